@@ -1,0 +1,181 @@
+//! `expect`: conditions on a result, which make a scenario a regression test.
+
+use serde_json::Value;
+
+use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
+use crate::scenario::{Document, Error, json, path, suggest};
+use crate::units::{Bytes, Rate, Time};
+
+type Holds = fn(std::cmp::Ordering) -> bool;
+
+/// Longest first, so that `<=` is not read as `<`.
+const OPERATORS: [(&str, Holds); 7] = [
+    ("==", |order| order.is_eq()),
+    ("!=", |order| order.is_ne()),
+    ("<=", |order| order.is_le()),
+    (">=", |order| order.is_ge()),
+    ("<", |order| order.is_lt()),
+    (">", |order| order.is_gt()),
+    ("=", |order| order.is_eq()),
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Expectations(Vec<Condition>);
+
+#[derive(Debug, Clone)]
+struct Condition {
+    text: String,
+    left: Vec<String>,
+    holds: Holds,
+    right: Operand,
+}
+
+#[derive(Debug, Clone)]
+enum Operand {
+    Literal(Value),
+    Key(Vec<String>),
+}
+
+impl Expectations {
+    /// Refuses, before anything is simulated, a condition that could never be judged.
+    pub fn parse(document: &Document) -> Result<Self, Error> {
+        let shape = if document.expect.is_empty() { Value::Null } else { shape(document) };
+        let conditions = document.expect.iter().enumerate().map(|(index, text)| {
+            Condition::parse(text, &shape).map_err(|error| error.under(format!("expect[{index}]")))
+        });
+        conditions.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Adds each verdict to `result`. A condition on a value that is absent fails.
+    pub fn judge(&self, result: &mut RunResult) {
+        let values = if self.0.is_empty() { Value::Null } else { json(result) };
+        let get = |keys: &[String]| keys.iter().try_fold(&values, |node, key| node.get(key));
+        for (index, condition) in self.0.iter().enumerate() {
+            let right = match &condition.right {
+                Operand::Literal(value) => Some(value),
+                Operand::Key(keys) => get(keys),
+            };
+            let left = get(&condition.left);
+            let order =
+                left.zip(right).and_then(|(left, right)| match (left.as_f64(), right.as_f64()) {
+                    (Some(left), Some(right)) => left.partial_cmp(&right),
+                    _ => Some(left.as_str()?.cmp(right.as_str()?)),
+                });
+            let passed = order.is_some_and(condition.holds);
+            let actual = left.map_or("absent".into(), |value| value.to_string().replace('"', ""));
+            if !passed {
+                let message = format!("expected {}, but it is {actual}", condition.text);
+                result.findings.push(Finding::error(
+                    "expectation_failed",
+                    format!("expect[{index}]"),
+                    message,
+                ));
+            }
+            result.expectations.push(Expectation {
+                expect: condition.text.clone(),
+                passed,
+                actual,
+            });
+        }
+    }
+}
+
+impl Condition {
+    fn parse(text: &str, shape: &Value) -> Result<Self, Error> {
+        let malformed = || {
+            Error::new(
+                "",
+                format!("`{text}` is not a condition"),
+                "write it like totals.drops == 0",
+            )
+        };
+        // A workload's name may hold an operator's characters, so the last operator is the one.
+        let found = OPERATORS
+            .iter()
+            .rev()
+            .filter_map(|(sign, holds)| Some((text.rfind(sign)?, sign, *holds)));
+        let (at, sign, holds) =
+            found.max_by_key(|(at, sign, _)| at + sign.len()).ok_or_else(malformed)?;
+        let (left, right) = (text[..at].trim(), text[at + sign.len()..].trim());
+        if left.is_empty() || right.is_empty() || text.contains(char::is_control) {
+            return Err(malformed());
+        }
+        let left = resolve(left, shape)?;
+        let right = match right.trim_matches(['"', '\'']).to_lowercase() {
+            word if left == ["status"] => {
+                let known = ["complete", "incomplete", "interrupted"];
+                if !known.contains(&word.as_str()) {
+                    return Err(Error::new(
+                        "",
+                        format!("`{word}` is not a status"),
+                        suggest(&word, &known),
+                    ));
+                }
+                Operand::Literal(word.into())
+            }
+            word if word.starts_with(char::is_alphabetic) => Operand::Key(resolve(right, shape)?),
+            _ => Operand::Literal(number(right, &left)?.into()),
+        };
+        Ok(Self { text: text.trim().into(), left, holds, right })
+    }
+}
+
+/// A plain number, or a quantity converted to the unit that the key's name ends in.
+fn number(text: &str, keys: &[String]) -> Result<f64, Error> {
+    let unit = |suffix| keys.iter().rev().take(2).any(|key| key.ends_with(suffix));
+    let converted = match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(number),
+        _ if unit("_us") => text.parse().map(Time::as_us),
+        _ if unit("_bytes") => text.parse().map(|bytes: Bytes| bytes.get() as f64),
+        _ if unit("_gbps") => text.parse().map(Rate::as_gbps),
+        _ => {
+            return Err(Error::new(
+                "",
+                format!("`{text}` is not a number"),
+                "give a plain number or another key",
+            ));
+        }
+    };
+    converted.map_err(|cause| Error::from_message("", cause))
+}
+
+/// The keys that lead to the value which `dotted` names.
+fn resolve(dotted: &str, shape: &Value) -> Result<Vec<String>, Error> {
+    let (mut node, mut rest, mut keys) = (shape, dotted, Vec::new());
+    while let Value::Object(map) = node {
+        let matches =
+            map.iter().filter_map(|(key, child)| Some((key, child, path::after(rest, key)?)));
+        let Some((key, child, tail)) = matches.min_by_key(|(_, _, tail)| tail.len()) else {
+            let known: Vec<&str> = map.keys().map(String::as_str).collect();
+            let word = rest.split('.').next().unwrap_or(rest);
+            return Err(Error::new(
+                "",
+                format!("the result has no value `{dotted}`"),
+                suggest(word, &known),
+            ));
+        };
+        keys.push(key.clone());
+        (node, rest) = (child, tail);
+    }
+    if !rest.is_empty() || !node.is_number() && keys != ["status"] {
+        let cause = format!("`{dotted}` is not a number of the result");
+        return Err(Error::new("", cause, "name one such as totals.drops, or status"));
+    }
+    Ok(keys)
+}
+
+/// A result with every value that this scenario's could have.
+fn shape(document: &Document) -> Value {
+    let mut result =
+        RunResult { totals: Totals::filled(), onsets: Onsets::filled(), ..RunResult::filled() };
+    for workload in &document.workloads {
+        let bandwidth = workload.is_collective().then_some(0.0);
+        let shape = WorkloadResult {
+            algbw_gbytes_s: bandwidth,
+            busbw_gbytes_s: bandwidth,
+            ..WorkloadResult::filled()
+        };
+        result.workloads.insert(workload.common().name.into(), shape);
+    }
+    json(&result)
+}

@@ -1,0 +1,5 @@
+//! Judgements on scenarios and results.
+
+mod expect;
+
+pub(crate) use expect::Expectations;

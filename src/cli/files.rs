@@ -1,0 +1,96 @@
+//! Writing to the terminal, and to files that are either whole or not there.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::Failure;
+
+/// To standard output. A reader that has gone, as `head` does, is no failure.
+pub(super) fn print(text: &str) -> Result<(), Failure> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::writing("standard output".as_ref(), cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A line on standard error. If that is closed, there is nowhere left to say so.
+pub(super) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Files that are written under temporary names, and take their own only when all are whole.
+pub(super) struct Folder {
+    path: PathBuf,
+    staged: Vec<(NamedTempFile, PathBuf)>,
+}
+
+impl Folder {
+    /// Fails now, and not after a long run, if the folder cannot be written to.
+    pub fn create(path: &Path) -> Result<Self, Failure> {
+        let folder = Self {
+            path: if path == "" { ".".into() } else { path.to_owned() },
+            staged: Vec::new(),
+        };
+        let probe = std::fs::create_dir_all(&folder.path).and_then(|()| folder.temporary());
+        probe.map_err(|cause| Failure::writing(path, cause))?;
+        Ok(folder)
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        // Opened as any file is, so that it gets the usual permissions and not a secret's.
+        tempfile::Builder::new()
+            .prefix(".rocelab-")
+            .make_in(&self.path, |path| std::fs::File::create_new(path))
+    }
+
+    pub fn add(
+        &mut self,
+        name: impl AsRef<Path>,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let target = self.path.join(name);
+        let written = self.temporary().and_then(|file| {
+            let mut writer = BufWriter::new(file);
+            write(&mut writer)?;
+            let file = writer.into_inner()?;
+            file.as_file().sync_all().map(|()| file)
+        });
+        self.staged.push((written.map_err(|cause| Failure::writing(&target, cause))?, target));
+        Ok(())
+    }
+
+    pub fn add_text(&mut self, name: impl AsRef<Path>, text: &str) -> Result<(), Failure> {
+        self.add(name, |file| file.write_all(text.as_bytes()))
+    }
+
+    pub fn add_csv<R: Serialize + Default>(
+        &mut self,
+        name: &str,
+        rows: impl Iterator<Item = R>,
+    ) -> Result<(), Failure> {
+        self.add(name, |file| {
+            // The labels come from a blank row, so that a table without rows has them too.
+            let mut blank = csv::Writer::from_writer(Vec::new());
+            blank.serialize(R::default())?;
+            blank.flush()?;
+            file.write_all(
+                blank.get_ref().split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default(),
+            )?;
+            let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(file);
+            rows.into_iter().try_for_each(|row| table.serialize(row))?;
+            table.flush()
+        })
+    }
+
+    /// Renames the files in the order in which they were added.
+    pub fn commit(self) -> Result<(), Failure> {
+        self.staged.into_iter().try_for_each(|(file, target)| {
+            file.persist(&target).map(drop).map_err(|cause| Failure::writing(&target, cause.error))
+        })
+    }
+}

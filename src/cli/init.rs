@@ -1,0 +1,39 @@
+//! `rocelab init`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::files::{self, Folder};
+use super::{Failure, Verdict};
+
+const STARTER: &str = include_str!("../../scenarios/starter.json");
+
+#[derive(Debug, Args)]
+pub(super) struct Arguments {
+    /// The file to write, or a folder to put scenario.json in; - is standard output
+    #[arg(default_value = "scenario.json")]
+    file: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub(super) fn init(Arguments { file, force }: &Arguments) -> Result<Verdict, Failure> {
+    if file == "-" {
+        return files::print(STARTER).map(|()| Verdict::Passed);
+    }
+    let is_folder = file.is_dir() || file.to_string_lossy().ends_with(std::path::is_separator);
+    let file = if is_folder { &file.join("scenario.json") } else { file };
+    if file.exists() && !force {
+        return Err(Failure::new(
+            format!("{} exists already", file.display()),
+            "name another file, or pass --force",
+        ));
+    }
+    let mut folder = Folder::create(file.parent().unwrap_or(Path::new("")))?;
+    folder.add_text(file.file_name().unwrap_or_default(), STARTER)?;
+    folder.commit()?;
+    files::note(&format!("Wrote {0}. Next: rocelab run {0}", file.display()));
+    Ok(Verdict::Passed)
+}

@@ -1,0 +1,41 @@
+//! The arguments that name a scenario and change it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Failure;
+use crate::Scenario;
+use crate::scenario::Draft;
+
+#[derive(Debug, Args)]
+pub(super) struct Input {
+    /// The scenario file (JSON, with comments allowed)
+    pub scenario: PathBuf,
+    /// Change a key, as in nic.mtu=1500 or workloads.incast.size=1MB; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Use this seed in place of the scenario's
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+impl Input {
+    pub fn load(&self) -> Result<Scenario, Failure> {
+        let mut draft = Draft::read(&self.scenario)?;
+        for change in &self.set {
+            let malformed = || {
+                Failure::new(
+                    format!("`--set {change}` has no value"),
+                    "write it like --set nic.mtu=1500",
+                )
+            };
+            let (key, value) = change.split_once('=').ok_or_else(malformed)?;
+            draft.set(key, value)?;
+        }
+        if let Some(seed) = self.seed {
+            draft.set("seed", &seed.to_string())?;
+        }
+        Ok(draft.finish()?)
+    }
+}

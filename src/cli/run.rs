@@ -1,0 +1,90 @@
+//! `rocelab run`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::files::{self, Folder};
+use super::input::Input;
+use super::{Failure, Verdict};
+use crate::results::RunResult;
+use crate::units::Time;
+use crate::{Progress, Simulation, report};
+
+#[derive(Debug, Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Threads to simulate on; results do not depend on it [default: as many as help]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+    /// Write result.json, the resolved scenario and CSV tables to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the result as JSON in place of the summary
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+    let scenario = arguments.input.load()?;
+    let mut simulation =
+        Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
+    let folder = arguments.out.as_deref().map(Folder::create).transpose()?;
+    let result = simulate(&mut simulation);
+    let json = format!("{:#}\n", crate::scenario::json(&result));
+    let printed =
+        files::print(&if arguments.json { json.clone() } else { report::summary(&result) });
+    if let Some(mut folder) = folder {
+        // Not `scenario.json`, which may be the user's own file if `--out` is its folder.
+        folder.add_text("scenario.resolved.json", &scenario.to_json())?;
+        folder.add_csv("flows.csv", simulation.flow_rows())?;
+        folder.add_csv("ports.csv", simulation.port_rows())?;
+        folder.add_csv("series.csv", simulation.series_rows())?;
+        folder.add_csv("pauses.csv", simulation.pause_rows())?;
+        folder.add_text("result.json", &json)?;
+        folder.commit()?;
+    }
+    printed.map(|()| if result.passed() { Verdict::Passed } else { Verdict::Failed })
+}
+
+/// Runs to the end or to Ctrl-C, showing progress once the run has proved long.
+fn simulate(simulation: &mut Simulation) -> RunResult {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    if let Err(cause) = ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)) {
+        files::note(&format!("warning: Ctrl-C will not keep a partial result: {cause}"));
+    }
+    let style = ProgressStyle::with_template(
+        "{bar:30} {percent}% delivered, {msg} simulated, about {eta} left",
+    );
+    let bar = ProgressBar::new(1000).with_style(style.expect("a fixed template"));
+    // A log gets a line now and then, and a terminal a bar.
+    let interval =
+        if bar.is_hidden() { Duration::from_secs(5) } else { Duration::from_millis(300) };
+    let mut shown = Instant::now();
+    let result = simulation.run_watched(|Progress { now, delivered }| {
+        if shown.elapsed() >= interval {
+            shown = Instant::now();
+            bar.set_message(Time::rounded(now.as_us()));
+            bar.set_position((delivered * 1000.0) as u64);
+            if bar.is_hidden() {
+                files::note(&format!(
+                    "{:.1}% delivered, {} simulated",
+                    100.0 * delivered,
+                    bar.message()
+                ));
+            }
+        }
+        if INTERRUPTED.load(Ordering::Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    bar.finish_and_clear();
+    result
+}

@@ -1,0 +1,98 @@
+//! What devices count.
+
+use crate::units::Time;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum DropReason {
+    Mtu,
+    NoRoute,
+    HeadroomFull,
+    IngressLimit,
+    EgressLimit,
+    Wred,
+    ReceiveBuffer,
+}
+
+impl DropReason {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Mtu => "mtu_exceeded",
+            Self::NoRoute => "no_route",
+            Self::HeadroomFull => "headroom_full",
+            Self::IngressLimit => "ingress_limit",
+            Self::EgressLimit => "egress_limit",
+            Self::Wred => "wred",
+            Self::ReceiveBuffer => "receive_buffer_full",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DropCount {
+    pub priority: u8,
+    pub reason: DropReason,
+    pub packets: u64,
+    pub first: Time,
+}
+
+/// One port's drops, in the order in which each kind first happened.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct DropLog(pub Vec<DropCount>);
+
+impl DropLog {
+    #[cold]
+    pub fn record(&mut self, now: Time, priority: usize, reason: DropReason) {
+        let priority = priority as u8;
+        match self.0.iter_mut().find(|count| (count.priority, count.reason) == (priority, reason)) {
+            Some(count) => count.packets += 1,
+            None => self.0.push(DropCount { priority, reason, packets: 1, first: now }),
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().map(|count| count.packets).sum()
+    }
+}
+
+/// A port's totals so far, for the time series.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Reading {
+    pub wire_bytes: u64,
+    pub marks: u64,
+    pub cnps: u64,
+    pub drops: u64,
+    pub pauses: u64,
+    pub paused: Time,
+    /// Not a total: the deepest queue since the last reading.
+    pub peak_queue_bytes: u64,
+}
+
+/// A port's peaks over the whole run, in bytes and over all priorities.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct PortCounters {
+    pub peak_queue: u64,
+    pub peak_ingress: u64,
+    pub peak_headroom: u64,
+    /// The most that any of its priorities may use.
+    pub headroom: u64,
+    /// The nearest that a lossless priority came to pausing.
+    pub closest: Option<Closest>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Closest {
+    pub priority: u8,
+    pub held: u64,
+    pub xoff: u64,
+}
+
+impl Closest {
+    pub fn is_nearer_than(self, other: Self) -> bool {
+        u128::from(self.held) * u128::from(other.xoff)
+            > u128::from(other.held) * u128::from(self.xoff)
+    }
+
+    pub fn nearer(self, other: Self) -> Self {
+        if other.is_nearer_than(self) { other } else { self }
+    }
+}

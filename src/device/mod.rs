@@ -1,0 +1,157 @@
+//! Switches and hosts as state machines. They do no I/O and own no clock: each takes `now` and an
+//! event, hands what it sends to an [`Output`], and says when it next needs waking.
+
+mod counters;
+mod host;
+mod mac;
+pub(crate) mod nic;
+mod packet;
+mod pause_log;
+mod scheduler;
+mod switch;
+
+use std::sync::Arc;
+
+pub(crate) use counters::{DropLog, DropReason, PortCounters, Reading};
+pub(crate) use host::Host;
+pub(crate) use mac::Mac;
+pub(crate) use nic::FlowEnd;
+pub(crate) use packet::{Kind, Packet};
+pub(crate) use switch::Switch;
+
+use crate::fabric::Fabric;
+use crate::scenario::limits;
+use crate::topology::{NodeId, PortId};
+use crate::traffic::Program;
+use crate::units::Time;
+
+/// A time and a port in one word that sorts by both.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stamp(pub u64);
+
+impl Stamp {
+    pub const PORT_BITS: u32 = limits::PORTS_PER_NODE.ilog2();
+
+    #[inline]
+    pub fn new(time: Time, port: PortId) -> Self {
+        debug_assert!(time.as_ps().leading_zeros() >= Self::PORT_BITS);
+        Self(time.as_ps() << Self::PORT_BITS | u64::from(port))
+    }
+
+    #[inline]
+    pub fn time(self) -> Time {
+        Time::from_ps(self.0 >> Self::PORT_BITS)
+    }
+
+    #[inline]
+    pub fn port(self) -> PortId {
+        (self.0 % limits::PORTS_PER_NODE) as PortId
+    }
+}
+
+/// A frame on its way, stamped with when and where its receiver will act on it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Arrival {
+    pub stamp: Stamp,
+    pub packet: Packet,
+    pub node: NodeId,
+}
+
+/// Where devices put what they do to the outside.
+pub(crate) trait Output {
+    fn send(&mut self, arrival: Arrival);
+    fn flow_ended(&mut self, flow: FlowEnd);
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Node {
+    Host(Host),
+    Switch(Box<Switch>),
+}
+
+impl Node {
+    /// Every node of the fabric, in order.
+    pub fn build_all(fabric: &Fabric, program: &Arc<Program>) -> Vec<Self> {
+        let switches =
+            fabric.topology.switches().map(|id| Self::Switch(Switch::new(fabric, id).into()));
+        Host::build_all(fabric, program).into_iter().map(Self::Host).chain(switches).collect()
+    }
+
+    /// When it must next be woken. At equal times a node's timers come before its arrivals.
+    #[inline]
+    pub fn wake(&self) -> Time {
+        match self {
+            Self::Host(host) => host.wake(),
+            Self::Switch(switch) => switch.wake(),
+        }
+    }
+
+    /// Takes the rules of `fabric`, which has the same hardware as the one it was built from.
+    pub fn reconfigure(&mut self, now: Time, fabric: &Fabric, id: NodeId, out: &mut impl Output) {
+        match self {
+            Self::Host(host) => host.reconfigure(now, fabric, id, out),
+            Self::Switch(switch) => switch.reconfigure(now, fabric, id, out),
+        }
+    }
+
+    pub fn mac(&self, port: PortId) -> &Mac {
+        match self {
+            Self::Host(host) => host.nic(port).mac(),
+            Self::Switch(switch) => switch.mac(port),
+        }
+    }
+
+    pub fn counters(&self, port: PortId) -> PortCounters {
+        match self {
+            Self::Host(host) => host.nic(port).counters(),
+            Self::Switch(switch) => switch.counters(port),
+        }
+    }
+
+    /// A port's running totals, and its deepest queue since [`Self::restart_peak`].
+    pub fn reading(&self, port: PortId, now: Time) -> Reading {
+        match self {
+            Self::Host(host) => host.nic(port).reading(now),
+            Self::Switch(switch) => switch.reading(port, now),
+        }
+    }
+
+    pub fn restart_peak(&mut self, port: PortId) {
+        if let Self::Switch(switch) = self {
+            switch.restart_peak(port);
+        }
+    }
+
+    pub fn drops(&self, port: PortId) -> &DropLog {
+        match self {
+            Self::Host(host) => host.nic(port).drops(),
+            Self::Switch(switch) => switch.drops(port),
+        }
+    }
+
+    pub fn as_host(&self) -> Option<&Host> {
+        if let Self::Host(host) = self { Some(host) } else { None }
+    }
+
+    pub fn as_switch(&self) -> Option<&Switch> {
+        if let Self::Switch(switch) = self { Some(switch) } else { None }
+    }
+}
+
+/// What a scheduler drives. It is generic so that a window's loop is compiled for each device.
+pub(crate) trait Device {
+    fn wake(&self) -> Time;
+    /// Handles what is due at `now`, which is what [`Self::wake`] last gave.
+    fn on_timer(&mut self, now: Time, out: &mut impl Output);
+    fn on_frame(&mut self, now: Time, port: PortId, packet: Packet, out: &mut impl Output);
+}
+
+/// The set bits of a mask of priorities, lowest first.
+#[inline]
+fn priorities(mut mask: u8) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize & 7)?;
+        mask &= mask - 1;
+        Some(lowest)
+    })
+}

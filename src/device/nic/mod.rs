@@ -1,0 +1,256 @@
+//! An RDMA NIC with one port: its queue pairs, and the events that reach them.
+
+mod dcqcn;
+mod inbound;
+mod receive;
+mod responder;
+mod sender;
+mod transmit;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use inbound::Inbound;
+use responder::Responder;
+pub(crate) use sender::{FlowEnd, Sender};
+
+use super::counters::Closest;
+use super::scheduler::Scheduler;
+use super::{DropLog, Mac, Output, PortCounters, Reading, priorities};
+use crate::fabric::Fabric;
+use crate::fabric::nic::NicRules;
+use crate::topology::{NodeId, PortId};
+use crate::traffic::{Connection, ConnectionId, Transfer};
+use crate::units::Time;
+
+/// Queue pairs by the time at which each is due, and by slot where times tie.
+type Timers = BinaryHeap<Reverse<(Time, u32)>>;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Nic {
+    pub(super) wake: Time,
+    /// The earliest of the timers in `rarely` and of the PFC timers.
+    slow_wake: Time,
+    mac: Mac,
+    rules: Arc<NicRules>,
+    /// A bit for each class that has something in line.
+    backlog: u8,
+    /// Whether data goes through the receive buffer.
+    buffering: bool,
+    /// The sender of the frame on the wire, if it can go on. It goes behind any that come due first.
+    rejoining: Option<u32>,
+    pub senders: Vec<Sender>,
+    pub responders: Vec<Responder>,
+    /// Senders that wait for their rate or their turn to start a message.
+    paced: Timers,
+    pub counts: Counts,
+    classes: [Class; 8],
+    rarely: Box<Rarely>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub acks: u64,
+    pub naks: u64,
+    pub cnps: u64,
+    pub retransmitted: u64,
+    pub timeouts: u64,
+    pub delivered_bytes: u64,
+}
+
+/// What is in line on one priority. Replies go first, and senders take a packet each in turn.
+#[derive(Debug, Clone, Default)]
+struct Class {
+    replies: VecDeque<Reply>,
+    senders: VecDeque<u32>,
+}
+
+/// By the responder's slot.
+#[derive(Debug, Clone, Copy)]
+enum Reply {
+    Ack(u32),
+    Cnp(u32),
+}
+
+#[derive(Debug, Clone)]
+struct Rarely {
+    scheduler: Scheduler,
+    /// One entry for each watched sender, no later than its deadline.
+    timeouts: Timers,
+    cnps: Timers,
+    /// When the port may next send a CNP, where the gap is for the whole port.
+    cnp_from: Time,
+    /// When the NIC may next start a message.
+    message_from: Time,
+    inbound: Inbound,
+    drops: DropLog,
+}
+
+impl Nic {
+    pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId) -> Self {
+        let rules = Arc::clone(fabric.nic(host, port));
+        Self {
+            wake: Time::NEVER,
+            slow_wake: Time::NEVER,
+            mac: Mac::new(fabric.cable(host, port)),
+            backlog: 0,
+            buffering: rules.receive.rate.is_some(),
+            rules,
+            rejoining: None,
+            senders: Vec::new(),
+            responders: Vec::new(),
+            paced: Timers::new(),
+            counts: Counts::default(),
+            classes: Default::default(),
+            rarely: Box::new(Rarely {
+                scheduler: Scheduler::default(),
+                timeouts: Timers::new(),
+                cnps: Timers::new(),
+                cnp_from: Time::ZERO,
+                message_from: Time::ZERO,
+                inbound: Inbound::new(),
+                drops: DropLog::default(),
+            }),
+        }
+    }
+
+    /// Makes the queue pairs of these connections, which come in the order of their slots.
+    pub(super) fn connect<'a>(
+        &mut self,
+        fabric: &Fabric,
+        outgoing: impl Iterator<Item = (ConnectionId, &'a Connection)>,
+        incoming: impl Iterator<Item = (ConnectionId, &'a Connection)>,
+    ) {
+        self.senders =
+            outgoing.map(|(id, connection)| Sender::new(id, connection, fabric)).collect();
+        self.responders =
+            incoming.map(|(_, connection)| Responder::new(connection, fabric)).collect();
+    }
+
+    /// Queue pairs keep the class, path MTU and headers that they were made with, as real ones do.
+    pub(super) fn reconfigure(&mut self, now: Time, rules: &Arc<NicRules>, out: &mut impl Output) {
+        let old = std::mem::replace(&mut self.rules, Arc::clone(rules));
+        self.buffering |= rules.receive.rate.is_some();
+        priorities(self.mac.holding).for_each(|priority| self.consider_resume(priority));
+        self.paced
+            .drain()
+            .for_each(|Reverse((_, slot))| self.senders[slot as usize].scheduled = false);
+        for slot in 0..self.senders.len() {
+            self.senders[slot].control.reconfigure(now, &old.rate, &rules.rate);
+            self.offer(now, slot as u32);
+        }
+        self.pump(now, out);
+    }
+
+    /// The caller pumps, after it has posted all that it has.
+    pub(super) fn post(&mut self, now: Time, slot: u32, transfer: Transfer) {
+        self.senders[slot as usize].post(now, transfer);
+        self.offer(now, slot);
+    }
+
+    /// Runs what is due, and returns a lane that can go on.
+    #[inline]
+    pub(super) fn on_timer(&mut self, now: Time) -> Option<u32> {
+        if self.slow_wake <= now { self.on_slow_timer(now) } else { None }
+    }
+
+    #[inline(never)]
+    fn on_slow_timer(&mut self, now: Time) -> Option<u32> {
+        self.mac.on_pfc_timer(now);
+        while let Some(slot) = pop_due(&mut self.rarely.timeouts, now) {
+            let sender = &mut self.senders[slot as usize];
+            sender.watched = false;
+            if sender.deadline <= now {
+                self.counts.timeouts += 1;
+                sender.on_timeout(now, &self.rules);
+                self.offer(now, slot);
+            }
+            self.watch(slot);
+        }
+        while let Some(slot) = pop_due(&mut self.rarely.cnps, now) {
+            let (priority, _) = self.rules.class(self.rules.cnp.marking);
+            self.line_up_reply(priority, Reply::Cnp(slot));
+        }
+        let lane = self.drain(now);
+        let Rarely { timeouts, cnps, inbound, .. } = &*self.rarely;
+        self.slow_wake =
+            soonest(timeouts).min(soonest(cnps)).min(inbound.taken_at).min(self.mac.pfc_wake());
+        lane
+    }
+
+    /// Makes sure that the NIC wakes no later than a sender's deadline.
+    #[inline]
+    fn watch(&mut self, slot: u32) {
+        let sender = &mut self.senders[slot as usize];
+        if !sender.watched && sender.deadline != Time::NEVER {
+            sender.watched = true;
+            self.rarely.timeouts.push(Reverse((sender.deadline, slot)));
+            self.slow_wake = self.slow_wake.min(sender.deadline);
+        }
+    }
+
+    /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
+    pub(super) fn has_initiative(&self) -> bool {
+        let unpaused = |sender: &&Sender| self.mac.paused >> sender.priority & 1 == 0;
+        self.rarely.inbound.taken_at != Time::NEVER
+            || self
+                .senders
+                .iter()
+                .filter(unpaused)
+                .any(|sender| sender.scheduled || sender.deadline != Time::NEVER)
+    }
+
+    pub fn mac(&self) -> &Mac {
+        &self.mac
+    }
+
+    pub(super) fn drops(&self) -> &DropLog {
+        &self.rarely.drops
+    }
+
+    pub(super) fn reading(&self, now: Time) -> Reading {
+        Reading {
+            cnps: self.counts.cnps,
+            drops: self.rarely.drops.total(),
+            ..self.mac.reading(now)
+        }
+    }
+
+    pub(super) fn counters(&self) -> PortCounters {
+        let (peak, levels) = (&self.rarely.inbound.peak, &self.rules.receive);
+        let lossless = || priorities(self.rules.pause.lossless);
+        let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
+        PortCounters {
+            peak_queue: 0,
+            peak_ingress: peak.iter().copied().max().unwrap_or(0),
+            peak_headroom: lossless()
+                .map(|p| peak[p].saturating_sub(levels.xoff[p]))
+                .max()
+                .unwrap_or(0),
+            headroom: lossless()
+                .map(|priority| levels.size - levels.xoff[priority])
+                .max()
+                .unwrap_or(0),
+            closest: lossless()
+                .map(closest)
+                .filter(|closest| closest.held > 0)
+                .reduce(Closest::nearer),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn bytes_in_use(&self) -> u64 {
+        self.rarely.inbound.held.iter().sum()
+    }
+}
+
+#[inline]
+fn soonest(timers: &Timers) -> Time {
+    timers.peek().map_or(Time::NEVER, |next| next.0.0)
+}
+
+#[inline]
+fn pop_due(timers: &mut Timers, now: Time) -> Option<u32> {
+    (soonest(timers) <= now).then(|| timers.pop())?.map(|Reverse((_, slot))| slot)
+}

@@ -1,0 +1,116 @@
+//! What a NIC does with each kind of frame, and DCQCN's notification point.
+
+use std::cmp::Reverse;
+
+use super::{Nic, Reply};
+use crate::device::{DropReason, Kind, Output, Packet};
+use crate::scenario::dcqcn::CnpScope;
+use crate::units::Time;
+
+impl Nic {
+    /// Returns a lane that can go on. The caller pumps.
+    #[inline]
+    pub(in crate::device) fn on_frame(
+        &mut self,
+        now: Time,
+        packet: Packet,
+        out: &mut impl Output,
+    ) -> Option<u32> {
+        match packet.kind {
+            Kind::Data => return self.on_data(now, packet),
+            Kind::Ack | Kind::Nak => {
+                self.senders[packet.slot as usize].on_reply(now, &packet, &self.rules, out);
+                self.offer(now, packet.slot);
+            }
+            Kind::Cnp => self.senders[packet.slot as usize].on_cnp(now, &self.rules),
+            Kind::Pfc => {
+                self.mac.on_pfc(now, packet.into(), &self.rules.pause);
+                self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn on_data(&mut self, now: Time, packet: Packet) -> Option<u32> {
+        if packet.exceeds(self.rules.mtu) {
+            self.rarely.drops.record(
+                now,
+                self.rules.classifier.priority(packet.marking),
+                DropReason::Mtu,
+            );
+            return None;
+        }
+        if packet.has(Packet::MARKED) && self.rules.dcqcn {
+            self.notify(now, packet.slot);
+        }
+        if self.buffering {
+            self.store(now, packet);
+            return None;
+        }
+        self.deliver(now, &packet)
+    }
+
+    #[inline]
+    fn deliver(&mut self, now: Time, packet: &Packet) -> Option<u32> {
+        let responder = &mut self.responders[packet.slot as usize];
+        let before = responder.delivered_bytes;
+        let reply = responder.on_data(now, packet, &self.rules).then_some(responder.priority);
+        self.counts.delivered_bytes += responder.delivered_bytes - before;
+        let lane = if responder.arrived > 0 { responder.waiting_lane.take() } else { None };
+        if let Some(priority) = reply {
+            self.line_up_reply(priority, Reply::Ack(packet.slot));
+        }
+        lane
+    }
+
+    fn notify(&mut self, now: Time, slot: u32) {
+        let rules = &self.rules.cnp;
+        let from = match rules.scope {
+            CnpScope::Port => &mut self.rarely.cnp_from,
+            CnpScope::QueuePair => &mut self.responders[slot as usize].cnp_from,
+        };
+        // A CNP that is already put off to the end of the gap answers this mark too.
+        let patience = if rules.deferred { rules.gap } else { Time::ZERO };
+        if *from <= now + patience {
+            let at = now.max(*from);
+            *from = at + rules.gap;
+            self.rarely.cnps.push(Reverse((at + rules.delay, slot)));
+            self.slow_wake = self.slow_wake.min(at + rules.delay);
+        }
+    }
+
+    #[inline(never)]
+    fn store(&mut self, now: Time, packet: Packet) {
+        let (priority, levels) =
+            (self.rules.classifier.priority(packet.marking), &self.rules.receive);
+        let stored = self.rarely.inbound.store(now, packet, priority, levels);
+        if !stored {
+            self.rarely.drops.record(now, priority, DropReason::ReceiveBuffer);
+        }
+        let held = self.rarely.inbound.held[priority];
+        let at_xoff = held > 0 && (held >= levels.xoff[priority] || !stored);
+        if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.holds(priority) {
+            self.mac.hold(priority, None);
+        }
+        self.slow_wake = self.slow_wake.min(self.rarely.inbound.taken_at);
+    }
+
+    /// Lets the host take a packet from the receive buffer, if it is time.
+    pub(super) fn drain(&mut self, now: Time) -> Option<u32> {
+        let (packet, priority) = self.rarely.inbound.take(now, &self.rules.receive)?;
+        self.buffering =
+            self.rules.receive.rate.is_some() || self.rarely.inbound.taken_at != Time::NEVER;
+        if self.mac.holds(priority) {
+            self.consider_resume(priority);
+        }
+        self.deliver(now, &packet)
+    }
+
+    pub(super) fn consider_resume(&mut self, priority: usize) {
+        let at_xon = self.rarely.inbound.held[priority] <= self.rules.receive.xon[priority];
+        if at_xon || !self.rules.pause.is_lossless(priority) {
+            self.mac.release(priority);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The receiving half of a reliable connection: sequence checks, ACKs and NAKs.
+
+use crate::device::{Kind, Packet};
+use crate::fabric::Fabric;
+use crate::fabric::nic::NicRules;
+use crate::traffic::Connection;
+use crate::units::Time;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Responder {
+    template: Packet,
+    pub(super) priority: u8,
+    /// The reply that waits for the port. It is filled in as it leaves, so later ones fold into it.
+    owed: Option<Kind>,
+    expected: u32,
+    pub delivered_bytes: u64,
+    /// When another NAK may go for the present gap.
+    nak_from: Time,
+    /// When it may next send a CNP, where the gap is for each queue pair.
+    pub(super) cnp_from: Time,
+    /// WRITEs with immediate that no receive step has taken yet.
+    pub(in crate::device) arrived: u32,
+    /// The lane of the host that waits for one.
+    pub(in crate::device) waiting_lane: Option<u32>,
+}
+
+impl Responder {
+    pub(super) fn new(connection: &Connection, fabric: &Fabric) -> Self {
+        let (rules, heading) =
+            (fabric.nic(connection.to.host, connection.to.nic), connection.backward(fabric));
+        let (priority, marking) = rules.ack_class(connection.marking);
+        let (to, hash, slot, frame) =
+            (heading.address, heading.hash, connection.from.slot, rules.framing.ack() as u16);
+        Self {
+            template: Packet { to, hash, slot, marking, frame, ..Packet::default() },
+            priority,
+            owed: None,
+            expected: 0,
+            delivered_bytes: 0,
+            nak_from: Time::ZERO,
+            cnp_from: Time::ZERO,
+            arrived: 0,
+            waiting_lane: None,
+        }
+    }
+
+    /// Takes a data packet, and says whether it now needs a place in line to reply.
+    #[inline]
+    pub(super) fn on_data(&mut self, now: Time, packet: &Packet, rules: &NicRules) -> bool {
+        let (in_line, asked) = (self.owed.is_some(), packet.has(Packet::ACK_REQUEST));
+        match packet.psn.wrapping_sub(self.expected) as i32 {
+            0 => {
+                self.expected = self.expected.wrapping_add(1);
+                self.delivered_bytes += u64::from(packet.payload);
+                self.arrived += u32::from(packet.has(Packet::IMMEDIATE));
+                self.nak_from = Time::ZERO;
+                self.owed = (asked || in_line).then_some(Kind::Ack);
+            }
+            1.. if now >= self.nak_from => {
+                self.nak_from = now.saturating_add(rules.nak_repeat);
+                self.owed = Some(Kind::Nak);
+            }
+            // A repeat means that an ACK was lost.
+            ..0 if asked => self.owed = self.owed.or(Some(Kind::Ack)),
+            _ => {}
+        }
+        !in_line && self.owed.is_some()
+    }
+
+    #[inline]
+    pub(super) fn reply(&mut self) -> Packet {
+        Packet { kind: self.owed.take().unwrap_or(Kind::Ack), psn: self.expected, ..self.template }
+    }
+
+    pub(super) fn cnp(&self, rules: &NicRules) -> Packet {
+        let (_, marking) = rules.class(rules.cnp.marking);
+        Packet { kind: Kind::Cnp, marking, frame: rules.framing.cnp() as u16, ..self.template }
+    }
+}

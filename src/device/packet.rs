@@ -1,0 +1,86 @@
+//! A frame, as the small value that moves between devices.
+
+use crate::fabric::port::Marking;
+use crate::fabric::wire;
+use crate::topology::Address;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Data,
+    Ack,
+    Nak,
+    Cnp,
+    Pfc,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Packet {
+    pub to: Address,
+    pub hash: u32,
+    /// The queue pair's slot on the receiving NIC.
+    pub slot: u32,
+    /// A data packet's own number, or the next that an ACK or NAK expects. It is wider than the
+    /// wire's 24 bits, so a sender never stalls on half the number space being in flight.
+    pub psn: u32,
+    /// Bytes from the Ethernet header to the FCS.
+    pub frame: u16,
+    pub payload: u16,
+    pub marking: Marking,
+    pub kind: Kind,
+    pub flags: u8,
+}
+
+impl Packet {
+    pub const ECN_CAPABLE: u8 = 1;
+    pub const MARKED: u8 = 1 << 1;
+    pub const ACK_REQUEST: u8 = 1 << 2;
+    pub const IMMEDIATE: u8 = 1 << 3;
+
+    #[inline]
+    pub fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+
+    #[inline]
+    pub fn wire_bytes(&self) -> u32 {
+        u32::from(self.frame) + wire::GAP
+    }
+
+    /// Whether its IP packet is larger than `mtu`.
+    #[inline]
+    pub fn exceeds(&self, mtu: u32) -> bool {
+        u32::from(self.frame)
+            > mtu + wire::ETHERNET + u32::from(self.marking.is_tagged()) * wire::VLAN_TAG
+    }
+}
+
+/// The content of a PFC frame, which travels in the fields that it has no other use for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PfcFrame {
+    /// A bit for each priority to pause for `quanta`.
+    pub xoff: u8,
+    /// A bit for each priority whose timer is set to zero.
+    pub xon: u8,
+    pub quanta: u16,
+}
+
+impl From<PfcFrame> for Packet {
+    fn from(pfc: PfcFrame) -> Self {
+        let (psn, slot, payload) = (pfc.xoff.into(), pfc.xon.into(), pfc.quanta);
+        Self {
+            kind: Kind::Pfc,
+            frame: wire::PFC_FRAME as u16,
+            psn,
+            slot,
+            payload,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Packet> for PfcFrame {
+    fn from(packet: Packet) -> Self {
+        Self { xoff: packet.psn as u8, xon: packet.slot as u8, quanta: packet.payload }
+    }
+}

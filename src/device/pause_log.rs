@@ -1,0 +1,69 @@
+//! The pauses that one port asked for on one priority, in bounded space.
+
+use crate::topology::PortId;
+use crate::units::Time;
+
+/// One pause, or several in a row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Interval {
+    pub start: Time,
+    pub end: Time,
+    pub pauses: u64,
+    pub held: Time,
+    /// The egress port that kept the group's frames waiting, in the longer part.
+    pub cause: Option<PortId>,
+}
+
+impl Interval {
+    fn join(self, later: Self) -> Self {
+        let cause = if later.held > self.held { later.cause } else { self.cause };
+        let (pauses, held) = (self.pauses + later.pauses, self.held + later.held);
+        Self { start: self.start, end: later.end, pauses, held, cause }
+    }
+}
+
+/// When it fills, neighbours merge in pairs, so that it covers the whole run evenly.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PauseLog {
+    pub intervals: Vec<Interval>,
+    merges: u32,
+}
+
+impl PauseLog {
+    const CAPACITY: usize = 128;
+
+    pub fn record(&mut self, pause: Interval) {
+        if let Some(last) = self.intervals.last_mut().filter(|last| last.pauses < 1 << self.merges)
+        {
+            *last = last.join(pause);
+            return;
+        }
+        if self.intervals.len() == Self::CAPACITY {
+            for pair in 0..Self::CAPACITY / 2 {
+                self.intervals[pair] = self.intervals[2 * pair].join(self.intervals[2 * pair + 1]);
+            }
+            self.intervals.truncate(Self::CAPACITY / 2);
+            self.merges += 1;
+        }
+        self.intervals.push(pause);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn merging_keeps_every_pause_and_its_time() {
+        let mut log = PauseLog::default();
+        for index in 0..1000 {
+            let (start, held) = (Time::from_us(10 * index), Time::from_us(3));
+            log.record(Interval { start, end: start + held, pauses: 1, held, cause: None });
+        }
+        assert_eq!(log.intervals.len(), 1000 / 8);
+        assert!(
+            log.intervals.iter().all(|each| (each.pauses, each.held) == (8, Time::from_us(24)))
+        );
+        assert_eq!(log.intervals.last().unwrap().end, Time::from_us(9993));
+    }
+}

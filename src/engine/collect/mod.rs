@@ -1,0 +1,120 @@
+//! From the state of the devices to a result.
+
+mod flows;
+mod ports;
+
+use super::Scheduler;
+use super::run::{Ending, Run};
+use crate::device::nic::Counts;
+use crate::device::{Mac, PortCounters};
+use crate::results::{FORMAT, Onsets, RunResult, Status, Totals, XoffMargin};
+use crate::units::Time;
+
+impl<S: Scheduler> Run<S> {
+    /// The result so far, without expectations.
+    pub(in crate::engine) fn result(&self) -> RunResult {
+        let workloads = self.workloads();
+        let mut totals = self.counter_totals();
+        for workload in workloads.values() {
+            totals.flows += workload.flows;
+            totals.flows_completed += workload.flows_completed;
+            totals.payload_bytes += workload.payload_bytes;
+        }
+        RunResult {
+            format: FORMAT,
+            status: if self.all_complete() { Status::Complete } else { Status::Incomplete },
+            closest_to_xoff: self.closest_to_xoff().filter(|_| totals.pause_frames == Some(0)),
+            totals,
+            workloads,
+            onsets: self.onsets(),
+            busiest_ports: self.busiest_ports(),
+            drops: self.drops(),
+            expectations: Vec::new(),
+            findings: self
+                .ending
+                .filter(|&ending| ending != Ending::Complete)
+                .map_or(Vec::new(), |e| self.explain(e)),
+        }
+    }
+
+    /// The time that results cover: to the last flow's end, unless some flow has not ended.
+    fn duration(&self) -> Time {
+        let ends = self
+            .scheduler
+            .ledgers()
+            .flat_map(|ledger| &ledger.accounts)
+            .map(|account| account.last_end);
+        ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)
+    }
+
+    fn counter_totals(&self) -> Totals {
+        let nics = || self.hosts().flat_map(|host| &host.nics);
+        let of_nics = |count: fn(&Counts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
+        let of_macs = |count: fn(&Mac) -> u64| {
+            Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
+        };
+        let (mut marks, mut drops, mut paused, mut peak) = (0, 0, 0u128, 0);
+        for (_, port, node) in self.ports() {
+            let reading = node.reading(port, self.now);
+            (marks, drops) = (marks + reading.marks, drops + reading.drops);
+            paused += u128::from(reading.paused.as_ps());
+            peak = node.counters(port).peak_queue.max(peak);
+        }
+        Totals {
+            duration_us: self.duration().as_us(),
+            data_packets: Some(nics().map(|nic| nic.mac().data_packets).sum()),
+            data_packet_hops: of_macs(|mac| mac.data_packets),
+            drops: Some(drops),
+            retransmitted_packets: of_nics(|counts| counts.retransmitted),
+            ecn_marks: Some(marks),
+            cnps: of_nics(|counts| counts.cnps),
+            pause_frames: of_macs(|mac| mac.pfc.starts),
+            pause_refreshes: of_macs(|mac| mac.pfc.refreshes),
+            pause_resumes: of_macs(|mac| mac.pfc.resumes),
+            paused_us: Some(paused as f64 / 1e6),
+            peak_queue_bytes: Some(peak),
+            acks: of_nics(|counts| counts.acks),
+            naks: of_nics(|counts| counts.naks),
+            timeouts: of_nics(|counts| counts.timeouts),
+            ..Totals::default()
+        }
+    }
+
+    fn onsets(&self) -> Onsets {
+        fn first(times: impl Iterator<Item = Time>) -> Option<f64> {
+            times.min()?.finite().map(Time::as_us)
+        }
+        let switches =
+            self.topology().switches().filter_map(|id| self.scheduler.node(id).as_switch());
+        Onsets {
+            first_mark_us: first(switches.map(|switch| switch.first_mark)),
+            first_pause_us: first(
+                self.ports().map(|(_, port, node)| node.mac(port).pfc.first_start),
+            ),
+            first_drop_us: first(
+                self.ports()
+                    .flat_map(|(_, port, node)| &node.drops(port).0)
+                    .map(|drops| drops.first),
+            ),
+        }
+    }
+
+    fn closest_to_xoff(&self) -> Option<XoffMargin> {
+        let candidates = self.ports().filter_map(|(id, port, node)| {
+            let PortCounters { closest, .. } = node.counters(port);
+            Some((id, port, closest?))
+        });
+        let (id, port, closest) = candidates
+            .reduce(|best, next| if next.2.is_nearer_than(best.2) { next } else { best })?;
+        let (node, peer) = self.ends(id, port);
+        let (priority, held_bytes, xoff_bytes) = (closest.priority, closest.held, closest.xoff);
+        Some(XoffMargin {
+            node: node.into(),
+            port,
+            peer: peer.into(),
+            priority,
+            held_bytes,
+            xoff_bytes,
+        })
+    }
+}

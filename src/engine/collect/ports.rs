@@ -1,0 +1,147 @@
+//! Results by port: counters, drops, pauses and the time series.
+
+use crate::device::Reading;
+use crate::engine::Scheduler;
+use crate::engine::run::Run;
+use crate::results::tables::{PauseRow, PortRow, SeriesRow};
+use crate::results::{BusyPort, Drops};
+use crate::topology::{NodeId, PortId};
+use crate::units::Time;
+
+const BUSIEST: usize = 5;
+
+impl<S: Scheduler> Run<S> {
+    /// The names of a port's node and of its peer.
+    pub(super) fn ends(&self, id: NodeId, port: PortId) -> (&str, &str) {
+        let topology = self.topology();
+        (topology.name(id), topology.name(topology.port(id, port).peer))
+    }
+
+    pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
+        let duration = self.duration();
+        self.ports().map(move |(id, port, device)| {
+            let ((node, peer), rate) =
+                (self.ends(id, port), self.model.fabric.cable(id, port).rate);
+            let (reading, peaks, mac) =
+                (device.reading(port, self.now), device.counters(port), device.mac(port));
+            PortRow {
+                node,
+                port,
+                peer,
+                rate_gbps: rate.as_gbps(),
+                tx_frames: mac.frames,
+                tx_data_packets: mac.data_packets,
+                tx_wire_bytes: reading.wire_bytes,
+                utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps()),
+                peak_queue_bytes: peaks.peak_queue,
+                peak_ingress_bytes: peaks.peak_ingress,
+                peak_headroom_bytes: peaks.peak_headroom,
+                headroom_bytes: peaks.headroom,
+                ecn_marks: reading.marks,
+                cnps_sent: reading.cnps,
+                drops: reading.drops,
+                pauses_sent: reading.pauses,
+                pause_refreshes_sent: mac.pfc.refreshes,
+                pause_resumes_sent: mac.pfc.resumes,
+                paused_us: reading.paused.as_us(),
+            }
+        })
+    }
+
+    pub(super) fn busiest_ports(&self) -> Vec<BusyPort> {
+        let mut rows: Vec<PortRow> = self.port_rows().filter(|row| row.tx_frames > 0).collect();
+        rows.sort_by(|a, b| {
+            b.peak_queue_bytes
+                .cmp(&a.peak_queue_bytes)
+                .then(b.utilisation.total_cmp(&a.utilisation))
+        });
+        let busy = |row: &PortRow| BusyPort {
+            node: row.node.into(),
+            port: row.port,
+            peer: row.peer.into(),
+            utilisation: row.utilisation,
+            peak_queue_bytes: row.peak_queue_bytes,
+            ecn_marks: row.ecn_marks,
+            paused_us: row.paused_us,
+            drops: row.drops,
+        };
+        rows.iter().take(BUSIEST).map(busy).collect()
+    }
+
+    /// Most packets first.
+    pub(super) fn drops(&self) -> Vec<Drops> {
+        let at_ports = self.ports().flat_map(|(id, port, device)| {
+            let (node, peer) = self.ends(id, port);
+            device.drops(port).0.iter().map(move |count| Drops {
+                node: node.into(),
+                port,
+                peer: peer.into(),
+                priority: count.priority,
+                reason: count.reason.code().into(),
+                packets: count.packets,
+                first_us: count.first.as_us(),
+            })
+        });
+        let mut drops: Vec<Drops> = at_ports.collect();
+        drops.sort_by_key(|drops| std::cmp::Reverse(drops.packets));
+        drops
+    }
+
+    pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
+        self.ports().flat_map(move |(id, port, device)| {
+            let (node, peer) = self.ends(id, port);
+            device.mac(port).pauses(self.now).map(move |(priority, pause)| PauseRow {
+                node,
+                port,
+                peer,
+                priority,
+                start_us: pause.start.as_us(),
+                end_us: pause.end.as_us(),
+                pauses: pause.pauses,
+                held_us: pause.held.as_us(),
+                cause_port: pause.cause,
+                cause_peer: pause.cause.map(|cause| self.ends(id, cause).1),
+            })
+        })
+    }
+
+    /// Every bin of every port that was used. The last bin ends where the results do.
+    pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
+        let (series, duration) = (&self.series, self.duration());
+        let bins = duration.as_ps().div_ceil(series.width.as_ps()) as usize;
+        self.ports().enumerate().flat_map(move |(index, (id, port, device))| {
+            let ((node, peer), latest) = (self.ends(id, port), device.reading(port, self.now));
+            let at =
+                move |bin: usize| if bin < series.bins() { series.at(bin, index) } else { latest };
+            let used =
+                latest.wire_bytes > 0 || latest.drops > 0 || device.counters(port).peak_queue > 0;
+            (0..if used { bins } else { 0 }).map(move |bin| {
+                let (before, after) = (bin.checked_sub(1).map_or(Reading::default(), at), at(bin));
+                let (start, end) =
+                    (series.width * bin as u64, duration.min(series.width * (bin as u64 + 1)));
+                SeriesRow {
+                    node,
+                    port,
+                    peer,
+                    start_us: start.as_us(),
+                    end_us: end.as_us(),
+                    tx_gbps: four_places(gbps(after.wire_bytes - before.wire_bytes, end - start)),
+                    peak_queue_bytes: after.peak_queue_bytes,
+                    ecn_marks: after.marks - before.marks,
+                    cnps_sent: after.cnps - before.cnps,
+                    drops: after.drops - before.drops,
+                    pauses_sent: after.pauses - before.pauses,
+                    paused_us: (after.paused - before.paused).as_us(),
+                }
+            })
+        })
+    }
+}
+
+fn gbps(bytes: u64, time: Time) -> f64 {
+    bytes as f64 * 8000.0 / time.as_ps().max(1) as f64
+}
+
+fn four_places(value: f64) -> f64 {
+    (value * 1e4).round() / 1e4
+}

@@ -1,0 +1,46 @@
+//! Time, and the delivery of events to devices.
+
+mod calendar;
+mod collect;
+mod ledger;
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod reference;
+mod run;
+mod series;
+mod shard;
+mod simulation;
+mod stuck;
+mod windowed;
+
+use std::sync::Arc;
+
+use ledger::Ledger;
+pub use simulation::{Progress, Simulation};
+
+use crate::device::Node;
+use crate::fabric::Fabric;
+use crate::topology::NodeId;
+use crate::traffic::Program;
+use crate::units::Time;
+
+/// What is being simulated.
+#[derive(Debug, Clone)]
+struct Model {
+    fabric: Arc<Fabric>,
+    program: Arc<Program>,
+}
+
+/// Delivers events in one total order: by time, a node's timers before its arrivals, then by
+/// port, and a PFC frame before any other. Nothing else about a scheduler shows in the results.
+trait Scheduler {
+    /// Runs events before `until`, and returns the time before which all have run. That is less
+    /// than `until` only if it stopped to let its caller look up.
+    fn advance(&mut self, until: Time, model: &Model) -> Time;
+    /// Gives every node the rules of `model`.
+    fn reconfigure(&mut self, now: Time, model: &Model);
+    fn node(&self, id: NodeId) -> &Node;
+    fn node_mut(&mut self, id: NodeId) -> &mut Node;
+    fn ledgers(&self) -> impl Iterator<Item = &Ledger>;
+}

@@ -1,0 +1,94 @@
+//! The plain scheduler that the fast one must match: one event at a time, in one global order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Ledger, Model, Scheduler};
+use crate::device::{Arrival, Device, FlowEnd, Kind, Node, Output, Packet};
+use crate::topology::{NodeId, PortId};
+use crate::units::Time;
+
+#[derive(Default)]
+struct Events {
+    arrivals: BTreeMap<(Time, NodeId, PortId, bool), Packet>,
+    ended: Vec<FlowEnd>,
+}
+
+impl Output for Events {
+    fn send(&mut self, Arrival { stamp, packet, node }: Arrival) {
+        let tie = self
+            .arrivals
+            .insert((stamp.time(), node, stamp.port(), packet.kind != Kind::Pfc), packet);
+        assert!(tie.is_none(), "the order of events is not total");
+    }
+
+    fn flow_ended(&mut self, flow: FlowEnd) {
+        self.ended.push(flow);
+    }
+}
+
+pub(super) struct Reference {
+    nodes: Vec<Node>,
+    timers: BTreeSet<(Time, NodeId)>,
+    events: Events,
+    ledger: Ledger,
+}
+
+impl Reference {
+    pub fn new(model: &Model) -> Self {
+        let nodes = Node::build_all(&model.fabric, &model.program);
+        let timers = nodes.iter().map(Node::wake).zip(0..).collect();
+        Self { nodes, timers, events: Events::default(), ledger: Ledger::default() }
+    }
+
+    fn touch(&mut self, id: NodeId, now: Time, act: impl FnOnce(&mut Node, &mut Events)) {
+        let node = &mut self.nodes[id as usize];
+        self.timers.remove(&(node.wake(), id));
+        act(node, &mut self.events);
+        assert!(node.wake() >= now, "a timer lies in the past");
+        self.timers.insert((node.wake(), id));
+    }
+}
+
+impl Scheduler for Reference {
+    fn advance(&mut self, until: Time, model: &Model) -> Time {
+        loop {
+            let &(timer, id) = self.timers.first().unwrap();
+            let arrival =
+                self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0);
+            if timer.min(arrival) >= until {
+                self.events.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
+                return until;
+            }
+            if timer <= arrival {
+                self.touch(id, timer, |node, out| match node {
+                    Node::Host(host) => host.on_timer(timer, out),
+                    Node::Switch(switch) => switch.on_timer(timer, out),
+                });
+            } else {
+                let ((now, id, port, _), packet) = self.events.arrivals.pop_first().unwrap();
+                self.touch(id, now, |node, out| match node {
+                    Node::Host(host) => host.on_frame(now, port, packet, out),
+                    Node::Switch(switch) => switch.on_frame(now, port, packet, out),
+                });
+            }
+        }
+    }
+
+    fn reconfigure(&mut self, now: Time, model: &Model) {
+        for id in model.fabric.topology.nodes() {
+            self.touch(id, now, |node, out| node.reconfigure(now, &model.fabric, id, out));
+        }
+    }
+
+    fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id as usize]
+    }
+
+    fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
+        std::iter::once(&self.ledger)
+    }
+}

@@ -1,0 +1,147 @@
+//! The simulator as programs use it.
+
+use std::ops::ControlFlow;
+
+use super::run::Run;
+use super::windowed::{Tuning, Windowed};
+use crate::fabric::Fabric;
+use crate::results::tables::{FlowRow, PauseRow, PortRow, SeriesRow};
+use crate::results::{RunResult, Status};
+use crate::scenario::{Error, Scenario};
+use crate::units::Time;
+
+use crate::analysis::Expectations;
+
+/// A scenario being simulated. Clone it to branch: the copies go on independently.
+///
+/// The same scenario gives the same result whatever the threads, and however it is advanced.
+#[derive(Debug, Clone)]
+pub struct Simulation {
+    run: Run<Windowed>,
+    scenario: Scenario,
+    expectations: Expectations,
+}
+
+/// How far a simulation has got.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The simulated time.
+    pub now: Time,
+    /// The share of all payload that has been delivered, from 0 to 1.
+    pub delivered: f64,
+}
+
+impl Simulation {
+    /// Builds the fabric and the traffic, to run on the calling thread.
+    pub fn new(scenario: &Scenario) -> Result<Self, Error> {
+        Self::with_threads(scenario, 1)
+    }
+
+    /// As [`Self::new`], on up to `threads` threads. With 0 it takes as many as the machine has and
+    /// the fabric can keep busy.
+    pub fn with_threads(scenario: &Scenario, threads: usize) -> Result<Self, Error> {
+        const HOSTS_PER_THREAD: usize = 64;
+        let document = &scenario.document;
+        let expectations = Expectations::parse(document).map_err(|error| scenario.locate(error))?;
+        let run = Run::new(document, |model| {
+            let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+            let busy = model.program.lanes.len().min(model.fabric.topology.hosts().len())
+                / HOSTS_PER_THREAD;
+            Windowed::new(
+                model,
+                Tuning::new(if threads == 0 { cores().min(busy) } else { threads }),
+            )
+        });
+        Ok(Self {
+            run: run.map_err(|error| scenario.locate(error))?,
+            scenario: scenario.clone(),
+            expectations,
+        })
+    }
+
+    /// The simulated time. Everything before it has happened.
+    pub fn now(&self) -> Time {
+        self.run.now
+    }
+
+    /// Whether the run is over: complete, stuck, or at its stop time.
+    pub fn has_ended(&self) -> bool {
+        self.run.ending.is_some()
+    }
+
+    /// Simulates up to `time`, or until the run ends if that is sooner.
+    pub fn advance_to(&mut self, time: Time) {
+        while self.run.now < time && !self.has_ended() {
+            self.run.step(time);
+        }
+    }
+
+    /// Simulates to the end.
+    pub fn run(&mut self) -> RunResult {
+        self.advance_to(Time::NEVER);
+        self.result()
+    }
+
+    /// As [`Self::run`], calling `watch` several times a second. If that breaks, the result so far
+    /// is returned as interrupted, and the simulation can still go on.
+    pub fn run_watched(&mut self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> RunResult {
+        let planned: u64 =
+            self.run.model.program.workloads.iter().map(|each| each.payload_bytes).sum();
+        while !self.has_ended() {
+            let nics = self.run.hosts().flat_map(|host| &host.nics);
+            let delivered =
+                nics.map(|nic| nic.counts.delivered_bytes).sum::<u64>() as f64 / planned as f64;
+            if watch(Progress { now: self.now(), delivered }).is_break() && !self.run.all_complete()
+            {
+                return self.judged(RunResult { status: Status::Interrupted, ..self.run.result() });
+            }
+            self.run.step(Time::NEVER);
+        }
+        self.result()
+    }
+
+    /// What has been measured so far.
+    pub fn result(&self) -> RunResult {
+        self.judged(self.run.result())
+    }
+
+    fn judged(&self, mut result: RunResult) -> RunResult {
+        self.expectations.judge(&mut result);
+        result
+    }
+
+    /// Goes on from now with the `switch`, `nic` and `overrides` settings of `scenario`.
+    ///
+    /// Everything else must be as it was, and so must links, latencies, cells and slices. Queue
+    /// pairs keep their class, path MTU and headers. On an error nothing changes.
+    pub fn reconfigure(&mut self, scenario: &Scenario) -> Result<(), Error> {
+        let (old, new) = (&self.scenario.document, &scenario.document);
+        let fabric = Fabric::resolve(new).map_err(|error| scenario.locate(error))?;
+        let same_run = (&old.workloads, old.stop, &old.telemetry, &old.expect)
+            == (&new.workloads, new.stop, &new.telemetry, &new.expect);
+        if !same_run || !self.run.model.fabric.same_hardware(&fabric) {
+            let cause = "only settings can change during a run, and not traffic, links, latencies, cells or slices";
+            return Err(Error::new("", cause, "start a new simulation for those"));
+        }
+        self.run.reconfigure(fabric);
+        self.scenario = scenario.clone();
+        Ok(())
+    }
+
+    pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
+        self.run.flow_rows()
+    }
+
+    pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
+        self.run.port_rows()
+    }
+
+    pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
+        self.run.series_rows()
+    }
+
+    pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
+        self.run.pause_rows()
+    }
+}

@@ -1,0 +1,145 @@
+//! Why a run ended with work unfinished: what waits on what.
+
+use super::Scheduler;
+use super::run::{Ending, Run};
+use crate::results::Finding;
+use crate::topology::{NodeId, PortId};
+use crate::traffic::Connection;
+use crate::units::{Bytes, Time};
+
+/// Of each kind of wait. `flows.csv` has the rest.
+const SHOWN: usize = 8;
+
+impl<S: Scheduler> Run<S> {
+    pub(super) fn explain(&self, ending: Ending) -> Vec<Finding> {
+        let program = &self.model.program;
+        let open = || {
+            program
+                .connections
+                .iter()
+                .filter(|each| self.sender(each).open_flows(self.now).next().is_some())
+        };
+        let failed = || open().filter(|each| self.sender(each).failed.is_some());
+        let waiting = || open().filter(|each| self.sender(each).failed.is_none());
+        let receives = || self.hosts().flat_map(|host| host.awaited());
+
+        let (code, what) = match ending {
+            Ending::Stuck => (
+                "stuck",
+                format!("nothing has moved since {}, and nothing will", at(self.quiet_since)),
+            ),
+            _ => {
+                ("stopped", format!("the run reached its stop time of {} with work left", self.now))
+            }
+        };
+        let counts = [
+            (failed().count(), "queue pairs failed"),
+            (waiting().count(), "have data unacknowledged"),
+            (receives().count(), "ranks wait to receive"),
+        ];
+        let counts: Vec<String> =
+            counts.iter().map(|(count, what)| format!("{count} {what}")).collect();
+        let mut findings =
+            vec![Finding::error(code, "run".into(), format!("{what}: {}", counts.join(", ")))];
+        findings.extend(
+            failed().chain(waiting()).take(SHOWN).map(|connection| self.explain_sender(connection)),
+        );
+        findings.extend(receives().take(SHOWN).map(|id| {
+            let (connection, topology) = (program.connection(id), self.topology());
+            let (from, workload) =
+                (topology.name(connection.from.host), self.workload_of(connection));
+            let message = format!("in `{workload}` it waits for a message from {from}");
+            Finding::error("waiting", topology.name(connection.to.host).into(), message)
+        }));
+        let late = program.lanes.iter().filter(|lane| lane.start >= self.now).take(SHOWN);
+        findings.extend(late.map(|lane| {
+            let message = format!("it waits for its start at {}", lane.start);
+            Finding::error("waiting", self.topology().name(lane.host).into(), message)
+        }));
+        findings
+    }
+
+    fn workload_of(&self, connection: &Connection) -> &str {
+        &self.model.program.workloads[usize::from(connection.workload)].name
+    }
+
+    fn explain_sender(&self, connection: &Connection) -> Finding {
+        let (sender, topology, from) = (self.sender(connection), self.topology(), connection.from);
+        let (source, target) = (topology.name(from.host), topology.name(connection.to.host));
+        let place = format!("queue pair {} ({source} to {target})", sender.connection);
+        let left: u64 =
+            sender.open_flows(self.now).map(|flow| flow.transfer.bytes() - flow.acked_bytes).sum();
+        let left = format!("{} of `{}`", Bytes::new(left).rounded(), self.workload_of(connection));
+        let (code, mut message) = match sender.failed {
+            Some(time) => (
+                "retry_exhausted",
+                format!("it ran out of retries at {} with {left} unacknowledged", at(time)),
+            ),
+            None => ("waiting", format!("it waits for ACKs of {left}")),
+        };
+        let fabric = &*self.model.fabric;
+        let both_ways =
+            connection.forward(fabric).path(fabric).chain(connection.backward(fabric).path(fabric));
+        for cause in [
+            self.pauses_along(both_ways.clone(), sender.priority.into()),
+            self.drops_along(both_ways),
+        ] {
+            message.extend(cause.map(|cause| format!("; {cause}")));
+        }
+        Finding::error(code, place, message)
+    }
+
+    /// Follows the first pause on a path to the queue behind it, and on to its root or round a cycle.
+    fn pauses_along(
+        &self,
+        mut path: impl Iterator<Item = (NodeId, PortId)>,
+        priority: usize,
+    ) -> Option<String> {
+        let paused = |&(id, port): &(NodeId, PortId)| {
+            self.scheduler.node(id).mac(port).paused >> priority & 1 != 0
+        };
+        let topology = self.topology();
+        let mut chain = vec![path.find(paused)?];
+        let root = loop {
+            let (id, port) = chain[chain.len() - 1];
+            let link = topology.port(id, port);
+            let Some(switch) = self.scheduler.node(link.peer).as_switch() else {
+                break format!("the receive buffer of {}", topology.name(link.peer));
+            };
+            let next = (link.peer, switch.blocker(link.peer_port, priority));
+            match topology.describe(next.0, next.1) {
+                place if chain.contains(&next) => {
+                    break format!("{place} again, which is a PFC deadlock");
+                }
+                place if !paused(&next) => break format!("the queue at {place}"),
+                _ => chain.push(next),
+            }
+        };
+        let chain: Vec<String> =
+            chain.iter().map(|&(id, port)| topology.describe(id, port)).collect();
+        Some(format!("priority {priority} is paused at {}, behind {root}", chain.join(", behind ")))
+    }
+
+    /// The place on a path that dropped most.
+    fn drops_along(&self, path: impl Iterator<Item = (NodeId, PortId)>) -> Option<String> {
+        let topology = self.topology();
+        let ends = path.flat_map(|(id, port)| {
+            let link = topology.port(id, port);
+            [(id, port), (link.peer, link.peer_port)]
+        });
+        let drops = ends.flat_map(|(id, port)| {
+            self.scheduler.node(id).drops(port).0.iter().map(move |count| (id, port, count))
+        });
+        let (id, port, count) = drops.max_by_key(|(_, _, count)| count.packets)?;
+        Some(format!(
+            "on its path {} dropped {} packets ({})",
+            topology.describe(id, port),
+            count.packets,
+            count.reason.code()
+        ))
+    }
+}
+
+fn at(time: Time) -> String {
+    Time::rounded(time.as_us())
+}

@@ -1,0 +1,90 @@
+//! What can still arrive after a port decides to pause its peer.
+
+use super::wire;
+use crate::scenario::qos::Pause;
+use crate::units::{Rate, Time};
+
+pub(crate) const QUANTUM_BYTES: u64 = 64;
+
+/// How long a port takes to act on a PFC frame. The quanta by speed are those that SONiC assumes.
+pub(super) fn response(pause: &Pause, rate: Rate) -> Time {
+    const QUANTA: [(u64, u64); 6] =
+        [(10, 67), (25, 80), (40, 118), (50, 147), (100, 394), (200, 453)];
+    let row = QUANTA.iter().find(|(gbps, _)| rate <= Rate::from_mbps(gbps * 1000));
+    let quanta = row.map_or(905, |(_, quanta)| *quanta);
+    pause.response.0.map_or(rate.time_of(quanta * QUANTUM_BYTES), |given| given.0)
+}
+
+/// The loop from a port's decision to pause, through its peer, and back to admission.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Loop {
+    pub rate: Rate,
+    pub delay: Time,
+    /// This port's own, which holds frames that have arrived but are not yet admitted.
+    pub latency: Time,
+    /// The peer's.
+    pub response: Time,
+    pub largest_frame: u32,
+}
+
+impl Loop {
+    /// Headroom in cells that no traffic can overflow.
+    ///
+    /// The PFC frame waits for a largest frame, is sent, crosses the cable and is acted on, and the
+    /// last data crosses back and is admitted. All that time may be filled with the frames that
+    /// take most cells for their time on the wire. The frame that tripped the pause, and one that
+    /// the peer had just begun, come on top.
+    pub fn headroom(&self, cell: u64, cell_overhead: u64) -> u64 {
+        let cells = |frame: u32| (u64::from(frame) + cell_overhead).div_ceil(cell);
+        let waiting = self.largest_frame + wire::PFC_FRAME + 2 * wire::GAP;
+        let bytes =
+            self.rate.bytes_in(self.delay * 2 + self.latency + self.response) + u64::from(waiting);
+        let filled_with = |frame: u32| (bytes * cells(frame)).div_ceil((frame + wire::GAP).into());
+        // Cells for each byte peak at the smallest frame, just past a cell's end, or the largest.
+        let spills = |cells: u64| (cells * cell + 1).saturating_sub(cell_overhead) as u32;
+        let frames = [
+            wire::MIN_FRAME,
+            spills(cells(wire::MIN_FRAME)),
+            spills(cells(self.largest_frame) - 1),
+        ];
+        let worst =
+            frames.map(|frame| filled_with(frame.clamp(wire::MIN_FRAME, self.largest_frame)));
+        worst.into_iter().max().unwrap_or(0) + 2 * cells(self.largest_frame)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn link() -> Loop {
+        let rate = Rate::from_mbps(100_000);
+        let response = response(&Pause::default(), rate);
+        Loop {
+            rate,
+            delay: Time::from_ns(500),
+            latency: Time::from_ns(700),
+            response,
+            largest_frame: 9238,
+        }
+    }
+
+    /// 1.7 us at 12.5 bytes a nanosecond, 394 quanta, a largest frame and the PFC frame.
+    const BYTES: u64 = 21_250 + 394 * 64 + 9258 + 84;
+
+    #[test]
+    fn large_cells_are_worst_filled_by_the_smallest_frames() {
+        assert_eq!(link().headroom(256, 0), BYTES.div_ceil(84) + 2 * 37);
+    }
+
+    #[test]
+    fn no_frame_size_needs_more() {
+        for (cell, overhead) in
+            [(1, 0), (16, 0), (64, 0), (80, 0), (144, 0), (208, 0), (254, 64), (96, 200)]
+        {
+            let cells = |frame: u64| (frame + overhead).div_ceil(cell);
+            let worst = (64..=9238).map(|frame| (BYTES * cells(frame)).div_ceil(frame + 20)).max();
+            assert_eq!(link().headroom(cell, overhead), worst.unwrap() + 2 * cells(9238), "{cell}");
+        }
+    }
+}

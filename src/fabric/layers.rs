@@ -1,0 +1,266 @@
+//! Which overrides reach each node and port, and the settings that they add up to.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::scenario::nic::Nic;
+use crate::scenario::qos::Pause;
+use crate::scenario::switch::Switch;
+use crate::scenario::{Document, Error, Override, decode, json, limits, path};
+use crate::topology::{NodeId, PortId, Topology};
+use crate::units::Time;
+
+/// The settings of a node or a port.
+pub(super) struct Settings {
+    /// Equal for equal settings.
+    pub id: usize,
+    device: Device,
+    /// For each key that an override set, the last override that did, as a tree like the settings.
+    origins: Value,
+}
+
+enum Device {
+    Switch(Box<Switch>),
+    Nic(Box<Nic>),
+}
+
+impl Settings {
+    pub fn switch(&self) -> &Switch {
+        let Device::Switch(switch) = &self.device else { unreachable!("asked of a host") };
+        switch
+    }
+
+    pub fn nic(&self) -> &Nic {
+        let Device::Nic(nic) = &self.device else { unreachable!("asked of a switch") };
+        nic
+    }
+
+    pub fn latency(&self) -> Time {
+        match &self.device {
+            Device::Switch(switch) => switch.latency.0,
+            Device::Nic(nic) => nic.latency.0,
+        }
+    }
+
+    pub fn mtu(&self) -> u32 {
+        match &self.device {
+            Device::Switch(switch) => switch.mtu.0 as u32,
+            Device::Nic(nic) => nic.mtu.0 as u32,
+        }
+    }
+
+    pub fn pause(&self) -> &Pause {
+        match &self.device {
+            Device::Switch(switch) => &switch.pause,
+            Device::Nic(nic) => &nic.pause,
+        }
+    }
+
+    /// Completes the key of an error in these settings with the place that the value came from:
+    /// the override that set it or a key beside it, or else the scenario's own section.
+    pub fn blame(&self, error: Error) -> Error {
+        let parent = error.key().rsplit_once('.').map_or("", |(parent, _)| parent);
+        let beside = || {
+            path::get(&self.origins, parent)?.as_object()?.values().filter_map(Value::as_u64).max()
+        };
+        match path::get(&self.origins, error.key()).and_then(Value::as_u64).or_else(beside) {
+            Some(index) => error.under(format!("overrides[{index}].{}", self.section())),
+            None => error.under(self.section()),
+        }
+    }
+
+    fn section(&self) -> &'static str {
+        match self.device {
+            Device::Switch(_) => "switch",
+            Device::Nic(_) => "nic",
+        }
+    }
+
+    fn with(&self, id: usize, patch: &Value, index: usize) -> Result<Self, Error> {
+        let mut merged = match &self.device {
+            Device::Switch(switch) => json(switch),
+            Device::Nic(nic) => json(nic),
+        };
+        path::merge(&mut merged, patch)?;
+        let device = match self.device {
+            Device::Switch(_) => Device::Switch(decode(&merged)?),
+            Device::Nic(_) => Device::Nic(decode(&merged)?),
+        };
+        let mut origins = self.origins.clone();
+        path::merge(&mut origins, &signed(patch, index))?;
+        Ok(Self { id, device, origins })
+    }
+}
+
+/// `patch` with `index` in place of each value.
+fn signed(patch: &Value, index: usize) -> Value {
+    match patch {
+        Value::Object(map) => map.iter().map(|(key, value)| (key, signed(value, index))).collect(),
+        _ => index.into(),
+    }
+}
+
+pub(super) struct Layers {
+    settings: Vec<Settings>,
+    nodes: Vec<usize>,
+    ports: Vec<Vec<usize>>,
+    /// Ports matched so far, which is what applying overrides costs.
+    matches: usize,
+}
+
+impl Layers {
+    /// Applies the overrides in order. Those of links change `topology`.
+    pub fn apply(document: &Document, topology: &mut Topology) -> Result<Self, Error> {
+        let devices = [
+            Device::Nic(document.nic.clone().into()),
+            Device::Switch(document.switch.clone().into()),
+        ];
+        let base = |(id, device)| Settings { id, device, origins: Value::Null };
+        let nodes: Vec<usize> =
+            topology.nodes().map(|node| usize::from(!topology.is_host(node))).collect();
+        let mut layers = Self {
+            settings: devices.into_iter().enumerate().map(base).collect(),
+            ports: topology
+                .nodes()
+                .zip(&nodes)
+                .map(|(n, &id)| vec![id; topology.ports(n).len()])
+                .collect(),
+            nodes,
+            matches: 0,
+        };
+        for (index, entry) in document.overrides.iter().enumerate() {
+            let applied = layers.apply_one(index, entry, topology);
+            applied.map_err(|error| error.under(format!("overrides[{index}]")))?;
+        }
+        Ok(layers)
+    }
+
+    pub fn of_node(&self, node: NodeId) -> &Settings {
+        &self.settings[self.nodes[node as usize]]
+    }
+
+    pub fn of_port(&self, node: NodeId, port: PortId) -> &Settings {
+        &self.settings[self.ports[node as usize][usize::from(port)]]
+    }
+
+    fn apply_one(
+        &mut self,
+        index: usize,
+        entry: &Override,
+        topology: &mut Topology,
+    ) -> Result<(), Error> {
+        let nodes = topology.select(&entry.on).map_err(|error| error.under("on"))?;
+        check_reach(entry, &nodes, topology)?;
+        let ports = self.chosen_ports(entry, &nodes, topology)?;
+        if let Some(link) = &entry.link {
+            for &(node, port) in &ports {
+                let wiring = link.over(topology.port(node, port).wiring);
+                topology.rewire(node, port, wiring.map_err(|error| error.under("link"))?);
+            }
+        }
+        let mut derived = HashMap::new();
+        let mut derive = |node: NodeId, id: &mut usize| -> Result<(), Error> {
+            let patch = if topology.is_host(node) { &entry.nic } else { &entry.switch };
+            let Some(patch) = patch else { return Ok(()) };
+            if !derived.contains_key(id) {
+                let (base, next) = (&self.settings[*id], self.settings.len());
+                if next > limits::DISTINCT_SETTINGS {
+                    let limit = limits::DISTINCT_SETTINGS;
+                    let cause =
+                        format!("the overrides make over the limit of {limit} combinations");
+                    return Err(Error::new("", cause, "give ports that are alike one override"));
+                }
+                let settings =
+                    base.with(next, patch, index).map_err(|e| e.under(base.section()))?;
+                self.settings.push(settings);
+                derived.insert(*id, next);
+            }
+            *id = derived[id];
+            Ok(())
+        };
+        for &(node, port) in &ports {
+            derive(node, &mut self.ports[node as usize][usize::from(port)])?;
+        }
+        if entry.ports.is_none() && entry.facing.is_none() {
+            nodes.iter().try_for_each(|&node| derive(node, &mut self.nodes[node as usize]))?;
+        }
+        Ok(())
+    }
+
+    fn chosen_ports(
+        &mut self,
+        entry: &Override,
+        nodes: &[NodeId],
+        topology: &Topology,
+    ) -> Result<Vec<(NodeId, PortId)>, Error> {
+        let facing = entry.facing.as_ref().map(|facing| topology.select(facing)).transpose();
+        let facing =
+            facing.map_err(|error| error.under("facing"))?.map(HashSet::<NodeId>::from_iter);
+        self.matches += facing.as_ref().map_or(0, HashSet::len);
+        let mut chosen = Vec::new();
+        for &node in nodes {
+            let ports = topology.ports(node);
+            self.matches += ports.len().max(1);
+            if self.matches > limits::OVERRIDE_MATCHES {
+                let cause = format!(
+                    "the overrides reach over the limit of {} ports",
+                    limits::OVERRIDE_MATCHES
+                );
+                return Err(Error::new("on", cause, "combine overrides that name the same nodes"));
+            }
+            if let Some(stray) =
+                entry.ports.as_ref().map(|n| n.max()).filter(|&n| n as usize >= ports.len())
+            {
+                let cause = format!("{} has no port {stray}", topology.name(node));
+                return Err(Error::new(
+                    "ports",
+                    cause,
+                    format!("its {} ports count from 0", ports.len()),
+                ));
+            }
+            let wanted = (0..).zip(ports).filter(|(number, port)| {
+                entry.ports.as_ref().is_none_or(|numbers| numbers.contains(u32::from(*number)))
+                    && facing.as_ref().is_none_or(|peers| peers.contains(&port.peer))
+            });
+            chosen.extend(wanted.map(|(number, _)| (node, number)));
+        }
+        if let (Some(facing), true) = (&entry.facing, chosen.is_empty()) {
+            let cause = format!("no chosen port of {} leads to {facing}", entry.on);
+            return Err(Error::new("facing", cause, "name a direct neighbour"));
+        }
+        Ok(chosen)
+    }
+}
+
+/// Refuses an override, or a part of one, that could not change anything.
+fn check_reach(entry: &Override, nodes: &[NodeId], topology: &Topology) -> Result<(), Error> {
+    if entry.switch.is_none() && entry.nic.is_none() && entry.link.is_none() {
+        return Err(Error::new(
+            "",
+            "the override changes nothing",
+            "add `switch`, `nic` or `link`",
+        ));
+    }
+    let hosts = nodes.iter().filter(|&&node| topology.is_host(node)).count();
+    if entry.switch.is_some() && hosts == nodes.len() {
+        return Err(Error::new(
+            "switch",
+            format!("{} names no switch", entry.on),
+            "hosts take `nic`",
+        ));
+    }
+    if entry.nic.is_some() && hosts == 0 {
+        return Err(Error::new(
+            "nic",
+            format!("{} names no host", entry.on),
+            "switches take `switch`",
+        ));
+    }
+    let on_ports = entry.ports.is_some() || entry.facing.is_some();
+    if on_ports && entry.switch.as_ref().is_some_and(|patch| patch.get("buffer").is_some()) {
+        let remedy = "move it to an override without `ports` or `facing`";
+        return Err(Error::new("switch.buffer", "belongs to the whole switch", remedy));
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! Defaults and overrides resolved to plain numbers for each port.
+
+mod buffer;
+pub(crate) mod dcqcn;
+mod headroom;
+mod layers;
+pub(crate) mod nic;
+pub(crate) mod port;
+pub(crate) mod switch;
+pub(crate) mod wire;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub(crate) use buffer::BufferPlan;
+use headroom::Loop;
+use layers::{Layers, Settings};
+use nic::NicRules;
+use port::PauseRules;
+use switch::PortRules;
+
+use crate::scenario::{Document, Error};
+use crate::topology::{NodeId, Port, PortId, Routes, Topology};
+use crate::units::{Rate, Time};
+
+/// One direction of a link, as its transmitter sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cable {
+    pub peer: NodeId,
+    pub peer_port: PortId,
+    pub rate: Rate,
+    /// From a frame's last bit leaving to the peer acting on it.
+    pub flight: Time,
+    /// The same for a PFC frame.
+    pub pause_flight: Time,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SwitchPlan {
+    pub buffer: BufferPlan,
+    pub ports: Vec<Arc<PortRules>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Fabric {
+    pub seed: u64,
+    pub topology: Topology,
+    pub routes: Routes,
+    cables: Vec<Vec<Cable>>,
+    nics: Vec<Vec<Arc<NicRules>>>,
+    switches: Vec<SwitchPlan>,
+}
+
+impl Fabric {
+    pub fn resolve(document: &Document) -> Result<Self, Error> {
+        let mut topology = Topology::build(&document.topology)?;
+        let layers = Layers::apply(document, &mut topology)?;
+        let cables = |node| topology.ports(node).iter().map(|port| cable(port, &layers)).collect();
+        let nics = per_port(&topology, &layers, topology.hosts(), |settings, _, link| {
+            NicRules::resolve(settings.nic(), link)
+        })?;
+        let ports = per_port(&topology, &layers, topology.switches(), |settings, node, link| {
+            PortRules::resolve(settings.switch(), &layers.of_node(node).switch().buffer, link)
+        })?;
+        let plan = |(node, ports): (NodeId, Vec<Arc<PortRules>>)| {
+            let settings = layers.of_node(node);
+            let buffer =
+                BufferPlan::resolve(topology.name(node), &settings.switch().buffer, &ports);
+            Ok(SwitchPlan { buffer: buffer.map_err(|error| settings.blame(error))?, ports })
+        };
+        Ok(Self {
+            seed: document.seed.0,
+            switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
+            nics,
+            cables: topology.nodes().map(cables).collect(),
+            routes: Routes::new(&topology, document.seed.0),
+            topology,
+        })
+    }
+
+    pub fn cables(&self, node: NodeId) -> &[Cable] {
+        &self.cables[node as usize]
+    }
+
+    pub fn cable(&self, node: NodeId, port: PortId) -> &Cable {
+        &self.cables[node as usize][usize::from(port)]
+    }
+
+    pub fn nic(&self, host: NodeId, port: PortId) -> &Arc<NicRules> {
+        &self.nics[host as usize][usize::from(port)]
+    }
+
+    pub fn switch(&self, node: NodeId) -> &SwitchPlan {
+        &self.switches[node as usize - self.nics.len()]
+    }
+
+    /// Nothing that a node sends acts on another sooner than this. It is above zero because every
+    /// frame takes time to send.
+    pub fn lookahead(&self) -> Time {
+        let soonest = |cable: &Cable| {
+            cable.rate.byte_time().of(wire::MIN_FRAME + wire::GAP)
+                + cable.flight.min(cable.pause_flight)
+        };
+        self.cables.iter().flatten().map(soonest).min().unwrap_or(Time::NEVER)
+    }
+
+    /// How long the fabric can be silent and still have a frame on its way, or a pause that will
+    /// end by itself, with a margin.
+    pub fn patience(&self) -> Time {
+        let longest = |cable: &Cable| {
+            let frame = cable.rate.byte_time().of(wire::MAX_FRAME + wire::GAP);
+            frame + cable.flight + cable.pause_flight + PauseRules::length(u16::MAX, cable.rate)
+        };
+        self.cables.iter().flatten().map(longest).max().unwrap_or_default() * 4
+    }
+
+    /// Whether a run on this fabric can go on with `other`'s settings: frames in flight and in
+    /// buffers must mean the same on both.
+    pub fn same_hardware(&self, other: &Self) -> bool {
+        let mut switches = self.switches.iter().zip(&other.switches);
+        (self.seed, &self.topology, &self.cables) == (other.seed, &other.topology, &other.cables)
+            && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer))
+    }
+}
+
+fn cable(port: &Port, layers: &Layers) -> Cable {
+    let (peer, rate) = (layers.of_port(port.peer, port.peer_port), port.wiring.rate);
+    Cable {
+        peer: port.peer,
+        peer_port: port.peer_port,
+        rate,
+        flight: port.wiring.delay + peer.latency(),
+        pause_flight: port.wiring.delay + headroom::response(peer.pause(), rate),
+    }
+}
+
+/// Resolves the rules of each port of `nodes`. Ports that are alike share theirs, which keeps a
+/// large fabric's rules in cache.
+fn per_port<R>(
+    topology: &Topology,
+    layers: &Layers,
+    nodes: std::ops::Range<NodeId>,
+    resolve: impl Fn(&Settings, NodeId, Loop) -> Result<R, Error>,
+) -> Result<Vec<Vec<Arc<R>>>, Error> {
+    let mut known = HashMap::new();
+    let mut rules = |node, number, port: &Port| {
+        let (own, peer) = (layers.of_port(node, number), layers.of_port(port.peer, port.peer_port));
+        let link = Loop {
+            rate: port.wiring.rate,
+            delay: port.wiring.delay,
+            latency: own.latency(),
+            response: headroom::response(peer.pause(), port.wiring.rate),
+            largest_frame: wire::largest_frame(own.mtu().max(peer.mtu())),
+        };
+        let key = (own.id, layers.of_node(node).id, link);
+        if let Some(rules) = known.get(&key) {
+            return Ok(Arc::clone(rules));
+        }
+        let rules = resolve(own, node, link).map_err(|error| own.blame(error))?;
+        Ok(Arc::clone(known.entry(key).or_insert(Arc::new(rules))))
+    };
+    let of_node =
+        |node| (0..).zip(topology.ports(node)).map(|(n, port)| rules(node, n, port)).collect();
+    nodes.map(of_node).collect()
+}

@@ -1,0 +1,147 @@
+//! A NIC's settings as plain numbers.
+
+use super::dcqcn::{CnpRules, RateRules};
+use super::headroom::Loop;
+use super::port::{Classifier, Marking, PauseRules, Scheduling, mask};
+use super::wire::{self, Framing};
+use crate::scenario::Error;
+use crate::scenario::nic::Nic;
+use crate::scenario::values::Int;
+use crate::units::{ByteTime, Bytes, Rate, Time};
+
+const DEFAULT_RECEIVE_BYTES: u64 = 256 << 10;
+
+#[derive(Debug, Clone)]
+pub(crate) struct NicRules {
+    pub classifier: Classifier,
+    pub mtu: u32,
+    pub path_mtu: u32,
+    pub framing: Framing,
+    vlan: bool,
+    pub ecn_capable: bool,
+    pub pause: PauseRules,
+    pub scheduling: Scheduling,
+    pub receive: ReceiveRules,
+    pub ack_every: u32,
+    pub ack_dscp: Option<u8>,
+    pub ack_priority: Option<u8>,
+    /// `Time::NEVER` turns either of these off.
+    pub nak_repeat: Time,
+    pub timeout: Time,
+    pub retries: u8,
+    /// The least time between the starts of messages, on the NIC and on one queue pair.
+    pub message_gap: Time,
+    pub qp_message_gap: Time,
+    pub window: Option<u64>,
+    pub window_follows_rate: bool,
+    /// Whether the NIC sends CNPs and acts on them.
+    pub dcqcn: bool,
+    pub rate: RateRules,
+    pub cnp: CnpRules,
+}
+
+/// Levels are bytes of frames, for each priority.
+#[derive(Debug, Clone)]
+pub(crate) struct ReceiveRules {
+    pub rate: Option<Rate>,
+    pub size: u64,
+    pub xoff: [u64; 8],
+    pub xon: [u64; 8],
+}
+
+impl ReceiveRules {
+    /// `None` where the host keeps up with any link.
+    pub fn byte_time(&self) -> Option<ByteTime> {
+        self.rate.map(Rate::byte_time)
+    }
+
+    fn resolve(nic: &Nic, link: Loop) -> Result<Self, Error> {
+        let headroom = nic.queues.0.each_ref().map(|queue| match queue.pfc.headroom.0 {
+            _ if !queue.pfc.enabled.0 => 0,
+            Some(given) => given.get(),
+            None => link.headroom(1, 0),
+        });
+        let most = headroom.into_iter().max().unwrap_or(0);
+        let auto = DEFAULT_RECEIVE_BYTES.max(most.saturating_mul(2));
+        let size = nic.receive.buffer.0.map_or(auto, Bytes::get);
+        if most > size {
+            let (size, most) = (Bytes::new(size).rounded(), Bytes::new(most).rounded());
+            let cause =
+                format!("the receive buffer of {size} is smaller than its headroom of {most}");
+            return Err(Error::new("receive.buffer", cause, "raise it, or lower `pfc.headroom`"));
+        }
+        let xoff = headroom.map(|headroom| size - headroom);
+        let xon =
+            std::array::from_fn(|p| xoff[p].saturating_sub(nic.queues[p].pfc.xon_offset.get()));
+        Ok(Self { rate: nic.receive.rate, size, xoff, xon })
+    }
+}
+
+impl NicRules {
+    pub(super) fn resolve(nic: &Nic, link: Loop) -> Result<Self, Error> {
+        let (mtu, framing) = (nic.mtu.0 as u32, Framing::of(nic));
+        let path_mtu = nic.path_mtu.0.map_or(wire::path_mtu(mtu), |given| given.0 as u32);
+        let tag = u32::from(nic.vlan.0) * wire::VLAN_TAG;
+        let needed = framing.data(path_mtu, true, true) - wire::ETHERNET - tag;
+        if needed > mtu {
+            let cause = format!("a payload of {path_mtu} does not fit an MTU of {mtu}");
+            return Err(Error::new(
+                "path_mtu",
+                cause,
+                format!("lower it, or raise `mtu` to {needed}"),
+            ));
+        }
+        if nic.window.is_some_and(|window| window.get() == 0) {
+            return Err(Error::new(
+                "window",
+                "nothing fits a window of 0",
+                "write null for no window",
+            ));
+        }
+        let gap = |rate: Option<Int<1, 1_000_000_000_000>>| {
+            rate.map_or(Time::ZERO, |rate| Time::from_ps(1_000_000_000_000 / rate.0))
+        };
+        let default = nic.default_priority.0 as u8;
+        Ok(Self {
+            classifier: Classifier::new(nic.trust, &nic.dscp_map, &nic.pcp_map, default),
+            mtu,
+            path_mtu,
+            framing,
+            vlan: nic.vlan.0,
+            ecn_capable: nic.ecn_capable.0,
+            pause: PauseRules::new(&nic.pause, mask(|p| nic.queues[p].pfc.enabled.0), link.rate),
+            scheduling: Scheduling {
+                strict: mask(|priority| nic.queues[priority].strict.0),
+                weights: std::array::from_fn(|priority| nic.queues[priority].weight.0 as u32),
+            },
+            receive: ReceiveRules::resolve(nic, link)?,
+            ack_every: nic.ack_every.0 as u32,
+            ack_dscp: nic.ack_dscp.0.map(|dscp| dscp.0 as u8),
+            ack_priority: nic.ack_priority.0.map(|priority| priority.0 as u8),
+            nak_repeat: nic.nak_repeat.map_or(Time::NEVER, |every| every.0),
+            timeout: if nic.timeout.0 == Time::ZERO { Time::NEVER } else { nic.timeout.0 },
+            retries: nic.retries.0 as u8,
+            message_gap: gap(nic.message_rate),
+            qp_message_gap: gap(nic.qp_message_rate),
+            window: nic.window.map(Bytes::get),
+            window_follows_rate: nic.window_follows_rate.0,
+            dcqcn: nic.dcqcn.enabled.0,
+            rate: RateRules::resolve(&nic.dcqcn).map_err(|error| error.under("dcqcn"))?,
+            cnp: CnpRules::resolve(&nic.dcqcn),
+        })
+    }
+
+    /// The NIC's own queue for a class, and its marking on the wire. The NIC knows the PCP that it
+    /// was given whether or not it sends a tag.
+    pub fn class(&self, wanted: Marking) -> (u8, Marking) {
+        let pcp = if self.vlan { wanted.pcp } else { Marking::UNTAGGED };
+        (self.classifier.priority(wanted) as u8, Marking { pcp, ..wanted })
+    }
+
+    /// As [`Self::class`], for the ACKs of data that is marked `data`.
+    pub fn ack_class(&self, data: Marking) -> (u8, Marking) {
+        let (priority, marking) =
+            self.class(self.ack_dscp.map_or(data, |dscp| Marking { dscp, pcp: dscp / 8 }));
+        (self.ack_priority.unwrap_or(priority), marking)
+    }
+}

@@ -1,0 +1,179 @@
+//! A switch port's settings in cells.
+
+use super::headroom::Loop;
+use super::port::{Classifier, PauseRules, Scheduling, mask};
+use crate::scenario::Error;
+use crate::scenario::switch::{Buffer, MarkAt, Queue, Share, Switch};
+use crate::scenario::values::{Alpha, Fraction, Space};
+use crate::units::Bytes;
+
+/// The most cells in a buffer. Sums of two counts then fit 32 bits.
+pub(super) const MOST_CELLS: u64 = (1 << 31) - 1;
+
+#[derive(Debug, Clone)]
+pub(crate) struct PortRules {
+    pub classifier: Classifier,
+    pub mtu: u32,
+    pub pause: PauseRules,
+    pub scheduling: Scheduling,
+    pub queues: [QueueRules; 8],
+    pub(super) slice: Option<u8>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct QueueRules {
+    pub ingress: Quota,
+    pub egress: Quota,
+    /// Zero on a lossy priority.
+    pub headroom: u32,
+    pub xon: u32,
+    pub xon_offset: u32,
+    pub mark_on_enqueue: Ramp,
+    pub mark_on_dequeue: Ramp,
+    pub wred: Ramp,
+}
+
+/// Reserved cells, and the limit on shared ones.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Quota {
+    pub reserved: u32,
+    cap: u32,
+    /// In 16.16 fixed point.
+    alpha: u64,
+}
+
+impl Quota {
+    const NO_ALPHA: u64 = 1 << 32;
+
+    pub fn new(reserved: u32, alpha: Alpha, cap: Option<u32>) -> Self {
+        let dynamic = cap.is_none() && alpha != Alpha::UNLIMITED;
+        let alpha = if dynamic { (alpha.0 * 65_536.0).round() as u64 } else { Self::NO_ALPHA };
+        Self { reserved, cap: cap.unwrap_or(u32::MAX), alpha }
+    }
+
+    /// The shared cells that may be held while `free` of the pool is unused.
+    #[inline]
+    pub fn limit(&self, free: u32) -> u32 {
+        ((self.alpha * u64::from(free)) >> 16).min(self.cap.into()) as u32
+    }
+
+    #[inline]
+    pub fn is_unlimited(&self) -> bool {
+        self.alpha == Self::NO_ALPHA && self.cap == u32::MAX
+    }
+
+    /// The part of `held` that is shared.
+    #[inline]
+    pub fn shared(&self, held: u32) -> u32 {
+        held.saturating_sub(self.reserved)
+    }
+}
+
+/// A probability that is 0 up to Kmin, rises to Pmax at Kmax, and is 1 above.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Ramp {
+    pub kmin: u32,
+    pub kmax: u32,
+    pub pmax: f64,
+}
+
+impl Ramp {
+    pub const OFF: Self = Self { kmin: u32::MAX, kmax: u32::MAX, pmax: 0.0 };
+
+    pub fn is_on(&self) -> bool {
+        self.kmin != u32::MAX
+    }
+
+    pub fn probability(&self, depth: u32) -> f64 {
+        match depth {
+            _ if depth <= self.kmin => 0.0,
+            _ if depth > self.kmax => 1.0,
+            _ => self.pmax * f64::from(depth - self.kmin) / f64::from(self.kmax - self.kmin),
+        }
+    }
+
+    fn resolve(
+        on: bool,
+        kmin: Space,
+        kmax: Space,
+        pmax: Fraction,
+        cell: u64,
+    ) -> Result<Self, Error> {
+        if !on {
+            return Ok(Self::OFF);
+        }
+        if kmin.in_bytes(cell) > kmax.in_bytes(cell) {
+            let cause = format!("Kmin ({kmin}) is above Kmax ({kmax})");
+            return Err(Error::new("kmin", cause, "lower `kmin` or raise `kmax`"));
+        }
+        Ok(Self { kmin: cells(kmin, cell), kmax: cells(kmax, cell), pmax: pmax.0 })
+    }
+}
+
+/// A level beyond any buffer acts like the largest buffer.
+fn cells(space: Space, cell: u64) -> u32 {
+    space.in_cells(cell).min(MOST_CELLS) as u32
+}
+
+impl PortRules {
+    pub(super) fn resolve(port: &Switch, buffer: &Buffer, link: Loop) -> Result<Self, Error> {
+        let slice = port.slice.0.map(|slice| slice.0);
+        if let Some(slice) = slice.filter(|&slice| slice >= buffer.slices.0) {
+            let remedy = format!("the buffer's {} slices count from 0", buffer.slices);
+            return Err(Error::new("slice", format!("there is no slice {slice}"), remedy));
+        }
+        let queues = port.queues.0.iter().enumerate().map(|(priority, queue)| {
+            QueueRules::resolve(queue, buffer, link)
+                .map_err(|e| e.under(format!("queues.{priority}")))
+        });
+        let default = port.default_priority.0 as u8;
+        Ok(Self {
+            classifier: Classifier::new(port.trust, &port.dscp_map, &port.pcp_map, default),
+            mtu: port.mtu.0 as u32,
+            pause: PauseRules::new(&port.pause, mask(|p| port.queues[p].pfc.enabled.0), link.rate),
+            scheduling: Scheduling {
+                strict: mask(|priority| port.queues[priority].strict.0),
+                weights: std::array::from_fn(|priority| port.queues[priority].weight.0 as u32),
+            },
+            queues: queues.collect::<Result<Vec<_>, _>>()?.try_into().expect("eight of them"),
+            slice: slice.map(|slice| slice as u8),
+        })
+    }
+}
+
+impl QueueRules {
+    fn resolve(queue: &Queue, buffer: &Buffer, link: Loop) -> Result<Self, Error> {
+        let Queue { pfc, ecn, wred, ingress, egress, .. } = queue;
+        let (cell, lossless) = (buffer.cell.0, pfc.enabled.0);
+        let quota = |share: &Share, alpha: Alpha, cap: Option<Space>| {
+            Quota::new(cells(share.reserved, cell), alpha, cap.map(|cap| cells(cap, cell)))
+        };
+        let own =
+            |share: &Share, default| quota(share, share.alpha.0.unwrap_or(default), share.limit);
+        let worst_case =
+            || Space::Bytes(Bytes::new(link.headroom(cell, buffer.cell_overhead.0) * cell));
+        let marking = Ramp::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
+        let marking = marking.map_err(|error| error.under("ecn"))?;
+        let at = |point| if ecn.mark_at == point { marking } else { Ramp::OFF };
+        let wred =
+            Ramp::resolve(wred.enabled.0 && !lossless, wred.kmin, wred.kmax, wred.pmax, cell);
+        Ok(Self {
+            ingress: if lossless {
+                quota(ingress, pfc.alpha, pfc.xoff)
+            } else {
+                own(ingress, Alpha::UNLIMITED)
+            },
+            egress: own(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) }),
+            headroom: if lossless {
+                cells(pfc.headroom.0.unwrap_or_else(worst_case), cell)
+            } else {
+                0
+            },
+            xon: cells(pfc.xon, cell),
+            xon_offset: cells(pfc.xon_offset, cell),
+            mark_on_enqueue: at(MarkAt::Enqueue),
+            mark_on_dequeue: at(MarkAt::Dequeue),
+            wred: wred.map_err(|error| error.under("wred"))?,
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! The bytes of RoCEv2 on Ethernet.
+
+use crate::scenario::nic::Nic;
+
+/// Preamble, start delimiter and inter-frame gap: time on the wire, but no part of the frame.
+pub const GAP: u32 = 20;
+pub const MIN_FRAME: u32 = 64;
+pub const MAX_FRAME: u32 = 16_384;
+pub const PFC_FRAME: u32 = 64;
+/// The Ethernet header and FCS, which an MTU does not count.
+pub const ETHERNET: u32 = 14 + 4;
+pub const VLAN_TAG: u32 = 4;
+const IPV4: u32 = 20;
+const IPV6: u32 = 40;
+/// UDP, BTH and ICRC.
+const TRANSPORT: u32 = 8 + 12 + 4;
+const RETH: u32 = 16;
+const IMMEDIATE: u32 = 4;
+const AETH: u32 = 4;
+const CNP_PADDING: u32 = 16;
+
+pub fn largest_frame(mtu: u32) -> u32 {
+    mtu + ETHERNET + VLAN_TAG
+}
+
+/// Linux's rule: the largest power of two from 256 to 4096 that leaves 96 bytes for headers.
+pub fn path_mtu(ethernet_mtu: u32) -> u32 {
+    (1 << (ethernet_mtu - 96).ilog2()).min(4096)
+}
+
+/// The sizes of the frames that one NIC sends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Framing {
+    headers: u16,
+}
+
+impl Framing {
+    pub fn of(nic: &Nic) -> Self {
+        let ip = if nic.ipv6.0 { IPV6 } else { IPV4 };
+        Self { headers: (ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT) as u16 }
+    }
+
+    /// A WRITE's first packet has a RETH, and payloads are padded to four bytes.
+    #[inline]
+    pub fn data(self, payload: u32, first: bool, immediate: bool) -> u32 {
+        let extensions = u32::from(first) * RETH + u32::from(immediate) * IMMEDIATE;
+        u32::from(self.headers) + extensions + payload.next_multiple_of(4)
+    }
+
+    pub fn ack(self) -> u32 {
+        u32::from(self.headers) + AETH
+    }
+
+    pub fn cnp(self) -> u32 {
+        u32::from(self.headers) + CNP_PADDING
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_have_the_published_sizes() {
+        let framing = Framing::of(&Nic::default());
+        assert_eq!(framing.data(4096, false, false), 4096 + 62);
+        assert_eq!(framing.data(1, true, true), 4 + 62 + 16 + 4);
+        assert_eq!((framing.ack(), framing.cnp()), (66, 78));
+    }
+
+    #[test]
+    fn jumbo_frames_carry_4096_bytes_at_most() {
+        let mtus = [352, 1119, 1500, 4191, 4192, 9000].map(path_mtu);
+        assert_eq!(mtus, [256, 512, 1024, 2048, 4096, 4096]);
+    }
+}

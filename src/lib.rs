@@ -1,0 +1,40 @@
+//! A discrete-event, packet-level simulator for lossless RoCEv2 fabrics.
+//!
+//! Read a [`Scenario`], build a [`Simulation`] from it, and look at its [`results`]:
+//!
+//! ```
+//! use rocelab::units::Time;
+//! use rocelab::{Scenario, Simulation};
+//!
+//! let scenario: Scenario = r#"{
+//!     "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 5 },
+//!     "workloads": [{ "kind": "incast", "senders": "host[1-4]", "receiver": "host0", "size": "2MB" }],
+//! }"#
+//! .parse()?;
+//! let mut simulation = Simulation::new(&scenario)?;
+//! simulation.advance_to(Time::from_us(2));
+//!
+//! // Branch, and go on in the copy without ECN.
+//! let mut branch = simulation.clone();
+//! branch.reconfigure(&scenario.with("switch.queues.3.ecn.enabled", "false")?)?;
+//!
+//! assert!(simulation.run().totals.cnps > Some(0));
+//! assert_eq!(branch.run().totals.cnps, Some(0));
+//! # Ok::<(), rocelab::Error>(())
+//! ```
+
+mod analysis;
+#[doc(hidden)]
+pub mod cli;
+mod device;
+mod engine;
+mod fabric;
+mod report;
+pub mod results;
+mod scenario;
+mod topology;
+mod traffic;
+pub mod units;
+
+pub use engine::{Progress, Simulation};
+pub use scenario::{Error, Scenario};

@@ -1,0 +1,5 @@
+//! The `rocelab` program.
+
+fn main() -> std::process::ExitCode {
+    rocelab::cli::main()
+}

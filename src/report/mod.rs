@@ -1,0 +1,5 @@
+//! Results laid out for people.
+
+mod summary;
+
+pub(crate) use summary::summary;

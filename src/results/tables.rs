@@ -1,0 +1,101 @@
+//! The rows of the CSV files that go with `result.json`. Field names are the column labels.
+
+use serde::{Serialize, Serializer};
+
+/// Free text from a user's file, which a spreadsheet must not take for a formula.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Text<'a>(pub &'a str);
+
+impl Serialize for Text<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let formula = self.0.trim_start().starts_with(['=', '+', '-', '@']);
+        to.collect_str(&format_args!("{}{}", if formula { "'" } else { "" }, self.0))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FlowStatus {
+    Complete,
+    /// Its queue pair ran out of retries.
+    Failed,
+    Unfinished,
+    #[default]
+    NotStarted,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct FlowRow<'a> {
+    pub workload: Text<'a>,
+    pub queue_pair: u32,
+    /// Its place among the flows of its queue pair.
+    pub step: u32,
+    pub from: &'a str,
+    pub to: &'a str,
+    pub dscp: u8,
+    pub status: FlowStatus,
+    pub size_bytes: Option<u64>,
+    pub acked_bytes: u64,
+    pub start_us: Option<f64>,
+    pub fct_us: Option<f64>,
+    pub ideal_fct_us: Option<f64>,
+    pub slowdown: Option<f64>,
+    pub cnps: u32,
+    pub retransmitted_packets: u64,
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct PortRow<'a> {
+    pub node: &'a str,
+    pub port: u16,
+    pub peer: &'a str,
+    pub rate_gbps: f64,
+    pub tx_frames: u64,
+    pub tx_data_packets: u64,
+    pub tx_wire_bytes: u64,
+    pub utilisation: f64,
+    pub peak_queue_bytes: u64,
+    pub peak_ingress_bytes: u64,
+    pub peak_headroom_bytes: u64,
+    pub headroom_bytes: u64,
+    pub ecn_marks: u64,
+    pub cnps_sent: u64,
+    pub drops: u64,
+    pub pauses_sent: u64,
+    pub pause_refreshes_sent: u64,
+    pub pause_resumes_sent: u64,
+    pub paused_us: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct SeriesRow<'a> {
+    pub node: &'a str,
+    pub port: u16,
+    pub peer: &'a str,
+    pub start_us: f64,
+    pub end_us: f64,
+    pub tx_gbps: f64,
+    pub peak_queue_bytes: u64,
+    pub ecn_marks: u64,
+    pub cnps_sent: u64,
+    pub drops: u64,
+    pub pauses_sent: u64,
+    pub paused_us: f64,
+}
+
+/// One pause that a port asked of its peer or, on a port with very many, several in a row.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct PauseRow<'a> {
+    pub node: &'a str,
+    pub port: u16,
+    pub peer: &'a str,
+    pub priority: u8,
+    pub start_us: f64,
+    pub end_us: f64,
+    pub pauses: u64,
+    pub held_us: f64,
+    /// The egress port whose queue held the group's frames. Empty for a NIC's receive buffer.
+    pub cause_port: Option<u16>,
+    pub cause_peer: Option<&'a str>,
+}

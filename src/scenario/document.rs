@@ -1,0 +1,197 @@
+//! The top level of a scenario file. Doc comments here are the descriptions in `rocelab schema`.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::decode::{decode, section};
+use super::error::Error;
+use super::nic::Nic;
+use super::selector::{Numbers, Selector};
+use super::switch::Switch;
+use super::topology::{Link, Topology};
+use super::values::{Auto, Int, RunTime};
+use super::workload::Workload;
+use super::{limits, path};
+
+/// The format of scenario and topology files that this build writes.
+pub(crate) const VERSION: u64 = 1;
+
+/// A fabric, its settings, and the traffic to run on it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
+pub(crate) struct Document<T = Topology, W = Workload> {
+    /// Where an editor finds this schema.
+    #[serde(default, rename = "$schema", skip_serializing)]
+    schema: Option<String>,
+    /// The version of the file format.
+    #[serde(default = "one::<1, VERSION>")]
+    version: Int<1, VERSION>,
+    /// A note for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    /// The source of every random choice: paths, marks, permutations and jitter.
+    #[serde(default = "one::<0, { u64::MAX }>")]
+    pub seed: Int<0, { u64::MAX }>,
+    /// The fabric, or the path of a file that holds it, relative to this one.
+    pub topology: T,
+    /// Settings of every switch.
+    #[serde(default)]
+    pub switch: Switch,
+    /// Settings of every NIC.
+    #[serde(default)]
+    pub nic: Nic,
+    /// Other settings for chosen nodes and ports. Later entries win.
+    #[serde(default)]
+    pub overrides: Vec<Override>,
+    /// The traffic. Workloads run at the same time.
+    pub workloads: Vec<W>,
+    /// Give up at this simulated time if work is still unfinished.
+    #[serde(default)]
+    pub stop: Option<RunTime>,
+    /// The time series.
+    #[serde(default)]
+    pub telemetry: Telemetry,
+    /// Conditions on the result, such as "totals.drops == 0". One that fails gives exit status 1.
+    #[serde(default)]
+    pub expect: Vec<String>,
+}
+
+fn one<const MIN: u64, const MAX: u64>() -> Int<MIN, MAX> {
+    Int(1)
+}
+
+/// Settings that differ on some nodes, or on some of their ports.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Override {
+    /// The nodes.
+    pub on: Selector,
+    /// Only their ports with these numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Numbers>,
+    /// Only their ports that lead to these nodes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facing: Option<Selector>,
+    /// What differs, where they are switches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Switch>")]
+    pub switch: Option<Value>,
+    /// What differs, where they are hosts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Nic>")]
+    pub nic: Option<Value>,
+    /// What differs on the ports' links, in both directions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<Link>,
+}
+
+/// Each port's counters are kept in bins of time, which merge in pairs as a run outgrows them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Telemetry {
+    /// The most bins; "auto" is 512, or as few as 16 on a large fabric.
+    pub bins: Auto<Int<2, 65_536>>,
+    /// A bin's width before any merging; "auto" makes all of them span 512 us.
+    pub interval: Auto<RunTime>,
+}
+
+impl Default for Telemetry {
+    fn default() -> Self {
+        Self { bins: Auto(None), interval: Auto(None) }
+    }
+}
+
+impl Document {
+    /// Reads a scenario whose topology is inline.
+    pub fn decode(mut value: Value) -> Result<Self, Error> {
+        check_version(&value)?;
+        if let Some(map) = value.as_object_mut() {
+            // Defaults differ by priority, which serde's own defaults cannot express.
+            for (key, mut merged) in
+                [("switch", json(&Switch::default())), ("nic", json(&Nic::default()))]
+            {
+                if let Some(given) = map.get_mut(key) {
+                    path::merge(&mut merged, given).map_err(|error| error.under(key))?;
+                    *given = merged;
+                }
+            }
+        }
+        let raw: Document<Value, Value> = section(&value)?;
+        drop(value);
+        let workload = |(index, value)| {
+            Workload::decode(value).map_err(|error| error.under(format!("workloads[{index}]")))
+        };
+        let document = Self {
+            schema: None,
+            version: Int(VERSION),
+            description: raw.description,
+            seed: raw.seed,
+            topology: Topology::decode(raw.topology).map_err(|error| error.under("topology"))?,
+            switch: raw.switch,
+            nic: raw.nic,
+            overrides: raw.overrides,
+            workloads: raw
+                .workloads
+                .into_iter()
+                .enumerate()
+                .map(workload)
+                .collect::<Result<_, _>>()?,
+            stop: raw.stop,
+            telemetry: raw.telemetry,
+            expect: raw.expect,
+        };
+        document.check_lists()?;
+        Ok(document)
+    }
+
+    fn check_lists(&self) -> Result<(), Error> {
+        if self.workloads.is_empty() {
+            return Err(Error::new("workloads", "there is no traffic", "add a workload"));
+        }
+        for (key, count, limit) in [
+            ("workloads", self.workloads.len(), limits::WORKLOADS),
+            ("overrides", self.overrides.len(), limits::OVERRIDES),
+            ("expect", self.expect.len(), limits::EXPECTATIONS),
+        ] {
+            if count > limit {
+                let cause = format!("{count} entries are over the limit of {limit}");
+                return Err(Error::new(key, cause, "combine some of them"));
+            }
+        }
+        let mut names = HashSet::new();
+        for (index, workload) in self.workloads.iter().enumerate() {
+            let (key, name) = (format!("workloads[{index}].name"), workload.common().name);
+            if name.len() > limits::NAME_BYTES || name.contains(char::is_control) {
+                let remedy = format!("use at most {} printable characters", limits::NAME_BYTES);
+                return Err(Error::new(key, "is not a usable name", remedy));
+            }
+            if !names.insert(name.to_lowercase()) {
+                let cause = format!("two workloads are named `{name}`");
+                return Err(Error::new(key, cause, "give each its own `name`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A later format may have any keys, so its version is reported before they are.
+pub(super) fn check_version(file: &Value) -> Result<(), Error> {
+    let Some(version) = file.get("version") else { return Ok(()) };
+    match decode::<Int<1, { u64::MAX }>>(version) {
+        Ok(Int(..=VERSION)) => Ok(()),
+        _ => Err(Error::new(
+            "version",
+            format!("this rocelab reads format {VERSION}, not {version}"),
+            format!("upgrade rocelab, or write \"version\": {VERSION}"),
+        )),
+    }
+}
+
+/// Settings as untyped JSON.
+pub(crate) fn json(settings: &impl Serialize) -> Value {
+    serde_json::to_value(settings).expect("settings have only text keys")
+}

@@ -1,0 +1,110 @@
+//! A scenario as it was written and edited, before it is judged.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::document::{Document, check_version};
+use super::error::Error;
+use super::source::Source;
+use super::{Scenario, path};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Draft {
+    value: Value,
+    source: Arc<Source>,
+    /// What a topology's path is relative to.
+    folder: PathBuf,
+    topology_source: Option<Arc<Source>>,
+    /// Keys whose values came from `set` and not from the file.
+    edited: Vec<String>,
+}
+
+impl Draft {
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        Self::new(Source::read(file)?, file.parent().unwrap_or(Path::new("")))
+    }
+
+    pub fn new(source: Source, folder: &Path) -> Result<Self, Error> {
+        Ok(Self {
+            value: source.value()?,
+            source: Arc::new(source),
+            folder: folder.to_owned(),
+            topology_source: None,
+            edited: Vec::new(),
+        })
+    }
+
+    /// `text` is JSON if it reads as JSON, and otherwise a string.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), Error> {
+        let text = text.trim();
+        let parsed = Source::new("--set", text)?.value();
+        let value =
+            if text.starts_with(['{', '[']) { parsed? } else { parsed.unwrap_or(text.into()) };
+        let key = key.trim();
+        if path::after(key, "topology").is_some_and(|rest| !rest.is_empty()) {
+            self.inline_topology()?;
+        }
+        let key = if self.starts_with_workload(key) { &format!("workloads.{key}") } else { key };
+        let key = path::set(&mut self.value, key, value).map_err(|error| self.in_edit(error))?;
+        self.edited.push(key);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Scenario, Error> {
+        self.inline_topology()?;
+        let document = Document::decode(self.value.clone()).map_err(|error| self.locate(error))?;
+        Ok(Scenario { draft: Arc::new(self), document: Arc::new(document) })
+    }
+
+    /// Points an error at the file and line, or the edit, that its key came from.
+    pub fn locate(&self, error: Error) -> Error {
+        let key = error.key().to_owned();
+        let dotted = |key: &str| path::segments(key).collect::<Vec<_>>().join(".");
+        let within =
+            |inner: &str, outer: &str| path::after(&dotted(inner), &dotted(outer)).is_some();
+        let in_file = || self.source.value().is_ok_and(|file| path::get(&file, &key).is_some());
+        match (&self.topology_source, key.strip_prefix("topology")) {
+            (Some(source), Some(rest))
+                if !self.edited.iter().any(|e| *e != "topology" && within(&key, e)) =>
+            {
+                source.locate(error, rest)
+            }
+            _ if self.edited.iter().any(|e| within(&key, e) || within(e, &key) && !in_file()) => {
+                self.in_edit(error)
+            }
+            _ => self.source.locate(error, &key),
+        }
+    }
+
+    fn in_edit(&self, mut error: Error) -> Error {
+        error.0.file = Some(format!("{} with --set", self.source.name));
+        error
+    }
+
+    /// `incast.size` is short for `workloads.incast.size`.
+    fn starts_with_workload(&self, key: &str) -> bool {
+        let sections =
+            ["topology", "switch", "nic", "overrides", "workloads", "telemetry", "expect"];
+        let mut workloads =
+            self.value.get("workloads").and_then(Value::as_array).into_iter().flatten();
+        !sections.iter().any(|section| path::after(key, section).is_some())
+            && workloads
+                .any(|item| path::after(key, path::name(item)).is_some_and(|rest| !rest.is_empty()))
+    }
+
+    fn inline_topology(&mut self) -> Result<(), Error> {
+        let Some(file) = self.value.get("topology").and_then(Value::as_str) else { return Ok(()) };
+        let source = Source::read(&self.folder.join(file))
+            .map_err(|error| self.locate(error.under("topology")))?;
+        let mut topology = source.value()?;
+        check_version(&topology).map_err(|error| source.locate(error, "version"))?;
+        if let Some(map) = topology.as_object_mut() {
+            map.retain(|key, _| key != "version" && key != "description");
+        }
+        self.value["topology"] = topology;
+        self.topology_source = Some(Arc::new(source));
+        Ok(())
+    }
+}

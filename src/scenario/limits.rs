@@ -1,0 +1,24 @@
+//! The largest inputs that are accepted. `docs/scenario.md` lists them for users.
+
+use crate::units::Time;
+
+pub const FILE_BYTES: u64 = 64 << 20;
+pub const HOSTS: u64 = 131_072;
+pub const SWITCHES: u64 = 8192;
+pub const LINKS: u64 = 524_288;
+/// A port number and a time share one 64-bit sort key, which bounds this and `RUN_TIME`.
+pub const PORTS_PER_NODE: u64 = 4096;
+pub const RUN_TIME: Time = Time::from_us(3_600_000_000);
+/// For a link's delay and a device's latencies.
+pub const DELAY: Time = Time::from_us(1_000_000);
+pub const WORKLOADS: usize = 1024;
+pub const OVERRIDES: usize = 65_536;
+/// Ports that all the overrides together may look at.
+pub const OVERRIDE_MATCHES: usize = 1 << 24;
+pub const DISTINCT_SETTINGS: usize = 1 << 17;
+pub const QUEUE_PAIRS: u64 = 1 << 22;
+pub const DATA_PACKETS: u64 = 100_000_000_000;
+/// Bins times ports, when the number of bins is chosen by hand.
+pub const SERIES_POINTS: u64 = 1 << 24;
+pub const NAME_BYTES: usize = 64;
+pub const EXPECTATIONS: usize = 10_000;

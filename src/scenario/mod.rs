@@ -1,0 +1,94 @@
+//! The scenario file format and its limits.
+
+pub(crate) mod dcqcn;
+mod decode;
+mod document;
+mod draft;
+mod error;
+pub(crate) mod limits;
+pub(crate) mod nic;
+pub(crate) mod path;
+pub(crate) mod qos;
+mod selector;
+mod source;
+pub(crate) mod switch;
+pub(crate) mod topology;
+pub(crate) mod values;
+pub(crate) mod workload;
+
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+pub(crate) use decode::decode;
+pub(crate) use document::{Document, Override, json};
+pub(crate) use draft::Draft;
+pub use error::Error;
+pub(crate) use error::{closest, suggest};
+pub(crate) use selector::Selector;
+use serde_json::{Value, json};
+use source::Source;
+
+/// A fabric, its settings and its traffic, as a scenario file gives them. Clones are cheap.
+///
+/// Reading checks keys, units and ranges. Whether the parts fit together is checked when a
+/// [`Simulation`](crate::Simulation) is built from it.
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    draft: Arc<Draft>,
+    pub(crate) document: Arc<Document>,
+}
+
+impl Scenario {
+    /// Reads a scenario file.
+    pub fn load(file: impl AsRef<Path>) -> Result<Self, Error> {
+        Draft::read(file.as_ref())?.finish()
+    }
+
+    /// A copy with one key changed, as `--set KEY=VALUE` changes it.
+    pub fn with(&self, key: &str, value: &str) -> Result<Self, Error> {
+        self.with_all([(key, value)])
+    }
+
+    /// A copy with several keys changed in order, and checked only after the last.
+    pub fn with_all<'a>(
+        &self,
+        changes: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Error> {
+        let mut draft = Draft::clone(&self.draft);
+        for (key, value) in changes {
+            draft.set(key, value)?;
+        }
+        draft.finish()
+    }
+
+    /// The scenario with every default written out and its topology inline. It runs as this does.
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", json(&self.document))
+    }
+
+    /// Gives an error that names a key the file and line of that key.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        self.draft.locate(error)
+    }
+
+    /// The JSON Schema of scenario files.
+    pub(crate) fn schema() -> Value {
+        let mut schema = schemars::schema_for!(Document).to_value();
+        let topology = schema["properties"]["topology"].as_object_mut().expect("a required key");
+        let inline = topology.shift_remove("$ref");
+        topology.insert("anyOf".into(), json!([{ "$ref": inline }, { "type": "string" }]));
+        // These two tell Visual Studio Code what plain JSON would forbid.
+        schema["allowComments"] = true.into();
+        schema["allowTrailingCommas"] = true.into();
+        schema
+    }
+}
+
+/// Reads a scenario from text. A topology's path is then relative to the working directory.
+impl FromStr for Scenario {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Draft::new(Source::new("scenario", text)?, Path::new(""))?.finish()
+    }
+}

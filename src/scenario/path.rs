@@ -1,0 +1,115 @@
+//! Dotted keys into an untyped scenario: `--set`, and the layering of overrides.
+
+use serde_json::{Map, Value};
+
+use super::error::{Error, join_key, suggest};
+
+const DEEPEST: usize = 16;
+
+/// `a.b[2].c` and `a.b.2.c` both give `a`, `b`, `2`, `c`.
+pub(crate) fn segments(key: &str) -> impl Iterator<Item = &str> {
+    key.split(['.', '[', ']']).filter(|segment| !segment.is_empty())
+}
+
+pub(crate) fn get<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
+    segments(key).try_fold(root, |node, segment| match node {
+        Value::Array(items) => items.get(segment.parse::<usize>().ok()?),
+        _ => node.get(segment),
+    })
+}
+
+/// Lays `patch` over `base`: objects merge key by key, and anything else is replaced.
+pub(crate) fn merge(base: &mut Value, patch: &Value) -> Result<(), Error> {
+    match (base, patch) {
+        (Value::Object(base), Value::Object(patch)) => {
+            for (key, value) in patch {
+                let slot = base.entry(key).or_insert(Value::Null);
+                merge(slot, value).map_err(|error| error.under(key))?;
+            }
+        }
+        (Value::Object(base), _) => {
+            let example = base.keys().next().map_or("key", String::as_str);
+            let remedy = format!("write it as {{ \"{example}\": ... }}");
+            return Err(Error::new("", "this takes an object", remedy));
+        }
+        (base, _) => *base = patch.clone(),
+    }
+    Ok(())
+}
+
+/// Puts `value` at `key`, and returns the key with list items named by their index.
+pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, Error> {
+    let dotted = segments(key).collect::<Vec<_>>().join(".");
+    if dotted.is_empty() || dotted.matches('.').count() > DEEPEST {
+        return Err(Error::new(key, "is not a key", "write it like nic.mtu=1500"));
+    }
+    let (mut node, mut rest, mut done) = (root, dotted.as_str(), String::new());
+    while !rest.is_empty() {
+        let (head, tail) = rest.split_once('.').unwrap_or((rest, ""));
+        if node.is_null() {
+            let list = ["overrides", "expect"].contains(&done.as_str());
+            *node = if list { Value::Array(Vec::new()) } else { Map::new().into() };
+        }
+        (node, rest) = match node {
+            Value::Object(map) => {
+                let head = head.to_ascii_lowercase();
+                // A link has a length or a delay, so setting one takes the other's place.
+                match head.as_str() {
+                    "cable" => map.shift_remove("delay"),
+                    "delay" => map.shift_remove("cable"),
+                    _ => None,
+                };
+                done = join_key(&done, &head);
+                (map.entry(head).or_insert(Value::Null), tail)
+            }
+            Value::Array(items) => {
+                let (index, tail) = find_item(items, rest).map_err(|error| error.under(&done))?;
+                if index == items.len() {
+                    items.push(Value::Null);
+                }
+                done = format!("{done}[{index}]");
+                (&mut items[index], tail)
+            }
+            _ => {
+                let cause = format!("holds the single value {node}, so it has no key `{head}`");
+                return Err(Error::new(&done, cause, format!("set {done} itself")));
+            }
+        };
+    }
+    *node = value;
+    Ok(done)
+}
+
+/// The item that `key` starts with, by name or by index; one past the end appends.
+fn find_item<'a>(items: &[Value], key: &'a str) -> Result<(usize, &'a str), Error> {
+    let names: Vec<&str> = items.iter().map(name).collect();
+    let named =
+        names.iter().enumerate().filter_map(|(index, name)| Some((index, after(key, name)?)));
+    if let Some(found) = named.min_by_key(|(_, tail)| tail.len()) {
+        return Ok(found);
+    }
+    let (head, tail) = key.split_once('.').unwrap_or((key, ""));
+    let known: Vec<&str> = names.into_iter().filter(|name| !name.is_empty()).collect();
+    match head.parse() {
+        Ok(index) if index <= items.len() => Ok((index, tail)),
+        Err(_) if !known.is_empty() => {
+            Err(Error::new("", format!("nothing is named `{head}`"), suggest(head, &known)))
+        }
+        _ => {
+            let remedy = format!("give an index from 0 to {}", items.len().saturating_sub(1));
+            Err(Error::new("", format!("has no item `{head}`"), remedy))
+        }
+    }
+}
+
+/// What a list item is called; empty if it has no name.
+pub(crate) fn name(item: &Value) -> &str {
+    item.get("name").or(item.get("kind")).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// What follows `name` at the start of `key`. Names may hold dots themselves.
+pub(crate) fn after<'a>(key: &'a str, name: &str) -> Option<&'a str> {
+    let (head, tail) = key.split_at_checked(name.len())?;
+    let tail = if tail.is_empty() { tail } else { tail.strip_prefix('.')? };
+    (!name.is_empty() && head.eq_ignore_ascii_case(name)).then_some(tail)
+}

@@ -1,0 +1,228 @@
+//! The `switch` section. Doc comments here are the descriptions in `rocelab schema`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
+use super::values::{Alpha, Auto, Delay, Flag, Fraction, Int, Priority, Space, Span, keywords};
+use crate::units::Time;
+
+/// Settings of a switch. All but `buffer` may differ from port to port.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Switch {
+    /// The largest IP packet that a port takes in or sends.
+    pub mtu: Int<68, 16_000>,
+    /// From a frame's last bit arriving to its admission to the buffer.
+    pub latency: Delay,
+    /// Which marking chooses a packet's priority as it enters.
+    pub trust: Trust,
+    /// DSCP to priority, as in {"26": 3, "40-47": 5}. Others map to DSCP / 8.
+    pub dscp_map: PriorityMap<63>,
+    /// PCP to priority. Others map to themselves.
+    pub pcp_map: PriorityMap<7>,
+    /// The priority of packets without a trusted marking.
+    pub default_priority: Priority,
+    /// The shared packet buffer.
+    pub buffer: Buffer,
+    /// The buffer slice that stores what this port receives; "auto" gives each a block of ports.
+    pub slice: Auto<Int<0, 15>>,
+    /// The PFC frames of a port.
+    pub pause: Pause,
+    /// The ingress group and egress queue of each priority, "0" to "7".
+    pub queues: PerPriority<Queue>,
+}
+
+impl Default for Switch {
+    fn default() -> Self {
+        let queue = |priority| {
+            let mut queue = Queue::default();
+            queue.pfc.enabled = Flag(priority == ROCE_PRIORITY);
+            queue.ecn.enabled = Flag(priority == ROCE_PRIORITY);
+            queue.strict = Flag(priority == CNP_PRIORITY);
+            queue
+        };
+        Self {
+            mtu: Int(9216),
+            latency: Span(Time::from_ns(700)),
+            trust: Trust::Dscp,
+            dscp_map: PriorityMap::default(),
+            pcp_map: PriorityMap::default(),
+            default_priority: Int(0),
+            buffer: Buffer::default(),
+            slice: Auto(None),
+            pause: Pause::default(),
+            queues: PerPriority(std::array::from_fn(queue)),
+        }
+    }
+}
+
+/// A switch's packet memory.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Buffer {
+    /// All of it, reservations and headroom included; "auto" is 32 MiB, or twice what is set aside.
+    pub size: Auto<Space>,
+    /// The bytes of a cell. A frame takes whole cells.
+    pub cell: Int<1, 4096>,
+    /// Bytes of metadata that each frame stores beside itself.
+    pub cell_overhead: Int<0, 1024>,
+    /// Equal parts, each with its own shared pool and its own ports.
+    pub slices: Int<1, 16>,
+    /// If set, groups draw headroom from one pool of this size, and their own headroom is a cap.
+    pub headroom_pool: Option<Space>,
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self {
+            size: Auto(None),
+            cell: Int(256),
+            cell_overhead: Int(0),
+            slices: Int(1),
+            headroom_pool: None,
+        }
+    }
+}
+
+/// One priority of a port.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Queue {
+    /// Pausing. With it the priority is lossless.
+    pub pfc: Pfc,
+    /// Marking of ECN-capable packets.
+    pub ecn: Ecn,
+    /// Early drop, on a lossy queue, of packets that cannot be marked.
+    pub wred: Wred,
+    /// The ingress group's buffer. With PFC on, `pfc.alpha` and `pfc.xoff` are its limit instead.
+    pub ingress: Share,
+    /// The egress queue's buffer.
+    pub egress: Share,
+    /// Served before all weighted queues, and before strict queues of lower priority.
+    pub strict: Flag,
+    /// Its share of bytes among the weighted queues that have frames waiting.
+    pub weight: Int<1, 1000>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            pfc: Pfc::default(),
+            ecn: Ecn::default(),
+            wred: Wred::default(),
+            ingress: Share::default(),
+            egress: Share::default(),
+            strict: Flag(false),
+            weight: Int(1),
+        }
+    }
+}
+
+/// What a group or a queue may hold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Share {
+    /// Its own space, which is used first.
+    pub reserved: Space,
+    /// Its dynamic limit on shared space. "auto" is 1/8 for a lossy egress queue, and otherwise none.
+    pub alpha: Auto<Alpha>,
+    /// A static limit on shared space, in place of alpha.
+    pub limit: Option<Space>,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { reserved: Space::bytes(0), alpha: Auto(None), limit: None }
+    }
+}
+
+/// When an ingress group pauses its peer. The port also obeys pauses only if this is enabled.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Pfc {
+    /// Whether pauses are sent and obeyed. On for priority 3 alone by default.
+    pub enabled: Flag,
+    /// Pause when the group's shared use reaches alpha times the free shared pool.
+    pub alpha: Alpha,
+    /// Pause at this fixed shared use instead. This is a trigger level, unlike SONiC's `xoff`.
+    pub xoff: Option<Space>,
+    /// Resume when the group holds no more than this, whatever its limit.
+    pub xon: Space,
+    /// Resume when the group is this far under its limit.
+    pub xon_offset: Space,
+    /// What the group may absorb after pausing; "auto" covers the worst case of its link.
+    pub headroom: Auto<Space>,
+}
+
+impl Default for Pfc {
+    fn default() -> Self {
+        Self {
+            enabled: Flag(false),
+            alpha: Alpha(0.125),
+            xoff: None,
+            xon: Space::bytes(0),
+            xon_offset: Space::bytes(18 << 10),
+            headroom: Auto(None),
+        }
+    }
+}
+
+keywords! {
+    /// When a packet is judged.
+    MarkAt {
+        /// As it joins the queue, by what is ahead of it.
+        Enqueue = "enqueue",
+        /// As it leaves, by what is behind it.
+        Dequeue = "dequeue",
+    }
+}
+
+/// ECN marking by an egress queue's depth.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Ecn {
+    /// Whether the queue marks. On for priority 3 alone by default.
+    pub enabled: Flag,
+    /// Nothing is marked up to this depth.
+    pub kmin: Space,
+    /// Everything is marked above this depth.
+    pub kmax: Space,
+    /// The probability of a mark at Kmax.
+    pub pmax: Fraction,
+    /// When a packet is judged.
+    pub mark_at: MarkAt,
+}
+
+impl Default for Ecn {
+    fn default() -> Self {
+        Self {
+            enabled: Flag(false),
+            kmin: Space::bytes(150_000),
+            kmax: Space::bytes(1_500_000),
+            pmax: Fraction(1.0),
+            mark_at: MarkAt::Dequeue,
+        }
+    }
+}
+
+/// Random early drop by an egress queue's depth.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Wred {
+    /// Whether the queue drops early.
+    pub enabled: Flag,
+    /// Nothing is dropped up to this depth.
+    pub kmin: Space,
+    /// Everything is dropped above this depth.
+    pub kmax: Space,
+    /// The probability of a drop at Kmax.
+    pub pmax: Fraction,
+}
+
+impl Default for Wred {
+    fn default() -> Self {
+        let Ecn { kmin, kmax, pmax, .. } = Ecn::default();
+        Self { enabled: Flag(false), kmin, kmax, pmax }
+    }
+}

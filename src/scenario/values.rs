@@ -1,0 +1,298 @@
+//! The small value types that settings are made of. Each refuses what is out of its range.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::units::number::{Quantity, from_scalar};
+use crate::units::{Bytes, Time, UnitError, stored_as_text};
+
+/// A whole number from `MIN` to `MAX`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Int<const MIN: u64, const MAX: u64>(pub u64);
+
+pub(crate) type Priority = Int<0, 7>;
+pub(crate) type Dscp = Int<0, 63>;
+
+impl<const MIN: u64, const MAX: u64> FromStr for Int<MIN, MAX> {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        let refuse = |cause| UnitError::new(text, cause, format!("give one from {MIN} to {MAX}"));
+        let whole = Quantity::split(text, "8").ok().filter(|number| number.unit.is_empty());
+        match whole.and_then(|number| number.whole()) {
+            None => Err(refuse("is not a plain whole number in range")),
+            Some(value) if (MIN..=MAX).contains(&value) => Ok(Self(value)),
+            Some(_) => Err(refuse("is outside the limit for this number")),
+        }
+    }
+}
+
+impl<const MIN: u64, const MAX: u64> Display for Int<MIN, MAX> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Int<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_scalar(from, "a whole number")
+    }
+}
+
+impl<const MIN: u64, const MAX: u64> JsonSchema for Int<MIN, MAX> {
+    fn inline_schema() -> bool {
+        true
+    }
+    fn schema_name() -> Cow<'static, str> {
+        format!("Int{MIN}To{MAX}").into()
+    }
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "minimum": MIN, "maximum": MAX })
+    }
+}
+
+/// On or off. Devices' own tools write these as 0 and 1, or as words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub(crate) struct Flag(pub bool);
+
+impl FromStr for Flag {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        match text.trim().to_lowercase().as_str() {
+            "true" | "on" | "yes" | "1" => Ok(Self(true)),
+            "false" | "off" | "no" | "0" => Ok(Self(false)),
+            _ => Err(UnitError::new(text, "is neither on nor off", "write true or false")),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Flag {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_scalar(from, "true or false")
+    }
+}
+
+impl JsonSchema for Flag {
+    fn schema_name() -> Cow<'static, str> {
+        "Flag".into()
+    }
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "enum": [true, false, 0, 1] })
+    }
+}
+
+/// A value, or `"auto"` to have it worked out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Auto<T>(pub Option<T>);
+
+impl<T> Default for Auto<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: FromStr> FromStr for Auto<T> {
+    type Err = T::Err;
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        (!text.trim().eq_ignore_ascii_case("auto")).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl<T: Serialize> Serialize for Auto<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Some(value) => value.serialize(to),
+            None => to.serialize_str("auto"),
+        }
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Auto<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_scalar(from, "a value or \"auto\"")
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Auto<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+    fn schema_name() -> Cow<'static, str> {
+        format!("Auto{}", T::schema_name()).into()
+    }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "const": "auto" }, generator.subschema_for::<T>()] })
+    }
+}
+
+/// An amount of a switch's buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Space {
+    Bytes(Bytes),
+    Cells(u64),
+}
+
+impl Space {
+    pub const fn bytes(bytes: u64) -> Self {
+        Self::Bytes(Bytes::new(bytes))
+    }
+
+    pub fn in_bytes(self, cell: u64) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.get(),
+            Self::Cells(cells) => cells.saturating_mul(cell),
+        }
+    }
+
+    /// Whole cells, rounded up as devices round what they are given.
+    pub fn in_cells(self, cell: u64) -> u64 {
+        self.in_bytes(cell).div_ceil(cell)
+    }
+}
+
+impl FromStr for Space {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        let quantity = Quantity::split(text, "150KB")?;
+        match quantity.unit.to_lowercase().as_str() {
+            "cell" | "cells" => quantity.times(1).map(Self::Cells),
+            _ => text.parse().map(Self::Bytes),
+        }
+    }
+}
+
+impl Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bytes(bytes) => bytes.fmt(f),
+            Self::Cells(cells) => write!(f, "{cells} cells"),
+        }
+    }
+}
+
+stored_as_text!(Space, "an amount of buffer, such as \"150KB\", \"32MiB\" or \"600 cells\"");
+
+/// A time of at most `MAX_US` microseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub(crate) struct Span<const MAX_US: u64>(pub Time);
+
+/// A link's delay or a device's latency.
+pub(crate) type Delay = Span<{ super::limits::DELAY.as_ps() / 1_000_000 }>;
+/// A time within the longest run.
+pub(crate) type RunTime = Span<{ super::limits::RUN_TIME.as_ps() / 1_000_000 }>;
+
+impl<const MAX_US: u64> FromStr for Span<MAX_US> {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        let (time, limit) = (text.parse()?, Time::from_us(MAX_US));
+        if time > limit {
+            return Err(UnitError::new(text, "is over the limit", format!("give at most {limit}")));
+        }
+        Ok(Self(time))
+    }
+}
+
+impl<'de, const MAX_US: u64> Deserialize<'de> for Span<MAX_US> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_scalar(from, "a time such as \"2us\"")
+    }
+}
+
+/// `0.125`, `1/8` or `12.5%`.
+fn ratio(text: &str) -> Option<f64> {
+    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|value| value.is_finite());
+    match (text.split_once('/'), text.trim().strip_suffix('%')) {
+        (Some((above, below)), _) => Some(number(above)? / number(below)?),
+        (None, Some(percent)) => Some(number(percent)? / 100.0),
+        (None, None) => number(text),
+    }
+}
+
+/// A probability or share, from 0 to 1.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Fraction(pub f64);
+
+impl FromStr for Fraction {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        let share = ratio(text).filter(|share| (0.0..=1.0).contains(share));
+        let remedy = "write a percentage with its sign, as \"20%\", or a fraction, as 0.2";
+        share.map(Self).ok_or_else(|| UnitError::new(text, "is not between 0 and 1", remedy))
+    }
+}
+
+impl Display for Fraction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let percent = (self.0 * 1e5).round() / 1e3;
+        if percent / 100.0 == self.0 { write!(f, "{percent}%") } else { self.0.fmt(f) }
+    }
+}
+
+stored_as_text!(Fraction, "a share, such as \"20%\", 0.2 or \"1/5\"");
+
+/// The dynamic-threshold factor: a group may hold alpha times what is still free.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Alpha(pub f64);
+
+impl Alpha {
+    pub const UNLIMITED: Self = Self(f64::INFINITY);
+}
+
+impl FromStr for Alpha {
+    type Err = UnitError;
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        if ["inf", "infinite", "infinity", "unlimited"].contains(&&*text.trim().to_lowercase()) {
+            return Ok(Self::UNLIMITED);
+        }
+        let alpha = ratio(text).filter(|alpha| (0.0..=1024.0).contains(alpha));
+        let remedy =
+            "give the factor itself and not its logarithm, such as 0.125, \"1/8\" or \"inf\"";
+        alpha
+            .map(Self)
+            .ok_or_else(|| UnitError::new(text, "is not an alpha from 0 to 1024", remedy))
+    }
+}
+
+impl Display for Alpha {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+stored_as_text!(Alpha, "a dynamic-threshold factor, such as 0.125, \"1/8\" or \"inf\"");
+
+/// An enum that is written as one word, in any letter case and with `-` or `_`.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+        pub(crate) enum $name { $($(#[$each])* #[serde(rename = $word)] $variant),+ }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::units::UnitError;
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let plain = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
+                $(if plain(text) == plain($word) { return Ok(Self::$variant); })+
+                let remedy = $crate::scenario::suggest(text, &[$($word),+]);
+                Err(Self::Err::new(text, "is not known here", remedy))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(match self { $(Self::$variant => $word),+ })
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                $crate::units::number::from_scalar(from, concat!("one of" $(, " ", $word)+))
+            }
+        }
+    };
+}
+pub(crate) use keywords;

@@ -1,0 +1,173 @@
+//! All shortest paths by hop count, never through a host, stored by destination leaf.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use petgraph::csr::Csr;
+
+use super::hash::{self, Purpose};
+use super::{NodeId, PortId, Topology};
+
+const UNREACHABLE: u16 = u16::MAX;
+
+/// Where a NIC is plugged in: a leaf (any switch that has hosts) and a port of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Address {
+    leaf: u16,
+    port: PortId,
+}
+
+/// One switch's routes.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct RouteTable {
+    salt: u64,
+    by_leaf: Vec<Route>,
+    /// The ports of every distinct ECMP group, end to end.
+    members: Vec<PortId>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Route {
+    first: u32,
+    choices: u16,
+    hops: u16,
+}
+
+impl RouteTable {
+    #[inline]
+    pub fn port(&self, to: Address, flow_hash: u32) -> Option<PortId> {
+        let route = self.by_leaf[usize::from(to.leaf)];
+        if route.choices == 0 {
+            return (route.hops == 0).then_some(to.port);
+        }
+        let member = route.first + hash::choose(flow_hash, self.salt, route.choices);
+        Some(self.members[member as usize])
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Routes {
+    first_switch: NodeId,
+    tables: Vec<Arc<RouteTable>>,
+    /// For each switch, its index among the leaves.
+    leaf_of: Vec<Option<u16>>,
+}
+
+impl Routes {
+    pub fn new(topology: &Topology, seed: u64) -> Self {
+        let first_switch = topology.switches().start;
+        // Each switch's ports to other switches, which are numbered from 0 here.
+        let trunks: Vec<Vec<(PortId, u32)>> = (topology.switches())
+            .map(|switch| {
+                let ports = (0..).zip(topology.ports(switch));
+                ports
+                    .filter_map(|(n, port)| Some((n, port.peer.checked_sub(first_switch)?)))
+                    .collect()
+            })
+            .collect();
+        let graph = switch_graph(&trunks);
+        let table = |switch: NodeId| RouteTable {
+            salt: hash::mix(seed, Purpose::SwitchSalt, &[switch.into()]),
+            ..RouteTable::default()
+        };
+        let mut tables: Vec<RouteTable> = topology.switches().map(table).collect();
+        let mut groups = vec![HashMap::new(); tables.len()];
+        let mut leaf_of = vec![None; tables.len()];
+        let mut group = Vec::new();
+        let has_hosts = |&index: &usize| {
+            trunks[index].len() < topology.ports(first_switch + index as NodeId).len()
+        };
+        for (number, leaf) in (0..).zip((0..trunks.len()).filter(has_hosts)) {
+            leaf_of[leaf] = Some(number);
+            let hops = hops_from(&graph, leaf);
+            for (switch, table) in tables.iter_mut().enumerate() {
+                let nearer =
+                    trunks[switch].iter().filter(|(_, peer)| hops[*peer as usize] < hops[switch]);
+                group.clear();
+                group.extend(nearer.map(|(port, _)| *port));
+                let first = groups[switch].get(&group).copied().unwrap_or_else(|| {
+                    let first = table.members.len() as u32;
+                    table.members.extend(&group);
+                    groups[switch].insert(group.clone(), first);
+                    first
+                });
+                table.by_leaf.push(Route {
+                    first,
+                    choices: group.len() as u16,
+                    hops: hops[switch],
+                });
+            }
+        }
+        Self { first_switch, tables: tables.into_iter().map(Arc::new).collect(), leaf_of }
+    }
+
+    pub fn table(&self, switch: NodeId) -> &Arc<RouteTable> {
+        &self.tables[(switch - self.first_switch) as usize]
+    }
+
+    /// A NIC's address; `None` if its cable leads straight to another host.
+    pub fn address(&self, topology: &Topology, host: NodeId, nic: PortId) -> Option<Address> {
+        let port = topology.port(host, nic);
+        let leaf = self.leaf_of[port.peer.checked_sub(self.first_switch)? as usize]?;
+        Some(Address { leaf, port: port.peer_port })
+    }
+
+    /// The links between two NICs, if there is a way.
+    pub fn distance(
+        &self,
+        topology: &Topology,
+        from: (NodeId, PortId),
+        to: (NodeId, PortId),
+    ) -> Option<u16> {
+        let first = topology.port(from.0, from.1);
+        if topology.is_host(first.peer) {
+            return ((first.peer, first.peer_port) == to).then_some(1);
+        }
+        let leaf = self.address(topology, to.0, to.1)?.leaf;
+        let hops = self.table(first.peer).by_leaf[usize::from(leaf)].hops;
+        (hops != UNREACHABLE).then(|| hops + 2)
+    }
+
+    /// The ports that a packet leaves by, from its NIC on.
+    pub fn walk<'a>(
+        &'a self,
+        topology: &'a Topology,
+        from: (NodeId, PortId),
+        to: Address,
+        flow_hash: u32,
+    ) -> impl Iterator<Item = (NodeId, PortId)> + Clone + 'a {
+        std::iter::successors(Some(from), move |&(node, port)| {
+            let next =
+                Some(topology.port(node, port).peer).filter(|&next| !topology.is_host(next))?;
+            Some((next, self.table(next).port(to, flow_hash)?))
+        })
+    }
+}
+
+fn switch_graph(trunks: &[Vec<(PortId, u32)>]) -> Csr {
+    let neighbours =
+        (0..).zip(trunks).flat_map(|(a, ports)| ports.iter().map(move |&(_, b)| (a, b)));
+    let mut edges: Vec<(u32, u32)> = neighbours.collect();
+    edges.sort_unstable();
+    edges.dedup();
+    let mut graph = Csr::from_sorted_edges(&edges).expect("sorted above");
+    while graph.node_count() < trunks.len() {
+        graph.add_node(());
+    }
+    graph
+}
+
+fn hops_from(graph: &Csr, start: usize) -> Vec<u16> {
+    let mut hops = vec![UNREACHABLE; graph.node_count()];
+    let mut frontier = VecDeque::from([start as u32]);
+    hops[start] = 0;
+    while let Some(node) = frontier.pop_front() {
+        for &next in graph.neighbors_slice(node) {
+            if hops[next as usize] == UNREACHABLE {
+                hops[next as usize] = hops[node as usize] + 1;
+                frontier.push_back(next);
+            }
+        }
+    }
+    hops
+}
