@@ -196,7 +196,7 @@ impl Device for Host {
     }
 
     #[inline]
-    fn on_frame(&mut self, now: Time, port: PortId, packet: Packet, out: &mut impl Output) {
+    fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
         let unblocked = self.nics[usize::from(port)].on_frame(now, packet, out);
         self.finish(now, port.into(), unblocked, out);
     }

@@ -2,7 +2,7 @@
 
 use super::packet::{Kind, Packet, PfcFrame};
 use super::pause_log::{Interval, PauseLog};
-use super::{Arrival, Output, Reading, Stamp, priorities};
+use super::{Output, Reading, Stamp, priorities};
 use crate::fabric::Cable;
 use crate::fabric::port::PauseRules;
 use crate::topology::{NodeId, PortId};
@@ -103,20 +103,20 @@ impl Mac {
     }
 
     /// Starts sending. The transmitter must be free.
-    #[inline]
-    pub(super) fn transmit(&mut self, now: Time, packet: Packet, out: &mut impl Output) {
+    #[inline(always)]
+    pub(super) fn transmit(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
         self.frames += 1;
         self.data_packets += u64::from(packet.kind == Kind::Data);
         self.put_on_wire(now, packet, self.flight, out);
     }
 
-    #[inline]
-    fn put_on_wire(&mut self, now: Time, packet: Packet, flight: Time, out: &mut impl Output) {
+    #[inline(always)]
+    fn put_on_wire(&mut self, now: Time, packet: &Packet, flight: Time, out: &mut impl Output) {
         debug_assert!(self.busy_until <= now);
         self.busy_until = now + self.byte_time.of(packet.wire_bytes());
         self.wire_bytes += u64::from(packet.wire_bytes());
         let stamp = Stamp::new(self.busy_until + flight, self.peer_port);
-        out.send(Arrival { stamp, packet, node: self.peer });
+        out.send(stamp, self.peer, packet);
     }
 
     #[inline]
@@ -160,7 +160,7 @@ impl Mac {
         self.due = 0;
         self.put_on_wire(
             now,
-            PfcFrame { xoff, xon, quanta: rules.quanta }.into(),
+            &PfcFrame { xoff, xon, quanta: rules.quanta }.into(),
             self.pfc.flight,
             out,
         );

@@ -16,6 +16,7 @@ pub(crate) use counters::{DropLog, DropReason, PortCounters, Reading};
 pub(crate) use host::Host;
 pub(crate) use mac::Mac;
 pub(crate) use nic::FlowEnd;
+use nic::Nic;
 pub(crate) use packet::{Kind, Packet};
 pub(crate) use switch::Switch;
 
@@ -49,17 +50,10 @@ impl Stamp {
     }
 }
 
-/// A frame on its way, stamped with when and where its receiver will act on it.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Arrival {
-    pub stamp: Stamp,
-    pub packet: Packet,
-    pub node: NodeId,
-}
-
 /// Where devices put what they do to the outside.
 pub(crate) trait Output {
-    fn send(&mut self, arrival: Arrival);
+    /// `stamp` is when and where `node` will act on the packet.
+    fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet);
     fn flow_ended(&mut self, flow: FlowEnd);
 }
 
@@ -83,6 +77,22 @@ impl Node {
         match self {
             Self::Host(host) => host.wake(),
             Self::Switch(switch) => switch.wake(),
+        }
+    }
+
+    /// Begins to fetch into cache the state that a visit starts from.
+    #[inline]
+    pub fn prefetch_outer(&self) {
+        if let Self::Host(host) = self {
+            prefetch(&host.nics, Nic::HOT_LINES);
+        }
+    }
+
+    /// Begins to fetch what that state points to.
+    #[inline]
+    pub fn prefetch_inner(&self) {
+        if let Self::Host(host) = self {
+            host.nics.first().inspect(|nic| nic.prefetch());
         }
     }
 
@@ -143,7 +153,16 @@ pub(crate) trait Device {
     fn wake(&self) -> Time;
     /// Handles what is due at `now`, which is what [`Self::wake`] last gave.
     fn on_timer(&mut self, now: Time, out: &mut impl Output);
-    fn on_frame(&mut self, now: Time, port: PortId, packet: Packet, out: &mut impl Output);
+    fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output);
+}
+
+/// Begins to fetch the first cache lines of `items`. On a large fabric a node's state has left the
+/// cache by its next window, and waiting for it would be half of the run.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], lines: usize) {
+    for line in 0..lines.min(size_of_val(items).div_ceil(64)) {
+        branches::prefetch_read_data::<u8, 0>(items.as_ptr().cast::<u8>().wrapping_add(64 * line));
+    }
 }
 
 /// The set bits of a mask of priorities, lowest first.

@@ -79,8 +79,8 @@ impl From<PfcFrame> for Packet {
     }
 }
 
-impl From<Packet> for PfcFrame {
-    fn from(packet: Packet) -> Self {
+impl From<&Packet> for PfcFrame {
+    fn from(packet: &Packet) -> Self {
         Self { xoff: packet.psn as u8, xon: packet.slot as u8, quanta: packet.payload }
     }
 }

@@ -1,49 +1,40 @@
-//! Future arrivals and wake-ups, sorted only as far as their window.
+//! Arrivals and wake-ups that lie too far ahead for the inboxes: long links, pacing and timeouts.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::device::Arrival;
+use super::inboxes::Arrival;
+use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
 /// Windows within reach of the ring. Later events wait in a heap.
 const SLOTS: usize = 1024;
-/// Offsets within the ring's reach then fit 32 bits, which divide faster than 64.
-pub(super) const WIDEST: Time = Time::from_ps((1 << 32) / SLOTS as u64);
 
-/// What falls in one window. Nodes are numbered within their shard.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Bucket {
-    pub arrivals: Vec<Arrival>,
-    pub wakes: Vec<u32>,
-}
+/// A node, and what reaches it; `None` only wakes it.
+type Event = (u32, Option<Arrival>);
 
 #[derive(Debug, Clone)]
 struct Distant {
-    time: Time,
-    node: u32,
-    /// `None` for a wake-up.
-    arrival: Option<Arrival>,
+    window: u64,
+    event: Event,
 }
 
-/// The wake-ups that a node has in the calendar. A stale one only costs a visit with nothing due.
+/// The windows of a node's soonest wake-ups in the ring and in the heap, or `u64::MAX`. A wake-up
+/// that has gone stale only costs a visit with nothing due.
 #[derive(Debug, Clone, Copy)]
 struct Booked {
-    /// The window of the soonest in the ring, or `u64::MAX`.
     near: u64,
-    far: Time,
+    far: u64,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
-    width: u32,
-    /// The present window's number and start.
+    width: u64,
     window: u64,
-    start: Time,
-    ring: Box<[Bucket; SLOTS]>,
+    ring: Box<[Vec<Event>; SLOTS]>,
     occupied: [u64; SLOTS / 64],
-    /// Emptied buckets. Only the few windows in use then own memory, and it stays in cache.
-    spare: Vec<Bucket>,
+    /// Emptied lists, so that only the windows in use own memory.
+    spare: Vec<Vec<Event>>,
     distant: BinaryHeap<Distant>,
     stale: usize,
     booked: Vec<Booked>,
@@ -52,86 +43,63 @@ pub(super) struct Calendar {
 impl Calendar {
     pub fn new(width: Time, nodes: usize) -> Self {
         Self {
-            width: width.as_ps() as u32,
+            width: width.as_ps(),
             window: 0,
-            start: Time::ZERO,
-            ring: Box::new(std::array::from_fn(|_| Bucket::default())),
+            ring: Box::new(std::array::from_fn(|_| Vec::new())),
             occupied: [0; SLOTS / 64],
             spare: Vec::new(),
             distant: BinaryHeap::new(),
             stale: 0,
-            booked: vec![Booked { near: u64::MAX, far: Time::NEVER }; nodes],
+            booked: vec![Booked { near: u64::MAX, far: u64::MAX }; nodes],
         }
     }
 
-    pub fn width(&self) -> Time {
-        Time::from_ps(self.width.into())
+    fn within_ring(&self, window: u64) -> bool {
+        window - self.window < SLOTS as u64
     }
 
-    #[inline]
-    fn window_of(&self, time: Time) -> Option<u64> {
-        let ahead = u32::try_from((time - self.start).as_ps()).ok()? / self.width;
-        ((ahead as usize) < SLOTS).then_some(self.window + u64::from(ahead))
-    }
-
-    #[inline]
-    fn bucket(&mut self, window: u64) -> &mut Bucket {
+    fn add(&mut self, window: u64, event: Event) {
+        if !self.within_ring(window) {
+            return self.distant.push(Distant { window, event });
+        }
         let slot = window as usize % SLOTS;
-        if self.occupied[slot / 64] >> (slot % 64) & 1 == 0 {
-            self.open(slot);
+        if self.ring[slot].is_empty() {
+            self.occupied[slot / 64] |= 1 << (slot % 64);
+            self.ring[slot] = self.spare.pop().unwrap_or_default();
         }
-        &mut self.ring[slot]
+        self.ring[slot].push(event);
     }
 
-    #[cold]
-    fn open(&mut self, slot: usize) {
-        self.occupied[slot / 64] |= 1 << (slot % 64);
-        self.ring[slot] = self.spare.pop().unwrap_or_default();
-    }
-
-    #[inline]
-    pub fn push(&mut self, arrival: Arrival) {
-        match self.window_of(arrival.stamp.time()) {
-            Some(window) => self.bucket(window).arrivals.push(arrival),
-            None => self.push_distant(arrival),
-        }
-    }
-
-    #[cold]
-    fn push_distant(&mut self, arrival: Arrival) {
-        self.distant.push(Distant {
-            time: arrival.stamp.time(),
-            node: arrival.node,
-            arrival: Some(arrival),
-        });
+    #[inline(never)]
+    pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
+        self.add(
+            stamp.time().as_ps() / self.width,
+            (node, Some(Arrival { stamp, packet: *packet })),
+        );
     }
 
     /// Makes sure that `node` is visited in the window of `time`, or before.
-    #[inline]
+    #[inline(never)]
     pub fn wake(&mut self, node: u32, time: Time) {
-        let booked = self.booked[node as usize];
-        match self.window_of(time) {
-            Some(window) if window < booked.near => {
-                self.booked[node as usize].near = window;
-                self.bucket(window).wakes.push(node);
-            }
-            None if time < booked.far => self.wake_distant(node, time),
-            _ => {}
+        let Booked { near, far } = self.booked[node as usize];
+        if near.min(far).saturating_mul(self.width) <= time.as_ps() {
+            return;
         }
-    }
-
-    #[cold]
-    fn wake_distant(&mut self, node: u32, time: Time) {
-        self.stale += usize::from(self.booked[node as usize].far != Time::NEVER);
-        self.booked[node as usize].far = time;
+        let window = time.as_ps() / self.width;
+        if self.within_ring(window) {
+            self.booked[node as usize].near = window;
+        } else {
+            self.booked[node as usize].far = window;
+            self.stale += usize::from(far != u64::MAX);
+        }
+        self.add(window, (node, None));
         // Timeouts lie seconds ahead, so those that were brought forward would pile up.
         if self.stale > self.distant.len() / 2 + 64 {
-            self.distant.retain(|event| {
-                event.arrival.is_some() || self.booked[event.node as usize].far == event.time
+            self.distant.retain(|Distant { window, event }| {
+                event.1.is_some() || self.booked[event.0 as usize].far == *window
             });
             self.stale = 0;
         }
-        self.distant.push(Distant { time, node, arrival: None });
     }
 
     /// The first window that has anything in it.
@@ -145,55 +113,42 @@ impl Calendar {
                 bits => break Some(self.window + ahead as u64 + u64::from(bits.trailing_zeros())),
             }
         };
-        let far = self.distant.peek().map(|event| event.time.as_ps() / u64::from(self.width));
-        near.into_iter().chain(far).min()
+        near.into_iter().chain(self.distant.peek().map(|next| next.window)).min()
     }
 
-    /// Moves on to `window`, before which the calendar must be empty.
-    pub fn move_to(&mut self, window: u64) {
-        (self.window, self.start) = (window, Time::from_ps(window * u64::from(self.width)));
-    }
-
-    pub fn arrivals_in(&self, window: u64) -> usize {
-        if window - self.window < SLOTS as u64 {
-            self.ring[window as usize % SLOTS].arrivals.len()
-        } else {
-            0
+    /// Moves on to `window` and takes out what falls in it. Give the list back to [`Self::recycle`].
+    pub fn move_to(&mut self, window: u64) -> Vec<Event> {
+        self.window = window;
+        while self.distant.peek().is_some_and(|next| next.window == window)
+            && let Some(Distant { event, .. }) = self.distant.pop()
+        {
+            self.add(window, event);
         }
-    }
-
-    /// Takes out all that falls in the present window. Give the bucket back to [`Self::recycle`].
-    pub fn take(&mut self) -> Bucket {
-        let (end, slot) = (self.start + self.width(), self.window as usize % SLOTS);
-        let mut bucket = std::mem::take(self.bucket(self.window));
+        let slot = window as usize % SLOTS;
         self.occupied[slot / 64] &= !(1 << (slot % 64));
-        for &node in &bucket.wakes {
-            self.booked[node as usize].near = u64::MAX;
+        let due = std::mem::take(&mut self.ring[slot]);
+        for (node, _) in due.iter().filter(|(_, arrival)| arrival.is_none()) {
+            let Booked { near, far } = &mut self.booked[*node as usize];
+            [near, far]
+                .into_iter()
+                .filter(|booked| **booked == window)
+                .for_each(|booked| *booked = u64::MAX);
         }
-        while self.distant.peek().is_some_and(|event| event.time < end) {
-            match self.distant.pop() {
-                Some(Distant { arrival: Some(arrival), .. }) => bucket.arrivals.push(arrival),
-                Some(Distant { time, node, .. }) if self.booked[node as usize].far == time => {
-                    self.booked[node as usize].far = Time::NEVER;
-                    bucket.wakes.push(node);
-                }
-                _ => {}
-            }
-        }
-        bucket
+        due
     }
 
-    pub fn recycle(&mut self, mut bucket: Bucket) {
-        bucket.arrivals.clear();
-        bucket.wakes.clear();
-        self.spare.push(bucket);
+    pub fn recycle(&mut self, mut list: Vec<Event>) {
+        if list.capacity() > 0 {
+            list.clear();
+            self.spare.push(list);
+        }
     }
 }
 
-/// Soonest first. Ties need no order, because each window is sorted before it runs.
+/// Soonest first. Ties need no order, because each inbox is sorted before it runs.
 impl Ord for Distant {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.time.cmp(&self.time)
+        other.window.cmp(&self.window)
     }
 }
 
@@ -205,7 +160,7 @@ impl PartialOrd for Distant {
 
 impl PartialEq for Distant {
     fn eq(&self, other: &Self) -> bool {
-        self.time == other.time
+        self.window == other.window
     }
 }
 

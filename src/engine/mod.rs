@@ -2,6 +2,7 @@
 
 mod calendar;
 mod collect;
+mod inboxes;
 mod ledger;
 #[cfg(test)]
 mod properties;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Arrival, Device, FlowEnd, Kind, Node, Output, Packet};
+use crate::device::{Device, FlowEnd, Kind, Node, Output, Packet, Stamp};
 use crate::topology::{NodeId, PortId};
 use crate::units::Time;
 
@@ -14,10 +14,10 @@ struct Events {
 }
 
 impl Output for Events {
-    fn send(&mut self, Arrival { stamp, packet, node }: Arrival) {
+    fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet) {
         let tie = self
             .arrivals
-            .insert((stamp.time(), node, stamp.port(), packet.kind != Kind::Pfc), packet);
+            .insert((stamp.time(), node, stamp.port(), packet.kind != Kind::Pfc), *packet);
         assert!(tie.is_none(), "the order of events is not total");
     }
 
@@ -67,8 +67,8 @@ impl Scheduler for Reference {
             } else {
                 let ((now, id, port, _), packet) = self.events.arrivals.pop_first().unwrap();
                 self.touch(id, now, |node, out| match node {
-                    Node::Host(host) => host.on_frame(now, port, packet, out),
-                    Node::Switch(switch) => switch.on_frame(now, port, packet, out),
+                    Node::Host(host) => host.on_frame(now, port, &packet, out),
+                    Node::Switch(switch) => switch.on_frame(now, port, &packet, out),
                 });
             }
         }

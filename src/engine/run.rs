@@ -39,12 +39,17 @@ impl<S: Scheduler> Run<S> {
     pub fn new(document: &Document, scheduler: impl FnOnce(&Model) -> S) -> Result<Self, Error> {
         let fabric = Arc::new(Fabric::resolve(document)?);
         let model = Model { program: Arc::new(Program::compile(document, &fabric)?), fabric };
+        let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
         Ok(Self {
-            series: Series::new(document, model.fabric.topology.port_count())?,
+            series: Series::new(
+                document,
+                model.fabric.topology.port_count(),
+                model.program.shortest_run.min(stop),
+            )?,
             scheduler: scheduler(&model),
             now: Time::ZERO,
             ending: None,
-            stop: document.stop.map_or(limits::RUN_TIME, |stop| stop.0),
+            stop,
             planned_flows: model.program.workloads.iter().map(|workload| workload.flows).sum(),
             frames: 0,
             quiet_since: Time::ZERO,

@@ -14,8 +14,9 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub fn new(document: &Document, ports: usize) -> Result<Self, Error> {
-        let auto = ((1 << 18) / ports.next_power_of_two()).clamp(16, 512);
+    /// The run will last for `at_least`, so narrower bins would only be merged again.
+    pub fn new(document: &Document, ports: usize, at_least: Time) -> Result<Self, Error> {
+        let auto = ((1 << 17) / ports.next_power_of_two()).clamp(16, 512);
         // Bins merge in pairs.
         let bins = document.telemetry.bins.0.map_or(auto, |bins| bins.0 as usize & !1);
         if (bins * ports) as u64 > limits::SERIES_POINTS && bins > auto {
@@ -25,11 +26,9 @@ impl Series {
             );
             return Err(Error::new("telemetry.bins", cause, "use fewer bins"));
         }
-        let width = document
-            .telemetry
-            .interval
-            .0
-            .map_or(Time::from_ps(512_000_000 / bins as u64), |given| given.0);
+        let auto_width =
+            Time::from_ns(125) * (at_least.as_ps() / 125_000 / bins as u64).next_power_of_two();
+        let width = document.telemetry.interval.0.map_or(auto_width, |given| given.0);
         if width == Time::ZERO {
             return Err(Error::new(
                 "telemetry.interval",

@@ -2,11 +2,17 @@
 
 use std::sync::Arc;
 
-use super::calendar::{Calendar, WIDEST};
+use super::inboxes::{Arrival, Inboxes};
 use super::{Ledger, Model};
-use crate::device::{Arrival, Device, FlowEnd, Kind, Node, Output, Stamp};
+use crate::device::{Device, FlowEnd, Kind, Node, Output, Packet, Stamp, prefetch};
 use crate::topology::NodeId;
 use crate::units::Time;
+
+/// The longest window. An offset in it, a port, a kind and an index then share one sort key.
+pub(super) const WIDEST: Time = Time::from_ps(1 << 22);
+const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::PORT_BITS - 1;
+/// Fewer nodes than this stay in cache from one window to the next.
+const PREFETCH_FROM: usize = 200;
 
 /// Where a node lives.
 #[derive(Debug, Clone, Copy)]
@@ -15,11 +21,19 @@ pub(super) struct Place {
     pub index: u32,
 }
 
-/// Arrivals on their way from one shard to another.
+/// Arrivals on their way from one shard to the nodes of another.
 #[derive(Debug, Clone)]
 pub(super) struct Mail {
-    pub arrivals: Vec<Arrival>,
+    pub arrivals: Vec<(u32, Arrival)>,
     pub soonest: Time,
+}
+
+impl Mail {
+    #[inline(never)]
+    fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
+        self.soonest = self.soonest.min(stamp.time());
+        self.arrivals.push((node, Arrival { stamp, packet: *packet }));
+    }
 }
 
 /// Aligned so that no two threads write to one cache line.
@@ -29,12 +43,10 @@ pub(super) struct Shard {
     pub nodes: Vec<Node>,
     pub post: Post,
     /// From each shard.
-    pub inbox: Vec<Mail>,
+    pub incoming: Vec<Mail>,
     pub ledger: Ledger,
     /// The nodes with work in this window.
     active: Vec<u32>,
-    /// For each node, its arrivals in this window; then where their keys end. Zero between windows.
-    counts: Vec<u32>,
     keys: Vec<u64>,
 }
 
@@ -43,34 +55,27 @@ pub(super) struct Shard {
 pub(super) struct Post {
     shard: u32,
     places: Arc<[Place]>,
-    pub calendar: Calendar,
+    pub inboxes: Inboxes,
     /// To each shard.
-    pub outbox: Vec<Mail>,
+    pub outgoing: Vec<Mail>,
     ended: Vec<FlowEnd>,
 }
 
 impl Output for Post {
-    #[inline]
-    fn send(&mut self, mut arrival: Arrival) {
-        let place = self.places[arrival.node as usize];
-        arrival.node = place.index;
+    #[inline(always)]
+    fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet) {
+        let place = self.places[node as usize];
         if place.shard == self.shard {
-            return self.calendar.push(arrival);
+            self.inboxes.push(place.index, stamp, packet);
+        } else {
+            self.outgoing[place.shard as usize].push(place.index, stamp, packet);
         }
-        let mail = &mut self.outbox[place.shard as usize];
-        mail.soonest = mail.soonest.min(arrival.stamp.time());
-        mail.arrivals.push(arrival);
     }
 
     fn flow_ended(&mut self, flow: FlowEnd) {
         self.ended.push(flow);
     }
 }
-
-/// A sort key holds an arrival's stamp within its window, whether it is PFC, and its index.
-const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::PORT_BITS - 1;
-/// In `counts`: the node is active. This tells a node that only wakes from one without work.
-const ACTIVE: u32 = 1 << 31;
 
 impl Shard {
     pub fn new(
@@ -80,15 +85,20 @@ impl Shard {
         places: Arc<[Place]>,
         width: Time,
     ) -> Self {
-        let mut calendar = Calendar::new(width, nodes.len());
-        (0..).zip(&nodes).for_each(|(index, node)| calendar.wake(index, node.wake()));
+        let mut inboxes = Inboxes::new(width, nodes.len());
+        (0..).zip(&nodes).for_each(|(index, node)| inboxes.wake(index, node.wake()));
         let mail = vec![Mail { arrivals: Vec::new(), soonest: Time::NEVER }; shards];
         Self {
-            post: Post { shard: number, places, calendar, outbox: mail.clone(), ended: Vec::new() },
-            inbox: mail,
+            post: Post {
+                shard: number,
+                places,
+                inboxes,
+                outgoing: mail.clone(),
+                ended: Vec::new(),
+            },
+            incoming: mail,
             ledger: Ledger::default(),
             active: Vec::with_capacity(nodes.len()),
-            counts: vec![0; nodes.len()],
             keys: Vec::new(),
             nodes,
         }
@@ -96,90 +106,112 @@ impl Shard {
 
     /// Runs `window` from `start` up to `end`, which may cut it short. Returns the work done.
     pub fn run(&mut self, window: u64, start: Time, end: Time, model: &Model) -> usize {
-        let calendar = &mut self.post.calendar;
-        calendar.move_to(window);
-        for mail in &mut self.inbox {
-            mail.arrivals.drain(..).for_each(|arrival| calendar.push(arrival));
+        let inboxes = &mut self.post.inboxes;
+        inboxes.move_to(window);
+        for mail in &mut self.incoming {
+            mail.arrivals
+                .drain(..)
+                .for_each(|(node, arrival)| inboxes.push(node, arrival.stamp, &arrival.packet));
             mail.soonest = Time::NEVER;
         }
-        let mut bucket = calendar.take();
-        if end - start < calendar.width() {
-            let late = bucket.arrivals.extract_if(.., |arrival| arrival.stamp.time() >= end);
-            late.for_each(|arrival| calendar.push(arrival));
-        }
-        self.sort_by_node(&bucket.arrivals, &bucket.wakes, start);
-
-        let mut first = 0;
-        for &index in &self.active {
-            let last = std::mem::take(&mut self.counts[index as usize]) as usize;
-            let keys = &mut self.keys[std::mem::replace(&mut first, last)..last];
-            keys.sort_unstable();
-            let wake = match &mut self.nodes[index as usize] {
-                Node::Host(host) => visit(host, keys, &bucket.arrivals, end, &mut self.post),
-                Node::Switch(switch) => {
-                    visit(&mut **switch, keys, &bucket.arrivals, end, &mut self.post)
-                }
-            };
-            self.post.calendar.wake(index, wake);
+        inboxes.take_active(&mut self.active);
+        let mut work = self.active.len();
+        for turn in 0..self.active.len() {
+            if self.active.len() >= PREFETCH_FROM {
+                self.look_ahead(turn);
+            }
+            work += self.visit(self.active[turn], start, end);
         }
         self.post.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
-        self.post.calendar.recycle(bucket);
-        first + self.active.len()
+        work
     }
 
-    /// A counting sort, which leaves each active node's keys together.
-    fn sort_by_node(&mut self, arrivals: &[Arrival], wakes: &[u32], start: Time) {
-        self.active.clear();
-        let mut count = |node: u32, arrivals: u32| {
-            let count = &mut self.counts[node as usize];
-            if *count == 0 {
-                self.active.push(node);
+    /// Fetches the state of the next nodes while this one runs, outer parts before inner.
+    #[inline]
+    fn look_ahead(&mut self, turn: usize) {
+        if let Some(&index) = self.active.get(turn + 2) {
+            self.nodes[index as usize].prefetch_outer();
+            prefetch(self.post.inboxes.of(index), 4);
+        }
+        if let Some(&index) = self.active.get(turn + 1) {
+            self.nodes[index as usize].prefetch_inner();
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, index: u32, start: Time, end: Time) -> usize {
+        let mut inbox = std::mem::take(self.post.inboxes.of(index));
+        let arrivals = inbox.len();
+        let node = &mut self.nodes[index as usize];
+        match node {
+            // One link delivers in order, unless a PFC frame overtakes.
+            Node::Host(host) if inbox.is_sorted_by(|a, b| a.stamp < b.stamp) => {
+                deliver(host, inbox.iter(), end, &mut self.post);
             }
-            *count = (*count | ACTIVE) + arrivals;
-        };
-        wakes.iter().for_each(|&node| count(node, 0));
-        arrivals.iter().for_each(|arrival| count(arrival.node, 1));
-        let mut total = 0;
-        for &node in &self.active {
-            total += std::mem::replace(&mut self.counts[node as usize], total) & !ACTIVE;
+            Node::Host(host) => {
+                deliver(host, in_order(&inbox, start, &mut self.keys), end, &mut self.post)
+            }
+            Node::Switch(switch) => {
+                switch.prefetch(arrivals, self.active.len() >= PREFETCH_FROM);
+                deliver(
+                    &mut **switch,
+                    in_order(&inbox, start, &mut self.keys),
+                    end,
+                    &mut self.post,
+                );
+            }
         }
-        if self.keys.len() < arrivals.len() {
-            self.keys.resize(arrivals.len(), 0);
+        if end - start == self.post.inboxes.width {
+            inbox.clear();
+        } else {
+            inbox.retain(|arrival| arrival.stamp.time() >= end);
         }
-        let origin = Stamp::new(start, 0).0;
-        for (index, arrival) in (0..).zip(arrivals) {
-            let order =
-                (arrival.stamp.0 - origin) << 1 | u64::from(arrival.packet.kind != Kind::Pfc);
-            let place = &mut self.counts[arrival.node as usize];
-            self.keys[*place as usize] = order << INDEX_BITS | index;
-            *place += 1;
-        }
+        let wake = if inbox.is_empty() { node.wake() } else { end };
+        *self.post.inboxes.of(index) = inbox;
+        self.post.inboxes.wake(index, wake);
+        arrivals
     }
 
     pub fn reconfigure(&mut self, index: u32, id: NodeId, now: Time, model: &Model) {
         let node = &mut self.nodes[index as usize];
         node.reconfigure(now, &model.fabric, id, &mut self.post);
-        self.post.calendar.wake(index, node.wake());
+        self.post.inboxes.wake(index, node.wake());
     }
 }
 
-/// Runs one node's sorted arrivals against its own timers, and returns its next wake.
+/// By time, then by port, and a PFC frame first. Only keys are moved, not frames.
+#[inline]
+fn in_order<'a>(
+    inbox: &'a [Arrival],
+    start: Time,
+    keys: &'a mut Vec<u64>,
+) -> impl Iterator<Item = &'a Arrival> {
+    let origin = Stamp::new(start, 0).0;
+    keys.clear();
+    keys.extend(inbox.iter().enumerate().map(|(index, arrival)| {
+        ((arrival.stamp.0 - origin) << 1 | u64::from(arrival.packet.kind != Kind::Pfc))
+            << INDEX_BITS
+            | index as u64
+    }));
+    keys.sort_unstable();
+    keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
+}
+
+/// Runs one node's sorted arrivals against its own timers, up to `end`.
 #[inline(never)]
-fn visit(
+fn deliver<'a>(
     device: &mut impl Device,
-    keys: &[u64],
-    arrivals: &[Arrival],
+    mut arrivals: impl Iterator<Item = &'a Arrival>,
     end: Time,
     out: &mut Post,
-) -> Time {
-    let mut keys = keys.iter();
+) {
     loop {
-        let arrival = keys.next().map(|key| &arrivals[(key % (1 << INDEX_BITS)) as usize]);
+        let arrival = arrivals.next().filter(|arrival| arrival.stamp.time() < end);
         let now = arrival.map_or(end - Time::TICK, |arrival| arrival.stamp.time());
         while device.wake() <= now {
             device.on_timer(device.wake(), out);
         }
-        let Some(arrival) = arrival else { return device.wake() };
-        device.on_frame(now, arrival.stamp.port(), arrival.packet, out);
+        let Some(arrival) = arrival else { return };
+        device.on_frame(now, arrival.stamp.port(), &arrival.packet, out);
     }
 }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::calendar::WIDEST;
-use super::shard::{Place, Shard};
+use super::shard::{Place, Shard, WIDEST};
 use super::{Ledger, Model, Scheduler};
 use crate::device::Node;
 use crate::topology::{NodeId, Topology};
@@ -71,10 +70,7 @@ impl Windowed {
             }
             let end = until.min(start + Time::from_ps(self.width));
             let arrivals = || {
-                self.shards
-                    .iter()
-                    .map(|shard| shard.post.calendar.arrivals_in(window))
-                    .sum::<usize>()
+                self.shards.iter().map(|shard| shard.post.inboxes.events_in(window)).sum::<usize>()
             };
             let run = |shard: &mut Shard| shard.run(window, start, end, model);
             let work: usize = match self.pool.is_some() && arrivals() >= self.parallel_from {
@@ -94,10 +90,10 @@ impl Windowed {
         let mail = self
             .shards
             .iter()
-            .flat_map(|shard| &shard.inbox)
+            .flat_map(|shard| &shard.incoming)
             .filter_map(|mail| mail.soonest.finite());
         let mail = mail.min().map(|time| time.as_ps() / self.width);
-        self.shards.iter().filter_map(|shard| shard.post.calendar.next_window()).chain(mail).min()
+        self.shards.iter().filter_map(|shard| shard.post.inboxes.next_window()).chain(mail).min()
     }
 
     fn exchange_mail(&mut self) {
@@ -106,7 +102,7 @@ impl Windowed {
                 let Ok([sender, receiver]) = self.shards.get_disjoint_mut([from, to]) else {
                     continue;
                 };
-                let (sent, inbox) = (&mut sender.post.outbox[to], &mut receiver.inbox[from]);
+                let (sent, inbox) = (&mut sender.post.outgoing[to], &mut receiver.incoming[from]);
                 if inbox.arrivals.is_empty() {
                     std::mem::swap(sent, inbox);
                 } else {

@@ -83,7 +83,7 @@ fn congestion(result: &RunResult) -> String {
             100.0 * near.held_bytes as f64 / near.xoff_bytes.max(1) as f64,
             size(near.held_bytes), size(near.xoff_bytes), near.node, near.port, near.peer,
         ),
-        (None, Some(0)) => "PFC    no pauses; no lossless frame ever waited in a buffer, so the peak was 0% of XOFF".into(),
+        (None, Some(0)) => "PFC    no pauses; nothing waited on a priority that has PFC, so the peak was 0% of XOFF".into(),
         (None, pauses) => format!(
             "PFC    {} pauses{}; ports were paused for {} in all",
             count(pauses), first(onsets.first_pause_us), totals.paused_us.map_or("unknown".into(), Time::rounded),

@@ -114,7 +114,7 @@ impl Default for Dcqcn {
             clamp_tgt_rate: Flag(false),
             clamp_tgt_rate_after_time_inc: Flag(true),
             min_time_between_cnps: Int(4),
-            cnp_scope: CnpScope::Port,
+            cnp_scope: CnpScope::QueuePair,
         }
     }
 }

@@ -95,7 +95,7 @@ pub(crate) struct Override {
 pub(crate) struct Telemetry {
     /// The most bins; "auto" is 512, or as few as 16 on a large fabric.
     pub bins: Auto<Int<2, 65_536>>,
-    /// A bin's width before any merging; "auto" makes all of them span 512 us.
+    /// A bin's width before any merging; "auto" suits the shortest time that the traffic could take.
     pub interval: Auto<RunTime>,
 }
 

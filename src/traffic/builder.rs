@@ -22,6 +22,12 @@ pub(super) struct Load {
     pub rate: Option<Rate>,
 }
 
+#[derive(Debug, Clone, Copy, Default)]
+struct Usage {
+    queue_pairs: u32,
+    busy: Time,
+}
+
 pub(super) struct Builder<'a> {
     pub fabric: &'a Fabric,
     pub program: Program,
@@ -30,8 +36,8 @@ pub(super) struct Builder<'a> {
     marking: Marking,
     start: Time,
     jitter: Time,
-    /// Senders and responders so far on each NIC of each host.
-    slots: Vec<Vec<(u32, u32)>>,
+    /// What each NIC of each host sends and receives so far.
+    nics: Vec<Vec<[Usage; 2]>>,
     packets: u64,
     /// With a stop time, traffic need not be able to finish.
     open_ended: bool,
@@ -39,7 +45,7 @@ pub(super) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(fabric: &'a Fabric, open_ended: bool) -> Self {
-        let slots = |host| vec![(0, 0); fabric.topology.ports(host).len()];
+        let nics = |host| vec![[Usage::default(); 2]; fabric.topology.ports(host).len()];
         Self {
             fabric,
             program: Program::default(),
@@ -47,7 +53,7 @@ impl<'a> Builder<'a> {
             marking: Marking::default(),
             start: Time::ZERO,
             jitter: Time::ZERO,
-            slots: fabric.topology.hosts().map(slots).collect(),
+            nics: fabric.topology.hosts().map(nics).collect(),
             packets: 0,
             open_ended,
         }
@@ -94,14 +100,12 @@ impl<'a> Builder<'a> {
         let path_mtu =
             self.fabric.nic(from, from_nic).path_mtu.min(self.fabric.nic(to, to_nic).path_mtu);
         self.check_length(load, path_mtu, self.fabric.cable(from, from_nic).rate)?;
-        let take = |count: &mut u32| std::mem::replace(count, *count + 1);
-        let sender = take(&mut self.slots[from as usize][usize::from(from_nic)].0);
-        let responder = take(&mut self.slots[to as usize][usize::from(to_nic)].1);
+        let (from, to) = (self.add_end(from, from_nic, 0, load), self.add_end(to, to_nic, 1, load));
         self.workload().flows += u64::from(load.flows);
         self.program.connections.push(Connection {
             workload: (self.program.workloads.len() - 1) as u16,
-            from: End { host: from, nic: from_nic, slot: sender },
-            to: End { host: to, nic: to_nic, slot: responder },
+            from,
+            to,
             marking: self.marking,
             path_mtu,
             depth: load.depth,
@@ -109,6 +113,16 @@ impl<'a> Builder<'a> {
             flows: load.flows,
         });
         Ok(self.next_connection() - 1)
+    }
+
+    fn add_end(&mut self, host: NodeId, nic: PortId, direction: usize, load: Load) -> End {
+        let usage = &mut self.nics[host as usize][usize::from(nic)][direction];
+        let busy =
+            self.fabric.cable(host, nic).rate.time_of(load.transfer.bytes()) * load.flows.into();
+        *usage =
+            Usage { queue_pairs: usage.queue_pairs + 1, busy: usage.busy.saturating_add(busy) };
+        self.program.shortest_run = self.program.shortest_run.max(usage.busy);
+        End { host, nic, slot: usage.queue_pairs - 1 }
     }
 
     /// Adds a lane that starts `offset` after its workload, and later by the jitter.

@@ -23,6 +23,8 @@ pub(crate) struct Program {
     pub workloads: Vec<WorkloadPlan>,
     pub connections: Vec<Connection>,
     pub lanes: Vec<Lane>,
+    /// About the time that the busiest NIC needs for its payload at the line rate.
+    pub shortest_run: Time,
 }
 
 #[derive(Debug, Clone)]

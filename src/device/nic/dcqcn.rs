@@ -8,12 +8,15 @@ use crate::scenario::dcqcn::Variant;
 use crate::units::{ByteTime, Rate, Time};
 
 #[derive(Debug, Clone)]
+#[repr(C)]
 pub(crate) struct RateControl {
     /// The sooner of `increase_at` and `cut_at`.
     next_change: Time,
     /// `Time::NEVER` while the rate is at its ceiling.
     increase_at: Time,
     pace: ByteTime,
+    /// Sent since the byte counter last fired.
+    bytes: u64,
     rate: u64,
     target: u64,
     /// The line rate, or the flow's own if that is lower.
@@ -28,7 +31,6 @@ pub(crate) struct RateControl {
     notified: bool,
     timer_steps: u32,
     byte_steps: u32,
-    bytes: u64,
 }
 
 impl RateControl {
@@ -128,6 +130,7 @@ impl RateControl {
         self.settle();
     }
 
+    #[inline(never)]
     fn run_timers(&mut self, now: Time, rules: &RateRules) {
         while self.increase_at.min(self.cut_at) <= now {
             if self.cut_at <= self.increase_at {

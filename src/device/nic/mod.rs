@@ -2,6 +2,7 @@
 
 mod dcqcn;
 mod inbound;
+mod line;
 mod receive;
 mod responder;
 mod sender;
@@ -12,12 +13,13 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use inbound::Inbound;
+use line::Line;
 use responder::Responder;
 pub(crate) use sender::{FlowEnd, Sender};
 
 use super::counters::Closest;
 use super::scheduler::Scheduler;
-use super::{DropLog, Mac, Output, PortCounters, Reading, priorities};
+use super::{DropLog, Mac, Output, PortCounters, Reading, prefetch, priorities};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
 use crate::topology::{NodeId, PortId};
@@ -28,14 +30,21 @@ use crate::units::Time;
 type Timers = BinaryHeap<Reverse<(Time, u32)>>;
 
 #[derive(Debug, Clone)]
+#[repr(C, align(64))]
 pub(crate) struct Nic {
     pub(super) wake: Time,
     /// The earliest of the timers in `rarely` and of the PFC timers.
     slow_wake: Time,
+    /// The soonest of `paced`.
+    paced_wake: Time,
+    /// When the NIC may next start a message.
+    message_from: Time,
     mac: Mac,
     rules: Arc<NicRules>,
     /// A bit for each class that has something in line.
     backlog: u8,
+    /// The class in which `Rarely::ready_cnps` wait, as a bit; zero if there are none.
+    cnp_class: u8,
     /// Whether data goes through the receive buffer.
     buffering: bool,
     /// The sender of the frame on the wire, if it can go on. It goes behind any that come due first.
@@ -44,9 +53,9 @@ pub(crate) struct Nic {
     pub responders: Vec<Responder>,
     /// Senders that wait for their rate or their turn to start a message.
     paced: Timers,
+    rarely: Box<Rarely>,
     pub counts: Counts,
     classes: [Class; 8],
-    rarely: Box<Rarely>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -59,18 +68,11 @@ pub(crate) struct Counts {
     pub delivered_bytes: u64,
 }
 
-/// What is in line on one priority. Replies go first, and senders take a packet each in turn.
-#[derive(Debug, Clone, Default)]
-struct Class {
-    replies: VecDeque<Reply>,
-    senders: VecDeque<u32>,
-}
-
-/// By the responder's slot.
+/// What is in line on one priority. CNPs go first, then ACKs, and senders take a packet each in turn.
 #[derive(Debug, Clone, Copy)]
-enum Reply {
-    Ack(u32),
-    Cnp(u32),
+struct Class {
+    responders: Line,
+    senders: Line,
 }
 
 #[derive(Debug, Clone)]
@@ -78,23 +80,35 @@ struct Rarely {
     scheduler: Scheduler,
     /// One entry for each watched sender, no later than its deadline.
     timeouts: Timers,
+    /// By the responder's slot: CNPs that are being generated, and those that wait for the port.
     cnps: Timers,
+    ready_cnps: VecDeque<u32>,
     /// When the port may next send a CNP, where the gap is for the whole port.
     cnp_from: Time,
-    /// When the NIC may next start a message.
-    message_from: Time,
     inbound: Inbound,
     drops: DropLog,
 }
 
 impl Nic {
+    pub(super) const HOT_LINES: usize = size_of::<Self>() / 64;
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.senders, Sender::HOT_LINES);
+        prefetch(&self.responders, 2);
+        prefetch(self.paced.as_slice(), 1);
+    }
+
     pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId) -> Self {
         let rules = Arc::clone(fabric.nic(host, port));
         Self {
             wake: Time::NEVER,
             slow_wake: Time::NEVER,
             mac: Mac::new(fabric.cable(host, port)),
+            paced_wake: Time::NEVER,
+            message_from: Time::ZERO,
             backlog: 0,
+            cnp_class: 0,
             buffering: rules.receive.rate.is_some(),
             rules,
             rejoining: None,
@@ -102,13 +116,13 @@ impl Nic {
             responders: Vec::new(),
             paced: Timers::new(),
             counts: Counts::default(),
-            classes: Default::default(),
+            classes: [Class { responders: Line::EMPTY, senders: Line::EMPTY }; 8],
             rarely: Box::new(Rarely {
                 scheduler: Scheduler::default(),
                 timeouts: Timers::new(),
                 cnps: Timers::new(),
                 cnp_from: Time::ZERO,
-                message_from: Time::ZERO,
+                ready_cnps: VecDeque::new(),
                 inbound: Inbound::new(),
                 drops: DropLog::default(),
             }),
@@ -136,6 +150,7 @@ impl Nic {
         self.paced
             .drain()
             .for_each(|Reverse((_, slot))| self.senders[slot as usize].scheduled = false);
+        self.paced_wake = Time::NEVER;
         for slot in 0..self.senders.len() {
             self.senders[slot].control.reconfigure(now, &old.rate, &rules.rate);
             self.offer(now, slot as u32);
@@ -169,8 +184,11 @@ impl Nic {
             self.watch(slot);
         }
         while let Some(slot) = pop_due(&mut self.rarely.cnps, now) {
-            let (priority, _) = self.rules.class(self.rules.cnp.marking);
-            self.line_up_reply(priority, Reply::Cnp(slot));
+            if self.cnp_class == 0 {
+                self.cnp_class = 1 << self.rules.class(self.rules.cnp.marking).0;
+            }
+            self.backlog |= self.cnp_class;
+            self.rarely.ready_cnps.push_back(slot);
         }
         let lane = self.drain(now);
         let Rarely { timeouts, cnps, inbound, .. } = &*self.rarely;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Nic, Reply};
+use super::Nic;
 use crate::device::{DropReason, Kind, Output, Packet};
 use crate::scenario::dcqcn::CnpScope;
 use crate::units::Time;
@@ -13,13 +13,13 @@ impl Nic {
     pub(in crate::device) fn on_frame(
         &mut self,
         now: Time,
-        packet: Packet,
+        packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
         match packet.kind {
             Kind::Data => return self.on_data(now, packet),
             Kind::Ack | Kind::Nak => {
-                self.senders[packet.slot as usize].on_reply(now, &packet, &self.rules, out);
+                self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
                 self.offer(now, packet.slot);
             }
             Kind::Cnp => self.senders[packet.slot as usize].on_cnp(now, &self.rules),
@@ -32,7 +32,7 @@ impl Nic {
     }
 
     #[inline]
-    fn on_data(&mut self, now: Time, packet: Packet) -> Option<u32> {
+    fn on_data(&mut self, now: Time, packet: &Packet) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
             self.rarely.drops.record(
                 now,
@@ -48,10 +48,10 @@ impl Nic {
             self.store(now, packet);
             return None;
         }
-        self.deliver(now, &packet)
+        self.deliver(now, packet)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, now: Time, packet: &Packet) -> Option<u32> {
         let responder = &mut self.responders[packet.slot as usize];
         let before = responder.delivered_bytes;
@@ -59,7 +59,10 @@ impl Nic {
         self.counts.delivered_bytes += responder.delivered_bytes - before;
         let lane = if responder.arrived > 0 { responder.waiting_lane.take() } else { None };
         if let Some(priority) = reply {
-            self.line_up_reply(priority, Reply::Ack(packet.slot));
+            self.classes[usize::from(priority & 7)]
+                .responders
+                .join(packet.slot, &mut self.responders);
+            self.backlog |= 1 << (priority & 7);
         }
         lane
     }
@@ -81,10 +84,10 @@ impl Nic {
     }
 
     #[inline(never)]
-    fn store(&mut self, now: Time, packet: Packet) {
+    fn store(&mut self, now: Time, packet: &Packet) {
         let (priority, levels) =
             (self.rules.classifier.priority(packet.marking), &self.rules.receive);
-        let stored = self.rarely.inbound.store(now, packet, priority, levels);
+        let stored = self.rarely.inbound.store(now, *packet, priority, levels);
         if !stored {
             self.rarely.drops.record(now, priority, DropReason::ReceiveBuffer);
         }

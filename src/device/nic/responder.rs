@@ -1,5 +1,6 @@
 //! The receiving half of a reliable connection: sequence checks, ACKs and NAKs.
 
+use super::line::InLine;
 use crate::device::{Kind, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
@@ -12,6 +13,7 @@ pub(crate) struct Responder {
     pub(super) priority: u8,
     /// The reply that waits for the port. It is filled in as it leaves, so later ones fold into it.
     owed: Option<Kind>,
+    behind: u32,
     expected: u32,
     pub delivered_bytes: u64,
     /// When another NAK may go for the present gap.
@@ -22,6 +24,13 @@ pub(crate) struct Responder {
     pub(in crate::device) arrived: u32,
     /// The lane of the host that waits for one.
     pub(in crate::device) waiting_lane: Option<u32>,
+}
+
+impl InLine for Responder {
+    #[inline]
+    fn behind(&mut self) -> &mut u32 {
+        &mut self.behind
+    }
 }
 
 impl Responder {
@@ -35,6 +44,7 @@ impl Responder {
             template: Packet { to, hash, slot, marking, frame, ..Packet::default() },
             priority,
             owed: None,
+            behind: 0,
             expected: 0,
             delivered_bytes: 0,
             nak_from: Time::ZERO,
@@ -68,8 +78,10 @@ impl Responder {
     }
 
     #[inline]
-    pub(super) fn reply(&mut self) -> Packet {
-        Packet { kind: self.owed.take().unwrap_or(Kind::Ack), psn: self.expected, ..self.template }
+    pub(super) fn reply(&mut self) -> &Packet {
+        (self.template.kind, self.template.psn) =
+            (self.owed.take().unwrap_or(Kind::Ack), self.expected);
+        &self.template
     }
 
     pub(super) fn cnp(&self, rules: &NicRules) -> Packet {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::dcqcn::RateControl;
+use super::line::InLine;
 use crate::device::{Kind, Output, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
@@ -61,44 +62,60 @@ impl Posted {
     }
 }
 
+/// What every packet touches comes first.
 #[derive(Debug, Clone)]
+#[repr(C, align(64))]
 pub(crate) struct Sender {
-    template: Packet,
+    /// The last packet sent, from which the next is made.
+    packet: Packet,
+    /// The next packet to send, and the bytes of its message from it on; 0 if it begins one.
+    psn: u64,
+    left: u64,
+    /// Packets before these have been acknowledged; ever sent; followed by a request for an ACK.
+    acked: u64,
+    sent: u64,
+    requested: u64,
+    /// Where the oldest flow ends; `u64::MAX` if there is none.
+    oldest_end: u64,
+    pub(super) deadline: Time,
+    /// When the last packet began, and when the next may begin at the rate of that time.
+    last_start: Time,
+    paced_until: Time,
+    behind: u32,
+    path_mtu: u32,
     framing: Framing,
     pub priority: u8,
     /// Whether the NIC has it in line to send, now or after a wait.
     pub(super) scheduled: bool,
     /// Whether the NIC has a timeout set for it.
     pub(super) watched: bool,
-    path_mtu: u32,
-    queue: VecDeque<Posted>,
-    /// The next packet to send: which of `queue` it is in, where, and its offset in its message.
-    current: usize,
-    next: Position,
-    offset: u64,
-    /// Packets before these have been acknowledged; ever sent; followed by a request for an ACK.
-    acked: u64,
-    sent: u64,
-    requested: u64,
-    pub(super) deadline: Time,
     timeouts_in_a_row: u8,
+    pub(super) control: RateControl,
+    queue: VecDeque<Posted>,
+    /// Which of `queue` the next packet is in, and which message.
+    current: usize,
+    message: u64,
+    depth: u32,
     /// When it ran out of retries.
     pub failed: Option<Time>,
-    depth: u32,
-    /// When the last packet began, its size, and when the next may begin at the rate of that time.
-    last_start: Time,
-    last_bytes: u32,
-    paced_until: Time,
     /// The message that has its turn under the message-rate limits, and when that turn is.
     pub(super) turn: Option<(u64, Time)>,
-    pub(super) control: RateControl,
     pub connection: ConnectionId,
     finished_flows: u32,
     cnps: u32,
     retransmitted: u64,
 }
 
+impl InLine for Sender {
+    #[inline]
+    fn behind(&mut self) -> &mut u32 {
+        &mut self.behind
+    }
+}
+
 impl Sender {
+    pub(super) const HOT_LINES: usize = 3;
+
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
         let (from, heading) = (connection.from, connection.forward(fabric));
         let (rules, line) =
@@ -107,7 +124,7 @@ impl Sender {
         let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
         let (to, hash, slot) = (heading.address, heading.hash, connection.to.slot);
         Self {
-            template: Packet {
+            packet: Packet {
                 kind: Kind::Data,
                 to,
                 hash,
@@ -123,8 +140,11 @@ impl Sender {
             path_mtu: connection.path_mtu,
             queue: VecDeque::with_capacity(connection.flows.min(2) as usize),
             current: 0,
-            next: Position::default(),
-            offset: 0,
+            psn: 0,
+            left: 0,
+            message: 0,
+            oldest_end: u64::MAX,
+            behind: 0,
             acked: 0,
             sent: 0,
             requested: 0,
@@ -133,7 +153,7 @@ impl Sender {
             failed: None,
             depth: connection.depth,
             last_start: Time::ZERO,
-            last_bytes: 0,
+
             paced_until: Time::ZERO,
             turn: None,
             control: RateControl::new(
@@ -148,28 +168,40 @@ impl Sender {
     }
 
     pub(super) fn post(&mut self, now: Time, transfer: Transfer) {
-        let first = self.queue.back().map_or(self.next, Posted::end);
-        let per_message = transfer.packets_per_message(self.path_mtu);
-        self.queue.push_back(Posted { transfer, at: now, per_message, first });
+        let first = self
+            .queue
+            .back()
+            .map_or(Position { psn: self.psn, message: self.message, byte: 0 }, Posted::end);
+        let posted = Posted {
+            transfer,
+            at: now,
+            per_message: transfer.packets_per_message(self.path_mtu),
+            first,
+        };
+        self.oldest_end = self.oldest_end.min(posted.end().psn);
+        self.queue.push_back(posted);
     }
 
     /// Whether it has a packet that its depth and window allow.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_packet(&self, rules: &NicRules) -> bool {
-        self.current < self.queue.len()
-            && self.failed.is_none()
-            && (self.offset > 0 || self.within_depth())
+        (self.left > 0 || self.may_begin_message())
             // Without a request outstanding, no ACK would come to open the window.
             && !(rules.window.is_some() && self.requested > self.acked && self.window_full(rules))
     }
 
-    fn within_depth(&self) -> bool {
-        let ahead = |message: u64| self.next.message - message < self.depth.into();
-        ahead(self.queue[0].first.message) || ahead(self.acked_position().message)
+    #[inline(never)]
+    fn may_begin_message(&self) -> bool {
+        let within_depth = |oldest: u64| self.message - oldest < self.depth.into();
+        self.current < self.queue.len()
+            && self.failed.is_none()
+            && (within_depth(self.queue[0].first.message)
+                || within_depth(self.position(self.acked, 0).message))
     }
 
-    fn acked_position(&self) -> Position {
-        self.queue.front().map_or(self.next, |oldest| oldest.locate(self.acked, self.path_mtu).0)
+    /// Of a packet in the transfer at `place` in the queue, or just past the last.
+    fn position(&self, psn: u64, place: usize) -> Position {
+        self.queue[place.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
     }
 
     fn window(&self, rules: &NicRules) -> u64 {
@@ -177,23 +209,25 @@ impl Sender {
         if rules.window_follows_rate { self.control.scale(window).max(1) } else { window }
     }
 
+    #[inline(never)]
     fn window_full(&self, rules: &NicRules) -> bool {
-        self.next.byte - self.acked_position().byte >= self.window(rules)
+        self.position(self.psn, self.current).byte - self.position(self.acked, 0).byte
+            >= self.window(rules)
     }
 
     /// The message that its next packet would begin.
     #[inline]
     pub(super) fn starting_message(&self) -> Option<u64> {
-        (self.offset == 0).then_some(self.next.message)
+        if self.left == 0 { Some(self.message) } else { None }
     }
 
     /// When its rate lets the next packet begin, and when that might next get sooner.
-    #[inline]
+    #[inline(always)]
     pub(super) fn paced_until(&mut self, now: Time, rules: &NicRules) -> (Time, Time) {
         self.control.catch_up(now, &rules.rate);
-        if rules.rate.repace {
+        if rules.rate.repace && self.sent > 0 {
             (
-                self.last_start + self.control.pace().of(self.last_bytes),
+                self.last_start + self.control.pace().of(self.packet.wire_bytes()),
                 self.control.next_increase(),
             )
         } else {
@@ -202,44 +236,57 @@ impl Sender {
     }
 
     /// Its next packet, and whether that was sent before. [`Self::has_packet`] must hold.
-    #[inline]
-    pub(super) fn emit(&mut self, now: Time, rules: &NicRules) -> (Packet, bool) {
-        let posted = &self.queue[self.current];
-        let left = posted.transfer.size - self.offset;
-        let payload = left.min(self.path_mtu.into());
-        let ends_message = payload == left;
-        let ends_flow = ends_message && self.next.message + 1 == posted.end().message;
-        let immediate = ends_flow && posted.transfer.immediate;
-        let mut packet = Packet {
-            psn: self.next.psn as u32,
-            payload: payload as u16,
-            frame: self.framing.data(payload as u32, self.offset == 0, immediate) as u16,
-            flags: self.template.flags | if immediate { Packet::IMMEDIATE } else { 0 },
-            ..self.template
-        };
-        let repeat = self.next.psn < self.sent;
-        self.retransmitted += u64::from(repeat);
-        self.next.psn += 1;
-        self.next.byte += payload;
-        self.next.message += u64::from(ends_message);
-        self.offset = if ends_message { 0 } else { self.offset + payload };
-        self.current += usize::from(ends_flow);
-        self.sent = self.sent.max(self.next.psn);
+    #[inline(always)]
+    pub(super) fn emit(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
+        self.packet.psn = self.psn as u32;
+        self.packet.flags &= Packet::ECN_CAPABLE;
+        if self.left > self.path_mtu.into() {
+            self.fill(self.path_mtu, false, false);
+        } else {
+            self.fill_first_or_last();
+        }
+        let repeat = self.psn < self.sent;
+        if repeat {
+            self.retransmitted += 1;
+        }
+        self.psn += 1;
+        self.sent = self.sent.max(self.psn);
 
         self.control.catch_up(now, &rules.rate);
-        let unasked = self.next.psn - self.requested;
-        if ends_message
+        let unasked = self.psn - self.requested;
+        if self.left == 0
             || unasked >= rules.ack_every.into()
             || rules.window.is_some() && self.window_needs_ack(unasked, rules)
         {
-            packet.flags |= Packet::ACK_REQUEST;
-            self.requested = self.next.psn;
+            self.packet.flags |= Packet::ACK_REQUEST;
+            self.requested = self.psn;
             self.deadline = self.deadline.min(now.saturating_add(rules.timeout));
         }
-        self.control.on_sent(packet.frame.into(), &rules.rate);
-        (self.last_start, self.last_bytes) = (now, packet.wire_bytes());
-        self.paced_until = now + self.control.pace().of(self.last_bytes);
-        (packet, repeat)
+        self.control.on_sent(self.packet.frame.into(), &rules.rate);
+        self.last_start = now;
+        self.paced_until = now + self.control.pace().of(self.packet.wire_bytes());
+        (&self.packet, repeat)
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, payload: u32, first: bool, immediate: bool) {
+        self.left -= u64::from(payload);
+        self.packet.payload = payload as u16;
+        self.packet.frame = self.framing.data(payload, first, immediate) as u16;
+        self.packet.flags |= if immediate { Packet::IMMEDIATE } else { 0 };
+    }
+
+    #[inline(never)]
+    fn fill_first_or_last(&mut self) {
+        let (posted, first) = (&self.queue[self.current], self.left == 0);
+        if first {
+            self.left = posted.transfer.size;
+        }
+        let payload = self.left.min(self.path_mtu.into());
+        self.message += u64::from(payload == self.left);
+        let ends_flow = self.message == posted.end().message;
+        self.current += usize::from(ends_flow);
+        self.fill(payload as u32, first, ends_flow && posted.transfer.immediate);
     }
 
     /// Four ACKs to a window keep it turning, however few `ack_every` asks for.
@@ -247,7 +294,7 @@ impl Sender {
         unasked * u64::from(self.path_mtu) >= self.window(rules) / 4 || self.window_full(rules)
     }
 
-    /// An ACK or NAK that expects `psn` next.
+    /// An ACK or NAK, which names the packet that is expected next.
     #[inline]
     pub(super) fn on_reply(
         &mut self,
@@ -257,22 +304,15 @@ impl Sender {
         out: &mut impl Output,
     ) {
         let newly = u64::from(packet.psn.wrapping_sub(self.acked as u32));
-        if newly > self.sent - self.acked || self.failed.is_some() {
+        if newly > self.sent - self.acked {
             return;
         }
         self.acked += newly;
-        while let Some(oldest) = self.queue.front().filter(|oldest| oldest.end().psn <= self.acked)
-        {
-            out.flow_ended(self.report(oldest, 0, now));
-            // After going back, an ACK may overtake the packets being repeated.
-            if self.current == 0 {
-                (self.next, self.offset) = (oldest.end(), 0);
-            }
-            self.queue.pop_front();
-            self.current = self.current.saturating_sub(1);
-            (self.finished_flows, self.cnps, self.retransmitted) = (self.finished_flows + 1, 0, 0);
+        while self.oldest_end <= self.acked {
+            out.flow_ended(self.finish_oldest(now));
         }
-        if packet.kind == Kind::Nak || self.next.psn < self.acked {
+        // After going back, an ACK may overtake the packets being repeated.
+        if packet.kind == Kind::Nak || self.psn < self.acked {
             self.go_back();
         }
         if newly > 0 {
@@ -286,9 +326,24 @@ impl Sender {
         }
     }
 
+    #[inline(never)]
+    fn finish_oldest(&mut self, now: Time) -> FlowEnd {
+        let oldest = self.queue.pop_front().expect("it has an end");
+        let flow = self.report(&oldest, 0, now);
+        if self.current == 0 {
+            (self.psn, self.message, self.left) = (self.oldest_end, oldest.end().message, 0);
+        }
+        self.current = self.current.saturating_sub(1);
+        self.oldest_end = self.queue.front().map_or(u64::MAX, |next| next.end().psn);
+        (self.finished_flows, self.cnps, self.retransmitted) = (self.finished_flows + 1, 0, 0);
+        flow
+    }
+
     pub(super) fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         if self.timeouts_in_a_row >= rules.retries {
+            // As if nothing were in flight, so that a late ACK finds nothing to acknowledge.
             (self.failed, self.deadline) = (Some(now), Time::NEVER);
+            (self.sent, self.requested, self.left) = (self.acked, self.acked, 0);
         } else {
             self.timeouts_in_a_row += 1;
             self.go_back();
@@ -303,9 +358,12 @@ impl Sender {
     }
 
     /// Makes the oldest unacknowledged packet the next to send.
+    #[inline(never)]
     fn go_back(&mut self) {
-        if let Some(oldest) = self.queue.front() {
-            (self.next, self.offset) = oldest.locate(self.acked, self.path_mtu);
+        if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
+            let (position, offset) = oldest.locate(self.acked, self.path_mtu);
+            (self.psn, self.message) = (position.psn, position.message);
+            self.left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
         }
         (self.current, self.requested, self.deadline) = (0, self.acked, Time::NEVER);
     }

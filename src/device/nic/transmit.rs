@@ -2,28 +2,32 @@
 
 use std::cmp::Reverse;
 
-use super::{Nic, Reply, pop_due, soonest};
-use crate::device::{Kind, Output, Packet};
+use super::{Nic, pop_due, soonest};
+use crate::device::{Kind, Output};
 use crate::units::Time;
 
 impl Nic {
     /// Sends a frame if the port is free, and sets the next wake. Every event ends with this.
-    #[inline]
+    #[inline(always)]
     pub(in crate::device) fn pump(&mut self, now: Time, out: &mut impl Output) {
-        if self.mac.busy_until <= now {
+        if self.sending_from() <= now {
             self.send_next(now, out);
         }
-        let in_line =
-            self.mac.due | self.backlog & !self.mac.paused != 0 || self.rejoining.is_some();
-        let sending = if in_line { Time::ZERO } else { soonest(&self.paced) };
-        self.wake = sending.max(self.mac.busy_until).min(self.slow_wake);
+        self.wake = self.sending_from().min(self.slow_wake);
     }
 
-    #[inline]
+    /// When the port will next be both free and wanted.
+    #[inline(always)]
+    fn sending_from(&self) -> Time {
+        let in_line =
+            (self.mac.due | self.backlog & !self.mac.paused != 0) | self.rejoining.is_some();
+        if in_line { self.mac.busy_until } else { self.paced_wake.max(self.mac.busy_until) }
+    }
+
+    #[inline(never)]
     fn send_next(&mut self, now: Time, out: &mut impl Output) {
-        while let Some(slot) = pop_due(&mut self.paced, now) {
-            self.senders[slot as usize].scheduled = false;
-            self.offer(now, slot);
+        if self.paced_wake <= now {
+            self.wake_paced(now);
         }
         if let Some(slot) = self.rejoining.take() {
             self.line_up(slot);
@@ -35,50 +39,80 @@ impl Nic {
         }
         while let eligible @ 1.. = self.backlog & !self.mac.paused {
             let priority = self.rarely.scheduler.pick(eligible, &self.rules.scheduling);
-            let class = &mut self.classes[priority];
-            let next = class.replies.pop_front().ok_or_else(|| class.senders.pop_front());
-            self.backlog &=
-                !(u8::from(class.replies.is_empty() && class.senders.is_empty()) << priority);
-            let bytes = match next {
-                Ok(reply) => self.send_reply(now, reply, out),
-                // An ACK or a timeout may have taken its packet away while it was in line.
-                Err(Some(slot)) if self.senders[slot as usize].has_packet(&self.rules) => {
-                    self.send_data(now, slot, out)
-                }
-                Err(slot) => {
-                    slot.inspect(|&slot| self.senders[slot as usize].scheduled = false);
-                    continue;
-                }
+            let (class, bit) = (&mut self.classes[priority], 1 << priority);
+            let bytes = if self.cnp_class == bit {
+                self.send_cnp(now, out)
+            } else if let Some(slot) = class.responders.leave(&mut self.responders) {
+                self.send_reply(now, slot, out)
+            } else {
+                class
+                    .senders
+                    .leave(&mut self.senders)
+                    .map_or(0, |slot| self.send_data(now, slot, out))
             };
-            return self.rarely.scheduler.charge(priority, bytes, eligible, &self.rules.scheduling);
+            let class = &self.classes[priority];
+            if class.responders.is_empty() & class.senders.is_empty() {
+                self.backlog = self.backlog & !bit | self.cnp_class;
+            }
+            if bytes > 0 {
+                return self.rarely.scheduler.charge(
+                    priority,
+                    bytes,
+                    eligible,
+                    &self.rules.scheduling,
+                );
+            }
         }
     }
 
     #[inline]
-    fn send_reply(&mut self, now: Time, reply: Reply, out: &mut impl Output) -> u32 {
-        let packet: Packet = match reply {
-            Reply::Ack(slot) => self.responders[slot as usize].reply(),
-            Reply::Cnp(slot) => self.responders[slot as usize].cnp(&self.rules),
-        };
-        match packet.kind {
-            Kind::Ack => self.counts.acks += 1,
-            Kind::Nak => self.counts.naks += 1,
-            _ => self.counts.cnps += 1,
+    fn wake_paced(&mut self, now: Time) {
+        while let Some(slot) = pop_due(&mut self.paced, now) {
+            self.senders[slot as usize].scheduled = false;
+            self.offer(now, slot);
         }
+        self.paced_wake = soonest(&self.paced);
+    }
+
+    /// Each of these returns the bytes that it put on the wire.
+    #[inline(never)]
+    fn send_cnp(&mut self, now: Time, out: &mut impl Output) -> u32 {
+        let slot = self.rarely.ready_cnps.pop_front().expect("its class says that one is ready");
+        if self.rarely.ready_cnps.is_empty() {
+            self.cnp_class = 0;
+        }
+        let packet = self.responders[slot as usize].cnp(&self.rules);
+        self.counts.cnps += 1;
+        self.mac.transmit(now, &packet, out);
+        packet.wire_bytes()
+    }
+
+    #[inline]
+    fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
+        let packet = self.responders[slot as usize].reply();
+        self.counts.acks += u64::from(packet.kind == Kind::Ack);
+        self.counts.naks += u64::from(packet.kind == Kind::Nak);
         self.mac.transmit(now, packet, out);
         packet.wire_bytes()
     }
 
     #[inline]
     fn send_data(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
-        let (packet, repeat) = self.senders[slot as usize].emit(now, &self.rules);
+        let sender = &mut self.senders[slot as usize];
+        // An ACK or a timeout may have taken its packet away while it was in line.
+        sender.scheduled = sender.has_packet(&self.rules);
+        if !sender.scheduled {
+            return 0;
+        }
+        let (packet, repeat) = sender.emit(now, &self.rules);
+        let bytes = packet.wire_bytes();
         self.counts.retransmitted += u64::from(repeat);
         self.mac.transmit(now, packet, out);
         self.watch(slot);
         if self.schedule(now, self.mac.busy_until, slot) {
             self.rejoining = Some(slot);
         }
-        packet.wire_bytes()
+        bytes
     }
 
     /// Tells the NIC that a sender may have something new to send.
@@ -90,7 +124,7 @@ impl Nic {
     }
 
     /// Says whether a sender can send by `by`. One that can only send later is set a timer.
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, now: Time, by: Time, slot: u32) -> bool {
         let (sender, rules) = (&mut self.senders[slot as usize], &*self.rules);
         // This comes first because it brings the rate up to date, which a window may follow.
@@ -106,10 +140,10 @@ impl Nic {
             due = match sender.turn {
                 Some((granted, turn)) if granted == message => turn,
                 last => {
-                    let on_nic = now.max(self.rarely.message_from);
+                    let on_nic = now.max(self.message_from);
                     let turn =
                         last.map_or(on_nic, |(_, last)| on_nic.max(last + rules.qp_message_gap));
-                    self.rarely.message_from = on_nic + rules.message_gap;
+                    self.message_from = on_nic + rules.message_gap;
                     sender.turn = Some((message, turn));
                     turn
                 }
@@ -121,19 +155,14 @@ impl Nic {
             return true;
         }
         self.paced.push(Reverse((due, slot)));
+        self.paced_wake = self.paced_wake.min(due);
         false
     }
 
     #[inline]
     fn line_up(&mut self, slot: u32) {
         let priority = self.senders[slot as usize].priority & 7;
-        self.classes[usize::from(priority)].senders.push_back(slot);
+        self.classes[usize::from(priority)].senders.join(slot, &mut self.senders);
         self.backlog |= 1 << priority;
-    }
-
-    #[inline]
-    pub(super) fn line_up_reply(&mut self, priority: u8, reply: Reply) {
-        self.classes[usize::from(priority & 7)].replies.push_back(reply);
-        self.backlog |= 1 << (priority & 7);
     }
 }

@@ -33,7 +33,7 @@ impl Device for Switch {
     }
 
     #[inline]
-    fn on_frame(&mut self, now: Time, from: PortId, packet: Packet, out: &mut impl Output) {
+    fn on_frame(&mut self, now: Time, from: PortId, packet: &Packet, out: &mut impl Output) {
         let from = usize::from(from);
         if packet.kind == Kind::Pfc {
             return self.on_pfc(now, from, packet, out);
@@ -85,6 +85,12 @@ struct Hop {
 }
 
 impl Port {
+    fn mark(&mut self, now: Time, packet: &mut Packet) {
+        packet.flags |= Packet::MARKED;
+        self.rarely.marks += 1;
+        self.rarely.first_mark = self.rarely.first_mark.min(now);
+    }
+
     #[inline]
     fn has_work(&self) -> bool {
         self.mac.due | self.backlog & !self.mac.paused != 0
@@ -103,14 +109,7 @@ fn unmarked(packet: &Packet) -> bool {
 
 impl Switch {
     #[inline]
-    fn enqueue(
-        &mut self,
-        now: Time,
-        hop: Hop,
-        room: Room,
-        mut packet: Packet,
-        out: &mut impl Output,
-    ) {
+    fn enqueue(&mut self, now: Time, hop: Hop, room: Room, packet: &Packet, out: &mut impl Output) {
         let Hop { from, to, priority, cells } = hop;
         if room == Room::None {
             return self.overflow(now, from, priority, out);
@@ -125,13 +124,14 @@ impl Switch {
         if ahead > rules.wred.kmin && !markable() && strikes(&rules.wred, ahead, &mut self.random) {
             return self.discard(now, to, priority, DropReason::Wred);
         }
-        if unmarked(&packet) && strikes(&rules.mark_on_enqueue, ahead, &mut self.random) {
-            self.mark(now, to, &mut packet);
-        }
+        let marked = strikes(&rules.mark_on_enqueue, ahead, &mut self.random) && unmarked(packet);
 
         let (egress, queue) = (&mut self.ports[to], &mut self.queues[queue_index]);
         self.egress_pool.charge(&egress.rules.queues[priority].egress, &mut queue.depth, cells);
-        self.memory.push(&mut queue.fifo, packet, from as PortId, cells);
+        let stored = self.memory.push(&mut queue.fifo, packet, from as PortId, cells);
+        if marked {
+            egress.mark(now, stored);
+        }
         egress.backlog |= 1 << priority;
         egress.recent_peak = egress.recent_peak.max(queue.depth);
 
@@ -163,12 +163,6 @@ impl Switch {
     #[cold]
     fn discard(&mut self, now: Time, port: usize, priority: usize, reason: DropReason) {
         self.ports[port].rarely.drops.record(now, priority, reason);
-    }
-
-    fn mark(&mut self, now: Time, port: usize, packet: &mut Packet) {
-        packet.flags |= Packet::MARKED;
-        self.ports[port].rarely.marks += 1;
-        self.first_mark = self.first_mark.min(now);
     }
 
     /// Tells a port that it may have something new to send.
@@ -219,8 +213,8 @@ impl Switch {
         let index = self.index(number, priority);
         let (port, queue) = (&mut self.ports[number], &mut self.queues[index]);
         let stored = self.memory.pop(&mut queue.fifo);
-        let (mut packet, from, cells) =
-            (stored.packet, usize::from(stored.ingress), stored.cells.into());
+        let (packet, from, cells) =
+            (&mut stored.packet, usize::from(stored.ingress), stored.cells.into());
         let rules = &port.rules.queues[priority];
         self.egress_pool.refund(&rules.egress, &mut queue.depth, cells);
         port.backlog &= !(u8::from(queue.fifo.is_empty()) << priority);
@@ -230,10 +224,10 @@ impl Switch {
             eligible,
             &port.rules.scheduling,
         );
-        if strikes(&rules.mark_on_dequeue, queue.depth, &mut self.random) && unmarked(&packet) {
-            self.mark(now, number, &mut packet);
+        if strikes(&rules.mark_on_dequeue, queue.depth, &mut self.random) && unmarked(packet) {
+            port.mark(now, packet);
         }
-        self.ports[number].mac.transmit(now, packet, out);
+        port.mac.transmit(now, packet, out);
 
         let (index, ingress) = (self.index(from, priority), &self.ports[from]);
         let slice = &mut self.slices[usize::from(ingress.slice)];
@@ -270,7 +264,7 @@ impl Switch {
     }
 
     #[inline(never)]
-    fn on_pfc(&mut self, now: Time, number: usize, packet: Packet, out: &mut impl Output) {
+    fn on_pfc(&mut self, now: Time, number: usize, packet: &Packet, out: &mut impl Output) {
         let port = &mut self.ports[number];
         port.mac.on_pfc(now, packet.into(), &port.rules.pause);
         self.await_pfc(number);

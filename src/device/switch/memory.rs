@@ -6,6 +6,7 @@ use crate::topology::PortId;
 const NONE: u32 = u32::MAX;
 
 #[derive(Debug, Clone, Copy)]
+#[repr(align(32))]
 pub(super) struct Stored {
     pub packet: Packet,
     pub ingress: PortId,
@@ -40,31 +41,50 @@ impl Memory {
         Self { slots: Vec::new(), free: NONE }
     }
 
+    /// Returns the stored copy.
     #[inline]
-    pub fn push(&mut self, fifo: &mut Fifo, packet: Packet, ingress: PortId, cells: u32) {
-        let stored = Stored { packet, ingress, cells: cells as u16, next: NONE };
-        let index = match self.slots.get_mut(self.free as usize) {
-            Some(slot) => std::mem::replace(&mut self.free, std::mem::replace(slot, stored).next),
-            None => {
-                self.slots.push(stored);
-                self.slots.len() as u32 - 1
-            }
-        };
+    pub fn push(
+        &mut self,
+        fifo: &mut Fifo,
+        packet: &Packet,
+        ingress: PortId,
+        cells: u32,
+    ) -> &mut Packet {
+        if self.free == NONE {
+            self.grow();
+        }
+        let index = self.free;
+        let last = std::mem::replace(&mut fifo.tail, index);
         if fifo.is_empty() {
             fifo.head = index;
         } else {
-            self.slots[fifo.tail as usize].next = index;
+            self.slots[last as usize].next = index;
         }
-        fifo.tail = index;
+        let slot = &mut self.slots[index as usize];
+        self.free = slot.next;
+        *slot = Stored { packet: *packet, ingress, cells: cells as u16, next: NONE };
+        &mut slot.packet
     }
 
-    /// The FIFO must not be empty.
+    #[cold]
+    fn grow(&mut self) {
+        self.free = self.slots.len() as u32;
+        self.slots.push(Stored { packet: Packet::default(), ingress: 0, cells: 0, next: NONE });
+    }
+
+    /// Frees the oldest frame, which can be read until the next push. The FIFO must not be empty.
     #[inline]
-    pub fn pop(&mut self, fifo: &mut Fifo) -> Stored {
+    pub fn pop(&mut self, fifo: &mut Fifo) -> &mut Stored {
+        // In a deep queue, the frame behind it was written long ago.
+        let behind = self.slots.as_ptr().wrapping_add(self.slots[fifo.head as usize].next as usize);
+        branches::prefetch_read_data::<Stored, 0>(if fifo.head == fifo.tail {
+            self.slots.as_ptr()
+        } else {
+            behind
+        });
         let slot = &mut self.slots[fifo.head as usize];
-        let stored = *slot;
-        slot.next = std::mem::replace(&mut self.free, fifo.head);
-        fifo.head = stored.next;
-        stored
+        let freed = std::mem::replace(&mut fifo.head, slot.next);
+        slot.next = std::mem::replace(&mut self.free, freed);
+        slot
     }
 }

@@ -14,9 +14,10 @@ use pools::{Group, Pool, Slice};
 
 use super::counters::Closest;
 use super::scheduler::Scheduler;
-use super::{DropLog, Mac, Output, PortCounters, Reading, Stamp, priorities};
+use super::{DropLog, Mac, Output, PortCounters, Reading, Stamp, prefetch, priorities};
 use crate::fabric::switch::PortRules;
 use crate::fabric::{BufferPlan, Fabric};
+use crate::scenario::qos::ROCE_PRIORITY;
 use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{NodeId, PortId, RouteTable};
 use crate::units::Time;
@@ -37,10 +38,10 @@ pub(crate) struct Switch {
     departures: BinaryHeap<Reverse<Stamp>>,
     pfc_timers: BinaryHeap<Reverse<(Time, PortId)>>,
     random: Random,
-    pub first_mark: Time,
 }
 
 #[derive(Debug, Clone)]
+#[repr(align(128))]
 struct Port {
     mac: Mac,
     rules: Arc<PortRules>,
@@ -62,6 +63,7 @@ struct Rarely {
     pfc_timer: Time,
     earlier_peak: u32,
     marks: u64,
+    first_mark: Time,
     drops: DropLog,
 }
 
@@ -110,6 +112,7 @@ impl Switch {
                 pfc_timer: Time::NEVER,
                 earlier_peak: 0,
                 marks: 0,
+                first_mark: Time::NEVER,
                 drops: DropLog::default(),
             }),
         };
@@ -132,7 +135,6 @@ impl Switch {
             departures: BinaryHeap::with_capacity(plan.ports.len()),
             pfc_timers: BinaryHeap::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
-            first_mark: Time::NEVER,
         };
         switch.empty_pools(&plan.buffer);
         switch
@@ -173,6 +175,17 @@ impl Switch {
         }
     }
 
+    /// Begins to fetch the ports, if they are `cold` and most will be needed.
+    #[inline]
+    pub fn prefetch(&self, arrivals: usize, cold: bool) {
+        if cold && arrivals >= self.ports.len() {
+            let roce = self.index(0, ROCE_PRIORITY)..self.index(0, ROCE_PRIORITY + 1);
+            prefetch(&self.ports, usize::MAX);
+            prefetch(&self.groups[roce.clone()], usize::MAX);
+            prefetch(&self.queues[roce], usize::MAX);
+        }
+    }
+
     #[inline]
     fn index(&self, port: usize, priority: usize) -> usize {
         priority * self.ports.len() + port
@@ -188,6 +201,10 @@ impl Switch {
 
     pub(super) fn drops(&self, port: PortId) -> &DropLog {
         &self.port(port).rarely.drops
+    }
+
+    pub fn first_mark(&self) -> Time {
+        self.ports.iter().map(|port| port.rarely.first_mark).min().unwrap_or(Time::NEVER)
     }
 
     /// The egress port that an ingress group mostly waits on.

@@ -87,7 +87,7 @@ impl<S: Scheduler> Run<S> {
         let switches =
             self.topology().switches().filter_map(|id| self.scheduler.node(id).as_switch());
         Onsets {
-            first_mark_us: first(switches.map(|switch| switch.first_mark)),
+            first_mark_us: first(switches.map(|switch| switch.first_mark())),
             first_pause_us: first(
                 self.ports().map(|(_, port, node)| node.mac(port).pfc.first_start),
             ),
