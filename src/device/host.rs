@@ -35,7 +35,11 @@ struct Cursor {
 }
 
 impl Host {
-    pub(super) fn build_all(fabric: &Fabric, program: &Arc<Program>) -> Vec<Self> {
+    pub(super) fn build_all(
+        fabric: &Fabric,
+        program: &Arc<Program>,
+        mailboxes: &[u32],
+    ) -> Vec<Self> {
         let topology = &fabric.topology;
         let per_nic = |host| vec![(Vec::new(), Vec::new()); topology.ports(host).len()];
         let mut ends: Vec<Vec<(Vec<ConnectionId>, Vec<ConnectionId>)>> =
@@ -47,7 +51,7 @@ impl Host {
         let with_connection = |id| (id, program.connection(id));
         let host = |(id, ends): (NodeId, Vec<(Vec<ConnectionId>, Vec<ConnectionId>)>)| {
             let nics = ends.into_iter().enumerate().map(|(port, (outgoing, incoming))| {
-                let mut nic = Nic::new(fabric, id, port as PortId);
+                let mut nic = Nic::new(fabric, id, port as PortId, mailboxes);
                 nic.connect(
                     fabric,
                     outgoing.into_iter().map(with_connection),
@@ -161,7 +165,7 @@ impl Host {
     }
 
     /// Ends an event at a NIC. The NIC goes first, so an ACK leaves before what its data set off.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, now: Time, port: usize, unblocked: Option<u32>, out: &mut impl Output) {
         self.nics[port].pump(now, out);
         if let Some(lane) = unblocked {
@@ -170,7 +174,7 @@ impl Host {
         self.set_wake();
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_wake(&mut self) {
         self.wake = match &self.nics[..] {
             [only] => only.wake.min(self.lane_wake),
@@ -180,22 +184,22 @@ impl Host {
 }
 
 impl Device for Host {
-    #[inline]
+    #[inline(always)]
     fn wake(&self) -> Time {
         self.wake
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_timer(&mut self, now: Time, out: &mut impl Output) {
         if let Some(port) = self.nics.iter().position(|nic| nic.wake <= now) {
-            let unblocked = self.nics[port].on_timer(now);
+            let unblocked = self.nics[port].on_timer(now, out);
             return self.finish(now, port, unblocked, out);
         }
         self.wake_lane(now, out);
         self.set_wake();
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
         let unblocked = self.nics[usize::from(port)].on_frame(now, packet, out);
         self.finish(now, port.into(), unblocked, out);

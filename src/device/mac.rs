@@ -5,20 +5,22 @@ use super::pause_log::{Interval, PauseLog};
 use super::{Output, Reading, Stamp, priorities};
 use crate::fabric::Cable;
 use crate::fabric::port::PauseRules;
-use crate::topology::{NodeId, PortId};
+use crate::topology::PortId;
 use crate::units::{ByteTime, Rate, Time};
 
 #[derive(Debug, Clone)]
+#[repr(C)]
 pub(crate) struct Mac {
     pub(super) busy_until: Time,
     byte_time: ByteTime,
-    flight: Time,
+    /// The flight time, and the port at the other end.
+    flight: Stamp,
     wire_bytes: u64,
     /// Frames other than PFC.
     pub frames: u64,
     pub data_packets: u64,
-    peer: NodeId,
-    peer_port: PortId,
+    /// The mailbox of the node at the other end.
+    peer: u32,
     /// A bit for each priority that the peer has paused.
     pub paused: u8,
     /// A bit for each priority that the next PFC frame must speak of.
@@ -32,7 +34,7 @@ pub(crate) struct Mac {
 #[derive(Debug, Clone)]
 pub(crate) struct Pfc {
     rate: Rate,
-    flight: Time,
+    flight: Stamp,
     /// `Mac::holding` as the peer was last told it.
     told: u8,
     refresh_at: Time,
@@ -74,22 +76,21 @@ impl Pfc {
 }
 
 impl Mac {
-    pub(super) fn new(cable: &Cable) -> Self {
+    pub(super) fn new(cable: &Cable, mailboxes: &[u32]) -> Self {
         Self {
             busy_until: Time::ZERO,
             byte_time: cable.rate.byte_time(),
-            flight: cable.flight,
+            flight: Stamp::new(cable.flight, cable.peer_port),
             wire_bytes: 0,
             frames: 0,
             data_packets: 0,
-            peer: cable.peer,
-            peer_port: cable.peer_port,
+            peer: mailboxes[cable.peer as usize],
             paused: 0,
             due: 0,
             holding: 0,
             pfc: Box::new(Pfc {
                 rate: cable.rate,
-                flight: cable.pause_flight,
+                flight: Stamp::new(cable.pause_flight, cable.peer_port),
                 told: 0,
                 refresh_at: Time::NEVER,
                 starts: 0,
@@ -111,12 +112,11 @@ impl Mac {
     }
 
     #[inline(always)]
-    fn put_on_wire(&mut self, now: Time, packet: &Packet, flight: Time, out: &mut impl Output) {
+    fn put_on_wire(&mut self, now: Time, packet: &Packet, flight: Stamp, out: &mut impl Output) {
         debug_assert!(self.busy_until <= now);
         self.busy_until = now + self.byte_time.of(packet.wire_bytes());
         self.wire_bytes += u64::from(packet.wire_bytes());
-        let stamp = Stamp::new(self.busy_until + flight, self.peer_port);
-        out.send(stamp, self.peer, packet);
+        out.send(Stamp(Stamp::new(self.busy_until, 0).0 + flight.0), self.peer, packet);
     }
 
     #[inline]
@@ -139,6 +139,7 @@ impl Mac {
     }
 
     /// Sends the frame that is due. The transmitter must be free.
+    #[inline(never)]
     pub(super) fn send_pfc(&mut self, now: Time, rules: &PauseRules, out: &mut impl Output) {
         let (xoff, xon, pfc) = (self.due & self.holding, self.due & !self.holding, &mut *self.pfc);
         for priority in priorities(xoff & !pfc.told) {

@@ -52,8 +52,8 @@ impl Stamp {
 
 /// Where devices put what they do to the outside.
 pub(crate) trait Output {
-    /// `stamp` is when and where `node` will act on the packet.
-    fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet);
+    /// `stamp` is when and where the owner of `mailbox` will act on the packet.
+    fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet);
     fn flow_ended(&mut self, flow: FlowEnd);
 }
 
@@ -64,11 +64,17 @@ pub(crate) enum Node {
 }
 
 impl Node {
-    /// Every node of the fabric, in order.
-    pub fn build_all(fabric: &Fabric, program: &Arc<Program>) -> Vec<Self> {
-        let switches =
-            fabric.topology.switches().map(|id| Self::Switch(Switch::new(fabric, id).into()));
-        Host::build_all(fabric, program).into_iter().map(Self::Host).chain(switches).collect()
+    /// Every node of the fabric, in order. `mailboxes` has the number that the scheduler knows each by.
+    pub fn build_all(fabric: &Fabric, program: &Arc<Program>, mailboxes: &[u32]) -> Vec<Self> {
+        let switches = fabric
+            .topology
+            .switches()
+            .map(|id| Self::Switch(Switch::new(fabric, id, mailboxes).into()));
+        Host::build_all(fabric, program, mailboxes)
+            .into_iter()
+            .map(Self::Host)
+            .chain(switches)
+            .collect()
     }
 
     /// When it must next be woken. At equal times a node's timers come before its arrivals.

@@ -11,24 +11,37 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     /// `eligible` has a bit for each priority that could send, and is not zero.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self, eligible: u8, rules: &Scheduling) -> usize {
+        (if alone(eligible) {
+            eligible.trailing_zeros() as usize
+        } else {
+            self.contest(eligible, rules)
+        }) & 7
+    }
+
+    #[inline(never)]
+    fn contest(&self, eligible: u8, rules: &Scheduling) -> usize {
         match eligible & rules.strict {
-            _ if eligible.is_power_of_two() => eligible.trailing_zeros() as usize & 7,
             0 => priorities(eligible).min_by_key(|&priority| self.lead[priority]).unwrap_or(0),
-            strict => strict.ilog2() as usize & 7,
+            strict => strict.ilog2() as usize,
         }
     }
 
     /// Only service that kept another waiting counts, so an idle priority saves up nothing.
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, priority: usize, bytes: u32, eligible: u8, rules: &Scheduling) {
-        if !eligible.is_power_of_two() && eligible & rules.strict == 0 {
+        if !alone(eligible) && eligible & rules.strict == 0 {
             let served = self.lead[priority];
             self.lead = self.lead.map(|lead| lead.saturating_sub(served));
             self.lead[priority] = (bytes << 16) / rules.weights[priority];
         }
     }
+}
+
+#[inline(always)]
+fn alone(eligible: u8) -> bool {
+    eligible & (eligible - 1) == 0
 }
 
 #[cfg(test)]

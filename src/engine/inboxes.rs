@@ -17,17 +17,18 @@ pub(super) struct Arrival {
 #[derive(Debug, Clone)]
 pub(super) struct Inboxes {
     pub width: Time,
-    /// 2^63 over the width, rounded up.
+    /// 2^64 over the width as a stamp, rounded up.
     reciprocal: u64,
-    reach: Time,
     /// The present window's number and start.
     window: u64,
-    start: Time,
+    start: Stamp,
+    /// Where the last window within reach ends.
+    horizon: Stamp,
     lists: Vec<[Vec<Arrival>; WINDOWS]>,
     /// A bit for each node that has an arrival or a timer in each window.
     active: Vec<[u64; WINDOWS]>,
-    /// How many of those there are in each window.
-    events: [usize; WINDOWS],
+    /// Whether any node has, in each window.
+    occupied: [bool; WINDOWS],
     later: Calendar,
 }
 
@@ -35,68 +36,74 @@ impl Inboxes {
     pub fn new(width: Time, nodes: usize) -> Self {
         Self {
             width,
-            reciprocal: (1u64 << 63).div_ceil(width.as_ps()),
-            reach: width * WINDOWS as u64,
+            reciprocal: u64::MAX / Stamp::new(width, 0).0 + 1,
             window: 0,
-            start: Time::ZERO,
+            start: Stamp(0),
+            horizon: Stamp::new(width * WINDOWS as u64, 0),
             lists: vec![Default::default(); nodes],
             active: vec![[0; WINDOWS]; nodes.div_ceil(64)],
-            events: [0; WINDOWS],
+            occupied: [false; WINDOWS],
             later: Calendar::new(width, nodes),
         }
     }
 
-    /// Marks `node` active in the window of `time`, and returns that window's slot.
     #[inline(always)]
-    fn activate(&mut self, node: u32, time: Time) -> Option<usize> {
-        let ahead = Some(time - self.start).filter(|&ahead| ahead < self.reach)?;
-        // Exact for offsets this small, and much faster than dividing.
-        let windows = (u128::from(2 * ahead.as_ps()) * u128::from(self.reciprocal)) >> 64;
-        let slot = (self.window as usize + windows as usize) % WINDOWS;
-        self.active[node as usize / 64][slot] |= 1 << (node % 64);
-        self.events[slot] += 1;
-        Some(slot)
+    fn slot(&self, stamp: Stamp) -> usize {
+        // Much faster than dividing, and exact for whole picoseconds within reach.
+        let ahead = Stamp::new(stamp.time(), 0).0 - self.start.0;
+        (self.window as usize + ((u128::from(ahead) * u128::from(self.reciprocal)) >> 64) as usize)
+            % WINDOWS
     }
 
     #[inline(always)]
-    pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
-        match self.activate(node, stamp.time()) {
-            Some(slot) => self.lists[node as usize][slot].push(Arrival { stamp, packet: *packet }),
-            None => self.later.push(node, stamp, packet),
+    fn activate(&mut self, node: u32, slot: usize) {
+        self.active[node as usize / 64][slot] |= 1 << (node % 64);
+        self.occupied[slot] = true;
+    }
+
+    /// Says whether `node` is one of this shard's.
+    #[inline(always)]
+    pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) -> bool {
+        let slot = self.slot(stamp);
+        let Some(lists) = self.lists.get_mut(node as usize) else { return false };
+        if stamp >= self.horizon {
+            self.later.push(node, stamp, packet);
+            return true;
         }
+        let first = lists[slot].is_empty();
+        lists[slot].push(Arrival { stamp, packet: *packet });
+        if first {
+            self.activate(node, slot);
+        }
+        true
     }
 
     /// Makes sure that `node` is visited in the window of `time`.
     #[inline]
     pub fn wake(&mut self, node: u32, time: Time) {
-        if time != Time::NEVER && self.activate(node, time).is_none() {
+        if time < self.horizon.time() {
+            self.activate(node, self.slot(Stamp::new(time, 0)));
+        } else if time != Time::NEVER {
             self.later.wake(node, time);
         }
     }
 
     /// The first window that has anything in it.
     pub fn next_window(&self) -> Option<u64> {
-        let soon = (self.window..).take(WINDOWS).find(|&window| self.events_in(window) > 0);
+        let soon =
+            (self.window..).take(WINDOWS).find(|&window| self.occupied[window as usize % WINDOWS]);
         soon.into_iter().chain(self.later.next_window()).min()
-    }
-
-    /// Roughly: the rare events that were booked far ahead are left out.
-    pub fn events_in(&self, window: u64) -> usize {
-        if window - self.window < WINDOWS as u64 {
-            self.events[window as usize % WINDOWS]
-        } else {
-            0
-        }
     }
 
     /// Moves on to `window`, before which there must be nothing.
     pub fn move_to(&mut self, window: u64) {
-        (self.window, self.start) = (window, self.width * window);
+        (self.window, self.start) = (window, Stamp::new(self.width * window, 0));
+        self.horizon = Stamp::new(self.width * (window + WINDOWS as u64), 0);
         let due = self.later.move_to(window);
         for &(node, arrival) in &due {
             match arrival {
-                Some(Arrival { stamp, packet }) => self.push(node, stamp, &packet),
-                None => self.wake(node, self.start),
+                Some(Arrival { stamp, packet }) => _ = self.push(node, stamp, &packet),
+                None => self.wake(node, self.start.time()),
             }
         }
         self.later.recycle(due);
@@ -106,7 +113,7 @@ impl Inboxes {
     pub fn take_active(&mut self, nodes: &mut Vec<u32>) {
         let slot = self.window as usize % WINDOWS;
         nodes.clear();
-        if std::mem::take(&mut self.events[slot]) == 0 {
+        if !std::mem::take(&mut self.occupied[slot]) {
             return;
         }
         for (word, active) in (0..).zip(&mut self.active) {

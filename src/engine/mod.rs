@@ -4,6 +4,7 @@ mod calendar;
 mod collect;
 mod inboxes;
 mod ledger;
+mod order;
 #[cfg(test)]
 mod properties;
 #[cfg(test)]

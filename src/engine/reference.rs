@@ -35,7 +35,11 @@ pub(super) struct Reference {
 
 impl Reference {
     pub fn new(model: &Model) -> Self {
-        let nodes = Node::build_all(&model.fabric, &model.program);
+        let nodes = Node::build_all(
+            &model.fabric,
+            &model.program,
+            &Vec::from_iter(model.fabric.topology.nodes()),
+        );
         let timers = nodes.iter().map(Node::wake).zip(0..).collect();
         Self { nodes, timers, events: Events::default(), ledger: Ledger::default() }
     }

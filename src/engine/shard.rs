@@ -1,24 +1,33 @@
 //! One thread's nodes, and how they run through one window.
 
-use std::sync::Arc;
-
 use super::inboxes::{Arrival, Inboxes};
+use super::order::Order;
 use super::{Ledger, Model};
-use crate::device::{Device, FlowEnd, Kind, Node, Output, Packet, Stamp, prefetch};
+use crate::device::{Device, FlowEnd, Node, Output, Packet, Stamp, prefetch};
 use crate::topology::NodeId;
 use crate::units::Time;
 
-/// The longest window. An offset in it, a port, a kind and an index then share one sort key.
-pub(super) const WIDEST: Time = Time::from_ps(1 << 22);
-const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::PORT_BITS - 1;
 /// Fewer nodes than this stay in cache from one window to the next.
 const PREFETCH_FROM: usize = 200;
 
-/// Where a node lives.
+/// Where a node lives: its shard, and its index there. This is also its mailbox.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place {
-    pub shard: u32,
-    pub index: u32,
+pub(super) struct Place(pub u32);
+
+impl Place {
+    const INDEX_BITS: u32 = 24;
+
+    pub fn new(shard: usize, index: usize) -> Self {
+        Self((shard << Self::INDEX_BITS | index) as u32)
+    }
+
+    pub fn shard(self) -> usize {
+        self.0 as usize >> Self::INDEX_BITS
+    }
+
+    pub fn index(self) -> u32 {
+        self.0 % (1 << Self::INDEX_BITS)
+    }
 }
 
 /// Arrivals on their way from one shard to the nodes of another.
@@ -26,14 +35,6 @@ pub(super) struct Place {
 pub(super) struct Mail {
     pub arrivals: Vec<(u32, Arrival)>,
     pub soonest: Time,
-}
-
-impl Mail {
-    #[inline(never)]
-    fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
-        self.soonest = self.soonest.min(stamp.time());
-        self.arrivals.push((node, Arrival { stamp, packet: *packet }));
-    }
 }
 
 /// Aligned so that no two threads write to one cache line.
@@ -47,28 +48,34 @@ pub(super) struct Shard {
     pub ledger: Ledger,
     /// The nodes with work in this window.
     active: Vec<u32>,
-    keys: Vec<u64>,
+    order: Order,
 }
 
 /// Where a shard's nodes put what they send.
 #[derive(Debug, Clone)]
 pub(super) struct Post {
-    shard: u32,
-    places: Arc<[Place]>,
+    /// The mailbox of this shard's first node.
+    first: u32,
     pub inboxes: Inboxes,
     /// To each shard.
     pub outgoing: Vec<Mail>,
     ended: Vec<FlowEnd>,
 }
 
+impl Post {
+    #[inline(never)]
+    fn mail(&mut self, to: Place, stamp: Stamp, packet: &Packet) {
+        let mail = &mut self.outgoing[to.shard()];
+        mail.soonest = mail.soonest.min(stamp.time());
+        mail.arrivals.push((to.index(), Arrival { stamp, packet: *packet }));
+    }
+}
+
 impl Output for Post {
     #[inline(always)]
-    fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet) {
-        let place = self.places[node as usize];
-        if place.shard == self.shard {
-            self.inboxes.push(place.index, stamp, packet);
-        } else {
-            self.outgoing[place.shard as usize].push(place.index, stamp, packet);
+    fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet) {
+        if !self.inboxes.push(mailbox.wrapping_sub(self.first), stamp, packet) {
+            self.mail(Place(mailbox), stamp, packet);
         }
     }
 
@@ -78,20 +85,13 @@ impl Output for Post {
 }
 
 impl Shard {
-    pub fn new(
-        number: u32,
-        shards: usize,
-        nodes: Vec<Node>,
-        places: Arc<[Place]>,
-        width: Time,
-    ) -> Self {
+    pub fn new(number: usize, shards: usize, nodes: Vec<Node>, width: Time) -> Self {
         let mut inboxes = Inboxes::new(width, nodes.len());
         (0..).zip(&nodes).for_each(|(index, node)| inboxes.wake(index, node.wake()));
         let mail = vec![Mail { arrivals: Vec::new(), soonest: Time::NEVER }; shards];
         Self {
             post: Post {
-                shard: number,
-                places,
+                first: Place::new(number, 0).0,
                 inboxes,
                 outgoing: mail.clone(),
                 ended: Vec::new(),
@@ -99,7 +99,7 @@ impl Shard {
             incoming: mail,
             ledger: Ledger::default(),
             active: Vec::with_capacity(nodes.len()),
-            keys: Vec::new(),
+            order: Order::new(width),
             nodes,
         }
     }
@@ -111,7 +111,7 @@ impl Shard {
         for mail in &mut self.incoming {
             mail.arrivals
                 .drain(..)
-                .for_each(|(node, arrival)| inboxes.push(node, arrival.stamp, &arrival.packet));
+                .for_each(|(node, arrival)| _ = inboxes.push(node, arrival.stamp, &arrival.packet));
             mail.soonest = Time::NEVER;
         }
         inboxes.take_active(&mut self.active);
@@ -143,25 +143,23 @@ impl Shard {
         let mut inbox = std::mem::take(self.post.inboxes.of(index));
         let arrivals = inbox.len();
         let node = &mut self.nodes[index as usize];
+        let whole = end - start == self.post.inboxes.width;
         match node {
             // One link delivers in order, unless a PFC frame overtakes.
-            Node::Host(host) if inbox.is_sorted_by(|a, b| a.stamp < b.stamp) => {
+            Node::Host(host) if whole && inbox.is_sorted_by(|a, b| a.stamp < b.stamp) => {
                 deliver(host, inbox.iter(), end, &mut self.post);
             }
             Node::Host(host) => {
-                deliver(host, in_order(&inbox, start, &mut self.keys), end, &mut self.post)
+                deliver(host, self.order.of(&inbox, start, end), end, &mut self.post)
             }
             Node::Switch(switch) => {
-                switch.prefetch(arrivals, self.active.len() >= PREFETCH_FROM);
-                deliver(
-                    &mut **switch,
-                    in_order(&inbox, start, &mut self.keys),
-                    end,
-                    &mut self.post,
-                );
+                if self.active.len() >= PREFETCH_FROM {
+                    switch.prefetch(arrivals);
+                }
+                deliver(&mut **switch, self.order.of(&inbox, start, end), end, &mut self.post);
             }
         }
-        if end - start == self.post.inboxes.width {
+        if whole {
             inbox.clear();
         } else {
             inbox.retain(|arrival| arrival.stamp.time() >= end);
@@ -179,24 +177,6 @@ impl Shard {
     }
 }
 
-/// By time, then by port, and a PFC frame first. Only keys are moved, not frames.
-#[inline]
-fn in_order<'a>(
-    inbox: &'a [Arrival],
-    start: Time,
-    keys: &'a mut Vec<u64>,
-) -> impl Iterator<Item = &'a Arrival> {
-    let origin = Stamp::new(start, 0).0;
-    keys.clear();
-    keys.extend(inbox.iter().enumerate().map(|(index, arrival)| {
-        ((arrival.stamp.0 - origin) << 1 | u64::from(arrival.packet.kind != Kind::Pfc))
-            << INDEX_BITS
-            | index as u64
-    }));
-    keys.sort_unstable();
-    keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
-}
-
 /// Runs one node's sorted arrivals against its own timers, up to `end`.
 #[inline(never)]
 fn deliver<'a>(
@@ -206,7 +186,7 @@ fn deliver<'a>(
     out: &mut Post,
 ) {
     loop {
-        let arrival = arrivals.next().filter(|arrival| arrival.stamp.time() < end);
+        let arrival = arrivals.next();
         let now = arrival.map_or(end - Time::TICK, |arrival| arrival.stamp.time());
         while device.wake() <= now {
             device.on_timer(device.wake(), out);

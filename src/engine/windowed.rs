@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::shard::{Place, Shard, WIDEST};
+use super::order::WIDEST;
+use super::shard::{Place, Shard};
 use super::{Ledger, Model, Scheduler};
 use crate::device::Node;
 use crate::topology::{NodeId, Topology};
@@ -18,7 +19,7 @@ pub(super) struct Tuning {
     pub threads: usize,
     /// Windows are this long, or the lookahead if that is shorter.
     pub window: Time,
-    /// A window with fewer arrivals is not worth waking other threads for.
+    /// A window with fewer events is not worth waking other threads for.
     pub parallel_from: usize,
 }
 
@@ -37,6 +38,8 @@ pub(super) struct Windowed {
     places: Arc<[Place]>,
     width: u64,
     parallel_from: usize,
+    /// The events of the last window, which foretell those of the next.
+    last_work: usize,
     pool: Option<Arc<ThreadPool>>,
 }
 
@@ -48,16 +51,25 @@ impl Windowed {
         let pool = pool.flatten().map(Arc::new);
         let count = pool.as_ref().map_or(1, |pool| pool.current_num_threads());
         let places: Arc<[Place]> = divide(&model.fabric.topology, count).into();
+        let mailboxes: Vec<u32> = places.iter().map(|place| place.0).collect();
         let mut nodes = vec![Vec::new(); count];
-        for (node, place) in
-            Node::build_all(&model.fabric, &model.program).into_iter().zip(places.iter())
+        for (node, place) in Node::build_all(&model.fabric, &model.program, &mailboxes)
+            .into_iter()
+            .zip(places.iter())
         {
-            nodes[place.shard as usize].push(node);
+            nodes[place.shard()].push(node);
         }
         let width = model.fabric.lookahead().min(tuning.window);
-        let shard = |(number, nodes)| Shard::new(number, count, nodes, Arc::clone(&places), width);
+        let shard = |(number, nodes)| Shard::new(number, count, nodes, width);
         let shards = (0..).zip(nodes).map(shard).collect();
-        Self { shards, places, width: width.as_ps(), parallel_from: tuning.parallel_from, pool }
+        Self {
+            shards,
+            places,
+            width: width.as_ps(),
+            parallel_from: tuning.parallel_from,
+            last_work: 0,
+            pool,
+        }
     }
 
     fn run_windows(&mut self, until: Time, model: &Model) -> Time {
@@ -69,16 +81,13 @@ impl Windowed {
                 break;
             }
             let end = until.min(start + Time::from_ps(self.width));
-            let arrivals = || {
-                self.shards.iter().map(|shard| shard.post.inboxes.events_in(window)).sum::<usize>()
-            };
             let run = |shard: &mut Shard| shard.run(window, start, end, model);
-            let work: usize = match self.pool.is_some() && arrivals() >= self.parallel_from {
+            self.last_work = match self.pool.is_some() && self.last_work >= self.parallel_from {
                 true => self.shards.par_iter_mut().with_max_len(1).map(run).sum(),
                 false => self.shards.iter_mut().map(run).sum(),
             };
             self.exchange_mail();
-            budget = budget.saturating_sub(work + 1);
+            budget = budget.saturating_sub(self.last_work + 1);
             if end == until || budget == 0 {
                 return end;
             }
@@ -125,19 +134,19 @@ impl Scheduler for Windowed {
 
     fn reconfigure(&mut self, now: Time, model: &Model) {
         for (id, place) in (0..).zip(self.places.iter()) {
-            self.shards[place.shard as usize].reconfigure(place.index, id, now, model);
+            self.shards[place.shard()].reconfigure(place.index(), id, now, model);
         }
         self.exchange_mail();
     }
 
     fn node(&self, id: NodeId) -> &Node {
         let place = self.places[id as usize];
-        &self.shards[place.shard as usize].nodes[place.index as usize]
+        &self.shards[place.shard()].nodes[place.index() as usize]
     }
 
     fn node_mut(&mut self, id: NodeId) -> &mut Node {
         let place = self.places[id as usize];
-        &mut self.shards[place.shard as usize].nodes[place.index as usize]
+        &mut self.shards[place.shard()].nodes[place.index() as usize]
     }
 
     fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
@@ -156,7 +165,7 @@ fn divide(topology: &Topology, shards: usize) -> Vec<Place> {
         let with = if topology.is_host(node) && leaves.len() >= shards { leaf(node) } else { node };
         let shard = with as usize % shards;
         sizes[shard] += 1;
-        Place { shard: shard as u32, index: sizes[shard] - 1 }
+        Place::new(shard, sizes[shard] - 1)
     };
     topology.nodes().map(place).collect()
 }

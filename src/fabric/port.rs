@@ -6,6 +6,7 @@ use crate::units::{Rate, Time};
 
 /// A packet's DSCP, and its PCP if it has a VLAN tag.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Marking {
     pub dscp: u8,
     pub pcp: u8,
@@ -23,7 +24,8 @@ impl Marking {
 /// From a marking to a priority.
 #[derive(Debug, Clone)]
 pub(crate) struct Classifier {
-    by_pcp: bool,
+    /// 0 to look up the DSCP, and 8 for the PCP.
+    shift: u8,
     table: [u8; 64],
 }
 
@@ -39,12 +41,15 @@ impl Classifier {
             Trust::Pcp if code < PRIORITIES => pcp.get(code as u32).unwrap_or(code as u8),
             Trust::Pcp | Trust::None => default,
         };
-        Self { by_pcp: trust == Trust::Pcp, table: std::array::from_fn(priority) }
+        Self {
+            shift: if trust == Trust::Pcp { 8 } else { 0 },
+            table: std::array::from_fn(priority),
+        }
     }
 
     #[inline]
     pub fn priority(&self, marking: Marking) -> usize {
-        let code = if self.by_pcp { marking.pcp } else { marking.dscp };
+        let code = u16::from_le_bytes([marking.dscp, marking.pcp]) >> self.shift;
         usize::from(self.table[usize::from(code & 63)] & 7)
     }
 }

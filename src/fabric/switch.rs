@@ -54,18 +54,17 @@ impl Quota {
     /// The shared cells that may be held while `free` of the pool is unused.
     #[inline]
     pub fn limit(&self, free: u32) -> u32 {
-        ((self.alpha * u64::from(free)) >> 16).min(self.cap.into()) as u32
+        self.dynamic_limit(free).min(self.cap)
+    }
+
+    #[inline]
+    pub fn dynamic_limit(&self, free: u32) -> u32 {
+        ((self.alpha * u64::from(free)) >> 16).min(u32::MAX.into()) as u32
     }
 
     #[inline]
     pub fn is_unlimited(&self) -> bool {
         self.alpha == Self::NO_ALPHA && self.cap == u32::MAX
-    }
-
-    /// The part of `held` that is shared.
-    #[inline]
-    pub fn shared(&self, held: u32) -> u32 {
-        held.saturating_sub(self.reserved)
     }
 }
 

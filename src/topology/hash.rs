@@ -37,9 +37,9 @@ pub(crate) fn five_tuple(seed: u64, source: u64, destination: u64, source_port: 
     mix(seed, Purpose::FiveTuple, &[source, destination, UDP, source_port.into(), ROCE_PORT]) as u32
 }
 
-/// One of `choices`, evenly, and independently from salt to salt so that tiers do not polarise.
+/// One of `choices`, evenly, and independently from one odd salt to another so that tiers do not polarise.
 #[inline]
 pub(crate) fn choose(hash: u32, salt: u64, choices: u16) -> u32 {
-    let mixed = u64::from(hash).wrapping_mul(salt | 1) >> 32;
+    let mixed = u64::from(hash).wrapping_mul(salt) >> 32;
     ((mixed * u64::from(choices)) >> 32) as u32
 }

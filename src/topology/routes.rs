@@ -17,13 +17,13 @@ pub(crate) struct Address {
     port: PortId,
 }
 
-/// One switch's routes.
+/// One switch's routes. Clones share them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RouteTable {
     salt: u64,
-    by_leaf: Vec<Route>,
-    /// The ports of every distinct ECMP group, end to end.
-    members: Vec<PortId>,
+    by_leaf: Arc<[Route]>,
+    /// `NO_ROUTE`, every port in order, and then the ports of each distinct ECMP group.
+    members: Arc<[PortId]>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -34,21 +34,50 @@ struct Route {
 }
 
 impl RouteTable {
-    #[inline]
-    pub fn port(&self, to: Address, flow_hash: u32) -> Option<PortId> {
+    /// More than any port's number.
+    pub const NO_ROUTE: PortId = PortId::MAX;
+
+    /// Up and down are one formula, since a branch between them cannot be predicted.
+    #[inline(always)]
+    pub fn port(&self, to: Address, flow_hash: u32) -> PortId {
         let route = self.by_leaf[usize::from(to.leaf)];
-        if route.choices == 0 {
-            return (route.hops == 0).then_some(to.port);
-        }
-        let member = route.first + hash::choose(flow_hash, self.salt, route.choices);
-        Some(self.members[member as usize])
+        let own = u32::from(to.port) * u32::from(route.hops == 0);
+        self.members
+            [(route.first + own + hash::choose(flow_hash, self.salt, route.choices)) as usize]
+    }
+}
+
+/// A table while it is being built.
+struct Draft {
+    by_leaf: Vec<Route>,
+    members: Vec<PortId>,
+    groups: HashMap<Vec<PortId>, u32>,
+}
+
+impl Draft {
+    fn new(ports: usize) -> Self {
+        let members = std::iter::once(RouteTable::NO_ROUTE).chain(0..ports as PortId).collect();
+        Self { by_leaf: Vec::new(), members, groups: HashMap::new() }
+    }
+
+    fn add(&mut self, group: &[PortId], hops: u16) {
+        let first = match self.groups.get(group) {
+            _ if group.is_empty() => u32::from(hops == 0),
+            Some(&first) => first,
+            None => {
+                self.groups.insert(group.to_vec(), self.members.len() as u32);
+                self.members.extend(group);
+                (self.members.len() - group.len()) as u32
+            }
+        };
+        self.by_leaf.push(Route { first, choices: group.len() as u16, hops });
     }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Routes {
     first_switch: NodeId,
-    tables: Vec<Arc<RouteTable>>,
+    tables: Vec<RouteTable>,
     /// For each switch, its index among the leaves.
     leaf_of: Vec<Option<u16>>,
 }
@@ -66,12 +95,8 @@ impl Routes {
             })
             .collect();
         let graph = switch_graph(&trunks);
-        let table = |switch: NodeId| RouteTable {
-            salt: hash::mix(seed, Purpose::SwitchSalt, &[switch.into()]),
-            ..RouteTable::default()
-        };
-        let mut tables: Vec<RouteTable> = topology.switches().map(table).collect();
-        let mut groups = vec![HashMap::new(); tables.len()];
+        let mut tables: Vec<Draft> =
+            topology.switches().map(|switch| Draft::new(topology.ports(switch).len())).collect();
         let mut leaf_of = vec![None; tables.len()];
         let mut group = Vec::new();
         let has_hosts = |&index: &usize| {
@@ -85,23 +110,18 @@ impl Routes {
                     trunks[switch].iter().filter(|(_, peer)| hops[*peer as usize] < hops[switch]);
                 group.clear();
                 group.extend(nearer.map(|(port, _)| *port));
-                let first = groups[switch].get(&group).copied().unwrap_or_else(|| {
-                    let first = table.members.len() as u32;
-                    table.members.extend(&group);
-                    groups[switch].insert(group.clone(), first);
-                    first
-                });
-                table.by_leaf.push(Route {
-                    first,
-                    choices: group.len() as u16,
-                    hops: hops[switch],
-                });
+                table.add(&group, hops[switch]);
             }
         }
-        Self { first_switch, tables: tables.into_iter().map(Arc::new).collect(), leaf_of }
+        let table = |(switch, draft): (NodeId, Draft)| RouteTable {
+            salt: hash::mix(seed, Purpose::SwitchSalt, &[switch.into()]) | 1,
+            by_leaf: draft.by_leaf.into(),
+            members: draft.members.into(),
+        };
+        Self { first_switch, tables: topology.switches().zip(tables).map(table).collect(), leaf_of }
     }
 
-    pub fn table(&self, switch: NodeId) -> &Arc<RouteTable> {
+    pub fn table(&self, switch: NodeId) -> &RouteTable {
         &self.tables[(switch - self.first_switch) as usize]
     }
 
@@ -139,7 +159,8 @@ impl Routes {
         std::iter::successors(Some(from), move |&(node, port)| {
             let next =
                 Some(topology.port(node, port).peer).filter(|&next| !topology.is_host(next))?;
-            Some((next, self.table(next).port(to, flow_hash)?))
+            Some((next, self.table(next).port(to, flow_hash)))
+                .filter(|(_, port)| *port != RouteTable::NO_ROUTE)
         })
     }
 }

@@ -66,7 +66,9 @@ impl ByteTime {
     /// The time of one frame, rounded up to a picosecond.
     #[inline]
     pub fn of(self, bytes: u32) -> Time {
-        Time::from_ps((self.0 * u64::from(bytes)).div_ceil(1 << Self::FRACTION_BITS))
+        Time::from_ps(
+            (self.0 * u64::from(bytes) + (1 << Self::FRACTION_BITS) - 1) >> Self::FRACTION_BITS,
+        )
     }
 
     /// The whole bytes that pass in a part of one frame's time.

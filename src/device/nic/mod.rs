@@ -6,16 +6,17 @@ mod line;
 mod receive;
 mod responder;
 mod sender;
+mod timers;
 mod transmit;
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use inbound::Inbound;
 use line::Line;
 use responder::Responder;
 pub(crate) use sender::{FlowEnd, Sender};
+use timers::Timers;
 
 use super::counters::Closest;
 use super::scheduler::Scheduler;
@@ -26,17 +27,13 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::{Connection, ConnectionId, Transfer};
 use crate::units::Time;
 
-/// Queue pairs by the time at which each is due, and by slot where times tie.
-type Timers = BinaryHeap<Reverse<(Time, u32)>>;
-
 #[derive(Debug, Clone)]
 #[repr(C, align(64))]
 pub(crate) struct Nic {
     pub(super) wake: Time,
     /// The earliest of the timers in `rarely` and of the PFC timers.
     slow_wake: Time,
-    /// The soonest of `paced`.
-    paced_wake: Time,
+
     /// When the NIC may next start a message.
     message_from: Time,
     mac: Mac,
@@ -96,16 +93,15 @@ impl Nic {
     pub(super) fn prefetch(&self) {
         prefetch(&self.senders, Sender::HOT_LINES);
         prefetch(&self.responders, 2);
-        prefetch(self.paced.as_slice(), 1);
     }
 
-    pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId) -> Self {
+    pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId, mailboxes: &[u32]) -> Self {
         let rules = Arc::clone(fabric.nic(host, port));
         Self {
             wake: Time::NEVER,
             slow_wake: Time::NEVER,
-            mac: Mac::new(fabric.cable(host, port)),
-            paced_wake: Time::NEVER,
+            mac: Mac::new(fabric.cable(host, port), mailboxes),
+
             message_from: Time::ZERO,
             backlog: 0,
             cnp_class: 0,
@@ -147,10 +143,9 @@ impl Nic {
         let old = std::mem::replace(&mut self.rules, Arc::clone(rules));
         self.buffering |= rules.receive.rate.is_some();
         priorities(self.mac.holding).for_each(|priority| self.consider_resume(priority));
-        self.paced
-            .drain()
-            .for_each(|Reverse((_, slot))| self.senders[slot as usize].scheduled = false);
-        self.paced_wake = Time::NEVER;
+        while let Some(slot) = self.paced.pop_due(Time::NEVER - Time::TICK) {
+            self.senders[slot as usize].scheduled = false;
+        }
         for slot in 0..self.senders.len() {
             self.senders[slot].control.reconfigure(now, &old.rate, &rules.rate);
             self.offer(now, slot as u32);
@@ -166,14 +161,14 @@ impl Nic {
 
     /// Runs what is due, and returns a lane that can go on.
     #[inline]
-    pub(super) fn on_timer(&mut self, now: Time) -> Option<u32> {
-        if self.slow_wake <= now { self.on_slow_timer(now) } else { None }
+    pub(super) fn on_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
+        if self.slow_wake <= now { self.on_slow_timer(now, out) } else { None }
     }
 
     #[inline(never)]
-    fn on_slow_timer(&mut self, now: Time) -> Option<u32> {
+    fn on_slow_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         self.mac.on_pfc_timer(now);
-        while let Some(slot) = pop_due(&mut self.rarely.timeouts, now) {
+        while let Some(slot) = self.rarely.timeouts.pop_due(now) {
             let sender = &mut self.senders[slot as usize];
             sender.watched = false;
             if sender.deadline <= now {
@@ -183,17 +178,17 @@ impl Nic {
             }
             self.watch(slot);
         }
-        while let Some(slot) = pop_due(&mut self.rarely.cnps, now) {
+        while let Some(slot) = self.rarely.cnps.pop_due(now) {
             if self.cnp_class == 0 {
                 self.cnp_class = 1 << self.rules.class(self.rules.cnp.marking).0;
             }
             self.backlog |= self.cnp_class;
             self.rarely.ready_cnps.push_back(slot);
         }
-        let lane = self.drain(now);
+        let lane = self.drain(now, out);
         let Rarely { timeouts, cnps, inbound, .. } = &*self.rarely;
         self.slow_wake =
-            soonest(timeouts).min(soonest(cnps)).min(inbound.taken_at).min(self.mac.pfc_wake());
+            timeouts.soonest().min(cnps.soonest()).min(inbound.taken_at).min(self.mac.pfc_wake());
         lane
     }
 
@@ -203,7 +198,7 @@ impl Nic {
         let sender = &mut self.senders[slot as usize];
         if !sender.watched && sender.deadline != Time::NEVER {
             sender.watched = true;
-            self.rarely.timeouts.push(Reverse((sender.deadline, slot)));
+            self.rarely.timeouts.push(sender.deadline, slot);
             self.slow_wake = self.slow_wake.min(sender.deadline);
         }
     }
@@ -261,14 +256,4 @@ impl Nic {
     pub fn bytes_in_use(&self) -> u64 {
         self.rarely.inbound.held.iter().sum()
     }
-}
-
-#[inline]
-fn soonest(timers: &Timers) -> Time {
-    timers.peek().map_or(Time::NEVER, |next| next.0.0)
-}
-
-#[inline]
-fn pop_due(timers: &mut Timers, now: Time) -> Option<u32> {
-    (soonest(timers) <= now).then(|| timers.pop())?.map(|Reverse((_, slot))| slot)
 }

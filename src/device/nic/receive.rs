@@ -1,7 +1,5 @@
 //! What a NIC does with each kind of frame, and DCQCN's notification point.
 
-use std::cmp::Reverse;
-
 use super::Nic;
 use crate::device::{DropReason, Kind, Output, Packet};
 use crate::scenario::dcqcn::CnpScope;
@@ -9,30 +7,36 @@ use crate::units::Time;
 
 impl Nic {
     /// Returns a lane that can go on. The caller pumps.
-    #[inline]
+    #[inline(always)]
     pub(in crate::device) fn on_frame(
         &mut self,
         now: Time,
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        match packet.kind {
-            Kind::Data => return self.on_data(now, packet),
-            Kind::Ack | Kind::Nak => {
-                self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
-                self.offer(now, packet.slot);
-            }
-            Kind::Cnp => self.senders[packet.slot as usize].on_cnp(now, &self.rules),
-            Kind::Pfc => {
-                self.mac.on_pfc(now, packet.into(), &self.rules.pause);
-                self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
-            }
+        if packet.kind == Kind::Data {
+            return self.on_data(now, packet, out);
+        }
+        if matches!(packet.kind, Kind::Ack | Kind::Nak) {
+            self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
+            self.offer(now, packet.slot);
+        } else {
+            self.on_signal(now, packet);
         }
         None
     }
 
-    #[inline]
-    fn on_data(&mut self, now: Time, packet: &Packet) -> Option<u32> {
+    #[inline(never)]
+    fn on_signal(&mut self, now: Time, packet: &Packet) {
+        if packet.kind == Kind::Cnp {
+            return self.senders[packet.slot as usize].on_cnp(now, &self.rules);
+        }
+        self.mac.on_pfc(now, packet.into(), &self.rules.pause);
+        self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
+    }
+
+    #[inline(always)]
+    fn on_data(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
             self.rarely.drops.record(
                 now,
@@ -48,17 +52,19 @@ impl Nic {
             self.store(now, packet);
             return None;
         }
-        self.deliver(now, packet)
+        self.deliver(now, packet, out)
     }
 
     #[inline(always)]
-    fn deliver(&mut self, now: Time, packet: &Packet) -> Option<u32> {
+    fn deliver(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         let responder = &mut self.responders[packet.slot as usize];
         let before = responder.delivered_bytes;
         let reply = responder.on_data(now, packet, &self.rules).then_some(responder.priority);
         self.counts.delivered_bytes += responder.delivered_bytes - before;
         let lane = if responder.arrived > 0 { responder.waiting_lane.take() } else { None };
-        if let Some(priority) = reply {
+        if reply.is_some() && self.is_idle(now) {
+            self.send_reply(now, packet.slot, out);
+        } else if let Some(priority) = reply {
             self.classes[usize::from(priority & 7)]
                 .responders
                 .join(packet.slot, &mut self.responders);
@@ -67,6 +73,7 @@ impl Nic {
         lane
     }
 
+    #[inline(never)]
     fn notify(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
         let from = match rules.scope {
@@ -78,7 +85,7 @@ impl Nic {
         if *from <= now + patience {
             let at = now.max(*from);
             *from = at + rules.gap;
-            self.rarely.cnps.push(Reverse((at + rules.delay, slot)));
+            self.rarely.cnps.push(at + rules.delay, slot);
             self.slow_wake = self.slow_wake.min(at + rules.delay);
         }
     }
@@ -100,14 +107,14 @@ impl Nic {
     }
 
     /// Lets the host take a packet from the receive buffer, if it is time.
-    pub(super) fn drain(&mut self, now: Time) -> Option<u32> {
+    pub(super) fn drain(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         let (packet, priority) = self.rarely.inbound.take(now, &self.rules.receive)?;
         self.buffering =
             self.rules.receive.rate.is_some() || self.rarely.inbound.taken_at != Time::NEVER;
         if self.mac.holds(priority) {
             self.consider_resume(priority);
         }
-        self.deliver(now, &packet)
+        self.deliver(now, &packet, out)
     }
 
     pub(super) fn consider_resume(&mut self, priority: usize) {

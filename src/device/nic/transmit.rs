@@ -1,8 +1,6 @@
 //! What a NIC sends next. No step of it scans the queue pairs.
 
-use std::cmp::Reverse;
-
-use super::{Nic, pop_due, soonest};
+use super::Nic;
 use crate::device::{Kind, Output};
 use crate::units::Time;
 
@@ -21,17 +19,41 @@ impl Nic {
     fn sending_from(&self) -> Time {
         let in_line =
             (self.mac.due | self.backlog & !self.mac.paused != 0) | self.rejoining.is_some();
-        if in_line { self.mac.busy_until } else { self.paced_wake.max(self.mac.busy_until) }
+        if in_line { self.mac.busy_until } else { self.paced.soonest().max(self.mac.busy_until) }
+    }
+
+    /// Whether a frame could leave now without passing anything.
+    #[inline(always)]
+    pub(super) fn is_idle(&self, now: Time) -> bool {
+        self.mac.busy_until <= now
+            && self.backlog | self.mac.paused == 0
+            && self.sending_from() > now
     }
 
     #[inline(never)]
     fn send_next(&mut self, now: Time, out: &mut impl Output) {
-        if self.paced_wake <= now {
-            self.wake_paced(now);
+        // The last sender to become ready is kept out of line, in case nothing is ahead of it.
+        let mut last = None;
+        while let Some(slot) = self.paced.pop_due(now) {
+            if self.schedule(now, now, slot) {
+                last.replace(slot).inspect(|&earlier| self.line_up(earlier));
+            }
         }
         if let Some(slot) = self.rejoining.take() {
+            last.replace(slot).inspect(|&earlier| self.line_up(earlier));
+        }
+        if let Some(slot) = last {
+            if self.backlog | self.mac.due | self.mac.paused == 0 {
+                self.send_data(now, slot, out);
+                return;
+            }
             self.line_up(slot);
         }
+        self.send_from_lines(now, out);
+    }
+
+    #[inline(never)]
+    fn send_from_lines(&mut self, now: Time, out: &mut impl Output) {
         if self.mac.due != 0 {
             self.mac.send_pfc(now, &self.rules.pause, out);
             self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
@@ -65,15 +87,6 @@ impl Nic {
         }
     }
 
-    #[inline]
-    fn wake_paced(&mut self, now: Time) {
-        while let Some(slot) = pop_due(&mut self.paced, now) {
-            self.senders[slot as usize].scheduled = false;
-            self.offer(now, slot);
-        }
-        self.paced_wake = soonest(&self.paced);
-    }
-
     /// Each of these returns the bytes that it put on the wire.
     #[inline(never)]
     fn send_cnp(&mut self, now: Time, out: &mut impl Output) -> u32 {
@@ -87,8 +100,8 @@ impl Nic {
         packet.wire_bytes()
     }
 
-    #[inline]
-    fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
+    #[inline(always)]
+    pub(super) fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let packet = self.responders[slot as usize].reply();
         self.counts.acks += u64::from(packet.kind == Kind::Ack);
         self.counts.naks += u64::from(packet.kind == Kind::Nak);
@@ -96,7 +109,7 @@ impl Nic {
         packet.wire_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_data(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let sender = &mut self.senders[slot as usize];
         // An ACK or a timeout may have taken its packet away while it was in line.
@@ -116,9 +129,16 @@ impl Nic {
     }
 
     /// Tells the NIC that a sender may have something new to send.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&mut self, now: Time, slot: u32) {
-        if !self.senders[slot as usize].scheduled && self.schedule(now, now, slot) {
+        if !self.senders[slot as usize].scheduled {
+            self.consider(now, slot);
+        }
+    }
+
+    #[inline(never)]
+    fn consider(&mut self, now: Time, slot: u32) {
+        if self.schedule(now, now, slot) {
             self.line_up(slot);
         }
     }
@@ -154,8 +174,7 @@ impl Nic {
         } else {
             return true;
         }
-        self.paced.push(Reverse((due, slot)));
-        self.paced_wake = self.paced_wake.min(due);
+        self.paced.push(due, slot);
         false
     }
 

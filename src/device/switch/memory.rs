@@ -42,7 +42,7 @@ impl Memory {
     }
 
     /// Returns the stored copy.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         fifo: &mut Fifo,
@@ -73,16 +73,12 @@ impl Memory {
     }
 
     /// Frees the oldest frame, which can be read until the next push. The FIFO must not be empty.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, fifo: &mut Fifo) -> &mut Stored {
-        // In a deep queue, the frame behind it was written long ago.
-        let behind = self.slots.as_ptr().wrapping_add(self.slots[fifo.head as usize].next as usize);
-        branches::prefetch_read_data::<Stored, 0>(if fifo.head == fifo.tail {
-            self.slots.as_ptr()
-        } else {
-            behind
-        });
+        let all = self.slots.as_ptr();
         let slot = &mut self.slots[fifo.head as usize];
+        // In a deep queue, the frame behind it was written long ago.
+        branches::prefetch_read_data::<Stored, 0>(all.wrapping_add(slot.next as i32 as usize));
         let freed = std::mem::replace(&mut fifo.head, slot.next);
         slot.next = std::mem::replace(&mut self.free, freed);
         slot

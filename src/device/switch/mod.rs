@@ -1,22 +1,22 @@
 //! A store-and-forward switch with a shared buffer. A frame is charged to its ingress group and
 //! its egress queue from its admission to the start of its departure.
 
-mod forward;
+mod egress;
+mod ingress;
 mod memory;
 mod pools;
+mod port;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::sync::Arc;
-
-use memory::{Fifo, Memory};
-use pools::{Group, Pool, Slice};
+use egress::Timers;
+use memory::Memory;
+use pools::{Calm, Pool, Slice};
+use port::{Lane, Port};
+use rand::RngExt;
 
 use super::counters::Closest;
-use super::scheduler::Scheduler;
-use super::{DropLog, Mac, Output, PortCounters, Reading, Stamp, prefetch, priorities};
-use crate::fabric::switch::PortRules;
-use crate::fabric::{BufferPlan, Fabric};
+use super::{Device, DropLog, Mac, Output, Packet, PortCounters, Reading, prefetch, priorities};
+use crate::fabric::switch::Ramp;
+use crate::fabric::{BufferPlan, Fabric, wire};
 use crate::scenario::qos::ROCE_PRIORITY;
 use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{NodeId, PortId, RouteTable};
@@ -24,53 +24,40 @@ use crate::units::Time;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Switch {
-    wake: Time,
+    timers: Timers,
     ports: Vec<Port>,
-    /// Priority by priority, so that the few in use lie together.
-    groups: Vec<Group>,
-    queues: Vec<Queue>,
-    slices: Vec<Slice>,
+    routes: RouteTable,
+    cells: Cells,
+    /// The largest frame that fits the MTU of every port.
+    safe_frame: u16,
+    calm: Calm,
+    /// As many as there can be. The unused ones are empty.
+    slices: [Slice; 16],
     egress_pool: Pool,
     memory: Memory,
-    cells: Cells,
-    routes: Arc<RouteTable>,
-    /// When each port that has more to send comes free.
-    departures: BinaryHeap<Reverse<Stamp>>,
-    pfc_timers: BinaryHeap<Reverse<(Time, PortId)>>,
     random: Random,
 }
 
-#[derive(Debug, Clone)]
-#[repr(align(128))]
-struct Port {
-    mac: Mac,
-    rules: Arc<PortRules>,
-    /// A bit for each queue that holds frames.
-    backlog: u8,
-    /// Whether it is in `departures`.
-    waiting: bool,
-    slice: u8,
-    /// The deepest queue since the last reading.
-    recent_peak: u32,
-    rarely: Box<Rarely>,
+impl Device for Switch {
+    #[inline(always)]
+    fn wake(&self) -> Time {
+        self.timers.wake
+    }
+
+    #[inline(always)]
+    fn on_timer(&mut self, now: Time, out: &mut impl Output) {
+        self.run_timer(now, out);
+    }
+
+    #[inline(always)]
+    fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
+        self.receive(now, port.into(), packet, out);
+    }
 }
 
-/// What an uncongested port does not touch.
-#[derive(Debug, Clone)]
-struct Rarely {
-    scheduler: Scheduler,
-    /// Its earliest entry in `pfc_timers`.
-    pfc_timer: Time,
-    earlier_peak: u32,
-    marks: u64,
-    first_mark: Time,
-    drops: DropLog,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Queue {
-    fifo: Fifo,
-    depth: u32,
+/// Draws against a ramp. Nothing is drawn up to Kmin.
+fn strikes(ramp: &Ramp, depth: u32, random: &mut Random) -> bool {
+    depth > ramp.kmin && random.random::<f64>() < ramp.probability(depth)
 }
 
 /// Frame bytes to cells without a division.
@@ -98,26 +85,11 @@ impl Cells {
 }
 
 impl Switch {
-    pub(super) fn new(fabric: &Fabric, id: NodeId) -> Self {
+    pub(super) fn new(fabric: &Fabric, id: NodeId, mailboxes: &[u32]) -> Self {
         let plan = fabric.switch(id);
-        let port = |((cable, rules), &slice)| Port {
-            mac: Mac::new(cable),
-            rules: Arc::clone(rules),
-            backlog: 0,
-            waiting: false,
-            slice,
-            recent_peak: 0,
-            rarely: Box::new(Rarely {
-                scheduler: Scheduler::default(),
-                pfc_timer: Time::NEVER,
-                earlier_peak: 0,
-                marks: 0,
-                first_mark: Time::NEVER,
-                drops: DropLog::default(),
-            }),
-        };
+        let port = |((cable, rules), &slice)| Port::new(Mac::new(cable, mailboxes), rules, slice);
         let mut switch = Self {
-            wake: Time::NEVER,
+            timers: Timers::new(plan.ports.len()),
             ports: fabric
                 .cables(id)
                 .iter()
@@ -125,27 +97,44 @@ impl Switch {
                 .zip(&plan.buffer.slice_of)
                 .map(port)
                 .collect(),
-            groups: vec![Group::default(); 8 * plan.ports.len()],
-            queues: vec![Queue { fifo: Fifo::EMPTY, depth: 0 }; 8 * plan.ports.len()],
-            slices: Vec::new(),
+            routes: RouteTable::default(),
+            cells: Cells::new(&plan.buffer),
+            safe_frame: 0,
+            calm: Calm::default(),
+            slices: Default::default(),
             egress_pool: Pool::default(),
             memory: Memory::new(),
-            cells: Cells::new(&plan.buffer),
-            routes: Arc::clone(fabric.routes.table(id)),
-            departures: BinaryHeap::with_capacity(plan.ports.len()),
-            pfc_timers: BinaryHeap::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
         };
-        switch.empty_pools(&plan.buffer);
+        switch.set_rules(fabric, id);
         switch
     }
 
-    fn empty_pools(&mut self, plan: &BufferPlan) {
-        let pool = |size| Pool { size, used: 0 };
-        let headroom = pool(plan.headroom_pool.unwrap_or(u32::MAX));
-        self.slices =
-            plan.ingress_pools.iter().map(|&size| Slice { shared: pool(size), headroom }).collect();
-        self.egress_pool = pool(plan.egress_pool);
+    fn set_rules(&mut self, fabric: &Fabric, id: NodeId) {
+        let (plan, pool) = (fabric.switch(id), |size| Pool { size, used: 0 });
+        self.routes = fabric.routes.table(id).clone();
+        self.safe_frame =
+            (plan.ports.iter().map(|port| port.mtu).min().unwrap_or(0) + wire::ETHERNET) as u16;
+        self.calm = Calm::under(
+            plan.ports.iter().flat_map(|port| &port.queues).map(|queue| &queue.ingress),
+        );
+        self.egress_pool = pool(plan.buffer.egress_pool);
+        for (slice, &size) in self.slices.iter_mut().zip(&plan.buffer.ingress_pools) {
+            *slice = Slice {
+                shared: pool(size),
+                headroom: pool(plan.buffer.headroom_pool.unwrap_or(u32::MAX)),
+            };
+        }
+        // New reservations change how much of what is stored counts as shared.
+        for (port, rules) in self.ports.iter_mut().zip(&plan.ports) {
+            port.set_rules(rules);
+            let slice = &mut self.slices[usize::from(port.slice)];
+            for Lane { queue, group } in &port.lanes {
+                slice.shared.used += group.held.shared();
+                slice.headroom.used += group.headroom;
+                self.egress_pool.used += queue.depth.shared();
+            }
+        }
     }
 
     pub(super) fn reconfigure(
@@ -155,40 +144,20 @@ impl Switch {
         id: NodeId,
         out: &mut impl Output,
     ) {
-        let plan = fabric.switch(id);
-        self.routes = Arc::clone(fabric.routes.table(id));
-        self.empty_pools(&plan.buffer);
-        for (number, rules) in plan.ports.iter().enumerate() {
-            self.ports[number].rules = Arc::clone(rules);
-            // New reservations change how much of what is stored counts as shared.
-            for (priority, rules) in rules.queues.iter().enumerate() {
-                let index = self.index(number, priority);
-                let slice = &mut self.slices[usize::from(self.ports[number].slice)];
-                slice.shared.used += rules.ingress.shared(self.groups[index].held);
-                slice.headroom.used += self.groups[index].headroom;
-                self.egress_pool.used += rules.egress.shared(self.queues[index].depth);
-            }
-        }
+        self.set_rules(fabric, id);
         for number in 0..self.ports.len() {
             priorities(self.ports[number].mac.holding)
                 .for_each(|p| self.consider_resume(now, number, p, out));
         }
     }
 
-    /// Begins to fetch the ports, if they are `cold` and most will be needed.
+    /// Begins to fetch the ports into cache, if so many `arrivals` will need most of them.
     #[inline]
-    pub fn prefetch(&self, arrivals: usize, cold: bool) {
-        if cold && arrivals >= self.ports.len() {
-            let roce = self.index(0, ROCE_PRIORITY)..self.index(0, ROCE_PRIORITY + 1);
-            prefetch(&self.ports, usize::MAX);
-            prefetch(&self.groups[roce.clone()], usize::MAX);
-            prefetch(&self.queues[roce], usize::MAX);
+    pub fn prefetch(&self, arrivals: usize) {
+        for port in self.ports.iter().filter(|_| arrivals >= self.ports.len()) {
+            prefetch(std::slice::from_ref(port), 2);
+            prefetch(&port.lanes[ROCE_PRIORITY..], 1);
         }
-    }
-
-    #[inline]
-    fn index(&self, port: usize, priority: usize) -> usize {
-        priority * self.ports.len() + port
     }
 
     fn port(&self, port: PortId) -> &Port {
@@ -209,7 +178,7 @@ impl Switch {
 
     /// The egress port that an ingress group mostly waits on.
     pub fn blocker(&self, port: PortId, priority: usize) -> PortId {
-        self.groups[self.index(port.into(), priority)].blocker
+        self.port(port).lanes[priority].group.blocker
     }
 
     pub(super) fn reading(&self, port: PortId, now: Time) -> Reading {
@@ -224,16 +193,18 @@ impl Switch {
     }
 
     pub(super) fn restart_peak(&mut self, number: PortId) {
-        let depth = |priority| self.queues[self.index(number.into(), priority)].depth;
-        let deepest = priorities(self.port(number).backlog).map(depth).max().unwrap_or(0);
         let port = &mut self.ports[usize::from(number)];
+        let deepest = priorities(port.backlog)
+            .map(|priority| port.lanes[priority].queue.depth.cells)
+            .max()
+            .unwrap_or(0);
         port.rarely.earlier_peak = port.rarely.earlier_peak.max(port.recent_peak);
         port.recent_peak = deepest;
     }
 
     pub(super) fn counters(&self, number: PortId) -> PortCounters {
         let port = self.port(number);
-        let group = |priority| &self.groups[self.index(number.into(), priority)];
+        let group = |priority: usize| &port.lanes[priority].group;
         let most =
             |cells: &dyn Fn(usize) -> u32| self.cells.bytes((0..8).map(cells).max().unwrap_or(0));
         let closest = priorities(port.rules.pause.lossless).filter_map(|priority| {
@@ -256,9 +227,10 @@ impl Switch {
     /// Every count of cells, summed. All must be zero once the traffic has drained.
     #[cfg(test)]
     pub fn cells_in_use(&self) -> u64 {
-        let groups = self.groups.iter().map(|group| group.held + group.headroom);
+        let lanes = self.ports.iter().flat_map(|port| &port.lanes);
+        let held = lanes
+            .map(|Lane { queue, group }| queue.depth.cells + group.held.cells + group.headroom);
         let pools = self.slices.iter().map(|slice| slice.shared.used + slice.headroom.used);
-        let queues = self.queues.iter().map(|queue| queue.depth);
-        groups.chain(pools).chain(queues).chain([self.egress_pool.used]).map(u64::from).sum()
+        held.chain(pools).chain([self.egress_pool.used]).map(u64::from).sum()
     }
 }

@@ -3,12 +3,26 @@
 use crate::fabric::switch::{QueueRules, Quota};
 use crate::topology::PortId;
 
+/// What an ingress group or an egress queue holds. Its own reserved cells fill first.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Holding {
+    pub cells: u32,
+    pub reserved: u32,
+}
+
+impl Holding {
+    #[inline(always)]
+    pub fn shared(self) -> u32 {
+        self.cells.saturating_sub(self.reserved)
+    }
+}
+
 /// What the frames of one priority that came in by one port hold.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Group {
-    /// Reserved and shared.
-    pub held: u32,
+    pub held: Holding,
     pub headroom: u32,
+    /// The most that `held` and `headroom` have each been.
     pub peak: u32,
     pub peak_headroom: u32,
     /// What it held and its XOFF level, when the first was the largest share of the second.
@@ -38,23 +52,22 @@ impl Pool {
         self.size.saturating_sub(self.used)
     }
 
-    /// Whether something that holds `held` under `quota` may take `cells` more.
-    #[inline]
-    pub fn fits(&self, quota: &Quota, held: u32, cells: u32) -> bool {
-        let after = quota.shared(held + cells);
-        after - quota.shared(held) <= self.free() && after <= quota.limit(self.free())
+    /// Whether `held` may grow by `cells` under `quota`.
+    pub fn fits(&self, quota: &Quota, held: Holding, cells: u32) -> bool {
+        let after = Holding { cells: held.cells + cells, ..held }.shared();
+        after.min(cells) <= self.free() && after <= quota.limit(self.free())
     }
 
-    #[inline]
-    pub fn charge(&mut self, quota: &Quota, held: &mut u32, cells: u32) {
-        self.used += quota.shared(*held + cells) - quota.shared(*held);
-        *held += cells;
+    #[inline(always)]
+    pub fn charge(&mut self, held: &mut Holding, cells: u32) {
+        held.cells += cells;
+        self.used += held.shared().min(cells);
     }
 
-    #[inline]
-    pub fn refund(&mut self, quota: &Quota, held: &mut u32, cells: u32) {
-        self.used -= quota.shared(*held) - quota.shared(*held - cells);
-        *held -= cells;
+    #[inline(always)]
+    pub fn refund(&mut self, held: &mut Holding, cells: u32) {
+        self.used -= held.shared().min(cells);
+        held.cells -= cells;
     }
 }
 
@@ -66,8 +79,34 @@ pub(super) struct Slice {
     pub headroom: Pool,
 }
 
+/// A quick test that a group is under half of the tightest limit on the switch. Most frames pass
+/// it, and then need none of the rules below.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Calm {
+    /// The free cells needed for each that is held.
+    factor: u64,
+    most: u32,
+}
+
+impl Calm {
+    pub fn under<'a>(quotas: impl Iterator<Item = &'a Quota>) -> Self {
+        const PROBE: u32 = 1 << 16;
+        let (share, most) = quotas.fold((PROBE, u32::MAX), |(share, most), quota| {
+            (share.min(quota.dynamic_limit(PROBE)), most.min(quota.limit(u32::MAX)))
+        });
+        // One more, for the cells that the frame itself takes from the pool.
+        Self { factor: 2 * u64::from(PROBE.div_ceil(share.max(1))) + 1, most: most / 2 }
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, slice: &Slice, cells: u32) -> bool {
+        cells <= self.most
+            && u64::from(cells) * self.factor + u64::from(slice.shared.used)
+                <= slice.shared.size.into()
+    }
+}
+
 impl Slice {
-    #[inline]
     pub fn room(&self, group: &Group, rules: &QueueRules, cells: u32) -> Room {
         if self.shared.fits(&rules.ingress, group.held, cells) {
             Room::Main
@@ -79,54 +118,65 @@ impl Slice {
     }
 
     /// Stores a frame where [`Self::room`] found space, and says whether the group is at XOFF.
-    #[inline]
     pub fn admit(&mut self, group: &mut Group, rules: &QueueRules, cells: u32, room: Room) -> bool {
         if room == Room::Main {
-            self.shared.charge(&rules.ingress, &mut group.held, cells);
+            self.shared.charge(&mut group.held, cells);
         } else {
             self.headroom.used += cells;
             group.headroom += cells;
             group.peak_headroom = group.peak_headroom.max(group.headroom);
         }
-        group.peak = group.peak.max(group.held + group.headroom);
-        let (xoff, (held_then, xoff_then)) = (self.xoff(group, rules), group.closest);
-        if u64::from(group.held) * u64::from(xoff_then) >= u64::from(held_then) * u64::from(xoff) {
-            group.closest = (group.held, xoff);
+        self.measure(group, rules) || room == Room::Headroom
+    }
+
+    /// Notes how near the group is to XOFF, and says whether it is there.
+    #[inline(never)]
+    pub fn measure(&self, group: &mut Group, rules: &QueueRules) -> bool {
+        let (held, xoff, (held_then, xoff_then)) =
+            (group.held.cells, self.xoff(group, rules), group.closest);
+        if u64::from(held) * u64::from(xoff_then) >= u64::from(held_then) * u64::from(xoff) {
+            group.closest = (held, xoff);
         }
-        room == Room::Headroom || group.held >= xoff
+        group.peak = group.peak.max(held);
+        held >= xoff
     }
 
     /// Headroom is given back first, so that it is whole again before the next pause.
-    #[inline]
-    pub fn release(&mut self, group: &mut Group, rules: &QueueRules, cells: u32) {
-        let from_headroom = cells.min(group.headroom);
-        group.headroom -= from_headroom;
-        self.headroom.used -= from_headroom;
-        self.shared.refund(&rules.ingress, &mut group.held, cells - from_headroom);
+    #[inline(always)]
+    pub fn release(&mut self, group: &mut Group, mut cells: u32) {
+        if group.headroom > 0 {
+            let from_headroom = cells.min(group.headroom);
+            group.headroom -= from_headroom;
+            self.headroom.used -= from_headroom;
+            cells -= from_headroom;
+        }
+        self.shared.refund(&mut group.held, cells);
     }
 
     /// SAI's rule: resume at or below the larger of `xon` and the limit less `xon_offset`.
     pub fn at_xon(&self, group: &Group, rules: &QueueRules) -> bool {
         let level = rules.xon.max(self.xoff(group, rules).saturating_sub(rules.xon_offset));
-        group.headroom == 0 && group.held <= level
+        group.headroom == 0 && group.held.cells <= level
     }
 
     /// The most that the group may hold now: its limit, or else all that the pool has left.
-    #[inline]
     fn xoff(&self, group: &Group, rules: &QueueRules) -> u32 {
-        let (quota, free) = (&rules.ingress, self.shared.free());
-        quota.reserved + quota.limit(free).min(quota.shared(group.held) + free)
+        let free = self.shared.free();
+        group.held.reserved + rules.ingress.limit(free).min(group.held.shared() + free)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng};
+
     use super::*;
     use crate::fabric::switch::Ramp;
     use crate::scenario::values::Alpha;
+    use crate::topology::hash::Random;
 
-    fn rules(reserved: u32, alpha: f64, headroom: u32) -> QueueRules {
-        let ingress = Quota::new(reserved, Alpha(alpha), None);
+    fn rules(alpha: f64, cap: Option<u32>, headroom: u32) -> QueueRules {
+        let ingress = Quota::new(0, Alpha(alpha), cap);
         let (mark_on_enqueue, mark_on_dequeue, wred) = (Ramp::OFF, Ramp::OFF, Ramp::OFF);
         QueueRules {
             ingress,
@@ -147,7 +197,7 @@ mod tests {
     #[test]
     fn equal_groups_settle_at_the_dynamic_fixed_point() {
         let (rules, mut slice, mut groups) =
-            (rules(0, 0.5, 0), slice(30_000), [Group::default(); 4]);
+            (rules(0.5, None, 0), slice(30_000), [Group::default(); 4]);
         for _ in 0..30_000 {
             for group in &mut groups {
                 if slice.room(group, &rules, 1) == Room::Main {
@@ -156,25 +206,47 @@ mod tests {
             }
         }
         // alpha × pool ÷ (1 + N × alpha)
-        assert!(groups.iter().all(|group| group.held.abs_diff(5000) <= 1), "{groups:?}");
+        assert!(groups.iter().all(|group| group.held.cells.abs_diff(5000) <= 1), "{groups:?}");
     }
 
     #[test]
     fn a_group_fills_reserved_then_shared_then_headroom_and_empties_headroom_first() {
-        let (rules, mut slice, mut group) = (rules(5, 1.0, 7), slice(100), Group::default());
+        let (rules, mut slice) = (rules(1.0, None, 7), slice(100));
+        let mut group = Group { held: Holding { cells: 0, reserved: 5 }, ..Group::default() };
         let mut first_xoff = None;
         while let room @ (Room::Main | Room::Headroom) = slice.room(&group, &rules, 1) {
             if slice.admit(&mut group, &rules, 1, room) {
-                first_xoff.get_or_insert(group.held);
+                first_xoff.get_or_insert(group.held.cells);
             }
         }
         assert_eq!(
-            (first_xoff, group.held, group.headroom, slice.shared.used),
+            (first_xoff, group.held.cells, group.headroom, slice.shared.used),
             (Some(55), 55, 7, 50)
         );
-        slice.release(&mut group, &rules, 7 + 4);
+        slice.release(&mut group, 7 + 4);
         assert!(!slice.at_xon(&group, &rules), "46 shared and 54 free are only 8 apart");
-        slice.release(&mut group, &rules, 1);
+        slice.release(&mut group, 1);
         assert!(slice.at_xon(&group, &rules));
+    }
+
+    #[test]
+    fn a_calm_frame_always_fits_and_never_pauses() {
+        let (mut random, mut calm_cases) = (Random::seed_from_u64(1), 0);
+        for _ in 0..100_000 {
+            let alpha =
+                [0.0, 1.0 / 128.0, 0.11, 1.0, 8.0, f64::INFINITY][random.random_range(0..6)];
+            let rules =
+                rules(alpha, random.random_bool(0.3).then(|| random.random_range(0..60)), 0);
+            let (mut slice, mut group) = (slice(random.random_range(0..2000)), Group::default());
+            slice.shared.charge(&mut Holding::default(), random.random_range(0..300));
+            slice.shared.charge(&mut group.held, random.random_range(0..40));
+            let cells = random.random_range(1..20);
+            if Calm::under([&rules.ingress].into_iter()).holds(&slice, group.held.cells + cells) {
+                calm_cases += 1;
+                assert_eq!(slice.room(&group, &rules, cells), Room::Main);
+                assert!(!slice.admit(&mut group, &rules, cells, Room::Main));
+            }
+        }
+        assert!(calm_cases > 10_000);
     }
 }

@@ -1,0 +1,162 @@
+//! A frame's way into a switch: classification, routing, admission and pausing.
+
+use super::pools::Room;
+use super::{Switch, strikes};
+use crate::device::{DropReason, Kind, Output, Packet};
+use crate::topology::PortId;
+use crate::units::Time;
+
+#[derive(Debug, Clone, Copy)]
+struct Hop {
+    from: usize,
+    to: usize,
+    priority: usize,
+    cells: u32,
+}
+
+impl Switch {
+    /// The common case, in which no limit is near. [`Self::admit`] has the rules in full.
+    #[inline(always)]
+    pub(super) fn receive(
+        &mut self,
+        now: Time,
+        from: usize,
+        packet: &Packet,
+        out: &mut impl Output,
+    ) {
+        if packet.kind == Kind::Pfc {
+            return self.on_pfc(now, from, packet, out);
+        }
+        let ingress = &self.ports[from];
+        let (priority, cells) =
+            (ingress.rules.classifier.priority(packet.marking), self.cells.of(packet.frame));
+        let to = usize::from(self.routes.port(packet.to, packet.hash));
+        let slice = usize::from(ingress.slice) % self.slices.len();
+        let calm = packet.frame <= self.safe_frame
+            && self
+                .calm
+                .holds(&self.slices[slice], ingress.lanes[priority].group.held.cells + cells);
+        let egress = self.ports.get_mut(to).filter(|egress| {
+            let queue = &egress.lanes[priority].queue;
+            calm && queue.depth.cells < queue.judged_from
+        });
+        let Some(egress) = egress else {
+            return self.admit(now, Hop { from, to, priority, cells }, packet, out);
+        };
+        if egress.is_idle(now, priority) {
+            return egress.mac.transmit(now, packet, out);
+        }
+        self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
+        egress.enqueue(priority, &mut self.memory, packet, from, cells);
+        self.timers.expect(egress, to);
+        let ingress = &mut self.ports[from];
+        let group = &mut ingress.lanes[priority].group;
+        self.slices[slice].shared.charge(&mut group.held, cells);
+        if group.held.cells > group.peak {
+            self.slices[slice].measure(group, &ingress.rules.queues[priority]);
+        }
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
+        let Hop { from, to, priority, cells } = hop;
+        let room = match self.judge(hop, packet) {
+            Ok(room) => room,
+            Err((port, reason)) => {
+                self.ports[port].rarely.drops.record(now, priority, reason);
+                // Only a departure resumes a group, so an empty one must not pause.
+                let group = &self.ports[from].lanes[priority].group;
+                if reason == DropReason::HeadroomFull && group.held.cells + group.headroom > 0 {
+                    self.pause(now, from, priority, out);
+                }
+                return;
+            }
+        };
+        let egress = &mut self.ports[to];
+        if room == Room::Main && egress.is_idle(now, priority) {
+            return egress.mac.transmit(now, packet, out);
+        }
+        let ahead = egress.lanes[priority].queue.depth.cells;
+        let marked =
+            strikes(&egress.rules.queues[priority].mark_on_enqueue, ahead, &mut self.random);
+        self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
+        let stored = egress.enqueue(priority, &mut self.memory, packet, from, cells);
+        if marked {
+            egress.rarely.mark(now, stored);
+        }
+
+        let blocker = usize::from(self.ports[from].lanes[priority].group.blocker);
+        let deepest = ahead >= self.ports[blocker].lanes[priority].queue.depth.cells;
+        let ingress = &mut self.ports[from];
+        let group = &mut ingress.lanes[priority].group;
+        if deepest || group.held.cells + group.headroom == 0 {
+            group.blocker = to as PortId;
+        }
+        if self.slices[usize::from(ingress.slice)].admit(
+            group,
+            &ingress.rules.queues[priority],
+            cells,
+            room,
+        ) {
+            self.pause(now, from, priority, out);
+        }
+        self.offer(now, to, out);
+    }
+
+    /// Where a frame can be stored, or else the port at which it is dropped and why.
+    fn judge(
+        &mut self,
+        Hop { from, to, priority, cells }: Hop,
+        packet: &Packet,
+    ) -> Result<Room, (usize, DropReason)> {
+        let (ingress, egress) =
+            (&self.ports[from], self.ports.get(to).ok_or((from, DropReason::NoRoute))?);
+        if let Some((number, _)) =
+            [(from, ingress), (to, egress)].iter().find(|(_, port)| packet.exceeds(port.rules.mtu))
+        {
+            return Err((*number, DropReason::Mtu));
+        }
+        let (rules, depth) = (&egress.rules.queues[priority], egress.lanes[priority].queue.depth);
+        if !rules.egress.is_unlimited() && !self.egress_pool.fits(&rules.egress, depth, cells) {
+            return Err((to, DropReason::EgressLimit));
+        }
+        let markable = packet.has(Packet::ECN_CAPABLE)
+            && (rules.mark_on_enqueue.is_on() || rules.mark_on_dequeue.is_on());
+        if !markable && strikes(&rules.wred, depth.cells, &mut self.random) {
+            return Err((to, DropReason::Wred));
+        }
+        let slice = &self.slices[usize::from(ingress.slice)];
+        match slice.room(&ingress.lanes[priority].group, &ingress.rules.queues[priority], cells) {
+            Room::None if ingress.rules.pause.is_lossless(priority) => {
+                Err((from, DropReason::HeadroomFull))
+            }
+            Room::None => Err((from, DropReason::IngressLimit)),
+            room => Ok(room),
+        }
+    }
+
+    fn pause(&mut self, now: Time, number: usize, priority: usize, out: &mut impl Output) {
+        let port = &mut self.ports[number];
+        if port.rules.pause.is_lossless(priority) && !port.mac.holds(priority) {
+            port.mac.hold(priority, Some(port.lanes[priority].group.blocker));
+            self.offer(now, number, out);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn consider_resume(
+        &mut self,
+        now: Time,
+        number: usize,
+        priority: usize,
+        out: &mut impl Output,
+    ) {
+        let port = &mut self.ports[number];
+        let at_xon = self.slices[usize::from(port.slice)]
+            .at_xon(&port.lanes[priority].group, &port.rules.queues[priority]);
+        if at_xon || !port.rules.pause.is_lossless(priority) {
+            port.mac.release(priority);
+            self.offer(now, number, out);
+        }
+    }
+}

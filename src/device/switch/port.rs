@@ -1,0 +1,131 @@
+//! The state of one switch port, in both directions.
+
+use std::sync::Arc;
+
+use super::memory::{Fifo, Memory};
+use super::pools::{Group, Holding};
+use crate::device::scheduler::Scheduler;
+use crate::device::{DropLog, Mac, Packet};
+use crate::fabric::switch::PortRules;
+use crate::topology::PortId;
+use crate::units::Time;
+
+#[derive(Debug, Clone)]
+#[repr(C, align(128))]
+pub(super) struct Port {
+    pub mac: Mac,
+    pub rules: Arc<PortRules>,
+    pub rarely: Box<Rarely>,
+    /// The deepest queue since the last reading.
+    pub recent_peak: u32,
+    /// A bit for each queue that holds frames.
+    pub backlog: u8,
+    /// Whether a timer is set for when it comes free.
+    pub waiting: bool,
+    pub slice: u8,
+    pub lanes: [Lane; 8],
+}
+
+/// One priority of a port, on one cache line.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Lane {
+    pub queue: Queue,
+    pub group: Group,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Queue {
+    pub fifo: Fifo,
+    pub depth: Holding,
+    /// The depths short of which its rules need no look, on enqueue and on dequeue.
+    pub judged_from: u32,
+    pub marked_above: u32,
+}
+
+/// What an uncongested port does not touch.
+#[derive(Debug, Clone)]
+pub(super) struct Rarely {
+    pub scheduler: Scheduler,
+    /// Its earliest PFC timer.
+    pub pfc_timer: Time,
+    pub earlier_peak: u32,
+    pub marks: u64,
+    pub first_mark: Time,
+    pub drops: DropLog,
+}
+
+impl Rarely {
+    /// Marks a packet that can be marked and is not yet.
+    pub fn mark(&mut self, now: Time, packet: &mut Packet) {
+        if packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::MARKED) {
+            packet.flags |= Packet::MARKED;
+            self.marks += 1;
+            self.first_mark = self.first_mark.min(now);
+        }
+    }
+}
+
+impl Port {
+    pub fn new(mac: Mac, rules: &Arc<PortRules>, slice: u8) -> Self {
+        let queue =
+            Queue { fifo: Fifo::EMPTY, depth: Holding::default(), judged_from: 0, marked_above: 0 };
+        let rarely = Rarely {
+            scheduler: Scheduler::default(),
+            pfc_timer: Time::NEVER,
+            earlier_peak: 0,
+            marks: 0,
+            first_mark: Time::NEVER,
+            drops: DropLog::default(),
+        };
+        Self {
+            mac,
+            rules: Arc::clone(rules),
+            rarely: Box::new(rarely),
+            recent_peak: 0,
+            backlog: 0,
+            waiting: false,
+            slice,
+            lanes: [Lane { queue, group: Group::default() }; 8],
+        }
+    }
+
+    pub fn set_rules(&mut self, rules: &Arc<PortRules>) {
+        self.rules = Arc::clone(rules);
+        for (Lane { queue, group }, rules) in self.lanes.iter_mut().zip(&rules.queues) {
+            (group.held.reserved, queue.depth.reserved) =
+                (rules.ingress.reserved, rules.egress.reserved);
+            let random_from = rules.wred.kmin.min(rules.mark_on_enqueue.kmin);
+            queue.judged_from = if rules.egress.is_unlimited() { random_from } else { 0 };
+            queue.marked_above = rules.mark_on_dequeue.kmin;
+        }
+    }
+
+    /// Timers run before arrivals, so a free port has nothing else that it could be sending. A
+    /// frame that finds it so is held for no time, and need not be charged.
+    #[inline(always)]
+    pub fn is_idle(&self, now: Time, priority: usize) -> bool {
+        self.mac.busy_until <= now && self.mac.paused >> priority & 1 == 0
+    }
+
+    #[inline(always)]
+    pub fn has_work(&self) -> bool {
+        self.mac.due | self.backlog & !self.mac.paused != 0
+    }
+
+    /// Queues a frame whose cells have been charged, and returns the stored copy.
+    #[inline(always)]
+    pub fn enqueue<'a>(
+        &mut self,
+        priority: usize,
+        memory: &'a mut Memory,
+        packet: &Packet,
+        from: usize,
+        cells: u32,
+    ) -> &'a mut Packet {
+        let queue = &mut self.lanes[priority].queue;
+        self.backlog |= 1 << priority;
+        self.recent_peak = self.recent_peak.max(queue.depth.cells);
+        memory.push(&mut queue.fifo, packet, from as PortId, cells)
+    }
+}
