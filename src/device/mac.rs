@@ -3,8 +3,8 @@
 use super::packet::{Kind, Packet, PfcFrame};
 use super::pause_log::{Interval, PauseLog};
 use super::{Output, Reading, Stamp, priorities};
-use crate::fabric::Cable;
 use crate::fabric::port::PauseRules;
+use crate::fabric::{Cable, wire};
 use crate::topology::PortId;
 use crate::units::{ByteTime, Rate, Time};
 
@@ -16,8 +16,7 @@ pub(crate) struct Mac {
     /// The flight time, and the port at the other end.
     flight: Stamp,
     wire_bytes: u64,
-    /// Frames other than PFC.
-    pub frames: u64,
+
     pub data_packets: u64,
     /// The mailbox of the node at the other end.
     peer: u32,
@@ -38,6 +37,7 @@ pub(crate) struct Pfc {
     /// `Mac::holding` as the peer was last told it.
     told: u8,
     refresh_at: Time,
+    frames: u64,
     pub starts: u64,
     pub refreshes: u64,
     pub resumes: u64,
@@ -82,7 +82,7 @@ impl Mac {
             byte_time: cable.rate.byte_time(),
             flight: Stamp::new(cable.flight, cable.peer_port),
             wire_bytes: 0,
-            frames: 0,
+
             data_packets: 0,
             peer: mailboxes[cable.peer as usize],
             paused: 0,
@@ -93,6 +93,7 @@ impl Mac {
                 flight: Stamp::new(cable.pause_flight, cable.peer_port),
                 told: 0,
                 refresh_at: Time::NEVER,
+                frames: 0,
                 starts: 0,
                 refreshes: 0,
                 resumes: 0,
@@ -106,7 +107,6 @@ impl Mac {
     /// Starts sending. The transmitter must be free.
     #[inline(always)]
     pub(super) fn transmit(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
-        self.frames += 1;
         self.data_packets += u64::from(packet.kind == Kind::Data);
         self.put_on_wire(now, packet, self.flight, out);
     }
@@ -153,6 +153,7 @@ impl Mac {
             pfc.resumes += 1;
         }
         pfc.refreshes += u64::from((xoff & pfc.told).count_ones());
+        pfc.frames += 1;
         pfc.told = self.holding;
         pfc.refresh_at = match self.holding {
             0 => Time::NEVER,
@@ -221,6 +222,11 @@ impl Mac {
             paused: self.pfc.paused_before + self.paused_for(now, self.paused),
             ..Reading::default()
         }
+    }
+
+    /// The bytes that it has put on the wire, PFC apart.
+    pub fn traffic_bytes(&self) -> u64 {
+        self.wire_bytes - self.pfc.frames * u64::from(wire::PFC_FRAME + wire::GAP)
     }
 
     /// The pauses that it asked for, with any still in force ending at `now`.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::inboxes::Arrival;
+use super::inboxes::{Arrival, Grid};
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
@@ -29,7 +29,7 @@ struct Booked {
 
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
-    width: u64,
+    grid: Grid,
     window: u64,
     ring: Box<[Vec<Event>; SLOTS]>,
     occupied: [u64; SLOTS / 64],
@@ -41,9 +41,9 @@ pub(super) struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(width: Time, nodes: usize) -> Self {
+    pub fn new(grid: Grid, nodes: usize) -> Self {
         Self {
-            width: width.as_ps(),
+            grid,
             window: 0,
             ring: Box::new(std::array::from_fn(|_| Vec::new())),
             occupied: [0; SLOTS / 64],
@@ -73,7 +73,7 @@ impl Calendar {
     #[inline(never)]
     pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
         self.add(
-            stamp.time().as_ps() / self.width,
+            self.grid.window_of(stamp.time()),
             (node, Some(Arrival { stamp, packet: *packet })),
         );
     }
@@ -82,10 +82,10 @@ impl Calendar {
     #[inline(never)]
     pub fn wake(&mut self, node: u32, time: Time) {
         let Booked { near, far } = self.booked[node as usize];
-        if near.min(far).saturating_mul(self.width) <= time.as_ps() {
+        if self.grid.start(near.min(far)) <= time {
             return;
         }
-        let window = time.as_ps() / self.width;
+        let window = self.grid.window_of(time);
         if self.within_ring(window) {
             self.booked[node as usize].near = window;
         } else {

@@ -13,10 +13,27 @@ pub(super) struct Arrival {
     pub packet: Packet,
 }
 
+/// Windows of equal width, numbered from 0. The first begins `lead` before the run does.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Grid {
+    pub width: Time,
+    pub lead: Time,
+}
+
+impl Grid {
+    pub fn start(self, window: u64) -> Time {
+        (self.width * window).saturating_sub(self.lead)
+    }
+
+    pub fn window_of(self, time: Time) -> u64 {
+        (time + self.lead).as_ps() / self.width.as_ps()
+    }
+}
+
 /// Nodes are numbered within their shard.
 #[derive(Debug, Clone)]
 pub(super) struct Inboxes {
-    pub width: Time,
+    grid: Grid,
     /// 2^64 over the width as a stamp, rounded up.
     reciprocal: u64,
     /// The present window's number and start.
@@ -33,24 +50,26 @@ pub(super) struct Inboxes {
 }
 
 impl Inboxes {
-    pub fn new(width: Time, nodes: usize) -> Self {
-        Self {
-            width,
-            reciprocal: u64::MAX / Stamp::new(width, 0).0 + 1,
+    pub fn new(grid: Grid, nodes: usize) -> Self {
+        let mut inboxes = Self {
+            grid,
+            reciprocal: u64::MAX / Stamp::new(grid.width, 0).0 + 1,
             window: 0,
             start: Stamp(0),
-            horizon: Stamp::new(width * WINDOWS as u64, 0),
+            horizon: Stamp(0),
             lists: vec![Default::default(); nodes],
             active: vec![[0; WINDOWS]; nodes.div_ceil(64)],
             occupied: [false; WINDOWS],
-            later: Calendar::new(width, nodes),
-        }
+            later: Calendar::new(grid, nodes),
+        };
+        inboxes.move_to(0);
+        inboxes
     }
 
     #[inline(always)]
     fn slot(&self, stamp: Stamp) -> usize {
         // Much faster than dividing, and exact for whole picoseconds within reach.
-        let ahead = Stamp::new(stamp.time(), 0).0 - self.start.0;
+        let ahead = Stamp::new(stamp.time(), 0).0.wrapping_sub(self.start.0);
         (self.window as usize + ((u128::from(ahead) * u128::from(self.reciprocal)) >> 64) as usize)
             % WINDOWS
     }
@@ -71,6 +90,8 @@ impl Inboxes {
             return true;
         }
         let first = lists[slot].is_empty();
+        // The list was last used windows ago, so its next line is far from the core.
+        branches::prefetch_read_data::<Arrival, 0>(lists[slot].as_ptr_range().end.wrapping_add(4));
         lists[slot].push(Arrival { stamp, packet: *packet });
         if first {
             self.activate(node, slot);
@@ -97,13 +118,15 @@ impl Inboxes {
 
     /// Moves on to `window`, before which there must be nothing.
     pub fn move_to(&mut self, window: u64) {
-        (self.window, self.start) = (window, Stamp::new(self.width * window, 0));
-        self.horizon = Stamp::new(self.width * (window + WINDOWS as u64), 0);
+        let start =
+            Stamp::new(self.grid.width * window, 0).0.wrapping_sub(Stamp::new(self.grid.lead, 0).0);
+        (self.window, self.start) = (window, Stamp(start));
+        self.horizon = Stamp::new(self.grid.start(window + WINDOWS as u64), 0);
         let due = self.later.move_to(window);
         for &(node, arrival) in &due {
             match arrival {
                 Some(Arrival { stamp, packet }) => _ = self.push(node, stamp, &packet),
-                None => self.wake(node, self.start.time()),
+                None => self.wake(node, self.grid.start(window)),
             }
         }
         self.later.recycle(due);

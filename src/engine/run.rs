@@ -28,8 +28,8 @@ pub(super) struct Run<S> {
     pub series: Series,
     stop: Time,
     planned_flows: u64,
-    /// The frames sent so far, PFC apart, and the first reading that saw that many.
-    frames: u64,
+    /// The bytes sent so far, PFC apart, and the first reading that saw that many.
+    traffic: u64,
     pub quiet_since: Time,
     /// With no frame sent for this long, none is still on its way.
     patience: Time,
@@ -51,7 +51,7 @@ impl<S: Scheduler> Run<S> {
             ending: None,
             stop,
             planned_flows: model.program.workloads.iter().map(|workload| workload.flows).sum(),
-            frames: 0,
+            traffic: 0,
             quiet_since: Time::ZERO,
             patience: model.fabric.patience(),
             model,
@@ -87,16 +87,16 @@ impl<S: Scheduler> Run<S> {
     }
 
     fn take_readings(&mut self) {
-        let mut frames = 0;
+        let mut traffic = 0u64;
         self.series.record(ports(&self.model.fabric.topology).map(|(id, port)| {
             let node = self.scheduler.node_mut(id);
             let reading = node.reading(port, self.now);
             node.restart_peak(port);
-            frames += node.mac(port).frames;
+            traffic = traffic.wrapping_add(node.mac(port).traffic_bytes());
             reading
         }));
-        if frames != self.frames {
-            (self.frames, self.quiet_since) = (frames, self.now);
+        if traffic != self.traffic {
+            (self.traffic, self.quiet_since) = (traffic, self.now);
         }
     }
 

@@ -1,6 +1,6 @@
 //! One thread's nodes, and how they run through one window.
 
-use super::inboxes::{Arrival, Inboxes};
+use super::inboxes::{Arrival, Grid, Inboxes};
 use super::order::Order;
 use super::{Ledger, Model};
 use crate::device::{Device, FlowEnd, Node, Output, Packet, Stamp, prefetch};
@@ -37,14 +37,26 @@ pub(super) struct Mail {
     pub soonest: Time,
 }
 
+/// A window of one side, perhaps cut short.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Turn {
+    pub side: usize,
+    /// The side that its nodes send to.
+    pub other: usize,
+    pub window: u64,
+    pub start: Time,
+    pub end: Time,
+    pub whole: bool,
+}
+
 /// Aligned so that no two threads write to one cache line.
 #[derive(Debug, Clone)]
 #[repr(align(128))]
 pub(super) struct Shard {
     pub nodes: Vec<Node>,
     pub post: Post,
-    /// From each shard.
-    pub incoming: Vec<Mail>,
+    /// For each side, from each shard.
+    pub incoming: [Vec<Mail>; 2],
     pub ledger: Ledger,
     /// The nodes with work in this window.
     active: Vec<u32>,
@@ -56,7 +68,9 @@ pub(super) struct Shard {
 pub(super) struct Post {
     /// The mailbox of this shard's first node.
     first: u32,
-    pub inboxes: Inboxes,
+    pub inboxes: [Inboxes; 2],
+    /// The side that is being sent to.
+    other: usize,
     /// To each shard.
     pub outgoing: Vec<Mail>,
     ended: Vec<FlowEnd>,
@@ -74,7 +88,7 @@ impl Post {
 impl Output for Post {
     #[inline(always)]
     fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet) {
-        if !self.inboxes.push(mailbox.wrapping_sub(self.first), stamp, packet) {
+        if !self.inboxes[self.other % 2].push(mailbox.wrapping_sub(self.first), stamp, packet) {
             self.mail(Place(mailbox), stamp, packet);
         }
     }
@@ -85,30 +99,28 @@ impl Output for Post {
 }
 
 impl Shard {
-    pub fn new(number: usize, shards: usize, nodes: Vec<Node>, width: Time) -> Self {
-        let mut inboxes = Inboxes::new(width, nodes.len());
-        (0..).zip(&nodes).for_each(|(index, node)| inboxes.wake(index, node.wake()));
+    /// Each node comes with its side.
+    pub fn new(number: usize, shards: usize, nodes: Vec<(Node, usize)>, grids: [Grid; 2]) -> Self {
+        let mut inboxes = grids.map(|grid| Inboxes::new(grid, nodes.len()));
+        (0..).zip(&nodes).for_each(|(index, (node, side))| inboxes[*side].wake(index, node.wake()));
         let mail = vec![Mail { arrivals: Vec::new(), soonest: Time::NEVER }; shards];
+        let first = Place::new(number, 0).0;
         Self {
-            post: Post {
-                first: Place::new(number, 0).0,
-                inboxes,
-                outgoing: mail.clone(),
-                ended: Vec::new(),
-            },
-            incoming: mail,
+            post: Post { first, inboxes, other: 0, outgoing: mail.clone(), ended: Vec::new() },
+            incoming: [mail.clone(), mail],
             ledger: Ledger::default(),
             active: Vec::with_capacity(nodes.len()),
-            order: Order::new(width),
-            nodes,
+            order: Order::new(grids[0].width),
+            nodes: nodes.into_iter().map(|(node, _)| node).collect(),
         }
     }
 
-    /// Runs `window` from `start` up to `end`, which may cut it short. Returns the work done.
-    pub fn run(&mut self, window: u64, start: Time, end: Time, model: &Model) -> usize {
-        let inboxes = &mut self.post.inboxes;
-        inboxes.move_to(window);
-        for mail in &mut self.incoming {
+    /// Returns the work done.
+    pub fn run(&mut self, turn: Turn, model: &Model) -> usize {
+        self.post.other = turn.other;
+        let inboxes = &mut self.post.inboxes[turn.side];
+        inboxes.move_to(turn.window);
+        for mail in &mut self.incoming[turn.side] {
             mail.arrivals
                 .drain(..)
                 .for_each(|(node, arrival)| _ = inboxes.push(node, arrival.stamp, &arrival.packet));
@@ -116,11 +128,11 @@ impl Shard {
         }
         inboxes.take_active(&mut self.active);
         let mut work = self.active.len();
-        for turn in 0..self.active.len() {
-            if self.active.len() >= PREFETCH_FROM {
-                self.look_ahead(turn);
+        for next in 0..self.active.len() {
+            if self.nodes.len() >= PREFETCH_FROM {
+                self.look_ahead(next, turn.side);
             }
-            work += self.visit(self.active[turn], start, end);
+            work += self.visit(self.active[next], turn);
         }
         self.post.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
         work
@@ -128,22 +140,25 @@ impl Shard {
 
     /// Fetches the state of the next nodes while this one runs, outer parts before inner.
     #[inline]
-    fn look_ahead(&mut self, turn: usize) {
-        if let Some(&index) = self.active.get(turn + 2) {
-            self.nodes[index as usize].prefetch_outer();
-            prefetch(self.post.inboxes.of(index), 4);
+    fn look_ahead(&mut self, next: usize, side: usize) {
+        if let Some(&index) = self.active.get(next + 3) {
+            prefetch(&self.nodes[index as usize..], 1);
+            prefetch(std::slice::from_ref(self.post.inboxes[side].of(index)), 1);
         }
-        if let Some(&index) = self.active.get(turn + 1) {
+        if let Some(&index) = self.active.get(next + 2) {
+            self.nodes[index as usize].prefetch_outer();
+            prefetch(self.post.inboxes[side].of(index), 4);
+        }
+        if let Some(&index) = self.active.get(next + 1) {
             self.nodes[index as usize].prefetch_inner();
         }
     }
 
     #[inline]
-    fn visit(&mut self, index: u32, start: Time, end: Time) -> usize {
-        let mut inbox = std::mem::take(self.post.inboxes.of(index));
-        let arrivals = inbox.len();
+    fn visit(&mut self, index: u32, Turn { side, start, end, whole, .. }: Turn) -> usize {
+        let mut inbox = std::mem::take(self.post.inboxes[side].of(index));
+        let (arrivals, cold) = (inbox.len(), self.nodes.len() >= PREFETCH_FROM);
         let node = &mut self.nodes[index as usize];
-        let whole = end - start == self.post.inboxes.width;
         match node {
             // One link delivers in order, unless a PFC frame overtakes.
             Node::Host(host) if whole && inbox.is_sorted_by(|a, b| a.stamp < b.stamp) => {
@@ -153,7 +168,7 @@ impl Shard {
                 deliver(host, self.order.of(&inbox, start, end), end, &mut self.post)
             }
             Node::Switch(switch) => {
-                if self.active.len() >= PREFETCH_FROM {
+                if cold {
                     switch.prefetch(arrivals);
                 }
                 deliver(&mut **switch, self.order.of(&inbox, start, end), end, &mut self.post);
@@ -165,15 +180,23 @@ impl Shard {
             inbox.retain(|arrival| arrival.stamp.time() >= end);
         }
         let wake = if inbox.is_empty() { node.wake() } else { end };
-        *self.post.inboxes.of(index) = inbox;
-        self.post.inboxes.wake(index, wake);
+        *self.post.inboxes[side].of(index) = inbox;
+        self.post.inboxes[side].wake(index, wake);
         arrivals
     }
 
-    pub fn reconfigure(&mut self, index: u32, id: NodeId, now: Time, model: &Model) {
+    pub fn reconfigure(
+        &mut self,
+        index: u32,
+        id: NodeId,
+        [side, other]: [usize; 2],
+        now: Time,
+        model: &Model,
+    ) {
         let node = &mut self.nodes[index as usize];
+        self.post.other = other;
         node.reconfigure(now, &model.fabric, id, &mut self.post);
-        self.post.inboxes.wake(index, node.wake());
+        self.post.inboxes[side].wake(index, node.wake());
     }
 }
 

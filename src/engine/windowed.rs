@@ -1,13 +1,18 @@
 //! The fast scheduler. Within a window no longer than the lookahead, no node can affect another,
 //! so each runs on its own while its state is in cache, and threads just divide the nodes.
+//!
+//! In a Clos fabric every link joins two sides: the leaves, and the hosts and spines. The sides then
+//! leapfrog. Each runs one lookahead past where the other has got to, so a window is twice as long
+//! and a node's state is fetched half as often. Any other graph is all one side.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::inboxes::Grid;
 use super::order::WIDEST;
-use super::shard::{Place, Shard};
+use super::shard::{Place, Shard, Turn};
 use super::{Ledger, Model, Scheduler};
 use crate::device::Node;
 use crate::topology::{NodeId, Topology};
@@ -17,7 +22,7 @@ use crate::units::Time;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Tuning {
     pub threads: usize,
-    /// Windows are this long, or the lookahead if that is shorter.
+    /// Windows are no longer than this.
     pub window: Time,
     /// A window with fewer events is not worth waking other threads for.
     pub parallel_from: usize,
@@ -36,10 +41,14 @@ impl Tuning {
 pub(super) struct Windowed {
     shards: Vec<Shard>,
     places: Arc<[Place]>,
-    width: u64,
+    /// The side of each node, if there are two.
+    sides: Option<Arc<[bool]>>,
+    grids: [Grid; 2],
     parallel_from: usize,
-    /// The events of the last window, which foretell those of the next.
-    last_work: usize,
+    /// The events of each side's last window, which foretell those of the next.
+    last_work: [usize; 2],
+    /// How far the side that is ahead has run.
+    reached: Time,
     pool: Option<Arc<ThreadPool>>,
 }
 
@@ -53,65 +62,96 @@ impl Windowed {
         let places: Arc<[Place]> = divide(&model.fabric.topology, count).into();
         let mailboxes: Vec<u32> = places.iter().map(|place| place.0).collect();
         let mut nodes = vec![Vec::new(); count];
-        for (node, place) in Node::build_all(&model.fabric, &model.program, &mailboxes)
-            .into_iter()
-            .zip(places.iter())
+        let sides: Option<Arc<[bool]>> = model.fabric.topology.sides().map(Into::into);
+        for (id, node) in
+            Node::build_all(&model.fabric, &model.program, &mailboxes).into_iter().enumerate()
         {
-            nodes[place.shard()].push(node);
+            nodes[places[id].shard()]
+                .push((node, usize::from(sides.as_ref().is_some_and(|sides| sides[id]))));
         }
-        let width = model.fabric.lookahead().min(tuning.window);
-        let shard = |(number, nodes)| Shard::new(number, count, nodes, width);
-        let shards = (0..).zip(nodes).map(shard).collect();
+        let lookaheads = if sides.is_some() { 2 } else { 1 };
+        let step = model.fabric.lookahead().min(Time::from_ps(tuning.window.as_ps() / lookaheads));
+        let grids = [Time::ZERO, step].map(|lead| Grid { width: step * lookaheads, lead });
+        let shards = (0..)
+            .zip(nodes)
+            .map(|(number, nodes)| Shard::new(number, count, nodes, grids))
+            .collect();
         Self {
             shards,
             places,
-            width: width.as_ps(),
+            sides,
+            grids,
             parallel_from: tuning.parallel_from,
-            last_work: 0,
+            last_work: [0; 2],
+            reached: Time::ZERO,
             pool,
         }
     }
 
-    fn run_windows(&mut self, until: Time, model: &Model) -> Time {
+    fn run_windows(&mut self, mut until: Time, model: &Model) -> Time {
         // Often enough for a progress bar, and seldom enough that looking over the nodes is cheap.
         let mut budget = (1 << 20) + 16 * self.places.len();
-        while let Some(window) = self.next_window() {
-            let start = Time::from_ps(self.width) * window;
-            if start >= until {
-                break;
-            }
-            let end = until.min(start + Time::from_ps(self.width));
-            let run = |shard: &mut Shard| shard.run(window, start, end, model);
-            self.last_work = match self.pool.is_some() && self.last_work >= self.parallel_from {
+        let mut arrived = [false, self.sides.is_none()];
+        // Side 1 leads, so it goes first at time 0.
+        while let Some(turn) = [1, 0]
+            .into_iter()
+            .filter(|&side| !arrived[side])
+            .filter_map(|side| self.next_turn(side, until))
+            .min_by_key(|turn| turn.start)
+        {
+            let run = |shard: &mut Shard| shard.run(turn, model);
+            let work = match self.pool.is_some() && self.last_work[turn.side] >= self.parallel_from
+            {
                 true => self.shards.par_iter_mut().with_max_len(1).map(run).sum(),
                 false => self.shards.iter_mut().map(run).sum(),
             };
-            self.exchange_mail();
-            budget = budget.saturating_sub(self.last_work + 1);
-            if end == until || budget == 0 {
-                return end;
+            self.last_work[turn.side] = work;
+            self.exchange_mail(turn.other);
+            budget = budget.saturating_sub(work + 1);
+            // To look up, the side that is behind must first draw level.
+            self.reached = self.reached.max(turn.end);
+            if budget == 0 {
+                until = self.reached;
             }
+            arrived[turn.side] = turn.end == until;
         }
+        self.reached = until;
         until
     }
 
-    fn next_window(&self) -> Option<u64> {
+    /// The first window of `side` that has anything in it, as far as `until`.
+    fn next_turn(&self, side: usize, until: Time) -> Option<Turn> {
+        let grid = self.grids[side];
         let mail = self
             .shards
             .iter()
-            .flat_map(|shard| &shard.incoming)
+            .flat_map(|shard| &shard.incoming[side])
             .filter_map(|mail| mail.soonest.finite());
-        let mail = mail.min().map(|time| time.as_ps() / self.width);
-        self.shards.iter().filter_map(|shard| shard.post.inboxes.next_window()).chain(mail).min()
+        let own = self.shards.iter().filter_map(|shard| shard.post.inboxes[side].next_window());
+        let window = own.chain(mail.min().map(|time| grid.window_of(time))).min()?;
+        let (start, end) = (grid.start(window), grid.start(window + 1));
+        (start < until).then(|| Turn {
+            side,
+            other: self.other(side),
+            window,
+            start,
+            end: end.min(until),
+            whole: end <= until,
+        })
     }
 
-    fn exchange_mail(&mut self) {
+    fn other(&self, side: usize) -> usize {
+        side ^ usize::from(self.sides.is_some())
+    }
+
+    fn exchange_mail(&mut self, side: usize) {
         for from in 0..self.shards.len() {
             for to in 0..self.shards.len() {
                 let Ok([sender, receiver]) = self.shards.get_disjoint_mut([from, to]) else {
                     continue;
                 };
-                let (sent, inbox) = (&mut sender.post.outgoing[to], &mut receiver.incoming[from]);
+                let (sent, inbox) =
+                    (&mut sender.post.outgoing[to], &mut receiver.incoming[side][from]);
                 if inbox.arrivals.is_empty() {
                     std::mem::swap(sent, inbox);
                 } else {
@@ -133,10 +173,16 @@ impl Scheduler for Windowed {
     }
 
     fn reconfigure(&mut self, now: Time, model: &Model) {
-        for (id, place) in (0..).zip(self.places.iter()) {
-            self.shards[place.shard()].reconfigure(place.index(), id, now, model);
+        for side in 0..2 {
+            let sides = [side, self.other(side)];
+            for (id, place) in (0..).zip(self.places.iter()) {
+                if usize::from(self.sides.as_ref().is_some_and(|sides| sides[id as usize])) == side
+                {
+                    self.shards[place.shard()].reconfigure(place.index(), id, sides, now, model);
+                }
+            }
+            self.exchange_mail(sides[1]);
         }
-        self.exchange_mail();
     }
 
     fn node(&self, id: NodeId) -> &Node {

@@ -22,7 +22,7 @@ impl Marking {
 }
 
 /// From a marking to a priority.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Classifier {
     /// 0 to look up the DSCP, and 8 for the PCP.
     shift: u8,

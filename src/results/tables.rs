@@ -51,7 +51,7 @@ pub(crate) struct PortRow<'a> {
     pub port: u16,
     pub peer: &'a str,
     pub rate_gbps: f64,
-    pub tx_frames: u64,
+
     pub tx_data_packets: u64,
     pub tx_wire_bytes: u64,
     pub utilisation: f64,

@@ -66,6 +66,22 @@ impl Topology {
         self.ports.iter().map(Vec::len).sum()
     }
 
+    /// A side for each node, such that every link joins the two, if the graph allows it.
+    pub fn sides(&self) -> Option<Vec<bool>> {
+        let mut sides = vec![None; self.names.len()];
+        for root in self.nodes() {
+            let mut pending = vec![(root, sides[root as usize].unwrap_or(false))];
+            while let Some((node, side)) = pending.pop() {
+                match sides[node as usize].replace(side) {
+                    None => pending.extend(self.ports(node).iter().map(|port| (port.peer, !side))),
+                    Some(earlier) if earlier != side => return None,
+                    Some(_) => {}
+                }
+            }
+        }
+        sides.into_iter().collect()
+    }
+
     /// `leaf0:3 (to host3)`.
     pub fn describe(&self, node: NodeId, port: PortId) -> String {
         format!("{}:{port} (to {})", self.name(node), self.name(self.port(node, port).peer))

@@ -34,8 +34,6 @@ pub(crate) struct Nic {
     /// The earliest of the timers in `rarely` and of the PFC timers.
     slow_wake: Time,
 
-    /// When the NIC may next start a message.
-    message_from: Time,
     mac: Mac,
     rules: Arc<NicRules>,
     /// A bit for each class that has something in line.
@@ -50,19 +48,21 @@ pub(crate) struct Nic {
     pub responders: Vec<Responder>,
     /// Senders that wait for their rate or their turn to start a message.
     paced: Timers,
-    rarely: Box<Rarely>,
     pub counts: Counts,
     classes: [Class; 8],
+    /// When the NIC may next start a message.
+    message_from: Time,
+    rarely: Box<Rarely>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub acks: u64,
     pub naks: u64,
-    pub cnps: u64,
     pub retransmitted: u64,
-    pub timeouts: u64,
     pub delivered_bytes: u64,
+    pub cnps: u64,
+    pub timeouts: u64,
 }
 
 /// What is in line on one priority. CNPs go first, then ACKs, and senders take a packet each in turn.
@@ -87,7 +87,7 @@ struct Rarely {
 }
 
 impl Nic {
-    pub(super) const HOT_LINES: usize = size_of::<Self>() / 64;
+    pub(super) const HOT_LINES: usize = 5;
 
     #[inline]
     pub(super) fn prefetch(&self) {

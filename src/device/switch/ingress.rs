@@ -28,8 +28,8 @@ impl Switch {
             return self.on_pfc(now, from, packet, out);
         }
         let ingress = &self.ports[from];
-        let (priority, cells) =
-            (ingress.rules.classifier.priority(packet.marking), self.cells.of(packet.frame));
+        let classifier = self.classifier.as_ref().unwrap_or_else(|| &ingress.rules.classifier);
+        let (priority, cells) = (classifier.priority(packet.marking), self.cells.of(packet.frame));
         let to = usize::from(self.routes.port(packet.to, packet.hash));
         let slice = usize::from(ingress.slice) % self.slices.len();
         let calm = packet.frame <= self.safe_frame

@@ -15,9 +15,10 @@ use rand::RngExt;
 
 use super::counters::Closest;
 use super::{Device, DropLog, Mac, Output, Packet, PortCounters, Reading, prefetch, priorities};
+use crate::fabric::port::Classifier;
 use crate::fabric::switch::Ramp;
 use crate::fabric::{BufferPlan, Fabric, wire};
-use crate::scenario::qos::ROCE_PRIORITY;
+
 use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{NodeId, PortId, RouteTable};
 use crate::units::Time;
@@ -31,6 +32,8 @@ pub(crate) struct Switch {
     /// The largest frame that fits the MTU of every port.
     safe_frame: u16,
     calm: Calm,
+    /// The classifier of every port, if they agree.
+    classifier: Option<Classifier>,
     /// As many as there can be. The unused ones are empty.
     slices: [Slice; 16],
     egress_pool: Pool,
@@ -101,6 +104,7 @@ impl Switch {
             cells: Cells::new(&plan.buffer),
             safe_frame: 0,
             calm: Calm::default(),
+            classifier: None,
             slices: Default::default(),
             egress_pool: Pool::default(),
             memory: Memory::new(),
@@ -118,6 +122,9 @@ impl Switch {
         self.calm = Calm::under(
             plan.ports.iter().flat_map(|port| &port.queues).map(|queue| &queue.ingress),
         );
+        let mut classifiers = plan.ports.iter().map(|port| &port.classifier);
+        self.classifier =
+            classifiers.next().filter(|first| classifiers.all(|next| next == *first)).cloned();
         self.egress_pool = pool(plan.buffer.egress_pool);
         for (slice, &size) in self.slices.iter_mut().zip(&plan.buffer.ingress_pools) {
             *slice = Slice {
@@ -129,7 +136,7 @@ impl Switch {
         for (port, rules) in self.ports.iter_mut().zip(&plan.ports) {
             port.set_rules(rules);
             let slice = &mut self.slices[usize::from(port.slice)];
-            for Lane { queue, group } in &port.lanes {
+            for Lane { queue, group } in &port.lanes.0 {
                 slice.shared.used += group.held.shared();
                 slice.headroom.used += group.headroom;
                 self.egress_pool.used += queue.depth.shared();
@@ -154,9 +161,8 @@ impl Switch {
     /// Begins to fetch the ports into cache, if so many `arrivals` will need most of them.
     #[inline]
     pub fn prefetch(&self, arrivals: usize) {
-        for port in self.ports.iter().filter(|_| arrivals >= self.ports.len()) {
+        for port in self.ports.iter().filter(|_| 2 * arrivals >= self.ports.len()) {
             prefetch(std::slice::from_ref(port), 2);
-            prefetch(&port.lanes[ROCE_PRIORITY..], 1);
         }
     }
 
@@ -227,7 +233,7 @@ impl Switch {
     /// Every count of cells, summed. All must be zero once the traffic has drained.
     #[cfg(test)]
     pub fn cells_in_use(&self) -> u64 {
-        let lanes = self.ports.iter().flat_map(|port| &port.lanes);
+        let lanes = self.ports.iter().flat_map(|port| &port.lanes.0);
         let held = lanes
             .map(|Lane { queue, group }| queue.depth.cells + group.held.cells + group.headroom);
         let pools = self.slices.iter().map(|slice| slice.shared.used + slice.headroom.used);

@@ -1,5 +1,6 @@
 //! The state of one switch port, in both directions.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use super::memory::{Fifo, Memory};
@@ -7,6 +8,7 @@ use super::pools::{Group, Holding};
 use crate::device::scheduler::Scheduler;
 use crate::device::{DropLog, Mac, Packet};
 use crate::fabric::switch::PortRules;
+use crate::scenario::qos::ROCE_PRIORITY;
 use crate::topology::PortId;
 use crate::units::Time;
 
@@ -14,8 +16,6 @@ use crate::units::Time;
 #[repr(C, align(128))]
 pub(super) struct Port {
     pub mac: Mac,
-    pub rules: Arc<PortRules>,
-    pub rarely: Box<Rarely>,
     /// The deepest queue since the last reading.
     pub recent_peak: u32,
     /// A bit for each queue that holds frames.
@@ -23,7 +23,29 @@ pub(super) struct Port {
     /// Whether a timer is set for when it comes free.
     pub waiting: bool,
     pub slice: u8,
-    pub lanes: [Lane; 8],
+    pub lanes: Lanes,
+    pub rules: Arc<PortRules>,
+    pub rarely: Box<Rarely>,
+}
+
+/// Indexed by priority. The usual RoCE priority is stored first, so that a processor which fetches
+/// cache lines in pairs gets it with the head of the port.
+#[derive(Debug, Clone)]
+pub(super) struct Lanes(pub [Lane; 8]);
+
+impl Index<usize> for Lanes {
+    type Output = Lane;
+    #[inline(always)]
+    fn index(&self, priority: usize) -> &Lane {
+        &self.0[(priority ^ ROCE_PRIORITY) % 8]
+    }
+}
+
+impl IndexMut<usize> for Lanes {
+    #[inline(always)]
+    fn index_mut(&mut self, priority: usize) -> &mut Lane {
+        &mut self.0[(priority ^ ROCE_PRIORITY) % 8]
+    }
 }
 
 /// One priority of a port, on one cache line.
@@ -86,13 +108,14 @@ impl Port {
             backlog: 0,
             waiting: false,
             slice,
-            lanes: [Lane { queue, group: Group::default() }; 8],
+            lanes: Lanes([Lane { queue, group: Group::default() }; 8]),
         }
     }
 
     pub fn set_rules(&mut self, rules: &Arc<PortRules>) {
         self.rules = Arc::clone(rules);
-        for (Lane { queue, group }, rules) in self.lanes.iter_mut().zip(&rules.queues) {
+        for (priority, rules) in rules.queues.iter().enumerate() {
+            let Lane { queue, group } = &mut self.lanes[priority];
             (group.held.reserved, queue.depth.reserved) =
                 (rules.ingress.reserved, rules.egress.reserved);
             let random_from = rules.wred.kmin.min(rules.mark_on_enqueue.kmin);

@@ -29,7 +29,7 @@ impl<S: Scheduler> Run<S> {
                 port,
                 peer,
                 rate_gbps: rate.as_gbps(),
-                tx_frames: mac.frames,
+
                 tx_data_packets: mac.data_packets,
                 tx_wire_bytes: reading.wire_bytes,
                 utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps()),
@@ -49,7 +49,7 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(super) fn busiest_ports(&self) -> Vec<BusyPort> {
-        let mut rows: Vec<PortRow> = self.port_rows().filter(|row| row.tx_frames > 0).collect();
+        let mut rows: Vec<PortRow> = self.port_rows().filter(|row| row.tx_wire_bytes > 0).collect();
         rows.sort_by(|a, b| {
             b.peak_queue_bytes
                 .cmp(&a.peak_queue_bytes)
