@@ -70,7 +70,6 @@ pub(crate) struct Reading {
 /// A port's peaks over the whole run, in bytes and over all priorities.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct PortCounters {
-    pub peak_queue: u64,
     pub peak_ingress: u64,
     pub peak_headroom: u64,
     /// The most that any of its priorities may use.

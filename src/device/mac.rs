@@ -26,6 +26,8 @@ pub(crate) struct Mac {
     pub(super) due: u8,
     /// A bit for each priority on which this port wants its peer paused.
     pub holding: u8,
+    /// Whether `pfc` has ever been written to, which spares most readings a look at it.
+    pfc_used: bool,
     pub pfc: Box<Pfc>,
 }
 
@@ -80,7 +82,7 @@ impl Mac {
         Self {
             busy_until: Time::ZERO,
             byte_time: cable.rate.byte_time(),
-            flight: Stamp::new(cable.flight, cable.peer_port),
+            flight: Stamp::new(cable.flight, cable.peer_port, false),
             wire_bytes: 0,
 
             data_packets: 0,
@@ -88,9 +90,10 @@ impl Mac {
             paused: 0,
             due: 0,
             holding: 0,
+            pfc_used: false,
             pfc: Box::new(Pfc {
                 rate: cable.rate,
-                flight: Stamp::new(cable.pause_flight, cable.peer_port),
+                flight: Stamp::new(cable.pause_flight, cable.peer_port, true),
                 told: 0,
                 refresh_at: Time::NEVER,
                 frames: 0,
@@ -116,7 +119,7 @@ impl Mac {
         debug_assert!(self.busy_until <= now);
         self.busy_until = now + self.byte_time.of(packet.wire_bytes());
         self.wire_bytes += u64::from(packet.wire_bytes());
-        out.send(Stamp(Stamp::new(self.busy_until, 0).0 + flight.0), self.peer, packet);
+        out.send(Stamp(Stamp::at(self.busy_until).0 + flight.0), self.peer, packet);
     }
 
     #[inline]
@@ -126,6 +129,7 @@ impl Mac {
 
     /// Asks for the peer to be paused because of the queue at `cause`.
     pub(super) fn hold(&mut self, priority: usize, cause: Option<PortId>) {
+        self.pfc_used = true;
         self.holding |= 1 << priority;
         self.due |= 1 << priority;
         self.pfc.of(priority).cause = cause;
@@ -170,6 +174,7 @@ impl Mac {
 
     /// A pause is ignored on a priority that has no PFC here.
     pub(super) fn on_pfc(&mut self, now: Time, frame: PfcFrame, rules: &PauseRules) {
+        self.pfc_used = true;
         self.unpause(now, frame.xon & self.paused);
         let until = now + PauseRules::length(frame.quanta, self.pfc.rate);
         for priority in priorities(frame.xoff & rules.lossless) {
@@ -216,17 +221,20 @@ impl Mac {
     pub(super) fn reading(&self, now: Time) -> Reading {
         let unsent = self.busy_until.saturating_sub(now);
         let unsent = if unsent == Time::ZERO { 0 } else { self.byte_time.bytes_in(unsent) };
-        Reading {
-            wire_bytes: self.wire_bytes.saturating_sub(unsent),
-            pauses: self.pfc.starts,
-            paused: self.pfc.paused_before + self.paused_for(now, self.paused),
-            ..Reading::default()
+        let mut reading =
+            Reading { wire_bytes: self.wire_bytes.saturating_sub(unsent), ..Reading::default() };
+        if self.pfc_used {
+            reading.pauses = self.pfc.starts;
+            reading.paused = self.pfc.paused_before + self.paused_for(now, self.paused);
         }
+        reading
     }
 
     /// The bytes that it has put on the wire, PFC apart.
     pub fn traffic_bytes(&self) -> u64 {
-        self.wire_bytes - self.pfc.frames * u64::from(wire::PFC_FRAME + wire::GAP)
+        self.wire_bytes
+            - if self.pfc_used { self.pfc.frames } else { 0 }
+                * u64::from(wire::PFC_FRAME + wire::GAP)
     }
 
     /// The pauses that it asked for, with any still in force ending at `now`.

@@ -3,6 +3,7 @@
 
 mod counters;
 mod host;
+mod lanes;
 mod mac;
 pub(crate) mod nic;
 mod packet;
@@ -17,7 +18,8 @@ pub(crate) use host::Host;
 pub(crate) use mac::Mac;
 pub(crate) use nic::FlowEnd;
 use nic::Nic;
-pub(crate) use packet::{Kind, Packet};
+use packet::Kind;
+pub(crate) use packet::Packet;
 pub(crate) use switch::Switch;
 
 use crate::fabric::Fabric;
@@ -26,27 +28,34 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::Program;
 use crate::units::Time;
 
-/// A time and a port in one word that sorts by both.
+/// A time, a port and whether the frame is PFC, in one word that sorts in the order of delivery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stamp(pub u64);
 
 impl Stamp {
-    pub const PORT_BITS: u32 = limits::PORTS_PER_NODE.ilog2();
+    /// The bits below the time.
+    pub const TIE_BITS: u32 = limits::PORTS_PER_NODE.ilog2() + 1;
+
+    /// Before all else at `time`.
+    #[inline]
+    pub fn at(time: Time) -> Self {
+        debug_assert!(time.as_ps().leading_zeros() >= Self::TIE_BITS);
+        Self(time.as_ps() << Self::TIE_BITS)
+    }
 
     #[inline]
-    pub fn new(time: Time, port: PortId) -> Self {
-        debug_assert!(time.as_ps().leading_zeros() >= Self::PORT_BITS);
-        Self(time.as_ps() << Self::PORT_BITS | u64::from(port))
+    pub fn new(time: Time, port: PortId, pfc: bool) -> Self {
+        Self(Self::at(time).0 | u64::from(port) << 1 | u64::from(!pfc))
     }
 
     #[inline]
     pub fn time(self) -> Time {
-        Time::from_ps(self.0 >> Self::PORT_BITS)
+        Time::from_ps(self.0 >> Self::TIE_BITS)
     }
 
     #[inline]
     pub fn port(self) -> PortId {
-        (self.0 % limits::PORTS_PER_NODE) as PortId
+        (self.0 / 2 % limits::PORTS_PER_NODE) as PortId
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) struct Inboxes {
     start: Stamp,
     /// Where the last window within reach ends.
     horizon: Stamp,
-    lists: Vec<[Vec<Arrival>; WINDOWS]>,
+    lists: [Vec<Vec<Arrival>>; WINDOWS],
     /// A bit for each node that has an arrival or a timer in each window.
     active: Vec<[u64; WINDOWS]>,
     /// Whether any node has, in each window.
@@ -53,11 +53,11 @@ impl Inboxes {
     pub fn new(grid: Grid, nodes: usize) -> Self {
         let mut inboxes = Self {
             grid,
-            reciprocal: u64::MAX / Stamp::new(grid.width, 0).0 + 1,
+            reciprocal: u64::MAX / Stamp::at(grid.width).0 + 1,
             window: 0,
             start: Stamp(0),
             horizon: Stamp(0),
-            lists: vec![Default::default(); nodes],
+            lists: std::array::from_fn(|_| vec![Vec::new(); nodes]),
             active: vec![[0; WINDOWS]; nodes.div_ceil(64)],
             occupied: [false; WINDOWS],
             later: Calendar::new(grid, nodes),
@@ -69,7 +69,7 @@ impl Inboxes {
     #[inline(always)]
     fn slot(&self, stamp: Stamp) -> usize {
         // Much faster than dividing, and exact for whole picoseconds within reach.
-        let ahead = Stamp::new(stamp.time(), 0).0.wrapping_sub(self.start.0);
+        let ahead = Stamp::at(stamp.time()).0.wrapping_sub(self.start.0);
         (self.window as usize + ((u128::from(ahead) * u128::from(self.reciprocal)) >> 64) as usize)
             % WINDOWS
     }
@@ -84,26 +84,33 @@ impl Inboxes {
     #[inline(always)]
     pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) -> bool {
         let slot = self.slot(stamp);
-        let Some(lists) = self.lists.get_mut(node as usize) else { return false };
-        if stamp >= self.horizon {
-            self.later.push(node, stamp, packet);
+        let Some(list) = self.lists[slot].get_mut(node as usize) else { return false };
+        if stamp >= self.horizon || list.len() == list.capacity() {
+            self.push_slowly(node, stamp, packet);
             return true;
         }
-        let first = lists[slot].is_empty();
-        // The list was last used windows ago, so its next line is far from the core.
-        branches::prefetch_read_data::<Arrival, 0>(lists[slot].as_ptr_range().end.wrapping_add(4));
-        lists[slot].push(Arrival { stamp, packet: *packet });
-        if first {
+        list.push(Arrival { stamp, packet: *packet });
+        if list.len() == 1 {
             self.activate(node, slot);
         }
         true
+    }
+
+    #[cold]
+    fn push_slowly(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
+        if stamp >= self.horizon {
+            return self.later.push(node, stamp, packet);
+        }
+        let slot = self.slot(stamp);
+        self.lists[slot][node as usize].push(Arrival { stamp, packet: *packet });
+        self.activate(node, slot);
     }
 
     /// Makes sure that `node` is visited in the window of `time`.
     #[inline]
     pub fn wake(&mut self, node: u32, time: Time) {
         if time < self.horizon.time() {
-            self.activate(node, self.slot(Stamp::new(time, 0)));
+            self.activate(node, self.slot(Stamp::at(time)));
         } else if time != Time::NEVER {
             self.later.wake(node, time);
         }
@@ -118,10 +125,9 @@ impl Inboxes {
 
     /// Moves on to `window`, before which there must be nothing.
     pub fn move_to(&mut self, window: u64) {
-        let start =
-            Stamp::new(self.grid.width * window, 0).0.wrapping_sub(Stamp::new(self.grid.lead, 0).0);
+        let start = Stamp::at(self.grid.width * window).0.wrapping_sub(Stamp::at(self.grid.lead).0);
         (self.window, self.start) = (window, Stamp(start));
-        self.horizon = Stamp::new(self.grid.start(window + WINDOWS as u64), 0);
+        self.horizon = Stamp::at(self.grid.start(window + WINDOWS as u64));
         let due = self.later.move_to(window);
         for &(node, arrival) in &due {
             match arrival {
@@ -150,6 +156,16 @@ impl Inboxes {
     /// A node's arrivals in the present window, in no order.
     #[inline]
     pub fn of(&mut self, node: u32) -> &mut Vec<Arrival> {
-        &mut self.lists[node as usize][self.window as usize % WINDOWS]
+        &mut self.lists[self.window as usize % WINDOWS][node as usize]
+    }
+
+    /// Takes back a node's list. An empty one goes to the window after next, while it is in cache.
+    #[inline]
+    pub fn give_back(&mut self, node: u32, mut list: Vec<Arrival>) {
+        let later = &mut self.lists[(self.window as usize + 2) % WINDOWS][node as usize];
+        if list.is_empty() && later.capacity() == 0 {
+            std::mem::swap(later, &mut list);
+        }
+        *self.of(node) = list;
     }
 }

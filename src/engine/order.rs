@@ -1,12 +1,12 @@
 //! Puts one node's arrivals of one window in order: by time, then by port, and a PFC frame first.
 
 use super::inboxes::Arrival;
-use crate::device::{Kind, Stamp};
+use crate::device::Stamp;
 use crate::units::Time;
 
 /// The longest window. An offset in it, a port, a kind and an index then share one sort key.
 pub(super) const WIDEST: Time = Time::from_ps(1 << 22);
-const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::PORT_BITS - 1;
+const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::TIE_BITS;
 const MOST_BINS: usize = 1024;
 
 /// Reusable space. Only keys are moved, and never frames.
@@ -37,13 +37,14 @@ impl Order {
         start: Time,
         end: Time,
     ) -> impl Iterator<Item = &'a Arrival> {
-        let origin = Stamp::new(start, 0).0;
+        let origin = Stamp::at(start).0;
         self.keys.clear();
-        self.keys.extend(inbox.iter().enumerate().map(|(index, arrival)| {
-            ((arrival.stamp.0 - origin) << 1 | u64::from(arrival.packet.kind != Kind::Pfc))
-                << INDEX_BITS
-                | index as u64
-        }));
+        self.keys.extend(
+            inbox
+                .iter()
+                .enumerate()
+                .map(|(index, arrival)| (arrival.stamp.0 - origin) << INDEX_BITS | index as u64),
+        );
         self.sort();
         while self.keys.pop_if(|key| offset(*key) >= (end - start).as_ps()).is_some() {}
         self.keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
@@ -73,7 +74,7 @@ impl Order {
 }
 
 fn offset(key: u64) -> u64 {
-    key >> (INDEX_BITS + Stamp::PORT_BITS + 1)
+    key >> (INDEX_BITS + Stamp::TIE_BITS)
 }
 
 /// Sorts by insertion, unless a burst in one bin turns out to make that slow.

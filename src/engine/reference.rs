@@ -3,21 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Device, FlowEnd, Kind, Node, Output, Packet, Stamp};
-use crate::topology::{NodeId, PortId};
+use crate::device::{Device, FlowEnd, Node, Output, Packet, Stamp};
+use crate::topology::NodeId;
 use crate::units::Time;
 
 #[derive(Default)]
 struct Events {
-    arrivals: BTreeMap<(Time, NodeId, PortId, bool), Packet>,
+    arrivals: BTreeMap<(Stamp, NodeId), Packet>,
     ended: Vec<FlowEnd>,
 }
 
 impl Output for Events {
     fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet) {
-        let tie = self
-            .arrivals
-            .insert((stamp.time(), node, stamp.port(), packet.kind != Kind::Pfc), *packet);
+        let tie = self.arrivals.insert((stamp, node), *packet);
         assert!(tie.is_none(), "the order of events is not total");
     }
 
@@ -58,20 +56,21 @@ impl Scheduler for Reference {
         loop {
             let &(timer, id) = self.timers.first().unwrap();
             let arrival =
-                self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0);
+                self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0.time());
             if timer.min(arrival) >= until {
                 self.events.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
                 return until;
             }
             if timer <= arrival {
                 self.touch(id, timer, |node, out| match node {
-                    Node::Host(host) => host.on_timer(timer, out),
+                    Node::Host(host) => host.running().on_timer(timer, out),
                     Node::Switch(switch) => switch.on_timer(timer, out),
                 });
             } else {
-                let ((now, id, port, _), packet) = self.events.arrivals.pop_first().unwrap();
+                let ((stamp, id), packet) = self.events.arrivals.pop_first().unwrap();
+                let (now, port) = (stamp.time(), stamp.port());
                 self.touch(id, now, |node, out| match node {
-                    Node::Host(host) => host.on_frame(now, port, &packet, out),
+                    Node::Host(host) => host.running().on_frame(now, port, &packet, out),
                     Node::Switch(switch) => switch.on_frame(now, port, &packet, out),
                 });
             }

@@ -11,6 +11,7 @@ pub(super) struct Series {
     pub width: Time,
     /// The readings at the end of each bin, port by port.
     readings: Vec<Reading>,
+    peaks: Vec<u64>,
 }
 
 impl Series {
@@ -36,7 +37,13 @@ impl Series {
                 "give a time such as 1us",
             ));
         }
-        Ok(Self { ports, most_bins: bins, width, readings: Vec::new() })
+        Ok(Self {
+            ports,
+            most_bins: bins,
+            width,
+            readings: Vec::with_capacity(bins * ports),
+            peaks: vec![0; ports],
+        })
     }
 
     pub fn bins(&self) -> usize {
@@ -50,7 +57,11 @@ impl Series {
 
     /// Closes the open bin with a reading of each port.
     pub fn record(&mut self, readings: impl Iterator<Item = Reading>) {
-        self.readings.extend(readings);
+        let mut peaks = self.peaks.iter_mut();
+        readings.for_each(|reading| {
+            peaks.next().into_iter().for_each(|peak| *peak = reading.peak_queue_bytes.max(*peak));
+            self.readings.push(reading);
+        });
         if self.bins() < self.most_bins {
             return;
         }
@@ -64,6 +75,11 @@ impl Series {
         }
         self.readings.truncate(self.most_bins / 2 * self.ports);
         self.width = self.width * 2;
+    }
+
+    /// A port's deepest queue in any closed bin.
+    pub fn peak(&self, port: usize) -> u64 {
+        self.peaks[port]
     }
 
     pub fn at(&self, bin: usize, port: usize) -> Reading {

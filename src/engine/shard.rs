@@ -54,7 +54,12 @@ pub(super) struct Turn {
 #[repr(align(128))]
 pub(super) struct Shard {
     pub nodes: Vec<Node>,
-    pub post: Post,
+    first: u32,
+    /// For each side.
+    pub inboxes: [Inboxes; 2],
+    /// To each shard.
+    pub outgoing: Vec<Mail>,
+    ended: Vec<FlowEnd>,
     /// For each side, from each shard.
     pub incoming: [Vec<Mail>; 2],
     pub ledger: Ledger,
@@ -64,19 +69,16 @@ pub(super) struct Shard {
 }
 
 /// Where a shard's nodes put what they send.
-#[derive(Debug, Clone)]
-pub(super) struct Post {
-    /// The mailbox of this shard's first node.
+#[derive(Debug)]
+struct Post<'a> {
+    /// The mailbox of the shard's first node.
     first: u32,
-    pub inboxes: [Inboxes; 2],
-    /// The side that is being sent to.
-    other: usize,
-    /// To each shard.
-    pub outgoing: Vec<Mail>,
-    ended: Vec<FlowEnd>,
+    inboxes: &'a mut Inboxes,
+    outgoing: &'a mut [Mail],
+    ended: &'a mut Vec<FlowEnd>,
 }
 
-impl Post {
+impl Post<'_> {
     #[inline(never)]
     fn mail(&mut self, to: Place, stamp: Stamp, packet: &Packet) {
         let mail = &mut self.outgoing[to.shard()];
@@ -85,10 +87,10 @@ impl Post {
     }
 }
 
-impl Output for Post {
+impl Output for Post<'_> {
     #[inline(always)]
     fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet) {
-        if !self.inboxes[self.other % 2].push(mailbox.wrapping_sub(self.first), stamp, packet) {
+        if !self.inboxes.push(mailbox.wrapping_sub(self.first), stamp, packet) {
             self.mail(Place(mailbox), stamp, packet);
         }
     }
@@ -106,7 +108,10 @@ impl Shard {
         let mail = vec![Mail { arrivals: Vec::new(), soonest: Time::NEVER }; shards];
         let first = Place::new(number, 0).0;
         Self {
-            post: Post { first, inboxes, other: 0, outgoing: mail.clone(), ended: Vec::new() },
+            first,
+            inboxes,
+            outgoing: mail.clone(),
+            ended: Vec::new(),
             incoming: [mail.clone(), mail],
             ledger: Ledger::default(),
             active: Vec::with_capacity(nodes.len()),
@@ -117,8 +122,7 @@ impl Shard {
 
     /// Returns the work done.
     pub fn run(&mut self, turn: Turn, model: &Model) -> usize {
-        self.post.other = turn.other;
-        let inboxes = &mut self.post.inboxes[turn.side];
+        let inboxes = &mut self.inboxes[turn.side];
         inboxes.move_to(turn.window);
         for mail in &mut self.incoming[turn.side] {
             mail.arrivals
@@ -134,7 +138,7 @@ impl Shard {
             }
             work += self.visit(self.active[next], turn);
         }
-        self.post.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
+        self.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
         work
     }
 
@@ -143,35 +147,41 @@ impl Shard {
     fn look_ahead(&mut self, next: usize, side: usize) {
         if let Some(&index) = self.active.get(next + 3) {
             prefetch(&self.nodes[index as usize..], 1);
-            prefetch(std::slice::from_ref(self.post.inboxes[side].of(index)), 1);
+            prefetch(std::slice::from_ref(self.inboxes[side].of(index)), 1);
         }
         if let Some(&index) = self.active.get(next + 2) {
             self.nodes[index as usize].prefetch_outer();
-            prefetch(self.post.inboxes[side].of(index), 4);
+            prefetch(self.inboxes[side].of(index), 4);
         }
         if let Some(&index) = self.active.get(next + 1) {
             self.nodes[index as usize].prefetch_inner();
         }
     }
 
-    #[inline]
-    fn visit(&mut self, index: u32, Turn { side, start, end, whole, .. }: Turn) -> usize {
-        let mut inbox = std::mem::take(self.post.inboxes[side].of(index));
+    #[inline(never)]
+    fn visit(&mut self, index: u32, Turn { side, other, start, end, whole, .. }: Turn) -> usize {
+        let mut inbox = std::mem::take(self.inboxes[side].of(index));
         let (arrivals, cold) = (inbox.len(), self.nodes.len() >= PREFETCH_FROM);
         let node = &mut self.nodes[index as usize];
+        let post = Post {
+            first: self.first,
+            inboxes: &mut self.inboxes[other],
+            outgoing: &mut self.outgoing,
+            ended: &mut self.ended,
+        };
         match node {
-            // One link delivers in order, unless a PFC frame overtakes.
-            Node::Host(host) if whole && inbox.is_sorted_by(|a, b| a.stamp < b.stamp) => {
-                deliver(host, inbox.iter(), end, &mut self.post);
-            }
-            Node::Host(host) => {
-                deliver(host, self.order.of(&inbox, start, end), end, &mut self.post)
-            }
+            Node::Host(host) => match host.with_one_nic() {
+                // One link delivers in order, unless a PFC frame overtakes.
+                Some(mut host) if whole && inbox.is_sorted_by_key(|arrival| arrival.stamp) => {
+                    deliver(&mut host, inbox.iter(), end, post)
+                }
+                _ => deliver(&mut host.running(), self.order.of(&inbox, start, end), end, post),
+            },
             Node::Switch(switch) => {
                 if cold {
                     switch.prefetch(arrivals);
                 }
-                deliver(&mut **switch, self.order.of(&inbox, start, end), end, &mut self.post);
+                deliver(&mut **switch, self.order.of(&inbox, start, end), end, post);
             }
         }
         if whole {
@@ -180,8 +190,8 @@ impl Shard {
             inbox.retain(|arrival| arrival.stamp.time() >= end);
         }
         let wake = if inbox.is_empty() { node.wake() } else { end };
-        *self.post.inboxes[side].of(index) = inbox;
-        self.post.inboxes[side].wake(index, wake);
+        self.inboxes[side].give_back(index, inbox);
+        self.inboxes[side].wake(index, wake);
         arrivals
     }
 
@@ -194,20 +204,26 @@ impl Shard {
         model: &Model,
     ) {
         let node = &mut self.nodes[index as usize];
-        self.post.other = other;
-        node.reconfigure(now, &model.fabric, id, &mut self.post);
-        self.post.inboxes[side].wake(index, node.wake());
+        let mut post = Post {
+            first: self.first,
+            inboxes: &mut self.inboxes[other],
+            outgoing: &mut self.outgoing,
+            ended: &mut self.ended,
+        };
+        node.reconfigure(now, &model.fabric, id, &mut post);
+        self.inboxes[side].wake(index, node.wake());
     }
 }
 
 /// Runs one node's sorted arrivals against its own timers, up to `end`.
-#[inline(never)]
+#[inline(always)]
 fn deliver<'a>(
     device: &mut impl Device,
     mut arrivals: impl Iterator<Item = &'a Arrival>,
     end: Time,
-    out: &mut Post,
+    mut post: Post,
 ) {
+    let out = &mut post;
     loop {
         let arrival = arrivals.next();
         let now = arrival.map_or(end - Time::TICK, |arrival| arrival.stamp.time());

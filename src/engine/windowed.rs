@@ -127,7 +127,7 @@ impl Windowed {
             .iter()
             .flat_map(|shard| &shard.incoming[side])
             .filter_map(|mail| mail.soonest.finite());
-        let own = self.shards.iter().filter_map(|shard| shard.post.inboxes[side].next_window());
+        let own = self.shards.iter().filter_map(|shard| shard.inboxes[side].next_window());
         let window = own.chain(mail.min().map(|time| grid.window_of(time))).min()?;
         let (start, end) = (grid.start(window), grid.start(window + 1));
         (start < until).then(|| Turn {
@@ -150,8 +150,7 @@ impl Windowed {
                 let Ok([sender, receiver]) = self.shards.get_disjoint_mut([from, to]) else {
                     continue;
                 };
-                let (sent, inbox) =
-                    (&mut sender.post.outgoing[to], &mut receiver.incoming[side][from]);
+                let (sent, inbox) = (&mut sender.outgoing[to], &mut receiver.incoming[side][from]);
                 if inbox.arrivals.is_empty() {
                     std::mem::swap(sent, inbox);
                 } else {

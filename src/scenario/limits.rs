@@ -8,7 +8,7 @@ pub const SWITCHES: u64 = 8192;
 pub const LINKS: u64 = 524_288;
 /// A port number and a time share one 64-bit sort key, which bounds this and `RUN_TIME`.
 pub const PORTS_PER_NODE: u64 = 4096;
-pub const RUN_TIME: Time = Time::from_us(3_600_000_000);
+pub const RUN_TIME: Time = Time::from_us(1_800_000_000);
 /// For a link's delay and a device's latencies.
 pub const DELAY: Time = Time::from_us(1_000_000);
 pub const WORKLOADS: usize = 1024;

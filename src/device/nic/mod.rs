@@ -24,7 +24,7 @@ use super::{DropLog, Mac, Output, PortCounters, Reading, prefetch, priorities};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, Transfer};
+use crate::traffic::{ConnectionId, Program, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
@@ -126,16 +126,17 @@ impl Nic {
     }
 
     /// Makes the queue pairs of these connections, which come in the order of their slots.
-    pub(super) fn connect<'a>(
+    pub(super) fn connect(
         &mut self,
         fabric: &Fabric,
-        outgoing: impl Iterator<Item = (ConnectionId, &'a Connection)>,
-        incoming: impl Iterator<Item = (ConnectionId, &'a Connection)>,
+        program: &Program,
+        outgoing: &[ConnectionId],
+        incoming: &[ConnectionId],
     ) {
         self.senders =
-            outgoing.map(|(id, connection)| Sender::new(id, connection, fabric)).collect();
+            outgoing.iter().map(|&id| Sender::new(id, program.connection(id), fabric)).collect();
         self.responders =
-            incoming.map(|(_, connection)| Responder::new(connection, fabric)).collect();
+            incoming.iter().map(|&id| Responder::new(program.connection(id), fabric)).collect();
     }
 
     /// Queue pairs keep the class, path MTU and headers that they were made with, as real ones do.
@@ -193,7 +194,7 @@ impl Nic {
     }
 
     /// Makes sure that the NIC wakes no later than a sender's deadline.
-    #[inline]
+    #[inline(always)]
     fn watch(&mut self, slot: u32) {
         let sender = &mut self.senders[slot as usize];
         if !sender.watched && sender.deadline != Time::NEVER {
@@ -235,7 +236,6 @@ impl Nic {
         let lossless = || priorities(self.rules.pause.lossless);
         let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
         PortCounters {
-            peak_queue: 0,
             peak_ingress: peak.iter().copied().max().unwrap_or(0),
             peak_headroom: lossless()
                 .map(|p| peak[p].saturating_sub(levels.xoff[p]))

@@ -36,7 +36,7 @@ impl Timers {
         if !port.waiting && port.has_work() {
             port.waiting = true;
             self.wake = self.wake.min(port.mac.busy_until);
-            self.free.push(Reverse(Stamp::new(port.mac.busy_until, number as PortId)));
+            self.free.push(Reverse(Stamp::new(port.mac.busy_until, number as PortId, false)));
         }
     }
 
@@ -59,7 +59,7 @@ impl Switch {
                 // Whatever this adds to the heap is due later, so the top is still this port's.
                 let again = self.serve(now, stamp.port().into(), out);
                 match (again, self.timers.free.peek_mut()) {
-                    (Some(free), Some(mut top)) => top.0 = Stamp::new(free, stamp.port()),
+                    (Some(free), Some(mut top)) => top.0 = Stamp::new(free, stamp.port(), false),
                     (_, top) => drop(top.map(std::collections::binary_heap::PeekMut::pop)),
                 }
             }
@@ -120,7 +120,7 @@ impl Switch {
                 &mut self.random,
             )
         {
-            port.rarely.mark(now, packet);
+            port.mark(now, packet);
         }
         port.mac.transmit(now, packet, out);
 

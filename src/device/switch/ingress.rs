@@ -63,6 +63,7 @@ impl Switch {
         let room = match self.judge(hop, packet) {
             Ok(room) => room,
             Err((port, reason)) => {
+                self.ports[port].eventful = true;
                 self.ports[port].rarely.drops.record(now, priority, reason);
                 // Only a departure resumes a group, so an empty one must not pause.
                 let group = &self.ports[from].lanes[priority].group;
@@ -82,7 +83,7 @@ impl Switch {
         self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
         let stored = egress.enqueue(priority, &mut self.memory, packet, from, cells);
         if marked {
-            egress.rarely.mark(now, stored);
+            egress.mark(now, stored);
         }
 
         let blocker = usize::from(self.ports[from].lanes[priority].group.blocker);

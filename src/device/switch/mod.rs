@@ -188,14 +188,15 @@ impl Switch {
     }
 
     pub(super) fn reading(&self, port: PortId, now: Time) -> Reading {
-        let Port { mac, rarely, recent_peak, .. } = self.port(port);
-        let peak_queue_bytes = self.cells.bytes(*recent_peak);
-        Reading {
-            marks: rarely.marks,
-            drops: rarely.drops.total(),
-            peak_queue_bytes,
-            ..mac.reading(now)
+        let port = self.port(port);
+        let mut reading = Reading {
+            peak_queue_bytes: self.cells.bytes(port.recent_peak),
+            ..port.mac.reading(now)
+        };
+        if port.eventful {
+            (reading.marks, reading.drops) = (port.rarely.marks, port.rarely.drops.total());
         }
+        reading
     }
 
     pub(super) fn restart_peak(&mut self, number: PortId) {
@@ -204,7 +205,7 @@ impl Switch {
             .map(|priority| port.lanes[priority].queue.depth.cells)
             .max()
             .unwrap_or(0);
-        port.rarely.earlier_peak = port.rarely.earlier_peak.max(port.recent_peak);
+
         port.recent_peak = deepest;
     }
 
@@ -222,7 +223,6 @@ impl Switch {
             })
         });
         PortCounters {
-            peak_queue: self.cells.bytes(port.recent_peak.max(port.rarely.earlier_peak)),
             peak_ingress: most(&|priority| group(priority).peak),
             peak_headroom: most(&|priority| group(priority).peak_headroom),
             headroom: most(&|priority| port.rules.queues[priority].headroom),

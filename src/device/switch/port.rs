@@ -23,6 +23,8 @@ pub(super) struct Port {
     /// Whether a timer is set for when it comes free.
     pub waiting: bool,
     pub slice: u8,
+    /// Whether it has ever marked or dropped, which spares most readings a look at `rarely`.
+    pub eventful: bool,
     pub lanes: Lanes,
     pub rules: Arc<PortRules>,
     pub rarely: Box<Rarely>,
@@ -71,31 +73,30 @@ pub(super) struct Rarely {
     pub scheduler: Scheduler,
     /// Its earliest PFC timer.
     pub pfc_timer: Time,
-    pub earlier_peak: u32,
+
     pub marks: u64,
     pub first_mark: Time,
     pub drops: DropLog,
 }
 
-impl Rarely {
+impl Port {
     /// Marks a packet that can be marked and is not yet.
     pub fn mark(&mut self, now: Time, packet: &mut Packet) {
         if packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::MARKED) {
             packet.flags |= Packet::MARKED;
-            self.marks += 1;
-            self.first_mark = self.first_mark.min(now);
+            self.eventful = true;
+            self.rarely.marks += 1;
+            self.rarely.first_mark = self.rarely.first_mark.min(now);
         }
     }
-}
 
-impl Port {
     pub fn new(mac: Mac, rules: &Arc<PortRules>, slice: u8) -> Self {
         let queue =
             Queue { fifo: Fifo::EMPTY, depth: Holding::default(), judged_from: 0, marked_above: 0 };
         let rarely = Rarely {
             scheduler: Scheduler::default(),
             pfc_timer: Time::NEVER,
-            earlier_peak: 0,
+
             marks: 0,
             first_mark: Time::NEVER,
             drops: DropLog::default(),
@@ -108,6 +109,7 @@ impl Port {
             backlog: 0,
             waiting: false,
             slice,
+            eventful: false,
             lanes: Lanes([Lane { queue, group: Group::default() }; 8]),
         }
     }

@@ -54,11 +54,11 @@ impl<S: Scheduler> Run<S> {
             Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
         };
         let (mut marks, mut drops, mut paused, mut peak) = (0, 0, 0u128, 0);
-        for (_, port, node) in self.ports() {
+        for (index, (_, port, node)) in self.ports().enumerate() {
             let reading = node.reading(port, self.now);
             (marks, drops) = (marks + reading.marks, drops + reading.drops);
             paused += u128::from(reading.paused.as_ps());
-            peak = node.counters(port).peak_queue.max(peak);
+            peak = reading.peak_queue_bytes.max(self.series.peak(index)).max(peak);
         }
         Totals {
             duration_us: self.duration().as_us(),

@@ -19,7 +19,7 @@ impl<S: Scheduler> Run<S> {
 
     pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
         let duration = self.duration();
-        self.ports().map(move |(id, port, device)| {
+        self.ports().enumerate().map(move |(index, (id, port, device))| {
             let ((node, peer), rate) =
                 (self.ends(id, port), self.model.fabric.cable(id, port).rate);
             let (reading, peaks, mac) =
@@ -33,7 +33,7 @@ impl<S: Scheduler> Run<S> {
                 tx_data_packets: mac.data_packets,
                 tx_wire_bytes: reading.wire_bytes,
                 utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps()),
-                peak_queue_bytes: peaks.peak_queue,
+                peak_queue_bytes: reading.peak_queue_bytes.max(self.series.peak(index)),
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,
                 headroom_bytes: peaks.headroom,
@@ -113,8 +113,7 @@ impl<S: Scheduler> Run<S> {
             let ((node, peer), latest) = (self.ends(id, port), device.reading(port, self.now));
             let at =
                 move |bin: usize| if bin < series.bins() { series.at(bin, index) } else { latest };
-            let used =
-                latest.wire_bytes > 0 || latest.drops > 0 || device.counters(port).peak_queue > 0;
+            let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
             (0..if used { bins } else { 0 }).map(move |bin| {
                 let (before, after) = (bin.checked_sub(1).map_or(Reading::default(), at), at(bin));
                 let (start, end) =
