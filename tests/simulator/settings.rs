@@ -1,0 +1,345 @@
+//! Every setting moves an outcome the way that it should.
+
+use std::collections::BTreeSet;
+
+use rocelab::Scenario;
+use serde_json::Value;
+
+use crate::bad_input::leaves;
+use crate::support::*;
+
+/// A base scenario, changes to it, and cases. A case is a change, `more`, `less` or `other`, and a
+/// value of the totals, the onsets, or the whole result.
+const CASES: &[(&str, &str, &[&str])] = &[
+    (
+        "lone",
+        "",
+        &[
+            "topology.host_link.rate=25G more duration_us",
+            "topology.host_link.cable=1km more duration_us",
+            "topology.host_link.delay=9us more duration_us",
+            "switch.latency=2us more duration_us",
+            "switch.mtu=1500 more drops",
+            "nic.mtu=1500 more data_packets",
+            "nic.path_mtu=1000 more data_packets",
+            "nic.latency=3us more duration_us",
+            "nic.vlan=true more duration_us",
+            "nic.ipv6=true more duration_us",
+            "nic.ack_every=1 more acks",
+            "nic.window=8KiB more duration_us",
+            "nic.timeout=1us more timeouts",
+            "nic.receive.rate=10G more duration_us",
+            "nic.dcqcn.rpg_max_rate=5000 more duration_us",
+            "stop=10us less payload_bytes",
+            "workloads.0.start=1ms more duration_us",
+            "workloads.0.jitter=1ms more duration_us",
+            "workloads.0.flows.0.size=2MB more payload_bytes",
+            "workloads.0.flows.0.messages=2 more payload_bytes",
+            "workloads.0.flows.0.start=1ms more duration_us",
+            "workloads.0.flows.0.rate=1G more duration_us",
+        ],
+    ),
+    ("lone", "switch.mtu=1500", &["nic.retries=2 less timeouts"]),
+    (
+        "lone",
+        "flows.flows.0.size=64 flows.flows.0.messages=500",
+        &[
+            "workloads.0.flows.0.depth=2 more duration_us",
+            "nic.message_rate=1000000 more duration_us",
+            "nic.qp_message_rate=1000000 more duration_us",
+        ],
+    ),
+    (
+        "lone",
+        "nic.receive.rate=10G",
+        &[
+            "nic.receive.buffer=2MB less pause_frames",
+            "nic.queues.3.pfc.enabled=false more drops",
+            "nic.queues.3.pfc.headroom=0 more drops",
+            "nic.queues.3.pfc.xon_offset=100KB less pause_frames",
+            "nic.pause.quanta=500 more pause_refreshes",
+            "nic.pause.refresh=1% more pause_refreshes",
+            "switch.pause.response=10us less pause_frames",
+            "nic.trust=none more drops",
+            "nic.dscp_map={\"26\":1} more drops",
+        ],
+    ),
+    ("lone", "nic.receive.rate=10G nic.trust=none", &["nic.default_priority=3 less drops"]),
+    (
+        "lone",
+        "nic.receive.rate=10G nic.trust=pcp nic.vlan=true",
+        &["nic.pcp_map={\"3\":0} more drops", "workloads.0.pcp=1 more drops"],
+    ),
+    (
+        "incast",
+        "",
+        &[
+            "seed=2 other ecn_marks",
+            "switch.queues.3.ecn.enabled=false less ecn_marks",
+            "switch.queues.3.ecn.kmin=1MB more first_mark_us",
+            "switch.queues.3.ecn.kmax=150KB less first_mark_us",
+            "switch.queues.3.ecn.pmax=1% more first_mark_us",
+            "switch.queues.3.ecn.mark_at=enqueue more peak_queue_bytes",
+            "nic.ecn_capable=false less ecn_marks",
+            "nic.dcqcn.enabled=false less cnps",
+            "nic.dcqcn.variant=paper less cnps",
+            "nic.dcqcn.cnp_delay=30us more peak_queue_bytes",
+            "nic.dcqcn.cnp_scope=port less cnps",
+            "nic.dcqcn.min_time_between_cnps=40 less cnps",
+            "nic.dcqcn.rate_reduce_monitor_period=40 more peak_queue_bytes",
+            "nic.dcqcn.rpg_gd=10 other duration_us",
+            "nic.dcqcn.rpg_min_dec_fac=95 more peak_queue_bytes",
+            "nic.dcqcn.rpg_min_rate=50000 more peak_queue_bytes",
+            "nic.dcqcn.rate_to_set_on_first_cnp=1000 less peak_queue_bytes",
+            "nic.dcqcn.initial_alpha_value=10 more peak_queue_bytes",
+            "nic.dcqcn.dce_tcp_g=500 more peak_queue_bytes",
+            "nic.dcqcn.dce_tcp_rtt=1000 other duration_us",
+            "nic.dcqcn.rpg_time_reset=3000 more duration_us",
+            "nic.dcqcn.rpg_byte_reset=100 less duration_us",
+            "nic.dcqcn.rpg_byte_reset_unit=1 other duration_us",
+            "nic.dcqcn.clamp_tgt_rate=1 more duration_us",
+            "nic.dcqcn.clamp_tgt_rate_after_time_inc=0 other duration_us",
+            "nic.dcqcn.repace=false more duration_us",
+            "workloads.0.size=1MB less payload_bytes",
+            "workloads.0.messages=2 more payload_bytes",
+            "workloads.0.senders=host1 less flows",
+        ],
+    ),
+    ("incast", "nic.dcqcn.rpg_min_dec_fac=1", &["nic.dcqcn.rpg_gd=10 less peak_queue_bytes"]),
+    (
+        "incast",
+        "nic.dcqcn.clamp_tgt_rate=1 nic.dcqcn.rpg_min_rate=1000 nic.dcqcn.rpg_byte_reset=1000",
+        &[
+            "nic.dcqcn.rpg_threshold=31 more duration_us",
+            "nic.dcqcn.rpg_ai_rate=1000 less duration_us",
+            "nic.dcqcn.rpg_hai_rate=1000 less duration_us",
+        ],
+    ),
+    ("incast", "nic.window=400KB", &["nic.window_follows_rate=true other duration_us"]),
+    ("incast", "incast.size=8KB incast.messages=100", &["workloads.0.depth=1 more duration_us"]),
+    (
+        "incast",
+        "nic.dcqcn.variant=paper incast.size=8MB",
+        &[
+            "nic.dcqcn.paper.g=0.5 other duration_us",
+            "nic.dcqcn.paper.alpha_timer=1us other duration_us",
+            "nic.dcqcn.paper.increase_timer=1ms more duration_us",
+            "nic.dcqcn.paper.byte_counter=20KB less duration_us",
+            "nic.dcqcn.paper.fast_recovery_steps=100 more duration_us",
+            "nic.dcqcn.paper.rate_ai=1G less duration_us",
+            "nic.dcqcn.paper.min_rate=30G less duration_us",
+            "nic.dcqcn.paper.cnp_interval=5us more cnps",
+        ],
+    ),
+    (
+        "incast",
+        "nic.dcqcn.variant=paper nic.dcqcn.paper.byte_counter=20KB nic.dcqcn.paper.fast_recovery_steps=1",
+        &["nic.dcqcn.paper.rate_hai=10kbps more duration_us"],
+    ),
+    // CNPs that ride a class with no buffer are lost.
+    (
+        "incast",
+        "switch.queues.2.egress.limit=0",
+        &["nic.dcqcn.cnp_dscp=16 more drops", "nic.ack_dscp=16 more drops"],
+    ),
+    (
+        "incast",
+        "switch.queues.2.egress.limit=0 switch.trust=pcp nic.vlan=true",
+        &["nic.dcqcn.cnp_802p_prio=2 more drops"],
+    ),
+    (
+        "paused",
+        "",
+        &[
+            "switch.buffer.size=8MiB more first_pause_us",
+            "switch.buffer.cell=1024 less first_pause_us",
+            "switch.buffer.cell_overhead=512 less first_pause_us",
+            "switch.buffer.slices=2 less first_pause_us",
+            "switch.buffer.headroom_pool=20KB more drops",
+            "switch.pause.quanta=200 more pause_refreshes",
+            "switch.pause.refresh=0.1% more pause_refreshes",
+            "nic.pause.response=6us more peak_queue_bytes",
+            "switch.queues.3.pfc.enabled=false less pause_frames",
+            "switch.queues.3.pfc.alpha=1 more first_pause_us",
+            "switch.queues.3.pfc.xoff=50KB less first_pause_us",
+            "switch.queues.3.pfc.xon_offset=200KB less pause_frames",
+            "switch.queues.3.pfc.headroom=0 more drops",
+            "switch.queues.3.ingress.reserved=300KB more first_pause_us",
+            "switch.queues.3.egress.limit=100KB more drops",
+            "switch.queues.3.egress.alpha=1/64 more drops",
+            "switch.trust=pcp more drops",
+            "switch.dscp_map={\"24-31\":1} more drops",
+            "workloads.0.dscp=0 more drops",
+        ],
+    ),
+    ("paused", "switch.buffer.slices=2", &["switch.slice=0 other peak_queue_bytes"]),
+    (
+        "paused",
+        "switch.queues.3.pfc.xon_offset=1MB",
+        &["switch.queues.3.pfc.xon=200KB more pause_frames"],
+    ),
+    ("paused", "switch.trust=none", &["switch.default_priority=3 less drops"]),
+    ("paused", "switch.trust=pcp nic.vlan=true", &["switch.pcp_map={\"3\":0} more drops"]),
+    (
+        "paused",
+        "switch.queues.3.pfc.enabled=false",
+        &[
+            "switch.queues.3.ingress.alpha=1/128 less first_drop_us",
+            "switch.queues.3.ingress.limit=20KB less first_drop_us",
+            "switch.queues.3.egress.reserved=300KB more first_drop_us",
+            "switch.queues.3.wred.enabled=true less first_drop_us",
+            "nic.nak_repeat=5us more naks",
+        ],
+    ),
+    (
+        "paused",
+        "switch.queues.3.pfc.enabled=false switch.queues.3.egress.alpha=8 switch.queues.3.wred.enabled=true",
+        &[
+            "switch.queues.3.wred.kmin=1MB more first_drop_us",
+            "switch.queues.3.wred.kmax=150KB less first_drop_us",
+            "switch.queues.3.wred.pmax=0 more first_drop_us",
+        ],
+    ),
+    (
+        "classes",
+        "",
+        &[
+            "switch.queues.3.strict=true less /workloads/a/completion_us",
+            "switch.queues.3.weight=4 less /workloads/a/completion_us",
+        ],
+    ),
+    (
+        "classes",
+        "b.flows.0.from=host1",
+        &[
+            "nic.queues.3.strict=true less /workloads/a/completion_us",
+            "nic.queues.3.weight=4 less /workloads/a/completion_us",
+        ],
+    ),
+    // The ACKs of `a` wait at host0 behind the strict data of `b`, unless they are given a better queue.
+    (
+        "classes",
+        "b.flows.0.from=host0 b.flows.0.to=host2 b.flows.0.size=4MB nic.queues.1.strict=true",
+        &["nic.ack_priority=6 less /workloads/a/completion_us"],
+    ),
+    (
+        "ring",
+        "",
+        &[
+            "workloads.0.ranks=host[0-2] less flows",
+            "workloads.0.step_time=10us more duration_us",
+            "topology.leaves=3 more flows",
+            "topology.hosts_per_leaf=3 more flows",
+            "topology.uplink.rate=10G more duration_us",
+        ],
+    ),
+    (
+        "ring",
+        "workloads.0.ranks=host[0,2,1,3] topology.spines=1",
+        &["topology.spines=16 less duration_us"],
+    ),
+];
+
+fn base(name: &str) -> Scenario {
+    let flow = |name, dscp, from| {
+        format!(
+            r#"{{ "name": "{name}", "kind": "flows", "dscp": {dscp}, "flows": [{{ "from": "{from}", "to": "host0", "size": "1MB" }}] }}"#
+        )
+    };
+    match name {
+        "lone" => set(&lone("1MB"), "nic.timeout=1ms"),
+        "incast" => incast("4MB"),
+        "paused" => set(
+            &incast("2MB"),
+            "switch.queues.3.ecn.enabled=false switch.buffer.size=4MiB nic.timeout=1ms",
+        ),
+        "classes" => set(
+            &star(3, &[flow("a", 26, "host1"), flow("b", 8, "host2")].join(",")),
+            "nic.dcqcn.enabled=false",
+        ),
+        _ => set(
+            &star(2, r#"{ "kind": "all_reduce", "ranks": "host*", "size": "1MB" }"#),
+            "topology.leaves=2 topology.spines=2",
+        ),
+    }
+}
+
+fn measure(scenario: &Scenario, metric: &str) -> f64 {
+    let result = serde_json::to_value(run(scenario)).unwrap();
+    let places =
+        [result["totals"].get(metric), result["onsets"].get(metric), result.pointer(metric)];
+    places.into_iter().flatten().next().and_then(Value::as_f64).unwrap_or(f64::NAN)
+}
+
+#[test]
+fn each_setting_moves_an_outcome() {
+    let mut failures = Vec::new();
+    for (name, changes, cases) in CASES {
+        let scenario = set(&base(name), changes);
+        for case in *cases {
+            let [change, direction, metric] = case.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{case}")
+            };
+            let (before, after) =
+                (measure(&scenario, metric), measure(&set(&scenario, change), metric));
+            if !(direction != "less" && after > before || direction != "more" && after < before) {
+                failures.push(format!("{case}: from {before} to {after}"));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn telemetry_settings_shape_the_series() {
+    let sandbox = Sandbox::with(&lone("1MB"));
+    let widths = |changes: &str| {
+        sandbox.rocelab(&format!("run s.json --out out --set telemetry.interval=5us {changes}"));
+        let series = sandbox.table("out/series.csv");
+        series
+            .iter()
+            .filter(|row| row["node"] == "host0")
+            .map(|row| number(row, "start_us"))
+            .collect::<Vec<_>>()
+    };
+    // The flow takes 85.4 us.
+    assert_eq!(widths("").len(), 18);
+    assert_eq!(widths("--set telemetry.bins=4"), [0.0, 40.0, 80.0]);
+}
+
+#[test]
+fn no_setting_is_left_out() {
+    // These name things or have a single value. The rest are in the test above, or have their own.
+    let exempt = [
+        "version",
+        "kind",
+        "name",
+        "algorithm",
+        "from",
+        "to",
+        "receiver",
+        "overrides",
+        "expect",
+        "bins",
+        "interval",
+    ];
+    let general = |key: &str| {
+        key.split('.').filter(|part| part.parse::<u8>().is_err()).collect::<Vec<_>>().join(".")
+    };
+    let covered: BTreeSet<String> = CASES
+        .iter()
+        .flat_map(|(_, _, cases)| *cases)
+        .map(|case| general(case.split('=').next().unwrap()))
+        .collect();
+    let mut keys = Vec::new();
+    for name in ["lone", "incast", "ring"] {
+        let full = set(&base(name), "topology.host_link.rate=100G topology.uplink.rate=100G");
+        leaves(&serde_json::from_str(&full.to_json()).unwrap(), "", &mut keys);
+    }
+    let missing: BTreeSet<String> = keys
+        .iter()
+        .map(|key| general(key))
+        .filter(|key| !covered.contains(key) && !exempt.contains(&key.rsplit('.').next().unwrap()))
+        .collect();
+    assert!(keys.len() > 300 && missing.is_empty(), "{missing:?}");
+}

@@ -1,0 +1,118 @@
+//! What the tests share.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use rocelab::results::RunResult;
+use rocelab::{Scenario, Simulation};
+
+pub fn shipped(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(name).with_extension("json")
+}
+
+/// `hosts` 100G hosts on one switch, with 3 m cables.
+pub fn star(hosts: u32, workloads: &str) -> Scenario {
+    let topology = format!(r#"{{ "leaves": 1, "spines": 0, "hosts_per_leaf": {hosts} }}"#);
+    format!(r#"{{ "topology": {topology}, "workloads": [{workloads}] }}"#).parse().unwrap()
+}
+
+pub fn lone(size: &str) -> Scenario {
+    star(
+        2,
+        &format!(
+            r#"{{ "kind": "flows", "flows": [{{ "from": "host0", "to": "host1", "size": "{size}" }}] }}"#
+        ),
+    )
+}
+
+/// Four hosts write `size` each to host0.
+pub fn incast(size: &str) -> Scenario {
+    star(
+        5,
+        &format!(
+            r#"{{ "kind": "incast", "senders": "host[1-4]", "receiver": "host0", "size": "{size}" }}"#
+        ),
+    )
+}
+
+/// Applies `KEY=VALUE` changes that are separated by spaces.
+pub fn set(scenario: &Scenario, changes: &str) -> Scenario {
+    scenario
+        .with_all(changes.split_whitespace().map(|change| change.split_once('=').unwrap()))
+        .unwrap()
+}
+
+pub fn run(scenario: &Scenario) -> RunResult {
+    Simulation::new(scenario).unwrap().run()
+}
+
+#[track_caller]
+pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (found / expected - 1.0).abs() <= tolerance,
+        "{found} is not within {tolerance} of {expected}"
+    );
+}
+
+/// An empty folder to run the program in.
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+pub type Row = HashMap<String, String>;
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With `scenario` in it as `s.json`.
+    pub fn with(scenario: &Scenario) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("s.json", scenario.to_json());
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn table(&self, name: &str) -> Vec<Row> {
+        csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rocelab"));
+        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn rocelab(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+}
+
+pub fn number(row: &Row, column: &str) -> f64 {
+    row[column].parse().unwrap()
+}
