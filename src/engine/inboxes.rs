@@ -89,6 +89,8 @@ impl Inboxes {
             self.push_slowly(node, stamp, packet);
             return true;
         }
+        // Its next cache line was last used windows ago.
+        branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end.wrapping_add(2));
         list.push(Arrival { stamp, packet: *packet });
         if list.len() == 1 {
             self.activate(node, slot);

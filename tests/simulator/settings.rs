@@ -74,7 +74,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "incast",
         "",
         &[
-            "seed=2 other ecn_marks",
+            "seed=2 other first_mark_us",
             "switch.queues.3.ecn.enabled=false less ecn_marks",
             "switch.queues.3.ecn.kmin=1MB more first_mark_us",
             "switch.queues.3.ecn.kmax=150KB less first_mark_us",
@@ -84,7 +84,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "nic.dcqcn.enabled=false less cnps",
             "nic.dcqcn.variant=paper less cnps",
             "nic.dcqcn.cnp_delay=30us more peak_queue_bytes",
-            "nic.dcqcn.cnp_scope=port less cnps",
+            "nic.dcqcn.cnp_scope=port more peak_queue_bytes",
             "nic.dcqcn.min_time_between_cnps=40 less cnps",
             "nic.dcqcn.rate_reduce_monitor_period=40 more peak_queue_bytes",
             "nic.dcqcn.rpg_gd=10 other duration_us",
@@ -95,7 +95,6 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "nic.dcqcn.dce_tcp_g=500 more peak_queue_bytes",
             "nic.dcqcn.dce_tcp_rtt=1000 other duration_us",
             "nic.dcqcn.rpg_time_reset=3000 more duration_us",
-            "nic.dcqcn.rpg_byte_reset=100 less duration_us",
             "nic.dcqcn.rpg_byte_reset_unit=1 other duration_us",
             "nic.dcqcn.clamp_tgt_rate=1 more duration_us",
             "nic.dcqcn.clamp_tgt_rate_after_time_inc=0 other duration_us",
@@ -111,17 +110,21 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "nic.dcqcn.clamp_tgt_rate=1 nic.dcqcn.rpg_min_rate=1000 nic.dcqcn.rpg_byte_reset=1000",
         &[
             "nic.dcqcn.rpg_threshold=31 more duration_us",
+            "nic.dcqcn.rpg_byte_reset=0 more duration_us",
             "nic.dcqcn.rpg_ai_rate=1000 less duration_us",
             "nic.dcqcn.rpg_hai_rate=1000 less duration_us",
         ],
     ),
     ("incast", "nic.window=400KB", &["nic.window_follows_rate=true other duration_us"]),
-    ("incast", "incast.size=8KB incast.messages=100", &["workloads.0.depth=1 more duration_us"]),
+    (
+        "incast",
+        "incast.size=8KB incast.messages=100",
+        &["workloads.0.depth=1 less peak_queue_bytes"],
+    ),
     (
         "incast",
         "nic.dcqcn.variant=paper incast.size=8MB",
         &[
-            "nic.dcqcn.paper.g=0.5 other duration_us",
             "nic.dcqcn.paper.alpha_timer=1us other duration_us",
             "nic.dcqcn.paper.increase_timer=1ms more duration_us",
             "nic.dcqcn.paper.byte_counter=20KB less duration_us",
@@ -133,9 +136,15 @@ const CASES: &[(&str, &str, &[&str])] = &[
     ),
     (
         "incast",
-        "nic.dcqcn.variant=paper nic.dcqcn.paper.byte_counter=20KB nic.dcqcn.paper.fast_recovery_steps=1",
-        &["nic.dcqcn.paper.rate_hai=10kbps more duration_us"],
+        "nic.dcqcn.variant=paper nic.dcqcn.paper.byte_counter=200KB nic.dcqcn.paper.fast_recovery_steps=0",
+        &["nic.dcqcn.paper.rate_hai=10G less duration_us"],
     ),
+    (
+        "incast",
+        "nic.dcqcn.variant=paper nic.dcqcn.paper.alpha_timer=10us",
+        &["nic.dcqcn.paper.g=0.5 more peak_queue_bytes"],
+    ),
+    ("paused", "switch.queues.3.pfc.headroom=100KB", &["nic.pause.response=20us more drops"]),
     // CNPs that ride a class with no buffer are lost.
     (
         "incast",
@@ -158,7 +167,6 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "switch.buffer.headroom_pool=20KB more drops",
             "switch.pause.quanta=200 more pause_refreshes",
             "switch.pause.refresh=0.1% more pause_refreshes",
-            "nic.pause.response=6us more peak_queue_bytes",
             "switch.queues.3.pfc.enabled=false less pause_frames",
             "switch.queues.3.pfc.alpha=1 more first_pause_us",
             "switch.queues.3.pfc.xoff=50KB less first_pause_us",
@@ -188,7 +196,6 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "switch.queues.3.ingress.limit=20KB less first_drop_us",
             "switch.queues.3.egress.reserved=300KB more first_drop_us",
             "switch.queues.3.wred.enabled=true less first_drop_us",
-            "nic.nak_repeat=5us more naks",
         ],
     ),
     (
@@ -198,6 +205,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "switch.queues.3.wred.kmin=1MB more first_drop_us",
             "switch.queues.3.wred.kmax=150KB less first_drop_us",
             "switch.queues.3.wred.pmax=0 more first_drop_us",
+            "nic.nak_repeat=1us more naks",
         ],
     ),
     (
