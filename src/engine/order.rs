@@ -38,35 +38,36 @@ impl Order {
         end: Time,
     ) -> impl Iterator<Item = &'a Arrival> {
         let origin = Stamp::at(start).0;
-        self.keys.clear();
-        self.keys.extend(
-            inbox
-                .iter()
-                .enumerate()
-                .map(|(index, arrival)| (arrival.stamp.0 - origin) << INDEX_BITS | index as u64),
-        );
-        self.sort();
+        let key = |(index, arrival): (usize, &Arrival)| {
+            (arrival.stamp.0 - origin) << INDEX_BITS | index as u64
+        };
+        self.sort(inbox.iter().enumerate().map(key));
         while self.keys.pop_if(|key| offset(*key) >= (end - start).as_ps()).is_some() {}
         self.keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
     }
 
     /// Arrivals spread over a window, so counting them into bins of time leaves little to do.
-    fn sort(&mut self) {
-        let count = self.keys.len();
+    #[inline(never)]
+    fn sort(&mut self, keys: impl ExactSizeIterator<Item = u64>) {
+        let count = keys.len();
+        self.keys.clear();
         if count < 16 {
+            self.keys.extend(keys);
             return self.keys.sort_unstable();
         }
-        let used = (2 * count).min(MOST_BINS);
+        let used = (count + count / 2).min(MOST_BINS);
         let scale = self.scale * used as u64;
         let bin = |key: u64| ((offset(key) * scale) >> 32) as usize % MOST_BINS;
-        self.bins[..used].fill(0);
-        self.keys.iter().for_each(|&key| self.bins[bin(key)] += 1);
-        self.bins[..used].iter_mut().fold(0, |before, bin| before + std::mem::replace(bin, before));
+        let bins = &mut *self.bins;
+        bins[..used].fill(0);
+        self.keys.extend(keys.inspect(|&key| bins[bin(key)] += 1));
+        bins[..used].iter_mut().fold(0, |before, bin| before + std::mem::replace(bin, before));
         self.sorted.resize(count, 0);
+        let sorted = &mut self.sorted[..];
         for &key in &self.keys {
-            let place = &mut self.bins[bin(key)];
-            self.sorted[*place as usize] = key;
-            *place += 1;
+            let bin = &mut bins[bin(key)];
+            let place = *bin;
+            (sorted[place as usize], *bin) = (key, place + 1);
         }
         std::mem::swap(&mut self.keys, &mut self.sorted);
         finish(&mut self.keys);

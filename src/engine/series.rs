@@ -27,8 +27,9 @@ impl Series {
             );
             return Err(Error::new("telemetry.bins", cause, "use fewer bins"));
         }
+        // Few runs end at their bound, and each doubling costs half as many readings again.
         let auto_width =
-            Time::from_ns(125) * (at_least.as_ps() / 125_000 / bins as u64).next_power_of_two();
+            Time::from_ns(125) * (at_least.as_ps() / 62_500 / bins as u64).next_power_of_two();
         let width = document.telemetry.interval.0.map_or(auto_width, |given| given.0);
         if width == Time::ZERO {
             return Err(Error::new(

@@ -24,13 +24,16 @@ pub(crate) struct RouteTable {
     by_leaf: Arc<[Route]>,
     /// `NO_ROUTE`, every port in order, and then the ports of each distinct ECMP group.
     members: Arc<[PortId]>,
+    /// The distance to each leaf.
+    hops: Arc<[u16]>,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct Route {
     first: u32,
     choices: u16,
-    hops: u16,
+    /// All ones for the switch's own hosts, and otherwise zero.
+    own: u16,
 }
 
 impl RouteTable {
@@ -41,9 +44,9 @@ impl RouteTable {
     #[inline(always)]
     pub fn port(&self, to: Address, flow_hash: u32) -> PortId {
         let route = self.by_leaf[usize::from(to.leaf)];
-        let own = u32::from(to.port) * u32::from(route.hops == 0);
-        self.members
-            [(route.first + own + hash::choose(flow_hash, self.salt, route.choices)) as usize]
+        let own = u32::from(to.port & route.own);
+        let member = route.first + own + hash::choose(flow_hash, self.salt, route.choices);
+        self.members[member as usize]
     }
 }
 
@@ -51,13 +54,14 @@ impl RouteTable {
 struct Draft {
     by_leaf: Vec<Route>,
     members: Vec<PortId>,
+    hops: Vec<u16>,
     groups: HashMap<Vec<PortId>, u32>,
 }
 
 impl Draft {
     fn new(ports: usize) -> Self {
         let members = std::iter::once(RouteTable::NO_ROUTE).chain(0..ports as PortId).collect();
-        Self { by_leaf: Vec::new(), members, groups: HashMap::new() }
+        Self { by_leaf: Vec::new(), members, hops: Vec::new(), groups: HashMap::new() }
     }
 
     fn add(&mut self, group: &[PortId], hops: u16) {
@@ -70,7 +74,12 @@ impl Draft {
                 (self.members.len() - group.len()) as u32
             }
         };
-        self.by_leaf.push(Route { first, choices: group.len() as u16, hops });
+        self.by_leaf.push(Route {
+            first,
+            choices: group.len() as u16,
+            own: if hops == 0 { u16::MAX } else { 0 },
+        });
+        self.hops.push(hops);
     }
 }
 
@@ -117,6 +126,7 @@ impl Routes {
             salt: hash::mix(seed, Purpose::SwitchSalt, &[switch.into()]) | 1,
             by_leaf: draft.by_leaf.into(),
             members: draft.members.into(),
+            hops: draft.hops.into(),
         };
         Self { first_switch, tables: topology.switches().zip(tables).map(table).collect(), leaf_of }
     }
@@ -144,7 +154,7 @@ impl Routes {
             return ((first.peer, first.peer_port) == to).then_some(1);
         }
         let leaf = self.address(topology, to.0, to.1)?.leaf;
-        let hops = self.table(first.peer).by_leaf[usize::from(leaf)].hops;
+        let hops = self.table(first.peer).hops[usize::from(leaf)];
         (hops != UNREACHABLE).then(|| hops + 2)
     }
 

@@ -351,3 +351,12 @@ fn no_setting_is_left_out() {
         .collect();
     assert!(keys.len() > 300 && missing.is_empty(), "{missing:?}");
 }
+
+#[test]
+fn the_manual_lists_every_setting() {
+    let (manual, mut keys) = (include_str!("../../docs/settings.md"), Vec::new());
+    leaves(&serde_json::from_str(&lone("1").to_json()).unwrap(), "", &mut keys);
+    for key in keys.iter().filter(|key| key.starts_with("switch.") || key.starts_with("nic.")) {
+        assert!(manual.contains(&format!("{}`", key.rsplit('.').next().unwrap())), "{key}");
+    }
+}

@@ -63,6 +63,7 @@ pub(crate) struct Counts {
     pub delivered_bytes: u64,
     pub cnps: u64,
     pub timeouts: u64,
+    drops: u64,
 }
 
 /// What is in line on one priority. CNPs go first, then ACKs, and senders take a packet each in turn.
@@ -224,11 +225,7 @@ impl Nic {
     }
 
     pub(super) fn reading(&self, now: Time) -> Reading {
-        Reading {
-            cnps: self.counts.cnps,
-            drops: self.rarely.drops.total(),
-            ..self.mac.reading(now)
-        }
+        Reading { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
     }
 
     pub(super) fn counters(&self) -> PortCounters {

@@ -38,11 +38,7 @@ impl Nic {
     #[inline(always)]
     fn on_data(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
-            self.rarely.drops.record(
-                now,
-                self.rules.classifier.priority(packet.marking),
-                DropReason::Mtu,
-            );
+            self.discard(now, self.rules.classifier.priority(packet.marking), DropReason::Mtu);
             return None;
         }
         if packet.has(Packet::MARKED) && self.rules.dcqcn {
@@ -73,6 +69,12 @@ impl Nic {
         lane
     }
 
+    #[cold]
+    fn discard(&mut self, now: Time, priority: usize, reason: DropReason) {
+        self.counts.drops += 1;
+        self.rarely.drops.record(now, priority, reason);
+    }
+
     #[inline(never)]
     fn notify(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
@@ -92,14 +94,13 @@ impl Nic {
 
     #[inline(never)]
     fn store(&mut self, now: Time, packet: &Packet) {
-        let (priority, levels) =
-            (self.rules.classifier.priority(packet.marking), &self.rules.receive);
-        let stored = self.rarely.inbound.store(now, *packet, priority, levels);
+        let priority = self.rules.classifier.priority(packet.marking);
+        let stored = self.rarely.inbound.store(now, *packet, priority, &self.rules.receive);
         if !stored {
-            self.rarely.drops.record(now, priority, DropReason::ReceiveBuffer);
+            self.discard(now, priority, DropReason::ReceiveBuffer);
         }
         let held = self.rarely.inbound.held[priority];
-        let at_xoff = held > 0 && (held >= levels.xoff[priority] || !stored);
+        let at_xoff = held > 0 && (held >= self.rules.receive.xoff[priority] || !stored);
         if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.holds(priority) {
             self.mac.hold(priority, None);
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Port, Switch, strikes};
+use super::{MOST_SLICES, Port, Switch, strikes};
 use crate::device::{Output, Packet, Stamp};
 use crate::topology::PortId;
 use crate::units::Time;
@@ -125,7 +125,7 @@ impl Switch {
         port.mac.transmit(now, packet, out);
 
         let ingress = &mut self.ports[from];
-        self.slices[usize::from(ingress.slice) % self.slices.len()]
+        self.slices[usize::from(ingress.slice) % MOST_SLICES]
             .release(&mut ingress.lanes[priority].group, cells);
         if ingress.mac.holds(priority) {
             self.consider_resume(now, from, priority, out);

@@ -1,7 +1,7 @@
 //! A frame's way into a switch: classification, routing, admission and pausing.
 
 use super::pools::Room;
-use super::{Switch, strikes};
+use super::{MOST_SLICES, Switch, strikes};
 use crate::device::{DropReason, Kind, Output, Packet};
 use crate::topology::PortId;
 use crate::units::Time;
@@ -27,34 +27,47 @@ impl Switch {
         if packet.kind == Kind::Pfc {
             return self.on_pfc(now, from, packet, out);
         }
-        let ingress = &self.ports[from];
-        let classifier = self.classifier.as_ref().unwrap_or_else(|| &ingress.rules.classifier);
-        let (priority, cells) = (classifier.priority(packet.marking), self.cells.of(packet.frame));
+        let classifier =
+            self.classifier.as_ref().unwrap_or_else(|| &self.ports[from].rules.classifier);
+        let priority = classifier.priority(packet.marking);
         let to = usize::from(self.routes.port(packet.to, packet.hash));
-        let slice = usize::from(ingress.slice) % self.slices.len();
         let calm = packet.frame <= self.safe_frame
-            && self
-                .calm
-                .holds(&self.slices[slice], ingress.lanes[priority].group.held.cells + cells);
-        let egress = self.ports.get_mut(to).filter(|egress| {
-            let queue = &egress.lanes[priority].queue;
-            calm && queue.depth.cells < queue.judged_from
-        });
-        let Some(egress) = egress else {
-            return self.admit(now, Hop { from, to, priority, cells }, packet, out);
+            && (self.egress_pool.used < self.all_calm_below
+                || self.is_calm(from, priority, packet));
+        let egress = match self.ports.get_mut(to) {
+            Some(egress) if calm && egress.lanes[priority].queue.is_calm() => egress,
+            _ => {
+                return self.admit(
+                    now,
+                    Hop { from, to, priority, cells: self.cells.of(packet.frame) },
+                    packet,
+                    out,
+                );
+            }
         };
         if egress.is_idle(now, priority) {
             return egress.mac.transmit(now, packet, out);
         }
+        let cells = self.cells.of(packet.frame);
         self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
         egress.enqueue(priority, &mut self.memory, packet, from, cells);
         self.timers.expect(egress, to);
         let ingress = &mut self.ports[from];
         let group = &mut ingress.lanes[priority].group;
-        self.slices[slice].shared.charge(&mut group.held, cells);
+        let slice = &mut self.slices[usize::from(ingress.slice) % MOST_SLICES];
+        slice.shared.charge(&mut group.held, cells);
         if group.held.cells > group.peak {
-            self.slices[slice].measure(group, &ingress.rules.queues[priority]);
+            slice.measure(group, &ingress.rules.queues[priority]);
+            let peak = group.peak;
+            self.note_peak(peak);
         }
+    }
+
+    #[inline]
+    fn is_calm(&self, from: usize, priority: usize, packet: &Packet) -> bool {
+        let ingress = &self.ports[from];
+        let cells = ingress.lanes[priority].group.held.cells + self.cells.of(packet.frame);
+        self.calm.holds(&self.slices[usize::from(ingress.slice)], cells)
     }
 
     #[inline(never)]
@@ -101,6 +114,7 @@ impl Switch {
         ) {
             self.pause(now, from, priority, out);
         }
+        self.note_peak(self.ports[from].lanes[priority].group.peak);
         self.offer(now, to, out);
     }
 

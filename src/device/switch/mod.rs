@@ -23,6 +23,8 @@ use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{NodeId, PortId, RouteTable};
 use crate::units::Time;
 
+const MOST_SLICES: usize = 16;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Switch {
     timers: Timers,
@@ -32,10 +34,16 @@ pub(crate) struct Switch {
     /// The largest frame that fits the MTU of every port.
     safe_frame: u16,
     calm: Calm,
+    /// While the egress pool holds less than this, every group is calm and none need be looked at.
+    /// It follows from the most that any group has held, and from the egress queues' reservations.
+    all_calm_below: u32,
+    highest_peak: u32,
+    egress_reserved: u32,
+    slice_count: usize,
     /// The classifier of every port, if they agree.
     classifier: Option<Classifier>,
     /// As many as there can be. The unused ones are empty.
-    slices: [Slice; 16],
+    slices: [Slice; MOST_SLICES],
     egress_pool: Pool,
     memory: Memory,
     random: Random,
@@ -104,6 +112,10 @@ impl Switch {
             cells: Cells::new(&plan.buffer),
             safe_frame: 0,
             calm: Calm::default(),
+            all_calm_below: 0,
+            highest_peak: 0,
+            egress_reserved: 0,
+            slice_count: plan.buffer.ingress_pools.len(),
             classifier: None,
             slices: Default::default(),
             egress_pool: Pool::default(),
@@ -142,6 +154,22 @@ impl Switch {
                 self.egress_pool.used += queue.depth.shared();
             }
         }
+        self.egress_reserved = plan
+            .ports
+            .iter()
+            .flat_map(|port| &port.queues)
+            .map(|queue| queue.egress.reserved)
+            .sum();
+        self.note_peak(0);
+    }
+
+    /// Takes in that a group has held `cells`.
+    fn note_peak(&mut self, cells: u32) {
+        self.highest_peak = self.highest_peak.max(cells);
+        let most = self.highest_peak + self.cells.of(self.safe_frame);
+        let below =
+            self.slices[..self.slice_count].iter().map(|slice| self.calm.below(slice, most)).min();
+        self.all_calm_below = below.unwrap_or(0).saturating_sub(self.egress_reserved);
     }
 
     pub(super) fn reconfigure(

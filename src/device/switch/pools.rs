@@ -98,6 +98,12 @@ impl Calm {
         Self { factor: 2 * u64::from(PROBE.div_ceil(share.max(1))) + 1, most: most / 2 }
     }
 
+    /// The shared cells in use short of which any group that holds at most `cells` is calm.
+    pub fn below(&self, slice: &Slice, cells: u32) -> u32 {
+        let spare = u64::from(slice.shared.size).saturating_sub(u64::from(cells) * self.factor);
+        if cells <= self.most { spare as u32 } else { 0 }
+    }
+
     #[inline(always)]
     pub fn holds(&self, slice: &Slice, cells: u32) -> bool {
         cells <= self.most

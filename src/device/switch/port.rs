@@ -67,6 +67,13 @@ pub(super) struct Queue {
     pub marked_above: u32,
 }
 
+impl Queue {
+    #[inline(always)]
+    pub fn is_calm(&self) -> bool {
+        self.depth.cells < self.judged_from
+    }
+}
+
 /// What an uncongested port does not touch.
 #[derive(Debug, Clone)]
 pub(super) struct Rarely {
