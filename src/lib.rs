@@ -28,6 +28,7 @@ mod analysis;
 pub mod cli;
 mod device;
 mod engine;
+mod experiment;
 mod fabric;
 mod report;
 pub mod results;
@@ -36,5 +37,5 @@ mod topology;
 mod traffic;
 pub mod units;
 
-pub use engine::{Progress, Simulation};
+pub use experiment::{Progress, Simulation};
 pub use scenario::{Error, Scenario};

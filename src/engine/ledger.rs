@@ -9,7 +9,7 @@ use crate::units::Time;
 
 /// A flow beside the time that it would take alone.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Judged {
+pub(crate) struct Judged {
     pub flow: FlowEnd,
     pub ideal: Time,
 }
@@ -38,7 +38,7 @@ impl Judged {
 
 /// One workload's flows.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Account {
+pub(crate) struct Account {
     pub completed: u64,
     pub last_end: Time,
     pub fct: Distribution,
@@ -55,7 +55,7 @@ impl Account {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     pub completed: u64,
     /// By workload, up to the last that has had a flow end here.
     pub accounts: Vec<Account>,

@@ -12,14 +12,15 @@ mod reference;
 mod run;
 mod series;
 mod shard;
-mod simulation;
+
 mod stuck;
 mod windowed;
 
 use std::sync::Arc;
 
 use ledger::Ledger;
-pub use simulation::{Progress, Simulation};
+pub(crate) use run::Run;
+pub(crate) use windowed::{Tuning, Windowed};
 
 use crate::device::Node;
 use crate::fabric::Fabric;
@@ -29,14 +30,14 @@ use crate::units::Time;
 
 /// What is being simulated.
 #[derive(Debug, Clone)]
-struct Model {
-    fabric: Arc<Fabric>,
-    program: Arc<Program>,
+pub(crate) struct Model {
+    pub fabric: Arc<Fabric>,
+    pub program: Arc<Program>,
 }
 
 /// Delivers events in one total order: by time, a node's timers before its arrivals, then by
 /// port, and a PFC frame before any other. Nothing else about a scheduler shows in the results.
-trait Scheduler {
+pub(crate) trait Scheduler {
     /// Runs events before `until`, and returns the time before which all have run. That is less
     /// than `until` only if it stopped to let its caller look up.
     fn advance(&mut self, until: Time, model: &Model) -> Time;

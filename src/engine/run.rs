@@ -12,7 +12,7 @@ use crate::traffic::Program;
 use crate::units::Time;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Complete,
     Stuck,
     /// At the scenario's `stop`, or at the longest run.
@@ -20,7 +20,7 @@ pub(super) enum Ending {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Run<S> {
+pub(crate) struct Run<S> {
     pub scheduler: S,
     pub model: Model,
     pub now: Time,

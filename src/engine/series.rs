@@ -5,7 +5,7 @@ use crate::scenario::{Document, Error, limits};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
-pub(super) struct Series {
+pub(crate) struct Series {
     ports: usize,
     most_bins: usize,
     pub width: Time,

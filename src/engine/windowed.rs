@@ -20,7 +20,7 @@ use crate::units::Time;
 
 /// Choices that change the speed and never the result.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Tuning {
+pub(crate) struct Tuning {
     pub threads: usize,
     /// Windows are no longer than this.
     pub window: Time,
@@ -38,7 +38,7 @@ impl Tuning {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Windowed {
+pub(crate) struct Windowed {
     shards: Vec<Shard>,
     places: Arc<[Place]>,
     /// The side of each node, if there are two.

@@ -12,7 +12,7 @@ use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
     /// The result so far, without expectations.
-    pub(in crate::engine) fn result(&self) -> RunResult {
+    pub(crate) fn result(&self) -> RunResult {
         let workloads = self.workloads();
         let mut totals = self.counter_totals();
         for workload in workloads.values() {

@@ -2,15 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use super::run::Run;
-use super::windowed::{Tuning, Windowed};
+use crate::analysis::Expectations;
+use crate::engine::{Run, Tuning, Windowed};
 use crate::fabric::Fabric;
 use crate::results::tables::{FlowRow, PauseRow, PortRow, SeriesRow};
 use crate::results::{RunResult, Status};
 use crate::scenario::{Error, Scenario};
 use crate::units::Time;
-
-use crate::analysis::Expectations;
 
 /// A scenario being simulated. Clone it to branch: the copies go on independently.
 ///

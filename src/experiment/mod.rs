@@ -1,0 +1,5 @@
+//! Running scenarios and judging them.
+
+mod simulation;
+
+pub use simulation::{Progress, Simulation};
