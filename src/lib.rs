@@ -30,6 +30,7 @@ mod device;
 mod engine;
 mod experiment;
 mod fabric;
+mod interop;
 mod report;
 pub mod results;
 mod scenario;

@@ -123,6 +123,7 @@ impl Condition {
 /// A plain number, or a quantity converted to the unit that the key's name ends in.
 fn number(text: &str, keys: &[String]) -> Result<f64, Error> {
     let unit = |suffix| keys.iter().rev().take(2).any(|key| key.ends_with(suffix));
+    let text = text.strip_suffix("GB/s").filter(|_| unit("_gbytes_s")).unwrap_or(text).trim();
     let converted = match text.parse::<f64>() {
         Ok(number) if number.is_finite() => Ok(number),
         _ if unit("_us") => text.parse().map(Time::as_us),

@@ -23,14 +23,7 @@ pub(super) struct Input {
 impl Input {
     pub fn load(&self) -> Result<Scenario, Failure> {
         let mut draft = Draft::read(&self.scenario)?;
-        for change in &self.set {
-            let malformed = || {
-                Failure::new(
-                    format!("`--set {change}` has no value"),
-                    "write it like --set nic.mtu=1500",
-                )
-            };
-            let (key, value) = change.split_once('=').ok_or_else(malformed)?;
+        for (key, value) in changes(&self.set)? {
             draft.set(key, value)?;
         }
         if let Some(seed) = self.seed {
@@ -38,4 +31,12 @@ impl Input {
         }
         Ok(draft.finish()?)
     }
+}
+
+/// The keys and values of `--set` flags.
+pub(super) fn changes(flags: &[String]) -> Result<Vec<(&str, &str)>, Failure> {
+    let malformed = |flag| {
+        Failure::new(format!("`--set {flag}` has no value"), "write it like --set nic.mtu=1500")
+    };
+    flags.iter().map(|flag| flag.split_once('=').ok_or_else(|| malformed(flag))).collect()
 }

@@ -2,9 +2,11 @@
 
 mod failure;
 mod files;
+mod import;
 mod init;
 mod input;
 mod run;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -29,6 +31,10 @@ struct Cli {
 enum Command {
     /// Simulate a scenario and summarise what happened
     Run(run::Arguments),
+    /// Check the model against closed forms, ns-3 and published hardware figures
+    Validate(validate::Arguments),
+    /// Turn another simulator's files into a scenario
+    Import(import::Arguments),
     /// Write a commented scenario to start from
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
@@ -46,6 +52,8 @@ enum Verdict {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Validate(arguments) => validate::validate(&arguments),
+        Command::Import(arguments) => import::import(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {
             files::print(&format!("{:#}\n", Scenario::schema())).map(|()| Verdict::Passed)

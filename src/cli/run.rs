@@ -12,7 +12,7 @@ use super::files::{self, Folder};
 use super::input::Input;
 use super::{Failure, Verdict};
 use crate::results::RunResult;
-use crate::units::Time;
+use crate::units::{Bytes, Time};
 use crate::{Progress, Simulation, report};
 
 #[derive(Debug, Args)]
@@ -28,18 +28,46 @@ pub(super) struct Arguments {
     /// Print the result as JSON in place of the summary
     #[arg(long)]
     json: bool,
+    /// List the assumed device values that the run relied on
+    #[arg(long)]
+    assumed: bool,
+    /// Capture a port's link, by number or neighbour (leaf0:3, leaf0:host3), to NODE_PORT.pcap in --out or here
+    #[arg(long, value_name = "NODE:PORT")]
+    pcap: Vec<String>,
+    /// The most that each capture may hold
+    #[arg(long, value_name = "SIZE", default_value = "64MB")]
+    pcap_size: Bytes,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let scenario = arguments.input.load()?;
     let mut simulation =
         Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
-    let folder = arguments.out.as_deref().map(Folder::create).transpose()?;
+    let links = simulation.tap(&arguments.pcap, arguments.pcap_size)?;
+    let here = (!links.is_empty()).then_some("".as_ref());
+    let mut folder = arguments.out.as_deref().or(here).map(Folder::create).transpose()?;
     let result = simulate(&mut simulation);
     let json = format!("{:#}\n", crate::scenario::json(&result));
-    let printed =
-        files::print(&if arguments.json { json.clone() } else { report::summary(&result) });
-    if let Some(mut folder) = folder {
+    let assumed = if arguments.assumed { report::assumed(&result) } else { String::new() };
+    let printed = files::print(&if arguments.json {
+        json.clone()
+    } else {
+        report::summary(&result) + &assumed
+    });
+    for &link in &links {
+        let (name, mut whole) = (simulation.capture_name(link), true);
+        let folder = folder.as_mut().expect("made for the captures");
+        folder.add(&name, |file| {
+            simulation.write_capture(link, arguments.pcap_size, file).map(|all| whole = all)
+        })?;
+        if !whole {
+            files::note(&format!(
+                "warning: {name} ends early, at its --pcap-size of {}",
+                arguments.pcap_size
+            ));
+        }
+    }
+    if let Some(folder) = folder.as_mut().filter(|_| arguments.out.is_some()) {
         // Not `scenario.json`, which may be the user's own file if `--out` is its folder.
         folder.add_text("scenario.resolved.json", &scenario.to_json())?;
         folder.add_csv("flows.csv", simulation.flow_rows())?;
@@ -47,8 +75,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         folder.add_csv("series.csv", simulation.series_rows())?;
         folder.add_csv("pauses.csv", simulation.pause_rows())?;
         folder.add_text("result.json", &json)?;
-        folder.commit()?;
     }
+    folder.map_or(Ok(()), Folder::commit)?;
     printed.map(|()| if result.passed() { Verdict::Passed } else { Verdict::Failed })
 }
 

@@ -6,6 +6,7 @@ use crate::units::Time;
 pub(crate) enum DropReason {
     Mtu,
     NoRoute,
+    LinkError,
     HeadroomFull,
     IngressLimit,
     EgressLimit,
@@ -18,6 +19,7 @@ impl DropReason {
         match self {
             Self::Mtu => "mtu_exceeded",
             Self::NoRoute => "no_route",
+            Self::LinkError => "link_error",
             Self::HeadroomFull => "headroom_full",
             Self::IngressLimit => "ingress_limit",
             Self::EgressLimit => "egress_limit",

@@ -13,7 +13,7 @@ use crate::units::Time;
 #[derive(Debug, Clone)]
 pub(crate) struct Host {
     pub nics: Vec<Nic>,
-    lanes: Lanes,
+    pub(super) lanes: Lanes,
 }
 
 /// A host taking events. With an array of one for `N`, the choice among NICs compiles to nothing.
@@ -88,6 +88,16 @@ impl Host {
     /// Whether it will do more without first hearing from anyone.
     pub fn has_initiative(&self) -> bool {
         self.lanes.wake != Time::NEVER || self.nics.iter().any(Nic::has_initiative)
+    }
+
+    /// When the first of its lanes that wait on the clock goes on.
+    pub fn asleep_until(&self) -> Option<Time> {
+        self.lanes.wake.finite()
+    }
+
+    /// The triggers that its lanes wait for.
+    pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
+        self.lanes.awaited_triggers()
     }
 
     /// The connections on which its lanes wait to receive.

@@ -1,7 +1,7 @@
 //! Runs one host's lanes of the traffic program on its NICs.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use super::Output;
@@ -12,7 +12,7 @@ use crate::units::Time;
 /// Lanes are numbered within their host.
 #[derive(Debug, Clone)]
 pub(super) struct Lanes {
-    /// The soonest of those asleep.
+    /// The soonest alarm.
     pub wake: Time,
     state: Box<State>,
 }
@@ -21,8 +21,23 @@ pub(super) struct Lanes {
 struct State {
     program: Arc<Program>,
     cursors: Vec<Cursor>,
-    /// Those that have yet to start, or are computing.
-    asleep: BinaryHeap<Reverse<(Time, u32)>>,
+    asleep: BinaryHeap<Reverse<(Time, Alarm)>>,
+    triggers: BTreeMap<u32, Trigger>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Alarm {
+    /// A signal of this trigger arrives.
+    Signal(u32),
+    /// This lane starts, or has finished computing.
+    Lane(u32),
+}
+
+#[derive(Debug, Clone, Default)]
+struct Trigger {
+    signals: u32,
+    /// Lanes by the count that they wait for.
+    waiting: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -40,14 +55,18 @@ impl Cursor {
 
 impl Lanes {
     pub fn new(program: &Arc<Program>) -> Self {
-        let state =
-            State { program: Arc::clone(program), cursors: Vec::new(), asleep: BinaryHeap::new() };
+        let state = State {
+            program: Arc::clone(program),
+            cursors: Vec::new(),
+            asleep: BinaryHeap::new(),
+            triggers: BTreeMap::new(),
+        };
         Self { wake: Time::NEVER, state: Box::new(state) }
     }
 
     pub fn add(&mut self, lane: u32, start: Time) {
         self.state.cursors.push(Cursor { lane, step: 0 });
-        self.sleep(self.state.cursors.len() as u32 - 1, start);
+        self.set(start, Alarm::Lane(self.state.cursors.len() as u32 - 1));
     }
 
     /// The connection on which a lane waits to receive.
@@ -58,22 +77,47 @@ impl Lanes {
         }
     }
 
-    fn sleep(&mut self, lane: u32, until: Time) {
-        self.state.asleep.push(Reverse((until, lane)));
-        self.wake = self.wake.min(until);
+    pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
+        self.state
+            .triggers
+            .iter()
+            .filter(|(_, trigger)| !trigger.waiting.is_empty())
+            .map(|(&id, _)| id)
+    }
+
+    pub fn signal(&mut self, time: Time, trigger: u32) {
+        self.set(time, Alarm::Signal(trigger));
+    }
+
+    fn set(&mut self, time: Time, alarm: Alarm) {
+        self.state.asleep.push(Reverse((time, alarm)));
+        self.wake = self.wake.min(time);
     }
 
     #[inline(never)]
     pub fn on_timer(&mut self, now: Time, nics: &mut [Nic], out: &mut impl Output) {
-        let Some(Reverse((_, lane))) = self.state.asleep.pop() else { return };
-        self.wake = self.state.asleep.peek().map_or(Time::NEVER, |next| next.0.0);
-        self.run(now, lane, nics, out);
+        let State { asleep, triggers, .. } = &mut *self.state;
+        let alarm = asleep.pop().map(|Reverse((_, alarm))| alarm);
+        if let Some(Alarm::Signal(id)) = alarm {
+            let trigger = triggers.entry(id).or_default();
+            trigger.signals += 1;
+            while let Some(&Reverse((_, lane))) =
+                trigger.waiting.peek().filter(|next| next.0.0 <= trigger.signals)
+            {
+                trigger.waiting.pop();
+                asleep.push(Reverse((now, Alarm::Lane(lane))));
+            }
+        }
+        self.wake = asleep.peek().map_or(Time::NEVER, |next| next.0.0);
+        if let Some(Alarm::Lane(lane)) = alarm {
+            self.run(now, lane, nics, out);
+        }
     }
 
     /// Takes a lane's steps until one of them has to wait.
     #[inline(never)]
     pub fn run(&mut self, now: Time, lane: u32, nics: &mut [Nic], out: &mut impl Output) {
-        let State { program, cursors, .. } = &mut *self.state;
+        let State { program, cursors, triggers, .. } = &mut *self.state;
         let cursor = &mut cursors[lane as usize];
         while let Some(step) = cursor.step(program) {
             match step {
@@ -92,10 +136,16 @@ impl Lanes {
                     }
                     responder.arrived -= 1;
                 }
+                Step::Await { trigger, count } => {
+                    let trigger = triggers.entry(trigger).or_default();
+                    if trigger.signals < count {
+                        return trigger.waiting.push(Reverse((count, lane)));
+                    }
+                }
                 Step::Compute(Time::ZERO) => {}
                 Step::Compute(time) => {
                     cursor.step += 1;
-                    return self.sleep(lane, now + time);
+                    return self.set(now + time, Alarm::Lane(lane));
                 }
             }
             cursor.step += 1;

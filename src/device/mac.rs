@@ -19,7 +19,7 @@ pub(crate) struct Mac {
 
     pub data_packets: u64,
     /// The mailbox of the node at the other end.
-    peer: u32,
+    pub(super) peer: u32,
     /// A bit for each priority that the peer has paused.
     pub paused: u8,
     /// A bit for each priority that the next PFC frame must speak of.
@@ -39,7 +39,9 @@ pub(crate) struct Pfc {
     /// `Mac::holding` as the peer was last told it.
     told: u8,
     refresh_at: Time,
-    frames: u64,
+    /// `Mac::wire_bytes` after its last PFC frame, and when the last other frame before that ended.
+    wire_bytes: u64,
+    traffic_until: Time,
     pub starts: u64,
     pub refreshes: u64,
     pub resumes: u64,
@@ -96,7 +98,8 @@ impl Mac {
                 flight: Stamp::new(cable.pause_flight, cable.peer_port, true),
                 told: 0,
                 refresh_at: Time::NEVER,
-                frames: 0,
+                wire_bytes: 0,
+                traffic_until: Time::ZERO,
                 starts: 0,
                 refreshes: 0,
                 resumes: 0,
@@ -145,6 +148,8 @@ impl Mac {
     /// Sends the frame that is due. The transmitter must be free.
     #[inline(never)]
     pub(super) fn send_pfc(&mut self, now: Time, rules: &PauseRules, out: &mut impl Output) {
+        self.pfc.traffic_until = self.traffic_until();
+        self.pfc.wire_bytes = self.wire_bytes + u64::from(wire::PFC_FRAME + wire::GAP);
         let (xoff, xon, pfc) = (self.due & self.holding, self.due & !self.holding, &mut *self.pfc);
         for priority in priorities(xoff & !pfc.told) {
             pfc.of(priority).told_since = now;
@@ -157,7 +162,7 @@ impl Mac {
             pfc.resumes += 1;
         }
         pfc.refreshes += u64::from((xoff & pfc.told).count_ones());
-        pfc.frames += 1;
+
         pfc.told = self.holding;
         pfc.refresh_at = match self.holding {
             0 => Time::NEVER,
@@ -230,11 +235,13 @@ impl Mac {
         reading
     }
 
-    /// The bytes that it has put on the wire, PFC apart.
-    pub fn traffic_bytes(&self) -> u64 {
-        self.wire_bytes
-            - if self.pfc_used { self.pfc.frames } else { 0 }
-                * u64::from(wire::PFC_FRAME + wire::GAP)
+    /// When the last frame that was not PFC ended.
+    pub fn traffic_until(&self) -> Time {
+        if self.wire_bytes == self.pfc.wire_bytes {
+            self.pfc.traffic_until
+        } else {
+            self.busy_until
+        }
     }
 
     /// The pauses that it asked for, with any still in force ending at `now`.

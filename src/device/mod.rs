@@ -18,8 +18,7 @@ pub(crate) use host::Host;
 pub(crate) use mac::Mac;
 pub(crate) use nic::FlowEnd;
 use nic::Nic;
-use packet::Kind;
-pub(crate) use packet::Packet;
+pub(crate) use packet::{Kind, Packet, PfcFrame};
 pub(crate) use switch::Switch;
 
 use crate::fabric::Fabric;
@@ -123,6 +122,22 @@ impl Node {
         match self {
             Self::Host(host) => host.nic(port).mac(),
             Self::Switch(switch) => switch.mac(port),
+        }
+    }
+
+    /// Makes a port send to another mailbox, and returns the one that it had.
+    pub fn redirect(&mut self, port: PortId, mailbox: u32) -> u32 {
+        let mac = match self {
+            Self::Host(host) => &mut host.nics[usize::from(port)].mac,
+            Self::Switch(switch) => switch.mac_mut(port),
+        };
+        std::mem::replace(&mut mac.peer, mailbox)
+    }
+
+    /// Tells a host that a trigger will be signalled to it at `time`.
+    pub fn signal(&mut self, time: Time, trigger: u32) {
+        if let Self::Host(host) = self {
+            host.lanes.signal(time, trigger);
         }
     }
 

@@ -36,6 +36,8 @@ impl Packet {
     pub const MARKED: u8 = 1 << 1;
     pub const ACK_REQUEST: u8 = 1 << 2;
     pub const IMMEDIATE: u8 = 1 << 3;
+    /// On an ACK, where marks are reported that way.
+    pub const ECHO: u8 = 1 << 4;
 
     #[inline]
     pub fn has(&self, flag: u8) -> bool {

@@ -57,6 +57,7 @@ impl Account {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Ledger {
     pub completed: u64,
+    pub last_end: Time,
     /// By workload, up to the last that has had a flow end here.
     pub accounts: Vec<Account>,
     pub listed: Vec<Judged>,
@@ -80,7 +81,7 @@ impl Ledger {
         account.last_end = account.last_end.max(flow.end);
         account.fct.record(judged.fct().as_ps());
         account.slowdown.record(judged.slowdown());
-        self.completed += 1;
+        (self.completed, self.last_end) = (self.completed + 1, self.last_end.max(flow.end));
         if flow.step < Self::listed_steps(&model.program) {
             self.listed.push(judged);
         }

@@ -94,7 +94,9 @@ impl Dice {
             }
             3 => {
                 let rate = self.pick(&[None, Some("7G")]);
-                json!({ "kind": "flows", "flows": [{ "from": ranks[0], "to": ranks[1..], "size": size, "messages": messages, "rate": rate }] })
+                let answer = json!({ "from": ranks[1], "to": ranks[0], "size": 5000, "waits_for": "t", "wait_count": ranks.len() - 1 });
+                let flow = json!({ "from": ranks[0], "to": ranks[1..], "size": size, "messages": messages, "rate": rate, "signals": "t" });
+                json!({ "kind": "flows", "flows": [flow, answer], "signal_latency": self.pick(&["10ns", "1us", "9us"]) })
             }
             _ => {
                 json!({ "kind": "incast", "senders": ranks[1..], "receiver": ranks[0], "size": size, "messages": messages })
@@ -149,7 +151,7 @@ impl Dice {
                 "message_rate": self.pick(&[None, None, Some(3_000_000)]),
                 "qp_message_rate": self.pick(&[None, None, Some(2_000_000)]),
                 "queues": { "4": { "pfc": { "enabled": true } } },
-                "dcqcn": { "variant": self.pick(&["nvidia", "paper"]), "repace": !self.one_in(4), "cnp_dscp": 26, "cnp_scope": self.pick(&["port", "qp"]) },
+                "dcqcn": { "variant": self.pick(&["nvidia", "paper"]), "repace": !self.one_in(4), "cnp_dscp": 26, "signal": self.pick(&["cnp", "cnp", "ack"]), "cut_timing": self.pick(&["immediate", "periodic"]), "cnp_scope": self.pick(&["port", "qp"]) },
             },
             "overrides": [slow],
             "telemetry": { "bins": self.pick(&[2, 16, 64]) },
@@ -260,7 +262,8 @@ fn threads_windows_cuts_and_clones_all_match_the_reference_scheduler() {
 /// Lets what was still in flight at the end arrive, and checks that nothing stays charged.
 fn assert_drains(run: &mut Run<Windowed>, seed: u64) {
     let until = run.now + Time::from_us(100_000);
-    while run.scheduler.advance(until, &run.model) < until {}
+    let endless = super::Model { flows: u64::MAX, ..run.model.clone() };
+    while run.scheduler.advance(until, &endless) < until {}
     for (_, port, node) in run.ports() {
         let in_use = match node {
             Node::Switch(switch) => switch.cells_in_use(),
@@ -285,7 +288,7 @@ fn planned_bytes(scenario: &Value) -> u64 {
         "all_to_all" => (count(&workload["ranks"]) - 1) * each(workload),
         "permutation" => count(&workload["hosts"]) * each(workload),
         "incast" => count(&workload["senders"]) * each(workload),
-        _ => count(&workload["flows"][0]["to"]) * each(&workload["flows"][0]),
+        _ => count(&workload["flows"][0]["to"]) * each(&workload["flows"][0]) + 5000,
     };
     scenario["workloads"].as_array().unwrap().iter().map(bytes).sum()
 }

@@ -54,11 +54,17 @@ impl Reference {
 impl Scheduler for Reference {
     fn advance(&mut self, until: Time, model: &Model) -> Time {
         loop {
+            while let Some(flow) = self.events.ended.pop() {
+                self.ledger.record(flow, model);
+                for (time, host, trigger) in model.program.signals(flow.connection, flow.end) {
+                    self.touch(host, flow.end, |node, _| node.signal(time, trigger));
+                }
+            }
             let &(timer, id) = self.timers.first().unwrap();
             let arrival =
                 self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0.time());
+            let until = model.finish(self.ledgers()).map_or(until, |finish| finish.min(until));
             if timer.min(arrival) >= until {
-                self.events.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
                 return until;
             }
             if timer <= arrival {

@@ -27,10 +27,8 @@ pub(crate) struct Run<S> {
     pub ending: Option<Ending>,
     pub series: Series,
     stop: Time,
-    planned_flows: u64,
-    /// The bytes sent so far, PFC apart, and the first reading that saw that many.
-    traffic: u64,
-    pub quiet_since: Time,
+    /// When to look next at whether it is stuck.
+    next_check: Time,
     /// With no frame sent for this long, none is still on its way.
     patience: Time,
 }
@@ -38,7 +36,12 @@ pub(crate) struct Run<S> {
 impl<S: Scheduler> Run<S> {
     pub fn new(document: &Document, scheduler: impl FnOnce(&Model) -> S) -> Result<Self, Error> {
         let fabric = Arc::new(Fabric::resolve(document)?);
-        let model = Model { program: Arc::new(Program::compile(document, &fabric)?), fabric };
+        let program = Arc::new(Program::compile(document, &fabric)?);
+        let model = Model {
+            flows: program.workloads.iter().map(|workload| workload.flows).sum(),
+            program,
+            fabric,
+        };
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
         Ok(Self {
             series: Series::new(
@@ -50,58 +53,60 @@ impl<S: Scheduler> Run<S> {
             now: Time::ZERO,
             ending: None,
             stop,
-            planned_flows: model.program.workloads.iter().map(|workload| workload.flows).sum(),
-            traffic: 0,
-            quiet_since: Time::ZERO,
+            next_check: model.fabric.patience(),
             patience: model.fabric.patience(),
             model,
         })
     }
 
-    /// Goes some way towards `until`. The end is only looked for at readings and at the stop, whose
-    /// times depend on nothing but the scenario.
+    /// Goes some way towards `until`. It stops at control times, which depend on nothing but the
+    /// scenario: a reading, a check for being stuck, the finish and the stop.
     pub fn step(&mut self, until: Time) {
         let reading = self.series.next_reading();
-        self.now = self.scheduler.advance(until.min(reading).min(self.stop), &self.model);
+        let limit = self.finish().map_or(self.stop, |finish| finish.min(self.stop));
+        self.now =
+            self.scheduler.advance(until.min(reading).min(self.next_check).min(limit), &self.model);
         if self.now == reading {
             self.take_readings();
-        } else if self.now < self.stop {
-            return;
         }
-        self.ending = if self.all_complete() {
-            Some(Ending::Complete)
-        } else if self.now == self.stop {
-            Some(Ending::Stopped)
-        } else {
+        if self.now == self.stop || Some(self.now) == self.finish() {
+            self.ending =
+                Some(if self.all_complete() { Ending::Complete } else { Ending::Stopped });
+        } else if self.now == self.next_check {
+            self.next_check += self.patience.max(Time::from_ps(self.now.as_ps() / 16));
             // Pause refreshes go on for ever, so running out of events is no test of being stuck.
-            let quiet = self.now - self.quiet_since >= self.patience;
-            (quiet && !self.hosts().any(Host::has_initiative)).then_some(Ending::Stuck)
-        };
+            let quiet = self.now.saturating_sub(self.quiet_since()) >= self.patience;
+            self.ending =
+                (quiet && !self.hosts().any(Host::has_initiative)).then_some(Ending::Stuck);
+        }
     }
 
     pub fn reconfigure(&mut self, fabric: Fabric) {
-        (self.patience, self.quiet_since) = (fabric.patience().max(self.patience), self.now);
         self.model.fabric = Arc::new(fabric);
         self.scheduler.reconfigure(self.now, &self.model);
         self.ending = self.ending.filter(|&ending| ending != Ending::Stuck);
     }
 
     fn take_readings(&mut self) {
-        let mut traffic = 0u64;
         self.series.record(ports(&self.model.fabric.topology).map(|(id, port)| {
             let node = self.scheduler.node_mut(id);
             let reading = node.reading(port, self.now);
             node.restart_peak(port);
-            traffic = traffic.wrapping_add(node.mac(port).traffic_bytes());
             reading
         }));
-        if traffic != self.traffic {
-            (self.traffic, self.quiet_since) = (traffic, self.now);
-        }
+    }
+
+    /// When the last frame that was not PFC had been sent.
+    pub fn quiet_since(&self) -> Time {
+        self.ports().map(|(_, port, node)| node.mac(port).traffic_until()).max().unwrap_or_default()
+    }
+
+    fn finish(&self) -> Option<Time> {
+        self.model.finish(self.scheduler.ledgers())
     }
 
     pub fn all_complete(&self) -> bool {
-        self.scheduler.ledgers().map(|ledger| ledger.completed).sum::<u64>() == self.planned_flows
+        self.finish().is_some()
     }
 
     pub fn topology(&self) -> &Topology {

@@ -2,6 +2,7 @@
 
 use super::inboxes::{Arrival, Grid, Inboxes};
 use super::order::Order;
+use super::tap::Tap;
 use super::{Ledger, Model};
 use crate::device::{Device, FlowEnd, Node, Output, Packet, Stamp, prefetch};
 use crate::topology::NodeId;
@@ -16,6 +17,8 @@ pub(super) struct Place(pub u32);
 
 impl Place {
     const INDEX_BITS: u32 = 24;
+    /// Not a shard: a tapped port sends here, so that other ports pay nothing for the feature.
+    pub const TAPS: usize = 255;
 
     pub fn new(shard: usize, index: usize) -> Self {
         Self((shard << Self::INDEX_BITS | index) as u32)
@@ -63,6 +66,9 @@ pub(super) struct Shard {
     /// For each side, from each shard.
     pub incoming: [Vec<Mail>; 2],
     pub ledger: Ledger,
+    /// For the scheduler to hand on: when, to whom and of which trigger.
+    pub signals: Vec<(Time, NodeId, u32)>,
+    pub taps: Vec<Tap>,
     /// The nodes with work in this window.
     active: Vec<u32>,
     order: Order,
@@ -76,11 +82,16 @@ struct Post<'a> {
     inboxes: &'a mut Inboxes,
     outgoing: &'a mut [Mail],
     ended: &'a mut Vec<FlowEnd>,
+    taps: &'a mut [Tap],
 }
 
 impl Post<'_> {
     #[inline(never)]
     fn mail(&mut self, to: Place, stamp: Stamp, packet: &Packet) {
+        if to.shard() == Place::TAPS {
+            let mailbox = self.taps[to.index() as usize].record(stamp, packet);
+            return self.send(stamp, mailbox, packet);
+        }
         let mail = &mut self.outgoing[to.shard()];
         mail.soonest = mail.soonest.min(stamp.time());
         mail.arrivals.push((to.index(), Arrival { stamp, packet: *packet }));
@@ -114,6 +125,8 @@ impl Shard {
             ended: Vec::new(),
             incoming: [mail.clone(), mail],
             ledger: Ledger::default(),
+            signals: Vec::new(),
+            taps: Vec::new(),
             active: Vec::with_capacity(nodes.len()),
             order: Order::new(grids[0].width),
             nodes: nodes.into_iter().map(|(node, _)| node).collect(),
@@ -138,7 +151,10 @@ impl Shard {
             }
             work += self.visit(self.active[next], turn);
         }
-        self.ended.drain(..).for_each(|flow| self.ledger.record(flow, model));
+        for flow in self.ended.drain(..) {
+            self.ledger.record(flow, model);
+            self.signals.extend(model.program.signals(flow.connection, flow.end));
+        }
         work
     }
 
@@ -168,6 +184,7 @@ impl Shard {
             inboxes: &mut self.inboxes[other],
             outgoing: &mut self.outgoing,
             ended: &mut self.ended,
+            taps: &mut self.taps,
         };
         match node {
             Node::Host(host) => match host.with_one_nic() {
@@ -209,6 +226,7 @@ impl Shard {
             inboxes: &mut self.inboxes[other],
             outgoing: &mut self.outgoing,
             ended: &mut self.ended,
+            taps: &mut self.taps,
         };
         node.reconfigure(now, &model.fabric, id, &mut post);
         self.inboxes[side].wake(index, node.wake());

@@ -26,7 +26,7 @@ impl<S: Scheduler> Run<S> {
         let (code, what) = match ending {
             Ending::Stuck => (
                 "stuck",
-                format!("nothing has moved since {}, and nothing will", at(self.quiet_since)),
+                format!("nothing has moved since {}, and nothing will", at(self.quiet_since())),
             ),
             _ => {
                 ("stopped", format!("the run reached its stop time of {} with work left", self.now))
@@ -34,13 +34,15 @@ impl<S: Scheduler> Run<S> {
         };
         let counts = [
             (failed().count(), "queue pairs failed"),
-            (waiting().count(), "have data unacknowledged"),
+            (waiting().count(), "queue pairs have data unacknowledged"),
             (receives().count(), "ranks wait to receive"),
         ];
-        let counts: Vec<String> =
-            counts.iter().map(|(count, what)| format!("{count} {what}")).collect();
+        let counts = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("; {count} {what}"));
         let mut findings =
-            vec![Finding::error(code, "run".into(), format!("{what}: {}", counts.join(", ")))];
+            vec![Finding::error(code, "run".into(), what + &String::from_iter(counts))];
         findings.extend(
             failed().chain(waiting()).take(SHOWN).map(|connection| self.explain_sender(connection)),
         );
@@ -51,10 +53,22 @@ impl<S: Scheduler> Run<S> {
             let message = format!("in `{workload}` it waits for a message from {from}");
             Finding::error("waiting", topology.name(connection.to.host).into(), message)
         }));
-        let late = program.lanes.iter().filter(|lane| lane.start >= self.now).take(SHOWN);
-        findings.extend(late.map(|lane| {
-            let message = format!("it waits for its start at {}", lane.start);
-            Finding::error("waiting", self.topology().name(lane.host).into(), message)
+        let triggers = self
+            .topology()
+            .hosts()
+            .flat_map(|id| self.host(id).awaited_triggers().map(move |trigger| (id, trigger)));
+        findings.extend(triggers.take(SHOWN).map(|(id, trigger)| {
+            let message = format!(
+                "it waits for the trigger `{}`",
+                program.triggers[trigger as usize].name.escape_debug()
+            );
+            Finding::error("waiting", self.topology().name(id).into(), message)
+        }));
+        let asleep =
+            self.topology().hosts().filter_map(|id| Some((id, self.host(id).asleep_until()?)));
+        findings.extend(asleep.take(SHOWN).map(|(id, until)| {
+            let message = format!("it waits to start or is computing, until {}", at(until));
+            Finding::error("waiting", self.topology().name(id).into(), message)
         }));
         findings
     }

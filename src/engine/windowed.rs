@@ -13,9 +13,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::inboxes::Grid;
 use super::order::WIDEST;
 use super::shard::{Place, Shard, Turn};
+use super::tap::Tap;
 use super::{Ledger, Model, Scheduler};
 use crate::device::Node;
-use crate::topology::{NodeId, Topology};
+use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
 
 /// Choices that change the speed and never the result.
@@ -70,7 +71,14 @@ impl Windowed {
                 .push((node, usize::from(sides.as_ref().is_some_and(|sides| sides[id]))));
         }
         let lookaheads = if sides.is_some() { 2 } else { 1 };
-        let step = model.fabric.lookahead().min(Time::from_ps(tuning.window.as_ps() / lookaheads));
+        // A signal joins any two hosts, so it must outlast a whole window.
+        let widest = model
+            .program
+            .triggers
+            .iter()
+            .map(|trigger| trigger.latency)
+            .fold(tuning.window, Time::min);
+        let step = model.fabric.lookahead().min(Time::from_ps(widest.as_ps() / lookaheads));
         let grids = [Time::ZERO, step].map(|lead| Grid { width: step * lookaheads, lead });
         let shards = (0..)
             .zip(nodes)
@@ -107,12 +115,14 @@ impl Windowed {
             };
             self.last_work[turn.side] = work;
             self.exchange_mail(turn.other);
+            self.pass_signals();
             budget = budget.saturating_sub(work + 1);
             // To look up, the side that is behind must first draw level.
             self.reached = self.reached.max(turn.end);
             if budget == 0 {
                 until = self.reached;
             }
+            until = model.finish(self.ledgers()).map_or(until, |finish| finish.min(until));
             arrived[turn.side] = turn.end == until;
         }
         self.reached = until;
@@ -138,6 +148,34 @@ impl Windowed {
             end: end.min(until),
             whole: end <= until,
         })
+    }
+
+    fn pass_signals(&mut self) {
+        for from in 0..self.shards.len() {
+            while let Some((time, host, trigger)) = self.shards[from].signals.pop() {
+                let (place, side) = (self.places[host as usize], self.side(host));
+                let shard = &mut self.shards[place.shard()];
+                shard.nodes[place.index() as usize].signal(time, trigger);
+                shard.inboxes[side].wake(place.index(), time);
+            }
+        }
+    }
+
+    /// Records what a port sends from now on, up to `room` bytes of frames.
+    pub fn tap(&mut self, node: NodeId, port: PortId, room: u64) {
+        let place = self.places[node as usize];
+        let shard = &mut self.shards[place.shard()];
+        let mailbox = shard.nodes[place.index() as usize]
+            .redirect(port, Place::new(Place::TAPS, shard.taps.len()).0);
+        shard.taps.push(Tap::new((node, port), mailbox, room));
+    }
+
+    pub fn taps(&self) -> impl Iterator<Item = &Tap> {
+        self.shards.iter().flat_map(|shard| &shard.taps)
+    }
+
+    fn side(&self, node: NodeId) -> usize {
+        usize::from(self.sides.as_ref().is_some_and(|sides| sides[node as usize]))
     }
 
     fn other(&self, side: usize) -> usize {
@@ -175,8 +213,7 @@ impl Scheduler for Windowed {
         for side in 0..2 {
             let sides = [side, self.other(side)];
             for (id, place) in (0..).zip(self.places.iter()) {
-                if usize::from(self.sides.as_ref().is_some_and(|sides| sides[id as usize])) == side
-                {
+                if self.side(id) == side {
                     self.shards[place.shard()].reconfigure(place.index(), id, sides, now, model);
                 }
             }

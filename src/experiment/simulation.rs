@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::analysis::Expectations;
+use crate::analysis::{Expectations, assumptions};
 use crate::engine::{Run, Tuning, Windowed};
 use crate::fabric::Fabric;
 use crate::results::tables::{FlowRow, PauseRow, PortRow, SeriesRow};
@@ -15,7 +15,7 @@ use crate::units::Time;
 /// The same scenario gives the same result whatever the threads, and however it is advanced.
 #[derive(Debug, Clone)]
 pub struct Simulation {
-    run: Run<Windowed>,
+    pub(super) run: Run<Windowed>,
     scenario: Scenario,
     expectations: Expectations,
 }
@@ -105,6 +105,7 @@ impl Simulation {
     }
 
     fn judged(&self, mut result: RunResult) -> RunResult {
+        result.assumed = assumptions(&self.scenario.document, &result.totals);
         self.expectations.judge(&mut result);
         result
     }

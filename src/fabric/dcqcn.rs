@@ -2,7 +2,7 @@
 
 use super::port::Marking;
 use crate::scenario::Error;
-use crate::scenario::dcqcn::{CnpScope, Dcqcn, Variant};
+use crate::scenario::dcqcn::{CnpScope, CutTiming, Dcqcn, HyperIncrease, Signal, Variant};
 use crate::units::{Rate, Time};
 
 /// When a cut first sets the target to the current rate.
@@ -36,6 +36,8 @@ pub(crate) struct RateRules {
     pub additive_step: u64,
     pub hyper_step: u64,
     pub repace: bool,
+    pub periodic_cuts: bool,
+    pub hyper_by_timer: bool,
 }
 
 impl RateRules {
@@ -77,6 +79,8 @@ impl RateRules {
             fast_steps: knobs.rpg_threshold.0 as u32,
             additive_step: bps(knobs.rpg_ai_rate.0),
             hyper_step: bps(knobs.rpg_hai_rate.0),
+            periodic_cuts: knobs.cut_timing == CutTiming::Periodic,
+            hyper_by_timer: knobs.hyper_increase == HyperIncrease::Timer,
             repace: knobs.repace.0,
         })
     }
@@ -109,6 +113,8 @@ impl RateRules {
             fast_steps: paper.fast_recovery_steps.0 as u32,
             additive_step: paper.rate_ai.as_bps(),
             hyper_step: paper.rate_hai.as_bps(),
+            periodic_cuts: false,
+            hyper_by_timer: false,
             repace: knobs.repace.0,
         })
     }
@@ -117,6 +123,7 @@ impl RateRules {
 /// The notification point.
 #[derive(Debug, Clone)]
 pub(crate) struct CnpRules {
+    pub on_acks: bool,
     pub marking: Marking,
     pub delay: Time,
     pub gap: Time,
@@ -134,6 +141,13 @@ impl CnpRules {
             Variant::Paper => (knobs.paper.cnp_interval.0, CnpScope::QueuePair, true),
         };
         let marking = Marking { dscp: knobs.cnp_dscp.0 as u8, pcp: knobs.cnp_802p_prio.0 as u8 };
-        Self { marking, delay: knobs.cnp_delay.0, gap, scope, deferred }
+        Self {
+            on_acks: knobs.signal == Signal::Ack,
+            marking,
+            delay: knobs.cnp_delay.0,
+            gap,
+            scope,
+            deferred,
+        }
     }
 }

@@ -24,10 +24,21 @@ pub(super) struct Loop {
     pub latency: Time,
     /// The peer's.
     pub response: Time,
+    pub smallest_frame: u32,
     pub largest_frame: u32,
 }
 
 impl Loop {
+    /// Headroom in bytes as SONiC sizes it on Spectrum-4, with a lossless MTU of 1024 and only
+    /// small packets. It takes light in a cable at 1.98 × 10^8 m/s.
+    pub fn sonic_spectrum4(&self, mtu: u64, cell: u64) -> u64 {
+        let metres = self.delay.as_ps() as f64 / 5000.0;
+        let cable = 2.0 * metres * self.rate.as_bps() as f64 / 1.98e8 / 8.0;
+        let fixed =
+            (mtu + self.rate.bytes_in(self.response)) as f64 + 819.2 + 15.0 * self.rate.as_gbps();
+        ((1024.0 + (fixed + cable) * cell.div_ceil(64) as f64).ceil() as u64).next_multiple_of(1024)
+    }
+
     /// Headroom in cells that no traffic can overflow.
     ///
     /// The PFC frame waits for a largest frame, is sent, crosses the cable and is acted on, and the
@@ -43,12 +54,12 @@ impl Loop {
         // Cells for each byte peak at the smallest frame, just past a cell's end, or the largest.
         let spills = |cells: u64| (cells * cell + 1).saturating_sub(cell_overhead) as u32;
         let frames = [
-            wire::MIN_FRAME,
-            spills(cells(wire::MIN_FRAME)),
+            self.smallest_frame,
+            spills(cells(self.smallest_frame)),
             spills(cells(self.largest_frame) - 1),
         ];
         let worst =
-            frames.map(|frame| filled_with(frame.clamp(wire::MIN_FRAME, self.largest_frame)));
+            frames.map(|frame| filled_with(frame.clamp(self.smallest_frame, self.largest_frame)));
         worst.into_iter().max().unwrap_or(0) + 2 * cells(self.largest_frame)
     }
 }
@@ -65,6 +76,7 @@ mod tests {
             delay: Time::from_ns(500),
             latency: Time::from_ns(700),
             response,
+            smallest_frame: 64,
             largest_frame: 9238,
         }
     }

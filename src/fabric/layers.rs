@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::wire::{Framing, PFC_FRAME};
 use crate::scenario::nic::Nic;
 use crate::scenario::qos::Pause;
 use crate::scenario::switch::Switch;
-use crate::scenario::{Document, Error, Override, decode, json, limits, path};
+use crate::scenario::{Document, Error, Override, decode, json, limits, path, profile};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
 
@@ -78,6 +79,7 @@ impl Settings {
     }
 
     fn with(&self, id: usize, patch: &Value, index: usize) -> Result<Self, Error> {
+        let patch = &profile::expand(self.section(), patch)?;
         let mut merged = match &self.device {
             Device::Switch(switch) => json(switch),
             Device::Nic(nic) => json(nic),
@@ -134,6 +136,15 @@ impl Layers {
             applied.map_err(|error| error.under(format!("overrides[{index}]")))?;
         }
         Ok(layers)
+    }
+
+    /// The smallest frame that any NIC sends, or PFC.
+    pub fn smallest_frame(&self) -> u32 {
+        let nics = self
+            .settings
+            .iter()
+            .filter_map(|each| if let Device::Nic(nic) = &each.device { Some(nic) } else { None });
+        nics.map(|nic| Framing::of(nic).smallest()).fold(PFC_FRAME, u32::min)
     }
 
     pub fn of_node(&self, node: NodeId) -> &Settings {
@@ -258,9 +269,13 @@ fn check_reach(entry: &Override, nodes: &[NodeId], topology: &Topology) -> Resul
         ));
     }
     let on_ports = entry.ports.is_some() || entry.facing.is_some();
-    if on_ports && entry.switch.as_ref().is_some_and(|patch| patch.get("buffer").is_some()) {
+    if on_ports
+        && let Some(key) = ["buffer", "profile"]
+            .iter()
+            .find(|key| entry.switch.as_ref().is_some_and(|patch| patch.get(key).is_some()))
+    {
         let remedy = "move it to an override without `ports` or `facing`";
-        return Err(Error::new("switch.buffer", "belongs to the whole switch", remedy));
+        return Err(Error::new(format!("switch.{key}"), "belongs to the whole switch", remedy));
     }
     Ok(())
 }

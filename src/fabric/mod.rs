@@ -49,6 +49,7 @@ pub(crate) struct Fabric {
     cables: Vec<Vec<Cable>>,
     nics: Vec<Vec<Arc<NicRules>>>,
     switches: Vec<SwitchPlan>,
+    smallest_frame: u32,
 }
 
 impl Fabric {
@@ -70,6 +71,7 @@ impl Fabric {
         };
         Ok(Self {
             seed: document.seed.0,
+            smallest_frame: layers.smallest_frame(),
             switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
             nics,
             cables: topology.nodes().map(cables).collect(),
@@ -98,7 +100,7 @@ impl Fabric {
     /// frame takes time to send.
     pub fn lookahead(&self) -> Time {
         let soonest = |cable: &Cable| {
-            cable.rate.byte_time().of(wire::MIN_FRAME + wire::GAP)
+            cable.rate.byte_time().of(self.smallest_frame + wire::GAP)
                 + cable.flight.min(cable.pause_flight)
         };
         self.cables.iter().flatten().map(soonest).min().unwrap_or(Time::NEVER)
@@ -119,6 +121,7 @@ impl Fabric {
     pub fn same_hardware(&self, other: &Self) -> bool {
         let mut switches = self.switches.iter().zip(&other.switches);
         (self.seed, &self.topology, &self.cables) == (other.seed, &other.topology, &other.cables)
+            && self.smallest_frame == other.smallest_frame
             && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer))
     }
 }
@@ -142,7 +145,7 @@ fn per_port<R>(
     nodes: std::ops::Range<NodeId>,
     resolve: impl Fn(&Settings, NodeId, Loop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
-    let mut known = HashMap::new();
+    let (mut known, smallest_frame) = (HashMap::new(), layers.smallest_frame());
     let mut rules = |node, number, port: &Port| {
         let (own, peer) = (layers.of_port(node, number), layers.of_port(port.peer, port.peer_port));
         let link = Loop {
@@ -150,6 +153,7 @@ fn per_port<R>(
             delay: port.wiring.delay,
             latency: own.latency(),
             response: headroom::response(peer.pause(), port.wiring.rate),
+            smallest_frame,
             largest_frame: wire::largest_frame(own.mtu().max(peer.mtu())),
         };
         let key = (own.id, layers.of_node(node).id, link);

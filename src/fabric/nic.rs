@@ -18,6 +18,7 @@ pub(crate) struct NicRules {
     pub path_mtu: u32,
     pub framing: Framing,
     vlan: bool,
+    pub ipv6: bool,
     pub ecn_capable: bool,
     pub pause: PauseRules,
     pub scheduling: Scheduling,
@@ -108,6 +109,7 @@ impl NicRules {
             path_mtu,
             framing,
             vlan: nic.vlan.0,
+            ipv6: nic.ipv6.0,
             ecn_capable: nic.ecn_capable.0,
             pause: PauseRules::new(&nic.pause, mask(|p| nic.queues[p].pfc.enabled.0), link.rate),
             scheduling: Scheduling {

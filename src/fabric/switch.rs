@@ -3,9 +3,8 @@
 use super::headroom::Loop;
 use super::port::{Classifier, PauseRules, Scheduling, mask};
 use crate::scenario::Error;
-use crate::scenario::switch::{Buffer, MarkAt, Queue, Share, Switch};
+use crate::scenario::switch::{Buffer, HeadroomRule, MarkAt, Queue, Share, Switch};
 use crate::scenario::values::{Alpha, Fraction, Space};
-use crate::units::Bytes;
 
 /// The most cells in a buffer. Sums of two counts then fit 32 bits.
 pub(super) const MOST_CELLS: u64 = (1 << 31) - 1;
@@ -14,6 +13,7 @@ pub(super) const MOST_CELLS: u64 = (1 << 31) - 1;
 pub(crate) struct PortRules {
     pub classifier: Classifier,
     pub mtu: u32,
+    pub loss: f64,
     pub pause: PauseRules,
     pub scheduling: Scheduling,
     pub queues: [QueueRules; 8],
@@ -122,13 +122,14 @@ impl PortRules {
             return Err(Error::new("slice", format!("there is no slice {slice}"), remedy));
         }
         let queues = port.queues.0.iter().enumerate().map(|(priority, queue)| {
-            QueueRules::resolve(queue, buffer, link)
+            QueueRules::resolve(queue, buffer, link, port.mtu.0)
                 .map_err(|e| e.under(format!("queues.{priority}")))
         });
         let default = port.default_priority.0 as u8;
         Ok(Self {
             classifier: Classifier::new(port.trust, &port.dscp_map, &port.pcp_map, default),
             mtu: port.mtu.0 as u32,
+            loss: port.loss.0,
             pause: PauseRules::new(&port.pause, mask(|p| port.queues[p].pfc.enabled.0), link.rate),
             scheduling: Scheduling {
                 strict: mask(|priority| port.queues[priority].strict.0),
@@ -141,7 +142,7 @@ impl PortRules {
 }
 
 impl QueueRules {
-    fn resolve(queue: &Queue, buffer: &Buffer, link: Loop) -> Result<Self, Error> {
+    fn resolve(queue: &Queue, buffer: &Buffer, link: Loop, mtu: u64) -> Result<Self, Error> {
         let Queue { pfc, ecn, wred, ingress, egress, .. } = queue;
         let (cell, lossless) = (buffer.cell.0, pfc.enabled.0);
         let quota = |share: &Share, alpha: Alpha, cap: Option<Space>| {
@@ -149,8 +150,10 @@ impl QueueRules {
         };
         let own =
             |share: &Share, default| quota(share, share.alpha.0.unwrap_or(default), share.limit);
-        let worst_case =
-            || Space::Bytes(Bytes::new(link.headroom(cell, buffer.cell_overhead.0) * cell));
+        let by_rule = || match pfc.headroom_rule {
+            HeadroomRule::WorstCase => Space::Cells(link.headroom(cell, buffer.cell_overhead.0)),
+            HeadroomRule::SonicSpectrum4 => Space::bytes(link.sonic_spectrum4(mtu, cell)),
+        };
         let marking = Ramp::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
         let marking = marking.map_err(|error| error.under("ecn"))?;
         let at = |point| if ecn.mark_at == point { marking } else { Ramp::OFF };
@@ -164,7 +167,7 @@ impl QueueRules {
             },
             egress: own(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) }),
             headroom: if lossless {
-                cells(pfc.headroom.0.unwrap_or_else(worst_case), cell)
+                cells(pfc.headroom.0.unwrap_or_else(by_rule), cell)
             } else {
                 0
             },

@@ -4,7 +4,7 @@ use crate::scenario::nic::Nic;
 
 /// Preamble, start delimiter and inter-frame gap: time on the wire, but no part of the frame.
 pub const GAP: u32 = 20;
-pub const MIN_FRAME: u32 = 64;
+
 pub const MAX_FRAME: u32 = 16_384;
 pub const PFC_FRAME: u32 = 64;
 /// The Ethernet header and FCS, which an MTU does not count.
@@ -14,7 +14,7 @@ const IPV4: u32 = 20;
 const IPV6: u32 = 40;
 /// UDP, BTH and ICRC.
 const TRANSPORT: u32 = 8 + 12 + 4;
-const RETH: u32 = 16;
+
 const IMMEDIATE: u32 = 4;
 const AETH: u32 = 4;
 const CNP_PADDING: u32 = 16;
@@ -32,23 +32,41 @@ pub fn path_mtu(ethernet_mtu: u32) -> u32 {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Framing {
     headers: u16,
+    ack: u16,
+    reth: u8,
+    /// One less than what payloads are padded to a multiple of.
+    padding: u8,
 }
 
 impl Framing {
     pub fn of(nic: &Nic) -> Self {
-        let ip = if nic.ipv6.0 { IPV6 } else { IPV4 };
-        Self { headers: (ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT) as u16 }
+        let (wire, ip) = (&nic.wire, if nic.ipv6.0 { IPV6 } else { IPV4 });
+        let real = ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT;
+        let headers = wire.data_overhead.0.map_or(real, |given| given.0 as u32 - GAP);
+        let ack = wire.ack.0.map_or(headers + AETH, |given| given.0 as u32 - GAP);
+        Self {
+            headers: headers as u16,
+            ack: ack as u16,
+            reth: wire.reth.0 as u8,
+            padding: 3 * u8::from(wire.padding.0),
+        }
     }
 
-    /// A WRITE's first packet has a RETH, and payloads are padded to four bytes.
+    /// A WRITE's first packet has a RETH.
     #[inline]
     pub fn data(self, payload: u32, first: bool, immediate: bool) -> u32 {
-        let extensions = u32::from(first) * RETH + u32::from(immediate) * IMMEDIATE;
-        u32::from(self.headers) + extensions + payload.next_multiple_of(4)
+        let extensions = u32::from(first) * u32::from(self.reth) + u32::from(immediate) * IMMEDIATE;
+        u32::from(self.headers)
+            + extensions
+            + ((payload + u32::from(self.padding)) & !u32::from(self.padding))
     }
 
     pub fn ack(self) -> u32 {
-        u32::from(self.headers) + AETH
+        self.ack.into()
+    }
+
+    pub fn smallest(self) -> u32 {
+        self.data(1, false, false).min(self.data(0, true, true)).min(self.ack())
     }
 
     pub fn cnp(self) -> u32 {

@@ -16,6 +16,14 @@ pub(crate) fn summary(result: &RunResult) -> String {
         + "\n"
 }
 
+/// The assumed values that a run relied on.
+pub(crate) fn assumed(result: &RunResult) -> String {
+    let lines = result.assumed.iter().map(|each| {
+        format!("  {} = {} ({}): {}\n", each.key, each.value, each.profile, each.reason)
+    });
+    format!("\nAssumed values:\n{}", String::from_iter(lines))
+}
+
 fn headline(result: &RunResult) -> String {
     let totals = &result.totals;
     let status = match result.status {

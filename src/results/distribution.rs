@@ -20,53 +20,61 @@ pub struct Percentiles {
 }
 
 /// Millionths of a unit. All of it is integers, so the order of merging cannot change a digit.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Distribution {
-    histogram: Histogram<u64>,
+    /// All the values while they are few. A histogram is large, and a run may have a thousand.
+    few: Vec<u64>,
+    many: Option<Histogram<u64>>,
     sum: u128,
-    min: u64,
     max: u64,
 }
 
-impl Default for Distribution {
-    fn default() -> Self {
-        let histogram = Histogram::new(3).expect("three digits are allowed");
-        Self { histogram, sum: 0, min: u64::MAX, max: 0 }
-    }
-}
-
 impl Distribution {
+    const FEW: usize = 16_384;
     /// The histogram can grow to hold this much.
     const LARGEST: u64 = 1 << 60;
 
     pub fn record(&mut self, millionths: u64) {
         let value = millionths.min(Self::LARGEST);
-        self.histogram.record(value).expect("it resizes itself");
-        self.sum += u128::from(value);
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
+        (self.sum, self.max) = (self.sum + u128::from(value), self.max.max(value));
+        self.few.push(value);
+        self.spill();
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.histogram.add(&other.histogram).expect("it resizes itself");
-        self.sum += other.sum;
-        self.min = self.min.min(other.min);
-        self.max = self.max.max(other.max);
+        (self.sum, self.max) = (self.sum + other.sum, self.max.max(other.max));
+        self.few.extend(&other.few);
+        if let Some(many) = &other.many {
+            self.many.get_or_insert_with(histogram).add(many).expect("it resizes itself");
+        }
+        self.spill();
+    }
+
+    fn spill(&mut self) {
+        if self.many.is_some() || self.few.len() > Self::FEW {
+            let many = self.many.get_or_insert_with(histogram);
+            self.few.drain(..).for_each(|value| many.record(value).expect("it resizes itself"));
+        }
     }
 
     pub fn percentiles(&self) -> Option<Percentiles> {
-        let count = Some(self.histogram.len()).filter(|&count| count > 0)?;
-        let at = |quantile| {
-            self.histogram.value_at_quantile(quantile).clamp(self.min, self.max) as f64 / 1e6
+        let mut few = self.few.clone();
+        few.sort_unstable();
+        let count = Some(self.many.as_ref().map_or(few.len() as u64, Histogram::len))
+            .filter(|&count| count > 0)?;
+        let at = |percent: usize| match &self.many {
+            Some(many) => many.value_at_percentile(percent as f64).min(self.max),
+            None => few[(percent * few.len()).div_ceil(100) - 1],
         };
-        Some(Percentiles {
-            mean: (self.sum / u128::from(count)) as f64 / 1e6,
-            p50: at(0.5),
-            p95: at(0.95),
-            p99: at(0.99),
-            max: self.max as f64 / 1e6,
-        })
+        let [mean, p50, p95, p99, max] =
+            [(self.sum / u128::from(count)) as u64, at(50), at(95), at(99), self.max]
+                .map(|value| value as f64 / 1e6);
+        Some(Percentiles { mean, p50, p95, p99, max })
     }
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new(3).expect("three digits are allowed")
 }
 
 #[cfg(test)]
@@ -76,14 +84,17 @@ mod tests {
     #[test]
     fn merged_halves_give_nearest_rank_percentiles() {
         let mut halves = [Distribution::default(), Distribution::default()];
-        (1..=200u64).for_each(|value| halves[value as usize % 2].record(value * 1_000_000));
+        (1..=40_000u64).for_each(|value| halves[value as usize % 2].record(value * 1_000_000));
         let [mut all, other] = halves;
         all.merge(&other);
         let found = all.percentiles().unwrap();
-        assert_eq!((found.mean, found.max), (100.5, 200.0));
-        for (found, rank) in [(found.p50, 100.0), (found.p95, 190.0), (found.p99, 198.0)] {
+        assert_eq!((found.mean, found.max), (20_000.5, 40_000.0));
+        for (found, rank) in [(found.p50, 20_000.0), (found.p95, 38_000.0), (found.p99, 39_600.0)] {
             assert!((found / rank - 1.0).abs() <= 0.001, "{found} for {rank}");
         }
-        assert_eq!(Distribution::default().percentiles(), None);
+        let mut few = Distribution::default();
+        assert_eq!(few.percentiles(), None);
+        [3, 1, 4, 2].into_iter().for_each(|value| few.record(value * 1_000_001));
+        assert_eq!(few.percentiles().map(|few| (few.p50, few.p95)), Some((2.000_002, 4.000_004)));
     }
 }

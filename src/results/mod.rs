@@ -63,6 +63,9 @@ record! {
         expectations: Vec<Expectation>,
         /// What needs attention.
         findings: Vec<Finding>,
+/// The values that the run relied on and that no source confirms.
+#[serde(default)]
+assumed: Vec<Assumption>,
     } maybe {
         /// The lossless ingress group that came nearest to pausing, if none paused.
         closest_to_xoff: XoffMargin,
@@ -235,7 +238,21 @@ record! {
 }
 
 record! {
-    /// One `expect` condition and its verdict.
+    /// A setting whose value is assumed.
+    Assumption {
+        /// Its key in the scenario.
+        key: String,
+        /// Its value.
+        value: String,
+        /// The profile that it came from, or `default`.
+        profile: String,
+        /// What is known about it.
+        reason: String,
+    }
+}
+
+record! {
+/// One `expect` condition and its verdict.
     Expectation {
         /// As written.
         expect: String,

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Delay, Dscp, Flag, Fraction, Int, Priority, Span, keywords};
+use super::values::{
+    Delay, Dscp, Flag, Fraction, Int, Mbps, Micros, Percent, Priority, Span, keywords,
+};
 use crate::units::{Bytes, Rate, Time};
-
-type Mbps<const MIN: u64> = Int<MIN, 100_000_000>;
 
 keywords! {
     /// Whose DCQCN.
@@ -28,6 +28,36 @@ keywords! {
     }
 }
 
+keywords! {
+    /// How a receiver reports a mark.
+    Signal {
+        /// In a CNP.
+        Cnp = "cnp",
+        /// As a flag on the packet's ACK, with no delay and no least gap.
+        Ack = "ack",
+    }
+}
+
+keywords! {
+    /// When a CNP cuts the rate.
+    CutTiming {
+        /// At once, unless the last cut was within the monitor period.
+        Immediate = "immediate",
+        /// At the next tick of a timer that the first CNP starts.
+        Periodic = "periodic",
+    }
+}
+
+keywords! {
+    /// When the target gains the hyper step.
+    HyperIncrease {
+        /// Once the timer and the byte counter have both passed the threshold, in growing steps.
+        BothCounters = "both_counters",
+        /// From the timer's second event past the threshold, in equal steps.
+        Timer = "timer",
+    }
+}
+
 /// DCQCN. From `rpg_gd` on, keys have NVIDIA's names and units, and set its variant alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -36,6 +66,8 @@ pub(crate) struct Dcqcn {
     pub enabled: Flag,
     /// Whose DCQCN.
     pub variant: Variant,
+    /// How a receiver reports a mark.
+    pub signal: Signal,
     /// From a marked packet to its CNP being ready to send.
     pub cnp_delay: Delay,
     /// The DSCP of CNPs.
@@ -49,9 +81,9 @@ pub(crate) struct Dcqcn {
     /// A cut multiplies the rate by 1 − alpha / 2^rpg_gd, with alpha up to 1023.
     pub rpg_gd: Int<10, 11>,
     /// The smallest share of the rate that a cut keeps, in percent.
-    pub rpg_min_dec_fac: Int<0, 100>,
+    pub rpg_min_dec_fac: Percent,
     /// The least time between cuts, in microseconds.
-    pub rate_reduce_monitor_period: Int<1, 1_000_000_000>,
+    pub rate_reduce_monitor_period: Micros<1, 1_000_000_000>,
     /// The rate and target after a queue pair's first CNP, in Mb/s; 0 makes an ordinary cut.
     pub rate_to_set_on_first_cnp: Mbps<0>,
     /// The floor of the rate, in Mb/s.
@@ -61,11 +93,11 @@ pub(crate) struct Dcqcn {
     /// The share of alpha that each update keeps, out of 1024.
     pub dce_tcp_g: Int<0, 1023>,
     /// The period of alpha updates, in microseconds.
-    pub dce_tcp_rtt: Int<1, 131_071>,
+    pub dce_tcp_rtt: Micros<1, 131_071>,
     /// Alpha at the first CNP, out of 1024.
     pub initial_alpha_value: Int<1, 1023>,
     /// The period of the increase timer, in microseconds.
-    pub rpg_time_reset: Int<1, 131_071>,
+    pub rpg_time_reset: Micros<1, 131_071>,
     /// Data sent between increases, in units of `rpg_byte_reset_unit`; 0 turns the counter off.
     pub rpg_byte_reset: Int<0, 1_000_000_000>,
     /// Bytes in that unit. NVIDIA's documents say both 1 and 64, so the default is unverified.
@@ -81,9 +113,13 @@ pub(crate) struct Dcqcn {
     /// A cut does so after a timer increase too, and not only after a byte-counter increase.
     pub clamp_tgt_rate_after_time_inc: Flag,
     /// The least gap between CNPs, in microseconds. Marks inside it are not answered.
-    pub min_time_between_cnps: Int<0, 1_000_000>,
+    pub min_time_between_cnps: Micros<0, 1_000_000>,
     /// What that gap applies to.
     pub cnp_scope: CnpScope,
+    /// When a CNP cuts the rate.
+    pub cut_timing: CutTiming,
+    /// When the target gains the hyper step.
+    pub hyper_increase: HyperIncrease,
 }
 
 impl Default for Dcqcn {
@@ -115,6 +151,9 @@ impl Default for Dcqcn {
             clamp_tgt_rate_after_time_inc: Flag(true),
             min_time_between_cnps: Int(4),
             cnp_scope: CnpScope::QueuePair,
+            signal: Signal::Cnp,
+            cut_timing: CutTiming::Immediate,
+            hyper_increase: HyperIncrease::BothCounters,
         }
     }
 }

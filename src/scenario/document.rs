@@ -14,7 +14,7 @@ use super::switch::Switch;
 use super::topology::{Link, Topology};
 use super::values::{Auto, Int, RunTime};
 use super::workload::Workload;
-use super::{limits, path};
+use super::{limits, path, profile};
 
 /// The format of scenario and topology files that this build writes.
 pub(crate) const VERSION: u64 = 1;
@@ -115,7 +115,9 @@ impl Document {
                 [("switch", json(&Switch::default())), ("nic", json(&Nic::default()))]
             {
                 if let Some(given) = map.get_mut(key) {
-                    path::merge(&mut merged, given).map_err(|error| error.under(key))?;
+                    profile::expand(key, given)
+                        .and_then(|patch| path::merge(&mut merged, &patch))
+                        .map_err(|error| error.under(key))?;
                     *given = merged;
                 }
             }

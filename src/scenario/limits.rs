@@ -22,3 +22,5 @@ pub const DATA_PACKETS: u64 = 100_000_000_000;
 pub const SERIES_POINTS: u64 = 1 << 24;
 pub const NAME_BYTES: usize = 64;
 pub const EXPECTATIONS: usize = 10_000;
+/// For one trigger: the flows that signal it, times the hosts that wait.
+pub const SIGNALS: u64 = 1 << 26;

@@ -8,6 +8,7 @@ mod error;
 pub(crate) mod limits;
 pub(crate) mod nic;
 pub(crate) mod path;
+pub(crate) mod profile;
 pub(crate) mod qos;
 mod selector;
 mod source;
@@ -27,7 +28,7 @@ pub use error::Error;
 pub(crate) use error::{closest, suggest};
 pub(crate) use selector::Selector;
 use serde_json::{Value, json};
-use source::Source;
+pub(crate) use source::Source;
 
 /// A fabric, its settings and its traffic, as a scenario file gives them. Clones are cheap.
 ///
@@ -65,6 +66,11 @@ impl Scenario {
     /// The scenario with every default written out and its topology inline. It runs as this does.
     pub fn to_json(&self) -> String {
         format!("{:#}\n", json(&self.document))
+    }
+
+    /// From JSON that a program made. `name` stands for its file in errors.
+    pub(crate) fn from_value(name: &str, value: &Value) -> Result<Self, Error> {
+        Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?.finish()
     }
 
     /// Gives an error that names a key the file and line of that key.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::dcqcn::Dcqcn;
+use super::profile::NicProfile;
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
 use super::values::{Auto, Delay, Dscp, Flag, Int, Priority, RunTime, Span};
 use crate::units::{Bytes, Rate, Time};
@@ -12,6 +13,8 @@ use crate::units::{Bytes, Rate, Time};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Nic {
+    /// A built-in device, whose values replace the defaults.
+    pub profile: Option<NicProfile>,
     /// The Ethernet MTU.
     pub mtu: Int<352, 16_000>,
     /// Payload bytes in a full packet; "auto" is the largest of 256 to 4096 that is 96 under the MTU.
@@ -22,6 +25,8 @@ pub(crate) struct Nic {
     pub vlan: Flag,
     /// Send over IPv6, which adds 20 bytes.
     pub ipv6: Flag,
+    /// Other sizes than RoCEv2's, to match another simulator.
+    pub wire: Wire,
     /// Whether data packets are sent ECN-capable.
     pub ecn_capable: Flag,
     /// Which marking chooses a packet's priority.
@@ -71,6 +76,8 @@ impl Default for Nic {
             queue
         };
         Self {
+            profile: None,
+            wire: Wire::default(),
             mtu: Int(4200),
             path_mtu: Auto(None),
             latency: Span(Time::from_us(1)),
@@ -148,5 +155,25 @@ pub(crate) struct Receive {
 impl Default for Receive {
     fn default() -> Self {
         Self { buffer: Auto(None), rate: None }
+    }
+}
+
+/// Bytes on the wire, of which 20 are preamble and gap and take no buffer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Wire {
+    /// What each data packet adds to its payload; "auto" is 82 for untagged IPv4.
+    pub data_overhead: Auto<Int<32, 256>>,
+    /// What the first packet of a message adds to that.
+    pub reth: Int<0, 64>,
+    /// A whole ACK; "auto" is 4 more than the data overhead.
+    pub ack: Auto<Int<32, 256>>,
+    /// Whether payloads are padded to a multiple of 4.
+    pub padding: Flag,
+}
+
+impl Default for Wire {
+    fn default() -> Self {
+        Self { data_overhead: Auto(None), reth: Int(16), ack: Auto(None), padding: Flag(true) }
     }
 }

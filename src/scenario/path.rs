@@ -18,12 +18,28 @@ pub(crate) fn get<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
     })
 }
 
+/// The keys that would hide or contradict `key`, and so give way when a later layer sets it.
+fn rivals(key: &str) -> &'static [&'static str] {
+    match key {
+        "cable" => &["delay"],
+        "delay" => &["cable"],
+        "alpha" => &["xoff", "limit"],
+        _ => &[],
+    }
+}
+
 /// Lays `patch` over `base`: objects merge key by key, and anything else is replaced.
 pub(crate) fn merge(base: &mut Value, patch: &Value) -> Result<(), Error> {
     match (base, patch) {
         (Value::Object(base), Value::Object(patch)) => {
+            patch
+                .keys()
+                .flat_map(|key| rivals(key))
+                .for_each(|rival| _ = base.shift_remove(*rival));
             for (key, value) in patch {
-                let slot = base.entry(key).or_insert(Value::Null);
+                // The key moves to the end, since the last entry of a priority map wins.
+                let earlier = base.shift_remove(key).unwrap_or_default();
+                let slot = base.entry(key).or_insert(earlier);
                 merge(slot, value).map_err(|error| error.under(key))?;
             }
         }
@@ -53,12 +69,7 @@ pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, E
         (node, rest) = match node {
             Value::Object(map) => {
                 let head = head.to_ascii_lowercase();
-                // A link has a length or a delay, so setting one takes the other's place.
-                match head.as_str() {
-                    "cable" => map.shift_remove("delay"),
-                    "delay" => map.shift_remove("cable"),
-                    _ => None,
-                };
+                rivals(&head).iter().for_each(|rival| _ = map.shift_remove(*rival));
                 done = join_key(&done, &head);
                 (map.entry(head).or_insert(Value::Null), tail)
             }

@@ -35,13 +35,10 @@ pub(crate) struct PriorityMap<const MAX: u32>(
 );
 
 impl<const MAX: u32> PriorityMap<MAX> {
-    /// The narrowest entry that covers `marking` wins, and of equals the later.
+    /// The last entry that covers `marking` wins, so an override's does.
     pub fn get(&self, marking: u32) -> Option<u8> {
-        let covering = self.0.iter().rev().filter_map(|(key, priority)| {
-            let markings = key.parse::<Numbers>().ok().filter(|list| list.contains(marking))?;
-            Some((markings.len(), priority.0 as u8))
-        });
-        covering.min_by_key(|(width, _)| *width).map(|(_, priority)| priority)
+        let covers = |key: &str| key.parse::<Numbers>().is_ok_and(|list| list.contains(marking));
+        self.0.iter().rfind(|(key, _)| covers(key)).map(|(_, priority)| priority.0 as u8)
     }
 }
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::profile::SwitchProfile;
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
 use super::values::{Alpha, Auto, Delay, Flag, Fraction, Int, Priority, Space, Span, keywords};
 use crate::units::Time;
@@ -11,10 +12,14 @@ use crate::units::Time;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Switch {
+    /// A built-in device, whose values replace the defaults.
+    pub profile: Option<SwitchProfile>,
     /// The largest IP packet that a port takes in or sends.
     pub mtu: Int<68, 16_000>,
     /// From a frame's last bit arriving to its admission to the buffer.
     pub latency: Delay,
+    /// The share of arriving frames, PFC apart, that are lost at random.
+    pub loss: Fraction,
     /// Which marking chooses a packet's priority as it enters.
     pub trust: Trust,
     /// DSCP to priority, as in {"26": 3, "40-47": 5}. Others map to DSCP / 8.
@@ -43,6 +48,8 @@ impl Default for Switch {
             queue
         };
         Self {
+            profile: None,
+            loss: Fraction(0.0),
             mtu: Int(9216),
             latency: Span(Time::from_ns(700)),
             trust: Trust::Dscp,
@@ -151,8 +158,10 @@ pub(crate) struct Pfc {
     pub xon: Space,
     /// Resume when the group is this far under its limit.
     pub xon_offset: Space,
-    /// What the group may absorb after pausing; "auto" covers the worst case of its link.
+    /// What the group may absorb after pausing; "auto" follows `headroom_rule`.
     pub headroom: Auto<Space>,
+    /// How automatic headroom is worked out.
+    pub headroom_rule: HeadroomRule,
 }
 
 impl Default for Pfc {
@@ -164,12 +173,23 @@ impl Default for Pfc {
             xon: Space::bytes(0),
             xon_offset: Space::bytes(18 << 10),
             headroom: Auto(None),
+            headroom_rule: HeadroomRule::WorstCase,
         }
     }
 }
 
 keywords! {
-    /// When a packet is judged.
+    /// How automatic headroom is worked out.
+    HeadroomRule {
+        /// Enough for any traffic on the port's link.
+        WorstCase = "worst_case",
+        /// As SONiC sizes it on Spectrum-4, for traffic that is all small packets.
+        SonicSpectrum4 = "sonic_spectrum4",
+    }
+}
+
+keywords! {
+/// When a packet is judged.
     MarkAt {
         /// As it joins the queue, by what is ahead of it.
         Enqueue = "enqueue",

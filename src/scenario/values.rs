@@ -8,41 +8,57 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::units::number::{Quantity, from_scalar};
-use crate::units::{Bytes, Time, UnitError, stored_as_text};
+use crate::units::{Bytes, Rate, Time, UnitError, stored_as_text};
 
-/// A whole number from `MIN` to `MAX`.
+/// A whole number from `MIN` to `MAX`. A device's knob with a `UNIT` may also be given with one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Int<const MIN: u64, const MAX: u64>(pub u64);
+pub(crate) struct Int<const MIN: u64, const MAX: u64, const UNIT: char = ' '>(pub u64);
 
+pub(crate) type Micros<const MIN: u64, const MAX: u64> = Int<MIN, MAX, 't'>;
+pub(crate) type Mbps<const MIN: u64> = Int<MIN, 100_000_000, 'r'>;
+pub(crate) type Percent = Int<0, 100, '%'>;
 pub(crate) type Priority = Int<0, 7>;
 pub(crate) type Dscp = Int<0, 63>;
 
-impl<const MIN: u64, const MAX: u64> FromStr for Int<MIN, MAX> {
+impl<const MIN: u64, const MAX: u64, const UNIT: char> FromStr for Int<MIN, MAX, UNIT> {
     type Err = UnitError;
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        let refuse = |cause| UnitError::new(text, cause, format!("give one from {MIN} to {MAX}"));
-        let whole = Quantity::split(text, "8").ok().filter(|number| number.unit.is_empty());
-        match whole.and_then(|number| number.whole()) {
-            None => Err(refuse("is not a plain whole number in range")),
+        let millions = |value: u64| value.is_multiple_of(1_000_000).then_some(value / 1_000_000);
+        let (unit, converted) = match UNIT {
+            't' => (" microseconds", text.parse().ok().map(Time::as_ps).and_then(millions)),
+            'r' => (" Mb/s", text.parse().ok().map(Rate::as_bps).and_then(millions)),
+            '%' => (
+                " percent",
+                text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok()),
+            ),
+            _ => ("", None),
+        };
+        let refuse =
+            |cause| UnitError::new(text, cause, format!("give one from {MIN} to {MAX}{unit}"));
+        let plain = Quantity::split(text, "8").ok().filter(|number| number.unit.is_empty());
+        match plain.and_then(|number| number.whole()).or(converted) {
+            None => Err(refuse("is not a whole number in range")),
             Some(value) if (MIN..=MAX).contains(&value) => Ok(Self(value)),
             Some(_) => Err(refuse("is outside the limit for this number")),
         }
     }
 }
 
-impl<const MIN: u64, const MAX: u64> Display for Int<MIN, MAX> {
+impl<const MIN: u64, const MAX: u64, const UNIT: char> Display for Int<MIN, MAX, UNIT> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Int<MIN, MAX> {
+impl<'de, const MIN: u64, const MAX: u64, const UNIT: char> Deserialize<'de>
+    for Int<MIN, MAX, UNIT>
+{
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from_scalar(from, "a whole number")
     }
 }
 
-impl<const MIN: u64, const MAX: u64> JsonSchema for Int<MIN, MAX> {
+impl<const MIN: u64, const MAX: u64, const UNIT: char> JsonSchema for Int<MIN, MAX, UNIT> {
     fn inline_schema() -> bool {
         true
     }

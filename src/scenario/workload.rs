@@ -8,7 +8,7 @@ use super::decode::{section, split_kind};
 use super::error::Error;
 use super::limits;
 use super::selector::Selector;
-use super::values::{Auto, Dscp, Int, Priority, RunTime, keywords};
+use super::values::{Auto, Delay, Dscp, Fraction, Int, Priority, RunTime, Span, keywords};
 use crate::units::{Bytes, Rate, Time};
 
 pub(crate) type Messages = Int<1, { limits::DATA_PACKETS }>;
@@ -96,6 +96,20 @@ workloads! {
     Flows = "flows" {
         /// The flows.
         pub flows: Vec<Flow>,
+        /// From a flow's last ACK to its trigger being seen by those that wait for it.
+        #[serde(default = "signal_latency")]
+        pub signal_latency: Delay,
+    }
+    /// Flows between random hosts, at random times, with sizes from a distribution.
+    Poisson = "poisson" {
+        /// The hosts that take part.
+        pub hosts: Selector,
+        /// Points of the cumulative distribution, as [size, share], with straight lines between.
+        pub sizes: Vec<(Bytes, Fraction)>,
+        /// The payload that each host offers, as a share of its link.
+        pub load: Fraction,
+        /// For how long flows arrive.
+        pub duration: RunTime,
     }
     /// Many hosts write to one.
     Incast = "incast" {
@@ -186,6 +200,25 @@ pub(crate) struct Flow {
     /// Pace it at this rate on the wire.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
+    /// Its own DSCP, with a PCP of an eighth of that, in place of the workload's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dscp: Option<Dscp>,
+    /// Its own window, in place of the NIC's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Bytes>,
+    /// A trigger of this workload that it signals when it has been acknowledged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signals: Option<String>,
+    /// A trigger of this workload that it waits for before it starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
+    /// How many signals of that trigger it waits for; 1 by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait_count: Option<Int<1, { limits::QUEUE_PAIRS }>>,
+}
+
+fn signal_latency() -> Delay {
+    Span(Time::from_us(1))
 }
 
 fn one() -> Messages {

@@ -20,6 +20,16 @@ pub(super) struct Load {
     pub flows: u32,
     pub depth: u32,
     pub rate: Option<Rate>,
+    pub window: Option<u64>,
+    pub signals: Option<u32>,
+    /// In place of the workload's.
+    pub marking: Option<Marking>,
+}
+
+impl Load {
+    pub fn new(transfer: Transfer, flows: u32, depth: u32) -> Self {
+        Self { transfer, flows, depth, rate: None, window: None, signals: None, marking: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -106,7 +116,9 @@ impl<'a> Builder<'a> {
             workload: (self.program.workloads.len() - 1) as u16,
             from,
             to,
-            marking: self.marking,
+            marking: load.marking.unwrap_or(self.marking),
+            window: load.window,
+            signals: load.signals,
             path_mtu,
             depth: load.depth,
             rate: load.rate,

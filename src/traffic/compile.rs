@@ -6,7 +6,7 @@ use super::builder::{Builder, Load};
 use super::{Collective, Program, Script, Transfer};
 use crate::fabric::Fabric;
 use crate::scenario::workload::{
-    Algorithm, AllReduce, AllToAll, Depth, Flow, Flows, Incast, Messages, Permutation, Workload,
+    Algorithm, AllReduce, AllToAll, Depth, Incast, Messages, Permutation, Workload,
 };
 use crate::scenario::{Document, Error, Selector};
 use crate::topology::NodeId;
@@ -22,6 +22,7 @@ impl Program {
             builder.begin(workload);
             let added = match workload {
                 Workload::Flows(spec) => builder.flows(spec),
+                Workload::Poisson(spec) => builder.poisson(spec),
                 Workload::Incast(spec) => builder.incast(spec),
                 Workload::Permutation(spec) => builder.permutation(spec),
                 Workload::AllToAll(spec) => builder.all_to_all(spec),
@@ -34,30 +35,6 @@ impl Program {
 }
 
 impl Builder<'_> {
-    fn flows(&mut self, spec: &Flows) -> Result<(), Error> {
-        if spec.flows.is_empty() {
-            return Err(Error::new("flows", "the list is empty", "add a flow"));
-        }
-        let mut flows = spec.flows.iter().enumerate();
-        flows.try_for_each(|(index, flow)| {
-            self.flow(flow).map_err(|e| e.under(format!("flows[{index}]")))
-        })
-    }
-
-    fn flow(&mut self, flow: &Flow) -> Result<(), Error> {
-        let (from, to) = (self.hosts("from", &flow.from)?, self.hosts("to", &flow.to)?);
-        if from.len() != to.len() && from.len().min(to.len()) > 1 {
-            let cause =
-                format!("{} senders cannot pair up with {} receivers", from.len(), to.len());
-            return Err(Error::new("to", cause, "name as many on each side, or one on either"));
-        }
-        let load = Load { rate: flow.rate, ..writes(flow.size, flow.messages, flow.depth)? };
-        let pairs = from.iter().cycle().zip(to.iter().cycle());
-        pairs
-            .take(from.len().max(to.len()))
-            .try_for_each(|(&a, &b)| self.write(a, b, flow.start.0, load))
-    }
-
     fn incast(&mut self, spec: &Incast) -> Result<(), Error> {
         let [receiver] = self.hosts("receiver", &spec.receiver)?[..] else {
             let cause = format!("`{}` is several hosts", spec.receiver);
@@ -129,17 +106,23 @@ impl Builder<'_> {
             Some(Collective { size, bus_factor: f64::from(crossings) / f64::from(ranks) });
     }
 
-    fn write(&mut self, from: NodeId, to: NodeId, offset: Time, load: Load) -> Result<(), Error> {
+    pub(super) fn write(
+        &mut self,
+        from: NodeId,
+        to: NodeId,
+        offset: Time,
+        load: Load,
+    ) -> Result<(), Error> {
         let connection = self.connect(from, to, load)?;
         self.workload().payload_bytes += load.transfer.bytes();
         self.lane(from, offset, Script::Write(connection, load.transfer))
     }
 
-    fn hosts(&self, key: &str, selector: &Selector) -> Result<Vec<NodeId>, Error> {
+    pub(super) fn hosts(&self, key: &str, selector: &Selector) -> Result<Vec<NodeId>, Error> {
         self.fabric.topology.select_hosts(selector).map_err(|error| error.under(key))
     }
 
-    fn group(&self, key: &str, selector: &Selector) -> Result<Vec<NodeId>, Error> {
+    pub(super) fn group(&self, key: &str, selector: &Selector) -> Result<Vec<NodeId>, Error> {
         let hosts = self.hosts(key, selector)?;
         if hosts.len() < 2 {
             return Err(Error::new(key, "one host has nobody to send to", "name at least two"));
@@ -155,13 +138,13 @@ fn payload(size: Bytes) -> Result<u64, Error> {
     }
 }
 
-fn writes(size: Bytes, messages: Messages, depth: Depth) -> Result<Load, Error> {
+pub(super) fn writes(size: Bytes, messages: Messages, depth: Depth) -> Result<Load, Error> {
     let transfer = Transfer { size: payload(size)?, messages: messages.0, immediate: false };
-    Ok(Load { transfer, flows: 1, depth: depth.0 as u32, rate: None })
+    Ok(Load::new(transfer, 1, depth.0 as u32))
 }
 
 /// `flows` chunks of a buffer that is split among `ranks`.
 fn chunks(size: u64, ranks: u32, flows: u32) -> Load {
     let transfer = Transfer::signalled(size.div_ceil(ranks.into()));
-    Load { transfer, flows, depth: ANY_DEPTH, rate: None }
+    Load::new(transfer, flows, ANY_DEPTH)
 }

@@ -5,7 +5,9 @@
 
 mod builder;
 mod compile;
+mod flows;
 pub(crate) mod ideal;
+mod poisson;
 mod script;
 
 pub(crate) use script::{Script, Step, Transfer};
@@ -23,6 +25,7 @@ pub(crate) struct Program {
     pub workloads: Vec<WorkloadPlan>,
     pub connections: Vec<Connection>,
     pub lanes: Vec<Lane>,
+    pub triggers: Vec<Trigger>,
     /// About the time that the busiest NIC needs for its payload at the line rate.
     pub shortest_run: Time,
 }
@@ -36,6 +39,15 @@ pub(crate) struct WorkloadPlan {
     pub flows: u64,
     pub payload_bytes: u64,
     pub collective: Option<Collective>,
+}
+
+/// A dependency between hosts that does not travel over the fabric.
+#[derive(Debug, Clone)]
+pub(crate) struct Trigger {
+    pub name: String,
+    pub latency: Time,
+    /// The hosts that wait for it.
+    pub hosts: Vec<NodeId>,
 }
 
 /// What nccl-tests needs to state a collective's bandwidth.
@@ -57,6 +69,9 @@ pub(crate) struct Connection {
     /// The most unacknowledged messages.
     pub depth: u32,
     pub rate: Option<Rate>,
+    pub window: Option<u64>,
+    /// The trigger that each of its flows signals as it ends.
+    pub signals: Option<u32>,
     /// The flows that the program sends on it.
     pub flows: u32,
 }
@@ -98,6 +113,18 @@ impl Heading {
 }
 
 impl Program {
+    /// The signals that the end of a flow on `connection` sends: when, to whom and of which trigger.
+    pub fn signals(
+        &self,
+        connection: ConnectionId,
+        end: Time,
+    ) -> impl Iterator<Item = (Time, NodeId, u32)> {
+        self.connection(connection).signals.into_iter().flat_map(move |id| {
+            let trigger = &self.triggers[id as usize];
+            trigger.hosts.iter().map(move |&host| (end + trigger.latency, host, id))
+        })
+    }
+
     pub fn connection(&self, id: ConnectionId) -> &Connection {
         &self.connections[id as usize]
     }

@@ -35,11 +35,23 @@ pub(crate) enum Step {
     /// Waits for the connection's next WRITE with immediate.
     Receive(ConnectionId),
     Compute(Time),
+    /// Waits until this host has seen so many signals of a trigger.
+    Await {
+        trigger: u32,
+        count: u32,
+    },
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Script {
     Write(ConnectionId, Transfer),
+    /// A write that waits for a trigger.
+    Triggered {
+        trigger: u32,
+        count: u32,
+        connection: ConnectionId,
+        transfer: Transfer,
+    },
     /// A rank of a ring AllReduce. Connection `first + r` leads from rank `r` to the next.
     Ring {
         first: ConnectionId,
@@ -63,6 +75,11 @@ impl Script {
         match *self {
             Self::Write(connection, transfer) => {
                 (index == 0).then_some(Step::Send(connection, transfer))
+            }
+            Self::Triggered { trigger, count, connection, transfer } => {
+                [Step::Await { trigger, count }, Step::Send(connection, transfer)]
+                    .get(index as usize)
+                    .copied()
             }
             Self::Ring { first, rank, ranks, size, step_time } => {
                 // Each round is a send, a receive and the work on what came, but for the last.

@@ -90,8 +90,7 @@ impl FromStr for Rate {
         if !known {
             return Err(quantity.wrong_unit("rate", "Mbps, Gbps or Gb/s"));
         }
-        if quantity.unit.contains('B') && !["BPS", "BE"].iter().any(|s| quantity.unit.ends_with(s))
-        {
+        if quantity.unit.contains('B') && !quantity.unit.ends_with("BE") {
             let cause = format!("is ambiguous: `{}` may be bytes or bits", quantity.unit);
             return Err(quantity.error(cause, "give bits a second, as in 100Gbps or 100 Gb/s"));
         }

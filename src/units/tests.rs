@@ -5,7 +5,7 @@ use super::*;
 
 #[test]
 fn rates_read_as_people_type_them() {
-    for text in ["100G", "100g", "100Gbps", "100 Gb/s", "100GbE", "100GBPS", "0.1T", "1e5 Mbit/s"] {
+    for text in ["100G", "100g", "100Gbps", "100 Gb/s", "100GbE", "0.1T", "1e5 Mbit/s"] {
         assert_eq!(text.parse(), Ok(Rate::from_bps(100_000_000_000)), "{text}");
     }
 }
@@ -50,6 +50,7 @@ fn ambiguous_and_wrong_quantities_are_refused_by_cause() {
         (size("1.2.3MB"), "not a number"),
         (size("2µs"), "not a size"),
         (rate("100GB/s"), "bytes or bits"),
+        (rate("12.5GBPS"), "bytes or bits"),
         (rate("100"), "no unit"),
         (rate("0Gbps"), "out of range"),
         (time("5"), "no unit"),

@@ -260,6 +260,11 @@ fn a_pfc_deadlock_ends_the_run_and_is_traced_round_its_cycle() {
         (Status::Incomplete, Some(0), "stuck")
     );
     assert!(result.totals.duration_us < 100_000.0);
+    let coarse = run(&set(
+        &ring,
+        "nic.dcqcn.enabled=false switch.queues.3.pfc.xoff=40KB telemetry.interval=1s",
+    ));
+    assert_eq!(coarse, result);
     let message = &result.findings[1].message;
     assert!(
         message.contains("PFC deadlock")
@@ -283,4 +288,64 @@ fn a_ring_waits_for_a_stalled_rank_and_says_so() {
             .any(|each| each.place == "host3" && each.message.contains("from host2"))
     );
     assert_eq!(result.workloads["all_reduce"].busbw_gbytes_s, None);
+}
+
+#[test]
+fn naks_that_acknowledge_nothing_do_not_hold_off_the_timeout() {
+    // Each message's first packet is too large, and its second keeps drawing NAKs.
+    let changes = "switch.mtu=1500 flows.flows.0.messages=2 nic.nak_repeat=1us nic.timeout=100us";
+    let totals = run(&set(&lone("5000"), changes)).totals;
+    assert!(totals.naks > Some(8) && totals.timeouts == Some(8), "{totals:?}");
+}
+
+#[test]
+fn telemetry_does_not_change_a_result() {
+    // Needless timeouts leave repeats in the fabric after the flow has ended.
+    let scenario =
+        set(&lone("60KB"), r#"nic.timeout=100us overrides=[{"on":"host1","link":{"rate":"1G"}}]"#);
+    assert_eq!(run(&scenario), run(&set(&scenario, "telemetry.interval=1s")));
+}
+
+#[test]
+fn a_later_layer_wins_over_a_narrower_map_entry_and_over_a_static_limit() {
+    let plain = set(&incast("8MB"), "nic.dcqcn.enabled=false nic.timeout=1ms");
+    for (base, patch) in [
+        (r#"switch.dscp_map={"26":3}"#, r#"{"dscp_map":{"24-31":0}}"#),
+        ("switch.queues.3.pfc.xoff=100KB", r#"{"queues":{"3":{"pfc":{"alpha":8}}}}"#),
+    ] {
+        let overridden = set(&plain, &format!(r#"overrides=[{{"on":"leaf0","switch":{patch}}}]"#));
+        assert_eq!(run(&set(&overridden, base)).totals, run(&overridden).totals);
+        assert_ne!(run(&overridden).totals, run(&plain).totals);
+    }
+}
+
+#[test]
+fn a_knob_takes_its_unit_and_a_computing_rank_says_so() {
+    let typed = set(
+        &lone("1"),
+        "nic.dcqcn.rpg_time_reset=0.9ms nic.dcqcn.rpg_ai_rate=1G nic.dcqcn.rpg_min_dec_fac=80%",
+    );
+    assert_eq!(
+        typed.to_json(),
+        set(
+            &lone("1"),
+            "nic.dcqcn.rpg_time_reset=900 nic.dcqcn.rpg_ai_rate=1000 nic.dcqcn.rpg_min_dec_fac=80"
+        )
+        .to_json()
+    );
+    let ring =
+        star(2, r#"{ "kind": "all_reduce", "ranks": "host*", "size": 8, "step_time": "1ms" }"#);
+    assert!(
+        run(&set(&ring, "stop=100us")).findings[1].message.contains("computing, until 1.00 ms")
+    );
+}
+
+#[test]
+fn poisson_arrivals_offer_their_load_in_sizes_of_their_distribution() {
+    let workload = r#"{ "kind": "poisson", "hosts": "host*", "load": "20%", "duration": "2ms", "sizes": [[1000, 0.5], [21000, 1]] }"#;
+    // Half are 1,000 bytes and half average 11,000. Three standard deviations of 3,333 are 5% and,
+    // for their mean size, 6%.
+    let totals = run(&star(4, workload)).totals;
+    assert_near(totals.flows as f64, 4.0 * 0.2 * 2000.0 / BYTE_US / 6000.0, 0.053);
+    assert_near(totals.payload_bytes as f64 / totals.flows as f64, 6000.0, 0.06);
 }

@@ -3,8 +3,11 @@
 mod allocation;
 mod bad_input;
 mod behaviour;
+mod capture;
 mod command_line;
+mod import;
 mod settings;
 mod shipped;
 mod stepping;
 mod support;
+mod validation;

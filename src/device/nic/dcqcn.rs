@@ -54,7 +54,6 @@ impl RateControl {
         }
     }
 
-    #[cfg(test)]
     pub fn rate(&self) -> Rate {
         Rate::from_bps(self.rate)
     }
@@ -109,11 +108,19 @@ impl RateControl {
                 self.restart(now, first_rate, rules);
                 self.target = self.rate;
             }
+            (Variant::Nvidia, None, None) if rules.periodic_cuts => {
+                (self.last_cut, self.cut_at) = (Some(now), now + rules.cut_period);
+            }
             (Variant::Nvidia, None, None) => self.cut(now, rules),
             (Variant::Nvidia, Some(last_cut), _) => {
                 self.update_alpha(now, rules);
                 self.notified = true;
-                self.cut_at = now.max(last_cut + rules.cut_period);
+                let ticks = if rules.periodic_cuts {
+                    (now - last_cut).as_ps() / rules.cut_period.as_ps()
+                } else {
+                    0
+                };
+                self.cut_at = now.max(last_cut + rules.cut_period * (ticks + 1));
             }
         }
         self.run_timers(now, rules);
@@ -191,9 +198,12 @@ impl RateControl {
         let (fewer, more) =
             (self.timer_steps.min(self.byte_steps), self.timer_steps.max(self.byte_steps));
         let step = match fewer.checked_sub(rules.fast_steps) {
-            Some(beyond) => rules.hyper_step.saturating_mul(u64::from(beyond) + 1),
-            None if more >= rules.fast_steps => rules.additive_step,
-            None => 0,
+            _ if rules.hyper_by_timer && self.timer_steps > rules.fast_steps => rules.hyper_step,
+            Some(beyond) if !rules.hyper_by_timer => {
+                rules.hyper_step.saturating_mul(u64::from(beyond) + 1)
+            }
+            _ if more >= rules.fast_steps => rules.additive_step,
+            _ => 0,
         };
         self.target = self.target.saturating_add(step).min(self.ceiling(rules));
         self.rate = (self.rate + self.target).div_ceil(2);

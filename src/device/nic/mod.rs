@@ -12,6 +12,7 @@ mod transmit;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+pub(crate) use dcqcn::RateControl;
 use inbound::Inbound;
 use line::Line;
 use responder::Responder;
@@ -34,7 +35,7 @@ pub(crate) struct Nic {
     /// The earliest of the timers in `rarely` and of the PFC timers.
     slow_wake: Time,
 
-    mac: Mac,
+    pub(super) mac: Mac,
     rules: Arc<NicRules>,
     /// A bit for each class that has something in line.
     backlog: u8,

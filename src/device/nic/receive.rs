@@ -18,6 +18,9 @@ impl Nic {
             return self.on_data(now, packet, out);
         }
         if matches!(packet.kind, Kind::Ack | Kind::Nak) {
+            if packet.has(Packet::ECHO) {
+                self.on_signal(now, packet);
+            }
             self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             self.offer(now, packet.slot);
         } else {
@@ -28,7 +31,7 @@ impl Nic {
 
     #[inline(never)]
     fn on_signal(&mut self, now: Time, packet: &Packet) {
-        if packet.kind == Kind::Cnp {
+        if packet.kind != Kind::Pfc {
             return self.senders[packet.slot as usize].on_cnp(now, &self.rules);
         }
         self.mac.on_pfc(now, packet.into(), &self.rules.pause);
@@ -78,6 +81,10 @@ impl Nic {
     #[inline(never)]
     fn notify(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
+        if rules.on_acks {
+            self.responders[slot as usize].echo = Packet::ECHO;
+            return;
+        }
         let from = match rules.scope {
             CnpScope::Port => &mut self.rarely.cnp_from,
             CnpScope::QueuePair => &mut self.responders[slot as usize].cnp_from,

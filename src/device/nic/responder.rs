@@ -13,6 +13,8 @@ pub(crate) struct Responder {
     pub(super) priority: u8,
     /// The reply that waits for the port. It is filled in as it leaves, so later ones fold into it.
     owed: Option<Kind>,
+    /// The flags of the next reply.
+    pub(super) echo: u8,
     behind: u32,
     expected: u32,
     pub delivered_bytes: u64,
@@ -44,6 +46,7 @@ impl Responder {
             template: Packet { to, hash, slot, marking, frame, ..Packet::default() },
             priority,
             owed: None,
+            echo: 0,
             behind: 0,
             expected: 0,
             delivered_bytes: 0,
@@ -57,7 +60,8 @@ impl Responder {
     /// Takes a data packet, and says whether it now needs a place in line to reply.
     #[inline]
     pub(super) fn on_data(&mut self, now: Time, packet: &Packet, rules: &NicRules) -> bool {
-        let (in_line, asked) = (self.owed.is_some(), packet.has(Packet::ACK_REQUEST));
+        let (in_line, asked) =
+            (self.owed.is_some(), packet.has(Packet::ACK_REQUEST) | (self.echo != 0));
         match packet.psn.wrapping_sub(self.expected) as i32 {
             0 => {
                 self.expected = self.expected.wrapping_add(1);
@@ -81,11 +85,18 @@ impl Responder {
     pub(super) fn reply(&mut self) -> &Packet {
         (self.template.kind, self.template.psn) =
             (self.owed.take().unwrap_or(Kind::Ack), self.expected);
+        self.template.flags = std::mem::take(&mut self.echo);
         &self.template
     }
 
     pub(super) fn cnp(&self, rules: &NicRules) -> Packet {
         let (_, marking) = rules.class(rules.cnp.marking);
-        Packet { kind: Kind::Cnp, marking, frame: rules.framing.cnp() as u16, ..self.template }
+        Packet {
+            kind: Kind::Cnp,
+            flags: 0,
+            marking,
+            frame: rules.framing.cnp() as u16,
+            ..self.template
+        }
     }
 }

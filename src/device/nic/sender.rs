@@ -90,12 +90,14 @@ pub(crate) struct Sender {
     /// Whether the NIC has a timeout set for it.
     pub(super) watched: bool,
     timeouts_in_a_row: u8,
+    has_own_window: bool,
     pub(super) control: RateControl,
     queue: VecDeque<Posted>,
     /// Which of `queue` the next packet is in, and which message.
     current: usize,
     message: u64,
     depth: u32,
+    own_window: Option<u64>,
     /// When it ran out of retries.
     pub failed: Option<Time>,
     /// The message that has its turn under the message-rate limits, and when that turn is.
@@ -152,6 +154,8 @@ impl Sender {
             timeouts_in_a_row: 0,
             failed: None,
             depth: connection.depth,
+            has_own_window: connection.window.is_some(),
+            own_window: connection.window,
             last_start: Time::ZERO,
 
             paced_until: Time::ZERO,
@@ -187,7 +191,7 @@ impl Sender {
     pub(super) fn has_packet(&self, rules: &NicRules) -> bool {
         (self.left > 0 || self.may_begin_message())
             // Without a request outstanding, no ACK would come to open the window.
-            && !(rules.window.is_some() && self.requested > self.acked && self.window_full(rules))
+            && !(self.has_window(rules) && self.requested > self.acked && self.window_full(rules))
     }
 
     #[inline(never)]
@@ -204,8 +208,13 @@ impl Sender {
         self.queue[place.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
     }
 
+    #[inline(always)]
+    fn has_window(&self, rules: &NicRules) -> bool {
+        self.has_own_window | rules.window.is_some()
+    }
+
     fn window(&self, rules: &NicRules) -> u64 {
-        let window = rules.window.unwrap_or(u64::MAX);
+        let window = self.own_window.or(rules.window).unwrap_or(u64::MAX);
         if rules.window_follows_rate { self.control.scale(window).max(1) } else { window }
     }
 
@@ -256,7 +265,7 @@ impl Sender {
         let unasked = self.psn - self.requested;
         if self.left == 0
             || unasked >= rules.ack_every.into()
-            || rules.window.is_some() && self.window_needs_ack(unasked, rules)
+            || self.has_window(rules) && self.window_needs_ack(unasked, rules)
         {
             self.packet.flags |= Packet::ACK_REQUEST;
             self.requested = self.psn;
@@ -345,7 +354,7 @@ impl Sender {
             (self.failed, self.deadline) = (Some(now), Time::NEVER);
             (self.sent, self.requested, self.left) = (self.acked, self.acked, 0);
         } else {
-            self.timeouts_in_a_row += 1;
+            (self.timeouts_in_a_row, self.deadline) = (self.timeouts_in_a_row + 1, Time::NEVER);
             self.go_back();
         }
     }
@@ -357,7 +366,8 @@ impl Sender {
         }
     }
 
-    /// Makes the oldest unacknowledged packet the next to send.
+    /// Makes the oldest unacknowledged packet the next to send. The timeout runs on, so that NAKs
+    /// which acknowledge nothing cannot keep a queue pair trying for ever.
     #[inline(never)]
     fn go_back(&mut self) {
         if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
@@ -365,7 +375,7 @@ impl Sender {
             (self.psn, self.message) = (position.psn, position.message);
             self.left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
         }
-        (self.current, self.requested, self.deadline) = (0, self.acked, Time::NEVER);
+        (self.current, self.requested) = (0, self.acked);
     }
 
     fn report(&self, posted: &Posted, place: u32, end: Time) -> FlowEnd {

@@ -1,5 +1,7 @@
 //! A frame's way into a switch: classification, routing, admission and pausing.
 
+use rand::RngExt;
+
 use super::pools::Room;
 use super::{MOST_SLICES, Switch, strikes};
 use crate::device::{DropReason, Kind, Output, Packet};
@@ -130,6 +132,9 @@ impl Switch {
             [(from, ingress), (to, egress)].iter().find(|(_, port)| packet.exceeds(port.rules.mtu))
         {
             return Err((*number, DropReason::Mtu));
+        }
+        if ingress.rules.loss > 0.0 && self.random.random_bool(ingress.rules.loss) {
+            return Err((from, DropReason::LinkError));
         }
         let (rules, depth) = (&egress.rules.queues[priority], egress.lanes[priority].queue.depth);
         if !rules.egress.is_unlimited() && !self.egress_pool.fits(&rules.egress, depth, cells) {

@@ -31,7 +31,7 @@ pub(crate) struct Switch {
     ports: Vec<Port>,
     routes: RouteTable,
     cells: Cells,
-    /// The largest frame that fits the MTU of every port.
+    /// The largest frame that every port is sure to pass.
     safe_frame: u16,
     calm: Calm,
     /// While the egress pool holds less than this, every group is calm and none need be looked at.
@@ -129,8 +129,12 @@ impl Switch {
     fn set_rules(&mut self, fabric: &Fabric, id: NodeId) {
         let (plan, pool) = (fabric.switch(id), |size| Pool { size, used: 0 });
         self.routes = fabric.routes.table(id).clone();
-        self.safe_frame =
-            (plan.ports.iter().map(|port| port.mtu).min().unwrap_or(0) + wire::ETHERNET) as u16;
+        self.safe_frame = (plan
+            .ports
+            .iter()
+            .map(|port| if port.loss > 0.0 { 0 } else { port.mtu + wire::ETHERNET })
+            .min()
+            .unwrap_or(0)) as u16;
         self.calm = Calm::under(
             plan.ports.iter().flat_map(|port| &port.queues).map(|queue| &queue.ingress),
         );
@@ -196,6 +200,10 @@ impl Switch {
 
     fn port(&self, port: PortId) -> &Port {
         &self.ports[usize::from(port)]
+    }
+
+    pub(super) fn mac_mut(&mut self, port: PortId) -> &mut Mac {
+        &mut self.ports[usize::from(port)].mac
     }
 
     pub(super) fn mac(&self, port: PortId) -> &Mac {

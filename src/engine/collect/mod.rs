@@ -30,6 +30,7 @@ impl<S: Scheduler> Run<S> {
             busiest_ports: self.busiest_ports(),
             drops: self.drops(),
             expectations: Vec::new(),
+            assumed: Vec::new(),
             findings: self
                 .ending
                 .filter(|&ending| ending != Ending::Complete)

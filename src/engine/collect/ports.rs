@@ -32,7 +32,8 @@ impl<S: Scheduler> Run<S> {
 
                 tx_data_packets: mac.data_packets,
                 tx_wire_bytes: reading.wire_bytes,
-                utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps()),
+                utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps())
+                    .min(1.0),
                 peak_queue_bytes: reading.peak_queue_bytes.max(self.series.peak(index)),
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,

@@ -1,0 +1,44 @@
+//! `rocelab validate`.
+
+use clap::Args;
+
+use super::{Failure, Verdict, files, input};
+use crate::experiment::validation::{self, Outcome};
+use crate::report;
+use crate::scenario::json;
+
+#[derive(Debug, Args)]
+pub(super) struct Arguments {
+    /// Only the cases whose names contain this, such as closed, ns3/05 or hardware
+    filter: Option<String>,
+    /// Leave out the slow cases
+    #[arg(long)]
+    quick: bool,
+    /// Change a key in every case, to see which of them notice; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Threads to run cases on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Print the checks as JSON in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn validate(arguments: &Arguments) -> Result<Verdict, Failure> {
+    let changes = input::changes(&arguments.set)?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.map_or(0, usize::from))
+        .build();
+    let pool = pool.map_err(|cause| Failure::new(cause, "pass a smaller --threads"))?;
+    let checks = pool.install(|| {
+        validation::run(arguments.filter.as_deref().unwrap_or(""), arguments.quick, &changes)
+    })?;
+    let as_json = || format!("{:#}\n", serde_json::json!({ "format": 1, "checks": json(&checks) }));
+    files::print(&if arguments.json { as_json() } else { report::validation(&checks) })?;
+    Ok(if checks.iter().any(|check| check.outcome == Outcome::Fail) {
+        Verdict::Failed
+    } else {
+        Verdict::Passed
+    })
+}

@@ -1,0 +1,184 @@
+//! Figures that others measured on real NICs and published.
+
+use serde_json::{Value, json};
+
+use super::{Bench, Case, Check, Checks, mean, star};
+use crate::{Error, Simulation};
+
+pub(super) const CASES: &[Case] = &[
+    Case::new(
+        "hardware/gpu-operator",
+        "ib_write_bw in NVIDIA's GPU Operator guide (cloud-native-docs 52dcb7b); the 100G rate is inferred",
+        gpu_operator,
+    ),
+    Case::new(
+        "hardware/oracle",
+        "ib_write_bw in Oracle's OKE guide (oci-hpc-oke 61d210a); the 100G rate is inferred",
+        oracle,
+    ),
+    Case::new(
+        "hardware/connectx5",
+        "perftest on two ConnectX-5 back to back (jurajliskalc/ai-networking-academy)",
+        connectx5,
+    ),
+    Case::new(
+        "hardware/dcqcn-paper",
+        "Zhu et al., SIGCOMM 2015, through summaries; the topology is recalled and unverified",
+        dcqcn_paper,
+    )
+    .slow(),
+    Case::new(
+        "hardware/hpcc-testbed",
+        "Li et al., SIGCOMM 2019, section 5.2: DCQCN on an FPGA NIC",
+        hpcc_testbed,
+    ),
+];
+
+const GOODPUT: f64 = 0.015;
+/// For testbeds whose settings are only partly published.
+const CONGESTION: f64 = 0.2;
+
+/// Writes between two NICs on a 1 m cable.
+fn back_to_back(profile: &str, mtu: u64, flows: &Value) -> Value {
+    let topology = json!({ "hosts": "host[0-1]", "links": [{ "from": "host0", "to": "host1", "rate": "100G", "cable": "1m" }] });
+    json!({ "topology": topology, "nic": { "profile": profile, "mtu": mtu }, "workloads": [{ "kind": "flows", "flows": flows }] })
+}
+
+fn write_bw(
+    bench: &Bench,
+    profile: &str,
+    mtu: u64,
+    queue_pairs: usize,
+    size: u64,
+) -> Result<f64, Error> {
+    let flow = json!({ "from": "host0", "to": "host1", "size": size, "messages": (50_000_000 / size).min(20_000) });
+    Ok(bench.result(&back_to_back(profile, mtu, &vec![flow; queue_pairs].into()))?.workloads["flows"].goodput_gbps)
+}
+
+fn gpu_operator(bench: &Bench) -> Checks {
+    let goodput = |(size, measured)| {
+        Ok(Check::new(
+            format!("{size} B, path MTU 1024 (Gb/s)"),
+            measured,
+            write_bw(bench, "connectx6", 1500, 1, size)?,
+            GOODPUT,
+        ))
+    };
+    let mut checks = [(2048, 91.47), (4096, 92.06), (8 << 20, 92.39)]
+        .map(goodput)
+        .into_iter()
+        .collect::<Checks>()?;
+    let millions = write_bw(bench, "connectx6", 1500, 1, 512)? * 1000.0 / 8.0 / 512.0;
+    checks.push(Check::new("512 B (million messages/s); fitted", 7.1, millions, 0.2 / 7.1));
+    Ok(checks)
+}
+
+fn oracle(bench: &Bench) -> Checks {
+    Ok(vec![Check::new(
+        "65536 B, 4 queue pairs (Gb/s)",
+        98.01,
+        write_bw(bench, "connectx6", 9000, 4, 65_536)?,
+        GOODPUT,
+    )])
+}
+
+fn connectx5(bench: &Bench) -> Checks {
+    // The model has one sharp limit on messages. The NIC rounds that corner, and slows again on
+    // large messages for a reason that its source does not explain.
+    let sweep = [
+        (256, 10.01, false),
+        (1024, 40.58, false),
+        (2048, 72.83, true),
+        (4096, 94.81, true),
+        (16_384, 96.71, false),
+        (65_536, 96.93, false),
+        (262_144, 92.0, true),
+    ];
+    let goodput = |(size, measured, miss)| {
+        let name = format!("{size} B (Gb/s){}", if size == 256 { "; fitted" } else { "" });
+        Ok(Check::new(name, measured, write_bw(bench, "connectx5", 9000, 1, size)?, GOODPUT)
+            .known_miss(miss))
+    };
+    let mut checks = sweep.map(goodput).into_iter().collect::<Checks>()?;
+    let round_trip = bench
+        .result(&back_to_back(
+            "connectx5",
+            9000,
+            &json!([{ "from": "host0", "to": "host1", "size": 2 }]),
+        ))?
+        .totals
+        .duration_us;
+    checks.push(Check::new("2 B write latency (us); fitted", 1.11, round_trip / 2.0, 0.03));
+    Ok(checks)
+}
+
+/// The paper's three tiers at 40G: two pods of two ToRs and two leaves, under two spines. Flows
+/// are cut off at 30 ms, and each is given as its mean rate on the wire.
+fn paper_rates(bench: &Bench, dcqcn: bool, flows: &[(&str, &str)]) -> Result<Vec<Vec<f64>>, Error> {
+    let mut links: Vec<Value> = (1..=4)
+        .map(|tor| json!({ "from": format!("h{tor}[1-5]"), "to": format!("t{tor}") }))
+        .collect();
+    links.extend(
+        [("t[1-2]", "l[1-2]"), ("t[3-4]", "l[3-4]"), ("l[1-4]", "s[1-2]")]
+            .map(|(from, to)| json!({ "from": from, "to": to })),
+    );
+    let flows = flows.iter().map(|(from, to)| json!({ "from": from, "to": to, "size": "1GB" }));
+    let scenario = json!({
+        "topology": { "hosts": "h[1-4][1-5]", "switches": "t[1-4],l[1-4],s[1-2]", "link": { "rate": "40G" }, "links": links },
+        "switch": { "mtu": 1500, "buffer": { "size": "12MB" }, "queues": { "3": { "ecn": { "enabled": dcqcn, "kmin": "5KB", "kmax": "200KB", "pmax": "1%" } } } },
+        "nic": { "mtu": 1500, "dcqcn": { "variant": "paper" } },
+        "workloads": [{ "kind": "flows", "flows": Value::from_iter(flows) }],
+        "stop": "30ms",
+    });
+    bench.over_seeds(&scenario, 9, |run| {
+        run.flow_rows().map(|flow| flow.acked_bytes as f64 * 8.0 * 1106.0 / 1024.0 / 30e6).collect()
+    })
+}
+
+fn dcqcn_paper(bench: &Bench) -> Checks {
+    let median = |runs: Vec<Vec<f64>>| {
+        let mut first: Vec<f64> = runs.iter().map(|rates| rates[0]).collect();
+        first.sort_by(f64::total_cmp);
+        first[first.len() / 2]
+    };
+    // The first sender is alone on its port of the receiver's ToR, and the others share uplinks.
+    let incast = [("h41", "h45"), ("h11", "h45"), ("h21", "h45"), ("h31", "h45")];
+    let best = paper_rates(bench, false, &incast)?.iter().map(|rates| rates[0]).fold(0.0, f64::max);
+    let victim = [("h15", "h21"), ("h1[1-4]", "h45"), ("h3[1-2]", "h45")];
+    Ok(vec![
+        Check::new("PFC alone: the near sender's best of 9 seeds (Gb/s)", 20.0, best, CONGESTION),
+        Check::new(
+            "DCQCN: the near sender's median (Gb/s)",
+            10.0,
+            median(paper_rates(bench, true, &incast)?),
+            CONGESTION,
+        ),
+        Check::new(
+            "PFC alone: the victim's median (Gb/s)",
+            10.0,
+            median(paper_rates(bench, false, &victim[..2])?),
+            CONGESTION,
+        ),
+        Check::new(
+            "and with two more senders (Gb/s)",
+            4.5,
+            median(paper_rates(bench, false, &victim)?),
+            CONGESTION,
+        ),
+    ])
+}
+
+fn hpcc_testbed(bench: &Bench) -> Checks {
+    let flows = json!([{ "from": "host1", "to": "host0", "size": "20MB" }, { "from": "host[2-8]", "to": "host0", "size": "1MB", "start": "1ms" }]);
+    // These latencies give about its round trip of 5.4 us in a rack. Pmax is its simulator's.
+    let mut scenario = star(9, 25, 3, flows);
+    scenario["nic"] = json!({ "mtu": 1500, "latency": "1.6us" });
+    scenario["switch"]["queues"]["3"] = json!({ "pfc": { "alpha": 0.11 }, "ecn": { "kmin": "100KB", "kmax": "400KB", "pmax": "20%" } });
+    let peak = |run: &Simulation| run.result().totals.peak_queue_bytes.unwrap_or(0) as f64 / 1000.0;
+    Ok(vec![Check::new(
+        "peak queue as seven senders join (KB)",
+        550.0,
+        mean(bench.over_seeds(&scenario, 5, peak)?),
+        CONGESTION,
+    )])
+}

@@ -1,0 +1,40 @@
+//! Other people's formats, in and out.
+
+pub(crate) mod htsim;
+pub(crate) mod ns3;
+pub(crate) mod pcap;
+mod rows;
+
+use serde_json::{Value, json};
+
+use crate::scenario::{Error, limits};
+
+/// A scenario made from another simulator's files, and what was chosen, assumed or ignored.
+#[derive(Debug)]
+pub(crate) struct Imported {
+    pub scenario: Value,
+    pub notes: Vec<String>,
+}
+
+/// For traffic that came without a topology: enough 100G hosts, with no oversubscription.
+fn stand_in_topology(hosts: u64, notes: &mut Vec<String>) -> Result<Value, Error> {
+    if hosts > limits::HOSTS {
+        return Err(Error::new(
+            "",
+            format!("{hosts} hosts are over the limit of {}", limits::HOSTS),
+            "check the host numbers",
+        ));
+    }
+    let (below, spines) = if hosts <= 64 { (hosts.max(2), 0) } else { (64, 64) };
+    let leaves = hosts.div_ceil(below);
+    notes.push(format!("assumed a topology, since none was given: {leaves} leaves of {below} hosts and {spines} spines, at 100Gbps and 1us"));
+    Ok(
+        json!({ "kind": "leaf_spine", "leaves": leaves, "spines": spines, "hosts_per_leaf": below, "host_link": { "rate": "100Gbps", "delay": "1us" } }),
+    )
+}
+
+/// For a topology that came without traffic.
+fn stand_in_traffic(notes: &mut Vec<String>) -> Value {
+    notes.push("assumed a permutation of 1MB flows, since no traffic was given".into());
+    json!({ "name": "permutation", "kind": "permutation", "hosts": "host*", "size": "1MB" })
+}

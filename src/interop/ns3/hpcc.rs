@@ -1,0 +1,225 @@
+//! A whole run of the HPCC simulator in DCQCN mode, as settings over the `ns3_hpcc` profiles.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::Config;
+use super::flows::{Columns, Flow, Flows};
+use super::topology::{Graph, ranges};
+use crate::interop::Imported;
+use crate::scenario::topology::Wiring;
+use crate::scenario::{Error, Source, limits};
+use crate::units::{Rate, Time};
+
+const RESERVED: u64 = 4096;
+
+/// With `any_mode`, a run of another congestion control is imported with DCQCN in its place.
+pub(crate) fn hpcc(
+    config: &Config,
+    topology: &Source,
+    flows: &Source,
+    any_mode: bool,
+) -> Result<Imported, Error> {
+    let mut notes = Vec::new();
+    refuse_unsupported(config, any_mode, &mut notes)?;
+    let graph = Graph::read(topology, &mut notes)?;
+    let flows = Flows::read(flows, Some(Columns::Hpcc), Some(&graph), &mut notes)?;
+    let priorities: Vec<u8> = flows.priorities().collect();
+    let payload = config.get("PACKET_PAYLOAD_SIZE", 1000u16)?.into();
+
+    let mut nic = nic(config, &priorities, &mut notes)?;
+    nic["path_mtu"] = json!(payload);
+    let (windowed, global) = (config.get("HAS_WIN", 1u8)? == 1, config.get("GLOBAL_T", 1u8)? == 1);
+    if windowed && global {
+        // Hosts on like links of one switch see the same paths.
+        let distinct: HashMap<_, u32> =
+            graph.hosts.iter().map(|host| (&graph.ports[host], *host)).collect();
+        nic["window"] = json!(
+            distinct.values().flat_map(|&host| windows(&graph, host, payload).into_values()).max()
+        );
+    }
+    let mut from_host = HashMap::new();
+    let window = |flow: &Flow| {
+        let own = (windowed && !global).then(|| {
+            from_host.entry(flow.from).or_insert_with(|| windows(&graph, flow.from, payload))
+        });
+        own?.get(&flow.to).copied()
+    };
+    let queues = per_priority(
+        &priorities,
+        &json!({
+            "pfc": { "enabled": true, "alpha": 0.125, "xon": RESERVED, "xon_offset": 3072 },
+            "ecn": { "enabled": config.get("ENABLE_QCN", 1u8)? == 1 },
+            "ingress": { "reserved": RESERVED },
+            "strict": false,
+        }),
+    );
+    let mut switch = json!({ "profile": "ns3_hpcc", "buffer": { "size": format!("{}MiB", config.get("BUFFER_SIZE", 16u32)?) }, "queues": queues });
+    if !priorities.contains(&3) {
+        switch["queues"]["3"] =
+            json!({ "pfc": { "enabled": false }, "ingress": { "reserved": 0 } });
+    }
+    let mut scenario = json!({
+        "version": 1,
+        "topology": graph.to_json(),
+        "switch": switch,
+        "nic": nic,
+        "overrides": overrides(config, &graph, &priorities)?,
+        "workloads": [flows.to_json(window)],
+    });
+    let stop = Time::from_ps((config.get("SIMULATOR_STOP_TIME", 3.01f64)? * 1e12).round() as u64)
+        .saturating_sub(flows.origin);
+    scenario["stop"] = json!(stop.min(limits::RUN_TIME));
+    notes.push("read ECN thresholds as 1000 bytes, BUFFER_SIZE as MiB, and DCQCN's periods as whole microseconds".into());
+    notes.push(format!(
+        "ignored these keys, and wrote to no file that they name: {}",
+        config.unused().join(" ")
+    ));
+    Ok(Imported { scenario, notes })
+}
+
+fn refuse_unsupported(
+    config: &Config,
+    any_mode: bool,
+    notes: &mut Vec<String>,
+) -> Result<(), Error> {
+    let mode = config.get("CC_MODE", 1u8)?;
+    let name = [(3, "HPCC"), (7, "TIMELY"), (8, "DCTCP"), (10, "HPCC-PINT")]
+        .iter()
+        .find(|each| each.0 == mode)
+        .map_or("unknown", |each| each.1);
+    if mode != 1 && !any_mode {
+        return Err(config.error(
+            "CC_MODE",
+            format!("mode {mode} is {name}, and only DCQCN (1) is modelled"),
+            "pass --dcqcn to run the same traffic under DCQCN",
+        ));
+    }
+    notes.extend((mode != 1).then(|| format!("replaced CC_MODE {mode} ({name}) with DCQCN")));
+    let unsupported = [
+        ("ERROR_RATE_PER_LINK", "errors on links cannot be imported"),
+        ("LINK_DOWN", "failing links are not modelled"),
+        ("L2_BACK_TO_ZERO", "only go-back-N is modelled"),
+    ];
+    for (key, cause) in unsupported {
+        if config.get(key, 0.0f64)? != 0.0 {
+            return Err(config.error(key, cause, "make it 0"));
+        }
+    }
+    Ok(())
+}
+
+fn per_priority(priorities: &[u8], settings: &Value) -> Value {
+    priorities.iter().map(|priority| (priority.to_string(), settings.clone())).collect()
+}
+
+fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Value, Error> {
+    let period = |key, default| match config.get::<f64>(key, default)? as u64 {
+        0 => Err(config.error(
+            key,
+            "is missing or under a microsecond, which ns-3 cannot run either",
+            "give a period in microseconds",
+        )),
+        whole => Ok(whole),
+    };
+    let mbps = |key, default: Option<u64>| match config.rate(key)? {
+        Some(rate) => Ok((rate.as_gbps() * 1000.0).round() as u64),
+        None => {
+            default.ok_or_else(|| config.error(key, "is missing", "give a rate such as 50Mb/s"))
+        }
+    };
+    if config.row("EWMA_GAIN").is_none() {
+        notes.push("assumed an EWMA_GAIN of 1/16; ns-3's own default is 0 by mistake".into());
+    }
+    let gain = config.get("EWMA_GAIN", 0.0625f64)? * 1024.0;
+    let whole_gain = gain.round().clamp(1.0, 1024.0);
+    notes.extend((gain != whole_gain).then(|| format!("rounded EWMA_GAIN to {whole_gain}/1024")));
+    notes.extend((config.get("L2_ACK_INTERVAL", 0u64)? != 1).then(|| {
+        "assumed an ACK for every packet, which is what ns-3 soon does for any L2_ACK_INTERVAL"
+            .into()
+    }));
+    let (paced, follows) = (config.get("RATE_BOUND", 1u8)? == 1, config.get("VAR_WIN", 0u8)? == 1);
+    if !paced && follows {
+        return Err(config.error(
+            "RATE_BOUND",
+            "a rate that moves the window but does not pace is not modelled",
+            "make it 1",
+        ));
+    }
+    let mut nic = json!({
+        "profile": "ns3_hpcc",
+        "window_follows_rate": follows,
+        "queues": per_priority(priorities, &json!({ "pfc": { "enabled": true }, "strict": false })),
+        "dcqcn": {
+            "enabled": paced,
+            "dce_tcp_g": 1024 - whole_gain as u64,
+            "dce_tcp_rtt": period("ALPHA_RESUME_INTERVAL", 55.0)?,
+            "rate_reduce_monitor_period": period("RATE_DECREASE_INTERVAL", 4.0)?,
+            "rpg_time_reset": period("RP_TIMER", 0.0)?,
+            "rpg_threshold": config.get("FAST_RECOVERY_TIMES", 5u32)?,
+            "rpg_ai_rate": mbps("RATE_AI", None)?,
+            "rpg_hai_rate": mbps("RATE_HAI", None)?,
+            "rpg_min_rate": mbps("MIN_RATE", Some(100))?.max(1),
+            "clamp_tgt_rate": config.get("CLAMP_TARGET_RATE", 0u8)? == 1,
+        },
+    });
+    if config.get("ACK_HIGH_PRIO", 0u8)? == 1 {
+        // No flow rides priority 0, and nothing pauses it.
+        (nic["ack_priority"], nic["queues"]["0"]) = (0.into(), json!({ "strict": true }));
+    }
+    Ok(nic)
+}
+
+/// The bandwidth-delay product from a host to each other, as ns-3 reckons it.
+fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, u64> {
+    let step = |(round_trip, rate): (Time, Rate), link: Wiring| {
+        (
+            round_trip.saturating_add(link.delay * 2).saturating_add(link.rate.time_of(payload)),
+            rate.min(link.rate),
+        )
+    };
+    let paths = graph.reach(from, (Time::ZERO, Rate::MAX), step);
+    paths.into_iter().map(|(host, (round_trip, rate))| (host, rate.bytes_in(round_trip))).collect()
+}
+
+/// What depends on a port's link: its ECN thresholds, headroom and alpha.
+fn overrides(config: &Config, graph: &Graph, priorities: &[u8]) -> Result<Vec<Value>, Error> {
+    let nic_rate = graph.hosts.first().map_or(Rate::MAX, |host| graph.ports[host][0].1.rate);
+    let headroom = |link: &Wiring| link.rate.bytes_in(link.delay * 3);
+    let mut alike: IndexMap<(Wiring, String), Vec<u32>> = IndexMap::new();
+    let mut extra: BTreeMap<u64, Vec<u32>> = BTreeMap::new();
+    for (&switch, ports) in graph.switches.iter().filter_map(|id| Some((id, graph.ports.get(id)?)))
+    {
+        let mut by_link: IndexMap<Wiring, Vec<u32>> = IndexMap::new();
+        (0..)
+            .zip(ports)
+            .for_each(|(number, (_, link))| by_link.entry(*link).or_default().push(number));
+        by_link.into_iter().for_each(|(link, numbers)| {
+            alike.entry((link, ranges(numbers.into_iter()))).or_default().push(switch)
+        });
+        // ns-3 sets a port's share aside once, however many priorities use it.
+        let aside = ports.iter().fold(0u64, |sum, (_, link)| {
+            sum.saturating_add(headroom(link)).saturating_add(RESERVED)
+        });
+        extra.entry(aside.saturating_mul(priorities.len() as u64 - 1)).or_default().push(switch);
+    }
+    let on = |switches: Vec<u32>| format!("switch[{}]", ranges(switches.into_iter()));
+    let mut overrides = Vec::new();
+    for ((link, ports), switches) in alike {
+        let halvings =
+            (0..3).take_while(|&times| link.rate.as_bps() >> times > nic_rate.as_bps()).count();
+        let mut queue = json!({ "pfc": { "headroom": headroom(&link), "alpha": f64::from(1 << halvings) / 8.0 } });
+        if config.get("ENABLE_QCN", 1u8)? == 1 {
+            let bytes =
+                |key| config.by_rate(key, link.rate).map(|thousands| (thousands * 1000.0) as u64);
+            queue["ecn"] = json!({ "kmin": bytes("KMIN_MAP")?, "kmax": bytes("KMAX_MAP")?, "pmax": config.by_rate("PMAX_MAP", link.rate)? });
+        }
+        overrides.push(json!({ "on": on(switches), "ports": ports, "switch": { "queues": per_priority(priorities, &queue) } }));
+    }
+    let size = u64::from(config.get("BUFFER_SIZE", 16u32)?) << 20;
+    let larger = extra.into_iter().filter(|(extra, _)| *extra > 0);
+    overrides.extend(larger.map(|(extra, switches)| json!({ "on": on(switches), "switch": { "buffer": { "size": size.saturating_add(extra) } } })));
+    Ok(overrides)
+}

@@ -1,0 +1,201 @@
+//! RoCEv2, CNP and PFC frames in a nanosecond pcap file. Payloads are zeros, and there is no FCS.
+
+use std::io;
+
+use crate::fabric::port::Marking;
+use crate::units::Time;
+
+/// A port, from which its MAC and IP addresses follow.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Station {
+    pub node: u32,
+    pub port: u16,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Pfc {
+        xoff: u8,
+        xon: u8,
+        quanta: u16,
+    },
+    Roce {
+        from: Station,
+        to: Station,
+        ipv6: bool,
+        marking: Marking,
+        ecn: u8,
+        source_port: u16,
+        queue_pair: u32,
+        content: Roce,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) enum Roce {
+    Write(Write),
+    Ack { psn: u32, messages: u32, echo: bool },
+    Nak { psn: u32, messages: u32 },
+    Cnp,
+}
+
+#[derive(Debug)]
+pub(crate) struct Write {
+    pub psn: u32,
+    pub payload: u16,
+    /// The size of the message, on its first packet.
+    pub begins: Option<u64>,
+    pub ends: bool,
+    pub immediate: bool,
+    pub ack_request: bool,
+}
+
+pub(crate) struct Capture<'a> {
+    file: &'a mut dyn io::Write,
+    room: u64,
+}
+
+impl<'a> Capture<'a> {
+    pub fn new(file: &'a mut dyn io::Write, size: u64) -> io::Result<Self> {
+        // The magic number for nanoseconds, version 2.4, no time zone, the snap length, Ethernet.
+        let header = [0xa1b2_3c4d, 0x0004_0002, 0, 0, 65_535, 1].map(u32::to_le_bytes).concat();
+        file.write_all(&header)?;
+        Ok(Self { file, room: size.saturating_sub(header.len() as u64) })
+    }
+
+    /// Adds a frame between two neighbours, and says whether there was room.
+    pub fn add(&mut self, time: Time, from: Station, to: Station, body: &Body) -> io::Result<bool> {
+        let frame = ethernet(from, to, body);
+        let (ns, length) = (time.as_ps() / 1000, frame.len() as u32);
+        let header = [(ns / 1_000_000_000) as u32, (ns % 1_000_000_000) as u32, length, length]
+            .map(u32::to_le_bytes)
+            .concat();
+        let Some(room) = self.room.checked_sub((header.len() + frame.len()) as u64) else {
+            return Ok(false);
+        };
+        self.room = room;
+        self.file.write_all(&[header, frame].concat()).map(|()| true)
+    }
+}
+
+impl Station {
+    /// Locally administered.
+    fn mac(self) -> Vec<u8> {
+        [&[2], &self.node.to_be_bytes()[1..], &self.port.to_be_bytes()].concat()
+    }
+
+    /// In 10.0.0.0/8, where host0 is 10.0.0.1, or the same under fd00::/8.
+    fn ip(self, ipv6: bool) -> Vec<u8> {
+        let address = (10 << 24 | u32::from(self.port % 64) << 18 | (self.node + 1)).to_be_bytes();
+        if ipv6 { [&[0xfd], &[0; 11][..], &address].concat() } else { address.into() }
+    }
+}
+
+fn ethernet(from: Station, to: Station, body: &Body) -> Vec<u8> {
+    let mut frame = match body {
+        Body::Pfc { xoff, xon, quanta } => {
+            let timers = (0..8)
+                .flat_map(|priority| (u16::from(xoff >> priority & 1) * quanta).to_be_bytes());
+            let head =
+                [&[1, 0x80, 0xc2, 0, 0, 1], &from.mac()[..], &[0x88, 0x08, 1, 1, 0, xoff | xon]]
+                    .concat();
+            head.into_iter().chain(timers).collect()
+        }
+        Body::Roce {
+            from: source,
+            to: target,
+            ipv6,
+            marking,
+            ecn,
+            source_port,
+            queue_pair,
+            content,
+        } => {
+            let tag =
+                if marking.is_tagged() { vec![0x81, 0, marking.pcp << 5, 1] } else { Vec::new() };
+            let ether_type = if *ipv6 { vec![0x86, 0xdd] } else { vec![8, 0] };
+            let addresses = [source.ip(*ipv6), target.ip(*ipv6)].concat();
+            let packet = ip(
+                &addresses,
+                marking.dscp << 2 | ecn,
+                *source_port,
+                &transport(*queue_pair, content),
+            );
+            [to.mac(), from.mac(), tag, ether_type, packet].concat()
+        }
+    };
+    frame.resize(frame.len().max(60), 0);
+    frame
+}
+
+/// IP and UDP around `transport`, and the ICRC after it.
+fn ip(addresses: &[u8], tos: u8, source_port: u16, transport: &[u8]) -> Vec<u8> {
+    let length = (8 + transport.len() + 4) as u16;
+    let udp = [source_port, 4791, length, 0].map(u16::to_be_bytes).concat();
+    let ([high, low], [total_high, total_low]) =
+        (length.to_be_bytes(), (length + 20).to_be_bytes());
+    // With each header, the bits of it that a hop may change.
+    let (mut header, variant): (Vec<u8>, &[(usize, u8)]) = match addresses.len() {
+        8 => (
+            vec![0x45, tos, total_high, total_low, 0, 0, 0x40, 0, 64, 17, 0, 0],
+            &[(1, 255), (8, 255), (10, 255), (11, 255)],
+        ),
+        _ => (
+            vec![0x60 | tos >> 4, tos << 4, 0, 0, high, low, 17, 64],
+            &[(0, 15), (1, 255), (2, 255), (3, 255), (7, 255)],
+        ),
+    };
+    header.extend(addresses);
+    if addresses.len() == 8 {
+        let sum: u32 =
+            header.chunks(2).map(|word| u32::from(word[0]) << 8 | u32::from(word[1])).sum();
+        header[10..12].copy_from_slice(&(((0xffff - sum % 0xffff) % 0xffff) as u16).to_be_bytes());
+    }
+    let packet = [&header, &udp, transport].concat();
+    // The ICRC counts those as ones, and also the UDP checksum and the BTH's congestion bits.
+    let mut masked = packet.clone();
+    let later = [6, 7, 8 + 4].map(|offset| (header.len() + offset, 255));
+    variant.iter().chain(&later).for_each(|&(offset, bits)| masked[offset] |= bits);
+    let icrc = crc32fast::hash(&[&[255; 8], &masked[..]].concat());
+    [&packet, &icrc.to_le_bytes()[..]].concat()
+}
+
+/// The BTH and what follows it.
+fn transport(queue_pair: u32, content: &Roce) -> Vec<u8> {
+    const BECN: u8 = 0x40;
+    let word = |top: u8, low: u32| (u32::from(top) << 24 | low & 0xff_ffff).to_be_bytes();
+    // Numbers 0 and 1 are the management queue pairs.
+    let bth = |opcode: u8, padding: u8, congestion: u8, ack_request: bool, psn: u32| {
+        [
+            [opcode, 0x40 | padding << 4, 255, 255],
+            word(congestion, queue_pair + 0x100),
+            word(u8::from(ack_request) << 7, psn),
+        ]
+        .concat()
+    };
+    match *content {
+        Roce::Write(Write { psn, payload, begins, ends, immediate, ack_request }) => {
+            let opcode = match (begins.is_some(), ends) {
+                (true, false) => 6,
+                (false, false) => 7,
+                (false, true) => 8 + u8::from(immediate),
+                (true, true) => 10 + u8::from(immediate),
+            };
+            let padding = payload.wrapping_neg() % 4;
+            let reth = begins.map(|size| {
+                [0, 0x1000, 1, size.min(1 << 31) as u32].map(u32::to_be_bytes).concat()
+            });
+            let rest = vec![0; 4 * usize::from(immediate) + usize::from(payload + padding)];
+            [bth(opcode, padding as u8, 0, ack_request, psn), reth.unwrap_or_default(), rest]
+                .concat()
+        }
+        // The syndromes are "no credit count" and "sequence error".
+        Roce::Ack { psn, messages, echo } => {
+            [bth(17, 0, u8::from(echo) * BECN, false, psn), word(0x1f, messages).into()].concat()
+        }
+        Roce::Nak { psn, messages } => {
+            [bth(17, 0, 0, false, psn), word(0x60, messages).into()].concat()
+        }
+        Roce::Cnp => [bth(0x81, 0, BECN, false, 0), vec![0; 16]].concat(),
+    }
+}

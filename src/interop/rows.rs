@@ -1,0 +1,95 @@
+//! Text files as numbered rows of words, which is all that these simulators' formats are.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use crate::scenario::{Error, Source};
+
+#[derive(Debug, Clone)]
+pub(super) struct Row<'a> {
+    source: &'a Source,
+    pub line: usize,
+    pub words: Vec<&'a str>,
+}
+
+/// The rows that are neither blank nor comments. Commas and semicolons separate words too.
+pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
+    (1..).zip(source.text.lines()).filter_map(move |(line, text)| {
+        let words =
+            text.split('#').next()?.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
+        Some(Row { source, line, words: words.filter(|word| !word.is_empty()).collect() })
+            .filter(|row| !row.words.is_empty())
+    })
+}
+
+pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display) -> Error {
+    let mut error = Error::new("", cause, remedy);
+    error.0.file = Some(source.name.clone());
+    error
+}
+
+impl Row<'_> {
+    /// Whether it is data, and not a title or a trailer of prose.
+    pub fn is_numeric(&self) -> bool {
+        self.words[0].parse::<f64>().is_ok()
+            && self.words.get(1).is_none_or(|word| {
+                word.starts_with(|c: char| c.is_ascii_digit() || ".-".contains(c))
+            })
+    }
+
+    pub fn error(&self, cause: impl Display, remedy: impl Display) -> Error {
+        let mut error = Error::new("", cause, remedy);
+        error.0.file = Some(format!("{}:{}", self.source.name, self.line));
+        error
+    }
+
+    pub fn get<T: FromStr>(&self, column: usize, what: &str) -> Result<T, Error> {
+        let word = self
+            .words
+            .get(column)
+            .ok_or_else(|| self.error(format!("{what} is missing"), "complete the row"))?;
+        word.parse().map_err(|_| {
+            self.error(format!("`{word}` cannot be {what}"), "check the column and its unit")
+        })
+    }
+
+    /// A quantity whose number may stand alone, and is then in `unit`.
+    pub fn quantity<T: FromStr<Err: Display>>(
+        &self,
+        column: usize,
+        what: &str,
+        unit: &str,
+    ) -> Result<T, Error> {
+        let word: String = self.get(column, what)?;
+        let text = if word.parse::<f64>().is_ok() { word + unit } else { word };
+        text.parse().map_err(|cause| {
+            let error = Error::from_message("", cause);
+            self.error(&error.0.cause, error.remedy())
+        })
+    }
+}
+
+/// Takes the `count` records that a header declares, and notes what follows them.
+pub(super) fn counted<'a>(
+    header: &Row,
+    rest: &'a [Row<'a>],
+    count: usize,
+    what: &str,
+    notes: &mut Vec<String>,
+) -> Result<&'a [Row<'a>], Error> {
+    let (present, name) =
+        (rest.iter().take_while(|row| row.is_numeric()).count(), &header.source.name);
+    if present < count {
+        return Err(header.error(
+            format!("the header declares {count} {what}, but {present} follow"),
+            "mend the count, or restore the rows",
+        ));
+    }
+    if present > count {
+        notes.push(format!("ignored {} more {what} from {name}:{}, since the header declares {count} and ns-3 reads no more", present - count, rest[count].line));
+    }
+    if let Some(trailer) = rest.get(present) {
+        notes.push(format!("ignored the text from {name}:{} on", trailer.line));
+    }
+    Ok(&rest[..count])
+}

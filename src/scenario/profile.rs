@@ -1,0 +1,121 @@
+//! Built-in devices. Each value in `profiles/` names its source, or says that it is assumed.
+
+use include_dir::{Dir, include_dir};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::error::Error;
+use super::values::keywords;
+use super::{decode, path};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/scenario/profiles");
+
+keywords! {
+    /// A built-in switch.
+    SwitchProfile {
+        Trident3 = "trident3",
+        Tomahawk3 = "tomahawk3",
+        Tomahawk4 = "tomahawk4",
+        Tomahawk5 = "tomahawk5",
+        Spectrum3 = "spectrum3",
+        Spectrum4 = "spectrum4",
+        DeepBuffer = "deep_buffer",
+        Ns3Hpcc = "ns3_hpcc",
+    }
+}
+
+keywords! {
+    /// A built-in NIC.
+    NicProfile { ConnectX5 = "connectx5", ConnectX6 = "connectx6", ConnectX7 = "connectx7", Ns3Hpcc = "ns3_hpcc" }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Entry {
+    pub value: Value,
+    /// What is known, if no source confirms the value.
+    pub assumed: Option<String>,
+    /// The value matters only in a run that has these.
+    pub when: Option<Needs>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Needs {
+    Marks,
+    Cnps,
+    Pauses,
+}
+
+/// The values of a profile of `section` by their keys. `default` has those that need no profile.
+pub(crate) fn entries(section: &str, name: &str) -> IndexMap<String, Entry> {
+    #[derive(Deserialize)]
+    struct File {
+        values: IndexMap<String, Entry>,
+    }
+    let file = FILES.get_file(format!("{section}-{name}.json")).expect("each name has a file");
+    serde_json::from_slice::<File>(file.contents()).expect("a built-in file").values
+}
+
+/// The profile that a `switch` or `nic` section names.
+pub(crate) fn named(section: &str, settings: &Value) -> Result<Option<String>, Error> {
+    let name = |name: &Value| match section {
+        "switch" => decode::<SwitchProfile>(name).map(|name| name.to_string()),
+        _ => decode::<NicProfile>(name).map(|name| name.to_string()),
+    };
+    settings
+        .get("profile")
+        .filter(|name| !name.is_null())
+        .map(name)
+        .transpose()
+        .map_err(|error| error.under("profile"))
+}
+
+/// A `switch` or `nic` section laid over the profile that it names.
+pub(crate) fn expand(section: &str, settings: &Value) -> Result<Value, Error> {
+    let mut expanded = Value::Null;
+    for (key, entry) in
+        named(section, settings)?.map(|name| entries(section, &name)).unwrap_or_default()
+    {
+        path::set(&mut expanded, &key, entry.value)?;
+    }
+    path::merge(&mut expanded, settings).map(|()| expanded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scenario;
+
+    #[test]
+    fn every_value_is_either_sourced_or_assumed_and_is_a_setting() {
+        for file in FILES.files() {
+            let (section, name) =
+                file.path().file_stem().unwrap().to_str().unwrap().split_once('-').unwrap();
+            let content: Value = serde_json::from_slice(file.contents()).unwrap();
+            let mut scenario: Scenario =
+                include_str!("../../scenarios/one-flow.json").parse().unwrap();
+            let mut chosen = scenario.clone();
+            if name != "default" {
+                chosen = chosen.with(&format!("{section}.profile"), name).unwrap();
+                scenario = chosen.clone();
+            }
+            for (key, entry) in content["values"].as_object().unwrap() {
+                assert!(
+                    entry["source"].is_string() != entry["assumed"].is_string(),
+                    "{name} {key}"
+                );
+                scenario = scenario
+                    .with(&format!("{section}.{key}"), &entry["value"].to_string())
+                    .unwrap();
+            }
+            // The scenario sets its own MTU, which a profile must not replace.
+            assert_eq!(chosen.document.nic.mtu.0, 9000);
+            assert_eq!(
+                chosen.to_json(),
+                scenario.with("nic.mtu", "9000").unwrap().to_json(),
+                "{name}"
+            );
+        }
+    }
+}

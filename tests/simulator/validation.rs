@@ -1,0 +1,59 @@
+//! `rocelab validate`, and the device profiles.
+
+use crate::support::*;
+
+#[test]
+fn the_quick_cases_pass() {
+    let ran = Sandbox::new().rocelab("validate --quick");
+    assert_eq!(ran.code, Some(0), "{}{}", ran.out, ran.err);
+    assert!(
+        ["closed/", "ns3/", "hardware/", "Source:", "MISS"]
+            .iter()
+            .all(|part| ran.out.contains(part))
+    );
+}
+
+#[test]
+fn a_wrong_setting_fails_each_kind_of_case() {
+    let wrong = [
+        ("closed/goodput", "nic.vlan=true"),
+        ("closed/dcqcn", "nic.dcqcn.rpg_time_reset=55"),
+        ("closed/headroom", "switch.latency=0s"),
+        ("ns3/03", "nic.dcqcn.rpg_time_reset=55"),
+        ("hardware/oracle", "nic.mtu=1500"),
+    ];
+    for (case, change) in wrong {
+        let ran = Sandbox::new().rocelab(&format!("validate {case} --set {change}"));
+        assert!(ran.code == Some(1) && ran.out.contains("FAIL"), "{case}: {}{}", ran.out, ran.err);
+    }
+    assert_eq!(Sandbox::new().rocelab("validate nonesuch").code, Some(2));
+}
+
+#[test]
+fn a_run_lists_the_assumed_values_that_it_kept_and_needed() {
+    let assumed = |changes| {
+        let result = run(&set(&lone("1MB"), changes));
+        result
+            .assumed
+            .iter()
+            .map(|each| format!("{} {} {}", each.key, each.value, each.profile))
+            .collect::<Vec<_>>()
+    };
+    let plain = assumed("switch.profile=Tomahawk-4");
+    assert!(plain.contains(&"switch.latency 850ns tomahawk4".into()), "{plain:?}");
+    // The cell is sourced, and nothing was marked.
+    assert!(!plain.iter().any(|each| each.contains("buffer.cell ") || each.contains("mark_at")));
+    assert!(
+        !assumed("switch.profile=tomahawk4 switch.latency=1us")
+            .iter()
+            .any(|each| each.starts_with("switch.latency"))
+    );
+    let spine = assumed(r#"overrides=[{"on":"leaf0","switch":{"profile":"deep_buffer"}}]"#);
+    assert!(spine.contains(&"overrides[0].switch.latency 4us deep_buffer".into()), "{spine:?}");
+    assert!(
+        Sandbox::with(&lone("1"))
+            .rocelab("run s.json --assumed")
+            .out
+            .contains("nic.latency = 1us (default)")
+    );
+}
