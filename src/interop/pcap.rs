@@ -147,17 +147,28 @@ fn ip(addresses: &[u8], tos: u8, source_port: u16, transport: &[u8]) -> Vec<u8> 
     };
     header.extend(addresses);
     if addresses.len() == 8 {
-        let sum: u32 =
-            header.chunks(2).map(|word| u32::from(word[0]) << 8 | u32::from(word[1])).sum();
-        header[10..12].copy_from_slice(&(((0xffff - sum % 0xffff) % 0xffff) as u16).to_be_bytes());
+        let sum = checksum(&header);
+        header[10..12].copy_from_slice(if sum == [255; 2] { &[0; 2] } else { &sum });
     }
-    let packet = [&header, &udp, transport].concat();
+    let mut packet = [&header, &udp, transport].concat();
     // The ICRC counts those as ones, and also the UDP checksum and the BTH's congestion bits.
     let mut masked = packet.clone();
     let later = [6, 7, 8 + 4].map(|offset| (header.len() + offset, 255));
     variant.iter().chain(&later).for_each(|&(offset, bits)| masked[offset] |= bits);
     let icrc = crc32fast::hash(&[&[255; 8], &masked[..]].concat());
-    [&packet, &icrc.to_le_bytes()[..]].concat()
+    packet.extend(icrc.to_le_bytes());
+    // NICs leave the UDP checksum at zero, but over IPv6 decoders take that for an error.
+    if addresses.len() > 8 {
+        let sum = checksum(&[addresses, &[high, low, 0, 17], &packet[header.len()..]].concat());
+        packet[header.len() + 6..][..2].copy_from_slice(&sum);
+    }
+    packet
+}
+
+/// The Internet checksum of a whole number of words, in the form that is never zero.
+fn checksum(bytes: &[u8]) -> [u8; 2] {
+    let sum: u32 = bytes.chunks(2).map(|word| u32::from(word[0]) << 8 | u32::from(word[1])).sum();
+    ((0xffff - sum % 0xffff) as u16).to_be_bytes()
 }
 
 /// The BTH and what follows it.

@@ -33,7 +33,16 @@ fn tshark_decodes_every_frame_and_counts_what_we_count() {
         let count = |filter: &str| {
             let mut tshark = Command::new("tshark");
             tshark
-                .args(["-n", "-o", "ip.check_checksum:TRUE", "-Y", filter, "-r"])
+                .args([
+                    "-n",
+                    "-o",
+                    "ip.check_checksum:TRUE",
+                    "-o",
+                    "udp.check_checksum:TRUE",
+                    "-Y",
+                    filter,
+                    "-r",
+                ])
                 .arg(sandbox.path("out/host0_0.pcap"));
             let decoded = Ran::from(tshark.output().unwrap());
             assert_eq!(decoded.code, Some(0), "{}", decoded.err);

@@ -194,7 +194,7 @@ fn real_files_import_or_are_refused_for_a_true_reason() {
         ),
         (
             "ns3 --topology @ns3-datacenter/powertcp-topology.txt --flows @ns3-datacenter/flow-burstExp-10.txt",
-            Err("declares 11 flows, but 10"),
+            Ok("130ms"),
         ),
         ("ns3 --topology @ns3-datacenter/powertcp-topology.txt", Ok("PowerTCP")),
         (

@@ -1,4 +1,4 @@
-//! Cases whose answers come from arithmetic, from ns-3 or from hardware. `docs/validation.md`
+//! Cases whose answers come from arithmetic, from ns-3 or from hardware. `docs/model.md`
 //! explains each.
 
 mod buffers;

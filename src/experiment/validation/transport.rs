@@ -123,14 +123,14 @@ fn dcqcn(bench: &Bench) -> Checks {
 /// A loss wastes the packets of a round trip. If the resent packet is lost too, no second NAK
 /// comes, and a timeout is wasted as well.
 fn go_back_n(bench: &Bench) -> Checks {
-    const LOSSES: f64 = 600.0;
+    const PACKETS: u64 = 600_000;
     let check = |(loss, metres, timeout): (f64, u64, f64)| {
         let packet = wire_time(4178.0, 100);
         let mut scenario = star(
             2,
             100,
             metres,
-            json!([{ "from": "host0", "to": "host1", "size": (LOSSES / loss) as u64 * 4096 }]),
+            json!([{ "from": "host0", "to": "host1", "size": PACKETS * 4096 }]),
         );
         scenario["nic"] = json!({ "ack_every": 1, "timeout": format!("{timeout}us") });
         scenario["overrides"] =
@@ -140,7 +140,9 @@ fn go_back_n(bench: &Bench) -> Checks {
             (1.0 + (round_trip / packet).ceil(), loss / (1.0 - loss) * timeout / packet);
         let cost = 1.0 + loss * (rewind + stall);
         // Three standard deviations of the numbers of losses and of timeouts.
-        let spread = loss * (rewind + stall).hypot(stall / loss.sqrt()) / LOSSES.sqrt() / cost;
+        let spread = loss * (rewind + stall).hypot(stall / loss.sqrt())
+            / (PACKETS as f64 * loss).sqrt()
+            / cost;
         let name =
             format!("{}% loss, RTT {round_trip:.0} us, timeout {timeout} us (Gb/s)", 100.0 * loss);
         Ok(Check::new(
