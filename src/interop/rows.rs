@@ -14,7 +14,7 @@ pub(super) struct Row<'a> {
 
 /// The rows that are neither blank nor comments. Commas and semicolons separate words too.
 pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
-    (1..).zip(source.text.lines()).filter_map(move |(line, text)| {
+    (1..).zip(source.text.lines().flat_map(|line| line.split('\r'))).filter_map(move |(line, text)| {
         let words =
             text.split('#').next()?.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
         Some(Row { source, line, words: words.filter(|word| !word.is_empty()).collect() })
