@@ -57,10 +57,17 @@ impl ReceiveRules {
     }
 
     fn resolve(nic: &Nic, link: Loop) -> Result<Self, Error> {
+        // A host that keeps up stores nothing, so any buffer is enough for its automatic headroom.
+        let unused = nic
+            .receive
+            .buffer
+            .0
+            .filter(|_| nic.receive.rate.is_none())
+            .map_or(u64::MAX, Bytes::get);
         let headroom = nic.queues.0.each_ref().map(|queue| match queue.pfc.headroom.0 {
             _ if !queue.pfc.enabled.0 => 0,
             Some(given) => given.get(),
-            None => link.headroom(1, 0),
+            None => link.headroom(1, 0).min(unused),
         });
         let most = headroom.into_iter().max().unwrap_or(0);
         let auto = DEFAULT_RECEIVE_BYTES.max(most.saturating_mul(2));

@@ -14,12 +14,14 @@ pub(super) struct Row<'a> {
 
 /// The rows that are neither blank nor comments. Commas and semicolons separate words too.
 pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
-    (1..).zip(source.text.lines().flat_map(|line| line.split('\r'))).filter_map(move |(line, text)| {
-        let words =
-            text.split('#').next()?.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
-        Some(Row { source, line, words: words.filter(|word| !word.is_empty()).collect() })
-            .filter(|row| !row.words.is_empty())
-    })
+    (1..).zip(source.text.lines().flat_map(|line| line.split('\r'))).filter_map(
+        move |(line, text)| {
+            let words =
+                text.split('#').next()?.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
+            Some(Row { source, line, words: words.filter(|word| !word.is_empty()).collect() })
+                .filter(|row| !row.words.is_empty())
+        },
+    )
 }
 
 pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display) -> Error {

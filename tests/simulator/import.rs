@@ -90,6 +90,7 @@ fn every_topology_header_and_a_messy_file_give_the_same_graph() {
         (format!("5 2 2 4 25000000000 1e11\n{LINKS}"), "Reverie"),
         (format!("5 8 1 1 4 H100\n{LINKS}"), "SimAI"),
         (messy, "ignored 1 more links"),
+        (format!("5 2 4\n{LINKS}").replace('\n', "\r"), "HPCC"),
     ] {
         let (scenario, notes) = read(&text).unwrap();
         assert!(scenario == clean && notes.contains(note), "{notes}");

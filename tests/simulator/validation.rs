@@ -57,3 +57,25 @@ fn a_run_lists_the_assumed_values_that_it_kept_and_needed() {
             .contains("nic.latency = 1us (default)")
     );
 }
+
+#[test]
+fn every_profile_carries_an_allreduce_at_400g_without_loss() {
+    let switches = [
+        "trident3",
+        "tomahawk3",
+        "tomahawk4",
+        "tomahawk5",
+        "spectrum3",
+        "spectrum4",
+        "deep_buffer",
+    ];
+    for (switch, nic) in switches.iter().zip(["connectx5", "connectx6", "connectx7"].iter().cycle())
+    {
+        let base = rocelab::Scenario::load(shipped("allreduce")).unwrap();
+        let result = run(&set(
+            &base,
+            &format!("allreduce.size=1MiB switch.profile={switch} nic.profile={nic}"),
+        ));
+        assert!(result.passed() && result.totals.drops == Some(0), "{switch} {nic}");
+    }
+}
