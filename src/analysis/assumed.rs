@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::results::{Assumption, Totals};
-use crate::scenario::nic::Nic;
+
 use crate::scenario::profile::{self, Needs};
-use crate::scenario::switch::Switch;
-use crate::scenario::{Document, decode, json, path};
+
+use crate::scenario::{Document, json, path};
 
 /// A value counts while a setting still has it, and the run did what it bears on.
 pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumption> {
@@ -16,8 +16,8 @@ pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumptio
         for (index, entry) in document.overrides.iter().enumerate() {
             let patch = if section == "switch" { &entry.switch } else { &entry.nic };
             let patch = patch.as_ref().filter(|patch| patch.get("profile").is_some());
-            if let Some(settings) = patch
-                .and_then(|patch| laid_over(section, &base, &profile::expand(section, patch).ok()?))
+            if let Some(settings) =
+                patch.and_then(|patch| profile::laid_over(section, &base, patch).ok())
             {
                 let own = of_section(
                     section,
@@ -32,17 +32,6 @@ pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumptio
     found
 }
 
-/// `base` with `patch` in it, spelt as a resolved scenario spells it.
-fn laid_over(section: &str, base: &Value, patch: &Value) -> Option<Value> {
-    let mut merged = base.clone();
-    path::merge(&mut merged, patch).ok()?;
-    Some(if section == "switch" {
-        json(&decode::<Switch>(&merged).ok()?)
-    } else {
-        json(&decode::<Nic>(&merged).ok()?)
-    })
-}
-
 fn of_section(section: &str, prefix: &str, settings: &Value, totals: &Totals) -> Vec<Assumption> {
     let named = profile::named(section, settings).ok().flatten();
     let mut entries = indexmap::IndexMap::new();
@@ -55,7 +44,7 @@ fn of_section(section: &str, prefix: &str, settings: &Value, totals: &Totals) ->
     for (key, (_, entry)) in &entries {
         path::set(&mut patch, key, entry.value.clone()).expect("a built-in key");
     }
-    let unchanged = laid_over(section, settings, &patch).unwrap_or_default();
+    let unchanged = profile::laid_over(section, settings, &patch).unwrap_or_default();
     let assumed = entries.into_iter().filter_map(|(key, (name, entry))| {
         let count = entry.when.map_or(Some(1), |needs| match needs {
             Needs::Marks => totals.ecn_marks,

@@ -79,18 +79,17 @@ impl Settings {
     }
 
     fn with(&self, id: usize, patch: &Value, index: usize) -> Result<Self, Error> {
-        let patch = &profile::expand(self.section(), patch)?;
-        let mut merged = match &self.device {
+        let settings = match &self.device {
             Device::Switch(switch) => json(switch),
             Device::Nic(nic) => json(nic),
         };
-        path::merge(&mut merged, patch)?;
+        let merged = profile::laid_over(self.section(), &settings, patch)?;
         let device = match self.device {
             Device::Switch(_) => Device::Switch(decode(&merged)?),
             Device::Nic(_) => Device::Nic(decode(&merged)?),
         };
         let mut origins = self.origins.clone();
-        path::merge(&mut origins, &signed(patch, index))?;
+        path::merge(&mut origins, &signed(&profile::expand(self.section(), patch)?, index))?;
         Ok(Self { id, device, origins })
     }
 }

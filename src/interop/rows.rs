@@ -30,13 +30,17 @@ pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display
     error
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    /// Other words, on the same line.
+    pub fn with_words(&self, words: Vec<&'a str>) -> Self {
+        Self { source: self.source, line: self.line, words }
+    }
+
     /// Whether it is data, and not a title or a trailer of prose.
     pub fn is_numeric(&self) -> bool {
-        self.words[0].parse::<f64>().is_ok()
-            && self.words.get(1).is_none_or(|word| {
-                word.starts_with(|c: char| c.is_ascii_digit() || ".-".contains(c))
-            })
+        self.words.iter().take(2).all(|word| {
+            word.trim_start_matches(['-', '.']).starts_with(|c: char| c.is_ascii_digit())
+        })
     }
 
     pub fn error(&self, cause: impl Display, remedy: impl Display) -> Error {
@@ -53,6 +57,17 @@ impl Row<'_> {
         word.parse().map_err(|_| {
             self.error(format!("`{word}` cannot be {what}"), "check the column and its unit")
         })
+    }
+
+    /// Refuses a key that has more than one value, as it does when a comma marks decimals.
+    pub fn single(&self) -> Result<&Self, Error> {
+        if self.words.len() > 2 {
+            return Err(self.error(
+                format!("{} takes one value", self.words[0]),
+                "use a point for decimals, and # for comments",
+            ));
+        }
+        Ok(self)
     }
 
     /// A quantity whose number may stand alone, and is then in `unit`.

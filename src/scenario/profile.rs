@@ -6,8 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::Error;
+use super::nic::Nic;
+use super::switch::Switch;
 use super::values::keywords;
-use super::{decode, path};
+use super::{decode, json, path};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/scenario/profiles");
 
@@ -80,6 +82,31 @@ pub(crate) fn expand(section: &str, settings: &Value) -> Result<Value, Error> {
         path::set(&mut expanded, &key, entry.value)?;
     }
     path::merge(&mut expanded, settings).map(|()| expanded)
+}
+
+/// Whole `settings` with `patch` in them, spelt as a resolved scenario spells them.
+pub(crate) fn laid_over(section: &str, settings: &Value, patch: &Value) -> Result<Value, Error> {
+    let whole = |settings: &Value| match section {
+        "switch" => decode::<Switch>(settings).map(|switch| json(&switch)),
+        _ => decode::<Nic>(settings).map(|nic| json(&nic)),
+    };
+    let mut merged = settings.clone();
+    // A new profile takes the old one's place, so what still has the old one's value is reset.
+    if let (Some(old), Some(_)) = (named(section, settings)?, named(section, patch)?) {
+        let defaults =
+            if section == "switch" { json(&Switch::default()) } else { json(&Nic::default()) };
+        let old_device = laid_over(section, &defaults, &serde_json::json!({ "profile": old }))?;
+        for key in entries(section, &old)
+            .keys()
+            .filter(|key| path::get(settings, key) == path::get(&old_device, key))
+        {
+            let pointer = format!("/{}", key.replace('.', "/"));
+            *merged.pointer_mut(&pointer).expect("a setting") =
+                defaults.pointer(&pointer).cloned().unwrap_or_default();
+        }
+    }
+    path::merge(&mut merged, &expand(section, patch)?)?;
+    whole(&merged)
 }
 
 #[cfg(test)]

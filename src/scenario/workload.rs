@@ -106,7 +106,7 @@ workloads! {
         pub hosts: Selector,
         /// Points of the cumulative distribution, as [size, share], with straight lines between.
         pub sizes: Vec<(Bytes, Fraction)>,
-        /// The payload that each host offers, as a share of its link.
+        /// The payload that each host offers, as a share of its slowest link.
         pub load: Fraction,
         /// For how long flows arrive.
         pub duration: RunTime,

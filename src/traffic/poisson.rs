@@ -30,7 +30,8 @@ impl Builder<'_> {
             .sum();
         let duration = spec.duration.0.as_ps() as f64;
         let flows_per_ps = |host| {
-            let bps: u64 = self.fabric.cables(host).iter().map(|cable| cable.rate.as_bps()).sum();
+            let bps =
+                self.fabric.cables(host).iter().map(|cable| cable.rate.as_bps()).min().unwrap_or(0);
             spec.load.0 * bps as f64 / 8e12 / mean.max(1.0)
         };
         let rates: Vec<f64> = hosts.iter().map(|&host| flows_per_ps(host)).collect();

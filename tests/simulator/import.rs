@@ -46,8 +46,11 @@ fn an_hpcc_run_becomes_settings_worked_out_from_its_files() {
         .iter()
         .find(|each| each["on"] == "switch[3]" && each["ports"] == "2")
         .unwrap();
-    let expected = json!({ "pfc": { "headroom": 300_000, "alpha": 0.5 }, "ecn": { "kmin": 800_000, "kmax": 3_200_000, "pmax": 0.2 } });
+    let expected = json!({ "pfc": { "headroom": 300_000, "alpha": 0.5 }, "ecn": { "kmin": 800_000, "kmax": 3_200_000 } });
     assert_eq!(trunk["switch"]["queues"]["4"], expected);
+    assert_eq!(scenario["switch"]["queues"]["3"]["ecn"]["kmin"], 400_000);
+    assert_eq!(hpcc(&CONFIG.replace('\n', " "), "").unwrap().0, scenario);
+    assert_eq!(hpcc(&CONFIG.replace(' ', "\n"), "").unwrap().0, scenario);
     assert!(notes.contains("FCT_OUTPUT_FILE") && !sandbox.path("mix/fct.txt").exists());
     assert_eq!(sandbox.rocelab("run out/scenario.json").code, Some(0));
 
@@ -63,6 +66,10 @@ fn what_an_hpcc_config_cannot_mean_here_is_refused_by_name() {
         ("LINK_DOWN 5 3 4", "failing links"),
         ("KMIN_MAP 1 100000000000 400", "25Gbps"),
         ("RP_TIMER soon", "c.txt:12"),
+        ("EWMA_GAIN 0,004", "one value"),
+        ("ENABLE_QCN 2", "ENABLE_QCN"),
+        ("SIMULATOR_STOP_TIME 1", "first flow"),
+        ("HAS_WIN 0 CC_MODE 7", "TIMELY"),
     ] {
         let error = hpcc(&format!("{CONFIG}{line}\n"), "").err().unwrap();
         assert!(error.contains(cause), "{error}");
@@ -112,6 +119,7 @@ fn six_columns_are_read_by_what_they_can_mean() {
     };
     assert_eq!(size("0 1 3 100 5000 2", ""), Ok(json!(5000)));
     assert_eq!(size("0 1 3 100 2.0 9.5", ""), Ok(json!(100_000)));
+    assert!(size("0 1 3 100 2.0 9.5", "--columns hpcc").unwrap_err().contains("cannot have"));
     assert!(size("0 1 3 100 2 9", "").unwrap_err().contains("ambiguous"));
     assert_eq!(size("0 1 3 100 2 9", "--columns hpcc"), Ok(json!(2)));
 }
@@ -121,7 +129,7 @@ fn a_distribution_is_in_percent_or_fractions_by_its_last_row() {
     let sizes = |text| {
         import(&[("d", text)], "ns3 --sizes d").map(|each| each.0["workloads"][0]["sizes"].clone())
     };
-    for text in ["0 0\n100000 25\n900000 100", "size,share\n0,0.0\n100000,0.25\n900000,1\n"] {
+    for text in ["0 0\n100KB 25\n900000 100", "size,share\n0,0.0\n100000,0.25\n900000,1\n"] {
         assert_eq!(sizes(text), Ok(json!([[0, 0.0], [100_000, 0.25], [900_000, 1.0]])));
     }
     assert!(sizes("0 0\n1000 50").unwrap_err().contains("neither"));
@@ -202,6 +210,8 @@ fn real_files_import_or_are_refused_for_a_true_reason() {
             "ns3 --topology @ns3-datacenter/reverie-leaf-spine.txt --sizes @ns3-datacenter/websearch.txt",
             Ok("fractions"),
         ),
+        ("ns3 --flows @simai/microAllReduce.txt", Err("SimAI or AICB")),
+        ("ns3 --flows @aicb/micro_all_reduce.txt", Err("SimAI or AICB")),
         ("ns3 --topology @astra-ns3/8nodes_ring_topology.txt", Err("no switches")),
         ("ns3 --topology @simai/Spectrum-X_128g_8gps_100Gbps_A100", Ok("SimAI")),
         ("htsim --topology @htsim/leaf_spine_tiny.topo --matrix @htsim/incast.cm", Ok("2 tiers")),

@@ -21,6 +21,9 @@ fn a_wrong_setting_fails_each_kind_of_case() {
         ("closed/headroom", "switch.latency=0s"),
         ("ns3/03", "nic.dcqcn.rpg_time_reset=55"),
         ("hardware/oracle", "nic.mtu=1500"),
+        ("ns3/02", "switch.queues.3.ecn.enabled=false"),
+        ("ns3/05", "switch.queues.3.pfc.alpha=1"),
+        ("hardware/hpcc", "switch.queues.3.ecn.enabled=false"),
     ];
     for (case, change) in wrong {
         let ran = Sandbox::new().rocelab(&format!("validate {case} --set {change}"));
@@ -78,4 +81,18 @@ fn every_profile_carries_an_allreduce_at_400g_without_loss() {
         ));
         assert!(result.passed() && result.totals.drops == Some(0), "{switch} {nic}");
     }
+}
+
+#[test]
+fn a_profile_in_an_override_replaces_the_scenarios_but_not_the_users_own_values() {
+    let base = set(
+        &incast("8MB"),
+        "switch.queues.3.ecn.mark_at=enqueue switch.queues.3.pfc.xon_offset=50KB nic.dcqcn.enabled=false",
+    );
+    let replaced = run(&set(
+        &base,
+        r#"switch.profile=tomahawk5 overrides=[{"on":"leaf0","switch":{"profile":"trident3"}}]"#,
+    ));
+    assert_eq!(replaced.totals, run(&set(&base, "switch.profile=trident3")).totals);
+    assert!(replaced.totals.pause_frames > Some(0));
 }

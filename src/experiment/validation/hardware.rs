@@ -86,13 +86,13 @@ fn connectx5(bench: &Bench) -> Checks {
     // The model has one sharp limit on messages. The NIC rounds that corner, and slows again on
     // large messages for a reason that its source does not explain.
     let sweep = [
-        (256, 10.01, false),
-        (1024, 40.58, false),
-        (2048, 72.83, true),
-        (4096, 94.81, true),
-        (16_384, 96.71, false),
-        (65_536, 96.93, false),
-        (262_144, 92.0, true),
+        (256, 10.01, 0.0),
+        (1024, 40.58, 0.0),
+        (2048, 72.83, 0.11),
+        (4096, 94.81, 0.04),
+        (16_384, 96.71, 0.0),
+        (65_536, 96.93, 0.0),
+        (262_144, 92.0, 0.07),
     ];
     let goodput = |(size, measured, miss)| {
         let name = format!("{size} B (Gb/s){}", if size == 256 { "; fitted" } else { "" });
@@ -184,6 +184,6 @@ fn hpcc_testbed(bench: &Bench) -> Checks {
             mean(bench.over_seeds(&scenario, 5, peak)?),
             CONGESTION,
         )
-        .known_miss(true),
+        .known_miss(0.9),
     ])
 }

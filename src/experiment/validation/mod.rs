@@ -54,9 +54,10 @@ impl Check {
         }
     }
 
-    /// For a figure that the model is known not to reproduce. Its tolerance stays as it was set.
-    fn known_miss(mut self, known: bool) -> Self {
-        if known && self.outcome == Outcome::Fail {
+    /// For a figure that the model is known not to reproduce. Its tolerance stays as it was set,
+    /// and it fails if its error grows past `up_to`.
+    fn known_miss(mut self, up_to: f64) -> Self {
+        if self.error.abs() <= up_to && self.outcome == Outcome::Fail {
             self.outcome = Outcome::Miss;
         }
         self
@@ -140,7 +141,7 @@ pub(crate) fn run(filter: &str, quick: bool, changes: &[(&str, &str)]) -> Checks
     if cases.is_empty() {
         return Err(Error::new(
             "",
-            format!("no case is named like `{filter}`"),
+            format!("no {}case is named like `{filter}`", if quick { "quick " } else { "" }),
             "try closed, ns3 or hardware",
         ));
     }

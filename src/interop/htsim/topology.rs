@@ -27,7 +27,8 @@ pub(super) fn read(source: &Source, notes: &mut Vec<String>) -> Result<(u64, Val
         match row.words[0].to_lowercase() {
             key if key == "tier" => tier = Some(row.get::<u8>(1, "a tier")?),
             key if KEYS.contains(&key.as_str()) => {
-                _ = values.insert((tier, key), u64::from(row.get::<u32>(1, "a whole number")?))
+                _ = values
+                    .insert((tier, key), u64::from(row.single()?.get::<u32>(1, "a whole number")?))
             }
             _ => notes.push(format!("ignored {} at {}:{}", row.words[0], source.name, row.line)),
         }
@@ -36,7 +37,7 @@ pub(super) fn read(source: &Source, notes: &mut Vec<String>) -> Result<(u64, Val
     let need = |tier: Option<u8>, key: &str| {
         let place = tier.map_or("the header".into(), |tier| format!("tier {tier}"));
         find(tier, key).filter(|&value| value > 0).ok_or_else(|| {
-            in_file(source, format!("{place} has no {key}"), "give a whole htsim topology")
+            in_file(source, format!("{place} has no {key} above 0"), "give a whole htsim topology")
         })
     };
     let (hosts, tiers, below) =

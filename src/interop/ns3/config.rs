@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use crate::interop::rows::{Row, in_file, rows};
+use crate::scenario::values::Flag;
 use crate::scenario::{Error, Source};
 use crate::units::Rate;
 
@@ -19,7 +20,22 @@ pub(crate) struct Config<'a> {
 
 impl<'a> Config<'a> {
     pub fn new(source: &'a Source) -> Self {
-        let rows = rows(source).map(|row| (row.words[0].to_uppercase(), row)).collect();
+        // Line breaks mean nothing to ns-3, so a name starts an entry unless a value is due.
+        let mut entries: Vec<Row> = Vec::new();
+        for row in rows(source) {
+            for (column, &word) in row.words.iter().enumerate() {
+                let is_name = word.starts_with(char::is_alphabetic)
+                    && word.chars().all(|c| c.is_alphanumeric() || c == '_');
+                let value_due = |entry: &Row| {
+                    entry.words.len() == 1 && (column > 0 || entry.words[0].ends_with("_FILE"))
+                };
+                match entries.last_mut().filter(|entry| !is_name || value_due(entry)) {
+                    Some(entry) => entry.words.push(word),
+                    None => entries.push(row.with_words(vec![word])),
+                }
+            }
+        }
+        let rows = entries.into_iter().map(|row| (row.words[0].to_uppercase(), row)).collect();
         Self { source, rows, used: RefCell::default() }
     }
 
@@ -35,11 +51,16 @@ impl<'a> Config<'a> {
     }
 
     pub(super) fn get<T: FromStr>(&self, key: &str, default: T) -> Result<T, Error> {
-        self.row(key).map_or(Ok(default), |row| row.get(1, &format!("the value of {key}")))
+        self.row(key)
+            .map_or(Ok(default), |row| row.single()?.get(1, &format!("the value of {key}")))
+    }
+
+    pub(super) fn flag(&self, key: &str, default: bool) -> Result<bool, Error> {
+        self.get(key, Flag(default)).map(|flag| flag.0)
     }
 
     pub(super) fn rate(&self, key: &str) -> Result<Option<Rate>, Error> {
-        self.row(key).map(|row| row.quantity(1, key, "bps")).transpose()
+        self.row(key).map(|row| row.single()?.quantity(1, key, "bps")).transpose()
     }
 
     /// The name of an input file.
@@ -53,7 +74,10 @@ impl<'a> Config<'a> {
         if let Some(row) = self.row(key) {
             for pair in 0..row.get::<usize>(1, "a count")? {
                 if row.quantity::<Rate>(2 + 2 * pair, "a rate", "bps")? == rate {
-                    return row.get(3 + 2 * pair, "a threshold");
+                    let value =
+                        Some(row.get(3 + 2 * pair, "a threshold")?).filter(|value| *value >= 0.0);
+                    return value
+                        .ok_or_else(|| self.error(key, "has a negative entry", "give 0 or more"));
                 }
             }
         }

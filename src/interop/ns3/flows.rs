@@ -23,7 +23,7 @@ pub(super) struct Flow {
     pub to: u32,
     priority: u8,
     size: u64,
-    start: Time,
+    pub start: Time,
 }
 
 #[derive(Debug)]
@@ -42,6 +42,15 @@ impl Flows {
         graph: Option<&Graph>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        if let Some(row) = rows(source)
+            .next()
+            .filter(|row| row.words[0] == "MICRO" || row.words[0].starts_with("HYBRID_"))
+        {
+            return Err(row.error(
+                "this is a SimAI or AICB workload of collectives, which cannot be imported",
+                "give a file of flows",
+            ));
+        }
         let all: Vec<Row> = rows(source).skip_while(|row| !row.is_numeric()).collect();
         let parts = all.split_first().filter(|(header, _)| header.words.len() == 1);
         let (header, rest) = parts.ok_or_else(|| {
@@ -58,9 +67,15 @@ impl Flows {
         let columns = columns.or_else(|| records.iter().find_map(evident)).ok_or_else(|| {
             first.error("the columns are ambiguous: they may be port, bytes and start, or packets, start and stop", "say which with --columns hpcc or --columns ns3-rdma")
         })?;
+        if let Some(row) =
+            records.iter().find(|row| evident(row).is_some_and(|evident| evident != columns))
+        {
+            let cause = format!("this row cannot have the columns of {columns}");
+            return Err(row.error(cause, "HPCC's end in port, bytes and start, and ns3-rdma's (which `import ns3` reads) in packets, start and stop"));
+        }
         notes.push(format!("read {} as {}", source.name, match columns {
             Columns::Hpcc => "HPCC (src, dst, priority, port, bytes, start in seconds); ports are ignored, so ECMP chooses other paths".into(),
-            Columns::Ns3Rdma => format!("ns3-rdma (src, dst, priority, packets, start and stop in seconds), assuming {PACKET_BYTES} bytes a packet; the run stops at the latest stop"),
+            Columns::Ns3Rdma => format!("ns3-rdma (src, dst, priority, packets, start and stop in seconds), assuming {PACKET_BYTES} bytes a packet; ignored each flow's own stop: all run until the latest"),
         }));
         let (mut list, mut stop) = (Vec::new(), None);
         for row in records {

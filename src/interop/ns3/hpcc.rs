@@ -10,7 +10,7 @@ use super::flows::{Columns, Flow, Flows};
 use super::topology::{Graph, ranges};
 use crate::interop::Imported;
 use crate::scenario::topology::Wiring;
-use crate::scenario::{Error, Source, limits};
+use crate::scenario::{Error, Source, limits, path};
 use crate::units::{Rate, Time};
 
 const RESERVED: u64 = 4096;
@@ -31,7 +31,7 @@ pub(crate) fn hpcc(
 
     let mut nic = nic(config, &priorities, &mut notes)?;
     nic["path_mtu"] = json!(payload);
-    let (windowed, global) = (config.get("HAS_WIN", 1u8)? == 1, config.get("GLOBAL_T", 1u8)? == 1);
+    let (windowed, global) = (config.flag("HAS_WIN", true)?, config.flag("GLOBAL_T", true)?);
     if windowed && global {
         // Hosts on like links of one switch see the same paths.
         let distinct: HashMap<_, u32> =
@@ -51,7 +51,7 @@ pub(crate) fn hpcc(
         &priorities,
         &json!({
             "pfc": { "enabled": true, "alpha": 0.125, "xon": RESERVED, "xon_offset": 3072 },
-            "ecn": { "enabled": config.get("ENABLE_QCN", 1u8)? == 1 },
+            "ecn": { "enabled": config.flag("ENABLE_QCN", true)? },
             "ingress": { "reserved": RESERVED },
             "strict": false,
         }),
@@ -61,16 +61,29 @@ pub(crate) fn hpcc(
         switch["queues"]["3"] =
             json!({ "pfc": { "enabled": false }, "ingress": { "reserved": 0 } });
     }
+    let (usual, overrides) = overrides(config, &graph, &priorities)?;
+    path::merge(&mut switch["queues"], &per_priority(&priorities, &usual))?;
     let mut scenario = json!({
         "version": 1,
         "topology": graph.to_json(),
         "switch": switch,
         "nic": nic,
-        "overrides": overrides(config, &graph, &priorities)?,
+        "overrides": overrides,
         "workloads": [flows.to_json(window)],
     });
     let stop = Time::from_ps((config.get("SIMULATOR_STOP_TIME", 3.01f64)? * 1e12).round() as u64)
         .saturating_sub(flows.origin);
+    if stop == Time::ZERO {
+        return Err(config.error(
+            "SIMULATOR_STOP_TIME",
+            format!("is not after the first flow's start, {}", flows.origin),
+            "raise it",
+        ));
+    }
+    let late = flows.list.iter().filter(|flow| flow.start - flows.origin >= stop).count();
+    notes.extend((late > 0).then(|| {
+        format!("{late} flows start after SIMULATOR_STOP_TIME, so the run will not finish")
+    }));
     scenario["stop"] = json!(stop.min(limits::RUN_TIME));
     notes.push("read ECN thresholds as 1000 bytes, BUFFER_SIZE as MiB, and DCQCN's periods as whole microseconds".into());
     notes.push(format!(
@@ -104,7 +117,7 @@ fn refuse_unsupported(
         ("L2_BACK_TO_ZERO", "only go-back-N is modelled"),
     ];
     for (key, cause) in unsupported {
-        if config.get(key, 0.0f64)? != 0.0 {
+        if config.row(key).map_or(Ok(0.0), |row| row.get::<f64>(1, "a number"))? != 0.0 {
             return Err(config.error(key, cause, "make it 0"));
         }
     }
@@ -140,7 +153,7 @@ fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Va
         "assumed an ACK for every packet, which is what ns-3 soon does for any L2_ACK_INTERVAL"
             .into()
     }));
-    let (paced, follows) = (config.get("RATE_BOUND", 1u8)? == 1, config.get("VAR_WIN", 0u8)? == 1);
+    let (paced, follows) = (config.flag("RATE_BOUND", true)?, config.flag("VAR_WIN", false)?);
     if !paced && follows {
         return Err(config.error(
             "RATE_BOUND",
@@ -162,10 +175,10 @@ fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Va
             "rpg_ai_rate": mbps("RATE_AI", None)?,
             "rpg_hai_rate": mbps("RATE_HAI", None)?,
             "rpg_min_rate": mbps("MIN_RATE", Some(100))?.max(1),
-            "clamp_tgt_rate": config.get("CLAMP_TARGET_RATE", 0u8)? == 1,
+            "clamp_tgt_rate": config.flag("CLAMP_TARGET_RATE", false)?,
         },
     });
-    if config.get("ACK_HIGH_PRIO", 0u8)? == 1 {
+    if config.flag("ACK_HIGH_PRIO", false)? {
         // No flow rides priority 0, and nothing pauses it.
         (nic["ack_priority"], nic["queues"]["0"]) = (0.into(), json!({ "strict": true }));
     }
@@ -184,8 +197,13 @@ fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, u64> {
     paths.into_iter().map(|(host, (round_trip, rate))| (host, rate.bytes_in(round_trip))).collect()
 }
 
-/// What depends on a port's link: its ECN thresholds, headroom and alpha.
-fn overrides(config: &Config, graph: &Graph, priorities: &[u8]) -> Result<Vec<Value>, Error> {
+/// What depends on a port's link: its ECN thresholds, headroom and alpha. The commonest link's
+/// values come apart, to go in `switch` where `--set` reaches them; overrides hold what differs.
+fn overrides(
+    config: &Config,
+    graph: &Graph,
+    priorities: &[u8],
+) -> Result<(Value, Vec<Value>), Error> {
     let nic_rate = graph.hosts.first().map_or(Rate::MAX, |host| graph.ports[host][0].1.rate);
     let headroom = |link: &Wiring| link.rate.bytes_in(link.delay * 3);
     let mut alike: IndexMap<(Wiring, String), Vec<u32>> = IndexMap::new();
@@ -206,20 +224,44 @@ fn overrides(config: &Config, graph: &Graph, priorities: &[u8]) -> Result<Vec<Va
         extra.entry(aside.saturating_mul(priorities.len() as u64 - 1)).or_default().push(switch);
     }
     let on = |switches: Vec<u32>| format!("switch[{}]", ranges(switches.into_iter()));
-    let mut overrides = Vec::new();
-    for ((link, ports), switches) in alike {
+    let queue = |link: Wiring| -> Result<Value, Error> {
         let halvings =
             (0..3).take_while(|&times| link.rate.as_bps() >> times > nic_rate.as_bps()).count();
         let mut queue = json!({ "pfc": { "headroom": headroom(&link), "alpha": f64::from(1 << halvings) / 8.0 } });
-        if config.get("ENABLE_QCN", 1u8)? == 1 {
+        if config.flag("ENABLE_QCN", true)? {
             let bytes =
                 |key| config.by_rate(key, link.rate).map(|thousands| (thousands * 1000.0) as u64);
             queue["ecn"] = json!({ "kmin": bytes("KMIN_MAP")?, "kmax": bytes("KMAX_MAP")?, "pmax": config.by_rate("PMAX_MAP", link.rate)? });
         }
-        overrides.push(json!({ "on": on(switches), "ports": ports, "switch": { "queues": per_priority(priorities, &queue) } }));
+        Ok(queue)
+    };
+    let mut counts: IndexMap<Wiring, usize> = IndexMap::new();
+    graph
+        .links
+        .iter()
+        .filter(|(a, b, _)| graph.switches.contains(a) || graph.switches.contains(b))
+        .for_each(|(_, _, link)| *counts.entry(*link).or_default() += 1);
+    let usual = counts
+        .iter()
+        .max_by_key(|(_, count)| **count)
+        .map_or(Ok(json!({})), |(link, _)| queue(*link))?;
+    let mut overrides = Vec::new();
+    for ((link, ports), switches) in alike {
+        if let Some(queue) = difference(&queue(link)?, &usual) {
+            overrides.push(json!({ "on": on(switches), "ports": ports, "switch": { "queues": per_priority(priorities, &queue) } }));
+        }
     }
     let size = u64::from(config.get("BUFFER_SIZE", 16u32)?) << 20;
     let larger = extra.into_iter().filter(|(extra, _)| *extra > 0);
     overrides.extend(larger.map(|(extra, switches)| json!({ "on": on(switches), "switch": { "buffer": { "size": size.saturating_add(extra) } } })));
-    Ok(overrides)
+    Ok((usual, overrides))
+}
+
+/// The part of `value` that is not as in `base`.
+fn difference(value: &Value, base: &Value) -> Option<Value> {
+    let differing =
+        |(key, child): (&String, &Value)| Some((key.clone(), difference(child, &base[key])?));
+    (value != base).then(|| {
+        value.as_object().map_or(value.clone(), |map| map.iter().filter_map(differing).collect())
+    })
 }
