@@ -15,18 +15,13 @@ pub(super) struct Order {
     /// 2^32 over the window's width.
     scale: u64,
     keys: Vec<u64>,
-    sorted: Vec<u64>,
+
     bins: Box<[u32; MOST_BINS]>,
 }
 
 impl Order {
     pub fn new(width: Time) -> Self {
-        Self {
-            scale: (1 << 32) / width.as_ps(),
-            keys: Vec::new(),
-            sorted: Vec::new(),
-            bins: Box::new([0; MOST_BINS]),
-        }
+        Self { scale: (1 << 32) / width.as_ps(), keys: Vec::new(), bins: Box::new([0; MOST_BINS]) }
     }
 
     /// The arrivals before `end`, of the window that begins at `start`.
@@ -37,40 +32,36 @@ impl Order {
         start: Time,
         end: Time,
     ) -> impl Iterator<Item = &'a Arrival> {
-        let origin = Stamp::at(start).0;
-        let key = |(index, arrival): (usize, &Arrival)| {
-            (arrival.stamp.0 - origin) << INDEX_BITS | index as u64
-        };
-        self.sort(inbox.iter().enumerate().map(key));
-        while self.keys.pop_if(|key| offset(*key) >= (end - start).as_ps()).is_some() {}
-        self.keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
+        let mut keys = self.sort(inbox, Stamp::at(start).0);
+        while let [earlier @ .., last] = keys
+            && offset(*last) >= (end - start).as_ps()
+        {
+            keys = earlier;
+        }
+        keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
     }
 
     /// Arrivals spread over a window, so counting them into bins of time leaves little to do.
     #[inline(never)]
-    fn sort(&mut self, keys: impl ExactSizeIterator<Item = u64>) {
-        let count = keys.len();
-        self.keys.clear();
-        if count < 16 {
-            self.keys.extend(keys);
-            return self.keys.sort_unstable();
+    fn sort(&mut self, inbox: &[Arrival], origin: u64) -> &[u64] {
+        if self.keys.len() < inbox.len() {
+            self.keys.resize(inbox.len(), 0);
         }
-        let used = (count + count / 2).min(MOST_BINS);
+        let (keys, bins) = (&mut self.keys[..inbox.len()], &mut *self.bins);
+        let used = if inbox.len() < 8 { 1 } else { (inbox.len() + inbox.len() / 2).min(MOST_BINS) };
         let scale = self.scale * used as u64;
-        let bin = |key: u64| ((offset(key) * scale) >> 32) as usize % MOST_BINS;
-        let bins = &mut *self.bins;
+        let bin = |ahead: u64| ((ahead * scale) >> (32 + Stamp::TIE_BITS)) as usize % MOST_BINS;
         bins[..used].fill(0);
-        self.keys.extend(keys.inspect(|&key| bins[bin(key)] += 1));
+        inbox.iter().for_each(|arrival| bins[bin(arrival.stamp.0 - origin)] += 1);
         bins[..used].iter_mut().fold(0, |before, bin| before + std::mem::replace(bin, before));
-        self.sorted.resize(count, 0);
-        let sorted = &mut self.sorted[..];
-        for &key in &self.keys {
-            let bin = &mut bins[bin(key)];
-            let place = *bin;
-            (sorted[place as usize], *bin) = (key, place + 1);
+        for (index, arrival) in inbox.iter().enumerate() {
+            let ahead = arrival.stamp.0 - origin;
+            let place = bins[bin(ahead)];
+            (keys[place as usize], bins[bin(ahead)]) =
+                (ahead << INDEX_BITS | index as u64, place + 1);
         }
-        std::mem::swap(&mut self.keys, &mut self.sorted);
-        finish(&mut self.keys);
+        finish(keys);
+        keys
     }
 }
 
@@ -80,10 +71,11 @@ fn offset(key: u64) -> u64 {
 
 /// Sorts by insertion, unless a burst in one bin turns out to make that slow.
 fn finish(keys: &mut [u64]) {
-    let mut moves = 0;
-    for next in 1..keys.len() {
+    let (mut moves, mut largest) = (0, 0);
+    for next in 0..keys.len() {
         let (key, mut place) = (keys[next], next);
-        if keys[next - 1] < key {
+        if key >= largest {
+            largest = key;
             continue;
         }
         while place > 0 && keys[place - 1] > key {

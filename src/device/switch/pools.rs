@@ -15,6 +15,17 @@ impl Holding {
     pub fn shared(self) -> u32 {
         self.cells.saturating_sub(self.reserved)
     }
+
+    /// How many of the last `cells` that it holds are shared.
+    #[inline(always)]
+    fn shared_of_last(self, cells: u32) -> u32 {
+        if self.reserved == 0 {
+            cells
+        } else {
+            std::hint::cold_path();
+            self.shared().min(cells)
+        }
+    }
 }
 
 /// What the frames of one priority that came in by one port hold.
@@ -61,12 +72,12 @@ impl Pool {
     #[inline(always)]
     pub fn charge(&mut self, held: &mut Holding, cells: u32) {
         held.cells += cells;
-        self.used += held.shared().min(cells);
+        self.used += held.shared_of_last(cells);
     }
 
     #[inline(always)]
     pub fn refund(&mut self, held: &mut Holding, cells: u32) {
-        self.used -= held.shared().min(cells);
+        self.used -= held.shared_of_last(cells);
         held.cells -= cells;
     }
 }
