@@ -43,6 +43,7 @@ impl<S: Scheduler> Run<S> {
             fabric,
         };
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
+        let patience = model.fabric.patience();
         Ok(Self {
             series: Series::new(
                 document,
@@ -53,8 +54,8 @@ impl<S: Scheduler> Run<S> {
             now: Time::ZERO,
             ending: None,
             stop,
-            next_check: model.fabric.patience(),
-            patience: model.fabric.patience(),
+            next_check: patience,
+            patience,
             model,
         })
     }

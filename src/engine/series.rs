@@ -78,9 +78,9 @@ impl Series {
         self.width = self.width * 2;
     }
 
-    /// A port's deepest queue in any closed bin.
-    pub fn peak(&self, port: usize) -> u64 {
-        self.peaks[port]
+    /// A port's deepest queue of the whole run, given its reading of the open bin.
+    pub fn peak(&self, port: usize, open: &Reading) -> u64 {
+        self.peaks[port].max(open.peak_queue_bytes)
     }
 
     pub fn at(&self, bin: usize, port: usize) -> Reading {

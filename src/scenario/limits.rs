@@ -11,6 +11,7 @@ pub const PORTS_PER_NODE: u64 = 4096;
 pub const RUN_TIME: Time = Time::from_us(1_800_000_000);
 /// For a link's delay and a device's latencies.
 pub const DELAY: Time = Time::from_us(1_000_000);
+pub const SLICES: u64 = 16;
 pub const WORKLOADS: usize = 1024;
 pub const OVERRIDES: usize = 65_536;
 /// Ports that all the overrides together may look at.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::limits;
 use super::profile::SwitchProfile;
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
 use super::values::{Alpha, Auto, Delay, Flag, Fraction, Int, Priority, Space, Span, keywords};
@@ -31,7 +32,7 @@ pub(crate) struct Switch {
     /// The shared packet buffer.
     pub buffer: Buffer,
     /// The buffer slice that stores what this port receives; "auto" gives each a block of ports.
-    pub slice: Auto<Int<0, 15>>,
+    pub slice: Auto<Int<0, { limits::SLICES - 1 }>>,
     /// The PFC frames of a port.
     pub pause: Pause,
     /// The ingress group and egress queue of each priority, "0" to "7".
@@ -75,7 +76,7 @@ pub(crate) struct Buffer {
     /// Bytes of metadata that each frame stores beside itself.
     pub cell_overhead: Int<0, 1024>,
     /// Equal parts, each with its own shared pool and its own ports.
-    pub slices: Int<1, 16>,
+    pub slices: Int<1, { limits::SLICES }>,
     /// If set, groups draw headroom from one pool of this size, and their own headroom is a cap.
     pub headroom_pool: Option<Space>,
 }

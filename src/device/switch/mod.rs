@@ -19,11 +19,12 @@ use crate::fabric::port::Classifier;
 use crate::fabric::switch::Ramp;
 use crate::fabric::{BufferPlan, Fabric, wire};
 
+use crate::scenario::limits;
 use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{NodeId, PortId, RouteTable};
 use crate::units::Time;
 
-const MOST_SLICES: usize = 16;
+const MOST_SLICES: usize = limits::SLICES as usize;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Switch {
@@ -164,12 +165,18 @@ impl Switch {
             .flat_map(|port| &port.queues)
             .map(|queue| queue.egress.reserved)
             .sum();
-        self.note_peak(0);
+        self.set_all_calm();
     }
 
     /// Takes in that a group has held `cells`.
     fn note_peak(&mut self, cells: u32) {
-        self.highest_peak = self.highest_peak.max(cells);
+        if cells > self.highest_peak {
+            self.highest_peak = cells;
+            self.set_all_calm();
+        }
+    }
+
+    fn set_all_calm(&mut self) {
         let most = self.highest_peak + self.cells.of(self.safe_frame);
         let below =
             self.slices[..self.slice_count].iter().map(|slice| self.calm.below(slice, most)).min();

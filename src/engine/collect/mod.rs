@@ -40,11 +40,7 @@ impl<S: Scheduler> Run<S> {
 
     /// The time that results cover: to the last flow's end, unless some flow has not ended.
     fn duration(&self) -> Time {
-        let ends = self
-            .scheduler
-            .ledgers()
-            .flat_map(|ledger| &ledger.accounts)
-            .map(|account| account.last_end);
+        let ends = self.scheduler.ledgers().map(|ledger| ledger.last_end);
         ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)
     }
 
@@ -59,7 +55,7 @@ impl<S: Scheduler> Run<S> {
             let reading = node.reading(port, self.now);
             (marks, drops) = (marks + reading.marks, drops + reading.drops);
             paused += u128::from(reading.paused.as_ps());
-            peak = reading.peak_queue_bytes.max(self.series.peak(index)).max(peak);
+            peak = self.series.peak(index, &reading).max(peak);
         }
         Totals {
             duration_us: self.duration().as_us(),

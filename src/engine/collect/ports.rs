@@ -34,7 +34,7 @@ impl<S: Scheduler> Run<S> {
                 tx_wire_bytes: reading.wire_bytes,
                 utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps())
                     .min(1.0),
-                peak_queue_bytes: reading.peak_queue_bytes.max(self.series.peak(index)),
+                peak_queue_bytes: self.series.peak(index, &reading),
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,
                 headroom_bytes: peaks.headroom,
