@@ -147,7 +147,7 @@ impl Simulation {
                 true => 0b10 | u8::from(packet.has(Packet::MARKED)),
                 false => 0,
             },
-            source_port: connection.source_port,
+            source_port: connection.source_port(),
             tunnel: tunnelled.then(|| {
                 [from, to].map(|end| Station {
                     node: model.fabric.cable(end.host, end.nic).peer,

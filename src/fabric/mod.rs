@@ -50,6 +50,8 @@ pub(crate) struct Fabric {
     pub routing: Routing,
     /// While nothing has failed.
     pub routes: Routes,
+    /// Whether all links from hosts are alike, all to hosts, and all between switches.
+    pub is_uniform: bool,
     cables: Vec<Vec<Cable>>,
     nics: Vec<Vec<Arc<NicRules>>>,
     switches: Vec<SwitchPlan>,
@@ -62,6 +64,7 @@ impl Fabric {
         let mut topology = Topology::build(&document.topology)?;
         let layers = Layers::apply(document, &mut topology)?;
         let cables = |node| topology.ports(node).iter().map(|port| cable(port, &layers)).collect();
+        let cables: Vec<Vec<Cable>> = topology.nodes().map(cables).collect();
         let nics = per_port(&topology, &layers, topology.hosts(), |settings, _, link| {
             NicRules::resolve(settings.nic(), link)
         })?;
@@ -84,7 +87,8 @@ impl Fabric {
             smallest_frame: layers.smallest_frame(),
             switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
             nics,
-            cables: topology.nodes().map(cables).collect(),
+            is_uniform: is_uniform(&topology, &cables),
+            cables,
             routes: Routes::new(
                 &topology,
                 document.seed.0,
@@ -185,6 +189,16 @@ impl Fabric {
             && self.smallest_frame == other.smallest_frame
             && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer))
     }
+}
+
+fn is_uniform(topology: &Topology, cables: &[Vec<Cable>]) -> bool {
+    let mut first = [[None; 2]; 2];
+    topology.nodes().zip(cables).all(|(node, cables)| {
+        cables.iter().all(|cable| {
+            let [from, to] = [node, cable.peer].map(|end| usize::from(topology.is_host(end)));
+            *first[from][to].get_or_insert((cable.rate, cable.flight)) == (cable.rate, cable.flight)
+        })
+    })
 }
 
 fn patience(rate: Rate, flights: Time) -> Time {

@@ -59,12 +59,12 @@ impl Distribution {
 
     pub fn percentiles(&self) -> Option<Percentiles> {
         let mut few = self.few.clone();
-        few.sort_unstable();
+
         let count = Some(self.many.as_ref().map_or(few.len() as u64, Histogram::len))
             .filter(|&count| count > 0)?;
-        let at = |percent: usize| match &self.many {
+        let mut at = |percent: usize| match &self.many {
             Some(many) => many.value_at_percentile(percent as f64).min(self.max),
-            None => few[(percent * few.len()).div_ceil(100) - 1],
+            None => *few.select_nth_unstable((percent * self.few.len()).div_ceil(100) - 1).1,
         };
         let [mean, p50, p95, p99, max] =
             [(self.sum / u128::from(count)) as u64, at(50), at(95), at(99), self.max]

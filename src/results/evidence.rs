@@ -85,3 +85,33 @@ pub(crate) struct Bin {
     pub pauses: u64,
     pub paused: Time,
 }
+
+/// Indices grouped by a small key, each group in the order that they came in.
+#[derive(Debug, Default)]
+pub(crate) struct Groups {
+    /// Where each key's members end.
+    ends: Vec<usize>,
+    members: Vec<usize>,
+}
+
+impl Groups {
+    pub fn new(keys: usize, pairs: impl Iterator<Item = (usize, usize)> + Clone) -> Self {
+        let mut ends = vec![0; keys];
+        pairs.clone().for_each(|(key, _)| ends[key] += 1);
+        let total = ends.iter_mut().fold(0, |before, end| before + std::mem::replace(end, before));
+        let mut members = vec![0; total];
+        pairs.for_each(|(key, member)| {
+            members[ends[key]] = member;
+            ends[key] += 1;
+        });
+        Self { ends, members }
+    }
+
+    pub fn of(&self, key: usize) -> &[usize] {
+        &self.members[key.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[key]]
+    }
+
+    pub fn all(&self) -> &[usize] {
+        &self.members
+    }
+}

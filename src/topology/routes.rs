@@ -161,11 +161,13 @@ impl Routes {
         Self { first_switch, tables: topology.switches().zip(tables).map(table).collect(), leaf_of }
     }
 
+    #[inline]
     pub fn table(&self, switch: NodeId) -> &RouteTable {
         &self.tables[(switch - self.first_switch) as usize]
     }
 
     /// A NIC's address; `None` if its cable leads straight to another host.
+    #[inline]
     pub fn address(&self, topology: &Topology, host: NodeId, nic: PortId) -> Option<Address> {
         let port = topology.port(host, nic);
         let leaf = self.leaf_of[port.peer.checked_sub(self.first_switch)? as usize]?;
@@ -173,6 +175,7 @@ impl Routes {
     }
 
     /// The links between two NICs, if there is a way.
+    #[inline]
     pub fn distance(
         &self,
         topology: &Topology,
@@ -196,12 +199,32 @@ impl Routes {
         to: Address,
         flow_hash: u32,
     ) -> impl Iterator<Item = (NodeId, PortId)> + Clone + 'a {
-        std::iter::successors(Some(from), move |&(node, port)| {
-            let next =
-                Some(topology.port(node, port).peer).filter(|&next| !topology.is_host(next))?;
-            Some((next, self.table(next).static_port(to, flow_hash)))
-                .filter(|(_, port)| *port != RouteTable::NO_ROUTE)
-        })
+        Walk { routes: self, topology, next: Some(from), to, flow_hash }
+    }
+}
+
+/// A type of its own so that it is inlined: every flow is walked several times.
+#[derive(Clone)]
+struct Walk<'a> {
+    routes: &'a Routes,
+    topology: &'a Topology,
+    next: Option<(NodeId, PortId)>,
+    to: Address,
+    flow_hash: u32,
+}
+
+impl Iterator for Walk<'_> {
+    type Item = (NodeId, PortId);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (node, port) = self.next.take()?;
+        let peer = self.topology.port(node, port).peer;
+        if !self.topology.is_host(peer) {
+            let onward = self.routes.table(peer).static_port(self.to, self.flow_hash);
+            self.next = (onward != RouteTable::NO_ROUTE).then_some((peer, onward));
+        }
+        Some((node, port))
     }
 }
 

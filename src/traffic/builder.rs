@@ -16,9 +16,6 @@ use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{Gpu, NodeId, PortId};
 use crate::units::{Bytes, Rate, Time};
 
-/// RoCEv2's source ports are these bits and any others.
-pub(super) const SOURCE_PORTS: u16 = 0xc000;
-
 #[derive(Debug, Clone, Copy, Default)]
 struct Usage {
     queue_pairs: u32,
@@ -119,13 +116,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Refuses `count` more connections before any is made.
-    pub fn make_room(&self, count: u64) -> Result<(), Error> {
+    pub fn make_room(&mut self, count: u64) -> Result<(), Error> {
         let total = self.program.connections.len() as u64 + count;
         if total > limits::QUEUE_PAIRS {
             let cause =
                 format!("{total} queue pairs are over the limit of {}", limits::QUEUE_PAIRS);
             return Err(Error::new("", cause, "use fewer flows or ranks"));
         }
+        self.program.connections.reserve(count as usize);
         Ok(())
     }
 
@@ -140,17 +138,11 @@ impl<'a> Builder<'a> {
         self.make_room(1)?;
         let (from_nic, to_nic) = self.choose_nics(from, to, channel)?;
         let (from, to) = (self.add_end(from, from_nic, 0), self.add_end(to, to_nic, 1));
-        let path_mtu = |end: End| self.fabric.nic(end.host, end.nic).path_mtu;
+
         let connections = &mut self.program.connections;
         let alike = connections.last().map(|last| &last.terms).filter(|last| ***last == *terms);
-        connections.push(Connection {
-            from,
-            to,
-            path_mtu: path_mtu(from).min(path_mtu(to)),
-            source_port: SOURCE_PORTS | from.slot as u16,
-            flows: 0,
-            terms: alike.cloned().unwrap_or_else(|| Arc::new(terms.clone())),
-        });
+        let terms = alike.cloned().unwrap_or_else(|| Arc::new(terms.clone()));
+        connections.push(Connection::new(self.fabric, from, to, terms));
         Ok(connections.len() as ConnectionId - 1)
     }
 
@@ -162,13 +154,13 @@ impl<'a> Builder<'a> {
 
     /// Takes in that a connection will carry `flows` more, of which none is larger than `transfer`.
     pub fn carry(&mut self, id: ConnectionId, transfer: Transfer, flows: u64) -> Result<(), Error> {
-        let Connection { from, to, path_mtu, terms, flows: before, .. } =
-            self.program.connection(id).clone();
+        let &Connection { from, to, path_mtu, ref terms, flows: before, .. } =
+            self.program.connection(id);
+        let (limits, role) = ([terms.rate, terms.tenant.map(|(_, rate)| rate)], terms.role);
         let messages = transfer.messages.saturating_mul(flows);
         self.spend("size", transfer.packets_per_message(path_mtu).saturating_mul(messages))?;
         let (bytes, line) = (transfer.size * messages, self.fabric.cable(from.host, from.nic).rate);
-        let limits = terms.rate.into_iter().chain(terms.tenant.map(|(_, rate)| rate));
-        self.check_rate(limits.fold(line, Rate::min), bytes)?;
+        self.check_rate(limits.into_iter().flatten().fold(line, Rate::min), bytes)?;
         self.program.connections[id as usize].flows = u32::try_from(u64::from(before) + flows)
             .map_err(|_| {
                 let cause = format!("a queue pair is over the limit of {} flows", u32::MAX);
@@ -181,7 +173,7 @@ impl<'a> Builder<'a> {
         }
         let workload = self.workload();
         workload.work += flows;
-        workload.flows += if terms.role == Role::ClearToSend { 0 } else { flows };
+        workload.flows += if role == Role::ClearToSend { 0 } else { flows };
         workload.fabric_bytes += bytes;
         workload.largest_message = workload.largest_message.max(transfer.size);
         workload.longest_train = workload.longest_train.max(transfer.messages);
@@ -265,7 +257,14 @@ impl<'a> Builder<'a> {
                 "keep it out of either the senders or the receivers",
             ));
         }
-        let pairs = topology.nics_of(from).flat_map(|a| topology.nics_of(to).map(move |b| (a, b)));
+        let (sending, receiving) = (topology.nics_of(from), topology.nics_of(to));
+        let only = (sending.start, receiving.start);
+        if sending.len() * receiving.len() == 1
+            && routes.distance(topology, (from.host, only.0), (to.host, only.1)).is_some()
+        {
+            return Ok(only);
+        }
+        let pairs = sending.flat_map(|a| receiving.clone().map(move |b| (a, b)));
         let is_other = |gpu, nic: PortId| {
             let nics = topology.nics_of(gpu);
             channel.is_some_and(|channel| {

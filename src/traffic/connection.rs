@@ -19,7 +19,9 @@ pub(crate) struct Connection {
     pub to: End,
     pub path_mtu: u32,
     /// The UDP source port, which is what spreads queue pairs over paths.
-    pub source_port: u16,
+    source_port: u16,
+    /// Of each direction's five-tuple, the data's first.
+    hashes: [u32; 2],
     /// The flows that the program sends on it.
     pub flows: u32,
     pub terms: Arc<Terms>,
@@ -102,6 +104,12 @@ pub(crate) struct Heading {
 }
 
 impl Heading {
+    #[inline]
+    fn new(fabric: &Fabric, from: End, to: End, hash: u32) -> Self {
+        let address = fabric.routes.address(&fabric.topology, to.host, to.nic).unwrap_or_default();
+        Self { from, address, hash }
+    }
+
     /// The ports that such a packet leaves by while nothing has failed. Where switches balance by
     /// load or at random, this is only one of its ways.
     pub fn path(self, fabric: &Fabric) -> impl Iterator<Item = (NodeId, PortId)> + Clone {
@@ -118,6 +126,34 @@ impl Heading {
 }
 
 impl Connection {
+    /// How many RoCEv2 may use: the highest.
+    pub(super) const SOURCE_PORTS: u16 = 1 << 14;
+
+    pub(super) fn new(fabric: &Fabric, from: End, to: End, terms: Arc<Terms>) -> Self {
+        let path_mtu = |end: End| fabric.nic(end.host, end.nic).path_mtu;
+        let path_mtu = path_mtu(from).min(path_mtu(to));
+        let mut connection =
+            Self { from, to, path_mtu, source_port: 0, hashes: [0; 2], flows: 0, terms };
+        connection.set_source_port(fabric, from.slot as u16);
+        connection
+    }
+
+    pub fn source_port(&self) -> u16 {
+        self.source_port
+    }
+
+    /// Only the low bits of `port` count.
+    pub(super) fn set_source_port(&mut self, fabric: &Fabric, port: u16) {
+        self.source_port = !(Self::SOURCE_PORTS - 1) | port;
+        let [from, to] =
+            [self.from, self.to].map(|end| u64::from(end.host) << 16 | u64::from(end.nic));
+        let hashed = if fabric.routing.hash_queue_pair.0 { self.source_port } else { 0 };
+        self.hashes = [
+            hash::five_tuple(fabric.seed, from, to, hashed),
+            hash::five_tuple(fabric.seed, to, from, hashed),
+        ];
+    }
+
     pub fn is_read(&self) -> bool {
         self.terms.operation.verb() == Verb::Read
     }
@@ -133,22 +169,14 @@ impl Connection {
             && [self.from, self.to].iter().all(|end| fabric.nic(end.host, end.nic).selective_repeat)
     }
 
+    #[inline]
     pub fn forward(&self, fabric: &Fabric) -> Heading {
-        self.heading(fabric, self.from, self.to)
+        Heading::new(fabric, self.from, self.to, self.hashes[0])
     }
 
     /// The way of ACKs, READ requests and CNPs, which is hashed on its own.
+    #[inline]
     pub fn backward(&self, fabric: &Fabric) -> Heading {
-        self.heading(fabric, self.to, self.from)
-    }
-
-    fn heading(&self, fabric: &Fabric, from: End, to: End) -> Heading {
-        let ip = |end: End| u64::from(end.host) << 16 | u64::from(end.nic);
-        let source_port = if fabric.routing.hash_queue_pair.0 { self.source_port } else { 0 };
-        Heading {
-            from,
-            address: fabric.routes.address(&fabric.topology, to.host, to.nic).unwrap_or_default(),
-            hash: hash::five_tuple(fabric.seed, ip(from), ip(to), source_port),
-        }
+        Heading::new(fabric, self.to, self.from, self.hashes[1])
     }
 }

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::builder::{Builder, SOURCE_PORTS};
+use super::builder::Builder;
 use super::streams::pairs;
-use super::{ConnectionId, Trigger};
+use super::{Connection, ConnectionId, Trigger};
 use crate::fabric::port::Marking;
 use crate::scenario::workload::streams::{Flow, Flows, Verb};
 use crate::scenario::{Error, limits};
@@ -118,12 +118,12 @@ impl Builder<'_> {
             );
             return Err(Error::new("via", cause, "remove it, or use ecmp"));
         }
-        for _ in 0..=!SOURCE_PORTS {
+        for _ in 0..Connection::SOURCE_PORTS {
             let path = connection.forward(fabric).path(fabric);
             if via.iter().all(|&wanted| path.clone().any(|(node, _)| node == wanted)) {
                 return Ok(());
             }
-            connection.source_port = SOURCE_PORTS | connection.source_port.wrapping_add(1);
+            connection.set_source_port(fabric, connection.source_port().wrapping_add(1));
         }
         let [from, to] = [connection.from, connection.to].map(|end| fabric.topology.name(end.host));
         let cause = format!("no source port takes data from {from} to {to} that way");

@@ -1,6 +1,9 @@
 //! The completion time of a flow alone on its path, which slowdown is measured against.
 
-use super::{Connection, Transfer};
+use std::sync::Arc;
+
+use super::{Connection, Terms, Transfer};
+use crate::fabric::nic::NicRules;
 use crate::fabric::{Fabric, wire};
 use crate::units::{ByteTime, Time};
 
@@ -11,6 +14,17 @@ pub(crate) struct Ideal {
     hops: Vec<(ByteTime, u32)>,
     /// When each hop has sent the packets so far, leaving out flight times.
     done: Vec<Time>,
+    /// By the length of the path, the last answer for a fabric whose paths differ in nothing else.
+    known: [Option<Known>; 8],
+}
+
+#[derive(Debug, Clone)]
+struct Known {
+    /// Held, so that nothing else can take their addresses.
+    terms: Arc<Terms>,
+    nics: [Arc<NicRules>; 2],
+    traffic: (u32, Transfer),
+    fct: Time,
 }
 
 impl Ideal {
@@ -18,6 +32,28 @@ impl Ideal {
     /// link, the flow's rate, the message rate or the depth, whichever binds. A window and a tenant's limit are left out,
     /// so that their cost shows as slowdown.
     pub fn fct(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
+        let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
+        let links = fabric.routes.distance(&fabric.topology, from, to).map(usize::from);
+        let Some(links) = links.filter(|&links| fabric.is_uniform && links < self.known.len())
+        else {
+            return self.work_out(fabric, connection, transfer);
+        };
+        let (nics, traffic) =
+            ([fabric.nic(from.0, from.1), fabric.nic(to.0, to.1)], (connection.path_mtu, transfer));
+        if let Some(known) = &self.known[links]
+            && known.traffic == traffic
+            && Arc::ptr_eq(&known.terms, &connection.terms)
+            && known.nics.iter().zip(nics).all(|(a, b)| Arc::ptr_eq(a, b))
+        {
+            return known.fct;
+        }
+        let (fct, terms) =
+            (self.work_out(fabric, connection, transfer), Arc::clone(&connection.terms));
+        self.known[links] = Some(Known { terms, nics: nics.map(Arc::clone), traffic, fct });
+        fct
+    }
+
+    fn work_out(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
         let (receiver, terms) =
             (fabric.nic(connection.to.host, connection.to.nic).framing, &*connection.terms);
@@ -55,6 +91,9 @@ impl Ideal {
             (spent(pace) - pace.0.of(last)).saturating_add(self.cross(&[(last, 1)]))
         });
         let one = self.cross(&message).max(paced).saturating_add(fixed);
+        if transfer.messages == 1 {
+            return one;
+        }
 
         let slowest = self.hops.iter().copied().chain(pace).map(spent).max().unwrap_or_default();
         let period = slowest.max(sender.message_gap).max(sender.qp_message_gap);

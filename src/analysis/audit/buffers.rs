@@ -4,7 +4,8 @@
 //! the first pause is the sum of the limits of the groups that feed it, and each of those shrinks
 //! as more groups fill. This takes the paths that the scenario's seed gives.
 
-use foldhash::fast::FixedState;
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::Notes;
@@ -18,6 +19,9 @@ use crate::traffic::Program;
 
 /// A port and a priority: an egress queue, or an ingress group.
 type Lane = (PortId, usize);
+
+/// For each ingress group, its largest frame and how many crowded queues it feeds.
+type Groups = IndexMap<Lane, (u32, u64), foldhash::fast::FixedState>;
 
 /// What passes from one ingress port to one egress queue.
 #[derive(Debug, Clone, Copy, Default)]
@@ -36,9 +40,7 @@ struct Crowded {
 }
 
 pub(super) fn check(fabric: &Fabric, program: &Program, notes: &mut Notes) {
-    let mut turns = turns(fabric, program);
-    turns.sort_unstable_keys();
-    let turns = Vec::from_iter(turns);
+    let turns = turns(fabric, program);
     for of_switch in turns.chunk_by(|a, b| a.0.0 == b.0.0) {
         let (node, plan) = (of_switch[0].0.0, fabric.switch(of_switch[0].0.0));
         let crowded = of_switch.chunk_by(|a, b| a.0.1 == b.0.1).filter_map(|of_queue| {
@@ -64,28 +66,48 @@ pub(super) fn check(fabric: &Fabric, program: &Program, notes: &mut Notes) {
     }
 }
 
-fn turns(fabric: &Fabric, program: &Program) -> IndexMap<(NodeId, Lane, PortId), Turn, FixedState> {
-    let mut turns = IndexMap::<_, Turn, _>::default();
+/// In order of switch, egress queue and ingress port.
+fn turns(fabric: &Fabric, program: &Program) -> Vec<((NodeId, Lane, PortId), Turn)> {
+    // There is a lookup for every hop of every connection, so the key is one word.
+    let mut turns = foldhash::HashMap::<u64, Turn>::default();
+    let (mut previous, mut sent) = (None, Default::default());
     for connection in &program.connections {
         let (from, terms) = (connection.from, &*connection.terms);
-        let (nic, frame) =
-            (fabric.nic(from.host, from.nic), largest_frame(fabric, program, connection));
-        let rate = terms.rate.into_iter().fold(fabric.cable(from.host, from.nic).rate, Ord::min);
-        let (marking, mut before) = (nic.class(terms.marking).1, (from.host, from.nic));
-        for (node, port) in connection.forward(fabric).path(fabric).skip(1) {
-            let ingress = fabric.topology.port(before.0, before.1).peer_port;
-            let turn = turns
-                .entry((node, (port, fabric.classifier(node, ingress).priority(marking)), ingress))
-                .or_default();
-            *turn = Turn {
-                bps: turn.bps.saturating_add(rate.as_bps()),
-                frame: turn.frame.max(frame),
-                reacts: turn.reacts || nic.dcqcn && nic.ecn_capable,
+        let basis =
+            Some((Arc::as_ptr(&connection.terms), from.host, from.nic, connection.path_mtu));
+        if std::mem::replace(&mut previous, basis) != basis {
+            let nic = fabric.nic(from.host, from.nic);
+            let rate =
+                terms.rate.into_iter().fold(fabric.cable(from.host, from.nic).rate, Ord::min);
+            let (frame, reacts) =
+                (largest_frame(fabric, program, connection), nic.dcqcn && nic.ecn_capable);
+            sent = (nic.class(terms.marking).1, Turn { bps: rate.as_bps(), frame, reacts });
+        }
+        let ((marking, more), mut ingress) = (sent, None);
+        for (node, port) in connection.forward(fabric).path(fabric) {
+            let Some(ingress) = ingress.replace(fabric.topology.port(node, port).peer_port) else {
+                continue;
             };
-            before = (node, port);
+            let priority =
+                fabric.switch(node).ports[usize::from(ingress)].classifier.priority(marking);
+            let key = u64::from(node) << 35
+                | u64::from(port) << 19
+                | (priority as u64) << 16
+                | u64::from(ingress);
+            let turn = turns.entry(key).or_default();
+            *turn = Turn {
+                bps: turn.bps.saturating_add(more.bps),
+                frame: turn.frame.max(more.frame),
+                reacts: turn.reacts || more.reacts,
+            };
         }
     }
-    turns
+    let mut turns = Vec::from_iter(turns);
+    turns.sort_unstable_by_key(|(key, _)| *key);
+    let fields = |key: u64| {
+        ((key >> 35) as NodeId, ((key >> 19) as PortId, (key >> 16) as usize % 8), key as PortId)
+    };
+    turns.into_iter().map(|(key, turn)| (fields(key), turn)).collect()
 }
 
 /// The most cells that fit, where fewer always do, or else 0.
@@ -151,8 +173,7 @@ impl Switch<'_> {
     }
 
     fn check(&self, crowded: &[Crowded], notes: &mut Notes) {
-        // For each group, its largest frame and how many crowded queues it feeds.
-        let mut groups = IndexMap::<Lane, (u32, u64)>::new();
+        let mut groups = Groups::default();
         for (group, turn) in crowded
             .iter()
             .flat_map(|each| each.feeders.iter().map(|(from, turn)| ((*from, each.queue.1), turn)))
@@ -276,7 +297,7 @@ impl Switch<'_> {
     }
 
     /// Whether a slice has what its groups have been promised, if all that can fill do so.
-    fn promises(&self, slice: usize, groups: &IndexMap<Lane, (u32, u64)>, notes: &mut Notes) {
+    fn promises(&self, slice: usize, groups: &Groups, notes: &mut Notes) {
         let within = || groups.iter().filter(|(group, _)| self.slice(**group) == slice);
         let Some((&(port, priority), _)) = within().next() else { return };
         let (place, filling) = (

@@ -1,6 +1,7 @@
 //! Follows each workload's data, ACKs and CNPs over every path that they could hash to.
 
 use std::fmt;
+use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 use indexmap::{IndexMap, IndexSet};
@@ -8,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::fabric::Fabric;
 use crate::fabric::port::Marking;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, End, Program};
+use crate::traffic::{Connection, Program};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Cargo {
@@ -62,36 +63,64 @@ impl Trace {
         // The NICs that each class reaches, and the priorities on which it reaches their leaves.
         let mut sinks = IndexSet::<_, FixedState>::default();
         let mut arrivals = IndexMap::<_, u8, FixedState>::default();
-        for (class, from, to) in
-            program.connections.iter().flat_map(|each| classes(fabric, program, each))
-        {
-            let (priority, class) = (class.priority, trace.classes.insert_full(class).0 as u32);
-            let last = topology.port(to.host, to.nic);
-            sinks.insert((class, last.peer, last.peer_port));
-            pending.push(Crossing { class, node: from.host, port: from.nic, priority });
-            while let Some(crossing) = pending.pop() {
-                trace.crossings.insert(crossing);
-                let link = topology.port(crossing.node, crossing.port);
-                let priority = fabric
-                    .classifier(link.peer, link.peer_port)
-                    .priority(trace.classes[class as usize].marking)
-                    as u8;
-                if topology.is_host(link.peer)
-                    || !seen.insert((class, last.peer, link.peer, priority))
+        // Neighbouring connections mostly have the same classes, and ends that have been seen.
+        let (mut previous, mut kinds) = (None, Vec::new());
+        // By host and cargo, the last that it sent with the leaf that it was for, and the last it took.
+        let mut recent = vec![[(None, None); 3]; topology.hosts().len()];
+        for connection in &program.connections {
+            let nics = [connection.from, connection.to]
+                .map(|end| Arc::as_ptr(fabric.nic(end.host, end.nic)));
+            let basis = Some((Arc::as_ptr(&connection.terms), nics));
+            if std::mem::replace(&mut previous, basis) != basis {
+                kinds.clear();
+                kinds.extend(
+                    classes(fabric, program, connection)
+                        .map(|class| (class, trace.classes.insert_full(class).0 as u32)),
+                );
+            }
+            for &(Class { cargo, priority, .. }, class) in &kinds {
+                let (from, to) = if cargo == Cargo::Data {
+                    (connection.from, connection.to)
+                } else {
+                    (connection.to, connection.from)
+                };
+                let last = topology.port(to.host, to.nic);
+                let (sent, taken) = (Some((class, from.nic, last.peer)), Some((class, to.nic)));
+                if std::mem::replace(&mut recent[to.host as usize][cargo as usize].1, taken)
+                    != taken
                 {
-                    continue;
+                    sinks.insert((class, last.peer, last.peer_port));
                 }
-                if link.peer == last.peer {
-                    *arrivals.entry((class, link.peer)).or_default() |= 1 << priority;
+                if std::mem::replace(&mut recent[from.host as usize][cargo as usize].0, sent)
+                    != sent
+                {
+                    pending.push(Crossing { class, node: from.host, port: from.nic, priority });
                 }
-                let address = fabric.routes.address(topology, to.host, to.nic).unwrap_or_default();
-                let ways = fabric.routes.table(link.peer).choices(address).iter().rev();
-                pending.extend(ways.map(|&port| Crossing {
-                    class,
-                    node: link.peer,
-                    port,
-                    priority,
-                }));
+                while let Some(crossing) = pending.pop() {
+                    trace.crossings.insert(crossing);
+                    let link = topology.port(crossing.node, crossing.port);
+                    let priority = fabric
+                        .classifier(link.peer, link.peer_port)
+                        .priority(trace.classes[class as usize].marking)
+                        as u8;
+                    if topology.is_host(link.peer)
+                        || !seen.insert((class, last.peer, link.peer, priority))
+                    {
+                        continue;
+                    }
+                    if link.peer == last.peer {
+                        *arrivals.entry((class, link.peer)).or_default() |= 1 << priority;
+                    }
+                    let address =
+                        fabric.routes.address(topology, to.host, to.nic).unwrap_or_default();
+                    let ways = fabric.routes.table(link.peer).choices(address).iter().rev();
+                    pending.extend(ways.map(|&port| Crossing {
+                        class,
+                        node: link.peer,
+                        port,
+                        priority,
+                    }));
+                }
             }
         }
         for (class, node, port) in sinks {
@@ -114,12 +143,11 @@ impl Trace {
     }
 }
 
-/// Each with the ends that it goes from and to.
 fn classes(
     fabric: &Fabric,
     program: &Program,
     connection: &Connection,
-) -> impl Iterator<Item = (Class, End, End)> {
+) -> impl Iterator<Item = Class> {
     let (from, to, terms) = (connection.from, connection.to, &*connection.terms);
     let (sender, receiver) = (fabric.nic(from.host, from.nic), fabric.nic(to.host, to.nic));
     let class = |cargo, nic: &crate::fabric::nic::NicRules, wanted: Marking, frame| {
@@ -143,7 +171,7 @@ fn classes(
     );
     let cnps = (receiver.dcqcn && !receiver.cnp.on_acks)
         .then(|| class(Cargo::Cnps, receiver, receiver.cnp.marking, receiver.framing.cnp()));
-    [(data, from, to), (acks, to, from)].into_iter().chain(cnps.map(|cnps| (cnps, to, from)))
+    [data, acks].into_iter().chain(cnps)
 }
 
 pub(super) fn largest_frame(fabric: &Fabric, program: &Program, connection: &Connection) -> u32 {

@@ -50,8 +50,9 @@ fn overflows<'a>(case: &'a Case) -> impl Iterator<Item = Finding> + 'a {
 fn small_window(case: &Case) -> Option<Finding> {
     let short = |index: usize| {
         let connection = case.connection(index);
-        let (from, path) = (connection.from, case.path(index));
+        let from = connection.from;
         let window = connection.terms.window.or(case.fabric.nic(from.host, from.nic).window)?;
+        let path = case.path(index);
         let one_way = path
             .iter()
             .map(|&(node, port)| case.fabric.cable(node, port))
@@ -60,7 +61,7 @@ fn small_window(case: &Case) -> Option<Finding> {
         let explained = holds as f64 / window as f64;
         (explained >= HURT && case.flow(index).slowdown() >= HURT).then_some((index, window, holds))
     };
-    let short: Vec<_> = (0..case.paths.len()).filter_map(short).collect();
+    let short: Vec<_> = (0..case.evidence.slow_flows.len()).filter_map(short).collect();
     let (&(first, window, holds), flows) =
         (short.first()?, Vec::from_iter(short.iter().map(|each| each.0)));
     let message = format!(

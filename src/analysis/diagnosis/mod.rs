@@ -7,12 +7,12 @@ mod pauses;
 mod queues;
 mod tails;
 
-use foldhash::HashMap;
+use std::cell::OnceCell;
 
 use super::wording::{count, some_of};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Timetable;
-use crate::results::evidence::{Evidence, Place, PortFacts, SlowFlow};
+use crate::results::evidence::{Evidence, Groups, Place, PortFacts, SlowFlow};
 use crate::results::{Finding, RunResult, Severity};
 use crate::topology::Gpu;
 use crate::traffic::{Connection, Program};
@@ -30,10 +30,17 @@ struct Case<'a> {
     faults: &'a Timetable,
     result: &'a RunResult,
     evidence: &'a Evidence<'a>,
+    /// A healthy run needs the paths of few flows or none.
+    routes: OnceCell<Routes>,
+}
+
+struct Routes {
     hops: Vec<Place>,
-    /// For each slow flow, its part of `hops`.
-    paths: Vec<std::ops::Range<usize>>,
-    by_port: HashMap<Place, Vec<usize>>,
+    /// Where each slow flow's part of `hops` begins, and where the last ends.
+    bounds: Vec<usize>,
+    /// For each node, how many ports those before it have.
+    first_port: Vec<usize>,
+    by_port: Groups,
 }
 
 pub(crate) fn diagnose(
@@ -43,28 +50,8 @@ pub(crate) fn diagnose(
     result: &RunResult,
     evidence: &Evidence,
 ) -> Vec<Finding> {
-    let mut case = Case {
-        fabric,
-        program,
-        faults,
-        result,
-        evidence,
-        hops: Vec::new(),
-        paths: Vec::new(),
-        by_port: HashMap::default(),
-    };
-    for (index, flow) in evidence.slow_flows.iter().enumerate() {
-        let first = case.hops.len();
-        match flow.detour {
-            Some(hops) => case.hops.extend(hops),
-            None => {
-                case.hops.extend(program.connection(flow.connection).forward(fabric).path(fabric))
-            }
-        }
-        case.hops[first..].iter().for_each(|&hop| case.by_port.entry(hop).or_default().push(index));
-        case.paths.push(first..case.hops.len());
-    }
-    let trees = pause_trees::grow(&case);
+    let case = Case { fabric, program, faults, result, evidence, routes: OnceCell::new() };
+    let (trees, delayed) = (pause_trees::grow(&case), tails::delayed(&case));
     // Causes come before their symptoms.
     let lists = [
         losses::link_errors(&case),
@@ -77,12 +64,12 @@ pub(crate) fn diagnose(
         pauses::hol_blocking(&case, &trees),
         queues::deep_queue(&case),
         queues::over_throttling(&case),
-        tails::misleading_throughput(&case),
+        tails::misleading_throughput(&case, &delayed),
     ];
     lists
         .into_iter()
         .flat_map(|list| list.into_iter().take(LISTED))
-        .chain(tails::slow_steps(&case))
+        .chain(tails::slow_steps(&case, &delayed))
         .collect()
 }
 
@@ -96,12 +83,44 @@ impl Case<'_> {
     }
 
     fn path(&self, flow: usize) -> &[Place] {
-        &self.hops[self.paths[flow].clone()]
+        let Routes { hops, bounds, .. } = self.routes();
+        &hops[bounds[flow]..bounds[flow + 1]]
+    }
+
+    /// As [`Self::path`], without working out those of all the others.
+    fn walk(&self, flow: usize) -> Vec<Place> {
+        let usual = || self.connection(flow).forward(self.fabric).path(self.fabric).collect();
+        self.flow(flow).detour.map_or_else(usual, Vec::from)
     }
 
     /// The slow flows that leave by a port.
-    fn through(&self, port: Place) -> &[usize] {
-        self.by_port.get(&port).map_or(&[], Vec::as_slice)
+    fn through(&self, (node, port): Place) -> &[usize] {
+        self.routes().by_port.of(self.routes().first_port[node as usize] + usize::from(port))
+    }
+
+    fn routes(&self) -> &Routes {
+        self.routes.get_or_init(|| {
+            let (fabric, mut hops, mut bounds) = (self.fabric, Vec::new(), vec![0]);
+            for flow in &self.evidence.slow_flows {
+                match flow.detour {
+                    Some(detour) => hops.extend(detour),
+                    None => hops.extend(
+                        self.program.connection(flow.connection).forward(fabric).path(fabric),
+                    ),
+                }
+                bounds.push(hops.len());
+            }
+            let (mut first_port, mut ports) = (Vec::new(), 0);
+            for of_node in &self.evidence.ports {
+                first_port.push(ports);
+                ports += of_node.len();
+            }
+            let key = |&(node, port): &Place| first_port[node as usize] + usize::from(port);
+            let pairs = bounds.windows(2).enumerate().flat_map(|(flow, part)| {
+                hops[part[0]..part[1]].iter().map(move |hop| (key(hop), flow))
+            });
+            Routes { by_port: Groups::new(ports, pairs), hops, bounds, first_port }
+        })
     }
 
     fn facts(&self, (node, port): Place) -> &PortFacts {

@@ -128,7 +128,9 @@ pub(super) fn over_throttling(case: &Case) -> Vec<Finding> {
             .then(|| case.warning("over_throttling", case.name(port), span, &flows, message))
     };
     // A timeout idles a link too.
-    let marked = case.result.totals.cnps > Some(0) && case.result.totals.timeouts == Some(0);
+    let marked = case.result.totals.cnps > Some(0)
+        && case.result.totals.timeouts == Some(0)
+        && case.evidence.duration >= LONG_IDLE;
     let suspects =
         case.suspects(|port| Some(case.facts(port).marks).filter(|&marks| marked && marks > 0));
     suspects.into_iter().filter_map(finding).take(1).collect()
@@ -160,14 +162,21 @@ pub(super) fn asymmetric_congestion(case: &Case) -> Vec<Finding> {
         };
         case.through(port).iter().copied().filter(is_worst).collect()
     };
+    let is_trunk = |port: Place| !case.fabric.topology.is_host(case.peer(port).0);
     let queued = |port: &Place| {
-        !case.fabric.topology.is_host(case.peer(*port).0)
+        is_trunk(*port)
             && case.rate(*port).time_of(case.facts(*port).peak_queue_bytes) >= Time::from_us(10)
             && case.busy(*port) * 4 >= case.evidence.duration
     };
+    // This is cheap, and spares a well-balanced run the paths of all its flows.
+    let least_busy = Vec::from_iter(case.fabric.topology.nodes().map(|node| {
+        let ports = (0..case.fabric.topology.ports(node).len() as u16).map(|port| (node, port));
+        ports.filter(|&port| is_trunk(port)).map(|port| case.busy(port)).min().unwrap_or_default()
+    }));
     let hot: Vec<_> = case
         .switch_ports()
         .filter(queued)
+        .filter(|&port| least_busy[port.0 as usize].scaled(HURT) <= case.busy(port))
         .filter_map(|port| {
             let flows = bottlenecked(port);
             Some((port, lightest_sibling(port, *flows.first()?)?, flows))

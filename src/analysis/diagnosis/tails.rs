@@ -1,50 +1,56 @@
 //! Tails that averages hide, and what was on the paths of the slowest steps.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use super::{Case, HURT, LISTED, overlap};
 use crate::analysis::wording::{size, time};
 use crate::results::evidence::StepSpan;
-use crate::results::{Finding, Severity, WorkloadResult};
+use crate::results::{Finding, Severity};
 use crate::traffic::WorkloadPlan;
 use crate::units::Time;
 
 /// A delay under this is not worth a finding, however many times the ideal it is.
 const NOTICEABLE: Time = Time::from_us(100);
 
-impl Case<'_> {
-    /// Each workload with its slow flows, the most delayed first. A tenant's are slow on purpose.
-    fn workloads(&self) -> impl Iterator<Item = (u16, &WorkloadPlan, &WorkloadResult, Vec<usize>)> {
-        let mut flows = vec![Vec::new(); self.program.workloads.len()];
-        (0..self.paths.len())
-            .filter(|&flow| {
-                self.flow(flow).excess() >= NOTICEABLE
-                    && self.connection(flow).terms.tenant.is_none()
-            })
-            .for_each(|flow| flows[usize::from(self.connection(flow).terms.workload)].push(flow));
-        flows
-            .iter_mut()
-            .for_each(|flows| flows.sort_by_key(|&flow| Reverse(self.flow(flow).excess())));
-        (0..)
-            .zip(&self.program.workloads)
-            .zip(flows)
-            .map(|((index, plan), flows)| (index, plan, &self.result.workloads[&plan.name], flows))
-    }
+/// A workload, and its slow flows. A tenant's are slow on purpose, and are left out.
+pub(super) struct Delayed<'a> {
+    workload: u16,
+    plan: &'a WorkloadPlan,
+    /// Each after what it took beyond its ideal, so that the most delayed is the least.
+    flows: Vec<(Reverse<Time>, usize)>,
+}
 
+pub(super) fn delayed<'a>(case: &Case<'a>) -> Vec<Delayed<'a>> {
+    let plans = (0..).zip(&case.program.workloads);
+    let mut all =
+        Vec::from_iter(plans.map(|(workload, plan)| Delayed { workload, plan, flows: Vec::new() }));
+    for (index, flow) in case.evidence.slow_flows.iter().enumerate() {
+        let terms = &case.connection(index).terms;
+        if flow.excess() >= NOTICEABLE && terms.tenant.is_none() {
+            all[usize::from(terms.workload)].flows.push((Reverse(flow.excess()), index));
+        }
+    }
+    all
+}
+
+impl Case<'_> {
     /// What the ports of a flow's path did while it was under way, as far as the bins can tell.
     fn events_on(&self, index: usize) -> Vec<String> {
         let flow = self.flow(index);
         let of_port = |&port| {
             let during = |port| {
-                (self.evidence.series)(port).into_iter().filter(|bin| {
+                let mut bins = (self.evidence.series)(port);
+                bins.retain(|bin| {
                     overlap((bin.start, bin.end), (flow.start, flow.end)) > Time::ZERO
-                })
+                });
+                bins
             };
-            let (peak, marks, paused) = during(port).fold((0, 0, Time::ZERO), |sum, bin| {
+            let bins = during(port);
+            let (peak, marks, paused) = bins.iter().fold((0, 0, Time::ZERO), |sum, bin| {
                 (bin.peak_queue_bytes.max(sum.0), sum.1 + bin.marks, sum.2 + bin.paused)
             });
-            let drops: u64 = during(port).chain(during(self.peer(port))).map(|bin| bin.drops).sum();
+            let drops: u64 = bins.iter().chain(&during(self.peer(port))).map(|bin| bin.drops).sum();
             let slowed = self.faults.slow_spans(port).find(|&(_, from, until)| {
                 overlap((from, until), (flow.start, flow.end)) > Time::ZERO
             });
@@ -59,7 +65,7 @@ impl Case<'_> {
             let events = Vec::from_iter(events.into_iter().flatten());
             (!events.is_empty()).then(|| format!("{} {}", self.name(port), events.join(" and ")))
         };
-        self.path(index).iter().filter_map(of_port).collect()
+        self.walk(index).iter().filter_map(of_port).collect()
     }
 
     fn path_story(&self, flow: usize) -> String {
@@ -77,11 +83,11 @@ impl Case<'_> {
     }
 }
 
-pub(super) fn misleading_throughput(case: &Case) -> Vec<Finding> {
-    let finding = |(index, plan, result, flows): (u16, _, _, Vec<usize>)| {
-        straggler(case, index, plan).or_else(|| slow_tail(case, plan, result, &flows))
+pub(super) fn misleading_throughput(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
+    let finding = |Delayed { workload, plan, flows }: &Delayed| {
+        straggler(case, *workload, plan).or_else(|| slow_tail(case, plan, flows.iter().min()?.1))
     };
-    case.workloads().filter_map(finding).take(LISTED).collect()
+    delayed.iter().filter_map(finding).take(LISTED).collect()
 }
 
 /// A rank whose compute in some iteration was a quarter longer than that of the median rank.
@@ -123,13 +129,9 @@ fn straggler(case: &Case, workload: u16, plan: &WorkloadPlan) -> Option<Finding>
 }
 
 /// Most flows do well, and the few that do not are what the workload waits for.
-fn slow_tail(
-    case: &Case,
-    plan: &WorkloadPlan,
-    result: &WorkloadResult,
-    flows: &[usize],
-) -> Option<Finding> {
-    let (slowdown, &worst) = (result.slowdown?, flows.first()?);
+fn slow_tail(case: &Case, plan: &WorkloadPlan, worst: usize) -> Option<Finding> {
+    let result = &case.result.workloads[&plan.name];
+    let slowdown = result.slowdown?;
     let iteration = result.iteration_us.filter(|_| result.iterations > Some(2));
     // Random arrivals have a tail even on a good day.
     let (tail, factor) = if plan.open_loop { (slowdown.p99, 10.0) } else { (slowdown.max, 2.5) };
@@ -169,18 +171,19 @@ fn slow_tail(
 }
 
 /// For each job, the steps whose flows were delayed most.
-pub(super) fn slow_steps(case: &Case) -> Vec<Finding> {
+pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
+    /// The flows that are tried, for each job.
+    const CANDIDATES: usize = 32;
     let mut findings = Vec::new();
-    for (index, plan, _, flows) in
-        case.workloads().filter(|(_, plan, ..)| plan.job.is_some()).take(LISTED)
+    for &Delayed { workload: index, plan, ref flows } in
+        delayed.iter().filter(|each| each.plan.job.is_some()).take(LISTED)
     {
         let (job, mut told) = (plan.job.as_ref().expect("a job"), Vec::new());
-        for &worst in flows
-            .iter()
-            .filter(|&&flow| case.flow(flow).slowdown() >= HURT)
-            .take(32)
-            .filter(|&&flow| !case.events_on(flow).is_empty())
-        {
+        let mut hurt = BinaryHeap::from_iter(
+            flows.iter().filter(|(_, flow)| case.flow(*flow).slowdown() >= HURT).map(Reverse),
+        );
+        let worst_first = std::iter::from_fn(|| Some(hurt.pop()?.0.1));
+        for worst in worst_first.take(CANDIDATES).filter(|&flow| !case.events_on(flow).is_empty()) {
             let (flow, to) = (case.flow(worst), case.connection(worst).to.host);
             let waiting = case
                 .steps_of(index)

@@ -6,7 +6,7 @@ use crate::engine::ledger::Judged;
 use crate::engine::run::Run;
 use crate::fabric::faults::Timetable;
 use crate::results::evidence::{
-    Bin, Evidence, PauseSpan, Place, PortFacts, SLOW, SlowFlow, StepSpan,
+    Bin, Evidence, Groups, PauseSpan, Place, PortFacts, SLOW, SlowFlow, StepSpan,
 };
 use crate::traffic::Role;
 use crate::traffic::ideal::Ideal;
@@ -74,19 +74,21 @@ impl<S: Scheduler> Run<S> {
         let open = connections
             .flat_map(|connection| self.standing(connection).open)
             .map(|flow| (Judged::new(flow, &mut ideal, &self.model), None));
-        let mut slow: Vec<_> = ended
-            .chain(open)
-            .filter(|(judged, _)| judged.slowdown() as f64 >= SLOW * 1e6)
-            .collect();
-        slow.sort_unstable_by_key(|(judged, _)| (judged.flow.connection, judged.flow.step));
-        let brief = |(Judged { flow, ideal }, detour)| SlowFlow {
+        let slow = ended.chain(open).filter(|(judged, _)| judged.slowdown() as f64 >= SLOW * 1e6);
+        // By connection and then by step, without sorting: one ledger has a connection's flows,
+        // in order, and those that are open come after.
+        let flows = Vec::from_iter(slow.map(|(Judged { flow, ideal }, detour)| SlowFlow {
             connection: flow.connection,
             start: flow.start,
             end: flow.end,
             ideal,
             detour,
-        };
-        slow.into_iter().map(brief).collect()
+        }));
+        let order = Groups::new(
+            self.model.program.connections.len(),
+            (0..).zip(&flows).map(|(index, flow)| (flow.connection as usize, index)),
+        );
+        order.all().iter().map(|&index| flows[index]).collect()
     }
 
     /// The series of the port that is `index` among all. The last bin ends where the results do.

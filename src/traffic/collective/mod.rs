@@ -3,6 +3,8 @@
 mod algorithms;
 mod stage;
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 pub(crate) use stage::Part;
@@ -20,8 +22,8 @@ use crate::units::Time;
 pub(super) struct Communicator {
     gpus: Vec<Gpu>,
     tuning: Tuning,
-    /// By strand, sender and receiver.
-    pipes: HashMap<(u32, u32, u32), Pipe>,
+    /// By strand, and by sender and receiver in one word.
+    pipes: HashMap<(u32, u64), Pipe>,
 }
 
 impl Communicator {
@@ -114,10 +116,11 @@ impl Builder<'_> {
 
 impl Planner<'_, '_> {
     fn pipe(&mut self, from: usize, to: usize) -> Result<Pipe, Error> {
-        let key = (self.strand, from as u32, to as u32);
-        if let Some(&pipe) = self.communicator.pipes.get(&key) {
-            return Ok(pipe);
-        }
+        let vacant =
+            match self.communicator.pipes.entry((self.strand, (from as u64) << 32 | to as u64)) {
+                Entry::Occupied(known) => return Ok(*known.get()),
+                Entry::Vacant(vacant) => vacant,
+            };
         let (builder, tuning) = (&mut *self.builder, self.communicator.tuning);
         let (from, to) = (self.communicator.gpus[from], self.communicator.gpus[to]);
         let pipe = if from.host == to.host {
@@ -142,8 +145,7 @@ impl Planner<'_, '_> {
             }
             Pipe::Fabric { first, stripes: tuning.queue_pairs, clear_to_send: tuning.clear_to_send }
         };
-        self.communicator.pipes.insert(key, pipe);
-        Ok(pipe)
+        Ok(*vacant.insert(pipe))
     }
 
     /// The pipes that lead to `rank` from each of `senders`, and from it to each of `receivers`.
