@@ -88,6 +88,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         folder.add_text("result.json", &json)?;
     }
     folder.map_or(Ok(()), Folder::commit)?;
+    // The process is about to end, and freeing each queue pair would only delay that.
+    std::mem::forget(simulation);
     printed.map(|()| Verdict::of(result.passed()))
 }
 

@@ -183,7 +183,7 @@ pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
             flows.iter().filter(|(_, flow)| case.flow(*flow).slowdown() >= HURT).map(Reverse),
         );
         let worst_first = std::iter::from_fn(|| Some(hurt.pop()?.0.1));
-        for worst in worst_first.take(CANDIDATES).filter(|&flow| !case.events_on(flow).is_empty()) {
+        for worst in worst_first.take(CANDIDATES) {
             let (flow, to) = (case.flow(worst), case.connection(worst).to.host);
             let waiting = case
                 .steps_of(index)
@@ -192,9 +192,9 @@ pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
                 .map(|step| (overlap((step.start, step.end), (flow.start, flow.end)), step))
                 .filter(|(shared, _)| *shared > Time::ZERO)
                 .max_by_key(|(shared, _)| *shared);
-            let Some((_, step)) =
-                step.filter(|(_, step)| !told.contains(&(step.iteration, step.label)))
-            else {
+            let Some((_, step)) = step.filter(|(_, step)| {
+                !told.contains(&(step.iteration, step.label)) && !case.events_on(worst).is_empty()
+            }) else {
                 continue;
             };
             told.push((step.iteration, step.label));

@@ -36,6 +36,9 @@ impl<S: Scheduler> Run<S> {
             let (workload, to) = (usize::from(connection.terms.workload), connection.to);
             delivered[workload][0] +=
                 self.host(to.host).nic(to.nic).responders[to.slot as usize].delivered_bytes;
+            if accounts[workload].work == program.workloads[workload].work {
+                continue;
+            }
             for flow in self.standing(connection).open {
                 let judged = Judged::new(flow, &mut ideal, &self.model);
                 // However young it is, it cannot end faster than it would alone.
