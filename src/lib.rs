@@ -31,6 +31,7 @@ mod engine;
 mod experiment;
 mod fabric;
 mod interop;
+mod lab;
 mod report;
 pub mod results;
 mod scenario;

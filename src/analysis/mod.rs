@@ -2,6 +2,7 @@
 
 mod assumed;
 mod audit;
+pub(crate) mod counters;
 mod diagnosis;
 mod expect;
 pub(crate) mod statistics;

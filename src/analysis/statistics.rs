@@ -1,4 +1,4 @@
-//! Means over seeds, with Student's intervals.
+//! Means over seeds with Student's intervals, and distributions as quantiles.
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -42,9 +42,38 @@ impl Estimate {
     }
 }
 
+/// The values in order or, if there are over a hundred, the middle one of each hundredth.
+pub(crate) fn quantiles(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_by(f64::total_cmp);
+    let count = values.len().min(100);
+    (0..count).map(|index| values[(2 * index + 1) * values.len() / (2 * count)]).collect()
+}
+
+/// The area between two distributions, each given by its values in order: Wasserstein's distance.
+pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
+    // Shares are counted in units of one over the product of the lengths.
+    let (whole, mut done, mut area) = (a.len() * b.len(), 0, 0.0);
+    while done < whole {
+        let (i, j) = (done / b.len(), done / a.len());
+        let next = ((i + 1) * b.len()).min((j + 1) * a.len());
+        area += (a[i] - b[j]).abs() * (next - done) as f64;
+        done = next;
+    }
+    area / whole as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_distance_is_how_far_the_values_must_move() {
+        assert_eq!(distance(&[1.0, 2.0], &[4.0, 5.0]), 3.0);
+        // A sixth of the weight moves up by 3, and a sixth down by 3.
+        assert_eq!(distance(&[0.0, 6.0], &[0.0, 3.0, 6.0]), 1.0);
+        let spread = quantiles((0..1000).rev().map(f64::from).collect());
+        assert_eq!((spread.len(), spread[0], spread[99]), (100, 5.0, 995.0));
+    }
 
     #[test]
     fn intervals_follow_the_table_of_t() {

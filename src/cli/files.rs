@@ -1,12 +1,15 @@
-//! Writing to the terminal, and to files that are either whole or not there.
+//! Writing to the terminal and to files that are either whole or not there, and reading those back.
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::Failure;
+use crate::results::FORMAT;
+use crate::scenario::Source;
 
 /// To standard output. A reader that has gone, as `head` does, is no failure.
 pub(super) fn print(text: &str) -> Result<(), Failure> {
@@ -21,6 +24,25 @@ pub(super) fn print(text: &str) -> Result<(), Failure> {
 /// A line on standard error. If that is closed, there is nowhere left to say so.
 pub(super) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// A file that rocelab wrote, in a format that this one reads.
+pub(super) fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    let damaged = |cause: serde_json::Error| {
+        Failure::new(
+            format!("{} is damaged, or is not rocelab's: {cause}", path.display()),
+            "make it again",
+        )
+    };
+    let value: serde_json::Value =
+        serde_json::from_str(&Source::read(path)?.text).map_err(damaged)?;
+    if let Some(format) = value["format"].as_u64().filter(|&format| format > FORMAT.into()) {
+        return Err(Failure::new(
+            format!("{} has format {format}, and this rocelab reads {FORMAT}", path.display()),
+            "upgrade rocelab",
+        ));
+    }
+    serde_json::from_value(value).map_err(damaged)
 }
 
 /// Refuses, before any work is done, to write over a file that the command reads.

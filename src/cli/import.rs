@@ -9,24 +9,68 @@ use super::files::{self, Folder};
 use super::{Failure, Verdict};
 use crate::interop::Imported;
 use crate::interop::htsim::{self, StartUnit};
+use crate::interop::lab::{self, nccl::Collective};
 use crate::interop::ns3::{self, Columns, Config};
 use crate::scenario::Source;
-use crate::{Error, Scenario, Simulation};
+use crate::units::Rate;
+use crate::{Error, Scenario, Simulation, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     format: Format,
-    /// The folder to write scenario.json in
+    /// The folder to write scenario.json in, and result.json for a measurement
     #[arg(long, value_name = "DIR", global = true, default_value = ".")]
     out: PathBuf,
-    /// Replace a scenario.json that is there and differs
+    /// Replace a file that is there and differs
     #[arg(long, global = true)]
     force: bool,
+    /// Print the result, or else the scenario, as JSON in place of the summary
+    #[arg(long, global = true)]
+    json: bool,
 }
 
 #[derive(Debug, Subcommand)]
 enum Format {
+    #[command(flatten)]
+    Simulator(Simulator),
+    #[command(flatten)]
+    Measurement(Measurement),
+}
+
+#[derive(Debug, Subcommand)]
+enum Measurement {
+    /// The output of ib_write_bw, ib_read_lat and their kin, as text or JSON
+    Perftest {
+        /// Repeats of one test, or its sizes
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The rate of the link, which the output does not state
+        #[arg(long)]
+        rate: Option<Rate>,
+    },
+    /// The output of all_reduce_perf and its kin
+    NcclTests {
+        /// Repeats of one test, or its sizes
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The rate of each NIC, which the output does not state
+        #[arg(long)]
+        rate: Option<Rate>,
+        /// If the output does not say: all_reduce, all_gather, reduce_scatter, broadcast or all_to_all
+        #[arg(long)]
+        collective: Option<Collective>,
+    },
+    /// Dumps of NIC counters: ethtool -S, rdma statistic, or hw_counters
+    Counters {
+        /// One from before a run and one from after it, for each NIC
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+enum Simulator {
     /// A whole run of the HPCC ns-3 simulator, with its device model
     Hpcc {
         /// Its config file
@@ -72,10 +116,84 @@ enum Format {
     },
 }
 
-pub(super) fn import(Arguments { format, out, force }: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn import(
+    Arguments { format, out, force, json }: &Arguments,
+) -> Result<Verdict, Failure> {
+    let (scenario, notes, measurement) = match format {
+        Format::Simulator(format) => {
+            simulator(format).map(|Imported { scenario, notes }| (Some(scenario), notes, None))?
+        }
+        Format::Measurement(format) => {
+            measured(format).map(|lab::Imported { measurement, notes }| {
+                (measurement.measured.scenario.clone(), notes, Some(measurement))
+            })?
+        }
+    };
+    let mut texts = Vec::new();
+    if let Some(scenario) = &scenario {
+        // Nothing is written that `run` would refuse.
+        Simulation::new(&Scenario::from_value("the imported scenario", scenario)?)?;
+        texts.push(("scenario.json", laid_out(scenario, 0) + "\n"));
+    }
+    texts.extend(
+        measurement
+            .iter()
+            .map(|each| ("result.json", format!("{:#}\n", crate::scenario::json(each)))),
+    );
+    let differs = |(name, text): &&(&str, String)| {
+        std::fs::read(out.join(name)).is_ok_and(|there| there != text.as_bytes())
+    };
+    if let Some((name, _)) = texts.iter().find(differs).filter(|_| !force) {
+        return Err(Failure::new(
+            format!("{} exists already", out.join(name).display()),
+            "name another folder, or pass --force",
+        ));
+    }
+    let mut folder = Folder::create(out)?;
+    texts.iter().try_for_each(|(name, text)| folder.add_text(name, text))?;
+    folder.commit()?;
+    let notes = String::from_iter(
+        notes.iter().map(|note| format!("- {}\n", note.replace(char::is_control, "?"))),
+    );
+    let [own, result] =
+        ["scenario.json", "result.json"].map(|name| out.join(name).display().to_string());
+    let summary =
+        measurement.as_ref().map_or(String::new(), |each| report::measurement(each) + "\n");
+    let next = match (scenario, measurement) {
+        (_, None) => format!("Wrote {own}. Next: rocelab run {own}"),
+        (None, _) => format!("Wrote {result}. Next: rocelab compare SCENARIO {result}"),
+        _ => format!(
+            "Wrote {result}, and {own} that is like it. Next: rocelab compare {own} {result}"
+        ),
+    };
+    if *json {
+        files::note(&format!("{notes}{next}"));
+    }
+    files::print(&if *json {
+        texts.remove(texts.len() - 1).1
+    } else {
+        format!("{summary}{notes}{next}\n")
+    })?;
+    Ok(Verdict::Passed)
+}
+
+fn measured(format: &Measurement) -> Result<lab::Imported, Error> {
+    let read = |files: &[PathBuf]| {
+        files.iter().map(|file| Source::read(file)).collect::<Result<Vec<_>, _>>()
+    };
+    match format {
+        Measurement::Perftest { files, rate } => lab::perftest::import(&read(files)?, *rate),
+        Measurement::NcclTests { files, rate, collective } => {
+            lab::nccl::import(&read(files)?, *collective, *rate)
+        }
+        Measurement::Counters { files } => lab::counters::import(&read(files)?),
+    }
+}
+
+fn simulator(format: &Simulator) -> Result<Imported, Error> {
     let read = |file: &Option<PathBuf>| file.as_deref().map(Source::read).transpose();
-    let Imported { scenario, notes } = match format {
-        Format::Hpcc { config: file, topology, flows, dcqcn } => {
+    Ok(match format {
+        Simulator::Hpcc { config: file, topology, flows, dcqcn } => {
             let source = Source::read(file)?;
             let config = Config::new(&source);
             let input = |given: &Option<PathBuf>, key, flag| -> Result<Source, Error> {
@@ -89,35 +207,16 @@ pub(super) fn import(Arguments { format, out, force }: &Arguments) -> Result<Ver
                 *dcqcn,
             )?
         }
-        Format::Ns3 { topology, flows, sizes, columns } => ns3::import(
+        Simulator::Ns3 { topology, flows, sizes, columns } => ns3::import(
             read(topology)?.as_ref(),
             read(flows)?.as_ref(),
             read(sizes)?.as_ref(),
             *columns,
         )?,
-        Format::Htsim { topology, matrix, start_unit } => {
+        Simulator::Htsim { topology, matrix, start_unit } => {
             htsim::import(read(topology)?.as_ref(), read(matrix)?.as_ref(), *start_unit)?
         }
-    };
-    // Nothing is written that `run` would refuse.
-    Simulation::new(&Scenario::from_value("the imported scenario", &scenario)?)?;
-    let (text, file) = (laid_out(&scenario, 0) + "\n", out.join("scenario.json"));
-    if !force && std::fs::read(&file).is_ok_and(|there| there != text.as_bytes()) {
-        return Err(Failure::new(
-            format!("{} exists already", file.display()),
-            "name another folder, or pass --force",
-        ));
-    }
-    let mut folder = Folder::create(out)?;
-    folder.add_text("scenario.json", &text)?;
-    folder.commit()?;
-    let notes = notes.iter().map(|note| format!("- {}\n", note.replace(char::is_control, "?")));
-    files::print(&format!(
-        "{}Wrote {1}. Next: rocelab run {1}\n",
-        String::from_iter(notes),
-        file.display()
-    ))?;
-    Ok(Verdict::Passed)
+    })
 }
 
 /// A config names its files from ns-3's working directory, which is its own folder or one above.

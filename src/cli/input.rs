@@ -34,7 +34,14 @@ impl Input {
 
 impl Changes {
     pub fn load(&self, file: &Path) -> Result<Scenario, Failure> {
-        let mut draft = Draft::read(file)?;
+        self.apply(Draft::read(file)?)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.seed.is_none()
+    }
+
+    pub fn apply(&self, mut draft: Draft) -> Result<Scenario, Failure> {
         for (key, value) in changes(&self.set)? {
             draft.set(key, value)?;
         }

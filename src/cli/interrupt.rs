@@ -1,14 +1,22 @@
-//! Ctrl-C as a request to stop, so that a command can keep what it has.
+//! Ctrl-C and SIGTERM as a request to stop, so that a command can keep what it has and clean up.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::files;
 
-/// Set once Ctrl-C has been pressed. A command asks for it once.
+/// Set once either has come.
 pub(super) fn flag() -> &'static AtomicBool {
-    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    if let Err(cause) = ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)) {
-        files::note(&format!("warning: Ctrl-C will not keep a partial result: {cause}"));
-    }
+    static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+        let flag = Arc::default();
+        for signal in [SIGINT, SIGTERM] {
+            if let Err(cause) = signal_hook::flag::register(signal, Arc::clone(&flag)) {
+                files::note(&format!("warning: Ctrl-C will not keep a partial result: {cause}"));
+            }
+        }
+        flag
+    });
     &INTERRUPTED
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::Failure;
-use super::files::Folder;
+use super::files::{self, Folder};
 use crate::Error;
 use crate::experiment::FORMAT;
 use crate::experiment::sweep::{Plan, Record};
@@ -37,21 +37,7 @@ impl Journal {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(failed)?;
         claim(folder, plan, bytes.is_empty())?;
-        // A kill can leave part of a line at the end. That run is made again.
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        let lines = (1..)
-            .zip(bytes[..whole].split(|&byte| byte == b'\n'))
-            .filter(|(_, line)| !line.trim_ascii().is_empty());
-        let read = |(number, line): (usize, &[u8])| {
-            let record = serde_json::from_slice(line).ok().filter(|record| plan.has(record));
-            record.ok_or_else(|| {
-                Failure::new(
-                    format!("line {number} of {} is not a run of this sweep", path.display()),
-                    "remove that line, and it is run again",
-                )
-            })
-        };
-        let records = lines.map(read).collect::<Result<_, _>>()?;
+        let (records, whole) = records(&path, &bytes, plan)?;
         file.set_len(whole as u64).map_err(failed)?;
         Ok((Self { path, file: Mutex::new(file) }, records))
     }
@@ -61,6 +47,43 @@ impl Journal {
         let written = self.file.lock().expect("no writer panics").write_all(line.as_bytes());
         written.map_err(|cause| Failure::writing(&self.path, cause).into_error())
     }
+}
+
+/// The plan and runs of a folder, if it is a sweep's.
+pub(super) fn read(folder: &Path) -> Option<Result<(Plan, Vec<Record>), Failure>> {
+    let [plan, runs] = [PLAN, RUNS].map(|name| folder.join(name));
+    let bytes = std::fs::read(&runs).ok()?;
+    Some(files::read_stored(&plan).and_then(|plan: Plan| {
+        if plan.seeds.is_empty()
+            || plan.points.iter().any(|point| {
+                plan.axes.iter().zip(point).any(|(axis, &index)| index >= axis.values.len())
+            })
+        {
+            return Err(Failure::new(
+                format!("the plan in {} is damaged", folder.display()),
+                "run the sweep again",
+            ));
+        }
+        records(&runs, &bytes, &plan).map(|(records, _)| (plan, records))
+    }))
+}
+
+/// With the length of their lines. A kill can leave part of a line at the end, whose run is made again.
+fn records(path: &Path, bytes: &[u8], plan: &Plan) -> Result<(Vec<Record>, usize), Failure> {
+    let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+    let lines = (1..)
+        .zip(bytes[..whole].split(|&byte| byte == b'\n'))
+        .filter(|(_, line)| !line.trim_ascii().is_empty());
+    let read = |(number, line): (usize, &[u8])| {
+        let record = serde_json::from_slice(line).ok().filter(|record| plan.has(record));
+        record.ok_or_else(|| {
+            Failure::new(
+                format!("line {number} of {} is not a run of this sweep", path.display()),
+                "remove that line, and it is run again",
+            )
+        })
+    };
+    Ok((lines.map(read).collect::<Result<_, _>>()?, whole))
 }
 
 /// Writes the plan to a folder that has none, and refuses one that has another.

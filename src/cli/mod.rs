@@ -3,16 +3,22 @@
 mod batch;
 mod calibrate;
 mod check;
+mod compare;
 mod diff;
 mod failure;
 mod files;
+mod fit;
 mod import;
 mod init;
 mod input;
 mod interrupt;
 mod journal;
+mod lab;
+mod logbook;
 mod ramp;
+mod replay;
 mod run;
+mod stored;
 mod sweep;
 mod validate;
 
@@ -51,7 +57,15 @@ enum Command {
     Diff(diff::Arguments),
     /// Check the model against closed forms, ns-3 and published hardware figures
     Validate(validate::Arguments),
-    /// Turn another simulator's files into a scenario
+    /// Run a scenario's traffic on real RoCE NICs
+    Replay(replay::Arguments),
+    /// One host's part of a replay; `replay` starts it
+    Agent,
+    /// State the error of a simulation against a measurement, and fail beyond a tolerance
+    Compare(compare::Arguments),
+    /// Adjust assumed device values to measurements, and write a profile
+    Fit(fit::Arguments),
+    /// Read another simulator's files as a scenario, or a benchmark's output as a result
     Import(import::Arguments),
     /// Write a commented scenario to start from
     Init(init::Arguments),
@@ -82,6 +96,10 @@ pub fn main() -> ExitCode {
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
+        Command::Replay(arguments) => replay::replay(&arguments),
+        Command::Agent => replay::agent(),
+        Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Fit(arguments) => fit::fit(&arguments),
         Command::Import(arguments) => import::import(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {

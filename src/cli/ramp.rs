@@ -1,12 +1,17 @@
 //! `rocelab ramp`.
 
+use std::path::PathBuf;
+
 use clap::Args;
+use serde::Serialize;
 
 use super::batch::Batch;
 use super::input::Input;
-use super::{Failure, Verdict};
+use super::{Failure, Verdict, lab};
 use crate::experiment::axis::Axis;
-use crate::experiment::ramp::{self, Intensity, Options};
+use crate::experiment::ramp::{self, Intensity, Options, Ramp};
+use crate::experiment::replay::ramp::{Onsets, climb, ladder};
+use crate::lab::Lab;
 use crate::report;
 use crate::units::Bytes;
 
@@ -32,14 +37,28 @@ pub(super) struct Arguments {
     /// A queue has built once it is deeper than this
     #[arg(long, value_name = "SIZE", default_value = "32KiB")]
     queue: Bytes,
+    /// Climb the same ramp on the real NICs of this lab file too
+    #[arg(long, value_name = "FILE")]
+    lab: Option<PathBuf>,
+    #[command(flatten)]
+    conduct: lab::Conduct,
     #[command(flatten)]
     batch: Batch,
 }
 
+#[derive(Serialize)]
+struct Outcome<'a> {
+    #[serde(flatten)]
+    ramp: &'a Ramp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    measured_onsets: Option<&'a Onsets>,
+}
+
 pub(super) fn ramp(
-    Arguments { input, workload, by, vary, alone, seeds, queue, batch }: &Arguments,
+    Arguments { input, workload, by, vary, alone, seeds, queue, lab, conduct, batch }: &Arguments,
 ) -> Result<Verdict, Failure> {
     let (scenario, axis) = (input.load()?, Axis::parse_all(vary.as_slice())?.pop());
+    let lab = lab.as_deref().map(Lab::read).transpose()?;
     let (options, mut folder) = (
         Options {
             workload: workload.as_deref(),
@@ -54,9 +73,23 @@ pub(super) fn ramp(
     let Some(ramp) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))? else {
         return Ok(Verdict::Failed);
     };
+    let mut measured = None;
+    if let Some(lab) = &lab {
+        let (ladder, out) = (ladder(&ramp), batch.out.as_ref().map(|out| out.join("lab")));
+        if conduct.dry_run {
+            return conduct.rehearse(&ramp.scenario, lab, &ladder);
+        }
+        measured = conduct
+            .work(&ramp.scenario, lab, &ladder, out.as_deref(), |replay, keep| {
+                climb(replay, &ramp, keep)
+            })?
+            .1;
+    }
     if let Some(folder) = &mut folder {
         folder.add_text("scenario.resolved.json", &scenario.to_json())?;
         folder.add("ramp.csv", |file| report::ramp_table(&ramp, file))?;
     }
-    batch.finish(folder, "ramp.json", &ramp, || report::ramp(&ramp)).map(|()| Verdict::Passed)
+    let outcome = Outcome { ramp: &ramp, measured_onsets: measured.as_ref() };
+    batch.finish(folder, "ramp.json", &outcome, || report::ramp(&ramp, measured.as_ref()))?;
+    Ok(Verdict::of(lab.is_some() == measured.is_some()))
 }

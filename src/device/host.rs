@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::lanes::Lanes;
 use super::nic::Nic;
-use super::{Device, FlowEnd, Output, Packet};
+use super::{Device, FlowEnd, Note, Output, Packet};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, Program};
+use crate::traffic::{Connection, ConnectionId, Lanes, Program, Span, Surroundings, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
@@ -153,7 +152,7 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Running<'_, N> {
     fn finish(&mut self, now: Time, port: usize, unblocked: Option<u32>, out: &mut impl Output) {
         self.nics.as_mut()[port].pump(now, out);
         if let Some(lane) = unblocked {
-            self.lanes.run(now, lane, self.nics.as_mut(), out);
+            self.lanes.run(now, lane, &mut Simulated { nics: self.nics.as_mut(), out });
         }
     }
 }
@@ -168,7 +167,7 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for Running<'_, N> {
     fn on_timer(&mut self, now: Time, out: &mut impl Output) {
         let nics = self.nics.as_mut();
         let Some(port) = nics.iter().position(|nic| nic.wake <= now) else {
-            return self.lanes.on_timer(now, nics, out);
+            return self.lanes.on_timer(now, &mut Simulated { nics, out });
         };
         let unblocked = nics[port].on_timer(now, out);
         self.finish(now, port, unblocked, out);
@@ -178,5 +177,43 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for Running<'_, N> {
     fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
         let unblocked = self.nics.as_mut()[usize::from(port)].on_frame(now, packet, out);
         self.finish(now, port.into(), unblocked, out);
+    }
+}
+
+struct Simulated<'a, O> {
+    nics: &'a mut [Nic],
+    out: &'a mut O,
+}
+
+impl<O: Output> Surroundings for Simulated<'_, O> {
+    #[inline]
+    fn post(&mut self, now: Time, _: ConnectionId, connection: &Connection, transfer: Transfer) {
+        let end = connection.initiator();
+        let nic = &mut self.nics[usize::from(end.nic)];
+        if connection.is_read() {
+            nic.post_read(now, end.slot);
+        } else {
+            nic.post(now, end.slot, transfer);
+        }
+        nic.pump(now, self.out);
+    }
+
+    #[inline]
+    fn receive(&mut self, _: ConnectionId, Connection { to, .. }: &Connection, lane: u32) -> bool {
+        let responder = &mut self.nics[usize::from(to.nic)].responders[to.slot as usize];
+        if responder.arrived == 0 {
+            responder.waiting_lane = Some(lane);
+            return false;
+        }
+        responder.arrived -= 1;
+        true
+    }
+
+    fn signal(&mut self, time: Time, trigger: u32) {
+        self.out.note(Note::Signal { trigger, time });
+    }
+
+    fn report(&mut self, span: Span) {
+        self.out.note(Note::Span(span));
     }
 }

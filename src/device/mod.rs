@@ -3,7 +3,7 @@
 
 mod counters;
 mod host;
-mod lanes;
+
 mod mac;
 pub(crate) mod nic;
 mod packet;
@@ -26,7 +26,8 @@ use crate::fabric::faults::Impairment;
 use crate::scenario::limits;
 use crate::topology::{NodeId, PortId, Routes};
 use crate::traffic::Program;
-use crate::traffic::job::Mark;
+use crate::traffic::Span;
+
 use crate::units::Time;
 
 /// A time, a port and whether the frame is PFC, in one word that sorts in the order of delivery.
@@ -73,17 +74,6 @@ pub(crate) enum Note {
     Flow(FlowEnd),
     Span(Span),
     Signal { trigger: u32, time: Time },
-}
-
-/// A stretch of one rank's time.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Span {
-    pub mark: Mark,
-    /// The lane that reported it, and how many that had reported before.
-    pub lane: u32,
-    pub place: u32,
-    pub start: Time,
-    pub end: Time,
 }
 
 /// What is done to a node from outside, between two advances.

@@ -1,12 +1,12 @@
 //! The flows and spans that have ended: all of them in sums, and a bounded number one by one.
 
 use super::Model;
-use crate::device::{FlowEnd, Note, Span};
+use crate::device::{FlowEnd, Note};
 use crate::results::Distribution;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::ideal::Ideal;
 use crate::traffic::job::Activity;
-use crate::traffic::{Connection, Program, Role};
+use crate::traffic::{Connection, Program, Role, Span};
 use crate::units::Time;
 
 /// About how many flows, and how many spans, are listed. A large collective has billions.

@@ -21,6 +21,7 @@ mod windowed;
 
 use std::sync::Arc;
 
+pub(crate) use collect::Recording;
 use ledger::Ledger;
 pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
@@ -44,6 +45,11 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    pub fn new(fabric: Arc<Fabric>, program: Arc<Program>) -> Self {
+        let work = program.workloads.iter().map(|workload| workload.work).sum();
+        Self { fabric, program, detour: None, work }
+    }
+
     /// When a complete run ends. No window that holds the end of its work reaches past it, so what
     /// has been simulated by then does not depend on the windows.
     fn finish<'a>(&self, ledgers: impl Iterator<Item = &'a Ledger>) -> Option<Time> {

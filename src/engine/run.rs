@@ -43,12 +43,7 @@ impl<S: Scheduler> Run<S> {
         let fabric = Arc::new(Fabric::resolve(document)?);
         let conditions = Conditions::new(document, &fabric)?;
         let program = Arc::new(Program::compile(document, &fabric)?);
-        let model = Model {
-            work: program.workloads.iter().map(|workload| workload.work).sum(),
-            detour: None,
-            program,
-            fabric,
-        };
+        let model = Model::new(fabric, program);
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
         let patience = model.fabric.patience();
         let mut run = Self {

@@ -3,9 +3,12 @@
 pub(crate) mod axis;
 pub(crate) mod calibrate;
 mod capture;
+pub(crate) mod compare;
 pub(crate) mod contrast;
 pub(crate) mod diff;
+pub(crate) mod fit;
 pub(crate) mod ramp;
+pub(crate) mod replay;
 mod simulation;
 pub(crate) mod sweep;
 pub(crate) mod trial;
@@ -14,5 +17,5 @@ pub(crate) mod validation;
 pub(crate) use simulation::check;
 pub use simulation::{Progress, Simulation};
 
-/// The version of what `check`, `ramp`, `sweep`, `calibrate` and `diff` write.
+/// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `compare` and `fit` write.
 pub(crate) const FORMAT: u32 = 1;

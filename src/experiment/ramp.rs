@@ -60,6 +60,9 @@ pub(crate) struct Ramp {
     pub curve: Vec<Level>,
     #[serde(skip)]
     pub unit: Unit,
+    /// That whose key was raised.
+    #[serde(skip)]
+    pub scenario: Scenario,
 }
 
 /// The least intensity at which something happens, in bytes, microseconds or as a plain number.
@@ -165,12 +168,7 @@ pub(crate) fn ramp(runner: &Runner, scenario: &Scenario, options: &Options) -> R
             if low.is_none() && goes_lower && high > SMALLEST_BYTES {
                 wanted.insert((seed, (high / 4.0).ceil().to_bits()));
             } else if let Some(low) = low {
-                let middle = Unit::read(&unit.write(rounded((low + high) / 2.0, 4)))
-                    .map_or(high, |(number, _)| number);
-                wanted.extend(
-                    (high - low > PRECISION * high && low < middle && middle < high)
-                        .then_some((seed, middle.to_bits())),
-                );
+                wanted.extend(between(&unit, low, high).map(|middle| (seed, middle.to_bits())));
             }
         }
     }
@@ -203,7 +201,14 @@ pub(crate) fn ramp(runner: &Runner, scenario: &Scenario, options: &Options) -> R
         seeds,
         onsets,
         unit,
+        scenario: scenario.clone(),
     })
+}
+
+/// What to try next, unless the two are as near as is wanted or as the unit allows.
+pub(super) fn between(unit: &Unit, low: f64, high: f64) -> Option<f64> {
+    let (middle, _) = Unit::read(&unit.write(rounded((low + high) / 2.0, 4)))?;
+    (high - low > PRECISION * high && low < middle && middle < high).then_some(middle)
 }
 
 /// The first intensity at which `total` is over `level`, and the one tried before it.

@@ -1,5 +1,6 @@
 //! Many runs at once, each kept in brief.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::analysis::Metric;
+use crate::analysis::statistics::quantiles;
 use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};
 
@@ -69,16 +71,20 @@ impl Runner<'_> {
     }
 
     pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<Trial, Halt> {
+        Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
+    }
+
+    pub fn simulate(&self, scenario: &Scenario) -> Result<(Trial, Simulation), Halt> {
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         if is_interrupted() {
             return Err(Halt::Interrupted);
         }
-        let mut simulation = Simulation::new(&scenario.with("seed", &seed.to_string())?)?;
+        let mut simulation = Simulation::new(scenario)?;
         let mut result = json(&simulation.measure(is_interrupted).ok_or(Halt::Interrupted)?);
         let kept = ["status", "totals", "workloads", "onsets", "expectations"];
         result.as_object_mut().expect("a record").retain(|key, _| kept.contains(&key.as_str()));
         (self.progress)(1, 0);
-        Ok(Trial(result))
+        Ok((Trial(result), simulation))
     }
 
     /// In the order of `items`. Of several errors it gives the first, whichever came soonest.
@@ -118,4 +124,13 @@ pub(crate) fn check_runs(runs: u64, remedy: &str) -> Result<(), Error> {
         ));
     }
     Ok(())
+}
+
+/// By workload, from each flow's workload and FCT.
+pub(crate) fn fct_quantiles(
+    flows: impl Iterator<Item = (String, Option<f64>)>,
+) -> BTreeMap<String, Vec<f64>> {
+    let mut fcts = BTreeMap::<String, Vec<f64>>::new();
+    flows.for_each(|(workload, fct)| fcts.entry(workload).or_default().extend(fct));
+    fcts.into_iter().map(|(name, fcts)| (name, quantiles(fcts))).collect()
 }

@@ -1,6 +1,7 @@
 //! Other people's formats, in and out.
 
 pub(crate) mod htsim;
+pub(crate) mod lab;
 pub(crate) mod ns3;
 pub(crate) mod pcap;
 mod rows;

@@ -25,8 +25,19 @@ pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
 }
 
 pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display) -> Error {
+    at_line(source, 0, cause, remedy)
+}
+
+/// Line 0 stands for the whole file.
+pub(super) fn at_line(
+    source: &Source,
+    line: usize,
+    cause: impl Display,
+    remedy: impl Display,
+) -> Error {
     let mut error = Error::new("", cause, remedy);
-    error.0.file = Some(source.name.clone());
+    error.0.file =
+        Some(if line == 0 { source.name.clone() } else { format!("{}:{line}", source.name) });
     error
 }
 
@@ -44,9 +55,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn error(&self, cause: impl Display, remedy: impl Display) -> Error {
-        let mut error = Error::new("", cause, remedy);
-        error.0.file = Some(format!("{}:{}", self.source.name, self.line));
-        error
+        at_line(self.source, self.line, cause, remedy)
     }
 
     pub fn get<T: FromStr>(&self, column: usize, what: &str) -> Result<T, Error> {

@@ -1,9 +1,7 @@
 //! Findings as paragraphs.
 
-use super::layout::plain;
+use super::layout::{indented, plain};
 use crate::results::{Finding, Severity};
-
-const WIDTH: usize = 100;
 
 pub(crate) fn headline(finding: &Finding) -> String {
     let severity = match finding.severity {
@@ -17,12 +15,7 @@ pub(crate) fn headline(finding: &Finding) -> String {
 pub(crate) fn finding(finding: &Finding) -> String {
     let message =
         plain(&finding.message).replace(". Next: ", ".\nNext: ").replace(". Fix: ", ".\nFix: ");
-    let options = textwrap::Options::new(WIDTH)
-        .initial_indent("  ")
-        .subsequent_indent("  ")
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    format!("{}\n{}", headline(finding), textwrap::fill(&message, options))
+    format!("{}\n{}", headline(finding), indented(&message, "  "))
 }
 
 pub(crate) fn check(findings: &[Finding]) -> String {

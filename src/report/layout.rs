@@ -53,6 +53,8 @@ pub(super) fn quantity(key: &str, value: f64) -> String {
         us if has("_us") => Time::rounded(us),
         bytes if has("_bytes") => size(bytes.round() as u64),
         share if has("_share") => format!("{}%", rounded(100.0 * share, 3)),
+        gbps if has("_gbps") && gbps < 1.0 => format!("{} Mb/s", rounded(1000.0 * gbps, 3)),
+        rate if has("_gbytes_s") => format!("{} GB/s", rounded(rate, 4)),
         gbps if has("_gbps") => format!("{gbps:.2} Gb/s"),
         count if count >= 100.0 => grouped(count.round() as u64),
         other => rounded(other, 3).to_string(),
@@ -102,4 +104,22 @@ pub(super) fn interval_labels(name: &str) -> [String; 3] {
 pub(super) fn interval_cells(estimate: Option<&Estimate>) -> [String; 3] {
     let numbers = estimate.map_or([None; 3], |each| [Some(each.mean), each.low, each.high]);
     numbers.map(|number| number.map_or(String::new(), |number| rounded(number, 10).to_string()))
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// A paragraph within the terminal's width, with keys and names left whole.
+pub(super) fn wrapped(text: &str) -> String {
+    indented(text, "")
+}
+
+pub(super) fn indented(text: &str, indent: &str) -> String {
+    let options = textwrap::Options::new(100)
+        .initial_indent(indent)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
 }

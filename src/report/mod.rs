@@ -1,9 +1,12 @@
 //! Results laid out for people, for spreadsheets and for CI.
 
 mod calibration;
+mod comparison;
 mod diff;
 mod findings;
+mod fit;
 mod layout;
+mod measurement;
 mod ramp;
 mod summary;
 mod sweep;
@@ -11,8 +14,11 @@ mod validation;
 mod workloads;
 
 pub(crate) use calibration::calibration;
+pub(crate) use comparison::comparison;
 pub(crate) use diff::{diff, junit};
 pub(crate) use findings::{check, finding, headline};
+pub(crate) use fit::fit;
+pub(crate) use measurement::measurement;
 pub(crate) use ramp::{ramp, ramp_table};
 pub(crate) use summary::{assumed, summary};
 pub(crate) use sweep::{sweep, sweep_table};

@@ -8,6 +8,7 @@ use super::layout::{
 use crate::analysis::count;
 use crate::experiment::axis::{Unit, rounded};
 use crate::experiment::ramp::{Ramp, Spread};
+use crate::experiment::replay::ramp::Onsets;
 
 const COLUMNS: [(&str, &str); 8] = [
     ("goodput_gbps", "Goodput"),
@@ -20,7 +21,7 @@ const COLUMNS: [(&str, &str); 8] = [
     ("mark_to_pause_us", "Mark to pause"),
 ];
 
-pub(crate) fn ramp(ramp: &Ramp) -> String {
+pub(crate) fn ramp(ramp: &Ramp, measured: Option<&Onsets>) -> String {
     let show = |number: f64| match ramp.unit {
         Unit::Count => rounded(number, 4).to_string(),
         Unit::Bytes => quantity("_bytes", number),
@@ -43,9 +44,8 @@ pub(crate) fn ramp(ramp: &Ramp) -> String {
         count(ramp.runs, "run"),
         count(ramp.seeds.len(), "seed")
     )];
-    for (label, onset) in ["Queues build", "Marking starts", "PFC starts", "Loss starts"]
-        .iter()
-        .zip(ramp.onsets.values())
+    for (label, (name, onset)) in
+        ["Queues build", "Marking starts", "PFC starts", "Loss starts"].iter().zip(&ramp.onsets)
     {
         let at = match (onset.status, onset.spread) {
             ("from_the_start", Some(found)) => format!("already at {}", show(found.max)),
@@ -59,6 +59,15 @@ pub(crate) fn ramp(ramp: &Ramp) -> String {
             (_, None) => format!("not reached by {most}"),
         };
         lines.push(format!("{label:<16}{at}"));
+        lines.extend(measured.map(|onsets| {
+            let at = match onsets.get(name).map_or((None, None), |onset| (onset.not_at, onset.at)) {
+                (Some(not_at), Some(at)) => format!("at {}, and not at {}", show(at), show(not_at)),
+                (None, Some(at)) => format!("already at {}", show(at)),
+                (Some(not_at), None) => format!("not reached by {}", show(not_at)),
+                (None, None) => "unknown, since no counter shows it".into(),
+            };
+            format!("{:<16}{at}", "  in the lab")
+        }));
     }
     lines.push(String::new());
     lines.extend(ramp.margins.iter().map(|margin| {

@@ -1,6 +1,6 @@
 //! How each workload fared.
 
-use super::layout::{SHOWN, aligned, grouped, more, new_table};
+use super::layout::{SHOWN, aligned, grouped, more, new_table, quantity};
 use crate::results::{Percentiles, RunResult, SizeResult, Status, WorkloadResult};
 use crate::units::Time;
 
@@ -15,7 +15,7 @@ pub(super) fn workloads(result: &RunResult) -> String {
         let bound = if result.status != Status::Complete && to_the_end { "over " } else { "" };
         let completion = format!("{bound}{}", Time::rounded(workload.completion_us));
         let lead =
-            [name.clone(), completion, format!("{:.2} Gb/s", workload.goodput_gbps), "FCT".into()];
+            [name.clone(), completion, quantity("_gbps", workload.goodput_gbps), "FCT".into()];
         table.add_row(lead.into_iter().chain(spread(workload.fct_us, Time::rounded)));
         let mut add = |label: &str, values: Option<Percentiles>, show: fn(f64) -> String| {
             if values.is_some() {

@@ -6,6 +6,7 @@
 mod distribution;
 pub(crate) mod evidence;
 mod finding;
+pub(crate) mod measured;
 pub(crate) mod tables;
 mod workload;
 

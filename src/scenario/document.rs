@@ -213,7 +213,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
 }
 
 /// A later format may have any keys, so its version is reported before they are.
-pub(super) fn check_version(file: &Value) -> Result<(), Error> {
+pub(crate) fn check_version(file: &Value) -> Result<(), Error> {
     let Some(version) = file.get("version") else { return Ok(()) };
     match decode::<Int<1, { u64::MAX }>>(version) {
         Ok(Int(..=VERSION)) => Ok(()),

@@ -8,13 +8,15 @@ use serde_json::Value;
 use super::document::{Document, check_version};
 use super::error::Error;
 use super::source::Source;
-use super::{Scenario, path};
+use super::{Scenario, path, profile_file};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
     value: Value,
+    /// That with the values of profile files in it, if it names any.
+    expanded: Option<Value>,
     source: Arc<Source>,
-    /// What a topology's path is relative to.
+    /// What the paths of topologies and profiles are relative to.
     folder: PathBuf,
     topology_source: Option<Arc<Source>>,
     /// Keys whose values came from `set` and not from the file.
@@ -29,6 +31,7 @@ impl Draft {
     pub fn new(source: Source, folder: &Path) -> Result<Self, Error> {
         Ok(Self {
             value: source.value()?,
+            expanded: None,
             source: Arc::new(source),
             folder: folder.to_owned(),
             topology_source: None,
@@ -55,7 +58,10 @@ impl Draft {
 
     pub fn finish(mut self) -> Result<Scenario, Error> {
         self.inline_topology()?;
-        let document = Document::decode(self.value.clone()).map_err(|error| self.locate(error))?;
+        self.expanded = profile_file::expand(&self.value, &self.folder)
+            .map_err(|error| if error.0.file.is_some() { error } else { self.locate(error) })?;
+        let document =
+            Document::decode(self.value().clone()).map_err(|error| self.locate(error))?;
         Ok(Scenario { draft: Arc::new(self), document: Arc::new(document) })
     }
 
@@ -105,7 +111,7 @@ impl Draft {
     }
 
     pub fn value(&self) -> &Value {
-        &self.value
+        self.expanded.as_ref().unwrap_or(&self.value)
     }
 
     /// `incast.size` is short for `workloads.incast.size`.

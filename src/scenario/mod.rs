@@ -10,6 +10,7 @@ pub(crate) mod limits;
 pub(crate) mod nic;
 pub(crate) mod path;
 pub(crate) mod profile;
+mod profile_file;
 pub(crate) mod qos;
 pub(crate) mod routing;
 mod selector;
@@ -23,11 +24,12 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use decode::decode;
-pub(crate) use document::{Document, Override, check_name, json};
+pub(crate) use decode::{decode, section};
+pub(crate) use document::{Document, Override, check_name, check_version, json};
 pub(crate) use draft::Draft;
 pub use error::Error;
 pub(crate) use error::{check_keys, closest, suggest};
+use indexmap::IndexMap;
 pub(crate) use selector::{Numbers, Selector};
 use serde_json::{Value, json};
 pub(crate) use source::Source;
@@ -58,11 +60,15 @@ impl Scenario {
         &self,
         changes: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Error> {
-        let mut draft = Draft::clone(&self.draft);
+        let mut draft = self.draft();
         for (key, value) in changes {
             draft.set(key, value)?;
         }
         draft.finish()
+    }
+
+    pub(crate) fn with_settings(&self, settings: &IndexMap<String, String>) -> Result<Self, Error> {
+        self.with_all(settings.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
     /// The scenario with every default written out and its topology inline. It runs as this does.
@@ -70,7 +76,7 @@ impl Scenario {
         format!("{:#}\n", json(&self.document))
     }
 
-    /// What its file and its edits say and no more, with its topology inline and its version given.
+    /// What its file and its edits say and no more, with the files that it names inline and its version given.
     pub(crate) fn as_edited(&self) -> String {
         let mut value = json!({ "version": document::VERSION });
         value
@@ -85,6 +91,10 @@ impl Scenario {
         Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?.finish()
     }
 
+    pub(crate) fn draft(&self) -> Draft {
+        Draft::clone(&self.draft)
+    }
+
     /// Gives an error that names a key the file and line of that key.
     pub(crate) fn locate(&self, error: Error) -> Error {
         self.draft.locate(error)
@@ -96,6 +106,10 @@ impl Scenario {
         let topology = schema["properties"]["topology"].as_object_mut().expect("a required key");
         let inline = topology.shift_remove("$ref");
         topology.insert("anyOf".into(), json!([{ "$ref": inline }, { "type": "string" }]));
+        for device in ["Nic", "Switch"] {
+            let names = schema["$defs"][device]["properties"]["profile"]["anyOf"].as_array_mut();
+            names.expect("a name or null").push(json!({ "type": "string", "pattern": "\\.json$" }));
+        }
         // These two tell Visual Studio Code what plain JSON would forbid.
         schema["allowComments"] = true.into();
         schema["allowTrailingCommas"] = true.into();

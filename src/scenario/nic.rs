@@ -13,7 +13,7 @@ use crate::units::{Bytes, Rate, Time};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Nic {
-    /// A built-in device, whose values replace the defaults.
+    /// A built-in device, or a profile that `fit` wrote, whose values replace the defaults.
     pub profile: Option<NicProfile>,
     /// The Ethernet MTU.
     pub mtu: Int<352, 16_000>,

@@ -15,7 +15,7 @@ use crate::units::Time;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Switch {
-    /// A built-in device, whose values replace the defaults.
+    /// A built-in device, or a profile that `fit` wrote, whose values replace the defaults.
     pub profile: Option<SwitchProfile>,
     /// The largest IP packet that a port takes in or sends.
     pub mtu: Int<68, 16_000>,

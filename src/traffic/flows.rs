@@ -67,6 +67,11 @@ impl Builder<'_> {
         triggers: &mut Triggers<'a>,
     ) -> Result<(), Error> {
         let pairs = pairs("to", &self.gpus("from", &flow.from)?, &self.gpus("to", &flow.to)?)?;
+        let copies = flow.queue_pairs.map_or(1, |count| count.0);
+        self.make_room(pairs.len() as u64 * copies)?;
+        let pairs = Vec::from_iter(
+            pairs.into_iter().flat_map(|pair| std::iter::repeat_n(pair, copies as usize)),
+        );
         if flow.window == Some(Bytes::new(0)) {
             return Err(Error::new("window", "nothing fits a window of 0", "leave it out"));
         }

@@ -6,15 +6,18 @@
 mod builder;
 mod collective;
 mod connection;
+mod fingerprint;
 mod flows;
 pub(crate) mod ideal;
 pub(crate) mod job;
+mod lanes;
 mod poisson;
 mod script;
 mod streams;
 
 use builder::Builder;
 pub(crate) use connection::{Connection, ConnectionId, End, Operation, Role, Terms};
+pub(crate) use lanes::{Lanes, Span, Surroundings};
 pub(crate) use script::{Cue, Cursor, Script, Step, Transfer};
 
 use crate::fabric::Fabric;

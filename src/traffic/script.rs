@@ -7,7 +7,7 @@ use crate::topology::hash::{self, Purpose};
 use crate::units::Time;
 
 /// Messages of one size, back to back on one connection. This is one flow in the results.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Transfer {
     pub size: u64,
     pub messages: u64,
@@ -116,6 +116,12 @@ pub(crate) enum Spacing {
 }
 
 impl Script {
+    /// They do not depend on what happens in a run.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let mut cursor = Cursor::default();
+        std::iter::from_fn(move || self.next(&mut cursor))
+    }
+
     /// The step at `cursor`, which moves past it.
     pub fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         match *self {

@@ -79,6 +79,18 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// It ended with this status, and said all of these on either stream.
+    #[track_caller]
+    pub fn expect(self, code: i32, parts: &[&str]) -> Self {
+        let said = format!("{}{}", self.out, self.err);
+        assert!(
+            self.code == Some(code) && parts.iter().all(|part| said.contains(part)),
+            "{:?}: {said}",
+            self.code
+        );
+        self
+    }
+
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
@@ -119,6 +131,10 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
     pub fn table(&self, name: &str) -> Vec<Row> {
         csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
     }
@@ -136,4 +152,12 @@ impl Sandbox {
 
 pub fn number(row: &Row, column: &str) -> f64 {
     row[column].parse().unwrap()
+}
+
+#[track_caller]
+pub fn at(value: &serde_json::Value, pointer: &str) -> f64 {
+    value
+        .pointer(pointer)
+        .and_then(serde_json::Value::as_f64)
+        .unwrap_or_else(|| panic!("no {pointer} in {value}"))
 }

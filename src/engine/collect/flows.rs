@@ -1,8 +1,8 @@
 //! Results by flow, unfinished ones too.
 
-use crate::engine::Scheduler;
 use crate::engine::ledger::{Judged, Ledger, Path};
 use crate::engine::run::Run;
+use crate::engine::{Model, Scheduler};
 use crate::results::tables::{FlowRow, FlowStatus, Text};
 use crate::topology::{NodeId, PortId};
 use crate::traffic::ideal::Ideal;
@@ -18,7 +18,9 @@ impl<S: Scheduler> Run<S> {
             .zip(&model.program.connections)
             .filter(|(_, each)| each.terms.role != Role::ClearToSend);
         connections.flat_map(move |(id, connection)| {
-            let (standing, base) = (self.standing(connection), self.blank_row(id, connection));
+            let path = self.path(connection, connection.forward(&model.fabric).path(&model.fabric));
+            let (standing, base) =
+                (self.standing(connection), FlowRow { path, ..blank_row(model, id) });
             let with = |detour: &Option<Path>| match detour {
                 Some(hops) => {
                     FlowRow { path: self.path(connection, hops.iter().copied()), ..base.clone() }
@@ -49,23 +51,6 @@ impl<S: Scheduler> Run<S> {
         })
     }
 
-    fn blank_row(&self, queue_pair: u32, connection: &Connection) -> FlowRow<'_> {
-        let (topology, fabric) = (self.topology(), &*self.model.fabric);
-        FlowRow {
-            workload: Text(
-                &self.model.program.workloads[usize::from(connection.terms.workload)].name,
-            ),
-            queue_pair,
-            from: topology.name(connection.from.host),
-            to: topology.name(connection.to.host),
-            from_gpu: connection.from.gpu,
-            to_gpu: connection.to.gpu,
-            dscp: connection.terms.marking.dscp,
-            path: self.path(connection, connection.forward(fabric).path(fabric)),
-            ..FlowRow::default()
-        }
-    }
-
     /// Where switches balance by load or at random, `*` stands for all from the first that has a
     /// choice to the last. `?` is where a path finds no way on.
     fn path(
@@ -94,7 +79,21 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
-fn filled<'a>(
+pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
+    let (topology, connection) = (&model.fabric.topology, model.program.connection(queue_pair));
+    FlowRow {
+        workload: Text(&model.program.workloads[usize::from(connection.terms.workload)].name),
+        queue_pair,
+        from: topology.name(connection.from.host),
+        to: topology.name(connection.to.host),
+        from_gpu: connection.from.gpu,
+        to_gpu: connection.to.gpu,
+        dscp: connection.terms.marking.dscp,
+        ..FlowRow::default()
+    }
+}
+
+pub(super) fn filled<'a>(
     base: FlowRow<'a>,
     connection: &Connection,
     judged: &Judged,

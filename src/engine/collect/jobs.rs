@@ -1,34 +1,52 @@
 //! Results by iteration and by step.
 
 use super::workloads::gbytes_s;
-use crate::device::Span;
+use crate::engine::Model;
 use crate::engine::Scheduler;
 use crate::engine::ledger::{Account, Iteration};
 use crate::engine::run::Run;
 use crate::results::tables::{IterationRow, StepRow, Text};
 use crate::results::{Distribution, SizeResult, WorkloadResult};
+use crate::traffic::Span;
 use crate::traffic::job::{Activity, Goal, Plan};
 use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
-    /// By workload, rank and time.
     pub(super) fn spans(&self) -> Vec<&Span> {
-        let mut spans: Vec<_> = self.scheduler.ledgers().flat_map(|ledger| &ledger.spans).collect();
-        spans.sort_unstable_by_key(|span| {
-            (span.mark.workload, span.mark.rank, span.start, span.lane, span.place)
-        });
-        spans
+        in_order(self.scheduler.ledgers().flat_map(|ledger| &ledger.spans))
     }
 
     pub(crate) fn step_rows(&self) -> impl Iterator<Item = StepRow<'_>> {
-        self.spans().into_iter().map(|span| {
+        self.model.step_rows(self.spans())
+    }
+
+    pub(crate) fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
+        self.model.iteration_rows(self.accounts())
+    }
+}
+
+/// By workload, rank and time.
+pub(super) fn in_order<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a Span> {
+    let mut spans = Vec::from_iter(spans);
+    spans.sort_unstable_by_key(|span| {
+        (span.mark.workload, span.mark.rank, span.start, span.lane, span.place)
+    });
+    spans
+}
+
+impl Model {
+    pub(super) fn step_rows<'a>(
+        &'a self,
+        spans: Vec<&'a Span>,
+    ) -> impl Iterator<Item = StepRow<'a>> {
+        spans.into_iter().map(|span| {
             let (mark, workload) =
-                (span.mark, &self.model.program.workloads[usize::from(span.mark.workload)]);
+                (span.mark, &self.program.workloads[usize::from(span.mark.workload)]);
             let job = workload.job.as_ref().expect("only jobs have spans");
             StepRow {
                 workload: Text(&workload.name),
                 rank: mark.rank,
-                gpu: self.topology().gpu_name(job.ranks[mark.rank as usize]),
+                gpu: self.fabric.topology.gpu_name(job.ranks[mark.rank as usize]),
                 iteration: mark.iteration,
                 step: Text(&job.labels[mark.label as usize]),
                 activity: match mark.activity {
@@ -42,8 +60,11 @@ impl<S: Scheduler> Run<S> {
         })
     }
 
-    pub(crate) fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
-        let jobs = self.model.program.workloads.iter().zip(self.accounts());
+    pub(super) fn iteration_rows(
+        &self,
+        accounts: Vec<Account>,
+    ) -> impl Iterator<Item = IterationRow<'_>> {
+        let jobs = self.program.workloads.iter().zip(accounts);
         jobs.filter_map(|(workload, account)| Some((workload, workload.job.as_ref()?, account)))
             .flat_map(move |(workload, job, account)| {
                 (0..).zip(ended(job, &account)).map(move |(iteration, each)| IterationRow {
@@ -60,7 +81,7 @@ impl<S: Scheduler> Run<S> {
                     time_us: time(&each).as_us(),
                     exposed_communication_us: mean(each.blocked, job.ranks.len()).as_us(),
                     last_rank: each.end.1,
-                    last_gpu: self.topology().gpu_name(job.ranks[each.end.1 as usize]),
+                    last_gpu: self.fabric.topology.gpu_name(job.ranks[each.end.1 as usize]),
                 })
             })
     }

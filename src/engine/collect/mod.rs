@@ -4,7 +4,12 @@ mod evidence;
 mod flows;
 mod jobs;
 mod ports;
+mod recording;
 mod workloads;
+
+use std::collections::BTreeMap;
+
+pub(crate) use recording::Recording;
 
 use super::Scheduler;
 use super::run::{Ending, Run};
@@ -17,15 +22,8 @@ impl<S: Scheduler> Run<S> {
     /// The result so far, without expectations.
     pub(crate) fn result(&self) -> RunResult {
         let workloads = self.workloads();
-        let mut totals = self.counter_totals();
-        for workload in workloads.values() {
-            totals.flows += workload.flows;
-            totals.flows_completed += workload.flows_completed;
-            totals.payload_bytes += workload.payload_bytes;
-            *totals.local_bytes.get_or_insert(0) += workload.local_bytes.unwrap_or(0);
-        }
-        (totals.tail_us, totals.paused_share) =
-            (tail_us(workloads.values()), Some(self.paused_share()));
+        let counted = Totals { paused_share: Some(self.paused_share()), ..self.counter_totals() };
+        let totals = with_workloads(counted, &workloads);
         let unfinished = self
             .ending
             .filter(|&ending| ending != Ending::Complete)
@@ -146,6 +144,16 @@ impl<S: Scheduler> Run<S> {
             xoff_bytes,
         })
     }
+}
+
+fn with_workloads(mut totals: Totals, workloads: &BTreeMap<String, WorkloadResult>) -> Totals {
+    for workload in workloads.values() {
+        totals.flows += workload.flows;
+        totals.flows_completed += workload.flows_completed;
+        totals.payload_bytes += workload.payload_bytes;
+        *totals.local_bytes.get_or_insert(0) += workload.local_bytes.unwrap_or(0);
+    }
+    Totals { tail_us: tail_us(workloads.values()), ..totals }
 }
 
 /// A job that has ended no iteration counts with its time so far.

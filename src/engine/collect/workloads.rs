@@ -57,7 +57,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
-fn summarise(
+pub(super) fn summarise(
     plan: &WorkloadPlan,
     account: &Account,
     [fabric, local]: [u64; 2],

@@ -25,7 +25,7 @@ pub(crate) struct Plan {
     /// Resolved.
     pub scenario: Value,
     pub axes: Vec<Axis>,
-    /// A checksum of each topology file that is one of the values.
+    /// A checksum of each file that is one of the values.
     pub files: BTreeMap<String, u32>,
     pub seeds: Vec<u64>,
     /// Each as an index into every axis.
@@ -63,21 +63,21 @@ impl Plan {
                 &mut hash::stream(scenario.document.seed.0, Purpose::Search, 0),
             ),
         };
-        let topologies = axes
-            .iter()
-            .filter(|axis| axis.key.eq_ignore_ascii_case("topology"))
-            .flat_map(|axis| &axis.values);
-        let checksum = |file: &String| {
-            Some((
-                file.clone(),
-                crc32fast::hash(
-                    json(&scenario.with("topology", file).ok()?.document.topology)
-                        .to_string()
-                        .as_bytes(),
-                ),
-            ))
+        let checksum = |key: &str, file: &String| {
+            let document = json(&scenario.with(key, file).ok()?.document);
+            let part = if key.eq_ignore_ascii_case("topology") {
+                &document["topology"]
+            } else {
+                &document
+            };
+            Some((file.clone(), crc32fast::hash(part.to_string().as_bytes())))
         };
-        let files = topologies.filter_map(checksum).collect();
+        let files = axes
+            .iter()
+            .flat_map(|axis| axis.values.iter().map(|value| (&axis.key, value)))
+            .filter(|(key, value)| key.eq_ignore_ascii_case("topology") || value.ends_with(".json"))
+            .filter_map(|(key, file)| checksum(key, file))
+            .collect();
         let plan = Self {
             format: FORMAT,
             scenario: json(&scenario.document),
@@ -111,7 +111,7 @@ impl Plan {
         }
     }
 
-    fn settings(&self, point: usize) -> impl Iterator<Item = (&str, &str)> {
+    pub fn settings(&self, point: usize) -> impl Iterator<Item = (&str, &str)> {
         self.axes
             .iter()
             .zip(&self.points[point])

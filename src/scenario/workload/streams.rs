@@ -180,6 +180,9 @@ pub(crate) struct Flow {
     /// The most messages that may be unacknowledged.
     #[serde(default = "perftest_depth")]
     pub depth: Depth,
+    /// So many of this flow, each on its own queue pair; 1 by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue_pairs: Option<Int<1, 65_536>>,
     /// When it starts, after the workload's own start.
     #[serde(default)]
     pub start: RunTime,

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::scenario::Numbers;
 use crate::topology::hash::{self, Purpose};
 use crate::traffic::{Cue, Cursor, Step};
 use crate::units::Time;
 
 /// What a rank was doing during a span.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Activity {
     Compute,
     /// In a collective, or waiting for one.
@@ -20,7 +22,7 @@ pub(crate) enum Activity {
 }
 
 /// What a span is reported as.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     pub workload: u16,
     pub rank: u32,

@@ -1,19 +1,42 @@
-//! Runs one host's lanes of the traffic program, on its NICs and on the link between its GPUs.
+//! Runs one host's lanes of the program, for the simulator and for the agent on real NICs alike.
+//! The link between its GPUs is a rate and a latency in both.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use super::nic::Nic;
-use super::{Note, Output, Span};
+use serde::{Deserialize, Serialize};
+
+use super::job::Mark;
+use super::{Connection, ConnectionId, Cue, Cursor, Program, Step, Transfer};
 use crate::scenario::limits;
 use crate::topology::Inside;
-use crate::traffic::{ConnectionId, Cue, Cursor, Program, Step};
+
 use crate::units::Time;
+
+/// What lanes act on: a host's NICs, and whoever keeps its records.
+pub(crate) trait Surroundings {
+    fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer);
+    /// Takes a message that has arrived. If none has, `lane` is to be run again when one does.
+    fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
+    fn signal(&mut self, now: Time, trigger: u32);
+    fn report(&mut self, span: Span);
+}
+
+/// A stretch of one rank's time.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub mark: Mark,
+    /// The lane that reported it, and how many that had reported before.
+    pub lane: u32,
+    pub place: u32,
+    pub start: Time,
+    pub end: Time,
+}
 
 /// Lanes are numbered within their host.
 #[derive(Debug, Clone)]
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     /// The soonest alarm.
     pub wake: Time,
     state: Box<State>,
@@ -24,6 +47,7 @@ struct State {
     program: Arc<Program>,
     inside: Inside,
     lanes: Vec<Lane>,
+    ended: usize,
     asleep: BinaryHeap<Reverse<(Time, Alarm)>>,
     cues: BTreeMap<Cue, Tally>,
     /// Until when each GPU's link is busy, sending and receiving. Empty until one is used.
@@ -64,6 +88,7 @@ impl Lanes {
             program: Arc::clone(program),
             inside,
             lanes: Vec::new(),
+            ended: 0,
             asleep: BinaryHeap::new(),
             cues: BTreeMap::new(),
             busy_until: Vec::new(),
@@ -74,6 +99,40 @@ impl Lanes {
     pub fn add(&mut self, index: u32, start: Time) {
         self.state.lanes.push(Lane { index, cursor: Cursor::default(), since: start, spans: 0 });
         self.set(start, Alarm::Lane(self.state.lanes.len() as u32 - 1));
+    }
+
+    /// Takes all the memory that running will need, given the signals that will come from outside.
+    pub fn reserve(&mut self, signals: impl Iterator<Item = (u32, u64)>) {
+        let State { program, lanes, cues, asleep, busy_until, inside, .. } = &mut *self.state;
+        let mut alarms = lanes.len();
+        for (trigger, count) in signals {
+            cues.entry(Cue::Trigger(trigger)).or_default();
+            alarms += count as usize;
+        }
+        // For each cue, the lanes that wait on it.
+        let mut waiters = BTreeSet::new();
+        for lane in lanes.iter() {
+            for step in program.lanes[lane.index as usize].script.steps() {
+                let (cue, waits) = match step {
+                    Step::Await(cue, _) => (cue, true),
+                    Step::ReceiveLocal(id) => (Cue::Local(id), true),
+                    Step::Signal(cue) => (cue, false),
+                    Step::SendLocal(id, _) => (Cue::Local(id), false),
+                    _ => continue,
+                };
+                alarms += usize::from(matches!(step, Step::SendLocal(..)));
+                let waiting = &mut cues.entry(cue).or_default().waiting;
+                if waits && waiters.insert((cue, lane.index)) {
+                    waiting.reserve(waiters.range((cue, 0)..=(cue, u32::MAX)).count());
+                }
+            }
+        }
+        asleep.reserve(alarms);
+        busy_until.resize(inside.gpus.into(), [Time::ZERO; 2]);
+    }
+
+    pub fn have_ended(&self) -> bool {
+        self.state.ended == self.state.lanes.len() && self.wake == Time::NEVER
     }
 
     /// The connection on which a lane waits to receive.
@@ -110,10 +169,10 @@ impl Lanes {
     }
 
     #[inline(never)]
-    pub fn on_timer(&mut self, now: Time, nics: &mut [Nic], out: &mut impl Output) {
+    pub fn on_timer(&mut self, now: Time, host: &mut impl Surroundings) {
         match self.state.asleep.pop() {
             Some(Reverse((_, Alarm::Signal(cue, bytes)))) => self.state.count(now, cue, bytes),
-            Some(Reverse((_, Alarm::Lane(lane)))) => self.state.run(now, lane, nics, out),
+            Some(Reverse((_, Alarm::Lane(lane)))) => self.state.run(now, lane, host),
             None => {}
         }
         self.wake = self.state.soonest();
@@ -121,8 +180,8 @@ impl Lanes {
 
     /// Takes a lane's steps until one of them has to wait.
     #[inline(never)]
-    pub fn run(&mut self, now: Time, lane: u32, nics: &mut [Nic], out: &mut impl Output) {
-        self.state.run(now, lane, nics, out);
+    pub fn run(&mut self, now: Time, lane: u32, host: &mut impl Surroundings) {
+        self.state.run(now, lane, host);
         self.wake = self.state.soonest();
     }
 }
@@ -143,34 +202,24 @@ impl State {
         }
     }
 
-    fn run(&mut self, now: Time, number: u32, nics: &mut [Nic], out: &mut impl Output) {
+    fn run(&mut self, now: Time, number: u32, host: &mut impl Surroundings) {
         loop {
             let lane = &mut self.lanes[number as usize];
             let before = lane.cursor;
             let Some(step) = self.program.lanes[lane.index as usize].script.next(&mut lane.cursor)
             else {
+                self.ended += 1;
                 return;
             };
             match step {
-                Step::Send(connection, transfer) => {
-                    let connection = self.program.connection(connection);
-                    let end = connection.initiator();
-                    let nic = &mut nics[usize::from(end.nic)];
-                    if connection.is_read() {
-                        nic.post_read(now, end.slot);
-                    } else {
-                        nic.post(now, end.slot, transfer);
-                    }
-                    nic.pump(now, out);
+                Step::Send(id, transfer) => {
+                    host.post(now, id, self.program.connection(id), transfer)
                 }
-                Step::Receive(connection) => {
-                    let to = self.program.connection(connection).to;
-                    let responder = &mut nics[usize::from(to.nic)].responders[to.slot as usize];
-                    if responder.arrived == 0 {
-                        (responder.waiting_lane, lane.cursor) = (Some(number), before);
+                Step::Receive(id) => {
+                    if !host.receive(id, self.program.connection(id), number) {
+                        lane.cursor = before;
                         return;
                     }
-                    responder.arrived -= 1;
                 }
                 Step::SendLocal(id, bytes) => self.send_local(now, id, bytes),
                 Step::ReceiveLocal(id) => {
@@ -186,9 +235,7 @@ impl State {
                         return tally.waiting.push(Reverse((count, number)));
                     }
                 }
-                Step::Signal(Cue::Trigger(trigger)) => {
-                    out.note(Note::Signal { trigger, time: now })
-                }
+                Step::Signal(Cue::Trigger(trigger)) => host.signal(now, trigger),
                 Step::Signal(cue) => self.count(now, cue, 0),
                 Step::Compute(time) if time > Time::ZERO => {
                     return self.asleep.push(Reverse((now + time, Alarm::Lane(number))));
@@ -200,13 +247,13 @@ impl State {
                 Step::Mark(mark) => {
                     let start = std::mem::replace(&mut lane.since, now);
                     if let Some(mark) = mark {
-                        out.note(Note::Span(Span {
+                        host.report(Span {
                             mark,
                             lane: lane.index,
                             place: lane.spans,
                             start,
                             end: now,
-                        }));
+                        });
                         lane.spans = lane.spans.saturating_add(1);
                     }
                 }

@@ -1,0 +1,50 @@
+//! `rocelab compare`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::batch::Batch;
+use super::input::Changes;
+use super::{Failure, Verdict, stored};
+use crate::experiment::compare::{self, Tolerance};
+use crate::report;
+
+#[derive(Debug, Args)]
+pub(super) struct Arguments {
+    /// A scenario, or the folder or result.json of `run` or `sweep`
+    #[arg(value_name = "SIM")]
+    simulated: PathBuf,
+    /// The folder or result.json of `replay` or `import`
+    measured: PathBuf,
+    /// The most error in times and rates, as in 5%, or in one metric, as in cnps=30%; may be repeated [default: 10%]
+    #[arg(long, value_name = "[METRIC=]PERCENT")]
+    tolerance: Vec<Tolerance>,
+    #[command(flatten)]
+    changes: Changes,
+    #[command(flatten)]
+    batch: Batch,
+}
+
+pub(super) fn compare(
+    Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
+) -> Result<Verdict, Failure> {
+    let folder = batch.folder(&[simulated, measured], &["comparison.json"])?;
+    let (simulated, measured) = (stored::load(simulated)?, stored::load(measured)?);
+    let changed =
+        simulated.scenario.as_ref().map(|scenario| changes.apply(scenario.draft())).transpose()?;
+    if changed.is_none() && !changes.is_empty() {
+        return Err(Failure::new(
+            format!("{} has no scenario to change", simulated.name),
+            "give the scenario, or the whole folder of the run",
+        ));
+    }
+    let Some(comparison) = batch.run(|runner| {
+        compare::compare(runner, &simulated, changed.as_ref(), &measured, tolerance)
+    })?
+    else {
+        return Ok(Verdict::Failed);
+    };
+    batch.finish(folder, "comparison.json", &comparison, || report::comparison(&comparison))?;
+    Ok(Verdict::of(comparison.passed))
+}

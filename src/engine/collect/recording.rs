@@ -1,0 +1,102 @@
+//! Results of flows and spans that happened somewhere else, summed by the simulator's own rules.
+
+use super::flows::{blank_row, filled};
+use super::workloads::summarise;
+use super::{jobs, with_workloads};
+use crate::device::{FlowEnd, Note};
+use crate::engine::Model;
+use crate::engine::ledger::{Account, Ledger};
+use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
+use crate::results::{FORMAT, RunResult, Status, Totals};
+use crate::traffic::{ConnectionId, Role, Span, Transfer};
+use crate::units::Time;
+
+#[derive(Debug)]
+pub(crate) struct Recording {
+    model: Model,
+    ledger: Ledger,
+    /// By workload: over the fabric, and inside servers.
+    delivered: Vec<[u64; 2]>,
+}
+
+impl Recording {
+    pub fn new(model: Model) -> Self {
+        let (workloads, mut ledger) = (model.program.workloads.len(), Ledger::default());
+        ledger.accounts.resize_with(workloads, Account::default);
+        Self { model, ledger, delivered: vec![[0; 2]; workloads] }
+    }
+
+    pub fn add_flow(
+        &mut self,
+        connection: ConnectionId,
+        step: u32,
+        transfer: Transfer,
+        [start, end]: [Time; 2],
+    ) {
+        let (terms, acked_bytes) =
+            (&self.model.program.connection(connection).terms, transfer.bytes());
+        if terms.role != Role::ClearToSend {
+            self.delivered[usize::from(terms.workload)][0] += acked_bytes;
+        }
+        let flow = FlowEnd {
+            connection,
+            step,
+            transfer,
+            start,
+            end,
+            acked_bytes,
+            cnps: 0,
+            retransmitted: 0,
+        };
+        self.ledger.record(Note::Flow(flow), &self.model);
+    }
+
+    pub fn add_span(&mut self, span: Span) {
+        self.ledger.record(Note::Span(span), &self.model);
+    }
+
+    pub fn add_local_bytes(&mut self, workload: u16, bytes: u64) {
+        self.delivered[usize::from(workload)][1] += bytes;
+    }
+
+    /// Unfinished work ends at `stop`. `counted` has what counters could tell.
+    pub fn result(&self, stop: Time, counted: Totals) -> RunResult {
+        let each =
+            self.model.program.workloads.iter().zip(&self.ledger.accounts).zip(&self.delivered);
+        let workloads = each
+            .map(|((plan, account), delivered)| {
+                (plan.name.clone(), summarise(plan, account, *delivered, stop))
+            })
+            .collect();
+        let (status, end) = match self.ledger.work == self.model.work {
+            true => (Status::Complete, self.ledger.last_end),
+            false => (Status::Incomplete, stop),
+        };
+        let totals = with_workloads(Totals { duration_us: end.as_us(), ..counted }, &workloads);
+        RunResult { format: FORMAT, status, totals, workloads, ..RunResult::default() }
+    }
+
+    /// Those that ended. Their paths, CNPs and repeats are not known.
+    pub fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
+        let mut flows = Vec::from_iter(self.ledger.flows.iter().map(|(judged, _)| judged));
+        flows.sort_unstable_by_key(|judged| (judged.flow.connection, judged.flow.step));
+        flows.into_iter().map(|judged| {
+            let (id, program) = (judged.flow.connection, &self.model.program);
+            let row = filled(
+                blank_row(&self.model, id),
+                program.connection(id),
+                judged,
+                FlowStatus::Complete,
+            );
+            FlowRow { cnps: None, retransmitted_packets: None, ..row }
+        })
+    }
+
+    pub fn step_rows(&self) -> impl Iterator<Item = StepRow<'_>> {
+        self.model.step_rows(jobs::in_order(self.ledger.spans.iter()))
+    }
+
+    pub fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
+        self.model.iteration_rows(self.ledger.accounts.clone())
+    }
+}

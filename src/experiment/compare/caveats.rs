@@ -1,0 +1,80 @@
+//! Where the lab is not what the model describes.
+
+use indexmap::IndexMap;
+
+use super::Side;
+use crate::Scenario;
+use crate::results::measured::{DeviceRecord, SIMULATION, SOFT_ROCE, UNKNOWN};
+use crate::results::{Finding, Severity};
+use crate::scenario::json;
+
+pub(super) const NOT_MODELLED: &str = "model_does_not_apply";
+
+/// `scenarios` has one for each point. Each thing is said once, of the first device that shows it.
+pub(super) fn caveats(measured: &Side, scenarios: Option<&[Scenario]>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if measured.source == SIMULATION {
+        findings.push(Finding::new(
+            Severity::Info,
+            "not_measured",
+            "the second input".into(),
+            "it was simulated too".into(),
+        ));
+    }
+    if measured.source == "counters" {
+        let message =
+            "counters do not say what traffic ran, so it is taken to be the simulation's".into();
+        findings.push(Finding::new(
+            Severity::Info,
+            "traffic_unknown",
+            "the counters".into(),
+            message,
+        ));
+    }
+    for (index, point) in measured.points.iter().enumerate() {
+        let dcqcn = scenarios.map_or(serde_json::Value::Null, |scenarios| {
+            json(&scenarios[index].document.nic.dcqcn)
+        });
+        findings.extend(
+            point
+                .devices
+                .iter()
+                .filter_map(|device| of_device(device, &dcqcn))
+                .chain(point.findings.iter().cloned()),
+        );
+    }
+    let mut firsts = IndexMap::new();
+    findings
+        .into_iter()
+        .for_each(|finding| _ = firsts.entry(finding.code.clone()).or_insert(finding));
+    firsts.into_values().collect()
+}
+
+fn of_device(device: &DeviceRecord, dcqcn: &serde_json::Value) -> Option<Finding> {
+    let place = if device.host.is_empty() {
+        device.device.clone()
+    } else {
+        format!("{} ({})", device.host, device.device)
+    };
+    let is_simulated = dcqcn["enabled"] != false;
+    let message = match device.congestion_control.as_str() {
+        SOFT_ROCE => "Soft-RoCE has no PFC or DCQCN, and a processor sets its speed and latency. Only long transfers through a slower link can be expected to agree".into(),
+        UNKNOWN | "" => {
+            let message = "its congestion control could not be read, and the model has only DCQCN".into();
+            return Some(Finding::new(Severity::Info, "congestion_control_unknown", place, message));
+        }
+        "off" if is_simulated => "its DCQCN is off. Fix: turn it on, or simulate with nic.dcqcn.enabled=false".into(),
+        "dcqcn" if !is_simulated => "it runs DCQCN, and the scenario does not. Fix: turn it off, or simulate with nic.dcqcn.enabled=true".into(),
+        "off" => return None,
+        "dcqcn" => {
+            let differing = Vec::from_iter(device.knobs.iter().filter_map(|(name, value)| {
+                let own = dcqcn[name].as_u64().or(dcqcn[name].as_bool().map(u64::from))?;
+                (value.parse::<u64>().ok()? != own).then(|| format!("{name} is {value} and not {own}"))
+            }));
+            let message = format!("{}. Fix: put the NIC's values under `nic.dcqcn`", differing.join(", "));
+            return (!differing.is_empty()).then(|| Finding::warning("knobs_differ", place, message));
+        }
+        other => format!("it runs `{other}`, and the model has only DCQCN. Only runs without congestion can be expected to agree"),
+    };
+    Some(Finding::warning(NOT_MODELLED, place, message))
+}

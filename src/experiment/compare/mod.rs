@@ -1,0 +1,172 @@
+//! A simulation beside a measurement of the same traffic.
+
+mod caveats;
+mod figures;
+mod ranking;
+mod traffic;
+
+use std::collections::HashMap;
+
+pub(crate) use figures::{Figure, Line, Shape, Tolerance, Verdict};
+pub(super) use figures::{Pairing, is_counter};
+use ranking::Ranking;
+use serde::Serialize;
+pub(super) use traffic::Traffic;
+
+use super::FORMAT;
+use super::replay::MOST_REPEATS;
+use super::trial::{Halt, Runner, fct_quantiles};
+use crate::results::Finding;
+use crate::results::measured::{Point, Repeat, SIMULATION, Settings, label};
+use crate::{Error, Scenario};
+
+/// Runs of a scenario at some settings. A scenario alone has no points.
+#[derive(Debug)]
+pub(crate) struct Side {
+    /// Its path, as the user gave it.
+    pub name: String,
+    /// As in [`Measured`](crate::results::measured::Measured).
+    pub source: String,
+    pub scenario: Option<Scenario>,
+    pub points: Vec<Point>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Comparison {
+    pub format: u32,
+    pub passed: bool,
+    pub source: String,
+    /// Whether the lab is, as far as is known, what the model describes. Findings say why not.
+    pub model_applies: bool,
+    pub points: Vec<Compared>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Ranking>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Compared {
+    pub settings: Settings,
+    pub repeats: usize,
+    pub metrics: Vec<Line>,
+    pub distributions: Vec<Shape>,
+}
+
+impl Side {
+    pub(super) fn check_measured(&self) -> Result<(), Error> {
+        match self.points.len() {
+            0 => Err(Error::new(
+                "",
+                format!("{} holds no measurement", self.name),
+                "give the folder of `replay` or `import`, after any scenario",
+            )),
+            1..=MOST_REPEATS => Ok(()),
+            _ => Err(Error::new(
+                "",
+                format!("{} is over the limit of {MOST_REPEATS} settings", self.name),
+                "use a part",
+            )),
+        }
+    }
+}
+
+/// `scenario` is that of `simulated`, with the user's changes. Runs that it lacks are made here.
+pub(crate) fn compare(
+    runner: &Runner,
+    simulated: &Side,
+    scenario: Option<&Scenario>,
+    measured: &Side,
+    tolerances: &[Tolerance],
+) -> Result<Comparison, Halt> {
+    if simulated.source != SIMULATION && measured.source == SIMULATION {
+        return Err(Error::new(
+            "",
+            format!("{} is the measurement", simulated.name),
+            "give the simulation first",
+        )
+        .into());
+    }
+    measured.check_measured()?;
+    let traffic = Traffic::of(measured);
+    let scenarios = scenario
+        .map(|scenario| {
+            measured
+                .points
+                .iter()
+                .map(|point| traffic.at(scenario, point))
+                .collect::<Result<Vec<_>, _>>()
+        })
+        .transpose()?;
+    let runs = match &scenarios {
+        Some(scenarios) => runs_of(runner, simulated, scenarios)?,
+        None => vec![traffic.check_results(simulated)?.into()],
+    };
+    let mut findings = caveats::caveats(measured, scenarios.as_deref());
+    let mut points = Vec::new();
+    for (point, runs) in measured.points.iter().zip(&runs) {
+        if measured.scenario.is_none() {
+            traffic.check_runs(runs, &point.repeats)?;
+        }
+        let (pairing, ends) = (Pairing::new(runs, &point.repeats), |runs: &[Repeat]| {
+            runs.iter().all(|run| run.result["status"] == "complete")
+        });
+        if ends(runs) != ends(&point.repeats) {
+            let message = format!(
+                "only the {} finished its work. Next: see why with `rocelab run`",
+                if ends(runs) { "lab" } else { "simulation" }
+            );
+            findings.push(Finding::error("unfinished", label(&point.settings), message));
+        }
+        let metrics = pairing.figures().map(|figure| figure.judged(tolerances)).collect();
+        points.push(Compared {
+            settings: point.settings.clone(),
+            repeats: point.repeats.len(),
+            metrics,
+            distributions: pairing.shapes(),
+        });
+    }
+    let lines = || points.iter().flat_map(|point| &point.metrics);
+    tolerances.iter().try_for_each(|tolerance| tolerance.check(lines()))?;
+    let has = |code| findings.iter().any(|finding| finding.code == code);
+    Ok(Comparison {
+        format: FORMAT,
+        passed: !has("unfinished") && lines().all(|line| line.verdict != Verdict::Failed),
+        source: measured.source.clone(),
+        model_applies: !has(caveats::NOT_MODELLED),
+        ranking: Ranking::of(&points),
+        points,
+        findings,
+    })
+}
+
+/// Stored ones, where there are any of just that scenario.
+fn runs_of(
+    runner: &Runner,
+    simulated: &Side,
+    scenarios: &[Scenario],
+) -> Result<Vec<Vec<Repeat>>, Halt> {
+    let stored = simulated.points.iter().filter_map(|point| {
+        Some((
+            simulated.scenario.as_ref()?.with_settings(&point.settings).ok()?.to_json(),
+            &point.repeats,
+        ))
+    });
+    let stored = HashMap::<_, _>::from_iter(stored);
+    runner.map(scenarios, |scenario| match stored.get(&scenario.to_json()) {
+        Some(&runs) => Ok(runs.clone()),
+        None if simulated.source != SIMULATION => Err(Error::new(
+            "",
+            format!("{} was measured at other settings", simulated.name),
+            "give a scenario, which can be simulated at any",
+        )
+        .into()),
+        None => {
+            runner.plan(1);
+            let (trial, simulation) = runner.simulate(scenario)?;
+            let fct_quantiles_us = fct_quantiles(
+                simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),
+            );
+            Ok(vec![Repeat { result: trial.0, fct_quantiles_us, ..Repeat::default() }])
+        }
+    })
+}

@@ -1,0 +1,150 @@
+//! Whether a scenario has the traffic that was measured.
+
+use serde_json::{Value, json};
+
+use super::Side;
+use crate::fabric::Fabric;
+use crate::results::measured::{Point, REPLAY, Repeat, SIMULATION};
+use crate::scenario::json;
+use crate::traffic::Program;
+use crate::{Error, Scenario};
+
+pub(in crate::experiment) struct Traffic<'a> {
+    measured: &'a Side,
+    /// Of a benchmark's traffic only the outline is known.
+    is_exact: bool,
+}
+
+impl<'a> Traffic<'a> {
+    pub fn of(measured: &'a Side) -> Self {
+        Self { measured, is_exact: [REPLAY, SIMULATION].contains(&measured.source.as_str()) }
+    }
+
+    /// `scenario` at the settings of a point, if it then has that point's traffic.
+    pub fn at(&self, scenario: &Scenario, point: &Point) -> Result<Scenario, Error> {
+        let sweeps = !self.is_exact
+            && self.measured.scenario.is_some()
+            && scenario.document.workloads[0].as_collective().is_some();
+        let unset =
+            ["workloads.0.min_size", "workloads.0.size_factor"].into_iter().filter(|_| sweeps);
+        let scenario = scenario.with_all(unset.map(|key| (key, "null")))?;
+        let Some(theirs) = &self.measured.scenario else { return Ok(scenario) };
+        let describe =
+            |scenario: &Scenario| if self.is_exact { whole(scenario) } else { outline(scenario) };
+        let (own, theirs) =
+            (scenario.with_settings(&point.settings), theirs.with_settings(&point.settings)?);
+        // Keys of another kind of workload cannot even be set, and then the kind is what differs.
+        let (ours, wanted) = (describe(own.as_ref().unwrap_or(&scenario))?, describe(&theirs)?);
+        let program = "program";
+        match difference("", &ours, &wanted)
+            .filter(|_| !self.is_exact || ours[program] != wanted[program])
+        {
+            Some(difference) => Err(self.refuse(&difference)),
+            None => own,
+        }
+    }
+
+    /// The runs of a result that came without its scenario.
+    pub fn check_results<'b>(&self, simulated: &'b Side) -> Result<&'b [Repeat], Error> {
+        let ([own], [theirs]) = (&simulated.points[..], &self.measured.points[..]) else {
+            return Err(Error::new(
+                "",
+                format!("{} has one setting and no scenario", simulated.name),
+                "give the scenario, or the whole folder of the run",
+            ));
+        };
+        if !self.is_exact && self.measured.scenario.is_some() {
+            return Err(Error::new(
+                "",
+                format!("{} does not say what traffic it had", simulated.name),
+                "give the scenario, or the whole folder of the run",
+            ));
+        }
+        self.check_runs(&own.repeats, &theirs.repeats).map(|()| &own.repeats[..])
+    }
+
+    /// By what results say of their workloads.
+    pub fn check_runs(&self, own: &[Repeat], theirs: &[Repeat]) -> Result<(), Error> {
+        let is_whole = [own, theirs].iter().all(|runs| runs[0].result["status"] == "complete");
+        let [own, theirs] = [own, theirs].map(|runs| {
+            let each = runs[0].result["workloads"].as_object().into_iter().flatten();
+            json!({ "workloads": Value::from_iter(each.map(|(name, result)| {
+                (name.clone(), json!({ "kind": result["kind"], "flows": result["flows"], "payload_bytes": result["payload_bytes"].as_u64().filter(|_| is_whole) }))
+            })) })
+        });
+        difference("", &own, &theirs)
+            .filter(|_| self.is_exact)
+            .map_or(Ok(()), |difference| Err(self.refuse(&difference)))
+    }
+
+    fn refuse(&self, difference: &str) -> Error {
+        Error::new(
+            "",
+            format!("{} is of other traffic: {difference}", self.measured.name),
+            "compare runs of the same workloads and seed; the measurement's own scenario is in its folder",
+        )
+    }
+}
+
+/// `program` decides, and the rest is there to name the cause.
+fn whole(scenario: &Scenario) -> Result<Value, Error> {
+    let (document, (fabric, program)) = (&scenario.document, compile(scenario)?);
+    let program = format!(
+        "{:08x}",
+        program.fingerprint(&fabric) ^ crc32fast::hash(json(&document.stop).to_string().as_bytes())
+    );
+    Ok(
+        json!({ "workloads": document.workloads, "tenants": document.tenants, "stop": document.stop, "seed": document.seed, "hosts": fabric.topology.hosts().len(), "program": program }),
+    )
+}
+
+fn outline(scenario: &Scenario) -> Result<Value, Error> {
+    let ((fabric, program), workloads) = (compile(scenario)?, &scenario.document.workloads);
+    let keys = json(&workloads[0]);
+    let mut outline = json!({ "workloads": workloads.len(), "kind": keys["kind"] });
+    if let Some((_, spec)) = workloads[0].as_collective() {
+        (outline["size"], outline["ranks"]) =
+            (keys["size"].clone(), fabric.topology.select_gpus(&spec.ranks)?.len().into());
+    } else {
+        let mut sizes = Vec::from_iter(
+            keys["flows"].as_array().into_iter().flatten().map(|flow| flow["size"].clone()),
+        );
+        sizes.dedup();
+        (outline["operation"], outline["size"], outline["queue_pairs"]) =
+            (keys["operation"].clone(), sizes.into(), program.connections.len().into());
+    }
+    Ok(outline)
+}
+
+fn compile(scenario: &Scenario) -> Result<(Fabric, Program), Error> {
+    let fabric = Fabric::resolve(&scenario.document).map_err(|error| scenario.locate(error))?;
+    Program::compile(&scenario.document, &fabric)
+        .map(|program| (fabric, program))
+        .map_err(|error| scenario.locate(error))
+}
+
+/// The first.
+fn difference(key: &str, own: &Value, theirs: &Value) -> Option<String> {
+    let under = |child: &str| if key.is_empty() { child.into() } else { format!("{key}.{child}") };
+    let brief = |value: &Value| match value {
+        Value::Null => "absent".into(),
+        Value::Object(_) => "present".into(),
+        Value::Array(items) => format!("a list of {}", items.len()),
+        _ => value.to_string(),
+    };
+    match (own, theirs) {
+        (Value::Object(a), Value::Object(b)) => a
+            .keys()
+            .chain(b.keys())
+            .find_map(|child| difference(&under(child), &own[child], &theirs[child])),
+        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => (0..a.len())
+            .find_map(|index| difference(&under(&index.to_string()), &a[index], &b[index])),
+        _ if own == theirs => None,
+        _ if key == "program" => Some("its fabric gives the same workloads other flows".into()),
+        _ => Some(format!(
+            "`{key}` is {} there, and {} in the simulation",
+            brief(theirs),
+            brief(own)
+        )),
+    }
+}

@@ -1,0 +1,77 @@
+//! A ramp on hardware: where the counters first show marking, PFC and loss.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Keep, Replay};
+use crate::analysis::counters::signs;
+use crate::experiment::ramp::{Ramp, between};
+use crate::lab::coordinator::Stop;
+use crate::results::measured::{Point, Settings};
+
+const ONSETS: [&str; 3] = ["marking", "pfc", "loss"];
+/// Lab time is dear, so an onset is narrowed only so often.
+const HALVINGS: usize = 3;
+
+pub(crate) type Onsets = IndexMap<&'static str, Onset>;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Onset {
+    /// `reached`, `not_reached`, `from_the_start`, or `unknown` if no counter could tell.
+    pub status: &'static str,
+    /// The least intensity at which most repeats showed it, and the greatest under that at which they did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_at: Option<f64>,
+}
+
+/// What was seen, by the bits of each intensity, which sort as it does.
+type Seen = BTreeMap<u64, [Option<bool>; 3]>;
+
+pub(crate) fn ladder(ramp: &Ramp) -> Vec<Settings> {
+    ramp.curve.iter().map(|level| at(ramp, level.intensity)).collect()
+}
+
+fn at(ramp: &Ramp, intensity: f64) -> Settings {
+    [(ramp.key.clone(), ramp.unit.write(intensity))].into()
+}
+
+/// Replays the steps of a simulated ramp.
+pub(crate) fn climb(replay: &mut Replay, ramp: &Ramp, keep: &mut Keep) -> Result<Onsets, Stop> {
+    let (mut seen, mut wanted) =
+        (Seen::new(), Vec::from_iter(ramp.curve.iter().map(|level| level.intensity)));
+    for _ in 0..=HALVINGS {
+        for intensity in wanted {
+            seen.insert(intensity.to_bits(), majority(replay.measure(&at(ramp, intensity), keep)?));
+        }
+        let brackets = (0..ONSETS.len()).map(|sign| onset(&seen, sign));
+        wanted =
+            brackets.filter_map(|onset| between(&ramp.unit, onset.not_at?, onset.at?)).collect();
+    }
+    Ok(ONSETS.into_iter().enumerate().map(|(sign, name)| (name, onset(&seen, sign))).collect())
+}
+
+fn majority(point: &Point) -> [Option<bool>; 3] {
+    let of_repeats = Vec::from_iter(point.repeats.iter().map(|repeat| signs(&repeat.counters)));
+    [0, 1, 2].map(|sign| {
+        let known = Vec::from_iter(of_repeats.iter().filter_map(|signs| signs[sign]));
+        (!known.is_empty()).then(|| 2 * known.iter().filter(|&&shown| shown).count() >= known.len())
+    })
+}
+
+fn onset(seen: &Seen, sign: usize) -> Onset {
+    let known =
+        || seen.iter().filter_map(|(&bits, signs)| Some((f64::from_bits(bits), signs[sign]?)));
+    let at = known().find(|(_, shown)| *shown).map(|(intensity, _)| intensity);
+    let not_at = known().take_while(|(_, shown)| !shown).last().map(|(intensity, _)| intensity);
+    let status = match (not_at, at) {
+        (None, None) => "unknown",
+        (None, Some(_)) => "from_the_start",
+        (Some(_), None) => "not_reached",
+        (Some(_), Some(_)) => "reached",
+    };
+    Onset { status, at, not_at }
+}

@@ -1,0 +1,137 @@
+//! Dumps of counters: `ethtool -S`, `rdma statistic` as text or JSON, and `hw_counters` by `grep`.
+
+use serde_json::Value;
+
+use super::{Imported, in_file, lines};
+use crate::analysis::counters::{resets, rise, totals};
+use crate::results::measured::{Counters, Measured, Measurement, Point, Repeat};
+use crate::results::{FORMAT, RunResult, Status};
+use crate::scenario::{Error, Source, json};
+
+/// By the device that the text names for each, or else under `usual`. Other lines are passed over.
+pub(crate) fn parse(text: &str, usual: &str) -> Counters {
+    let (mut counters, mut section) = (Counters::new(), String::new());
+    let mut add = |device: &str, name: &str, value: &str| {
+        let is_name =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if let Some(value) = value.trim().replace(',', "").parse().ok().filter(|_| is_name) {
+            let device = if device.is_empty() { usual } else { device };
+            counters.entry(device.into()).or_default().insert(name.to_lowercase(), Some(value));
+        }
+    };
+    if let Ok(links @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
+        for link in links
+            .as_array()
+            .map_or(std::slice::from_ref(&links), Vec::as_slice)
+            .iter()
+            .filter_map(Value::as_object)
+        {
+            let device = link.get("ifname").and_then(Value::as_str).map_or(String::new(), |name| {
+                format!("{name}/{}", link.get("port").unwrap_or(&1.into()))
+            });
+            link.iter()
+                .filter(|(name, _)| !["port", "ifindex"].contains(&name.as_str()))
+                .for_each(|(name, value)| add(&device, name, &value.to_string()));
+        }
+        return counters;
+    }
+    for (_, line) in lines(text) {
+        let words = Vec::from_iter(line.split_whitespace());
+        match (&words[..], line.rsplit_once([':', '='])) {
+            (["link", device, pairs @ ..], _) => {
+                section = (*device).into();
+                pairs.as_chunks().0.iter().for_each(|[name, value]| add(device, name, value));
+            }
+            (["Port", port, ..], Some((_, ""))) => section = format!("{usual}/{port}"),
+            (_, Some((path, value))) => match path.trim().rsplit_once('/') {
+                None => add(&section, path.trim(), value),
+                Some((folder, name)) if folder.ends_with("counters") || folder == "." => {
+                    // .../infiniband/mlx5_0/ports/1/hw_counters
+                    let (device, port) = folder.split_once("ports/").unwrap_or_default();
+                    let device = device
+                        .trim_end_matches('/')
+                        .rsplit('/')
+                        .next()
+                        .filter(|name| !["", "."].contains(name));
+                    add(
+                        &device.map_or(String::new(), |device| {
+                            format!("{device}/{}", port.split('/').next().unwrap_or("1"))
+                        }),
+                        name,
+                        value,
+                    );
+                }
+                Some(_) => {}
+            },
+            ([name, value], None) => add(&section, name, value),
+            _ => {}
+        }
+    }
+    counters
+}
+
+/// From pairs of dumps, before and after, or from one that counts since the last reset.
+pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
+    if sources.len() > 1 && sources.len() % 2 == 1 {
+        return Err(Error::new(
+            "",
+            format!("{} files cannot be paired", sources.len()),
+            "give a dump from before and one from after, for each device",
+        ));
+    }
+    let (mut counters, mut notes) = (Counters::new(), Vec::new());
+    for (number, pair) in (1..).zip(sources.chunks(2)) {
+        let read = |source: &Source| {
+            let found = Some(parse(&source.text, "nic")).filter(|found| !found.is_empty());
+            found.ok_or_else(|| {
+                in_file(
+                    source,
+                    "there are no counters in it",
+                    "give the output of `ethtool -S`, `rdma statistic`, or `grep . hw_counters/*`",
+                )
+            })
+        };
+        let after = read(&pair[pair.len() - 1])?;
+        let mut before = read(&pair[0])?;
+        if pair.len() == 1 {
+            notes.push("with one dump, the counts are since the counters were last reset; give one from before a run too".into());
+            before
+                .values_mut()
+                .flat_map(|each| each.values_mut())
+                .for_each(|value| *value = Some(0));
+        }
+        let rises = rise(&before, &after);
+        if rises.values().all(|each| each.is_empty()) {
+            return Err(in_file(
+                &pair[0],
+                format!("it has no counter that {} has", pair[pair.len() - 1].name),
+                "give each dump from before next to its own from after",
+            ));
+        }
+        // Two machines may have devices of one name.
+        counters.extend(rises.into_iter().map(|(device, each)| {
+            (if sources.len() > 2 { format!("{number}:{device}") } else { device }, each)
+        }));
+    }
+    let (totals, findings) = (totals(&counters, true), resets(&counters));
+    notes.push("pauses are those on these NICs' own links, and none between switches".into());
+    let mut known = json(&totals);
+    known.as_object_mut().expect("a record").retain(|key, _| {
+        !["duration_us", "flows", "flows_completed", "payload_bytes"].contains(&key.as_str())
+    });
+    let repeat = Repeat {
+        result: serde_json::json!({ "status": "complete", "totals": known }),
+        counters,
+        ..Repeat::default()
+    };
+    let point = Point { repeats: vec![repeat], findings: findings.clone(), ..Point::default() };
+    let result = RunResult {
+        format: FORMAT,
+        status: Status::Complete,
+        totals,
+        findings,
+        ..RunResult::default()
+    };
+    let measured = Measured { source: "counters".into(), scenario: None, points: vec![point] };
+    Ok(Imported { measurement: Measurement { result, measured }, notes })
+}

@@ -1,0 +1,177 @@
+//! Turns one connection's flows into work requests, within its depth, window and pace.
+
+use std::collections::VecDeque;
+
+use crate::fabric::wire::{self, Framing};
+use crate::lab::layout::{Layout, Line};
+use crate::lab::protocol::Flow;
+use crate::lab::verbs::{BATCH, Request};
+use crate::scenario::workload::streams::Verb;
+use crate::traffic::{Connection, Transfer};
+use crate::units::{Rate, Time};
+
+/// The most entries of a send or receive queue.
+const QUEUE: u64 = 512;
+/// Set in the immediate data of a message that a lane waits for. The rest is a sequence number.
+pub(super) const AWAITED: u32 = 1 << 31;
+
+pub(super) fn queue_size(requests: u64) -> u32 {
+    requests.min(QUEUE) as u32
+}
+
+/// Counts from the start of the run.
+#[derive(Debug, Clone, Copy, Default)]
+struct Tally {
+    requests: u64,
+    messages: u64,
+    bytes: u64,
+    flows: usize,
+}
+
+/// When the next bytes may leave.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pace {
+    pub rate: Rate,
+    pub next: Time,
+}
+
+#[derive(Debug)]
+pub(super) struct Sender {
+    verb: Verb,
+    framing: Framing,
+    path_mtu: u32,
+    piece: u32,
+    verify: bool,
+    /// What may be unacknowledged, and after how much a completion is asked for.
+    limit: Tally,
+    stride: Tally,
+    pace: Option<Pace>,
+    flows: Vec<Flow>,
+    /// Of the flow that is being posted: its whole messages, and the bytes of the next.
+    message: u64,
+    offset: u64,
+    sequence: u32,
+    posted: Tally,
+    acknowledged: Tally,
+    /// What had been posted at each request that will complete, and at the last of those.
+    signalled: VecDeque<Tally>,
+    last_signalled: Tally,
+}
+
+impl Sender {
+    pub fn new(layout: &Layout, line: &Line, connection: &Connection) -> Self {
+        let (terms, requests) =
+            (&*connection.terms, queue_size(line.sends[0] + line.sends[1]).into());
+        let limit = Tally {
+            requests,
+            messages: terms.depth.into(),
+            bytes: terms.window.unwrap_or(u64::MAX),
+            flows: 0,
+        };
+        let verb = terms.operation.verb();
+        Self {
+            verb,
+            framing: layout
+                .fabric
+                .nic(connection.from.host, connection.from.nic)
+                .framing
+                .for_verb(verb),
+            path_mtu: connection.path_mtu,
+            piece: line.piece,
+            verify: layout.verify,
+            // A quarter of each limit keeps the queue from running dry between completions.
+            stride: Tally {
+                requests: (requests / 4).min(BATCH as u64),
+                messages: limit.messages / 4,
+                bytes: limit.bytes / 4,
+                flows: 0,
+            },
+            limit,
+            pace: terms.rate.map(|rate| Pace { rate, next: Time::ZERO }),
+            flows: Vec::with_capacity(connection.flows as usize),
+            message: 0,
+            offset: 0,
+            sequence: 0,
+            posted: Tally::default(),
+            acknowledged: Tally::default(),
+            signalled: VecDeque::with_capacity(requests as usize),
+            last_signalled: Tally::default(),
+        }
+    }
+
+    pub fn add(&mut self, now: Time, transfer: Transfer) {
+        if let Some(pace) = self.pace.as_mut().filter(|_| self.posted.flows == self.flows.len()) {
+            pace.next = pace.next.max(now);
+        }
+        self.flows.push(Flow(transfer, [now, Time::NEVER]));
+    }
+
+    /// The next request. Without one it gives the time of the next, or `NEVER` if it waits for
+    /// a completion or for work.
+    pub fn next(&mut self, now: Time, tenant: &mut Option<Pace>) -> Result<Request, Time> {
+        let (posted, acknowledged) = (&mut self.posted, self.acknowledged);
+        let Flow(transfer, _) = *self.flows.get(posted.flows).ok_or(Time::NEVER)?;
+        if posted.requests - acknowledged.requests >= self.limit.requests
+            || posted.messages - acknowledged.messages >= self.limit.messages
+            || posted.bytes - acknowledged.bytes >= self.limit.bytes
+        {
+            return Err(Time::NEVER);
+        }
+        let bytes = (transfer.size - self.offset).min(self.piece.into());
+        if let Some(due) = self.pace.iter().chain(&*tenant).map(|pace| pace.next).max() {
+            if due > now {
+                return Err(due);
+            }
+            let (first, further) =
+                (self.framing.data(0, true, false), self.framing.data(0, false, false));
+            let packets = Transfer::plain(bytes).packets_per_message(self.path_mtu);
+            let on_wire =
+                bytes + u64::from(first - further) + packets * u64::from(further + wire::GAP);
+            for pace in self.pace.iter_mut().chain(tenant) {
+                // Coming late is made up for, but by no more than one piece.
+                let takes = pace.rate.time_of(on_wire);
+                pace.next = pace.next.max(now.saturating_sub(takes)) + takes;
+            }
+        }
+        (posted.requests, posted.bytes, self.offset) =
+            (posted.requests + 1, posted.bytes + bytes, self.offset + bytes);
+        let ends_message = self.offset == transfer.size;
+        if ends_message {
+            (posted.messages, self.message, self.offset) =
+                (posted.messages + 1, self.message + 1, 0);
+        }
+        let ends_flow = self.message == transfer.messages;
+        if ends_flow {
+            (posted.flows, self.message) = (posted.flows + 1, 0);
+        }
+        let signalled = ends_flow
+            || posted.requests - self.last_signalled.requests >= self.stride.requests
+            || ends_message
+                && posted.messages - self.last_signalled.messages >= self.stride.messages
+            || posted.bytes - self.last_signalled.bytes >= self.stride.bytes;
+        if signalled {
+            self.signalled.push_back(*posted);
+            self.last_signalled = *posted;
+        }
+        let awaited = ends_flow && transfer.immediate;
+        let immediate = (self.verb != Verb::Read && (awaited || self.verify)).then(|| {
+            self.sequence = (self.sequence + 1) % AWAITED;
+            self.sequence | if awaited { AWAITED } else { 0 }
+        });
+        Ok(Request { verb: self.verb, bytes: bytes as u32, immediate, signalled })
+    }
+
+    /// Takes in a completion, and says whether that ended a flow.
+    pub fn complete(&mut self, now: Time) -> bool {
+        let before = self.acknowledged.flows;
+        self.acknowledged = self.signalled.pop_front().unwrap_or(self.acknowledged);
+        self.flows[before..self.acknowledged.flows]
+            .iter_mut()
+            .for_each(|Flow(_, times)| times[1] = now);
+        self.acknowledged.flows > before
+    }
+
+    pub fn ended(&self) -> &[Flow] {
+        &self.flows[..self.acknowledged.flows]
+    }
+}

@@ -1,0 +1,113 @@
+//! Child processes that are sure to end, with whatever they started.
+
+use std::io::{self, Read, Seek};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use super::Stop;
+use crate::lab::Lab;
+use crate::scenario::{Error, limits};
+
+pub(super) const TICK: Duration = Duration::from_millis(5);
+
+/// In a process group of its own, so that Ctrl-C reaches only the coordinator, which cleans up.
+pub(super) struct Process(pub Child);
+
+impl Process {
+    pub fn spawn(
+        words: &[String],
+        set_up: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> io::Result<Self> {
+        let mut command = Command::new(&words[0]);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        set_up(command.args(&words[1..])).spawn().map(Self)
+    }
+
+    /// `None` if it is still running when `gives_up` says so.
+    pub fn wait(&mut self, gives_up: impl Fn() -> bool) -> Option<ExitStatus> {
+        loop {
+            match self.0.try_wait() {
+                Ok(None) if !gives_up() => std::thread::sleep(TICK),
+                status => return status.ok().flatten(),
+            }
+        }
+    }
+
+    pub fn wait_until(&mut self, deadline: Instant) -> Option<ExitStatus> {
+        self.wait(|| Instant::now() >= deadline)
+    }
+
+    /// Asks, which lets srun cancel its step, or else insists.
+    pub fn signal(&mut self, insists: bool) {
+        if self.wait(|| true).is_some() {
+            return;
+        }
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, Signal, kill_process_group};
+            let _ = kill_process_group(
+                Pid::from_child(&self.0),
+                if insists { Signal::KILL } else { Signal::TERM },
+            );
+        }
+        if insists {
+            let _ = self.0.kill();
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(true);
+        // One that is stuck in a driver outlives even that.
+        self.wait_until(Instant::now() + Duration::from_secs(1));
+    }
+}
+
+/// As it could be typed into a shell.
+pub(crate) fn quoted(words: &[String]) -> String {
+    let words = words.iter().map(|word| word.replace('\0', ""));
+    shlex::try_join(Vec::from_iter(words).iter().map(String::as_str))
+        .expect("only a NUL is refused")
+}
+
+/// Runs one of the user's own commands on this machine, with no shell, and gives what it printed.
+pub(crate) fn run_command(
+    lab: &Lab,
+    name: &str,
+    words: &[String],
+    variables: &[(&str, &str)],
+    is_interrupted: impl Fn() -> bool,
+) -> Result<String, Stop> {
+    let failed = |what: String, remedy| {
+        Stop::Broken(Error::new(
+            "",
+            format!("the lab's `{name}` command, {}, {what}", quoted(words)),
+            remedy,
+        ))
+    };
+    let run = || {
+        let mut output = tempfile::tempfile()?;
+        let writer = output.try_clone()?;
+        let mut process = Process::spawn(words, |command| {
+            command.envs(variables.iter().copied()).stdin(Stdio::null()).stdout(writer)
+        })?;
+        let (began, mut bytes) = (Instant::now(), Vec::new());
+        let status = process.wait(|| is_interrupted() || began.elapsed() > lab.command_timeout);
+        output.rewind()?;
+        output.take(limits::FILE_BYTES).read_to_end(&mut bytes)?;
+        io::Result::Ok((status, String::from_utf8_lossy(&bytes).into_owned()))
+    };
+    match run().map_err(|cause| {
+        failed(format!("cannot be run: {cause}"), "check its path, from the working directory")
+    })? {
+        (Some(status), text) if status.success() => Ok(text),
+        (Some(status), _) => Err(failed(format!("failed with {status}"), "try it by hand")),
+        (None, _) if is_interrupted() => Err(Stop::Interrupted),
+        (None, _) => Err(failed(
+            format!("was killed after {} s", lab.command_timeout.as_secs()),
+            "mend it, or raise `command_timeout`",
+        )),
+    }
+}

@@ -1,0 +1,285 @@
+//! The lab file: which machine and devices stand for each host, and how agents are started.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::layout::Layout;
+use super::protocol::PortChoice;
+use crate::scenario::values::{Int, RunTime, keywords};
+use crate::scenario::{Error, Selector, Source, check_version, decode, section};
+use crate::units::{Bytes, Time};
+
+keywords! {
+    /// How an agent gets to its machine.
+    Launcher { Local = "local", Ssh = "ssh", Srun = "srun" }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: Option<Value>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    launcher: Option<Launcher>,
+    launcher_options: Option<Value>,
+    program: Option<String>,
+    library: Option<String>,
+    hosts: IndexMap<String, Value>,
+    congestion_control: Option<String>,
+    buffer: Option<Bytes>,
+    nap: Option<RunTime>,
+    patience: Option<RunTime>,
+    command_timeout: Option<RunTime>,
+    apply: Option<Value>,
+    restore: Option<Value>,
+    collect: Option<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    machine: Option<Selector>,
+    #[serde(alias = "devices")]
+    device: Selector,
+    gid_index: Option<Int<0, 255>>,
+    address: Option<String>,
+    prefix: Option<Value>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Station {
+    pub machine: String,
+    pub ports: Vec<PortChoice>,
+    /// What the agent is run under, such as `numactl`.
+    pub prefix: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lab {
+    source: Source,
+    pub(super) launcher: Launcher,
+    pub(super) launcher_options: Vec<String>,
+    pub(super) program: String,
+    pub(super) library: String,
+    /// By the host's name in lower case.
+    stations: BTreeMap<String, Station>,
+    pub(super) congestion_control: Option<String>,
+    pub buffer: u32,
+    pub(super) nap: Option<Time>,
+    pub(super) patience: Duration,
+    pub(super) command_timeout: Duration,
+    /// The user's own commands. Each is empty if it is not given.
+    pub apply: Vec<String>,
+    pub restore: Vec<String>,
+    pub collect: Vec<String>,
+}
+
+impl Lab {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let source = Source::read(path)?;
+        let value = source.value()?;
+        let (name, text) = (source.name.clone(), source.text.clone());
+        Self::new(Source { name, text }, &value).map_err(|error| {
+            let key = error.key().to_owned();
+            source.locate(error, &key)
+        })
+    }
+
+    fn new(source: Source, value: &Value) -> Result<Self, Error> {
+        check_version(value)?;
+        let (file, mut stations): (File, _) = (section(value)?, BTreeMap::new());
+        let is_remote = file
+            .hosts
+            .values()
+            .any(|entry| entry.get("machine").is_some_and(|name| name != "localhost"));
+        let launcher =
+            file.launcher.unwrap_or(if is_remote { Launcher::Ssh } else { Launcher::Local });
+        for (hosts, entry) in &file.hosts {
+            add(&mut stations, hosts, entry, launcher)
+                .map_err(|error| error.under(format!("hosts.{hosts}")))?;
+        }
+        let buffer = file.buffer.map_or(256 << 10, Bytes::get);
+        if !(4096..=1 << 30).contains(&buffer) {
+            return Err(Error::new("buffer", "is out of range", "give from 4KiB to 1GiB"));
+        }
+        let seconds = |key, given: Option<RunTime>, usual| match given
+            .map_or(usual, |time| time.0.as_us() / 1e6)
+        {
+            ..1.0 => Err(Error::new(key, "is too short", "give at least 1s")),
+            seconds => Ok(Duration::from_secs_f64(seconds)),
+        };
+        let own =
+            || std::env::current_exe().map_or("rocelab".into(), |path| path.display().to_string());
+        let lab = Self {
+            source,
+            launcher,
+            launcher_options: words("launcher_options", &file.launcher_options)?,
+            program: file.program.unwrap_or_else(own),
+            library: file.library.unwrap_or("libibverbs.so.1".into()),
+            stations,
+            congestion_control: file.congestion_control.map(|mode| mode.to_lowercase()),
+            buffer: buffer as u32,
+            nap: file.nap.map(|time| time.0),
+            patience: seconds("patience", file.patience, 15.0)?,
+            command_timeout: seconds("command_timeout", file.command_timeout, 300.0)?,
+            apply: words("apply", &file.apply)?,
+            restore: words("restore", &file.restore)?,
+            collect: words("collect", &file.collect)?,
+        };
+        if lab.apply.is_empty() != lab.restore.is_empty() {
+            let key = if lab.apply.is_empty() { "restore" } else { "apply" };
+            return Err(Error::new(
+                key,
+                "`apply` and `restore` come as a pair",
+                "give both, so that the lab is left as it was found",
+            ));
+        }
+        Ok(lab)
+    }
+
+    /// For each of the layout's hosts, with as many devices as it uses.
+    pub(super) fn stations(&self, layout: &Layout) -> Result<Vec<Station>, Error> {
+        let station = |&host: &u32| {
+            let (name, needed) = (layout.fabric.topology.name(host), layout.nics_of(host));
+            let refuse = |cause, remedy| {
+                Err(self.source.locate(Error::new("hosts", cause, remedy), "hosts"))
+            };
+            match self.stations.get(&name.to_lowercase()) {
+                None => refuse(
+                    format!("nothing stands for {name}"),
+                    format!("add \"{name}\": {{ \"machine\": ..., \"device\": ... }}"),
+                ),
+                Some(station) if station.ports.len() < needed => refuse(
+                    format!("{name} uses {needed} NICs, and has {} here", station.ports.len()),
+                    "list a `device` for each, in the order of its rails".into(),
+                ),
+                Some(station) => {
+                    Ok(Station { ports: station.ports[..needed].into(), ..station.clone() })
+                }
+            }
+        };
+        layout.hosts.iter().map(station).collect()
+    }
+}
+
+/// Machines pair up with the hosts, unless there is one. Hosts that have a machine each have all
+/// the devices, and those that share one have them dealt out.
+fn add(
+    stations: &mut BTreeMap<String, Station>,
+    hosts: &str,
+    entry: &Value,
+    launcher: Launcher,
+) -> Result<(), Error> {
+    let names = |key, selector: &Selector| {
+        selector.names().map_err(|cause| Error::from_message(key, cause))
+    };
+    let (hosts, entry) = (names("", &decode(&hosts.into())?)?, section::<Entry>(entry)?);
+    let (devices, prefix) = (names("device", &entry.device)?, words("prefix", &entry.prefix)?);
+    let machines = match &entry.machine {
+        Some(machines) => names("machine", machines)?,
+        None if launcher == Launcher::Local => vec!["localhost".into()],
+        None => {
+            return Err(Error::new("", format!("{launcher} needs a `machine`"), "add its name"));
+        }
+    };
+    let is_name = |name: &String| {
+        !name.starts_with('-')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-@:%".contains(c))
+    };
+    if let Some(name) = machines.iter().find(|name| !is_name(name)) {
+        return Err(Error::new(
+            "machine",
+            format!("`{name}` is not a machine's name"),
+            "use letters, digits and . _ - @ :",
+        ));
+    }
+    if ![1, hosts.len()].contains(&machines.len()) {
+        return Err(Error::new(
+            "machine",
+            format!("names {} machines for {} hosts", machines.len(), hosts.len()),
+            "name one, or one for each",
+        ));
+    }
+    let shares = if machines.len() == 1 && devices.len() > 1 { hosts.len() } else { 1 };
+    if devices.len() % shares != 0 {
+        return Err(Error::new(
+            "device",
+            format!("{} devices cannot be dealt out to {shares} hosts", devices.len()),
+            "name as many for each",
+        ));
+    }
+    if entry.address.as_ref().is_some_and(|text| {
+        text.parse::<ipnet::IpNet>().is_err() && text.parse::<IpAddr>().is_err()
+    }) {
+        return Err(Error::new(
+            "address",
+            "is not an address or a subnet",
+            "write it like 10.1.0.7 or 10.1.0.0/16",
+        ));
+    }
+    let choice = |name: &String| {
+        let (device, port) = name.split_once([':', '/']).unwrap_or((name, "1"));
+        let port = port.parse().map_err(|_| {
+            Error::new(
+                "device",
+                format!("`{name}` has no port number"),
+                "write it like mlx5_0 or mlx5_0:1",
+            )
+        })?;
+        Ok(PortChoice {
+            device: device.into(),
+            port,
+            gid_index: entry.gid_index.map(|index| index.0 as u8),
+            address: entry.address.clone(),
+        })
+    };
+    if hosts.len() * (devices.len() / shares) > 1 << 20 {
+        return Err(Error::new(
+            "device",
+            "that is over the limit of a million devices",
+            "list only the lab's own",
+        ));
+    }
+    for (host, (machine, devices)) in hosts
+        .iter()
+        .zip(machines.iter().cycle().zip(devices.chunks(devices.len() / shares).cycle()))
+    {
+        let ports = devices.iter().map(choice).collect::<Result<_, Error>>()?;
+        if stations
+            .insert(
+                host.to_lowercase(),
+                Station { machine: machine.clone(), ports, prefix: prefix.clone() },
+            )
+            .is_some()
+        {
+            return Err(Error::new("", format!("{host} is given twice"), "keep one"));
+        }
+    }
+    Ok(())
+}
+
+/// A list of arguments, or a text that is split as a shell would. Nothing is expanded.
+fn words(key: &str, given: &Option<Value>) -> Result<Vec<String>, Error> {
+    let word = |item: &Value| {
+        item.as_str().map(String::from).or(item.as_number().map(ToString::to_string))
+    };
+    let words = match given {
+        None => Some(Vec::new()),
+        Some(Value::Array(items)) => items.iter().map(word).collect(),
+        Some(other) => other.as_str().and_then(shlex::split),
+    };
+    words.ok_or_else(|| {
+        Error::new(
+            key,
+            "is not a command's words",
+            "write them like [\"./apply.sh\", \"leaf1\"], or close the quotes",
+        )
+    })
+}

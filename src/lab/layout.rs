@@ -1,0 +1,249 @@
+//! The queue pairs that a program needs on real NICs, and what will pass over each.
+//!
+//! The coordinator and every agent work this out alike from the scenario, so only addresses have
+//! to be exchanged.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::verbs::Path;
+use crate::fabric::port::Marking;
+use crate::fabric::{Fabric, wire};
+use crate::scenario::workload::streams::Verb;
+use crate::scenario::{Document, Error};
+use crate::topology::{NodeId, PortId};
+use crate::traffic::{Connection, Cue, Program, Step, Transfer};
+use crate::units::Time;
+
+const MOST_HOSTS: usize = 1024;
+/// An agent keeps a record of each.
+const MOST_RECORDS: u64 = 1 << 22;
+/// Paced traffic is posted in pieces that take about this long.
+const PACING_STEP: Time = Time::from_us(10);
+/// Exchanges with each agent, of which the quickest relates its clock to the leader's.
+pub(super) const PINGS: u64 = 8;
+
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub fabric: Arc<Fabric>,
+    pub program: Arc<Program>,
+    pub stop: Time,
+    /// Those that have work. The first is the leader, whose clock the results go by.
+    pub hosts: Vec<NodeId>,
+    /// One for each connection of the program, in its order, and then those for signals.
+    pub(super) lines: Vec<Line>,
+    /// By host and trigger, how often it will be signalled there.
+    pub(super) signals: BTreeMap<(NodeId, u32), u64>,
+    pub(super) spans: BTreeMap<NodeId, usize>,
+    /// Whether every work request carries its number, for its receiver to check.
+    pub(super) verify: bool,
+}
+
+/// Two queue pairs that are connected to each other. Data goes from the first end to the second.
+#[derive(Debug, Clone)]
+pub(super) struct Line {
+    pub ends: [(NodeId, PortId); 2],
+    pub path: Path,
+    /// The most bytes of one work request. A longer message is posted as several.
+    pub piece: u32,
+    /// The most that one of them does carry, and all that they carry.
+    pub largest: u32,
+    pub bytes: u64,
+    /// The work requests that each end posts, and the receives that it needs.
+    pub sends: [u64; 2],
+    pub receives: [u64; 2],
+}
+
+impl Layout {
+    /// `buffer` bounds a work request.
+    pub fn new(document: &Document, buffer: u32, verify: bool) -> Result<Self, Error> {
+        if !document.faults.is_empty() {
+            let remedy =
+                "pass --set faults=[], and make the fault by hand or with the lab's `apply`";
+            return Err(Error::new("faults", "a replay cannot cause faults", remedy));
+        }
+        let fabric = Arc::new(Fabric::resolve(document)?);
+        let program = Arc::new(Program::compile(document, &fabric)?);
+        let ends = program.connections.iter().flat_map(|each| [each.from.host, each.to.host]);
+        let hosts = BTreeSet::from_iter(ends.chain(program.lanes.iter().map(|lane| lane.host)));
+        if hosts.len() > MOST_HOSTS {
+            let cause = format!("{} hosts are over a replay's limit of {MOST_HOSTS}", hosts.len());
+            return Err(Error::new("workloads", cause, "use fewer"));
+        }
+        let lines =
+            program.connections.iter().map(|each| data_line(&fabric, &program, each, buffer));
+        let mut layout = Self {
+            lines: lines.collect::<Result<_, _>>()?,
+            stop: document.stop.map_or(Time::NEVER, |stop| stop.0),
+            hosts: hosts.into_iter().collect(),
+            signals: BTreeMap::new(),
+            spans: BTreeMap::new(),
+            fabric,
+            program,
+            verify,
+        };
+        layout.count_steps().map(|()| layout)
+    }
+
+    fn count_steps(&mut self) -> Result<(), Error> {
+        let (program, mut records) = (Arc::clone(&self.program), 0);
+        // By sender and receiver. Clocks are compared over the same lines as signals take.
+        let mut between = BTreeMap::new();
+        for &host in &self.hosts[1..] {
+            between
+                .extend([((self.hosts[0], host), 2 * PINGS), ((host, self.hosts[0]), 2 * PINGS)]);
+        }
+        for (host, step) in
+            program.lanes.iter().flat_map(|lane| lane.script.steps().map(|step| (lane.host, step)))
+        {
+            let mut signalled = None;
+            match step {
+                Step::Send(id, transfer) => {
+                    let connection = program.connection(id);
+                    self.lines[id as usize].carry(connection, transfer, self.verify);
+                    signalled = connection.terms.signals;
+                }
+                Step::Signal(Cue::Trigger(trigger)) => signalled = Some(trigger),
+                Step::Mark(Some(_)) => *self.spans.entry(host).or_default() += 1,
+                Step::SendLocal(..) => {}
+                _ => continue,
+            }
+            records += 1;
+            for (_, to, trigger) in
+                signalled.into_iter().flat_map(|trigger| program.signals(trigger, Time::ZERO))
+            {
+                *self.signals.entry((to, trigger)).or_default() += 1;
+                *between.entry((host, to)).or_default() += 1;
+                records += 1;
+            }
+            if records > MOST_RECORDS {
+                let cause = format!(
+                    "the traffic is over a replay's limit of {MOST_RECORDS} flows, steps and signals"
+                );
+                return Err(Error::new(
+                    "workloads",
+                    cause,
+                    "run fewer iterations or bursts, and more repeats",
+                ));
+            }
+        }
+        let pairs = between.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
+        // Signals ride with the first workload, whose class is sure to be set up.
+        let marking =
+            program.connections.first().map_or(Marking::default(), |each| each.terms.marking);
+        for (a, b) in BTreeSet::from_iter(pairs) {
+            let [out, back] = [(a, b), (b, a)].map(|way| between.get(&way).copied().unwrap_or(0));
+            let path = path(&self.fabric, (a, 0), marking, None);
+            self.lines.push(Line {
+                sends: [out, back],
+                receives: [back, out],
+                ..Line::new([(a, 0), (b, 0)], path, 0)
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn connection(&self, line: usize) -> Option<&Connection> {
+        self.program.connections.get(line)
+    }
+
+    /// The ends that a host has, each as a line and a side of it.
+    pub(super) fn ends_of(&self, host: NodeId) -> impl Iterator<Item = (usize, usize)> {
+        let ends = (0..self.lines.len()).flat_map(|line| [(line, 0), (line, 1)]);
+        ends.filter(move |&(line, side)| self.lines[line].ends[side].0 == host)
+    }
+
+    /// The NICs of a host up to the last that it uses.
+    pub fn nics_of(&self, host: NodeId) -> usize {
+        let nics =
+            self.ends_of(host).map(|(line, side)| usize::from(self.lines[line].ends[side].1));
+        nics.max().map_or(0, |last| last + 1)
+    }
+
+    /// How long a queue pair can be silent before it gives up.
+    pub(super) fn longest_silence(&self) -> std::time::Duration {
+        let of_line = |line: &Line| (4096 << line.path.timeout) * u64::from(line.path.retries + 1);
+        std::time::Duration::from_nanos(self.lines.iter().map(of_line).max().unwrap_or(0))
+    }
+
+    pub(super) fn digest(&self) -> u32 {
+        self.program.fingerprint(&self.fabric)
+    }
+
+    pub(super) fn describe(&self, line: usize) -> String {
+        let [from, to] = self.lines[line].ends.map(|(host, _)| self.fabric.topology.name(host));
+        match self.connection(line) {
+            Some(_) => format!("queue pair {line}, from {from} to {to},"),
+            None => format!("the queue pair for signals between {from} and {to}"),
+        }
+    }
+}
+
+impl Line {
+    fn new(ends: [(NodeId, PortId); 2], path: Path, piece: u32) -> Self {
+        Self { ends, path, piece, largest: 0, bytes: 0, sends: [0; 2], receives: [0; 2] }
+    }
+
+    fn carry(&mut self, connection: &Connection, transfer: Transfer, verify: bool) {
+        let requests = transfer.size.div_ceil(self.piece.into()).max(1) * transfer.messages;
+        self.largest = self.largest.max(transfer.size.min(self.piece.into()) as u32);
+        self.bytes += transfer.bytes();
+        self.sends[usize::from(connection.is_read())] += requests;
+        self.receives[1] += match connection.terms.operation.verb() {
+            Verb::Read => 0,
+            Verb::Write if !verify => transfer.immediate.into(),
+            _ => requests,
+        };
+    }
+}
+
+fn data_line(
+    fabric: &Fabric,
+    program: &Program,
+    connection: &Connection,
+    buffer: u32,
+) -> Result<Line, Error> {
+    let (ends, terms, mtu) = (
+        [connection.from, connection.to].map(|end| (end.host, end.nic)),
+        &*connection.terms,
+        connection.path_mtu,
+    );
+    if wire::path_mtu(mtu + 128) != mtu {
+        let cause = format!(
+            "`{}` would have a path MTU of {mtu}, which no NIC has",
+            program.workloads[usize::from(terms.workload)].name
+        );
+        return Err(Error::new("nic.path_mtu", cause, "use 256, 512, 1024, 2048 or 4096"));
+    }
+    let paces = terms.rate.into_iter().chain(terms.tenant.map(|(_, rate)| rate));
+    let limits =
+        paces.map(|rate| rate.bytes_in(PACING_STEP)).chain(terms.window.map(|window| window / 4));
+    let piece = (limits.fold(buffer.into(), u64::min) as u32 / mtu).max(1) * mtu;
+    // The source port is the low 14 bits of the label XOR its high ones. A label of 0 would leave it to the NIC.
+    let flow_label = 1 << 14 | u32::from(connection.source_port() & 0x3fff) ^ 1;
+    Ok(Line::new(
+        ends,
+        Path { mtu, flow_label, ..path(fabric, ends[0], terms.marking, terms.timeout) },
+        piece,
+    ))
+}
+
+fn path(
+    fabric: &Fabric,
+    (host, nic): (NodeId, PortId),
+    marking: Marking,
+    timeout: Option<Time>,
+) -> Path {
+    const ECT: u8 = 0b10;
+    let rules = fabric.nic(host, nic);
+    let exponent = |timeout: Time| (timeout.as_us() / 4.096).log2().round().clamp(1.0, 31.0) as u8;
+    Path {
+        mtu: 256,
+        traffic_class: marking.dscp << 2 | if rules.ecn_capable { ECT } else { 0 },
+        service_level: marking.pcp,
+        flow_label: 0,
+        timeout: timeout.unwrap_or(rules.timeout).finite().map_or(0, exponent),
+        // Soft-RoCE takes 7 to mean for ever.
+        retries: rules.retries.min(6),
+    }
+}

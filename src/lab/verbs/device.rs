@@ -1,0 +1,81 @@
+//! An open device, and what it says of itself.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::{Fault, Library, abi, done, made, text};
+
+pub(in crate::lab) struct Device {
+    pub(super) library: Rc<Library>,
+    pub(super) context: *mut abi::Context,
+    /// Its folder in sysfs.
+    pub folder: PathBuf,
+}
+
+/// Of a device and one of its ports.
+#[derive(Debug, Clone)]
+pub(in crate::lab) struct Facts {
+    pub firmware: String,
+    pub is_active: bool,
+    pub is_ethernet: bool,
+    /// The largest path MTU that the port's Ethernet MTU allows.
+    pub path_mtu: u32,
+    pub gids: u32,
+    pub most_queue_pairs: u32,
+    pub most_completions: u32,
+    pub most_reads: u8,
+}
+
+impl Device {
+    /// The inner error has the names that there are, if this is not one of them.
+    pub fn open(library: &Rc<Library>, name: &str) -> Result<Result<Rc<Self>, Vec<String>>, Fault> {
+        // SAFETY: the list has `count` devices until it is freed, and an open one outlives it.
+        unsafe {
+            let mut count = 0;
+            let list = (library.ibv_get_device_list)(&mut count);
+            if list.is_null() {
+                // So it is on a kernel without RDMA.
+                return Ok(Err(Vec::new()));
+            }
+            let devices = std::slice::from_raw_parts(list, count as usize);
+            let names = Vec::from_iter(devices.iter().map(|&device| text(&(*device).name)));
+            let opened = names.iter().position(|each| each == name).map(|index| {
+                let folder = text(&(*devices[index]).ibdev_path).into();
+                let context = made("ibv_open_device", (library.ibv_open_device)(devices[index]))?;
+                Ok(Rc::new(Self { library: Rc::clone(library), context, folder }))
+            });
+            (library.ibv_free_device_list)(list);
+            Ok(opened.transpose()?.ok_or(names))
+        }
+    }
+
+    pub fn facts(&self, port: u8) -> Result<Facts, Fault> {
+        // SAFETY: both structs are plain numbers, and are at least as large as the library's.
+        let (device, port) = unsafe {
+            let mut found: (abi::DeviceAttr, abi::PortAttr) = std::mem::zeroed();
+            done("ibv_query_device", (self.library.ibv_query_device)(self.context, &mut found.0))?;
+            done(
+                "ibv_query_port",
+                (self.library.ibv_query_port)(self.context, port, &mut found.1),
+            )?;
+            found
+        };
+        Ok(Facts {
+            firmware: text(&device.fw_ver),
+            is_active: port.state == abi::PORT_ACTIVE,
+            is_ethernet: port.link_layer == abi::LINK_LAYER_ETHERNET,
+            path_mtu: 256 << (port.active_mtu - abi::MTU_256).clamp(0, 4),
+            gids: port.gid_tbl_len as u32,
+            most_queue_pairs: device.max_qp as u32,
+            most_completions: device.max_cqe as u32,
+            most_reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 255) as u8,
+        })
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: all that was made from it held it, and so has gone.
+        unsafe { (self.library.ibv_close_device)(self.context) };
+    }
+}

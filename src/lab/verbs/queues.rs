@@ -1,0 +1,375 @@
+//! One port's registered buffer, completion queue and reliable-connection queue pairs.
+
+use std::ffi::{c_int, c_void};
+use std::net::Ipv6Addr;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Device, Fault, abi, done, made};
+use crate::scenario::workload::streams::Verb;
+
+/// The most work requests in one post, and completions in one poll.
+pub(in crate::lab) const BATCH: usize = 32;
+const PAGE: usize = 4096;
+
+/// A part of the buffer.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab) struct Region {
+    pub offset: usize,
+    pub bytes: u32,
+}
+
+/// What a peer must know of a queue pair.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(in crate::lab) struct Endpoint {
+    pub gid: Ipv6Addr,
+    number: u32,
+    address: u64,
+    key: u32,
+    /// The READs that it can have open.
+    reads: u8,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab) struct Path {
+    pub mtu: u32,
+    pub traffic_class: u8,
+    /// This becomes the PCP, on a VLAN.
+    pub service_level: u8,
+    pub flow_label: u32,
+    /// 4.096 us times two to this power; 0 is for ever.
+    pub timeout: u8,
+    pub retries: u8,
+}
+
+/// A work request, between the regions of the two ends.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab) struct Request {
+    pub verb: Verb,
+    pub bytes: u32,
+    pub immediate: Option<u32>,
+    pub signalled: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab) struct Completion {
+    /// What its queue pair was given at its making.
+    pub tag: u32,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab) enum Outcome {
+    Sent,
+    Received {
+        bytes: u32,
+        immediate: Option<u32>,
+    },
+    OutOfRetries,
+    /// With its `ibv_wc_status`.
+    Failed(i32),
+}
+
+struct QueuePair {
+    qp: *mut abi::Qp,
+    tag: u32,
+    own: abi::Sge,
+    /// The peer's address and key.
+    remote: (u64, u32),
+}
+
+pub(in crate::lab) struct Queues {
+    device: Rc<Device>,
+    port: u8,
+    gid: (u8, Ipv6Addr),
+    reads: u8,
+    /// The NIC writes to it, so it is never borrowed. `start` is its first whole page.
+    allocation: *mut [u8],
+    start: *mut u8,
+    bytes: usize,
+    pd: *mut c_void,
+    mr: *mut abi::Mr,
+    cq: *mut c_void,
+    pairs: Vec<QueuePair>,
+    scratch: Box<Scratch>,
+}
+
+struct Scratch {
+    sends: [abi::SendWr; BATCH],
+    pieces: [abi::Sge; BATCH],
+    receives: [abi::RecvWr; BATCH],
+    completions: [abi::Wc; BATCH],
+}
+
+impl Queues {
+    /// The buffer starts as `contents`.
+    pub fn new(
+        device: &Rc<Device>,
+        port: u8,
+        gid: (u8, Ipv6Addr),
+        reads: u8,
+        contents: &[u8],
+        completions: u32,
+    ) -> Result<Self, Fault> {
+        let (library, bytes) = (&*device.library, contents.len());
+        let allocation = Box::into_raw(vec![0u8; bytes + PAGE].into_boxed_slice());
+        // SAFETY: the allocation has room for `bytes` after its first page boundary, the scratch
+        // space is numbers and pointers, and `Drop` skips whatever is still null.
+        unsafe {
+            let start = allocation.cast::<u8>().add(allocation.cast::<u8>().align_offset(PAGE));
+            start.copy_from_nonoverlapping(contents.as_ptr(), bytes);
+            let mut queues = Self {
+                device: Rc::clone(device),
+                port,
+                gid,
+                reads,
+                allocation,
+                start,
+                bytes,
+                pd: null_mut(),
+                mr: null_mut(),
+                cq: null_mut(),
+                pairs: Vec::new(),
+                scratch: Box::new(std::mem::zeroed()),
+            };
+            queues.pd = made("ibv_alloc_pd", (library.ibv_alloc_pd)(device.context))?;
+            let access =
+                abi::ACCESS_LOCAL_WRITE | abi::ACCESS_REMOTE_WRITE | abi::ACCESS_REMOTE_READ;
+            // Some hosts need relaxed ordering to reach the line rate, and perftest and NCCL use it.
+            let mr = match library.ibv_reg_mr_iova2 {
+                Some(register) => register(
+                    queues.pd,
+                    start.cast(),
+                    bytes,
+                    start as u64,
+                    access | abi::ACCESS_RELAXED_ORDERING,
+                ),
+                None => (library.ibv_reg_mr)(queues.pd, start.cast(), bytes, access),
+            };
+            queues.mr = made("ibv_reg_mr", mr)?;
+            let cq = (library.ibv_create_cq)(
+                device.context,
+                completions as c_int,
+                null_mut(),
+                null_mut(),
+                0,
+            );
+            queues.cq = made("ibv_create_cq", cq)?;
+            Ok(queues)
+        }
+    }
+
+    /// Adds a queue pair with room for so many sends and receives. They are numbered from 0.
+    pub fn add(
+        &mut self,
+        tag: u32,
+        region: Region,
+        [sends, receives]: [u32; 2],
+    ) -> Result<(usize, Endpoint), Fault> {
+        assert!(region.offset + region.bytes as usize <= self.bytes);
+        let address = self.start as u64 + region.offset as u64;
+        // SAFETY: the attributes are numbers and pointers to what `self` owns.
+        unsafe {
+            let mut wanted = abi::QpInitAttr {
+                send_cq: self.cq,
+                recv_cq: self.cq,
+                qp_type: abi::QPT_RC,
+                ..std::mem::zeroed()
+            };
+            wanted.cap = abi::QpCap {
+                max_send_wr: sends.max(1),
+                max_recv_wr: receives.max(1),
+                max_send_sge: 1,
+                max_recv_sge: 1,
+                ..wanted.cap
+            };
+            let qp =
+                made("ibv_create_qp", (self.device.library.ibv_create_qp)(self.pd, &mut wanted))?;
+            let own = abi::Sge { addr: address, length: region.bytes, lkey: (*self.mr).lkey };
+            self.pairs.push(QueuePair { qp, tag, own, remote: (0, 0) });
+            let qp_access_flags = abi::ACCESS_REMOTE_WRITE | abi::ACCESS_REMOTE_READ;
+            let attributes = abi::QpAttr {
+                qp_state: abi::QPS_INIT,
+                port_num: self.port,
+                qp_access_flags,
+                ..std::mem::zeroed()
+            };
+            self.modify(
+                self.pairs.len() - 1,
+                attributes,
+                abi::QP_PKEY_INDEX | abi::QP_PORT | abi::QP_ACCESS_FLAGS,
+            )?;
+            let endpoint = Endpoint {
+                gid: self.gid.1,
+                number: (*qp).qp_num,
+                address,
+                key: (*self.mr).rkey,
+                reads: self.reads,
+            };
+            Ok((self.pairs.len() - 1, endpoint))
+        }
+    }
+
+    pub fn connect(&mut self, pair: usize, peer: Endpoint, path: Path) -> Result<(), Fault> {
+        // SAFETY: the attributes are plain numbers.
+        let mut to: abi::QpAttr = unsafe { std::mem::zeroed() };
+        let (gid, reads) = (peer.gid.octets(), self.reads.min(peer.reads));
+        to.ah_attr.grh = abi::GlobalRoute {
+            dgid: [0, 1].map(|half| u64::from_ne_bytes(gid.as_chunks().0[half])),
+            flow_label: path.flow_label,
+            sgid_index: self.gid.0,
+            hop_limit: 64,
+            traffic_class: path.traffic_class,
+        };
+        (to.ah_attr.sl, to.ah_attr.is_global, to.ah_attr.port_num) =
+            (path.service_level, 1, self.port);
+        (to.path_mtu, to.dest_qp_num) =
+            (abi::MTU_256 + (path.mtu / 256).ilog2() as c_int, peer.number);
+        (to.max_rd_atomic, to.max_dest_rd_atomic, to.timeout, to.retry_cnt) =
+            (reads, reads, path.timeout, path.retries);
+        // A receiver that is behind with its receives is asked again after 10 us, for ever.
+        (to.min_rnr_timer, to.rnr_retry, to.rq_psn, to.sq_psn) = (1, 7, 0, 0);
+        let receiving = abi::QP_AV
+            | abi::QP_PATH_MTU
+            | abi::QP_DEST_QPN
+            | abi::QP_RQ_PSN
+            | abi::QP_MAX_DEST_RD_ATOMIC
+            | abi::QP_MIN_RNR_TIMER;
+        let sending = abi::QP_TIMEOUT
+            | abi::QP_RETRY_CNT
+            | abi::QP_RNR_RETRY
+            | abi::QP_SQ_PSN
+            | abi::QP_MAX_QP_RD_ATOMIC;
+        // This step resolves the peer's MAC address, which can time out once on a busy machine.
+        let receive = || self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTR, ..to }, receiving);
+        receive().or_else(|_| receive())?;
+        self.pairs[pair].remote = (peer.address, peer.key);
+        self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTS, ..to }, sending)
+    }
+
+    fn modify(&self, pair: usize, mut attributes: abi::QpAttr, mask: c_int) -> Result<(), Fault> {
+        // SAFETY: the queue pair is ours.
+        done("ibv_modify_qp", unsafe {
+            (self.device.library.ibv_modify_qp)(
+                self.pairs[pair].qp,
+                &mut attributes,
+                mask | abi::QP_STATE,
+            )
+        })
+    }
+
+    /// From 1 to [`BATCH`] requests, with one ring of the doorbell.
+    pub fn post(&mut self, pair: usize, requests: &[Request]) -> Result<(), Fault> {
+        assert!((1..=BATCH).contains(&requests.len()));
+        let pair = &self.pairs[pair];
+        let (sends, pieces) = (self.scratch.sends.as_mut_ptr(), self.scratch.pieces.as_mut_ptr());
+        // SAFETY: the indices are within the scratch arrays, each piece is within the registered
+        // buffer, and the library copies the list before it returns.
+        unsafe {
+            for (index, request) in requests.iter().enumerate() {
+                let send = &mut *sends.add(index);
+                *pieces.add(index) =
+                    abi::Sge { length: request.bytes.min(pair.own.length), ..pair.own };
+                // To mlx5 a piece of no bytes means 2 GiB.
+                (send.sg_list, send.num_sge) = (pieces.add(index), (request.bytes > 0).into());
+                send.next =
+                    if index + 1 < requests.len() { sends.add(index + 1) } else { null_mut() };
+                send.opcode = match (request.verb, request.immediate) {
+                    (Verb::Write, None) => abi::WR_RDMA_WRITE,
+                    (Verb::Write, Some(_)) => abi::WR_RDMA_WRITE_WITH_IMM,
+                    (Verb::Send, None) => abi::WR_SEND,
+                    (Verb::Send, Some(_)) => abi::WR_SEND_WITH_IMM,
+                    (Verb::Read, _) => abi::WR_RDMA_READ,
+                };
+                send.send_flags = if request.signalled { abi::SEND_SIGNALED } else { 0 };
+                (send.wr_id, send.imm_data) =
+                    (pair.tag.into(), request.immediate.unwrap_or(0).to_be());
+                (send.remote_addr, send.rkey) = pair.remote;
+            }
+            done(
+                "ibv_post_send",
+                ((*self.device.context).post_send)(pair.qp, sends, &mut null_mut()),
+            )
+        }
+    }
+
+    /// Posts so many receives, which all lead to the queue pair's one region.
+    pub fn offer(&mut self, pair: usize, mut count: usize) -> Result<(), Fault> {
+        let (pair, receives) = (&mut self.pairs[pair], self.scratch.receives.as_mut_ptr());
+        let (wr_id, num_sge, sg_list) =
+            (pair.tag.into(), (pair.own.length > 0).into(), &raw mut pair.own);
+        while count > 0 {
+            let batch = count.min(BATCH);
+            // SAFETY: as in `post`.
+            unsafe {
+                for index in 0..batch {
+                    let next = if index + 1 < batch { receives.add(index + 1) } else { null_mut() };
+                    *receives.add(index) = abi::RecvWr { wr_id, next, sg_list, num_sge };
+                }
+                done(
+                    "ibv_post_recv",
+                    ((*self.device.context).post_recv)(pair.qp, receives, &mut null_mut()),
+                )?;
+            }
+            count -= batch;
+        }
+        Ok(())
+    }
+
+    /// Adds at most [`BATCH`] completions to `found`.
+    pub fn poll(&mut self, found: &mut Vec<Completion>) -> Result<(), Fault> {
+        let completions = &mut self.scratch.completions;
+        // SAFETY: the array has room for as many as are asked for.
+        let count = unsafe {
+            ((*self.device.context).poll_cq)(self.cq, BATCH as c_int, completions.as_mut_ptr())
+        };
+        done("ibv_poll_cq", count.min(0))?;
+        found.extend(
+            completions[..count as usize].iter().map(|each| Completion {
+                tag: each.wr_id as u32,
+                outcome: match each.status {
+                    0 if each.opcode & abi::WC_RECV == 0 => Outcome::Sent,
+                    0 => Outcome::Received {
+                        bytes: each.byte_len,
+                        immediate: (each.wc_flags & abi::WC_WITH_IMM != 0)
+                            .then(|| u32::from_be(each.imm_data)),
+                    },
+                    abi::WC_RETRY_EXC_ERR => Outcome::OutOfRetries,
+                    status => Outcome::Failed(status),
+                },
+            }),
+        );
+        Ok(())
+    }
+
+    /// What a queue pair's region holds now.
+    pub fn contents(&self, pair: usize) -> impl Iterator<Item = u8> {
+        let abi::Sge { addr, length, .. } = self.pairs[pair].own;
+        let offset = (addr - self.start as u64) as usize;
+        // SAFETY: `add` checked that the region is within the buffer, which the NIC may be writing.
+        (offset..offset + length as usize)
+            .map(|index| unsafe { self.start.add(index).read_volatile() })
+    }
+}
+
+impl Drop for Queues {
+    fn drop(&mut self) {
+        let library = &self.device.library;
+        // SAFETY: each goes before what it was made from. The buffer is freed only once the NIC
+        // can no longer write to it.
+        unsafe {
+            self.pairs.iter().for_each(|pair| _ = (library.ibv_destroy_qp)(pair.qp));
+            if !self.cq.is_null() {
+                (library.ibv_destroy_cq)(self.cq);
+            }
+            if self.mr.is_null() || (library.ibv_dereg_mr)(self.mr) == 0 {
+                drop(Box::from_raw(self.allocation));
+            }
+            if !self.pd.is_null() {
+                (library.ibv_dealloc_pd)(self.pd);
+            }
+        }
+    }
+}

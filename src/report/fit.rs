@@ -1,0 +1,70 @@
+//! What a fit found, and what it could not.
+
+use std::path::Path;
+
+use super::layout::{aligned, new_table, percent, wrapped};
+use crate::analysis::count;
+use crate::experiment::fit::{Errors, Fit};
+
+pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
+    let change = |errors: Errors, which| {
+        format!(
+            "Mean error on the {} {which}: {} before, {} after",
+            count(errors.settings, "setting"),
+            percent(errors.before),
+            percent(errors.after)
+        )
+    };
+    let held_out = match fit.held_out {
+        Some(errors) if errors.after > errors.before => change(errors, "held out") + ", which is WORSE",
+        Some(errors) => change(errors, "held out"),
+        None => "Nothing was held out, so the fit is untested: give three settings or more, or --held-out".into(),
+    };
+    let mut sections = vec![format!("{held_out}\n{}", change(fit.fitted_to, "fitted to"))];
+    let (mut table, mut notes) =
+        (new_table(&["Value", "Before", "After", "Likely range"]), Vec::new());
+    for (each, after) in fit.values.iter().filter_map(|each| Some((each, each.after.as_deref()?))) {
+        table.add_row([
+            each.key,
+            &each.before,
+            after,
+            &each.range.as_ref().map_or("-".into(), |ends| ends.join(" to ")),
+        ]);
+        if !each.confounded_with.is_empty() {
+            notes.push(format!(
+                "The data cannot tell {} from {}.",
+                each.key,
+                each.confounded_with.join(" or ")
+            ));
+        }
+    }
+    sections.push(if table.is_empty() {
+        "No value explains more of the error, so none was changed.".into()
+    } else {
+        aligned(table)
+    });
+    for (status, why) in [
+        ("undetermined", "changing them explains nothing more"),
+        ("no_effect", "these runs do not depend on them"),
+    ] {
+        let keys = Vec::from_iter(
+            fit.values.iter().filter(|each| each.status == status).map(|each| each.key),
+        );
+        notes.extend(
+            (!keys.is_empty())
+                .then(|| format!("Not determined, since {why}: {}.", keys.join(", "))),
+        );
+    }
+    sections.extend(
+        (!notes.is_empty())
+            .then(|| Vec::from_iter(notes.iter().map(|note| wrapped(note))).join("\n")),
+    );
+    sections.extend(fit.findings.iter().map(super::finding));
+    sections.push(out.map_or("With --out DIR it writes a profile.".into(), |out| {
+        format!(
+            "Wrote {}. Name it as a scenario's `nic.profile` and `switch.profile`.",
+            out.join("profile.json").display()
+        )
+    }));
+    sections.join("\n\n") + "\n"
+}

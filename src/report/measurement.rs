@@ -1,0 +1,101 @@
+//! What a replay or an import measured.
+
+use super::layout::{aligned, estimate, more, new_table, plain, quantity, size};
+use super::workloads::workloads;
+use crate::analysis::count;
+use crate::analysis::statistics::Estimate;
+use crate::results::measured::{Measurement, Point, REPLAY, SOFT_ROCE, label};
+use crate::results::{RunResult, Status};
+use crate::units::Time;
+
+const COLUMNS: [(&str, &str); 7] = [
+    ("duration_us", "Duration"),
+    ("tail_us", "Tail"),
+    ("ecn_marks", "Marks"),
+    ("cnps", "CNPs"),
+    ("pause_frames", "Pauses"),
+    ("naks", "NAKs"),
+    ("timeouts", "Timeouts"),
+];
+const FINDINGS: usize = 8;
+
+pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> String {
+    let mut sections = match measured.source.as_str() {
+        REPLAY => replay(result, &measured.points),
+        "counters" => vec![points(&measured.points, &COLUMNS[2..])],
+        _ => vec![sizes(result, &measured.points)],
+    };
+    sections.extend(result.findings.iter().take(FINDINGS).map(super::finding));
+    sections.extend(more(result.findings.len(), FINDINGS, "findings"));
+    sections.join("\n\n") + "\n"
+}
+
+fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
+    let (repeats, first) = (|| all.iter().flat_map(|point| &point.repeats), &all[0]);
+    let [skew, error] = [
+        repeats().filter_map(|each| each.skew_us).fold(0.0, f64::max),
+        repeats().filter_map(|each| each.clock_error_us).fold(0.0, f64::max),
+    ]
+    .map(Time::rounded);
+    let status = match result.status {
+        Status::Complete => "",
+        Status::Incomplete => ", with work UNFINISHED",
+        Status::Interrupted => ", and then CUT SHORT",
+    };
+    let is_soft = first.devices.iter().any(|device| device.congestion_control == SOFT_ROCE);
+    let headline = format!(
+        "Measured {} on {}{status}\nThe hosts began at most {skew} apart, by clocks that agree to {error}",
+        count(repeats().count(), "repeat"),
+        count(first.devices.len(), if is_soft { "Soft-RoCE device" } else { "RoCE device" }),
+    );
+    // A repeat that was kept ran to its end, whatever became of the rest.
+    let status = if result.totals.flows_completed == result.totals.flows {
+        Status::Complete
+    } else {
+        Status::Incomplete
+    };
+    let of_first = if all.len() > 1 { " of the first setting" } else { "" };
+    let typical = format!(
+        "The median repeat{of_first}:\n{}",
+        workloads(&RunResult { status, ..result.clone() })
+    );
+    vec![headline, points(all, &COLUMNS) + "\nMeans of the repeats, with 95% intervals.", typical]
+}
+
+fn points(points: &[Point], columns: &[(&str, &str)]) -> String {
+    let mut table = new_table(&Vec::from_iter(
+        ["Setting"].into_iter().chain(columns.iter().map(|column| column.1)),
+    ));
+    for point in points {
+        let cell = |(key, _): &(&str, &str)| {
+            let values =
+                point.repeats.iter().filter_map(|repeat| repeat.result["totals"][key].as_f64());
+            Estimate::of(values).map_or("unknown".into(), |found| estimate(key, found))
+        };
+        table.add_row([plain(&label(&point.settings))].into_iter().chain(columns.iter().map(cell)));
+    }
+    aligned(table)
+}
+
+fn sizes(result: &RunResult, points: &[Point]) -> String {
+    const SIZES: usize = 40;
+    let is_collective = result.workloads.values().any(|workload| workload.busbw_gbytes_s.is_some());
+    let mut table =
+        new_table(&["Size", "Repeats", "Time", if is_collective { "busbw" } else { "Rate" }]);
+    for (line, point) in
+        result.workloads.values().flat_map(|workload| &workload.sizes).zip(points).take(SIZES)
+    {
+        table.add_row([
+            size(line.size_bytes),
+            point.repeats.len().to_string(),
+            Time::rounded(line.time_us),
+            if is_collective {
+                quantity("_gbytes_s", line.busbw_gbytes_s)
+            } else {
+                quantity("_gbps", 8.0 * line.algbw_gbytes_s)
+            },
+        ]);
+    }
+    Vec::from_iter([aligned(table)].into_iter().chain(more(points.len(), SIZES, "sizes")))
+        .join("\n")
+}
