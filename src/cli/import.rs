@@ -163,7 +163,8 @@ pub(super) fn import(
         (_, None) => format!("Wrote {own}. Next: rocelab run {own}"),
         (None, _) => format!("Wrote {result}. Next: rocelab compare SCENARIO {result}"),
         _ => format!(
-            "Wrote {result}, and {own} that is like it. Next: rocelab compare {own} {result}"
+            "Wrote result.json, and a scenario.json that is like it, in {0}.\nNext: rocelab compare {own} {0}",
+            out.display()
         ),
     };
     if *json {

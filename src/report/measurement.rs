@@ -1,10 +1,12 @@
 //! What a replay or an import measured.
 
+use std::collections::BTreeSet;
+
 use super::layout::{aligned, estimate, more, new_table, plain, quantity, size};
 use super::workloads::workloads;
 use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
-use crate::results::measured::{Measurement, Point, REPLAY, SOFT_ROCE, label};
+use crate::results::measured::{DeviceRecord, Measurement, Point, REPLAY, SOFT_ROCE, label};
 use crate::results::{RunResult, Status};
 use crate::units::Time;
 
@@ -31,7 +33,8 @@ pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> Str
 }
 
 fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
-    let (repeats, first) = (|| all.iter().flat_map(|point| &point.repeats), &all[0]);
+    let repeats = || all.iter().flat_map(|point| &point.repeats);
+    let devices = || all.iter().flat_map(|point| &point.devices);
     let [skew, error] = [
         repeats().filter_map(|each| each.skew_us).fold(0.0, f64::max),
         repeats().filter_map(|each| each.clock_error_us).fold(0.0, f64::max),
@@ -42,11 +45,14 @@ fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
         Status::Incomplete => ", with work UNFINISHED",
         Status::Interrupted => ", and then CUT SHORT",
     };
-    let is_soft = first.devices.iter().any(|device| device.congestion_control == SOFT_ROCE);
+    let is_soft = devices().any(|device| device.congestion_control == SOFT_ROCE);
     let headline = format!(
         "Measured {} on {}{status}\nThe hosts began at most {skew} apart, by clocks that agree to {error}",
         count(repeats().count(), "repeat"),
-        count(first.devices.len(), if is_soft { "Soft-RoCE device" } else { "RoCE device" }),
+        count(
+            BTreeSet::from_iter(devices().map(DeviceRecord::place)).len(),
+            if is_soft { "Soft-RoCE device" } else { "RoCE device" }
+        ),
     );
     // A repeat that was kept ran to its end, whatever became of the rest.
     let status = if result.totals.flows_completed == result.totals.flows {

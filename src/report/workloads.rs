@@ -52,8 +52,8 @@ pub(super) fn workloads(result: &RunResult) -> String {
 fn notes(workload: &WorkloadResult) -> Vec<String> {
     let mean = workload.iteration_us.map_or(0.0, |times| times.mean).max(1e-6);
     let notes = [
-        workload.algbw_gbytes_s.map(|algbw| format!("algbw {algbw:.2} GB/s")),
-        workload.busbw_gbytes_s.map(|busbw| format!("busbw {busbw:.2} GB/s")),
+        workload.algbw_gbytes_s.map(|algbw| format!("algbw {}", quantity("_gbytes_s", algbw))),
+        workload.busbw_gbytes_s.map(|busbw| format!("busbw {}", quantity("_gbytes_s", busbw))),
         workload.iterations.zip(workload.iteration_stddev_us).map(|(count, off)| {
             format!("{} iterations with a deviation of {:.1}%", grouped(count), 100.0 * off / mean)
         }),

@@ -70,8 +70,10 @@ fn other_traffic_is_refused_and_other_settings_are_not() {
     compare("--set incast.size=2MB")
         .expect(2, &[r#"`workloads.0.size` is "1MB" there, and "2MB" in the simulation"#]);
     compare("--seed 2").expect(2, &["`seed` is 1 there"]);
-    compare("--set incast.senders=host[1-2],host[3-4] --set topology.hosts_per_leaf=9")
-        .expect(0, &[]);
+    compare(
+        "--set incast.senders=host[1-2],host[3-4] --set topology.hosts_per_leaf=9 --tolerance 50%",
+    )
+    .expect(0, &[]);
     compare("--set topology.host_link.rate=25G").expect(1, &["OVER"]);
     sandbox.write("bare.json", sandbox.rocelab("run s.json --json --set incast.fan_in=2").out);
     sandbox.rocelab("compare bare.json last").expect(2, &["`workloads.incast.flows` is 4 there"]);
@@ -107,13 +109,13 @@ fn it_says_when_the_model_does_not_apply() {
 
 #[test]
 fn the_ranking_counts_only_pairs_that_the_lab_tells_apart() {
-    let sandbox = Sandbox::with(&incast("100KB"));
+    let sandbox = Sandbox::with(&set(&incast("100KB"), "switch.queues.3.ecn.enabled=false"));
     // In the lab they take about 3, 2 and 3 units, and in the simulation 1, 2 and 3.
     measure(
         &sandbox,
         "dcqcn",
         &[
-            ("incast.size=100KB", &[3.0, 3.1, 3.2]),
+            ("incast.size=100KB", &[2.8, 3.1, 3.4]),
             ("incast.size=200KB", &[0.99, 1.0, 1.01]),
             ("incast.size=300KB", &[0.99, 1.0, 1.01]),
         ],

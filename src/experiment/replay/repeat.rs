@@ -12,6 +12,7 @@ use crate::lab::coordinator::{Flow, Take};
 use crate::results::Finding;
 use crate::results::measured::{Counters, DeviceRecord, Repeat};
 use crate::scenario::json;
+use crate::units::Time;
 
 /// `collected` is what the lab's own command printed before and after, if it was run.
 pub(super) fn digest(
@@ -64,8 +65,9 @@ pub(super) fn digest(
     let result = recording.result(layout.stop, totals(&counters, no_trunks));
     if take.skew_us + take.clock_error_us > 0.05 * result.totals.duration_us {
         let message = format!(
-            "the hosts began up to {} us apart, give or take {} us, which is over 5% of the run. Next: make the run longer, or give each agent an idle core",
-            take.skew_us, take.clock_error_us
+            "the hosts began up to {} apart, give or take {}, which is over 5% of the run. Next: make the run longer, or give each agent an idle core",
+            Time::rounded(take.skew_us),
+            Time::rounded(take.clock_error_us)
         );
         findings.push(Finding::warning("start_skew", "workloads".into(), message));
     }

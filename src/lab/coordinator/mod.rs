@@ -144,11 +144,12 @@ impl<'a> Crew<'a> {
                 ..device
             }));
         }
-        Ok(())
+        // Only this shows whether memlock and the routes will do.
+        self.connect()
     }
 
-    /// `around` is called just before the counters are first read, and just after they last are.
-    pub fn repeat(&mut self, mut around: impl FnMut() -> Result<(), Stop>) -> Result<Take, Stop> {
+    /// New queue pairs.
+    fn connect(&mut self) -> Result<(), Stop> {
         let layout = self.layout;
         let created =
             self.all(Order::Create, expected!(Report::Created(endpoints) => endpoints))?;
@@ -166,6 +167,13 @@ impl<'a> Crew<'a> {
                 .collect()
         };
         self.ask(|index, _| Some(Order::Connect(peers(index))), expected!(Report::Done => ()))?;
+        Ok(())
+    }
+
+    /// `around` is called just before the counters are first read, and just after they last are.
+    pub fn repeat(&mut self, mut around: impl FnMut() -> Result<(), Stop>) -> Result<Take, Stop> {
+        let layout = self.layout;
+        self.connect()?;
         around()?;
         let (asked, counted) = (Instant::now(), self.count()?);
         // The order to start must reach every agent in time, and this took at least as long.

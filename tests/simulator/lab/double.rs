@@ -18,7 +18,7 @@ impl Double {
         let double = Self(Sandbox::with(scenario));
         double.0.write("verbs.c", include_str!("verbs.c"));
         let built = Command::new("cc")
-            .args(["-O1", "-shared", "-fPIC", "-o", "verbs.so", "verbs.c"])
+            .args(["-O2", "-shared", "-fPIC", "-o", "verbs.so", "verbs.c"])
             .current_dir(double.0.path(""))
             .status();
         assert!(built.unwrap().success());

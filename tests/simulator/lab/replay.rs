@@ -54,7 +54,8 @@ fn a_replay_delivers_the_scenarios_bytes_and_releases_everything() {
     );
     assert_eq!(double.0.read("leaks").matches("closed with 0\n").count(), 5);
 
-    // DSCP 26 and 24 with ECT(0), on the RoCEv2 GID of the IPv4 address.
+    // DSCP 26 and 24 with ECT(0), on the RoCEv2 GID of the IPv4 address. The ring has eight ends,
+    // which are connected for the preflight, the warm-up and each repeat.
     let paths = double.0.read("paths");
     assert!(paths.lines().all(|line| line.contains(" gid=3 ")
         && ["class=106 ", "class=98 "].iter().any(|class| line.starts_with(class))));
@@ -65,7 +66,7 @@ fn a_replay_delivers_the_scenarios_bytes_and_releases_everything() {
                 && line.ends_with("mtu=4096")
                 && !line.contains("label=0 "))
             .count(),
-        4 * 8
+        5 * 8
     );
     assert_eq!(
         (
@@ -106,7 +107,7 @@ fn counters_are_read_around_each_repeat_and_show_a_wrong_priority() {
     double.0.write("sys/mlx5_1/ports/1/rate", "25 Gb/sec (1X EDR)");
     let result = double
         .run("replay --json")
-        .expect(0, &["1.00 MB was meant for priority 3", "runs at 25 Gb/s"])
+        .expect(0, &["1 MB was meant for priority 3", "runs at 25 Gb/s"])
         .json();
     let places = Vec::from_iter(
         result["findings"]

@@ -23,16 +23,16 @@
 
 enum { PAIRS = 1024, SLOTS = 512 };
 
-struct message { uint64_t id, from, to; double due; uint32_t bytes, key, immediate, opcode, flags; };
+struct message { uint64_t id, from, to; double due; uint32_t bytes, key, immediate, opcode, flags, place; };
 struct ring { atomic_uint head, tail; struct message slots[SLOTS]; };
 static struct { atomic_uint pairs, regions; struct ring inbox[PAIRS]; } *fabric;
 
 struct pair {
     struct ibv_qp qp;
     struct ibv_qp_cap cap;
-    struct ring sends, receives;
-    /* `held` are entries that no completion has given back; `copied` is the longest payload so far. */
-    uint32_t peer, held, told, copied;
+    struct ring sends, sent, receives;
+    /* Sends up to `freed` have given their entries back. The last two are the longest payloads so far. */
+    uint32_t peer, freed, told, copied;
     struct pair *next;
 };
 struct device { struct ibv_context context; struct pair *pairs; double gbps, busy; int live, dead, corrupt; };
@@ -89,18 +89,29 @@ static void copy(struct pair *pair, struct message *message, uint64_t to) {
     ((char *)to)[message->bytes - 1] += DEVICE(&pair->qp)->corrupt;
 }
 
+static void deliver(struct pair *pair, double now) {
+    for (struct message *each; !DEVICE(&pair->qp)->dead && (each = first(&pair->sends)) && each->due <= now; pair->sends.head++) {
+        /* A plain WRITE of bytes that the peer has already would change nothing there. */
+        if (each->opcode == IBV_WR_RDMA_READ) copy(pair, each, each->to);
+        else if ((each->opcode != IBV_WR_RDMA_WRITE || each->bytes > pair->told) && !push(&fabric->inbox[pair->peer % PAIRS], *each)) break;
+        if (each->bytes > pair->told) pair->told = each->bytes;
+        if (each->flags & IBV_SEND_SIGNALED) push(&pair->sent, *each);
+    }
+}
+
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **bad) {
     struct pair *pair = (struct pair *)qp;
     struct device *device = DEVICE(qp);
-    for (double now = device->gbps ? now_ns() : 0; request; request = request->next) {
-        if (qp->state != IBV_QPS_RTS || ++pair->held > pair->cap.max_send_wr) return *bad = request, ENOMEM;
+    double now = device->gbps ? now_ns() : 0;
+    for (; request; request = request->next) {
+        if (qp->state != IBV_QPS_RTS || pair->sends.tail - pair->freed == pair->cap.max_send_wr) return *bad = request, ENOMEM;
         struct ibv_sge own = request->num_sge ? *request->sg_list : (struct ibv_sge){0};
         if (device->gbps) device->busy = (device->busy > now ? device->busy : now) + own.length * 8 / device->gbps;
-        struct message message = {request->wr_id, own.addr, request->wr.rdma.remote_addr, device->busy, own.length, own.lkey, request->imm_data, request->opcode, request->send_flags};
+        struct message message = {request->wr_id, own.addr, request->wr.rdma.remote_addr, own.length ? device->busy : 0, own.length, own.lkey, request->imm_data, request->opcode, request->send_flags, pair->sends.tail + 1};
         if (request->opcode == IBV_WR_RDMA_READ) message.from = message.to, message.to = own.addr, message.key = request->wr.rdma.rkey;
         push(&pair->sends, message);
     }
-    return 0;
+    return deliver(pair, now), 0;
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **bad) {
@@ -116,16 +127,11 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found) {
     struct device *device = DEVICE(cq);
     double now = device->gbps ? now_ns() : 0;
     int count = 0;
-    for (struct pair *pair = device->pairs; pair && !device->dead; pair = pair->next) {
+    for (struct pair *pair = device->pairs; pair; pair = pair->next) {
         struct ring *inbox = &fabric->inbox[pair->qp.qp_num % PAIRS];
         struct message *each;
-        for (; count < most && (each = first(&pair->sends)) && each->due <= now; pair->sends.head++) {
-            /* A plain WRITE of bytes that the peer has already would change nothing there. */
-            if (each->opcode == IBV_WR_RDMA_READ) copy(pair, each, each->to);
-            else if ((each->opcode != IBV_WR_RDMA_WRITE || each->bytes > pair->told) && !push(&fabric->inbox[pair->peer % PAIRS], *each)) break;
-            if (each->bytes > pair->told) pair->told = each->bytes;
-            if (!(each->flags & IBV_SEND_SIGNALED)) continue;
-            pair->held = pair->sends.tail - pair->sends.head - 1;
+        for (deliver(pair, now); count < most && (each = first(&pair->sent)); pair->sent.head++) {
+            pair->freed = each->place;
             found[count++] = (struct ibv_wc){.wr_id = each->id, .opcode = IBV_WC_RDMA_WRITE};
         }
         for (; count < most && (each = first(inbox)); inbox->head++) {
