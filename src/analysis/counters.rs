@@ -48,12 +48,17 @@ fn any_priority(name: &str) -> String {
 pub(crate) fn totals(counters: &Counters, no_trunks: bool) -> Totals {
     let either = |own: &str, names: &[&str]| sum(counters, &[own]).or_else(|| sum(counters, names));
     let of_pauses = |own, names| either(own, if no_trunks { names } else { &[] });
+    // mlx5 counts the starts only of the pauses that it receives.
+    let has_sent_pauses = sum(counters, &["tx_prioN_pause"]) > Some(0);
     Totals {
         ecn_marks: either("ecn_marks", &["np_ecn_marked_roce_packets"]),
         cnps: either("cnps", &["np_cnp_sent"]),
         naks: either("naks", &["packet_seq_err", "rcvd_seq_err"]),
         timeouts: either("timeouts", &["local_ack_timeout_err"]),
-        pause_frames: of_pauses("pause_frames", &["rx_prioN_pause_transition"]),
+        pause_frames: of_pauses(
+            "pause_frames",
+            if has_sent_pauses { &[] } else { &["rx_prioN_pause_transition"] },
+        ),
         paused_us: of_pauses("paused_us", &["rx_prioN_pause_duration", "tx_prioN_pause_duration"])
             .map(|us| us as f64),
         drops: sum(counters, &["drops"]),

@@ -69,10 +69,14 @@ impl Metric {
     }
 
     pub fn more_is_better(&self) -> bool {
-        ["_gbps", "_gbytes_s", "payload_bytes", "flows_completed", "iterations"]
-            .iter()
-            .any(|suffix| self.ends_with(suffix))
+        self.0.last().is_some_and(|key| more_is_better(key))
     }
+}
+
+pub(crate) fn more_is_better(key: &str) -> bool {
+    ["_gbps", "_gbytes_s", "payload_bytes", "flows_completed", "iterations"]
+        .iter()
+        .any(|suffix| key.ends_with(suffix))
 }
 
 impl std::fmt::Display for Metric {

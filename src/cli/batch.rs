@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::files::{self, Folder};
+use super::provenance::Origin;
 use super::{Failure, interrupt};
 use crate::experiment::trial::{Halt, Runner};
 
@@ -17,7 +18,7 @@ pub(super) struct Batch {
     /// Runs to make at once; results do not depend on it [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Write the outcome to this folder
+    /// Write the outcome, and any HTML report, to this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Print the outcome as JSON in place of the summary
@@ -75,19 +76,24 @@ impl Batch {
         }
     }
 
-    /// Prints the outcome, and writes it as `name` beside what `folder` has already.
+    /// Prints the outcome, and writes it as `name` beside what `folder` has already. One that has an
+    /// `origin` gets a report.
     pub fn finish(
         &self,
         folder: Option<Folder>,
         name: &str,
         outcome: &impl Serialize,
+        origin: Option<Origin>,
         summary: impl FnOnce() -> String,
     ) -> Result<(), Failure> {
         let json = format!("{:#}\n", crate::scenario::json(outcome));
         let printed = files::print(&if self.json { json.clone() } else { summary() });
-        if let Some(mut folder) = folder {
-            folder.add_text(name, &json)?;
-            folder.commit()?;
+        match (folder, origin) {
+            (Some(folder), Some(origin)) => origin.close(folder, name, &json)?,
+            (Some(mut folder), None) => {
+                folder.add_text(name, &json).and_then(|()| folder.commit())?
+            }
+            (None, _) => {}
         }
         printed
     }

@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::batch::Batch;
 use super::input::Changes;
+use super::provenance::Origin;
 use super::{Failure, Verdict};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
@@ -89,7 +90,17 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
             folder.add_text(name(index), &scenario.as_edited())
         })?;
     }
-    arguments.batch.finish(folder, "calibration.json", &calibration, || {
+    let origin = Origin {
+        scenarios: arguments.scenarios.iter().map(PathBuf::as_path).zip(&scenarios).collect(),
+        seeds: [
+            &calibration.search_seeds[..],
+            &calibration.confirmation_seeds,
+            &calibration.held_out_seeds,
+        ]
+        .concat(),
+        totals: None,
+    };
+    arguments.batch.finish(folder, "calibration.json", &calibration, Some(origin), || {
         report::calibration(&calibration, &arguments.scenarios, &written)
     })?;
     Ok(Verdict::of(calibration.status.is_success()))

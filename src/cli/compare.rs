@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::batch::Batch;
 use super::input::Changes;
+use super::provenance::Origin;
 use super::{Failure, Verdict, stored};
 use crate::experiment::compare::{self, Tolerance};
 use crate::report;
@@ -45,6 +46,18 @@ pub(super) fn compare(
     else {
         return Ok(Verdict::Failed);
     };
-    batch.finish(folder, "comparison.json", &comparison, || report::comparison(&comparison))?;
+    let scenarios = Vec::from_iter(
+        [(&simulated, &changed), (&measured, &measured.scenario)]
+            .into_iter()
+            .filter_map(|(side, scenario)| Some((side.name.as_ref(), scenario.as_ref()?))),
+    );
+    let origin = Origin {
+        seeds: Vec::from_iter(changed.iter().map(|scenario| scenario.document.seed.0)),
+        scenarios,
+        totals: None,
+    };
+    batch.finish(folder, "comparison.json", &comparison, Some(origin), || {
+        report::comparison(&comparison)
+    })?;
     Ok(Verdict::of(comparison.passed))
 }

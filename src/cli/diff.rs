@@ -7,6 +7,7 @@ use clap::Args;
 use super::batch::Batch;
 use super::files::{self, Folder};
 use super::input::Changes;
+use super::provenance::Origin;
 use super::{Failure, Verdict};
 use crate::experiment::diff::{self, Options};
 use crate::report;
@@ -67,7 +68,12 @@ pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
     if let Some(folder) = &mut folder {
         folder.add("junit.xml", |file| report::junit(&diff, file))?;
     }
-    arguments.batch.finish(folder, "diff.json", &diff, || report::diff(&diff))?;
+    let origin = Origin {
+        scenarios: inputs.into_iter().zip([&a, &b]).collect(),
+        seeds: diff.seeds.clone(),
+        totals: None,
+    };
+    arguments.batch.finish(folder, "diff.json", &diff, Some(origin), || report::diff(&diff))?;
     if let Some((mut folder, file)) = junit {
         folder.add(file.file_name().unwrap_or_default(), |file| report::junit(&diff, file))?;
         folder.commit()?;

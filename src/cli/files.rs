@@ -1,5 +1,6 @@
 //! Writing to the terminal and to files that are either whole or not there, and reading those back.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -66,7 +67,9 @@ pub(super) fn spare(
 
 /// Files that are written under temporary names, and take their own only when all are whole.
 pub(super) struct Folder {
-    path: PathBuf,
+    pub path: PathBuf,
+    /// Of each table.
+    pub rows: BTreeMap<String, usize>,
     staged: Vec<(NamedTempFile, PathBuf)>,
 }
 
@@ -75,6 +78,7 @@ impl Folder {
     pub fn create(path: &Path) -> Result<Self, Failure> {
         let folder = Self {
             path: if path == "" { ".".into() } else { path.to_owned() },
+            rows: BTreeMap::new(),
             staged: Vec::new(),
         };
         let probe = std::fs::create_dir_all(&folder.path).and_then(|()| folder.temporary());
@@ -124,6 +128,7 @@ impl Folder {
         name: &str,
         rows: impl Iterator<Item = R>,
     ) -> Result<(), Failure> {
+        let mut count = 0;
         self.add(name, |file| {
             // The labels come from a blank row, so that a table without rows has them too.
             let mut blank = csv::Writer::from_writer(Vec::new());
@@ -133,9 +138,11 @@ impl Folder {
                 blank.get_ref().split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default(),
             )?;
             let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(file);
-            rows.into_iter().try_for_each(|row| table.serialize(row))?;
+            rows.inspect(|_| count += 1).try_for_each(|row| table.serialize(row))?;
             table.flush()
-        })
+        })?;
+        self.rows.insert(name.into(), count);
+        Ok(())
     }
 
     /// Renames the files in the order in which they were added.

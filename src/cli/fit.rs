@@ -51,6 +51,6 @@ pub(super) fn fit(
         folder.add_text("profile.json", &format!("{:#}\n", fit.profile(&scenario)))?;
         folder.add_text("fitted.json", &scenario.with_settings(&fit.settings())?.as_edited())?;
     }
-    batch.finish(folder, "fit.json", &fit, || report::fit(&fit, batch.out.as_deref()))?;
+    batch.finish(folder, "fit.json", &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
     Ok(Verdict::of(fit.held_out.is_none_or(|error| error.after <= error.before)))
 }

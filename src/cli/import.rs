@@ -180,7 +180,7 @@ pub(super) fn import(
 
 fn measured(format: &Measurement) -> Result<lab::Imported, Error> {
     let read = |files: &[PathBuf]| {
-        files.iter().map(|file| Source::read(file)).collect::<Result<Vec<_>, _>>()
+        files.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()
     };
     match format {
         Measurement::Perftest { files, rate } => lab::perftest::import(&read(files)?, *rate),

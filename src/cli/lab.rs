@@ -80,7 +80,8 @@ impl Conduct {
         let (logbook, done) = out.map(|out| Logbook::open(out, scenario)).transpose()?.unzip();
         replay.points = done.unwrap_or_default();
         let repeats = |replay: &Replay| replay.points.iter().map(|point| point.repeats.len()).sum();
-        if repeats(&replay) > 0 {
+        let before: usize = repeats(&replay);
+        if before > 0 {
             files::note(&format!(
                 "Resuming: --out has {} already. Name another folder to measure afresh.",
                 count(repeats(&replay), "repeat")
@@ -96,6 +97,7 @@ impl Conduct {
         logbook
             .iter()
             .zip(&measurement)
+            .filter(|_| outcome.is_ok() || repeats(&replay) > before)
             .try_for_each(|(logbook, measurement)| logbook.close(measurement))?;
         match outcome {
             Ok(outcome) => return Ok((measurement, Some(outcome))),

@@ -15,11 +15,14 @@ mod interrupt;
 mod journal;
 mod lab;
 mod logbook;
+mod provenance;
 mod ramp;
 mod replay;
+mod report;
 mod run;
 mod stored;
 mod sweep;
+mod tables;
 mod validate;
 
 use std::process::ExitCode;
@@ -55,6 +58,8 @@ enum Command {
     Calibrate(calibrate::Arguments),
     /// Compare two scenarios over paired seeds, and fail on a regression
     Diff(diff::Arguments),
+    /// Turn an --out folder into an HTML report, SVG charts and, for a run, a trace and metrics
+    Report(report::Arguments),
     /// Check the model against closed forms, ns-3 and published hardware figures
     Validate(validate::Arguments),
     /// Run a scenario's traffic on real RoCE NICs
@@ -95,6 +100,7 @@ pub fn main() -> ExitCode {
         Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
+        Command::Report(arguments) => report::report(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Replay(arguments) => replay::replay(&arguments),
         Command::Agent => replay::agent(),

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde::Serialize;
 
 use super::batch::Batch;
 use super::input::Input;
+use super::provenance::Origin;
 use super::{Failure, Verdict, lab};
 use crate::experiment::axis::Axis;
-use crate::experiment::ramp::{self, Intensity, Options, Ramp};
-use crate::experiment::replay::ramp::{Onsets, climb, ladder};
+use crate::experiment::ramp::{self, Intensity, Options};
+use crate::experiment::replay::ramp::{climb, ladder};
 use crate::lab::Lab;
 use crate::report;
 use crate::units::Bytes;
@@ -46,14 +46,6 @@ pub(super) struct Arguments {
     batch: Batch,
 }
 
-#[derive(Serialize)]
-struct Outcome<'a> {
-    #[serde(flatten)]
-    ramp: &'a Ramp,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    measured_onsets: Option<&'a Onsets>,
-}
-
 pub(super) fn ramp(
     Arguments { input, workload, by, vary, alone, seeds, queue, lab, conduct, batch }: &Arguments,
 ) -> Result<Verdict, Failure> {
@@ -70,26 +62,28 @@ pub(super) fn ramp(
         },
         batch.folder(&[&input.scenario], &["ramp.json", "ramp.csv", "scenario.resolved.json"])?,
     );
-    let Some(ramp) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))? else {
+    let Some((mut ramp, raised)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
+    else {
         return Ok(Verdict::Failed);
     };
-    let mut measured = None;
     if let Some(lab) = &lab {
         let (ladder, out) = (ladder(&ramp), batch.out.as_ref().map(|out| out.join("lab")));
         if conduct.dry_run {
-            return conduct.rehearse(&ramp.scenario, lab, &ladder);
+            return conduct.rehearse(&raised, lab, &ladder);
         }
-        measured = conduct
-            .work(&ramp.scenario, lab, &ladder, out.as_deref(), |replay, keep| {
-                climb(replay, &ramp, keep)
-            })?
+        ramp.measured_onsets = conduct
+            .work(&raised, lab, &ladder, out.as_deref(), |replay, keep| climb(replay, &ramp, keep))?
             .1;
     }
     if let Some(folder) = &mut folder {
         folder.add_text("scenario.resolved.json", &scenario.to_json())?;
         folder.add("ramp.csv", |file| report::ramp_table(&ramp, file))?;
     }
-    let outcome = Outcome { ramp: &ramp, measured_onsets: measured.as_ref() };
-    batch.finish(folder, "ramp.json", &outcome, || report::ramp(&ramp, measured.as_ref()))?;
-    Ok(Verdict::of(lab.is_some() == measured.is_some()))
+    let origin = Origin {
+        scenarios: vec![(&input.scenario, &scenario)],
+        seeds: ramp.seeds.clone(),
+        totals: None,
+    };
+    batch.finish(folder, "ramp.json", &ramp, Some(origin), || report::ramp(&ramp))?;
+    Ok(Verdict::of(lab.is_some() == ramp.measured_onsets.is_some()))
 }

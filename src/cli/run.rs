@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::files::{self, Folder};
 use super::input::Input;
+use super::provenance::Origin;
 use super::{Failure, Verdict, interrupt};
 use crate::results::{RunResult, Severity};
 use crate::units::{Bytes, Time};
@@ -22,7 +23,7 @@ pub(super) struct Arguments {
     /// Threads to simulate on; results do not depend on it [default: as many as help]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
-    /// Write result.json, the resolved scenario and CSV tables to this folder
+    /// Write result.json, the resolved scenario, CSV tables and an HTML report to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the result as JSON in place of the summary
@@ -85,9 +86,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         folder.add_csv("ports.csv", simulation.port_rows())?;
         folder.add_csv("series.csv", simulation.series_rows())?;
         folder.add_csv("pauses.csv", simulation.pause_rows())?;
-        folder.add_text("result.json", &json)?;
     }
-    folder.map_or(Ok(()), Folder::commit)?;
+    match folder {
+        Some(folder) if arguments.out.is_some() => {
+            let (scenarios, seeds) = (
+                vec![(arguments.input.scenario.as_path(), &scenario)],
+                vec![scenario.document.seed.0],
+            );
+            Origin { scenarios, seeds, totals: Some(&result.totals) }.close(
+                folder,
+                "result.json",
+                &json,
+            )?;
+        }
+        captures => captures.map_or(Ok(()), Folder::commit)?,
+    }
     // The process is about to end, and freeing each queue pair would only delay that.
     std::mem::forget(simulation);
     printed.map(|()| Verdict::of(result.passed()))

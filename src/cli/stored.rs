@@ -10,7 +10,7 @@ use crate::Scenario;
 use crate::experiment::compare::Side;
 use crate::experiment::trial::fct_quantiles;
 use crate::results::measured::{Measured, Point, Repeat, SIMULATION};
-use crate::results::{RunResult, Status};
+use crate::results::{Finding, RunResult, Status};
 use crate::scenario::{Source, json};
 
 #[derive(Deserialize)]
@@ -58,6 +58,10 @@ pub(super) fn load(path: &Path) -> Result<Side, Failure> {
     let Stored { result, measured } = files::read_stored(file)?;
     if let Some(Measured { source, scenario, mut points }) = measured {
         points.retain(|point| !point.repeats.is_empty());
+        if let Some(point) = points.first_mut().filter(|_| result.status == Status::Interrupted) {
+            let message = "the replay was cut short, and may lack settings or repeats. Next: run it again, which goes on from there";
+            point.findings.push(Finding::warning("cut_short", name.clone(), message.into()));
+        }
         return Ok(Side { source, ..side(scenario.as_ref().map(embedded).transpose()?, points) });
     }
     if result.status == Status::Interrupted {

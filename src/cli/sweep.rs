@@ -5,6 +5,7 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Input;
 use super::journal::Journal;
+use super::provenance::Origin;
 use super::{Failure, Verdict, files};
 use crate::analysis::Metric;
 use crate::experiment::axis::Axis;
@@ -65,10 +66,12 @@ pub(super) fn sweep(
         return Ok(Verdict::Failed);
     };
     records.extend(made);
-    let sweep = Sweep::new(&plan, &scenario.document, records, &objectives);
+    let sweep = Sweep::new(&plan, &scenario, records, &objectives);
     if let Some(folder) = &mut folder {
         folder.add("sweep.csv", |file| report::sweep_table(&sweep, file))?;
     }
-    batch.finish(folder, "sweep.json", &sweep, || report::sweep(&sweep))?;
+    let origin =
+        Origin { scenarios: vec![(&input.scenario, &scenario)], seeds: plan.seeds, totals: None };
+    batch.finish(folder, "sweep.json", &sweep, Some(origin), || report::sweep(&sweep))?;
     Ok(Verdict::of(sweep.points.iter().all(|point| point.error.is_none())))
 }

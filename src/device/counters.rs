@@ -71,6 +71,9 @@ pub(crate) struct Reading {
     pub paused: Time,
     /// Not a total: the deepest queue since the last reading.
     pub peak_queue_bytes: u64,
+    /// Nor these: the cells in the fullest lossless ingress group, and one more than its XOFF limit.
+    /// Both are 0 if no such group has ever held any.
+    pub ingress: [u32; 2],
 }
 
 /// A port's peaks over the whole run, in bytes and over all priorities.

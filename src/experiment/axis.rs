@@ -15,7 +15,8 @@ pub(crate) struct Axis {
 }
 
 /// How a number is written back as a setting.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Unit {
     Count,
     Plain,
@@ -72,6 +73,14 @@ impl Unit {
             _ => None,
         }
     }
+}
+
+/// Whether two texts are one value.
+pub(crate) fn same(a: &str, b: &str) -> bool {
+    a == b
+        || Unit::read(a)
+            .zip(Unit::read(b))
+            .is_some_and(|(a, b)| a.0 == b.0 && a.1.shared(b.1).is_some())
 }
 
 pub(crate) fn rounded(number: f64, digits: usize) -> f64 {

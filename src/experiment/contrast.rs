@@ -1,6 +1,6 @@
 //! One metric before and after a change, over the same seeds.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::trial::Trial;
 use crate::analysis::Metric;
@@ -8,7 +8,7 @@ use crate::analysis::statistics::Estimate;
 use crate::scenario::Document;
 use crate::scenario::workload::Workload;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Contrast {
     pub metric: String,
     pub before: Estimate,

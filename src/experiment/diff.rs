@@ -1,6 +1,6 @@
 //! The change gate: whether one scenario is worse than another, beyond the noise of seeds.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::FORMAT;
@@ -23,7 +23,7 @@ pub(crate) struct Options<'a> {
     pub accepted: &'a [String],
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Diff {
     pub format: u32,
     pub passed: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Diff {
 }
 
 /// The two sides with nothing failed, or with one link down.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub condition: String,
     /// Of each difference's interval. It is raised so that those of the healthy fabric hold together
@@ -46,14 +46,16 @@ pub(crate) struct Outcome {
     pub failures: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Row {
     #[serde(flatten)]
     pub contrast: Contrast,
     pub verdict: Verdict,
+    /// Whether the tolerance applies to it.
+    pub gated: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verdict {
     Regression,
@@ -123,6 +125,7 @@ pub(crate) fn diff(
             let contrast = Contrast::of(metric, &before, &after, confidence)?;
             Some(Row {
                 verdict: judge(metric, &contrast, is_gated(metric).then_some(options.tolerance)),
+                gated: is_gated(metric),
                 contrast,
             })
         };

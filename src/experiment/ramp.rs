@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::FORMAT;
 use super::axis::{Axis, Unit, rounded, spaced};
@@ -44,7 +44,7 @@ pub(crate) struct Options<'a> {
     pub queue: Bytes,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ramp {
     pub format: u32,
     pub key: String,
@@ -52,32 +52,43 @@ pub(crate) struct Ramp {
     pub workload: String,
     pub seeds: Vec<u64>,
     pub runs: usize,
-    pub onsets: IndexMap<&'static str, Onset>,
+    pub onsets: IndexMap<String, Onset>,
     pub margins: Vec<Margin>,
     /// At each seed's onset of PFC. It is negative if the pause came first, and absent without marks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark_to_pause_us: Option<Estimate>,
     pub curve: Vec<Level>,
-    #[serde(skip)]
     pub unit: Unit,
-    /// That whose key was raised.
-    #[serde(skip)]
-    pub scenario: Scenario,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_onsets: Option<MeasuredOnsets>,
 }
 
 /// The least intensity at which something happens, in bytes, microseconds or as a plain number.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Onset {
     /// `null` for a seed on which it is not reached.
     pub by_seed: Vec<Option<f64>>,
     /// `reached`, `not_reached`, `on_some_seeds`, or `from_the_start` if it lies at or under the range.
-    pub status: &'static str,
+    pub status: String,
     /// Over the seeds that reached it.
     #[serde(flatten)]
     pub spread: Option<Spread>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+pub(crate) type MeasuredOnsets = IndexMap<String, MeasuredOnset>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct MeasuredOnset {
+    /// `reached`, `not_reached`, `from_the_start`, or `unknown` if no counter could tell.
+    pub status: String,
+    /// The least intensity at which most repeats showed it, and the greatest under that at which they did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_at: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Spread {
     pub mean: f64,
     pub min: f64,
@@ -85,20 +96,20 @@ pub(crate) struct Spread {
 }
 
 /// The later onset over the earlier, on the seeds that reached both within the range.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Margin {
-    pub from: &'static str,
-    pub to: &'static str,
+    pub from: String,
+    pub to: String,
     pub ratio: Spread,
     pub difference: Spread,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Level {
     pub value: String,
     pub intensity: f64,
     pub unfinished: usize,
-    pub metrics: IndexMap<&'static str, Estimate>,
+    pub metrics: IndexMap<String, Estimate>,
 }
 
 impl Spread {
@@ -114,7 +125,12 @@ impl Spread {
 /// The runs so far, by seed and then by intensity, whose bits sort as it does.
 type Runs = Vec<BTreeMap<u64, Trial>>;
 
-pub(crate) fn ramp(runner: &Runner, scenario: &Scenario, options: &Options) -> Result<Ramp, Halt> {
+/// Also returns the scenario whose key was raised.
+pub(crate) fn ramp(
+    runner: &Runner,
+    scenario: &Scenario,
+    options: &Options,
+) -> Result<(Ramp, Scenario), Halt> {
     let workload = subject(scenario, options)?;
     let only = format!("[{}]", json(workload));
     let scenario = &if options.alone {
@@ -173,8 +189,10 @@ pub(crate) fn ramp(runner: &Runner, scenario: &Scenario, options: &Options) -> R
         }
     }
 
-    let onsets: IndexMap<_, _> =
-        tests.iter().map(|&(name, total, level)| (name, onset(&runs, total, level))).collect();
+    let onsets: IndexMap<_, _> = tests
+        .iter()
+        .map(|&(name, total, level)| (name.into(), onset(&runs, total, level)))
+        .collect();
     let at_pfc = runs
         .iter()
         .zip(&onsets["pfc"].by_seed)
@@ -187,22 +205,25 @@ pub(crate) fn ramp(runner: &Runner, scenario: &Scenario, options: &Options) -> R
             &Vec::from_iter(runs.iter().map(|runs| &runs[&intensity.to_bits()])),
         )
     };
-    Ok(Ramp {
-        format: FORMAT,
-        workload: workload.common().name.into(),
-        runs: runs.iter().map(BTreeMap::len).sum(),
-        margins: tests
-            .windows(2)
-            .filter_map(|pair| margin(&onsets, pair[0].0, pair[1].0))
-            .collect(),
-        mark_to_pause_us: Estimate::of(at_pfc),
-        curve: ladder.iter().map(level).collect(),
-        key,
-        seeds,
-        onsets,
-        unit,
-        scenario: scenario.clone(),
-    })
+    Ok((
+        Ramp {
+            format: FORMAT,
+            workload: workload.common().name.into(),
+            runs: runs.iter().map(BTreeMap::len).sum(),
+            margins: tests
+                .windows(2)
+                .filter_map(|pair| margin(&onsets, pair[0].0, pair[1].0))
+                .collect(),
+            mark_to_pause_us: Estimate::of(at_pfc),
+            curve: ladder.iter().map(level).collect(),
+            key,
+            seeds,
+            onsets,
+            unit,
+            measured_onsets: None,
+        },
+        scenario.clone(),
+    ))
 }
 
 /// What to try next, unless the two are as near as is wanted or as the unit allows.
@@ -229,23 +250,19 @@ fn onset(runs: &Runs, total: &str, level: f64) -> Onset {
         _ => "reached",
     };
     let by_seed: Vec<_> = brackets.into_iter().map(|bracket| Some(bracket?.1)).collect();
-    Onset { spread: Spread::of(by_seed.iter().flatten().copied()), by_seed, status }
+    Onset { spread: Spread::of(by_seed.iter().flatten().copied()), by_seed, status: status.into() }
 }
 
-fn margin(
-    onsets: &IndexMap<&'static str, Onset>,
-    from: &'static str,
-    to: &'static str,
-) -> Option<Margin> {
+fn margin(onsets: &IndexMap<String, Onset>, from: &str, to: &str) -> Option<Margin> {
     let pairs =
         onsets[from].by_seed.iter().zip(&onsets[to].by_seed).filter_map(|(a, b)| a.zip(*b)).filter(
             |(a, _)| {
-                *a > 0.0 && [from, to].iter().all(|name| onsets[name].status != "from_the_start")
+                *a > 0.0 && [from, to].iter().all(|name| onsets[*name].status != "from_the_start")
             },
         );
     Some(Margin {
-        from,
-        to,
+        from: from.into(),
+        to: to.into(),
         ratio: Spread::of(pairs.clone().map(|(a, b)| b / a))?,
         difference: Spread::of(pairs.map(|(a, b)| b - a))?,
     })
@@ -275,7 +292,7 @@ fn level(workload: &Workload, value: String, intensity: f64, trials: &[&Trial]) 
         value,
         intensity,
         unfinished,
-        metrics: estimates.filter_map(|(name, estimate)| Some((name, estimate?))).collect(),
+        metrics: estimates.filter_map(|(name, estimate)| Some((name.into(), estimate?))).collect(),
     }
 }
 

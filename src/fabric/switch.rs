@@ -122,6 +122,17 @@ fn cells(space: Space, cell: u64) -> u32 {
 }
 
 impl PortRules {
+    /// Of its first lossless queue that marks, or else of its first that does.
+    pub fn marking(&self) -> Option<Ramp> {
+        let ramps = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
+            [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|ramp| (priority, ramp))
+        });
+        ramps
+            .filter(|(_, ramp)| ramp.is_on())
+            .min_by_key(|&(priority, _)| !self.pause.is_lossless(priority))
+            .map(|(_, ramp)| ramp)
+    }
+
     /// A frame may grow by `tunnel` bytes before it is stored.
     pub(super) fn resolve(
         port: &Switch,

@@ -4,7 +4,9 @@ pub(crate) mod htsim;
 pub(crate) mod lab;
 pub(crate) mod ns3;
 pub(crate) mod pcap;
+pub(crate) mod prometheus;
 mod rows;
+pub(crate) mod trace;
 
 use serde_json::{Value, json};
 

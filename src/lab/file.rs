@@ -144,6 +144,21 @@ impl Lab {
         Ok(lab)
     }
 
+    /// What repeats must share to be taken together. The hosts' devices are there as a checksum.
+    pub fn setup(&self, layout: &Layout) -> Result<String, Error> {
+        let stations = Vec::from_iter(
+            self.stations(layout)?.into_iter().map(|station| (station.machine, station.ports)),
+        );
+        let sum = crc32fast::hash(
+            crate::scenario::json(&(stations, &self.congestion_control)).to_string().as_bytes(),
+        );
+        Ok(format!(
+            "devices {sum:08x}, buffer {}, {} --verify",
+            self.buffer,
+            if layout.verify { "with" } else { "without" }
+        ))
+    }
+
     /// For each of the layout's hosts, with as many devices as it uses.
     pub(super) fn stations(&self, layout: &Layout) -> Result<Vec<Station>, Error> {
         let station = |&host: &u32| {

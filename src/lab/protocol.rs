@@ -94,6 +94,8 @@ pub(crate) struct Log {
     pub began: Time,
     /// Those that ended, by connection and in order.
     pub flows: Vec<(ConnectionId, Vec<Flow>)>,
+    /// What was acknowledged of those that a `stop` cut short.
+    pub unfinished_bytes: Vec<(ConnectionId, u64)>,
     pub spans: Vec<Span>,
     /// Each with its workload.
     pub local_bytes: Vec<(u16, u64)>,

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use comfy_table::Table;
+
 use super::layout::{aligned, contrast, new_table, plain, quantity, short};
 use crate::analysis::count;
-use crate::experiment::calibrate::{Calibration, Candidate, Shortfall, Status};
+use crate::experiment::calibrate::{Calibration, Candidate, HeldOut, Shortfall, Status};
 
 /// `written` are the scenario files that have the recommendation.
 pub(crate) fn calibration(
@@ -12,7 +14,11 @@ pub(crate) fn calibration(
     inputs: &[PathBuf],
     written: &[PathBuf],
 ) -> String {
-    let mut sections = vec![verdict(calibration, inputs), knobs(calibration)];
+    let ([line, runs], (table, notes)) = (verdict(calibration, inputs), knobs(calibration));
+    let mut sections = vec![
+        format!("{}\n{runs}", textwrap::fill(&line, 100)),
+        [vec![aligned(table)], notes].concat().join("\n"),
+    ];
     if let Some(held_out) = &calibration.held_out {
         let seeds = &calibration.held_out_seeds;
         sections.push(format!(
@@ -20,17 +26,7 @@ pub(crate) fn calibration(
             seeds[0],
             seeds[seeds.len() - 1]
         ));
-        for (input, contrasts) in inputs.iter().zip(&held_out.metrics) {
-            let mut table = new_table(&[
-                &plain(&input.display().to_string()),
-                "Before",
-                "After",
-                "Difference",
-                "",
-            ]);
-            table.add_rows(contrasts.iter().map(contrast));
-            sections.push(aligned(table));
-        }
+        sections.extend(held_out_tables(held_out, inputs).map(aligned));
     }
     let standing = |candidate: &Candidate| {
         let objective = format!(
@@ -80,7 +76,19 @@ pub(crate) fn calibration(
     sections.join("\n\n") + "\n"
 }
 
-fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> String {
+pub(super) fn held_out_tables(
+    held_out: &HeldOut,
+    inputs: &[PathBuf],
+) -> impl Iterator<Item = Table> {
+    inputs.iter().zip(&held_out.metrics).map(|(input, contrasts)| {
+        let mut table =
+            new_table(&[&plain(&input.display().to_string()), "Before", "After", "Difference", ""]);
+        table.add_rows(contrasts.iter().map(contrast));
+        table
+    })
+}
+
+pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String; 2] {
     let objective = short(&calibration.objective);
     let line = match &calibration.held_out {
         None => format!(
@@ -115,13 +123,15 @@ fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> String {
             }
         }
     };
-    let line = textwrap::fill(&(line + "."), 100);
-    format!(
-        "{line}\n{} runs of a budget of {}. Constraints: {}",
-        calibration.runs,
-        calibration.budget,
-        plain(&calibration.constraints.join("; "))
-    )
+    [
+        line + ".",
+        format!(
+            "{} runs of a budget of {}. Constraints: {}",
+            calibration.runs,
+            calibration.budget,
+            plain(&calibration.constraints.join("; "))
+        ),
+    ]
 }
 
 fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
@@ -130,17 +140,17 @@ fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
         let actual =
             each.actual.parse().map_or(each.actual.clone(), |number| quantity(key, number));
         let by = each.by.map_or(String::new(), |by| format!(" by {}", quantity(key, by)));
-        let file = if inputs.len() > 1 {
-            format!(" in {}", inputs[each.scenario].display())
-        } else {
-            String::new()
-        };
+        let file = inputs
+            .get(each.scenario)
+            .filter(|_| inputs.len() > 1)
+            .map_or(String::new(), |input| format!(" in {}", input.display()));
         plain(&format!("`{}` fails{by}{file} (it is {actual})", each.constraint))
     });
     Vec::from_iter(each).join(" and ")
 }
 
-fn knobs(calibration: &Calibration) -> String {
+/// With the lines that go under it.
+pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
     let is_chosen = calibration
         .knobs
         .iter()
@@ -168,7 +178,7 @@ fn knobs(calibration: &Calibration) -> String {
             .map(plain),
         );
     }
-    let mut lines = vec![aligned(table)];
+    let mut lines = Vec::new();
     if calibration.points_in_safe_region > 0 {
         lines.push(format!(
             "The region is an estimate: the search ran {} in it, and found none infeasible.",
@@ -190,7 +200,7 @@ fn knobs(calibration: &Calibration) -> String {
             beside.join(" ")
         ));
     }
-    lines.join("\n")
+    (table, lines)
 }
 
 fn shortlist(calibration: &Calibration) -> String {

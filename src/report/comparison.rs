@@ -1,18 +1,24 @@
 //! A simulation's error against a measurement.
 
+use comfy_table::Table;
 use indexmap::IndexSet;
 
-use super::layout::{aligned, new_table, percent, plain, quantity, short, wrapped};
-use crate::experiment::compare::{Comparison, Figure, Line, Verdict};
+use super::layout::{aligned, brief, new_table, percent, plain, quantity, short, wrapped};
+use crate::experiment::compare::{Compared, Comparison, Figure, Line, Verdict};
 use crate::results::measured::{REPLAY, SIMULATION, label};
 
 pub(crate) fn comparison(comparison: &Comparison) -> String {
+    let mut sections = vec![verdict(comparison)];
+    sections.extend(comparison.findings.iter().map(super::finding));
+    sections.push(aligned(table(comparison)));
+    sections.extend(remarks(comparison).iter().map(|remark| wrapped(remark)));
+    sections.join("\n\n") + "\n"
+}
+
+pub(super) fn verdict(comparison: &Comparison) -> String {
     let lines = || comparison.points.iter().flat_map(|point| &point.metrics);
     let judged = lines().filter(|line| line.tolerance.is_some()).count();
-    let mut sections = vec![match (
-        lines().filter(|line| line.verdict == Verdict::Failed).count(),
-        judged,
-    ) {
+    match (lines().filter(|line| line.verdict == Verdict::Failed).count(), judged) {
         (0, _) if !comparison.passed => "FAILED: only one side finished its work".into(),
         (_, 0) => {
             "Nothing was judged: counters are only when they are named, as in --tolerance cnps=30%"
@@ -20,36 +26,52 @@ pub(crate) fn comparison(comparison: &Comparison) -> String {
         }
         (0, _) => format!("Passed: {judged} of {judged} metrics are within tolerance"),
         (failed, _) => format!("FAILED: {failed} of {judged} metrics are not within tolerance"),
-    }];
-    sections.extend(comparison.findings.iter().map(super::finding));
-    sections.push(table(comparison));
+    }
+}
+
+/// What was not measured, and how the settings rank.
+pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
+    let (mut sections, lines) =
+        (Vec::new(), || comparison.points.iter().flat_map(|point| &point.metrics));
     let unknown = IndexSet::<_>::from_iter(
         lines()
             .filter(|line| line.verdict == Verdict::Unknown)
             .map(|line| plain(short(&line.figure.metric))),
     );
-    sections.extend((!unknown.is_empty()).then(|| {
-        wrapped(&format!("Not measured, so unknown: {}.", Vec::from_iter(unknown).join(", ")))
-    }));
+    sections.extend(
+        (!unknown.is_empty())
+            .then(|| format!("Not measured, so unknown: {}.", Vec::from_iter(unknown).join(", "))),
+    );
     sections.extend(comparison.ranking.as_ref().map(|ranking| {
         let [simulated, measured] = [ranking.best_simulated, ranking.best_measured].map(|place| name(comparison, place));
         let best = if simulated == measured { format!("Both find the best at {measured}") } else { format!("The best is at {measured} in the lab, and at {simulated} in the simulation") };
         let (metric, tau) = (plain(short(&ranking.metric)), ranking.kendall_tau);
-        wrapped(&format!("By {metric}, the simulation orders {} of the {} pairs of settings that the lab tells apart as the lab does; over all pairs Kendall's tau is {tau:.2}. {best}.", ranking.agreeing, ranking.pairs))
+        let pairs = match ranking.pairs {
+            0 => "the lab's intervals tell no two settings apart".into(),
+            pairs => format!("the simulation agrees on the order of {} of the {pairs} pairs of settings that the lab tells apart", ranking.agreeing),
+        };
+        format!("By {metric}, {pairs}. Over all pairs Kendall's tau is {tau:.2}. {best}.")
     }));
-    sections.join("\n\n") + "\n"
+    sections
 }
 
 /// Of a point. Those of a benchmark differ in size, and any other key follows from that.
-fn name(comparison: &Comparison, place: usize) -> String {
-    let settings = &comparison.points[place].settings;
+pub(super) fn name(comparison: &Comparison, place: usize) -> String {
+    let Some(Compared { settings, .. }) = comparison.points.get(place) else {
+        return String::new();
+    };
     match settings.first().filter(|_| ![REPLAY, SIMULATION].contains(&comparison.source.as_str())) {
         Some((_, size)) => format!("{} bytes", plain(size)),
-        None => plain(&label(settings)),
+        None => {
+            let keys = Vec::from_iter(settings.keys().cloned());
+            plain(&label(
+                &settings.iter().map(|(key, value)| (brief(key, &keys), value.clone())).collect(),
+            ))
+        }
     }
 }
 
-fn table(comparison: &Comparison) -> String {
+pub(super) fn table(comparison: &Comparison) -> Table {
     let points = &comparison.points;
     let mut table =
         new_table(&["Metric", "Simulated", "Measured", "Error", "Lab's spread", "Tolerance", ""]);
@@ -76,7 +98,7 @@ fn table(comparison: &Comparison) -> String {
             ]);
         }
     }
-    aligned(table)
+    table
 }
 
 fn cells(line: &Line) -> [String; 6] {

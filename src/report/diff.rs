@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use comfy_table::Table;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, Event};
 
@@ -13,13 +14,8 @@ pub(crate) fn diff(diff: &Diff) -> String {
     let (healthy, degraded) =
         diff.conditions.split_first().expect("there is always the healthy one");
     let failing = Vec::from_iter(degraded.iter().filter(|outcome| !outcome.passed()));
-    let mut sections = vec![
-        format!(
-            "B against A on {} paired seeds, with intervals that hold together at 95%",
-            diff.seeds.len()
-        ),
-        table(healthy),
-    ];
+    let mut verdict = verdict(diff);
+    let mut sections = vec![verdict.remove(0), condition(healthy)];
     if !degraded.is_empty() {
         let shift = |outcome: &&Outcome| {
             outcome.metrics.first().map_or(0.0, |row| {
@@ -30,13 +26,26 @@ pub(crate) fn diff(diff: &Diff) -> String {
             .iter()
             .max_by(|a, b| shift(a).total_cmp(&shift(b)))
             .filter(|_| failing.is_empty());
-        sections.push(format!(
-            "B passes under {} of {} single link failures.",
-            degraded.len() - failing.len(),
-            degraded.len()
-        ));
-        sections.extend(failing.iter().copied().take(SHOWN).chain(worst).map(table));
+        sections.push(verdict.remove(0));
+        sections.extend(failing.iter().copied().take(SHOWN).chain(worst).map(condition));
         sections.extend(more(failing.len(), SHOWN, "that fail"));
+    }
+    sections.extend(verdict);
+    sections.join("\n\n") + "\n"
+}
+
+/// In sentences, with the outcome last.
+pub(super) fn verdict(diff: &Diff) -> Vec<String> {
+    let mut sections = vec![format!(
+        "B against A on {} paired seeds, with intervals that hold together at 95%.",
+        diff.seeds.len()
+    )];
+    if let [_, degraded @ ..] = &diff.conditions[..]
+        && !degraded.is_empty()
+    {
+        let passing = degraded.iter().filter(|outcome| outcome.passed()).count();
+        sections
+            .push(format!("B passes under {passing} of {} single link failures.", degraded.len()));
     }
     let unsure = diff
         .conditions
@@ -52,10 +61,10 @@ pub(crate) fn diff(diff: &Diff) -> String {
         ),
         false => "FAIL: B has a regression, or a failed expectation.".into(),
     });
-    sections.join("\n\n") + "\n"
+    sections
 }
 
-fn table(outcome: &Outcome) -> String {
+pub(super) fn table(outcome: &Outcome) -> Table {
     let mut table = new_table(&[&outcome.condition, "A", "B", "Difference", "", ""]);
     for row in &outcome.metrics {
         let verdict = match row.verdict {
@@ -68,13 +77,17 @@ fn table(outcome: &Outcome) -> String {
         };
         table.add_row(contrast(&row.contrast).into_iter().chain([verdict.into()]));
     }
+    table
+}
+
+fn condition(outcome: &Outcome) -> String {
     let left_out = (outcome.unfinished_before > 0).then(|| {
         format!(
             "A did not finish on {}, which the metrics leave out.",
             count(outcome.unfinished_before, "seed")
         )
     });
-    [aligned(table)]
+    [aligned(table(outcome))]
         .into_iter()
         .chain(left_out)
         .chain(outcome.failures.iter().map(|failure| format!("FAILED: {}", plain(failure))))

@@ -63,6 +63,36 @@ pub(super) fn quantity(key: &str, value: f64) -> String {
     format!("{sign}{text}")
 }
 
+/// The same with all its digits, in the key's own unit.
+pub(super) fn exact(key: &str, value: f64) -> String {
+    let has = |suffix| key.rsplit('.').take(2).any(|part| part.ends_with(suffix));
+    let units = [
+        ("_us", " us"),
+        ("_bytes", " B"),
+        ("_gbps", " Gb/s"),
+        ("_gbytes_s", " GB/s"),
+        ("_share", "%"),
+    ];
+    let unit = units.iter().find(|(suffix, _)| has(suffix)).map_or("", |unit| unit.1);
+    let digits = format!("{:.6}", value.abs() * if unit == "%" { 100.0 } else { 1.0 });
+    let (whole, part) = digits.split_once('.').unwrap_or_default();
+    let part = format!(".{part}");
+    format!(
+        "{}{}{}{unit}",
+        if value < 0.0 { "-" } else { "" },
+        grouped(whole.parse().unwrap_or(0)),
+        part.trim_end_matches('0').trim_end_matches('.')
+    )
+}
+
+pub(super) fn exact_estimate(key: &str, estimate: Estimate) -> String {
+    let ends = estimate.low.zip(estimate.high).filter(|(low, high)| low < high);
+    exact(key, estimate.mean)
+        + &ends.map_or(String::new(), |(low, high)| {
+            format!(" ({} to {})", exact(key, low), exact(key, high))
+        })
+}
+
 /// `1.2 ms ± 30 us`.
 pub(super) fn estimate(key: &str, estimate: Estimate) -> String {
     let half = estimate.high.map(|high| high - estimate.mean).filter(|&half| half > 0.0);
@@ -123,4 +153,14 @@ pub(super) fn indented(text: &str, indent: &str) -> String {
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(text, options)
+}
+
+/// The last part of a key, unless another has the same.
+pub(super) fn brief(key: &str, keys: &[String]) -> String {
+    let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
+    plain(&if keys.iter().filter(|other| last(other) == last(key)).count() == 1 {
+        last(key)
+    } else {
+        key.into()
+    })
 }

@@ -1,10 +1,12 @@
 //! Results laid out for people, for spreadsheets and for CI.
 
 mod calibration;
+mod chart;
 mod comparison;
 mod diff;
 mod findings;
 mod fit;
+pub(crate) mod html;
 mod layout;
 mod measurement;
 mod ramp;
@@ -14,6 +16,7 @@ mod validation;
 mod workloads;
 
 pub(crate) use calibration::calibration;
+pub(crate) use chart::Chart;
 pub(crate) use comparison::comparison;
 pub(crate) use diff::{diff, junit};
 pub(crate) use findings::{check, finding, headline};

@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
+use comfy_table::Table;
+
 use super::layout::{
     aligned, estimate, interval_cells, interval_labels, new_table, plain, quantity,
 };
 use crate::analysis::count;
 use crate::experiment::axis::{Unit, rounded};
 use crate::experiment::ramp::{Ramp, Spread};
-use crate::experiment::replay::ramp::Onsets;
 
 const COLUMNS: [(&str, &str); 8] = [
     ("goodput_gbps", "Goodput"),
@@ -21,33 +22,50 @@ const COLUMNS: [(&str, &str); 8] = [
     ("mark_to_pause_us", "Mark to pause"),
 ];
 
-pub(crate) fn ramp(ramp: &Ramp, measured: Option<&Onsets>) -> String {
+pub(crate) fn ramp(ramp: &Ramp) -> String {
+    let (opening, onsets) = envelope(ramp);
+    let onsets = String::from_iter(onsets.iter().map(|(label, at)| format!("{label:<16}{at}\n")));
+    let lines = format!("{opening}\n\n{onsets}\n{}", margins(ramp).join("\n"));
+    format!(
+        "{}\n\n{}\nGoodput and tail (p99) are those of `{}`.\n",
+        lines.trim_end(),
+        aligned(table(ramp)),
+        ramp.workload
+    )
+}
+
+fn spread(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
+    match show(spread.min) == show(spread.max) {
+        true => show(spread.mean),
+        false => format!(
+            "{} ({} to {} over the seeds)",
+            show(spread.mean),
+            show(spread.min),
+            show(spread.max)
+        ),
+    }
+}
+
+/// What was raised, and where each onset is.
+pub(super) fn envelope(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
     let show = |number: f64| match ramp.unit {
         Unit::Count => rounded(number, 4).to_string(),
         Unit::Bytes => quantity("_bytes", number),
         _ => ramp.unit.write(rounded(number, 3)),
     };
-    let spread =
-        |spread: Spread, show: &dyn Fn(f64) -> String| match show(spread.min) == show(spread.max) {
-            true => show(spread.mean),
-            false => format!(
-                "{} ({} to {} over the seeds)",
-                show(spread.mean),
-                show(spread.min),
-                show(spread.max)
-            ),
-        };
     let (least, most) = (&ramp.curve[0].value, &ramp.curve[ramp.curve.len() - 1].value);
-    let mut lines = vec![format!(
-        "Raised {} from {least} to {most}, in {} on {}\n",
+    let opening = format!(
+        "Raised {} from {least} to {most}, in {} on {}",
         plain(&ramp.key),
         count(ramp.runs, "run"),
         count(ramp.seeds.len(), "seed")
-    )];
-    for (label, (name, onset)) in
-        ["Queues build", "Marking starts", "PFC starts", "Loss starts"].iter().zip(&ramp.onsets)
+    );
+    let mut lines = Vec::new();
+    for (label, (name, onset)) in ["Queues build", "Marking starts", "PFC starts", "Loss starts"]
+        .into_iter()
+        .zip(&ramp.onsets)
     {
-        let at = match (onset.status, onset.spread) {
+        let at = match (onset.status.as_str(), onset.spread) {
             ("from_the_start", Some(found)) => format!("already at {}", show(found.max)),
             ("on_some_seeds", Some(found)) => format!(
                 "at {}, on {} of {} seeds",
@@ -58,43 +76,52 @@ pub(crate) fn ramp(ramp: &Ramp, measured: Option<&Onsets>) -> String {
             (_, Some(found)) => format!("at {}", spread(found, &show)),
             (_, None) => format!("not reached by {most}"),
         };
-        lines.push(format!("{label:<16}{at}"));
-        lines.extend(measured.map(|onsets| {
+        lines.push((label, at));
+        lines.extend(ramp.measured_onsets.as_ref().map(|onsets| {
             let at = match onsets.get(name).map_or((None, None), |onset| (onset.not_at, onset.at)) {
                 (Some(not_at), Some(at)) => format!("at {}, and not at {}", show(at), show(not_at)),
                 (None, Some(at)) => format!("already at {}", show(at)),
                 (Some(not_at), None) => format!("not reached by {}", show(not_at)),
                 (None, None) => "unknown, since no counter shows it".into(),
             };
-            format!("{:<16}{at}", "  in the lab")
+            ("  in the lab", at)
         }));
     }
-    lines.push(String::new());
-    lines.extend(ramp.margins.iter().map(|margin| {
-        let [from, to] = [margin.from, margin.to].map(|onset| onset.replace("pfc", "PFC"));
+    (opening, lines)
+}
+
+pub(super) fn margins(ramp: &Ramp) -> Vec<String> {
+    let mut lines = Vec::from_iter(ramp.margins.iter().map(|margin| {
+        let [from, to] = [&margin.from, &margin.to].map(|onset| onset.replace("pfc", "PFC"));
         format!(
             "From {from} to {to}, the intensity is multiplied by {}",
             spread(margin.ratio, &|ratio| format!("{ratio:.2}"))
         )
     }));
-    lines.extend(match (ramp.mark_to_pause_us, ramp.onsets["pfc"].spread) {
-        (Some(lead), _) if lead.mean >= 0.0 => Some(format!(
-            "Where PFC starts, the first mark comes {} before the first pause",
-            quantity("_us", lead.mean)
-        )),
-        (Some(lead), _) => Some(format!(
-            "Where PFC starts, the first pause comes {} BEFORE the first mark",
-            quantity("_us", -lead.mean)
-        )),
-        (None, Some(_)) => {
-            Some("Where PFC starts, nothing has been marked: PFC acts before ECN".into())
-        }
-        (None, None) => None,
-    });
+    lines.extend(
+        match (ramp.mark_to_pause_us, ramp.onsets.get("pfc").and_then(|onset| onset.spread)) {
+            (Some(lead), _) if lead.mean >= 0.0 => Some(format!(
+                "Where PFC starts, the first mark comes {} before the first pause",
+                quantity("_us", lead.mean)
+            )),
+            (Some(lead), _) => Some(format!(
+                "Where PFC starts, the first pause comes {} BEFORE the first mark",
+                quantity("_us", -lead.mean)
+            )),
+            (None, Some(_)) => {
+                Some("Where PFC starts, nothing has been marked: PFC acts before ECN".into())
+            }
+            (None, None) => None,
+        },
+    );
+    lines
+}
+
+pub(super) fn table(ramp: &Ramp) -> Table {
     let mut table = new_table(&[&["Intensity"], &COLUMNS.map(|column| column.1)[..]].concat());
     for level in &ramp.curve {
         let cell = |(key, _): &(&str, &str)| {
-            level.metrics.get(key).map_or("-".into(), |&found| {
+            level.metrics.get(*key).map_or("-".into(), |&found| {
                 if *key == "tail_us" { estimate(key, found) } else { quantity(key, found.mean) }
             })
         };
@@ -103,12 +130,7 @@ pub(crate) fn ramp(ramp: &Ramp, measured: Option<&Onsets>) -> String {
             [format!("{}{unfinished}", level.value)].into_iter().chain(COLUMNS.iter().map(cell)),
         );
     }
-    format!(
-        "{}\n\n{}\nGoodput and tail (p99) are those of `{}`.\n",
-        lines.join("\n").trim_end(),
-        aligned(table),
-        ramp.workload
-    )
+    table
 }
 
 pub(crate) fn ramp_table(ramp: &Ramp, file: &mut dyn Write) -> io::Result<()> {
@@ -123,7 +145,7 @@ pub(crate) fn ramp_table(ramp: &Ramp, file: &mut dyn Write) -> io::Result<()> {
         let lead = [level.value.clone(), level.intensity.to_string(), level.unfinished.to_string()];
         table
             .write_record(lead.into_iter().chain(
-                COLUMNS.iter().flat_map(|(key, _)| interval_cells(level.metrics.get(key))),
+                COLUMNS.iter().flat_map(|(key, _)| interval_cells(level.metrics.get(*key))),
             ))?;
     }
     table.flush()

@@ -30,7 +30,7 @@ pub(crate) fn assumed(result: &RunResult) -> String {
     format!("\nAssumed values:\n{}", String::from_iter(lines))
 }
 
-fn headline(result: &RunResult) -> String {
+pub(super) fn headline(result: &RunResult) -> String {
     let totals = &result.totals;
     let status = match result.status {
         Status::Complete => "Complete in",

@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
+use comfy_table::Table;
+
 use super::layout::{
-    SHOWN, aligned, estimate, interval_cells, interval_labels, more, new_table, plain, short,
+    SHOWN, aligned, brief, estimate, interval_cells, interval_labels, more, new_table, plain, short,
 };
 use crate::analysis::count;
 use crate::experiment::sweep::{Point, Sweep};
@@ -13,18 +15,50 @@ use crate::results::tables::Text;
 const ROWS: usize = 30;
 
 pub(crate) fn sweep(sweep: &Sweep) -> String {
+    let (table, shown) = table(sweep);
+    let (front, all) = (
+        sweep.points.iter().filter(|point| point.pareto).count(),
+        sweep.points.iter().filter(|point| point.runs > 0).count() <= ROWS,
+    );
+    let intervals = if sweep.seeds.len() > 1 { " (95% intervals)" } else { "" };
+    let scope = if all { "" } else { ", which alone are shown" };
+    let mut lines = vec![
+        format!(
+            "{} on {}{intervals}, with {front} on the Pareto front{scope}\n",
+            count(sweep.points.len(), "point"),
+            count(sweep.seeds.len(), "seed")
+        ),
+        aligned(table),
+    ];
+    lines.extend(more(shown, ROWS, "points"));
+    let failed = Vec::from_iter(
+        sweep.points.iter().filter_map(|point| Some((point, point.error.as_ref()?))),
+    );
+    lines.extend(
+        failed
+            .iter()
+            .take(SHOWN)
+            .map(|(point, error)| format!("\nerror at {}: {error}", settings(point))),
+    );
+    lines.extend(more(failed.len(), SHOWN, "points that could not run"));
+    lines.extend(sweep.findings.iter().map(|finding| format!("\n{}", super::finding(finding))));
+    lines.join("\n") + "\n"
+}
+
+/// With the number of points that it would have but for its limit.
+pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
     let measured = Vec::from_iter(sweep.points.iter().filter(|point| point.runs > 0));
-    let (front, all) =
-        (measured.iter().filter(|point| point.pareto).count(), measured.len() <= ROWS);
+    let all = measured.len() <= ROWS;
     let mut shown = Vec::from_iter(measured.iter().filter(|point| all || point.pareto));
     if !all {
-        shown.sort_by(|a, b| a.metrics[0].mean.total_cmp(&b.metrics[0].mean));
+        let first = |point: &Point| point.metrics.first().map_or(0.0, |(_, found)| found.mean);
+        shown.sort_by(|a, b| first(a).total_cmp(&first(b)));
     }
     let labels = Vec::from_iter(
         sweep
             .keys
             .iter()
-            .map(|key| label(key, &sweep.keys))
+            .map(|key| brief(key, &sweep.keys))
             .chain(sweep.objectives.iter().map(|key| short(key).into()))
             .chain(["Front".into()]),
     );
@@ -46,39 +80,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> String {
             point.settings.values().map(|value| plain(value)).chain(figures).chain([remarks]),
         );
     }
-    let intervals = if sweep.seeds.len() > 1 { " (95% intervals)" } else { "" };
-    let scope = if all { "" } else { ", which alone are shown" };
-    let mut lines = vec![
-        format!(
-            "{} on {}{intervals}, with {front} on the Pareto front{scope}\n",
-            count(sweep.points.len(), "point"),
-            count(sweep.seeds.len(), "seed")
-        ),
-        aligned(table),
-    ];
-    lines.extend(more(shown.len(), ROWS, "points"));
-    let failed = Vec::from_iter(
-        sweep.points.iter().filter_map(|point| Some((point, point.error.as_ref()?))),
-    );
-    lines.extend(
-        failed
-            .iter()
-            .take(SHOWN)
-            .map(|(point, error)| format!("\nerror at {}: {error}", settings(point))),
-    );
-    lines.extend(more(failed.len(), SHOWN, "points that could not run"));
-    lines.extend(sweep.findings.iter().map(|finding| format!("\n{}", super::finding(finding))));
-    lines.join("\n") + "\n"
-}
-
-/// The last part of a key, unless another has the same.
-fn label(key: &str, keys: &[String]) -> String {
-    let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
-    plain(&if keys.iter().filter(|other| last(other) == last(key)).count() == 1 {
-        last(key)
-    } else {
-        key.into()
-    })
+    (table, shown.len())
 }
 
 fn settings(point: &Point) -> String {

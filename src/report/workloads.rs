@@ -1,10 +1,18 @@
 //! How each workload fared.
 
+use comfy_table::Table;
+
 use super::layout::{SHOWN, aligned, grouped, more, new_table, quantity};
 use crate::results::{Percentiles, RunResult, SizeResult, Status, WorkloadResult};
 use crate::units::Time;
 
 pub(super) fn workloads(result: &RunResult) -> String {
+    let (table, lines) = table(result);
+    [aligned(table)].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+/// With the lines that go under it.
+pub(super) fn table(result: &RunResult) -> (Table, Vec<String>) {
     let mut table =
         new_table(&["Workload", "Completion", "Goodput", "", "mean", "p50", "p95", "p99", "max"]);
     let mut lines = Vec::new();
@@ -46,7 +54,7 @@ pub(super) fn workloads(result: &RunResult) -> String {
         }
     }
     lines.extend(more(result.workloads.len(), 2 * SHOWN, "workloads"));
-    [aligned(table)].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    (table, lines)
 }
 
 fn notes(workload: &WorkloadResult) -> Vec<String> {

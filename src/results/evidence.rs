@@ -79,6 +79,8 @@ pub(crate) struct Bin {
     pub end: Time,
     pub wire_bytes: u64,
     pub peak_queue_bytes: u64,
+    /// As in a reading at its end.
+    pub ingress: [u32; 2],
     pub marks: u64,
     pub cnps: u64,
     pub drops: u64,

@@ -11,6 +11,8 @@ use super::{Finding, RunResult};
 /// Values of [`DeviceRecord::congestion_control`].
 pub(crate) const SOFT_ROCE: &str = "soft_roce";
 pub(crate) const UNKNOWN: &str = "unknown";
+/// The code of a finding.
+pub(crate) const NOT_MODELLED: &str = "model_does_not_apply";
 /// The [`Measured::source`] of our own agents.
 pub(crate) const REPLAY: &str = "replay";
 /// That of runs which were read in as if they had been measured.
@@ -44,6 +46,9 @@ pub(crate) struct Measured {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub settings: Settings,
+    /// Of a replay: what else its repeats must share.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub setup: String,
     pub devices: Vec<DeviceRecord>,
     pub repeats: Vec<Repeat>,
     pub findings: Vec<Finding>,

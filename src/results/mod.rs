@@ -7,6 +7,8 @@ mod distribution;
 pub(crate) mod evidence;
 mod finding;
 pub(crate) mod measured;
+pub(crate) mod provenance;
+pub(crate) mod recorded;
 pub(crate) mod tables;
 mod workload;
 

@@ -6,10 +6,13 @@ use serde::{Serialize, Serializer};
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Text<'a>(pub &'a str);
 
+pub(super) fn is_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 impl std::fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let formula = self.0.trim_start().starts_with(['=', '+', '-', '@']);
-        write!(f, "{}{}", if formula { "'" } else { "" }, self.0)
+        write!(f, "{}{}", if is_formula(self.0) { "'" } else { "" }, self.0)
     }
 }
 
@@ -87,8 +90,10 @@ pub(crate) struct PortRow<'a> {
     pub node: &'a str,
     pub port: u16,
     pub peer: &'a str,
+    pub peer_port: u16,
+    /// 0 for a host, and otherwise the links to the nearest.
+    pub tier: u8,
     pub rate_gbps: f64,
-
     pub tx_data_packets: u64,
     pub tx_wire_bytes: u64,
     pub utilisation: f64,
@@ -96,8 +101,13 @@ pub(crate) struct PortRow<'a> {
     pub peak_ingress_bytes: u64,
     pub peak_headroom_bytes: u64,
     pub headroom_bytes: u64,
+    /// Of its first lossless queue that marks, or else its first that does.
+    pub kmin_bytes: Option<u64>,
+    pub kmax_bytes: Option<u64>,
     pub ecn_marks: u64,
     pub cnps_sent: u64,
+    pub naks_sent: u64,
+    pub timeouts: u64,
     pub drops: u64,
     pub pauses_sent: u64,
     pub pause_refreshes_sent: u64,
@@ -114,6 +124,9 @@ pub(crate) struct SeriesRow<'a> {
     pub end_us: f64,
     pub tx_gbps: f64,
     pub peak_queue_bytes: u64,
+    /// At the bin's end, for the port's fullest lossless ingress group, once one has held anything.
+    pub ingress_bytes: Option<u64>,
+    pub xoff_bytes: Option<u64>,
     pub ecn_marks: u64,
     pub cnps_sent: u64,
     pub drops: u64,

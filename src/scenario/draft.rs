@@ -110,6 +110,10 @@ impl Draft {
         Some(format!("overrides.{}.{rest}", overrides.len() - 1))
     }
 
+    pub fn last_edited(&self) -> Option<&str> {
+        self.edited.last().map(String::as_str)
+    }
+
     pub fn value(&self) -> &Value {
         self.expanded.as_ref().unwrap_or(&self.value)
     }

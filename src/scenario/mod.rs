@@ -91,6 +91,15 @@ impl Scenario {
         Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?.finish()
     }
 
+    /// What a key of `--set` has now, unless that is a whole section.
+    pub(crate) fn value_of(&self, key: &str) -> Option<String> {
+        let (mut draft, resolved) = (self.draft(), json(&self.document));
+        draft.set(key, "null").ok()?;
+        let value =
+            path::get(&resolved, draft.last_edited()?).filter(|value| !value.is_object())?;
+        Some(value.as_str().map_or(value.to_string(), String::from))
+    }
+
     pub(crate) fn draft(&self) -> Draft {
         Draft::clone(&self.draft)
     }

@@ -44,6 +44,12 @@ impl Source {
         Ok(Self { name, text: encoding_rs::UTF_8.decode(bytes).0.into_owned() })
     }
 
+    /// What a program printed, less any colours.
+    pub fn read_output(path: &Path) -> Result<Self, Error> {
+        let Self { name, text } = Self::read(path)?;
+        Ok(Self { name, text: anstream::adapter::strip_str(&text).to_string() })
+    }
+
     /// The file's value, with keys in lower case.
     pub fn value(&self) -> Result<Value, Error> {
         self.convert(&self.tree()?)

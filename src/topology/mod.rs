@@ -73,6 +73,23 @@ impl Topology {
         self.ports.iter().map(Vec::len).sum()
     }
 
+    /// For each node, the links between it and the nearest host.
+    pub fn tiers(&self) -> Vec<u8> {
+        let mut tiers =
+            Vec::from_iter(self.nodes().map(|node| if self.is_host(node) { 0 } else { u8::MAX }));
+        let mut frontier = std::collections::VecDeque::from_iter(self.hosts());
+        while let Some(node) = frontier.pop_front() {
+            for port in self.ports(node) {
+                let next = tiers[node as usize].saturating_add(1);
+                if next < tiers[port.peer as usize] {
+                    tiers[port.peer as usize] = next;
+                    frontier.push_back(port.peer);
+                }
+            }
+        }
+        tiers
+    }
+
     /// A side for each node, such that every link joins the two, if the graph allows it.
     pub fn sides(&self) -> Option<Vec<bool>> {
         let mut sides = vec![None; self.names.len()];

@@ -19,6 +19,7 @@ mod lab;
 mod measurements;
 mod profiles;
 mod ramp;
+mod report;
 mod settings;
 mod shipped;
 mod stepping;

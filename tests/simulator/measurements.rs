@@ -148,6 +148,53 @@ fn counters_give_their_rise_and_one_that_fell_is_unknown() {
 }
 
 #[test]
+fn the_counters_of_several_nics_in_one_dump_are_summed() {
+    let cnps = |dumps: [&str; 2]| at(&import("counters", &dumps).json(), "/totals/cnps");
+    assert_eq!(
+        cnps(["np_cnp_sent: 1\nnp_cnp_sent: 50", "np_cnp_sent: 8\n\x1b[1mnp_cnp_sent\x1b[m: 50"]),
+        7.0
+    );
+    assert_eq!(
+        cnps(["a: np_cnp_sent: 1\nb: np_cnp_sent: 50", "b: np_cnp_sent: 52\na: np_cnp_sent: 8"]),
+        9.0
+    );
+    let sent = import("counters", &["tx_prio3_pause: 9\nrx_prio3_pause_transition: 0"]).json();
+    assert_eq!(sent["totals"]["pause_frames"], Value::Null);
+}
+
+#[test]
+fn runs_in_one_log_are_repeats_only_if_they_are_alike() {
+    let elsewhere = NCCL.replace("on a", "on c").replace("on b", "on d");
+    let measured = &import("nccl-tests", &[&format!("{NCCL}{elsewhere}")]).json()["measured"];
+    assert_eq!(
+        (
+            at(measured, "/scenario/topology/hosts_per_leaf"),
+            measured["points"][0]["repeats"].as_array().unwrap().len()
+        ),
+        (2.0, 2)
+    );
+    let wider = NCCL.replace("12 on a", "12 on c").replace("14 on b", "14 on d");
+    import("nccl-tests", &[&format!("{NCCL}{wider}")]).expect(2, &["other ranks or servers"]);
+    import("nccl-tests", &[&NCCL.replace("1.00      0", "1.00      9")])
+        .expect(2, &["wrong values"]);
+    let blank = NCCL.replace("sum", "").replace("15.00", "7.50").replace("30.00", "15.00");
+    // Each rank sends half of its 160 Gb/s to the other server.
+    let result = import("nccl-tests --collective all_to_all", &[&blank]).json();
+    assert_eq!(result["measured"]["scenario"]["topology"]["host_link"]["rate"], "100Gbps");
+}
+
+#[test]
+fn the_links_rate_must_carry_what_was_measured_with_its_headers() {
+    // 97 Gb/s in packets of 1,024 bytes are 104.8 on the wire.
+    let text = write_bw("Gb/sec", &[(100_000, 97.0, 0.12125)]);
+    import("perftest", &[&text]).expect(0, &["links of 200Gbps"]);
+    import("perftest --rate 100G", &[&text]).expect(2, &["cannot carry"]);
+    import("perftest", &[&text, &text.replace(" TX depth", " Post List : 16\n TX depth")])
+        .expect(2, &["another test"]);
+    import("perftest", &[&text.replace("port : OFF", "port : ON")]).expect(2, &["two ports"]);
+}
+
+#[test]
 fn an_import_does_not_replace_another_result() {
     let sandbox = Sandbox::new();
     sandbox.write("a.txt", "np_cnp_sent: 1");

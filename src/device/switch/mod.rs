@@ -283,6 +283,14 @@ impl Switch {
             peak_queue_bytes: self.cells.bytes(port.recent_peak),
             ..port.mac.reading(now)
         };
+        for priority in priorities(port.rules.pause.lossless) {
+            let group = &port.lanes[priority].group;
+            if group.peak > 0 && group.held.cells + group.headroom >= reading.ingress[0] {
+                let xoff =
+                    self.slices[usize::from(port.slice)].xoff(group, &port.rules.queues[priority]);
+                reading.ingress = [group.held.cells + group.headroom, xoff + 1];
+            }
+        }
         if port.eventful {
             (reading.marks, reading.drops) = (port.rarely.marks, port.rarely.drops.total());
         }

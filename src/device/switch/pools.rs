@@ -177,7 +177,7 @@ impl Slice {
     }
 
     /// The most that the group may hold now: its limit, or else all that the pool has left.
-    fn xoff(&self, group: &Group, rules: &QueueRules) -> u32 {
+    pub fn xoff(&self, group: &Group, rules: &QueueRules) -> u32 {
         let free = self.shared.free();
         group.held.reserved + rules.ingress.limit(free).min(group.held.shared() + free)
     }

@@ -106,6 +106,7 @@ impl<S: Scheduler> Run<S> {
                     // A link that changes its rate in the middle of a frame can seem to lose a few.
                     wire_bytes: after.wire_bytes.saturating_sub(before.wire_bytes),
                     peak_queue_bytes: after.peak_queue_bytes,
+                    ingress: after.ingress,
                     marks: after.marks - before.marks,
                     cnps: after.cnps - before.cnps,
                     drops: after.drops - before.drops,

@@ -19,18 +19,33 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
-        let duration = self.duration();
+        let (duration, tiers) = (self.duration(), self.topology().tiers());
         self.ports().enumerate().map(move |(index, (id, port, device))| {
             let ((node, peer), rate) =
                 (self.ends(id, port), self.model.fabric.cable(id, port).rate);
             let (reading, peaks, mac) =
                 (device.reading(port, self.now), device.counters(port), device.mac(port));
+            let plan = device.as_switch().map(|_| self.model.fabric.switch(id));
+            let [kmin_bytes, kmax_bytes] = plan
+                .and_then(|plan| {
+                    let ramp = plan.ports[usize::from(port)].marking()?;
+                    Some(
+                        [ramp.kmin, ramp.kmax]
+                            .map(|cells| Some(u64::from(cells) * u64::from(plan.buffer.cell))),
+                    )
+                })
+                .unwrap_or_default();
+            let counts = device
+                .as_host()
+                .map(|host| host.nics[usize::from(port)].counts)
+                .unwrap_or_default();
             PortRow {
                 node,
                 port,
                 peer,
+                peer_port: self.topology().port(id, port).peer_port,
+                tier: tiers[id as usize],
                 rate_gbps: rate.as_gbps(),
-
                 tx_data_packets: mac.data_packets,
                 tx_wire_bytes: reading.wire_bytes,
                 utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps())
@@ -39,8 +54,12 @@ impl<S: Scheduler> Run<S> {
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,
                 headroom_bytes: peaks.headroom,
+                kmin_bytes,
+                kmax_bytes,
                 ecn_marks: reading.marks,
                 cnps_sent: reading.cnps,
+                naks_sent: counts.naks,
+                timeouts: counts.timeouts,
                 drops: reading.drops,
                 pauses_sent: reading.pauses,
                 pause_refreshes_sent: mac.pfc.refreshes(self.now),
@@ -137,8 +156,11 @@ impl<S: Scheduler> Run<S> {
 
     /// Every bin of every port that was used.
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
-        self.ports().enumerate().flat_map(move |(index, (id, port, _))| {
+        self.ports().enumerate().flat_map(move |(index, (id, port, device))| {
             let (node, peer) = self.ends(id, port);
+            let cell = device
+                .as_switch()
+                .map_or(0, |_| u64::from(self.model.fabric.switch(id).buffer.cell));
             self.bins(index, (id, port)).map(move |bin| SeriesRow {
                 node,
                 port,
@@ -147,6 +169,8 @@ impl<S: Scheduler> Run<S> {
                 end_us: bin.end.as_us(),
                 tx_gbps: four_places(gbps(bin.wire_bytes, bin.end - bin.start)),
                 peak_queue_bytes: bin.peak_queue_bytes,
+                ingress_bytes: (bin.ingress[1] > 0).then(|| cell * u64::from(bin.ingress[0])),
+                xoff_bytes: bin.ingress[1].checked_sub(1).map(|cells| cell * u64::from(cells)),
                 ecn_marks: bin.marks,
                 cnps_sent: bin.cnps,
                 drops: bin.drops,

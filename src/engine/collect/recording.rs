@@ -1,5 +1,7 @@
 //! Results of flows and spans that happened somewhere else, summed by the simulator's own rules.
 
+use std::collections::BTreeMap;
+
 use super::flows::{blank_row, filled};
 use super::workloads::summarise;
 use super::{jobs, with_workloads};
@@ -7,7 +9,7 @@ use crate::device::{FlowEnd, Note};
 use crate::engine::Model;
 use crate::engine::ledger::{Account, Ledger};
 use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
-use crate::results::{FORMAT, RunResult, Status, Totals};
+use crate::results::{FORMAT, RunResult, Status, Totals, WorkloadResult};
 use crate::traffic::{ConnectionId, Role, Span, Transfer};
 use crate::units::Time;
 
@@ -33,11 +35,8 @@ impl Recording {
         transfer: Transfer,
         [start, end]: [Time; 2],
     ) {
-        let (terms, acked_bytes) =
-            (&self.model.program.connection(connection).terms, transfer.bytes());
-        if terms.role != Role::ClearToSend {
-            self.delivered[usize::from(terms.workload)][0] += acked_bytes;
-        }
+        let acked_bytes = transfer.bytes();
+        self.add_bytes(connection, acked_bytes);
         let flow = FlowEnd {
             connection,
             step,
@@ -49,6 +48,13 @@ impl Recording {
             retransmitted: 0,
         };
         self.ledger.record(Note::Flow(flow), &self.model);
+    }
+
+    pub fn add_bytes(&mut self, connection: ConnectionId, bytes: u64) {
+        let terms = &self.model.program.connection(connection).terms;
+        if terms.role != Role::ClearToSend {
+            self.delivered[usize::from(terms.workload)][0] += bytes;
+        }
     }
 
     pub fn add_span(&mut self, span: Span) {
@@ -63,11 +69,15 @@ impl Recording {
     pub fn result(&self, stop: Time, counted: Totals) -> RunResult {
         let each =
             self.model.program.workloads.iter().zip(&self.ledger.accounts).zip(&self.delivered);
-        let workloads = each
+        let mut workloads: BTreeMap<String, WorkloadResult> = each
             .map(|((plan, account), delivered)| {
                 (plan.name.clone(), summarise(plan, account, *delivered, stop))
             })
             .collect();
+        // The times of the flows that did end would be those of the lucky ones.
+        for own in workloads.values_mut().filter(|own| own.flows_completed < own.flows) {
+            (own.fct_us, own.mice_fct_us, own.slowdown) = (None, None, None);
+        }
         let (status, end) = match self.ledger.work == self.model.work {
             true => (Status::Complete, self.ledger.last_end),
             false => (Status::Incomplete, stop),

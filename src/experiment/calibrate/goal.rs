@@ -1,6 +1,6 @@
 //! What a calibration must hold to, and what it makes as good as it can.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::search::Score;
 use crate::analysis::{Condition, Metric};
@@ -19,7 +19,7 @@ pub(super) struct Goal {
 }
 
 /// A constraint at the seed on which it was furthest from holding.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Shortfall {
     pub scenario: usize,
     pub constraint: String,

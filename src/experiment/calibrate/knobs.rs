@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::experiment::axis::{Axis, Unit};
+use crate::experiment::axis::{Axis, Unit, same};
 use crate::fabric::Fabric;
 use crate::scenario::path;
 use crate::topology::{NodeId, Topology};
@@ -222,14 +222,6 @@ impl Space {
             self.knobs.iter().zip(point).map(|(knob, &index)| (knob, knob.values[index].as_str()));
         self.fixed.iter().map(|knob| (knob, knob.values[0].as_str())).chain(chosen).collect()
     }
-}
-
-/// Whether two texts are one value.
-pub(super) fn same(a: &str, b: &str) -> bool {
-    a == b
-        || Unit::read(a)
-            .zip(Unit::read(b))
-            .is_some_and(|(a, b)| a.0 == b.0 && a.1.shared(b.1).is_some())
 }
 
 fn number(text: &str) -> f64 {

@@ -10,13 +10,13 @@ mod surrogate;
 use goal::Goal;
 pub(crate) use goal::Shortfall;
 use indexmap::IndexMap;
-use knobs::{Knob, Point, Space, nic_prefixes, same};
-pub(crate) use outcome::{Calibration, Candidate, Status};
-use outcome::{HeldOut, KnobReport};
+use knobs::{Knob, Point, Space, nic_prefixes};
+use outcome::KnobReport;
+pub(crate) use outcome::{Calibration, Candidate, HeldOut, Status};
 use search::{AS_GOOD, Score, Search};
 
 use super::FORMAT;
-use super::axis::{Axis, rounded};
+use super::axis::{Axis, rounded, same};
 use super::contrast::{Contrast, headlines};
 use super::trial::{Halt, Runner, check_runs, seeds};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
@@ -230,8 +230,8 @@ impl Calibrator<'_> {
             .into_iter();
         let judge = |(settings, built): (&Settings, Result<Vec<Scenario>, Error>)| {
             let scenarios = built.map_err(|error| self.refusal = Some(error)).ok()?;
-            let (score, shortfalls) =
-                self.goal.judge(&Vec::from_iter(trials.by_ref().take(scenarios.len())));
+            let own = Vec::from_iter(trials.by_ref().take(scenarios.len()));
+            let (score, shortfalls) = self.goal.judge(&own);
             let settings = settings
                 .iter()
                 .map(|(knob, value)| (knob.label().into(), (*value).into()))
@@ -239,6 +239,12 @@ impl Calibrator<'_> {
             let candidate = Candidate {
                 settings,
                 objective: rounded(self.goal.value(score.objective), 9),
+                paused_share: own
+                    .iter()
+                    .flatten()
+                    .map(|trial| trial.total("paused_share"))
+                    .fold(0.0, f64::max),
+                peak_queue_bytes: score.queue_bytes as f64,
                 feasible: score.is_feasible(),
                 shortfalls,
             };

@@ -1,14 +1,14 @@
 //! What a calibration reports.
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::goal::Shortfall;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::contrast::Contrast;
 use crate::results::Finding;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     /// On the held-out seeds the recommendation is feasible, and better beyond the noise.
@@ -29,7 +29,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     pub format: u32,
     pub status: Status,
@@ -61,16 +61,19 @@ pub(crate) struct Calibration {
     pub tried: Vec<Candidate>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Candidate {
     pub settings: IndexMap<String, String>,
     /// The geometric mean over scenarios and seeds.
     pub objective: f64,
+    /// The most in any of its runs.
+    pub paused_share: f64,
+    pub peak_queue_bytes: f64,
     pub feasible: bool,
     pub shortfalls: Vec<Shortfall>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct HeldOut {
     /// The objective after, over that before, less 1.
     pub change: Estimate,
@@ -80,7 +83,7 @@ pub(crate) struct HeldOut {
     pub metrics: Vec<Vec<Contrast>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct KnobReport {
     pub key: String,
     pub values: Vec<String>,

@@ -4,11 +4,9 @@ use indexmap::IndexMap;
 
 use super::Side;
 use crate::Scenario;
-use crate::results::measured::{DeviceRecord, SIMULATION, SOFT_ROCE, UNKNOWN};
+use crate::results::measured::{DeviceRecord, NOT_MODELLED, SIMULATION, SOFT_ROCE, UNKNOWN};
 use crate::results::{Finding, Severity};
 use crate::scenario::json;
-
-pub(super) const NOT_MODELLED: &str = "model_does_not_apply";
 
 /// `scenarios` has one for each point. Each thing is said once, of the first device that shows it.
 pub(super) fn caveats(measured: &Side, scenarios: Option<&[Scenario]>) -> Vec<Finding> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::analysis::Metric;
@@ -29,7 +29,7 @@ pub(in crate::experiment) fn is_counter(metric: &str) -> bool {
     metric.strip_prefix("totals.").is_some_and(|key| COUNTERS.contains(&key))
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Figure {
     pub metric: String,
     pub simulated: f64,
@@ -41,7 +41,7 @@ pub(crate) struct Figure {
     pub repeatability: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
     #[serde(flatten)]
     pub figure: Figure,
@@ -56,7 +56,7 @@ pub(crate) struct Line {
     pub verdict: Verdict,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verdict {
     Passed,
@@ -66,7 +66,7 @@ pub(crate) enum Verdict {
 }
 
 /// Wasserstein distances between FCTs, over the measured mean.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Shape {
     pub workload: String,
     pub distance: f64,

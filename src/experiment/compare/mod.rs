@@ -10,14 +10,14 @@ use std::collections::HashMap;
 pub(crate) use figures::{Figure, Line, Shape, Tolerance, Verdict};
 pub(super) use figures::{Pairing, is_counter};
 use ranking::Ranking;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub(super) use traffic::Traffic;
 
 use super::FORMAT;
 use super::replay::MOST_REPEATS;
 use super::trial::{Halt, Runner, fct_quantiles};
 use crate::results::Finding;
-use crate::results::measured::{Point, Repeat, SIMULATION, Settings, label};
+use crate::results::measured::{NOT_MODELLED, Point, Repeat, SIMULATION, Settings, label};
 use crate::{Error, Scenario};
 
 /// Runs of a scenario at some settings. A scenario alone has no points.
@@ -31,7 +31,7 @@ pub(crate) struct Side {
     pub points: Vec<Point>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Comparison {
     pub format: u32,
     pub passed: bool,
@@ -44,7 +44,7 @@ pub(crate) struct Comparison {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Compared {
     pub settings: Settings,
     pub repeats: usize,
@@ -111,11 +111,12 @@ pub(crate) fn compare(
             runs.iter().all(|run| run.result["status"] == "complete")
         });
         if ends(runs) != ends(&point.repeats) {
-            let message = format!(
-                "only the {} finished its work. Next: see why with `rocelab run`",
-                if ends(runs) { "lab" } else { "simulation" }
-            );
-            findings.push(Finding::error("unfinished", label(&point.settings), message));
+            let message = if ends(runs) {
+                "only the simulation finished its work. Next: look at the lab's counters"
+            } else {
+                "only the lab finished its work. Next: see why with `rocelab run`"
+            };
+            findings.push(Finding::error("unfinished", label(&point.settings), message.into()));
         }
         let metrics = pairing.figures().map(|figure| figure.judged(tolerances)).collect();
         points.push(Compared {
@@ -132,7 +133,7 @@ pub(crate) fn compare(
         format: FORMAT,
         passed: !has("unfinished") && lines().all(|line| line.verdict != Verdict::Failed),
         source: measured.source.clone(),
-        model_applies: !has(caveats::NOT_MODELLED),
+        model_applies: !has(NOT_MODELLED),
         ranking: Ranking::of(&points),
         points,
         findings,

@@ -1,11 +1,12 @@
 //! Whether the simulation and the lab put the settings in the same order.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Compared;
+use crate::analysis::more_is_better;
 use crate::analysis::statistics::Estimate;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ranking {
     pub metric: String,
     /// Pairs of settings whose intervals in the lab are apart, and those of them that are simulated in that order.
@@ -44,8 +45,7 @@ impl Ranking {
                 (pairs, agreeing) = (pairs + 1, agreeing + usize::from(product > 0.0));
             }
         }
-        let sign =
-            if metric.ends_with("_gbps") || metric.ends_with("_gbytes_s") { -1.0 } else { 1.0 };
+        let sign = if more_is_better(&metric) { -1.0 } else { 1.0 };
         let best = |of: fn(&(f64, Estimate)) -> f64| {
             (0..values.len())
                 .min_by(|&a, &b| (sign * of(&values[a])).total_cmp(&(sign * of(&values[b]))))

@@ -10,7 +10,7 @@ use super::axis::{Unit, rounded};
 use super::compare::{Pairing, Side, Traffic, is_counter};
 use super::trial::{Halt, Runner};
 use crate::results::Finding;
-use crate::results::measured::{Repeat, SOFT_ROCE, Settings, label};
+use crate::results::measured::{NOT_MODELLED, Repeat, SOFT_ROCE, Settings, label};
 use crate::scenario::{path, suggest};
 use crate::{Error, Scenario, Simulation};
 
@@ -252,7 +252,7 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Res
     });
     let soft = cases.iter().find(|case| case.is_soft).map(|case| {
         Finding::warning(
-            "model_does_not_apply",
+            NOT_MODELLED,
             case.name.clone(),
             "this ran on Soft-RoCE, so values that are fitted to it describe no NIC".into(),
         )

@@ -11,9 +11,7 @@ use crate::engine::Recording;
 pub(crate) use crate::lab::coordinator::Stop;
 use crate::lab::coordinator::{self, Crew, quoted, run_command};
 use crate::lab::{Lab, Layout};
-use crate::results::measured::{
-    DeviceRecord, Measured, Measurement, Point, REPLAY, Settings, label,
-};
+use crate::results::measured::{Measured, Measurement, Point, REPLAY, Settings, label};
 use crate::results::{Finding, RunResult, Status};
 use crate::scenario::json;
 use crate::{Error, Scenario};
@@ -48,6 +46,7 @@ pub(crate) struct Replay<'a> {
 struct Plan {
     scenario: Scenario,
     layout: Layout,
+    setup: String,
     changes_devices: bool,
 }
 
@@ -73,7 +72,7 @@ impl Replay<'_> {
                 "give your own `apply` and `restore` commands in the lab file",
             ));
         }
-        Ok(Plan { scenario, layout, changes_devices })
+        Ok(Plan { scenario, setup: self.lab.setup(&layout)?, layout, changes_devices })
     }
 
     /// What would be run for these settings. Whatever is wrong with one is found here, before any is run.
@@ -127,10 +126,17 @@ impl Replay<'_> {
             .iter()
             .position(|point| point.settings == *settings)
             .unwrap_or(self.points.len());
+        let (plan, lab) = (self.plan(settings)?, self.lab);
+        if let Some(point) = self.points.get(index).filter(|point| point.setup != plan.setup) {
+            let cause = format!(
+                "the repeats in --out were measured otherwise: {} then, and {} now",
+                point.setup, plan.setup
+            );
+            return Err(Error::new("", cause, "name another folder").into());
+        }
         if self.points.get(index).is_some_and(|point| point.repeats.len() >= self.options.repeats) {
             return Ok(&self.points[index]);
         }
-        let (plan, lab) = (self.plan(settings)?, self.lab);
         let resolved = tempfile::NamedTempFile::with_suffix(".json")
             .and_then(|mut file| file.write_all(plan.scenario.to_json().as_bytes()).map(|()| file));
         let resolved = resolved.map_err(|cause| {
@@ -175,20 +181,6 @@ impl Replay<'_> {
             &json(&plan.scenario.document).to_string(),
             interrupted,
         )?;
-        let places =
-            |devices: &[DeviceRecord]| Vec::from_iter(devices.iter().map(|device| device.place()));
-        if self
-            .points
-            .get(index)
-            .is_some_and(|point| places(&point.devices) != places(&crew.devices))
-        {
-            return Err(Error::new(
-                "",
-                "the repeats in --out were measured on other devices",
-                "name another folder",
-            )
-            .into());
-        }
         for number in 1..=warm_ups {
             (self.say)(&format!("{}: warm-up {number} of {warm_ups}", label(settings)));
             crew.repeat(|| Ok(()))?;
@@ -210,6 +202,7 @@ impl Replay<'_> {
                 let (devices, findings) = (crew.devices.clone(), crew.findings.clone());
                 self.points.push(Point {
                     settings: settings.clone(),
+                    setup: plan.setup.clone(),
                     devices,
                     repeats: Vec::new(),
                     findings,

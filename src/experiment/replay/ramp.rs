@@ -2,31 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
-use serde::Serialize;
-
 use super::{Keep, Replay};
 use crate::analysis::counters::signs;
-use crate::experiment::ramp::{Ramp, between};
+use crate::experiment::ramp::{MeasuredOnset, MeasuredOnsets, Ramp, between};
 use crate::lab::coordinator::Stop;
 use crate::results::measured::{Point, Settings};
 
 const ONSETS: [&str; 3] = ["marking", "pfc", "loss"];
 /// Lab time is dear, so an onset is narrowed only so often.
 const HALVINGS: usize = 3;
-
-pub(crate) type Onsets = IndexMap<&'static str, Onset>;
-
-#[derive(Debug, Serialize)]
-pub(crate) struct Onset {
-    /// `reached`, `not_reached`, `from_the_start`, or `unknown` if no counter could tell.
-    pub status: &'static str,
-    /// The least intensity at which most repeats showed it, and the greatest under that at which they did not.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_at: Option<f64>,
-}
 
 /// What was seen, by the bits of each intensity, which sort as it does.
 type Seen = BTreeMap<u64, [Option<bool>; 3]>;
@@ -40,7 +24,11 @@ fn at(ramp: &Ramp, intensity: f64) -> Settings {
 }
 
 /// Replays the steps of a simulated ramp.
-pub(crate) fn climb(replay: &mut Replay, ramp: &Ramp, keep: &mut Keep) -> Result<Onsets, Stop> {
+pub(crate) fn climb(
+    replay: &mut Replay,
+    ramp: &Ramp,
+    keep: &mut Keep,
+) -> Result<MeasuredOnsets, Stop> {
     let (mut seen, mut wanted) =
         (Seen::new(), Vec::from_iter(ramp.curve.iter().map(|level| level.intensity)));
     for _ in 0..=HALVINGS {
@@ -51,7 +39,11 @@ pub(crate) fn climb(replay: &mut Replay, ramp: &Ramp, keep: &mut Keep) -> Result
         wanted =
             brackets.filter_map(|onset| between(&ramp.unit, onset.not_at?, onset.at?)).collect();
     }
-    Ok(ONSETS.into_iter().enumerate().map(|(sign, name)| (name, onset(&seen, sign))).collect())
+    Ok(ONSETS
+        .into_iter()
+        .enumerate()
+        .map(|(sign, name)| (name.into(), onset(&seen, sign)))
+        .collect())
 }
 
 fn majority(point: &Point) -> [Option<bool>; 3] {
@@ -62,7 +54,7 @@ fn majority(point: &Point) -> [Option<bool>; 3] {
     })
 }
 
-fn onset(seen: &Seen, sign: usize) -> Onset {
+fn onset(seen: &Seen, sign: usize) -> MeasuredOnset {
     let known =
         || seen.iter().filter_map(|(&bits, signs)| Some((f64::from_bits(bits), signs[sign]?)));
     let at = known().find(|(_, shown)| *shown).map(|(intensity, _)| intensity);
@@ -73,5 +65,5 @@ fn onset(seen: &Seen, sign: usize) -> Onset {
         (Some(_), None) => "not_reached",
         (Some(_), Some(_)) => "reached",
     };
-    Onset { status, at, not_at }
+    MeasuredOnset { status: status.into(), at, not_at }
 }

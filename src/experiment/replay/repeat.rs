@@ -10,8 +10,9 @@ use crate::interop::lab::counters::parse;
 use crate::lab::Layout;
 use crate::lab::coordinator::{Flow, Take};
 use crate::results::Finding;
-use crate::results::measured::{Counters, DeviceRecord, Repeat};
+use crate::results::measured::{Counters, DeviceRecord, NOT_MODELLED, Repeat};
 use crate::scenario::json;
+use crate::traffic::Connection;
 use crate::units::Time;
 
 /// `collected` is what the lab's own command printed before and after, if it was run.
@@ -50,6 +51,7 @@ pub(super) fn digest(
                 recording.add_flow(id, step, transfer, times);
             }
         }
+        log.unfinished_bytes.into_iter().for_each(|(id, bytes)| recording.add_bytes(id, bytes));
         log.spans.into_iter().for_each(|span| recording.add_span(span));
         log.local_bytes
             .into_iter()
@@ -59,6 +61,22 @@ pub(super) fn digest(
     findings.extend(
         meant.iter().filter_map(|(device, meant)| wrong_priority(device, &counters, *meant)),
     );
+    if collected.iter().any(|dump| parse(dump, COLLECTED).is_empty()) {
+        findings.push(Finding::warning(
+            "nothing_collected",
+            COLLECTED.into(),
+            "it printed no counter. Fix: print lines such as `drops: 12`".into(),
+        ));
+    }
+    let is_looped = |connection: &&Connection| {
+        let [from, to] = [connection.from, connection.to]
+            .map(|end| &of_host[topology.name(end.host)][usize::from(end.nic)]);
+        from.host != to.host && from.place() == to.place()
+    };
+    findings.extend(program.connections.iter().find(is_looped).map(|connection| {
+        let [from, to] = [connection.from, connection.to].map(|end| topology.name(end.host));
+        Finding::warning(NOT_MODELLED, format!("{from} and {to}"), "one port stands for both, so their traffic need not leave the NIC. Fix: give each its own `machine` or `device`".into())
+    }));
     let no_trunks = topology
         .switches()
         .all(|switch| topology.ports(switch).iter().all(|port| topology.is_host(port.peer)));

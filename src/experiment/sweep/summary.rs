@@ -1,20 +1,24 @@
 //! From a sweep's runs to means, intervals and the Pareto front.
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Plan, Record};
+use crate::Scenario;
 use crate::analysis::Metric;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
+use crate::experiment::axis::{Axis, same};
 use crate::experiment::trial::Trial;
 use crate::results::Finding;
 use crate::scenario::Document;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Sweep {
     pub format: u32,
     pub keys: Vec<String>,
+    /// The scenario's own value of each key that has one.
+    pub current: IndexMap<String, String>,
     pub seeds: Vec<u64>,
     /// The keys of each point's `metrics`, and those of them that the front is over.
     pub metrics: Vec<String>,
@@ -23,7 +27,7 @@ pub(crate) struct Sweep {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub settings: IndexMap<String, String>,
     /// Runs that gave a result, those of them with work left, and those with a failed expectation.
@@ -44,14 +48,16 @@ impl Sweep {
 
     pub fn new(
         plan: &Plan,
-        document: &Document,
+        scenario: &Scenario,
         mut records: Vec<Record>,
         objectives: &[Metric],
     ) -> Self {
         records.sort_by_key(|record| (record.point, record.seed));
         records.dedup_by_key(|record| (record.point, record.seed));
         let mut metrics = objectives.to_vec();
-        metrics.extend(usual_metrics(document).filter(|metric| !objectives.contains(metric)));
+        metrics.extend(
+            usual_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
+        );
         let by_point: Vec<&[Record]> = records.chunk_by(|a, b| a.point == b.point).collect();
         let point = |records: &&[Record]| {
             let trials = || records.iter().filter_map(|record| record.result.as_ref());
@@ -82,6 +88,11 @@ impl Sweep {
         Self {
             format: FORMAT,
             keys: plan.axes.iter().map(|axis| axis.key.clone()).collect(),
+            current: plan
+                .axes
+                .iter()
+                .filter_map(|axis| Some((axis.key.clone(), own_value(scenario, axis)?)))
+                .collect(),
             seeds: plan.seeds.clone(),
             metrics: names(&metrics),
             objectives: names(objectives),
@@ -91,6 +102,12 @@ impl Sweep {
                 .collect(),
         }
     }
+}
+
+/// Spelt as the axis spells it, if it has it.
+fn own_value(scenario: &Scenario, axis: &Axis) -> Option<String> {
+    let own = scenario.value_of(&axis.key)?;
+    Some(axis.values.iter().find(|value| same(value, &own)).unwrap_or(&own).clone())
 }
 
 fn usual_metrics(document: &Document) -> impl Iterator<Item = Metric> {

@@ -1,5 +1,7 @@
 //! Dumps of counters: `ethtool -S`, `rdma statistic` as text or JSON, and `hw_counters` by `grep`.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{Imported, in_file, lines};
@@ -8,15 +10,22 @@ use crate::results::measured::{Counters, Measured, Measurement, Point, Repeat};
 use crate::results::{FORMAT, RunResult, Status};
 use crate::scenario::{Error, Source, json};
 
-/// By the device that the text names for each, or else under `usual`. Other lines are passed over.
+/// By the device that the text names for each, or else under `usual`. A name that comes again is another
+/// device's, as in several listings of ethtool. Other lines are passed over.
 pub(crate) fn parse(text: &str, usual: &str) -> Counters {
     let (mut counters, mut section) = (Counters::new(), String::new());
-    let mut add = |device: &str, name: &str, value: &str| {
+    let mut seen = HashMap::<(String, String), usize>::new();
+    let mut add = |machine: &str, device: &str, name: &str, value: &str| {
         let is_name =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if let Some(value) = value.trim().replace(',', "").parse().ok().filter(|_| is_name) {
-            let device = if device.is_empty() { usual } else { device };
-            counters.entry(device.into()).or_default().insert(name.to_lowercase(), Some(value));
+            let device = format!("{machine}{}", if device.is_empty() { usual } else { device });
+            let times = *seen
+                .entry((device.clone(), name.to_lowercase()))
+                .and_modify(|times| *times += 1)
+                .or_insert(1);
+            let device = if times > 1 { format!("{device} #{times}") } else { device };
+            counters.entry(device).or_default().insert(name.to_lowercase(), Some(value));
         }
     };
     if let Ok(links @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
@@ -31,20 +40,32 @@ pub(crate) fn parse(text: &str, usual: &str) -> Counters {
             });
             link.iter()
                 .filter(|(name, _)| !["port", "ifindex"].contains(&name.as_str()))
-                .for_each(|(name, value)| add(&device, name, &value.to_string()));
+                .for_each(|(name, value)| add("", &device, name, &value.to_string()));
         }
         return counters;
     }
     for (_, line) in lines(text) {
+        // pdsh and clush put the machine first, and list the machines in any order.
+        let is_prefixed = |(first, rest): &(&str, &str)| {
+            !first.contains([' ', '/']) && (rest.contains([':', '=']) || rest.starts_with("link "))
+        };
+        let (machine, line) = line
+            .split_once(": ")
+            .filter(is_prefixed)
+            .map_or((String::new(), line), |(machine, rest)| (format!("{machine}/"), rest));
         let words = Vec::from_iter(line.split_whitespace());
         match (&words[..], line.rsplit_once([':', '='])) {
             (["link", device, pairs @ ..], _) => {
                 section = (*device).into();
-                pairs.as_chunks().0.iter().for_each(|[name, value]| add(device, name, value));
+                pairs
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .for_each(|[name, value]| add(&machine, device, name, value));
             }
             (["Port", port, ..], Some((_, ""))) => section = format!("{usual}/{port}"),
             (_, Some((path, value))) => match path.trim().rsplit_once('/') {
-                None => add(&section, path.trim(), value),
+                None => add(&machine, &section, path.trim(), value),
                 Some((folder, name)) if folder.ends_with("counters") || folder == "." => {
                     // .../infiniband/mlx5_0/ports/1/hw_counters
                     let (device, port) = folder.split_once("ports/").unwrap_or_default();
@@ -54,6 +75,7 @@ pub(crate) fn parse(text: &str, usual: &str) -> Counters {
                         .next()
                         .filter(|name| !["", "."].contains(name));
                     add(
+                        &machine,
                         &device.map_or(String::new(), |device| {
                             format!("{device}/{}", port.split('/').next().unwrap_or("1"))
                         }),
@@ -63,7 +85,7 @@ pub(crate) fn parse(text: &str, usual: &str) -> Counters {
                 }
                 Some(_) => {}
             },
-            ([name, value], None) => add(&section, name, value),
+            ([name, value], None) => add(&machine, &section, name, value),
             _ => {}
         }
     }
@@ -114,6 +136,10 @@ pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
         }));
     }
     let (totals, findings) = (totals(&counters, true), resets(&counters));
+    notes.extend(
+        (counters.len() > 1)
+            .then(|| format!("the totals are sums over {} devices", counters.len())),
+    );
     notes.push("pauses are those on these NICs' own links, and none between switches".into());
     let mut known = json(&totals);
     known.as_object_mut().expect("a record").retain(|key, _| {

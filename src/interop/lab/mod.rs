@@ -49,7 +49,7 @@ fn tabulate(
             result: json!({ "status": "complete", "workloads": { &name: row.figures } }),
             ..Repeat::default()
         })),
-        findings: Vec::new(),
+        ..Point::default()
     };
     let median = |rows: &&[Row]| {
         let mut lines = Vec::from_iter(rows.iter().map(|row| &row.line));
@@ -80,12 +80,30 @@ fn tabulate(
 }
 
 /// The given rate, or else the slowest usual one that can carry so many Gb/s.
-fn link_rate(given: Option<Rate>, gbps: f64, notes: &mut Vec<String>) -> String {
-    given.map(|rate| rate.to_string()).unwrap_or_else(|| {
-        let rate = [10, 25, 40, 50, 100, 200, 400, 800].into_iter().find(|&rate| f64::from(rate) >= gbps).unwrap_or(1600);
-        notes.push(format!("assumed links of {rate}Gbps, which the output does not state; pass --rate if they were not"));
-        format!("{rate}Gbps")
-    })
+fn link_rate(
+    given: Option<Rate>,
+    gbps: f64,
+    least: u16,
+    notes: &mut Vec<String>,
+) -> Result<String, Error> {
+    // Figures are rounded, and so are the headers that were added to them.
+    let carries = |rate: f64| 1.02 * rate >= gbps;
+    match given {
+        Some(rate) if carries(rate.as_gbps()) => Ok(rate.to_string()),
+        Some(rate) => Err(Error::new(
+            "--rate",
+            format!("{rate} cannot carry the {gbps:.1} Gb/s that was measured"),
+            "give the link's rate, or leave it out",
+        )),
+        None => {
+            let rate = [10, 25, 40, 50, 100, 200, 400, 800]
+                .into_iter()
+                .find(|&rate| rate >= least && carries(rate.into()))
+                .unwrap_or(1600);
+            notes.push(format!("assumed links of {rate}Gbps, which the output does not state; pass --rate if they were not"));
+            Ok(format!("{rate}Gbps"))
+        }
+    }
 }
 
 fn check_rows(source: &Source, rows: usize) -> Result<(), Error> {

@@ -37,6 +37,8 @@ struct Log {
     named: BTreeSet<String>,
     ranks: u64,
     servers: BTreeSet<String>,
+    /// The ranks and servers of the first run. Repeats may have run on other servers.
+    first: Option<(u64, u64)>,
     reduces: bool,
     has_root: bool,
     lines: Vec<SizeResult>,
@@ -53,6 +55,10 @@ impl Log {
                     _ = self.named.insert(name.trim_end_matches("_perf").into())
                 }
                 ["rank", rank, ..] => {
+                    if !columns.is_empty() {
+                        self.end_run(source)?;
+                        columns.clear();
+                    }
                     self.ranks =
                         self.ranks.max(rank.parse::<u32>().map_or(0, |rank| u64::from(rank) + 1));
                     self.servers.extend(
@@ -82,13 +88,44 @@ impl Log {
                 "give the whole output of a test such as all_reduce_perf",
             ));
         }
-        Ok(())
+        if columns.is_empty() { Ok(()) } else { self.end_run(source) }
+    }
+
+    fn end_run(&mut self, source: &Source) -> Result<(), Error> {
+        let (ranks, servers) =
+            (std::mem::take(&mut self.ranks), std::mem::take(&mut self.servers).len() as u64);
+        if ranks < 2 || servers < 2 || ranks % servers != 0 {
+            let remedy = "give a test of two or more servers with as many ranks on each, and keep those lines";
+            return Err(in_file(
+                source,
+                format!("its `# Rank` lines name {ranks} ranks on {servers} servers"),
+                remedy,
+            ));
+        }
+        match *self.first.get_or_insert((ranks, servers)) == (ranks, servers) {
+            true => Ok(()),
+            false => Err(in_file(
+                source,
+                "it has a run with other ranks or servers than the first",
+                "import each test by itself",
+            )),
+        }
     }
 
     /// The first of each column is the out-of-place one.
     fn read_row(&mut self, columns: &[String], words: &[&str]) -> Result<(), &'static str> {
+        // Before version 2.13 a test that reduces nothing left `redop` blank.
+        let is_blank = |index: usize| {
+            columns[index] == "redop"
+                && words.get(index).is_some_and(|word| word.parse::<f64>().is_ok())
+        };
+        let columns = Vec::from_iter(
+            (0..columns.len())
+                .filter(|&index| !is_blank(index))
+                .map(|index| columns[index].as_str()),
+        );
         const DAMAGED: &str = "this line of results is cut short, or mixed with other output";
-        let cell = |name| words.get(columns.iter().position(|column| column == name)?).copied();
+        let cell = |name| words.get(columns.iter().position(|&column| column == name)?).copied();
         let number = |name| {
             cell(name)
                 .and_then(|word| word.parse().ok())
@@ -97,7 +134,9 @@ impl Log {
         };
         let (size, time_us, algbw, busbw) =
             (number("size")?, number("time")?, number("algbw")?, number("busbw")?);
-        if number("#wrong").is_ok_and(|wrong| wrong > 0.0) {
+        if columns.iter().zip(words).any(|(&column, word)| {
+            column == "#wrong" && word.parse::<f64>().is_ok_and(|wrong| wrong > 0.0)
+        }) {
             return Err("the collective gave wrong values here");
         }
         // Sizes under one element for each rank come out as 0.
@@ -120,7 +159,7 @@ impl Log {
     }
 
     /// Older versions do not name their test, but the columns and busbw over algbw narrow it down.
-    fn collective(&self, given: Option<Collective>) -> Result<Collective, Error> {
+    fn collective(&self, given: Option<Collective>, ranks: u64) -> Result<Collective, Error> {
         use Collective::{AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter};
         let remedy =
             "pass --collective all_reduce, all_gather, reduce_scatter, broadcast or all_to_all";
@@ -154,7 +193,7 @@ impl Log {
             };
         let fits = |each: &Collective| {
             let off = |line: &SizeResult| {
-                (line.algbw_gbytes_s * each.bus_factor(self.ranks) - line.busbw_gbytes_s).abs()
+                (line.algbw_gbytes_s * each.bus_factor(ranks) - line.busbw_gbytes_s).abs()
             };
             self.lines.iter().all(|line| off(line) <= 0.02 + 0.02 * line.busbw_gbytes_s)
         };
@@ -162,10 +201,7 @@ impl Log {
             [only] => Ok(only),
             [] => Err(Error::new(
                 "",
-                format!(
-                    "busbw over algbw is not that of {} on {} ranks",
-                    candidates[0], self.ranks
-                ),
+                format!("busbw over algbw is not that of {} on {} ranks", candidates[0], ranks),
                 "keep every `# Rank` line, and import each test by itself",
             )),
             _ => Err(Error::new("", "the output does not say which collective it is", remedy)),
@@ -180,33 +216,13 @@ pub(crate) fn import(
     rate: Option<Rate>,
 ) -> Result<Imported, Error> {
     let (mut log, mut notes) = (Log::default(), Vec::new());
-    for source in sources {
-        // Repeats may have run on other servers.
-        let earlier = (log.ranks, std::mem::take(&mut log.servers).len());
-        log.ranks = 0;
-        log.read(source)?;
-        if log.ranks < 2 || log.servers.len() < 2 || log.ranks % log.servers.len() as u64 != 0 {
-            let cause = format!(
-                "its `# Rank` lines name {} ranks on {} servers",
-                log.ranks,
-                log.servers.len()
-            );
-            return Err(in_file(
-                source,
-                cause,
-                "give a test of two or more servers with as many ranks on each, and keep those lines",
-            ));
-        }
-        if earlier.0 > 0 && earlier != (log.ranks, log.servers.len()) {
-            return Err(in_file(
-                source,
-                "it has other ranks or servers than the file before it",
-                "import each test by itself",
-            ));
-        }
+    sources.iter().try_for_each(|source| log.read(source))?;
+    let (ranks, servers) = log.first.expect("a file without a run is refused");
+    let collective = log.collective(given, ranks)?;
+    if given.is_none() && log.named.is_empty() {
+        notes.push(format!("took it for {collective}, by its columns and its busbw over algbw; sendrecv_perf can look the same, and is not modelled"));
     }
-    let (collective, servers) = (log.collective(given)?, log.servers.len() as u64);
-    let (factor, gpus) = (collective.bus_factor(log.ranks), log.ranks / servers);
+    let (factor, gpus) = (collective.bus_factor(ranks), ranks / servers);
     let row = |line: &SizeResult| {
         let line = SizeResult { busbw_gbytes_s: line.algbw_gbytes_s * factor, ..*line };
         let figures = json!({ "iteration_us": { "mean": line.time_us }, "algbw_gbytes_s": line.algbw_gbytes_s, "busbw_gbytes_s": line.busbw_gbytes_s });
@@ -217,9 +233,15 @@ pub(crate) fn import(
         }
     };
     let rows = Vec::from_iter(log.lines.iter().map(row));
-    let fastest =
-        rows.iter().map(|row| row.line.busbw_gbytes_s * 8.0 / gpus as f64).fold(0.0, f64::max);
-    let link = json!({ "rate": link_rate(rate, fastest, &mut notes) });
+    // What each NIC must have carried.
+    let share = match collective {
+        Collective::AllToAll => (servers - 1) as f64 / servers as f64,
+        // Trees and reduction inside a server can halve what a ring would send, so a given rate is trusted that far.
+        _ if rate.is_some() => factor / gpus as f64 / 2.0,
+        _ => factor / gpus as f64,
+    };
+    let fastest = rows.iter().map(|row| row.line.algbw_gbytes_s * 8.0 * share).fold(0.0, f64::max);
+    let link = json!({ "rate": link_rate(rate, fastest, 10, &mut notes)? });
     notes.push(format!("assumed {servers} servers, a NIC for each GPU, a switch for each rail, and the usual algorithm; put the real ones in the scenario"));
     let scenario = json!({
         "version": 1,

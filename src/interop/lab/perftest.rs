@@ -12,6 +12,7 @@ use crate::units::Rate;
 
 /// The scenario sends about this much at each size, which is enough to reach a steady rate.
 const SIMULATED_BYTES: u64 = 16 << 20;
+const SIMULATED_MESSAGES: u64 = 10_000;
 const GBPS_PER_MIB_S: f64 = 1_048_576.0 * 8.0 / 1e9;
 
 /// Keys are letters and digits in lower case, which the text and the JSON mostly agree on.
@@ -31,6 +32,7 @@ struct Test {
     depth: u64,
     path_mtu: Option<u64>,
     tos: Option<u64>,
+    post_list: u64,
 }
 
 /// A line of results with all that was said above it, and its number.
@@ -45,7 +47,9 @@ fn records(source: &Source) -> Vec<(usize, Fields)> {
             else {
                 continue;
             };
-            if ["testinfo", "msgsize"].contains(&name.as_str()) && fields.contains_key("msgsize") {
+            let begins_another =
+                name == "msgsize" || name == "testinfo" && fields.contains_key("test");
+            if begins_another && fields.contains_key("msgsize") {
                 records.push((0, fields.clone()));
                 fields.remove("msgsize");
             }
@@ -91,8 +95,18 @@ fn records(source: &Source) -> Vec<(usize, Fields)> {
                     .split(|c: char| c.is_whitespace() || c == '[')
                     .next()
                     .unwrap_or_default();
-                if ["device", "numberofqps", "connectiontype", "txdepth", "mtu", "linktype", "tos"]
-                    .contains(&key(name).as_str())
+                if [
+                    "device",
+                    "numberofqps",
+                    "connectiontype",
+                    "txdepth",
+                    "mtu",
+                    "linktype",
+                    "tos",
+                    "postlist",
+                    "dualport",
+                ]
+                .contains(&key(name).as_str())
                 {
                     fields.insert(key(name), value.into());
                 }
@@ -121,6 +135,9 @@ fn test(fields: &Fields) -> Result<Test, (String, &'static str)> {
     if word("linktype").is_some_and(|kind| kind != "ethernet") {
         return Err(("it ran over InfiniBand".into(), "only RoCE is modelled"));
     }
+    if word("dualport").is_some_and(|mode| mode == "on") {
+        return Err(("it ran on two ports at once".into(), "measure each port by itself"));
+    }
     let number = |name| word(name)?.parse::<u64>().ok();
     Ok(Test {
         operation,
@@ -130,6 +147,7 @@ fn test(fields: &Fields) -> Result<Test, (String, &'static str)> {
         depth: number("txdepth").unwrap_or(128),
         path_mtu: number("mtu"),
         tos: number("tos"),
+        post_list: number("postlist").unwrap_or(1),
     })
 }
 
@@ -201,7 +219,9 @@ fn row(test: &Test, fields: &Fields) -> Option<(Row, u64)> {
         ));
     }
     let (gbps, flows) = (gbps(fields, size)?, test.queue_pairs << u32::from(test.is_bidirectional));
-    let messages = (iterations / test.queue_pairs).min(SIMULATED_BYTES / size_bytes / flows).max(2);
+    let messages = (iterations / test.queue_pairs)
+        .min((SIMULATED_BYTES / size_bytes).min(SIMULATED_MESSAGES) / flows)
+        .max(2);
     let settings = (0..1 + usize::from(test.is_bidirectional)).flat_map(|flow| {
         [sized(flow), (format!("workloads.0.flows.{flow}.messages"), messages.to_string())]
     });
@@ -266,7 +286,7 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
                 return Err(at_line(
                     source,
                     line,
-                    "this is another test than the first, by its kind, queue pairs, depth, MTU or TOS",
+                    "this is another test than the first, by its kind, queue pairs, depth, post list, MTU or TOS",
                     "import each test by itself",
                 ));
             }
@@ -276,12 +296,15 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
     }
     let (test, device) = first.expect("there is a file, and it has a line");
     let ways = if test.is_bidirectional { 2 } else { 1 };
-    let fastest =
-        rows.iter().map(|row| row.line.algbw_gbytes_s * 8.0 / ways as f64).fold(0.0, f64::max);
-    let scenario = scenario(
-        &test,
-        &link_rate(rate, if test.is_latency { 100.0 } else { fastest }, &mut notes),
-    );
+    let on_wire = |line: &SizeResult| {
+        let headers = 82 * line.size_bytes.div_ceil(test.path_mtu.unwrap_or(4096).max(256));
+        (line.size_bytes + headers) as f64 * 8.0 / 1000.0 / line.time_us / ways as f64
+    };
+    let fastest = rows.iter().map(|row| on_wire(&row.line)).fold(0.0, f64::max);
+    // Small messages and latencies do not show the rate, and most RoCE links have at least this.
+    let least =
+        if test.is_latency || rows.iter().all(|row| row.line.size_bytes < 4096) { 100 } else { 10 };
+    let scenario = scenario(&test, &link_rate(rate, fastest, least, &mut notes)?);
     notes.push("assumed two NICs back to back; if a switch was between them, put it in the scenario's topology".into());
     notes.extend(test.path_mtu.is_none().then(|| "assumed a path MTU of 4096".into()));
     let devices = Vec::from_iter(device.map(|device| {

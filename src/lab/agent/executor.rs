@@ -302,13 +302,19 @@ impl Executor {
     }
 
     pub fn log(&self, began: Time) -> Log {
-        let flows = self.host.ends.iter().filter_map(|end| match &end.outgoing {
-            Outgoing::Data(sender, _) => Some((end.line as ConnectionId, sender.ended().into())),
-            _ => None,
-        });
+        let senders = || {
+            self.host.ends.iter().filter_map(|end| match &end.outgoing {
+                Outgoing::Data(sender, _) => Some((end.line as ConnectionId, sender)),
+                _ => None,
+            })
+        };
         Log {
             began,
-            flows: flows.collect(),
+            flows: senders().map(|(id, sender)| (id, sender.ended().into())).collect(),
+            unfinished_bytes: senders()
+                .map(|(id, sender)| (id, sender.unfinished_bytes()))
+                .filter(|(_, bytes)| *bytes > 0)
+                .collect(),
             spans: self.host.spans.clone(),
             local_bytes: self.lanes.local_bytes().collect(),
         }

@@ -102,7 +102,19 @@ impl<'a> Agent<'a> {
         let findings = (0..).zip(&self.nics).filter_map(|(port, nic)| {
             nic.rate_mismatch(fabric.topology.describe(host, port), fabric.cable(host, port).rate)
         });
-        Report::Opened(self.nics.iter().map(Nic::record).collect(), findings.collect())
+        let own = self
+            .layout
+            .program
+            .connections
+            .iter()
+            .filter(|each| [each.from.host, each.to.host].contains(&host));
+        let priorities = own.fold(0, |all, each| {
+            all | 1 << fabric.nic(each.from.host, each.from.nic).class(each.terms.marking).0
+        });
+        Report::Opened(
+            self.nics.iter().map(|nic| nic.record(priorities)).collect(),
+            findings.collect(),
+        )
     }
 
     fn obey(&mut self, order: Order) -> Result<Report, Error> {

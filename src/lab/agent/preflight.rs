@@ -91,9 +91,9 @@ impl Nic {
         Ok(())
     }
 
-    pub fn record(&self) -> DeviceRecord {
+    pub fn record(&self, priorities: u8) -> DeviceRecord {
         let (congestion_control, knobs) =
-            self.sysfs.congestion_control(self.gid.interface.as_deref());
+            self.sysfs.congestion_control(self.gid.interface.as_deref(), priorities);
         DeviceRecord {
             device: self.choice.device.clone(),
             port: Some(self.choice.port),

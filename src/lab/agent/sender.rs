@@ -171,6 +171,11 @@ impl Sender {
         self.acknowledged.flows > before
     }
 
+    pub fn unfinished_bytes(&self) -> u64 {
+        self.acknowledged.bytes
+            - self.ended().iter().map(|Flow(transfer, _)| transfer.bytes()).sum::<u64>()
+    }
+
     pub fn ended(&self) -> &[Flow] {
         &self.flows[..self.acknowledged.flows]
     }

@@ -65,9 +65,11 @@ impl Port {
     }
 
     /// Its mode, and its knobs: those of NVIDIA's own driver, or those in debugfs, which only root can read.
+    /// It is on if it is for each of `priorities`, a bit for each.
     pub fn congestion_control(
         &self,
         interface: Option<&str>,
+        priorities: u8,
     ) -> (String, BTreeMap<String, String>) {
         // The GID may be a VLAN's, and the knobs are those of the interface under it.
         let interfaces = Vec::from_iter(entries(self.device.join("device/net")));
@@ -84,7 +86,11 @@ impl Port {
             let switches =
                 Vec::from_iter(BTreeMap::from_iter(values(folder.join("enable"))).into_values());
             if !switches.is_empty() {
-                enabled.push(switches.iter().any(|switch| switch == "1"));
+                let mut used = (0..8).filter(|priority| priorities >> priority & 1 == 1);
+                enabled.push(used.all(|priority| {
+                    read(folder.join(format!("enable/{priority}")))
+                        .is_none_or(|switch| switch == "1")
+                }));
                 knobs.insert(format!("{side}_enable"), switches.join(","));
             }
         }

@@ -32,6 +32,8 @@ impl Tether {
         let (sender, orders) = mpsc::channel();
         let tether = Self { orders, state: Arc::default() };
         tether.allow_silence(Duration::from_secs(60));
+        // A login script may have left a line open.
+        let _ = writeln!(std::io::stdout());
         tether.say(&Report::Hello { version: VERSION.into(), process: std::process::id() });
         let [listening, beating, watching] = [(); 3].map(|()| Arc::clone(&tether.state));
         std::thread::spawn(move || {

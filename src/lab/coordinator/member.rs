@@ -115,6 +115,7 @@ impl Member {
                 // A login script may print things of its own first.
                 match serde_json::from_slice(&line) {
                     Ok(report) => _ = inbox.send((index, Some(report))),
+                    Err(_) if line.is_empty() => {}
                     Err(_) => keep(line),
                 }
             }

@@ -38,6 +38,21 @@ impl Process {
         self.wait(|| Instant::now() >= deadline)
     }
 
+    /// Tells whether it has been stopped, as one is that reads the terminal from outside the foreground.
+    fn watch_for_stop(&self) -> impl Fn() -> bool + use<> {
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
+            let id = Pid::from_child(&self.0);
+            move || {
+                waitid(WaitId::Pid(id), Options::STOPPED | Options::NOHANG | Options::NOWAIT)
+                    .is_ok_and(|found| found.is_some())
+            }
+        }
+        #[cfg(not(unix))]
+        || false
+    }
+
     /// Asks, which lets srun cancel its step, or else insists.
     pub fn signal(&mut self, insists: bool) {
         if self.wait(|| true).is_some() {
@@ -94,13 +109,23 @@ pub(crate) fn run_command(
             command.envs(variables.iter().copied()).stdin(Stdio::null()).stdout(writer)
         })?;
         let (began, mut bytes) = (Instant::now(), Vec::new());
-        let status = process.wait(|| is_interrupted() || began.elapsed() > lab.command_timeout);
+        let is_stopped = process.watch_for_stop();
+        let status = process
+            .wait(|| is_stopped() || is_interrupted() || began.elapsed() > lab.command_timeout);
+        if status.is_none() && is_stopped() {
+            return Err(io::Error::other(
+                "it stopped, as at a prompt for a password, which nobody can answer",
+            ));
+        }
         output.rewind()?;
         output.take(limits::FILE_BYTES).read_to_end(&mut bytes)?;
         io::Result::Ok((status, String::from_utf8_lossy(&bytes).into_owned()))
     };
     match run().map_err(|cause| {
-        failed(format!("cannot be run: {cause}"), "check its path, from the working directory")
+        failed(
+            format!("cannot be run: {cause}"),
+            "check its path from the working directory, and that it asks nothing",
+        )
     })? {
         (Some(status), text) if status.success() => Ok(text),
         (Some(status), _) => Err(failed(format!("failed with {status}"), "try it by hand")),

@@ -91,6 +91,12 @@ fn servers_use_a_device_for_each_rail_and_a_stop_cuts_a_run_short() {
     assert_eq!([&totals["payload_bytes"], &totals["local_bytes"]], [12_000_000, 4_000_000]);
     double.0.write("gbps", "0.01");
     double.run("replay --set stop=20ms --repeats 2").expect(1, &["UNFINISHED"]);
+    double.0.write("s.json", set(&lone("1GB"), "stop=300ms").to_json());
+    double.0.write("gbps", "1");
+    let own =
+        &double.run("replay --repeats 1 --warm-up 0 --json --out lab").json()["workloads"]["flows"];
+    assert!((0.01..=1.0).contains(&at(own, "/goodput_gbps")) && own["fct_us"].is_null(), "{own}");
+    double.0.rocelab("compare s.json lab").expect(1, &["only the simulation finished"]);
 }
 
 #[test]
@@ -120,5 +126,18 @@ fn counters_are_read_around_each_repeat_and_show_a_wrong_priority() {
     assert_eq!(
         (places, &result["totals"]["pause_frames"]),
         (vec![&json!("localhost/mlx5_0/1")], &json!(2))
+    );
+}
+
+#[test]
+#[ignore = "needs a C compiler and the headers of libibverbs"]
+fn a_lab_that_is_not_what_the_model_describes_is_named() {
+    let double = Double::new(&lone("1MB"));
+    double.lab(&json!({ "hosts": { "host[0-1]": { "device": "mlx5_0", "prefix": ["sh", "-c", "printf Welcome; exec \"$0\" \"$1\""] } }, "collect": "true" }));
+    double.0.write("sys/mlx5_0/device/net/double0/ecn/roce_rp/enable/0", "1");
+    double.0.write("sys/mlx5_0/device/net/double0/ecn/roce_rp/enable/3", "0");
+    double.run("replay --json --allow-commands").expect(
+        0,
+        &["one port stands for both", r#""congestion_control": "off""#, "nothing_collected"],
     );
 }

@@ -1,8 +1,10 @@
 //! Several settings, the lab's own commands, and `ramp --lab`.
 
+use std::process::{Command, Stdio};
+
 use serde_json::json;
 
-use super::double::Double;
+use super::double::{Double, signal, wait_for};
 use crate::support::*;
 
 const KMIN: &str = "switch.queues.3.ecn.kmin";
@@ -32,6 +34,10 @@ fn devices_change_only_when_allowed_and_are_restored_on_failure_too() {
     double.0.write("log", "");
     double.run(&format!("replay --vary {KMIN}=40KB --allow-commands")).expect(2, &["is down"]);
     assert_eq!(double.0.read("log"), once("40KB"));
+    double.script("apply", "kill -s STOP $$");
+    double
+        .run(&format!("replay --vary {KMIN}=40KB --allow-commands"))
+        .expect(1, &["as at a prompt"]);
 }
 
 #[test]
@@ -72,4 +78,29 @@ fn a_ramp_in_the_lab_reads_its_onsets_from_counters() {
     });
     assert_eq!(double.0.json("ramp/ramp.json")["measured_onsets"], expected);
     double.0.rocelab("compare s.json ramp/lab --tolerance 1e9%").expect(0, &["Kendall"]);
+}
+
+#[test]
+#[ignore = "needs a C compiler and the headers of libibverbs"]
+fn a_closed_terminal_still_restores_the_devices() {
+    let double = Double::new(&lone("1MB"));
+    double.lab(&json!({ "apply": "true", "restore": "touch restored" }));
+    // The tests may themselves run under nohup.
+    let replay = Command::new("env")
+        .args(["--default-signal=HUP", env!("CARGO_BIN_EXE_rocelab")])
+        .args(
+            format!(
+                "replay s.json --lab lab.json --vary {KMIN}=9KB --allow-commands --repeats 1500"
+            )
+            .split(' '),
+        )
+        .current_dir(double.0.path(""))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_for(|| !double.agents().is_empty());
+    signal("HUP", replay.id());
+    double.finish(replay).expect(1, &["Interrupted"]);
+    assert!(double.0.path("restored").exists());
 }

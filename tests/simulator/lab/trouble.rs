@@ -59,6 +59,8 @@ fn a_killed_or_frozen_agent_and_ctrl_c_keep_the_finished_repeats() {
             (&json!("interrupted"), &json!(4_000_000))
         );
 
+        double.0.rocelab("compare s.json lab --tolerance 1e9%").expect(0, &["cut_short"]);
+        double.run("replay --verify --repeats 1 --out lab").expect(2, &["measured otherwise"]);
         let resumed = double
             .run(&format!("replay --repeats {} --out lab --json", repeats.len() + 1))
             .expect(0, &["Resuming"])

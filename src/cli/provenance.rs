@@ -1,0 +1,119 @@
+//! Closes a folder: says how its outcome was made, and then reports it.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::files::{Folder, read_stored};
+use super::{Failure, report};
+use crate::Scenario;
+use crate::analysis::assumptions;
+use crate::results::provenance::{Provenance, Resolved};
+use crate::results::{FORMAT, Totals};
+use crate::scenario::json;
+
+const FILE: &str = "provenance.json";
+/// Of any list in a scenario.
+const ITEMS: usize = 200;
+
+/// What an outcome was made from.
+pub(super) struct Origin<'a> {
+    pub scenarios: Vec<(&'a Path, &'a Scenario)>,
+    pub seeds: Vec<u64>,
+    /// Which assumed values mattered goes by these. Without them any may have.
+    pub totals: Option<&'a Totals>,
+}
+
+impl Origin<'_> {
+    /// `outcome` goes in last, so that a folder that has it is whole.
+    pub fn close(&self, mut folder: Folder, outcome: &str, text: &str) -> Result<(), Failure> {
+        let any = Totals {
+            ecn_marks: Some(1),
+            cnps: Some(1),
+            pause_frames: Some(1),
+            ..Totals::default()
+        };
+        let mut assumed = Vec::new();
+        for each in self
+            .scenarios
+            .iter()
+            .flat_map(|(_, scenario)| assumptions(&scenario.document, self.totals.unwrap_or(&any)))
+        {
+            assumed.extend(Some(each).filter(|each| !assumed.contains(each)));
+        }
+        let resolved = |(path, scenario): &(&Path, &Scenario)| Resolved {
+            name: path.display().to_string(),
+            settings: abridged(json(&scenario.document)),
+        };
+        let provenance = Provenance {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            command: command(),
+            outcome: outcome.into(),
+            rows: folder.rows.clone(),
+            seeds: self.seeds.clone(),
+            assumed,
+            scenarios: self.scenarios.iter().map(resolved).collect(),
+        };
+        folder.add_text(FILE, &format!("{:#}\n", json(&provenance)))?;
+        folder.add_text(outcome, text)?;
+        let path = folder.path.clone();
+        folder.commit()?;
+        report::write(&path, &path).map(drop)
+    }
+}
+
+pub(super) fn read(folder: &Path) -> Result<Provenance, Failure> {
+    let has = |name| folder.join(name).exists();
+    let (cause, remedy) = match () {
+        () if has(FILE) => return read_stored(&folder.join(FILE)),
+        () if !folder.is_dir() => ("is not a folder", "give the one that --out wrote"),
+        () if has("runs.jsonl") => (
+            "holds a sweep that has not ended",
+            "run the same `sweep` again, which goes on from there",
+        ),
+        () if read_stored::<Value>(&folder.join("result.json"))
+            .is_ok_and(|result| result["measured"].is_object()) =>
+        {
+            (
+                "holds a measurement",
+                "set it beside a simulation with `rocelab compare SCENARIO DIR --out OTHER`, which has a report",
+            )
+        }
+        () => (
+            "has no provenance.json, so it is not the whole output of a command that has a report",
+            "make it with --out",
+        ),
+    };
+    Err(Failure::new(format!("{} {cause}", folder.display()), remedy))
+}
+
+/// This program's own, less the flags that would make equal outcomes differ in their bytes.
+fn command() -> String {
+    let (mut words, mut given) = (
+        vec!["rocelab".to_owned()],
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()),
+    );
+    while let Some(word) = given.next() {
+        match word.split('=').next() {
+            Some("--out" | "--threads") if !word.contains('=') => _ = given.next(),
+            Some("--out" | "--threads" | "--json") => {}
+            _ => words.push(word),
+        }
+    }
+    crate::lab::coordinator::quoted(&words)
+}
+
+fn abridged(value: Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            let rest =
+                (items.len() > ITEMS).then(|| format!("and {} more", items.len() - ITEMS).into());
+            items.into_iter().take(ITEMS).map(abridged).chain(rest).collect()
+        }
+        Value::Object(keys) => {
+            keys.into_iter().map(|(key, child)| (key, abridged(child))).collect()
+        }
+        other => other,
+    }
+}

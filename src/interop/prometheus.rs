@@ -1,0 +1,160 @@
+//! A run's counters in Prometheus's text format, named as mlx5 and SAI name them.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use crate::results::recorded::{Port, Recorded};
+
+/// By name: what it is, and its samples.
+#[derive(Default)]
+struct Families(BTreeMap<String, (&'static str, String)>);
+
+impl Families {
+    fn add(&mut self, name: &str, help: &'static str, labels: &str, value: f64) {
+        if !self.0.contains_key(name) {
+            self.0.insert(name.into(), (help, String::new()));
+        }
+        self.0.get_mut(name).expect("just made").1 += &format!("{name}{{{labels}}} {value}\n");
+    }
+
+    /// Those that `asker` sent, as `way` (`tx` or `rx`) of `port`.
+    fn pauses(&mut self, port: &Port, labels: &str, way: &str, asker: &Port) {
+        let mut by_priority = BTreeMap::<u8, (u64, f64)>::new();
+        for pause in &asker.pauses {
+            let sums = by_priority.entry(pause.priority).or_default();
+            *sums = (sums.0 + pause.pauses, sums.1 + pause.held_us);
+        }
+        // Refreshes and resumes are counted for the whole port.
+        let frames = (by_priority.len() == 1)
+            .then_some(asker.pauses_sent + asker.pause_refreshes_sent + asker.pause_resumes_sent);
+        for (priority, (starts, held_us)) in by_priority {
+            let [all, begun, time] = match port.tier {
+                0 => ["pause", "pause_transition", "pause_duration_seconds"]
+                    .map(|name| format!("ethtool_{way}_prio{priority}_{name}_total")),
+                _ => ["pkts", "on2off_pkts", "pause_duration_seconds"]
+                    .map(|name| format!("sai_port_stat_pfc_{priority}_{way}_{name}_total")),
+            };
+            frames.into_iter().for_each(|frames| {
+                self.add(&all, "PFC frames, with refreshes and resumes.", labels, frames as f64)
+            });
+            self.add(
+                &begun.replace("rx_on2off", "on2off_rx").replace("tx_on2off", "on2off_tx"),
+                "Pauses that began.",
+                labels,
+                starts as f64,
+            );
+            self.add(
+                &time,
+                "Time for which the priority was paused.",
+                labels,
+                (held_us * 1e6).round() / 1e12,
+            );
+        }
+    }
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}
+
+pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
+    let mut families = Families::default();
+    for (port, peer) in run
+        .ports
+        .iter()
+        .filter_map(|port| Some((port, run.peer(port)?)))
+        .filter(|(port, peer)| port.tx_wire_bytes + peer.tx_wire_bytes + port.drops > 0)
+    {
+        let labels = format!(
+            r#"node="{}",port="{}",peer="{}""#,
+            escaped(&port.node),
+            port.port,
+            escaped(&port.peer)
+        );
+        let own: &[(&str, &'static str, u64)] = match port.tier {
+            0 => &[
+                (
+                    "ethtool_tx_bytes_phy_total",
+                    "Bytes sent, with preamble and gap.",
+                    port.tx_wire_bytes,
+                ),
+                ("ethtool_rx_discards_phy_total", "Frames dropped on arrival.", port.drops),
+                ("rdma_np_cnp_sent_total", "CNPs sent.", port.cnps_sent),
+                (
+                    "rdma_out_of_sequence_total",
+                    "Gaps seen, each of which is answered by a NAK.",
+                    port.naks_sent,
+                ),
+                ("rdma_local_ack_timeout_err_total", "Retransmission timeouts.", port.timeouts),
+            ],
+            _ => &[
+                (
+                    "sai_port_stat_if_out_octets_total",
+                    "Bytes sent, with preamble and gap.",
+                    port.tx_wire_bytes,
+                ),
+                (
+                    "sai_port_stat_ecn_marked_packets_total",
+                    "Packets that this port marked.",
+                    port.ecn_marks,
+                ),
+                (
+                    "sai_queue_stat_watermark_bytes",
+                    "The deepest that a queue got.",
+                    port.peak_queue_bytes,
+                ),
+                (
+                    "sai_ingress_priority_group_stat_watermark_bytes",
+                    "The most that a priority group held.",
+                    port.peak_ingress_bytes,
+                ),
+                (
+                    "sai_ingress_priority_group_stat_xoff_room_watermark_bytes",
+                    "The most headroom that one used.",
+                    port.peak_headroom_bytes,
+                ),
+            ],
+        };
+        own.iter().for_each(|&(name, help, value)| families.add(name, help, &labels, value as f64));
+        families.pauses(port, &labels, "tx", port);
+        families.pauses(port, &labels, "rx", peer);
+    }
+    for drops in run.result.drops.iter().filter(|drops| {
+        run.place(&drops.node, drops.port).is_some_and(|place| run.ports[place].tier > 0)
+    }) {
+        let is_egress = ["egress_limit", "wred", "watchdog"].contains(&drops.reason.as_str());
+        let labels = format!(
+            r#"node="{}",port="{}",peer="{}",priority="{}",reason="{}""#,
+            escaped(&drops.node),
+            drops.port,
+            escaped(&drops.peer),
+            drops.priority,
+            escaped(&drops.reason)
+        );
+        families.add(
+            if is_egress {
+                "sai_port_stat_if_out_discards_total"
+            } else {
+                "sai_port_stat_if_in_discards_total"
+            },
+            "Frames dropped.",
+            &labels,
+            drops.packets as f64,
+        );
+    }
+    for (name, workload) in &run.result.workloads {
+        families.add(
+            "rocelab_workload_completion_seconds",
+            "From a workload's start to its end.",
+            &format!(r#"workload="{}""#, escaped(name)),
+            (workload.completion_us * 1e6).round() / 1e12,
+        );
+    }
+    families.0.iter().try_for_each(|(name, (help, samples))| {
+        write!(
+            file,
+            "# HELP {name} {help} Simulated.\n# TYPE {name} {}\n{samples}",
+            if name.ends_with("_total") { "counter" } else { "gauge" }
+        )
+    })
+}

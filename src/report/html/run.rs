@@ -1,0 +1,59 @@
+//! The report of a run.
+
+use super::{Page, balance, flows, pause_tree, timeline, topology};
+use crate::analysis::count;
+use crate::report::layout::{grouped, quantity};
+use crate::report::{headline, summary, workloads};
+use crate::results::Severity;
+use crate::results::recorded::Recorded;
+
+pub(crate) fn run(run: &Recorded) -> Page {
+    let (result, totals) = (&run.result, &run.result.totals);
+    let serious =
+        Vec::from_iter(result.findings.iter().filter(|finding| finding.severity > Severity::Info));
+    let judgement = match serious.first() {
+        None if result.passed() => "Nothing needs attention.".into(),
+        None => "It did not run to its end.".into(),
+        Some(first) if serious.len() == 1 => {
+            format!("One finding needs attention: {} at {}.", first.code, first.place)
+        }
+        Some(first) => format!(
+            "{} need attention; the first is {}.",
+            count(serious.len(), "finding"),
+            headline(first).split_once(": ").unwrap_or_default().1
+        ),
+    };
+    let [marks, cnps, pauses, drops] =
+        [totals.ecn_marks, totals.cnps, totals.pause_frames, totals.drops]
+            .map(|count| count.map_or("unknown".into(), grouped));
+    let peak = quantity("_bytes", totals.peak_queue_bytes.unwrap_or(0) as f64);
+    let congestion = format!(
+        "ECN marks: {marks}. CNPs: {cnps}. PFC pauses: {pauses}. Drops: {drops}. The deepest queue held {peak}."
+    );
+    let tone = if result.passed() {
+        serious.first().map_or(Severity::Info, |first| first.severity)
+    } else {
+        Severity::Error
+    };
+    let mut page = Page::new(
+        "run",
+        tone,
+        vec![summary::headline(result) + ".", congestion, judgement],
+        &result.findings,
+    );
+    let (table, notes) = workloads::table(result);
+    page.table(table);
+    notes.into_iter().for_each(|note| page.text(note));
+    result
+        .expectations
+        .iter()
+        .filter(|each| each.passed)
+        .take(20)
+        .for_each(|each| page.text(format!("Expected, and so it was: {}", each.expect)));
+    timeline::add(&mut page, run);
+    topology::add(&mut page, run);
+    pause_tree::add(&mut page, run);
+    flows::add(&mut page, run);
+    balance::add(&mut page, run);
+    page
+}
