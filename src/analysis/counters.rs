@@ -8,7 +8,7 @@ use crate::results::{Finding, Totals};
 
 /// The device that the output of a lab's `collect` command is filed under.
 pub(crate) const COLLECTED: &str = "collect";
-/// This is a level, which its reading afterwards gives.
+/// This is a level, as watermarks are, which its reading afterwards gives.
 const PEAK: &str = "peak_queue_bytes";
 
 /// How much each counter that both readings have rose.
@@ -17,7 +17,11 @@ pub(crate) fn rise(before: &Counters, after: &Counters) -> Counters {
         // `lifespan` is a setting that lies among the counters.
         let counters = after.iter().filter(|(name, _)| *name != "lifespan");
         let rises = counters.filter_map(|(name, &after)| {
-            let before = if name == PEAK { 0 } else { (*before.get(device)?.get(name)?)? };
+            let before = if name == PEAK || name.ends_with("watermark") {
+                0
+            } else {
+                (*before.get(device)?.get(name)?)?
+            };
             Some((name.clone(), after?.checked_sub(before)))
         });
         (device.clone(), rises.collect())

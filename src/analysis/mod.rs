@@ -6,10 +6,12 @@ pub(crate) mod counters;
 mod diagnosis;
 mod expect;
 pub(crate) mod statistics;
+pub(crate) mod switch_counters;
+pub(crate) mod wiring;
 mod wording;
 
 pub(crate) use assumed::assumptions;
 pub(crate) use audit::audit;
 pub(crate) use diagnosis::diagnose;
 pub(crate) use expect::{Condition, Expectations, Metric, more_is_better};
-pub(crate) use wording::count;
+pub(crate) use wording::{count, some_of};

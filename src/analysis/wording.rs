@@ -20,7 +20,7 @@ pub(crate) fn count(count: usize, noun: &str) -> String {
 }
 
 /// The first few, and how many more there are.
-pub(super) fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
+pub(crate) fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     const NAMED: usize = 3;
     let more = items.len().saturating_sub(NAMED);
     let named = items.take(NAMED).collect::<Vec<_>>().join(", ");

@@ -7,14 +7,19 @@ use clap::Args;
 use super::files::{self, Folder};
 use super::input::Input;
 use super::{Failure, Verdict};
+use crate::analysis::wiring::miswired;
 use crate::experiment::{self, FORMAT};
 use crate::report;
 use crate::results::Severity;
+use crate::topology::Topology;
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
     input: Input,
+    /// The cabling as it should be: a topology file, or a plan that `import wiring` reads
+    #[arg(long, value_name = "FILE")]
+    intended: Option<PathBuf>,
     /// Write check.json to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -24,7 +29,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn check(arguments: &Arguments) -> Result<Verdict, Failure> {
-    let findings = experiment::check(&arguments.input.load()?)?;
+    let scenario = arguments.input.load()?;
+    let mut findings = experiment::check(&scenario)?;
+    if let Some(file) = &arguments.intended {
+        let actual = Topology::build(&scenario.document.topology)?;
+        findings.splice(0..0, miswired(&actual, &super::import::intended(file, &actual)?));
+    }
     let json = format!("{:#}\n", serde_json::json!({ "format": FORMAT, "findings": findings }));
     if let Some(mut folder) =
         Folder::for_output(arguments.out.as_deref(), &[&arguments.input.scenario], &["check.json"])?

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Failure;
 use crate::Scenario;
-use crate::scenario::Draft;
+use crate::scenario::{Draft, Selector, decode};
 
 #[derive(Debug, Args)]
 pub(super) struct Input {
@@ -29,6 +29,15 @@ pub(super) struct Changes {
 impl Input {
     pub fn load(&self) -> Result<Scenario, Failure> {
         self.changes.load(&self.scenario)
+    }
+
+    /// The folder of a calibration stands for the scenario that it recommends.
+    pub fn load_calibrated(&self) -> Result<Scenario, Failure> {
+        self.changes.load(&if self.scenario.is_dir() {
+            self.scenario.join("calibrated.json")
+        } else {
+            self.scenario.clone()
+        })
     }
 }
 
@@ -58,4 +67,13 @@ pub(super) fn changes(flags: &[String]) -> Result<Vec<(&str, &str)>, Failure> {
         Failure::new(format!("`--set {flag}` has no value"), "write it like --set nic.mtu=1500")
     };
     flags.iter().map(|flag| flag.split_once('=').ok_or_else(|| malformed(flag))).collect()
+}
+
+/// Names as a scenario writes them, with their ranges written out.
+#[derive(Debug, Clone)]
+pub(super) struct Names(pub Vec<String>);
+
+pub(super) fn names(text: &str) -> Result<Names, String> {
+    let selector: Selector = decode(&text.into()).map_err(|error| error.0.cause.clone())?;
+    selector.names().map(Names).map_err(|error| error.to_string())
 }

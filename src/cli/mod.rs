@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod compare;
 mod diff;
+mod export;
 mod failure;
 mod files;
 mod fit;
@@ -70,8 +71,10 @@ enum Command {
     Compare(compare::Arguments),
     /// Adjust assumed device values to measurements, and write a profile
     Fit(fit::Arguments),
-    /// Read another simulator's files as a scenario, or a benchmark's output as a result
+    /// Read devices' configurations, wiring, measurements, or another simulator's files
     Import(import::Arguments),
+    /// Write a scenario's settings in a vendor's syntax, or only the change and its rollback
+    Export(export::Arguments),
     /// Write a commented scenario to start from
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
@@ -107,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Fit(arguments) => fit::fit(&arguments),
         Command::Import(arguments) => import::import(&arguments),
+        Command::Export(arguments) => export::export(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {
             files::print(&format!("{:#}\n", Scenario::schema())).map(|()| Verdict::Passed)

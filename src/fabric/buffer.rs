@@ -54,8 +54,14 @@ impl BufferPlan {
         let needed = egress_aside.max(ingress_aside.iter().max().map_or(0, |most| most * slices));
 
         let bytes = |cells: u64| Bytes::new(cells.saturating_mul(cell)).rounded();
-        let auto = (DEFAULT_BYTES / cell).max(2 * needed);
-        let total = buffer.size.0.map_or(auto, |size| size.in_bytes(cell) / cell);
+        let auto = buffer.shared_pool.map_or((DEFAULT_BYTES / cell).max(2 * needed), |pool| {
+            needed.saturating_add(pool.in_bytes(cell) / cell)
+        });
+        let total = buffer
+            .size
+            .0
+            .filter(|_| buffer.shared_pool.is_none())
+            .map_or(auto, |size| size.in_bytes(cell) / cell);
         if total > MOST_CELLS {
             let cause =
                 format!("{name} would have {}, over the limit of {MOST_CELLS} cells", bytes(total));

@@ -6,13 +6,17 @@ use crate::units::{Rate, Time};
 
 pub(crate) const QUANTUM_BYTES: u64 = 64;
 
-/// How long a port takes to act on a PFC frame. The quanta by speed are those that SONiC assumes.
+/// How long a port takes to act on a PFC frame.
 pub(super) fn response(pause: &Pause, rate: Rate) -> Time {
+    pause.response.0.map_or(rate.time_of(response_quanta(rate) * QUANTUM_BYTES), |given| given.0)
+}
+
+/// Those that SONiC assumes.
+pub(crate) fn response_quanta(rate: Rate) -> u64 {
     const QUANTA: [(u64, u64); 6] =
         [(10, 67), (25, 80), (40, 118), (50, 147), (100, 394), (200, 453)];
     let row = QUANTA.iter().find(|(gbps, _)| rate <= Rate::from_mbps(gbps * 1000));
-    let quanta = row.map_or(905, |(_, quanta)| *quanta);
-    pause.response.0.map_or(rate.time_of(quanta * QUANTUM_BYTES), |given| given.0)
+    row.map_or(905, |(_, quanta)| *quanta)
 }
 
 /// The loop from a port's decision to pause, through its peer, and back to admission.

@@ -1,6 +1,6 @@
 //! Which overrides reach each node and port, and the settings that they add up to.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::scenario::nic::Nic;
 use crate::scenario::qos::Pause;
 use crate::scenario::switch::Switch;
 use crate::scenario::{Document, Error, Override, decode, json, limits, path, profile};
-use crate::topology::{NodeId, PortId, Topology};
+use crate::topology::{NodeId, PortId, Topology, canonical_interface};
 use crate::units::Time;
 
 /// The settings of a node or a port.
@@ -180,12 +180,24 @@ impl Layers {
     ) -> Result<(), Error> {
         let nodes = topology.select(&entry.on).map_err(|error| error.under("on"))?;
         check_reach(entry, &nodes, topology)?;
-        let ports = topology.select_ports(
+        let mut ports = topology.select_ports(
             &nodes,
             entry.ports.as_ref(),
             entry.facing.as_ref(),
             &mut self.matches,
         )?;
+        if let Some(interfaces) = &entry.interfaces {
+            let names = HashSet::<String>::from_iter(
+                interfaces.keys().map(|name| canonical_interface(name)),
+            );
+            let numbers = HashSet::<u32>::from_iter(interfaces.values().copied());
+            ports.retain(|&(node, port)| match topology.names_ports(node) {
+                true => topology
+                    .interface(node, port)
+                    .is_some_and(|name| names.contains(&canonical_interface(name))),
+                false => numbers.contains(&port.into()),
+            });
+        }
         if let Some(link) = &entry.link {
             for &(node, port) in &ports {
                 let wiring = link.over(topology.port(node, port).wiring);
@@ -215,7 +227,7 @@ impl Layers {
         for &(node, port) in &ports {
             derive(node, &mut self.ports[node as usize][usize::from(port)])?;
         }
-        if entry.ports.is_none() && entry.facing.is_none() {
+        if !entry.is_of_ports() {
             nodes.iter().try_for_each(|&node| derive(node, &mut self.nodes[node as usize]))?;
         }
         Ok(())
@@ -246,13 +258,12 @@ fn check_reach(entry: &Override, nodes: &[NodeId], topology: &Topology) -> Resul
             "switches take `switch`",
         ));
     }
-    let on_ports = entry.ports.is_some() || entry.facing.is_some();
-    if on_ports
+    if entry.is_of_ports()
         && let Some(key) = ["buffer", "profile"]
             .iter()
             .find(|key| entry.switch.as_ref().is_some_and(|patch| patch.get(key).is_some()))
     {
-        let remedy = "move it to an override without `ports` or `facing`";
+        let remedy = "move it to an override without `ports`, `facing` or `interfaces`";
         return Err(Error::new(format!("switch.{key}"), "belongs to the whole switch", remedy));
     }
     Ok(())

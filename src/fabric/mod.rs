@@ -3,7 +3,7 @@
 mod buffer;
 pub(crate) mod dcqcn;
 pub(crate) mod faults;
-mod headroom;
+pub(crate) mod headroom;
 mod layers;
 pub(crate) mod nic;
 pub(crate) mod port;
@@ -161,6 +161,10 @@ impl Fabric {
 
     pub fn settings_of(&self, node: NodeId) -> serde_json::Value {
         self.layers.of_node(node).json()
+    }
+
+    pub fn settings_at(&self, node: NodeId, port: PortId) -> serde_json::Value {
+        self.layers.of_port(node, port).json()
     }
 
     /// Nothing that a node sends acts on another sooner than this. It is above zero because every

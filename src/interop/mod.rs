@@ -1,5 +1,6 @@
 //! Other people's formats, in and out.
 
+pub(crate) mod devices;
 pub(crate) mod htsim;
 pub(crate) mod lab;
 pub(crate) mod ns3;
@@ -7,6 +8,8 @@ pub(crate) mod pcap;
 pub(crate) mod prometheus;
 mod rows;
 pub(crate) mod trace;
+pub(crate) mod wiring;
+mod yaml;
 
 use serde_json::{Value, json};
 

@@ -19,11 +19,28 @@ const COLUMNS: [(&str, &str); 7] = [
     ("naks", "NAKs"),
     ("timeouts", "Timeouts"),
 ];
+const OF_SWITCHES: [(&str, &str); 5] = [
+    ("ecn_marks", "Marks"),
+    ("cnps", "CNPs"),
+    ("pfc_frames", "PFC frames"),
+    ("drops", "Drops"),
+    ("peak_queue_bytes", "Peak queue"),
+];
 const FINDINGS: usize = 8;
 
 pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> String {
     let mut sections = match measured.source.as_str() {
         REPLAY => replay(result, &measured.points),
+        "counters"
+            if result
+                .totals
+                .pfc_frames
+                .or(result.totals.drops)
+                .or(result.totals.peak_queue_bytes)
+                .is_some() =>
+        {
+            vec![points(&measured.points, &OF_SWITCHES)]
+        }
         "counters" => vec![points(&measured.points, &COLUMNS[2..])],
         _ => vec![sizes(result, &measured.points)],
     };

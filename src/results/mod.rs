@@ -137,6 +137,8 @@ record! {
         pause_refreshes: u64,
         /// Pauses ended by a frame.
         pause_resumes: u64,
+        /// Starts, repeats and ends of pauses together, which is what switches count.
+        pfc_frames: u64,
         /// Time spent paused, summed over ports and priorities.
         paused_us: f64,
         /// The deepest that any egress queue got, in whole cells.

@@ -52,6 +52,9 @@ pub(crate) struct Document<T = Topology, W = Workload> {
     /// Other settings for chosen nodes and ports. Later entries win.
     #[serde(default)]
     pub overrides: Vec<Override>,
+    /// Whether the settings are real devices' whole ones, as `include` makes them. Then `check` passes over those that this traffic leaves idle.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deployed: bool,
     /// The traffic. Workloads run at the same time.
     pub workloads: Vec<W>,
     /// Rate limits that workloads share.
@@ -87,6 +90,9 @@ pub(crate) struct Override {
     /// Only their ports that lead to these nodes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub facing: Option<Selector>,
+    /// Only their ports with these names. Each has the number that stands for it on a node whose ports have no names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interfaces: Option<std::collections::BTreeMap<String, u32>>,
     /// What differs, where they are switches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Switch>")]
@@ -98,6 +104,12 @@ pub(crate) struct Override {
     /// What differs on the ports' links, in both directions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<Link>,
+}
+
+impl Override {
+    pub fn is_of_ports(&self) -> bool {
+        self.ports.is_some() || self.facing.is_some() || self.interfaces.is_some()
+    }
 }
 
 /// Each port's counters are kept in bins of time, which merge in pairs as a run outgrows them.
@@ -147,6 +159,7 @@ impl Document {
             switch: raw.switch,
             nic: raw.nic,
             overrides: raw.overrides,
+            deployed: raw.deployed,
             workloads: raw
                 .workloads
                 .into_iter()

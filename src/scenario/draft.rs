@@ -8,13 +8,15 @@ use serde_json::Value;
 use super::document::{Document, check_version};
 use super::error::Error;
 use super::source::Source;
-use super::{Scenario, path, profile_file};
+use super::{Scenario, include, path, profile_file};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
     value: Value,
-    /// That with the values of profile files in it, if it names any.
+    /// That with the values of included and profile files in it, if it names any.
     expanded: Option<Value>,
+    /// The file of each override that an include put before the scenario's own.
+    included: Vec<String>,
     source: Arc<Source>,
     /// What the paths of topologies and profiles are relative to.
     folder: PathBuf,
@@ -32,6 +34,7 @@ impl Draft {
         Ok(Self {
             value: source.value()?,
             expanded: None,
+            included: Vec::new(),
             source: Arc::new(source),
             folder: folder.to_owned(),
             topology_source: None,
@@ -58,15 +61,31 @@ impl Draft {
 
     pub fn finish(mut self) -> Result<Scenario, Error> {
         self.inline_topology()?;
-        self.expanded = profile_file::expand(&self.value, &self.folder)
-            .map_err(|error| if error.0.file.is_some() { error } else { self.locate(error) })?;
+        self.included.clear();
+        let located = |draft: &Self, error: Error| {
+            if error.0.file.is_some() { error } else { draft.locate(error) }
+        };
+        let (whole, included) = include::expand(&self.value, &self.folder)
+            .map_err(|error| located(&self, error))?
+            .unzip();
+        self.included = included.unwrap_or_default();
+        self.expanded = profile_file::expand(whole.as_ref().unwrap_or(&self.value), &self.folder)
+            .map_err(|error| located(&self, error))?
+            .or(whole);
         let document =
             Document::decode(self.value().clone()).map_err(|error| self.locate(error))?;
         Ok(Scenario { draft: Arc::new(self), document: Arc::new(document) })
     }
 
     /// Points an error at the file and line, or the edit, that its key came from.
-    pub fn locate(&self, error: Error) -> Error {
+    pub fn locate(&self, mut error: Error) -> Error {
+        if let Some((index, rest)) = override_of(error.key()) {
+            let Some(own) = index.checked_sub(self.included.len()) else {
+                error.0.file = Some(self.included[index].clone());
+                return error;
+            };
+            error.0.key = format!("overrides[{own}]{rest}");
+        }
         let key = error.key().to_owned();
         let dotted = |key: &str| path::segments(key).collect::<Vec<_>>().join(".");
         let within =
@@ -83,6 +102,13 @@ impl Draft {
             }
             _ => self.source.locate(error, &key),
         }
+    }
+
+    /// Where a key of the scenario's own is once the included overrides stand before its own.
+    pub fn after_includes(&self, key: &str) -> String {
+        override_of(key).map_or(key.into(), |(index, rest)| {
+            format!("overrides[{}]{rest}", index + self.included.len())
+        })
     }
 
     fn in_edit(&self, mut error: Error) -> Error {
@@ -102,7 +128,8 @@ impl Draft {
             .or_insert(Value::Array(Vec::new()))
             .as_array_mut()?;
         if !overrides.last().is_some_and(|last| {
-            last["on"] == nodes && last["ports"].is_null() && last["facing"].is_null()
+            last["on"] == nodes
+                && ["ports", "facing", "interfaces"].iter().all(|key| last[key].is_null())
         }) {
             overrides.push(serde_json::json!({ "on": nodes }));
             self.edited.push(format!("overrides[{}]", overrides.len() - 1));
@@ -152,4 +179,9 @@ impl Draft {
         self.topology_source = Some(Arc::new(source));
         Ok(())
     }
+}
+
+fn override_of(key: &str) -> Option<(usize, &str)> {
+    let (index, rest) = key.strip_prefix("overrides[")?.split_once(']')?;
+    Some((index.parse().ok()?, rest))
 }

@@ -6,6 +6,7 @@ mod document;
 mod draft;
 mod error;
 pub(crate) mod fault;
+mod include;
 pub(crate) mod limits;
 pub(crate) mod nic;
 pub(crate) mod path;
@@ -95,8 +96,8 @@ impl Scenario {
     pub(crate) fn value_of(&self, key: &str) -> Option<String> {
         let (mut draft, resolved) = (self.draft(), json(&self.document));
         draft.set(key, "null").ok()?;
-        let value =
-            path::get(&resolved, draft.last_edited()?).filter(|value| !value.is_object())?;
+        let key = self.draft.after_includes(draft.last_edited()?);
+        let value = path::get(&resolved, &key).filter(|value| !value.is_object())?;
         Some(value.as_str().map_or(value.to_string(), String::from))
     }
 
@@ -119,6 +120,10 @@ impl Scenario {
             let names = schema["$defs"][device]["properties"]["profile"]["anyOf"].as_array_mut();
             names.expect("a name or null").push(json!({ "type": "string", "pattern": "\\.json$" }));
         }
+        schema["properties"]["include"] = json!({
+            "description": "Files of settings that `rocelab import` wrote, relative to this one. This file's own keys win.",
+            "anyOf": [{ "type": "string" }, { "type": "array", "items": { "type": "string" } }],
+        });
         // These two tell Visual Studio Code what plain JSON would forbid.
         schema["allowComments"] = true.into();
         schema["allowTrailingCommas"] = true.into();

@@ -114,6 +114,8 @@ impl Default for Watchdog {
 pub(crate) struct Buffer {
     /// All of it, reservations and headroom included; "auto" is 32 MiB, or twice what is set aside.
     pub size: Auto<Space>,
+    /// If set, what is shared beside all reservations and headroom, in place of `size`.
+    pub shared_pool: Option<Space>,
     /// The bytes of a cell. A frame takes whole cells.
     pub cell: Int<1, 4096>,
     /// Bytes of metadata that each frame stores beside itself.
@@ -128,6 +130,7 @@ impl Default for Buffer {
     fn default() -> Self {
         Self {
             size: Auto(None),
+            shared_pool: None,
             cell: Int(256),
             cell_overhead: Int(0),
             slices: Int(1),

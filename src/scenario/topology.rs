@@ -115,8 +115,14 @@ pub(crate) struct Graph {
 pub(crate) struct Links {
     /// The nodes at one end.
     pub from: Selector,
+    /// The name of the port there, if this is one link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_port: Option<String>,
     /// The nodes at the other end.
     pub to: Selector,
+    /// The name of the port there, if this is one link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_port: Option<String>,
     /// The rate in each direction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,

@@ -76,7 +76,7 @@ impl Topology {
             topology.add_nodes("switches", switches, limits::SWITCHES)?;
         }
         let base = spec.link.over(Wiring::DEFAULT).map_err(|error| error.under("link"))?;
-        let mut count = 0;
+        let (mut count, mut taken) = (0, std::collections::HashSet::new());
         for (index, links) in spec.links.iter().enumerate() {
             let mut add = || {
                 let from = topology.select(&links.from).map_err(|error| error.under("from"))?;
@@ -85,7 +85,23 @@ impl Topology {
                 within("", "links", count, limits::LINKS)?;
                 let wiring = links.link().over(base)?;
                 let mut pairs = from.iter().flat_map(|&a| to.iter().map(move |&b| (a, b)));
-                pairs.try_for_each(|(a, b)| topology.connect(a, b, wiring))
+                pairs.try_for_each(|(a, b)| topology.connect(a, b, wiring))?;
+                for (key, node, name) in
+                    [("from_port", from[0], &links.from_port), ("to_port", to[0], &links.to_port)]
+                {
+                    let Some(name) = name else { continue };
+                    if from.len() * to.len() > 1 {
+                        return Err(Error::new(
+                            key,
+                            "names the port of one link, and these are several",
+                            "write an entry for each",
+                        ));
+                    }
+                    topology
+                        .name_last_port(node, name, &mut taken)
+                        .map_err(|error| error.under(key))?;
+                }
+                Ok(())
             };
             add().map_err(|error| error.under(format!("links[{index}]")))?;
         }

@@ -2,12 +2,14 @@
 
 mod build;
 pub(crate) mod hash;
+mod interfaces;
 mod routes;
 mod select;
 mod server;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use interfaces::{canonical_interface, is_same_interface};
 pub(crate) use routes::{Address, RouteTable, Routes};
 pub(crate) use server::{Gpu, Inside};
 
@@ -32,6 +34,8 @@ pub(crate) struct Topology {
     /// By name in lower case.
     ids: HashMap<String, NodeId>,
     ports: Vec<Vec<Port>>,
+    /// The names of the ports that have one.
+    interfaces: BTreeMap<(NodeId, PortId), String>,
     hosts: u32,
     pub inside: Inside,
 }
@@ -106,9 +110,10 @@ impl Topology {
         sides.into_iter().collect()
     }
 
-    /// `leaf0:3 (to host3)`.
+    /// `leaf0:3 (to host3)`, or `leaf0:3 (swp4, to host3)`.
     pub fn describe(&self, node: NodeId, port: PortId) -> String {
-        format!("{}:{port} (to {})", self.name(node), self.name(self.port(node, port).peer))
+        let own = self.interface(node, port).map_or(String::new(), |name| format!("{name}, "));
+        format!("{}:{port} ({own}to {})", self.name(node), self.name(self.port(node, port).peer))
     }
 
     /// Changes a link, in both directions.

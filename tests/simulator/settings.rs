@@ -183,6 +183,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "switch.buffer.slices=2 less first_pause_us",
             "switch.queues.3.pfc.headroom_rule=sonic_spectrum4 other first_pause_us",
             "switch.buffer.headroom_pool=20KB more drops",
+            "switch.buffer.shared_pool=8MiB more first_pause_us",
             "switch.pause.quanta=200 more pause_refreshes",
             "switch.pause.refresh=0.1% more pause_refreshes",
             "switch.queues.3.pfc.enabled=false less pause_frames",

@@ -59,7 +59,9 @@ pub(super) fn check(document: &Document, fabric: &Fabric, ridden: u8, notes: &mu
                         "set it on the priority that the workloads use".into(),
                     )
                 });
-            if let Some((severity, why, fix)) = unridden.or_else(|| reason(key, &settings)) {
+            // A real device's configuration is mostly of classes and features that this traffic leaves idle.
+            let idle = unridden.or_else(|| reason(key, &settings)).filter(|_| !document.deployed);
+            if let Some((severity, why, fix)) = idle {
                 notes.add(
                     severity,
                     "ineffective_setting",

@@ -84,6 +84,9 @@ impl<S: Scheduler> Run<S> {
             pause_frames: of_macs(&|mac| mac.pfc.starts),
             pause_refreshes: of_macs(&|mac| mac.pfc.refreshes(self.now)),
             pause_resumes: of_macs(&|mac| mac.pfc.resumes),
+            pfc_frames: of_macs(&|mac| {
+                mac.pfc.starts + mac.pfc.refreshes(self.now) + mac.pfc.resumes
+            }),
             paused_us: Some(paused as f64 / 1e6),
             peak_queue_bytes: Some(peak),
             acks: of_nics(|counts| counts.acks),

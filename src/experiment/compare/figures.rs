@@ -20,8 +20,16 @@ const OF_WORKLOADS: [&[&str]; 8] = [
     &["iteration_us", "mean"],
     &["iteration_us", "p99"],
 ];
-const COUNTERS: [&str; 7] =
-    ["ecn_marks", "cnps", "pause_frames", "paused_us", "drops", "timeouts", "peak_queue_bytes"];
+const COUNTERS: [&str; 8] = [
+    "ecn_marks",
+    "cnps",
+    "pause_frames",
+    "pfc_frames",
+    "paused_us",
+    "drops",
+    "timeouts",
+    "peak_queue_bytes",
+];
 /// For times and rates. Counters are judged only when they are named.
 const USUAL_TOLERANCE: f64 = 0.1;
 

@@ -1,14 +1,19 @@
-//! Dumps of counters: `ethtool -S`, `rdma statistic` as text or JSON, and `hw_counters` by `grep`.
+//! Dumps of counters as results. NICs' are `ethtool -S`, `rdma statistic` as text or JSON, and `hw_counters` by `grep`.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Imported, in_file, lines};
+use super::{Imported, in_file, lines, switches};
 use crate::analysis::counters::{resets, rise, totals};
+use crate::analysis::switch_counters;
 use crate::results::measured::{Counters, Measured, Measurement, Point, Repeat};
 use crate::results::{FORMAT, RunResult, Status};
 use crate::scenario::{Error, Source, json};
+use crate::topology::{canonical_interface, is_same_interface};
+
+/// The name of a switch whose output gives none.
+pub(crate) const SWITCH: &str = "switch";
 
 /// By the device that the text names for each, or else under `usual`. A name that comes again is another
 /// device's, as in several listings of ethtool. Other lines are passed over.
@@ -92,8 +97,38 @@ pub(crate) fn parse(text: &str, usual: &str) -> Counters {
     counters
 }
 
+/// Several commands' outputs, each file with the name of the switch that it is of unless its prompts say.
+pub(crate) type Dump = Vec<(String, Source)>;
+
+/// What counters of switches do not say.
+#[derive(Debug)]
+pub(crate) struct Context<'a> {
+    pub lossless: &'a [u8],
+    /// Names may end in `*`.
+    pub uplinks: Option<&'a [String]>,
+}
+
+fn read(dump: &Dump) -> Result<Counters, Error> {
+    let mut counters = Counters::new();
+    for (name, source) in dump {
+        let mut found = switches::parse(&source.text, name);
+        if found.is_empty() {
+            found = parse(&source.text, if name == SWITCH { "nic" } else { name });
+        }
+        if found.is_empty() {
+            return Err(in_file(
+                source,
+                "there are no counters in it",
+                "give the output of `ethtool -S`, `rdma statistic`, `grep . hw_counters/*`, or a switch's PFC, queue, ECN or watermark counters",
+            ));
+        }
+        found.into_iter().for_each(|(device, own)| counters.entry(device).or_default().extend(own));
+    }
+    Ok(counters)
+}
+
 /// From pairs of dumps, before and after, or from one that counts since the last reset.
-pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
+pub(crate) fn import(sources: &[Dump], context: &Context) -> Result<Imported, Error> {
     if sources.len() > 1 && sources.len() % 2 == 1 {
         return Err(Error::new(
             "",
@@ -103,16 +138,6 @@ pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
     }
     let (mut counters, mut notes) = (Counters::new(), Vec::new());
     for (number, pair) in (1..).zip(sources.chunks(2)) {
-        let read = |source: &Source| {
-            let found = Some(parse(&source.text, "nic")).filter(|found| !found.is_empty());
-            found.ok_or_else(|| {
-                in_file(
-                    source,
-                    "there are no counters in it",
-                    "give the output of `ethtool -S`, `rdma statistic`, or `grep . hw_counters/*`",
-                )
-            })
-        };
         let after = read(&pair[pair.len() - 1])?;
         let mut before = read(&pair[0])?;
         if pair.len() == 1 {
@@ -125,8 +150,8 @@ pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
         let rises = rise(&before, &after);
         if rises.values().all(|each| each.is_empty()) {
             return Err(in_file(
-                &pair[0],
-                format!("it has no counter that {} has", pair[pair.len() - 1].name),
+                &pair[0][0].1,
+                format!("it has no counter that {} has", pair[pair.len() - 1][0].1.name),
                 "give each dump from before next to its own from after",
             ));
         }
@@ -135,12 +160,35 @@ pub(crate) fn import(sources: &[Source]) -> Result<Imported, Error> {
             (if sources.len() > 2 { format!("{number}:{device}") } else { device }, each)
         }));
     }
-    let (totals, findings) = (totals(&counters, true), resets(&counters));
+    let is_uplink = |port: &str| {
+        context.uplinks.into_iter().flatten().any(|name| {
+            name.strip_suffix('*').map_or(is_same_interface(name, port), |start| {
+                canonical_interface(port).starts_with(&canonical_interface(start))
+                    || port.starts_with(start)
+            })
+        })
+    };
+    let of_switches = switch_counters::findings(
+        &counters,
+        context.lossless,
+        context.uplinks.and(Some(&is_uplink)),
+    );
+    let (totals, findings) = (
+        switch_counters::totals(&counters, totals(&counters, true)),
+        [of_switches, resets(&counters)].concat(),
+    );
     notes.extend(
         (counters.len() > 1)
-            .then(|| format!("the totals are sums over {} devices", counters.len())),
+            .then(|| format!("the totals are sums over {} devices or ports", counters.len())),
     );
-    notes.push("pauses are those on these NICs' own links, and none between switches".into());
+    notes.push(
+        if switch_counters::has_any(&counters) {
+            "the totals are of these switches alone, and PFC frames are those that they sent"
+        } else {
+            "pauses are those on these NICs' own links, and none between switches"
+        }
+        .into(),
+    );
     let mut known = json(&totals);
     known.as_object_mut().expect("a record").retain(|key, _| {
         !["duration_us", "flows", "flows_completed", "payload_bytes"].contains(&key.as_str())

@@ -3,6 +3,7 @@
 pub(crate) mod counters;
 pub(crate) mod nccl;
 pub(crate) mod perftest;
+mod switches;
 
 use serde_json::{Value, json};
 

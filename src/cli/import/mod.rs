@@ -1,37 +1,45 @@
 //! `rocelab import`.
 
+mod devices;
+
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use super::files::{self, Folder};
+use super::input::{Names, names};
 use super::{Failure, Verdict};
 use crate::interop::Imported;
+use crate::interop::devices::Ledger;
 use crate::interop::htsim::{self, StartUnit};
+use crate::interop::lab::counters::{Context, Dump, SWITCH};
 use crate::interop::lab::{self, nccl::Collective};
 use crate::interop::ns3::{self, Columns, Config};
 use crate::scenario::Source;
 use crate::units::Rate;
 use crate::{Error, Scenario, Simulation, report};
+pub(super) use devices::intended;
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     format: Format,
-    /// The folder to write scenario.json in, and result.json for a measurement
+    /// The folder to write in: settings.json, topology.json, result.json or scenario.json
     #[arg(long, value_name = "DIR", global = true, default_value = ".")]
     out: PathBuf,
     /// Replace a file that is there and differs
     #[arg(long, global = true)]
     force: bool,
-    /// Print the result, or else the scenario, as JSON in place of the summary
+    /// Print JSON in place of the summary
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(Debug, Subcommand)]
 enum Format {
+    #[command(flatten)]
+    Device(devices::Format),
     #[command(flatten)]
     Simulator(Simulator),
     #[command(flatten)]
@@ -61,11 +69,17 @@ enum Measurement {
         #[arg(long)]
         collective: Option<Collective>,
     },
-    /// Dumps of NIC counters: ethtool -S, rdma statistic, or hw_counters
+    /// Counters of NICs (ethtool -S, rdma statistic, hw_counters) and of SONiC, EOS and NVUE switches
     Counters {
-        /// One from before a run and one from after it, for each NIC
+        /// One from before a run and one from after it, for each device; or two folders of them
         #[arg(required = true)]
         files: Vec<PathBuf>,
+        /// The switches' ports that are uplinks, such as 'Ethernet[49-64]'
+        #[arg(long, value_name = "NAMES", value_parser = names)]
+        uplinks: Option<Names>,
+        /// The priorities that are lossless, beside any that paused
+        #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "3", value_parser = clap::value_parser!(u8).range(0..8))]
+        lossless: Vec<u8>,
     },
 }
 
@@ -120,6 +134,7 @@ pub(super) fn import(
     Arguments { format, out, force, json }: &Arguments,
 ) -> Result<Verdict, Failure> {
     let (scenario, notes, measurement) = match format {
+        Format::Device(format) => return of_devices(format, out, *force, *json),
         Format::Simulator(format) => {
             simulator(format).map(|Imported { scenario, notes }| (Some(scenario), notes, None))?
         }
@@ -140,18 +155,7 @@ pub(super) fn import(
             .iter()
             .map(|each| ("result.json", format!("{:#}\n", crate::scenario::json(each)))),
     );
-    let differs = |(name, text): &&(&str, String)| {
-        std::fs::read(out.join(name)).is_ok_and(|there| there != text.as_bytes())
-    };
-    if let Some((name, _)) = texts.iter().find(differs).filter(|_| !force) {
-        return Err(Failure::new(
-            format!("{} exists already", out.join(name).display()),
-            "name another folder, or pass --force",
-        ));
-    }
-    let mut folder = Folder::create(out)?;
-    texts.iter().try_for_each(|(name, text)| folder.add_text(name, text))?;
-    folder.commit()?;
+    write(out, &texts, *force)?;
     let notes = String::from_iter(
         notes.iter().map(|note| format!("- {}\n", note.replace(char::is_control, "?"))),
     );
@@ -178,6 +182,66 @@ pub(super) fn import(
     Ok(Verdict::Passed)
 }
 
+fn of_devices(
+    format: &devices::Format,
+    out: &Path,
+    force: bool,
+    json: bool,
+) -> Result<Verdict, Failure> {
+    let mut ledger = Ledger::default();
+    let (name, value) = devices::import(format, &mut ledger)?;
+    let account = serde_json::json!({ "format": crate::experiment::FORMAT, "understood": ledger.entries(true), "assumed": ledger.assumed, "not_modelled": ledger.entries(false) });
+    let texts = [(name, laid_out(&value, 0) + "\n"), ("import.json", laid_out(&account, 0) + "\n")];
+    write(out, &texts, force)?;
+    let (file, key) = (
+        out.join(name).display().to_string(),
+        if name == "topology.json" { "topology" } else { "include" },
+    );
+    let next = format!(
+        "Wrote {file}, and this list in import.json.\nNext: put \"{key}\": {} in a scenario, and run `rocelab check` on it",
+        Value::from(file.clone())
+    );
+    if json {
+        files::note(&next);
+    }
+    files::print(&if json {
+        texts[1].1.clone()
+    } else {
+        format!("{}{next}\n", report::ledger(&ledger))
+    })
+    .map(|()| Verdict::Passed)
+}
+
+fn write(out: &Path, texts: &[(&str, String)], force: bool) -> Result<(), Failure> {
+    let differs = |(name, text): &&(&str, String)| {
+        std::fs::read(out.join(name)).is_ok_and(|there| there != text.as_bytes())
+    };
+    if let Some((name, _)) = texts.iter().find(differs).filter(|_| !force) {
+        return Err(Failure::new(
+            format!("{} exists already", out.join(name).display()),
+            "name another folder, or pass --force",
+        ));
+    }
+    let mut folder = Folder::create(out)?;
+    texts.iter().try_for_each(|(name, text)| folder.add_text(name, text))?;
+    folder.commit()
+}
+
+/// A file, or a folder with a file or a folder for each device.
+fn dump(path: &Path) -> Result<Dump, Error> {
+    if !path.is_dir() {
+        return Ok(vec![(SWITCH.into(), Source::read_output(path)?)]);
+    }
+    let mut dump = Dump::new();
+    for device in devices::entries(path)? {
+        for file in if device.is_dir() { devices::entries(&device)? } else { vec![device.clone()] }
+        {
+            dump.push((devices::stem(&device), Source::read_output(&file)?));
+        }
+    }
+    Ok(dump)
+}
+
 fn measured(format: &Measurement) -> Result<lab::Imported, Error> {
     let read = |files: &[PathBuf]| {
         files.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()
@@ -187,7 +251,13 @@ fn measured(format: &Measurement) -> Result<lab::Imported, Error> {
         Measurement::NcclTests { files, rate, collective } => {
             lab::nccl::import(&read(files)?, *collective, *rate)
         }
-        Measurement::Counters { files } => lab::counters::import(&read(files)?),
+        Measurement::Counters { files, uplinks, lossless } => {
+            let dumps = files.iter().map(|path| dump(path)).collect::<Result<Vec<_>, _>>()?;
+            lab::counters::import(
+                &dumps,
+                &Context { lossless, uplinks: uplinks.as_ref().map(|names| &names.0[..]) },
+            )
+        }
     }
 }
 
@@ -242,7 +312,9 @@ fn laid_out(value: &Value, depth: usize) -> String {
         Value::Object(map) if depth < 2 || map.values().any(Value::is_array) => block(
             '{',
             map.iter()
-                .map(|(key, child)| format!("\"{key}\": {}", laid_out(child, depth + 1)))
+                .map(|(key, child)| {
+                    format!("{}: {}", Value::from(key.as_str()), laid_out(child, depth + 1))
+                })
                 .collect(),
             '}',
         ),

@@ -1,0 +1,265 @@
+//! What each port of an EOS switch is set to.
+
+use serde_json::{Value, json};
+
+use super::{MMU, WATCHDOG};
+use crate::interop::devices::config::Config;
+use crate::interop::devices::port::{Port, ramp, weight};
+use crate::interop::devices::words::{Units, after, below, list, number, speed};
+use crate::interop::devices::{Device, Hardware, Ledger, blocks};
+use crate::scenario::Error;
+use crate::scenario::qos::Trust;
+use crate::scenario::values::Alpha;
+
+/// What holds for the whole switch.
+pub(super) struct Global {
+    /// To traffic classes, and from those to queues.
+    pub dscp: [u8; 64],
+    pub cos: [u8; 8],
+    pub queue: [u8; 8],
+    pfc: bool,
+    routed: bool,
+    /// In seconds.
+    timeout: Option<f64>,
+    recovery: Option<f64>,
+    action: Option<&'static str>,
+}
+
+fn action(word: &str) -> Option<&'static str> {
+    [("drop", "drop"), ("no-drop", "forward"), ("notify-only", "alert")]
+        .into_iter()
+        .find(|(own, _)| *own == word)
+        .map(|(_, action)| action)
+}
+
+impl Global {
+    pub fn read(config: &Config) -> Result<Self, Error> {
+        let class = |cos: usize| [1, 0, 2, 3, 4, 5, 6, 7][cos];
+        let mut all = Self {
+            dscp: std::array::from_fn(|dscp| class(dscp / 8)),
+            cos: std::array::from_fn(class),
+            queue: std::array::from_fn(|class| class as u8),
+            pfc: true,
+            routed: false,
+            timeout: None,
+            recovery: None,
+            action: None,
+        };
+        config.read(&[], |words| {
+            match words {
+                ["qos", "map", kind, rest @ ..] => {
+                    let (from, to) =
+                        rest.split_at(rest.iter().position(|word| *word == "to").unwrap_or(0));
+                    let (map, to): (&mut [u8], _) = match (*kind, to) {
+                        ("dscp", ["to", "traffic-class", to, ..]) => (&mut all.dscp, to),
+                        ("cos", ["to", "traffic-class", to, ..]) => (&mut all.cos, to),
+                        ("traffic-class", ["to", "tx-queue" | "uc-tx-queue", to]) => {
+                            (&mut all.queue, to)
+                        }
+                        _ => return Ok(false),
+                    };
+                    let to = below(to, 8)?;
+                    list(from, map.len() as u8)?
+                        .into_iter()
+                        .for_each(|each| map[usize::from(each)] = to);
+                }
+                ["priority-flow-control", "all", "off"] => all.pfc = false,
+                ["priority-flow-control", "pause", "watchdog", "default", "timeout", seconds] => {
+                    all.timeout = Some(number(seconds)?)
+                }
+                [
+                    "priority-flow-control",
+                    "pause",
+                    "watchdog",
+                    "default",
+                    "recovery-time",
+                    seconds,
+                    ..,
+                ] => all.recovery = Some(number(seconds)?),
+                ["priority-flow-control", "pause", "watchdog", "action", word]
+                    if action(word).is_some() =>
+                {
+                    all.action = action(word)
+                }
+                ["switchport", "default", "mode", mode] => all.routed = *mode == "routed",
+                _ => return Ok(words[0] == "no"),
+            }
+            Ok(true)
+        })?;
+        Ok(all)
+    }
+}
+
+pub(in crate::interop::devices) fn read(
+    config: &Config,
+    hardware: &Hardware,
+    ledger: &mut Ledger,
+) -> Result<Device, Error> {
+    let (global, mut device) = (Global::read(config)?, Device::default());
+    let mut ports = blocks::ports(config);
+    if ports.is_empty() {
+        let profile = config.named("qos profile").first().map(|name| format!("qos profile {name}"));
+        ledger.assume(format!(
+            "ports that have {}, since it has no Ethernet interface",
+            profile.as_deref().unwrap_or("no settings of their own")
+        ));
+        ports.push(("Ethernet1", profile.into_iter().collect()));
+    }
+    ledger.assume("EOS's defaults, which are recalled and unverified: DSCP 0-7 and CoS 0 are class 1, and 8-15 and CoS 1 class 0; queues are strict; a routed port trusts DSCP and has an MTU of 1500, and a switched one trusts CoS and has 9214; a kbyte is 1000 bytes");
+    ledger.assume("automatic headroom, since EOS does not state it");
+    for (name, sections) in ports {
+        let profile = sections
+            .iter()
+            .rev()
+            .find_map(|section| config.get(&[section], "service-profile"))
+            .map(|name| format!("qos profile {name}"));
+        let mut port = port(
+            config,
+            &Vec::from_iter(profile.iter().chain(&sections).map(String::as_str)),
+            &global,
+            hardware,
+            ledger,
+        )?;
+        buffers(config, &mut port, hardware)?;
+        device.ports.insert(name.into(), port.settings());
+    }
+    Ok(device)
+}
+
+/// Later `sections` win.
+fn port(
+    config: &Config,
+    sections: &[&str],
+    global: &Global,
+    hardware: &Hardware,
+    ledger: &mut Ledger,
+) -> Result<Port, Error> {
+    let (mut port, mut units) = (Port::plain(), Units { hardware, kilo: 1000, rate: None });
+    let (mut routed, mut trust, mut mtu, mut l2_mtu, mut cos, mut dscp) =
+        (global.routed, None, None, None, 0, 0);
+    let (mut pfc, mut no_drop, mut watched, mut timers, mut on_storm) =
+        (false, [false; 8], true, [global.timeout, global.recovery], global.action);
+    for section in sections {
+        config.read(&[section], |words| {
+            match words {
+                ["switchport"] | ["no", "switchport"] => routed = words.len() == 2,
+                ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
+                ["l2", "mtu", bytes] => l2_mtu = Some(number::<u16>(bytes)?.saturating_sub(22)),
+                ["speed", rest @ ..] => units.rate = speed(rest),
+                ["qos", "trust", kind] => {
+                    trust = Some(if *kind == "dscp" { Trust::Dscp } else { Trust::Pcp })
+                }
+                ["no", "qos", "trust"] => trust = Some(Trust::None),
+                ["qos", "cos", value] => cos = below(value, 8)?,
+                ["qos", "dscp", value] => dscp = below(value, 64)?,
+                ["priority-flow-control", "on"] | ["priority-flow-control", "mode", "on"] => {
+                    pfc = true
+                }
+                ["priority-flow-control", "priority", priority, kind] => {
+                    no_drop[usize::from(below(priority, 8)?)] = *kind == "no-drop"
+                }
+                ["priority-flow-control", "pause", "watchdog"]
+                | ["no", "priority-flow-control", "pause", "watchdog"] => {
+                    watched = words.len() == 3
+                }
+                ["priority-flow-control", "pause", "watchdog", "port", "action", word]
+                    if action(word).is_some() =>
+                {
+                    on_storm = action(word)
+                }
+                ["priority-flow-control", "pause", "watchdog", "port", "timer", rest @ ..] => {
+                    timers = [
+                        after(rest, "timeout").map(number).transpose()?,
+                        after(rest, "recovery-time").map(number).transpose()?,
+                    ];
+                }
+                // Whatever else is turned off is off already.
+                _ => return Ok(words[0] == "no"),
+            }
+            Ok(true)
+        })?;
+    }
+    let (queue_of, mut weighted_to) = (|class: u8| global.queue[usize::from(class)], None);
+    for queue in 0..8 {
+        let (own, mut strict) = (&mut port.queues[queue], true);
+        for (section, kind) in
+            sections.iter().flat_map(|section| [(section, "tx-queue"), (section, "uc-tx-queue")])
+        {
+            config.read(&[section, &format!("{kind} {queue}")], |words| {
+                match words {
+                    ["priority", "strict"] | ["no", "priority"] => strict = words[0] != "no",
+                    ["bandwidth", "percent", share] => own["weight"] = weight(share)?,
+                    ["random-detect", "ecn", "minimum-threshold", ..] => own["ecn"] = ramp(units.thresholds(words)?, after(words, "max-mark-probability"))?,
+                    ["random-detect", "drop", "minimum-threshold", ..] => own["wred"] = ramp(units.thresholds(words)?, after(words, "drop-probability"))?,
+                    _ => return Ok(words[0] == "no"),
+                }
+                if words[0] == "random-detect" && after(words, "weight").is_some_and(|weight| weight != "0") {
+                    ledger.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+                }
+                Ok(true)
+            })?;
+        }
+        weighted_to = if strict { weighted_to } else { Some(queue) };
+    }
+    // A queue that is not strict makes all below it so too.
+    (0..8).for_each(|queue| port.queues[queue]["strict"] = (Some(queue) > weighted_to).into());
+    port.trust(trust.unwrap_or(if routed { Trust::Dscp } else { Trust::Pcp }));
+    port.keys["mtu"] =
+        if routed { mtu.unwrap_or(1500) } else { l2_mtu.or(mtu).unwrap_or(9214) }.into();
+    (port.dscp, port.pcp) = (Some(global.dscp.map(queue_of)), Some(global.cos.map(queue_of)));
+    port.default_queue = queue_of(if routed && dscp > 0 {
+        global.dscp[usize::from(dscp)]
+    } else {
+        global.cos[usize::from(cos)]
+    });
+    port.lossless = Some(
+        (0..8)
+            .filter(|&cos| pfc && global.pfc && no_drop[usize::from(cos)])
+            .map(|cos| (queue_of(global.cos[usize::from(cos)]), cos))
+            .collect(),
+    );
+    if let Some(timeout) = timers[0].filter(|&timeout| watched && timeout > 0.0) {
+        if on_storm.is_none() || timers[1].is_none() {
+            ledger.assume(format!("that `{WATCHDOG}` drops where it names no action, and recovers after its timeout where it names no time"));
+        }
+        port.watchdog(
+            [timeout, timers[1].filter(|&time| time > 0.0).unwrap_or(timeout)]
+                .map(|seconds| (seconds * 1e6).round() / 1e3),
+            on_storm.unwrap_or("drop"),
+        );
+    }
+    Ok(port)
+}
+
+/// The name of the profile that is applied.
+pub(super) fn mmu_profile(config: &Config) -> Option<&str> {
+    config.get(&[], MMU)?.strip_suffix(" apply")
+}
+
+fn buffers(config: &Config, port: &mut Port, hardware: &Hardware) -> Result<(), Error> {
+    let Some(name) = mmu_profile(config) else { return Ok(()) };
+    let (units, alpha) = (Units { hardware, kilo: 1000, rate: None }, |word: &str| {
+        number::<Alpha>(word).map(|alpha| json!(alpha))
+    });
+    config.read(&[&format!("{MMU} {name}")], |words| {
+        match words {
+            ["ingress", "threshold", factor] => {
+                let factor: Value = alpha(factor)?;
+                port.queues.iter_mut().for_each(|queue| queue["pfc"]["alpha"] = factor.clone());
+            }
+            ["egress", "unicast", "queue", queue, rest @ ..] => {
+                let egress = &mut port.queues[usize::from(below(queue, 8)?)];
+                match rest {
+                    ["threshold", factor] => egress["egress"]["alpha"] = alpha(factor)?,
+                    ["reserved", .., "0"] => egress["egress"]["reserved"] = 0.into(),
+                    ["reserved", unit, amount] => {
+                        egress["egress"]["reserved"] = units.bytes(amount, unit)?.into()
+                    }
+                    _ => return Ok(false),
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    })
+}

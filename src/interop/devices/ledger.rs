@@ -1,0 +1,58 @@
+//! What an import understood, assumed and left out.
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+/// Lines that say the same.
+#[derive(Debug, Serialize)]
+pub(crate) struct Entry<'a> {
+    pub text: &'a str,
+    pub file: &'a str,
+    pub lines: Vec<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    /// By whether they were understood, their file and their text.
+    lines: IndexMap<(bool, String, String), IndexSet<usize>>,
+    pub assumed: IndexSet<String>,
+}
+
+impl Ledger {
+    pub(in crate::interop) fn record(
+        &mut self,
+        understood: bool,
+        file: &str,
+        line: usize,
+        text: &str,
+    ) {
+        const SECRETS: [&str; 7] =
+            ["password", "passwd", "secret", "token", "community", "passphrase", "key"];
+        // No QoS line has one, but a mangled line might, or one that goes on to another command.
+        let words = text.split_whitespace().take_while(|word| {
+            !word
+                .split(|c: char| !c.is_alphabetic())
+                .any(|part| SECRETS.contains(&part.to_lowercase().as_str()))
+        });
+        let text = String::from_iter(
+            Vec::from_iter(words).join(" ").chars().filter(|c| !c.is_control()).take(240),
+        );
+        self.lines.entry((understood, file.into(), text)).or_default().insert(line);
+    }
+
+    pub(in crate::interop) fn assume(&mut self, what: impl Into<String>) {
+        self.assumed.insert(what.into().replace(char::is_control, "?"));
+    }
+
+    /// By file, and then by their first line.
+    pub fn entries(&self, understood: bool) -> Vec<Entry<'_>> {
+        let own = self.lines.iter().filter(|(key, _)| key.0 == understood);
+        let mut entries = Vec::from_iter(own.map(|((_, file, text), lines)| {
+            let mut lines = Vec::from_iter(lines.iter().copied());
+            lines.sort_unstable();
+            Entry { text, file, lines }
+        }));
+        entries.sort_by_key(|entry| (entry.file, entry.lines[0]));
+        entries
+    }
+}

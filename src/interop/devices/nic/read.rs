@@ -1,0 +1,395 @@
+//! Reads what those tools print, and the commands that set the same things.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::KNOBS;
+use crate::interop::devices::config::located;
+use crate::interop::devices::port::marking_map;
+use crate::interop::devices::words::{Parse, after, below, lines, list, number, without_prompt};
+use crate::interop::devices::{Device, Ledger};
+use crate::scenario::{Error, Source};
+
+/// Lines that have one of these bear on QoS.
+const SIGNS: [&str; 16] = [
+    "prio", "pfc", "dscp", "trust", "tsa", "tc-", "tc:", "buffer", "cable", "rpg_", "cnp", "roce_",
+    "nccl_ib", "tclass", "cc_", "dcbx",
+];
+
+#[derive(Debug, Default)]
+struct Host {
+    nic: Value,
+    traffic: Value,
+    dscp: Option<[usize; 64]>,
+    /// By priority: whether it is paused, its receive buffer, its traffic class, and whether DCQCN is off.
+    lossless: Option<[bool; 8]>,
+    buffer_of: [usize; 8],
+    class_of: [Option<usize>; 8],
+    dcqcn_off: [Option<bool>; 8],
+    buffers: Vec<u64>,
+    /// By class: whether it is strict, and its share.
+    classes: [(Option<bool>, Option<u8>); 8],
+    /// The class that `mlnx_qos` is listing.
+    class: usize,
+    has_nccl: bool,
+}
+
+pub(in crate::interop::devices) fn read(
+    sources: &[&Source],
+    ledger: &mut Ledger,
+) -> Result<Device, Error> {
+    let mut host = Host::default();
+    for source in sources {
+        let (file, mut has_any): (Rc<str>, _) = (source.name.as_str().into(), false);
+        for (number, line) in lines(&source.text)
+            .map(|(number, line)| (number, without_prompt(line).1.trim()))
+            .filter(|(_, line)| !line.starts_with('#'))
+        {
+            let lower = line.to_lowercase();
+            let words =
+                Vec::from_iter(lower.split_whitespace().map(|word| word.trim_matches(['"', '\''])));
+            let mut understood = host
+                .line(&words)
+                .map_err(|message| located(&(file.clone(), number), message))?
+                .then(|| line.to_owned());
+            // Of an environment or a command line, only NCCL's own words are ever repeated.
+            for (name, value) in words
+                .iter()
+                .filter(|word| word.starts_with("nccl_"))
+                .filter_map(|word| word.split_once('='))
+            {
+                let is_known = host
+                    .variable(name, value.trim_matches(['"', '\'', ';']))
+                    .map_err(|message| located(&(file.clone(), number), message))?;
+                if name.starts_with("nccl_ib_") {
+                    ledger.record(
+                        is_known,
+                        &file,
+                        number,
+                        &format!("{}={value}", name.to_uppercase()),
+                    );
+                }
+                (has_any, understood) = (true, None);
+            }
+            has_any |= understood.is_some();
+            if understood.is_some()
+                || !lower.contains("nccl_")
+                    && !line.split(' ').next().is_some_and(|first| first.contains('='))
+                    && SIGNS.iter().any(|sign| lower.contains(sign))
+            {
+                ledger.record(understood.is_some(), &file, number, line);
+            }
+        }
+        if !has_any {
+            let message = match () {
+                () if source.text.contains("8021QAZ") => {
+                    "this is from Broadcom's niccli, and only NVIDIA's NICs are read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has"
+                }
+                () if source.text.contains("_bytes") || source.text.contains("_requests") => {
+                    "these are counters, and not settings; use `rocelab import counters`"
+                }
+                () => {
+                    "it has no setting of a NIC; give the output of mlnx_qos, dcb, mlxconfig, `grep -r . /sys/class/net/IF/ecn` or `env`"
+                }
+            };
+            return Err(located(&(file, 0), message.into()));
+        }
+    }
+    Ok(host.finish(ledger))
+}
+
+/// `0:off 3:on`, each with its number.
+fn pairs<'a>(words: &[&'a str]) -> Parse<Vec<(usize, &'a str)>> {
+    let pairs = words.iter().map_while(|word| word.split_once(':'));
+    let each = pairs.map(|(from, to)| {
+        Ok(if from == "all" {
+            Vec::from_iter((0..8).map(|each| (each, to)))
+        } else {
+            vec![(below(from, 8)?.into(), to)]
+        })
+    });
+    Ok(each.collect::<Parse<Vec<_>>>()?.concat())
+}
+
+fn items<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    words.iter().flat_map(|word| word.split(',')).filter(|item| !item.is_empty()).take(8)
+}
+
+impl Host {
+    fn map(&mut self, dscps: &str, priority: &str) -> Parse<()> {
+        let (priority, map) =
+            (below(priority, 8)?, self.dscp.get_or_insert(std::array::from_fn(|dscp| dscp / 8)));
+        list(&[dscps], 64)
+            .map(|all| all.into_iter().for_each(|dscp| map[usize::from(dscp)] = priority.into()))
+    }
+
+    fn pfc(&mut self, flags: &[&str]) -> Parse<()> {
+        let flags = Vec::from_iter(items(flags).map(|flag| flag == "1"));
+        self.lossless = Some(flags.try_into().map_err(
+            |_| "PFC needs a flag for each of the eight priorities; give the whole line",
+        )?);
+        Ok(())
+    }
+
+    fn tos(&mut self, byte: &str) -> Parse<()> {
+        self.traffic["dscp"] = (number::<u8>(byte)? / 4).into();
+        Ok(())
+    }
+
+    /// Says whether it understood.
+    fn line(&mut self, words: &[&str]) -> Parse<bool> {
+        let has = |name: &str| {
+            words.iter().position(|word| *word == name).map(|place| &words[place + 1..])
+        };
+        match words {
+            ["priority", "trust", "state:", kind] => self.nic["trust"] = json!(kind),
+            [priority, dscps @ ..]
+                if let Some(priority) = priority.strip_prefix("prio:")
+                    && dscps.first().is_some_and(|first| first.starts_with("dscp:")) =>
+            {
+                self.map(&dscps.concat()[5..], priority)?
+            }
+            ["enabled", flags @ ..] if flags.first().is_some_and(|flag| flag.len() == 1) => {
+                self.pfc(flags)?
+            }
+            ["buffer", places @ ..] if places.len() == 8 => (0..8).try_for_each(|priority| {
+                below(places[priority], 8).map(|place| self.buffer_of[priority] = place.into())
+            })?,
+            ["receive", "buffer", "size", "(bytes):", sizes @ ..] => {
+                self.buffers = items(sizes).map(number).collect::<Parse<_>>()?
+            }
+            ["tc:", class, rest @ ..] => {
+                self.class = below(class, 8)?.into();
+                let tsa = after(rest, "tsa:").map(|tsa| tsa.trim_end_matches(','));
+                self.classes[self.class] = (
+                    tsa.filter(|tsa| *tsa != "vendor").map(|tsa| tsa == "strict"),
+                    after(rest, "bw:")
+                        .map(|share| number(share.trim_end_matches('%')))
+                        .transpose()?,
+                );
+                return Ok(
+                    after(rest, "ratelimit:").is_none_or(|limit| limit.starts_with("unlimited"))
+                );
+            }
+            ["priority:", priority] => {
+                self.class_of[usize::from(below(priority, 8)?)] = Some(self.class)
+            }
+            ["pfc", "configuration:"]
+            | ["dscp2prio", "mapping:"]
+            | ["priority", "0", ..]
+            | ["default", "priority:"] => {}
+            _ if let Some(flags) = words
+                .iter()
+                .position(|word| word.ends_with("mlnx_qos"))
+                .map(|place| &words[place + 1..]) =>
+            {
+                return self.mlnx_qos(flags);
+            }
+            _ if let Some(flags) = has("cma_roce_tos") => {
+                return after(flags, "-t").map_or(Ok(false), |byte| self.tos(byte).map(|()| true));
+            }
+            ["global", class] if let Some(byte) = class.strip_prefix("tclass=") => {
+                self.tos(byte)?
+            }
+            _ if let Some([bytes, ..]) = has("mtu")
+                && !words
+                    .iter()
+                    .any(|word| ["lo:", "loopback"].iter().any(|part| word.contains(part))) =>
+            {
+                self.nic["mtu"] = number::<u16>(bytes)?.into()
+            }
+            _ if let Some(rest) = has("dscp-prio") => {
+                rest.iter()
+                    .map_while(|word| word.split_once(':'))
+                    .try_for_each(|(dscp, priority)| self.map(dscp, priority))?;
+                // On mlx5 the first such entry makes the port trust DSCP.
+                self.nic["trust"] = "dscp".into();
+            }
+            _ if let Some(rest) = has("prio-pfc") => {
+                pairs(rest)?.into_iter().for_each(|(priority, state)| {
+                    self.lossless.get_or_insert_default()[priority] = state == "on"
+                })
+            }
+            ["prio-buffer", rest @ ..] => {
+                pairs(rest)?.into_iter().try_for_each(|(priority, place)| {
+                    below(place, 8).map(|place| self.buffer_of[priority] = place.into())
+                })?
+            }
+            ["buffer-size", rest @ ..] => {
+                self.buffers = pairs(rest)?
+                    .into_iter()
+                    .map(|(_, size)| {
+                        size.strip_suffix("kb").map_or_else(
+                            || number(size.trim_end_matches('b')),
+                            |size| number::<u32>(size).map(|size| u64::from(size) << 10),
+                        )
+                    })
+                    .collect::<Parse<_>>()?
+            }
+            ["prio-tc", rest @ ..] => {
+                pairs(rest)?.into_iter().try_for_each(|(priority, class)| {
+                    below(class, 8).map(|class| self.class_of[priority] = Some(class.into()))
+                })?
+            }
+            ["tc-tsa", rest @ ..] => pairs(rest)?.into_iter().for_each(|(class, tsa)| {
+                self.classes[class].0 = (tsa != "vendor").then_some(tsa == "strict")
+            }),
+            ["tc-bw", rest @ ..] => pairs(rest)?.into_iter().try_for_each(|(class, share)| {
+                number(share).map(|share| self.classes[class].1 = Some(share))
+            })?,
+            ["echo", value, ">", path] | ["echo", value, "|", .., path] => {
+                return self.knob(path, value);
+            }
+            // mlxconfig has columns for the default, the present value and that of the next boot.
+            [name, _, value, _] | ["*", name, _, value, _] | [name, value]
+                if let Some(name) = name.strip_suffix("_p1") =>
+            {
+                return self
+                    .knob(name, value.rsplit('(').next().unwrap_or_default().trim_end_matches(')'));
+            }
+            [_] | [_, _] if let Some((path, value)) = words.concat().rsplit_once([':', '=']) => {
+                return self.knob(path, value);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn mlnx_qos(&mut self, flags: &[&str]) -> Parse<bool> {
+        let (flags, mut all_known) =
+            (Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '='))), true);
+        for pair in flags.windows(2).filter(|pair| pair[0].starts_with('-')) {
+            match (pair[0], &Vec::from_iter(pair[1].split(','))[..]) {
+                ("--trust", [kind]) => self.nic["trust"] = json!(kind),
+                ("--pfc" | "-f", flags) => self.pfc(flags)?,
+                ("--dscp2prio", ["set", dscp, priority]) => self.map(dscp, priority)?,
+                ("--prio_tc" | "-p", classes) => {
+                    classes.iter().take(8).enumerate().try_for_each(|(priority, class)| {
+                        below(class, 8).map(|class| self.class_of[priority] = Some(class.into()))
+                    })?
+                }
+                ("--tsa" | "-s", kinds) => {
+                    self.classes.iter_mut().zip(kinds).for_each(|(class, tsa)| {
+                        class.0 = (*tsa != "vendor").then_some(*tsa == "strict")
+                    })
+                }
+                ("--tcbw" | "-t", shares) => {
+                    self.classes.iter_mut().zip(shares).try_for_each(|(class, share)| {
+                        number(share).map(|share| class.1 = Some(share))
+                    })?
+                }
+                (flag, _) => all_known &= ["-i", "--interface"].contains(&flag),
+            }
+        }
+        Ok(all_known)
+    }
+
+    fn knob(&mut self, path: &str, value: &str) -> Parse<bool> {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        match KNOBS.iter().find(|(own, other)| [*own, *other].contains(&name)) {
+            Some((knob, _)) => self.nic["dcqcn"][knob] = number::<u32>(value)?.into(),
+            None if folder.ends_with("enable") => {
+                *self.dcqcn_off[usize::from(below(name, 8)?)].get_or_insert_default() |=
+                    value == "0"
+            }
+            None if name == "roce_cc_prio_mask" => {
+                self.dcqcn_off = number::<u8>(value)
+                    .map(|mask| std::array::from_fn(|priority| Some(mask >> priority & 1 == 0)))?
+            }
+            None if name == "traffic_class" || name == "default_roce_tos" => self.tos(value)?,
+            None if name == "mtu" => self.nic["mtu"] = number::<u16>(value)?.into(),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn variable(&mut self, name: &str, value: &str) -> Parse<bool> {
+        self.has_nccl = true;
+        match name {
+            "nccl_ib_tc" => self.tos(value)?,
+            "nccl_ib_sl" => self.traffic["pcp"] = (below(value, 16)? % 8).into(),
+            "nccl_ib_qps_per_connection" => {
+                self.traffic["queue_pairs"] = number::<u8>(value)?.into()
+            }
+            "nccl_ib_retry_cnt" => self.nic["retries"] = below(value, 8)?.into(),
+            // 0 is for ever, and so in effect is what outlasts the longest run.
+            "nccl_ib_timeout" => {
+                self.nic["timeout"] = below(value, 32)
+                    .map(|power| {
+                        if (1..29).contains(&power) {
+                            format!("{}ns", 4096u64 << power)
+                        } else {
+                            "0s".into()
+                        }
+                    })?
+                    .into()
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn finish(mut self, ledger: &mut Ledger) -> Device {
+        if self.has_nccl && self.traffic["dscp"].is_null() {
+            ledger.assume("DSCP 0, which is NCCL's own when NCCL_IB_TC is not set");
+            self.traffic["dscp"] = 0.into();
+        }
+        if let Some(dscp) = self.traffic["dscp"].as_u64().filter(|&dscp| dscp > 0) {
+            let doubt = if dscp < 16 {
+                "; if that number was meant as the DSCP, the ToS byte must be 4 times it, plus 2"
+            } else {
+                ""
+            };
+            ledger.assume(format!("that every workload without its own has DSCP {dscp}, which is the ToS byte over 4{doubt}"));
+        }
+        self.dscp.into_iter().for_each(|map| self.nic["dscp_map"] = marking_map(&map));
+        for priority in 0..8 {
+            let (mut queue, (strict, share)) = (
+                json!({}),
+                self.class_of[priority].map_or((None, None), |class| self.classes[class]),
+            );
+            self.lossless
+                .into_iter()
+                .for_each(|lossless| queue["pfc"]["enabled"] = lossless[priority].into());
+            strict.into_iter().for_each(|strict| queue["strict"] = strict.into());
+            share
+                .filter(|_| strict == Some(false))
+                .into_iter()
+                .for_each(|share| queue["weight"] = share.max(1).into());
+            if queue != json!({}) {
+                self.nic["queues"][priority.to_string()] = queue;
+            }
+        }
+        let lossless = (0..8).find(|&priority| self.lossless.is_some_and(|all| all[priority]));
+        if let Some(&bytes) = lossless
+            .and_then(|priority| self.buffers.get(self.buffer_of[priority]))
+            .filter(|&&bytes| bytes > 0)
+        {
+            self.nic["receive"]["buffer"] = bytes.into();
+        }
+        if let Some(is_off) = self.dcqcn_off[lossless.unwrap_or(3)] {
+            self.nic["dcqcn"]["enabled"] = (!is_off).into();
+        }
+        let unknown = [
+            ("mtu", "an MTU of 4200"),
+            ("trust", "trust in DSCP"),
+            ("queues", "PFC on priority 3"),
+            ("dcqcn", "NVIDIA's default DCQCN"),
+        ];
+        let unknown = Vec::from_iter(
+            unknown.iter().filter(|(key, _)| self.nic[key].is_null()).map(|(_, what)| *what),
+        );
+        if !unknown.is_empty() {
+            ledger.assume(format!(
+                "the scenario's own settings for what is not given, which by default are {}",
+                unknown.join(", ")
+            ));
+        }
+        Device {
+            whole: if self.nic.is_null() { json!({}) } else { self.nic },
+            traffic: self.traffic,
+            ..Device::default()
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! What each port of an NX-OS switch is set to.
+
+use serde_json::json;
+
+use super::{group, policy};
+use crate::interop::devices::config::Config;
+use crate::interop::devices::port::{Port, ramp, weight};
+use crate::interop::devices::words::{Units, after, below, list, number, speed};
+use crate::interop::devices::{Device, Hardware, Ledger, blocks};
+use crate::scenario::Error;
+use crate::scenario::qos::Trust;
+
+pub(in crate::interop::devices) fn read(
+    config: &Config,
+    hardware: &Hardware,
+    ledger: &mut Ledger,
+) -> Result<Device, Error> {
+    let (mut device, mut ports) = (Device::default(), blocks::ports(config));
+    let has_ports = !ports.is_empty();
+    if !has_ports {
+        ledger.assume("ports with PFC on, the network-qos policy's MTU and the first qos policy, since it has no Ethernet interface");
+        ports.push(("Ethernet1/1", Vec::new()));
+    }
+    ledger.assume("that a kbyte is 1024 bytes, which is unverified");
+    ledger.assume("rocelab's own pause threshold and automatic headroom, where `pause buffer-size` does not give them");
+    // Most ports have the same lines, and so the same settings.
+    let mut known = std::collections::HashMap::new();
+    for (name, sections) in ports {
+        let sections = Vec::from_iter(sections.iter().rev().map(String::as_str));
+        let (mut port, mut units) = (Port::plain(), Units { hardware, kilo: 1024, rate: None });
+        let (mut mode, mut mtu, mut watched) = (if has_ports { "auto" } else { "on" }, None, false);
+        for section in sections.iter().rev() {
+            config.read(&[section], |words| {
+                match words {
+                    ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
+                    ["speed", rest @ ..] => units.rate = speed(rest),
+                    ["priority-flow-control", "mode", own, ..] => mode = own,
+                    ["priority-flow-control", "watch-dog-interval", state, ..] => {
+                        watched = *state == "on"
+                    }
+                    ["flowcontrol", _, "off"] => {}
+                    _ => return Ok(words[0] == "no"),
+                }
+                Ok(true)
+            })?;
+        }
+        let mut policies = ["qos input", "network-qos", "queuing output", "queuing input"]
+            .map(|kind| policy(config, &sections, kind));
+        if !has_ports && policies[0].is_none() {
+            policies[0] = config
+                .named("policy-map type qos")
+                .first()
+                .map(|name| format!("policy-map type qos {name}"));
+        }
+        let key = (policies.clone(), mode, mtu, watched, units.rate);
+        if !known.contains_key(&key) {
+            classify(config, policies[0].as_deref(), &mut port)?;
+            let class_mtu = policies[1]
+                .as_deref()
+                .map(|policy| network(config, policy, &mut port, ledger))
+                .transpose()?
+                .flatten();
+            policies[2..]
+                .iter()
+                .flatten()
+                .try_for_each(|policy| queuing(config, policy, &mut port, &units, ledger))?;
+            port.keys["mtu"] = mtu.or(class_mtu).unwrap_or(1500).into();
+            if mtu.is_none() && class_mtu.is_some() && has_ports {
+                ledger.assume("the lossless class's MTU on a port without its own, as on a Nexus 3000; a Nexus 9000 has 1500 there");
+            }
+            match mode {
+                "off" => port.lossless = Some(Vec::new()),
+                "auto" if port.lossless != Some(Vec::new()) => ledger.assume(
+                    "that DCBX turns PFC on where `priority-flow-control mode` is auto or absent",
+                ),
+                _ => {}
+            }
+            if watched {
+                let interval = config
+                    .get(&[], "priority-flow-control watch-dog interval")
+                    .and_then(|ms| ms.parse().ok())
+                    .unwrap_or(100u16);
+                let times = config
+                    .get(&[], "priority-flow-control auto-restore multiplier")
+                    .and_then(|times| times.parse().ok())
+                    .unwrap_or(10u16);
+                config.get(&[], "priority-flow-control watch-dog-interval on");
+                ledger.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
+                port.watchdog(
+                    [f64::from(interval), f64::from(interval) * f64::from(times.max(1))],
+                    "drop",
+                );
+            }
+            known.insert(key.clone(), port.settings());
+        }
+        device.ports.insert(name.into(), known[&key].clone());
+    }
+    Ok(device)
+}
+
+/// The first class that matches counts, and what none matches is in group 0.
+fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
+    let (mut dscp, mut cos) = ([None; 64], [None; 8]);
+    for (policy, class) in policy
+        .into_iter()
+        .flat_map(|policy| config.inside(policy).into_iter().map(move |class| (policy, class)))
+    {
+        let (name, mut group) = (class.rsplit(' ').next().unwrap_or_default(), None);
+        config.read(&[policy, class], |words| {
+            let ["set", "qos-group", number] = words else { return Ok(false) };
+            group = Some(below(number, 8)?);
+            Ok(true)
+        })?;
+        if name == "class-default" {
+            port.default_queue = group.unwrap_or(0);
+        }
+        for section in [format!("class-map type qos {name}"), format!("class-map {name}")]
+            .iter()
+            .filter(|_| group.is_some())
+        {
+            config.read(&[section], |words| {
+                let (map, values): (&mut [Option<u8>], _) = match words {
+                    ["match", "dscp", values @ ..] => (&mut dscp, values),
+                    ["match", "cos", values @ ..] => (&mut cos, values),
+                    _ => return Ok(false),
+                };
+                list(values, map.len() as u8)?
+                    .into_iter()
+                    .for_each(|each| map[usize::from(each)] = map[usize::from(each)].or(group));
+                Ok(true)
+            })?;
+        }
+    }
+    port.trust(if dscp.iter().all(Option::is_none) && cos.iter().any(Option::is_some) {
+        Trust::Pcp
+    } else {
+        Trust::Dscp
+    });
+    (port.dscp, port.pcp) = (
+        Some(dscp.map(|group| group.unwrap_or(port.default_queue))),
+        Some(cos.map(|group| group.unwrap_or(port.default_queue))),
+    );
+    Ok(())
+}
+
+/// Gives the MTU of the lossless class, or else of any.
+fn network(
+    config: &Config,
+    policy: &str,
+    port: &mut Port,
+    ledger: &mut Ledger,
+) -> Result<Option<u16>, Error> {
+    let (mut lossless, mut mtus) = (Vec::new(), Vec::new());
+    for class in config.inside(policy) {
+        let (group, before, mut mtu) = (group(config, class), lossless.len(), None);
+        config.read(&[policy, class], |words| {
+            match words {
+                ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
+                ["pause", rest @ ..] => {
+                    let given = after(rest, "pfc-cos")
+                        .map(|cos| list(&[cos], 8))
+                        .transpose()?
+                        .and_then(|all| all.first().copied());
+                    let Some((queue, cos)) = group.or(given).zip(given.or(group)) else {
+                        return Ok(false);
+                    };
+                    if group.is_none() {
+                        ledger.assume(format!(
+                            "that `{class}`, which has no class-map here, is qos-group {cos}"
+                        ));
+                    }
+                    pause_buffer(rest, &mut port.queues[usize::from(queue)])?;
+                    lossless.push((queue, cos));
+                }
+                _ => return Ok(words[0] == "no"),
+            }
+            Ok(true)
+        })?;
+        mtus.extend(mtu.map(|mtu| (lossless.len() > before, mtu)));
+    }
+    port.lossless = Some(lossless);
+    Ok(mtus.into_iter().max().map(|(_, mtu)| mtu))
+}
+
+fn pause_buffer(words: &[&str], queue: &mut serde_json::Value) -> Result<bool, String> {
+    let [Some(size), Some(pause), Some(resume)] =
+        ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| after(words, name))
+    else {
+        return Ok(false);
+    };
+    let (size, pause, resume) =
+        (number::<u64>(size)?, number::<u64>(pause)?, number::<u64>(resume)?);
+    queue["pfc"] = json!({ "xoff": pause, "headroom": size.saturating_sub(pause), "xon": 0, "xon_offset": pause.saturating_sub(resume) });
+    Ok(true)
+}
+
+fn queuing(
+    config: &Config,
+    policy: &str,
+    port: &mut Port,
+    units: &Units,
+    ledger: &mut Ledger,
+) -> Result<(), Error> {
+    for (class, group) in
+        config.inside(policy).into_iter().filter_map(|class| Some((class, group(config, class)?)))
+    {
+        let queue = &mut port.queues[usize::from(group)];
+        config.read(&[policy, class], |words| {
+            match words {
+                ["priority"] | ["priority", "level", _] => queue["strict"] = true.into(),
+                ["bandwidth", .., "percent", share] => queue["weight"] = weight(share)?,
+                ["random-detect", "minimum-threshold", ..] => {
+                    queue[if words.contains(&"ecn") { "ecn" } else { "wred" }] = ramp(units.thresholds(words)?, after(words, "drop-probability"))?;
+                    if after(words, "weight").is_some_and(|weight| weight != "0") {
+                        ledger.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+                    }
+                }
+                ["pause", rest @ ..] => return pause_buffer(rest, queue),
+                _ => return Ok(words[0] == "no"),
+            }
+            Ok(true)
+        })?;
+    }
+    Ok(())
+}

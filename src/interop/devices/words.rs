@@ -1,0 +1,203 @@
+//! Words that several dialects have. An error is a cause and a remedy, with `; ` between them.
+
+use std::str::FromStr;
+
+use super::{Hardware, MOST_PORTS};
+use crate::units::{Rate, Time};
+
+pub(super) type Parse<T> = Result<T, String>;
+
+/// A pasted prompt, such as `leaf1(config-if)#` or `[root@gpu1 ~]#`, and what follows it.
+pub(crate) fn without_prompt(line: &str) -> (Option<&str>, &str) {
+    let line = line.rsplit_once("--More--").map_or(line, |(_, rest)| rest);
+    let Some((prompt, rest)) = line.split_once(['#', '$', '>']) else { return (None, line) };
+    let is_word =
+        prompt.starts_with(char::is_alphanumeric) && !prompt.contains([' ', '\t', '=', '"']);
+    match is_word || prompt.starts_with('[') && prompt.ends_with(']') || line.starts_with("$ ") {
+        true => (Some(prompt), rest.trim_start()),
+        false => (None, line),
+    }
+}
+
+/// Numbered from 1, however they end.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')))
+}
+
+pub(super) fn number<T: FromStr>(word: &str) -> Parse<T> {
+    word.parse().map_err(|_| {
+        format!("`{word}` is not a number that fits here; give the line as the device prints it")
+    })
+}
+
+pub(super) fn below(word: &str, limit: u8) -> Parse<u8> {
+    word.parse().ok().filter(|&number| number < limit).ok_or(format!(
+        "`{word}` is not from 0 to {}; give the line as the device prints it",
+        limit - 1
+    ))
+}
+
+/// `3`, `3,4` or `0-2,5`, with DSCPs by their names too.
+pub(super) fn list(words: &[&str], limit: u8) -> Parse<Vec<u8>> {
+    let one = |word: &str| {
+        named_dscp(word).filter(|_| limit == 64).map_or_else(|| below(word, limit), Ok)
+    };
+    let items = words
+        .iter()
+        .flat_map(|word| word.split(','))
+        .map(str::trim)
+        .filter(|item| !item.is_empty());
+    let ranges = items
+        .map(|item| item.split_once('-').map_or((item, item), |ends| ends))
+        .map(|(low, high)| Ok(one(low)?..=one(high)?));
+    Ok(ranges.collect::<Parse<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+fn named_dscp(name: &str) -> Option<u8> {
+    match name.to_lowercase().as_bytes() {
+        b"be" | b"default" => Some(0),
+        b"ef" => Some(46),
+        b"nc1" => Some(48),
+        b"nc2" => Some(56),
+        [b'c', b's', class @ b'0'..=b'7'] => Some(8 * (class - b'0')),
+        [b'a', b'f', class @ b'1'..=b'4', drop @ b'1'..=b'3'] => {
+            Some(8 * (class - b'0') + 2 * (drop - b'0'))
+        }
+        _ => None,
+    }
+}
+
+/// `0-2,5`, from numbers in order.
+pub(super) fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
+    let numbers = Vec::from_iter(numbers);
+    let each = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| {
+        if run.len() > 1 {
+            format!("{}-{}", run[0], run[run.len() - 1])
+        } else {
+            run[0].to_string()
+        }
+    });
+    Vec::from_iter(each).join(",")
+}
+
+/// `Ethernet1/1-4,7` or `swp1-2,swp5s0-3`. What has no name takes that of the item before it.
+pub(super) fn interfaces(text: &str) -> Parse<Vec<String>> {
+    let (text, mut names) = (text.replace(' ', ""), Vec::<String>::new());
+    let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+    for item in text.split(',').filter(|item| !item.is_empty()) {
+        let item = match names.last().filter(|_| item.starts_with(|c: char| c.is_ascii_digit())) {
+            Some(last) if item.contains('/') => {
+                format!("{}{item}", last.trim_end_matches(|c: char| c.is_ascii_digit() || c == '/'))
+            }
+            Some(last) => stem(last) + item,
+            None => item.into(),
+        };
+        let ends = item
+            .rsplit_once('-')
+            .filter(|(first, _)| first.ends_with(|c: char| c.is_ascii_digit()));
+        let Some((first, last)) = ends else {
+            names.push(item);
+            continue;
+        };
+        // `Ethernet1/1-8/1` counts in the part in which its ends differ.
+        let parts = last.matches('/').count();
+        let (first, tail) = first
+            .rmatch_indices('/')
+            .nth(parts.wrapping_sub(1))
+            .map_or((first, ""), |(place, _)| first.split_at(place));
+        let last = last.strip_suffix(tail).unwrap_or(last).trim_start_matches(char::is_alphabetic);
+        let (low, high) = (
+            number::<usize>(&first[stem(first).len()..])?,
+            number::<usize>(last).map_err(|_| {
+                format!("the range `{item}` cannot be followed; list its interfaces")
+            })?,
+        );
+        names.extend(
+            (low..=high).take(MOST_PORTS + 1).map(|each| format!("{}{each}{tail}", stem(first))),
+        );
+        if names.len() > MOST_PORTS {
+            return Err(format!("that is over the limit of {MOST_PORTS} ports; give one device"));
+        }
+    }
+    Ok(names)
+}
+
+/// A key under which `Ethernet8` comes before `Ethernet12`.
+pub(super) fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let parts = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    parts.map(|part| (if part[0].is_ascii_digit() { part.len() } else { 0 }, part.into())).collect()
+}
+
+/// From `400g-8`, `100gfull` or `25000`, which is in Mb/s.
+pub(super) fn speed(words: &[&str]) -> Option<Rate> {
+    let word = words.iter().find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+    let (digits, rest) =
+        word.split_at(word.find(|c: char| !c.is_ascii_digit()).unwrap_or(word.len()));
+    let mbps = u64::from(digits.parse::<u32>().ok()?)
+        * if rest.starts_with(['g', 'G']) { 1000 } else { 1 };
+    (1..=10_000_000).contains(&mbps).then(|| Rate::from_mbps(mbps))
+}
+
+/// The word after `name`.
+pub(super) fn after<'a>(words: &[&'a str], name: &str) -> Option<&'a str> {
+    words.get(words.iter().position(|word| *word == name)? + 1).copied()
+}
+
+/// How a dialect's thresholds become bytes.
+pub(super) struct Units<'a> {
+    pub hardware: &'a Hardware,
+    pub kilo: u64,
+    pub rate: Option<Rate>,
+}
+
+impl Units<'_> {
+    /// The two thresholds of a `random-detect` line.
+    pub fn thresholds(&self, words: &[&str]) -> Parse<[u64; 2]> {
+        let one = |name: &str| {
+            let place = words
+                .iter()
+                .position(|word| *word == name)
+                .ok_or(format!("it has no {name}; give the whole line"))?;
+            self.bytes(words.get(place + 1).unwrap_or(&""), words.get(place + 2).unwrap_or(&""))
+        };
+        Ok([one("minimum-threshold")?, one("maximum-threshold")?])
+    }
+
+    pub fn bytes(&self, amount: &str, unit: &str) -> Parse<u64> {
+        let amount = u64::from(number::<u32>(amount)?);
+        let at_rate = |us: u64| {
+            let rate = self.rate.or(self.hardware.rate).ok_or(format!(
+                "{unit} depend on the port's speed, which is not given; pass --rate"
+            ))?;
+            (us <= 1_000_000)
+                .then(|| rate.bytes_in(Time::from_us(us)))
+                .ok_or("that is over a second; check its unit".to_owned())
+        };
+        match unit {
+            "bytes" => Ok(amount),
+            "kbytes" => Ok(amount * self.kilo),
+            "mbytes" => Ok(amount * self.kilo * self.kilo),
+            "segments" | "cells" => Ok(amount * self.hardware.chip(unit)?.0),
+            "microseconds" | "us" => at_rate(amount),
+            "milliseconds" | "ms" => at_rate(1000 * amount),
+            _ => Err(format!(
+                "`{unit}` is not a unit that can be turned into bytes; give the threshold in bytes or kbytes"
+            )),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ranges_of_interfaces_are_expanded() {
+        for (text, names) in [
+            ("Ethernet1/1/1 - 2", "Ethernet1/1/1 Ethernet1/1/2"),
+            ("Ethernet1/1-2/1,7/1", "Ethernet1/1 Ethernet2/1 Ethernet7/1"),
+            ("swp1-swp2,5,swp9s0-1", "swp1 swp2 swp5 swp9s0 swp9s1"),
+            ("Port-Channel3", "Port-Channel3"),
+        ] {
+            assert_eq!(super::interfaces(text).unwrap().join(" "), names);
+        }
+    }
+}
