@@ -9,6 +9,7 @@ mod check;
 mod collectives;
 mod command_line;
 mod compare;
+mod devices;
 mod diff;
 mod fabrics;
 mod faults;

@@ -302,14 +302,14 @@ fn beside(config: &Path, name: &str) -> PathBuf {
     places.iter().find(|place| place.is_file()).unwrap_or(&places[0]).clone()
 }
 
-/// JSON with a line for each link, flow and override, so that a long scenario stays readable.
+/// JSON with a line for each link, flow, override and queue, so that a long scenario stays readable.
 fn laid_out(value: &Value, depth: usize) -> String {
     let indent = "  ".repeat(depth);
     let block = |open, items: Vec<String>, close| {
         format!("{open}\n  {indent}{}\n{indent}{close}", items.join(&format!(",\n  {indent}")))
     };
     match value {
-        Value::Object(map) if depth < 2 || map.values().any(Value::is_array) => block(
+        Value::Object(map) if !map.is_empty() && (depth < 2 || map.values().any(Value::is_array) || value.get("3").is_some_and(Value::is_object)) => block(
             '{',
             map.iter()
                 .map(|(key, child)| {

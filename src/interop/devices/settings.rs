@@ -90,7 +90,7 @@ pub(crate) fn file(
                         .map(|(_, name)| (*name).to_owned()),
                 );
                 let others = crate::analysis::some_of(others.into_iter());
-                ledger.assume(format!("that every port of every switch is like {} and the {} like it; {others} differ, and --on NODE keeps that", own[0].1, own.len() - 1));
+                ledger.assume(format!("that every port of every switch is like {}, as {} of this one's are; --on NODE keeps what differs on {others}", own[0].1, own.len()));
             }
             file[section] = usual;
             continue;

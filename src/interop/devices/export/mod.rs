@@ -172,6 +172,9 @@ fn switch(
     let alone = [&blank];
     let mut parsed = Parsed::new(dialect, if is_whole { &alone } else { request.from })?;
     let mut device = parsed.read(&hardware, &mut Ledger::default())?;
+    if !is_whole && let Parsed::Statements(Dialect::Eos | Dialect::Nxos, config) = &parsed && super::blocks::ports(config).is_empty() {
+        notes.push("the configuration has no Ethernet interface, so nothing that belongs to one can be changed; give all of it".into());
+    }
     let number_of = |name: &str| match is_whole {
         true => names
             .iter()

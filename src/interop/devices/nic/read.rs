@@ -42,6 +42,10 @@ pub(in crate::interop::devices) fn read(
     let mut host = Host::default();
     for source in sources {
         let (file, mut has_any): (Rc<str>, _) = (source.name.as_str().into(), false);
+        if source.text.contains("8021QAZ") {
+            let message = "this is from Broadcom's niccli, which is not read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has";
+            return Err(located(&(file, 0), message.into()));
+        }
         for (number, line) in lines(&source.text)
             .map(|(number, line)| (number, without_prompt(line).1.trim()))
             .filter(|(_, line)| !line.starts_with('#'))
@@ -83,9 +87,6 @@ pub(in crate::interop::devices) fn read(
         }
         if !has_any {
             let message = match () {
-                () if source.text.contains("8021QAZ") => {
-                    "this is from Broadcom's niccli, and only NVIDIA's NICs are read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has"
-                }
                 () if source.text.contains("_bytes") || source.text.contains("_requests") => {
                     "these are counters, and not settings; use `rocelab import counters`"
                 }

@@ -1,0 +1,82 @@
+//! What is exported reads back as it was meant.
+
+use super::*;
+
+const ECN: &str = "switch.queues.3.ecn.kmin=256000 switch.queues.3.ecn.kmax=1024000 switch.queues.3.ecn.pmax=7%";
+/// Junos counts in hundredths of the buffer: 3 and 20 of 469,212 cells of 254 bytes.
+const LEVELS: &str = "switch.queues.3.ecn.kmin=3575395 switch.queues.3.ecn.kmax=23835970 switch.queues.3.ecn.pmax=7%";
+const KNOBS: &str = "nic.dcqcn.rpg_ai_rate=77 nic.dcqcn.rpg_time_reset=55 nic.mtu=9000 nic.queues.4.pfc.enabled=true";
+
+fn changes(kind: &str) -> &'static str {
+    match kind {
+        "junos" => LEVELS,
+        "nic" => KNOBS,
+        _ => ECN,
+    }
+}
+
+fn flags(changes: &str) -> String {
+    changes.split(' ').map(|change| format!(" --set {change}")).collect()
+}
+
+fn ending(kind: &str) -> &'static str {
+    match kind {
+        "sonic" => "json",
+        "nic" | "nvue" => "sh",
+        "junos" => "set",
+        _ => "cfg",
+    }
+}
+
+#[test]
+fn export_and_then_import_gives_the_same_settings_for_each_vendor() {
+    for (kind, text) in SWITCHES.into_iter().chain([("nic", NIC)]) {
+        let sandbox = rack();
+        sandbox.write("f", text);
+        import(&sandbox, kind, "f").expect(0, &[]);
+        let wanted = whole(&set(&rocelab::Scenario::load(sandbox.path("s.json")).unwrap(), changes(kind)), kind);
+        sandbox.rocelab(&format!("export {kind} s.json {} --out x", flags(changes(kind)))).expect(0, &[]);
+        let found = resolved(&sandbox, kind, &format!("x/config.{}", ending(kind)));
+        for key in ["mtu", "trust", "watchdog", "buffer", "dcqcn"] {
+            assert_eq!(found[key], wanted[key], "{kind} {key}");
+        }
+        assert_eq!(found["queues"]["3"], wanted["queues"]["3"], "{kind}");
+        // The maps may be spelled otherwise, so the audit compares them.
+        let mismatch = sandbox.rocelab("check s.json").out.contains("priority_mismatch");
+        assert_eq!(mismatch, kind == "sonic", "{kind}");
+    }
+}
+
+#[test]
+fn a_change_is_only_what_differs_and_its_rollback_undoes_it() {
+    for (kind, text) in SWITCHES.into_iter().chain([("nic", NIC)]) {
+        let (sandbox, ending) = (rack(), ending(kind));
+        sandbox.write("f", text);
+        let before = resolved(&sandbox, kind, "f");
+        assert_eq!(sandbox.rocelab(&format!("export {kind} s.json --from f")).expect(0, &["Nothing"]).out, "");
+        let wanted = whole(&set(&rocelab::Scenario::load(sandbox.path("s.json")).unwrap(), changes(kind)), kind);
+        sandbox.rocelab(&format!("export {kind} s.json {} --from f --out x", flags(changes(kind)))).expect(0, &[]);
+        assert!(!sandbox.read(&format!("x/change.{ending}")).contains("dscp"), "{kind}");
+        assert_eq!(resolved(&sandbox, kind, &format!("f x/change.{ending}")), wanted, "{kind}");
+        assert_eq!(resolved(&sandbox, kind, &format!("f x/change.{ending} x/rollback.{ending}")), before, "{kind}");
+    }
+}
+
+#[test]
+fn what_a_platform_rounds_or_lacks_is_said() {
+    let sandbox = Sandbox::with(&incast("1MB"));
+    let rounded = sandbox.rocelab("export sonic s.json --set switch.queues.3.pfc.alpha=0.3").expect(0, &["cannot express queues.3.pfc.alpha = 0.3", "will have 0.25"]);
+    assert!(rounded.out.contains("\"dynamic_th\": \"-2\""), "{}", rounded.out);
+    sandbox.rocelab("export eos s.json --set switch.queues.3.pfc.headroom=90KB").expect(0, &["eos cannot express queues.3.pfc.headroom"]);
+    sandbox.rocelab("export junos s.json").expect(2, &["depends on the chip"]);
+}
+
+#[test]
+fn a_queue_without_a_wred_profile_gets_a_whole_one() {
+    let (sandbox, mut database) = (rack(), serde_json::from_str::<Value>(SONIC).unwrap());
+    database.as_object_mut().unwrap().retain(|table, _| !["QUEUE", "WRED_PROFILE"].contains(&table.as_str()));
+    sandbox.write("f", database.to_string());
+    import(&sandbox, "sonic", "f").expect(0, &[]);
+    sandbox.rocelab(&format!("export sonic s.json {} --set switch.queues.3.ecn.enabled=true --from f --out x", flags(ECN))).expect(0, &[]);
+    assert_eq!(resolved(&sandbox, "sonic", "f x/change.json")["queues"]["3"]["ecn"]["kmin"], "250KiB");
+}
