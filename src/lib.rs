@@ -39,5 +39,5 @@ mod topology;
 mod traffic;
 pub mod units;
 
-pub use experiment::{Progress, Simulation};
+pub use experiment::{Progress, Simulation, heuristics};
 pub use scenario::{Error, Scenario};

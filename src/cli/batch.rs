@@ -64,7 +64,8 @@ impl Batch {
                 files::note(&format!("{} of {} runs", bar.position(), bar.length().unwrap_or(0)));
             }
         };
-        let outcome = work(&Runner { pool, interrupted: interrupt::flag(), progress: &progress });
+        let outcome =
+            work(&Runner { pool: &pool, interrupted: interrupt::flag(), progress: &progress });
         bar.finish_and_clear();
         match outcome {
             Ok(outcome) => Ok(Some(outcome)),

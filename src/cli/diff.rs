@@ -1,11 +1,11 @@
 //! `rocelab diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::batch::Batch;
-use super::files::{self, Folder};
+use super::files::Junit;
 use super::input::Changes;
 use super::provenance::Origin;
 use super::{Failure, Verdict};
@@ -53,30 +53,17 @@ pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
         accepted: &arguments.accept,
     };
     let inputs = [arguments.a.as_path(), &arguments.b];
-    files::spare(&inputs, arguments.junit.clone())?;
+    let junit = Junit::new(arguments.junit.as_deref(), &inputs)?;
     let mut folder = arguments.batch.folder(&inputs, &["diff.json", "junit.xml"])?;
-    let junit = arguments
-        .junit
-        .as_deref()
-        .map(|file| {
-            Folder::create(file.parent().unwrap_or(Path::new(""))).map(|folder| (folder, file))
-        })
-        .transpose()?;
     let Some(diff) = arguments.batch.run(|runner| diff::diff(runner, [&a, &b], &options))? else {
         return Ok(Verdict::Failed);
     };
-    if let Some(folder) = &mut folder {
-        folder.add("junit.xml", |file| report::junit(&diff, file))?;
-    }
+    junit.write(folder.as_mut(), |file| report::junit(&diff, file))?;
     let origin = Origin {
         scenarios: inputs.into_iter().zip([&a, &b]).collect(),
         seeds: diff.seeds.clone(),
         totals: None,
     };
     arguments.batch.finish(folder, "diff.json", &diff, Some(origin), || report::diff(&diff))?;
-    if let Some((mut folder, file)) = junit {
-        folder.add(file.file_name().unwrap_or_default(), |file| report::junit(&diff, file))?;
-        folder.commit()?;
-    }
     Ok(Verdict::of(diff.passed))
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::Failure;
+use crate::Error;
 use crate::results::FORMAT;
 use crate::scenario::Source;
 
@@ -150,5 +151,47 @@ impl Folder {
         self.staged.into_iter().try_for_each(|(file, target)| {
             file.persist(&target).map(drop).map_err(|cause| Failure::writing(&target, cause.error))
         })
+    }
+}
+
+/// A folder's, in order and without hidden ones.
+pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries = std::fs::read_dir(folder).map_err(|cause| {
+        Error::new("", format!("cannot read {}: {cause}", folder.display()), "check the path")
+    })?;
+    let mut paths = Vec::from_iter(
+        entries
+            .flatten()
+            .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
+            .map(|entry| entry.path()),
+    );
+    paths.sort();
+    Some(paths).filter(|paths| !paths.is_empty()).ok_or_else(|| {
+        Error::new("", format!("{} is empty", folder.display()), "put the files in it")
+    })
+}
+
+/// The file of `--junit`, which is checked before any work is done.
+pub(super) struct Junit<'a>(Option<(Folder, &'a Path)>);
+
+impl<'a> Junit<'a> {
+    pub fn new(file: Option<&'a Path>, inputs: &[&Path]) -> Result<Self, Failure> {
+        spare(inputs, file.map(Path::to_owned))?;
+        let place = |file: &'a Path| {
+            Folder::create(file.parent().unwrap_or(Path::new(""))).map(|folder| (folder, file))
+        };
+        file.map(place).transpose().map(Self)
+    }
+
+    /// There, and as `junit.xml` in the folder of `--out`.
+    pub fn write(
+        self,
+        out: Option<&mut Folder>,
+        content: impl Fn(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        out.map_or(Ok(()), |folder| folder.add("junit.xml", |file| content(file)))?;
+        let Some((mut folder, file)) = self.0 else { return Ok(()) };
+        folder.add(file.file_name().unwrap_or_default(), |file| content(file))?;
+        folder.commit()
     }
 }

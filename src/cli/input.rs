@@ -20,7 +20,7 @@ pub(super) struct Input {
 pub(super) struct Changes {
     /// Change a key, as in nic.mtu=1500, incast.size=1MB or leaf*:switch.mtu=4200; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
-    set: Vec<String>,
+    pub set: Vec<String>,
     /// Use this seed in place of the scenario's
     #[arg(long, value_name = "N")]
     seed: Option<u64>,

@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod compare;
 mod diff;
+mod evaluate;
 mod export;
 mod failure;
 mod files;
@@ -59,6 +60,8 @@ enum Command {
     Calibrate(calibrate::Arguments),
     /// Compare two scenarios over paired seeds, and fail on a regression
     Diff(diff::Arguments),
+    /// Run tuning heuristics over a suite of scenarios, and fail on a regression
+    Evaluate(evaluate::Arguments),
     /// Turn an --out folder into an HTML report, SVG charts and, for a run, a trace and metrics
     Report(report::Arguments),
     /// Check the model against closed forms, ns-3 and published hardware figures
@@ -103,6 +106,7 @@ pub fn main() -> ExitCode {
         Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
+        Command::Evaluate(arguments) => evaluate::evaluate(&arguments),
         Command::Report(arguments) => report::report(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Replay(arguments) => replay::replay(&arguments),

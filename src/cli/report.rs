@@ -17,7 +17,7 @@ use crate::results::provenance::Provenance;
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// The --out folder of run, ramp, sweep, calibrate, diff or compare
+    /// The --out folder of run, ramp, sweep, calibrate, diff, evaluate or compare
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Write the report to this folder instead
@@ -86,6 +86,7 @@ fn page(
             );
             Some(html::calibration(&read_stored::<Calibration>(&file)?, &inputs))
         }
+        "evaluation.json" => Some(html::evaluation(&read_stored(&file)?)),
         "comparison.json" => Some(html::comparison(&read_stored::<Comparison>(&file)?)),
         other => {
             return Err(Failure::new(

@@ -191,6 +191,11 @@ impl Node {
         }
     }
 
+    /// A switch port's deepest queue since this was last asked, and its deepest now, in bytes.
+    pub fn take_watermark(&mut self, port: PortId) -> Option<(u64, u64)> {
+        if let Self::Switch(switch) = self { Some(switch.take_watermark(port)) } else { None }
+    }
+
     pub fn drops(&self, port: PortId) -> &DropLog {
         match self {
             Self::Host(host) => host.nic(port).drops(),

@@ -31,6 +31,7 @@ pub(crate) struct Run<S> {
     pub(super) conditions: Conditions,
     /// Each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
+    pub(super) is_observed: bool,
     stop: Time,
     /// When to look next at whether it is stuck.
     next_check: Time,
@@ -49,6 +50,7 @@ impl<S: Scheduler> Run<S> {
         let mut run = Self {
             conditions,
             deadlocks: Vec::new(),
+            is_observed: false,
             series: Series::new(
                 document,
                 model.fabric.topology.port_count(),
@@ -165,7 +167,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
-fn ports(topology: &Topology) -> impl Iterator<Item = (NodeId, PortId)> {
+pub(super) fn ports(topology: &Topology) -> impl Iterator<Item = (NodeId, PortId)> {
     topology
         .nodes()
         .flat_map(|id| (0..topology.ports(id).len() as PortId).map(move |port| (id, port)))

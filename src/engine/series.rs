@@ -10,8 +10,20 @@ pub(crate) struct Series {
     most_bins: usize,
     pub width: Time,
     /// The readings at the end of each bin, port by port.
-    readings: Vec<Reading>,
+    levels: Vec<Levels>,
+    /// The rest of them, bin by bin for each port. Many ports never mark, pause or drop, and their
+    /// part of this memory is then never touched.
+    events: Vec<[u64; 5]>,
+    is_eventful: Vec<bool>,
     peaks: Vec<u64>,
+}
+
+/// The part of a reading that every used port has.
+#[derive(Debug, Clone, Copy)]
+struct Levels {
+    wire_bytes: u64,
+    peak_queue_bytes: u64,
+    ingress: [u32; 2],
 }
 
 impl Series {
@@ -42,13 +54,15 @@ impl Series {
             ports,
             most_bins: bins,
             width,
-            readings: Vec::with_capacity(bins * ports),
+            levels: Vec::with_capacity(bins * ports),
+            events: vec![[0; 5]; bins * ports],
+            is_eventful: vec![false; ports],
             peaks: vec![0; ports],
         })
     }
 
     pub fn bins(&self) -> usize {
-        self.readings.len() / self.ports
+        self.levels.len() / self.ports
     }
 
     /// When the open bin ends.
@@ -58,10 +72,25 @@ impl Series {
 
     /// Closes the open bin with a reading of each port.
     pub fn record(&mut self, readings: impl Iterator<Item = Reading>) {
-        let mut peaks = self.peaks.iter_mut();
-        readings.for_each(|reading| {
-            peaks.next().into_iter().for_each(|peak| *peak = reading.peak_queue_bytes.max(*peak));
-            self.readings.push(reading);
+        let bin = self.bins();
+        readings.enumerate().for_each(|(port, reading)| {
+            let Reading {
+                wire_bytes,
+                marks,
+                cnps,
+                drops,
+                pauses,
+                paused,
+                peak_queue_bytes,
+                ingress,
+            } = reading;
+            self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
+            self.levels.push(Levels { wire_bytes, peak_queue_bytes, ingress });
+            self.is_eventful[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
+            if self.is_eventful[port] {
+                self.events[port * self.most_bins + bin] =
+                    [marks, cnps, drops, pauses, paused.as_ps()];
+            }
         });
         if self.bins() < self.most_bins {
             return;
@@ -69,12 +98,23 @@ impl Series {
         for (bin, port) in
             (0..self.most_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
         {
-            let (first, second) = (self.at(2 * bin, port), self.at(2 * bin + 1, port));
+            let (first, second) = (
+                self.levels[2 * bin * self.ports + port],
+                self.levels[(2 * bin + 1) * self.ports + port],
+            );
             // Keeping the maximum is what lets a microburst survive.
             let peak_queue_bytes = first.peak_queue_bytes.max(second.peak_queue_bytes);
-            self.readings[bin * self.ports + port] = Reading { peak_queue_bytes, ..second };
+            self.levels[bin * self.ports + port] = Levels { peak_queue_bytes, ..second };
         }
-        self.readings.truncate(self.most_bins / 2 * self.ports);
+        for (own, _) in self
+            .events
+            .chunks_mut(self.most_bins)
+            .zip(&self.is_eventful)
+            .filter(|(_, is_eventful)| **is_eventful)
+        {
+            (0..own.len() / 2).for_each(|bin| own[bin] = own[2 * bin + 1]);
+        }
+        self.levels.truncate(self.most_bins / 2 * self.ports);
         self.width = self.width * 2;
     }
 
@@ -84,6 +124,18 @@ impl Series {
     }
 
     pub fn at(&self, bin: usize, port: usize) -> Reading {
-        self.readings[bin * self.ports + port]
+        let Levels { wire_bytes, peak_queue_bytes, ingress } = self.levels[bin * self.ports + port];
+        let [marks, cnps, drops, pauses, paused] =
+            if self.is_eventful[port] { self.events[port * self.most_bins + bin] } else { [0; 5] };
+        Reading {
+            wire_bytes,
+            marks,
+            cnps,
+            drops,
+            pauses,
+            paused: Time::from_ps(paused),
+            peak_queue_bytes,
+            ingress,
+        }
     }
 }

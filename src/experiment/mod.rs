@@ -6,7 +6,9 @@ mod capture;
 pub(crate) mod compare;
 pub(crate) mod contrast;
 pub(crate) mod diff;
+pub(crate) mod evaluate;
 pub(crate) mod fit;
+pub mod heuristics;
 pub(crate) mod ramp;
 pub(crate) mod replay;
 mod simulation;
@@ -17,5 +19,5 @@ pub(crate) mod validation;
 pub(crate) use simulation::check;
 pub use simulation::{Progress, Simulation};
 
-/// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `compare` and `fit` write.
+/// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `evaluate`, `compare` and `fit` write.
 pub(crate) const FORMAT: u32 = 1;

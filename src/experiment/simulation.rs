@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
+use super::heuristics::Settings;
 use crate::analysis::{Expectations, assumptions, audit, diagnose};
 use crate::engine::{Run, Tuning, Windowed};
 use crate::fabric::Fabric;
 use crate::results::tables::{FlowRow, IterationRow, PauseRow, PortRow, SeriesRow, StepRow};
-use crate::results::{Finding, RunResult, Status};
+use crate::results::{Finding, Observation, RunResult, Status, View};
 use crate::scenario::{Error, Scenario};
 use crate::units::Time;
 
@@ -18,6 +19,8 @@ use crate::units::Time;
 pub struct Simulation {
     pub(super) run: Run<Windowed>,
     scenario: Scenario,
+    /// What [`Self::change`] began from, and all that it has set since.
+    changed: Option<(Scenario, Settings)>,
     expectations: Expectations,
     /// Of the present settings, once it has been asked for.
     audit: OnceLock<Vec<Finding>>,
@@ -57,6 +60,7 @@ impl Simulation {
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
             scenario: scenario.clone(),
+            changed: None,
             expectations,
             audit: OnceLock::new(),
         })
@@ -156,8 +160,25 @@ impl Simulation {
             return Err(Error::new("", cause, "start a new simulation for those"));
         }
         self.run.reconfigure(fabric);
-        (self.scenario, self.audit) = (scenario.clone(), OnceLock::new());
+        (self.scenario, self.changed, self.audit) = (scenario.clone(), None, OnceLock::new());
         Ok(())
+    }
+
+    /// As [`Self::reconfigure`], with these keys changed from what they are now.
+    pub fn change(&mut self, settings: &Settings) -> Result<(), Error> {
+        // Starting again from the first keeps a long run of changes from piling up overrides.
+        let (first, all) = match &self.changed {
+            Some((first, earlier)) => (first.clone(), earlier.then(settings)),
+            None => (self.scenario.clone(), settings.clone()),
+        };
+        self.reconfigure(&first.with_all(all.iter())?)?;
+        self.changed = Some((first, all));
+        Ok(())
+    }
+
+    /// Every port's counters now. It restarts their watermarks, and changes no result.
+    pub fn observe(&mut self, view: View) -> Observation<'_> {
+        self.run.observe(view)
     }
 
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {

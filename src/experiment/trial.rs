@@ -59,7 +59,7 @@ impl From<Error> for Halt {
 
 /// Gives each run one thread, so that what comes of them does not depend on how many there are.
 pub(crate) struct Runner<'a> {
-    pub pool: ThreadPool,
+    pub pool: &'a ThreadPool,
     pub interrupted: &'a AtomicBool,
     /// Told how many more runs have ended, and how many more are planned.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),

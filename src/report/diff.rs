@@ -3,8 +3,6 @@
 use std::io::{self, Write};
 
 use comfy_table::Table;
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, Event};
 
 use super::layout::{SHOWN, aligned, contrast, more, new_table, plain};
 use crate::analysis::count;
@@ -116,49 +114,9 @@ pub(crate) fn junit(diff: &Diff, file: &mut dyn Write) -> io::Result<()> {
             )])
             .collect()
     };
-    let mut xml = Writer::new_with_indent(file, ' ', 2);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    xml.create_element("testsuites").with_attribute(("name", "rocelab diff")).write_inner_content(
-        |xml| {
-            diff.conditions.iter().try_for_each(|outcome| {
-                let (cases, name) = (cases(outcome), outcome.condition.as_str());
-                let [tests, failures] =
-                    [cases.len(), cases.iter().filter(|case| case.1.is_some()).count()]
-                        .map(|count| count.to_string());
-                let suite = xml.create_element("testsuite").with_attributes([
-                    ("name", name),
-                    ("tests", &tests),
-                    ("failures", &failures),
-                ]);
-                suite
-                    .write_inner_content(|xml| {
-                        cases.iter().try_for_each(|(case, failure)| {
-                            write_case(xml, name, case, failure.as_deref())
-                        })
-                    })
-                    .map(drop)
-            })
-        },
-    )?;
-    xml.get_mut().write_all(b"\n")
-}
-
-fn write_case(
-    xml: &mut Writer<&mut dyn Write>,
-    suite: &str,
-    name: &str,
-    failure: Option<&str>,
-) -> io::Result<()> {
-    let case =
-        xml.create_element("testcase").with_attributes([("classname", suite), ("name", name)]);
-    match failure {
-        Some(message) => case.write_inner_content(|xml| {
-            xml.create_element("failure")
-                .with_attribute(("message", &*plain(message)))
-                .write_empty()
-                .map(drop)
-        }),
-        None => case.write_empty(),
-    }
-    .map(drop)
+    super::junit::write(
+        "rocelab diff",
+        diff.conditions.iter().map(|outcome| (outcome.condition.as_str(), cases(outcome))),
+        file,
+    )
 }

@@ -7,6 +7,7 @@ mod distribution;
 pub(crate) mod evidence;
 mod finding;
 pub(crate) mod measured;
+mod observation;
 pub(crate) mod provenance;
 pub(crate) mod recorded;
 pub(crate) mod tables;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 pub(crate) use distribution::Distribution;
 pub use distribution::Percentiles;
 pub use finding::{Finding, PausedPort, Severity};
+pub use observation::{Observation, PortObservation, View};
 use serde::{Deserialize, Serialize};
 pub use workload::{SizeResult, WorkloadResult};
 

@@ -13,7 +13,7 @@ fn load(name: &str) -> Scenario {
 
 fn files(folder: &str) -> Vec<std::path::PathBuf> {
     let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    entries.map(|entry| entry.unwrap().path()).collect()
+    entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect()
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn every_scenario_but_the_deadlock_passes_and_its_resolved_form_fits_the_schema(
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     compiler.add_resource("schema.json", schema).unwrap();
     let index = compiler.compile("schema.json", &mut schemas).unwrap();
-    for file in files("scenarios") {
+    for file in [files("scenarios"), files("scenarios/suite")].concat() {
         let scenario = Scenario::load(&file).unwrap();
         assert_eq!(run(&scenario).passed(), !file.ends_with("deadlock.json"), "{file:?}");
         let mut resolved: serde_json::Value = serde_json::from_str(&scenario.to_json()).unwrap();

@@ -100,7 +100,9 @@ impl Case<'_> {
 
     fn routes(&self) -> &Routes {
         self.routes.get_or_init(|| {
-            let (fabric, mut hops, mut bounds) = (self.fabric, Vec::new(), vec![0]);
+            // Most paths cross a leaf, a spine and a leaf.
+            let (fabric, mut hops, mut bounds) =
+                (self.fabric, Vec::with_capacity(4 * self.evidence.slow_flows.len()), vec![0]);
             for flow in &self.evidence.slow_flows {
                 match flow.detour {
                     Some(detour) => hops.extend(detour),

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use crate::cli::Failure;
+use crate::cli::files::entries;
 use crate::cli::input::{Names, names};
 use crate::interop::devices::{self, Dialect, Hardware, Ledger, settings};
 use crate::interop::wiring;
@@ -128,23 +129,6 @@ fn built(topology: &Value) -> Result<crate::topology::Topology, Error> {
         .into_iter()
         .for_each(|keys| keys.retain(|key, _| key != "version" && key != "description"));
     crate::topology::Topology::build(&Topology::decode(topology)?)
-}
-
-/// In order, without hidden ones.
-pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let entries = std::fs::read_dir(folder).map_err(|cause| {
-        Error::new("", format!("cannot read {}: {cause}", folder.display()), "check the path")
-    })?;
-    let mut paths = Vec::from_iter(
-        entries
-            .flatten()
-            .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
-            .map(|entry| entry.path()),
-    );
-    paths.sort();
-    Some(paths).filter(|paths| !paths.is_empty()).ok_or_else(|| {
-        Error::new("", format!("{} is empty", folder.display()), "put a file for each device in it")
-    })
 }
 
 /// Up to its first dot.

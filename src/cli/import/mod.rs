@@ -233,9 +233,8 @@ fn dump(path: &Path) -> Result<Dump, Error> {
         return Ok(vec![(SWITCH.into(), Source::read_output(path)?)]);
     }
     let mut dump = Dump::new();
-    for device in devices::entries(path)? {
-        for file in if device.is_dir() { devices::entries(&device)? } else { vec![device.clone()] }
-        {
+    for device in files::entries(path)? {
+        for file in if device.is_dir() { files::entries(&device)? } else { vec![device.clone()] } {
             dump.push((devices::stem(&device), Source::read_output(&file)?));
         }
     }
@@ -309,15 +308,22 @@ fn laid_out(value: &Value, depth: usize) -> String {
         format!("{open}\n  {indent}{}\n{indent}{close}", items.join(&format!(",\n  {indent}")))
     };
     match value {
-        Value::Object(map) if !map.is_empty() && (depth < 2 || map.values().any(Value::is_array) || value.get("3").is_some_and(Value::is_object)) => block(
-            '{',
-            map.iter()
-                .map(|(key, child)| {
-                    format!("{}: {}", Value::from(key.as_str()), laid_out(child, depth + 1))
-                })
-                .collect(),
-            '}',
-        ),
+        Value::Object(map)
+            if !map.is_empty()
+                && (depth < 2
+                    || map.values().any(Value::is_array)
+                    || value.get("3").is_some_and(Value::is_object)) =>
+        {
+            block(
+                '{',
+                map.iter()
+                    .map(|(key, child)| {
+                        format!("{}: {}", Value::from(key.as_str()), laid_out(child, depth + 1))
+                    })
+                    .collect(),
+                '}',
+            )
+        }
         Value::Array(items) if items.iter().any(Value::is_object) => {
             block('[', items.iter().map(|item| laid_out(item, depth + 1)).collect(), ']')
         }

@@ -274,6 +274,16 @@ impl Nic {
         Reading { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
     }
 
+    /// How many queue pairs have work, and the sum of their rates in Gb/s.
+    pub fn active_senders(&self, now: Time) -> (u32, f64) {
+        let rates = self.senders.iter().filter(|sender| sender.has_work()).map(|sender| {
+            let mut control = sender.control.clone();
+            control.catch_up(now, &self.rules.rate);
+            control.rate().as_gbps()
+        });
+        rates.fold((0, 0.0), |(count, sum), gbps| (count + 1, sum + gbps))
+    }
+
     pub(super) fn counters(&self) -> PortCounters {
         let (peak, levels) = (&self.rarely.inbound.peak, &self.rules.receive);
         let lossless = || priorities(self.rules.pause.lossless);

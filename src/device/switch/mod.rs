@@ -57,6 +57,9 @@ pub(crate) struct Switch {
     egress_pool: Pool,
     memory: Memory,
     random: Random,
+    /// Two readers restart each port's peak: the series and an observer. These are the peaks that
+    /// each has yet to see of those that the other ended. It is empty until there is an observer.
+    unseen_peaks: Vec<[u32; 2]>,
 }
 
 impl Device for Switch {
@@ -133,6 +136,7 @@ impl Switch {
             slices: Default::default(),
             egress_pool: Pool::default(),
             memory: Memory::new(),
+            unseen_peaks: Vec::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
         };
         switch.set_rules(fabric, id);
@@ -278,9 +282,10 @@ impl Switch {
     }
 
     pub(super) fn reading(&self, port: PortId, now: Time) -> Reading {
+        let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |unseen| unseen[0]);
         let port = self.port(port);
         let mut reading = Reading {
-            peak_queue_bytes: self.cells.bytes(port.recent_peak),
+            peak_queue_bytes: self.cells.bytes(port.recent_peak.max(unseen)),
             ..port.mac.reading(now)
         };
         for priority in priorities(port.rules.pause.lossless) {
@@ -298,13 +303,28 @@ impl Switch {
     }
 
     pub(super) fn restart_peak(&mut self, number: PortId) {
+        let peak = self.end_peak(number);
+        self.unseen_peaks
+            .get_mut(usize::from(number))
+            .into_iter()
+            .for_each(|unseen| *unseen = [0, unseen[1].max(peak)]);
+    }
+
+    pub(super) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {
+        self.unseen_peaks.resize(self.ports.len(), [0; 2]);
+        let (peak, unseen) = (self.end_peak(number), &mut self.unseen_peaks[usize::from(number)]);
+        let [_, missed] = std::mem::replace(unseen, [unseen[0].max(peak), 0]);
+        (self.cells.bytes(peak.max(missed)), self.cells.bytes(self.port(number).recent_peak))
+    }
+
+    /// Gives a port's peak, and starts the next from its present depth.
+    fn end_peak(&mut self, number: PortId) -> u32 {
         let port = &mut self.ports[usize::from(number)];
         let deepest = priorities(port.backlog)
             .map(|priority| port.lanes[priority].queue.depth.cells)
             .max()
             .unwrap_or(0);
-
-        port.recent_peak = deepest;
+        std::mem::replace(&mut port.recent_peak, deepest)
     }
 
     pub(super) fn counters(&self, number: PortId) -> PortCounters {

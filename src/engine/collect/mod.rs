@@ -3,6 +3,7 @@
 mod evidence;
 mod flows;
 mod jobs;
+mod observation;
 mod ports;
 mod recording;
 mod workloads;

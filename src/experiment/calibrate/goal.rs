@@ -11,7 +11,7 @@ const USUAL_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.paused_share 
 const USUAL_OBJECTIVE: &str = "totals.tail_us";
 
 #[derive(Debug)]
-pub(super) struct Goal {
+pub(crate) struct Goal {
     /// For each scenario.
     pub constraints: Vec<Vec<Condition>>,
     objectives: Vec<Option<Metric>>,
@@ -99,7 +99,7 @@ impl Goal {
     }
 
     /// `trials` are by scenario and seed.
-    pub fn judge(&self, trials: &[Vec<Trial>]) -> (Score, Vec<Shortfall>) {
+    pub(super) fn judge(&self, trials: &[Vec<Trial>]) -> (Score, Vec<Shortfall>) {
         let (seeds, mut violation, mut shortfalls) = (trials[0].len(), 0.0, Vec::new());
         for (scenario, condition) in self
             .constraints

@@ -7,8 +7,7 @@ mod region;
 mod search;
 mod surrogate;
 
-use goal::Goal;
-pub(crate) use goal::Shortfall;
+pub(crate) use goal::{Goal, Shortfall};
 use indexmap::IndexMap;
 use knobs::{Knob, Point, Space, nic_prefixes};
 use outcome::KnobReport;

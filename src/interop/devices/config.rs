@@ -43,6 +43,8 @@ pub(super) struct Config {
     blocks: IndexMap<Context, Vec<Statement>>,
     statements: usize,
     edits: Vec<Edit>,
+    /// The policies and profiles that edits made, which a rollback removes whole.
+    made: IndexSet<String>,
 }
 
 /// By whole words.
@@ -59,7 +61,13 @@ pub(super) fn located((file, line): &Place, message: String) -> Error {
 
 impl Config {
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, blocks: IndexMap::new(), statements: 0, edits: Vec::new() }
+        Self {
+            dialect,
+            blocks: IndexMap::new(),
+            statements: 0,
+            edits: Vec::new(),
+            made: IndexSet::new(),
+        }
     }
 
     /// Whether each line names its whole context, as `set` commands do.
@@ -121,6 +129,13 @@ impl Config {
 
     pub fn has(&self, context: &[&str]) -> bool {
         self.blocks.contains_key(&self::context(context))
+    }
+
+    /// Whether any section has one of this kind inside it.
+    pub fn has_inner(&self, kind: &str) -> bool {
+        self.blocks
+            .keys()
+            .any(|context| context.get(1).is_some_and(|inner| starts_with(inner, kind)))
     }
 
     /// What follows `kind` in the first lines of sections, such as each interface's name.
@@ -207,14 +222,20 @@ impl Config {
             own.filter(|text| starts_with(text.strip_prefix("no ").unwrap_or(text), prefix))
                 .cloned(),
         );
+        // These last words cannot be taken away without the one before them.
+        let whole = [" minimum-threshold", " scheduler", " percent", " flow-control-queue"]
+            .iter()
+            .find_map(|last| prefix.strip_suffix(last))
+            .filter(|_| self.dialect == Dialect::Junos || prefix.starts_with("random-detect"))
+            .unwrap_or(prefix);
         let way = |from: &[String], to: &[String]| match self.dialect {
             // A second value would join a list, where that is what the key holds.
             Dialect::Junos | Dialect::Nvue
                 if !from.is_empty() && (from.len(), to.len()) != (1, 1) =>
             {
-                [&[format!("no {prefix}")], to].concat()
+                [&[format!("no {}", if to.is_empty() { whole } else { prefix })], to].concat()
             }
-            Dialect::Eos if to.is_empty() => vec![format!("default {prefix}")],
+            Dialect::Eos if to.is_empty() => vec![format!("default {whole}")],
             Dialect::Nxos => from
                 .iter()
                 .filter(|line| {
@@ -247,6 +268,11 @@ impl Config {
     /// With the lines that make it, and those that take it back.
     pub fn edit(&mut self, context: &[&str], ways: [Vec<String>; 2]) {
         let edit = Edit { context: self::context(context), ways };
+        let is_new = |first: &&String| {
+            first.to_lowercase().contains(" rocelab")
+                && self.blocks.keys().all(|context| context.first() != Some(first))
+        };
+        self.made.extend(edit.context.first().filter(is_new).cloned());
         if !self.edits.contains(&edit) {
             // A few lines over a limit on input do no harm.
             edit.ways[0]
@@ -276,9 +302,25 @@ impl Config {
                 )
             }
         };
+        let is_to_old =
+            |edit: &&Edit| edit.context.first().is_none_or(|first| !self.made.contains(first));
+        let removal = |section: &String| {
+            if self.is_flat() {
+                (context(&[section]), "no ".into())
+            } else {
+                (Context::new(), format!("no {section}"))
+            }
+        };
         [
             self.written(self.edits.iter().flat_map(lines(0))),
-            self.written(self.edits.iter().rev().flat_map(lines(1))),
+            self.written(
+                self.edits
+                    .iter()
+                    .rev()
+                    .filter(is_to_old)
+                    .flat_map(lines(1))
+                    .chain(self.made.iter().rev().map(removal)),
+            ),
         ]
     }
 

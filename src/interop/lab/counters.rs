@@ -162,12 +162,28 @@ pub(crate) fn import(sources: &[Dump], context: &Context) -> Result<Imported, Er
     }
     let is_uplink = |port: &str| {
         context.uplinks.into_iter().flatten().any(|name| {
-            name.strip_suffix('*').map_or(is_same_interface(name, port), |start| {
-                canonical_interface(port).starts_with(&canonical_interface(start))
-                    || port.starts_with(start)
-            })
+            name.strip_suffix('*').map_or(
+                [port, port.rsplit_once('/').map_or(port, |(cage, _)| cage)]
+                    .iter()
+                    .any(|port| is_same_interface(name, port)),
+                |start| {
+                    canonical_interface(port).starts_with(&canonical_interface(start))
+                        || port.starts_with(start)
+                },
+            )
         })
     };
+    let ports = || counters.keys().filter_map(|place| place.rsplit(' ').next());
+    if context.uplinks.is_some() && !ports().any(is_uplink) {
+        return Err(Error::new(
+            "--uplinks",
+            "names no port in these files",
+            format!(
+                "they have {}",
+                crate::analysis::some_of(Vec::from_iter(ports()).into_iter().map(String::from))
+            ),
+        ));
+    }
     let of_switches = switch_counters::findings(
         &counters,
         context.lossless,

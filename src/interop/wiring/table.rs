@@ -37,6 +37,8 @@ struct Columns {
     /// With their labels, which may have a unit.
     rate: Option<(usize, String)>,
     cable: Option<(usize, String)>,
+    /// Of the length, where each row has its own.
+    unit: Option<usize>,
 }
 
 impl Columns {
@@ -71,6 +73,8 @@ impl Columns {
             }
             if ["bandwidth", "speed", "rate"].iter().any(|word| bare.contains(word)) {
                 columns.rate.get_or_insert((place, label));
+            } else if ["lengthunit", "cablelengthunit", "unit"].contains(&bare.as_str()) {
+                columns.unit = Some(place);
             } else if bare.contains("length") || ["cable", "cablem"].contains(&bare.as_str()) {
                 columns.cable.get_or_insert((place, label));
             }
@@ -81,7 +85,9 @@ impl Columns {
 
 /// A bare number is in the label's unit, or else in Mb/s from 1000 on and in Gb/s below that.
 pub(super) fn rate(cell: &str, label: &str) -> Result<Rate, String> {
-    let (cell, label) = (cell.replace([' ', '\u{a0}', '\u{202f}', '\''], ""), label.to_lowercase());
+    let (given, label) = (cell, label.to_lowercase());
+    let cell = cell.strip_suffix("GE").map_or(cell.into(), |number| format!("{number}G"));
+    let cell = cell.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
     // A rate has no three decimals, so these marks group thousands.
     let is_grouped = cell.split([',', '.']).skip(1).all(|group| group.len() == 3)
         && cell.chars().all(|c| c.is_ascii_digit() || ",.".contains(c));
@@ -93,10 +99,14 @@ pub(super) fn rate(cell: &str, label: &str) -> Result<Rate, String> {
             "Gbps"
         }
     });
-    format!("{cell}{unit}").parse().map_err(|_| format!("`{cell}` is not a rate"))
+    format!("{cell}{unit}").parse().map_err(|_| format!("`{given}` is not a rate"))
 }
 
 fn length(cell: &str, label: &str) -> Result<Length, String> {
+    let label = label.replace("centimet", "cm").replace("kilomet", "km");
+    if ["in", "inches", "mi", "miles"].contains(&label.as_str()) {
+        return Err(format!("lengths in `{label}` are not read"));
+    }
     let cell = cell.replace(',', ".");
     let in_feet = cell
         .strip_suffix("ft")
@@ -154,7 +164,13 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
         let ends = match (end(0), end(1)) {
             (Some(from), Some(to)) => [from, to],
             // An empty row, a note or a total.
-            (from, to) if from.iter().chain(&to).all(|(_, port)| port.is_none()) => continue,
+            (from, to)
+                if from.iter().chain(&to).all(|(_, port)| {
+                    port.is_none() && cell(columns.rate.as_ref().map(|rate| rate.0)).is_none()
+                }) =>
+            {
+                continue;
+            }
             _ => {
                 return Err(at_line(
                     source,
@@ -164,6 +180,7 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
                 ));
             }
         };
+        let cell_unit = cell(columns.unit).map(str::to_lowercase);
         let given = |column: &Option<(usize, String)>| {
             column.clone().and_then(|(place, label)| Some((cell(Some(place))?, label)))
         };
@@ -174,7 +191,7 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
             .transpose()
             .map_err(refuse)?;
         let cable = given(&columns.cable)
-            .map(|(cell, label)| length(cell, &label))
+            .map(|(cell, label)| length(cell, cell_unit.as_ref().unwrap_or(&label)))
             .transpose()
             .map_err(refuse)?;
         plan.links.push(Link { line, ends, rate, cable });

@@ -10,8 +10,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use member::{Member, agent_command, launch_command};
-use process::Process;
-pub(crate) use process::{quoted, run_command};
+pub(crate) use process::{Process, quoted, run_command};
 
 use super::file::Launcher;
 use super::protocol::{Brief, Order, Report, VERSION};

@@ -11,7 +11,7 @@ use crate::scenario::{Error, limits};
 pub(super) const TICK: Duration = Duration::from_millis(5);
 
 /// In a process group of its own, so that Ctrl-C reaches only the coordinator, which cleans up.
-pub(super) struct Process(pub Child);
+pub(crate) struct Process(pub Child);
 
 impl Process {
     pub fn spawn(
@@ -55,9 +55,17 @@ impl Process {
 
     /// Asks, which lets srun cancel its step, or else insists.
     pub fn signal(&mut self, insists: bool) {
-        if self.wait(|| true).is_some() {
-            return;
+        if self.wait(|| true).is_none() {
+            self.signal_group(insists);
         }
+    }
+
+    /// Also ends what it started and left behind.
+    pub fn kill_group(&mut self) {
+        self.signal_group(true);
+    }
+
+    fn signal_group(&mut self, insists: bool) {
         #[cfg(unix)]
         {
             use rustix::process::{Pid, Signal, kill_process_group};

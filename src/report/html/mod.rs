@@ -2,6 +2,7 @@
 
 mod balance;
 mod contrasts;
+mod evaluation;
 mod flows;
 mod page;
 mod pause_tree;
@@ -12,6 +13,7 @@ mod timeline;
 mod topology;
 
 pub(crate) use contrasts::{comparison, diff};
+pub(crate) use evaluation::evaluation;
 pub(crate) use page::Page;
 pub(crate) use ramp::ramp;
 pub(crate) use run::run;

@@ -6,7 +6,11 @@ use super::*;
 
 /// SONiC's output for two ports, of which each has its PFC frames in and out, packets, drops and watermark.
 fn sonic(ports: [[u64; 5]; 2]) -> String {
-    let rows = |row: &dyn Fn([u64; 5]) -> String| String::from_iter((0..2).map(|port| format!("Ethernet{}  {}\n", 8 * port, row(ports[port]))));
+    let rows = |row: &dyn Fn([u64; 5]) -> String| {
+        String::from_iter(
+            (0..2).map(|port| format!("Ethernet{}  {}\n", 8 * port, row(ports[port]))),
+        )
+    };
     format!(
         "Port Rx  PFC2  PFC3\n---  ---  ---\n{}\nPort Tx  PFC2  PFC3\n{}\nPort  TxQ  Counter/pkts  Counter/bytes  Drop/pkts  Drop/bytes\n{}\nEgress shared pool occupancy per unicast queue:\nPort  UC2  UC3\n{}",
         rows(&|each| format!("0  {}", each[0])),
@@ -27,25 +31,43 @@ fn counters_alone_give_the_likely_root_lossless_drops_and_uneven_uplinks() {
     ] {
         sandbox.write(file, sonic(ports));
     }
-    let result = sandbox.rocelab("import counters before after --uplinks Ethernet* --out m --json").expect(0, &["cannot rule out", "1.50 times the mean"]).json();
-    assert_has(&result, json!({
-        "totals.pfc_frames": 500 + 20, "totals.drops": 7, "totals.peak_queue_bytes": 900_000,
-        "findings.0.code": "likely_pause_root", "findings.0.where": "leaf0:Ethernet8",
-        "findings.1.code": "lossless_drops", "findings.1.where": "leaf0:Ethernet8",
-        "findings.2.code": "uneven_uplinks", "findings.2.where": "leaf1:Ethernet0",
-    }));
+    let result = sandbox
+        .rocelab("import counters before after --uplinks Ethernet* --out m --json")
+        .expect(0, &["cannot rule out", "1.50 times the mean"])
+        .json();
+    assert_has(
+        &result,
+        json!({
+            "totals.pfc_frames": 500 + 20, "totals.drops": 7, "totals.peak_queue_bytes": 900_000,
+            "findings.0.code": "likely_pause_root", "findings.0.where": "leaf0:Ethernet8",
+            "findings.1.code": "lossless_drops", "findings.1.where": "leaf0:Ethernet8",
+            "findings.2.code": "uneven_uplinks", "findings.2.where": "leaf1:Ethernet0",
+        }),
+    );
     assert!(result["findings"][3].is_null() && result["totals"]["ecn_marks"].is_null());
     assert!(sandbox.rocelab("compare s.json m").out.contains("pfc_frames"));
+    sandbox
+        .rocelab("import counters before after --uplinks swp1")
+        .expect(2, &["names no port", "Ethernet8"]);
     sandbox.rocelab("import counters after before --out back").expect(0, &["counter_reset"]);
 }
 
 #[test]
 fn eos_and_nvue_counters_are_read() {
-    let eos = |sent| format!("leaf1#show priority-flow-control counters\nPort  RxPfc  TxPfc\nEt1/1  3  {sent}\n");
-    let nvue = |count| format!("cumulus@leaf3:~$ nv show interface swp1 qos roce counters\ntx-stats\n  tx-ecn-stats\n    ecn-marked-packets  {count}\n  tx-pfc-stats\n    pause-packets  {count}\n");
+    let eos = |sent| {
+        format!("leaf1#show priority-flow-control counters\nPort  RxPfc  TxPfc\nEt1/1  3  {sent}\n")
+    };
+    let nvue = |count| {
+        format!(
+            "cumulus@leaf3:~$ nv show interface swp1 qos roce counters\ntx-stats\n  tx-ecn-stats\n    ecn-marked-packets  {count}\n  tx-pfc-stats\n    pause-packets  {count}\n"
+        )
+    };
     let sandbox = Sandbox::new();
     for (name, text) in [("a", eos(5)), ("b", eos(45)), ("c", nvue(100)), ("d", nvue(350))] {
         sandbox.write(name, text);
     }
-    assert_has(&sandbox.rocelab("import counters a b c d --json").json(), json!({ "totals.pfc_frames": 40 + 250, "totals.ecn_marks": 250 }));
+    assert_has(
+        &sandbox.rocelab("import counters a b c d --json").json(),
+        json!({ "totals.pfc_frames": 40 + 250, "totals.ecn_marks": 250 }),
+    );
 }

@@ -48,14 +48,20 @@ fn resolved(sandbox: &Sandbox, kind: &str, files: &str) -> Value {
 }
 
 fn whole(scenario: &rocelab::Scenario, kind: &str) -> Value {
-    serde_json::from_str::<Value>(&scenario.to_json()).unwrap()[if kind == "nic" { "nic" } else { "switch" }].take()
+    serde_json::from_str::<Value>(&scenario.to_json()).unwrap()
+        [if kind == "nic" { "nic" } else { "switch" }]
+    .take()
 }
 
 /// What was imported has these values, each under its dotted key.
 #[track_caller]
 fn assert_has(found: &Value, expected: Value) {
     for (key, value) in expected.as_object().unwrap() {
-        assert_eq!(found.pointer(&format!("/{}", key.replace('.', "/"))), Some(value), "{key} in {found}");
+        assert_eq!(
+            found.pointer(&format!("/{}", key.replace('.', "/"))),
+            Some(value),
+            "{key} in {found}"
+        );
     }
 }
 
@@ -66,7 +72,11 @@ fn the_tutorial_goes_from_a_configuration_to_a_change_and_its_rollback() {
     sandbox.write("mlnx_qos.txt", NIC);
     sandbox.write("fabric.json", include_str!("../../../examples/devices/fabric.json"));
     let page = include_str!("../../../docs/devices.md").split("\n## Importing").next().unwrap();
-    let commands = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix("rocelab ")).filter(|line| !line.starts_with("reads")));
+    let commands = Vec::from_iter(
+        page.lines()
+            .filter_map(|line| line.strip_prefix("rocelab "))
+            .filter(|line| !line.starts_with("reads")),
+    );
     let outcomes: [(i32, &[&str]); 8] = [
         (0, &["red_min_threshold"]),
         (0, &["DSCP 26"]),
@@ -75,15 +85,19 @@ fn the_tutorial_goes_from_a_configuration_to_a_change_and_its_rollback() {
         (0, &["constraints now hold"]),
         (0, &["change.json and rollback.json"]),
         (0, &[]),
-        (0, &["Errors: 0"]),
+        (0, &["No findings"]),
     ];
     assert_eq!(commands.len(), outcomes.len());
     for (command, (code, parts)) in commands.iter().zip(outcomes) {
         sandbox.rocelab(command).expect(code, parts);
     }
-    let load = |name| whole(&rocelab::Scenario::load(sandbox.path(name)).unwrap(), "sonic")["queues"].take();
+    let load = |name| {
+        whole(&rocelab::Scenario::load(sandbox.path(name)).unwrap(), "sonic")["queues"].take()
+    };
     assert_eq!(load("fabric.json")["3"]["ecn"], load("tuned/calibrated.json")["3"]["ecn"]);
-    sandbox.rocelab("import sonic config_db.json change/change.json change/rollback.json --out back").expect(0, &[]);
+    sandbox
+        .rocelab("import sonic config_db.json change/change.json change/rollback.json --out back")
+        .expect(0, &[]);
     sandbox.rocelab("import sonic config_db.json --out first").expect(0, &[]);
     assert_eq!(sandbox.json("back/settings.json"), sandbox.json("first/settings.json"));
 }

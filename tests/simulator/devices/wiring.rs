@@ -15,10 +15,16 @@ fn topology(text: &str) -> Value {
 fn each_format_gives_the_same_cables() {
     for plan in PLANS {
         let found = topology(plan);
-        assert_has(&found, json!({ "hosts": ["gpu1", "gpu2", "gpu3"], "switches": ["leaf1", "leaf2"], "links.2.from_port": "Ethernet2/1", "links.2.to": "leaf2" }));
+        assert_has(
+            &found,
+            json!({ "hosts": ["gpu1", "gpu2", "gpu3"], "switches": ["leaf1", "leaf2"], "links.2.from_port": "Ethernet2/1", "links.2.to": "leaf2" }),
+        );
         assert_eq!(found["links"].as_array().unwrap().len(), 4);
     }
-    assert_has(&topology(LINKS), json!({ "links.2.rate": "100Gbps", "links.2.cable": "30m", "links.0.rate": "400Gbps" }));
+    assert_has(
+        &topology(LINKS),
+        json!({ "links.2.rate": "100Gbps", "links.2.cable": "30m", "links.0.rate": "400Gbps" }),
+    );
 }
 
 #[test]
@@ -27,8 +33,15 @@ fn a_table_reads_alike_however_a_spreadsheet_saved_it() {
     for saved in [
         LINKS.replace(',', ";").replace('\n', "\r\n"),
         LINKS.replace(',', "\t"),
+        LINKS
+            .replace("Length", "Length,Length Unit")
+            .replace("G,2m", "GE,200,cm")
+            .replace("30m", "30,Meters"),
         format!("\u{feff}Rack 7,,,,,\n,,,,,\n{}\n{rows},,,,,\n\n", head.to_uppercase()),
-        format!("A Device,A Port,Z Device,Z Port,Speed (Mb/s),Length (m)\n{}", rows.replace("00G", "00000").replace("m\n", "\n")),
+        format!(
+            "A Device,A Port,Z Device,Z Port,Speed (Mb/s),Length (m)\n{}",
+            rows.replace("00G", "00000").replace("m\n", "\n")
+        ),
     ] {
         assert_eq!(topology(&saved), topology(LINKS), "{saved}");
     }
@@ -48,8 +61,14 @@ fn check_names_the_cables_that_are_not_as_intended() {
         sandbox.rocelab("check s.json --intended plan").expect(0, &[]);
         sandbox.write("f", LINKS.replace("leaf1,Ethernet3/1", "leaf2,Ethernet1/9"));
         import(&sandbox, "wiring", "f").expect(0, &[]);
-        let found = sandbox.rocelab("check s.json --intended plan --json").expect(1, &["leads to leaf2:Ethernet1/9, and should lead to leaf1:Ethernet3/1"]).json();
-        assert_has(&found, json!({ "findings.0.code": "miswired", "findings.0.where": "gpu1:ens1" }));
+        let found = sandbox
+            .rocelab("check s.json --intended plan --json")
+            .expect(1, &["leads to leaf2:Ethernet1/9, and should lead to leaf1:Ethernet3/1"])
+            .json();
+        assert_has(
+            &found,
+            json!({ "findings.0.code": "miswired", "findings.0.where": "gpu1:ens1" }),
+        );
         assert_ne!(found["findings"][1]["code"], "miswired");
     }
 }

@@ -151,6 +151,10 @@ impl Sender {
         }
     }
 
+    pub(super) fn has_work(&self) -> bool {
+        !self.queue.is_empty() && self.failed.is_none()
+    }
+
     pub(super) fn post(&mut self, now: Time, transfer: Transfer) {
         let first = self
             .queue

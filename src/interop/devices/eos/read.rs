@@ -173,6 +173,11 @@ fn port(
                         after(rest, "recovery-time").map(number).transpose()?,
                     ];
                 }
+                ["no", "priority-flow-control"]
+                | ["no", "priority-flow-control", "on" | "mode", ..] => pfc = false,
+                ["no", "priority-flow-control", "priority", priority, ..] => {
+                    no_drop[usize::from(below(priority, 8)?)] = false
+                }
                 // Whatever else is turned off is off already.
                 _ => return Ok(words[0] == "no"),
             }
@@ -191,6 +196,9 @@ fn port(
                     ["bandwidth", "percent", share] => own["weight"] = weight(share)?,
                     ["random-detect", "ecn", "minimum-threshold", ..] => own["ecn"] = ramp(units.thresholds(words)?, after(words, "max-mark-probability"))?,
                     ["random-detect", "drop", "minimum-threshold", ..] => own["wred"] = ramp(units.thresholds(words)?, after(words, "drop-probability"))?,
+                    ["no", "random-detect", "ecn"] => own["ecn"] = json!({ "enabled": false }),
+                    ["no", "random-detect", "drop"] => own["wred"] = json!({ "enabled": false }),
+                    ["no", "bandwidth", "percent"] => own["weight"] = 1.into(),
                     _ => return Ok(words[0] == "no"),
                 }
                 if words[0] == "random-detect" && after(words, "weight").is_some_and(|weight| weight != "0") {

@@ -27,11 +27,15 @@ fn put(
     let profile_of = |config: &Config, name: &str| {
         config.get(&[&section(name)], "service-profile").map(|name| format!("qos profile {name}"))
     };
+    // A chip has one kind of queue or the other.
+    let usual = if config.has_inner("uc-tx-queue") { "uc-tx-queue" } else { "tx-queue" };
     let inner = |config: &Config, section: &str| {
         queue.map(|queue| {
-            Some(format!("uc-tx-queue {queue}"))
-                .filter(|own| config.has(&[section, own]))
-                .unwrap_or(format!("tx-queue {queue}"))
+            ["uc-tx-queue", "tx-queue"]
+                .map(|kind| format!("{kind} {queue}"))
+                .into_iter()
+                .find(|own| config.has(&[section, own]))
+                .unwrap_or(format!("{usual} {queue}"))
         })
     };
     let all = Vec::from_iter(
@@ -65,8 +69,10 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
     let (old, new) = (&change.old, &change.new);
     for name in change.ports.iter().filter(|_| old.mtu != new.mtu) {
         let section = format!("interface {name}");
-        let (prefix, headers) =
-            if config.all(&[&section], "l2 mtu").is_empty() { ("mtu", 0) } else { ("l2 mtu", 22) };
+        let is_routed = config.all(&[&section], "switchport").is_empty()
+            && (!config.all(&[&section], "no switchport").is_empty()
+                || config.get(&[], "switchport default mode") == Some("routed"));
+        let (prefix, headers) = if is_routed { ("mtu", 0) } else { ("l2 mtu", 22) };
         config.set(&[&section], prefix, Some(new.mtu.0.min(9214) + headers));
     }
     if old.trust != new.trust {
@@ -182,7 +188,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
                 if power < 0 { format!("1/{}", 1 << -power) } else { (1 << power).to_string() }
             })
         };
-        if new.pfc.enabled.0 && old.pfc.alpha != new.pfc.alpha {
+        if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
             buffer(config, "ingress threshold", factor(new.pfc.alpha));
         }
         if old.egress.alpha != new.egress.alpha {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::interop::devices::Device;
 use crate::interop::devices::settings::resolved;
-use crate::scenario::qos::Trust;
+use crate::scenario::qos::{ROCE_PRIORITY, Trust};
 use crate::scenario::switch::{Queue, Switch};
 use crate::scenario::values::{Alpha, Fraction, Space};
 use crate::scenario::{Error, decode};
@@ -74,6 +74,15 @@ impl Change {
                 &self.new.queues[priority],
             )
         })
+    }
+
+    /// Whether this priority's pause threshold is the one for a device that has one for all.
+    pub fn leads(&self, priority: usize) -> bool {
+        [usize::from(ROCE_PRIORITY)]
+            .into_iter()
+            .chain(0..8)
+            .find(|&each| self.new.queues[each].pfc.enabled.0)
+            == Some(priority)
     }
 
     pub fn bytes(&self, space: Space) -> u64 {

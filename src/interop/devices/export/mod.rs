@@ -128,7 +128,16 @@ fn host(
     let mut shortfalls = Shortfalls::default();
     shortfalls.add("", &Leaves::new(&wanted), &Leaves::new(&reached));
     notes.extend(shortfalls.notes(request.dialect, 0));
-    Ok((text, old.map(|(nic, own)| script(nic::commands(Some((&new, &traffic)), (&nic, own))))))
+    let Some((nic, own)) = old else { return Ok((text, None)) };
+    let (reported, mut back) = (
+        nic::read(request.from, &mut Ledger::default())?.whole,
+        nic::commands(Some((&new, &traffic)), (&nic, own)),
+    );
+    for command in back.iter_mut().filter(|command| !nic::is_reported(command, &reported)) {
+        *command = format!("# The files do not have the old value. With the default: {command}");
+        notes.push("the files do not show all that the change replaces, so a part of the rollback is only comments; read those values before you apply it".into());
+    }
+    Ok((text, Some(script(back))))
 }
 
 fn switch(
@@ -172,8 +181,14 @@ fn switch(
     let alone = [&blank];
     let mut parsed = Parsed::new(dialect, if is_whole { &alone } else { request.from })?;
     let mut device = parsed.read(&hardware, &mut Ledger::default())?;
-    if !is_whole && let Parsed::Statements(Dialect::Eos | Dialect::Nxos, config) = &parsed && super::blocks::ports(config).is_empty() {
+    if !is_whole
+        && let Parsed::Statements(Dialect::Eos | Dialect::Nxos, config) = &parsed
+        && super::blocks::ports(config).is_empty()
+    {
         notes.push("the configuration has no Ethernet interface, so nothing that belongs to one can be changed; give all of it".into());
+    }
+    if is_whole && dialect == Dialect::Eos {
+        notes.push("each port gets `no switchport`, which takes it out of any VLAN; with --from its mode is kept".into());
     }
     let number_of = |name: &str| match is_whole {
         true => names

@@ -233,7 +233,7 @@ pub(in crate::interop::devices) fn write(
     }
     let (weights, threshold) = (change.percentages(), |alpha| power_of_two(alpha, -7, 3) + 7);
     for (priority, queue, old, new) in change.queues() {
-        if new.pfc.enabled.0 && old.pfc.alpha != new.pfc.alpha {
+        if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
             writer.config.set(
                 &[&buffer],
                 "ingress buffer-partition lossless dynamic-threshold",

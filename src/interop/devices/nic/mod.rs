@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 pub(super) use read::read;
-pub(super) use write::commands;
+pub(super) use write::{commands, is_reported};
 
 /// Each by its name in the scenario and under `ecn/` in sysfs, and then in debugfs.
 const KNOBS: [(&str, &str); 19] = [

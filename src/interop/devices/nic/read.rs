@@ -13,8 +13,22 @@ use crate::scenario::{Error, Source};
 
 /// Lines that have one of these bear on QoS.
 const SIGNS: [&str; 16] = [
-    "prio", "pfc", "dscp", "trust", "tsa", "tc-", "tc:", "buffer", "cable", "rpg_", "cnp", "roce_",
-    "nccl_ib", "tclass", "cc_", "dcbx",
+    "prio",
+    "pfc",
+    "dscp",
+    "trust",
+    "tsa",
+    "tc-",
+    "tc:",
+    "buffer",
+    "cable",
+    "rpg_",
+    "cnp",
+    "roce_",
+    "traffic_class",
+    "tclass",
+    "cc_",
+    "dcbx",
 ];
 
 #[derive(Debug, Default)]
@@ -33,6 +47,8 @@ struct Host {
     /// The class that `mlnx_qos` is listing.
     class: usize,
     has_nccl: bool,
+    /// The interfaces that `ip link` lists, with their MTUs.
+    links: Vec<(String, u32)>,
 }
 
 pub(in crate::interop::devices) fn read(
@@ -53,10 +69,8 @@ pub(in crate::interop::devices) fn read(
             let lower = line.to_lowercase();
             let words =
                 Vec::from_iter(lower.split_whitespace().map(|word| word.trim_matches(['"', '\''])));
-            let mut understood = host
-                .line(&words)
-                .map_err(|message| located(&(file.clone(), number), message))?
-                .then(|| line.to_owned());
+            let mut is_understood =
+                host.line(&words).map_err(|message| located(&(file.clone(), number), message))?;
             // Of an environment or a command line, only NCCL's own words are ever repeated.
             for (name, value) in words
                 .iter()
@@ -74,15 +88,12 @@ pub(in crate::interop::devices) fn read(
                         &format!("{}={value}", name.to_uppercase()),
                     );
                 }
-                (has_any, understood) = (true, None);
+                (has_any, is_understood) = (true, false);
             }
-            has_any |= understood.is_some();
-            if understood.is_some()
-                || !lower.contains("nccl_")
-                    && !line.split(' ').next().is_some_and(|first| first.contains('='))
-                    && SIGNS.iter().any(|sign| lower.contains(sign))
-            {
-                ledger.record(understood.is_some(), &file, number, line);
+            has_any |= is_understood;
+            let text = if is_understood { own_part(line) } else { signs(line) };
+            if !text.is_empty() {
+                ledger.record(is_understood, &file, number, &text);
             }
         }
         if !has_any {
@@ -97,7 +108,31 @@ pub(in crate::interop::devices) fn read(
             return Err(located(&(file, 0), message.into()));
         }
     }
+    host.choose_mtu(sources)?;
     Ok(host.finish(ledger))
+}
+
+/// Of a command line, from the tool's name to the next command. What launches it may have a password.
+fn own_part(line: &str) -> String {
+    let words = Vec::from_iter(line.split_whitespace());
+    let is_start = |word: &&str| {
+        ["mlnx_qos", "cma_roce_tos", "mtu", "dscp-prio", "prio-pfc"]
+            .iter()
+            .any(|tool| word.ends_with(tool))
+    };
+    let own = words[words.iter().position(is_start).unwrap_or(0)..].iter().copied();
+    Vec::from_iter(own.take_while(|word| !word.contains(['|', ';', '&']))).join(" ")
+}
+
+/// Of a line that could be anything, only the words that bear on QoS, and no variable's value.
+fn signs(line: &str) -> String {
+    let names = line.split_whitespace().filter_map(|word| word.split('=').next());
+    let bears = |name: &&str| {
+        Some(name.to_lowercase()).is_some_and(|name| {
+            !name.starts_with("nccl_") && SIGNS.iter().any(|sign| name.contains(sign))
+        })
+    };
+    Vec::from_iter(names.filter(bears)).join(" ")
 }
 
 /// `0:off 3:on`, each with its number.
@@ -190,13 +225,20 @@ impl Host {
             _ if let Some(flags) = has("cma_roce_tos") => {
                 return after(flags, "-t").map_or(Ok(false), |byte| self.tos(byte).map(|()| true));
             }
-            ["global", class] if let Some(byte) = class.strip_prefix("tclass=") => {
+            [scope, class]
+                if let Some(byte) =
+                    class.strip_prefix("tclass=").filter(|_| scope.ends_with("global")) =>
+            {
                 self.tos(byte)?
             }
+            [_, name, ..]
+                if let Some(([bytes, ..], name)) = has("mtu").zip(name.strip_suffix(':')) =>
+            {
+                let mtu = number::<u32>(bytes)?;
+                self.links.extend((name != "lo").then(|| (name.into(), mtu)))
+            }
             _ if let Some([bytes, ..]) = has("mtu")
-                && !words
-                    .iter()
-                    .any(|word| ["lo:", "loopback"].iter().any(|part| word.contains(part))) =>
+                && !words[0].starts_with("lo:") =>
             {
                 self.nic["mtu"] = number::<u16>(bytes)?.into()
             }
@@ -246,8 +288,10 @@ impl Host {
             [name, _, value, _] | ["*", name, _, value, _] | [name, value]
                 if let Some(name) = name.strip_suffix("_p1") =>
             {
-                return self
-                    .knob(name, value.rsplit('(').next().unwrap_or_default().trim_end_matches(')'));
+                return self.knob(
+                    name,
+                    value.rsplit('(').next().unwrap_or_default().trim_end_matches(')'),
+                );
             }
             [_] | [_, _] if let Some((path, value)) = words.concat().rsplit_once([':', '=']) => {
                 return self.knob(path, value);
@@ -329,6 +373,36 @@ impl Host {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// That of the interface which the other commands name.
+    fn choose_mtu(&mut self, sources: &[&Source]) -> Result<(), Error> {
+        let text =
+            String::from_iter(sources.iter().map(|source| source.text.to_lowercase() + "\n"));
+        let words = Vec::from_iter(text.split(|c: char| c.is_whitespace() || c == '/'));
+        let named = std::collections::HashSet::<&str>::from_iter(
+            words
+                .windows(2)
+                .filter(|pair| ["-i", "dev", "net"].contains(&pair[0]))
+                .map(|pair| pair[1]),
+        );
+        if self.links.iter().any(|(name, _)| named.contains(name.as_str())) {
+            self.links.retain(|(name, _)| named.contains(name.as_str()));
+        }
+        let Some((first, mtu)) = self.links.first().filter(|_| self.nic["mtu"].is_null()) else {
+            return Ok(());
+        };
+        if let Some((other, _)) = self.links.iter().find(|(_, its)| its != mtu) {
+            return Err(Error::new(
+                "",
+                format!(
+                    "{first} and {other} have different MTUs, and nothing says which is the RoCE interface"
+                ),
+                "give the output of `ip link show dev IF`",
+            ));
+        }
+        self.nic["mtu"] = (*mtu).into();
+        Ok(())
     }
 
     fn finish(mut self, ledger: &mut Ledger) -> Device {

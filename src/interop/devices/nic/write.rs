@@ -22,6 +22,28 @@ pub(in crate::interop::devices) fn commands(
         .collect()
 }
 
+/// Whether `reported`, the settings that were imported, has the value that this command sets.
+pub(in crate::interop::devices) fn is_reported(command: &str, reported: &Value) -> bool {
+    let keys = [
+        ("ip link", "/mtu"),
+        ("--trust", "/trust"),
+        ("--dscp2prio", "/dscp_map"),
+        ("--pfc", "/queues/0/pfc"),
+        ("--tsa", "/queues/0/strict"),
+        ("/enable/", "/dcqcn/enabled"),
+        ("_TIMEOUT", "/timeout"),
+        ("_RETRY", "/retries"),
+    ];
+    let knob =
+        || command.strip_suffix('"')?.rsplit_once('/').map(|(_, name)| format!("/dcqcn/{name}"));
+    let key = keys
+        .iter()
+        .find(|(sign, _)| command.contains(sign))
+        .map(|(_, key)| (*key).into())
+        .or_else(knob);
+    key.is_none_or(|key| reported.pointer(&key).is_some())
+}
+
 fn all((nic, traffic): (&Nic, &Value)) -> Vec<String> {
     let (qos, each) = (
         |flags: String| format!("mlnx_qos -i \"$IF\" {flags}"),

@@ -26,16 +26,17 @@ pub(in crate::interop::devices) fn read(
     _: &Hardware,
     ledger: &mut Ledger,
 ) -> Result<Device, Error> {
-    let (mut roce, mut lossless) = (false, true);
+    let (mut is_named, mut state_given, mut lossless) = (false, None, true);
     config.read(&["qos roce"], |words| {
         match words {
-            [""] => roce = true,
-            ["enable" | "state", state] => roce = is_on(state),
-            ["mode", mode] => (roce, lossless) = (true, *mode != "lossy"),
+            [""] => is_named = true,
+            ["enable" | "state", state] => state_given = Some(is_on(state)),
+            ["mode", mode] => (is_named, lossless) = (true, *mode != "lossy"),
             _ => return Ok(false),
         }
         Ok(true)
     })?;
+    let roce = state_given.unwrap_or(is_named);
     let (all, mut device) = (config.named("interface"), Device::default());
     let bonds = Vec::from_iter(all.iter().flat_map(|&bond| {
         config

@@ -95,7 +95,8 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
     let weights = change.percentages();
     for (priority, queue, old, new) in change.queues() {
         let key = |name: &str| format!("traffic-class {queue} {name}");
-        if new.pfc.enabled.0 && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff) {
+        if change.leads(priority) && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
+        {
             config.set(
                 &[BUFFERS],
                 "ingress-lossless-buffer shared-alpha",

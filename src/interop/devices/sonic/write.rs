@@ -143,7 +143,10 @@ pub(in crate::interop::devices) fn write(
         }
         for (priority, queue, old, new) in change.queues() {
             if (&old.ecn, &old.wred) != (&new.ecn, &new.wred) {
-                let has_profile = queues.get(&(port, queue)).and_then(|key| database.get(WRED[0], key, WRED[1])).is_some();
+                let has_profile = queues
+                    .get(&(port, queue))
+                    .and_then(|key| database.get(WRED[0], key, WRED[1]))
+                    .is_some();
                 let old = if has_profile { wred(change, old) } else { Value::Null };
                 wish(WRED, Some(queue), differing(old, wred(change, new)));
             }

@@ -1,0 +1,54 @@
+//! A look at every port in the middle of a run, which changes nothing that the run reports.
+
+use crate::engine::Scheduler;
+use crate::engine::run::{Run, ports};
+use crate::results::{Observation, PortObservation, View};
+
+impl<S: Scheduler> Run<S> {
+    pub(crate) fn observe(&mut self, view: View) -> Observation<'_> {
+        let (fabric, sees_all) = (&*self.model.fabric, view == View::Everything);
+        let (topology, mut all) =
+            (&fabric.topology, Vec::with_capacity(fabric.topology.port_count()));
+        for (index, (id, port)) in ports(topology).enumerate() {
+            let node = self.scheduler.node_mut(id);
+            let reading = node.reading(port, self.now);
+            let levels = node.take_watermark(port);
+            let (nic, cable) = (
+                node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]),
+                fabric.cable(id, port),
+            );
+            let senders = nic.map(|nic| nic.active_senders(self.now));
+            let in_bytes = |cells: u32| {
+                (sees_all && levels.is_some() && reading.ingress[1] > 0)
+                    .then(|| u64::from(cells) * u64::from(fabric.switch(id).buffer.cell))
+            };
+            all.push(PortObservation {
+                node: topology.name(id).into(),
+                port,
+                peer: topology.name(cable.peer).into(),
+                is_host: levels.is_none(),
+                rate_gbps: cable.rate.as_gbps(),
+                tx_bytes: reading.wire_bytes,
+                ecn_marks: reading.marks,
+                cnps_sent: reading.cnps,
+                pauses_sent: reading.pauses,
+                paused_us: reading.paused.as_us(),
+                drops: reading.drops,
+                // A switch keeps watermarks only once it is observed. Until then the series has them.
+                watermark_bytes: levels.map_or(0, |(watermark, _)| {
+                    if self.is_observed { watermark } else { self.series.peak(index, &reading) }
+                }),
+                queue_bytes: levels.filter(|_| sees_all).map(|(_, depth)| depth),
+                ingress_bytes: in_bytes(reading.ingress[0]),
+                xoff_bytes: in_bytes(reading.ingress[1].saturating_sub(1)),
+                delivered_bytes: nic.map(|nic| nic.counts.delivered_bytes),
+                active_queue_pairs: senders.map(|(count, _)| count),
+                allowed_gbps: senders
+                    .filter(|&(count, _)| count > 0)
+                    .map(|(count, gbps)| gbps / f64::from(count)),
+            });
+        }
+        self.is_observed = true;
+        Observation { time_us: self.now.as_us(), ports: all }
+    }
+}

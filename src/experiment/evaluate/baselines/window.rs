@@ -1,0 +1,101 @@
+//! Slides each switch's Kmin and Kmax together: down on pauses or drops, and up when there are only marks.
+
+use crate::experiment::heuristics::{Context, Failure, Online, Settings};
+use crate::results::Observation;
+
+const FIRST_STEP: u64 = 64_000;
+const LEAST_STEP: u64 = 1000;
+const LEAST_KMIN: u64 = 5000;
+
+#[derive(Debug, Clone)]
+struct Window {
+    kmin: u64,
+    step: u64,
+    was_up: Option<bool>,
+    /// Pauses with drops, and marks, when it last looked.
+    counts: [u64; 2],
+}
+
+impl Window {
+    /// Says whether it moved.
+    fn slide(&mut self, counts: [u64; 2]) -> bool {
+        let [trouble, marks] = std::mem::replace(&mut self.counts, counts);
+        let up = counts[0] == trouble;
+        if up && counts[1] == marks {
+            return false;
+        }
+        if self.was_up.replace(up) == Some(!up) {
+            self.step = (self.step / 2).max(LEAST_STEP);
+        }
+        let kmin = if up {
+            self.kmin + self.step
+        } else {
+            self.kmin.saturating_sub(self.step).max(LEAST_KMIN.min(self.kmin))
+        };
+        std::mem::replace(&mut self.kmin, kmin) != kmin
+    }
+}
+
+pub(in crate::experiment) struct SlidingWindow<'a> {
+    context: &'a Context,
+    windows: std::collections::HashMap<&'a str, Window>,
+}
+
+impl<'a> SlidingWindow<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        let window =
+            Window { kmin: context.kmin_bytes, step: FIRST_STEP, was_up: None, counts: [0; 2] };
+        Self {
+            context,
+            windows: context.switches.iter().map(|name| (name.as_str(), window.clone())).collect(),
+        }
+    }
+}
+
+impl Online for SlidingWindow<'_> {
+    fn act(&mut self, observation: &Observation) -> Result<Settings, Failure> {
+        let (context, mut changes) = (self.context, Vec::new());
+        for ports in observation.ports.chunk_by(|a, b| a.node == b.node) {
+            let Some(window) = self.windows.get_mut(&*ports[0].node) else { continue };
+            if window.slide([
+                ports.iter().map(|port| port.pauses_sent + port.drops).sum(),
+                ports.iter().map(|port| port.ecn_marks).sum(),
+            ]) {
+                let ramp = context.ecn(
+                    window.kmin,
+                    window.kmin + context.kmax_bytes.saturating_sub(context.kmin_bytes),
+                    context.pmax,
+                );
+                changes
+                    .extend(ramp.iter().map(|(key, value)| {
+                        (format!("{}:{key}", ports[0].node), value.to_owned())
+                    }));
+            }
+        }
+        Ok(changes.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_falls_on_trouble_rises_on_marks_and_halves_its_step_on_each_reversal() {
+        let mut window = Window { kmin: 200_000, step: FIRST_STEP, was_up: None, counts: [0; 2] };
+        let path = [[0, 0], [0, 5], [0, 9], [1, 20], [2, 20], [2, 20], [2, 21]]
+            .map(|counts| (window.slide(counts), window.kmin / 1000));
+        assert_eq!(
+            path,
+            [
+                (false, 200),
+                (true, 264),
+                (true, 328),
+                (true, 296),
+                (true, 264),
+                (false, 264),
+                (true, 280)
+            ]
+        );
+    }
+}

@@ -1,0 +1,136 @@
+//! Runs set beside each other, seed by seed.
+
+use super::outcome::{Case, Run, Standing, Verdict, violating};
+use crate::analysis::statistics::{CONFIDENCE, Estimate};
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Scale {
+    pub more_is_better: bool,
+    pub tolerance: f64,
+}
+
+impl Scale {
+    /// A logarithm, of which less is better.
+    pub fn cost(self, run: &Run) -> Option<f64> {
+        run.objective
+            .map(|value| value.max(1e-6).ln() * if self.more_is_better { -1.0 } else { 1.0 })
+    }
+
+    /// How much worse the first of each pair is, as a share: the geometric mean over the pairs, which
+    /// are scenarios. There is none if any run lacks the objective, since the rest would flatter it.
+    pub fn worsening(self, pairs: &[[&[Run]; 2]], confidence: f64) -> Option<Estimate> {
+        let of_seed = |seed: usize| {
+            pairs
+                .iter()
+                .map(|[own, other]| Some(self.cost(&own[seed])? - self.cost(&other[seed])?))
+                .sum::<Option<f64>>()
+                .map(|sum| sum / pairs.len() as f64)
+        };
+        let Estimate { mean, low, high } = Estimate::at(
+            confidence,
+            (0..pairs.first()?[0].len()).map(of_seed).collect::<Option<Vec<_>>>()?,
+        )?;
+        Some(Estimate {
+            mean: mean.exp_m1(),
+            low: low.map(f64::exp_m1),
+            high: high.map(f64::exp_m1),
+        })
+    }
+
+    pub fn is_worse(self, change: Estimate) -> bool {
+        change.is_above_zero() && change.mean > self.tolerance
+    }
+
+    /// Constraints come before the objective.
+    fn verdict(self, own: &[Run], other: &[Run], change: Option<Estimate>) -> Verdict {
+        match violating(own).cmp(&violating(other)) {
+            _ if own.iter().any(|run| run.failure.is_some()) => Verdict::Failed,
+            _ if other.iter().any(|run| run.failure.is_some()) => Verdict::Win,
+            std::cmp::Ordering::Less => Verdict::Win,
+            std::cmp::Ordering::Greater => Verdict::Loss,
+            _ if change.is_some_and(|change| self.is_worse(change)) => Verdict::Loss,
+            _ if change
+                .is_some_and(|change| change.is_below_zero() && change.mean < -self.tolerance) =>
+            {
+                Verdict::Win
+            }
+            _ => Verdict::Tie,
+        }
+    }
+
+    /// All three are by scenario and seed.
+    pub fn standing(
+        self,
+        name: &str,
+        is_built_in: bool,
+        own: &[Vec<Run>],
+        against: &[Vec<Run>],
+        best: Option<&[Vec<Run>]>,
+    ) -> Standing {
+        let beside = |other: &[Vec<Run>], scenarios: std::ops::Range<usize>| {
+            self.worsening(
+                &Vec::from_iter(scenarios.map(|index| [&own[index][..], &other[index]])),
+                CONFIDENCE,
+            )
+        };
+        let case = |(index, runs): (usize, &Vec<Run>)| {
+            let change = beside(against, index..index + 1);
+            Case {
+                verdict: self.verdict(runs, &against[index], change),
+                objective: runs
+                    .iter()
+                    .map(|run| run.objective)
+                    .collect::<Option<Vec<_>>>()
+                    .and_then(Estimate::of),
+                change,
+                regret: best.and_then(|best| beside(best, index..index + 1)),
+                runs: runs.clone(),
+            }
+        };
+        Standing {
+            name: name.into(),
+            is_built_in,
+            change: beside(against, 0..own.len()),
+            regret: best.and_then(|best| beside(best, 0..own.len())),
+            cases: own.iter().enumerate().map(case).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn runs(objectives: [f64; 3]) -> Vec<Run> {
+        objectives.map(|value| Run { objective: Some(value), ..Run::default() }).into()
+    }
+
+    #[test]
+    fn changes_are_geometric_means_and_constraints_come_first() {
+        let (scale, against) =
+            (Scale { more_is_better: false, tolerance: 0.02 }, vec![runs([10.0, 20.0, 40.0]); 5]);
+        let mut own = vec![
+            runs([40.0, 80.0, 160.0]),
+            runs([5.0, 10.0, 20.0]),
+            runs([10.1, 20.2, 40.4]),
+            runs([20.0, 20.0, 20.0]),
+            runs([5.0, 10.0, 20.0]),
+        ];
+        own[4][0].violations.push("totals.drops == 0".into());
+        let standing = scale.standing("x", false, &own, &against, None);
+        let verdicts = Vec::from_iter(standing.cases.iter().map(|case| case.verdict));
+        assert_eq!(
+            verdicts,
+            [Verdict::Loss, Verdict::Win, Verdict::Tie, Verdict::Tie, Verdict::Loss]
+        );
+        // 4, 1/2, 1.01, 1 and 1/2.
+        assert!((standing.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
+        assert_eq!(
+            Scale { more_is_better: true, ..scale }
+                .standing("x", false, &own, &against, None)
+                .cases[0]
+                .verdict,
+            Verdict::Win
+        );
+    }
+}

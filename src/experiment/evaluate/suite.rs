@@ -1,0 +1,18 @@
+//! The standard scenarios, which the program carries.
+
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+
+use crate::scenario::{Draft, Error, Source};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios/suite");
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    FILES.files().filter_map(|file| file.path().file_stem()?.to_str())
+}
+
+pub(crate) fn draft(name: &str) -> Option<Result<Draft, Error>> {
+    let text = FILES.get_file(format!("{name}.json"))?.contents_utf8()?;
+    Some(Source::new(name, text).and_then(|source| Draft::new(source, Path::new(""))))
+}

@@ -1,0 +1,82 @@
+//! What a heuristic is told before it starts.
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::{Error, Scenario, Simulation};
+
+/// The fabric, as its operator would know it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Context {
+    /// For the heuristic's own random choices.
+    pub seed: u64,
+    /// The lossless priority that data rides.
+    pub priority: u8,
+    /// The rate of a sender's NIC.
+    pub rate_gbps: f64,
+    /// The number of hosts.
+    pub hosts: u32,
+    /// The switches' names.
+    pub switches: Vec<String>,
+    /// Kmin of that priority on the first switch.
+    pub kmin_bytes: u64,
+    /// Its Kmax.
+    pub kmax_bytes: u64,
+    /// Its Pmax, from 0 to 1.
+    pub pmax: f64,
+}
+
+impl Context {
+    /// It is an error if no traffic crosses a switch on a lossless priority.
+    pub fn of(scenario: &Scenario) -> Result<Self, Error> {
+        let simulation = Simulation::new(scenario)?;
+        let (fabric, program) = (&simulation.run.model.fabric, &simulation.run.model.program);
+        let lossless = program.connections.iter().find_map(|connection| {
+            let (from, nic) =
+                (connection.from, fabric.nic(connection.from.host, connection.from.nic));
+            let priority = nic.class(connection.terms.marking).0;
+            nic.pause
+                .is_lossless(priority.into())
+                .then(|| (priority, fabric.cable(from.host, from.nic).rate))
+        });
+        let Some(((priority, rate), first)) = lossless.zip(fabric.topology.switches().next())
+        else {
+            return Err(scenario.locate(Error::new(
+                "workloads",
+                "no traffic crosses a switch on a lossless priority, so there is nothing to tune",
+                "run `rocelab check`",
+            )));
+        };
+        let settings: crate::scenario::switch::Switch =
+            crate::scenario::decode(&fabric.settings_of(first))?;
+        let (ecn, cell) = (&settings.queues.0[usize::from(priority)].ecn, settings.buffer.cell.0);
+        Ok(Self {
+            seed: fabric.seed,
+            priority,
+            rate_gbps: rate.as_gbps(),
+            hosts: fabric.topology.hosts().end,
+            switches: fabric
+                .topology
+                .switches()
+                .map(|node| fabric.topology.name(node).into())
+                .collect(),
+            kmin_bytes: ecn.kmin.in_bytes(cell),
+            kmax_bytes: ecn.kmax.in_bytes(cell),
+            pmax: ecn.pmax.0,
+        })
+    }
+
+    /// Marking with this ramp on every switch.
+    pub fn ecn(&self, kmin_bytes: u64, kmax_bytes: u64, pmax: f64) -> Settings {
+        let ramp = [
+            ("enabled", true.to_string()),
+            ("kmin", kmin_bytes.to_string()),
+            ("kmax", kmax_bytes.to_string()),
+            ("pmax", pmax.to_string()),
+        ];
+        ramp.into_iter()
+            .map(|(key, value)| (format!("switch.queues.{}.ecn.{key}", self.priority), value))
+            .collect()
+    }
+}

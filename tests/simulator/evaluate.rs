@@ -1,0 +1,214 @@
+//! `rocelab evaluate`. The stand-ins for users' programs are shell scripts.
+#![cfg(unix)]
+
+use crate::support::*;
+
+fn sandbox() -> Sandbox {
+    Sandbox::with(&set(&incast("1MB"), "incast.jitter=5us"))
+}
+
+fn evaluate(sandbox: &Sandbox, flags: &str, more: &[&str]) -> Ran {
+    sandbox
+        .command(&format!("evaluate s.json --seeds 3 {flags}"))
+        .args(more)
+        .output()
+        .unwrap()
+        .into()
+}
+
+/// Answers each request with `body`, beside its step.
+fn script(body: &str) -> String {
+    format!(
+        "read start; echo '{{\"protocol\":1}}'; n=0\nwhile read line; do echo '{{\"step\":'$n',{body}}}'; n=$((n+1)); done\n"
+    )
+}
+
+#[test]
+fn every_baseline_runs_and_the_outcome_does_not_depend_on_the_threads() {
+    let sandbox = sandbox();
+    evaluate(&sandbox, "--budget 22 --threads 1 --out a", &[])
+        .expect(0, &["14 heuristics on 1 scenario and 3 seeds", "sliding-window"]);
+    evaluate(&sandbox, "--budget 22 --threads 3 --out b", &[]).expect(0, &[]);
+    ["evaluation.json", "report.html", "junit.xml"].iter().for_each(|file| {
+        assert!(sandbox.read(&format!("a/{file}")) == sandbox.read(&format!("b/{file}")), "{file}")
+    });
+    let outcome = sandbox.json("a/evaluation.json");
+    let of = |name: &str| {
+        outcome["heuristics"].as_array().unwrap().iter().find(|each| each["name"] == name).unwrap()
+    };
+    let tail = |changes: &str| {
+        run(&set(&incast("1MB"), &format!("incast.jitter=5us seed=2 {changes}")))
+            .totals
+            .tail_us
+            .unwrap()
+    };
+    let ecn = "switch.queues.3.ecn";
+    assert_eq!(at(of("unchanged"), "/cases/0/runs/1/objective"), tail(""));
+    // 4 and 16 KB for each of 100 Gb/s.
+    assert_eq!(
+        at(of("bandwidth-delay"), "/cases/0/runs/1/objective"),
+        tail(&format!("{ecn}.kmin=400KB {ecn}.kmax=1600KB {ecn}.pmax=20%"))
+    );
+    assert_eq!(
+        (at(of("random-search"), "/cases/0/runs/0/trials"), at(of("best-fixed"), "/regret/mean")),
+        (22.0, 0.0)
+    );
+    assert!(at(of("calibrate"), "/cases/0/runs/0/trials") <= 22.0);
+    for name in ["unchanged", "static-1MiB", "pfc-only"].into_iter().filter(|name| {
+        of(name)["cases"][0]["runs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|run| run["violations"][0].is_null())
+    }) {
+        assert!(at(of(name), "/regret/mean") >= 0.0, "{name}");
+    }
+    assert_eq!(of("pfc-only")["cases"][0]["verdict"], "win", "nothing keeps the link fuller");
+    assert!(sandbox.read("a/report.html").contains("Regret against the best fixed setting"));
+}
+
+#[test]
+fn the_standard_suite_is_carried_by_the_program() {
+    let outcome =
+        Sandbox::new().rocelab("evaluate --builtin none --seeds 1 --json").expect(0, &[]).json();
+    let names = Vec::from_iter(
+        outcome["scenarios"].as_array().unwrap().iter().map(|each| each["name"].as_str().unwrap()),
+    );
+    assert_eq!(
+        names,
+        [
+            "all-to-all",
+            "allreduce",
+            "degraded-link",
+            "incast",
+            "mixed",
+            "shifting",
+            "slow-receiver"
+        ]
+    );
+    Sandbox::new().rocelab("evaluate incats").expect(2, &["no file incats", "incast"]);
+}
+
+#[test]
+fn one_made_worse_on_purpose_fails_the_gate_and_an_unchanged_one_passes() {
+    let ramp = |kmin| {
+        format!(r#"{{"switch.queues.3.ecn.kmin":{kmin},"switch.queues.3.ecn.kmax":{kmin}}}"#)
+    };
+    for (kind, key) in [("--online", "set"), ("--offline", "choose")] {
+        let (sandbox, flags, mine) = (
+            sandbox(),
+            "--builtin none --interval 10us --delay 0s --constraint totals.drops==0",
+            [kind, "sh mine.sh"],
+        );
+        sandbox.write("mine.sh", script(&format!("\"{key}\":{}", ramp(20_000_000))));
+        evaluate(&sandbox, &format!("{flags} --out before"), &mine).expect(0, &["mine"]);
+        evaluate(&sandbox, &format!("{flags} --baseline before"), &mine).expect(0, &["PASS"]);
+        evaluate(&sandbox, &format!("{flags} --baseline before --seed 9"), &mine)
+            .expect(2, &["it has seeds [1,2,3]"]);
+        evaluate(&sandbox, &format!("{flags} --baseline before --set incast.size=2MB"), &mine)
+            .expect(2, &["`s` was another"]);
+        evaluate(&sandbox, &format!("{flags} --baseline before"), &[kind, "other=sh mine.sh"])
+            .expect(2, &["`mine` is not in this evaluation"]);
+
+        sandbox.write("mine.sh", script(&format!("\"{key}\":{}", ramp(1))));
+        evaluate(&sandbox, &format!("{flags} --baseline before --junit j.xml --out after"), &mine)
+            .expect(1, &["REGRESSION mine on s", "tail_us is", "The worst case alone"]);
+        assert_eq!(sandbox.read("j.xml").matches("<failure").count(), 1);
+        let after = sandbox.json("after/evaluation.json");
+        let words = shlex::split(after["reproduce"].as_str().unwrap()).unwrap();
+        let again =
+            Ran::from(sandbox.command("").args(&words[1..]).arg("--json").output().unwrap()).json();
+        let seed = at(&again, "/terms/seeds/0") as usize;
+        assert_eq!(
+            again["heuristics"][0]["cases"][0]["runs"][0],
+            after["heuristics"][0]["cases"][0]["runs"][seed - 1]
+        );
+        // The other way round it is a gain.
+        sandbox.write("mine.sh", script(&format!("\"{key}\":{}", ramp(20_000_000))));
+        evaluate(&sandbox, &format!("{flags} --baseline after"), &mine).expect(0, &["PASS"]);
+        sandbox.write(
+            "mine.sh",
+            script(&format!(r#""{key}":{{"switch.queues.3.egress.limit":9000}}"#)),
+        );
+        evaluate(&sandbox, &format!("{flags} --baseline before"), &mine)
+            .expect(1, &["fails on 3 of 3 seeds, and did on 0"]);
+    }
+}
+
+#[test]
+fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
+    let (sandbox, greeting) = (
+        sandbox(),
+        "sleep 300 & echo $! >> pids; echo $$ >> pids; read start; echo '{\"protocol\":1}'; read line",
+    );
+    let cases = [
+        (
+            "crash",
+            format!("{greeting}; exec >&-; echo 'out of ideas' >&2; exit 3")
+                .replace("sleep 300", "sleep 300 >&-"),
+            "ended with exit status: 3 before it answered, and last said `out of ideas`",
+        ),
+        ("hang", format!("{greeting}; wait"), "no answer in 2 s"),
+        ("flood", format!("{greeting}; yes | tr -d '\\n'"), "over the limit of 1 MiB"),
+        (
+            "babble",
+            format!("{greeting}; yes '{{\"step\":0,\"set\":{{}}}}'"),
+            "does not have \"step\": 1",
+        ),
+        ("chatter", format!("{greeting}; echo hello; wait"), "`hello`, which is not a JSON object"),
+        ("future", "read start; echo '{\"protocol\":2}'".into(), "its first answer was"),
+        ("impossible", script(r#""set":{"switch.queues.3.ecn.kmin":"1GB"}"#), "above Kmax"),
+        ("fine", format!("sleep 300 & echo $! >> pids\n{}", script(r#""set":{}"#)), ""),
+    ];
+    let mut more = vec!["--online".into(), "./missing".to_owned()];
+    for (name, text, _) in &cases {
+        sandbox.write(name, text);
+        more.extend(["--online".into(), format!("sh {name}")]);
+    }
+    let outcome = evaluate(
+        &sandbox,
+        "--builtin none --timeout 2s --json",
+        &Vec::from_iter(more.iter().map(String::as_str)),
+    )
+    .expect(1, &["`./missing` cannot be run"])
+    .json();
+    for (standing, (name, _, why)) in
+        outcome["heuristics"].as_array().unwrap()[1..].iter().zip(&cases)
+    {
+        let failure = standing["cases"][0]["runs"][0]["failure"].as_str().unwrap_or_default();
+        assert!(
+            standing["name"] == *name
+                && failure.contains(why)
+                && failure.is_empty() == why.is_empty(),
+            "{name}: {failure}"
+        );
+    }
+    assert_eq!(
+        outcome["heuristics"][8]["cases"][0]["runs"],
+        outcome["heuristics"][9]["cases"][0]["runs"]
+    );
+    for pid in sandbox.read("pids").lines() {
+        // One that has been killed may wait a while for its new parent.
+        let state = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or(") Z".into());
+        assert!(state.contains(") Z"), "{state}");
+    }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn the_python_examples_run() {
+    let (sandbox, folder) =
+        (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/heuristics"));
+    let mut command = sandbox.command("evaluate all-to-all --builtin none --seeds 2 --json");
+    command.args([
+        "--offline",
+        &format!("python3 '{folder}/bisect_kmin.py'"),
+        "--online",
+        &format!("python3 '{folder}/back_off.py'"),
+    ]);
+    let outcome =
+        Ran::from(command.output().unwrap()).expect(0, &["bisect_kmin", "back_off"]).json();
+    // A range of 256 is under 1.2 once its logarithm has been halved five times.
+    assert_eq!(at(&outcome, "/heuristics/0/cases/0/runs/0/trials"), 5.0);
+    assert_ne!(at(&outcome, "/heuristics/1/change/mean"), 0.0);
+}
