@@ -66,12 +66,14 @@ impl Batch {
         };
         let outcome =
             work(&Runner { pool: &pool, interrupted: interrupt::flag(), progress: &progress });
+        // Finishing moves the bar to its end.
+        let ended = bar.position();
         bar.finish_and_clear();
         match outcome {
             Ok(outcome) => Ok(Some(outcome)),
             Err(Halt::Refused(error)) => Err(error.into()),
             Err(Halt::Interrupted) => {
-                files::note(&format!("Interrupted after {} runs.", bar.position()));
+                files::note(&format!("Interrupted after {ended} runs."));
                 Ok(None)
             }
         }

@@ -6,8 +6,9 @@ use comfy_table::Table;
 
 use super::junit;
 use super::layout::{SHOWN, aligned, indented, more, new_table, plain, short, wrapped};
-use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
+use crate::analysis::{count, some_of};
+use crate::experiment::evaluate::baselines::BEST_FIXED;
 use crate::experiment::evaluate::outcome::{Case, Evaluation, Standing, Verdict, violating};
 
 const TOGETHER: &str = "all scenarios together";
@@ -41,8 +42,27 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
 }
 
 pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluation) -> String {
+    let tally = |standing: &Standing, verdict| {
+        standing.cases.iter().filter(|case| case.verdict == verdict).count()
+    };
+    let lead = |standing: &Standing| {
+        tally(standing, Verdict::Win)
+            .saturating_sub(tally(standing, Verdict::Loss) + tally(standing, Verdict::Failed))
+    };
+    let rivals = || heuristics.iter().filter(|standing| standing.name != BEST_FIXED);
+    let most = rivals().map(lead).max().filter(|&most| most > 0);
+    let leaders = Vec::from_iter(
+        rivals()
+            .filter(|standing| Some(lead(standing)) == most)
+            .map(|standing| format!("`{}`", plain(&standing.name))),
+    );
+    let leaders = if leaders.is_empty() {
+        "None wins more often than it loses.".into()
+    } else {
+        format!("The best record without hindsight is that of {}.", some_of(leaders.into_iter()))
+    };
     format!(
-        "{} on {} and {}, by {}.",
+        "{} on {} and {}, by {}. {leaders}",
         count(heuristics.len(), "heuristic"),
         count(scenarios.len(), "scenario"),
         count(terms.seeds.len(), "seed"),
@@ -59,13 +79,23 @@ pub(super) fn legend(evaluation: &Evaluation) -> String {
 
 pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     let (failures, regressions) = (evaluation.failures().count(), evaluation.regressions().count());
+    let is_new = |standing: &&Standing| {
+        !standing.is_built_in
+            && evaluation
+                .gate
+                .as_ref()
+                .is_some_and(|checks| checks.iter().all(|check| check.heuristic != standing.name))
+    };
+    let new = String::from_iter(evaluation.heuristics.iter().filter(is_new).map(|standing| {
+        format!(" `{}` is not in the baseline, and was not compared.", plain(&standing.name))
+    }));
     match &evaluation.gate {
         Some(checks) if evaluation.passed() => Some(format!(
-            "PASS: no regression in {} against the baseline.",
+            "PASS: no regression in {} against the baseline.{new}",
             count(checks.len(), "check")
         )),
         Some(_) => Some(format!(
-            "FAIL: {} against the baseline, and {}.",
+            "FAIL: {} against the baseline, and {}.{new}",
             count(regressions, "regression"),
             count(failures, "failed case")
         )),

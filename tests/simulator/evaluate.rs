@@ -4,7 +4,7 @@
 use crate::support::*;
 
 fn sandbox() -> Sandbox {
-    Sandbox::with(&set(&incast("1MB"), "incast.jitter=5us"))
+    Sandbox::with(&set(&incast("1MB"), "incast.jitter=5us nic.timeout=200us"))
 }
 
 fn evaluate(sandbox: &Sandbox, flags: &str, more: &[&str]) -> Ran {
@@ -37,7 +37,7 @@ fn every_baseline_runs_and_the_outcome_does_not_depend_on_the_threads() {
         outcome["heuristics"].as_array().unwrap().iter().find(|each| each["name"] == name).unwrap()
     };
     let tail = |changes: &str| {
-        run(&set(&incast("1MB"), &format!("incast.jitter=5us seed=2 {changes}")))
+        run(&set(&incast("1MB"), &format!("incast.jitter=5us nic.timeout=200us seed=2 {changes}")))
             .totals
             .tail_us
             .unwrap()
@@ -211,4 +211,39 @@ fn the_python_examples_run() {
     // A range of 256 is under 1.2 once its logarithm has been halved five times.
     assert_eq!(at(&outcome, "/heuristics/0/cases/0/runs/0/trials"), 5.0);
     assert_ne!(at(&outcome, "/heuristics/1/change/mean"), 0.0);
+}
+
+#[test]
+fn the_gate_does_not_pass_what_it_has_not_compared() {
+    let (sandbox, mine) = (sandbox(), ["--online", "sh mine.sh"]);
+    sandbox.write("mine.sh", "exit 1");
+    evaluate(&sandbox, "--builtin none --out broken", &mine)
+        .expect(1, &["FAILED mine on s, seed 1"]);
+    sandbox.write("mine.sh", script(r#""set":{}"#));
+    evaluate(&sandbox, "--builtin none --baseline broken", &mine)
+        .expect(2, &["`mine` failed on s"]);
+    evaluate(&sandbox, "--builtin none --out before", &mine).expect(0, &[]);
+    evaluate(&sandbox, "incast --builtin none --baseline before", &mine)
+        .expect(2, &["no scenario `incast`"]);
+    evaluate(
+        &sandbox,
+        "--builtin none --baseline before",
+        &[mine, ["--online", "new=sh mine.sh"]].concat(),
+    )
+    .expect(0, &["`new` is not in the baseline"]);
+
+    // One seed of the baseline did not finish, and the other two took half as long.
+    let mut before = sandbox.json("before/evaluation.json");
+    for (seed, run) in
+        before["heuristics"][0]["cases"][0]["runs"].as_array_mut().unwrap().iter_mut().enumerate()
+    {
+        run["objective"] = (seed > 0).then(|| at(run, "/objective") / 2.0).into();
+    }
+    sandbox.write("edited.json", before.to_string());
+    evaluate(&sandbox, "--builtin none --baseline edited.json", &mine)
+        .expect(1, &["is 100.0% worse"]);
+
+    sandbox.write("mine.sh", script(r#""set":{"switch.queues.3.ecn.kmin":"1GB"}"#));
+    evaluate(&sandbox, "--builtin none --delay 1s", &mine)
+        .expect(1, &["\n  switch.queues.3.ecn.kmin: Kmin"]);
 }

@@ -47,6 +47,12 @@ fn each_kind() -> (Sandbox, Vec<(&'static str, Vec<f64>)>) {
             vec!["/conditions/0/metrics/0/before/mean", "/conditions/0/metrics/0/after/mean"],
         ),
         (
+            "evaluate",
+            "evaluate s.json --builtin pfc-only --seeds 2".into(),
+            "evaluation.json",
+            Vec::new(),
+        ),
+        (
             "compare",
             "compare b.json run".into(),
             "comparison.json",

@@ -74,7 +74,7 @@ impl Contest<'_> {
                 _ if self.is_interrupted() => return Err(Halt::Interrupted),
                 Some(Err(Halt::Refused(error))) => {
                     first_failure.fetch_min(place, Ordering::Relaxed);
-                    Run { failure: Some(error.without_place()), ..Run::default() }
+                    Run { failure: Some(in_own_terms(error)), ..Run::default() }
                 }
                 run => run.unwrap_or(Ok(Run::default()))?,
             };
@@ -206,4 +206,14 @@ impl Contest<'_> {
             .min_by(|a, b| violating(a).cmp(&violating(b)).then(cost(a).total_cmp(&cost(b))))
             .expect("there is a grid"))
     }
+}
+
+/// A heuristic's settings go into overrides, which it never wrote.
+fn in_own_terms(mut error: crate::Error) -> String {
+    if let Some((_, key)) =
+        error.key().strip_prefix("overrides[").and_then(|rest| rest.split_once("]."))
+    {
+        error.0.key = if key == "on" { String::new() } else { key.into() };
+    }
+    error.without_place()
 }

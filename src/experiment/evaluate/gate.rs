@@ -43,8 +43,21 @@ pub(super) fn check_alike(
     {
         return refuse(format!("its scenario `{}` was another", course.name));
     }
-    if courses.iter().all(|course| earlier(course).is_none()) {
-        return refuse("it has none of these scenarios".into());
+    if let Some(course) = courses.iter().find(|course| earlier(course).is_none()) {
+        return refuse(format!("it has no scenario `{}`", course.name));
+    }
+    let is_here = |name: &str, scenario: &str| {
+        entrants.iter().any(|entrant| entrant.name == name)
+            && courses.iter().any(|course| course.name == scenario)
+    };
+    if let Some((name, scenario, ..)) =
+        baseline.failures().find(|(name, scenario, ..)| is_here(name, scenario))
+    {
+        return Err(Error::new(
+            "--baseline",
+            format!("`{name}` failed on {scenario} in it, so there is nothing to compare with"),
+            "make a new one",
+        ));
     }
     let own = Vec::from_iter(
         entrants
@@ -112,15 +125,19 @@ pub(super) fn judge(
             .map(|one| (Some(now.scenarios[one[0].0].name.clone()), one))
             .chain((together.len() > 1).then_some((None, &together[..])));
         for (scenario, group) in groups {
-            let change =
-                scale.worsening(&Vec::from_iter(group.iter().map(|(_, pair)| *pair)), confidence);
+            let finished = finished_before(group);
+            let change = scale.worsening(
+                &Vec::from_iter(finished.iter().map(|[own, then]| [&own[..], then])),
+                confidence,
+            );
             let slower = || {
                 change.filter(|&change| scale.is_worse(change)).map(|change| {
                     format!("{} is {:.1}% worse", now.terms.objective, 100.0 * change.mean)
                 })
             };
             let regression = match group {
-                [(_, [own, then])] => broken(own, then, confidence)
+                [(_, [own, then])] => unfinished(own, then)
+                    .or_else(|| broken(own, then, confidence))
                     .or_else(|| slower().filter(|_| violating(own) >= violating(then))),
                 _ => slower(),
             };
@@ -151,22 +168,44 @@ pub(super) fn judge(
     )
 }
 
+/// The runs on the seeds that have the objective throughout the baseline.
+fn finished_before(group: &[(usize, [&[Run]; 2])]) -> Vec<[Vec<Run>; 2]> {
+    let has_finished =
+        |seed: usize| group.iter().all(|(_, [_, then])| then[seed].objective.is_some());
+    let kept = |runs: &[Run]| {
+        runs.iter()
+            .enumerate()
+            .filter(|(seed, _)| has_finished(*seed))
+            .map(|(_, run)| run.clone())
+            .collect()
+    };
+    group.iter().map(|(_, pair)| pair.map(kept)).collect()
+}
+
+/// A heuristic that failed is reported as that.
+fn unfinished(own: &[Run], then: &[Run]) -> Option<String> {
+    let lost = own
+        .iter()
+        .zip(then)
+        .filter(|(own, then)| own.objective.is_none() && then.objective.is_some())
+        .count();
+    (lost > 0 && own.iter().all(|run| run.failure.is_none()))
+        .then(|| format!("{lost} of its runs no longer finish"))
+}
+
 /// A constraint that always held fails at all, or one fails more often than noise explains.
 fn broken(own: &[Run], then: &[Run], confidence: f64) -> Option<String> {
-    own.iter()
-        .flat_map(|run| &run.violations)
-        .filter(|_| then.iter().all(|run| run.failure.is_none()))
-        .find_map(|constraint| {
-            let fails = |run: &Run| f64::from(u8::from(run.violations.contains(constraint)));
-            let [now, before] = [own, then].map(|runs| runs.iter().map(fails).sum::<f64>());
-            let is_real = before == 0.0
-                || Estimate::at(
-                    confidence,
-                    own.iter().zip(then).map(|(own, then)| fails(own) - fails(then)),
-                )?
-                .is_above_zero();
-            is_real.then(|| {
-                format!("`{constraint}` fails on {now} of {} seeds, and did on {before}", own.len())
-            })
+    own.iter().flat_map(|run| &run.violations).find_map(|constraint| {
+        let fails = |run: &Run| f64::from(u8::from(run.violations.contains(constraint)));
+        let [now, before] = [own, then].map(|runs| runs.iter().map(fails).sum::<f64>());
+        let is_real = before == 0.0
+            || Estimate::at(
+                confidence,
+                own.iter().zip(then).map(|(own, then)| fails(own) - fails(then)),
+            )?
+            .is_above_zero();
+        is_real.then(|| {
+            format!("`{constraint}` fails on {now} of {} seeds, and did on {before}", own.len())
         })
+    })
 }

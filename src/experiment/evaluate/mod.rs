@@ -87,7 +87,7 @@ pub(crate) fn evaluate(
         .map_or(Ok(()), |baseline| gate::check_alike(baseline, &terms, &courses, entrants))?;
     let (contexts, scale) = (
         runner.map(&scenarios, |scenario| Ok(Context::of(scenario)?))?,
-        Scale { more_is_better: goal.objective.more_is_better(), tolerance: options.tolerance },
+        Scale::new(&goal.objective, options.tolerance),
     );
     let contest = Contest {
         runner,

@@ -1,19 +1,31 @@
 //! Runs set beside each other, seed by seed.
 
 use super::outcome::{Case, Run, Standing, Verdict, violating};
+use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Scale {
     pub more_is_better: bool,
     pub tolerance: f64,
+    /// What a smaller objective counts as, since nothing is a share of 0.
+    pub floor: f64,
 }
 
 impl Scale {
+    pub fn new(objective: &Metric, tolerance: f64) -> Self {
+        let more_is_better = objective.more_is_better();
+        Self {
+            more_is_better,
+            tolerance,
+            floor: if more_is_better || objective.ends_with("_share") { 1e-4 } else { 1.0 },
+        }
+    }
+
     /// A logarithm, of which less is better.
     pub fn cost(self, run: &Run) -> Option<f64> {
         run.objective
-            .map(|value| value.max(1e-6).ln() * if self.more_is_better { -1.0 } else { 1.0 })
+            .map(|value| value.max(self.floor).ln() * if self.more_is_better { -1.0 } else { 1.0 })
     }
 
     /// How much worse the first of each pair is, as a share: the geometric mean over the pairs, which
@@ -107,8 +119,10 @@ mod tests {
 
     #[test]
     fn changes_are_geometric_means_and_constraints_come_first() {
-        let (scale, against) =
-            (Scale { more_is_better: false, tolerance: 0.02 }, vec![runs([10.0, 20.0, 40.0]); 5]);
+        let (scale, against) = (
+            Scale { more_is_better: false, tolerance: 0.02, floor: 1.0 },
+            vec![runs([10.0, 20.0, 40.0]); 5],
+        );
         let mut own = vec![
             runs([40.0, 80.0, 160.0]),
             runs([5.0, 10.0, 20.0]),

@@ -78,6 +78,11 @@ pub(crate) fn drive(
             (!is_interrupted()).then(|| simulation.run.step(until)).ok_or(Halt::Interrupted)?;
         }
         if simulation.has_ended() {
+            // What came too late to act must still have been possible.
+            if !pending.is_empty() {
+                let mut copy = simulation.clone();
+                pending.iter().try_for_each(|(_, settings)| copy.change(settings))?;
+            }
             return Ok(simulation);
         }
         if let Some((_, settings)) = pending.pop_front_if(|(due, _)| *due == until) {

@@ -1,7 +1,7 @@
 //! The lines that pass between rocelab and a heuristic's process. `docs/heuristics.md` describes them.
 
 use std::borrow::Cow;
-use std::io::Write;
+use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,32 +35,38 @@ pub(super) enum Request<'a> {
 
 /// Speaks for an offline heuristic on standard input and output, until the input ends.
 pub fn serve_offline<H: Offline>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
-    serve(start, |heuristic, request| {
-        let Request::Propose { step, trials_left, last } = request else {
-            return Err("this heuristic is for --offline".into());
-        };
-        let mut reply = serde_json::to_value(heuristic.propose(last.as_deref(), trials_left)?)?;
-        reply["step"] = step.into();
-        Ok(reply)
-    })
+    serve(io::stdin().lock(), io::stdout(), start, propose)
 }
 
 /// Speaks for an online heuristic on standard input and output, until the input ends.
 pub fn serve_online<H: Online>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
-    serve(start, |heuristic, request| {
-        let Request::Observe { step, observation } = request else {
-            return Err("this heuristic is for --online".into());
-        };
-        Ok(json!({ "step": step, "set": heuristic.act(&observation)? }))
-    })
+    serve(io::stdin().lock(), io::stdout(), start, act)
+}
+
+fn propose(heuristic: &mut impl Offline, request: Request) -> Result<Value, Failure> {
+    let Request::Propose { step, trials_left, last } = request else {
+        return Err("this heuristic is for --offline".into());
+    };
+    let mut reply = serde_json::to_value(heuristic.propose(last.as_deref(), trials_left)?)?;
+    reply["step"] = step.into();
+    Ok(reply)
+}
+
+fn act(heuristic: &mut impl Online, request: Request) -> Result<Value, Failure> {
+    let Request::Observe { step, observation } = request else {
+        return Err("this heuristic is for --online".into());
+    };
+    Ok(json!({ "step": step, "set": heuristic.act(&observation)? }))
 }
 
 fn serve<H>(
+    input: impl BufRead,
+    mut output: impl Write,
     mut start: impl FnMut(&Context) -> H,
-    answer: impl Fn(&mut H, Request) -> Result<Value, Failure>,
+    answer: fn(&mut H, Request) -> Result<Value, Failure>,
 ) -> Result<(), Failure> {
     let mut heuristic = None;
-    for line in std::io::stdin().lines() {
+    for line in input.lines() {
         let reply = match serde_json::from_str(&line?)? {
             Request::Start { context, .. } => {
                 heuristic = Some(start(&context));
@@ -70,7 +76,71 @@ fn serve<H>(
                 answer(heuristic.as_mut().ok_or("a request came before the start")?, request)?
             }
         };
-        writeln!(std::io::stdout(), "{reply}")?;
+        writeln!(output, "{reply}")?;
+        output.flush()?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Proposal, Settings};
+    use super::*;
+    use crate::results::View;
+    use crate::{Scenario, Simulation};
+
+    /// Answers with what it was told.
+    struct Echo(u32);
+
+    impl Online for Echo {
+        fn act(&mut self, seen: &Observation) -> Result<Settings, Failure> {
+            Ok(Settings::new().with(&*seen.ports[0].node, self.0))
+        }
+    }
+
+    impl Offline for Echo {
+        fn propose(&mut self, last: Option<&Trial>, left: u64) -> Result<Proposal, Failure> {
+            Ok(Proposal::Choose(
+                Settings::new().with(last.unwrap().result.totals.flows.to_string(), left),
+            ))
+        }
+    }
+
+    #[test]
+    fn a_served_heuristic_reads_what_rocelab_writes() {
+        let scenario: Scenario = r#"{ "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 3 },
+            "workloads": [{ "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": 9 }] }"#.parse().unwrap();
+        let served = |request: Request, answer| {
+            let start = Request::Start {
+                protocol: VERSION,
+                context: Cow::Owned(Context::of(&scenario).unwrap()),
+                terms: json!({ "kind": "any" }),
+            };
+            let (input, mut output) =
+                (format!("{}\n{}\n", json!(start), json!(request)), Vec::new());
+            serve(input.as_bytes(), &mut output, |context| Echo(context.hosts), answer).unwrap();
+            String::from_utf8(output).unwrap()
+        };
+        let mut simulation = Simulation::new(&scenario).unwrap();
+        let last = Trial {
+            settings: Settings::new(),
+            cost: None,
+            violations: Vec::new(),
+            result: simulation.run(),
+        };
+        assert_eq!(
+            served(Request::Propose { step: 4, trials_left: 7, last: Some(last.into()) }, propose),
+            "{\"protocol\":1}\n{\"choose\":{\"2\":\"7\"},\"step\":4}\n"
+        );
+        assert_eq!(
+            served(
+                Request::Observe {
+                    step: 5,
+                    observation: Cow::Owned(simulation.observe(View::Everything))
+                },
+                act
+            ),
+            "{\"protocol\":1}\n{\"step\":5,\"set\":{\"host0\":\"3\"}}\n"
+        );
+    }
 }

@@ -163,7 +163,7 @@ fn a_threshold_that_all_lossless_queues_share_is_written_once() {
         assert_eq!(
             resolved(&sandbox, kind, &format!("f x/change.{}", ending(kind)))["queues"]["3"]["pfc"]
                 ["alpha"],
-            0.25,
+            "0.25",
             "{kind}"
         );
     }

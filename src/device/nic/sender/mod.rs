@@ -48,6 +48,7 @@ pub(crate) struct Sender {
     pub(super) watched: bool,
     timeouts_in_a_row: u8,
     has_own_window: bool,
+    has_own_timeout: bool,
     /// Whether it has no `options`.
     pub(super) plain: bool,
     timeout: Time,
@@ -57,18 +58,20 @@ pub(crate) struct Sender {
     current: usize,
     message: u64,
     depth: u32,
-    own_window: Option<u64>,
-    has_own_timeout: bool,
+    connection: ConnectionId,
     options: Option<Box<Options>>,
     /// When it ran out of retries.
     pub failed: Option<Time>,
     /// The message that has its turn under the message-rate limits, and when that turn is.
     pub(super) turn: Option<(u64, Time)>,
-    connection: ConnectionId,
+    own_window: u64,
     finished_flows: u32,
     cnps: u32,
     retransmitted: u64,
 }
+
+// An all-to-all has a sender for each pair of ranks, and a seventh cache line slows it.
+const _: () = assert!(size_of::<Sender>() <= 6 * 64);
 
 impl InLine for Sender {
     #[inline]
@@ -122,7 +125,7 @@ impl Sender {
             failed: None,
             depth: terms.depth,
             has_own_window: terms.window.is_some(),
-            own_window: terms.window,
+            own_window: terms.window.unwrap_or(0),
             last_start: Time::ZERO,
 
             paced_until: Time::ZERO,
@@ -203,7 +206,8 @@ impl Sender {
     }
 
     fn window(&self, rules: &NicRules) -> u64 {
-        let window = self.own_window.or(rules.window).unwrap_or(u64::MAX);
+        let window =
+            self.has_own_window.then_some(self.own_window).or(rules.window).unwrap_or(u64::MAX);
         if rules.window_follows_rate { self.control.scale(window).max(1) } else { window }
     }
 

@@ -78,10 +78,7 @@ impl Change {
 
     /// Whether this priority's pause threshold is the one for a device that has one for all.
     pub fn leads(&self, priority: usize) -> bool {
-        [usize::from(ROCE_PRIORITY)]
-            .into_iter()
-            .chain(0..8)
-            .find(|&each| self.new.queues[each].pfc.enabled.0)
+        [ROCE_PRIORITY].into_iter().chain(0..8).find(|&each| self.new.queues[each].pfc.enabled.0)
             == Some(priority)
     }
 

@@ -53,7 +53,7 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
                         ]
                         .contains(word)
                     });
-                if !is_relevant && !(*removes && rest.is_empty()) {
+                if !(is_relevant || *removes && rest.is_empty()) {
                     continue;
                 }
                 2
