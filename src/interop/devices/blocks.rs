@@ -87,7 +87,7 @@ impl Grammar {
                     (open, inner) =
                         (Some(vec![text.replace(" match-any", "").replace(" match-all", "")]), None)
                 }
-                ["no", ..]
+                ["no", _, ..]
                     if self.sections.iter().any(|kind| text[3..].starts_with(kind))
                         && !text.ends_with(" apply")
                         && !is_inside =>

@@ -8,6 +8,8 @@ use super::lines;
 use crate::interop::devices::without_prompt;
 use crate::results::measured::Counters;
 
+const MARKS_BY_QUEUE: &str = "marked packets";
+
 /// Under the name in its prompts, or else under `usual`. It is empty if the text has no such output.
 pub(super) fn parse(text: &str, usual: &str) -> Counters {
     let (mut counters, mut node) = (Counters::new(), usual.to_owned());
@@ -16,11 +18,17 @@ pub(super) fn parse(text: &str, usual: &str) -> Counters {
             counters.entry(format!("{node} {port}")).or_default().insert(name, value);
         }
     };
-    if let Some(reply) = text
-        .find('{')
-        .zip(text.rfind('}'))
-        .and_then(|(start, end)| serde_json::from_str::<Value>(text.get(start..=end)?).ok())
-    {
+    for reply in replies(text) {
+        for (port, counts) in reply["intfQueueCounters"].as_object().into_iter().flatten() {
+            for (queue, marks) in counts["queueCounters"].as_object().into_iter().flatten() {
+                add(
+                    usual,
+                    port,
+                    format!("queue{queue}_marks"),
+                    marks.as_u64().or_else(|| marks.as_str()?.parse().ok()),
+                );
+            }
+        }
         for (port, counts) in reply["interfaceCounters"].as_object().into_iter().flatten() {
             ["rx", "tx"].into_iter().for_each(|way| {
                 add(usual, port, format!("pfc_{way}"), counts[format!("{way}Frames")].as_u64())
@@ -51,6 +59,14 @@ pub(super) fn parse(text: &str, usual: &str) -> Counters {
                 if !rest.is_empty() && rest.iter().all(|label| number(label).is_none()) =>
             {
                 labels = rest.iter().map(|&label| label.into()).collect()
+            }
+            // EOS gives each port a table of its own, under its name.
+            (["tx-queue", "marked", ..], _) => labels = vec![MARKS_BY_QUEUE.into()],
+            (_, [name]) if let Some(name) = name.strip_suffix(':') => {
+                (interface, labels) = (name.into(), Vec::new())
+            }
+            (_, [queue, marks]) if labels == [MARKS_BY_QUEUE] => {
+                add(&node, &interface, format!("queue{queue}_marks"), number(marks))
             }
             ([name], _) if name.ends_with("-stats") => group = (*name).into(),
             (_, [name, value, rest @ ..])
@@ -117,6 +133,17 @@ pub(super) fn parse(text: &str, usual: &str) -> Counters {
         }
     }
     counters
+}
+
+/// The JSON objects that begin a line, with whatever prompts are between them.
+fn replies(mut text: &str) -> impl Iterator<Item = Value> {
+    std::iter::from_fn(move || {
+        let start = if text.trim_start().starts_with('{') { 0 } else { text.find("\n{")? };
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+        let reply = values.next()?.ok()?;
+        text = &text[start + values.byte_offset()..];
+        Some(reply)
+    })
 }
 
 /// NVUE calls the lossless class `roce`, whatever its number.

@@ -71,3 +71,22 @@ fn eos_and_nvue_counters_are_read() {
         json!({ "totals.pfc_frames": 40 + 250, "totals.ecn_marks": 250 }),
     );
 }
+
+#[test]
+fn eos_s_marks_are_read_as_text_and_as_json() {
+    let text = "leaf1#show qos interfaces ecn counters queue\nEthernet1/1:\n  Tx-Queue  Marked Packets\n  ----  ----\n  0  -\n  3  70\nEthernet2/1:\n  Tx-Queue  Marked Packets\n  3  7\n";
+    let replies = format!(
+        "leaf1#a | json\n{:#}\nleaf1#b | json\n{:#}\n",
+        json!({ "interfaceCounters": { "Ethernet1/1": { "rxFrames": 0, "txFrames": 2 } } }),
+        json!({ "intfQueueCounters": { "Ethernet1/1": { "queueCounters": { "0": "-", "3": "77" } } } })
+    );
+    for (output, frames) in [(text, None), (&replies, Some(2))] {
+        let sandbox = Sandbox::new();
+        sandbox.write("f", output);
+        let totals = sandbox.rocelab("import counters f --json").json()["totals"].take();
+        assert_eq!(
+            (totals["ecn_marks"].as_u64(), totals["pfc_frames"].as_u64()),
+            (Some(77), frames)
+        );
+    }
+}

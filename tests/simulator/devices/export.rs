@@ -159,7 +159,7 @@ fn a_threshold_that_all_lossless_queues_share_is_written_once() {
         let sandbox = rack();
         sandbox.write("f", text);
         import(&sandbox, kind, "f").expect(0, &[]);
-        sandbox.rocelab(&format!("export {kind} s.json --set switch.queues.3.pfc.alpha=0.25 --set switch.queues.5.pfc.enabled=true --from f --out x")).expect(0, &["cannot express queues.5.pfc.alpha"]);
+        sandbox.rocelab(&format!("export {kind} s.json --set switch.queues.3.pfc.alpha=0.25 --set switch.queues.5.pfc.enabled=true --set switch.dscp_map.40=5 --from f --out x")).expect(0, &["cannot express queues.5.pfc.alpha"]);
         assert_eq!(
             resolved(&sandbox, kind, &format!("f x/change.{}", ending(kind)))["queues"]["3"]["pfc"]
                 ["alpha"],

@@ -218,3 +218,8 @@ fn a_host_s_shell_history_gives_its_own_interface_and_no_password() {
     sandbox.write("f", links);
     import(&sandbox, "nic", "f").expect(2, &["ens1 and docker0 have different MTUs"]);
 }
+
+#[test]
+fn a_line_cut_short_after_no_changes_nothing() {
+    assert_eq!(imported("eos", &format!("{EOS}no")), imported("eos", EOS));
+}
