@@ -78,6 +78,14 @@ impl Host {
         soonest(&self.nics, &self.lanes)
     }
 
+    #[inline]
+    pub(super) fn prefetch<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
+        match &self.nics[..] {
+            [nic] if nic.senders.len() + nic.responders.len() <= 2 => nic.prefetch_first(),
+            nics => arrivals.for_each(|(port, packet)| nics[usize::from(port)].prefetch_for(packet)),
+        }
+    }
+
     pub fn nic(&self, port: PortId) -> &Nic {
         &self.nics[usize::from(port)]
     }

@@ -124,9 +124,9 @@ impl Node {
 
     /// Begins to fetch what that state points to.
     #[inline]
-    pub fn prefetch_inner(&self) {
+    pub fn prefetch_inner<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
         if let Self::Host(host) = self {
-            host.nics.first().inspect(|nic| nic.prefetch());
+            host.prefetch(arrivals);
         }
     }
 
@@ -177,7 +177,7 @@ impl Node {
         }
     }
 
-    /// A port's running totals, and its deepest queue since [`Self::restart_peak`].
+    /// A port's running totals, and its deepest queue since [`Self::take_readings`].
     pub fn reading(&self, port: PortId, now: Time) -> Reading {
         match self {
             Self::Host(host) => host.nic(port).reading(now),
@@ -185,9 +185,11 @@ impl Node {
         }
     }
 
-    pub fn restart_peak(&mut self, port: PortId) {
-        if let Self::Switch(switch) = self {
-            switch.restart_peak(port);
+    /// Adds a reading of each port, and restarts its peak.
+    pub fn take_readings(&mut self, now: Time, readings: &mut Vec<Reading>) {
+        match self {
+            Self::Host(host) => readings.extend(host.nics.iter().map(|nic| nic.reading(now))),
+            Self::Switch(switch) => switch.take_readings(now, readings),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use petgraph::algo::kosaraju_scc;
+use petgraph::algo::{is_cyclic_directed, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 
 use super::Scheduler;
@@ -49,9 +49,14 @@ impl<S: Scheduler> Run<S> {
                 priorities(node.mac(port).paused).map(move |priority| (id, port, priority))
             });
         let still: BTreeSet<Queue> = paused.filter(is_still).collect();
+        // Most trees of pauses show themselves as trees without a look at any frame.
+        let links = still.iter().map(|&(id, port, _)| (id, topology.port(id, port).peer));
+        if !is_cyclic_directed(&DiGraphMap::<NodeId, ()>::from_edges(links)) {
+            return Vec::new();
+        }
         let mut waits = DiGraphMap::<Queue, ()>::new();
         let mut moving = Vec::new();
-        for (id, switch) in self.switches().filter(|_| still.len() > 1) {
+        for (id, switch) in self.switches() {
             for queue in (0..topology.ports(id).len() as PortId)
                 .flat_map(|port| (0..8).map(move |priority| (id, port, priority)))
             {

@@ -98,6 +98,17 @@ impl Inboxes {
         true
     }
 
+    /// Begins to fetch where a node's next arrivals will go.
+    #[inline]
+    pub fn prefetch(&self, node: u32) {
+        for ahead in 1..3 {
+            if let Some(list) = self.lists[(self.window as usize + ahead) % WINDOWS].get(node as usize) {
+                branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end);
+                branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end.wrapping_add(2));
+            }
+        }
+    }
+
     #[cold]
     fn push_slowly(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
         if stamp >= self.horizon {

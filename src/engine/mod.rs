@@ -27,9 +27,9 @@ pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
 pub(crate) use windowed::{Tuning, Windowed};
 
-use crate::device::{Change, Node, Note};
+use crate::device::{Change, Node, Note, Reading};
 use crate::fabric::Fabric;
-use crate::topology::{NodeId, Routes};
+use crate::topology::{NodeId, Routes, Topology};
 use crate::traffic::Program;
 use crate::units::Time;
 
@@ -85,6 +85,8 @@ pub(crate) trait Scheduler {
     /// than `until` only at the run's finish, or if it stopped to let its caller look up.
     fn advance(&mut self, until: Time, model: &Model) -> Time;
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]);
+    /// Of every port in order, which restarts its peak.
+    fn take_readings(&mut self, now: Time, topology: &Topology) -> impl Iterator<Item = Reading>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     fn ledgers(&self) -> impl Iterator<Item = &Ledger>;

@@ -48,7 +48,14 @@ impl Order {
             self.keys.resize(inbox.len(), 0);
         }
         let (keys, bins) = (&mut self.keys[..inbox.len()], &mut *self.bins);
-        let used = if inbox.len() < 8 { 1 } else { (inbox.len() + inbox.len() / 2).min(MOST_BINS) };
+        if inbox.len() < 8 {
+            for (index, (key, arrival)) in keys.iter_mut().zip(inbox).enumerate() {
+                *key = (arrival.stamp.0 - origin) << INDEX_BITS | index as u64;
+            }
+            finish(keys);
+            return keys;
+        }
+        let used = (inbox.len() + inbox.len() / 2).min(MOST_BINS);
         let scale = self.scale * used as u64;
         let bin = |ahead: u64| ((ahead * scale) >> (32 + Stamp::TIE_BITS)) as usize % MOST_BINS;
         bins[..used].fill(0);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Change, Device, Node, Note, Output, Packet, Stamp};
-use crate::topology::NodeId;
+use crate::device::{Change, Device, Node, Note, Output, Packet, Reading, Stamp};
+use crate::topology::{NodeId, Topology};
 use crate::units::Time;
 
 #[derive(Default)]
@@ -87,6 +87,12 @@ impl Scheduler for Reference {
         for (id, change) in changes {
             self.touch(*id, now, |node, out| node.change(now, *id, change, out));
         }
+    }
+
+    fn take_readings(&mut self, now: Time, _: &Topology) -> impl Iterator<Item = Reading> {
+        let mut readings = Vec::new();
+        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut readings));
+        readings.into_iter()
     }
 
     fn node(&self, id: NodeId) -> &Node {

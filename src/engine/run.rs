@@ -78,7 +78,7 @@ impl<S: Scheduler> Run<S> {
             &self.model,
         );
         if self.now == reading {
-            self.take_readings();
+            self.series.record(self.scheduler.take_readings(self.now, &self.model.fabric.topology));
         }
         if self.now == self.stop || Some(self.now) == self.finish() {
             self.ending =
@@ -103,7 +103,7 @@ impl<S: Scheduler> Run<S> {
             (conditions.next_change() != Time::NEVER || !is_past(conditions.last_change))
                 && self.ports().any(|(_, port, node)| node.mac(port).paused != 0)
         };
-        is_past(self.quiet_since())
+        self.ports().all(|(_, port, node)| is_past(node.mac(port).traffic_until()))
             && !self.hosts().any(Host::has_initiative)
             && !self.switches().any(|(_, switch)| switch.is_watching())
             && !awaits_fault()
@@ -117,15 +117,6 @@ impl<S: Scheduler> Run<S> {
             &Vec::from_iter(fabric.topology.nodes().map(|id| (id, Change::Rules(fabric)))),
         );
         self.ending = self.ending.filter(|&ending| ending != Ending::Stuck);
-    }
-
-    fn take_readings(&mut self) {
-        self.series.record(ports(&self.model.fabric.topology).map(|(id, port)| {
-            let node = self.scheduler.node_mut(id);
-            let reading = node.reading(port, self.now);
-            node.restart_peak(port);
-            reading
-        }));
     }
 
     /// When the last frame that was not PFC had been sent.

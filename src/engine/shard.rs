@@ -4,12 +4,12 @@ use super::inboxes::{Arrival, Grid, Inboxes};
 use super::order::Order;
 use super::tap::Tap;
 use super::{Ledger, Model};
-use crate::device::{Change, Device, Node, Note, Output, Packet, Stamp, prefetch};
+use crate::device::{Change, Device, Node, Note, Output, Packet, Reading, Stamp, prefetch};
 use crate::topology::NodeId;
 use crate::units::Time;
 
 /// Fewer nodes than this stay in cache from one window to the next.
-const PREFETCH_FROM: usize = 200;
+const PREFETCH_FROM: usize = 64;
 
 /// Where a node lives: its shard, and its index there. This is also its mailbox.
 #[derive(Debug, Clone, Copy)]
@@ -69,6 +69,8 @@ pub(super) struct Shard {
     /// For the scheduler to hand on: when, to whom and of which trigger.
     pub signals: Vec<(Time, NodeId, u32)>,
     pub taps: Vec<Tap>,
+    /// The latest of each port.
+    pub readings: Vec<Reading>,
     /// The nodes with work in this window.
     active: Vec<u32>,
     order: Order,
@@ -127,6 +129,7 @@ impl Shard {
             ledger: Ledger::default(),
             signals: Vec::new(),
             taps: Vec::new(),
+            readings: Vec::new(),
             active: Vec::with_capacity(nodes.len()),
             order: Order::new(grids[0].width),
             nodes: nodes.into_iter().map(|(node, _)| node).collect(),
@@ -170,7 +173,8 @@ impl Shard {
             prefetch(self.inboxes[side].of(index), 4);
         }
         if let Some(&index) = self.active.get(next + 1) {
-            self.nodes[index as usize].prefetch_inner();
+            let arrivals = self.inboxes[side].of(index).iter();
+            self.nodes[index as usize].prefetch_inner(arrivals.map(|each| (each.stamp.port(), &each.packet)));
         }
     }
 
@@ -196,7 +200,7 @@ impl Shard {
             },
             Node::Switch(switch) => {
                 if cold {
-                    switch.prefetch(arrivals);
+                    switch.prefetch(arrivals, |mailbox| post.inboxes.prefetch(mailbox.wrapping_sub(post.first)));
                 }
                 deliver(&mut **switch, self.order.of(&inbox, start, end), end, post);
             }
@@ -210,6 +214,11 @@ impl Shard {
         self.inboxes[side].give_back(index, inbox);
         self.inboxes[side].wake(index, wake);
         arrivals
+    }
+
+    pub fn take_readings(&mut self, now: Time) {
+        self.readings.clear();
+        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut self.readings));
     }
 
     pub fn change(

@@ -15,7 +15,7 @@ use super::order::WIDEST;
 use super::shard::{Place, Shard, Turn};
 use super::tap::Tap;
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Change, Node};
+use crate::device::{Change, Node, Reading};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
 
@@ -221,6 +221,22 @@ impl Scheduler for Windowed {
             }
             self.exchange_mail(sides[1]);
         }
+    }
+
+    fn take_readings(&mut self, now: Time, topology: &Topology) -> impl Iterator<Item = Reading> {
+        // On the thread that has the ports in its cache.
+        let read = |shard: &mut Shard| shard.take_readings(now);
+        match &self.pool {
+            Some(pool) => pool.install(|| self.shards.par_iter_mut().with_max_len(1).for_each(read)),
+            None => self.shards.iter_mut().for_each(read),
+        }
+        let mut taken = [0; Tuning::MOST_THREADS];
+        let Self { places, shards, .. } = &*self;
+        topology.nodes().zip(places.iter()).flat_map(move |(id, place)| {
+            let (first, ports) = (taken[place.shard()], topology.ports(id).len());
+            taken[place.shard()] += ports;
+            shards[place.shard()].readings[first..][..ports].iter().copied()
+        })
     }
 
     fn node(&self, id: NodeId) -> &Node {

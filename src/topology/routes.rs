@@ -1,8 +1,9 @@
 //! All shortest paths by hop count, never through a host, stored by destination leaf.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use petgraph::csr::Csr;
 
 use super::hash::{self, Purpose};
@@ -81,7 +82,7 @@ struct Draft {
 impl Draft {
     fn new(ports: usize) -> Self {
         let members = std::iter::once(RouteTable::NO_ROUTE).chain(0..ports as PortId).collect();
-        Self { by_leaf: Vec::new(), members, hops: Vec::new(), groups: HashMap::new() }
+        Self { by_leaf: Vec::new(), members, hops: Vec::new(), groups: HashMap::default() }
     }
 
     fn add(&mut self, group: &[PortId], hops: u16) {

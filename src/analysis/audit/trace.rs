@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::fabric::Fabric;
 use crate::fabric::port::Marking;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, Program};
+use crate::traffic::{Connection, End, Program};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Cargo {
@@ -59,10 +59,9 @@ pub(super) struct Trace {
 impl Trace {
     pub fn new(fabric: &Fabric, program: &Program) -> Self {
         let (mut trace, topology) = (Self::default(), &fabric.topology);
-        let (mut seen, mut pending) = (foldhash::HashSet::default(), Vec::new());
-        // The NICs that each class reaches, and the priorities on which it reaches their leaves.
+        let mut walk = Walk::default();
+        // The NICs that each class reaches.
         let mut sinks = IndexSet::<_, FixedState>::default();
-        let mut arrivals = IndexMap::<_, u8, FixedState>::default();
         // Neighbouring connections mostly have the same classes, and ends that have been seen.
         let (mut previous, mut kinds) = (None, Vec::new());
         // By host and cargo, the last that it sent with the leaf that it was for, and the last it took.
@@ -94,37 +93,13 @@ impl Trace {
                 if std::mem::replace(&mut recent[from.host as usize][cargo as usize].0, sent)
                     != sent
                 {
-                    pending.push(Crossing { class, node: from.host, port: from.nic, priority });
-                }
-                while let Some(crossing) = pending.pop() {
-                    trace.crossings.insert(crossing);
-                    let link = topology.port(crossing.node, crossing.port);
-                    let priority = fabric
-                        .classifier(link.peer, link.peer_port)
-                        .priority(trace.classes[class as usize].marking)
-                        as u8;
-                    if topology.is_host(link.peer)
-                        || !seen.insert((class, last.peer, link.peer, priority))
-                    {
-                        continue;
-                    }
-                    if link.peer == last.peer {
-                        *arrivals.entry((class, link.peer)).or_default() |= 1 << priority;
-                    }
-                    let address =
-                        fabric.routes.address(topology, to.host, to.nic).unwrap_or_default();
-                    let ways = fabric.routes.table(link.peer).choices(address).iter().rev();
-                    pending.extend(ways.map(|&port| Crossing {
-                        class,
-                        node: link.peer,
-                        port,
-                        priority,
-                    }));
+                    let first = Crossing { class, node: from.host, port: from.nic, priority };
+                    walk.follow(fabric, &mut trace, first, to);
                 }
             }
         }
         for (class, node, port) in sinks {
-            let arrived = arrivals.get(&(class, node)).copied().unwrap_or(0);
+            let arrived = walk.arrivals.get(&(class, node)).copied().unwrap_or(0);
             trace.crossings.extend(
                 (0..8).filter(|priority| arrived >> priority & 1 != 0).map(|priority| Crossing {
                     class,
@@ -140,6 +115,54 @@ impl Trace {
     /// A bit for each priority that anything rides.
     pub fn priorities(&self) -> u8 {
         self.crossings.iter().fold(0, |mask, crossing| mask | 1 << crossing.priority)
+    }
+}
+
+/// A switch, and the priority that a class has in it.
+type Stop = (NodeId, u8);
+
+/// What has been followed so far. All the leaves of a fabric lead to the same spines, so a set of
+/// ways is crossed once, and where it leads is followed once for each destination.
+#[derive(Debug, Default)]
+struct Walk {
+    /// The priorities on which each class reaches each leaf that it is for.
+    arrivals: foldhash::HashMap<(u32, NodeId), u8>,
+    /// The sets of stops that are one step on from somewhere.
+    fans: IndexSet<Vec<Stop>, FixedState>,
+    /// By class, stop and set of ways.
+    fan_of: foldhash::HashMap<(u32, Stop, *const PortId, usize), usize>,
+    /// By class and destination leaf.
+    seen: foldhash::HashSet<(u32, NodeId, usize)>,
+    pending: Vec<Stop>,
+}
+
+impl Walk {
+    fn follow(&mut self, fabric: &Fabric, trace: &mut Trace, first: Crossing, to: End) {
+        let (topology, class) = (&fabric.topology, first.class);
+        let marking = trace.classes[class as usize].marking;
+        let mut cross = |crossing: Crossing| {
+            trace.crossings.insert(crossing);
+            let link = topology.port(crossing.node, crossing.port);
+            let priority = fabric.classifier(link.peer, link.peer_port).priority(marking) as u8;
+            (!topology.is_host(link.peer)).then_some((link.peer, priority))
+        };
+        let leaf = topology.port(to.host, to.nic).peer;
+        let address = fabric.routes.address(topology, to.host, to.nic).unwrap_or_default();
+        self.pending.extend(cross(first));
+        while let Some(stop @ (node, priority)) = self.pending.pop() {
+            if node == leaf {
+                *self.arrivals.entry((class, leaf)).or_default() |= 1 << priority;
+                continue;
+            }
+            let ways = fabric.routes.table(node).choices(address);
+            let fan = *self.fan_of.entry((class, stop, ways.as_ptr(), ways.len())).or_insert_with(|| {
+                let stops = ways.iter().filter_map(|&port| cross(Crossing { class, node, port, priority }));
+                self.fans.insert_full(stops.collect()).0
+            });
+            if self.seen.insert((class, leaf, fan)) {
+                self.pending.extend(self.fans[fan].iter().rev());
+            }
+        }
     }
 }
 

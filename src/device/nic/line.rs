@@ -19,6 +19,12 @@ impl Line {
         self.first == u32::MAX
     }
 
+    /// Past any slot, if it is empty.
+    #[inline]
+    pub fn first(&self) -> u32 {
+        self.first
+    }
+
     #[inline]
     pub fn join(&mut self, slot: u32, all: &mut [impl InLine]) {
         if self.is_empty() {

@@ -23,7 +23,7 @@ use timers::Timers;
 
 use super::counters::Closest;
 use super::scheduler::Scheduler;
-use super::{DropLog, Mac, Output, PortCounters, Reading, prefetch, priorities};
+use super::{DropLog, Kind, Mac, Output, Packet, PortCounters, Reading, prefetch, priorities};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
 use crate::fabric::nic::NicRules;
@@ -99,9 +99,19 @@ impl Nic {
     pub(super) const HOT_LINES: usize = 5;
 
     #[inline]
-    pub(super) fn prefetch(&self) {
+    pub(super) fn prefetch_first(&self) {
         prefetch(&self.senders, Sender::HOT_LINES);
         prefetch(&self.responders, 2);
+    }
+
+    /// Begins to fetch the queue pair that `packet` is for.
+    #[inline]
+    pub(super) fn prefetch_for(&self, packet: &Packet) {
+        let slot = packet.slot as usize;
+        match packet.kind {
+            Kind::Data => prefetch(self.responders.get(slot..).unwrap_or_default(), 2),
+            _ => prefetch(self.senders.get(slot..).unwrap_or_default(), 2),
+        }
     }
 
     pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId, mailboxes: &[u32]) -> Self {

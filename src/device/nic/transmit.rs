@@ -1,7 +1,7 @@
 //! What a NIC sends next. No step of it scans the queue pairs.
 
-use super::Nic;
-use crate::device::{Kind, Output};
+use super::{Nic, Sender};
+use crate::device::{Kind, Output, prefetch};
 use crate::units::Time;
 
 impl Nic {
@@ -70,10 +70,10 @@ impl Nic {
                     false => self.send_reply_with_options(now, slot, out),
                 }
             } else {
-                class
-                    .senders
-                    .leave(&mut self.senders)
-                    .map_or(0, |slot| self.send_data(now, slot, out))
+                let slot = class.senders.leave(&mut self.senders);
+                let next = self.senders.get(class.senders.first() as usize..);
+                prefetch(next.unwrap_or_default(), Sender::HOT_LINES);
+                slot.map_or(0, |slot| self.send_data(now, slot, out))
             };
             let class = &self.classes[priority];
             if class.responders.is_empty() & class.senders.is_empty() {

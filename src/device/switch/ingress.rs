@@ -125,6 +125,7 @@ impl Switch {
     }
 
     /// Where a frame can be stored, or else the port at which it is dropped and why.
+    #[inline(always)]
     fn judge(
         &mut self,
         now: Time,

@@ -73,6 +73,11 @@ impl Memory {
             .map(|stored| stored.ingress)
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, fifo: Fifo) {
+        branches::prefetch_read_data::<Stored, 0>(self.slots.as_ptr().wrapping_add(fifo.head as i32 as usize));
+    }
+
     #[cold]
     fn grow(&mut self) {
         self.free = self.slots.len() as u32;

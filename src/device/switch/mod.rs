@@ -80,6 +80,7 @@ impl Device for Switch {
 }
 
 /// Draws against a ramp. Nothing is drawn up to Kmin.
+#[inline]
 fn strikes(ramp: &Ramp, depth: u32, random: &mut Random) -> bool {
     depth > ramp.kmin && random.random::<f64>() < ramp.probability(depth)
 }
@@ -238,11 +239,17 @@ impl Switch {
         self.routes = routes.clone();
     }
 
-    /// Begins to fetch the ports into cache, if so many `arrivals` will need most of them.
+    /// Begins to fetch the ports and their oldest frames, if so many `arrivals` will need most of
+    /// them. It tells `sends_to` each port's mailbox.
     #[inline]
-    pub fn prefetch(&self, arrivals: usize) {
-        for port in self.ports.iter().filter(|_| 2 * arrivals >= self.ports.len()) {
-            prefetch(std::slice::from_ref(port), 2);
+    pub fn prefetch(&self, arrivals: usize, sends_to: impl Fn(u32)) {
+        if 2 * arrivals < self.ports.len() {
+            return;
+        }
+        self.ports.iter().for_each(|port| prefetch(std::slice::from_ref(port), 2));
+        for port in &self.ports {
+            self.memory.prefetch(port.lanes.0[0].queue.fifo);
+            sends_to(port.mac.peer);
         }
     }
 
@@ -281,6 +288,7 @@ impl Switch {
         self.port(port).lanes[priority].group.blocker
     }
 
+    #[inline]
     pub(super) fn reading(&self, port: PortId, now: Time) -> Reading {
         let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |unseen| unseen[0]);
         let port = self.port(port);
@@ -302,12 +310,14 @@ impl Switch {
         reading
     }
 
-    pub(super) fn restart_peak(&mut self, number: PortId) {
-        let peak = self.end_peak(number);
-        self.unseen_peaks
-            .get_mut(usize::from(number))
-            .into_iter()
-            .for_each(|unseen| *unseen = [0, unseen[1].max(peak)]);
+    pub(super) fn take_readings(&mut self, now: Time, readings: &mut Vec<Reading>) {
+        for number in 0..self.ports.len() as PortId {
+            readings.push(self.reading(number, now));
+            let peak = self.end_peak(number);
+            if let Some(unseen) = self.unseen_peaks.get_mut(usize::from(number)) {
+                *unseen = [0, unseen[1].max(peak)];
+            }
+        }
     }
 
     pub(super) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {

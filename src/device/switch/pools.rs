@@ -64,6 +64,7 @@ impl Pool {
     }
 
     /// Whether `held` may grow by `cells` under `quota`.
+    #[inline]
     pub fn fits(&self, quota: &Quota, held: Holding, cells: u32) -> bool {
         let after = Holding { cells: held.cells + cells, ..held }.shared();
         after.min(cells) <= self.free() && after <= quota.limit(self.free())
@@ -124,6 +125,7 @@ impl Calm {
 }
 
 impl Slice {
+    #[inline]
     pub fn room(&self, group: &Group, rules: &QueueRules, cells: u32) -> Room {
         if self.shared.fits(&rules.ingress, group.held, cells) {
             Room::Main
@@ -135,6 +137,7 @@ impl Slice {
     }
 
     /// Stores a frame where [`Self::room`] found space, and says whether the group is at XOFF.
+    #[inline]
     pub fn admit(&mut self, group: &mut Group, rules: &QueueRules, cells: u32, room: Room) -> bool {
         if room == Room::Main {
             self.shared.charge(&mut group.held, cells);
@@ -177,6 +180,7 @@ impl Slice {
     }
 
     /// The most that the group may hold now: its limit, or else all that the pool has left.
+    #[inline]
     pub fn xoff(&self, group: &Group, rules: &QueueRules) -> u32 {
         let free = self.shared.free();
         group.held.reserved + rules.ingress.limit(free).min(group.held.shared() + free)

@@ -67,6 +67,7 @@ impl<S: Scheduler> Run<S> {
         let storms =
             self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.storms(port)));
         let all_drops = self.ports().flat_map(|(_, port, node)| &node.drops(port).0);
+        let pfc = [of_macs(&|mac| mac.pfc.starts), of_macs(&|mac| mac.pfc.refreshes(self.now)), of_macs(&|mac| mac.pfc.resumes)];
         Totals {
             watchdog_storms: Some(storms.flatten().map(|storms| storms.count).sum()),
             watchdog_drops: Some(
@@ -82,12 +83,10 @@ impl<S: Scheduler> Run<S> {
             retransmitted_packets: of_nics(|counts| counts.retransmitted),
             ecn_marks: Some(marks),
             cnps: of_nics(|counts| counts.cnps),
-            pause_frames: of_macs(&|mac| mac.pfc.starts),
-            pause_refreshes: of_macs(&|mac| mac.pfc.refreshes(self.now)),
-            pause_resumes: of_macs(&|mac| mac.pfc.resumes),
-            pfc_frames: of_macs(&|mac| {
-                mac.pfc.starts + mac.pfc.refreshes(self.now) + mac.pfc.resumes
-            }),
+            pause_frames: pfc[0],
+            pause_refreshes: pfc[1],
+            pause_resumes: pfc[2],
+            pfc_frames: pfc.into_iter().sum(),
             paused_us: Some(paused as f64 / 1e6),
             peak_queue_bytes: Some(peak),
             acks: of_nics(|counts| counts.acks),
