@@ -1,5 +1,6 @@
 //! `expect`: conditions on a result, which make a scenario a regression test.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
@@ -43,7 +44,7 @@ pub(crate) struct Verdict {
 }
 
 /// The keys that lead to one number of a result.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Metric(Vec<String>);
 
 impl Metric {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -9,15 +10,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::files::{self, Folder};
-use super::provenance::Origin;
-use super::{Failure, interrupt};
+use super::{Failure, interrupt, provenance};
 use crate::experiment::trial::{Halt, Runner};
+use crate::results::provenance::Provenance;
 
 #[derive(Debug, Args)]
 pub(super) struct Batch {
     /// Runs to make at once; results do not depend on it [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
     /// Write the outcome, and any HTML report, to this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -41,7 +42,7 @@ impl Batch {
         Folder::for_output(self.out.as_deref(), inputs, names)
     }
 
-    /// `None` if Ctrl-C ended the work.
+    /// `None` if the work was left unfinished, as by Ctrl-C.
     pub fn run<T>(
         &self,
         work: impl FnOnce(&Runner) -> Result<T, Halt>,
@@ -64,8 +65,12 @@ impl Batch {
                 files::note(&format!("{} of {} runs", bar.position(), bar.length().unwrap_or(0)));
             }
         };
-        let outcome =
-            work(&Runner { pool: &pool, interrupted: interrupt::flag(), progress: &progress });
+        let outcome = work(&Runner {
+            pool: &pool,
+            interrupted: interrupt::flag(),
+            progress: &progress,
+            elsewhere: None,
+        });
         // Finishing moves the bar to its end.
         let ended = bar.position();
         bar.finish_and_clear();
@@ -73,26 +78,31 @@ impl Batch {
             Ok(outcome) => Ok(Some(outcome)),
             Err(Halt::Refused(error)) => Err(error.into()),
             Err(Halt::Interrupted) => {
-                files::note(&format!("Interrupted after {ended} runs."));
+                let how = if interrupt::flag().load(Ordering::Relaxed) {
+                    "Interrupted"
+                } else {
+                    "Stopped"
+                };
+                files::note(&format!("{how} after {ended} runs."));
                 Ok(None)
             }
         }
     }
 
-    /// Prints the outcome, and writes it as `name` beside what `folder` has already. One that has an
-    /// `origin` gets a report.
+    /// Prints the outcome, and writes it as `name` beside what `folder` has already. One that has a
+    /// `provenance` gets a report.
     pub fn finish(
         &self,
         folder: Option<Folder>,
         name: &str,
         outcome: &impl Serialize,
-        origin: Option<Origin>,
+        provenance: Option<Provenance>,
         summary: impl FnOnce() -> String,
     ) -> Result<(), Failure> {
         let json = format!("{:#}\n", crate::scenario::json(outcome));
         let printed = files::print(&if self.json { json.clone() } else { summary() });
-        match (folder, origin) {
-            (Some(folder), Some(origin)) => origin.close(folder, name, &json)?,
+        match (folder, provenance) {
+            (Some(folder), Some(provenance)) => provenance::close(folder, provenance, name, &json)?,
             (Some(mut folder), None) => {
                 folder.add_text(name, &json).and_then(|()| folder.commit())?
             }

@@ -7,10 +7,12 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Changes;
 use super::provenance::Origin;
-use super::{Failure, Verdict};
+use super::shards::{Farm, Slurm};
+use super::{Failure, Verdict, files, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
-use crate::report;
+use crate::experiment::trial::Runner;
+use crate::{Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -45,6 +47,8 @@ pub(super) struct Arguments {
     search_seed: u64,
     #[command(flatten)]
     batch: Batch,
+    #[command(flatten)]
+    slurm: Slurm,
 }
 
 pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
@@ -80,9 +84,19 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
     let mut folder = arguments
         .batch
         .folder(&Vec::from_iter(arguments.scenarios.iter().map(PathBuf::as_path)), &names)?;
-    let Some((calibration, changed)) =
-        arguments.batch.run(|runner| calibrate::calibrate(runner, &scenarios, &options))?
-    else {
+    let farm = arguments.slurm.farm(&arguments.batch);
+    let search = |runner: &Runner| {
+        let Some(farm) = &farm else { return calibrate::calibrate(runner, &scenarios, &options) };
+        let on_slurm =
+            |batch: &[Scenario], seeds: &[u64]| trials::on_slurm(farm, runner, batch, seeds);
+        calibrate::calibrate(
+            &Runner { elsewhere: Some(&on_slurm), ..*runner },
+            &scenarios,
+            &options,
+        )
+    };
+    let Some((calibration, changed)) = arguments.batch.run(search)? else {
+        farm.inspect(|_| files::note("The same command goes on from here."));
         return Ok(Verdict::Failed);
     };
     if let Some(folder) = folder.as_mut().filter(|_| calibration.status.is_success()) {
@@ -100,8 +114,13 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
         .concat(),
         totals: None,
     };
-    arguments.batch.finish(folder, "calibration.json", &calibration, Some(origin), || {
-        report::calibration(&calibration, &arguments.scenarios, &written)
-    })?;
+    arguments.batch.finish(
+        folder,
+        "calibration.json",
+        &calibration,
+        Some(origin.into()),
+        || report::calibration(&calibration, &arguments.scenarios, &written),
+    )?;
+    farm.into_iter().for_each(Farm::clear);
     Ok(Verdict::of(calibration.status.is_success()))
 }

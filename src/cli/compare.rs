@@ -56,7 +56,7 @@ pub(super) fn compare(
         scenarios,
         totals: None,
     };
-    batch.finish(folder, "comparison.json", &comparison, Some(origin), || {
+    batch.finish(folder, "comparison.json", &comparison, Some(origin.into()), || {
         report::comparison(&comparison)
     })?;
     Ok(Verdict::of(comparison.passed))

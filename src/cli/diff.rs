@@ -64,6 +64,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
         seeds: diff.seeds.clone(),
         totals: None,
     };
-    arguments.batch.finish(folder, "diff.json", &diff, Some(origin), || report::diff(&diff))?;
+    arguments
+        .batch
+        .finish(folder, "diff.json", &diff, Some(origin.into()), || report::diff(&diff))?;
     Ok(Verdict::of(diff.passed))
 }

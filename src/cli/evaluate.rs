@@ -7,17 +7,21 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::batch::Batch;
-use super::files::{self, Junit, read_stored};
+use super::files::{self, Folder, Junit, read_stored};
 use super::input::Changes;
-use super::provenance::Origin;
+use super::provenance::{self, Origin};
+use super::shards::{self, Farm, Spread, Work};
 use super::{Failure, Verdict};
 use crate::experiment::evaluate::baselines::{BASELINES, CALIBRATE, UNCHANGED};
-use crate::experiment::evaluate::outcome::Evaluation;
-use crate::experiment::evaluate::{self, Entrant, FEWEST_TO_CALIBRATE, Kind, Options, suite};
+use crate::experiment::evaluate::outcome::{Evaluation, Run};
+use crate::experiment::evaluate::{
+    Bench, Entrant, FEWEST_TO_CALIBRATE, Kind, Options, Programme, Rerun, suite,
+};
 use crate::experiment::heuristics::Control;
 use crate::experiment::heuristics::child::Supervision;
 use crate::lab::coordinator::quoted;
 use crate::results::View;
+use crate::results::provenance::Provenance;
 use crate::scenario::values::Fraction;
 use crate::units::Time;
 use crate::{Scenario, report};
@@ -70,7 +74,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "SHARE", default_value = "2%")]
     tolerance: Fraction,
     /// Write a JUnit report here; --out writes one too, as junit.xml
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
     junit: Option<PathBuf>,
     /// How long to wait for each answer of a program
     #[arg(long, value_name = "TIME", default_value = "10s")]
@@ -80,6 +84,8 @@ pub(super) struct Arguments {
     verbose: bool,
     #[command(flatten)]
     batch: Batch,
+    #[command(flatten)]
+    spread: Spread,
 }
 
 pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
@@ -92,9 +98,6 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
         .as_ref()
         .map(|path| if path.is_dir() { path.join(FILE) } else { path.clone() });
     let baseline = earlier.as_deref().map(read_stored::<Evaluation>).transpose()?;
-    let inputs = Vec::from_iter(paths.iter().chain(&earlier).map(PathBuf::as_path));
-    let junit = Junit::new(arguments.junit.as_deref(), &inputs)?;
-    let mut folder = arguments.batch.folder(&inputs, &[FILE, "junit.xml"])?;
     let options = Options {
         seeds: arguments.seeds,
         budget: arguments.budget,
@@ -111,28 +114,83 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
         objective: arguments.objective.as_deref(),
         against: &arguments.against,
         tolerance: arguments.tolerance.0,
-        baseline: baseline.as_ref(),
-        command: &|entrant, scenario, seed| alone(arguments, entrant, &paths[scenario], seed),
     };
-    let Some(evaluation) =
-        arguments.batch.run(|runner| evaluate::evaluate(runner, &suite, &entrants, &options))?
-    else {
-        return Ok(Verdict::Failed);
-    };
-    junit.write(folder.as_mut(), |file| report::evaluation_junit(&evaluation, file))?;
+    let bench =
+        Bench::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants, &paths))?;
+    let (programme, batch) = (&bench.programme, &arguments.batch);
     let origin = Origin {
         scenarios: paths
             .iter()
             .map(PathBuf::as_path)
             .zip(suite.iter().map(|(_, scenario)| scenario))
             .collect(),
-        seeds: evaluation.terms.seeds.clone(),
+        seeds: programme.terms.seeds.clone(),
         totals: None,
     };
-    arguments
-        .batch
-        .finish(folder, FILE, &evaluation, Some(origin), || report::evaluation(&evaluation))?;
-    Ok(Verdict::of(evaluation.passed()))
+    let provenance = Provenance::from(origin);
+    let work = || {
+        Work::new(shards::Kind::Evaluate, programme.cases(), programme, Some(provenance.clone()))
+    };
+    if let Some(shard) = arguments.spread.shard {
+        return shards::run_shard(batch, shard, &work(), |runner, cases, keep| {
+            bench.run(runner, cases, keep)
+        });
+    }
+    let inputs = Vec::from_iter(paths.iter().chain(&earlier).map(PathBuf::as_path));
+    let output = Output::new(batch, arguments.junit.as_deref(), &inputs)?;
+    let (farm, all) = (arguments.spread.slurm.farm(batch), Vec::from_iter(0..programme.cases()));
+    let cases = batch.run(|runner| {
+        let Some(farm) = &farm else { return bench.run(runner, &all, &|_, _| Ok(())) };
+        runner.plan(all.iter().map(|&case| bench.runs_in(case) as usize).sum());
+        let (mut cases, words) = (vec![None; all.len()], provenance::arguments(&["--junit"]));
+        farm.gather(&work(), &words, &mut cases, &|case| {
+            (runner.progress)(bench.runs_in(case), 0)
+        })?;
+        Ok(cases.into_iter().flatten().collect())
+    })?;
+    let Some(cases) = cases else {
+        farm.inspect(|_| files::note("The same command goes on from here."));
+        return Ok(Verdict::Failed);
+    };
+    let verdict = output.write(programme, cases, provenance)?;
+    farm.into_iter().for_each(Farm::clear);
+    Ok(verdict)
+}
+
+/// Where an evaluation goes, which is checked before any work is done.
+pub(super) struct Output<'a> {
+    batch: &'a Batch,
+    junit: Junit<'a>,
+    folder: Option<Folder>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(
+        batch: &'a Batch,
+        junit: Option<&'a Path>,
+        inputs: &[&Path],
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            batch,
+            junit: Junit::new(junit, inputs)?,
+            folder: batch.folder(inputs, &[FILE, "junit.xml"])?,
+        })
+    }
+
+    pub fn write(
+        mut self,
+        programme: &Programme,
+        cases: Vec<Vec<Run>>,
+        provenance: Provenance,
+    ) -> Result<Verdict, Failure> {
+        let evaluation = programme.judge(cases)?;
+        self.junit
+            .write(self.folder.as_mut(), |file| report::evaluation_junit(&evaluation, file))?;
+        self.batch.finish(self.folder, FILE, &evaluation, Some(provenance), || {
+            report::evaluation(&evaluation)
+        })?;
+        Ok(Verdict::of(evaluation.passed()))
+    }
 }
 
 fn paths(given: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
@@ -254,17 +312,22 @@ fn distinct<'a>(
         .map_or(Ok(()), |name| Err(Failure::new(format!("two {what} are named `{name}`"), remedy)))
 }
 
-/// The command that makes one run again.
-fn alone(arguments: &Arguments, entrant: &Entrant, scenario: &Path, seed: u64) -> String {
-    let program = |flag, words: &[String]| {
-        vec![(flag, format!("{}={}", entrant.name, quoted(words))), ("--builtin", "none".into())]
+fn rerun(arguments: &Arguments, entrants: &[Entrant], paths: &[PathBuf]) -> Rerun {
+    let naming = |Entrant { name, kind }: &Entrant| {
+        let program = |flag: &str, words| {
+            vec![
+                flag.into(),
+                format!("{name}={}", quoted(words)),
+                "--builtin".into(),
+                "none".into(),
+            ]
+        };
+        match kind {
+            Kind::BuiltIn(_) => vec!["--builtin".into(), name.clone()],
+            Kind::Offline(words) => program("--offline", words),
+            Kind::Online(words) => program("--online", words),
+        }
     };
-    let mut flags = match &entrant.kind {
-        Kind::BuiltIn(_) => vec![("--builtin", entrant.name.clone())],
-        Kind::Offline(words) => program("--offline", words),
-        Kind::Online(words) => program("--online", words),
-    };
-    flags.extend([("--seed", seed.to_string()), ("--seeds", "1".into())]);
     let view = if arguments.view == View::Counters { "counters" } else { "everything" };
     let terms = [
         ("--budget", arguments.budget.to_string(), "30"),
@@ -273,7 +336,7 @@ fn alone(arguments: &Arguments, entrant: &Entrant, scenario: &Path, seed: u64) -
         ("--view", view.into(), "counters"),
         ("--timeout", arguments.timeout.to_string(), "10s"),
     ];
-    flags.extend(
+    let mut flags = Vec::from_iter(
         terms
             .into_iter()
             .filter(|(_, value, usual)| value != usual)
@@ -282,8 +345,10 @@ fn alone(arguments: &Arguments, entrant: &Entrant, scenario: &Path, seed: u64) -
     flags.extend(arguments.objective.iter().map(|key| ("--objective", key.clone())));
     flags.extend(arguments.constraint.iter().map(|condition| ("--constraint", condition.clone())));
     flags.extend(arguments.changes.set.iter().map(|change| ("--set", change.clone())));
-    let words = ["rocelab".into(), "evaluate".into(), scenario.display().to_string()]
-        .into_iter()
-        .chain(flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]));
-    quoted(&Vec::from_iter(words.chain(["--verbose".into()])))
+    let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
+    Rerun {
+        scenarios: paths.iter().map(|path| path.display().to_string()).collect(),
+        heuristics: entrants.iter().map(naming).collect(),
+        rest: rest.chain(["--verbose".into()]).collect(),
+    }
 }

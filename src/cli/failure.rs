@@ -7,6 +7,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::Error;
+use crate::experiment::trial::Halt;
 
 #[derive(Debug)]
 pub(super) struct Failure(Error);
@@ -14,6 +15,12 @@ pub(super) struct Failure(Error);
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self(error)
+    }
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Refused(failure.0)
     }
 }
 

@@ -28,16 +28,25 @@ pub(super) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    std::fs::read(path).map_err(|cause| {
+        Failure::new(format!("cannot read {}: {cause}", path.display()), "check the path")
+    })
+}
+
 /// A file that rocelab wrote, in a format that this one reads.
 pub(super) fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    parse_stored(path, &Source::read(path)?.text)
+}
+
+pub(super) fn parse_stored<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Failure> {
     let damaged = |cause: serde_json::Error| {
         Failure::new(
             format!("{} is damaged, or is not rocelab's: {cause}", path.display()),
             "make it again",
         )
     };
-    let value: serde_json::Value =
-        serde_json::from_str(&Source::read(path)?.text).map_err(damaged)?;
+    let value: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
     if let Some(format) = value["format"].as_u64().filter(|&format| format > FORMAT.into()) {
         return Err(Failure::new(
             format!("{} has format {format}, and this rocelab reads {FORMAT}", path.display()),

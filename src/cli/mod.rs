@@ -16,15 +16,19 @@ mod input;
 mod interrupt;
 mod journal;
 mod lab;
+mod lines;
 mod logbook;
+mod merge;
 mod provenance;
 mod ramp;
 mod replay;
 mod report;
 mod run;
+mod shards;
 mod stored;
 mod sweep;
 mod tables;
+mod trials;
 mod validate;
 
 use std::process::ExitCode;
@@ -56,6 +60,8 @@ enum Command {
     Ramp(ramp::Arguments),
     /// Run a grid or a sample of settings over paired seeds
     Sweep(sweep::Arguments),
+    /// Join the shards of a sweep or an evaluation into what one machine would have written
+    Merge(merge::Arguments),
     /// Search for settings that meet constraints, and test them on other seeds
     Calibrate(calibrate::Arguments),
     /// Compare two scenarios over paired seeds, and fail on a regression
@@ -82,6 +88,9 @@ enum Command {
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
+    /// One task's part of a batch; `calibrate --slurm` starts it
+    #[command(hide = true)]
+    Trials(trials::Arguments),
 }
 
 /// Whether a command that could do its job found all well.
@@ -104,6 +113,8 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Ramp(arguments) => ramp::ramp(&arguments),
         Command::Sweep(arguments) => sweep::sweep(&arguments),
+        Command::Merge(arguments) => merge::merge(&arguments),
+        Command::Trials(arguments) => trials::trials(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Evaluate(arguments) => evaluate::evaluate(&arguments),

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::files::{Folder, read_stored};
+use super::files::{self, Folder, read_stored};
+use super::shards::Shard;
 use super::{Failure, report};
 use crate::Scenario;
 use crate::analysis::assumptions;
+use crate::lab::coordinator::quoted;
 use crate::results::provenance::{Provenance, Resolved};
 use crate::results::{FORMAT, Totals};
 use crate::scenario::json;
@@ -24,9 +26,9 @@ pub(super) struct Origin<'a> {
     pub totals: Option<&'a Totals>,
 }
 
-impl Origin<'_> {
-    /// `outcome` goes in last, so that a folder that has it is whole.
-    pub fn close(&self, mut folder: Folder, outcome: &str, text: &str) -> Result<(), Failure> {
+/// It is whole once [`close`] has named the outcome.
+impl From<Origin<'_>> for Provenance {
+    fn from(origin: Origin) -> Self {
         let any = Totals {
             ecn_marks: Some(1),
             cnps: Some(1),
@@ -34,33 +36,42 @@ impl Origin<'_> {
             ..Totals::default()
         };
         let mut assumed = Vec::new();
-        for each in self
-            .scenarios
-            .iter()
-            .flat_map(|(_, scenario)| assumptions(&scenario.document, self.totals.unwrap_or(&any)))
-        {
+        for each in origin.scenarios.iter().flat_map(|(_, scenario)| {
+            assumptions(&scenario.document, origin.totals.unwrap_or(&any))
+        }) {
             assumed.extend(Some(each).filter(|each| !assumed.contains(each)));
         }
         let resolved = |(path, scenario): &(&Path, &Scenario)| Resolved {
             name: path.display().to_string(),
             settings: abridged(json(&scenario.document)),
         };
-        let provenance = Provenance {
+        Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
-            command: command(),
-            outcome: outcome.into(),
-            rows: folder.rows.clone(),
-            seeds: self.seeds.clone(),
+            command: quoted(&[vec!["rocelab".into()], arguments(&[])].concat()),
+            outcome: String::new(),
+            rows: Default::default(),
+            seeds: origin.seeds,
             assumed,
-            scenarios: self.scenarios.iter().map(resolved).collect(),
-        };
-        folder.add_text(FILE, &format!("{:#}\n", json(&provenance)))?;
-        folder.add_text(outcome, text)?;
-        let path = folder.path.clone();
-        folder.commit()?;
-        report::write(&path, &path).map(drop)
+            scenarios: origin.scenarios.iter().map(resolved).collect(),
+        }
     }
+}
+
+/// `outcome` goes in last, so that a folder that has it is whole.
+pub(super) fn close(
+    mut folder: Folder,
+    provenance: Provenance,
+    outcome: &str,
+    text: &str,
+) -> Result<(), Failure> {
+    let provenance =
+        Provenance { outcome: outcome.into(), rows: folder.rows.clone(), ..provenance };
+    folder.add_text(FILE, &format!("{:#}\n", json(&provenance)))?;
+    folder.add_text(outcome, text)?;
+    let path = folder.path.clone();
+    folder.commit()?;
+    report::write(&path, &path).map(drop)
 }
 
 pub(super) fn read(folder: &Path) -> Result<Provenance, Failure> {
@@ -72,6 +83,11 @@ pub(super) fn read(folder: &Path) -> Result<Provenance, Failure> {
             "holds a sweep that has not ended",
             "run the same `sweep` again, which goes on from there",
         ),
+        () if files::entries(folder)
+            .is_ok_and(|all| all.iter().any(|path| Shard::names_a_file(path))) =>
+        {
+            ("holds shards", "join them with `rocelab merge DIR --out OTHER`, which has a report")
+        }
         () if read_stored::<Value>(&folder.join("result.json"))
             .is_ok_and(|result| result["measured"].is_object()) =>
         {
@@ -88,20 +104,24 @@ pub(super) fn read(folder: &Path) -> Result<Provenance, Failure> {
     Err(Failure::new(format!("{} {cause}", folder.display()), remedy))
 }
 
-/// This program's own, less the flags that would make equal outcomes differ in their bytes.
-fn command() -> String {
-    let (mut words, mut given) = (
-        vec!["rocelab".to_owned()],
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()),
-    );
+/// This program's own, less `others` and the flags that say only where the work is done or put.
+pub(super) fn arguments(others: &[&str]) -> Vec<String> {
+    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut words = Vec::new();
     while let Some(word) = given.next() {
-        match word.split('=').next() {
-            Some("--out" | "--threads") if !word.contains('=') => _ = given.next(),
-            Some("--out" | "--threads" | "--json") => {}
+        match word.split('=').next().unwrap_or_default() {
+            "--json" | "--slurm" => {}
+            flag if ["--out", "--threads", "--shard", "--tasks"].contains(&flag)
+                || others.contains(&flag) =>
+            {
+                if flag == word {
+                    given.next();
+                }
+            }
             _ => words.push(word),
         }
     }
-    crate::lab::coordinator::quoted(&words)
+    words
 }
 
 fn abridged(value: Value) -> Value {

@@ -84,6 +84,6 @@ pub(super) fn ramp(
         seeds: ramp.seeds.clone(),
         totals: None,
     };
-    batch.finish(folder, "ramp.json", &ramp, Some(origin), || report::ramp(&ramp))?;
+    batch.finish(folder, "ramp.json", &ramp, Some(origin.into()), || report::ramp(&ramp))?;
     Ok(Verdict::of(lab.is_some() == ramp.measured_onsets.is_some()))
 }

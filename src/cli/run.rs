@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::files::{self, Folder};
 use super::input::Input;
-use super::provenance::Origin;
+use super::provenance::{self, Origin};
 use super::{Failure, Verdict, interrupt};
 use crate::results::{RunResult, Severity};
 use crate::units::{Bytes, Time};
@@ -56,6 +56,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     for findings in Vec::from_iter(serious).chunk_by(|a, b| a.code == b.code) {
         files::note(&format!("{}; `rocelab check` explains it", report::headline(findings[0])));
     }
+    if let Some(forecast) = report::forecast(simulation.forecast(), 1, 1) {
+        files::note(&forecast);
+    }
     let result = simulate(&mut simulation);
     let json = format!("{:#}\n", crate::scenario::json(&result));
     let assumed = if arguments.assumed { report::assumed(&result) } else { String::new() };
@@ -93,11 +96,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
                 vec![(arguments.input.scenario.as_path(), &scenario)],
                 vec![scenario.document.seed.0],
             );
-            Origin { scenarios, seeds, totals: Some(&result.totals) }.close(
-                folder,
-                "result.json",
-                &json,
-            )?;
+            let origin = Origin { scenarios, seeds, totals: Some(&result.totals) };
+            provenance::close(folder, origin.into(), "result.json", &json)?;
         }
         captures => captures.map_or(Ok(()), Folder::commit)?,
     }

@@ -1,16 +1,21 @@
 //! `rocelab sweep`.
 
 use clap::Args;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
+use super::files::{self, Folder};
 use super::input::Input;
-use super::journal::Journal;
-use super::provenance::Origin;
-use super::{Failure, Verdict, files};
+use super::provenance::{self, Origin};
+use super::shards::{self, Farm, Kind, Spread, Work};
+use super::{Failure, Verdict, journal};
 use crate::analysis::Metric;
 use crate::experiment::axis::Axis;
-use crate::experiment::sweep::{Plan, Sweep};
-use crate::report;
+use crate::experiment::sweep::{Plan, Record, Sweep};
+use crate::experiment::trial::{Keep, Runner};
+use crate::results::provenance::Provenance;
+use crate::{Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -30,10 +35,24 @@ pub(super) struct Arguments {
     objective: Vec<String>,
     #[command(flatten)]
     batch: Batch,
+    #[command(flatten)]
+    spread: Spread,
+}
+
+const FILES: [&str; 3] = ["sweep.json", "sweep.csv", "runs.jsonl"];
+
+/// What its shards say of a sweep.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Terms {
+    #[serde(flatten)]
+    plan: Plan,
+    objectives: Vec<Metric>,
+    /// The scenario's own value of each key that has one.
+    current: IndexMap<String, String>,
 }
 
 pub(super) fn sweep(
-    Arguments { input, vary, sample, seeds, objective, batch }: &Arguments,
+    Arguments { input, vary, sample, seeds, objective, batch, spread }: &Arguments,
 ) -> Result<Verdict, Failure> {
     let scenario = input.load()?;
     let objectives = objective.iter().map(|text| {
@@ -42,36 +61,115 @@ pub(super) fn sweep(
     let objectives = Some(objectives.collect::<Result<Vec<_>, _>>()?)
         .filter(|given| !given.is_empty())
         .unwrap_or_else(Sweep::usual_objectives);
-    let (plan, mut folder) = (
-        Plan::new(&scenario, Axis::parse_all(vary)?, *sample, *seeds)?,
-        batch.folder(&[&input.scenario], &["sweep.json", "sweep.csv", "runs.jsonl"])?,
-    );
+    let plan = Plan::new(&scenario, Axis::parse_all(vary)?, *sample, *seeds)?;
+    let terms = Terms { current: plan.current(&scenario), plan, objectives };
+    let plan = &terms.plan;
+    let provenance = Provenance::from(Origin {
+        scenarios: vec![(&input.scenario, &scenario)],
+        seeds: plan.seeds.clone(),
+        totals: None,
+    });
+    let work = || Work::new(Kind::Sweep, plan.runs(), &terms, Some(provenance.clone()));
+    let here = |runner: &Runner, runs: &[usize], keep: Keep<Record>| {
+        let threads = runner.pool.current_num_threads();
+        plan.forecast(&scenario)
+            .and_then(|each| report::forecast(each, runs.len(), threads))
+            .inspect(|text| files::note(text));
+        plan.run(runner, &scenario, runs, keep)
+    };
+    if let Some(shard) = spread.shard {
+        return shards::run_shard(batch, shard, &work(), here);
+    }
+
+    let folder = batch.folder(&[&input.scenario], &FILES)?;
     let (journal, done) =
-        batch.out.as_deref().map(|path| Journal::open(path, &plan)).transpose()?.unzip();
-    let mut records = done.unwrap_or_default();
-    if !records.is_empty() {
+        batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?.unzip();
+    let mut records = vec![None; plan.runs()];
+    let fill = |records: &mut [Option<Record>], made: Vec<Record>| {
+        for record in made {
+            let number = plan.number(&record);
+            records[number] = Some(record);
+        }
+    };
+    fill(&mut records, done.unwrap_or_default());
+    let missing = Vec::from_iter((0..plan.runs()).filter(|&run| records[run].is_none()));
+    if missing.len() < plan.runs() {
         files::note(&format!(
             "Resuming: {} of {} runs are done.",
-            records.len(),
-            plan.points.len() * plan.seeds.len()
+            plan.runs() - missing.len(),
+            plan.runs()
         ));
     }
-    let keep = |record: &_| journal.as_ref().map_or(Ok(()), |journal| journal.append(record));
-    let Some(made) = batch.run(|runner| plan.run(runner, &scenario, &records, keep))? else {
+    let keep =
+        |_, record: &Record| journal.as_ref().map_or(Ok(()), |journal| journal.append(record));
+    let farm = spread.slurm.farm(batch);
+    let ended = batch.run(|runner| {
+        let Some(farm) = &farm else {
+            return here(runner, &missing, &keep).map(|made| fill(&mut records, made));
+        };
+        runner.plan(missing.len());
+        let gathered = farm.gather(&work(), &provenance::arguments(&[]), &mut records, &|_| {
+            (runner.progress)(1, 0)
+        });
+        // Whatever the tasks made, the sweep can go on from it with or without Slurm.
+        missing
+            .iter()
+            .try_for_each(|&run| records[run].iter().try_for_each(|record| keep(run, record)))?;
+        gathered
+    })?;
+    if ended.is_none() {
         files::note(if journal.is_some() {
             "The same command goes on from here."
         } else {
             "With --out, a sweep can be resumed."
         });
         return Ok(Verdict::Failed);
-    };
-    records.extend(made);
-    let sweep = Sweep::new(&plan, &scenario, records, &objectives);
+    }
+    let verdict = finish(
+        batch,
+        folder,
+        terms,
+        &scenario,
+        records.into_iter().flatten().collect(),
+        provenance,
+    )?;
+    farm.into_iter().for_each(Farm::clear);
+    Ok(verdict)
+}
+
+/// From the runs of all its shards, in order.
+pub(super) fn merged(
+    batch: &Batch,
+    terms: Terms,
+    records: Vec<Record>,
+    provenance: Provenance,
+) -> Result<Verdict, Failure> {
+    let plan = &terms.plan;
+    if !plan.is_sound()
+        || !records.iter().all(|record| plan.has(record))
+        || !records.iter().map(|record| plan.number(record)).eq(0..plan.runs())
+    {
+        return Err(Failure::new("the shards are damaged", "make them again"));
+    }
+    let (scenario, folder) =
+        (Scenario::from_value("shard", &plan.scenario)?, batch.folder(&[], &FILES)?);
+    let _journal = batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?;
+    finish(batch, folder, terms, &scenario, records, provenance)
+}
+
+fn finish(
+    batch: &Batch,
+    mut folder: Option<Folder>,
+    terms: Terms,
+    scenario: &Scenario,
+    records: Vec<Record>,
+    provenance: Provenance,
+) -> Result<Verdict, Failure> {
+    let sweep = Sweep::new(&terms.plan, scenario, terms.current, &records, &terms.objectives);
     if let Some(folder) = &mut folder {
+        journal::settle(folder, &records)?;
         folder.add("sweep.csv", |file| report::sweep_table(&sweep, file))?;
     }
-    let origin =
-        Origin { scenarios: vec![(&input.scenario, &scenario)], seeds: plan.seeds, totals: None };
-    batch.finish(folder, "sweep.json", &sweep, Some(origin), || report::sweep(&sweep))?;
+    batch.finish(folder, "sweep.json", &sweep, Some(provenance), || report::sweep(&sweep))?;
     Ok(Verdict::of(sweep.points.iter().all(|point| point.error.is_none())))
 }

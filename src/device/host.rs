@@ -82,7 +82,9 @@ impl Host {
     pub(super) fn prefetch<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
         match &self.nics[..] {
             [nic] if nic.senders.len() + nic.responders.len() <= 2 => nic.prefetch_first(),
-            nics => arrivals.for_each(|(port, packet)| nics[usize::from(port)].prefetch_for(packet)),
+            nics => {
+                arrivals.for_each(|(port, packet)| nics[usize::from(port)].prefetch_for(packet))
+            }
         }
     }
 

@@ -102,7 +102,9 @@ impl Inboxes {
     #[inline]
     pub fn prefetch(&self, node: u32) {
         for ahead in 1..3 {
-            if let Some(list) = self.lists[(self.window as usize + ahead) % WINDOWS].get(node as usize) {
+            if let Some(list) =
+                self.lists[(self.window as usize + ahead) % WINDOWS].get(node as usize)
+            {
                 branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end);
                 branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end.wrapping_add(2));
             }

@@ -22,7 +22,7 @@ mod windowed;
 use std::sync::Arc;
 
 pub(crate) use collect::Recording;
-use ledger::Ledger;
+pub(crate) use ledger::Ledger;
 pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
 pub(crate) use windowed::{Tuning, Windowed};

@@ -32,7 +32,7 @@ pub(crate) struct Run<S> {
     /// Each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
     pub(super) is_observed: bool,
-    stop: Time,
+    pub stop: Time,
     /// When to look next at whether it is stuck.
     next_check: Time,
     /// With no frame sent for this long, none is still on its way.

@@ -174,7 +174,8 @@ impl Shard {
         }
         if let Some(&index) = self.active.get(next + 1) {
             let arrivals = self.inboxes[side].of(index).iter();
-            self.nodes[index as usize].prefetch_inner(arrivals.map(|each| (each.stamp.port(), &each.packet)));
+            self.nodes[index as usize]
+                .prefetch_inner(arrivals.map(|each| (each.stamp.port(), &each.packet)));
         }
     }
 
@@ -200,7 +201,9 @@ impl Shard {
             },
             Node::Switch(switch) => {
                 if cold {
-                    switch.prefetch(arrivals, |mailbox| post.inboxes.prefetch(mailbox.wrapping_sub(post.first)));
+                    switch.prefetch(arrivals, |mailbox| {
+                        post.inboxes.prefetch(mailbox.wrapping_sub(post.first))
+                    });
                 }
                 deliver(&mut **switch, self.order.of(&inbox, start, end), end, post);
             }

@@ -227,7 +227,9 @@ impl Scheduler for Windowed {
         // On the thread that has the ports in its cache.
         let read = |shard: &mut Shard| shard.take_readings(now);
         match &self.pool {
-            Some(pool) => pool.install(|| self.shards.par_iter_mut().with_max_len(1).for_each(read)),
+            Some(pool) => {
+                pool.install(|| self.shards.par_iter_mut().with_max_len(1).for_each(read))
+            }
             None => self.shards.iter_mut().for_each(read),
         }
         let mut taken = [0; Tuning::MOST_THREADS];

@@ -8,6 +8,7 @@ pub(crate) mod contrast;
 pub(crate) mod diff;
 pub(crate) mod evaluate;
 pub(crate) mod fit;
+pub(crate) mod forecast;
 pub mod heuristics;
 pub(crate) mod ramp;
 pub(crate) mod replay;

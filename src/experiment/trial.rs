@@ -57,12 +57,22 @@ impl From<Error> for Halt {
     }
 }
 
+/// Is handed each item's number and outcome as it ends.
+pub(crate) type Keep<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);
+
+/// Makes each scenario's trial on each seed, on other machines.
+pub(crate) type Elsewhere<'a> =
+    &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<Trial>, Halt> + Sync);
+
 /// Gives each run one thread, so that what comes of them does not depend on how many there are.
+#[derive(Clone, Copy)]
 pub(crate) struct Runner<'a> {
     pub pool: &'a ThreadPool,
     pub interrupted: &'a AtomicBool,
     /// Told how many more runs have ended, and how many more are planned.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
+    /// Used by [`Self::trials`] in place of the pool.
+    pub elsewhere: Option<Elsewhere<'a>>,
 }
 
 impl Runner<'_> {
@@ -104,8 +114,11 @@ impl Runner<'_> {
             .iter()
             .flat_map(|scenario| seeds.iter().map(move |&seed| (scenario, seed)))
             .collect();
-        let mut trials =
-            self.map(&runs, |(scenario, seed)| self.trial(scenario, *seed))?.into_iter();
+        let trials = match self.elsewhere {
+            Some(elsewhere) if !runs.is_empty() => elsewhere(scenarios, seeds)?,
+            _ => self.map(&runs, |(scenario, seed)| self.trial(scenario, *seed))?,
+        };
+        let mut trials = trials.into_iter();
         Ok(scenarios.iter().map(|_| trials.by_ref().take(seeds.len()).collect()).collect())
     }
 }

@@ -239,6 +239,13 @@ fn ratio(text: &str) -> Option<f64> {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Fraction(pub f64);
 
+impl Fraction {
+    /// As devices take it. It is 0 only for 0, which turns marking off.
+    pub fn whole_percent(self) -> u64 {
+        ((100.0 * self.0).round() as u64).clamp(u64::from(self.0 > 0.0), 100)
+    }
+}
+
 impl FromStr for Fraction {
     type Err = UnitError;
     fn from_str(text: &str) -> Result<Self, UnitError> {
@@ -283,6 +290,11 @@ pub(crate) struct Alpha(pub f64);
 
 impl Alpha {
     pub const UNLIMITED: Self = Self(f64::INFINITY);
+
+    /// Devices take a power of two.
+    pub fn nearest_exponent(self, least: i32, most: i32) -> i32 {
+        self.0.log2().round().clamp(least.into(), most.into()) as i32
+    }
 }
 
 impl FromStr for Alpha {

@@ -35,7 +35,6 @@ pub(super) struct Builder<'a> {
     pub counters: u32,
     /// What each NIC of each host sends and receives so far.
     nics: Vec<Vec<[Usage; 2]>>,
-    packets: u64,
     peerings: u64,
     /// With a stop time, traffic need not be able to finish.
     open_ended: bool,
@@ -53,7 +52,6 @@ impl<'a> Builder<'a> {
             jitter: Time::ZERO,
             counters: 0,
             nics: fabric.topology.hosts().map(nics).collect(),
-            packets: 0,
             peerings: 0,
             open_ended,
         }
@@ -158,7 +156,9 @@ impl<'a> Builder<'a> {
             self.program.connection(id);
         let (limits, role) = ([terms.rate, terms.tenant.map(|(_, rate)| rate)], terms.role);
         let messages = transfer.messages.saturating_mul(flows);
-        self.spend("size", transfer.packets_per_message(path_mtu).saturating_mul(messages))?;
+        let packets = transfer.packets_per_message(path_mtu).saturating_mul(messages);
+        self.spend("size", packets)?;
+        self.program.data_packets += packets;
         let (bytes, line) = (transfer.size * messages, self.fabric.cable(from.host, from.nic).rate);
         self.check_rate(limits.into_iter().flatten().fold(line, Rate::min), bytes)?;
         self.program.connections[id as usize].flows = u32::try_from(u64::from(before) + flows)
@@ -182,8 +182,8 @@ impl<'a> Builder<'a> {
 
     /// Counts packets, or other steps that cost as much to simulate.
     pub fn spend(&mut self, key: &str, packets: u64) -> Result<(), Error> {
-        self.packets = self.packets.saturating_add(packets);
-        if self.packets > limits::DATA_PACKETS {
+        self.program.packets_and_steps = self.program.packets_and_steps.saturating_add(packets);
+        if self.program.packets_and_steps > limits::DATA_PACKETS {
             let cause =
                 format!("the work is over the limit of {} packets and steps", limits::DATA_PACKETS);
             return Err(Error::new(

@@ -37,6 +37,10 @@ pub(crate) struct Program {
     pub drivers: u32,
     /// About the time that the busiest NIC needs for its payload at the line rate.
     pub shortest_run: Time,
+    /// If none is sent twice.
+    pub data_packets: u64,
+    /// Those, and the steps that send none.
+    pub packets_and_steps: u64,
 }
 
 #[derive(Debug, Clone)]

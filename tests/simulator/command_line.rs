@@ -1,5 +1,8 @@
 //! The program's files, streams and exit status.
 
+use std::io::BufRead;
+use std::process::Stdio;
+
 use rocelab::Scenario;
 use serde_json::Value;
 
@@ -189,4 +192,32 @@ fn a_long_run_shows_progress_and_ctrl_c_keeps_what_it_has() {
         100.0 * 4096.0 / 4178.0,
         0.01,
     );
+}
+
+#[test]
+fn a_long_run_is_estimated_first_and_a_short_one_is_not() {
+    let sandbox = Sandbox::with(&incast("4096MB"));
+    let first_estimate = |command: &str| {
+        let mut child =
+            sandbox.command(command).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines =
+            std::io::BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let estimate = lines.find(|line| {
+            line.starts_with("Estimate") || line.contains("delivered") || line.ends_with(" runs")
+        });
+        let _ = (child.kill(), child.wait());
+        estimate.unwrap_or_default()
+    };
+    // Four senders of a million packets a message, over two links.
+    assert!(
+        first_estimate("run s.json --set incast.messages=100")
+            .ends_with("for 800,000,000 packet-hops.")
+    );
+    let sweep = first_estimate("sweep s.json --seeds 50 --threads 3");
+    assert!(
+        sweep.contains("on 3 cores") && sweep.ends_with("for 400,000,000 packet-hops."),
+        "{sweep}"
+    );
+    assert_eq!(first_estimate("run s.json --set incast.messages=100 --set stop=1ms"), "");
+    assert_eq!(first_estimate("run s.json --set incast.size=1MB"), "");
 }

@@ -155,10 +155,13 @@ impl Walk {
                 continue;
             }
             let ways = fabric.routes.table(node).choices(address);
-            let fan = *self.fan_of.entry((class, stop, ways.as_ptr(), ways.len())).or_insert_with(|| {
-                let stops = ways.iter().filter_map(|&port| cross(Crossing { class, node, port, priority }));
-                self.fans.insert_full(stops.collect()).0
-            });
+            let fan =
+                *self.fan_of.entry((class, stop, ways.as_ptr(), ways.len())).or_insert_with(|| {
+                    let stops = ways
+                        .iter()
+                        .filter_map(|&port| cross(Crossing { class, node, port, priority }));
+                    self.fans.insert_full(stops.collect()).0
+                });
             if self.seen.insert((class, leaf, fan)) {
                 self.pending.extend(self.fans[fan].iter().rev());
             }

@@ -75,7 +75,9 @@ impl Memory {
 
     #[inline(always)]
     pub fn prefetch(&self, fifo: Fifo) {
-        branches::prefetch_read_data::<Stored, 0>(self.slots.as_ptr().wrapping_add(fifo.head as i32 as usize));
+        branches::prefetch_read_data::<Stored, 0>(
+            self.slots.as_ptr().wrapping_add(fifo.head as i32 as usize),
+        );
     }
 
     #[cold]

@@ -67,7 +67,11 @@ impl<S: Scheduler> Run<S> {
         let storms =
             self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.storms(port)));
         let all_drops = self.ports().flat_map(|(_, port, node)| &node.drops(port).0);
-        let pfc = [of_macs(&|mac| mac.pfc.starts), of_macs(&|mac| mac.pfc.refreshes(self.now)), of_macs(&|mac| mac.pfc.resumes)];
+        let pfc = [
+            of_macs(&|mac| mac.pfc.starts),
+            of_macs(&|mac| mac.pfc.refreshes(self.now)),
+            of_macs(&|mac| mac.pfc.resumes),
+        ];
         Totals {
             watchdog_storms: Some(storms.flatten().map(|storms| storms.count).sum()),
             watchdog_drops: Some(

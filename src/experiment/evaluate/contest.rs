@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_settings};
 use super::outcome::{Run, violating};
-use super::scoring::Scale;
-use super::{Entrant, Kind, Options};
+use super::{Bench, Entrant, Kind};
 use crate::Scenario;
-use crate::experiment::calibrate::{self, Goal};
+use crate::experiment::calibrate;
 use crate::experiment::heuristics::child::Child;
 use crate::experiment::heuristics::offline::{self, Standard};
 use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
@@ -23,64 +22,32 @@ const PRACTICE: u64 = 1_000_000;
 
 pub(super) struct Contest<'a> {
     pub runner: &'a Runner<'a>,
-    pub scenarios: &'a [Scenario],
-    pub contexts: Vec<Context>,
-    pub goal: Goal,
-    pub seeds: &'a [u64],
-    pub scale: Scale,
-    pub options: &'a Options<'a>,
+    pub bench: &'a Bench<'a>,
 }
 
 impl Contest<'_> {
-    /// At most, for one scenario and seed.
-    pub fn runs_of(&self, entrant: &Entrant) -> u64 {
-        match entrant.kind {
-            Kind::BuiltIn(Baseline::BestFixed) => fixed_settings(&self.contexts[0]).len() as u64,
-            Kind::Offline(_) | Kind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
-                self.options.budget + 1
-            }
-            _ => 1,
-        }
-    }
-
-    /// By entrant, scenario and seed.
-    pub fn run(&self, entrants: &[Entrant]) -> Result<Vec<Vec<Vec<Run>>>, Halt> {
-        let cases = Vec::from_iter(entrants.iter().flat_map(|entrant| {
-            (0..self.scenarios.len()).map(move |scenario| (entrant, scenario))
-        }));
-        self.runner.plan(
-            cases
-                .iter()
-                .map(|(entrant, _)| self.runs_of(entrant) as usize * self.seeds.len())
-                .sum(),
-        );
-        let mut runs = self
-            .runner
-            .map(&cases, |&(entrant, scenario)| self.case(entrant, scenario))?
-            .into_iter();
-        Ok(entrants.iter().map(|_| runs.by_ref().take(self.scenarios.len()).collect()).collect())
-    }
-
-    fn case(&self, entrant: &Entrant, index: usize) -> Result<Vec<Run>, Halt> {
+    /// One for each seed.
+    pub fn case(&self, entrant: &Entrant, index: usize) -> Result<Vec<Run>, Halt> {
         if let Kind::BuiltIn(Baseline::BestFixed) = entrant.kind {
             return self.hindsight(index);
         }
         // One that hangs would cost its timeout on every seed, so none is begun after a failure.
         let first_failure = AtomicU64::new(u64::MAX);
-        let mut runs = self.runner.map(&Vec::from_iter(0..self.seeds.len() as u64), |&place| {
-            let run = match (place < first_failure.load(Ordering::Relaxed))
-                .then(|| self.attempt(entrant, index, self.seeds[place as usize]))
-            {
-                _ if self.is_interrupted() => return Err(Halt::Interrupted),
-                Some(Err(Halt::Refused(error))) => {
-                    first_failure.fetch_min(place, Ordering::Relaxed);
-                    Run { failure: Some(in_own_terms(error)), ..Run::default() }
-                }
-                run => run.unwrap_or(Ok(Run::default()))?,
-            };
-            (self.runner.progress)(self.runs_of(entrant), 0);
-            Ok(run)
-        })?;
+        let mut runs =
+            self.runner.map(&Vec::from_iter(0..self.seeds().len() as u64), |&place| {
+                let run = match (place < first_failure.load(Ordering::Relaxed))
+                    .then(|| self.attempt(entrant, index, self.seeds()[place as usize]))
+                {
+                    _ if self.is_interrupted() => return Err(Halt::Interrupted),
+                    Some(Err(Halt::Refused(error))) => {
+                        first_failure.fetch_min(place, Ordering::Relaxed);
+                        Run { failure: Some(in_own_terms(error)), ..Run::default() }
+                    }
+                    run => run.unwrap_or(Ok(Run::default()))?,
+                };
+                (self.runner.progress)(self.bench.runs_of(entrant), 0);
+                Ok(run)
+            })?;
         // Which of those had begun depends on the threads.
         runs.iter_mut()
             .skip((first_failure.into_inner() as usize).saturating_add(1))
@@ -88,16 +55,23 @@ impl Contest<'_> {
         Ok(runs)
     }
 
+    fn seeds(&self) -> &[u64] {
+        &self.bench.programme.terms.seeds
+    }
+
     fn is_interrupted(&self) -> bool {
         self.runner.interrupted.load(Ordering::Relaxed)
     }
 
     fn standard(&self, index: usize) -> Standard<'_> {
-        Standard { objective: &self.goal.objective, constraints: &self.goal.constraints[index] }
+        Standard {
+            objective: &self.bench.goal.objective,
+            constraints: &self.bench.goal.constraints[index],
+        }
     }
 
     fn seeded(&self, index: usize, seed: u64) -> Result<Scenario, Halt> {
-        Ok(self.scenarios[index].with("seed", &seed.to_string())?)
+        Ok(self.bench.scenarios[index].with("seed", &seed.to_string())?)
     }
 
     fn judged(&self, index: usize, result: &RunResult) -> Run {
@@ -113,7 +87,7 @@ impl Contest<'_> {
 
     fn attempt(&self, entrant: &Entrant, index: usize, seed: u64) -> Result<Run, Halt> {
         let (context, options, is_interrupted) =
-            (Context { seed, ..self.contexts[index].clone() }, self.options, || {
+            (Context { seed, ..self.bench.contexts[index].clone() }, self.bench.options, || {
                 self.is_interrupted()
             });
         let (practice, standard, control) = (
@@ -159,23 +133,19 @@ impl Contest<'_> {
 
     fn calibrated(&self, index: usize, seed: u64, practice: Scenario) -> Result<Run, Halt> {
         let constraints =
-            Vec::from_iter(self.goal.constraints[index].iter().map(|each| each.text.clone()));
+            Vec::from_iter(self.bench.goal.constraints[index].iter().map(|each| each.text.clone()));
         let options = calibrate::Options {
-            budget: self.options.budget,
+            budget: self.bench.options.budget,
             seeds: 1,
             held_out: 2,
             search_seed: seed,
             with_dcqcn: false,
             axes: &[],
             constraints: &constraints,
-            objective: self.options.objective,
+            objective: self.bench.options.objective,
         };
         // Its runs are counted with the case's.
-        let quiet = Runner {
-            pool: self.runner.pool,
-            interrupted: self.runner.interrupted,
-            progress: &|_, _| {},
-        };
+        let quiet = Runner { progress: &|_, _| {}, ..*self.runner };
         let (calibration, _) = calibrate::calibrate(&quiet, &[practice], &options)?;
         // The others must answer too when they have found nothing feasible.
         let choice = if calibration.status.is_success() {
@@ -188,18 +158,20 @@ impl Contest<'_> {
 
     /// The one setting that does best on the very seeds that are judged.
     fn hindsight(&self, index: usize) -> Result<Vec<Run>, Halt> {
-        let candidates = fixed_settings(&self.contexts[index]);
+        let candidates = fixed_settings(&self.bench.contexts[index]);
         let all = self.runner.map(&candidates, |settings| {
             let runs = self
-                .seeds
+                .seeds()
                 .iter()
                 .map(|&seed| self.fixed(index, seed, settings.clone(), candidates.len() as u64))
                 .collect::<Result<Vec<_>, _>>();
-            (self.runner.progress)(self.seeds.len() as u64, 0);
+            (self.runner.progress)(self.seeds().len() as u64, 0);
             runs
         })?;
         let cost = |runs: &[Run]| {
-            runs.iter().map(|run| self.scale.cost(run).unwrap_or(f64::INFINITY)).sum::<f64>()
+            runs.iter()
+                .map(|run| self.bench.programme.scale.cost(run).unwrap_or(f64::INFINITY))
+                .sum::<f64>()
         };
         Ok(all
             .into_iter()

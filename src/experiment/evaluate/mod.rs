@@ -4,20 +4,21 @@ pub(crate) mod baselines;
 mod contest;
 mod gate;
 pub(crate) mod outcome;
+mod programme;
 mod scoring;
 pub(crate) mod suite;
 
-use baselines::{BEST_FIXED, Baseline};
+use baselines::{Baseline, fixed_settings};
 use contest::Contest;
 pub(crate) use contest::FEWEST_TO_CALIBRATE;
 use outcome::{Course, Evaluation, Run, Terms};
+pub(crate) use programme::{Programme, Rerun};
 use scoring::Scale;
 
-use super::FORMAT;
 use super::calibrate::Goal;
 use super::heuristics::child::Supervision;
 use super::heuristics::{Context, Control};
-use super::trial::{Halt, Runner, check_runs, seeds};
+use super::trial::{Halt, Keep, Runner, check_runs, seeds};
 use crate::analysis::Metric;
 use crate::{Error, Scenario};
 
@@ -44,102 +45,106 @@ pub(crate) struct Options<'a> {
     pub objective: Option<&'a str>,
     pub against: &'a str,
     pub tolerance: f64,
-    pub baseline: Option<&'a Evaluation>,
-    /// The command for one entrant, by the scenario's place and the seed.
-    pub command: &'a (dyn Fn(&Entrant, usize, u64) -> String + Sync),
 }
 
-pub(crate) fn evaluate(
-    runner: &Runner,
-    suite: &[(String, Scenario)],
-    entrants: &[Entrant],
-    options: &Options,
-) -> Result<Evaluation, Halt> {
-    options.control.check()?;
-    let scenarios = Vec::from_iter(suite.iter().map(|(_, scenario)| scenario.clone()));
-    let goal = Goal::new(&scenarios, options.constraints, options.objective)?;
-    scenarios.iter().try_for_each(|each| {
-        Metric::parse(&goal.objective.to_string(), &each.document)
-            .map(drop)
-            .map_err(|error| error.under("--objective"))
-    })?;
-    let place = |name: &str| entrants.iter().position(|entrant| entrant.name == name);
-    let against = place(options.against).ok_or_else(|| {
-        Error::new(
-            "--against",
-            format!("`{}` is not being evaluated", options.against),
-            "name one that is",
-        )
-    })?;
-    let (courses, seeds) = (
-        suite.iter().map(course).collect::<Result<Vec<_>, _>>()?,
-        seeds(&scenarios[0], 0, options.seeds),
-    );
-    let terms = Terms {
-        objective: goal.objective.to_string(),
-        constraints: options.constraints.into(),
-        seeds,
-        budget: options.budget,
-        control: options.control,
-    };
-    options
-        .baseline
-        .map_or(Ok(()), |baseline| gate::check_alike(baseline, &terms, &courses, entrants))?;
-    let (contexts, scale) = (
-        runner.map(&scenarios, |scenario| Ok(Context::of(scenario)?))?,
-        Scale::new(&goal.objective, options.tolerance),
-    );
-    let contest = Contest {
-        runner,
-        scenarios: &scenarios,
-        contexts,
-        goal,
-        seeds: &terms.seeds,
-        scale,
-        options,
-    };
-    let planned = entrants
-        .iter()
-        .map(|entrant| contest.runs_of(entrant))
-        .sum::<u64>()
-        .saturating_mul(options.seeds * suite.len() as u64);
-    check_runs(planned, "lower --budget or --seeds, or choose fewer with --builtin")?;
-    let runs: Vec<Vec<Vec<Run>>> = contest.run(entrants)?;
-    let best = place(BEST_FIXED).map(|place| &runs[place][..]);
-    let standing = |(entrant, own): (&Entrant, &Vec<Vec<Run>>)| {
-        scale.standing(
-            &entrant.name,
-            matches!(entrant.kind, Kind::BuiltIn(_)),
-            own,
-            &runs[against],
-            best,
-        )
-    };
-    let heuristics = entrants.iter().zip(&runs).map(standing).collect();
-    let mut evaluation = Evaluation {
-        format: FORMAT,
-        terms: terms.clone(),
-        scenarios: courses,
-        against: options.against.into(),
-        tolerance: options.tolerance,
-        heuristics,
-        gate: None,
-        reproduce: None,
-    };
-    let (checks, worst) =
-        options.baseline.map(|baseline| gate::judge(&evaluation, baseline, scale)).unzip();
-    let failure = evaluation.failures().next().and_then(|(name, scenario, seed, _)| {
-        Some((place(name)?, suite.iter().position(|(own, _)| own == scenario)?, seed))
-    });
-    let worst = failure.or(worst
-        .flatten()
-        .map(|[entrant, scenario, seed]| (entrant, scenario, terms.seeds[seed])));
-    (evaluation.gate, evaluation.reproduce) = (
-        checks,
-        worst
-            .map(|(entrant, scenario, seed)| (options.command)(&entrants[entrant], scenario, seed)),
-    );
-    Ok(evaluation)
+/// An evaluation that is ready to run.
+pub(crate) struct Bench<'a> {
+    pub programme: Programme,
+    scenarios: Vec<Scenario>,
+    contexts: Vec<Context>,
+    goal: Goal,
+    entrants: &'a [Entrant],
+    options: &'a Options<'a>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        suite: &[(String, Scenario)],
+        entrants: &'a [Entrant],
+        options: &'a Options,
+        baseline: Option<Evaluation>,
+        arguments: Rerun,
+    ) -> Result<Self, Error> {
+        options.control.check()?;
+        let scenarios = Vec::from_iter(suite.iter().map(|(_, scenario)| scenario.clone()));
+        let goal = Goal::new(&scenarios, options.constraints, options.objective)?;
+        scenarios.iter().try_for_each(|each| {
+            Metric::parse(&goal.objective.to_string(), &each.document)
+                .map(drop)
+                .map_err(|error| error.under("--objective"))
+        })?;
+        if entrants.iter().all(|entrant| entrant.name != options.against) {
+            return Err(Error::new(
+                "--against",
+                format!("`{}` is not being evaluated", options.against),
+                "name one that is",
+            ));
+        }
+        let (courses, seeds) = (
+            suite.iter().map(course).collect::<Result<Vec<_>, _>>()?,
+            seeds(&scenarios[0], 0, options.seeds),
+        );
+        let terms = Terms {
+            objective: goal.objective.to_string(),
+            constraints: options.constraints.into(),
+            seeds,
+            budget: options.budget,
+            control: options.control,
+        };
+        baseline
+            .as_ref()
+            .map_or(Ok(()), |baseline| gate::check_alike(baseline, &terms, &courses, entrants))?;
+        let programme = Programme {
+            terms,
+            scenarios: courses,
+            heuristics: entrants
+                .iter()
+                .map(|each| (each.name.clone(), matches!(each.kind, Kind::BuiltIn(_))))
+                .collect(),
+            against: options.against.into(),
+            scale: Scale::new(&goal.objective, options.tolerance),
+            baseline,
+            arguments,
+        };
+        let contexts = scenarios.iter().map(Context::of).collect::<Result<_, _>>()?;
+        let bench = Self { programme, scenarios, contexts, goal, entrants, options };
+        let planned = (0..bench.programme.cases()).map(|case| bench.runs_in(case)).sum();
+        check_runs(planned, "lower --budget or --seeds, or choose fewer with --builtin")
+            .map(|()| bench)
+    }
+
+    /// At most, for one scenario and seed.
+    fn runs_of(&self, entrant: &Entrant) -> u64 {
+        match entrant.kind {
+            Kind::BuiltIn(Baseline::BestFixed) => fixed_settings(&self.contexts[0]).len() as u64,
+            Kind::Offline(_) | Kind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
+                self.options.budget + 1
+            }
+            _ => 1,
+        }
+    }
+
+    /// At most.
+    pub fn runs_in(&self, case: usize) -> u64 {
+        self.runs_of(&self.entrants[case / self.scenarios.len()]) * self.options.seeds
+    }
+
+    /// Makes the cases of these numbers.
+    pub fn run(
+        &self,
+        runner: &Runner,
+        cases: &[usize],
+        keep: Keep<Vec<Run>>,
+    ) -> Result<Vec<Vec<Run>>, Halt> {
+        runner.plan(cases.iter().map(|&case| self.runs_in(case) as usize).sum());
+        let contest = Contest { runner, bench: self };
+        runner.map(cases, |&case| {
+            let runs = contest
+                .case(&self.entrants[case / self.scenarios.len()], case % self.scenarios.len())?;
+            keep(case, &runs)?;
+            Ok(runs)
+        })
+    }
 }
 
 /// Defaults are left out of the fingerprint, so that a release that adds one keeps baselines.

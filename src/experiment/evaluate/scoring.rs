@@ -1,10 +1,12 @@
 //! Runs set beside each other, seed by seed.
 
+use serde::{Deserialize, Serialize};
+
 use super::outcome::{Case, Run, Standing, Verdict, violating};
 use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Scale {
     pub more_is_better: bool,
     pub tolerance: f64,

@@ -73,12 +73,13 @@ impl Settings {
 fn rounded(key: &str, value: &str) -> Option<String> {
     let number = match key {
         "pmax" => {
-            return value.parse().ok().map(|Fraction(share)| {
-                format!("{}%", (100.0 * share).round().max(if share > 0.0 { 1.0 } else { 0.0 }))
-            });
+            return value
+                .parse::<Fraction>()
+                .ok()
+                .map(|share| format!("{}%", share.whole_percent()));
         }
         "alpha" => {
-            value.parse().ok().map(|Alpha(alpha)| alpha.log2().round().clamp(-8.0, 7.0).exp2())
+            value.parse::<Alpha>().ok().map(|alpha| f64::from(alpha.nearest_exponent(-8, 7)).exp2())
         }
         "g" => None,
         _ => value.parse::<f64>().ok().map(f64::round),

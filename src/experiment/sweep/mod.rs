@@ -5,6 +5,7 @@ mod summary;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use indexmap::IndexMap;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -12,8 +13,9 @@ use serde_json::Value;
 pub(crate) use summary::{Point, Sweep};
 
 use super::FORMAT;
-use super::axis::Axis;
-use super::trial::{Halt, Runner, Trial, check_runs, seeds};
+use super::axis::{Axis, same};
+use super::forecast::Forecast;
+use super::trial::{Halt, Keep, Runner, Trial, check_runs, seeds};
 use crate::scenario::json;
 use crate::topology::hash::{self, Purpose};
 use crate::{Error, Scenario, Simulation};
@@ -118,6 +120,27 @@ impl Plan {
             .map(|(axis, &index)| (axis.key.as_str(), axis.values[index].as_str()))
     }
 
+    /// The scenario's own value of each key that has one, spelt as the axis spells it.
+    pub fn current(&self, scenario: &Scenario) -> IndexMap<String, String> {
+        let own = |axis: &Axis| {
+            let own = scenario.value_of(&axis.key)?;
+            Some((
+                axis.key.clone(),
+                axis.values.iter().find(|value| same(value, &own)).unwrap_or(&own).clone(),
+            ))
+        };
+        self.axes.iter().filter_map(own).collect()
+    }
+
+    /// Of the point in the middle, which stands for all.
+    pub fn forecast(&self, scenario: &Scenario) -> Option<Forecast> {
+        Some(
+            Simulation::new(&self.scenario_at(scenario, self.points.len() / 2).ok()?)
+                .ok()?
+                .forecast(),
+        )
+    }
+
     fn scenario_at(&self, scenario: &Scenario, point: usize) -> Result<Scenario, Error> {
         scenario.with_all(self.settings(point))
     }
@@ -135,21 +158,35 @@ impl Plan {
             && record.seed.wrapping_sub(self.seeds[0]) < self.seeds.len() as u64
     }
 
-    /// Makes the runs that `done` lacks, and hands each to `keep` as it ends.
+    pub fn runs(&self) -> usize {
+        self.points.len() * self.seeds.len()
+    }
+
+    /// Runs are numbered point by point.
+    pub fn number(&self, record: &Record) -> usize {
+        record.point * self.seeds.len() + record.seed.wrapping_sub(self.seeds[0]) as usize
+    }
+
+    /// Whether a stored plan can be indexed as a new one can.
+    pub fn is_sound(&self) -> bool {
+        let fits = |point: &Vec<usize>| {
+            point.len() == self.axes.len()
+                && self.axes.iter().zip(point).all(|(axis, &index)| index < axis.values.len())
+        };
+        !self.seeds.is_empty() && self.points.iter().all(fits)
+    }
+
+    /// Makes the runs of these numbers.
     pub fn run(
         &self,
         runner: &Runner,
         scenario: &Scenario,
-        done: &[Record],
-        keep: impl Fn(&Record) -> Result<(), Error> + Sync,
+        numbers: &[usize],
+        keep: Keep<Record>,
     ) -> Result<Vec<Record>, Halt> {
-        let done: foldhash::HashSet<_> =
-            done.iter().map(|record| (record.point, record.seed)).collect();
-        let all = (0..self.points.len())
-            .flat_map(|point| self.seeds.iter().map(move |&seed| (point, seed)));
-        let missing: Vec<_> = all.filter(|run| !done.contains(run)).collect();
-        runner.plan(missing.len());
-        runner.map(&missing, |&(point, seed)| {
+        runner.plan(numbers.len());
+        runner.map(numbers, |&number| {
+            let (point, seed) = (number / self.seeds.len(), self.seeds[number % self.seeds.len()]);
             let tried = catch_unwind(AssertUnwindSafe(|| {
                 runner.trial(&self.scenario_at(scenario, point)?, seed)
             }));
@@ -161,7 +198,7 @@ impl Plan {
             };
             (runner.progress)(error.is_some().into(), 0);
             let record = Record { point, seed, result, error };
-            keep(&record)?;
+            keep(number, &record)?;
             Ok(record)
         })
     }

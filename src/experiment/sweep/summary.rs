@@ -8,7 +8,6 @@ use crate::Scenario;
 use crate::analysis::Metric;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
-use crate::experiment::axis::{Axis, same};
 use crate::experiment::trial::Trial;
 use crate::results::Finding;
 use crate::scenario::Document;
@@ -46,14 +45,14 @@ impl Sweep {
         ["tail_us", "paused_share", "drops"].map(|key| Metric::new(&["totals", key])).into()
     }
 
+    /// From all the runs, in order.
     pub fn new(
         plan: &Plan,
         scenario: &Scenario,
-        mut records: Vec<Record>,
+        current: IndexMap<String, String>,
+        records: &[Record],
         objectives: &[Metric],
     ) -> Self {
-        records.sort_by_key(|record| (record.point, record.seed));
-        records.dedup_by_key(|record| (record.point, record.seed));
         let mut metrics = objectives.to_vec();
         metrics.extend(
             usual_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
@@ -88,26 +87,16 @@ impl Sweep {
         Self {
             format: FORMAT,
             keys: plan.axes.iter().map(|axis| axis.key.clone()).collect(),
-            current: plan
-                .axes
-                .iter()
-                .filter_map(|axis| Some((axis.key.clone(), own_value(scenario, axis)?)))
-                .collect(),
+            current,
             seeds: plan.seeds.clone(),
             metrics: names(&metrics),
             objectives: names(objectives),
             points,
             findings: (0..plan.axes.len())
-                .filter_map(|axis| ineffective(plan, axis, &records))
+                .filter_map(|axis| ineffective(plan, axis, records))
                 .collect(),
         }
     }
-}
-
-/// Spelt as the axis spells it, if it has it.
-fn own_value(scenario: &Scenario, axis: &Axis) -> Option<String> {
-    let own = scenario.value_of(&axis.key)?;
-    Some(axis.values.iter().find(|value| same(value, &own)).unwrap_or(&own).clone())
 }
 
 fn usual_metrics(document: &Document) -> impl Iterator<Item = Metric> {

@@ -1,8 +1,8 @@
 //! `replay` and its agents. All but those in `file` run on a double of libibverbs, and need its headers.
 
-mod double;
+pub mod double;
 mod file;
-mod launchers;
 mod replay;
+mod ssh;
 mod sweeps;
 mod trouble;

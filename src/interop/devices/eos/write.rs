@@ -3,10 +3,10 @@
 use super::read::{Global, mmu_profile};
 use super::{MMU, WATCHDOG};
 use crate::interop::devices::config::Config;
-use crate::interop::devices::export::{Change, percent, power_of_two};
+use crate::interop::devices::export::Change;
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::WatchdogAction;
-use crate::scenario::values::Space;
+use crate::scenario::values::Alpha;
 
 pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
     let ports = ports
@@ -125,20 +125,12 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
                 Some(format!("{prefix} {}", if new.pfc.enabled.0 { "no-drop" } else { "drop" })),
             );
         }
-        let thresholds = |ends: [Space; 2]| {
-            let ([low, high], unit) = match ends.map(|end| change.bytes(end).max(1)) {
-                bytes if bytes.iter().all(|each| each % 1000 == 0) => {
-                    (bytes.map(|each| each / 1000), "kbytes")
-                }
-                bytes => (bytes, "bytes"),
-            };
-            format!("minimum-threshold {low} {unit} maximum-threshold {high} {unit}")
-        };
+        let thresholds = |ends| change.thresholds(ends, 1000);
         if old.ecn != new.ecn {
             let line = format!(
                 "random-detect ecn {} max-mark-probability {} weight 0",
                 thresholds([new.ecn.kmin, new.ecn.kmax]),
-                percent(new.ecn.pmax)
+                new.ecn.pmax.whole_percent()
             );
             put(
                 config,
@@ -152,7 +144,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             let line = format!(
                 "random-detect drop {} drop-probability {}",
                 thresholds([new.wred.kmin, new.wred.kmax]),
-                percent(new.wred.pmax)
+                new.wred.pmax.whole_percent()
             );
             put(
                 config,
@@ -184,7 +176,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             );
         }
         let factor = |alpha| {
-            Some(power_of_two(alpha, -7, 3)).map(|power| {
+            Some(Alpha::nearest_exponent(alpha, -7, 3)).map(|power| {
                 if power < 0 { format!("1/{}", 1 << -power) } else { (1 << power).to_string() }
             })
         };

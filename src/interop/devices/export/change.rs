@@ -7,7 +7,7 @@ use crate::interop::devices::Device;
 use crate::interop::devices::settings::resolved;
 use crate::scenario::qos::{ROCE_PRIORITY, Trust};
 use crate::scenario::switch::{Queue, Switch};
-use crate::scenario::values::{Alpha, Fraction, Space};
+use crate::scenario::values::Space;
 use crate::scenario::{Error, decode};
 
 #[derive(Debug)]
@@ -18,16 +18,6 @@ pub(in crate::interop::devices) struct Change {
     /// By priority: the device's number for its queue, and what automatic headroom comes to in the scenario.
     pub queue_of: [u8; 8],
     automatic: [u64; 8],
-}
-
-/// Devices take whole percentages, and 0 would turn marking off.
-pub(in crate::interop::devices) fn percent(share: Fraction) -> u64 {
-    ((100.0 * share.0).round() as u64).clamp(u64::from(share.0 > 0.0), 100)
-}
-
-/// The exponent of the nearest.
-pub(in crate::interop::devices) fn power_of_two(alpha: Alpha, least: i32, most: i32) -> i32 {
-    alpha.0.log2().round().clamp(least.into(), most.into()) as i32
 }
 
 impl Change {
@@ -84,6 +74,17 @@ impl Change {
 
     pub fn bytes(&self, space: Space) -> u64 {
         space.in_bytes(self.new.buffer.cell.0)
+    }
+
+    /// As EOS and NX-OS write a ramp's ends. They differ in the size of a `kbyte`.
+    pub fn thresholds(&self, ends: [Space; 2], kbyte: u64) -> String {
+        let ([low, high], unit) = match ends.map(|end| self.bytes(end).max(1)) {
+            bytes if bytes.iter().all(|each| each % kbyte == 0) => {
+                (bytes.map(|each| each / kbyte), "kbytes")
+            }
+            bytes => (bytes, "bytes"),
+        };
+        format!("minimum-threshold {low} {unit} maximum-threshold {high} {unit}")
     }
 
     pub fn headroom(&self, priority: usize) -> u64 {

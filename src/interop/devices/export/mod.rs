@@ -3,7 +3,7 @@
 mod change;
 mod difference;
 
-pub(super) use change::{Change, percent, power_of_two};
+pub(super) use change::Change;
 use difference::{Leaves, Shortfalls};
 use indexmap::IndexMap;
 use serde_json::{Value, json};

@@ -4,9 +4,10 @@ use super::read::{Bound, classes, full_level};
 use super::{COS, bindings, patterns, section};
 use crate::interop::devices::Hardware;
 use crate::interop::devices::config::Config;
-use crate::interop::devices::export::{Change, percent, power_of_two};
+use crate::interop::devices::export::Change;
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
+use crate::scenario::values::Alpha;
 
 const NOTIFICATION: &str = "congestion-notification-profile";
 
@@ -231,7 +232,8 @@ pub(in crate::interop::devices) fn write(
             ),
         );
     }
-    let (weights, threshold) = (change.percentages(), |alpha| power_of_two(alpha, -7, 3) + 7);
+    let (weights, threshold) =
+        (change.percentages(), |alpha: Alpha| alpha.nearest_exponent(-7, 3) + 7);
     for (priority, queue, old, new) in change.queues() {
         if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
             writer.config.set(
@@ -310,7 +312,7 @@ pub(in crate::interop::devices) fn write(
             ("fill-level", low.min(99)),
             ("fill-level", high.clamp(low.min(99) + 1, 100)),
             ("drop-probability", 0),
-            ("drop-probability", percent(pmax)),
+            ("drop-probability", pmax.whole_percent()),
         ];
         config.put(
             &[&section("drop-profiles", own.as_ref().unwrap_or(&fresh))],

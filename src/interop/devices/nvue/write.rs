@@ -2,7 +2,7 @@
 
 use super::profile;
 use crate::interop::devices::config::Config;
-use crate::interop::devices::export::{Change, percent, power_of_two};
+use crate::interop::devices::export::Change;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
 
@@ -14,7 +14,7 @@ pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
 }
 
 fn alpha(alpha: Alpha) -> String {
-    match power_of_two(alpha, -7, 6) {
+    match alpha.nearest_exponent(-7, 6) {
         _ if alpha == Alpha::UNLIMITED => "alpha_infinity".into(),
         power if power < 0 => format!("alpha_1_{}", 1 << -power),
         power => format!("alpha_{}", 1 << power),
@@ -131,14 +131,16 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
         }
         let ramp =
             |own: &crate::scenario::switch::Queue| match (own.ecn.enabled.0, own.wred.enabled.0) {
-                (true, _) => {
-                    [change.bytes(own.ecn.kmin), change.bytes(own.ecn.kmax), percent(own.ecn.pmax)]
-                        .map(Some)
-                }
+                (true, _) => [
+                    change.bytes(own.ecn.kmin),
+                    change.bytes(own.ecn.kmax),
+                    own.ecn.pmax.whole_percent(),
+                ]
+                .map(Some),
                 (_, true) => [
                     change.bytes(own.wred.kmin),
                     change.bytes(own.wred.kmax),
-                    percent(own.wred.pmax),
+                    own.wred.pmax.whole_percent(),
                 ]
                 .map(Some),
                 _ => [None; 3],

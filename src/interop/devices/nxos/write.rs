@@ -2,10 +2,10 @@
 
 use super::{SYSTEM, group, policy};
 use crate::interop::devices::config::Config;
-use crate::interop::devices::export::{Change, percent};
+use crate::interop::devices::export::Change;
 use crate::interop::devices::words::ranges;
 use crate::scenario::qos::Trust;
-use crate::scenario::values::Space;
+use crate::scenario::values::{Fraction, Space};
 
 pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("interface {name}\n priority-flow-control mode on\n")).collect()
@@ -97,16 +97,11 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             );
         }
         if (&old.ecn, &old.wred) != (&new.ecn, &new.wred) {
-            let line = |ends: [Space; 2], pmax, mark| {
-                let ([low, high], unit) = match ends.map(|end| change.bytes(end).max(1)) {
-                    bytes if bytes.iter().all(|each| each % 1024 == 0) => {
-                        (bytes.map(|each| each / 1024), "kbytes")
-                    }
-                    bytes => (bytes, "bytes"),
-                };
+            let line = |ends: [Space; 2], pmax: Fraction, mark| {
                 format!(
-                    "random-detect minimum-threshold {low} {unit} maximum-threshold {high} {unit} drop-probability {} weight 0{mark}",
-                    percent(pmax)
+                    "random-detect {} drop-probability {} weight 0{mark}",
+                    change.thresholds(ends, 1024),
+                    pmax.whole_percent()
                 )
             };
             let marking =

@@ -7,7 +7,7 @@ use super::Database;
 use super::buffers::{Buffers, POOLS, PROFILES};
 use super::database::bare;
 use super::read::{BINDINGS, by_port, classes};
-use crate::interop::devices::export::{Change, percent, power_of_two};
+use crate::interop::devices::export::Change;
 use crate::interop::devices::words::{list, ranges};
 use crate::interop::devices::{Hardware, Ledger};
 use crate::scenario::Error;
@@ -237,7 +237,7 @@ pub(in crate::interop::devices) fn write(
 }
 
 fn threshold(alpha: Alpha, limit: Option<u64>) -> Value {
-    json!({ "dynamic_th": limit.is_none().then(|| power_of_two(alpha, -8, 7).to_string()), "static_th": limit.map(|bytes| bytes.to_string()) })
+    json!({ "dynamic_th": limit.is_none().then(|| alpha.nearest_exponent(-8, 7).to_string()), "static_th": limit.map(|bytes| bytes.to_string()) })
 }
 
 fn wred(change: &Change, own: &Queue) -> Value {
@@ -247,7 +247,7 @@ fn wred(change: &Change, own: &Queue) -> Value {
         _ => return Value::Null,
     };
     let [kmin, kmax] = ends.map(|end| change.bytes(end).to_string());
-    json!({ "ecn": mode, "wred_green_enable": "true", "green_min_threshold": kmin, "green_max_threshold": kmax, "green_drop_probability": percent(pmax).to_string() })
+    json!({ "ecn": mode, "wred_green_enable": "true", "green_min_threshold": kmin, "green_max_threshold": kmax, "green_drop_probability": pmax.whole_percent().to_string() })
 }
 
 fn differing(old: Value, mut new: Value) -> Value {

@@ -1,4 +1,4 @@
-//! Agents over ssh, and through srun.
+//! Agents over ssh.
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
@@ -81,19 +81,4 @@ fn agents_run_over_a_real_sshd_and_its_troubles_are_named() {
     assert!(!trap.exists());
     double.0.write("user_key.pub", "");
     double.run("replay").expect(2, &["did not start", "Permission denied"]);
-}
-
-#[test]
-#[ignore = "needs a C compiler and the headers of libibverbs"]
-fn srun_is_asked_for_one_task_on_each_node() {
-    let double = Double::new(&lone("1MB"));
-    double.script("srun", r#"echo "$1 $2 $3 $4" >>asked; shift 5; exec "$@""#);
-    double.lab(&json!({ "launcher": "srun", "hosts": { "host[0-1]": { "machine": "node[7-8]", "device": "mlx5_0" } } }));
-    double.run("replay --repeats 1").expect(0, &["Measured 1 repeat on 2 RoCE devices"]);
-    assert!((7..=8).all(|node| {
-        double
-            .0
-            .read("asked")
-            .contains(&format!("--nodes=1 --ntasks=1 --overlap --nodelist=node{node}\n"))
-    }));
 }

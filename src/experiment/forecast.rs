@@ -1,0 +1,60 @@
+//! What a run will cost, from its size alone. `docs/performance.md` says how near it comes.
+
+use super::Simulation;
+use crate::engine::Ledger;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Forecast {
+    /// Of data, if none is sent twice.
+    pub packet_hops: f64,
+    /// On one core of the benchmarks' machine.
+    pub seconds: f64,
+    pub bytes: f64,
+}
+
+impl Simulation {
+    /// The constants are rounded from the benchmarks.
+    pub(crate) fn forecast(&self) -> Forecast {
+        let (fabric, program) = (&*self.run.model.fabric, &*self.run.model.program);
+        let (mut flows, mut links, mut acks) = (0.0, 0.0, 0.0);
+        // A prime stride keeps the sample from falling into step with a pattern of ranks.
+        let stride = if program.connections.len() > 100_000 {
+            61
+        } else if program.connections.len() > 1000 {
+            7
+        } else {
+            1
+        };
+        for connection in program.connections.iter().step_by(stride) {
+            let ([from, to], weight) = (
+                [connection.from, connection.to].map(|end| (end.host, end.nic)),
+                f64::from(connection.flows),
+            );
+            flows += weight;
+            links +=
+                weight * f64::from(fabric.routes.distance(&fabric.topology, from, to).unwrap_or(0));
+            acks += weight / f64::from(fabric.nic(from.0, from.1).ack_every);
+        }
+        let before_stop = (self.run.stop.as_us() / program.shortest_run.as_us().max(1e-6)).min(1.0);
+        let packet_hops = before_stop * program.data_packets as f64 * links / f64::max(flows, 1.0);
+        let work: u64 = program.workloads.iter().map(|workload| workload.work).sum();
+        let steps = before_stop * (program.packets_and_steps - program.data_packets + work) as f64;
+
+        let queue_pairs = program.connections.len();
+        let nics: usize =
+            fabric.topology.hosts().map(|host| fabric.topology.ports(host).len()).sum();
+        let listed = (work as usize).min(queue_pairs * Ledger::listed_flows(program) as usize);
+        let parts = [
+            (1, 20e6),
+            (fabric.topology.port_count(), 2e3),
+            (nics.min(queue_pairs), 10e3),
+            (queue_pairs, 750.0),
+            (program.lanes.len(), 600.0),
+            (listed, 100.0),
+        ];
+        let bytes: f64 = parts.iter().map(|&(count, each)| count as f64 * each).sum();
+        // The more state there is, the less of it stays in the processor's caches.
+        let hop = 50e-9 * (1.0 + acks / f64::max(flows, 1.0)) * (bytes / 40e6).powf(0.35).max(1.0);
+        Forecast { packet_hops, seconds: packet_hops * hop + steps * 500e-9, bytes }
+    }
+}
