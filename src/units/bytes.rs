@@ -10,7 +10,7 @@ const BINARY: [(u64, &str); 4] =
 
 /// A size in whole bytes. KB is 1000 and KiB is 1024.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Bytes(u64);
+pub(crate) struct Bytes(u64);
 
 impl Bytes {
     /// From a count of bytes.
@@ -24,7 +24,7 @@ impl Bytes {
     }
 
     /// To three digits, for reading.
-    pub(crate) fn rounded(self) -> String {
+    pub fn rounded(self) -> String {
         number::rounded(self.0 as f64, &DECIMAL)
     }
 }

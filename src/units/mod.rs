@@ -1,4 +1,4 @@
-//! Time, bytes and rates as distinct integer types, parsed and printed as people write them.
+//! Quantities as distinct integer types, parsed and printed as people write them.
 
 mod bytes;
 mod length;
@@ -6,11 +6,10 @@ pub(crate) mod number;
 mod rate;
 mod time;
 
-pub use bytes::Bytes;
+pub(crate) use bytes::Bytes;
 pub(crate) use length::Length;
 pub use number::UnitError;
-pub(crate) use rate::ByteTime;
-pub use rate::Rate;
+pub(crate) use rate::{ByteTime, Rate};
 pub use time::Time;
 
 /// Stores a type as the text of its `Display` and reads it back through `FromStr`, so that a file,

@@ -14,12 +14,12 @@ const UNITS: [(u64, &str); 5] = [
 
 /// A rate in whole bits a second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rate(u64);
+pub(crate) struct Rate(u64);
 
 impl Rate {
     /// Within this range one frame's time neither overflows nor rounds to nothing.
-    pub(crate) const MIN: Self = Self(10_000);
-    pub(crate) const MAX: Self = Self(100_000_000_000_000);
+    pub const MIN: Self = Self(10_000);
+    pub const MAX: Self = Self(100_000_000_000_000);
 
     /// From bits a second.
     pub const fn from_bps(bps: u64) -> Self {
@@ -31,26 +31,26 @@ impl Rate {
         self.0
     }
 
-    pub(crate) const fn from_mbps(mbps: u64) -> Self {
+    pub const fn from_mbps(mbps: u64) -> Self {
         Self(mbps * 1_000_000)
     }
 
-    pub(crate) fn as_gbps(self) -> f64 {
+    pub fn as_gbps(self) -> f64 {
         self.0 as f64 / 1e9
     }
 
-    pub(crate) fn byte_time(self) -> ByteTime {
+    pub fn byte_time(self) -> ByteTime {
         ByteTime((8_000_000_000_000 << ByteTime::FRACTION_BITS) / self.0)
     }
 
     /// The time that any number of bytes takes, saturating.
-    pub(crate) fn time_of(self, bytes: u64) -> Time {
+    pub fn time_of(self, bytes: u64) -> Time {
         let ps = (u128::from(bytes) * 8_000_000_000_000).div_ceil(self.0.into());
         Time::from_ps(ps.try_into().unwrap_or(u64::MAX))
     }
 
     /// The bytes that pass in `time`, rounded up.
-    pub(crate) fn bytes_in(self, time: Time) -> u64 {
+    pub fn bytes_in(self, time: Time) -> u64 {
         let bytes = (u128::from(time.as_ps()) * u128::from(self.0)).div_ceil(8_000_000_000_000);
         bytes.try_into().unwrap_or(u64::MAX)
     }

@@ -1,6 +1,6 @@
 //! The program's files, streams and exit status.
 
-use std::io::BufRead;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use rocelab::Scenario;
@@ -174,14 +174,11 @@ fn a_folder_that_cannot_be_written_is_refused_before_the_run() {
 #[cfg(unix)]
 #[test]
 fn a_long_run_shows_progress_and_ctrl_c_keeps_what_it_has() {
-    use std::io::{BufRead, BufReader};
-    use std::process::{Command, Stdio};
-
     let sandbox = Sandbox::with(&lone("10TB"));
     let mut command = sandbox.command("run s.json --out out --json");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let progress = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let progress = BufReader::new(child.stderr.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     let ran = Ran::from(child.wait_with_output().unwrap());
     assert!(progress.contains("% delivered"), "{progress}");
     assert_eq!((ran.code, &ran.out), (Some(1), &sandbox.read("out/result.json")));
@@ -201,7 +198,7 @@ fn a_long_run_is_estimated_first_and_a_short_one_is_not() {
         let mut child =
             sandbox.command(command).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines =
-            std::io::BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+            BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let estimate = lines.find(|line| {
             line.starts_with("Estimate") || line.contains("delivered") || line.ends_with(" runs")
         });

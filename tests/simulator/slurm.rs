@@ -10,7 +10,7 @@ use crate::shards::{EVALUATE, SWEEP, assert_same_folder, sandbox};
 use crate::support::*;
 
 /// Long enough to be caught in the middle.
-const LONG: &str = "sweep s.json --set incast.size=20MB --vary nic.ack_every=1..20 --seeds 6";
+const LONG: &str = "sweep s.json --set incast.size=80MB --vary nic.ack_every=1..20 --seeds 6";
 
 /// These tests must never reach a cluster that people use.
 fn require_cluster() {
