@@ -10,7 +10,6 @@ pub(crate) mod port;
 pub(crate) mod switch;
 pub(crate) mod wire;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use buffer::BufferPlan;
@@ -231,7 +230,7 @@ fn per_port<R>(
     nodes: std::ops::Range<NodeId>,
     resolve: impl Fn(&Settings, NodeId, Loop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
-    let (mut known, smallest_frame) = (HashMap::new(), layers.smallest_frame());
+    let (mut known, smallest_frame) = (foldhash::HashMap::default(), layers.smallest_frame());
     let mut rules = |node, number, port: &Port| {
         let (own, peer) = (layers.of_port(node, number), layers.of_port(port.peer, port.peer_port));
         let link = Loop {

@@ -178,7 +178,10 @@ fn a_long_run_shows_progress_and_ctrl_c_keeps_what_it_has() {
     let mut command = sandbox.command("run s.json --out out --json");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let progress = BufReader::new(child.stderr.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
-    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", child.id())])
+        .status()
+        .unwrap();
     let ran = Ran::from(child.wait_with_output().unwrap());
     assert!(progress.contains("% delivered"), "{progress}");
     assert_eq!((ran.code, &ran.out), (Some(1), &sandbox.read("out/result.json")));
@@ -197,8 +200,7 @@ fn a_long_run_is_estimated_first_and_a_short_one_is_not() {
     let first_estimate = |command: &str| {
         let mut child =
             sandbox.command(command).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines =
-            BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let estimate = lines.find(|line| {
             line.starts_with("Estimate") || line.contains("delivered") || line.ends_with(" runs")
         });
