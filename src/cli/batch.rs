@@ -19,7 +19,7 @@ pub(super) struct Batch {
     /// Runs to make at once; results do not depend on it [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// Write the outcome, and any HTML report, to this folder
+    /// Write the outcome to this folder, with an HTML report if the command has one
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Print the outcome as JSON in place of the summary

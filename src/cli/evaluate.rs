@@ -55,10 +55,10 @@ pub(super) struct Arguments {
     /// The simulated time between an online heuristic's observations
     #[arg(long, value_name = "TIME", default_value = "100us")]
     interval: Time,
-    /// The simulated time until its changes take effect
+    /// The simulated time until an online heuristic's changes take effect
     #[arg(long, value_name = "TIME", default_value = "100us")]
     delay: Time,
-    /// What it sees: the counters that real devices expose, or their inner state too
+    /// What an online heuristic sees: the counters that real devices expose, or their inner state too
     #[arg(long, default_value = "counters", value_parser = PossibleValuesParser::new(["counters", "everything"]).map(|view| if view == "counters" { View::Counters } else { View::Everything }))]
     view: View,
     /// A condition that every run should meet; may be repeated [default: as for calibrate]
@@ -80,7 +80,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "TIME", default_value = "10s")]
     timeout: Time,
     /// Show what the programs write to standard error
-    #[arg(long)]
+    #[arg(long, conflicts_with = "slurm")]
     verbose: bool,
     #[command(flatten)]
     batch: Batch,
@@ -115,8 +115,7 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
         against: &arguments.against,
         tolerance: arguments.tolerance.0,
     };
-    let bench =
-        Bench::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants, &paths))?;
+    let bench = Bench::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants))?;
     let (programme, batch) = (&bench.programme, &arguments.batch);
     let origin = Origin {
         scenarios: paths
@@ -128,15 +127,16 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
         totals: None,
     };
     let provenance = Provenance::from(origin);
+    let inputs = Vec::from_iter(paths.iter().chain(&earlier).map(PathBuf::as_path));
     let work = || {
         Work::new(shards::Kind::Evaluate, programme.cases(), programme, Some(provenance.clone()))
+            .reading(&inputs)
     };
     if let Some(shard) = arguments.spread.shard {
         return shards::run_shard(batch, shard, &work(), |runner, cases, keep| {
             bench.run(runner, cases, keep)
         });
     }
-    let inputs = Vec::from_iter(paths.iter().chain(&earlier).map(PathBuf::as_path));
     let output = Output::new(batch, arguments.junit.as_deref(), &inputs)?;
     let (farm, all) = (arguments.spread.slurm.farm(batch), Vec::from_iter(0..programme.cases()));
     let cases = batch.run(|runner| {
@@ -183,7 +183,10 @@ impl<'a> Output<'a> {
         cases: Vec<Vec<Run>>,
         provenance: Provenance,
     ) -> Result<Verdict, Failure> {
-        let evaluation = programme.judge(cases)?;
+        let evaluation = programme.judge(
+            cases,
+            &Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str())),
+        )?;
         self.junit
             .write(self.folder.as_mut(), |file| report::evaluation_junit(&evaluation, file))?;
         self.batch.finish(self.folder, FILE, &evaluation, Some(provenance), || {
@@ -312,7 +315,7 @@ fn distinct<'a>(
         .map_or(Ok(()), |name| Err(Failure::new(format!("two {what} are named `{name}`"), remedy)))
 }
 
-fn rerun(arguments: &Arguments, entrants: &[Entrant], paths: &[PathBuf]) -> Rerun {
+fn rerun(arguments: &Arguments, entrants: &[Entrant]) -> Rerun {
     let naming = |Entrant { name, kind }: &Entrant| {
         let program = |flag: &str, words| {
             vec![
@@ -347,7 +350,6 @@ fn rerun(arguments: &Arguments, entrants: &[Entrant], paths: &[PathBuf]) -> Reru
     flags.extend(arguments.changes.set.iter().map(|change| ("--set", change.clone())));
     let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
     Rerun {
-        scenarios: paths.iter().map(|path| path.display().to_string()).collect(),
         heuristics: entrants.iter().map(naming).collect(),
         rest: rest.chain(["--verbose".into()]).collect(),
     }

@@ -13,6 +13,7 @@ use crate::scenario::Source;
 use crate::units::Rate;
 
 #[derive(Debug, Args)]
+#[command(override_usage = "rocelab export <DIALECT> <SCENARIO> [OPTIONS]")]
 pub(super) struct Arguments {
     /// Whose syntax: sonic, eos, nvue, junos, nxos or nic
     dialect: Dialect,

@@ -36,6 +36,11 @@ impl Failure {
         )
     }
 
+    pub fn with_remedy(mut self, remedy: &str) -> Self {
+        self.0.0.remedy = remedy.into();
+        self
+    }
+
     pub fn into_error(self) -> Error {
         self.0
     }

@@ -9,6 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::batch::Batch;
 use super::shards::{Header, Kind, Shard, Work};
 use super::{Failure, Verdict, evaluate, files, sweep};
+use crate::Error;
 
 /// Problems of one kind that are named.
 const NAMED: usize = 20;
@@ -50,18 +51,19 @@ pub(super) fn merge(arguments: &Arguments) -> Result<Verdict, Failure> {
     }
     let (work, own) = check(&found, &works)?;
     let batch = Batch { threads: None, out: arguments.out.clone(), json: arguments.json };
-    let inputs = Vec::from_iter(own.iter().map(|each| each.path.as_path()));
+    let shards = Vec::from_iter(own.iter().map(|each| each.path.as_path()));
+    let inputs = Vec::from_iter(shards.iter().copied().chain(work.inputs.iter().map(Path::new)));
     let refuse = |cause, remedy| Err(Failure::new(cause, remedy));
     match (work.kind, work.provenance.clone()) {
         (Kind::Sweep, _) if arguments.junit.is_some() => {
             refuse("a sweep has no JUnit report", "leave out --junit")
         }
         (Kind::Sweep, Some(provenance)) => {
-            sweep::merged(&batch, work.terms()?, outcomes(&inputs)?, provenance)
+            sweep::merged(&batch, &inputs, work.terms()?, outcomes(&shards)?, provenance)
         }
         (Kind::Evaluate, Some(provenance)) => {
             let output = evaluate::Output::new(&batch, arguments.junit.as_deref(), &inputs)?;
-            output.write(&work.terms()?, outcomes(&inputs)?, provenance)
+            output.write(&work.terms()?, outcomes(&shards)?, provenance)
         }
         _ => refuse(
             "these are one batch of a calibration",
@@ -78,7 +80,7 @@ fn files_of(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     let inside = |path: PathBuf| {
         if path.is_dir() { files::entries(&path).unwrap_or_default() } else { vec![path] }
     };
-    let all = files::entries(path)?.into_iter().flat_map(inside);
+    let all = files::entries(path).unwrap_or_default().into_iter().flat_map(inside);
     Some(Vec::from_iter(all.filter(|path| Shard::names_a_file(path))))
         .filter(|all| !all.is_empty())
         .ok_or_else(|| {
@@ -138,18 +140,19 @@ fn check<'a>(
         let all = shard.items(work.items).len();
         (*done < all).then(|| {
             format!(
-                "shard {shard} is unfinished: {} has {done} of its {all} {}",
+                "shard {shard} is unfinished: {} has {done} of its {}",
                 path.display(),
-                work.kind.items()
+                work.kind.count(all)
             )
         })
     });
     let problems = [named(missing), named(repeated), named(foreign), named(unfinished)].concat();
     if !problems.is_empty() {
-        return Err(Failure::new(
-            format!("these shards do not make a whole:\n{}", problems.join("\n")),
-            "run those that are missing or unfinished, and give each shard of one command once",
-        ));
+        let remedy =
+            "run those that are missing or unfinished, and give each shard of one command once";
+        return Err(Error::new("", "these shards do not make a whole:", remedy)
+            .listing(problems)
+            .into());
     }
     Ok((work, own.values().map(|same| same[0]).collect()))
 }

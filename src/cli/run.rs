@@ -20,7 +20,7 @@ use crate::{Progress, Simulation, report};
 pub(super) struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// Threads to simulate on; results do not depend on it [default: as many as help]
+    /// Threads to simulate on; results do not depend on it [default: as many as the fabric can keep busy]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
     /// Write result.json, the resolved scenario, CSV tables and an HTML report to this folder

@@ -1,5 +1,7 @@
 //! `rocelab sweep`.
 
+use std::path::Path;
+
 use clap::Args;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -30,7 +32,7 @@ pub(super) struct Arguments {
     /// Seeds for each point, the same for all
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
-    /// A result key that the Pareto front is over; may be repeated [default: totals.tail_us, paused_share and drops]
+    /// A result key that the Pareto front is over; may be repeated [default: totals.tail_us, totals.paused_share and totals.drops]
     #[arg(long, value_name = "KEY")]
     objective: Vec<String>,
     #[command(flatten)]
@@ -69,7 +71,10 @@ pub(super) fn sweep(
         seeds: plan.seeds.clone(),
         totals: None,
     });
-    let work = || Work::new(Kind::Sweep, plan.runs(), &terms, Some(provenance.clone()));
+    let work = || {
+        Work::new(Kind::Sweep, plan.runs(), &terms, Some(provenance.clone()))
+            .reading(&[&input.scenario])
+    };
     let here = |runner: &Runner, runs: &[usize], keep: Keep<Record>| {
         let threads = runner.pool.current_num_threads();
         plan.forecast(&scenario)
@@ -108,6 +113,16 @@ pub(super) fn sweep(
             return here(runner, &missing, &keep).map(|made| fill(&mut records, made));
         };
         runner.plan(missing.len());
+        let of_task = |each| {
+            report::forecast(
+                each,
+                missing.len().div_ceil(farm.tasks as usize),
+                batch.threads.map_or(1, usize::from),
+            )
+        };
+        plan.forecast(&scenario)
+            .and_then(of_task)
+            .inspect(|text| files::note(&format!("{text} That is for each task.")));
         let gathered = farm.gather(&work(), &provenance::arguments(&[]), &mut records, &|_| {
             (runner.progress)(1, 0)
         });
@@ -140,6 +155,7 @@ pub(super) fn sweep(
 /// From the runs of all its shards, in order.
 pub(super) fn merged(
     batch: &Batch,
+    inputs: &[&Path],
     terms: Terms,
     records: Vec<Record>,
     provenance: Provenance,
@@ -152,7 +168,7 @@ pub(super) fn merged(
         return Err(Failure::new("the shards are damaged", "make them again"));
     }
     let (scenario, folder) =
-        (Scenario::from_value("shard", &plan.scenario)?, batch.folder(&[], &FILES)?);
+        (Scenario::from_value("shard", &plan.scenario)?, batch.folder(inputs, &FILES)?);
     let _journal = batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?;
     finish(batch, folder, terms, &scenario, records, provenance)
 }

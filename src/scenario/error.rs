@@ -44,6 +44,12 @@ impl Error {
         Self::new(key, cause, remedy)
     }
 
+    /// Adds `lines` under the cause.
+    pub(crate) fn listing(mut self, lines: impl IntoIterator<Item = impl Display>) -> Self {
+        lines.into_iter().for_each(|line| self.0.cause += &format!("\n{}", printable(line)));
+        self
+    }
+
     /// Puts `parent` in front of the key.
     pub(crate) fn under(mut self, parent: impl Display) -> Self {
         self.0.key = join_key(&parent.to_string(), &self.0.key);

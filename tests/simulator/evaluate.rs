@@ -17,7 +17,7 @@ fn evaluate(sandbox: &Sandbox, flags: &str, more: &[&str]) -> Ran {
 }
 
 /// Answers each request with `body`, beside its step.
-fn script(body: &str) -> String {
+pub fn script(body: &str) -> String {
     format!(
         "read start; echo '{{\"protocol\":1}}'; n=0\nwhile read line; do echo '{{\"step\":'$n',{body}}}'; n=$((n+1)); done\n"
     )

@@ -78,6 +78,7 @@ fn a_merged_evaluation_is_gated_on_the_baseline_that_its_shards_had() {
     run("--baseline base --out local").expect(1, &[]);
     sandbox.rocelab("merge parts --out merged --junit gate.xml").expect(1, &[]);
     assert_same_folder(&sandbox, "merged", "local");
+    sandbox.rocelab("merge parts --out base").expect(2, &["which is an input"]);
     assert_eq!(sandbox.read("gate.xml"), sandbox.read("local/junit.xml"));
 }
 
@@ -98,7 +99,7 @@ fn missing_repeated_foreign_and_unfinished_shards_are_all_named() {
     let whole = sandbox.read("a/shard-4-of-4.jsonl");
     sandbox.write("a/shard-4-of-4.jsonl", &whole[..whole.len() - 5]);
     let said = [
-        "shard 3/4 is missing",
+        " shard 3/4 is missing\n",
         "shard 2/4 is repeated",
         "shard-3-of-4.jsonl is foreign: it differs in its `scenario`",
         "shard-1-of-2.jsonl is foreign: it is one of 2 shards",
@@ -128,6 +129,9 @@ fn bad_shards_and_flags_are_refused() {
         ("--slurm", "--out"),
         ("--tasks 3 --out a", "--slurm"),
         ("--slurm=cpu --out a", "give sbatch's options"),
+        ("--slurm=-Q --out a", "leave out `-Q`"),
+        ("--slurm=-a1-9 --out a", "leave out `-a1-9`"),
+        ("--slurm --out a\\b", "backslash"),
         ("--slurm=--array=1-4 --out a", "leave out `--array=1-4`"),
     ] {
         sandbox.rocelab(&format!("{SWEEP} {flags}")).expect(2, &[said]);
@@ -154,6 +158,35 @@ fn bad_shards_and_flags_are_refused() {
         sandbox.write("x.jsonl", whole.replacen(from, to, 1));
         sandbox.rocelab("merge x.jsonl").expect(2, &[said]);
     }
+    sandbox.write("x.jsonl", format!("\u{feff}{}", whole.replace('\n', "\r\n\r\n")));
+    assert_eq!(sandbox.rocelab("merge x.jsonl").out, sandbox.rocelab(SWEEP).out);
     sandbox.rocelab("merge s.json").expect(2, &["is not rocelab's"]);
     sandbox.rocelab("merge b").expect(2, &["holds no shard"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_heuristic_that_is_ended_with_its_shard_or_has_been_mended_is_not_held_to_have_failed() {
+    let sandbox = sandbox();
+    let shard = |scenarios: &str, index: u32| -> Ran {
+        let flags = format!(
+            "evaluate {scenarios} --seeds 1 --builtin none --threads 1 --shard {index}/2 --out parts"
+        );
+        sandbox.command(&flags).args(["--online", "mine=sh tuner.sh"]).output().unwrap().into()
+    };
+    // As Slurm does it: the heuristic first, and then rocelab.
+    sandbox.write("tuner.sh", "(sleep 0.1; kill $PPID) <&- >&- 2>&- & kill $$");
+    shard("s.json t.json", 1).expect(1, &["Interrupted"]);
+    assert_eq!(sandbox.read("parts/shard-1-of-2.jsonl").lines().count(), 1);
+
+    sandbox.write("tuner.sh", "exit 3");
+    shard("s.json t.json", 1).expect(0, &["a heuristic failed in 1 case"]);
+    let failed = Vec::from_iter(
+        sandbox.read("parts/shard-1-of-2.jsonl").split_inclusive('\n').map(String::from),
+    );
+    sandbox.write("parts/shard-1-of-2.jsonl", failed[..2].concat());
+    sandbox.write("tuner.sh", crate::evaluate::script(r#""set":{}"#));
+    shard("s.json t.json", 1).expect(0, &[]);
+    shard("./s.json ./t.json", 2).expect(0, &[]);
+    sandbox.rocelab("merge parts").expect(0, &[]);
 }

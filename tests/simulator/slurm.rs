@@ -1,6 +1,7 @@
 //! `--slurm`, and the `srun` launcher, on the cluster of `tests/cluster`.
 #![cfg(target_os = "linux")]
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
@@ -117,6 +118,20 @@ fn an_array_that_outlives_rocelab_is_followed_and_not_submitted_twice() {
     let second = finish(start(&sandbox, &command, "")).expect(0, &[]);
     assert!(!second.err.contains("Submitted"), "{}", second.err);
     assert_eq!(sandbox.read("out/runs.jsonl").lines().count(), 120);
+}
+
+#[test]
+#[ignore = "needs tests/cluster"]
+fn an_array_that_is_no_longer_needed_is_cancelled() {
+    let (sandbox, command) = (sandbox(), format!("{SWEEP} --out out"));
+    let mut first = start(&sandbox, &command, "-J needless -p closed");
+    let mut said = BufReader::new(first.stderr.take().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("is pending: PartitionDown")));
+    first.kill().unwrap();
+    first.wait().unwrap();
+    sandbox.rocelab(&command).expect(1, &[]);
+    finish(start(&sandbox, &command, "")).expect(1, &["Cancelled"]);
+    assert_eq!(slurm("squeue -h -n needless"), "");
 }
 
 #[test]

@@ -32,6 +32,7 @@ pub(super) enum Format {
     /// Cabling: a PTM .dot, a containerlab topology, or a CSV of links
     #[command(visible_aliases = ["dot", "containerlab", "links"])]
     Wiring {
+        /// A .dot, .yml or .csv file
         file: PathBuf,
         /// The nodes that are hosts, such as 'gpu*' [default: by the file's roles, or else by names]
         #[arg(long, value_name = "NAMES", value_parser = names)]
@@ -47,7 +48,7 @@ pub(super) struct Files {
     /// One device's files, or a folder with a file or a folder for each device
     #[arg(required = true)]
     files: Vec<PathBuf>,
-    /// The scenario's nodes that one device stands for, port by port [default: all, with its commonest port's settings]
+    /// The scenario's switches or hosts that one device stands for, port by port [default: all, with the settings that most of its ports have]
     #[arg(long, value_name = "NODES")]
     on: Option<String>,
 }

@@ -25,7 +25,7 @@ pub(super) use devices::intended;
 pub(super) struct Arguments {
     #[command(subcommand)]
     format: Format,
-    /// The folder to write in: settings.json, topology.json, result.json or scenario.json
+    /// The folder to write in
     #[arg(long, value_name = "DIR", global = true, default_value = ".")]
     out: PathBuf,
     /// Replace a file that is there and differs

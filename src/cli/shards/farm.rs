@@ -30,7 +30,7 @@ pub(in crate::cli) struct Slurm {
     /// Make the runs in a Slurm job array, with these sbatch options, as in --slurm='-p cpu -c 8'; the nodes must see --out
     #[arg(long, value_name = "OPTIONS", num_args = 0..=1, require_equals = true, default_missing_value = "", requires = "out", value_parser = options)]
     slurm: Option<Options>,
-    /// The most tasks in that array
+    /// The most tasks in that array, each of which uses all its CPUs unless --threads is given
     #[arg(long, value_name = "N", default_value_t = 16, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=1000))]
     tasks: u32,
 }
@@ -43,8 +43,12 @@ fn options(text: &str) -> Result<Options, String> {
         shlex::split(text).filter(|words| words.first().is_none_or(|word| word.starts_with('-')));
     let words = words
         .ok_or("give sbatch's options, as in --slurm='-p cpu -t 30', and close their quotes")?;
-    let ours = ["--array", "-a", "--wrap", "--wait", "-W", "--output", "-o", "--error", "-e"];
-    match words.iter().find(|word| ours.contains(&word.split('=').next().unwrap_or_default())) {
+    let ours = ["--array", "--wrap", "--wait", "--output", "--error", "--quiet", "--test-only"];
+    let is_ours = |word: &&String| {
+        ours.contains(&word.split('=').next().unwrap_or_default())
+            || ["-a", "-W", "-o", "-e", "-Q"].iter().any(|flag| word.starts_with(flag))
+    };
+    match words.iter().find(is_ours) {
         Some(word) => Err(format!(
             "leave out `{word}`: rocelab makes the array, follows it, and keeps its logs in --out"
         )),
@@ -68,7 +72,7 @@ impl Slurm {
 
 pub(in crate::cli) struct Farm<'a> {
     options: &'a [String],
-    tasks: u32,
+    pub tasks: u32,
     threads: Option<u16>,
     root: PathBuf,
     used: Mutex<Vec<PathBuf>>,
@@ -97,17 +101,25 @@ impl Farm<'_> {
         let mut harvest =
             Harvest { folder: &folder, work, outcomes, ended, sizes: Default::default() };
         harvest.read()?;
-        if let (done @ 1.., lacking @ 1..) = (work.items - harvest.lacking(), harvest.lacking()) {
+        harvest
+            .outcomes
+            .iter_mut()
+            .for_each(|outcome| _ = outcome.take_if(|outcome| work.kind.has_failed(outcome)));
+        if let (done @ 1.., 1..) = (work.items - harvest.lacking(), harvest.lacking()) {
             files::note(&format!(
-                "{done} {} are done in {}, and {lacking} are left.",
-                work.kind.items(),
+                "Going on from {} in {}.",
+                work.kind.count(done),
                 folder.display()
             ));
         }
         // An earlier rocelab may have been killed, and left its array running.
-        let earlier =
-            lines::numbered(&listed).last().and_then(|(_, line)| serde_json::from_slice(line).ok());
-        earlier.map_or(Ok(()), |array| follow(&array, &mut harvest))?;
+        let script = folder.join("task.sh");
+        let earlier = lines::numbered(&listed)
+            .last()
+            .and_then(|(_, line)| serde_json::from_slice::<Array>(line).ok());
+        earlier
+            .filter(|array| array.runs(&script))
+            .map_or(Ok(()), |array| follow(&array, &mut harvest))?;
 
         let (count, mut fruitless) = (self.tasks.min(work.items as u32), 0);
         while let before @ 1.. = harvest.lacking() {
@@ -124,12 +136,12 @@ impl Farm<'_> {
             staged.add_text("task.sh", &self.script(words, count, &folder)?)?;
             staged.commit()?;
             let tasks = Vec::from_iter(wanted.iter().map(|shard| shard.index));
-            let array = Array::submit(self.options, &tasks, &folder, &folder.join("task.sh"))?;
+            let array = Array::submit(self.options, &tasks, &folder, &script)?;
             files::note(&format!(
-                "Submitted Slurm job {}: {} of {count} shards, for {before} {}.",
+                "Submitted Slurm job {}: {} of {count} shards, for {}.",
                 array.id,
                 tasks.len(),
-                work.kind.items()
+                work.kind.count(before)
             ));
             jobs.append(&array).inspect_err(|_| cancel(&array))?;
             follow(&array, &mut harvest)?;
@@ -237,6 +249,12 @@ fn follow<R: Serialize + DeserializeOwned>(
         harvest.read().inspect_err(|_| cancel(array))?;
         let news = match queue {
             Ok(None) => return Ok(()),
+            Ok(Some(queue)) if harvest.lacking() == 0 => {
+                if queue.pending > 0 {
+                    cancel(array);
+                }
+                return Ok(());
+            }
             Ok(Some(queue)) if queue.started > 0 || queue.reasons.is_empty() => None,
             Ok(Some(queue)) => Some(format!(
                 "Job {} is pending: {}.",
@@ -249,9 +267,6 @@ fn follow<R: Serialize + DeserializeOwned>(
         };
         if let Some(news) = news.filter(|news| said.as_ref() != Some(news)) {
             files::note(said.insert(news));
-        }
-        if harvest.lacking() == 0 {
-            return Ok(());
         }
         let next =
             Instant::now() + (began.elapsed() / 10).clamp(Duration::from_millis(500), SLOWEST_POLL);

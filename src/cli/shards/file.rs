@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::analysis::count;
 use crate::cli::{Failure, files, lines};
 use crate::experiment::FORMAT;
 use crate::results::provenance::Provenance;
@@ -73,8 +74,17 @@ pub(in crate::cli) enum Kind {
 }
 
 impl Kind {
-    pub fn items(self) -> &'static str {
-        if self == Self::Evaluate { "cases" } else { "runs" }
+    /// So many of its items, in words.
+    pub fn count(self, items: usize) -> String {
+        count(items, if self == Self::Evaluate { "case" } else { "run" })
+    }
+
+    /// Whether an item is a case whose heuristic failed. A later command tries that again.
+    pub fn has_failed(self, outcome: &impl Serialize) -> bool {
+        self == Self::Evaluate
+            && json(outcome)
+                .as_array()
+                .is_some_and(|runs| runs.iter().any(|run| run["failure"].is_string()))
     }
 }
 
@@ -87,7 +97,9 @@ pub(in crate::cli) struct Work {
     pub items: usize,
     /// All that decides the items' outcomes, and what is made of them.
     terms: Value,
+    /// These two may differ from shard to shard. `merge` does not write over an input.
     pub provenance: Option<Provenance>,
+    pub inputs: Vec<String>,
 }
 
 impl Work {
@@ -103,7 +115,13 @@ impl Work {
             items,
             terms: json(terms),
             provenance,
+            inputs: Vec::new(),
         }
+    }
+
+    pub fn reading(self, inputs: &[&Path]) -> Self {
+        let found = inputs.iter().filter_map(|path| path.canonicalize().ok());
+        Self { inputs: found.map(|path| path.display().to_string()).collect(), ..self }
     }
 
     pub fn terms<T: DeserializeOwned>(&self) -> Result<T, Failure> {
@@ -113,9 +131,9 @@ impl Work {
     }
 
     pub fn checksum(&self) -> u32 {
-        crc32fast::hash(
-            json(&(self.kind, &self.version, self.items, &self.terms)).to_string().as_bytes(),
-        )
+        let mut all = json(&(self.kind, &self.version, self.items, &self.terms));
+        all.sort_all_objects();
+        crc32fast::hash(all.to_string().as_bytes())
     }
 
     /// How it is not the same as `usual`, if it is not.
@@ -129,8 +147,13 @@ impl Work {
         let mut keys = self.terms.as_object().into_iter().flatten();
         let key =
             keys.find(|(key, value)| usual.terms[key] != **value).map_or("size", |(key, _)| key);
-        (self.terms != usual.terms || self.items != usual.items)
-            .then(|| format!("it differs in its `{key}`"))
+        (self.terms != usual.terms || self.items != usual.items).then(|| match key {
+            "axes" | "files" | "points" => "it varies other keys, values or points".into(),
+            "arguments" | "scale" | "control" => {
+                "it has other heuristics' commands, or other flags".into()
+            }
+            key => format!("it differs in its `{key}`"),
+        })
     }
 }
 
@@ -155,7 +178,7 @@ impl Header {
     /// `None` for a file that has no whole line.
     pub fn read(path: &Path, bytes: &[u8]) -> Result<Option<Self>, Failure> {
         let Some((_, first)) = lines::numbered(bytes).next() else { return Ok(None) };
-        let header: Self = files::parse_stored(path, &String::from_utf8_lossy(first))?;
+        let header: Self = files::parse_stored(path, &encoding_rs::UTF_8.decode(first).0)?;
         if !header.shard.is_valid()
             || header.work.items as u64 > crate::experiment::trial::MOST_RUNS
         {
@@ -164,7 +187,7 @@ impl Header {
         Ok(Some(header))
     }
 
-    /// What the same bytes hold after it, in order of item and each once.
+    /// What the same bytes hold after it, in order of item. Of an item that was made again, the last counts.
     pub fn entries<R: DeserializeOwned>(
         &self,
         path: &Path,
@@ -184,6 +207,7 @@ impl Header {
         };
         let mut entries =
             lines::numbered(bytes).skip(1).map(read).collect::<Result<Vec<_>, _>>()?;
+        entries.reverse();
         entries.sort_by_key(|entry| entry.item);
         entries.dedup_by_key(|entry| entry.item);
         Ok(entries)

@@ -4,11 +4,13 @@ mod farm;
 mod file;
 mod slurm;
 
+use std::path::Path;
+
 use clap::Args;
 pub(super) use farm::{Farm, Slurm};
 pub(super) use file::{Entry, Header, Kind, Shard, Work};
 use serde::Serialize;
-use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::batch::Batch;
 use super::files::{self, Folder};
@@ -16,6 +18,8 @@ use super::lines::{self, Lines};
 use super::{Failure, Verdict};
 use crate::Error;
 use crate::experiment::trial::{Halt, Keep, Runner};
+
+const ELSEWHERE: &str = "name another --out folder, or remove that file";
 
 #[derive(Debug, Args)]
 pub(super) struct Spread {
@@ -36,58 +40,62 @@ pub(super) fn run_shard<R: Serialize>(
     let path = shard.file_in(&Folder::create(batch.out.as_deref().unwrap_or("".as_ref()))?.path);
     let ((file, bytes), own) = (Lines::open(&path)?, shard.items(work.items).len());
     let done = done_in(&path, &bytes, shard, work)?;
-    let items = work.kind.items();
     if done.is_empty() {
         file.keep(&[])?;
         file.append(&Header::new(shard, work))?;
     } else {
         file.keep(lines::whole(&bytes))?;
         files::note(&format!(
-            "Resuming: {} of {own} {items} are done in {}.",
+            "Resuming: {} of {} are done in {}.",
             done.len(),
+            work.kind.count(own),
             path.display()
         ));
     }
     let missing =
         Vec::from_iter(shard.items(work.items).filter(|item| done.binary_search(item).is_err()));
     let keep = |item, outcome: &R| -> Result<(), Error> { file.append(&Entry { item, outcome }) };
-    if batch.run(|runner| make(runner, &missing, &keep))?.is_none() {
+    let Some(made) = batch.run(|runner| make(runner, &missing, &keep))? else {
         files::note("The same command goes on from here.");
         return Ok(Verdict::Failed);
+    };
+    if let failed @ 1.. = made.iter().filter(|outcome| work.kind.has_failed(outcome)).count() {
+        files::note(&format!(
+            "warning: a heuristic failed in {}; `merge` will say how",
+            work.kind.count(failed)
+        ));
     }
-    files::print(&if batch.json {
-        format!(
+    let said = match batch.json {
+        true => format!(
             "{:#}\n",
-            serde_json::json!({ "shard": shard, "file": path.to_string_lossy(), items: own })
-        )
-    } else {
-        format!(
-            "Shard {shard} has {own} of the {} {items}, in {}. `rocelab merge` joins the shards.\n",
-            work.items,
+            json!({ "shard": shard, "file": path.to_string_lossy(), "items": own })
+        ),
+        false => format!(
+            "Shard {shard} has {own} of {}, in {}. `rocelab merge` joins the shards.\n",
+            work.kind.count(work.items),
             path.display()
-        )
-    })
-    .map(|()| Verdict::Passed)
+        ),
+    };
+    files::print(&said).map(|()| Verdict::Passed)
 }
 
 /// The items that need not be made again, in order.
-fn done_in(
-    path: &std::path::Path,
-    bytes: &[u8],
-    shard: Shard,
-    work: &Work,
-) -> Result<Vec<usize>, Failure> {
-    let Some(header) = Header::read(path, bytes)? else { return Ok(Vec::new()) };
+fn done_in(path: &Path, bytes: &[u8], shard: Shard, work: &Work) -> Result<Vec<usize>, Failure> {
+    let Some(header) =
+        Header::read(path, bytes).map_err(|failure| failure.with_remedy(ELSEWHERE))?
+    else {
+        return Ok(Vec::new());
+    };
     let misnamed = (header.shard != shard).then(|| format!("it is shard {}", header.shard));
     if let Some(difference) = header.work.difference(work).or(misnamed) {
         return Err(Failure::new(
             format!("{} is of other work: {difference}", path.display()),
-            "name another --out folder, or remove that file",
+            ELSEWHERE,
         ));
     }
-    let done =
-        Vec::from_iter(header.entries::<IgnoredAny>(path, bytes)?.iter().map(|entry| entry.item));
+    let mut done = header.entries::<Value>(path, bytes)?;
     // A heuristic's code may have changed, so a finished evaluation is made anew, as it is without shards.
     let is_stale = work.kind == Kind::Evaluate && done.len() == shard.items(work.items).len();
-    Ok(if is_stale { Vec::new() } else { done })
+    done.retain(|entry| !is_stale && !work.kind.has_failed(&entry.outcome));
+    Ok(done.iter().map(|entry| entry.item).collect())
 }

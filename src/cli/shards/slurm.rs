@@ -41,22 +41,42 @@ impl Array {
             .map(|run| format!("{}-{}", run[0], run[run.len() - 1]));
         let mut sbatch = Command::new("sbatch");
         // The last value of an option counts, so the user's come between ours.
-        sbatch.args(["--job-name=rocelab", "--open-mode=append"]).args(options);
+        sbatch.args(["--job-name=rocelab", "--open-mode=truncate"]).args(options);
         let logs = folder.display().to_string().replace('%', "%%") + "/task-%a.log";
         sbatch.args(["--parsable", "--output", &logs, "--error", &logs]);
         sbatch.arg(format!("--array={}", Vec::from_iter(ranges).join(",")));
-        let refused = |said| {
+        if logs.contains('\\') {
+            return Err(Failure::new(
+                "Slurm cannot write logs to a path that has a backslash",
+                "name another --out folder",
+            ));
+        }
+        let said = ask(sbatch.arg(script)).map_err(|said| {
             Failure::new(
                 format!("sbatch submitted no job: {said}"),
                 "check the options of --slurm, and that this machine can submit jobs",
             )
-        };
-        let said = ask(sbatch.arg(script)).map_err(refused)?;
+        })?;
         // A site's plug-ins may speak first.
         let last = said.lines().last().unwrap_or_default().trim();
         let (id, cluster) =
             last.split_once(';').map_or((last, None), |(id, cluster)| (id, Some(cluster.into())));
-        id.parse().map(|id| Self { id, cluster }).map_err(|_| refused(format!("it said `{last}`")))
+        id.parse().map(|id| Self { id, cluster }).map_err(|_| {
+            Failure::new(
+                format!("sbatch said `{last}`, and no job's number"),
+                "see in `squeue` whether it made a job, and cancel that",
+            )
+        })
+    }
+
+    /// Slurm uses a number again in time, so a stored one may be another's.
+    pub fn runs(&self, script: &Path) -> bool {
+        self.squeue("%o").is_ok_and(|said| said.lines().any(|line| Path::new(line) == script))
+    }
+
+    fn squeue(&self, format: &str) -> Result<String, String> {
+        let (jobs, format) = (format!("--jobs={}", self.id), format!("--format={format}"));
+        ask(self.command("squeue").args(["--noheader", "--all", "--array", &jobs, &format]))
     }
 
     fn command(&self, program: &str) -> Command {
@@ -67,9 +87,7 @@ impl Array {
 
     /// `None` once all have ended. An error is what `squeue` said, and tells nothing of the tasks.
     pub fn queue(&self) -> Result<Option<Queue>, String> {
-        let flags = ["--noheader", "--all", "--array", "--format=%F|%T|%r"];
-        let said = match ask(self.command("squeue").args(flags).arg(format!("--jobs={}", self.id)))
-        {
+        let said = match self.squeue("%F|%T|%r") {
             // Slurm forgets a job some minutes after its end.
             Err(said) if said.contains("Invalid job id") => return Ok(None),
             said => said?,
@@ -110,5 +128,9 @@ fn ask(command: &mut Command) -> Result<String, String> {
     let output = output
         .map_err(|cause| format!("{} cannot be run: {cause}", command.get_program().display()))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr).replace('\n', ". "))
+    }
 }

@@ -30,10 +30,7 @@ pub(super) fn check_alike(
             "give at least 2",
         ));
     }
-    if baseline.heuristics.iter().any(|own| {
-        own.cases.len() != baseline.scenarios.len()
-            || own.cases.iter().any(|case| case.runs.len() != terms.seeds.len())
-    }) {
+    if !baseline.is_whole(terms.seeds.len()) {
         return refuse("it is damaged: some runs are missing".into());
     }
     let earlier =

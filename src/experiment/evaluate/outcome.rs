@@ -94,6 +94,14 @@ pub(crate) struct Check {
 }
 
 impl Evaluation {
+    /// Whether a stored one has so many runs of every case.
+    pub fn is_whole(&self, seeds: usize) -> bool {
+        self.heuristics.iter().all(|own| {
+            own.cases.len() == self.scenarios.len()
+                && own.cases.iter().all(|case| case.runs.len() == seeds)
+        })
+    }
+
     /// Each with its heuristic, its scenario and the first seed that it failed on.
     pub fn failures(&self) -> impl Iterator<Item = (&str, &str, u64, &str)> {
         let cases = self.heuristics.iter().flat_map(|standing| {

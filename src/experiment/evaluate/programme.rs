@@ -26,14 +26,13 @@ pub(crate) struct Programme {
 /// The parts of the command that makes one run again.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Rerun {
-    pub scenarios: Vec<String>,
     pub heuristics: Vec<Vec<String>>,
     pub rest: Vec<String>,
 }
 
 impl Rerun {
-    fn command(&self, heuristic: usize, scenario: usize, seed: u64) -> Option<String> {
-        let start = ["rocelab", "evaluate", self.scenarios.get(scenario)?].map(String::from);
+    fn command(&self, heuristic: usize, scenario: &str, seed: u64) -> Option<String> {
+        let start = ["rocelab", "evaluate", scenario].map(String::from);
         let seed = ["--seed", &seed.to_string(), "--seeds", "1"].map(String::from);
         Some(quoted(&[&start[..], self.heuristics.get(heuristic)?, &seed, &self.rest].concat()))
     }
@@ -49,12 +48,14 @@ impl Programme {
         self.heuristics.iter().position(|(own, _)| own == name)
     }
 
-    /// From each case's runs.
-    pub fn judge(&self, cases: Vec<Vec<Run>>) -> Result<Evaluation, Error> {
+    /// From each case's runs. The scenarios' `paths` are apart, since shards may differ in them.
+    pub fn judge(&self, cases: Vec<Vec<Run>>, paths: &[&str]) -> Result<Evaluation, Error> {
         let Self { terms, scenarios, scale, .. } = self;
-        let is_whole = cases.len() == self.cases()
-            && !cases.is_empty()
-            && cases.iter().all(|runs| runs.len() == terms.seeds.len());
+        let is_whole =
+            self.baseline.as_ref().is_none_or(|baseline| baseline.is_whole(terms.seeds.len()))
+                && cases.len() == self.cases()
+                && !cases.is_empty()
+                && cases.iter().all(|runs| runs.len() == terms.seeds.len());
         let Some(against) = self.place(&self.against).filter(|_| is_whole) else {
             return Err(Error::new("", "the shards are damaged", "make them again"));
         };
@@ -86,7 +87,7 @@ impl Programme {
             .map(|[heuristic, scenario, seed]| (heuristic, scenario, terms.seeds[seed])));
         evaluation.gate = checks;
         evaluation.reproduce = worst.and_then(|(heuristic, scenario, seed)| {
-            self.arguments.command(heuristic, scenario, seed)
+            self.arguments.command(heuristic, paths.get(scenario)?, seed)
         });
         Ok(evaluation)
     }

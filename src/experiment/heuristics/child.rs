@@ -116,10 +116,16 @@ impl<'a> Child<'a> {
             }
         };
         if line.is_empty() {
-            let ending = self
-                .process
-                .wait_until(Instant::now() + GRACE)
-                .map_or("closed its output".into(), |status| format!("ended with {status}"));
+            let status = self.process.wait_until(Instant::now() + GRACE);
+            // A scheduler that ends a job signals each process in turn, and that is no fault of the first.
+            let is_signalled =
+                status.is_some_and(|status| status.code().is_none_or(|code| code > 128));
+            let until = Instant::now() + Duration::from_secs(1);
+            while is_signalled && Instant::now() < until && !(self.is_interrupted)() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            let ending =
+                status.map_or("closed its output".into(), |status| format!("ended with {status}"));
             return Err(self.broke(
                 format!("it {ending} before it answered"),
                 "--verbose shows all that it says",

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::transport::ARITHMETIC;
 use super::{Bench, Case, Check, Checks, EXACT, star};
+use crate::analysis::count;
 use crate::results::tables::PortRow;
 use crate::{Error, Simulation};
 
@@ -47,7 +48,7 @@ fn fixed_point(bench: &Bench) -> Checks {
         let held = facing(&bench.simulate(&scenario)?, 1, |port| port.peak_ingress_bytes);
         // Groups grow by whole packets, each under 0.3% of the smallest answer.
         Ok(Check::new(
-            format!("{groups} groups, alpha {alpha}, 32 MB pool (bytes)"),
+            format!("{}, alpha {alpha}, 32 MB pool (bytes)", count(groups as usize, "group")),
             alpha * 32e6 / (1.0 + groups as f64 * alpha),
             held,
             0.005,

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Bench, Case, Check, Checks, EXACT, star};
+use crate::analysis::count;
 use crate::device::nic::RateControl;
 use crate::fabric::Fabric;
 use crate::units::Time;
 
-pub(super) const ARITHMETIC: &str =
-    "arithmetic on the RoCEv2 wire format and the rules in docs/model.md";
+pub(super) const ARITHMETIC: &str = "arithmetic on the RoCEv2 wire format and the model's rules";
 
 pub(super) const CASES: &[Case] = &[
     Case::new("closed/lone-flow", ARITHMETIC, lone_flow),
@@ -37,7 +37,7 @@ fn lone_flow(bench: &Bench) -> Checks {
         let bytes = 2.0 * 4194.0 + (packets - 1) as f64 * 4178.0 + 2.0 * 86.0;
         let expected = wire_time(bytes, gbps) + 2.0 * (0.01 * metres as f64 + LATENCIES);
         Ok(Check::new(
-            format!("FCT of {packets} packets, {gbps}G, {metres} m (us)"),
+            format!("FCT of {}, {gbps}G, {metres} m (us)", count(packets as usize, "packet")),
             expected,
             result.totals.duration_us,
             EXACT,
