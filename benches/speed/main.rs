@@ -158,6 +158,14 @@ fn threads(rounds: usize) -> Outcome<()> {
             "",
             None,
         ),
+        (
+            "All-to-all, 128 ranks, by default",
+            HOSTS_128.with(AllToAll, 25).scenario(),
+            "run",
+            "",
+            None,
+        ),
+        ("Incast, 64 to 1, by default", HOSTS_128.with(Incast, 5000).scenario(), "run", "", None),
         ("`scenarios/incast.json`, by default", shipped("incast")?, "run", "", None),
     ] {
         let one = Program::rocelab(&scenario, &format!("{command} --threads 1"))?;

@@ -3,6 +3,7 @@
 mod calendar;
 mod collect;
 mod conditions;
+mod crew;
 mod deadlock;
 mod inboxes;
 mod ledger;
@@ -29,7 +30,7 @@ pub(crate) use windowed::{Tuning, Windowed};
 
 use crate::device::{Change, Node, Note, Reading};
 use crate::fabric::Fabric;
-use crate::topology::{NodeId, Routes, Topology};
+use crate::topology::{NodeId, Routes};
 use crate::traffic::Program;
 use crate::units::Time;
 
@@ -86,7 +87,7 @@ pub(crate) trait Scheduler {
     fn advance(&mut self, until: Time, model: &Model) -> Time;
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]);
     /// Of every port in order, which restarts its peak.
-    fn take_readings(&mut self, now: Time, topology: &Topology) -> impl Iterator<Item = Reading>;
+    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = Reading>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     fn ledgers(&self) -> impl Iterator<Item = &Ledger>;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ledger, Model, Scheduler};
 use crate::device::{Change, Device, Node, Note, Output, Packet, Reading, Stamp};
-use crate::topology::{NodeId, Topology};
+use crate::topology::NodeId;
 use crate::units::Time;
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Scheduler for Reference {
         }
     }
 
-    fn take_readings(&mut self, now: Time, _: &Topology) -> impl Iterator<Item = Reading> {
+    fn take_readings(&mut self, now: Time, _: &Model) -> impl Iterator<Item = Reading> {
         let mut readings = Vec::new();
         self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut readings));
         readings.into_iter()

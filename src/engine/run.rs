@@ -78,7 +78,7 @@ impl<S: Scheduler> Run<S> {
             &self.model,
         );
         if self.now == reading {
-            self.series.record(self.scheduler.take_readings(self.now, &self.model.fabric.topology));
+            self.series.record(self.scheduler.take_readings(self.now, &self.model));
         }
         if self.now == self.stop || Some(self.now) == self.finish() {
             self.ending =

@@ -96,6 +96,8 @@ impl Post<'_> {
         }
         let mail = &mut self.outgoing[to.shard()];
         mail.soonest = mail.soonest.min(stamp.time());
+        // Another core read these lines last, and must give them up.
+        branches::prefetch_write_data::<_, 0>(mail.arrivals.as_ptr_range().end.wrapping_add(8));
         mail.arrivals.push((to.index(), Arrival { stamp, packet: *packet }));
     }
 }
@@ -141,9 +143,11 @@ impl Shard {
         let inboxes = &mut self.inboxes[turn.side];
         inboxes.move_to(turn.window);
         for mail in &mut self.incoming[turn.side] {
-            mail.arrivals
-                .drain(..)
-                .for_each(|(node, arrival)| _ = inboxes.push(node, arrival.stamp, &arrival.packet));
+            for (place, (node, arrival)) in mail.arrivals.iter().enumerate() {
+                prefetch(mail.arrivals.get(place + 32..).unwrap_or_default(), 1);
+                inboxes.push(*node, arrival.stamp, &arrival.packet);
+            }
+            mail.arrivals.clear();
             mail.soonest = Time::NEVER;
         }
         inboxes.take_active(&mut self.active);
@@ -219,9 +223,11 @@ impl Shard {
         arrivals
     }
 
-    pub fn take_readings(&mut self, now: Time) {
+    /// Returns how many.
+    pub fn take_readings(&mut self, now: Time) -> usize {
         self.readings.clear();
         self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut self.readings));
+        self.readings.len()
     }
 
     pub fn change(

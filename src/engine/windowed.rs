@@ -7,9 +7,7 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
+use super::crew::{Crew, Job};
 use super::inboxes::Grid;
 use super::order::WIDEST;
 use super::shard::{Place, Shard, Turn};
@@ -40,7 +38,8 @@ impl Tuning {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Windowed {
-    shards: Vec<Shard>,
+    #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
+    shards: Vec<Box<Shard>>,
     places: Arc<[Place]>,
     /// The side of each node, if there are two.
     sides: Option<Arc<[bool]>>,
@@ -50,16 +49,12 @@ pub(crate) struct Windowed {
     last_work: [usize; 2],
     /// How far the side that is ahead has run.
     reached: Time,
-    pool: Option<Arc<ThreadPool>>,
+    crew: Crew,
 }
 
 impl Windowed {
     pub fn new(model: &Model, tuning: Tuning) -> Self {
-        // If the system has no threads to give, one gives the same result.
-        let pool = (tuning.threads > 1)
-            .then(|| ThreadPoolBuilder::new().num_threads(tuning.threads).build().ok());
-        let pool = pool.flatten().map(Arc::new);
-        let count = pool.as_ref().map_or(1, |pool| pool.current_num_threads());
+        let count = tuning.threads;
         let places: Arc<[Place]> = divide(&model.fabric.topology, count).into();
         let mailboxes: Vec<u32> = places.iter().map(|place| place.0).collect();
         let mut nodes = vec![Vec::new(); count];
@@ -82,7 +77,7 @@ impl Windowed {
         let grids = [Time::ZERO, step].map(|lead| Grid { width: step * lookaheads, lead });
         let shards = (0..)
             .zip(nodes)
-            .map(|(number, nodes)| Shard::new(number, count, nodes, grids))
+            .map(|(number, nodes)| Box::new(Shard::new(number, count, nodes, grids)))
             .collect();
         Self {
             shards,
@@ -92,7 +87,7 @@ impl Windowed {
             parallel_from: tuning.parallel_from,
             last_work: [0; 2],
             reached: Time::ZERO,
-            pool,
+            crew: Crew::default(),
         }
     }
 
@@ -107,12 +102,7 @@ impl Windowed {
             .filter_map(|side| self.next_turn(side, until))
             .min_by_key(|turn| turn.start)
         {
-            let run = |shard: &mut Shard| shard.run(turn, model);
-            let work = match self.pool.is_some() && self.last_work[turn.side] >= self.parallel_from
-            {
-                true => self.shards.par_iter_mut().with_max_len(1).map(run).sum(),
-                false => self.shards.iter_mut().map(run).sum(),
-            };
+            let work = self.on_all(Job::Window(turn), self.last_work[turn.side], model);
             self.last_work[turn.side] = work;
             self.exchange_mail(turn.other);
             self.pass_signals();
@@ -127,6 +117,14 @@ impl Windowed {
         }
         self.reached = until;
         until
+    }
+
+    /// `expected` is about how much work it will be.
+    fn on_all(&mut self, job: Job, expected: usize, model: &Model) -> usize {
+        match self.shards.len() > 1 && expected >= self.parallel_from {
+            true => self.crew.all(job, &mut self.shards, model),
+            false => self.shards.iter_mut().map(|shard| job.on(shard, model)).sum(),
+        }
     }
 
     /// The first window of `side` that has anything in it, as far as `until`.
@@ -204,10 +202,7 @@ impl Windowed {
 
 impl Scheduler for Windowed {
     fn advance(&mut self, until: Time, model: &Model) -> Time {
-        match self.pool.clone() {
-            Some(pool) => pool.install(|| self.run_windows(until, model)),
-            None => self.run_windows(until, model),
-        }
+        self.run_windows(until, model)
     }
 
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]) {
@@ -223,15 +218,10 @@ impl Scheduler for Windowed {
         }
     }
 
-    fn take_readings(&mut self, now: Time, topology: &Topology) -> impl Iterator<Item = Reading> {
+    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = Reading> {
+        let topology = &model.fabric.topology;
         // On the thread that has the ports in its cache.
-        let read = |shard: &mut Shard| shard.take_readings(now);
-        match &self.pool {
-            Some(pool) => {
-                pool.install(|| self.shards.par_iter_mut().with_max_len(1).for_each(read))
-            }
-            None => self.shards.iter_mut().for_each(read),
-        }
+        self.on_all(Job::Readings(now), self.last_work[0].max(self.last_work[1]), model);
         let mut taken = [0; Tuning::MOST_THREADS];
         let Self { places, shards, .. } = &*self;
         topology.nodes().zip(places.iter()).flat_map(move |(id, place)| {

@@ -10,6 +10,7 @@ use crate::fabric::Fabric;
 use crate::results::tables::{FlowRow, IterationRow, PauseRow, PortRow, SeriesRow, StepRow};
 use crate::results::{Finding, Observation, RunResult, Status, View};
 use crate::scenario::{Error, Scenario};
+use crate::traffic::Program;
 use crate::units::Time;
 
 /// A scenario being simulated. Clone it to branch: the copies go on independently.
@@ -45,17 +46,11 @@ impl Simulation {
     /// As [`Self::new`], on up to `threads` threads. With 0 it takes as many as the machine has and
     /// the fabric can keep busy.
     pub fn with_threads(scenario: &Scenario, threads: usize) -> Result<Self, Error> {
-        const HOSTS_PER_THREAD: usize = 64;
         let document = &scenario.document;
         let expectations = Expectations::parse(document).map_err(|error| scenario.locate(error))?;
         let run = Run::new(document, |model| {
-            let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-            let busy = model.program.lanes.len().min(model.fabric.topology.hosts().len())
-                / HOSTS_PER_THREAD;
-            Windowed::new(
-                model,
-                Tuning::new(if threads == 0 { cores().min(busy) } else { threads }),
-            )
+            let threads = if threads == 0 { useful_threads(&model.program) } else { threads };
+            Windowed::new(model, Tuning::new(threads))
         });
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
@@ -204,6 +199,15 @@ impl Simulation {
     pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
         self.run.pause_rows()
     }
+}
+
+/// With less than this for each, threads lose more in handing packets over than they gain.
+fn useful_threads(program: &Program) -> usize {
+    const BUSY_NICS: f64 = 60.0;
+    const PACKETS: u64 = 100_000;
+    let busy_nics = program.sending.as_us() / program.shortest_run.as_us().max(1e-6);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    cores.min((busy_nics / BUSY_NICS) as usize).min((program.data_packets / PACKETS) as usize)
 }
 
 /// As [`Simulation::check`], but a buffer that cannot hold its own reservations is a finding too.

@@ -166,6 +166,7 @@ impl<'a> Builder<'a> {
                 let cause = format!("a queue pair is over the limit of {} flows", u32::MAX);
                 Error::new("", cause, "send fewer and larger messages")
             })?;
+        self.program.sending = self.program.sending.saturating_add(line.time_of(bytes));
         for (direction, end) in [from, to].into_iter().enumerate() {
             let busy = &mut self.nics[end.host as usize][usize::from(end.nic)][direction].busy;
             *busy = busy.saturating_add(self.fabric.cable(end.host, end.nic).rate.time_of(bytes));

@@ -37,6 +37,8 @@ pub(crate) struct Program {
     pub drivers: u32,
     /// About the time that the busiest NIC needs for its payload at the line rate.
     pub shortest_run: Time,
+    /// That time summed over all the NICs that send.
+    pub sending: Time,
     /// If none is sent twice.
     pub data_packets: u64,
     /// Those, and the steps that send none.
