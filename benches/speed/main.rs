@@ -39,6 +39,9 @@ enum Table {
 }
 
 fn main() -> Outcome<()> {
+    if std::env::args_os().nth(1).is_some_and(|first| first == measure::TIME) {
+        return measure::time(std::env::args_os().skip(2));
+    }
     let Arguments { tables, htsim, rounds, .. } = Arguments::parse();
     let rounds = usize::from(rounds);
     for table in
@@ -238,6 +241,7 @@ fn scale(rounds: usize) -> Outcome<()> {
         2.0,
     );
     row("and MB", all.spread(|round| round[1].megabytes), 0, 1000.0);
+    let mut estimates = Vec::from_iter(all.estimate("The all-to-all", 1));
 
     let tree = Program::on_one_thread(&cases::all_reduce_32768("tree", "16MiB"))?;
     let ring = Program::rocelab(
@@ -257,11 +261,14 @@ fn scale(rounds: usize) -> Outcome<()> {
         0,
         2000.0,
     );
+    estimates.extend(all.estimate("The tree", 0));
+    println!("{}", estimates.concat());
     Ok(())
 }
 
 fn everyday(rounds: usize) -> Outcome<()> {
     header(&["Case", "Rounds", "Million hops", "Seconds", "ns a hop", "MB"]);
+    let mut estimates = String::new();
     for (name, scenario) in cases::everyday() {
         let all = Rounds::of(&[&Program::on_one_thread(&scenario)?], rounds.min(5))?;
         let (hops, seconds) =
@@ -272,6 +279,8 @@ fn everyday(rounds: usize) -> Outcome<()> {
             "| {name} | {} | {:.1} | {:.2} | {cost} | {:.0} |",
             cost.rounds, hops.median, seconds.median, memory.high
         );
+        estimates.extend(all.estimate(name, 0));
     }
+    println!("{estimates}");
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! Whole processes, timed in turn.
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::fmt;
-use std::io::{Read, Seek};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use wait4::Wait4;
 
@@ -58,6 +58,8 @@ pub struct Cost {
     pub system: f64,
     pub wall: f64,
     pub megabytes: f64,
+    /// What rocelab said beforehand, if it is a long run.
+    pub estimate: Option<String>,
     pub printed: String,
 }
 
@@ -72,19 +74,43 @@ impl Cost {
     }
 }
 
-pub fn run(mut command: Command) -> Outcome<Cost> {
-    let (mut output, mut printed, began) = (tempfile::tempfile()?, String::new(), Instant::now());
-    let ended = command.stdout(output.try_clone()?).stderr(Stdio::null()).spawn()?.wait4()?;
-    let wall = began.elapsed().as_secs_f64();
-    output.rewind()?;
-    output.read_to_string(&mut printed)?;
+/// A process inherits its parent's peak memory, so each is started by a new, small copy of this program.
+pub fn run(command: Command) -> Outcome<Cost> {
+    let mut timer = Command::new(std::env::current_exe()?);
+    timer.arg(TIME).arg(command.get_program()).args(command.get_args());
+    let output = timer.current_dir(command.get_current_dir().unwrap_or(".".as_ref())).output()?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let (code, [user, system, wall, megabytes]): (Option<i32>, _) =
+        serde_json::from_str(said.lines().last().unwrap_or_default())?;
     // A run that is told to stop early has the status 1.
     let is_stopped = command.get_args().any(|word| word.to_string_lossy().starts_with("stop="));
-    if ended.status.code() != Some(is_stopped.into()) {
-        return Err(format!("{command:?} ended with {}", ended.status).into());
+    if code != Some(is_stopped.into()) {
+        return Err(format!("{command:?} failed: {said}").into());
     }
-    let (user, system) = (ended.rusage.utime.as_secs_f64(), ended.rusage.stime.as_secs_f64());
-    Ok(Cost { user, system, wall, megabytes: ended.rusage.maxrss as f64 / 1e6, printed })
+    let estimate = said.lines().find(|line| line.starts_with("Estimate")).map(String::from);
+    Ok(Cost {
+        user,
+        system,
+        wall,
+        megabytes,
+        estimate,
+        printed: String::from_utf8_lossy(&output.stdout).into(),
+    })
+}
+
+/// The first argument of that copy.
+pub const TIME: &str = "--time";
+
+pub fn time(mut words: impl Iterator<Item = OsString>) -> Outcome<()> {
+    let began = Instant::now();
+    let ended = Command::new(words.next().ok_or("no program")?).args(words).spawn()?.wait4()?;
+    let [user, system, wall] =
+        [ended.rusage.utime, ended.rusage.stime, began.elapsed()].map(|time| time.as_secs_f64());
+    eprintln!(
+        "\n{}",
+        json!([ended.status.code(), [user, system, wall, ended.rusage.maxrss as f64 / 1e6]])
+    );
+    Ok(())
 }
 
 /// In each, every program ran once.
@@ -100,6 +126,16 @@ impl Rounds {
             );
         }
         Ok(Self(rounds))
+    }
+
+    /// A program's estimate, if it made one, beside what it took.
+    pub fn estimate(&self, name: &str, program: usize) -> Option<String> {
+        let [wall, memory] = [
+            self.spread(|round| round[program].wall),
+            self.spread(|round| round[program].megabytes),
+        ];
+        let said = self.0[0][program].estimate.as_ref()?;
+        Some(format!("\n{name} took {:.1} s and {:.0} MB. {said}", wall.median, memory.median))
     }
 
     pub fn spread(&self, figure: impl Fn(&[Cost]) -> f64) -> Spread {
