@@ -70,9 +70,7 @@ fn claim(folder: &Path, plan: &Plan, is_empty: bool) -> Result<(), Failure> {
         files.add_text(PLAN, &format!("{}\n", crate::scenario::json(plan)))?;
         return files.commit();
     }
-    let bytes = std::fs::read(&path).map_err(|cause| {
-        Failure::new(format!("cannot read {}: {cause}", path.display()), ELSEWHERE)
-    })?;
+    let bytes = files::read(&path).map_err(|failure| failure.with_remedy(ELSEWHERE))?;
     match serde_json::from_slice::<Plan>(&bytes) {
         Ok(stored) if stored.format != FORMAT => {
             refuse(&format!("its format is {}, and this rocelab reads {FORMAT}", stored.format))

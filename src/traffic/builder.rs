@@ -166,10 +166,12 @@ impl<'a> Builder<'a> {
                 let cause = format!("a queue pair is over the limit of {} flows", u32::MAX);
                 Error::new("", cause, "send fewer and larger messages")
             })?;
-        self.program.sending = self.program.sending.saturating_add(line.time_of(bytes));
-        for (direction, end) in [from, to].into_iter().enumerate() {
+        let (sending, receiving) =
+            (line.time_of(bytes), self.fabric.cable(to.host, to.nic).rate.time_of(bytes));
+        self.program.sending = self.program.sending.saturating_add(sending);
+        for (direction, (end, time)) in [(from, sending), (to, receiving)].into_iter().enumerate() {
             let busy = &mut self.nics[end.host as usize][usize::from(end.nic)][direction].busy;
-            *busy = busy.saturating_add(self.fabric.cable(end.host, end.nic).rate.time_of(bytes));
+            *busy = busy.saturating_add(time);
             self.program.shortest_run = self.program.shortest_run.max(*busy);
         }
         let workload = self.workload();
