@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::files::{self, Folder};
 use super::{Failure, interrupt, provenance};
-use crate::experiment::trial::{Halt, Runner};
+use crate::experiment::trial::{Abort, Runner};
 use crate::results::provenance::Provenance;
 
 #[derive(Debug, Args)]
@@ -45,7 +45,7 @@ impl Batch {
     /// `None` if the work was left unfinished, as by Ctrl-C.
     pub fn run<T>(
         &self,
-        work: impl FnOnce(&Runner) -> Result<T, Halt>,
+        work: impl FnOnce(&Runner) -> Result<T, Abort>,
     ) -> Result<Option<T>, Failure> {
         let pool = pool(self.threads)?;
         let style = ProgressStyle::with_template("{bar:30} {pos} of {len} runs, about {eta} left");
@@ -76,8 +76,8 @@ impl Batch {
         bar.finish_and_clear();
         match outcome {
             Ok(outcome) => Ok(Some(outcome)),
-            Err(Halt::Refused(error)) => Err(error.into()),
-            Err(Halt::Interrupted) => {
+            Err(Abort::Refused(error)) => Err(error.into()),
+            Err(Abort::Interrupted) => {
                 let how = if interrupt::flag().load(Ordering::Relaxed) {
                     "Interrupted"
                 } else {

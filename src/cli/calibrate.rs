@@ -7,8 +7,8 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Changes;
 use super::provenance::Origin;
-use super::shards::{Farm, Slurm};
-use super::{Failure, Verdict, files, trials};
+use super::shards::{Slurm, SlurmArray};
+use super::{ExitStatus, Failure, files, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
 use crate::experiment::trial::Runner;
@@ -51,7 +51,7 @@ pub(super) struct Arguments {
     slurm: Slurm,
 }
 
-pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let scenarios = arguments
         .scenarios
         .iter()
@@ -97,7 +97,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
     };
     let Some((calibration, changed)) = arguments.batch.run(search)? else {
         farm.inspect(|_| files::note("The same command goes on from here."));
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     if let Some(folder) = folder.as_mut().filter(|_| calibration.status.is_success()) {
         changed.iter().enumerate().try_for_each(|(index, scenario)| {
@@ -121,6 +121,6 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<Verdict, Failure> {
         Some(origin.into()),
         || report::calibration(&calibration, &arguments.scenarios, &written),
     )?;
-    farm.into_iter().for_each(Farm::clear);
-    Ok(Verdict::of(calibration.status.is_success()))
+    farm.into_iter().for_each(SlurmArray::clear);
+    Ok(ExitStatus::of(calibration.status.is_success()))
 }

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::files::{self, Folder};
 use super::input::Input;
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 use crate::analysis::wiring::miswired;
 use crate::experiment::{self, FORMAT};
 use crate::report;
@@ -28,7 +28,7 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn check(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn check(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let scenario = arguments.input.load()?;
     let mut findings = experiment::check(&scenario)?;
     if let Some(file) = &arguments.intended {
@@ -43,5 +43,5 @@ pub(super) fn check(arguments: &Arguments) -> Result<Verdict, Failure> {
         folder.commit()?;
     }
     files::print(&if arguments.json { json } else { report::check(&findings) })?;
-    Ok(Verdict::of(findings.iter().all(|finding| finding.severity != Severity::Error)))
+    Ok(ExitStatus::of(findings.iter().all(|finding| finding.severity != Severity::Error)))
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Changes;
 use super::provenance::Origin;
-use super::{Failure, Verdict, stored};
+use super::{ExitStatus, Failure, stored};
 use crate::experiment::compare::{self, Tolerance};
 use crate::report;
 
@@ -29,7 +29,7 @@ pub(super) struct Arguments {
 
 pub(super) fn compare(
     Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let folder = batch.folder(&[simulated, measured], &["comparison.json"])?;
     let (simulated, measured) = (stored::load(simulated)?, stored::load(measured)?);
     let changed =
@@ -44,7 +44,7 @@ pub(super) fn compare(
         compare::compare(runner, &simulated, changed.as_ref(), &measured, tolerance)
     })?
     else {
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     let scenarios = Vec::from_iter(
         [(&simulated, &changed), (&measured, &measured.scenario)]
@@ -59,5 +59,5 @@ pub(super) fn compare(
     batch.finish(folder, "comparison.json", &comparison, Some(origin.into()), || {
         report::comparison(&comparison)
     })?;
-    Ok(Verdict::of(comparison.passed))
+    Ok(ExitStatus::of(comparison.passed))
 }

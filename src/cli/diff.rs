@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::files::Junit;
 use super::input::Changes;
 use super::provenance::Origin;
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 use crate::experiment::diff::{self, Options};
 use crate::report;
 use crate::scenario::values::Fraction;
@@ -43,7 +43,7 @@ pub(super) struct Arguments {
     batch: Batch,
 }
 
-pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let (a, b) = (arguments.changes.load(&arguments.a)?, arguments.changes.load(&arguments.b)?);
     let options = Options {
         seeds: arguments.seeds,
@@ -56,7 +56,7 @@ pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
     let junit = Junit::new(arguments.junit.as_deref(), &inputs)?;
     let mut folder = arguments.batch.folder(&inputs, &["diff.json", "junit.xml"])?;
     let Some(diff) = arguments.batch.run(|runner| diff::diff(runner, [&a, &b], &options))? else {
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     junit.write(folder.as_mut(), |file| report::junit(&diff, file))?;
     let origin = Origin {
@@ -67,5 +67,5 @@ pub(super) fn diff(arguments: &Arguments) -> Result<Verdict, Failure> {
     arguments
         .batch
         .finish(folder, "diff.json", &diff, Some(origin.into()), || report::diff(&diff))?;
-    Ok(Verdict::of(diff.passed))
+    Ok(ExitStatus::of(diff.passed))
 }

@@ -10,12 +10,12 @@ use super::batch::Batch;
 use super::files::{self, Folder, Junit, read_stored};
 use super::input::Changes;
 use super::provenance::{self, Origin};
-use super::shards::{self, Farm, Spread, Work};
-use super::{Failure, Verdict};
+use super::shards::{self, SlurmArray, Spread, Work};
+use super::{ExitStatus, Failure};
 use crate::experiment::evaluate::baselines::{BASELINES, CALIBRATE, UNCHANGED};
 use crate::experiment::evaluate::outcome::{Evaluation, Run};
 use crate::experiment::evaluate::{
-    Bench, Entrant, FEWEST_TO_CALIBRATE, Kind, Options, Programme, Rerun, suite,
+    EvaluationPlan, Evaluator, FEWEST_TO_CALIBRATE, Heuristic, Kind, Options, Rerun, suite,
 };
 use crate::experiment::heuristics::Control;
 use crate::experiment::heuristics::child::Supervision;
@@ -88,7 +88,7 @@ pub(super) struct Arguments {
     spread: Spread,
 }
 
-pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let (paths, entrants) = (paths(&arguments.scenarios)?, entrants(arguments)?);
     let suite =
         paths.iter().map(|path| load(path, &arguments.changes)).collect::<Result<Vec<_>, _>>()?;
@@ -115,7 +115,7 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
         against: &arguments.against,
         tolerance: arguments.tolerance.0,
     };
-    let bench = Bench::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants))?;
+    let bench = Evaluator::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants))?;
     let (programme, batch) = (&bench.programme, &arguments.batch);
     let origin = Origin {
         scenarios: paths
@@ -150,10 +150,10 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<Verdict, Failure> {
     })?;
     let Some(cases) = cases else {
         farm.inspect(|_| files::note("The same command goes on from here."));
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     let verdict = output.write(programme, cases, provenance)?;
-    farm.into_iter().for_each(Farm::clear);
+    farm.into_iter().for_each(SlurmArray::clear);
     Ok(verdict)
 }
 
@@ -179,10 +179,10 @@ impl<'a> Output<'a> {
 
     pub fn write(
         mut self,
-        programme: &Programme,
+        programme: &EvaluationPlan,
         cases: Vec<Vec<Run>>,
         provenance: Provenance,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<ExitStatus, Failure> {
         let evaluation = programme.judge(
             cases,
             &Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str())),
@@ -192,7 +192,7 @@ impl<'a> Output<'a> {
         self.batch.finish(self.folder, FILE, &evaluation, Some(provenance), || {
             report::evaluation(&evaluation)
         })?;
-        Ok(Verdict::of(evaluation.passed()))
+        Ok(ExitStatus::of(evaluation.passed()))
     }
 }
 
@@ -237,7 +237,7 @@ fn load(path: &Path, changes: &Changes) -> Result<(String, Scenario), Failure> {
     Ok((name, scenario))
 }
 
-fn entrants(arguments: &Arguments) -> Result<Vec<Entrant>, Failure> {
+fn entrants(arguments: &Arguments) -> Result<Vec<Heuristic>, Failure> {
     let mut entrants = Vec::new();
     for (commands, kind) in
         [(&arguments.offline, Kind::Offline as fn(_) -> _), (&arguments.online, Kind::Online)]
@@ -245,7 +245,7 @@ fn entrants(arguments: &Arguments) -> Result<Vec<Entrant>, Failure> {
         for (name, words) in
             commands.iter().map(|text| command(text)).collect::<Result<Vec<_>, _>>()?
         {
-            entrants.push(Entrant { name, kind: kind(words) });
+            entrants.push(Heuristic { name, kind: kind(words) });
         }
     }
     let is_named = |name: &str| {
@@ -261,7 +261,7 @@ fn entrants(arguments: &Arguments) -> Result<Vec<Entrant>, Failure> {
         match is_starved {
             true if is_named(name) => return Err(Failure::new(why, "raise it")),
             true => files::note(&format!("note: {why}, and is left out")),
-            false => entrants.push(Entrant { name: name.into(), kind: Kind::BuiltIn(baseline) }),
+            false => entrants.push(Heuristic { name: name.into(), kind: Kind::BuiltIn(baseline) }),
         }
     }
     let reserved = BASELINES.map(|(name, _)| name.to_owned());
@@ -315,8 +315,8 @@ fn distinct<'a>(
         .map_or(Ok(()), |name| Err(Failure::new(format!("two {what} are named `{name}`"), remedy)))
 }
 
-fn rerun(arguments: &Arguments, entrants: &[Entrant]) -> Rerun {
-    let naming = |Entrant { name, kind }: &Entrant| {
+fn rerun(arguments: &Arguments, entrants: &[Heuristic]) -> Rerun {
+    let naming = |Heuristic { name, kind }: &Heuristic| {
         let program = |flag: &str, words| {
             vec![
                 flag.into(),

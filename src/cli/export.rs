@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::files::{self, Folder};
 use super::input::Input;
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::{self, Export, Request};
 use crate::scenario::Source;
@@ -39,7 +39,7 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn export(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let Arguments { dialect, input, from, out, .. } = arguments;
     let (scenario, sources) = (
         input.load_calibrated()?,
@@ -109,5 +109,5 @@ pub(super) fn export(arguments: &Arguments) -> Result<Verdict, Failure> {
     } else {
         String::new()
     })
-    .map(|()| Verdict::Passed)
+    .map(|()| ExitStatus::Passed)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::Error;
-use crate::experiment::trial::Halt;
+use crate::experiment::trial::Abort;
 
 #[derive(Debug)]
 pub(super) struct Failure(Error);
@@ -18,7 +18,7 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Failure> for Halt {
+impl From<Failure> for Abort {
     fn from(failure: Failure) -> Self {
         Self::Refused(failure.0)
     }

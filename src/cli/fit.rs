@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::batch::Batch;
 use super::input::Changes;
-use super::{Failure, Verdict, stored};
+use super::{ExitStatus, Failure, stored};
 use crate::experiment::fit::{self, Case};
 use crate::report;
 
@@ -29,7 +29,7 @@ pub(super) struct Arguments {
 
 pub(super) fn fit(
     Arguments { inputs, held_out, only, changes, batch }: &Arguments,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let paths = Vec::from_iter(inputs.iter().chain(held_out).map(PathBuf::as_path));
     let mut folder = batch.folder(&paths, &["fit.json", "profile.json", "fitted.json"])?;
     let mut sides = paths.iter().map(|path| stored::load(path)).collect::<Result<Vec<_>, _>>()?;
@@ -45,12 +45,12 @@ pub(super) fn fit(
         first.get_or_insert(scenario);
     }
     let Some(fit) = batch.run(|runner| fit::fit(runner, cases, only))? else {
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     if let Some((folder, scenario)) = folder.as_mut().zip(first) {
         folder.add_text("profile.json", &format!("{:#}\n", fit.profile(&scenario)))?;
         folder.add_text("fitted.json", &scenario.with_settings(&fit.settings())?.as_edited())?;
     }
     batch.finish(folder, "fit.json", &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
-    Ok(Verdict::of(fit.held_out.is_none_or(|error| error.after <= error.before)))
+    Ok(ExitStatus::of(fit.held_out.is_none_or(|error| error.after <= error.before)))
 }

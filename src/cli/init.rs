@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::files::{self, Folder};
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 
 const STARTER: &str = include_str!("../../scenarios/starter.json");
 const GPU_64: &str = include_str!("../../scenarios/gpu-64.json");
@@ -32,13 +32,13 @@ pub(super) struct Arguments {
     force: bool,
 }
 
-pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<ExitStatus, Failure> {
     let text = match example {
         Example::Starter => STARTER,
         Example::Gpu64 => GPU_64,
     };
     if file == "-" {
-        return files::print(text).map(|()| Verdict::Passed);
+        return files::print(text).map(|()| ExitStatus::Passed);
     }
     let is_folder = file.is_dir() || file.to_string_lossy().ends_with(std::path::is_separator);
     let file = if is_folder { &file.join("scenario.json") } else { file };
@@ -52,5 +52,5 @@ pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<Ver
     folder.add_text(file.file_name().unwrap_or_default(), text)?;
     folder.commit()?;
     files::note(&format!("Wrote {0}. Next: rocelab run {0}", file.display()));
-    Ok(Verdict::Passed)
+    Ok(ExitStatus::Passed)
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use clap::Args;
 
 use super::logbook::Logbook;
-use super::{Failure, Verdict, files, interrupt};
+use super::{ExitStatus, Failure, files, interrupt};
 use crate::Scenario;
 use crate::analysis::count;
-use crate::experiment::replay::{Keep, Options, Replay, Stop};
+use crate::experiment::replay::{OnRepeatEnd, Options, Replay, Stop};
 use crate::lab::Lab;
 use crate::results::measured::{Measurement, Settings};
 
@@ -54,12 +54,12 @@ impl Conduct {
         scenario: &Scenario,
         lab: &Lab,
         list: &[Settings],
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<ExitStatus, Failure> {
         let lines = self.replay(scenario, lab).rehearse(list, true)?;
         files::print(&String::from_iter(
             lines.iter().map(|line| line.replace(char::is_control, "?") + "\n"),
         ))
-        .map(|()| Verdict::Passed)
+        .map(|()| ExitStatus::Passed)
     }
 
     /// Does `work`, which begins with the settings in `list`, and keeps each repeat in `out`. Gives
@@ -70,7 +70,7 @@ impl Conduct {
         lab: &Lab,
         list: &[Settings],
         out: Option<&Path>,
-        work: impl FnOnce(&mut Replay, &mut Keep) -> Result<T, Stop>,
+        work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, Stop>,
     ) -> Result<(Option<Measurement>, Option<T>), Failure> {
         let mut replay = self.replay(scenario, lab);
         replay.rehearse(list, false)?;

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::batch::Batch;
 use super::shards::{Header, Kind, Shard, Work};
-use super::{Failure, Verdict, evaluate, files, sweep};
+use super::{ExitStatus, Failure, evaluate, files, sweep};
 use crate::Error;
 
 /// Problems of one kind that are named.
@@ -38,7 +38,7 @@ struct Found {
     done: usize,
 }
 
-pub(super) fn merge(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn merge(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let paths =
         arguments.shards.iter().map(|path| files_of(path)).collect::<Result<Vec<_>, _>>()?.concat();
     let (mut works, mut found) = (BTreeMap::new(), Vec::new());

@@ -95,12 +95,12 @@ enum Command {
 
 /// Whether a command that could do its job found all well.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Verdict {
+enum ExitStatus {
     Passed,
     Failed,
 }
 
-impl Verdict {
+impl ExitStatus {
     fn of(passed: bool) -> Self {
         if passed { Self::Passed } else { Self::Failed }
     }
@@ -128,12 +128,12 @@ pub fn main() -> ExitCode {
         Command::Export(arguments) => export::export(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {
-            files::print(&format!("{:#}\n", Scenario::schema())).map(|()| Verdict::Passed)
+            files::print(&format!("{:#}\n", Scenario::schema())).map(|()| ExitStatus::Passed)
         }
     };
     match outcome {
-        Ok(Verdict::Passed) => ExitCode::SUCCESS,
-        Ok(Verdict::Failed) => ExitCode::from(1),
+        Ok(ExitStatus::Passed) => ExitCode::SUCCESS,
+        Ok(ExitStatus::Failed) => ExitCode::from(1),
         Err(failure) => {
             files::note(&Failure::render(&failure));
             ExitCode::from(2)

@@ -7,7 +7,7 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Input;
 use super::provenance::Origin;
-use super::{Failure, Verdict, lab};
+use super::{ExitStatus, Failure, lab};
 use crate::experiment::axis::Axis;
 use crate::experiment::ramp::{self, Intensity, Options};
 use crate::experiment::replay::ramp::{climb, ladder};
@@ -48,7 +48,7 @@ pub(super) struct Arguments {
 
 pub(super) fn ramp(
     Arguments { input, workload, by, vary, alone, seeds, queue, lab, conduct, batch }: &Arguments,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let (scenario, axis) = (input.load()?, Axis::parse_all(vary.as_slice())?.pop());
     let lab = lab.as_deref().map(Lab::read).transpose()?;
     let (options, mut folder) = (
@@ -64,7 +64,7 @@ pub(super) fn ramp(
     );
     let Some((mut ramp, raised)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
     else {
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     if let Some(lab) = &lab {
         let (ladder, out) = (ladder(&ramp), batch.out.as_ref().map(|out| out.join("lab")));
@@ -85,5 +85,5 @@ pub(super) fn ramp(
         totals: None,
     };
     batch.finish(folder, "ramp.json", &ramp, Some(origin.into()), || report::ramp(&ramp))?;
-    Ok(Verdict::of(lab.is_some() == ramp.measured_onsets.is_some()))
+    Ok(ExitStatus::of(lab.is_some() == ramp.measured_onsets.is_some()))
 }

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::input::Input;
 use super::lab::Conduct;
-use super::{Failure, Verdict, files};
+use super::{ExitStatus, Failure, files};
 use crate::experiment::axis::Axis;
 use crate::experiment::replay::settings;
 use crate::lab::{Lab, agent};
@@ -37,7 +37,7 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn replay(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn replay(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let Arguments { input, conduct, out, .. } = arguments;
     let (scenario, lab) = (input.load()?, Lab::read(&arguments.lab)?);
     let list = match &arguments.settings {
@@ -51,21 +51,21 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Verdict, Failure> {
         conduct.work(&scenario, &lab, &list, out.as_deref(), |replay, keep| {
             list.iter().try_for_each(|settings| replay.measure(settings, keep).map(drop))
         })?;
-    let Some(measurement) = measurement else { return Ok(Verdict::Failed) };
+    let Some(measurement) = measurement else { return Ok(ExitStatus::Failed) };
     files::print(&if arguments.json {
         format!("{:#}\n", json(&measurement))
     } else {
         report::measurement(&measurement)
     })?;
-    Ok(Verdict::of(measurement.result.passed()))
+    Ok(ExitStatus::of(measurement.result.passed()))
 }
 
-pub(super) fn agent() -> Result<Verdict, Failure> {
+pub(super) fn agent() -> Result<ExitStatus, Failure> {
     if std::io::stdin().is_terminal() {
         return Err(Failure::new(
             "the agent takes its orders from `rocelab replay`",
             "run `rocelab replay SCENARIO --lab lab.json`, which starts it",
         ));
     }
-    Ok(Verdict::of(agent::serve()))
+    Ok(ExitStatus::of(agent::serve()))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::files::{self, Folder, read_stored};
-use super::{Failure, Verdict, provenance, tables};
+use super::{ExitStatus, Failure, provenance, tables};
 use crate::experiment::calibrate::Calibration;
 use crate::experiment::compare::Comparison;
 use crate::experiment::diff::Diff;
@@ -25,10 +25,10 @@ pub(super) struct Arguments {
     out: Option<PathBuf>,
 }
 
-pub(super) fn report(Arguments { folder, out }: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn report(Arguments { folder, out }: &Arguments) -> Result<ExitStatus, Failure> {
     let out = out.as_ref().unwrap_or(folder);
     let written = write(folder, out)?;
-    files::print(&format!("Wrote {written} in {}\n", out.display())).map(|()| Verdict::Passed)
+    files::print(&format!("Wrote {written} in {}\n", out.display())).map(|()| ExitStatus::Passed)
 }
 
 /// Says what it wrote.

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::files::{self, Folder};
 use super::input::Input;
 use super::provenance::{self, Origin};
-use super::{Failure, Verdict, interrupt};
+use super::{ExitStatus, Failure, interrupt};
 use crate::results::{RunResult, Severity};
 use crate::units::{Bytes, Time};
 use crate::{Progress, Simulation, report};
@@ -40,7 +40,7 @@ pub(super) struct Arguments {
     pcap_size: Bytes,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let scenario = arguments.input.load()?;
     let mut simulation =
         Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
@@ -103,7 +103,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     }
     // The process is about to end, and freeing each queue pair would only delay that.
     std::mem::forget(simulation);
-    printed.map(|()| Verdict::of(result.passed()))
+    printed.map(|()| ExitStatus::of(result.passed()))
 }
 
 /// Runs to the end or to Ctrl-C, showing progress once the run has proved long.

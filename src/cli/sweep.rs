@@ -10,12 +10,12 @@ use super::batch::Batch;
 use super::files::{self, Folder};
 use super::input::Input;
 use super::provenance::{self, Origin};
-use super::shards::{self, Farm, Kind, Spread, Work};
-use super::{Failure, Verdict, journal};
+use super::shards::{self, Kind, SlurmArray, Spread, Work};
+use super::{ExitStatus, Failure, journal};
 use crate::analysis::Metric;
 use crate::experiment::axis::Axis;
 use crate::experiment::sweep::{Plan, Record, Sweep};
-use crate::experiment::trial::{Keep, Runner};
+use crate::experiment::trial::{OnRunEnd, Runner};
 use crate::results::provenance::Provenance;
 use crate::{Scenario, report};
 
@@ -55,7 +55,7 @@ pub(super) struct Terms {
 
 pub(super) fn sweep(
     Arguments { input, vary, sample, seeds, objective, batch, spread }: &Arguments,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let scenario = input.load()?;
     let objectives = objective.iter().map(|text| {
         Metric::parse(text, &scenario.document).map_err(|error| error.under("--objective"))
@@ -75,7 +75,7 @@ pub(super) fn sweep(
         Work::new(Kind::Sweep, plan.runs(), &terms, Some(provenance.clone()))
             .reading(&[&input.scenario])
     };
-    let here = |runner: &Runner, runs: &[usize], keep: Keep<Record>| {
+    let here = |runner: &Runner, runs: &[usize], keep: OnRunEnd<Record>| {
         let threads = runner.pool.current_num_threads();
         plan.forecast(&scenario)
             .and_then(|each| report::forecast(each, runs.len(), threads))
@@ -138,7 +138,7 @@ pub(super) fn sweep(
         } else {
             "With --out, a sweep can be resumed."
         });
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     }
     let verdict = finish(
         batch,
@@ -148,7 +148,7 @@ pub(super) fn sweep(
         records.into_iter().flatten().collect(),
         provenance,
     )?;
-    farm.into_iter().for_each(Farm::clear);
+    farm.into_iter().for_each(SlurmArray::clear);
     Ok(verdict)
 }
 
@@ -159,7 +159,7 @@ pub(super) fn merged(
     terms: Terms,
     records: Vec<Record>,
     provenance: Provenance,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let plan = &terms.plan;
     if !plan.is_sound()
         || !records.iter().all(|record| plan.has(record))
@@ -180,12 +180,12 @@ fn finish(
     scenario: &Scenario,
     records: Vec<Record>,
     provenance: Provenance,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let sweep = Sweep::new(&terms.plan, scenario, terms.current, &records, &terms.objectives);
     if let Some(folder) = &mut folder {
         journal::settle(folder, &records)?;
         folder.add("sweep.csv", |file| report::sweep_table(&sweep, file))?;
     }
     batch.finish(folder, "sweep.json", &sweep, Some(provenance), || report::sweep(&sweep))?;
-    Ok(Verdict::of(sweep.points.iter().all(|point| point.error.is_none())))
+    Ok(ExitStatus::of(sweep.points.iter().all(|point| point.error.is_none())))
 }

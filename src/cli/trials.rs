@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::batch::Batch;
-use super::shards::{self, Farm, Kind, Shard, Work};
-use super::{Failure, Verdict, files};
+use super::shards::{self, Kind, Shard, SlurmArray, Work};
+use super::{ExitStatus, Failure, files};
 use crate::Scenario;
 use crate::experiment::FORMAT;
-use crate::experiment::trial::{Halt, Runner, Trial};
+use crate::experiment::trial::{Abort, Runner, Trial};
 use crate::scenario::json;
 
 #[derive(Debug, Args)]
@@ -40,11 +40,11 @@ impl Trials {
 }
 
 pub(super) fn on_slurm(
-    farm: &Farm,
+    farm: &SlurmArray,
     runner: &Runner,
     scenarios: &[Scenario],
     seeds: &[u64],
-) -> Result<Vec<Trial>, Halt> {
+) -> Result<Vec<Trial>, Abort> {
     let scenarios = scenarios.iter().map(|scenario| json(&scenario.document)).collect();
     let trials = Trials { format: FORMAT, scenarios, seeds: seeds.into() };
     let work = trials.work();
@@ -57,7 +57,7 @@ pub(super) fn on_slurm(
     Ok(made.into_iter().flatten().collect())
 }
 
-pub(super) fn trials(Arguments { file, shard, batch }: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn trials(Arguments { file, shard, batch }: &Arguments) -> Result<ExitStatus, Failure> {
     let trials: Trials = files::parse_stored(file, &String::from_utf8_lossy(&files::read(file)?))?;
     let Trials { scenarios, seeds, .. } = &trials;
     shards::run_shard(batch, *shard, &trials.work(), |runner, items, keep| {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Failure, Verdict, files, input};
+use super::{ExitStatus, Failure, files, input};
 use crate::experiment::validation::{self, Outcome};
 use crate::report;
 use crate::scenario::json;
@@ -25,12 +25,12 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn validate(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub(super) fn validate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let changes = input::changes(&arguments.set)?;
     let checks = super::batch::pool(arguments.threads)?.install(|| {
         validation::run(arguments.filter.as_deref().unwrap_or(""), arguments.quick, &changes)
     })?;
     let as_json = || format!("{:#}\n", serde_json::json!({ "format": 1, "checks": json(&checks) }));
     files::print(&if arguments.json { as_json() } else { report::validation(&checks) })?;
-    Ok(Verdict::of(checks.iter().all(|check| check.outcome != Outcome::Fail)))
+    Ok(ExitStatus::of(checks.iter().all(|check| check.outcome != Outcome::Fail)))
 }

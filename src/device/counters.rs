@@ -62,7 +62,7 @@ impl DropLog {
 
 /// A port's totals so far, for the time series.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Reading {
+pub(crate) struct CounterSample {
     pub wire_bytes: u64,
     pub marks: u64,
     pub cnps: u64,

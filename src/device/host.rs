@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::nic::Nic;
-use super::{Device, FlowEnd, Note, Output, Packet};
+use super::{Device, FlowEnd, HostEvent, Output, Packet};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, Lanes, Program, Span, Surroundings, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, Lanes, Program, Span, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub(crate) struct Running<'a, N: ?Sized> {
 
 /// How far a connection has got, as the end that posts its flows knows it.
 #[derive(Debug)]
-pub(crate) struct Standing {
+pub(crate) struct QpProgress {
     /// The flows that have started and not finished. They age no further once it has failed.
     pub open: Vec<FlowEnd>,
     pub started: u32,
@@ -105,18 +105,18 @@ impl Host {
     }
 
     /// For a connection whose flows it posts.
-    pub fn standing(&self, connection: &Connection, now: Time) -> Standing {
+    pub fn standing(&self, connection: &Connection, now: Time) -> QpProgress {
         let (from, to) = (connection.from, connection.to);
         if connection.is_read() {
             let reader = self.nic(to.nic).responders[to.slot as usize].reader().expect("it reads");
-            return Standing {
+            return QpProgress {
                 open: reader.open_flows(reader.failed.unwrap_or(now)).collect(),
                 started: reader.started_flows(),
                 failed: reader.failed,
             };
         }
         let sender = &self.nic(from.nic).senders[from.slot as usize];
-        Standing {
+        QpProgress {
             open: sender.open_flows(sender.failed.unwrap_or(now)).collect(),
             started: sender.started_flows(),
             failed: sender.failed,
@@ -195,7 +195,7 @@ struct Simulated<'a, O> {
     out: &'a mut O,
 }
 
-impl<O: Output> Surroundings for Simulated<'_, O> {
+impl<O: Output> HostIo for Simulated<'_, O> {
     #[inline]
     fn post(&mut self, now: Time, _: ConnectionId, connection: &Connection, transfer: Transfer) {
         let end = connection.initiator();
@@ -220,10 +220,10 @@ impl<O: Output> Surroundings for Simulated<'_, O> {
     }
 
     fn signal(&mut self, time: Time, trigger: u32) {
-        self.out.note(Note::Signal { trigger, time });
+        self.out.note(HostEvent::Signal { trigger, time });
     }
 
     fn report(&mut self, span: Span) {
-        self.out.note(Note::Span(span));
+        self.out.note(HostEvent::Span(span));
     }
 }

@@ -13,8 +13,8 @@ mod switch;
 
 use std::sync::Arc;
 
-pub(crate) use counters::{DropLog, DropReason, PortCounters, Reading};
-pub(crate) use host::{Host, Standing};
+pub(crate) use counters::{CounterSample, DropLog, DropReason, PortCounters};
+pub(crate) use host::{Host, QpProgress};
 pub(crate) use mac::Mac;
 pub(crate) use nic::FlowEnd;
 use nic::Nic;
@@ -65,12 +65,12 @@ impl Stamp {
 pub(crate) trait Output {
     /// `stamp` is when and where the owner of `mailbox` will act on the packet.
     fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet);
-    fn note(&mut self, note: Note);
+    fn note(&mut self, note: HostEvent);
 }
 
 /// What a host tells the world other than over its links.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Note {
+pub(crate) enum HostEvent {
     Flow(FlowEnd),
     Span(Span),
     Signal { trigger: u32, time: Time },
@@ -178,7 +178,7 @@ impl Node {
     }
 
     /// A port's running totals, and its deepest queue since [`Self::take_readings`].
-    pub fn reading(&self, port: PortId, now: Time) -> Reading {
+    pub fn reading(&self, port: PortId, now: Time) -> CounterSample {
         match self {
             Self::Host(host) => host.nic(port).reading(now),
             Self::Switch(switch) => switch.reading(port, now),
@@ -186,7 +186,7 @@ impl Node {
     }
 
     /// Adds a reading of each port, and restarts its peak.
-    pub fn take_readings(&mut self, now: Time, readings: &mut Vec<Reading>) {
+    pub fn take_readings(&mut self, now: Time, readings: &mut Vec<CounterSample>) {
         match self {
             Self::Host(host) => readings.extend(host.nics.iter().map(|nic| nic.reading(now))),
             Self::Switch(switch) => switch.take_readings(now, readings),

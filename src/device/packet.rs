@@ -1,6 +1,6 @@
 //! A frame, as the small value that moves between devices.
 
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::fabric::wire;
 use crate::topology::Address;
 
@@ -29,14 +29,14 @@ pub(crate) struct Packet {
     /// Bytes from the Ethernet header to the FCS.
     pub frame: u16,
     pub payload: u16,
-    pub marking: Marking,
+    pub marking: QosTag,
     pub kind: Kind,
     pub flags: u8,
 }
 
 impl Packet {
     pub const ECN_CAPABLE: u8 = 1;
-    pub const MARKED: u8 = 1 << 1;
+    pub const ECN_CE: u8 = 1 << 1;
     pub const ACK_REQUEST: u8 = 1 << 2;
     pub const IMMEDIATE: u8 = 1 << 3;
     /// On an ACK, where marks are reported that way.

@@ -8,7 +8,7 @@ use super::Scheduler;
 use super::run::Run;
 use crate::device::Change;
 use crate::fabric::Fabric;
-use crate::fabric::faults::{Appointment, Timetable, Turn};
+use crate::fabric::faults::{FaultEvent, FaultPhase, FaultSchedule};
 use crate::results::Event;
 use crate::scenario::{Document, Error};
 use crate::topology::Routes;
@@ -20,10 +20,10 @@ const REMEMBERED_ROUTES: usize = 4;
 
 #[derive(Debug, Clone)]
 pub(super) struct Conditions {
-    pub timetable: Arc<Timetable>,
-    ahead: BinaryHeap<Reverse<Appointment>>,
+    pub timetable: Arc<FaultSchedule>,
+    ahead: BinaryHeap<Reverse<FaultEvent>>,
     /// The first that were kept, and the time of the last.
-    kept: Vec<Appointment>,
+    kept: Vec<FaultEvent>,
     pub last_change: Time,
     /// For each fault, how often it has begun and not ended, and been withdrawn and not restored.
     active: Vec<u32>,
@@ -35,7 +35,7 @@ pub(super) struct Conditions {
 impl Conditions {
     pub fn new(document: &Document, fabric: &Fabric) -> Result<Self, Error> {
         let (timetable, none) =
-            (Timetable::resolve(&document.faults, fabric)?, vec![0; document.faults.len()]);
+            (FaultSchedule::resolve(&document.faults, fabric)?, vec![0; document.faults.len()]);
         Ok(Self {
             ahead: (0..none.len())
                 .filter_map(|fault| timetable.beginning(fault, 0))
@@ -54,9 +54,9 @@ impl Conditions {
         self.ahead.peek().map_or(Time::NEVER, |next| next.0.time)
     }
 
-    fn take_due(&mut self, now: Time) -> Option<Appointment> {
+    fn take_due(&mut self, now: Time) -> Option<FaultEvent> {
         let Reverse(due) = (self.next_change() <= now).then(|| self.ahead.pop())??;
-        if due.turn == Turn::Begin {
+        if due.turn == FaultPhase::Begin {
             self.ahead.extend(self.timetable.sequel(due).map(Reverse));
         }
         self.kept.extend((self.kept.len() < LISTED_EVENTS).then_some(due));
@@ -88,18 +88,18 @@ impl<S: Scheduler> Run<S> {
     pub(super) fn apply_faults(&mut self) {
         let (conditions, fabric) = (&mut self.conditions, &*self.model.fabric);
         let (mut ports, mut rerouted) = (Vec::new(), false);
-        while let Some(Appointment { fault, turn, .. }) = conditions.take_due(self.now) {
+        while let Some(FaultEvent { fault, turn, .. }) = conditions.take_due(self.now) {
             match turn {
-                Turn::Begin => conditions.active[fault] += 1,
-                Turn::End => conditions.active[fault] -= 1,
-                Turn::Withdraw => conditions.withdrawn[fault] += 1,
-                Turn::Restore => conditions.withdrawn[fault] -= 1,
+                FaultPhase::Begin => conditions.active[fault] += 1,
+                FaultPhase::End => conditions.active[fault] -= 1,
+                FaultPhase::Withdraw => conditions.withdrawn[fault] += 1,
+                FaultPhase::Restore => conditions.withdrawn[fault] -= 1,
             }
             match turn {
-                Turn::Begin | Turn::End => {
+                FaultPhase::Begin | FaultPhase::End => {
                     ports.extend_from_slice(&conditions.timetable.faults[fault].1)
                 }
-                Turn::Withdraw | Turn::Restore => rerouted = true,
+                FaultPhase::Withdraw | FaultPhase::Restore => rerouted = true,
             }
         }
         if rerouted {
@@ -126,13 +126,13 @@ impl<S: Scheduler> Run<S> {
 
     pub(super) fn events(&self) -> Vec<Event> {
         let timetable = &self.conditions.timetable;
-        let event = |&Appointment { time, fault: index, turn, .. }: &Appointment| {
+        let event = |&FaultEvent { time, fault: index, turn, .. }: &FaultEvent| {
             let fault = &timetable.faults[index].0;
             let what = match turn {
-                Turn::Begin => "start",
-                Turn::End => "end",
-                Turn::Withdraw => "routes_withdrawn",
-                Turn::Restore => "routes_restored",
+                FaultPhase::Begin => "start",
+                FaultPhase::End => "end",
+                FaultPhase::Withdraw => "routes_withdrawn",
+                FaultPhase::Restore => "routes_restored",
             };
             let ports = fault.ports.as_ref().map_or(String::new(), |ports| format!(":{ports}"));
             let facing =

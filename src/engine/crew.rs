@@ -31,27 +31,27 @@ impl Job {
 
 /// Its threads start when they are first needed, and end with it. A clone has its own.
 #[derive(Debug, Default)]
-pub(super) struct Crew(Mutex<Vec<Hand>>);
+pub(super) struct WorkerPool(Mutex<Vec<Worker>>);
 
 #[derive(Debug)]
-struct Hand {
+struct Worker {
     jobs: SyncSender<(Box<Shard>, Job, Model)>,
     done: Receiver<(Box<Shard>, usize)>,
 }
 
-impl Clone for Crew {
+impl Clone for WorkerPool {
     fn clone(&self) -> Self {
         Self::default()
     }
 }
 
-impl Crew {
+impl WorkerPool {
     /// Does `job` on every shard at once, and sums the work.
     #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
     pub fn all(&mut self, job: Job, shards: &mut Vec<Box<Shard>>, model: &Model) -> usize {
         let hands = self.0.get_mut().expect("it is never locked");
         // If the system has no threads to give, fewer give the same result.
-        hands.extend((hands.len() + 1..shards.len()).map_while(|_| Hand::start()));
+        hands.extend((hands.len() + 1..shards.len()).map_while(|_| Worker::start()));
         for (shard, hand) in shards.drain(shards.len() - hands.len()..).zip(hands.iter()) {
             hand.jobs.send((shard, job, model.clone())).expect("a thread of the simulation failed");
         }
@@ -65,7 +65,7 @@ impl Crew {
     }
 }
 
-impl Hand {
+impl Worker {
     fn start() -> Option<Self> {
         let ((jobs, given), (finished, done)) =
             (sync_channel::<(Box<Shard>, Job, Model)>(1), sync_channel(1));

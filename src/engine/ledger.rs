@@ -1,7 +1,7 @@
 //! The flows and spans that have ended: all of them in sums, and a bounded number one by one.
 
 use super::Model;
-use crate::device::{FlowEnd, Note};
+use crate::device::{FlowEnd, HostEvent};
 use crate::results::Distribution;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::ideal::Ideal;
@@ -131,11 +131,11 @@ impl Ledger {
             .then(|| heading.path_by(routes, fabric).collect())
     }
 
-    pub fn record(&mut self, note: Note, model: &Model) {
+    pub fn record(&mut self, note: HostEvent, model: &Model) {
         match note {
-            Note::Flow(flow) => self.record_flow(flow, model),
-            Note::Span(span) => self.record_span(span, &model.program),
-            Note::Signal { .. } => {}
+            HostEvent::Flow(flow) => self.record_flow(flow, model),
+            HostEvent::Span(span) => self.record_span(span, &model.program),
+            HostEvent::Signal { .. } => {}
         }
     }
 

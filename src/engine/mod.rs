@@ -28,7 +28,7 @@ pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
 pub(crate) use windowed::{Tuning, Windowed};
 
-use crate::device::{Change, Node, Note, Reading};
+use crate::device::{Change, CounterSample, HostEvent, Node};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, Routes};
 use crate::traffic::Program;
@@ -64,16 +64,16 @@ impl Model {
     }
 
     /// The signals that follow from a note: when, to whom and of which trigger.
-    fn signals(&self, note: &Note) -> impl Iterator<Item = (Time, NodeId, u32)> {
+    fn signals(&self, note: &HostEvent) -> impl Iterator<Item = (Time, NodeId, u32)> {
         let sent = match *note {
-            Note::Flow(flow) => self
+            HostEvent::Flow(flow) => self
                 .program
                 .connection(flow.connection)
                 .terms
                 .signals
                 .map(|trigger| (trigger, flow.end)),
-            Note::Signal { trigger, time } => Some((trigger, time)),
-            Note::Span(_) => None,
+            HostEvent::Signal { trigger, time } => Some((trigger, time)),
+            HostEvent::Span(_) => None,
         };
         sent.into_iter().flat_map(|(trigger, time)| self.program.signals(trigger, time))
     }
@@ -87,7 +87,7 @@ pub(crate) trait Scheduler {
     fn advance(&mut self, until: Time, model: &Model) -> Time;
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]);
     /// Of every port in order, which restarts its peak.
-    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = Reading>;
+    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     fn ledgers(&self) -> impl Iterator<Item = &Ledger>;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Change, Device, Node, Note, Output, Packet, Reading, Stamp};
+use crate::device::{Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp};
 use crate::topology::NodeId;
 use crate::units::Time;
 
 #[derive(Default)]
 struct Events {
     arrivals: BTreeMap<(Stamp, NodeId), Packet>,
-    notes: Vec<Note>,
+    notes: Vec<HostEvent>,
 }
 
 impl Output for Events {
@@ -19,7 +19,7 @@ impl Output for Events {
         assert!(tie.is_none(), "the order of events is not total");
     }
 
-    fn note(&mut self, note: Note) {
+    fn note(&mut self, note: HostEvent) {
         self.notes.push(note);
     }
 }
@@ -89,7 +89,7 @@ impl Scheduler for Reference {
         }
     }
 
-    fn take_readings(&mut self, now: Time, _: &Model) -> impl Iterator<Item = Reading> {
+    fn take_readings(&mut self, now: Time, _: &Model) -> impl Iterator<Item = CounterSample> {
         let mut readings = Vec::new();
         self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut readings));
         readings.into_iter()

@@ -6,7 +6,7 @@ use super::conditions::Conditions;
 use super::deadlock::Deadlock;
 use super::series::Series;
 use super::{Model, Scheduler};
-use crate::device::{Change, Host, Node, Standing, Switch};
+use crate::device::{Change, Host, Node, QpProgress, Switch};
 use crate::fabric::Fabric;
 use crate::scenario::{Document, Error, limits};
 use crate::topology::{NodeId, PortId, Topology};
@@ -148,7 +148,7 @@ impl<S: Scheduler> Run<S> {
         self.topology().switches().filter_map(|id| Some((id, self.scheduler.node(id).as_switch()?)))
     }
 
-    pub(super) fn standing(&self, connection: &Connection) -> Standing {
+    pub(super) fn standing(&self, connection: &Connection) -> QpProgress {
         self.host(connection.initiator().host).standing(connection, self.now)
     }
 

@@ -1,6 +1,6 @@
 //! Every port's counters over time, in a fixed number of bins that merge as the run grows.
 
-use crate::device::Reading;
+use crate::device::CounterSample;
 use crate::scenario::{Document, Error, limits};
 use crate::units::Time;
 
@@ -71,10 +71,10 @@ impl Series {
     }
 
     /// Closes the open bin with a reading of each port.
-    pub fn record(&mut self, readings: impl Iterator<Item = Reading>) {
+    pub fn record(&mut self, readings: impl Iterator<Item = CounterSample>) {
         let bin = self.bins();
         readings.enumerate().for_each(|(port, reading)| {
-            let Reading {
+            let CounterSample {
                 wire_bytes,
                 marks,
                 cnps,
@@ -119,15 +119,15 @@ impl Series {
     }
 
     /// A port's deepest queue of the whole run, given its reading of the open bin.
-    pub fn peak(&self, port: usize, open: &Reading) -> u64 {
+    pub fn peak(&self, port: usize, open: &CounterSample) -> u64 {
         self.peaks[port].max(open.peak_queue_bytes)
     }
 
-    pub fn at(&self, bin: usize, port: usize) -> Reading {
+    pub fn at(&self, bin: usize, port: usize) -> CounterSample {
         let Levels { wire_bytes, peak_queue_bytes, ingress } = self.levels[bin * self.ports + port];
         let [marks, cnps, drops, pauses, paused] =
             if self.is_eventful[port] { self.events[port * self.most_bins + bin] } else { [0; 5] };
-        Reading {
+        CounterSample {
             wire_bytes,
             marks,
             cnps,

@@ -4,7 +4,9 @@ use super::inboxes::{Arrival, Grid, Inboxes};
 use super::order::Order;
 use super::tap::Tap;
 use super::{Ledger, Model};
-use crate::device::{Change, Device, Node, Note, Output, Packet, Reading, Stamp, prefetch};
+use crate::device::{
+    Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp, prefetch,
+};
 use crate::topology::NodeId;
 use crate::units::Time;
 
@@ -62,7 +64,7 @@ pub(super) struct Shard {
     pub inboxes: [Inboxes; 2],
     /// To each shard.
     pub outgoing: Vec<Mail>,
-    notes: Vec<Note>,
+    notes: Vec<HostEvent>,
     /// For each side, from each shard.
     pub incoming: [Vec<Mail>; 2],
     pub ledger: Ledger,
@@ -70,7 +72,7 @@ pub(super) struct Shard {
     pub signals: Vec<(Time, NodeId, u32)>,
     pub taps: Vec<Tap>,
     /// The latest of each port.
-    pub readings: Vec<Reading>,
+    pub readings: Vec<CounterSample>,
     /// The nodes with work in this window.
     active: Vec<u32>,
     order: Order,
@@ -83,7 +85,7 @@ struct Post<'a> {
     first: u32,
     inboxes: &'a mut Inboxes,
     outgoing: &'a mut [Mail],
-    notes: &'a mut Vec<Note>,
+    notes: &'a mut Vec<HostEvent>,
     taps: &'a mut [Tap],
 }
 
@@ -110,7 +112,7 @@ impl Output for Post<'_> {
         }
     }
 
-    fn note(&mut self, note: Note) {
+    fn note(&mut self, note: HostEvent) {
         self.notes.push(note);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Scheduler;
 use super::run::{Ending, Run};
-use crate::device::Standing;
+use crate::device::QpProgress;
 use crate::results::Finding;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::{Connection, ConnectionId};
@@ -81,7 +81,7 @@ impl<S: Scheduler> Run<S> {
         &self.model.program.workloads[usize::from(connection.terms.workload)].name
     }
 
-    fn explain_connection(&self, id: ConnectionId, standing: &Standing) -> Finding {
+    fn explain_connection(&self, id: ConnectionId, standing: &QpProgress) -> Finding {
         let (connection, topology) = (self.model.program.connection(id), self.topology());
         let from = connection.from;
         let priority = self.host(from.host).nic(from.nic).senders[from.slot as usize].priority;

@@ -7,13 +7,13 @@
 
 use std::sync::Arc;
 
-use super::crew::{Crew, Job};
+use super::crew::{Job, WorkerPool};
 use super::inboxes::Grid;
 use super::order::WIDEST;
 use super::shard::{Place, Shard, Turn};
 use super::tap::Tap;
 use super::{Ledger, Model, Scheduler};
-use crate::device::{Change, Node, Reading};
+use crate::device::{Change, CounterSample, Node};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
 
@@ -49,7 +49,7 @@ pub(crate) struct Windowed {
     last_work: [usize; 2],
     /// How far the side that is ahead has run.
     reached: Time,
-    crew: Crew,
+    crew: WorkerPool,
 }
 
 impl Windowed {
@@ -87,7 +87,7 @@ impl Windowed {
             parallel_from: tuning.parallel_from,
             last_work: [0; 2],
             reached: Time::ZERO,
-            crew: Crew::default(),
+            crew: WorkerPool::default(),
         }
     }
 
@@ -218,7 +218,7 @@ impl Scheduler for Windowed {
         }
     }
 
-    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = Reading> {
+    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample> {
         let topology = &model.fabric.topology;
         // On the thread that has the ports in its cache.
         self.on_all(Job::Readings(now), self.last_work[0].max(self.last_work[1]), model);

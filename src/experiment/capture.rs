@@ -144,7 +144,7 @@ impl Simulation {
             ipv6: model.fabric.nic(from.host, from.nic).ipv6,
             marking: packet.marking,
             ecn: match packet.has(Packet::ECN_CAPABLE) {
-                true => 0b10 | u8::from(packet.has(Packet::MARKED)),
+                true => 0b10 | u8::from(packet.has(Packet::ECN_CE)),
                 false => 0,
             },
             source_port: connection.source_port(),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::FORMAT;
 use super::contrast::{Contrast, headlines};
-use super::trial::{Halt, Runner, Trial, check_runs, seeds};
+use super::trial::{Abort, Runner, Trial, check_runs, seeds};
 use crate::analysis::Metric;
 use crate::analysis::statistics::CONFIDENCE;
 use crate::topology::Topology;
@@ -79,7 +79,7 @@ pub(crate) fn diff(
     runner: &Runner,
     [a, b]: [&Scenario; 2],
     options: &Options,
-) -> Result<Diff, Halt> {
+) -> Result<Diff, Abort> {
     [a, b].into_iter().try_for_each(|side| Simulation::new(side).map(drop))?;
     check_alike(a, b)?;
     let mut metrics = headlines(&b.document);

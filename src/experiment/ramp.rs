@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::FORMAT;
 use super::axis::{Axis, Unit, rounded, spaced};
 use super::contrast::tail;
-use super::trial::{Halt, Runner, Trial, check_runs, seeds};
+use super::trial::{Abort, Runner, Trial, check_runs, seeds};
 use crate::analysis::Metric;
 use crate::analysis::statistics::Estimate;
 use crate::scenario::values::keywords;
@@ -130,7 +130,7 @@ pub(crate) fn ramp(
     runner: &Runner,
     scenario: &Scenario,
     options: &Options,
-) -> Result<(Ramp, Scenario), Halt> {
+) -> Result<(Ramp, Scenario), Abort> {
     let workload = subject(scenario, options)?;
     let only = format!("[{}]", json(workload));
     let scenario = &if options.alone {

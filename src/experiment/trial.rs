@@ -46,23 +46,23 @@ impl Trial {
 
 /// Why work was given up.
 #[derive(Debug)]
-pub(crate) enum Halt {
+pub(crate) enum Abort {
     Interrupted,
     Refused(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for Abort {
     fn from(error: Error) -> Self {
         Self::Refused(error)
     }
 }
 
 /// Is handed each item's number and outcome as it ends.
-pub(crate) type Keep<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);
+pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);
 
 /// Makes each scenario's trial on each seed, on other machines.
-pub(crate) type Elsewhere<'a> =
-    &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<Trial>, Halt> + Sync);
+pub(crate) type RemoteTrials<'a> =
+    &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<Trial>, Abort> + Sync);
 
 /// Gives each run one thread, so that what comes of them does not depend on how many there are.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ pub(crate) struct Runner<'a> {
     /// Told how many more runs have ended, and how many more are planned.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
     /// Used by [`Self::trials`] in place of the pool.
-    pub elsewhere: Option<Elsewhere<'a>>,
+    pub elsewhere: Option<RemoteTrials<'a>>,
 }
 
 impl Runner<'_> {
@@ -80,17 +80,17 @@ impl Runner<'_> {
         (self.progress)(0, runs as u64);
     }
 
-    pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<Trial, Halt> {
+    pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<Trial, Abort> {
         Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
     }
 
-    pub fn simulate(&self, scenario: &Scenario) -> Result<(Trial, Simulation), Halt> {
+    pub fn simulate(&self, scenario: &Scenario) -> Result<(Trial, Simulation), Abort> {
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         if is_interrupted() {
-            return Err(Halt::Interrupted);
+            return Err(Abort::Interrupted);
         }
         let mut simulation = Simulation::new(scenario)?;
-        let mut result = json(&simulation.measure(is_interrupted).ok_or(Halt::Interrupted)?);
+        let mut result = json(&simulation.measure(is_interrupted).ok_or(Abort::Interrupted)?);
         let kept = ["status", "totals", "workloads", "onsets", "expectations"];
         result.as_object_mut().expect("a record").retain(|key, _| kept.contains(&key.as_str()));
         (self.progress)(1, 0);
@@ -101,15 +101,15 @@ impl Runner<'_> {
     pub fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
-        work: impl Fn(&T) -> Result<R, Halt> + Sync + Send,
-    ) -> Result<Vec<R>, Halt> {
+        work: impl Fn(&T) -> Result<R, Abort> + Sync + Send,
+    ) -> Result<Vec<R>, Abort> {
         let results: Vec<_> =
             self.pool.install(|| items.par_iter().with_max_len(1).map(work).collect());
         results.into_iter().collect()
     }
 
     /// Each scenario's trials, by seed.
-    pub fn trials(&self, scenarios: &[Scenario], seeds: &[u64]) -> Result<Vec<Vec<Trial>>, Halt> {
+    pub fn trials(&self, scenarios: &[Scenario], seeds: &[u64]) -> Result<Vec<Vec<Trial>>, Abort> {
         let runs: Vec<_> = scenarios
             .iter()
             .flat_map(|scenario| seeds.iter().map(move |&seed| (scenario, seed)))

@@ -1,6 +1,6 @@
 //! Both variants of DCQCN as one set of plain parameters.
 
-use super::port::Marking;
+use super::port::QosTag;
 use crate::scenario::Error;
 use crate::scenario::dcqcn::{CnpScope, CutTiming, Dcqcn, HyperIncrease, Signal, Variant};
 use crate::units::{Rate, Time};
@@ -124,7 +124,7 @@ impl RateRules {
 #[derive(Debug, Clone)]
 pub(crate) struct CnpRules {
     pub on_acks: bool,
-    pub marking: Marking,
+    pub marking: QosTag,
     pub delay: Time,
     pub gap: Time,
     pub scope: CnpScope,
@@ -140,7 +140,7 @@ impl CnpRules {
             }
             Variant::Paper => (knobs.paper.cnp_interval.0, CnpScope::QueuePair, true),
         };
-        let marking = Marking { dscp: knobs.cnp_dscp.0 as u8, pcp: knobs.cnp_802p_prio.0 as u8 };
+        let marking = QosTag { dscp: knobs.cnp_dscp.0 as u8, pcp: knobs.cnp_802p_prio.0 as u8 };
         Self {
             on_acks: knobs.signal == Signal::Ack,
             marking,

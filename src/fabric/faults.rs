@@ -26,7 +26,7 @@ pub(crate) struct Impairment {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Turn {
+pub(crate) enum FaultPhase {
     Begin,
     End,
     /// The routes leave its links out, and take them back.
@@ -35,16 +35,16 @@ pub(crate) enum Turn {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Appointment {
+pub(crate) struct FaultEvent {
     pub time: Time,
     pub fault: usize,
-    pub turn: Turn,
+    pub turn: FaultPhase,
     /// Which of a flapping link's outages it belongs to.
     pub outage: u64,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Timetable {
+pub(crate) struct FaultSchedule {
     /// Each fault with its ports. A link's fault has both of its ends.
     pub faults: Vec<(Fault, Vec<(NodeId, PortId)>)>,
     /// For each fault, how long after its end its ports stay deaf: what was put on a dead link
@@ -53,7 +53,7 @@ pub(crate) struct Timetable {
     by_port: BTreeMap<(NodeId, PortId), Vec<usize>>,
 }
 
-impl Timetable {
+impl FaultSchedule {
     pub fn resolve(faults: &[Fault], fabric: &Fabric) -> Result<Self, Error> {
         let (mut timetable, mut looked_at) = (Self::default(), 0);
         for (index, fault) in faults.iter().enumerate() {
@@ -71,30 +71,30 @@ impl Timetable {
     }
 
     /// The beginning of a fault's `outage`th spell, if it has so many.
-    pub fn beginning(&self, fault: usize, outage: u64) -> Option<Appointment> {
+    pub fn beginning(&self, fault: usize, outage: u64) -> Option<FaultEvent> {
         let spec = &self.faults[fault].0;
         let (period, count) = match spec.down.zip(spec.up) {
             Some((down, up)) => (down.0 + up.0, spec.count.map_or(u64::MAX, |count| count.0)),
             None => (Time::ZERO, 1),
         };
         let time = spec.at.0 + period * outage;
-        (outage < count && time < end_of(spec).min(limits::RUN_TIME)).then_some(Appointment {
+        (outage < count && time < end_of(spec).min(limits::RUN_TIME)).then_some(FaultEvent {
             time,
             fault,
-            turn: Turn::Begin,
+            turn: FaultPhase::Begin,
             outage,
         })
     }
 
     /// What follows from a beginning, up to the next one.
-    pub fn sequel(&self, begin: Appointment) -> impl Iterator<Item = Appointment> {
+    pub fn sequel(&self, begin: FaultEvent) -> impl Iterator<Item = FaultEvent> {
         let (spec, flight) = (&self.faults[begin.fault].0, self.flights[begin.fault]);
         let end = spec.down.map_or(Time::NEVER, |down| begin.time + down.0).min(end_of(spec));
         let delay = spec.reconvergence.map_or(RECONVERGENCE, |given| given.0);
         let turns = [
-            (end.saturating_add(flight), Turn::End),
-            (begin.time + delay, Turn::Withdraw),
-            (end.saturating_add(delay.max(flight)), Turn::Restore),
+            (end.saturating_add(flight), FaultPhase::End),
+            (begin.time + delay, FaultPhase::Withdraw),
+            (end.saturating_add(delay.max(flight)), FaultPhase::Restore),
         ];
         let noticed = cuts_links(spec.kind) && begin.time + delay < end;
         let turns = turns
@@ -102,7 +102,7 @@ impl Timetable {
             .take(if noticed { 3 } else { 1 })
             .filter(|(time, _)| *time < limits::RUN_TIME);
         turns
-            .map(move |(time, turn)| Appointment { time, turn, ..begin })
+            .map(move |(time, turn)| FaultEvent { time, turn, ..begin })
             .chain(self.beginning(begin.fault, begin.outage + 1))
     }
 

@@ -21,7 +21,7 @@ pub(crate) fn response_quanta(rate: Rate) -> u64 {
 
 /// The loop from a port's decision to pause, through its peer, and back to admission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Loop {
+pub(crate) struct PfcLoop {
     pub rate: Rate,
     pub delay: Time,
     /// This port's own, which holds frames that have arrived but are not yet admitted.
@@ -32,7 +32,7 @@ pub(crate) struct Loop {
     pub largest_frame: u32,
 }
 
-impl Loop {
+impl PfcLoop {
     /// With frames of one size alone.
     pub fn carrying(self, frame: u32) -> Self {
         Self { smallest_frame: frame, largest_frame: frame, ..self }
@@ -81,10 +81,10 @@ impl Loop {
 mod tests {
     use super::*;
 
-    fn link() -> Loop {
+    fn link() -> PfcLoop {
         let rate = Rate::from_mbps(100_000);
         let response = response(&Pause::default(), rate);
-        Loop {
+        PfcLoop {
             rate,
             delay: Time::from_ns(500),
             latency: Time::from_ns(700),

@@ -13,7 +13,7 @@ pub(crate) mod wire;
 use std::sync::Arc;
 
 pub(crate) use buffer::BufferPlan;
-use headroom::Loop;
+use headroom::PfcLoop;
 use layers::{Layers, Settings};
 use nic::NicRules;
 use port::{Classifier, PauseRules};
@@ -228,12 +228,12 @@ fn per_port<R>(
     topology: &Topology,
     layers: &Layers,
     nodes: std::ops::Range<NodeId>,
-    resolve: impl Fn(&Settings, NodeId, Loop) -> Result<R, Error>,
+    resolve: impl Fn(&Settings, NodeId, PfcLoop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
     let (mut known, smallest_frame) = (foldhash::HashMap::default(), layers.smallest_frame());
     let mut rules = |node, number, port: &Port| {
         let (own, peer) = (layers.of_port(node, number), layers.of_port(port.peer, port.peer_port));
-        let link = Loop {
+        let link = PfcLoop {
             rate: port.wiring.rate,
             delay: port.wiring.delay,
             latency: own.latency(),

@@ -1,8 +1,8 @@
 //! A NIC's settings as plain numbers.
 
 use super::dcqcn::{CnpRules, RateRules};
-use super::headroom::Loop;
-use super::port::{Classifier, Marking, PauseRules, Scheduling, mask};
+use super::headroom::PfcLoop;
+use super::port::{Classifier, PauseRules, QosTag, Scheduling, mask};
 use super::wire::{self, Framing};
 use crate::scenario::Error;
 use crate::scenario::nic::Nic;
@@ -42,7 +42,7 @@ pub(crate) struct NicRules {
     pub dcqcn: bool,
     pub rate: RateRules,
     pub cnp: CnpRules,
-    pub link: Loop,
+    pub link: PfcLoop,
 }
 
 /// Levels are bytes of frames, for each priority.
@@ -56,7 +56,7 @@ pub(crate) struct ReceiveRules {
 }
 
 impl ReceiveRules {
-    fn resolve(nic: &Nic, link: Loop) -> Result<Self, Error> {
+    fn resolve(nic: &Nic, link: PfcLoop) -> Result<Self, Error> {
         // A host that keeps up stores nothing, so any buffer is enough for its automatic headroom.
         let unused = nic
             .receive
@@ -97,7 +97,7 @@ pub(crate) fn timeout(given: Time) -> Time {
 }
 
 impl NicRules {
-    pub(super) fn resolve(nic: &Nic, link: Loop) -> Result<Self, Error> {
+    pub(super) fn resolve(nic: &Nic, link: PfcLoop) -> Result<Self, Error> {
         let (mtu, framing) = (nic.mtu.0 as u32, Framing::of(nic));
         let path_mtu = nic.path_mtu.0.map_or(wire::path_mtu(mtu), |given| given.0 as u32);
         let tag = u32::from(nic.vlan.0) * wire::VLAN_TAG;
@@ -157,17 +157,17 @@ impl NicRules {
 
     /// The NIC's own queue for a class, and its marking on the wire. The NIC knows the PCP that it
     /// was given whether or not it sends a tag.
-    pub fn class(&self, wanted: Marking) -> (u8, Marking) {
-        let pcp = if self.vlan { wanted.pcp } else { Marking::UNTAGGED };
-        (self.classifier.priority(wanted) as u8, Marking { pcp, ..wanted })
+    pub fn class(&self, wanted: QosTag) -> (u8, QosTag) {
+        let pcp = if self.vlan { wanted.pcp } else { QosTag::UNTAGGED };
+        (self.classifier.priority(wanted) as u8, QosTag { pcp, ..wanted })
     }
 
-    pub fn ack_marking(&self, data: Marking) -> Marking {
-        self.ack_dscp.map_or(data, |dscp| Marking { dscp, pcp: dscp / 8 })
+    pub fn ack_marking(&self, data: QosTag) -> QosTag {
+        self.ack_dscp.map_or(data, |dscp| QosTag { dscp, pcp: dscp / 8 })
     }
 
     /// As [`Self::class`], for the ACKs of data that is marked `data`.
-    pub fn ack_class(&self, data: Marking) -> (u8, Marking) {
+    pub fn ack_class(&self, data: QosTag) -> (u8, QosTag) {
         let (priority, marking) = self.class(self.ack_marking(data));
         (self.ack_priority.unwrap_or(priority), marking)
     }

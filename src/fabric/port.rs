@@ -8,12 +8,12 @@ use crate::units::{Rate, Time};
 /// A packet's DSCP, and its PCP if it has a VLAN tag.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
-pub(crate) struct Marking {
+pub(crate) struct QosTag {
     pub dscp: u8,
     pub pcp: u8,
 }
 
-impl Marking {
+impl QosTag {
     /// The `pcp` of a frame that has no tag.
     pub const UNTAGGED: u8 = 8;
 
@@ -51,7 +51,7 @@ impl Classifier {
     }
 
     #[inline]
-    pub fn priority(&self, marking: Marking) -> usize {
+    pub fn priority(&self, marking: QosTag) -> usize {
         let code = u16::from_le_bytes([marking.dscp, marking.pcp]) >> self.shift;
         usize::from(self.table[usize::from(code & 63)] & 7)
     }

@@ -1,6 +1,6 @@
 //! A switch port's settings in cells.
 
-use super::headroom::Loop;
+use super::headroom::PfcLoop;
 use super::port::{Classifier, PauseRules, Scheduling, mask};
 use crate::scenario::Error;
 use crate::scenario::switch::{Buffer, HeadroomRule, MarkAt, Queue, Share, Switch, Watchdog};
@@ -19,7 +19,7 @@ pub(crate) struct PortRules {
     pub watchdog: Option<Watchdog>,
     pub scheduling: Scheduling,
     pub queues: [QueueRules; 8],
-    pub link: Loop,
+    pub link: PfcLoop,
     pub(super) slice: Option<u8>,
 }
 
@@ -31,9 +31,9 @@ pub(crate) struct QueueRules {
     pub headroom: u32,
     pub xon: u32,
     pub xon_offset: u32,
-    pub mark_on_enqueue: Ramp,
-    pub mark_on_dequeue: Ramp,
-    pub wred: Ramp,
+    pub mark_on_enqueue: RedCurve,
+    pub mark_on_dequeue: RedCurve,
+    pub wred: RedCurve,
 }
 
 /// Reserved cells, and the limit on shared ones.
@@ -77,13 +77,13 @@ impl Quota {
 
 /// A probability that is 0 up to Kmin, rises to Pmax at Kmax, and is 1 above.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Ramp {
+pub(crate) struct RedCurve {
     pub kmin: u32,
     pub kmax: u32,
     pub pmax: f64,
 }
 
-impl Ramp {
+impl RedCurve {
     pub const OFF: Self = Self { kmin: u32::MAX, kmax: u32::MAX, pmax: 0.0 };
 
     pub fn is_on(&self) -> bool {
@@ -123,7 +123,7 @@ fn cells(space: Space, cell: u64) -> u32 {
 
 impl PortRules {
     /// Of its first lossless queue that marks, or else of its first that does.
-    pub fn marking(&self) -> Option<Ramp> {
+    pub fn marking(&self) -> Option<RedCurve> {
         let ramps = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
             [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|ramp| (priority, ramp))
         });
@@ -137,7 +137,7 @@ impl PortRules {
     pub(super) fn resolve(
         port: &Switch,
         buffer: &Buffer,
-        link: Loop,
+        link: PfcLoop,
         tunnel: u32,
     ) -> Result<Self, Error> {
         for (key, time) in
@@ -187,7 +187,7 @@ impl QueueRules {
     fn resolve(
         queue: &Queue,
         buffer: &Buffer,
-        link: Loop,
+        link: PfcLoop,
         mtu: u64,
         tunnel: u32,
     ) -> Result<Self, Error> {
@@ -204,11 +204,11 @@ impl QueueRules {
             }
             HeadroomRule::SonicSpectrum4 => Space::bytes(link.sonic_spectrum4(mtu, cell)),
         };
-        let marking = Ramp::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
+        let marking = RedCurve::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
         let marking = marking.map_err(|error| error.under("ecn"))?;
-        let at = |point| if ecn.mark_at == point { marking } else { Ramp::OFF };
+        let at = |point| if ecn.mark_at == point { marking } else { RedCurve::OFF };
         let wred =
-            Ramp::resolve(wred.enabled.0 && !lossless, wred.kmin, wred.kmax, wred.pmax, cell);
+            RedCurve::resolve(wred.enabled.0 && !lossless, wred.kmin, wred.kmax, wred.pmax, cell);
         Ok(Self {
             ingress: if lossless {
                 quota(ingress, pfc.alpha, pfc.xoff)

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::scenario::workload::streams::Verb;
 use crate::units::Time;
 
@@ -24,7 +24,7 @@ pub(crate) enum Body {
         from: Station,
         to: Station,
         ipv6: bool,
-        marking: Marking,
+        marking: QosTag,
         ecn: u8,
         source_port: u16,
         queue_pair: u32,

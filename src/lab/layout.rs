@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::verbs::Path;
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::fabric::{Fabric, wire};
 use crate::scenario::workload::streams::Verb;
 use crate::scenario::{Document, Error};
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, Cue, Program, Step, Transfer};
+use crate::traffic::{Connection, Program, SignalId, Step, Transfer};
 use crate::units::Time;
 
 const MOST_HOSTS: usize = 1024;
@@ -103,7 +103,7 @@ impl Layout {
                     self.lines[id as usize].carry(connection, transfer, self.verify);
                     signalled = connection.terms.signals;
                 }
-                Step::Signal(Cue::Trigger(trigger)) => signalled = Some(trigger),
+                Step::Signal(SignalId::Trigger(trigger)) => signalled = Some(trigger),
                 Step::Mark(Some(_)) => *self.spans.entry(host).or_default() += 1,
                 Step::SendLocal(..) => {}
                 _ => continue,
@@ -130,7 +130,7 @@ impl Layout {
         let pairs = between.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
         // Signals ride with the first workload, whose class is sure to be set up.
         let marking =
-            program.connections.first().map_or(Marking::default(), |each| each.terms.marking);
+            program.connections.first().map_or(QosTag::default(), |each| each.terms.marking);
         for (a, b) in BTreeSet::from_iter(pairs) {
             let [out, back] = [(a, b), (b, a)].map(|way| between.get(&way).copied().unwrap_or(0));
             let path = path(&self.fabric, (a, 0), marking, None);
@@ -231,7 +231,7 @@ fn data_line(
 fn path(
     fabric: &Fabric,
     (host, nic): (NodeId, PortId),
-    marking: Marking,
+    marking: QosTag,
     timeout: Option<Time>,
 ) -> Path {
     const ECT: u8 = 0b10;

@@ -9,7 +9,7 @@ use super::layout::{SHOWN, aligned, indented, more, new_table, plain, short, wra
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, some_of};
 use crate::experiment::evaluate::baselines::BEST_FIXED;
-use crate::experiment::evaluate::outcome::{Case, Evaluation, Standing, Verdict, violating};
+use crate::experiment::evaluate::outcome::{Case, Evaluation, HeuristicScore, Verdict, violating};
 
 const TOGETHER: &str = "all scenarios together";
 
@@ -42,10 +42,10 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
 }
 
 pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluation) -> String {
-    let tally = |standing: &Standing, verdict| {
+    let tally = |standing: &HeuristicScore, verdict| {
         standing.cases.iter().filter(|case| case.verdict == verdict).count()
     };
-    let lead = |standing: &Standing| {
+    let lead = |standing: &HeuristicScore| {
         tally(standing, Verdict::Win)
             .saturating_sub(tally(standing, Verdict::Loss) + tally(standing, Verdict::Failed))
     };
@@ -79,7 +79,7 @@ pub(super) fn legend(evaluation: &Evaluation) -> String {
 
 pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     let (failures, regressions) = (evaluation.failures().count(), evaluation.regressions().count());
-    let is_new = |standing: &&Standing| {
+    let is_new = |standing: &&HeuristicScore| {
         !standing.is_built_in
             && evaluation
                 .gate
@@ -169,7 +169,7 @@ pub(super) fn standings(evaluation: &Evaluation) -> Table {
     table
 }
 
-pub(super) fn cases(evaluation: &Evaluation, standing: &Standing) -> Table {
+pub(super) fn cases(evaluation: &Evaluation, standing: &HeuristicScore) -> Table {
     let objective = &evaluation.terms.objective;
     let mut table = new_table(&[
         &plain(&standing.name),

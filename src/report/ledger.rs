@@ -1,12 +1,12 @@
 //! What an import understood, assumed and left out.
 
 use super::layout::{indented, more, plain};
-use crate::interop::devices::{Entry, Ledger};
+use crate::interop::devices::{Entry, ImportAccount};
 
 const UNDERSTOOD: usize = 40;
 const RUNS: usize = 6;
 
-pub(crate) fn ledger(ledger: &Ledger) -> String {
+pub(crate) fn ledger(ledger: &ImportAccount) -> String {
     let [understood, left] = [true, false].map(|is_understood| ledger.entries(is_understood));
     let list = |entries: &[Entry]| {
         let of_file = entries.chunk_by(|a, b| a.file == b.file).map(|own| {

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::{Inside, NodeId, Port, PortId, Topology};
+use super::{NodeId, Port, PortId, ServerInterconnect, Topology};
 use crate::scenario::topology::{self as spec, Graph, LeafSpine, Wiring};
 use crate::scenario::{Error, Selector, limits};
 
@@ -28,7 +28,7 @@ impl Topology {
 
         let hosts = pods * leaves / rails * below;
         let mut topology =
-            Self { hosts, inside: Inside::new(&spec.server, rails), ..Self::default() };
+            Self { hosts, inside: ServerInterconnect::new(&spec.server, rails), ..Self::default() };
         for (tier, count) in
             [("host", hosts), ("leaf", pods * leaves), ("spine", pods * spines), ("core", cores)]
         {
@@ -69,7 +69,8 @@ impl Topology {
         if spec.links.is_empty() {
             return Err(Error::new("links", "the list is empty", "add a link"));
         }
-        let mut topology = Self { inside: Inside::new(&spec.server, 1), ..Self::default() };
+        let mut topology =
+            Self { inside: ServerInterconnect::new(&spec.server, 1), ..Self::default() };
         topology.add_nodes("hosts", &spec.hosts, limits::HOSTS)?;
         topology.hosts = topology.nodes().end;
         if let Some(switches) = &spec.switches {

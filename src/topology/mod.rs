@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use interfaces::{canonical_interface, is_same_interface};
 pub(crate) use routes::{Address, RouteTable, Routes};
-pub(crate) use server::{Gpu, Inside};
+pub(crate) use server::{Gpu, ServerInterconnect};
 
 use crate::scenario::topology::Wiring;
 
@@ -37,7 +37,7 @@ pub(crate) struct Topology {
     /// The names of the ports that have one.
     interfaces: BTreeMap<(NodeId, PortId), String>,
     hosts: u32,
-    pub inside: Inside,
+    pub inside: ServerInterconnect,
 }
 
 impl Topology {

@@ -15,20 +15,20 @@ pub(crate) struct Gpu {
 
 /// What every host has inside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Inside {
+pub(crate) struct ServerInterconnect {
     pub gpus: u16,
     pub rate: Rate,
     pub latency: Time,
 }
 
-impl Inside {
+impl ServerInterconnect {
     pub(super) fn new(server: &Server, rails: u32) -> Self {
         let gpus = server.gpus.0.map_or(rails as u16, |gpus| gpus.0 as u16);
         Self { gpus, rate: server.rate, latency: server.latency.0 }
     }
 }
 
-impl Default for Inside {
+impl Default for ServerInterconnect {
     fn default() -> Self {
         Self::new(&Server::default(), 1)
     }

@@ -6,9 +6,10 @@ use rand::RngExt;
 use rand_distr::Uniform;
 
 use super::{
-    Connection, ConnectionId, End, Lane, Program, Role, Script, Terms, Transfer, WorkloadPlan,
+    Connection, ConnectionId, End, Lane, Program, QpAttributes, Role, Script, Transfer,
+    WorkloadPlan,
 };
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::fabric::{Fabric, nic};
 use crate::scenario::workload::{Tenant, Workload};
 use crate::scenario::{Error, Selector, limits, suggest};
@@ -28,10 +29,10 @@ pub(super) struct Builder<'a> {
     /// The current workload's own stream.
     pub random: Random,
     /// What its connections have unless they say otherwise.
-    pub terms: Terms,
+    pub terms: QpAttributes,
     pub start: Time,
     pub jitter: Time,
-    /// The next free [`Cue::Counter`](super::Cue::Counter).
+    /// The next free [`SignalId::Counter`](super::SignalId::Counter).
     pub counters: u32,
     /// What each NIC of each host sends and receives so far.
     nics: Vec<Vec<[Usage; 2]>>,
@@ -47,7 +48,7 @@ impl<'a> Builder<'a> {
             fabric,
             program: Program::default(),
             random: hash::stream(fabric.seed, Purpose::Workload, 0),
-            terms: Terms::default(),
+            terms: QpAttributes::default(),
             start: Time::ZERO,
             jitter: Time::ZERO,
             counters: 0,
@@ -60,13 +61,13 @@ impl<'a> Builder<'a> {
     pub fn begin(&mut self, workload: &Workload, tenants: &[Tenant]) -> Result<(), Error> {
         let (common, index) = (workload.common(), self.program.workloads.len());
         self.random = hash::stream(self.fabric.seed, Purpose::Workload, index as u64);
-        self.terms = Terms {
+        self.terms = QpAttributes {
             workload: index as u16,
-            marking: Marking { dscp: common.dscp, pcp: common.pcp },
+            marking: QosTag { dscp: common.dscp, pcp: common.pcp },
             depth: u32::MAX,
             timeout: common.timeout.map(nic::timeout),
             tenant: common.tenant.map(|name| find_tenant(name, tenants)).transpose()?,
-            ..Terms::default()
+            ..QpAttributes::default()
         };
         (self.start, self.jitter) = (common.start, common.jitter);
         self.program.workloads.push(WorkloadPlan {
@@ -130,7 +131,7 @@ impl<'a> Builder<'a> {
         &mut self,
         from: Gpu,
         to: Gpu,
-        terms: &Terms,
+        terms: &QpAttributes,
         channel: Option<u32>,
     ) -> Result<ConnectionId, Error> {
         self.make_room(1)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Transfer;
 use crate::fabric::Fabric;
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::scenario::workload::streams::Verb;
 use crate::topology::{Address, NodeId, PortId, Routes, hash};
 use crate::units::{Rate, Time};
@@ -24,14 +24,14 @@ pub(crate) struct Connection {
     hashes: [u32; 2],
     /// The flows that the program sends on it.
     pub flows: u32,
-    pub terms: Arc<Terms>,
+    pub terms: Arc<QpAttributes>,
 }
 
 /// What many connections have alike.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Terms {
+pub(crate) struct QpAttributes {
     pub workload: u16,
-    pub marking: Marking,
+    pub marking: QosTag,
     pub operation: Operation,
     pub role: Role,
     /// The most unacknowledged messages.
@@ -97,13 +97,13 @@ pub(crate) struct End {
 
 /// What routes a packet in one direction of a connection.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Heading {
+pub(crate) struct RouteKey {
     from: End,
     pub address: Address,
     pub hash: u32,
 }
 
-impl Heading {
+impl RouteKey {
     #[inline]
     fn new(fabric: &Fabric, from: End, to: End, hash: u32) -> Self {
         let address = fabric.routes.address(&fabric.topology, to.host, to.nic).unwrap_or_default();
@@ -129,7 +129,7 @@ impl Connection {
     /// How many RoCEv2 may use: the highest.
     pub(super) const SOURCE_PORTS: u16 = 1 << 14;
 
-    pub(super) fn new(fabric: &Fabric, from: End, to: End, terms: Arc<Terms>) -> Self {
+    pub(super) fn new(fabric: &Fabric, from: End, to: End, terms: Arc<QpAttributes>) -> Self {
         let path_mtu = |end: End| fabric.nic(end.host, end.nic).path_mtu;
         let path_mtu = path_mtu(from).min(path_mtu(to));
         let mut connection =
@@ -170,13 +170,13 @@ impl Connection {
     }
 
     #[inline]
-    pub fn forward(&self, fabric: &Fabric) -> Heading {
-        Heading::new(fabric, self.from, self.to, self.hashes[0])
+    pub fn forward(&self, fabric: &Fabric) -> RouteKey {
+        RouteKey::new(fabric, self.from, self.to, self.hashes[0])
     }
 
     /// The way of ACKs, READ requests and CNPs, which is hashed on its own.
     #[inline]
-    pub fn backward(&self, fabric: &Fabric) -> Heading {
-        Heading::new(fabric, self.to, self.from, self.hashes[1])
+    pub fn backward(&self, fabric: &Fabric) -> RouteKey {
+        RouteKey::new(fabric, self.to, self.from, self.hashes[1])
     }
 }

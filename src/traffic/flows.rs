@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::builder::Builder;
 use super::streams::pairs;
 use super::{Connection, ConnectionId, Trigger};
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::scenario::workload::streams::{Flow, Flows, Verb};
 use crate::scenario::{Error, limits};
 use crate::topology::NodeId;
@@ -98,7 +98,7 @@ impl Builder<'_> {
         (terms.rate, terms.window) = (flow.rate, flow.window.map(Bytes::get));
         terms.marking = flow
             .dscp
-            .map_or(terms.marking, |dscp| Marking { dscp: dscp.0 as u8, pcp: dscp.0 as u8 / 8 });
+            .map_or(terms.marking, |dscp| QosTag { dscp: dscp.0 as u8, pcp: dscp.0 as u8 / 8 });
         terms.signals = flow.signals.as_deref().map(|name| trigger(name, pairs.len(), &[]));
         let waiting: Vec<NodeId> =
             pairs.iter().map(|&(from, to)| stream.initiator(from, to)).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Connection, Terms, Transfer};
+use super::{Connection, QpAttributes, Transfer};
 use crate::fabric::nic::NicRules;
 use crate::fabric::{Fabric, wire};
 use crate::units::{ByteTime, Time};
@@ -21,7 +21,7 @@ pub(crate) struct Ideal {
 #[derive(Debug, Clone)]
 struct Known {
     /// Held, so that nothing else can take their addresses.
-    terms: Arc<Terms>,
+    terms: Arc<QpAttributes>,
     nics: [Arc<NicRules>; 2],
     traffic: (u32, Transfer),
     fct: Time,

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::job::Mark;
-use super::{Connection, ConnectionId, Cue, Cursor, Program, Step, Transfer};
+use super::{Connection, ConnectionId, Cursor, Program, SignalId, Step, Transfer};
 use crate::scenario::limits;
-use crate::topology::Inside;
+use crate::topology::ServerInterconnect;
 
 use crate::units::Time;
 
 /// What lanes act on: a host's NICs, and whoever keeps its records.
-pub(crate) trait Surroundings {
+pub(crate) trait HostIo {
     fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer);
     /// Takes a message that has arrived. If none has, `lane` is to be run again when one does.
     fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
@@ -45,11 +45,11 @@ pub(crate) struct Lanes {
 #[derive(Debug, Clone)]
 struct State {
     program: Arc<Program>,
-    inside: Inside,
+    inside: ServerInterconnect,
     lanes: Vec<Lane>,
     ended: usize,
     asleep: BinaryHeap<Reverse<(Time, Alarm)>>,
-    cues: BTreeMap<Cue, Tally>,
+    cues: BTreeMap<SignalId, SignalCount>,
     /// Until when each GPU's link is busy, sending and receiving. Empty until one is used.
     busy_until: Vec<[Time; 2]>,
 }
@@ -57,13 +57,13 @@ struct State {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Alarm {
     /// A signal arrives, or so many bytes from another GPU.
-    Signal(Cue, u64),
+    Signal(SignalId, u64),
     /// This lane starts, or goes on.
     Lane(u32),
 }
 
 #[derive(Debug, Clone, Default)]
-struct Tally {
+struct SignalCount {
     signals: u64,
     /// Of a way inside the server: the messages that receives have claimed, and the bytes that came.
     claimed: u64,
@@ -83,7 +83,7 @@ struct Lane {
 }
 
 impl Lanes {
-    pub fn new(program: &Arc<Program>, inside: Inside) -> Self {
+    pub fn new(program: &Arc<Program>, inside: ServerInterconnect) -> Self {
         let state = State {
             program: Arc::clone(program),
             inside,
@@ -106,7 +106,7 @@ impl Lanes {
         let State { program, lanes, cues, asleep, busy_until, inside, .. } = &mut *self.state;
         let mut alarms = lanes.len();
         for (trigger, count) in signals {
-            cues.entry(Cue::Trigger(trigger)).or_default();
+            cues.entry(SignalId::Trigger(trigger)).or_default();
             alarms += count as usize;
         }
         // For each cue, the lanes that wait on it.
@@ -115,9 +115,9 @@ impl Lanes {
             for step in program.lanes[lane.index as usize].script.steps() {
                 let (cue, waits) = match step {
                     Step::Await(cue, _) => (cue, true),
-                    Step::ReceiveLocal(id) => (Cue::Local(id), true),
+                    Step::ReceiveLocal(id) => (SignalId::Local(id), true),
                     Step::Signal(cue) => (cue, false),
-                    Step::SendLocal(id, _) => (Cue::Local(id), false),
+                    Step::SendLocal(id, _) => (SignalId::Local(id), false),
                     _ => continue,
                 };
                 alarms += usize::from(matches!(step, Step::SendLocal(..)));
@@ -146,7 +146,7 @@ impl Lanes {
 
     pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
         self.state.cues.iter().filter_map(|(cue, tally)| match cue {
-            Cue::Trigger(id) if !tally.waiting.is_empty() => Some(*id),
+            SignalId::Trigger(id) if !tally.waiting.is_empty() => Some(*id),
             _ => None,
         })
     }
@@ -154,13 +154,15 @@ impl Lanes {
     /// The bytes that have arrived from other GPUs, each with the workload that sent them.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
         self.state.cues.iter().filter_map(|(cue, tally)| match cue {
-            Cue::Local(id) => Some((self.state.program.locals[*id as usize].workload, tally.bytes)),
+            SignalId::Local(id) => {
+                Some((self.state.program.locals[*id as usize].workload, tally.bytes))
+            }
             _ => None,
         })
     }
 
     pub fn signal(&mut self, time: Time, trigger: u32) {
-        self.set(time, Alarm::Signal(Cue::Trigger(trigger), 0));
+        self.set(time, Alarm::Signal(SignalId::Trigger(trigger), 0));
     }
 
     fn set(&mut self, time: Time, alarm: Alarm) {
@@ -169,7 +171,7 @@ impl Lanes {
     }
 
     #[inline(never)]
-    pub fn on_timer(&mut self, now: Time, host: &mut impl Surroundings) {
+    pub fn on_timer(&mut self, now: Time, host: &mut impl HostIo) {
         match self.state.asleep.pop() {
             Some(Reverse((_, Alarm::Signal(cue, bytes)))) => self.state.count(now, cue, bytes),
             Some(Reverse((_, Alarm::Lane(lane)))) => self.state.run(now, lane, host),
@@ -180,7 +182,7 @@ impl Lanes {
 
     /// Takes a lane's steps until one of them has to wait.
     #[inline(never)]
-    pub fn run(&mut self, now: Time, lane: u32, host: &mut impl Surroundings) {
+    pub fn run(&mut self, now: Time, lane: u32, host: &mut impl HostIo) {
         self.state.run(now, lane, host);
         self.wake = self.state.soonest();
     }
@@ -191,7 +193,7 @@ impl State {
         self.asleep.peek().map_or(Time::NEVER, |next| next.0.0)
     }
 
-    fn count(&mut self, now: Time, cue: Cue, bytes: u64) {
+    fn count(&mut self, now: Time, cue: SignalId, bytes: u64) {
         let tally = self.cues.entry(cue).or_default();
         (tally.signals, tally.bytes) = (tally.signals + 1, tally.bytes + bytes);
         while let Some(&Reverse((_, lane))) =
@@ -202,7 +204,7 @@ impl State {
         }
     }
 
-    fn run(&mut self, now: Time, number: u32, host: &mut impl Surroundings) {
+    fn run(&mut self, now: Time, number: u32, host: &mut impl HostIo) {
         loop {
             let lane = &mut self.lanes[number as usize];
             let before = lane.cursor;
@@ -223,7 +225,7 @@ impl State {
                 }
                 Step::SendLocal(id, bytes) => self.send_local(now, id, bytes),
                 Step::ReceiveLocal(id) => {
-                    let tally = self.cues.entry(Cue::Local(id)).or_default();
+                    let tally = self.cues.entry(SignalId::Local(id)).or_default();
                     tally.claimed += 1;
                     if tally.signals < tally.claimed {
                         return tally.waiting.push(Reverse((tally.claimed, number)));
@@ -235,7 +237,7 @@ impl State {
                         return tally.waiting.push(Reverse((count, number)));
                     }
                 }
-                Step::Signal(Cue::Trigger(trigger)) => host.signal(now, trigger),
+                Step::Signal(SignalId::Trigger(trigger)) => host.signal(now, trigger),
                 Step::Signal(cue) => self.count(now, cue, 0),
                 Step::Compute(time) if time > Time::ZERO => {
                     return self.asleep.push(Reverse((now + time, Alarm::Lane(number))));
@@ -272,7 +274,7 @@ impl State {
         });
         self.asleep.push(Reverse((
             sent.max(received) + self.inside.latency,
-            Alarm::Signal(Cue::Local(id), bytes),
+            Alarm::Signal(SignalId::Local(id), bytes),
         )));
     }
 }

@@ -16,9 +16,9 @@ mod script;
 mod streams;
 
 use builder::Builder;
-pub(crate) use connection::{Connection, ConnectionId, End, Operation, Role, Terms};
-pub(crate) use lanes::{Lanes, Span, Surroundings};
-pub(crate) use script::{Cue, Cursor, Script, Step, Transfer};
+pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
+pub(crate) use lanes::{HostIo, Lanes, Span};
+pub(crate) use script::{Cursor, Script, SignalId, Step, Transfer};
 
 use crate::fabric::Fabric;
 use crate::scenario::workload::Workload;

@@ -38,7 +38,7 @@ impl Transfer {
 
 /// Something that a host counts, and that its lanes can wait on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cue {
+pub(crate) enum SignalId {
     /// Signals of one of [`Program::triggers`](super::Program::triggers), from any host.
     Trigger(u32),
     /// Signals from the host's own lanes, which take no time.
@@ -59,9 +59,9 @@ pub(crate) enum Step {
     Compute(Time),
     /// Waits until this long after the start of the run.
     Until(Time),
-    Signal(Cue),
+    Signal(SignalId),
     /// Waits until this host has seen so many signals.
-    Await(Cue, u64),
+    Await(SignalId, u64),
     /// Ends the span that began at the lane's last mark, and reports it unless this is `None`.
     Mark(Option<Mark>),
 }
@@ -129,7 +129,7 @@ impl Script {
                 cursor.slot += 1;
                 match (after, cursor.slot) {
                     (Some((trigger, count)), 1) => {
-                        Some(Step::Await(Cue::Trigger(trigger), count.into()))
+                        Some(Step::Await(SignalId::Trigger(trigger), count.into()))
                     }
                     (None, 1) | (Some(_), 2) => Some(Step::Send(connection, transfer)),
                     _ => None,
@@ -150,8 +150,8 @@ impl Script {
                 cursor.round += 1;
                 let time = Some(cursor.round.div_ceil(2)).filter(|&time| time <= times)?;
                 Some(match cursor.round % 2 {
-                    1 => Step::Await(Cue::Trigger(arrive), time * u64::from(ranks)),
-                    _ => Step::Signal(Cue::Trigger(release)),
+                    1 => Step::Await(SignalId::Trigger(arrive), time * u64::from(ranks)),
+                    _ => Step::Signal(SignalId::Trigger(release)),
                 })
             }
         }

@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 
 use super::builder::{Builder, payload};
 use super::script::{Bursts, Spacing};
-use super::{ConnectionId, Operation, Script, Terms, Transfer};
+use super::{ConnectionId, Operation, QpAttributes, Script, Transfer};
 use crate::scenario::values::RunTime;
 use crate::scenario::workload::streams::{
     self as spec, Depth, FanIn, Incast, ManyToMany, Messages, OnOff, Permutation, Probe, Verb,
@@ -21,7 +21,7 @@ const READ_DEPTH: u32 = 16;
 #[derive(Debug, Clone)]
 pub(super) struct Stream {
     pub transfer: Transfer,
-    pub terms: Terms,
+    pub terms: QpAttributes,
 }
 
 impl Stream {
@@ -147,7 +147,11 @@ impl Builder<'_> {
         let depth = if verb == Verb::Read { READ_DEPTH } else { self.terms.depth };
         Stream {
             transfer,
-            terms: Terms { depth, operation: Operation::new(verb, transfer), ..self.terms.clone() },
+            terms: QpAttributes {
+                depth,
+                operation: Operation::new(verb, transfer),
+                ..self.terms.clone()
+            },
         }
     }
 

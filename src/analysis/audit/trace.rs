@@ -7,7 +7,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 
 use crate::fabric::Fabric;
-use crate::fabric::port::Marking;
+use crate::fabric::port::QosTag;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::{Connection, End, Program};
 
@@ -33,7 +33,7 @@ impl fmt::Display for Cargo {
 pub(super) struct Class {
     pub workload: u16,
     pub cargo: Cargo,
-    pub marking: Marking,
+    pub marking: QosTag,
     /// The largest.
     pub frame: u32,
     /// At the NIC that sends them.
@@ -176,7 +176,7 @@ fn classes(
 ) -> impl Iterator<Item = Class> {
     let (from, to, terms) = (connection.from, connection.to, &*connection.terms);
     let (sender, receiver) = (fabric.nic(from.host, from.nic), fabric.nic(to.host, to.nic));
-    let class = |cargo, nic: &crate::fabric::nic::NicRules, wanted: Marking, frame| {
+    let class = |cargo, nic: &crate::fabric::nic::NicRules, wanted: QosTag, frame| {
         let (priority, marking) = nic.class(wanted);
         Class {
             workload: terms.workload,

@@ -11,7 +11,7 @@ use std::cell::OnceCell;
 
 use super::wording::{count, some_of};
 use crate::fabric::Fabric;
-use crate::fabric::faults::Timetable;
+use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{Evidence, Groups, Place, PortFacts, SlowFlow};
 use crate::results::{Finding, RunResult, Severity};
 use crate::topology::Gpu;
@@ -27,7 +27,7 @@ const HURT: f64 = 1.5;
 struct Case<'a> {
     fabric: &'a Fabric,
     program: &'a Program,
-    faults: &'a Timetable,
+    faults: &'a FaultSchedule,
     result: &'a RunResult,
     evidence: &'a Evidence<'a>,
     /// A healthy run needs the paths of few flows or none.
@@ -46,7 +46,7 @@ struct Routes {
 pub(crate) fn diagnose(
     fabric: &Fabric,
     program: &Program,
-    faults: &Timetable,
+    faults: &FaultSchedule,
     result: &RunResult,
     evidence: &Evidence,
 ) -> Vec<Finding> {

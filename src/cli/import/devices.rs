@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cli::Failure;
 use crate::cli::files::entries;
 use crate::cli::input::{Names, names};
-use crate::interop::devices::{self, Dialect, Hardware, Ledger, settings};
+use crate::interop::devices::{self, Dialect, Hardware, ImportAccount, settings};
 use crate::interop::wiring;
 use crate::scenario::profile::SwitchProfile;
 use crate::scenario::topology::Topology;
@@ -68,7 +68,7 @@ pub(super) struct Switch {
 /// The name of the file to write, and its value.
 pub(super) fn import(
     format: &Format,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<(&'static str, Value), Failure> {
     let (dialect, switch) = match format {
         Format::Sonic(switch) => (Dialect::Sonic, switch),
@@ -117,7 +117,7 @@ pub(in crate::cli) fn intended(
             crate::topology::Topology::build(&crate::Scenario::load(file)?.document.topology)
         }
         Some(value) => built(&value),
-        None => built(&wiring::import(&source, Some(&hosts), None, &mut Ledger::default())?),
+        None => built(&wiring::import(&source, Some(&hosts), None, &mut ImportAccount::default())?),
     }
     .map_err(|error| in_file(error, file))
 }
@@ -147,7 +147,7 @@ fn configurations(
     dialect: Dialect,
     Files { files, on }: &Files,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<(&'static str, Value), Failure> {
     let has_folder = files.iter().any(|path| path.is_dir());
     let paths = files

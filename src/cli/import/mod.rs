@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::files::{self, Folder};
 use super::input::{Names, names};
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 use crate::interop::Imported;
-use crate::interop::devices::Ledger;
+use crate::interop::devices::ImportAccount;
 use crate::interop::htsim::{self, StartUnit};
 use crate::interop::lab::counters::{Context, Dump, SWITCH};
 use crate::interop::lab::{self, nccl::Collective};
@@ -132,7 +132,7 @@ enum Simulator {
 
 pub(super) fn import(
     Arguments { format, out, force, json }: &Arguments,
-) -> Result<Verdict, Failure> {
+) -> Result<ExitStatus, Failure> {
     let (scenario, notes, measurement) = match format {
         Format::Device(format) => return of_devices(format, out, *force, *json),
         Format::Simulator(format) => {
@@ -179,7 +179,7 @@ pub(super) fn import(
     } else {
         format!("{summary}{notes}{next}\n")
     })?;
-    Ok(Verdict::Passed)
+    Ok(ExitStatus::Passed)
 }
 
 fn of_devices(
@@ -187,8 +187,8 @@ fn of_devices(
     out: &Path,
     force: bool,
     json: bool,
-) -> Result<Verdict, Failure> {
-    let mut ledger = Ledger::default();
+) -> Result<ExitStatus, Failure> {
+    let mut ledger = ImportAccount::default();
     let (name, value) = devices::import(format, &mut ledger)?;
     let account = serde_json::json!({ "format": crate::experiment::FORMAT, "understood": ledger.entries(true), "assumed": ledger.assumed, "not_modelled": ledger.entries(false) });
     let texts = [(name, laid_out(&value, 0) + "\n"), ("import.json", laid_out(&account, 0) + "\n")];
@@ -209,7 +209,7 @@ fn of_devices(
     } else {
         format!("{}{next}\n", report::ledger(&ledger))
     })
-    .map(|()| Verdict::Passed)
+    .map(|()| ExitStatus::Passed)
 }
 
 fn write(out: &Path, texts: &[(&str, String)], force: bool) -> Result<(), Failure> {

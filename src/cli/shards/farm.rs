@@ -15,7 +15,7 @@ use crate::cli::batch::Batch;
 use crate::cli::files::{self, Folder};
 use crate::cli::lines::{self, Lines};
 use crate::cli::{Failure, interrupt};
-use crate::experiment::trial::Halt;
+use crate::experiment::trial::Abort;
 use crate::lab::coordinator::quoted;
 
 /// Submissions in a row that may add nothing.
@@ -58,9 +58,9 @@ fn options(text: &str) -> Result<Options, String> {
 
 impl Slurm {
     /// If `--slurm` was given.
-    pub fn farm<'a>(&'a self, batch: &'a Batch) -> Option<Farm<'a>> {
+    pub fn farm<'a>(&'a self, batch: &'a Batch) -> Option<SlurmArray<'a>> {
         let (Options(options), out) = self.slurm.as_ref().zip(batch.out.as_ref())?;
-        Some(Farm {
+        Some(SlurmArray {
             options,
             tasks: self.tasks,
             threads: batch.threads,
@@ -70,7 +70,7 @@ impl Slurm {
     }
 }
 
-pub(in crate::cli) struct Farm<'a> {
+pub(in crate::cli) struct SlurmArray<'a> {
     options: &'a [String],
     pub tasks: u32,
     threads: Option<u16>,
@@ -78,7 +78,7 @@ pub(in crate::cli) struct Farm<'a> {
     used: Mutex<Vec<PathBuf>>,
 }
 
-impl Farm<'_> {
+impl SlurmArray<'_> {
     /// Each work has its own, so that none is taken for another.
     pub fn folder(&self, work: &Work) -> Result<Folder, Failure> {
         let path = self.root.join(format!("{:08x}", work.checksum()));
@@ -93,13 +93,13 @@ impl Farm<'_> {
         words: &[String],
         outcomes: &mut [Option<R>],
         ended: &dyn Fn(usize),
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Abort> {
         let folder = self.folder(work)?.path;
         self.used.lock().expect("no holder panics").push(folder.clone());
         let (jobs, listed) = Lines::open(&folder.join("jobs.jsonl"))?;
         jobs.keep(lines::whole(&listed))?;
         let mut harvest =
-            Harvest { folder: &folder, work, outcomes, ended, sizes: Default::default() };
+            ShardResults { folder: &folder, work, outcomes, ended, sizes: Default::default() };
         harvest.read()?;
         harvest
             .outcomes
@@ -126,10 +126,10 @@ impl Farm<'_> {
             let wanted = Vec::from_iter(Shard::all(count).filter(|&shard| harvest.lacks(shard)));
             if fruitless == FRUITLESS {
                 files::note(&giving_up(&folder, &wanted));
-                return Err(Halt::Interrupted);
+                return Err(Abort::Interrupted);
             }
             if is_interrupted() {
-                return Err(Halt::Interrupted);
+                return Err(Abort::Interrupted);
             }
             let mut staged = self.folder(work)?;
             wanted.iter().try_for_each(|&shard| harvest.hand_on(shard, &mut staged))?;
@@ -183,7 +183,7 @@ impl Farm<'_> {
 }
 
 /// What the tasks have written so far.
-struct Harvest<'a, R> {
+struct ShardResults<'a, R> {
     folder: &'a Path,
     work: &'a Work,
     outcomes: &'a mut [Option<R>],
@@ -192,7 +192,7 @@ struct Harvest<'a, R> {
     sizes: foldhash::HashMap<PathBuf, u64>,
 }
 
-impl<R: Serialize + DeserializeOwned> Harvest<'_, R> {
+impl<R: Serialize + DeserializeOwned> ShardResults<'_, R> {
     fn lacking(&self) -> usize {
         self.outcomes.iter().filter(|outcome| outcome.is_none()).count()
     }
@@ -241,8 +241,8 @@ impl<R: Serialize + DeserializeOwned> Harvest<'_, R> {
 /// Until its last task has ended. It is cancelled on Ctrl-C or an error.
 fn follow<R: Serialize + DeserializeOwned>(
     array: &Array,
-    harvest: &mut Harvest<R>,
-) -> Result<(), Halt> {
+    harvest: &mut ShardResults<R>,
+) -> Result<(), Abort> {
     let (began, mut said) = (Instant::now(), None);
     loop {
         let queue = array.queue();
@@ -276,7 +276,7 @@ fn follow<R: Serialize + DeserializeOwned>(
         if is_interrupted() {
             cancel(array);
             harvest.read()?;
-            return Err(Halt::Interrupted);
+            return Err(Abort::Interrupted);
         }
     }
 }

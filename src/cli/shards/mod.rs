@@ -7,7 +7,7 @@ mod slurm;
 use std::path::Path;
 
 use clap::Args;
-pub(super) use farm::{Farm, Slurm};
+pub(super) use farm::{Slurm, SlurmArray};
 pub(super) use file::{Entry, Header, Kind, Shard, Work};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,9 +15,9 @@ use serde_json::{Value, json};
 use super::batch::Batch;
 use super::files::{self, Folder};
 use super::lines::{self, Lines};
-use super::{Failure, Verdict};
+use super::{ExitStatus, Failure};
 use crate::Error;
-use crate::experiment::trial::{Halt, Keep, Runner};
+use crate::experiment::trial::{Abort, OnRunEnd, Runner};
 
 const ELSEWHERE: &str = "name another --out folder, or remove that file";
 
@@ -35,8 +35,8 @@ pub(super) fn run_shard<R: Serialize>(
     batch: &Batch,
     shard: Shard,
     work: &Work,
-    make: impl FnOnce(&Runner, &[usize], Keep<R>) -> Result<Vec<R>, Halt>,
-) -> Result<Verdict, Failure> {
+    make: impl FnOnce(&Runner, &[usize], OnRunEnd<R>) -> Result<Vec<R>, Abort>,
+) -> Result<ExitStatus, Failure> {
     let path = shard.file_in(&Folder::create(batch.out.as_deref().unwrap_or("".as_ref()))?.path);
     let ((file, bytes), own) = (Lines::open(&path)?, shard.items(work.items).len());
     let done = done_in(&path, &bytes, shard, work)?;
@@ -57,7 +57,7 @@ pub(super) fn run_shard<R: Serialize>(
     let keep = |item, outcome: &R| -> Result<(), Error> { file.append(&Entry { item, outcome }) };
     let Some(made) = batch.run(|runner| make(runner, &missing, &keep))? else {
         files::note("The same command goes on from here.");
-        return Ok(Verdict::Failed);
+        return Ok(ExitStatus::Failed);
     };
     if let failed @ 1.. = made.iter().filter(|outcome| work.kind.has_failed(outcome)).count() {
         files::note(&format!(
@@ -76,7 +76,7 @@ pub(super) fn run_shard<R: Serialize>(
             path.display()
         ),
     };
-    files::print(&said).map(|()| Verdict::Passed)
+    files::print(&said).map(|()| ExitStatus::Passed)
 }
 
 /// The items that need not be made again, in order.

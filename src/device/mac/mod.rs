@@ -6,7 +6,7 @@ mod pfc;
 use pfc::Pfc;
 
 use super::packet::{Kind, Packet};
-use super::{DropReason, Output, Reading, Stamp, power};
+use super::{CounterSample, DropReason, Output, Stamp, power};
 use crate::fabric::Cable;
 use crate::fabric::faults::Impairment;
 use crate::fabric::port::PauseRules;
@@ -114,11 +114,13 @@ impl Mac {
     }
 
     /// A frame that is being sent counts as far as it has got, so no bin exceeds the line rate.
-    pub(super) fn reading(&self, now: Time) -> Reading {
+    pub(super) fn reading(&self, now: Time) -> CounterSample {
         let unsent = self.busy_until.saturating_sub(now);
         let unsent = if unsent == Time::ZERO { 0 } else { self.byte_time.bytes_in(unsent) };
-        let mut reading =
-            Reading { wire_bytes: self.wire_bytes.saturating_sub(unsent), ..Reading::default() };
+        let mut reading = CounterSample {
+            wire_bytes: self.wire_bytes.saturating_sub(unsent),
+            ..CounterSample::default()
+        };
         if self.pfc_used {
             (reading.pauses, reading.paused) = (self.pfc.starts, self.paused_so_far(now));
         }

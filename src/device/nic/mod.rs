@@ -17,13 +17,15 @@ pub(crate) use dcqcn::RateControl;
 use inbound::Inbound;
 use line::Line;
 use options::READER;
-use responder::Responder;
-pub(crate) use sender::{FlowEnd, Sender};
+use responder::RecvQp;
+pub(crate) use sender::{FlowEnd, SendQp};
 use timers::Timers;
 
 use super::counters::Closest;
 use super::scheduler::Scheduler;
-use super::{DropLog, Kind, Mac, Output, Packet, PortCounters, Reading, prefetch, priorities};
+use super::{
+    CounterSample, DropLog, Kind, Mac, Output, Packet, PortCounters, prefetch, priorities,
+};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
 use crate::fabric::nic::NicRules;
@@ -50,8 +52,8 @@ pub(crate) struct Nic {
     lossy: bool,
     /// The sender of the frame on the wire, if it can go on. It goes behind any that come due first.
     rejoining: Option<u32>,
-    pub senders: Vec<Sender>,
-    pub responders: Vec<Responder>,
+    pub senders: Vec<SendQp>,
+    pub responders: Vec<RecvQp>,
     /// Senders that wait for their rate or their turn to start a message.
     paced: Timers,
     pub counts: Counts,
@@ -100,7 +102,7 @@ impl Nic {
 
     #[inline]
     pub(super) fn prefetch_first(&self) {
-        prefetch(&self.senders, Sender::HOT_LINES);
+        prefetch(&self.senders, SendQp::HOT_LINES);
         prefetch(&self.responders, 2);
     }
 
@@ -157,9 +159,9 @@ impl Nic {
         incoming: &[ConnectionId],
     ) {
         self.senders =
-            outgoing.iter().map(|&id| Sender::new(id, program.connection(id), fabric)).collect();
+            outgoing.iter().map(|&id| SendQp::new(id, program.connection(id), fabric)).collect();
         self.responders =
-            incoming.iter().map(|&id| Responder::new(id, program.connection(id), fabric)).collect();
+            incoming.iter().map(|&id| RecvQp::new(id, program.connection(id), fabric)).collect();
     }
 
     /// Queue pairs keep the class, path MTU, headers and recovery that they were made with, as real ones do.
@@ -261,8 +263,8 @@ impl Nic {
 
     /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
     pub(super) fn has_initiative(&self) -> bool {
-        let unpaused = |sender: &&Sender| self.mac.paused >> sender.priority & 1 == 0;
-        let mut readers = self.responders.iter().filter_map(Responder::reader);
+        let unpaused = |sender: &&SendQp| self.mac.paused >> sender.priority & 1 == 0;
+        let mut readers = self.responders.iter().filter_map(RecvQp::reader);
         self.rarely.inbound.taken_at != Time::NEVER
             || readers.any(|reader| reader.deadline != Time::NEVER)
             || self
@@ -280,8 +282,8 @@ impl Nic {
         &self.rarely.drops
     }
 
-    pub(super) fn reading(&self, now: Time) -> Reading {
-        Reading { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
+    pub(super) fn reading(&self, now: Time) -> CounterSample {
+        CounterSample { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
     }
 
     /// How many queue pairs have work, and the sum of their rates in Gb/s.

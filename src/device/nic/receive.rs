@@ -69,7 +69,7 @@ impl Nic {
             self.discard(now, self.rules.classifier.priority(packet.marking), DropReason::Mtu);
             return None;
         }
-        if packet.has(Packet::MARKED) && self.rules.dcqcn {
+        if packet.has(Packet::ECN_CE) && self.rules.dcqcn {
             self.notify(now, packet.slot);
         }
         if self.buffering {

@@ -1,6 +1,6 @@
 //! What a NIC sends next. No step of it scans the queue pairs.
 
-use super::{Nic, Sender};
+use super::{Nic, SendQp};
 use crate::device::{Kind, Output, prefetch};
 use crate::units::Time;
 
@@ -72,7 +72,7 @@ impl Nic {
             } else {
                 let slot = class.senders.leave(&mut self.senders);
                 let next = self.senders.get(class.senders.first() as usize..);
-                prefetch(next.unwrap_or_default(), Sender::HOT_LINES);
+                prefetch(next.unwrap_or_default(), SendQp::HOT_LINES);
                 slot.map_or(0, |slot| self.send_data(now, slot, out))
             };
             let class = &self.classes[priority];

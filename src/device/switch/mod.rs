@@ -15,13 +15,15 @@ use pools::{Calm, Pool, Slice};
 use port::{Lane, Port};
 use rand::RngExt;
 use steering::Steering;
-use watchdog::Storms;
+use watchdog::WatchdogState;
 
 use super::counters::Closest;
-use super::{Device, DropLog, Mac, Output, Packet, PortCounters, Reading, prefetch, priorities};
+use super::{
+    CounterSample, Device, DropLog, Mac, Output, Packet, PortCounters, prefetch, priorities,
+};
 use crate::fabric::faults::Impairment;
 use crate::fabric::port::Classifier;
-use crate::fabric::switch::Ramp;
+use crate::fabric::switch::RedCurve;
 use crate::fabric::{BufferPlan, Fabric, wire};
 
 use crate::scenario::limits;
@@ -81,7 +83,7 @@ impl Device for Switch {
 
 /// Draws against a ramp. Nothing is drawn up to Kmin.
 #[inline]
-fn strikes(ramp: &Ramp, depth: u32, random: &mut Random) -> bool {
+fn strikes(ramp: &RedCurve, depth: u32, random: &mut Random) -> bool {
     depth > ramp.kmin && random.random::<f64>() < ramp.probability(depth)
 }
 
@@ -274,7 +276,7 @@ impl Switch {
     }
 
     /// What a port's watchdog has done, by priority.
-    pub fn storms(&self, port: PortId) -> &[Storms] {
+    pub fn storms(&self, port: PortId) -> &[WatchdogState] {
         &self.port(port).rarely.storms
     }
 
@@ -289,10 +291,10 @@ impl Switch {
     }
 
     #[inline]
-    pub(super) fn reading(&self, port: PortId, now: Time) -> Reading {
+    pub(super) fn reading(&self, port: PortId, now: Time) -> CounterSample {
         let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |unseen| unseen[0]);
         let port = self.port(port);
-        let mut reading = Reading {
+        let mut reading = CounterSample {
             peak_queue_bytes: self.cells.bytes(port.recent_peak.max(unseen)),
             ..port.mac.reading(now)
         };
@@ -310,7 +312,7 @@ impl Switch {
         reading
     }
 
-    pub(super) fn take_readings(&mut self, now: Time, readings: &mut Vec<Reading>) {
+    pub(super) fn take_readings(&mut self, now: Time, readings: &mut Vec<CounterSample>) {
         for number in 0..self.ports.len() as PortId {
             readings.push(self.reading(number, now));
             let peak = self.end_peak(number);

@@ -192,13 +192,14 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::fabric::switch::Ramp;
+    use crate::fabric::switch::RedCurve;
     use crate::scenario::values::Alpha;
     use crate::topology::hash::Random;
 
     fn rules(alpha: f64, cap: Option<u32>, headroom: u32) -> QueueRules {
         let ingress = Quota::new(0, Alpha(alpha), cap);
-        let (mark_on_enqueue, mark_on_dequeue, wred) = (Ramp::OFF, Ramp::OFF, Ramp::OFF);
+        let (mark_on_enqueue, mark_on_dequeue, wred) =
+            (RedCurve::OFF, RedCurve::OFF, RedCurve::OFF);
         QueueRules {
             ingress,
             egress: ingress,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::memory::{Fifo, Memory};
 use super::pools::{Group, Holding};
-use super::watchdog::Storms;
+use super::watchdog::WatchdogState;
 use crate::device::scheduler::Scheduler;
 use crate::device::{DropLog, DropReason, Mac, Packet};
 use crate::fabric::switch::PortRules;
@@ -86,14 +86,14 @@ pub(super) struct Rarely {
     pub first_mark: Time,
     pub drops: DropLog,
     /// By priority. Empty until the watchdog first fires.
-    pub storms: Vec<Storms>,
+    pub storms: Vec<WatchdogState>,
 }
 
 impl Port {
     /// Marks a packet that can be marked and is not yet.
     pub fn mark(&mut self, now: Time, packet: &mut Packet) {
-        if packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::MARKED) {
-            packet.flags |= Packet::MARKED;
+        if packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::ECN_CE) {
+            packet.flags |= Packet::ECN_CE;
             self.eventful = true;
             self.rarely.marks += 1;
             self.rarely.first_mark = self.rarely.first_mark.min(now);

@@ -7,7 +7,7 @@ use crate::units::Time;
 
 /// What a port's watchdog has done on one priority.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Storms {
+pub(crate) struct WatchdogState {
     pub count: u64,
     pub first: Time,
     /// What it is doing about one, if it has fired and not yet let go.
@@ -17,7 +17,7 @@ pub(crate) struct Storms {
 }
 
 impl Port {
-    fn storms(&self, priority: usize) -> Storms {
+    fn storms(&self, priority: usize) -> WatchdogState {
         self.rarely.storms.get(priority).copied().unwrap_or_default()
     }
 
@@ -58,12 +58,12 @@ impl Switch {
             let port = &mut self.ports[number];
             let priority =
                 (0..8).find(|&priority| port.watchdog_due(priority) <= now).expect("one is due");
-            port.rarely.storms.resize(8, Storms::default());
+            port.rarely.storms.resize(8, WatchdogState::default());
             let storms = &mut port.rarely.storms[priority];
             let action =
                 port.rules.watchdog.map(|rules| rules.action).filter(|_| storms.action.is_none());
             let first = if storms.count == 0 { now } else { storms.first };
-            *storms = Storms {
+            *storms = WatchdogState {
                 count: storms.count + u64::from(action.is_some()),
                 first,
                 action,

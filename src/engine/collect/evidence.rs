@@ -1,10 +1,10 @@
 //! The detail of a run that findings are drawn from.
 
-use crate::device::Reading;
+use crate::device::CounterSample;
 use crate::engine::Scheduler;
 use crate::engine::ledger::Judged;
 use crate::engine::run::Run;
-use crate::fabric::faults::Timetable;
+use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
     Bin, Evidence, Groups, PauseSpan, Place, PortFacts, SLOW, SlowFlow, StepSpan,
 };
@@ -13,7 +13,7 @@ use crate::traffic::ideal::Ideal;
 use crate::traffic::job::Activity;
 
 impl<S: Scheduler> Run<S> {
-    pub(crate) fn timetable(&self) -> &Timetable {
+    pub(crate) fn timetable(&self) -> &FaultSchedule {
         &self.conditions.timetable
     }
 
@@ -99,7 +99,8 @@ impl<S: Scheduler> Run<S> {
         let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
         (0..if used { duration.as_ps().div_ceil(series.width.as_ps()) as usize } else { 0 }).map(
             move |bin| {
-                let (before, after) = (bin.checked_sub(1).map_or(Reading::default(), at), at(bin));
+                let (before, after) =
+                    (bin.checked_sub(1).map_or(CounterSample::default(), at), at(bin));
                 Bin {
                     start: series.width * bin as u64,
                     end: duration.min(series.width * (bin as u64 + 1)),

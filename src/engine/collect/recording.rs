@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::flows::{blank_row, filled};
 use super::workloads::summarise;
 use super::{jobs, with_workloads};
-use crate::device::{FlowEnd, Note};
+use crate::device::{FlowEnd, HostEvent};
 use crate::engine::Model;
 use crate::engine::ledger::{Account, Ledger};
 use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
@@ -47,7 +47,7 @@ impl Recording {
             cnps: 0,
             retransmitted: 0,
         };
-        self.ledger.record(Note::Flow(flow), &self.model);
+        self.ledger.record(HostEvent::Flow(flow), &self.model);
     }
 
     pub fn add_bytes(&mut self, connection: ConnectionId, bytes: u64) {
@@ -58,7 +58,7 @@ impl Recording {
     }
 
     pub fn add_span(&mut self, span: Span) {
-        self.ledger.record(Note::Span(span), &self.model);
+        self.ledger.record(HostEvent::Span(span), &self.model);
     }
 
     pub fn add_local_bytes(&mut self, workload: u16, bytes: u64) {

@@ -17,7 +17,7 @@ use search::{AS_GOOD, Score, Search};
 use super::FORMAT;
 use super::axis::{Axis, rounded, same};
 use super::contrast::{Contrast, headlines};
-use super::trial::{Halt, Runner, check_runs, seeds};
+use super::trial::{Abort, Runner, check_runs, seeds};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::results::Severity;
 use crate::{Error, Scenario, Simulation};
@@ -69,7 +69,7 @@ pub(crate) fn calibrate(
     runner: &Runner,
     scenarios: &[Scenario],
     options: &Options,
-) -> Result<(Calibration, Vec<Scenario>), Halt> {
+) -> Result<(Calibration, Vec<Scenario>), Abort> {
     scenarios.iter().try_for_each(|scenario| Simulation::new(scenario).map(drop))?;
     let goal = Goal::new(scenarios, options.constraints, options.objective)?;
     let space = if options.axes.is_empty() {
@@ -211,7 +211,7 @@ fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> 
 
 impl Calibrator<'_> {
     /// `None` for settings that some scenario cannot take.
-    fn run(&mut self, batch: &[Settings]) -> Result<Vec<Option<Tried>>, Halt> {
+    fn run(&mut self, batch: &[Settings]) -> Result<Vec<Option<Tried>>, Abort> {
         let build = |settings: &Settings| -> Result<Vec<Scenario>, Error> {
             let with = |(index, scenario): (usize, &Scenario)| {
                 let changed =
@@ -258,7 +258,7 @@ impl Calibrator<'_> {
         &mut self,
         search: &mut Search,
         points: usize,
-    ) -> Result<IndexMap<Point, Tried>, Halt> {
+    ) -> Result<IndexMap<Point, Tried>, Abort> {
         let (mut tried, opening) =
             (IndexMap::new(), (2 * search.sizes.len()).max(8).min(points / 3 + 1));
         while tried.len() < points && search.refused.len() < 10 * points {
@@ -317,7 +317,7 @@ impl Calibrator<'_> {
         search: &mut Search,
         tried: &mut IndexMap<Point, Tried>,
         seeds: &[u64],
-    ) -> Result<(Option<Point>, usize), Halt> {
+    ) -> Result<(Option<Point>, usize), Abort> {
         for checked in 0..CONFIRMATIONS as usize {
             let Some(choice) = search.choice() else { return Ok((None, checked)) };
             let entry = &mut tried[&choice];
@@ -333,7 +333,7 @@ impl Calibrator<'_> {
         Ok((search.choice(), CONFIRMATIONS as usize))
     }
 
-    fn hold_out(&self, changed: &[Scenario], seeds: &[u64]) -> Result<HeldOut, Halt> {
+    fn hold_out(&self, changed: &[Scenario], seeds: &[u64]) -> Result<HeldOut, Abort> {
         let trials = self.runner.trials(&[self.scenarios, changed].concat(), seeds)?;
         let (before, after) = trials.split_at(self.scenarios.len());
         let gains = Estimate::of(

@@ -15,7 +15,7 @@ pub(super) use traffic::Traffic;
 
 use super::FORMAT;
 use super::replay::MOST_REPEATS;
-use super::trial::{Halt, Runner, fct_quantiles};
+use super::trial::{Abort, Runner, fct_quantiles};
 use crate::results::Finding;
 use crate::results::measured::{NOT_MODELLED, Point, Repeat, SIMULATION, Settings, label};
 use crate::{Error, Scenario};
@@ -77,7 +77,7 @@ pub(crate) fn compare(
     scenario: Option<&Scenario>,
     measured: &Side,
     tolerances: &[Tolerance],
-) -> Result<Comparison, Halt> {
+) -> Result<Comparison, Abort> {
     if simulated.source != SIMULATION && measured.source == SIMULATION {
         return Err(Error::new(
             "",
@@ -145,7 +145,7 @@ fn runs_of(
     runner: &Runner,
     simulated: &Side,
     scenarios: &[Scenario],
-) -> Result<Vec<Vec<Repeat>>, Halt> {
+) -> Result<Vec<Vec<Repeat>>, Abort> {
     let stored = simulated.points.iter().filter_map(|point| {
         Some((
             simulated.scenario.as_ref()?.with_settings(&point.settings).ok()?.to_json(),

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_settings};
 use super::outcome::{Run, violating};
-use super::{Bench, Entrant, Kind};
+use super::{Evaluator, Heuristic, Kind};
 use crate::Scenario;
 use crate::experiment::calibrate;
 use crate::experiment::heuristics::child::Child;
 use crate::experiment::heuristics::offline::{self, Standard};
 use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
-use crate::experiment::trial::{Halt, Runner};
+use crate::experiment::trial::{Abort, Runner};
 use crate::results::RunResult;
 
 /// The smallest budget in which `calibrate` can search, confirm, and test on two seeds.
@@ -22,12 +22,12 @@ const PRACTICE: u64 = 1_000_000;
 
 pub(super) struct Contest<'a> {
     pub runner: &'a Runner<'a>,
-    pub bench: &'a Bench<'a>,
+    pub bench: &'a Evaluator<'a>,
 }
 
 impl Contest<'_> {
     /// One for each seed.
-    pub fn case(&self, entrant: &Entrant, index: usize) -> Result<Vec<Run>, Halt> {
+    pub fn case(&self, entrant: &Heuristic, index: usize) -> Result<Vec<Run>, Abort> {
         if let Kind::BuiltIn(Baseline::BestFixed) = entrant.kind {
             return self.hindsight(index);
         }
@@ -38,8 +38,8 @@ impl Contest<'_> {
                 let run = match (place < first_failure.load(Ordering::Relaxed))
                     .then(|| self.attempt(entrant, index, self.seeds()[place as usize]))
                 {
-                    _ if self.is_interrupted() => return Err(Halt::Interrupted),
-                    Some(Err(Halt::Refused(error))) => {
+                    _ if self.is_interrupted() => return Err(Abort::Interrupted),
+                    Some(Err(Abort::Refused(error))) => {
                         first_failure.fetch_min(place, Ordering::Relaxed);
                         Run { failure: Some(in_own_terms(error)), ..Run::default() }
                     }
@@ -70,7 +70,7 @@ impl Contest<'_> {
         }
     }
 
-    fn seeded(&self, index: usize, seed: u64) -> Result<Scenario, Halt> {
+    fn seeded(&self, index: usize, seed: u64) -> Result<Scenario, Abort> {
         Ok(self.bench.scenarios[index].with("seed", &seed.to_string())?)
     }
 
@@ -79,13 +79,19 @@ impl Contest<'_> {
         Run { objective, violations, ..Run::default() }
     }
 
-    fn fixed(&self, index: usize, seed: u64, settings: Settings, trials: u64) -> Result<Run, Halt> {
+    fn fixed(
+        &self,
+        index: usize,
+        seed: u64,
+        settings: Settings,
+        trials: u64,
+    ) -> Result<Run, Abort> {
         let result =
             offline::run(&self.seeded(index, seed)?, &settings, &|| self.is_interrupted())?;
         Ok(Run { settings, trials, ..self.judged(index, &result) })
     }
 
-    fn attempt(&self, entrant: &Entrant, index: usize, seed: u64) -> Result<Run, Halt> {
+    fn attempt(&self, entrant: &Heuristic, index: usize, seed: u64) -> Result<Run, Abort> {
         let (context, options, is_interrupted) =
             (Context { seed, ..self.bench.contexts[index].clone() }, self.bench.options, || {
                 self.is_interrupted()
@@ -104,7 +110,7 @@ impl Contest<'_> {
             let result =
                 online::drive(&self.seeded(index, seed)?, heuristic, control, &is_interrupted)?
                     .measure(is_interrupted);
-            Ok(self.judged(index, &result.ok_or(Halt::Interrupted)?))
+            Ok(self.judged(index, &result.ok_or(Abort::Interrupted)?))
         };
         let child = |words: &[String], mut terms: Value| {
             terms["objective"] = standard.objective.to_string().into();
@@ -131,7 +137,7 @@ impl Contest<'_> {
         }
     }
 
-    fn calibrated(&self, index: usize, seed: u64, practice: Scenario) -> Result<Run, Halt> {
+    fn calibrated(&self, index: usize, seed: u64, practice: Scenario) -> Result<Run, Abort> {
         let constraints =
             Vec::from_iter(self.bench.goal.constraints[index].iter().map(|each| each.text.clone()));
         let options = calibrate::Options {
@@ -157,7 +163,7 @@ impl Contest<'_> {
     }
 
     /// The one setting that does best on the very seeds that are judged.
-    fn hindsight(&self, index: usize) -> Result<Vec<Run>, Halt> {
+    fn hindsight(&self, index: usize) -> Result<Vec<Run>, Abort> {
         let candidates = fixed_settings(&self.bench.contexts[index]);
         let all = self.runner.map(&candidates, |settings| {
             let runs = self

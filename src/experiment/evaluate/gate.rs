@@ -1,8 +1,8 @@
 //! An evaluation set beside an earlier one.
 
-use super::outcome::{Check, Course, Evaluation, Run, Terms, violating};
+use super::outcome::{Check, Evaluation, Run, SuiteScenario, Terms, violating};
 use super::scoring::Scale;
-use super::{Entrant, Kind};
+use super::{Heuristic, Kind};
 use crate::Error;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::scenario::json;
@@ -11,8 +11,8 @@ use crate::scenario::json;
 pub(super) fn check_alike(
     baseline: &Evaluation,
     terms: &Terms,
-    courses: &[Course],
-    entrants: &[Entrant],
+    courses: &[SuiteScenario],
+    entrants: &[Heuristic],
 ) -> Result<(), Error> {
     let refuse = |cause: String| {
         Err(Error::new("--baseline", cause, "evaluate as it was made, or make a new one"))
@@ -34,7 +34,7 @@ pub(super) fn check_alike(
         return refuse("it is damaged: some runs are missing".into());
     }
     let earlier =
-        |course: &Course| baseline.scenarios.iter().find(|other| other.name == course.name);
+        |course: &SuiteScenario| baseline.scenarios.iter().find(|other| other.name == course.name);
     if let Some(course) =
         courses.iter().find(|course| earlier(course).is_some_and(|other| other != *course))
     {
@@ -98,7 +98,7 @@ pub(super) fn judge(
         else {
             continue;
         };
-        let pair = |(index, course): (usize, &Course)| {
+        let pair = |(index, course): (usize, &SuiteScenario)| {
             Some((
                 index,
                 [

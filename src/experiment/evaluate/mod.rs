@@ -11,19 +11,19 @@ pub(crate) mod suite;
 use baselines::{Baseline, fixed_settings};
 use contest::Contest;
 pub(crate) use contest::FEWEST_TO_CALIBRATE;
-use outcome::{Course, Evaluation, Run, Terms};
-pub(crate) use programme::{Programme, Rerun};
+use outcome::{Evaluation, Run, SuiteScenario, Terms};
+pub(crate) use programme::{EvaluationPlan, Rerun};
 use scoring::Scale;
 
 use super::calibrate::Goal;
 use super::heuristics::child::Supervision;
 use super::heuristics::{Context, Control};
-use super::trial::{Halt, Keep, Runner, check_runs, seeds};
+use super::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
 use crate::analysis::Metric;
 use crate::{Error, Scenario};
 
 #[derive(Debug, Clone)]
-pub(crate) struct Entrant {
+pub(crate) struct Heuristic {
     pub name: String,
     pub kind: Kind,
 }
@@ -48,19 +48,19 @@ pub(crate) struct Options<'a> {
 }
 
 /// An evaluation that is ready to run.
-pub(crate) struct Bench<'a> {
-    pub programme: Programme,
+pub(crate) struct Evaluator<'a> {
+    pub programme: EvaluationPlan,
     scenarios: Vec<Scenario>,
     contexts: Vec<Context>,
     goal: Goal,
-    entrants: &'a [Entrant],
+    entrants: &'a [Heuristic],
     options: &'a Options<'a>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Evaluator<'a> {
     pub fn new(
         suite: &[(String, Scenario)],
-        entrants: &'a [Entrant],
+        entrants: &'a [Heuristic],
         options: &'a Options,
         baseline: Option<Evaluation>,
         arguments: Rerun,
@@ -94,7 +94,7 @@ impl<'a> Bench<'a> {
         baseline
             .as_ref()
             .map_or(Ok(()), |baseline| gate::check_alike(baseline, &terms, &courses, entrants))?;
-        let programme = Programme {
+        let programme = EvaluationPlan {
             terms,
             scenarios: courses,
             heuristics: entrants
@@ -114,7 +114,7 @@ impl<'a> Bench<'a> {
     }
 
     /// At most, for one scenario and seed.
-    fn runs_of(&self, entrant: &Entrant) -> u64 {
+    fn runs_of(&self, entrant: &Heuristic) -> u64 {
         match entrant.kind {
             Kind::BuiltIn(Baseline::BestFixed) => fixed_settings(&self.contexts[0]).len() as u64,
             Kind::Offline(_) | Kind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
@@ -134,8 +134,8 @@ impl<'a> Bench<'a> {
         &self,
         runner: &Runner,
         cases: &[usize],
-        keep: Keep<Vec<Run>>,
-    ) -> Result<Vec<Vec<Run>>, Halt> {
+        keep: OnRunEnd<Vec<Run>>,
+    ) -> Result<Vec<Vec<Run>>, Abort> {
         runner.plan(cases.iter().map(|&case| self.runs_in(case) as usize).sum());
         let contest = Contest { runner, bench: self };
         runner.map(cases, |&case| {
@@ -148,10 +148,10 @@ impl<'a> Bench<'a> {
 }
 
 /// Defaults are left out of the fingerprint, so that a release that adds one keeps baselines.
-fn course((name, scenario): &(String, Scenario)) -> Result<Course, Error> {
+fn course((name, scenario): &(String, Scenario)) -> Result<SuiteScenario, Error> {
     let mut written = scenario.with("seed", "0")?.draft().value().clone();
     written.sort_all_objects();
-    Ok(Course {
+    Ok(SuiteScenario {
         name: name.clone(),
         fingerprint: format!("{:08x}", crc32fast::hash(written.to_string().as_bytes())),
     })

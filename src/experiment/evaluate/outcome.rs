@@ -9,11 +9,11 @@ use crate::experiment::heuristics::{Control, Settings};
 pub(crate) struct Evaluation {
     pub format: u32,
     pub terms: Terms,
-    pub scenarios: Vec<Course>,
+    pub scenarios: Vec<SuiteScenario>,
     /// The heuristic that wins and losses are against.
     pub against: String,
     pub tolerance: f64,
-    pub heuristics: Vec<Standing>,
+    pub heuristics: Vec<HeuristicScore>,
     /// The cases that were set beside a baseline's, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Vec<Check>>,
@@ -33,14 +33,14 @@ pub(crate) struct Terms {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Course {
+pub(crate) struct SuiteScenario {
     pub name: String,
     /// Of what its file and `--set` say.
     pub fingerprint: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct HeuristicScore {
     pub name: String,
     pub is_built_in: bool,
     /// Over all scenarios: how much worse the objective is than that of `against`, and than the best fixed setting's.

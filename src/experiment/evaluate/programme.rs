@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use super::baselines::BEST_FIXED;
 use super::gate;
-use super::outcome::{Course, Evaluation, Run, Terms};
+use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
 use super::scoring::Scale;
 use crate::Error;
 use crate::experiment::FORMAT;
 use crate::lab::coordinator::quoted;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Programme {
+pub(crate) struct EvaluationPlan {
     #[serde(flatten)]
     pub terms: Terms,
-    pub(super) scenarios: Vec<Course>,
+    pub(super) scenarios: Vec<SuiteScenario>,
     /// Each name, and whether it is built in.
     pub(super) heuristics: Vec<(String, bool)>,
     pub(super) against: String,
@@ -38,7 +38,7 @@ impl Rerun {
     }
 }
 
-impl Programme {
+impl EvaluationPlan {
     /// A case is one heuristic on one scenario, with all its seeds. They are numbered heuristic by heuristic.
     pub fn cases(&self) -> usize {
         self.heuristics.len() * self.scenarios.len()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{Case, Run, Standing, Verdict, violating};
+use super::outcome::{Case, HeuristicScore, Run, Verdict, violating};
 use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 
@@ -80,7 +80,7 @@ impl Scale {
         own: &[Vec<Run>],
         against: &[Vec<Run>],
         best: Option<&[Vec<Run>]>,
-    ) -> Standing {
+    ) -> HeuristicScore {
         let beside = |other: &[Vec<Run>], scenarios: std::ops::Range<usize>| {
             self.worsening(
                 &Vec::from_iter(scenarios.map(|index| [&own[index][..], &other[index]])),
@@ -101,7 +101,7 @@ impl Scale {
                 runs: runs.clone(),
             }
         };
-        Standing {
+        HeuristicScore {
             name: name.into(),
             is_built_in,
             change: beside(against, 0..own.len()),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::FORMAT;
 use super::axis::{Unit, rounded};
 use super::compare::{Pairing, Side, Traffic, is_counter};
-use super::trial::{Halt, Runner};
+use super::trial::{Abort, Runner};
 use crate::results::Finding;
 use crate::results::measured::{NOT_MODELLED, Repeat, SOFT_ROCE, Settings, label};
 use crate::scenario::{path, suggest};
@@ -131,7 +131,7 @@ impl Case {
     }
 
     /// The logarithm of simulated over measured, for each metric that both have.
-    fn residuals(&self, runner: &Runner, values: &Settings) -> Result<Vec<f64>, Halt> {
+    fn residuals(&self, runner: &Runner, values: &Settings) -> Result<Vec<f64>, Abort> {
         let unknown = values
             .iter()
             .filter(|(key, _)| !self.settings.keys().any(|set| set.eq_ignore_ascii_case(key)));
@@ -152,7 +152,7 @@ impl Case {
 }
 
 /// Unless some cases are held out already, every third is.
-pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Result<Fit, Halt> {
+pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Result<Fit, Abort> {
     let known = KEYS.map(|(key, ..)| key);
     if let Some(key) = only.iter().find(|key| !known.contains(&key.to_lowercase().as_str())) {
         return Err(Error::new(
@@ -199,7 +199,7 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Res
         runner.plan(runs.len());
         let each = runner.map(&runs, |(values, (case, usual))| {
             match case.residuals(runner, &settings(values)) {
-                Err(Halt::Interrupted) => Err(Halt::Interrupted),
+                Err(Abort::Interrupted) => Err(Abort::Interrupted),
                 // Values under which the buffer cannot hold its headroom, say, are merely bad ones.
                 outcome => Ok(outcome
                     .ok()

@@ -7,7 +7,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::experiment::axis::spaced;
-use crate::experiment::trial::Halt;
+use crate::experiment::trial::Abort;
 
 /// The residual of a run that cannot be made.
 pub(super) const HOPELESS: f64 = 10.0;
@@ -20,7 +20,7 @@ const DIFFERENCE: f64 = 0.2;
 
 /// `None` leaves the scenario's own.
 pub(super) type Values = Vec<Option<f64>>;
-type Evaluate<'a> = dyn Fn(&[Values]) -> Result<Vec<Vec<f64>>, Halt> + 'a;
+type Evaluate<'a> = dyn Fn(&[Values]) -> Result<Vec<Vec<f64>>, Abort> + 'a;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Range {
@@ -50,7 +50,7 @@ struct Search<'a> {
     evaluate: &'a Evaluate<'a>,
 }
 
-pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>, Halt> {
+pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>, Abort> {
     let (search, mut found) = (Search { ranges, evaluate }, vec![Found::default(); ranges.len()]);
     let mut best = search.tries(vec![vec![None; ranges.len()]])?.remove(0);
     for (index, range) in ranges.iter().enumerate() {
@@ -65,7 +65,7 @@ pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>
         let mut candidates = left
             .iter()
             .map(|&index| Ok((index, search.adding(&best, index)?)))
-            .collect::<Result<Vec<_>, Halt>>()?;
+            .collect::<Result<Vec<_>, Abort>>()?;
         let least = candidates.iter().map(|(_, each)| each.cost).fold(f64::INFINITY, f64::min);
         candidates.retain(|(_, each)| {
             each.cost * worthwhile < best.cost && each.cost < least * worthwhile
@@ -123,7 +123,7 @@ fn cheapest(tries: Vec<Try>) -> Try {
 }
 
 impl Search<'_> {
-    fn tries(&self, candidates: Vec<Values>) -> Result<Vec<Try>, Halt> {
+    fn tries(&self, candidates: Vec<Values>) -> Result<Vec<Try>, Abort> {
         let each = (self.evaluate)(&candidates)?.into_iter().map(DVector::from_vec).zip(candidates);
         Ok(each
             .map(|(residuals, values)| Try {
@@ -134,7 +134,7 @@ impl Search<'_> {
             .collect())
     }
 
-    fn adding(&self, base: &Try, index: usize) -> Result<Try, Halt> {
+    fn adding(&self, base: &Try, index: usize) -> Result<Try, Abort> {
         let Range { ends: [low, high], start } = self.ranges[index];
         let scanned = spaced(low, high, SCAN, true)
             .into_iter()
@@ -183,7 +183,7 @@ impl Search<'_> {
     }
 
     /// Of each residual, by the logarithm of each of these values.
-    fn slopes(&self, at: &Try, free: &[usize]) -> Result<DMatrix<f64>, Halt> {
+    fn slopes(&self, at: &Try, free: &[usize]) -> Result<DMatrix<f64>, Abort> {
         let sides =
             |index| [-DIFFERENCE, DIFFERENCE].map(|step| self.moved(&at.values, index, step));
         let tries = self.tries(

@@ -40,7 +40,7 @@ pub use online::{Control, Online, steer};
 pub use protocol::{serve_offline, serve_online};
 pub use settings::Settings;
 
-use super::trial::Halt;
+use super::trial::Abort;
 use crate::Error;
 
 /// Why a heuristic cannot go on.
@@ -54,7 +54,7 @@ fn failed(cause: Failure) -> Error {
 }
 
 /// For work that nothing can interrupt.
-fn refusal(halt: Halt) -> Error {
-    let Halt::Refused(error) = halt else { unreachable!("nothing interrupts it") };
+fn refusal(halt: Abort) -> Error {
+    let Abort::Refused(error) = halt else { unreachable!("nothing interrupts it") };
     error
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Settings, failed, refusal};
 use crate::analysis::{Condition, Metric};
 use crate::experiment::calibrate::Goal;
-use crate::experiment::trial::Halt;
+use crate::experiment::trial::Abort;
 use crate::results::RunResult;
 use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};
@@ -81,7 +81,7 @@ pub(crate) fn search(
     budget: u64,
     standard: Standard,
     is_interrupted: &dyn Fn() -> bool,
-) -> Result<(Settings, u64), Halt> {
+) -> Result<(Settings, u64), Abort> {
     let (mut last, mut used) = (None, 0);
     loop {
         let settings = match heuristic.propose(last.as_ref(), budget - used).map_err(failed)? {
@@ -100,8 +100,8 @@ pub(crate) fn run(
     scenario: &Scenario,
     settings: &Settings,
     is_interrupted: &dyn Fn() -> bool,
-) -> Result<RunResult, Halt> {
+) -> Result<RunResult, Abort> {
     Simulation::new(&scenario.with_all(settings.on_devices()?.iter())?)?
         .measure(is_interrupted)
-        .ok_or(Halt::Interrupted)
+        .ok_or(Abort::Interrupted)
 }

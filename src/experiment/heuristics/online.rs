@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Settings, failed, refusal};
-use crate::experiment::trial::Halt;
+use crate::experiment::trial::Abort;
 use crate::results::{Observation, RunResult, View};
 use crate::units::Time;
 use crate::{Error, Scenario, Simulation};
@@ -67,7 +67,7 @@ pub(crate) fn drive(
     heuristic: &mut dyn Online,
     control: &Control,
     is_interrupted: &dyn Fn() -> bool,
-) -> Result<Simulation, Halt> {
+) -> Result<Simulation, Abort> {
     control.check()?;
     let (mut simulation, mut pending) =
         (Simulation::new(scenario)?, VecDeque::<(Time, Settings)>::new());
@@ -75,7 +75,7 @@ pub(crate) fn drive(
     loop {
         let until = pending.front().map_or(next_look, |(due, _)| next_look.min(*due));
         while simulation.now() < until && !simulation.has_ended() {
-            (!is_interrupted()).then(|| simulation.run.step(until)).ok_or(Halt::Interrupted)?;
+            (!is_interrupted()).then(|| simulation.run.step(until)).ok_or(Abort::Interrupted)?;
         }
         if simulation.has_ended() {
             // What came too late to act must still have been possible.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::engine::Recording;
 pub(crate) use crate::lab::coordinator::Stop;
-use crate::lab::coordinator::{self, Crew, quoted, run_command};
+use crate::lab::coordinator::{self, Coordinator, quoted, run_command};
 use crate::lab::{Lab, Layout};
 use crate::results::measured::{Measured, Measurement, Point, REPLAY, Settings, label};
 use crate::results::{Finding, RunResult, Status};
@@ -29,7 +29,7 @@ pub(crate) struct Options {
 }
 
 /// Told of a repeat as it ends, with its point and its own number from 1, and all that there is so far.
-pub(crate) type Keep<'a> =
+pub(crate) type OnRepeatEnd<'a> =
     dyn FnMut([usize; 2], &Recording, &Measurement) -> Result<(), Error> + 'a;
 
 pub(crate) struct Replay<'a> {
@@ -120,7 +120,7 @@ impl Replay<'_> {
     }
 
     /// Makes the repeats that this setting still lacks.
-    pub fn measure(&mut self, settings: &Settings, keep: &mut Keep) -> Result<&Point, Stop> {
+    pub fn measure(&mut self, settings: &Settings, keep: &mut OnRepeatEnd) -> Result<&Point, Stop> {
         let index = self
             .points
             .iter()
@@ -171,11 +171,11 @@ impl Replay<'_> {
         settings: &Settings,
         plan: &Plan,
         variables: &[(&str, &str)],
-        keep: &mut Keep,
+        keep: &mut OnRepeatEnd,
     ) -> Result<(), Stop> {
         let (lab, interrupted, Options { repeats, warm_ups, commands, .. }) =
             (self.lab, self.interrupted, self.options);
-        let mut crew = Crew::launch(
+        let mut crew = Coordinator::launch(
             lab,
             &plan.layout,
             &json(&plan.scenario.document).to_string(),

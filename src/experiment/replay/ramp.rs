@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Keep, Replay};
+use super::{OnRepeatEnd, Replay};
 use crate::analysis::counters::signs;
 use crate::experiment::ramp::{MeasuredOnset, MeasuredOnsets, Ramp, between};
 use crate::lab::coordinator::Stop;
@@ -27,7 +27,7 @@ fn at(ramp: &Ramp, intensity: f64) -> Settings {
 pub(crate) fn climb(
     replay: &mut Replay,
     ramp: &Ramp,
-    keep: &mut Keep,
+    keep: &mut OnRepeatEnd,
 ) -> Result<MeasuredOnsets, Stop> {
     let (mut seen, mut wanted) =
         (Seen::new(), Vec::from_iter(ramp.curve.iter().map(|level| level.intensity)));

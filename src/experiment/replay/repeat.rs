@@ -8,7 +8,7 @@ use crate::engine::{Model, Recording};
 use crate::experiment::trial::fct_quantiles;
 use crate::interop::lab::counters::parse;
 use crate::lab::Layout;
-use crate::lab::coordinator::{Flow, Take};
+use crate::lab::coordinator::{Flow, RepeatLog};
 use crate::results::Finding;
 use crate::results::measured::{Counters, DeviceRecord, NOT_MODELLED, Repeat};
 use crate::scenario::json;
@@ -19,7 +19,7 @@ use crate::units::Time;
 pub(super) fn digest(
     layout: &Layout,
     devices: &[DeviceRecord],
-    take: Take,
+    take: RepeatLog,
     collected: &[String],
 ) -> (Repeat, Recording, Vec<Finding>) {
     let (fabric, program, topology) = (&layout.fabric, &layout.program, &layout.fabric.topology);

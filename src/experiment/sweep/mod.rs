@@ -15,7 +15,7 @@ pub(crate) use summary::{Point, Sweep};
 use super::FORMAT;
 use super::axis::{Axis, same};
 use super::forecast::Forecast;
-use super::trial::{Halt, Keep, Runner, Trial, check_runs, seeds};
+use super::trial::{Abort, OnRunEnd, Runner, Trial, check_runs, seeds};
 use crate::scenario::json;
 use crate::topology::hash::{self, Purpose};
 use crate::{Error, Scenario, Simulation};
@@ -182,8 +182,8 @@ impl Plan {
         runner: &Runner,
         scenario: &Scenario,
         numbers: &[usize],
-        keep: Keep<Record>,
-    ) -> Result<Vec<Record>, Halt> {
+        keep: OnRunEnd<Record>,
+    ) -> Result<Vec<Record>, Abort> {
         runner.plan(numbers.len());
         runner.map(numbers, |&number| {
             let (point, seed) = (number / self.seeds.len(), self.seeds[number % self.seeds.len()]);
@@ -192,8 +192,8 @@ impl Plan {
             }));
             let (result, error) = match tried {
                 Ok(Ok(trial)) => (Some(trial), None),
-                Ok(Err(Halt::Interrupted)) => return Err(Halt::Interrupted),
-                Ok(Err(Halt::Refused(error))) => (None, Some(error.without_place())),
+                Ok(Err(Abort::Interrupted)) => return Err(Abort::Interrupted),
+                Ok(Err(Abort::Refused(error))) => (None, Some(error.without_place())),
                 Err(_) => (None, Some("the simulator failed; this is a fault in rocelab".into())),
             };
             (runner.progress)(error.is_some().into(), 0);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::{IndexMap, IndexSet};
 
 use super::words::Parse;
-use super::{Dialect, Ledger, MOST_PORTS};
+use super::{Dialect, ImportAccount, MOST_PORTS};
 use crate::scenario::Error;
 
 const MOST_STATEMENTS: usize = 500_000;
@@ -192,7 +192,7 @@ impl Config {
             .map(|each| each.text[prefix.len()..].trim_start())
     }
 
-    pub fn account(&self, ledger: &mut Ledger) {
+    pub fn account(&self, ledger: &mut ImportAccount) {
         for (context, each) in self
             .blocks
             .iter()

@@ -12,13 +12,13 @@ pub(crate) struct Entry<'a> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Ledger {
+pub(crate) struct ImportAccount {
     /// By whether they were understood, their file and their text.
     lines: IndexMap<(bool, String, String), IndexSet<usize>>,
     pub assumed: IndexSet<String>,
 }
 
-impl Ledger {
+impl ImportAccount {
     pub(in crate::interop) fn record(
         &mut self,
         understood: bool,

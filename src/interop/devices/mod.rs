@@ -18,7 +18,7 @@ mod sonic;
 mod words;
 
 use indexmap::IndexMap;
-pub(crate) use ledger::{Entry, Ledger};
+pub(crate) use ledger::{Entry, ImportAccount};
 use serde_json::Value;
 pub(crate) use words::without_prompt;
 
@@ -92,7 +92,7 @@ impl Parsed {
         Ok(Self::Statements(dialect, config))
     }
 
-    fn read(&self, hardware: &Hardware, ledger: &mut Ledger) -> Result<Device, Error> {
+    fn read(&self, hardware: &Hardware, ledger: &mut ImportAccount) -> Result<Device, Error> {
         let mut device = match self {
             Self::Sonic(database) => sonic::read(database, hardware, ledger),
             Self::Statements(dialect, config) => {
@@ -120,7 +120,7 @@ pub(crate) fn read(
     dialect: Dialect,
     sources: &[&Source],
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     match dialect {
         Dialect::Nic => nic::read(sources, ledger),

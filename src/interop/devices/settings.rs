@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{Device, Dialect, Ledger};
+use super::{Device, Dialect, ImportAccount};
 use crate::scenario::{Error, path, profile};
 
 /// Whole settings: `patch` over the device that it names, or over the defaults.
@@ -72,7 +72,7 @@ fn difference(from: &Value, to: &Value) -> Map<String, Value> {
 pub(crate) fn file(
     dialect: Dialect,
     devices: &[(Option<String>, Device)],
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let (section, mut file) =
         (if dialect == Dialect::Nic { "nic" } else { "switch" }, json!({ "version": 1 }));

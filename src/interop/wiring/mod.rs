@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::devices::Ledger;
+use super::devices::ImportAccount;
 use super::rows::{at_line, in_file};
 use crate::scenario::{Error, Source, limits};
 use crate::units::{Length, Rate};
@@ -44,7 +44,7 @@ pub(crate) fn import(
     source: &Source,
     hosts: Option<&[String]>,
     rate: Option<Rate>,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let starts_a_line = |word: &str| {
         source

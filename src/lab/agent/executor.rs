@@ -10,7 +10,7 @@ use crate::lab::verbs::{BATCH, Completion, Outcome, Request};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::Verb;
 use crate::topology::NodeId;
-use crate::traffic::{Connection, ConnectionId, Lanes, Span, Surroundings, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, Lanes, Span, Transfer};
 use crate::units::Time;
 
 /// In place of a trigger's number.
@@ -337,7 +337,7 @@ impl Host {
     }
 }
 
-impl Surroundings for Host {
+impl HostIo for Host {
     fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer) {
         let end = self.by_line[id as usize][usize::from(connection.is_read())] as usize;
         if let Outgoing::Data(sender, _) = &mut self.ends[end].outgoing {

@@ -37,7 +37,7 @@ impl From<Error> for Stop {
 }
 
 /// What one repeat gave.
-pub(crate) struct Take {
+pub(crate) struct RepeatLog {
     pub logs: Vec<Log>,
     pub skew_us: f64,
     pub clock_error_us: f64,
@@ -45,7 +45,7 @@ pub(crate) struct Take {
     pub counters: [Vec<String>; 2],
 }
 
-pub(crate) struct Crew<'a> {
+pub(crate) struct Coordinator<'a> {
     lab: &'a Lab,
     layout: &'a Layout,
     interrupted: &'a AtomicBool,
@@ -77,7 +77,7 @@ macro_rules! expected {
     };
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Coordinator<'a> {
     /// Starts the agents and runs their preflight. `scenario` is the layout's, resolved.
     pub fn launch(
         lab: &'a Lab,
@@ -170,7 +170,10 @@ impl<'a> Crew<'a> {
     }
 
     /// `around` is called just before the counters are first read, and just after they last are.
-    pub fn repeat(&mut self, mut around: impl FnMut() -> Result<(), Stop>) -> Result<Take, Stop> {
+    pub fn repeat(
+        &mut self,
+        mut around: impl FnMut() -> Result<(), Stop>,
+    ) -> Result<RepeatLog, Stop> {
         let layout = self.layout;
         self.connect()?;
         around()?;
@@ -196,7 +199,7 @@ impl<'a> Crew<'a> {
         }
         let [skew_us, clock_error_us] =
             clocks::skew(start, logs.iter().map(|log| log.began), &before, &after);
-        Ok(Take { logs, skew_us, clock_error_us, counters })
+        Ok(RepeatLog { logs, skew_us, clock_error_us, counters })
     }
 
     fn count(&mut self) -> Result<Vec<String>, Stop> {
@@ -294,7 +297,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-impl Drop for Crew<'_> {
+impl Drop for Coordinator<'_> {
     /// Closing its input ends an agent that can still run. Any other is killed where it is.
     fn drop(&mut self) {
         self.members.iter_mut().for_each(|member| member.orders = None);

@@ -11,7 +11,7 @@ pub(crate) use stage::Part;
 use stage::{Pipe, Stage};
 
 use super::builder::Builder;
-use super::{Cue, Local, Role, Terms, Transfer};
+use super::{Local, QpAttributes, Role, SignalId, Transfer};
 use crate::fabric::wire;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::{Algorithm, Pattern, Tuning};
@@ -141,7 +141,12 @@ impl Planner<'_, '_> {
                 builder.program.connections[id as usize].from.gpu = from.index;
             }
             if tuning.clear_to_send {
-                builder.connect(to, exit, &Terms { role: Role::ClearToSend, ..terms }, channel)?;
+                builder.connect(
+                    to,
+                    exit,
+                    &QpAttributes { role: Role::ClearToSend, ..terms },
+                    channel,
+                )?;
             }
             Pipe::Fabric { first, stripes: tuning.queue_pairs, clear_to_send: tuning.clear_to_send }
         };
@@ -174,7 +179,7 @@ impl Planner<'_, '_> {
             }
         }
         let Tuning { queue_pairs, clear_to_send, step_time, .. } = self.communicator.tuning;
-        let (stripes, times, unset) = (queue_pairs.into(), self.call.times, Cue::Counter(0));
+        let (stripes, times, unset) = (queue_pairs.into(), self.call.times, SignalId::Counter(0));
         self.parts.push((
             rank,
             Part {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::traffic::script::share;
-use crate::traffic::{ConnectionId, Cue, Cursor, Step, Transfer};
+use crate::traffic::{ConnectionId, Cursor, SignalId, Step, Transfer};
 use crate::units::Time;
 
 /// The messages that a receiver has room for, which are NCCL's steps.
@@ -112,8 +112,8 @@ pub(crate) struct Part {
     pub(super) clear_to_send: bool,
     pub(super) step_time: Time,
     pub(super) times: u64,
-    pub(in crate::traffic) go: Cue,
-    pub(in crate::traffic) done: Cue,
+    pub(in crate::traffic) go: SignalId,
+    pub(in crate::traffic) done: SignalId,
 }
 
 impl Part {

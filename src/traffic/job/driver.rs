@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::scenario::Numbers;
 use crate::topology::hash::{self, Purpose};
-use crate::traffic::{Cue, Cursor, Step};
+use crate::traffic::{Cursor, SignalId, Step};
 use crate::units::Time;
 
 /// What a rank was doing during a span.
@@ -46,8 +46,8 @@ pub(super) enum Counter {
 impl Counter {
     pub const PER_CALL: u32 = 4;
 
-    pub fn cue(self, first: u32, call: u32) -> Cue {
-        Cue::Counter(first + call * Self::PER_CALL + self as u32)
+    pub fn cue(self, first: u32, call: u32) -> SignalId {
+        SignalId::Counter(first + call * Self::PER_CALL + self as u32)
     }
 }
 
@@ -149,9 +149,9 @@ impl Driver {
                 activity,
             })),
             Action::Restart => Step::Mark(None),
-            Action::Arrive(trigger) => Step::Signal(Cue::Trigger(trigger)),
+            Action::Arrive(trigger) => Step::Signal(SignalId::Trigger(trigger)),
             Action::Release { trigger, nth } => {
-                Step::Await(Cue::Trigger(trigger), iteration(nth).into())
+                Step::Await(SignalId::Trigger(trigger), iteration(nth).into())
             }
             Action::Stagger { most, nth } => {
                 Step::Compute(if iteration(nth) == 0 { Time::ZERO } else { most.scaled(draw()) })

@@ -15,7 +15,7 @@ use crate::traffic::{Connection, ConnectionId};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Responder {
+pub(crate) struct RecvQp {
     template: Packet,
     options: Option<Box<Options>>,
     pub(super) priority: u8,
@@ -36,14 +36,14 @@ pub(crate) struct Responder {
     pub(in crate::device) waiting_lane: Option<u32>,
 }
 
-impl InLine for Responder {
+impl InLine for RecvQp {
     #[inline]
     fn behind(&mut self) -> &mut u32 {
         &mut self.behind
     }
 }
 
-impl Responder {
+impl RecvQp {
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
         let (rules, heading) =
             (fabric.nic(connection.to.host, connection.to.nic), connection.backward(fabric));

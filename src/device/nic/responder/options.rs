@@ -1,7 +1,7 @@
 //! What most responders do without: keeping early packets, and posting READs.
 
 use super::reorder::{Reorder, WINDOW};
-use super::{Reader, Responder};
+use super::{Reader, RecvQp};
 use crate::device::{Kind, Output, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
@@ -34,7 +34,7 @@ impl Options {
     }
 }
 
-impl Responder {
+impl RecvQp {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.options.is_none()

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::device::{FlowEnd, Note, Output};
+use crate::device::{FlowEnd, HostEvent, Output};
 use crate::fabric::nic::NicRules;
 use crate::traffic::{Connection, ConnectionId, Transfer};
 use crate::units::Time;
@@ -97,7 +97,7 @@ impl Reader {
             Time::NEVER
         };
         while self.received >= u64::from(self.finished_flows + 1) * self.per_flow() {
-            out.note(Note::Flow(self.report(0, now)));
+            out.note(HostEvent::Flow(self.report(0, now)));
             self.posted.pop_front();
             self.finished_flows += 1;
         }

@@ -11,7 +11,7 @@ use queue::{Position, Posted};
 
 use super::dcqcn::RateControl;
 use super::line::InLine;
-use crate::device::{Kind, Note, Output, Packet};
+use crate::device::{HostEvent, Kind, Output, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::dcqcn::RateRules;
 use crate::fabric::nic::NicRules;
@@ -22,7 +22,7 @@ use crate::units::Time;
 /// What every packet touches comes first.
 #[derive(Debug, Clone)]
 #[repr(C, align(64))]
-pub(crate) struct Sender {
+pub(crate) struct SendQp {
     /// The last packet sent, from which the next is made.
     packet: Packet,
     /// The next packet to send, and the bytes of its message from it on; 0 if it begins one.
@@ -71,16 +71,16 @@ pub(crate) struct Sender {
 }
 
 // An all-to-all has a sender for each pair of ranks, and a seventh cache line slows it.
-const _: () = assert!(size_of::<Sender>() <= 6 * 64);
+const _: () = assert!(size_of::<SendQp>() <= 6 * 64);
 
-impl InLine for Sender {
+impl InLine for SendQp {
     #[inline]
     fn behind(&mut self) -> &mut u32 {
         &mut self.behind
     }
 }
 
-impl Sender {
+impl SendQp {
     pub(super) const HOT_LINES: usize = 3;
 
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
@@ -313,7 +313,7 @@ impl Sender {
         }
         self.acked += newly;
         while self.oldest_end <= self.acked {
-            out.note(Note::Flow(self.finish_oldest(now)));
+            out.note(HostEvent::Flow(self.finish_oldest(now)));
         }
         // After going back, an ACK may overtake the packets being repeated.
         if packet.kind == Kind::Nak || self.psn < self.acked {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::Sender;
+use super::SendQp;
 use crate::device::Packet;
 use crate::fabric::nic::NicRules;
 use crate::fabric::{Fabric, wire};
@@ -31,7 +31,7 @@ impl Options {
     }
 }
 
-impl Sender {
+impl SendQp {
     /// A number of the wire, as the one nearest to the next packet's.
     fn widen(&self, psn: u32) -> u64 {
         self.psn.wrapping_add_signed((psn.wrapping_sub(self.psn as u32) as i32).into())

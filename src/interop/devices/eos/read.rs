@@ -6,7 +6,7 @@ use super::{MMU, WATCHDOG};
 use crate::interop::devices::config::Config;
 use crate::interop::devices::port::{Port, ramp, weight};
 use crate::interop::devices::words::{Units, after, below, list, number, speed};
-use crate::interop::devices::{Device, Hardware, Ledger, blocks};
+use crate::interop::devices::{Device, Hardware, ImportAccount, blocks};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
@@ -93,7 +93,7 @@ impl Global {
 pub(in crate::interop::devices) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let (global, mut device) = (Global::read(config)?, Device::default());
     let mut ports = blocks::ports(config);
@@ -132,7 +132,7 @@ fn port(
     sections: &[&str],
     global: &Global,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
     let (mut port, mut units) = (Port::plain(), Units { hardware, kilo: 1000, rate: None });
     let (mut routed, mut trust, mut mtu, mut l2_mtu, mut cos, mut dscp) =

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::settings::resolved;
-use super::{Device, Dialect, Hardware, Ledger, Parsed, eos, junos, nic, nvue, nxos, sonic};
+use super::{Device, Dialect, Hardware, ImportAccount, Parsed, eos, junos, nic, nvue, nxos, sonic};
 use crate::fabric::Fabric;
 use crate::scenario::{Document, Error, Source, decode, json, profile};
 use crate::topology::{NodeId, PortId};
@@ -82,7 +82,7 @@ fn host(
     let first = workloads.iter().find(|each| each.is_job()).unwrap_or(&workloads[0]);
     let mut traffic = json!({ "dscp": first.common().dscp, "queue_pairs": json(first)["queue_pairs"], "pcp": json(first)["pcp"] });
     let read = |sources: &[&Source]| {
-        let device = nic::read(sources, &mut Ledger::default())?;
+        let device = nic::read(sources, &mut ImportAccount::default())?;
         Ok::<_, Error>((
             resolved("nic", &[&json!({ "profile": wanted["profile"] }), &device.whole])?,
             device.traffic,
@@ -130,7 +130,7 @@ fn host(
     notes.extend(shortfalls.notes(request.dialect, 0));
     let Some((nic, own)) = old else { return Ok((text, None)) };
     let (reported, mut back) = (
-        nic::read(request.from, &mut Ledger::default())?.whole,
+        nic::read(request.from, &mut ImportAccount::default())?.whole,
         nic::commands(Some((&new, &traffic)), (&nic, own)),
     );
     for command in back.iter_mut().filter(|command| !nic::is_reported(command, &reported)) {
@@ -180,7 +180,7 @@ fn switch(
     let blank = Source::new("the export", &skeleton(&names))?;
     let alone = [&blank];
     let mut parsed = Parsed::new(dialect, if is_whole { &alone } else { request.from })?;
-    let mut device = parsed.read(&hardware, &mut Ledger::default())?;
+    let mut device = parsed.read(&hardware, &mut ImportAccount::default())?;
     if !is_whole
         && let Parsed::Statements(Dialect::Eos | Dialect::Nxos, config) = &parsed
         && super::blocks::ports(config).is_empty()
@@ -225,7 +225,7 @@ fn switch(
                 changes.iter().for_each(|change| nvue::write(config, change))
             }
         }
-        device = parsed.read(&hardware, &mut Ledger::default())?;
+        device = parsed.read(&hardware, &mut ImportAccount::default())?;
     }
     let mut shortfalls = Shortfalls::default();
     for (own, ports) in device.groups() {

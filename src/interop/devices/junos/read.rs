@@ -7,7 +7,7 @@ use super::{COS, bindings, fits, patterns, section};
 use crate::interop::devices::config::Config;
 use crate::interop::devices::port::{Port, ramp, weight};
 use crate::interop::devices::words::{Parse, after, below, list, number};
-use crate::interop::devices::{Device, Hardware, Ledger};
+use crate::interop::devices::{Device, Hardware, ImportAccount};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
@@ -113,7 +113,7 @@ fn code_point(word: &str, markings: u8) -> Parse<usize> {
 pub(in crate::interop::devices) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let (classes, patterns, mut device) = (classes(config)?, patterns(config), Device::default());
     let mut pause_alpha = None;
@@ -185,7 +185,7 @@ fn port(
     classes: &IndexMap<&str, Class>,
     bound: &Bound,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
     let (mut port, plain) = (Port::plain(), Class { queue: 0, no_loss: false, priority: None });
     let class = |name: &str| classes.get(name).copied();
@@ -294,7 +294,7 @@ fn drop_profile(
     config: &Config,
     name: &str,
     full_level: &dyn Fn() -> Parse<f64>,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let (mut levels, mut chances, mut full, mut found) =
         (Vec::new(), Vec::new(), 0.0, json!({ "enabled": false }));

@@ -8,7 +8,7 @@ use super::KNOBS;
 use crate::interop::devices::config::located;
 use crate::interop::devices::port::marking_map;
 use crate::interop::devices::words::{Parse, after, below, lines, list, number, without_prompt};
-use crate::interop::devices::{Device, Ledger};
+use crate::interop::devices::{Device, ImportAccount};
 use crate::scenario::{Error, Source};
 
 /// Lines that have one of these bear on QoS.
@@ -53,7 +53,7 @@ struct Host {
 
 pub(in crate::interop::devices) fn read(
     sources: &[&Source],
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let mut host = Host::default();
     for source in sources {
@@ -405,7 +405,7 @@ impl Host {
         Ok(())
     }
 
-    fn finish(mut self, ledger: &mut Ledger) -> Device {
+    fn finish(mut self, ledger: &mut ImportAccount) -> Device {
         if self.has_nccl && self.traffic["dscp"].is_null() {
             ledger.assume("DSCP 0, which is NCCL's own when NCCL_IB_TC is not set");
             self.traffic["dscp"] = 0.into();

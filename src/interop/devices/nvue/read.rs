@@ -6,7 +6,7 @@ use super::profile;
 use crate::interop::devices::config::Config;
 use crate::interop::devices::port::{Port, weight};
 use crate::interop::devices::words::{Parse, below, interfaces, number};
-use crate::interop::devices::{Device, Hardware, Ledger};
+use crate::interop::devices::{Device, Hardware, ImportAccount};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
@@ -24,7 +24,7 @@ fn alpha(word: &str) -> Parse<Value> {
 pub(in crate::interop::devices) fn read(
     config: &Config,
     _: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let (mut is_named, mut state_given, mut lossless) = (false, None, true);
     config.read(&["qos roce"], |words| {
@@ -97,7 +97,7 @@ fn port(
     name: &str,
     roce: bool,
     lossless: bool,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
     let (mut port, of) = (Port::plain(), |feature| profile(config, name, feature));
     // Markings give a switch priority, and that a traffic class, which is the queue.

@@ -6,14 +6,14 @@ use super::{group, policy};
 use crate::interop::devices::config::Config;
 use crate::interop::devices::port::{Port, ramp, weight};
 use crate::interop::devices::words::{Units, after, below, list, number, speed};
-use crate::interop::devices::{Device, Hardware, Ledger, blocks};
+use crate::interop::devices::{Device, Hardware, ImportAccount, blocks};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
 pub(in crate::interop::devices) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let (mut device, mut ports) = (Device::default(), blocks::ports(config));
     let has_ports = !ports.is_empty();
@@ -148,7 +148,7 @@ fn network(
     config: &Config,
     policy: &str,
     port: &mut Port,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Option<u16>, Error> {
     let (mut lossless, mut mtus) = (Vec::new(), Vec::new());
     for class in config.inside(policy) {
@@ -199,7 +199,7 @@ fn queuing(
     policy: &str,
     port: &mut Port,
     units: &Units,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<(), Error> {
     for (class, group) in
         config.inside(policy).into_iter().filter_map(|class| Some((class, group(config, class)?)))

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Database;
 use super::lookup::{Formula, Profile, metres};
-use crate::interop::devices::{Hardware, Ledger};
+use crate::interop::devices::{Hardware, ImportAccount};
 use crate::scenario::Error;
 use crate::scenario::profile::SwitchProfile;
 use crate::units::Rate;
@@ -63,7 +63,7 @@ impl<'a> Buffers<'a> {
     }
 
     /// The keys of `buffer`.
-    pub fn whole(&self, ledger: &mut Ledger) -> Result<Value, Error> {
+    pub fn whole(&self, ledger: &mut ImportAccount) -> Result<Value, Error> {
         let (pool, mut buffer) = (self.pool.unwrap_or_default(), Value::Null);
         _ = ["type", "mode"].map(|field| self.database.get(POOLS, pool, field));
         self.headroom_pool.into_iter().for_each(|bytes| buffer["headroom_pool"] = bytes.into());
@@ -115,7 +115,7 @@ impl<'a> Buffers<'a> {
         &self,
         port: &str,
         group: u8,
-        ledger: &mut Ledger,
+        ledger: &mut ImportAccount,
     ) -> Result<Option<Profile>, Error> {
         let (database, given) = (
             self.database,

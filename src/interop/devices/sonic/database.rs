@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::lookup::Lookup;
 use crate::interop::devices::config::{Place, located};
 use crate::interop::devices::words::{Parse, list, number};
-use crate::interop::devices::{Ledger, MOST_PORTS};
+use crate::interop::devices::{ImportAccount, MOST_PORTS};
 use crate::scenario::{Error, Source};
 
 /// A table, a key in it, and a field of that.
@@ -259,7 +259,7 @@ impl Database {
         Ok(slots)
     }
 
-    pub(super) fn account(&self, ledger: &mut Ledger) {
+    pub(super) fn account(&self, ledger: &mut ImportAccount) {
         let read = self.read.borrow();
         for (path @ [table, key, field], (file, line)) in
             std::collections::BTreeMap::from_iter(&self.places)

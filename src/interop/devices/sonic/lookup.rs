@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::interop::devices::Ledger;
+use crate::interop::devices::ImportAccount;
 use crate::interop::devices::config::{Place, located};
 use crate::interop::devices::words::{lines, number};
 use crate::scenario::Error;
@@ -60,7 +60,7 @@ impl Lookup {
         self.0.is_empty()
     }
 
-    pub fn find(&self, mbps: u64, metres: u32, ledger: &mut Ledger) -> Option<Profile> {
+    pub fn find(&self, mbps: u64, metres: u32, ledger: &mut ImportAccount) -> Option<Profile> {
         let (profile, (file, line)) = self.0.get(&(mbps, metres))?;
         ledger.record(true, file, *line, &format!("{mbps} {metres}m"));
         Some(*profile)

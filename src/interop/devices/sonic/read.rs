@@ -9,7 +9,7 @@ use super::Database;
 use super::buffers::Buffers;
 use crate::interop::devices::port::{Port, ramp, weight};
 use crate::interop::devices::words::{below, list, number};
-use crate::interop::devices::{Device, Hardware, Ledger, MOST_PORTS};
+use crate::interop::devices::{Device, Hardware, ImportAccount, MOST_PORTS};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
@@ -68,7 +68,7 @@ pub(super) fn classes(database: &Database, key: &str) -> Result<[[u8; CLASSES]; 
 pub(in crate::interop::devices) fn read(
     database: &Database,
     hardware: &Hardware,
-    ledger: &mut Ledger,
+    ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let (buffers, mut device) = (Buffers::new(database, hardware)?, Device::default());
     Some(buffers.whole(ledger)?)

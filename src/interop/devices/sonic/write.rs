@@ -9,7 +9,7 @@ use super::database::bare;
 use super::read::{BINDINGS, by_port, classes};
 use crate::interop::devices::export::Change;
 use crate::interop::devices::words::{list, ranges};
-use crate::interop::devices::{Hardware, Ledger};
+use crate::interop::devices::{Hardware, ImportAccount};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::Queue;
@@ -185,7 +185,7 @@ pub(in crate::interop::devices) fn write(
                 };
                 let is_derived = buffers.is_dynamic
                     && buffers
-                        .lossless_profile(port, priority as u8, &mut Ledger::default())?
+                        .lossless_profile(port, priority as u8, &mut ImportAccount::default())?
                         .is_some()
                     && sizes(old) == sizes(new);
                 let size = change.bytes(new.ingress.reserved)
