@@ -69,10 +69,8 @@ fn grid(case: (&str, &[&str])) -> Vec<(Value, f64)> {
 /// How many searches came near the best, and how far over it they were.
 fn verdict(mut ratios: Vec<f64>) -> String {
     ratios.sort_by(f64::total_cmp);
-    let (near, mean) = (
-        ratios.iter().filter(|&&ratio| ratio <= NEAR).count(),
-        ratios.iter().sum::<f64>() / ratios.len() as f64,
-    );
+    let near = ratios.iter().filter(|&&ratio| ratio <= NEAR).count();
+    let mean = ratios.iter().sum::<f64>() / ratios.len() as f64;
     format!(
         "{near} of {SEARCHES}; {:.1}%; {:.1}%",
         100.0 * (mean - 1.0),
@@ -86,10 +84,8 @@ fn main() {
     );
     for case in CASES {
         let grid = grid(case);
-        let (best, budget) = (
-            grid.iter().map(|point| point.1).fold(f64::INFINITY, f64::min),
-            grid.len() * SEEDS / 5,
-        );
+        let best = grid.iter().map(|point| point.1).fold(f64::INFINITY, f64::min);
+        let budget = grid.len() * SEEDS / 5;
         let calibrations: Vec<Value> = (1..=SEARCHES)
             .map(|seed| {
                 rocelab(

@@ -49,7 +49,8 @@ impl Fabric {
 
 impl Case {
     pub fn scenario(self) -> Value {
-        let (hosts, size) = (self.fabric.hosts(), self.packets * PAYLOAD);
+        let hosts = self.fabric.hosts();
+        let size = self.packets * PAYLOAD;
         let workload = match self.traffic {
             Traffic::Permutation => {
                 json!({ "kind": "permutation", "hosts": "host*", "size": size })

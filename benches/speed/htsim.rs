@@ -18,8 +18,9 @@ pub struct Htsim {
 impl Htsim {
     /// `ours` runs the case in rocelab. `None` if this build cannot finish it.
     pub fn new(binary: &Path, case: Case, ours: &Program) -> Outcome<Option<Self>> {
-        let (folder, hosts, per_leaf) =
-            (tempfile::tempdir()?, case.fabric.hosts(), case.fabric.hosts_per_leaf);
+        let folder = tempfile::tempdir()?;
+        let hosts = case.fabric.hosts();
+        let per_leaf = case.fabric.hosts_per_leaf;
         let links = "Downlink_speed_Gbps 100\nDownlink_Latency_ns 1000";
         let leaf = format!("Tier 0\n{links}\nRadix_Down {per_leaf}\nRadix_Up {per_leaf}\n");
         let spine = format!("Tier 1\n{links}\nRadix_Down {}\n", case.fabric.leaves);
@@ -94,7 +95,8 @@ fn drawn(mut ours: Command, folder: &Path) -> Outcome<Vec<(u64, u64)>> {
 /// Its packets carry 4000 bytes. Each step of a ring starts when the last is acknowledged.
 fn matrix(case: Case, pairs: &[(u64, u64)]) -> String {
     let chain = if case.traffic == Traffic::Ring { steps(case) } else { 1 };
-    let (mut flows, mut triggers) = (String::new(), Vec::new());
+    let mut flows = String::new();
+    let mut triggers = Vec::new();
     for (id, (from, to)) in (1..).zip(pairs) {
         let start =
             if (id - 1) % chain == 0 { "start 0".into() } else { format!("trigger {}", id - 1) };

@@ -91,8 +91,8 @@ fn peer(binary: Option<&Path>, rounds: usize) -> Outcome<()> {
             &Vec::from_iter([&ours].into_iter().chain(theirs.as_ref().map(|htsim| &htsim.program))),
             rounds,
         )?;
-        let (cost, memory) =
-            (all.spread(|round| round[0].ns_a_hop()), all.spread(|round| round[0].megabytes));
+        let cost = all.spread(|round| round[0].ns_a_hop());
+        let memory = all.spread(|round| round[0].megabytes);
         print!("| {name} | {} | {cost} | {:.0} ", cost.rounds, memory.high);
         let Some(Htsim { hops, is_in_slower_mode, .. }) = theirs else {
             println!("| {} | | | {target} |", if binary.is_some() { "did not finish" } else { "" });
@@ -104,10 +104,8 @@ fn peer(binary: Option<&Path>, rounds: usize) -> Outcome<()> {
             (1.0, String::new())
         };
         let lead = all.spread(|round| round[1].user * 1e9 / hops / allowance / round[0].ns_a_hop());
-        let (cost, memory) = (
-            all.spread(|round| round[1].user * 1e9 / hops),
-            all.spread(|round| round[1].megabytes),
-        );
+        let cost = all.spread(|round| round[1].user * 1e9 / hops);
+        let memory = all.spread(|round| round[1].megabytes);
         println!(
             "| {cost} | {:.0} | {lead:.1}{mark} | {target}, {} |",
             memory.high,
@@ -271,10 +269,10 @@ fn everyday(rounds: usize) -> Outcome<()> {
     let mut estimates = String::new();
     for (name, scenario) in cases::everyday() {
         let all = Rounds::of(&[&Program::on_one_thread(&scenario)?], rounds.min(5))?;
-        let (hops, seconds) =
-            (all.spread(|round| round[0].hops() / 1e6), all.spread(|round| round[0].user));
-        let (cost, memory) =
-            (all.spread(|round| round[0].ns_a_hop()), all.spread(|round| round[0].megabytes));
+        let hops = all.spread(|round| round[0].hops() / 1e6);
+        let seconds = all.spread(|round| round[0].user);
+        let cost = all.spread(|round| round[0].ns_a_hop());
+        let memory = all.spread(|round| round[0].megabytes);
         println!(
             "| {name} | {} | {:.1} | {:.2} | {cost} | {:.0} |",
             cost.rounds, hops.median, seconds.median, memory.high

@@ -119,7 +119,8 @@ pub struct Rounds(Vec<Vec<Cost>>);
 impl Rounds {
     /// It makes `most`, or at least 3 and as many as fit in a minute.
     pub fn of(programs: &[&Program], most: usize) -> Outcome<Self> {
-        let (mut rounds, began) = (Vec::new(), Instant::now());
+        let mut rounds = Vec::new();
+        let began = Instant::now();
         while rounds.len() < most && (rounds.len() < 3 || began.elapsed().as_secs() < 60) {
             rounds.push(
                 programs.iter().map(|program| run(program.command())).collect::<Outcome<_>>()?,
@@ -161,7 +162,8 @@ pub struct Spread {
 
 impl fmt::Display for Spread {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (Self { low, median, high, .. }, places) = (self, f.precision().unwrap_or(0));
+        let Self { low, median, high, .. } = self;
+        let places = f.precision().unwrap_or(0);
         write!(f, "{median:.places$} ({low:.places$} to {high:.places$})")
     }
 }

@@ -134,13 +134,11 @@ impl Condition {
     }
 
     pub fn judge(&self, result: &Value) -> Verdict {
-        let (left, right) = (
-            get(result, &self.left),
-            match &self.right {
-                Operand::Literal(value) => Some(value),
-                Operand::Key(keys) => get(result, keys),
-            },
-        );
+        let left = get(result, &self.left);
+        let right = match &self.right {
+            Operand::Literal(value) => Some(value),
+            Operand::Key(keys) => get(result, keys),
+        };
         let numbers = left.and_then(Value::as_f64).zip(right.and_then(Value::as_f64));
         let texts = || Some(left?.as_str()?.cmp(right?.as_str()?));
         Verdict {
@@ -168,7 +166,8 @@ impl Condition {
             .filter_map(|(sign, holds)| Some((text.rfind(sign)?, sign, *holds)));
         let (at, sign, holds) =
             found.max_by_key(|(at, sign, _)| at + sign.len()).ok_or_else(malformed)?;
-        let (left, right) = (text[..at].trim(), text[at + sign.len()..].trim());
+        let left = text[..at].trim();
+        let right = text[at + sign.len()..].trim();
         if left.is_empty() || right.is_empty() || text.contains(char::is_control) {
             return Err(malformed());
         }
@@ -215,7 +214,9 @@ fn number(text: &str, keys: &[String]) -> Result<f64, Error> {
 
 /// The keys that lead to the value which `dotted` names.
 fn resolve(dotted: &str, shape: &Value) -> Result<Vec<String>, Error> {
-    let (mut node, mut rest, mut keys) = (shape, dotted, Vec::new());
+    let mut node = shape;
+    let mut rest = dotted;
+    let mut keys = Vec::new();
     while let Value::Object(map) = node {
         let matches =
             map.iter().filter_map(|(key, child)| Some((key, child, path::after(rest, key)?)));
@@ -243,8 +244,8 @@ fn shape(document: &Document) -> Value {
     let mut result =
         RunResult { totals: Totals::filled(), onsets: Onsets::filled(), ..RunResult::filled() };
     for workload in &document.workloads {
-        let (mut shape, is_training) =
-            (WorkloadResult::filled(), matches!(workload, Workload::Training(_)));
+        let mut shape = WorkloadResult::filled();
+        let is_training = matches!(workload, Workload::Training(_));
         if workload.as_collective().is_none() {
             (shape.algbw_gbytes_s, shape.busbw_gbytes_s) = (None, None);
         }

@@ -22,7 +22,8 @@ impl Estimate {
 
     pub fn at(confidence: f64, values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let values = Vec::from_iter(values);
-        let (first, count) = (*values.first()?, values.len() as f64);
+        let first = *values.first()?;
+        let count = values.len() as f64;
         // Summing the differences from one of them keeps the mean of equal values exact.
         let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
         let variance =
@@ -52,9 +53,12 @@ pub(crate) fn quantiles(mut values: Vec<f64>) -> Vec<f64> {
 /// The area between two distributions, each given by its values in order: Wasserstein's distance.
 pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
     // Shares are counted in units of one over the product of the lengths.
-    let (whole, mut done, mut area) = (a.len() * b.len(), 0, 0.0);
+    let whole = a.len() * b.len();
+    let mut done = 0;
+    let mut area = 0.0;
     while done < whole {
-        let (i, j) = (done / b.len(), done / a.len());
+        let i = done / b.len();
+        let j = done / a.len();
         let next = ((i + 1) * b.len()).min((j + 1) * a.len());
         area += (a[i] - b[j]).abs() * (next - done) as f64;
         done = next;

@@ -187,10 +187,8 @@ fn uneven<'a>(uplinks: impl Iterator<Item = &'a Port<'a>>) -> Option<Finding> {
         loads.iter().map(|(load, _)| load).sum::<f64>() / loads.len() as f64,
         |a: &&(f64, _), b: &&(f64, _)| a.0.total_cmp(&b.0),
     );
-    let (most, least) = (
-        loads.iter().max_by(by_load).filter(|most| most.0 > UNEVEN * mean)?,
-        loads.iter().min_by(by_load)?,
-    );
+    let most = loads.iter().max_by(by_load).filter(|most| most.0 > UNEVEN * mean)?;
+    let least = loads.iter().min_by(by_load)?;
     let message = format!(
         "it sent {:.2} times the mean {unit} of its switch's {} uplinks, and {} sent {:.2} times. Counters cannot rule out links of different speeds, a link that was down, or traffic that had only this way. Next: if they are alike, use more queue pairs or adaptive routing",
         most.0 / mean,

@@ -35,7 +35,8 @@ fn cables(own: &Topology, other: &Topology) -> IndexMap<Cable, Vec<[String; 2]>>
 }
 
 pub(crate) fn miswired(actual: &Topology, intended: &Topology) -> Vec<Finding> {
-    let (found, wanted) = (cables(actual, intended), cables(intended, actual));
+    let found = cables(actual, intended);
+    let wanted = cables(intended, actual);
     let beyond = |own: &IndexMap<Cable, Vec<[String; 2]>>,
                   other: &IndexMap<Cable, Vec<[String; 2]>>| {
         Vec::from_iter(own.iter().flat_map(|(cable, copies)| {
@@ -45,8 +46,9 @@ pub(crate) fn miswired(actual: &Topology, intended: &Topology) -> Vec<Finding> {
                 .map(|written| (cable.clone(), written.clone()))
         }))
     };
-    let (stray, mut missing, mut findings) =
-        (beyond(&found, &wanted), beyond(&wanted, &found), Vec::new());
+    let stray = beyond(&found, &wanted);
+    let mut missing = beyond(&wanted, &found);
+    let mut findings = Vec::new();
     let all = stray.len().max(missing.len());
     for (cable, written) in stray.into_iter().take(LISTED) {
         // The cable that it was meant to be shares an end with it.

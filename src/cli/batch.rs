@@ -49,10 +49,8 @@ impl Batch {
     ) -> Result<Option<T>, Failure> {
         let pool = pool(self.threads)?;
         let style = ProgressStyle::with_template("{bar:30} {pos} of {len} runs, about {eta} left");
-        let (bar, logged) = (
-            ProgressBar::new(0).with_style(style.expect("a fixed template")),
-            Mutex::new(Instant::now()),
-        );
+        let bar = ProgressBar::new(0).with_style(style.expect("a fixed template"));
+        let logged = Mutex::new(Instant::now());
         let progress = |ended, planned| {
             bar.inc_length(planned);
             bar.inc(ended);

@@ -31,7 +31,8 @@ pub(super) fn compare(
     Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
 ) -> Result<ExitStatus, Failure> {
     let folder = batch.folder(&[simulated, measured], &["comparison.json"])?;
-    let (simulated, measured) = (stored::load(simulated)?, stored::load(measured)?);
+    let simulated = stored::load(simulated)?;
+    let measured = stored::load(measured)?;
     let changed =
         simulated.scenario.as_ref().map(|scenario| changes.apply(scenario.draft())).transpose()?;
     if changed.is_none() && !changes.is_empty() {

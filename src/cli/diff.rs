@@ -44,7 +44,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let (a, b) = (arguments.changes.load(&arguments.a)?, arguments.changes.load(&arguments.b)?);
+    let a = arguments.changes.load(&arguments.a)?;
+    let b = arguments.changes.load(&arguments.b)?;
     let options = Options {
         seeds: arguments.seeds,
         tolerance: arguments.tolerance.0,

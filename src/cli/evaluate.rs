@@ -89,7 +89,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let (paths, entrants) = (paths(&arguments.scenarios)?, entrants(arguments)?);
+    let paths = paths(&arguments.scenarios)?;
+    let entrants = entrants(arguments)?;
     let suite =
         paths.iter().map(|path| load(path, &arguments.changes)).collect::<Result<Vec<_>, _>>()?;
     distinct("scenarios", suite.iter().map(|(name, _)| name), "rename one of the files")?;
@@ -116,7 +117,8 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         tolerance: arguments.tolerance.0,
     };
     let bench = Evaluator::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants))?;
-    let (programme, batch) = (&bench.programme, &arguments.batch);
+    let programme = &bench.programme;
+    let batch = &arguments.batch;
     let origin = Origin {
         scenarios: paths
             .iter()
@@ -138,11 +140,13 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         });
     }
     let output = Output::new(batch, arguments.junit.as_deref(), &inputs)?;
-    let (farm, all) = (arguments.spread.slurm.farm(batch), Vec::from_iter(0..programme.cases()));
+    let farm = arguments.spread.slurm.farm(batch);
+    let all = Vec::from_iter(0..programme.cases());
     let cases = batch.run(|runner| {
         let Some(farm) = &farm else { return bench.run(runner, &all, &|_, _| Ok(())) };
         runner.plan(all.iter().map(|&case| bench.runs_in(case) as usize).sum());
-        let (mut cases, words) = (vec![None; all.len()], provenance::arguments(&["--junit"]));
+        let mut cases = vec![None; all.len()];
+        let words = provenance::arguments(&["--junit"]);
         farm.gather(&work(), &words, &mut cases, &|case| {
             (runner.progress)(bench.runs_in(case), 0)
         })?;

@@ -38,7 +38,8 @@ pub(super) fn fit(
     } else {
         None
     };
-    let (mut cases, mut first) = (Vec::new(), None);
+    let mut cases = Vec::new();
+    let mut first = None;
     for (index, side) in sides.iter().enumerate() {
         let scenario = changes.apply(fit::scenario_for(fabric.as_ref(), side)?.draft())?;
         cases.extend(Case::all(&scenario, side, index >= sides.len() - held_out.len())?);

@@ -76,7 +76,8 @@ impl Logbook {
     /// The tables of the repeat that stands for all go beside the result, as a run's do.
     pub fn close(&self, measurement: &Measurement) -> Result<(), Failure> {
         let typical = measurement.measured.points[0].typical().unwrap_or(0);
-        let (mut folder, own) = (Folder::create(&self.path)?, self.folder_of([1, typical + 1]));
+        let mut folder = Folder::create(&self.path)?;
+        let own = self.folder_of([1, typical + 1]);
         for (name, mut table) in
             TABLES.iter().filter_map(|name| Some((name, File::open(own.join(name)).ok()?)))
         {

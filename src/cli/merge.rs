@@ -41,11 +41,12 @@ struct Found {
 pub(super) fn merge(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let paths =
         arguments.shards.iter().map(|path| files_of(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let (mut works, mut found) = (BTreeMap::new(), Vec::new());
+    let mut works = BTreeMap::new();
+    let mut found = Vec::new();
     for path in paths {
         let (header, bytes) = read(&path)?;
-        let (done, checksum) =
-            (header.entries::<IgnoredAny>(&path, &bytes)?.len(), header.work.checksum());
+        let done = header.entries::<IgnoredAny>(&path, &bytes)?.len();
+        let checksum = header.work.checksum();
         found.push(Found { path, shard: header.shard, checksum, done });
         works.entry(checksum).or_insert(header.work);
     }

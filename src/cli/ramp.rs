@@ -49,25 +49,26 @@ pub(super) struct Arguments {
 pub(super) fn ramp(
     Arguments { input, workload, by, vary, alone, seeds, queue, lab, conduct, batch }: &Arguments,
 ) -> Result<ExitStatus, Failure> {
-    let (scenario, axis) = (input.load()?, Axis::parse_all(vary.as_slice())?.pop());
+    let scenario = input.load()?;
+    let axis = Axis::parse_all(vary.as_slice())?.pop();
     let lab = lab.as_deref().map(Lab::read).transpose()?;
-    let (options, mut folder) = (
-        Options {
-            workload: workload.as_deref(),
-            by: *by,
-            alone: *alone,
-            axis,
-            seeds: *seeds,
-            queue: *queue,
-        },
-        batch.folder(&[&input.scenario], &["ramp.json", "ramp.csv", "scenario.resolved.json"])?,
-    );
+    let options = Options {
+        workload: workload.as_deref(),
+        by: *by,
+        alone: *alone,
+        axis,
+        seeds: *seeds,
+        queue: *queue,
+    };
+    let mut folder =
+        batch.folder(&[&input.scenario], &["ramp.json", "ramp.csv", "scenario.resolved.json"])?;
     let Some((mut ramp, raised)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
     else {
         return Ok(ExitStatus::Failed);
     };
     if let Some(lab) = &lab {
-        let (ladder, out) = (ladder(&ramp), batch.out.as_ref().map(|out| out.join("lab")));
+        let ladder = ladder(&ramp);
+        let out = batch.out.as_ref().map(|out| out.join("lab"));
         if conduct.dry_run {
             return conduct.rehearse(&raised, lab, &ladder);
         }

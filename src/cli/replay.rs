@@ -39,7 +39,8 @@ pub(super) struct Arguments {
 
 pub(super) fn replay(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     let Arguments { input, conduct, out, .. } = arguments;
-    let (scenario, lab) = (input.load()?, Lab::read(&arguments.lab)?);
+    let scenario = input.load()?;
+    let lab = Lab::read(&arguments.lab)?;
     let list = match &arguments.settings {
         Some(file) => settings::read(&Source::read(file)?)?,
         None => settings::grid(&Axis::parse_all(&arguments.vary)?),

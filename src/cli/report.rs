@@ -35,7 +35,8 @@ pub(super) fn report(Arguments { folder, out }: &Arguments) -> Result<ExitStatus
 pub(super) fn write(folder: &Path, out: &Path) -> Result<&'static str, Failure> {
     let provenance = provenance::read(folder)?;
     let (page, run) = page(folder, &provenance)?;
-    let (mut files, charts) = (Folder::create(out)?, out.join("charts"));
+    let mut files = Folder::create(out)?;
+    let charts = out.join("charts");
     // Those of an earlier report would pass for this one's.
     for old in std::fs::read_dir(&charts).into_iter().flatten().flatten().map(|entry| entry.path())
     {

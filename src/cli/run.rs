@@ -68,7 +68,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         report::summary(&result) + &assumed
     });
     for &link in &links {
-        let (name, mut whole) = (simulation.capture_name(link), true);
+        let name = simulation.capture_name(link);
+        let mut whole = true;
         let folder = folder.as_mut().expect("made for the captures");
         folder.add(&name, |file| {
             simulation.write_capture(link, arguments.pcap_size, file).map(|all| whole = all)
@@ -92,10 +93,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Failure> {
     }
     match folder {
         Some(folder) if arguments.out.is_some() => {
-            let (scenarios, seeds) = (
-                vec![(arguments.input.scenario.as_path(), &scenario)],
-                vec![scenario.document.seed.0],
-            );
+            let scenarios = vec![(arguments.input.scenario.as_path(), &scenario)];
+            let seeds = vec![scenario.document.seed.0];
             let origin = Origin { scenarios, seeds, totals: Some(&result.totals) };
             provenance::close(folder, origin.into(), "result.json", &json)?;
         }

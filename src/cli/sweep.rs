@@ -167,8 +167,8 @@ pub(super) fn merged(
     {
         return Err(Failure::new("the shards are damaged", "make them again"));
     }
-    let (scenario, folder) =
-        (Scenario::from_value("shard", &plan.scenario)?, batch.folder(inputs, &FILES)?);
+    let scenario = Scenario::from_value("shard", &plan.scenario)?;
+    let folder = batch.folder(inputs, &FILES)?;
     let _journal = batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?;
     finish(batch, folder, terms, &scenario, records, provenance)
 }

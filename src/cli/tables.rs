@@ -68,11 +68,9 @@ impl Tables<'_> {
         };
         let mut table =
             csv::Reader::from_path(&path).map_err(|cause| damaged(cause.to_string()))?;
-        let (labels, mut row, mut rows) = (
-            table.headers().map_err(|cause| damaged(cause.to_string()))?.clone(),
-            StringRecord::new(),
-            0,
-        );
+        let labels = table.headers().map_err(|cause| damaged(cause.to_string()))?.clone();
+        let mut row = StringRecord::new();
+        let mut rows = 0;
         while table.read_record(&mut row).map_err(|cause| damaged(cause.to_string()))? {
             take(&row, &labels).map_err(damaged)?;
             rows += 1;

@@ -106,7 +106,8 @@ impl Host {
 
     /// For a connection whose flows it posts.
     pub fn standing(&self, connection: &Connection, now: Time) -> QpProgress {
-        let (from, to) = (connection.from, connection.to);
+        let from = connection.from;
+        let to = connection.to;
         if connection.is_read() {
             let reader = self.nic(to.nic).responders[to.slot as usize].reader().expect("it reads");
             return QpProgress {

@@ -74,7 +74,9 @@ pub(crate) struct PfcFrame {
 
 impl From<PfcFrame> for Packet {
     fn from(pfc: PfcFrame) -> Self {
-        let (psn, slot, payload) = (pfc.xoff.into(), pfc.xon.into(), pfc.quanta);
+        let psn = pfc.xoff.into();
+        let slot = pfc.xon.into();
+        let payload = pfc.quanta;
         Self {
             kind: Kind::Pfc,
             frame: wire::PFC_FRAME as u16,

@@ -51,7 +51,8 @@ mod tests {
     #[test]
     fn weights_share_bytes_and_not_frames() {
         let rules = Scheduling { strict: 0, weights: [1, 3, 1, 1, 1, 1, 1, 1] };
-        let (mut scheduler, mut sent) = (Scheduler::default(), [0u32; 2]);
+        let mut scheduler = Scheduler::default();
+        let mut sent = [0u32; 2];
         for _ in 0..50_000 {
             let priority = scheduler.pick(0b11, &rules);
             let bytes = [4000, 100][priority];

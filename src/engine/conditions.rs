@@ -34,8 +34,8 @@ pub(super) struct Conditions {
 
 impl Conditions {
     pub fn new(document: &Document, fabric: &Fabric) -> Result<Self, Error> {
-        let (timetable, none) =
-            (FaultSchedule::resolve(&document.faults, fabric)?, vec![0; document.faults.len()]);
+        let timetable = FaultSchedule::resolve(&document.faults, fabric)?;
+        let none = vec![0; document.faults.len()];
         Ok(Self {
             ahead: (0..none.len())
                 .filter_map(|fault| timetable.beginning(fault, 0))
@@ -86,8 +86,10 @@ impl Conditions {
 impl<S: Scheduler> Run<S> {
     /// Keeps the appointments that are due, all as one change.
     pub(super) fn apply_faults(&mut self) {
-        let (conditions, fabric) = (&mut self.conditions, &*self.model.fabric);
-        let (mut ports, mut rerouted) = (Vec::new(), false);
+        let conditions = &mut self.conditions;
+        let fabric = &*self.model.fabric;
+        let mut ports = Vec::new();
+        let mut rerouted = false;
         while let Some(FaultEvent { fault, turn, .. }) = conditions.take_due(self.now) {
             match turn {
                 FaultPhase::Begin => conditions.active[fault] += 1,

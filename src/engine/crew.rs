@@ -67,8 +67,8 @@ impl WorkerPool {
 
 impl Worker {
     fn start() -> Option<Self> {
-        let ((jobs, given), (finished, done)) =
-            (sync_channel::<(Box<Shard>, Job, Model)>(1), sync_channel(1));
+        let (jobs, given) = sync_channel::<(Box<Shard>, Job, Model)>(1);
+        let (finished, done) = sync_channel(1);
         let serve = move || {
             while let Ok((mut shard, job, model)) = receive(&given) {
                 let work = job.on(&mut shard, &model);

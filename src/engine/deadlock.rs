@@ -79,7 +79,8 @@ impl<S: Scheduler> Run<S> {
         let knots =
             kosaraju_scc(&waits).into_iter().filter(|knot| knot.len() > 1 && !is_known(knot));
         let deadlock = |knot: Vec<Queue>| {
-            let (knot, mut walk) = (BTreeSet::from_iter(knot), indexmap::IndexSet::new());
+            let knot = BTreeSet::from_iter(knot);
+            let mut walk = indexmap::IndexSet::new();
             let mut next = *knot.first()?;
             while walk.insert(next) {
                 next = waits.neighbors(next).filter(|queue| knot.contains(queue)).min()?;
@@ -107,8 +108,9 @@ impl<S: Scheduler> Run<S> {
                 .iter()
                 .map(|&(id, port, _)| self.topology().describe(id, port))
                 .collect();
-            let (place, priority, since) =
-                (ports[0].clone(), deadlock.cycle[0].2, at(deadlock.since));
+            let place = ports[0].clone();
+            let priority = deadlock.cycle[0].2;
+            let since = at(deadlock.since);
             let cycle = format!(
                 "from {since}, priority {priority} was paused in a cycle, each port behind the next: {}",
                 ports.join(", ")

@@ -123,7 +123,8 @@ impl Ledger {
     }
 
     pub fn detour(connection: &Connection, model: &Model) -> Option<Path> {
-        let (routes, fabric) = (model.detour.as_ref()?, &*model.fabric);
+        let routes = model.detour.as_ref()?;
+        let fabric = &*model.fabric;
         let heading = connection.forward(fabric);
         heading
             .path_by(routes, fabric)
@@ -141,7 +142,8 @@ impl Ledger {
 
     fn record_flow(&mut self, flow: FlowEnd, model: &Model) {
         let connection = model.program.connection(flow.connection);
-        let (workload, role) = (connection.terms.workload, connection.terms.role);
+        let workload = connection.terms.workload;
+        let role = connection.terms.role;
         self.count_work(workload, flow.end);
         if role == Role::ClearToSend {
             return;
@@ -156,7 +158,8 @@ impl Ledger {
     }
 
     fn record_span(&mut self, span: Span, program: &Program) {
-        let (mark, mut part) = (span.mark, Iteration { start: span.start, ..Iteration::NONE });
+        let mark = span.mark;
+        let mut part = Iteration { start: span.start, ..Iteration::NONE };
         match mark.activity {
             Activity::End => {
                 self.count_work(mark.workload, span.end);

@@ -47,7 +47,8 @@ impl Order {
         if self.keys.len() < inbox.len() {
             self.keys.resize(inbox.len(), 0);
         }
-        let (keys, bins) = (&mut self.keys[..inbox.len()], &mut *self.bins);
+        let keys = &mut self.keys[..inbox.len()];
+        let bins = &mut *self.bins;
         if inbox.len() < 8 {
             for (index, (key, arrival)) in keys.iter_mut().zip(inbox).enumerate() {
                 *key = (arrival.stamp.0 - origin) << INDEX_BITS | index as u64;
@@ -78,9 +79,11 @@ fn offset(key: u64) -> u64 {
 
 /// Sorts by insertion, unless a burst in one bin turns out to make that slow.
 fn finish(keys: &mut [u64]) {
-    let (mut moves, mut largest) = (0, 0);
+    let mut moves = 0;
+    let mut largest = 0;
     for next in 0..keys.len() {
-        let (key, mut place) = (keys[next], next);
+        let key = keys[next];
+        let mut place = next;
         if key >= largest {
             largest = key;
             continue;

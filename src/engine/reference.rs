@@ -74,7 +74,8 @@ impl Scheduler for Reference {
                 });
             } else {
                 let ((stamp, id), packet) = self.events.arrivals.pop_first().unwrap();
-                let (now, port) = (stamp.time(), stamp.port());
+                let now = stamp.time();
+                let port = stamp.port();
                 self.touch(id, now, |node, out| match node {
                     Node::Host(host) => host.running().on_frame(now, port, &packet, out),
                     Node::Switch(switch) => switch.on_frame(now, port, &packet, out),

@@ -95,8 +95,8 @@ impl<S: Scheduler> Run<S> {
 
     /// Pause refreshes may go on for ever, so running out of events is no test of this.
     fn is_stuck(&self) -> bool {
-        let (conditions, patience) =
-            (&self.conditions, self.patience + self.conditions.timetable.patience(self.now));
+        let conditions = &self.conditions;
+        let patience = self.patience + self.conditions.timetable.patience(self.now);
         let is_past = |time: Time| self.now.saturating_sub(time) >= patience;
         // The only thing that a fault can set going is what a pause holds.
         let awaits_fault = || {

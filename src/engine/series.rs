@@ -98,10 +98,8 @@ impl Series {
         for (bin, port) in
             (0..self.most_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
         {
-            let (first, second) = (
-                self.levels[2 * bin * self.ports + port],
-                self.levels[(2 * bin + 1) * self.ports + port],
-            );
+            let first = self.levels[2 * bin * self.ports + port];
+            let second = self.levels[(2 * bin + 1) * self.ports + port];
             // Keeping the maximum is what lets a microburst survive.
             let peak_queue_bytes = first.peak_queue_bytes.max(second.peak_queue_bytes);
             self.levels[bin * self.ports + port] = Levels { peak_queue_bytes, ..second };

@@ -188,7 +188,8 @@ impl Shard {
     #[inline(never)]
     fn visit(&mut self, index: u32, Turn { side, other, start, end, whole, .. }: Turn) -> usize {
         let mut inbox = std::mem::take(self.inboxes[side].of(index));
-        let (arrivals, cold) = (inbox.len(), self.nodes.len() >= PREFETCH_FROM);
+        let arrivals = inbox.len();
+        let cold = self.nodes.len() >= PREFETCH_FROM;
         let node = &mut self.nodes[index as usize];
         let post = Post {
             first: self.first,

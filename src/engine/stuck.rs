@@ -51,9 +51,10 @@ impl<S: Scheduler> Run<S> {
                 .map(|(id, standing)| self.explain_connection(id, &standing)),
         );
         findings.extend(receives().take(SHOWN).map(|id| {
-            let (connection, topology) = (program.connection(id), self.topology());
-            let (from, workload) =
-                (topology.name(connection.from.host), self.workload_of(connection));
+            let connection = program.connection(id);
+            let topology = self.topology();
+            let from = topology.name(connection.from.host);
+            let workload = self.workload_of(connection);
             let message = format!("in `{workload}` it waits for a message from {from}");
             Finding::error("waiting", topology.name(connection.to.host).into(), message)
         }));
@@ -82,10 +83,12 @@ impl<S: Scheduler> Run<S> {
     }
 
     fn explain_connection(&self, id: ConnectionId, standing: &QpProgress) -> Finding {
-        let (connection, topology) = (self.model.program.connection(id), self.topology());
+        let connection = self.model.program.connection(id);
+        let topology = self.topology();
         let from = connection.from;
         let priority = self.host(from.host).nic(from.nic).senders[from.slot as usize].priority;
-        let (source, target) = (topology.name(from.host), topology.name(connection.to.host));
+        let source = topology.name(from.host);
+        let target = topology.name(connection.to.host);
         let place = format!("queue pair {id} ({source} to {target})");
         let left: u64 =
             standing.open.iter().map(|flow| flow.transfer.bytes() - flow.acked_bytes).sum();
@@ -105,7 +108,8 @@ impl<S: Scheduler> Run<S> {
                 .path_by(routes, fabric)
                 .chain(connection.backward(fabric).path_by(routes, fabric))
         };
-        let (now, before) = (both_ways(self.model.routes()), both_ways(&fabric.routes));
+        let now = both_ways(self.model.routes());
+        let before = both_ways(&fabric.routes);
         for cause in
             [self.pauses_along(now.clone(), priority.into()), self.drops_along(now.chain(before))]
         {

@@ -137,7 +137,8 @@ impl Windowed {
             .filter_map(|mail| mail.soonest.finite());
         let own = self.shards.iter().filter_map(|shard| shard.inboxes[side].next_window());
         let window = own.chain(mail.min().map(|time| grid.window_of(time))).min()?;
-        let (start, end) = (grid.start(window), grid.start(window + 1));
+        let start = grid.start(window);
+        let end = grid.start(window + 1);
         (start < until).then(|| Turn {
             side,
             other: self.other(side),
@@ -151,7 +152,8 @@ impl Windowed {
     fn pass_signals(&mut self) {
         for from in 0..self.shards.len() {
             while let Some((time, host, trigger)) = self.shards[from].signals.pop() {
-                let (place, side) = (self.places[host as usize], self.side(host));
+                let place = self.places[host as usize];
+                let side = self.side(host);
                 let shard = &mut self.shards[place.shard()];
                 shard.nodes[place.index() as usize].signal(time, trigger);
                 shard.inboxes[side].wake(place.index(), time);
@@ -187,7 +189,8 @@ impl Windowed {
                 let Ok([sender, receiver]) = self.shards.get_disjoint_mut([from, to]) else {
                     continue;
                 };
-                let (sent, inbox) = (&mut sender.outgoing[to], &mut receiver.incoming[side][from]);
+                let sent = &mut sender.outgoing[to];
+                let inbox = &mut receiver.incoming[side][from];
                 if inbox.arrivals.is_empty() {
                     std::mem::swap(sent, inbox);
                 } else {
@@ -225,7 +228,8 @@ impl Scheduler for Windowed {
         let mut taken = [0; Tuning::MOST_THREADS];
         let Self { places, shards, .. } = &*self;
         topology.nodes().zip(places.iter()).flat_map(move |(id, place)| {
-            let (first, ports) = (taken[place.shard()], topology.ports(id).len());
+            let first = taken[place.shard()];
+            let ports = topology.ports(id).len();
             taken[place.shard()] += ports;
             shards[place.shard()].readings[first..][..ports].iter().copied()
         })

@@ -138,7 +138,8 @@ impl Axis {
 
 /// Split at the commas and semicolons that are outside brackets and quotes.
 fn items(list: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut quoted) = (0i32, false);
+    let mut depth = 0i32;
+    let mut quoted = false;
     let is_separator = move |c: char| {
         quoted ^= c == '"';
         depth += if quoted { 0 } else { i32::from("[{".contains(c)) - i32::from("]}".contains(c)) };

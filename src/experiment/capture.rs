@@ -78,7 +78,8 @@ impl Simulation {
         size: Bytes,
         file: &mut dyn Write,
     ) -> io::Result<bool> {
-        let (ends, model) = (self.ends(link), &self.run.model);
+        let ends = self.ends(link);
+        let model = &self.run.model;
         let mut frames: Vec<Tapped> =
             ends.into_iter().flat_map(|end| self.run.tapped(end)).collect();
         frames.sort_by_key(|frame| frame.time);
@@ -97,7 +98,8 @@ impl Simulation {
                     .and_modify(|known| *known = Some(id));
             }
         }
-        let (mut capture, mut transfers) = (Capture::new(file, size.get())?, HashMap::new());
+        let mut capture = Capture::new(file, size.get())?;
+        let mut transfers = HashMap::new();
         for Tapped { time, port, packet } in frames {
             let body = match connections[&key(&packet)].filter(|_| packet.kind != Kind::Pfc) {
                 Some(id) => {
@@ -123,7 +125,8 @@ impl Simulation {
         tunnelled: bool,
         known: &mut HashMap<ConnectionId, Transfers>,
     ) -> Body {
-        let (model, data) = (&self.run.model, packet.kind == Kind::Data);
+        let model = &self.run.model;
+        let data = packet.kind == Kind::Data;
         let connection = model.program.connection(id);
         let [from, to] =
             if data { [connection.from, connection.to] } else { [connection.to, connection.from] };
@@ -134,8 +137,8 @@ impl Simulation {
         let (packets_before, messages_before, transfer) =
             known[&id][known[&id].partition_point(|each| each.0 <= psn) - 1];
         let per_message = transfer.packets_per_message(connection.path_mtu);
-        let (message, place) =
-            ((psn - packets_before) / per_message, (psn - packets_before) % per_message);
+        let message = (psn - packets_before) / per_message;
+        let place = (psn - packets_before) % per_message;
         let messages = (messages_before + message) as u32;
         let station = |end: End| Station { node: end.host, port: end.nic };
         Body::Roce {
@@ -196,7 +199,8 @@ impl Simulation {
         // Lanes that share a connection take turns on it, once in each pass.
         posts.sort_by_key(|(pass, ..)| *pass);
         for (_, id, transfer) in posts {
-            let (list, path_mtu) = (known.entry(id).or_default(), program.connection(id).path_mtu);
+            let list = known.entry(id).or_default();
+            let path_mtu = program.connection(id).path_mtu;
             let (packets, messages) = list.last().map_or((0, 0), |(packets, messages, last)| {
                 (
                     packets + last.packets_per_message(path_mtu) * last.messages,

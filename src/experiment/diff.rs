@@ -97,7 +97,8 @@ pub(crate) fn diff(
         .collect::<Result<Vec<_>, _>>()
         .map_err(|error| error.under("--accept"))?;
     let links = if options.uplink_failures { uplinks(a, b)? } else { Vec::new() };
-    let (seeds, conditions) = (seeds(a, 0, options.seeds), links.len() + 1);
+    let seeds = seeds(a, 0, options.seeds);
+    let conditions = links.len() + 1;
     check_runs(2 * options.seeds * conditions as u64, "use fewer seeds, or a smaller fabric")?;
     runner.plan(2 * seeds.len() * conditions);
 
@@ -165,7 +166,8 @@ fn check_alike(a: &Scenario, b: &Scenario) -> Result<(), Error> {
 
 /// `tolerance` is there for a metric that is gated on.
 fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> Verdict {
-    let (difference, before) = (contrast.difference, contrast.before.mean);
+    let difference = contrast.difference;
+    let before = contrast.before.mean;
     let (worse, better) = match metric.more_is_better() {
         true => (difference.is_below_zero(), difference.is_above_zero()),
         false => (difference.is_above_zero(), difference.is_below_zero()),
@@ -214,8 +216,8 @@ fn failures(before: &[Trial], after: &[Trial], seeds: &[u64], degraded: bool) ->
 /// Each link between switches that both sides have, with the fault that takes it down on each.
 fn uplinks(a: &Scenario, b: &Scenario) -> Result<Vec<(String, [String; 2])>, Error> {
     let of = |scenario: &Scenario| -> Result<indexmap::IndexMap<_, _>, Error> {
-        let (topology, mut links) =
-            (Topology::build(&scenario.document.topology)?, indexmap::IndexMap::new());
+        let topology = Topology::build(&scenario.document.topology)?;
+        let mut links = indexmap::IndexMap::new();
         for node in topology.switches() {
             let mut parallel = std::collections::HashMap::<_, u32>::new();
             for (port, link) in
@@ -231,7 +233,8 @@ fn uplinks(a: &Scenario, b: &Scenario) -> Result<Vec<(String, [String; 2])>, Err
         }
         Ok(links)
     };
-    let (first, second) = (of(a)?, of(b)?);
+    let first = of(a)?;
+    let second = of(b)?;
     let both: Vec<_> = first
         .into_iter()
         .filter_map(|(key, (name, fault))| Some((name, [fault, second.get(&key)?.1.clone()])))

@@ -15,8 +15,11 @@ pub(crate) struct Forecast {
 impl Simulation {
     /// The constants are rounded from the benchmarks.
     pub(crate) fn forecast(&self) -> Forecast {
-        let (fabric, program) = (&*self.run.model.fabric, &*self.run.model.program);
-        let (mut flows, mut links, mut acks) = (0.0, 0.0, 0.0);
+        let fabric = &*self.run.model.fabric;
+        let program = &*self.run.model.program;
+        let mut flows = 0.0;
+        let mut links = 0.0;
+        let mut acks = 0.0;
         // A prime stride keeps the sample from falling into step with a pattern of ranks.
         let stride = if program.connections.len() > 100_000 {
             61

@@ -352,7 +352,8 @@ fn usual_ladder(
     workload: &Workload,
     by: Option<Intensity>,
 ) -> Result<Ladder, Error> {
-    let (keys, name) = (json(workload), workload.common().name);
+    let keys = json(workload);
+    let name = workload.common().name;
     let mut possible = INTENSITIES.into_iter().filter(|each| keys.get(each.to_string()).is_some());
     let by = possible.find(|&each| by.is_none_or(|by| by == each)).ok_or_else(|| {
         let cause = format!(

@@ -145,7 +145,8 @@ impl Simulation {
     /// Everything else must be as it was, and so must links, latencies, cells and slices. Queue
     /// pairs keep their class, path MTU, headers and recovery. On an error nothing changes.
     pub fn reconfigure(&mut self, scenario: &Scenario) -> Result<(), Error> {
-        let (old, new) = (&self.scenario.document, &scenario.document);
+        let old = &self.scenario.document;
+        let new = &scenario.document;
         let fabric = Fabric::resolve(new).map_err(|error| scenario.locate(error))?;
         let same_run = (&old.workloads, old.stop, &old.telemetry, &old.expect)
             == (&new.workloads, new.stop, &new.telemetry, &new.expect)

@@ -29,7 +29,8 @@ impl BufferPlan {
         buffer: &Buffer,
         ports: &[Arc<PortRules>],
     ) -> Result<Self, Error> {
-        let (cell, slices) = (buffer.cell.0, buffer.slices.0);
+        let cell = buffer.cell.0;
+        let slices = buffer.slices.0;
         let block = |port: usize| (port * slices as usize / ports.len()) as u8;
         let slice_of: Vec<u8> =
             ports.iter().enumerate().map(|(n, port)| port.slice.unwrap_or(block(n))).collect();

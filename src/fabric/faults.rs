@@ -55,7 +55,8 @@ pub(crate) struct FaultSchedule {
 
 impl FaultSchedule {
     pub fn resolve(faults: &[Fault], fabric: &Fabric) -> Result<Self, Error> {
-        let (mut timetable, mut looked_at) = (Self::default(), 0);
+        let mut timetable = Self::default();
+        let mut looked_at = 0;
         for (index, fault) in faults.iter().enumerate() {
             let ports = check(fault).and_then(|()| ports_of(fault, fabric, &mut looked_at));
             let ports = ports.map_err(|error| error.under(format!("faults[{index}]")))?;
@@ -88,7 +89,8 @@ impl FaultSchedule {
 
     /// What follows from a beginning, up to the next one.
     pub fn sequel(&self, begin: FaultEvent) -> impl Iterator<Item = FaultEvent> {
-        let (spec, flight) = (&self.faults[begin.fault].0, self.flights[begin.fault]);
+        let spec = &self.faults[begin.fault].0;
+        let flight = self.flights[begin.fault];
         let end = spec.down.map_or(Time::NEVER, |down| begin.time + down.0).min(end_of(spec));
         let delay = spec.reconvergence.map_or(RECONVERGENCE, |given| given.0);
         let turns = [

@@ -209,7 +209,8 @@ impl Layers {
             let patch = if topology.is_host(node) { &entry.nic } else { &entry.switch };
             let Some(patch) = patch else { return Ok(()) };
             if !derived.contains_key(id) {
-                let (base, next) = (&self.settings[*id], self.settings.len());
+                let base = &self.settings[*id];
+                let next = self.settings.len();
                 if next > limits::DISTINCT_SETTINGS {
                     let limit = limits::DISTINCT_SETTINGS;
                     let cause =

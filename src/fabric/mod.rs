@@ -212,7 +212,8 @@ fn patience(rate: Rate, flights: Time) -> Time {
 }
 
 fn cable(port: &Port, layers: &Layers) -> Cable {
-    let (peer, rate) = (layers.of_port(port.peer, port.peer_port), port.wiring.rate);
+    let peer = layers.of_port(port.peer, port.peer_port);
+    let rate = port.wiring.rate;
     Cable {
         peer: port.peer,
         peer_port: port.peer_port,
@@ -230,9 +231,11 @@ fn per_port<R>(
     nodes: std::ops::Range<NodeId>,
     resolve: impl Fn(&Settings, NodeId, PfcLoop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
-    let (mut known, smallest_frame) = (foldhash::HashMap::default(), layers.smallest_frame());
+    let mut known = foldhash::HashMap::default();
+    let smallest_frame = layers.smallest_frame();
     let mut rules = |node, number, port: &Port| {
-        let (own, peer) = (layers.of_port(node, number), layers.of_port(port.peer, port.peer_port));
+        let own = layers.of_port(node, number);
+        let peer = layers.of_port(port.peer, port.peer_port);
         let link = PfcLoop {
             rate: port.wiring.rate,
             delay: port.wiring.delay,

@@ -73,7 +73,8 @@ impl ReceiveRules {
         let auto = DEFAULT_RECEIVE_BYTES.max(most.saturating_mul(2));
         let size = nic.receive.buffer.0.map_or(auto, Bytes::get);
         if most > size {
-            let (size, most) = (Bytes::new(size).rounded(), Bytes::new(most).rounded());
+            let size = Bytes::new(size).rounded();
+            let most = Bytes::new(most).rounded();
             let cause =
                 format!("the receive buffer of {size} is smaller than its headroom of {most}");
             return Err(Error::new("receive.buffer", cause, "raise it, or lower `pfc.headroom`"));
@@ -98,7 +99,8 @@ pub(crate) fn timeout(given: Time) -> Time {
 
 impl NicRules {
     pub(super) fn resolve(nic: &Nic, link: PfcLoop) -> Result<Self, Error> {
-        let (mtu, framing) = (nic.mtu.0 as u32, Framing::of(nic));
+        let mtu = nic.mtu.0 as u32;
+        let framing = Framing::of(nic);
         let path_mtu = nic.path_mtu.0.map_or(wire::path_mtu(mtu), |given| given.0 as u32);
         let tag = u32::from(nic.vlan.0) * wire::VLAN_TAG;
         let needed = framing.data(path_mtu, true, true) - wire::ETHERNET - tag;

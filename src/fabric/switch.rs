@@ -192,7 +192,8 @@ impl QueueRules {
         tunnel: u32,
     ) -> Result<Self, Error> {
         let Queue { pfc, ecn, wred, ingress, egress, .. } = queue;
-        let (cell, lossless) = (buffer.cell.0, pfc.enabled.0);
+        let cell = buffer.cell.0;
+        let lossless = pfc.enabled.0;
         let quota = |share: &Share, alpha: Alpha, cap: Option<Space>| {
             Quota::new(cells(share.reserved, cell), alpha, cap.map(|cap| cells(cap, cell)))
         };

@@ -50,7 +50,8 @@ pub(crate) struct Framing {
 
 impl Framing {
     pub fn of(nic: &Nic) -> Self {
-        let (wire, ip) = (&nic.wire, if nic.ipv6.0 { IPV6 } else { IPV4 });
+        let wire = &nic.wire;
+        let ip = if nic.ipv6.0 { IPV6 } else { IPV4 };
         let real = ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT;
         let headers = wire.data_overhead.0.map_or(real, |given| given.0 as u32 - GAP);
         let ack = wire.ack.0.map_or(headers + AETH, |given| given.0 as u32 - GAP);

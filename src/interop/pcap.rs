@@ -73,7 +73,8 @@ impl<'a> Capture<'a> {
     /// Adds a frame between two neighbours, and says whether there was room.
     pub fn add(&mut self, time: Time, from: Station, to: Station, body: &Body) -> io::Result<bool> {
         let frame = ethernet(from, to, body);
-        let (ns, length) = (time.as_ps() / 1000, frame.len() as u32);
+        let ns = time.as_ps() / 1000;
+        let length = frame.len() as u32;
         let header = [(ns / 1_000_000_000) as u32, (ns % 1_000_000_000) as u32, length, length]
             .map(u32::to_le_bytes)
             .concat();

@@ -103,8 +103,8 @@ pub(super) fn counted<'a>(
     what: &str,
     notes: &mut Vec<String>,
 ) -> Result<&'a [Row<'a>], Error> {
-    let (present, name) =
-        (rest.iter().take_while(|row| row.is_numeric()).count(), &header.source.name);
+    let present = rest.iter().take_while(|row| row.is_numeric()).count();
+    let name = &header.source.name;
     if present < count {
         return Err(header.error(
             format!("the header declares {count} {what}, but {present} follow"),

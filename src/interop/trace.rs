@@ -54,7 +54,8 @@ impl Trace<'_> {
 
     fn counters(&mut self, ports: Vec<&Port>, name: &str, of: fn(&Bin) -> f64) -> io::Result<()> {
         for port in ports {
-            let (pid, mut last) = (self.group("Ports")?, None);
+            let pid = self.group("Ports")?;
+            let mut last = None;
             for bin in port.bins.iter().filter(|bin| last.replace(of(bin)) != Some(of(bin))) {
                 self.event(&json!({ "ph": "C", "name": port.name(), "pid": pid, "ts": bin.start_us, "args": { name: of(bin) } }))?;
             }
@@ -80,17 +81,17 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
                          [group, name]: [&str; 2],
                          times: [f64; 2],
                          details: Value| {
-        let (pid, id) = (trace.group(group)?, ids.next());
+        let pid = trace.group(group)?;
+        let id = ids.next();
         trace.event(&json!({ "ph": "b", "cat": "rocelab", "name": name, "pid": pid, "id2": { "local": id }, "ts": times[0], "args": details }))?;
         trace.event(&json!({ "ph": "e", "cat": "rocelab", "name": name, "pid": pid, "id2": { "local": id }, "ts": times[1] }))
     };
     for step in run.steps.iter().take(SPANS) {
-        let (group, track) =
-            (format!("Job {}", step.workload), format!("rank {} ({})", step.rank, step.gpu));
-        let (times, details) = (
-            [step.start_us, step.end_us],
-            json!({ "step": step.step, "activity": step.activity, "iteration": step.iteration }),
-        );
+        let group = format!("Job {}", step.workload);
+        let track = format!("rank {} ({})", step.rank, step.gpu);
+        let times = [step.start_us, step.end_us];
+        let details =
+            json!({ "step": step.step, "activity": step.activity, "iteration": step.iteration });
         match step.activity.as_str() {
             "overlapped" => {
                 free_span(&mut trace, [&group, &format!("{track}, overlapped")], times, details)?
@@ -122,8 +123,8 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
         trace.span(["PFC", &track, "pause"], [pause.start_us, pause.end_us], &json!({ "pauses": pause.pauses, "held_us": pause.held_us, "cause_port": pause.cause_port }))?;
     }
     for event in &run.result.events {
-        let (pid, name) =
-            (trace.group("Faults")?, format!("{} on {}: {}", event.kind, event.place, event.what));
+        let pid = trace.group("Faults")?;
+        let name = format!("{} on {}: {}", event.kind, event.place, event.what);
         trace.event(
             &json!({ "ph": "i", "s": "p", "name": name, "pid": pid, "ts": event.time_us }),
         )?;

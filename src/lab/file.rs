@@ -85,7 +85,8 @@ impl Lab {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let source = Source::read(path)?;
         let value = source.value()?;
-        let (name, text) = (source.name.clone(), source.text.clone());
+        let name = source.name.clone();
+        let text = source.text.clone();
         Self::new(Source { name, text }, &value).map_err(|error| {
             let key = error.key().to_owned();
             source.locate(error, &key)
@@ -162,7 +163,8 @@ impl Lab {
     /// For each of the layout's hosts, with as many devices as it uses.
     pub(super) fn stations(&self, layout: &Layout) -> Result<Vec<Station>, Error> {
         let station = |&host: &u32| {
-            let (name, needed) = (layout.fabric.topology.name(host), layout.nics_of(host));
+            let name = layout.fabric.topology.name(host);
+            let needed = layout.nics_of(host);
             let refuse = |cause, remedy| {
                 Err(self.source.locate(Error::new("hosts", cause, remedy), "hosts"))
             };
@@ -195,8 +197,10 @@ fn add(
     let names = |key, selector: &Selector| {
         selector.names().map_err(|cause| Error::from_message(key, cause))
     };
-    let (hosts, entry) = (names("", &decode(&hosts.into())?)?, section::<Entry>(entry)?);
-    let (devices, prefix) = (names("device", &entry.device)?, words("prefix", &entry.prefix)?);
+    let hosts = names("", &decode(&hosts.into())?)?;
+    let entry = section::<Entry>(entry)?;
+    let devices = names("device", &entry.device)?;
+    let prefix = words("prefix", &entry.prefix)?;
     let machines = match &entry.machine {
         Some(machines) => names("machine", machines)?,
         None if launcher == Launcher::Local => vec!["localhost".into()],

@@ -86,7 +86,8 @@ impl Layout {
     }
 
     fn count_steps(&mut self) -> Result<(), Error> {
-        let (program, mut records) = (Arc::clone(&self.program), 0);
+        let program = Arc::clone(&self.program);
+        let mut records = 0;
         // By sender and receiver. Clocks are compared over the same lines as signals take.
         let mut between = BTreeMap::new();
         for &host in &self.hosts[1..] {
@@ -203,11 +204,9 @@ fn data_line(
     connection: &Connection,
     buffer: u32,
 ) -> Result<Line, Error> {
-    let (ends, terms, mtu) = (
-        [connection.from, connection.to].map(|end| (end.host, end.nic)),
-        &*connection.terms,
-        connection.path_mtu,
-    );
+    let ends = [connection.from, connection.to].map(|end| (end.host, end.nic));
+    let terms = &*connection.terms;
+    let mtu = connection.path_mtu;
     if wire::path_mtu(mtu + 128) != mtu {
         let cause = format!(
             "`{}` would have a path MTU of {mtu}, which no NIC has",

@@ -14,7 +14,8 @@ pub(crate) fn calibration(
     inputs: &[PathBuf],
     written: &[PathBuf],
 ) -> String {
-    let ([line, runs], (table, notes)) = (verdict(calibration, inputs), knobs(calibration));
+    let [line, runs] = verdict(calibration, inputs);
+    let (table, notes) = knobs(calibration);
     let mut sections = vec![
         format!("{}\n{runs}", textwrap::fill(&line, 100)),
         [vec![aligned(table)], notes].concat().join("\n"),

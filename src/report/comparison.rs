@@ -31,8 +31,8 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
 
 /// What was not measured, and how the settings rank.
 pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
-    let (mut sections, lines) =
-        (Vec::new(), || comparison.points.iter().flat_map(|point| &point.metrics));
+    let mut sections = Vec::new();
+    let lines = || comparison.points.iter().flat_map(|point| &point.metrics);
     let unknown = IndexSet::<_>::from_iter(
         lines()
             .filter(|line| line.verdict == Verdict::Unknown)
@@ -45,7 +45,8 @@ pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
     sections.extend(comparison.ranking.as_ref().map(|ranking| {
         let [simulated, measured] = [ranking.best_simulated, ranking.best_measured].map(|place| name(comparison, place));
         let best = if simulated == measured { format!("Both find the best at {measured}") } else { format!("The best is at {measured} in the lab, and at {simulated} in the simulation") };
-        let (metric, tau) = (plain(short(&ranking.metric)), ranking.kendall_tau);
+let metric = plain(short(&ranking.metric));
+let tau = ranking.kendall_tau;
         let pairs = match ranking.pairs {
             0 => "the lab's intervals tell no two settings apart".into(),
             pairs => format!("the simulation agrees on the order of {} of the {pairs} pairs of settings that the lab tells apart", ranking.agreeing),

@@ -78,7 +78,8 @@ pub(super) fn legend(evaluation: &Evaluation) -> String {
 }
 
 pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
-    let (failures, regressions) = (evaluation.failures().count(), evaluation.regressions().count());
+    let failures = evaluation.failures().count();
+    let regressions = evaluation.regressions().count();
     let is_new = |standing: &&HeuristicScore| {
         !standing.is_built_in
             && evaluation
@@ -141,7 +142,8 @@ pub(super) fn word(verdict: Verdict) -> &'static str {
 /// The cells of runs that broke a constraint, and of the mean trials.
 fn effort(cases: &[Case]) -> [String; 2] {
     let runs = || cases.iter().flat_map(|case| &case.runs);
-    let (all, trials) = (runs().count(), runs().map(|run| run.trials as f64).sum::<f64>());
+    let all = runs().count();
+    let trials = runs().map(|run| run.trials as f64).sum::<f64>();
     [
         format!("{} of {all}", cases.iter().map(|case| violating(&case.runs)).sum::<usize>()),
         format!("{:.0}", trials / all.max(1) as f64),
@@ -180,11 +182,10 @@ pub(super) fn cases(evaluation: &Evaluation, standing: &HeuristicScore) -> Table
         "Violations",
     ]);
     for (course, case) in evaluation.scenarios.iter().zip(&standing.cases) {
-        let (value, [violations, _]) = (
-            case.objective
-                .map_or("-".into(), |found| super::layout::quantity(objective, found.mean)),
-            effort(std::slice::from_ref(case)),
-        );
+        let value = case
+            .objective
+            .map_or("-".into(), |found| super::layout::quantity(objective, found.mean));
+        let [violations, _] = effort(std::slice::from_ref(case));
         table.add_row([
             plain(&course.name),
             word(case.verdict).into(),

@@ -21,8 +21,8 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
         None => "Nothing was held out, so the fit is untested: give three settings or more, or --held-out".into(),
     };
     let mut sections = vec![format!("{held_out}\n{}", change(fit.fitted_to, "fitted to"))];
-    let (mut table, mut notes) =
-        (new_table(&["Value", "Before", "After", "Likely range"]), Vec::new());
+    let mut table = new_table(&["Value", "Before", "After", "Likely range"]);
+    let mut notes = Vec::new();
     for (each, after) in fit.values.iter().filter_map(|each| Some((each, each.after.as_deref()?))) {
         table.add_row([
             each.key,

@@ -8,8 +8,8 @@ use crate::experiment::forecast::Forecast;
 /// For so many `runs` of `each`, on `threads`. Work that is short and small gets none.
 pub(crate) fn forecast(each: Forecast, runs: usize, threads: usize) -> Option<String> {
     let at_once = threads.min(runs).max(1);
-    let (seconds, bytes) =
-        (each.seconds * runs.div_ceil(at_once) as f64, each.bytes * at_once as f64);
+    let seconds = each.seconds * runs.div_ceil(at_once) as f64;
+    let bytes = each.bytes * at_once as f64;
     let time = match seconds {
         ..120.0 => format!("{} s", rounded(seconds, 2)),
         ..7200.0 => format!("{} min", rounded(seconds / 60.0, 2)),

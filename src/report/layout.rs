@@ -44,10 +44,8 @@ pub(super) fn grouped(count: u64) -> String {
 
 /// A value of the result, in the unit that its key names.
 pub(super) fn quantity(key: &str, value: f64) -> String {
-    let (has, sign) = (
-        |suffix| key.rsplit('.').take(2).any(|part| part.ends_with(suffix)),
-        if value < 0.0 { "-" } else { "" },
-    );
+    let has = |suffix| key.rsplit('.').take(2).any(|part| part.ends_with(suffix));
+    let sign = if value < 0.0 { "-" } else { "" };
     let text = match value.abs() {
         0.0 => "0".into(),
         us if has("_us") => Time::rounded(us),

@@ -53,7 +53,8 @@ pub(super) fn envelope(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
         Unit::Bytes => quantity("_bytes", number),
         _ => ramp.unit.write(rounded(number, 3)),
     };
-    let (least, most) = (&ramp.curve[0].value, &ramp.curve[ramp.curve.len() - 1].value);
+    let least = &ramp.curve[0].value;
+    let most = &ramp.curve[ramp.curve.len() - 1].value;
     let opening = format!(
         "Raised {} from {least} to {most}, in {} on {}",
         plain(&ramp.key),

@@ -51,7 +51,8 @@ pub(super) fn headline(result: &RunResult) -> String {
 }
 
 fn congestion(result: &RunResult) -> String {
-    let (totals, onsets) = (&result.totals, &result.onsets);
+    let totals = &result.totals;
+    let onsets = &result.onsets;
     let count = |count: Option<u64>| count.map_or("unknown".into(), grouped);
     let first = |us: Option<f64>| {
         us.map_or(String::new(), |us| format!(", the first at {}", Time::rounded(us)))

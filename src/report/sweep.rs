@@ -16,10 +16,8 @@ const ROWS: usize = 30;
 
 pub(crate) fn sweep(sweep: &Sweep) -> String {
     let (table, shown) = table(sweep);
-    let (front, all) = (
-        sweep.points.iter().filter(|point| point.pareto).count(),
-        sweep.points.iter().filter(|point| point.runs > 0).count() <= ROWS,
-    );
+    let front = sweep.points.iter().filter(|point| point.pareto).count();
+    let all = sweep.points.iter().filter(|point| point.runs > 0).count() <= ROWS;
     let intervals = if sweep.seeds.len() > 1 { " (95% intervals)" } else { "" };
     let scope = if all { "" } else { ", which alone are shown" };
     let mut lines = vec![

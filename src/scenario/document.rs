@@ -206,7 +206,8 @@ impl Document {
         }
         names.clear();
         for (index, workload) in self.workloads.iter().enumerate() {
-            let (key, name) = (format!("workloads[{index}].name"), workload.common().name);
+            let key = format!("workloads[{index}].name");
+            let name = workload.common().name;
             check_name(name).map_err(|error| error.under(format!("workloads[{index}]")))?;
             if !names.insert(name.to_lowercase()) {
                 let cause = format!("two workloads are named `{name}`");

@@ -43,8 +43,10 @@ pub(super) fn expand(
         Value::Array(names) => &names[..],
         name => std::slice::from_ref(name),
     };
-    let (mut base, mut overrides, mut origins, mut traffic) =
-        (serde_json::json!({}), Vec::new(), Vec::new(), Map::new());
+    let mut base = serde_json::json!({});
+    let mut overrides = Vec::new();
+    let mut origins = Vec::new();
+    let mut traffic = Map::new();
     for name in names {
         let name = name.as_str().ok_or_else(|| {
             Error::new(

@@ -94,7 +94,8 @@ impl Scenario {
 
     /// What a key of `--set` has now, unless that is a whole section.
     pub(crate) fn value_of(&self, key: &str) -> Option<String> {
-        let (mut draft, resolved) = (self.draft(), json(&self.document));
+        let mut draft = self.draft();
+        let resolved = json(&self.document);
         draft.set(key, "null").ok()?;
         let key = self.draft.after_includes(draft.last_edited()?);
         let value = path::get(&resolved, &key).filter(|value| !value.is_object())?;

@@ -59,7 +59,9 @@ pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, E
     if dotted.is_empty() || dotted.matches('.').count() > DEEPEST {
         return Err(Error::new(key, "is not a key", "write it like nic.mtu=1500"));
     }
-    let (mut node, mut rest, mut done) = (root, dotted.as_str(), String::new());
+    let mut node = root;
+    let mut rest = dotted.as_str();
+    let mut done = String::new();
     while !rest.is_empty() {
         let (head, tail) = rest.split_once('.').unwrap_or((rest, ""));
         if node.is_null() {

@@ -104,8 +104,8 @@ pub(crate) fn laid_over(section: &str, settings: &Value, patch: &Value) -> Resul
     let mut merged = settings.clone();
     // A new profile takes the old one's place, so what still has the old one's value is reset.
     if let (Some(old), Some(_)) = (named(section, settings)?, named(section, patch)?) {
-        let (defaults, old_device) =
-            (device(section, Value::Null), device(section, old.as_str().into()));
+        let defaults = device(section, Value::Null);
+        let old_device = device(section, old.as_str().into());
         for key in entries(section, &old)
             .keys()
             .filter(|key| path::get(settings, key) == path::get(&old_device, key))

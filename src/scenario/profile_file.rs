@@ -20,7 +20,8 @@ struct File {
 pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, Error> {
     let overrides = (0..scenario["overrides"].as_array().map_or(0, Vec::len))
         .map(|index| format!("overrides[{index}]."));
-    let (mut expanded, mut read) = (None, IndexMap::new());
+    let mut expanded = None;
+    let mut read = IndexMap::new();
     for (owner, device) in [String::new()]
         .into_iter()
         .chain(overrides)
@@ -37,7 +38,8 @@ pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, E
                 .map_err(|error| error.under(format!("{key}.profile")))?;
             read.insert((name, device), values(&source, device)?);
         }
-        let (mut merged, mut own) = (read[&(name, device)].clone(), own.clone());
+        let mut merged = read[&(name, device)].clone();
+        let mut own = own.clone();
         own.shift_remove("profile");
         path::merge(&mut merged, &own.into()).map_err(|error| error.under(&key))?;
         path::set(expanded.get_or_insert_with(|| scenario.clone()), &key, merged)?;
@@ -47,7 +49,8 @@ pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, E
 
 /// Those for one kind of device, as its section of a scenario.
 fn values(source: &Source, device: &str) -> Result<Value, Error> {
-    let (file, mut values) = (source.value()?, serde_json::json!({}));
+    let file = source.value()?;
+    let mut values = serde_json::json!({});
     check_version(&file).map_err(|error| source.locate(error, "version"))?;
     for (key, entry) in
         section::<File>(&file).map_err(|error| source.locate(error, "values"))?.values

@@ -43,7 +43,8 @@ impl Selector {
             let remedy = format!("a fabric has at most {MOST_NAMES} nodes");
             UnitError::new(&self.0, "is over the limit", remedy)
         };
-        let (mut names, mut rest) = (vec![String::new()], term);
+        let mut names = vec![String::new()];
+        let mut rest = term;
         while let Some((prefix, tail)) = rest.split_once('[') {
             let (list, tail) = tail.split_once(']').ok_or_else(|| self.error("lacks a `]`"))?;
             let numbers: Numbers = list.parse()?;

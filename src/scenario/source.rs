@@ -58,7 +58,8 @@ impl Source {
     /// Points `error` at `key` in this file, or at the nearest enclosing key that the file has.
     pub fn locate(&self, error: Error, key: &str) -> Error {
         let Ok(tree) = self.tree() else { return error };
-        let (mut node, mut span) = (&tree, 0..0);
+        let mut node = &tree;
+        let mut span = 0..0;
         for segment in path::segments(key) {
             let child = match node {
                 ast::Value::Object(object) => object

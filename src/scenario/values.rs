@@ -211,7 +211,8 @@ pub(crate) type RunTime = Span<{ super::limits::RUN_TIME.as_ps() / 1_000_000 }>;
 impl<const MAX_US: u64> FromStr for Span<MAX_US> {
     type Err = UnitError;
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        let (time, limit) = (text.parse()?, Time::from_us(MAX_US));
+        let time = text.parse()?;
+        let limit = Time::from_us(MAX_US);
         if time > limit {
             return Err(UnitError::new(text, "is over the limit", format!("give at most {limit}")));
         }

@@ -34,7 +34,8 @@ impl Topology {
         {
             (0..count).try_for_each(|index| topology.add_node(format!("{tier}{index}")))?;
         }
-        let (first_spine, first_core) = (hosts + pods * leaves, hosts + pods * (leaves + spines));
+        let first_spine = hosts + pods * leaves;
+        let first_core = hosts + pods * (leaves + spines);
         let mut join = |node, peers: Range<NodeId>, links: u64, wiring| {
             peers
                 .flat_map(|peer| repeat_n(peer, links as usize))
@@ -77,7 +78,8 @@ impl Topology {
             topology.add_nodes("switches", switches, limits::SWITCHES)?;
         }
         let base = spec.link.over(Wiring::DEFAULT).map_err(|error| error.under("link"))?;
-        let (mut count, mut taken) = (0, std::collections::HashSet::new());
+        let mut count = 0;
+        let mut taken = std::collections::HashSet::new();
         for (index, links) in spec.links.iter().enumerate() {
             let mut add = || {
                 let from = topology.select(&links.from).map_err(|error| error.under("from"))?;
@@ -137,7 +139,8 @@ impl Topology {
         let ends = [(a, b, self.ports(b).len()), (b, a, self.ports(a).len())];
         for (node, peer, peer_port) in ends {
             if self.ports(node).len() as u64 == limits::PORTS_PER_NODE {
-                let (name, limit) = (self.name(node), limits::PORTS_PER_NODE);
+                let name = self.name(node);
+                let limit = limits::PORTS_PER_NODE;
                 let cause = format!("{name} is over the limit of {limit} ports");
                 return Err(Error::new("", cause, "spread its links over more nodes"));
             }
@@ -148,8 +151,12 @@ impl Topology {
 }
 
 fn check_shape(spec: &LeafSpine) -> Result<(), Error> {
-    let (pods, leaves, spines, rails) = (spec.pods.0, spec.leaves.0, spec.spines.0, spec.rails.0);
-    let (below, cores) = (spec.hosts_per_leaf.0, spec.cores.map_or(0, |cores| cores.0));
+    let pods = spec.pods.0;
+    let leaves = spec.leaves.0;
+    let spines = spec.spines.0;
+    let rails = spec.rails.0;
+    let below = spec.hosts_per_leaf.0;
+    let cores = spec.cores.map_or(0, |cores| cores.0);
     if !leaves.is_multiple_of(rails) {
         let cause = format!("{leaves} leaves do not make whole groups of {rails} rails");
         return Err(Error::new("leaves", cause, "give a multiple of `rails`"));

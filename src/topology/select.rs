@@ -8,7 +8,8 @@ use crate::scenario::{Error, Numbers, Selector, closest, limits};
 impl Topology {
     /// The nodes that `selector` names, in its order. Errors have no key yet.
     pub fn select(&self, selector: &Selector) -> Result<Vec<NodeId>, Error> {
-        let (mut nodes, mut seen) = (Vec::new(), HashSet::new());
+        let mut nodes = Vec::new();
+        let mut seen = HashSet::new();
         for name in selector.names().map_err(|cause| Error::from_message("", cause))? {
             for node in self.named(&name)? {
                 if !seen.insert(node) {
@@ -22,7 +23,9 @@ impl Topology {
 
     /// As [`Self::select`], where `host3` is all of its GPUs and `host3:5` is one.
     pub fn select_gpus(&self, selector: &Selector) -> Result<Vec<Gpu>, Error> {
-        let (mut gpus, mut seen, all) = (Vec::new(), HashSet::new(), self.inside.gpus);
+        let mut gpus = Vec::new();
+        let mut seen = HashSet::new();
+        let all = self.inside.gpus;
         for name in selector.names().map_err(|cause| Error::from_message("", cause))? {
             let (hosts, indices) =
                 match name.split_once(':').map(|(hosts, index)| (hosts, index.parse())) {

@@ -59,7 +59,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn begin(&mut self, workload: &Workload, tenants: &[Tenant]) -> Result<(), Error> {
-        let (common, index) = (workload.common(), self.program.workloads.len());
+        let common = workload.common();
+        let index = self.program.workloads.len();
         self.random = hash::stream(self.fabric.seed, Purpose::Workload, index as u64);
         self.terms = QpAttributes {
             workload: index as u16,
@@ -136,7 +137,8 @@ impl<'a> Builder<'a> {
     ) -> Result<ConnectionId, Error> {
         self.make_room(1)?;
         let (from_nic, to_nic) = self.choose_nics(from, to, channel)?;
-        let (from, to) = (self.add_end(from, from_nic, 0), self.add_end(to, to_nic, 1));
+        let from = self.add_end(from, from_nic, 0);
+        let to = self.add_end(to, to_nic, 1);
 
         let connections = &mut self.program.connections;
         let alike = connections.last().map(|last| &last.terms).filter(|last| ***last == *terms);
@@ -155,20 +157,22 @@ impl<'a> Builder<'a> {
     pub fn carry(&mut self, id: ConnectionId, transfer: Transfer, flows: u64) -> Result<(), Error> {
         let &Connection { from, to, path_mtu, ref terms, flows: before, .. } =
             self.program.connection(id);
-        let (limits, role) = ([terms.rate, terms.tenant.map(|(_, rate)| rate)], terms.role);
+        let limits = [terms.rate, terms.tenant.map(|(_, rate)| rate)];
+        let role = terms.role;
         let messages = transfer.messages.saturating_mul(flows);
         let packets = transfer.packets_per_message(path_mtu).saturating_mul(messages);
         self.spend("size", packets)?;
         self.program.data_packets += packets;
-        let (bytes, line) = (transfer.size * messages, self.fabric.cable(from.host, from.nic).rate);
+        let bytes = transfer.size * messages;
+        let line = self.fabric.cable(from.host, from.nic).rate;
         self.check_rate(limits.into_iter().flatten().fold(line, Rate::min), bytes)?;
         self.program.connections[id as usize].flows = u32::try_from(u64::from(before) + flows)
             .map_err(|_| {
                 let cause = format!("a queue pair is over the limit of {} flows", u32::MAX);
                 Error::new("", cause, "send fewer and larger messages")
             })?;
-        let (sending, receiving) =
-            (line.time_of(bytes), self.fabric.cable(to.host, to.nic).rate.time_of(bytes));
+        let sending = line.time_of(bytes);
+        let receiving = self.fabric.cable(to.host, to.nic).rate.time_of(bytes);
         self.program.sending = self.program.sending.saturating_add(sending);
         for (direction, (end, time)) in [(from, sending), (to, receiving)].into_iter().enumerate() {
             let busy = &mut self.nics[end.host as usize][usize::from(end.nic)][direction].busy;
@@ -261,7 +265,8 @@ impl<'a> Builder<'a> {
                 "keep it out of either the senders or the receivers",
             ));
         }
-        let (sending, receiving) = (topology.nics_of(from), topology.nics_of(to));
+        let sending = topology.nics_of(from);
+        let receiving = topology.nics_of(to);
         let only = (sending.start, receiving.start);
         if sending.len() * receiving.len() == 1
             && routes.distance(topology, (from.host, only.0), (to.host, only.1)).is_some()

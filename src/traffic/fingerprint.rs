@@ -9,14 +9,15 @@ const STEPS: usize = 1 << 22;
 impl Program {
     /// Equal for equal traffic, and unlikely to be for other traffic.
     pub fn fingerprint(&self, fabric: &Fabric) -> u32 {
-        let (mut sum, name) = (crc32fast::Hasher::new(), |host| fabric.topology.name(host));
+        let mut sum = crc32fast::Hasher::new();
+        let name = |host| fabric.topology.name(host);
         let mut add = |part: &dyn std::fmt::Debug| sum.update(format!("{part:?}").as_bytes());
         self.workloads
             .iter()
             .for_each(|each| add(&(&each.name, each.kind, each.flows, each.fabric_bytes)));
         for each in &self.connections {
-            let (ends, terms) =
-                ([each.from, each.to].map(|end| (name(end.host), end.gpu)), &each.terms);
+            let ends = [each.from, each.to].map(|end| (name(end.host), end.gpu));
+            let terms = &each.terms;
             add(&(
                 ends,
                 terms.marking,

@@ -88,7 +88,8 @@ impl Builder<'_> {
         let first = self.program.triggers.len();
         let mut trigger = |name: &'a str, signals: usize, hosts: &[NodeId]| {
             let entry = triggers.entry(name);
-            let (id, state) = ((first + entry.index()) as u32, entry.or_default());
+            let id = (first + entry.index()) as u32;
+            let state = entry.or_default();
             state.0 += signals as u64;
             state.1.extend(hosts);
             id
@@ -115,7 +116,8 @@ impl Builder<'_> {
 
     /// Looks for a source port that hashes onto `via`, as operators do on real fabrics.
     fn pin(&mut self, id: ConnectionId, via: &[NodeId]) -> Result<(), Error> {
-        let (fabric, connection) = (self.fabric, &mut self.program.connections[id as usize]);
+        let fabric = self.fabric;
+        let connection = &mut self.program.connections[id as usize];
         if !fabric.routing.balancing.is_static() {
             let cause = format!(
                 "with {} balancing a flow has no path of its own",

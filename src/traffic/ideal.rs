@@ -38,8 +38,8 @@ impl Ideal {
         else {
             return self.work_out(fabric, connection, transfer);
         };
-        let (nics, traffic) =
-            ([fabric.nic(from.0, from.1), fabric.nic(to.0, to.1)], (connection.path_mtu, transfer));
+        let nics = [fabric.nic(from.0, from.1), fabric.nic(to.0, to.1)];
+        let traffic = (connection.path_mtu, transfer);
         if let Some(known) = &self.known[links]
             && known.traffic == traffic
             && Arc::ptr_eq(&known.terms, &connection.terms)
@@ -47,16 +47,16 @@ impl Ideal {
         {
             return known.fct;
         }
-        let (fct, terms) =
-            (self.work_out(fabric, connection, transfer), Arc::clone(&connection.terms));
+        let fct = self.work_out(fabric, connection, transfer);
+        let terms = Arc::clone(&connection.terms);
         self.known[links] = Some(Known { terms, nics: nics.map(Arc::clone), traffic, fct });
         fct
     }
 
     fn work_out(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
-        let (receiver, terms) =
-            (fabric.nic(connection.to.host, connection.to.nic).framing, &*connection.terms);
+        let receiver = fabric.nic(connection.to.host, connection.to.nic).framing;
+        let terms = &*connection.terms;
         let framing = sender.framing.for_verb(terms.operation.verb());
         let back =
             wire::GAP + if connection.is_read() { receiver.read_request() } else { receiver.ack() };
@@ -71,8 +71,8 @@ impl Ideal {
                 + fabric.cable(node, port).flight;
         }
 
-        let (mtu, packets) =
-            (connection.path_mtu, transfer.packets_per_message(connection.path_mtu));
+        let mtu = connection.path_mtu;
+        let packets = transfer.packets_per_message(connection.path_mtu);
         let rest = (transfer.size - (packets - 1) * u64::from(mtu)) as u32;
         let wire = |first| framing.data(mtu, first, false) + wire::GAP;
         let last = framing.last(rest, packets == 1, transfer.immediate) + wire::GAP;
@@ -97,7 +97,8 @@ impl Ideal {
 
         let slowest = self.hops.iter().copied().chain(pace).map(spent).max().unwrap_or_default();
         let period = slowest.max(sender.message_gap).max(sender.qp_message_gap);
-        let (further, depth) = (transfer.messages - 1, u64::from(terms.depth));
+        let further = transfer.messages - 1;
+        let depth = u64::from(terms.depth);
         let rounds = one.max(period * depth) * (further / depth);
         one.saturating_add(rounds).saturating_add(period * (further % depth))
     }
@@ -109,7 +110,8 @@ impl Ideal {
         for &(bytes, count) in runs.iter().filter(|(_, count)| *count > 0) {
             // The run's first packet crosses each hop in turn. The others queue behind it at one
             // hop, and which hop that is decides when the last gets through.
-            let (mut first, mut last) = (Time::ZERO, Time::ZERO);
+            let mut first = Time::ZERO;
+            let mut last = Time::ZERO;
             for ((hop, tunnel), done) in self.hops.iter().zip(&mut self.done) {
                 let each = hop.of(bytes + tunnel);
                 first = first.max(*done).saturating_add(each);

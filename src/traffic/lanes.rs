@@ -265,7 +265,8 @@ impl State {
 
     /// A message takes its turn on the sender's link and on the receiver's, and needs both.
     fn send_local(&mut self, now: Time, id: u32, bytes: u64) {
-        let (local, time) = (self.program.locals[id as usize], self.inside.rate.time_of(bytes));
+        let local = self.program.locals[id as usize];
+        let time = self.inside.rate.time_of(bytes);
         self.busy_until.resize(self.inside.gpus.into(), [Time::ZERO; 2]);
         let [sent, received] = [(local.from, 0), (local.to, 1)].map(|(gpu, direction)| {
             let busy_until = &mut self.busy_until[usize::from(gpu)][direction];

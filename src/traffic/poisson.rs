@@ -47,7 +47,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn elephants_and_mice(&mut self, spec: &ElephantsAndMice) -> Result<(), Error> {
-        let (hosts, mice) = (&self.group("hosts", &spec.hosts)?, spec.mice_share.0);
+        let hosts = &self.group("hosts", &spec.hosts)?;
+        let mice = spec.mice_share.0;
         for (key, size, share, role) in [
             ("elephant", spec.elephant, 1.0 - mice, Role::Data),
             ("mouse", spec.mouse, mice, Role::Mouse),
@@ -84,7 +85,8 @@ impl Builder<'_> {
             while time < duration {
                 let share: f64 = self.random.random();
                 let above = points.partition_point(|point| point.1 <= share);
-                let (low, high) = (points[above - 1], points[above]);
+                let low = points[above - 1];
+                let high = points[above];
                 let size = low.0 + (high.0 - low.0) * (share - low.1) / (high.1 - low.1);
                 let mut stream = self.stream(verb, Transfer::plain((size.round() as u64).max(1)));
                 stream.terms.role = role;

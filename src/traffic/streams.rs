@@ -42,8 +42,8 @@ impl Builder<'_> {
             ));
         };
         let stream = self.messages(spec.operation, spec.size, spec.messages, spec.depth)?;
-        let (senders, spacing) =
-            (self.gpus("senders", &spec.senders)?, self.periodic(spec.bursts, spec.period)?);
+        let senders = self.gpus("senders", &spec.senders)?;
+        let spacing = self.periodic(spec.bursts, spec.period)?;
         let senders = &senders[..fan_in(spec.fan_in, senders.len())?];
         senders.iter().try_for_each(|&sender| {
             self.repeat((sender, receiver), &stream, Time::ZERO, spec.bursts.0, spacing)
@@ -51,8 +51,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn many_to_many(&mut self, spec: &ManyToMany) -> Result<(), Error> {
-        let (senders, receivers) =
-            (self.gpus("senders", &spec.senders)?, self.gpus("receivers", &spec.receivers)?);
+        let senders = self.gpus("senders", &spec.senders)?;
+        let receivers = self.gpus("receivers", &spec.receivers)?;
         let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
         let spacing = self.periodic(spec.bursts, spec.period)?;
         let sending: std::collections::HashSet<Gpu> = senders.iter().copied().collect();
@@ -87,8 +87,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn on_off(&mut self, spec: &OnOff) -> Result<(), Error> {
-        let (senders, receivers) =
-            (self.gpus("senders", &spec.senders)?, self.gpus("receivers", &spec.receivers)?);
+        let senders = self.gpus("senders", &spec.senders)?;
+        let receivers = self.gpus("receivers", &spec.receivers)?;
         let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
         if spec.load.0 == 0.0 {
             return Err(Error::new(
@@ -124,8 +124,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn probe(&mut self, spec: &Probe) -> Result<(), Error> {
-        let (senders, receivers) =
-            (self.gpus("senders", &spec.senders)?, self.gpus("receivers", &spec.receivers)?);
+        let senders = self.gpus("senders", &spec.senders)?;
+        let receivers = self.gpus("receivers", &spec.receivers)?;
         let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
         if spec.period.0 == Time::ZERO {
             return Err(Error::new(
@@ -178,8 +178,8 @@ impl Builder<'_> {
         offset: Time,
         after: Option<(u32, u32)>,
     ) -> Result<ConnectionId, Error> {
-        let (connection, transfer) =
-            (self.connect(from, to, &stream.terms, None)?, stream.transfer);
+        let connection = self.connect(from, to, &stream.terms, None)?;
+        let transfer = stream.transfer;
         self.carry(connection, transfer, 1)?;
         self.lane(
             stream.initiator(from, to),
@@ -200,8 +200,8 @@ impl Builder<'_> {
         if count == 1 {
             return self.once((from, to), stream, offset, None).map(drop);
         }
-        let (connection, transfer) =
-            (self.connect(from, to, &stream.terms, None)?, stream.transfer);
+        let connection = self.connect(from, to, &stream.terms, None)?;
+        let transfer = stream.transfer;
         self.carry(connection, transfer, count)?;
         let bursts = Bursts { connection, transfer, count, spacing, seed: self.fabric.seed };
         self.lane(stream.initiator(from, to), offset, Script::Bursts(bursts.into()))

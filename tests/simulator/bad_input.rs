@@ -255,7 +255,8 @@ fn too_many_queue_pairs_are_refused_before_any_is_made() {
 
 #[test]
 fn a_file_as_people_save_and_type_it_gives_the_same_result() {
-    let (sandbox, clean) = (Sandbox::new(), incast_text());
+    let sandbox = Sandbox::new();
+    let clean = incast_text();
     let typed = [
         ("100Gbps", "100 Gb/s"),
         ("400Gbps", "400g"),
@@ -363,7 +364,8 @@ fn pile_up(base: &Scenario, extremes: &[&str], rounds: u32, wanted: impl Fn(&Str
         ["topology.host_link.rate", "topology.host_link.delay", "topology.host_link.cable"]
             .map(String::from),
     );
-    let (mut random, mut ran) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut ran = 0;
     for _ in 0..rounds {
         // Pile up extremes that are each allowed alone.
         let mut scenario = base.clone();
@@ -382,7 +384,9 @@ fn pile_up(base: &Scenario, extremes: &[&str], rounds: u32, wanted: impl Fn(&Str
 
 #[test]
 fn mangled_text_never_panics() {
-    let (clean, mut random, mut refused) = (incast_text(), Xoshiro256PlusPlus::seed_from_u64(2), 0);
+    let clean = incast_text();
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
+    let mut refused = 0;
     for _ in 0..1500 {
         let mut text: Vec<char> = clean.chars().collect();
         for _ in 0..random.random_range(1..4) {

@@ -99,8 +99,8 @@ fn a_slow_host_pauses_and_long_pauses_are_refreshed_and_counted_once() {
     assert_eq!(slow.totals.drops, Some(0));
     assert_eq!(slow.totals.pause_frames, slow.totals.pause_resumes);
     // A refresh goes every half of 65,535 quanta, and each pause loses less than one to rounding.
-    let (pauses, refreshes) =
-        (slow.totals.pause_frames.unwrap() as f64, slow.totals.pause_refreshes.unwrap() as f64);
+    let pauses = slow.totals.pause_frames.unwrap() as f64;
+    let refreshes = slow.totals.pause_refreshes.unwrap() as f64;
     let periods = slow.totals.paused_us.unwrap() / (65_535.0 * 64.0 * BYTE_US / 2.0);
     assert!(refreshes <= periods && periods < refreshes + pauses);
 }

@@ -31,7 +31,8 @@ fn it_finds_the_fastest_feasible_point_its_region_and_the_knob_that_matters() {
     assert!(
         number(&found["runs"]) <= 50.0 && found["tried"].as_array().unwrap().len() < 19 * 7 / 3
     );
-    let (rate, idle) = (&found["knobs"][0], &found["knobs"][1]);
+    let rate = &found["knobs"][0];
+    let idle = &found["knobs"][1];
     assert!(
         rate["safe"][1] == "50000"
             && rate["at_edge"] == true
@@ -97,10 +98,10 @@ fn no_gain_is_claimed_from_noise() {
 
 #[test]
 fn when_nothing_is_feasible_it_says_which_constraint_fails_and_by_how_much() {
-    let (sandbox, command) =
-        (held(), format!("calibrate s.json {RATES} --budget 40 --constraint totals.tail_us<100us"));
-    let (ran, found) =
-        (sandbox.rocelab(&command), sandbox.rocelab(&format!("{command} --json")).json());
+    let sandbox = held();
+    let command = format!("calibrate s.json {RATES} --budget 40 --constraint totals.tail_us<100us");
+    let ran = sandbox.rocelab(&command);
+    let found = sandbox.rocelab(&format!("{command} --json")).json();
     assert!(
         ran.code == Some(1)
             && ran.out.starts_with("INFEASIBLE")
@@ -115,7 +116,8 @@ fn when_nothing_is_feasible_it_says_which_constraint_fails_and_by_how_much() {
 #[test]
 fn the_usual_knobs_go_by_tier_and_suit_every_scenario() {
     let shape = "topology.leaves=2 topology.spines=1 incast.senders=host[5-8] switch.queues.3.pfc.alpha=1/256 switch.queues.3.pfc.headroom=0 nic.timeout=1ms";
-    let (sandbox, tiered) = (Sandbox::with(&incast("500KB")), set(&incast("500KB"), shape));
+    let sandbox = Sandbox::with(&incast("500KB"));
+    let tiered = set(&incast("500KB"), shape);
     sandbox.write("tiered.json", tiered.to_json());
     let found = sandbox
         .rocelab(

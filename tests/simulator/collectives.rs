@@ -108,7 +108,8 @@ fn small_all_reduces_take_their_steps() {
 
 #[test]
 fn chunks_hide_the_latency_of_each_step() {
-    let (far, one_way) = ("topology.host_link.cable=3km", 30.0 + 1.7);
+    let far = "topology.host_link.cable=3km";
+    let one_way = 30.0 + 1.7;
     let sending = 6.0 * wire_us(4.0 * MIB);
     assert_near(time(4, far), sending + 6.0 * one_way, 0.005);
     assert_near(time(4, &format!("{far} c.chunk=1MiB")), sending + one_way, 0.005);
@@ -116,8 +117,8 @@ fn chunks_hide_the_latency_of_each_step() {
 
 #[test]
 fn clear_to_send_costs_a_one_way_trip_and_allows_eight_chunks_in_a_round_trip() {
-    let (far, one_way) =
-        ("topology.host_link.cable=10km c.kind=broadcast c.chunk=4KiB c.clear_to_send=true", 101.7);
+    let far = "topology.host_link.cable=10km c.kind=broadcast c.chunk=4KiB c.clear_to_send=true";
+    let one_way = 101.7;
     assert_near(time(2, &format!("{far} c.size=4KiB")), 2.0 * one_way, 0.01);
     assert_near(time(2, &format!("{far} c.size=320KiB")), 10.0 * 2.0 * one_way, 0.01);
     assert_eq!(outcome(&on_star(2, &format!("{far} c.size=320KiB"))).flows, 80);

@@ -14,17 +14,13 @@ fn measure(sandbox: &Sandbox, mode: &str, points: &[(&str, &[f64])]) {
             Vec::from_iter(sandbox.table("last/flows.csv").iter().map(|row| number(row, "fct_us")));
         fcts.sort_by(f64::total_cmp);
         let repeat = |factor: &f64| {
-            let (time, fcts) = (
-                factor * at(&result, "/workloads/incast/completion_us"),
-                Vec::from_iter(fcts.iter().map(|fct| fct * factor)),
-            );
+            let time = factor * at(&result, "/workloads/incast/completion_us");
+            let fcts = Vec::from_iter(fcts.iter().map(|fct| fct * factor));
             let own = json!({ "status": "complete", "totals": { "tail_us": factor * at(&result, "/totals/tail_us"), "ecn_marks": 1 }, "workloads": { "incast": { "completion_us": time } } });
             json!({ "result": own, "fct_quantiles_us": { "incast": fcts } })
         };
-        let (settings, devices) = (
-            Value::from_iter(setting.split_once('=')),
-            json!([{ "device": "d", "congestion_control": mode }]),
-        );
+        let settings = Value::from_iter(setting.split_once('='));
+        let devices = json!([{ "device": "d", "congestion_control": mode }]);
         json!({ "settings": settings, "devices": devices, "repeats": Vec::from_iter(factors.iter().map(repeat)), "findings": [] })
     };
     let points = Vec::from_iter(points.iter().map(point));
@@ -41,7 +37,8 @@ fn errors_stand_beside_the_labs_spread_and_tolerances_set_the_status() {
     for simulated in ["s.json", "last", "last/result.json"] {
         let comparison =
             sandbox.rocelab(&format!("compare {simulated} lab --json")).expect(1, &[]).json();
-        let (point, line) = (&comparison["points"][0], &comparison["points"][0]["metrics"][0]);
+        let point = &comparison["points"][0];
+        let line = &comparison["points"][0]["metrics"][0];
         assert_near(at(line, "/error"), -0.2, 1e-9);
         assert_near(at(line, "/repeatability"), 0.04, 1e-9);
         assert_near(at(point, "/distributions/0/distance"), 0.2, 0.01);

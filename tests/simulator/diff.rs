@@ -88,7 +88,8 @@ fn other_workloads_are_refused_and_a_first_side_that_does_not_finish_is_no_yards
 
 #[test]
 fn no_command_writes_over_its_input() {
-    let (sandbox, text) = (Sandbox::with(&lone("1")), lone("1").to_json());
+    let sandbox = Sandbox::with(&lone("1"));
+    let text = lone("1").to_json();
     for (file, command) in [
         ("b.json", "diff s.json b.json --junit ./b.json"),
         ("diff.json", "diff s.json diff.json --out ."),

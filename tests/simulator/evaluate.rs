@@ -95,11 +95,9 @@ fn one_made_worse_on_purpose_fails_the_gate_and_an_unchanged_one_passes() {
         format!(r#"{{"switch.queues.3.ecn.kmin":{kmin},"switch.queues.3.ecn.kmax":{kmin}}}"#)
     };
     for (kind, key) in [("--online", "set"), ("--offline", "choose")] {
-        let (sandbox, flags, mine) = (
-            sandbox(),
-            "--builtin none --interval 10us --delay 0s --constraint totals.drops==0",
-            [kind, "sh mine.sh"],
-        );
+        let sandbox = sandbox();
+        let flags = "--builtin none --interval 10us --delay 0s --constraint totals.drops==0";
+        let mine = [kind, "sh mine.sh"];
         sandbox.write("mine.sh", script(&format!("\"{key}\":{}", ramp(20_000_000))));
         evaluate(&sandbox, &format!("{flags} --out before"), &mine).expect(0, &["mine"]);
         evaluate(&sandbox, &format!("{flags} --baseline before"), &mine).expect(0, &["PASS"]);
@@ -137,10 +135,8 @@ fn one_made_worse_on_purpose_fails_the_gate_and_an_unchanged_one_passes() {
 
 #[test]
 fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
-    let (sandbox, greeting) = (
-        sandbox(),
-        "sleep 300 & echo $! >> pids; echo $$ >> pids; read start; echo '{\"protocol\":1}'; read line",
-    );
+    let sandbox = sandbox();
+    let greeting = "sleep 300 & echo $! >> pids; echo $$ >> pids; read start; echo '{\"protocol\":1}'; read line";
     let cases = [
         (
             "crash",
@@ -197,8 +193,8 @@ fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
 #[test]
 #[ignore = "needs python3"]
 fn the_python_examples_run() {
-    let (sandbox, folder) =
-        (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/heuristics"));
+    let sandbox = Sandbox::new();
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/heuristics");
     let mut command = sandbox.command("evaluate all-to-all --builtin none --seeds 2 --json");
     command.args([
         "--offline",
@@ -215,7 +211,8 @@ fn the_python_examples_run() {
 
 #[test]
 fn the_gate_does_not_pass_what_it_has_not_compared() {
-    let (sandbox, mine) = (sandbox(), ["--online", "sh mine.sh"]);
+    let sandbox = sandbox();
+    let mine = ["--online", "sh mine.sh"];
     sandbox.write("mine.sh", "exit 1");
     evaluate(&sandbox, "--builtin none --out broken", &mine)
         .expect(1, &["FAILED mine on s, seed 1"]);

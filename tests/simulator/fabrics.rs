@@ -40,7 +40,8 @@ fn ecmp_collisions_vary_with_the_seed_and_shrink_with_more_queue_pairs() {
         [1, 2, 3, 4]
             .map(|seed| share_of_link(&format!("seed={seed} nic.dcqcn.enabled=false {changes}")))
     };
-    let (one, many) = (by_seed(""), by_seed("ring.queue_pairs=32"));
+    let one = by_seed("");
+    let many = by_seed("ring.queue_pairs=32");
     // All four leaves avoid a collision on their uplinks once in 13,000 draws.
     assert!(
         one.iter().all(|&share| share < 0.55)
@@ -71,8 +72,8 @@ fn spraying_is_ruin_for_go_back_n_and_free_with_out_of_order_placement() {
             .retransmitted_packets
             .unwrap()
     };
-    let (packets, selective) =
-        (30 * 1024, resent("nic.out_of_order=false nic.selective_repeat=true"));
+    let packets = 30 * 1024;
+    let selective = resent("nic.out_of_order=false nic.selective_repeat=true");
     assert_eq!(resent(""), 0);
     assert!(selective > 0 && selective < packets && resent("nic.out_of_order=false") > packets);
 }

@@ -27,8 +27,8 @@ fn across() -> Scenario {
 
 #[test]
 fn a_slow_receiver_holds_back_a_victim_and_nothing_is_dropped() {
-    let (faulty, healthy) =
-        (run(&load("slow-receiver")), run(&set(&load("slow-receiver"), "faults=[]")));
+    let faulty = run(&load("slow-receiver"));
+    let healthy = run(&set(&load("slow-receiver"), "faults=[]"));
     assert!(faulty.passed() && faulty.totals.drops == Some(0));
     assert!(
         faulty.workloads["victim"].completion_us > 3.0 * healthy.workloads["victim"].completion_us
@@ -192,8 +192,8 @@ fn the_watchdog_fires_on_a_storm_and_acts_as_it_is_told() {
     );
     assert_near(victim_end_ms(&dropping), 100.0, 0.1);
 
-    let (forwarding, alert) =
-        (storm("switch.watchdog.action=forward"), storm("switch.watchdog.action=alert"));
+    let forwarding = storm("switch.watchdog.action=forward");
+    let alert = storm("switch.watchdog.action=alert");
     assert_near(victim_end_ms(&forwarding), 200.0, 0.05);
     assert_near(victim_end_ms(&alert), 1000.0, 0.01);
     assert_eq!((forwarding.totals.drops, alert.totals.drops), (Some(0), Some(0)));

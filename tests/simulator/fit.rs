@@ -20,7 +20,8 @@ fn measure(sandbox: &Sandbox, name: &str, arguments: &str) {
         }
     }
     sandbox.rocelab(&format!("sweep {arguments} --seeds 3 --out {name}")).expect(0, &[]);
-    let (file, mut random) = (format!("{name}/runs.jsonl"), rand::rngs::StdRng::seed_from_u64(1));
+    let file = format!("{name}/runs.jsonl");
+    let mut random = rand::rngs::StdRng::seed_from_u64(1);
     let mut runs = Vec::from_iter(
         sandbox.read(&file).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
     );
@@ -135,10 +136,8 @@ fn a_profile_file_lies_between_its_built_in_device_and_the_scenario() {
     let sandbox = Sandbox::new();
     let values = json!({ "nic.profile": { "value": "connectx5" }, "nic.latency": { "value": "3us" }, "nic.ack_every": { "value": 2 }, "switch.latency": { "value": "2us" } });
     sandbox.write("p/mine.json", json!({ "version": 1, "values": values }).to_string());
-    let (nic, overrides) = (
-        json!({ "profile": "p/mine.json", "ack_every": 5 }),
-        json!([{ "on": "leaf0", "switch": { "profile": "p/mine.json" } }]),
-    );
+    let nic = json!({ "profile": "p/mine.json", "ack_every": 5 });
+    let overrides = json!([{ "on": "leaf0", "switch": { "profile": "p/mine.json" } }]);
     let own = json!({ "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 2 }, "nic": nic, "overrides": overrides, "workloads": [{ "kind": "permutation", "hosts": "host*", "size": 1 }] });
     sandbox.write("s.json", own.to_string());
     let scenario = Scenario::load(sandbox.path("s.json")).unwrap();

@@ -37,7 +37,9 @@ fn one_that_changes_nothing_gives_the_plain_result_and_sees_the_peak() {
         ("suite/slow-receiver", View::Counters),
     ] {
         let scenario = Scenario::load(shipped(name)).unwrap();
-        let (plain, mut times, mut deepest) = (run(&scenario), Vec::new(), 0);
+        let plain = run(&scenario);
+        let mut times = Vec::new();
+        let mut deepest = 0;
         let mut idle = Acting(|seen: &Observation| {
             assert_eq!(
                 seen.ports.iter().any(|port| port.queue_bytes.is_some()),
@@ -65,7 +67,8 @@ fn counters_are_totals_and_a_watermark_is_since_the_last_look() {
     let mut look = |us| {
         simulation.advance_to(Time::from_us(us));
         let seen = simulation.observe(View::Everything);
-        let (sender, queue) = (&seen.ports[1], &seen.ports[3]);
+        let sender = &seen.ports[1];
+        let queue = &seen.ports[3];
         assert_eq!((&*queue.node, &*queue.peer), ("leaf0", "host0"));
         (
             sender.tx_bytes as f64,
@@ -105,7 +108,8 @@ fn a_change_acts_after_the_delay_on_the_nodes_that_it_names() {
 
 #[test]
 fn values_are_rounded_as_a_device_rounds_and_hardware_cannot_be_changed() {
-    let (scenario, control) = (incast("2MB"), control(1, 0, View::Counters));
+    let scenario = incast("2MB");
+    let control = control(1, 0, View::Counters);
     let with = |values: [&str; 3]| {
         let keys =
             ["ecn.pmax", "pfc.alpha", "ecn.kmin"].map(|key| format!("switch.queues.3.{key}"));

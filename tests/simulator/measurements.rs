@@ -208,7 +208,8 @@ fn real_files_of_labs_give_the_figures_that_they_print() {
     let Ok(samples) = std::env::var("ROCELAB_SAMPLES") else {
         return eprintln!("skipped: ROCELAB_SAMPLES is not set");
     };
-    let (rate, time) = ("/workloads/perftest/goodput_gbps", "/workloads/perftest/sizes/0/time_us");
+    let rate = "/workloads/perftest/goodput_gbps";
+    let time = "/workloads/perftest/sizes/0/time_us";
     for (kind, file, pointer, expected) in [
         ("perftest", "lab/perftest-write_bw-100g-mtu1024-sweep.txt", rate, 92.39),
         ("perftest", "lab/perftest-write_bw-100g-mtu4096-4qp.txt", rate, 98.01),

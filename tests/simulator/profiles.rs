@@ -48,7 +48,8 @@ fn many_to_many_gives_each_receiver_its_fan_in_and_loads_senders_evenly() {
 fn on_off_senders_offer_their_load_together_or_apart() {
     let workload = r#"{ "kind": "on_off", "senders": "host[1-4]", "receivers": "host0", "size": "50KB", "load": "4%", "duration": "40ms" }"#;
     let apart = star(5, workload);
-    let (random, together) = (run(&apart), run(&set(&apart, "on_off.synchronised=true")));
+    let random = run(&apart);
+    let together = run(&set(&apart, "on_off.synchronised=true"));
     // A burst is 4 us at 100 Gb/s, so there is one every 100 us. 400 exponential gaps deviate by 5%.
     assert_eq!((random.totals.flows, together.totals.flows), (1600, 1600));
     assert_near(together.totals.duration_us, 39_900.0 + wire_us(200e3), 0.001);
@@ -84,7 +85,8 @@ fn a_probe_measures_the_round_trip_and_the_queue_in_its_way() {
     let probe = r#"workloads.1={"kind":"probe","senders":"host3","receivers":"host0","period":"10us","duration":"1ms"}"#;
     let result =
         run(&set(&incast("2MB"), &format!("incast.fan_in=2 nic.dcqcn.enabled=false {probe}")));
-    let (probes, times) = (&result.workloads["probe"], result.workloads["probe"].fct_us.unwrap());
+    let probes = &result.workloads["probe"];
+    let times = result.workloads["probe"].fct_us.unwrap();
     assert_eq!(probes.flows, 100);
     assert_near(times.p50, 2.0 * 1.73 + 2.0 * (162.0 + 86.0) * 0.08e-3, 1e-9);
     // The queue grows at the line rate until the senders end, and the last probe before that is at 160 us.

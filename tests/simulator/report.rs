@@ -84,7 +84,8 @@ fn assert_shows(page: &str, figures: &[f64]) {
 
 /// The names of its elements. It must be well formed.
 fn elements(svg: &str) -> Vec<String> {
-    let (mut reader, mut names) = (quick_xml::Reader::from_str(svg), Vec::new());
+    let mut reader = quick_xml::Reader::from_str(svg);
+    let mut names = Vec::new();
     loop {
         match reader.read_event().unwrap() {
             Event::Start(element) | Event::Empty(element) => {
@@ -212,7 +213,8 @@ fn metrics(text: &str) -> BTreeMap<&str, f64> {
 #[test]
 fn names_stay_text_and_the_trace_and_metrics_add_up_to_the_result() {
     let sandbox = eventful();
-    let (page, result) = (sandbox.read("run/report.html"), sandbox.json("run/result.json"));
+    let page = sandbox.read("run/report.html");
+    let result = sandbox.json("run/result.json");
     assert!(
         !page.contains("<script") && page.contains("=&lt;script&gt;") && !page.contains("'=&lt;")
     );
@@ -229,7 +231,8 @@ fn names_stay_text_and_the_trace_and_metrics_add_up_to_the_result() {
             .contains("root: host0, which takes data too slowly")
     );
 
-    let (text, total) = (sandbox.read("run/metrics.prom"), |key| at(&result["totals"], key));
+    let text = sandbox.read("run/metrics.prom");
+    let total = |key| at(&result["totals"], key);
     let sums = metrics(&text);
     let sum = |parts: &[&str]| {
         sums.iter()
@@ -350,7 +353,8 @@ fn a_missing_partial_or_damaged_folder_is_named() {
     ];
     for (file, damage, said) in damages {
         sandbox.rocelab("run s.json --out run");
-        let (file, page) = (format!("run/{file}"), sandbox.read("run/report.html"));
+        let file = format!("run/{file}");
+        let page = sandbox.read("run/report.html");
         damage(&sandbox.read(&file)).map_or_else(
             || std::fs::remove_file(sandbox.path(&file)).unwrap(),
             |text| sandbox.write(&file, text),

@@ -385,8 +385,8 @@ fn each_setting_moves_an_outcome() {
             let [change, direction, metric] = case.split(' ').collect::<Vec<_>>()[..] else {
                 panic!("{case}")
             };
-            let (before, after) =
-                (measure(&scenario, metric), measure(&set(&scenario, change), metric));
+            let before = measure(&scenario, metric);
+            let after = measure(&set(&scenario, change), metric);
             if !(direction != "less" && after > before || direction != "more" && after < before) {
                 failures.push(format!("{case}: from {before} to {after}"));
             }
@@ -456,10 +456,9 @@ fn no_setting_is_left_out() {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let (manual, mut keys) = (
-        concat!(include_str!("../../docs/settings.md"), include_str!("../../docs/fabrics.md")),
-        Vec::new(),
-    );
+    let manual =
+        concat!(include_str!("../../docs/settings.md"), include_str!("../../docs/fabrics.md"));
+    let mut keys = Vec::new();
     leaves(&serde_json::from_str(&lone("1").to_json()).unwrap(), "", &mut keys);
     for key in keys.iter().filter(|key| {
         ["switch.", "nic.", "routing."].iter().any(|section| key.starts_with(section))

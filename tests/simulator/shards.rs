@@ -51,7 +51,8 @@ fn merged_shards_are_the_bytes_of_a_local_run_without_its_inputs() {
 
 #[test]
 fn a_merged_evaluation_is_gated_on_the_baseline_that_its_shards_had() {
-    let (sandbox, command) = (sandbox(), "evaluate s.json --seeds 3 --builtin none");
+    let sandbox = sandbox();
+    let command = "evaluate s.json --seeds 3 --builtin none";
     let choose = |settings: &str| {
         let answer = format!(r#"{{"step":0,"choose":{{{settings}}}}}"#);
         sandbox.write(

@@ -19,7 +19,8 @@ fn files(folder: &str) -> Vec<std::path::PathBuf> {
 #[test]
 fn every_scenario_but_the_deadlock_passes_and_its_resolved_form_fits_the_schema() {
     let schema = serde_json::from_str(&Sandbox::new().rocelab("schema").out).unwrap();
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.add_resource("schema.json", schema).unwrap();
     let index = compiler.compile("schema.json", &mut schemas).unwrap();
     for file in [files("scenarios"), files("scenarios/suite")].concat() {

@@ -110,7 +110,8 @@ fn ctrl_c_cancels_the_array_and_keeps_its_runs() {
 #[test]
 #[ignore = "needs tests/cluster"]
 fn an_array_that_outlives_rocelab_is_followed_and_not_submitted_twice() {
-    let (sandbox, command) = (sandbox(), format!("{LONG} --tasks 2 --out out"));
+    let sandbox = sandbox();
+    let command = format!("{LONG} --tasks 2 --out out");
     let mut first = start(&sandbox, &command, "");
     wait_for(|| made(&sandbox, "1-of-2") >= 1);
     first.kill().unwrap();
@@ -123,7 +124,8 @@ fn an_array_that_outlives_rocelab_is_followed_and_not_submitted_twice() {
 #[test]
 #[ignore = "needs tests/cluster"]
 fn an_array_that_is_no_longer_needed_is_cancelled() {
-    let (sandbox, command) = (sandbox(), format!("{SWEEP} --out out"));
+    let sandbox = sandbox();
+    let command = format!("{SWEEP} --out out");
     let mut first = start(&sandbox, &command, "-J needless -p closed");
     let mut said = BufReader::new(first.stderr.take().unwrap()).lines();
     assert!(said.any(|line| line.unwrap().contains("is pending: PartitionDown")));
@@ -137,7 +139,8 @@ fn an_array_that_is_no_longer_needed_is_cancelled() {
 #[test]
 #[ignore = "needs tests/cluster"]
 fn refused_options_and_tasks_that_keep_failing_are_explained() {
-    let (sandbox, command) = (sandbox(), format!("{SWEEP} --tasks 2 --out out"));
+    let sandbox = sandbox();
+    let command = format!("{SWEEP} --tasks 2 --out out");
     finish(start(&sandbox, &command, "-p nowhere"))
         .expect(2, &["sbatch submitted no job", "nvalid partition"]);
 

@@ -80,8 +80,8 @@ fn a_setting_that_could_not_have_mattered_is_named() {
 
 #[test]
 fn a_killed_sweep_goes_on_without_loss_or_repeats() {
-    let (sandbox, command) =
-        (Sandbox::with(&incast("2MB")), "sweep s.json --vary nic.ack_every=1..20 --seeds 4");
+    let sandbox = Sandbox::with(&incast("2MB"));
+    let command = "sweep s.json --vary nic.ack_every=1..20 --seeds 4";
     sandbox.rocelab(&format!("{command} --out whole --threads 2"));
     let mut child = sandbox
         .command(&format!("{command} --out cut --threads 1"))

@@ -38,7 +38,8 @@ const DATA_PARALLEL: &str = r#""steps": [
 #[test]
 fn an_iteration_is_its_compute_and_its_all_reduce() {
     let result = outcome(&job(8, DATA_PARALLEL));
-    let (expected, ideal) = (1500.0 + ring_us(8e6, 8.0), 1500.0 + wire_us(14e6));
+    let expected = 1500.0 + ring_us(8e6, 8.0);
+    let ideal = 1500.0 + wire_us(14e6);
     assert_near(result.iteration_us.unwrap().max, expected, 0.002);
     assert_near(result.completion_us, 4.0 * expected, 0.002);
     assert_near(result.exposed_communication_us.unwrap(), ring_us(8e6, 8.0), 0.002);
@@ -114,7 +115,8 @@ fn a_straggler_in_one_iteration_is_the_tail() {
         &job(4, DATA_PARALLEL),
         r#"job.stragglers.0={"on":"host1","slowdown":2,"iterations":2}"#,
     );
-    let (result, usual) = (outcome(&once), 1500.0 + ring_us(8e6, 4.0));
+    let result = outcome(&once);
+    let usual = 1500.0 + ring_us(8e6, 4.0);
     assert_near(result.iteration_us.unwrap().p50, usual, 0.002);
     assert_near(result.iteration_us.unwrap().max, usual + 1500.0, 0.002);
     // Three alike and one 1500 us longer.
@@ -147,7 +149,8 @@ fn two_jobs_on_the_same_nics_halve_each_other() {
 fn steps_are_on_the_clock_of_the_series() {
     let sandbox = Sandbox::with(&set(&job(4, DATA_PARALLEL), "telemetry.interval=20us"));
     sandbox.rocelab("run s.json --out out");
-    let (steps, series) = (sandbox.table("out/steps.csv"), sandbox.table("out/series.csv"));
+    let steps = sandbox.table("out/steps.csv");
+    let series = sandbox.table("out/series.csv");
     let mut checked = [0; 2];
     for step in steps.iter().filter(|step| step["gpu"] == "host0") {
         let within = |bin: &&Row| {

@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[test]
 fn the_tutorial_runs_from_init_to_diff() {
-    let (sandbox, mut ran) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
+    let mut ran = Vec::new();
     // A checkpoint of 2 MB is too small for its slowdown to stand out from the noise.
     let smaller =
         "--set job.iterations=1 --set job.steps.dispatch.size=1MiB --set checkpoint.size=4MB";

@@ -42,9 +42,11 @@ struct Crowded {
 pub(super) fn check(fabric: &Fabric, program: &Program, notes: &mut Notes) {
     let turns = turns(fabric, program);
     for of_switch in turns.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let (node, plan) = (of_switch[0].0.0, fabric.switch(of_switch[0].0.0));
+        let node = of_switch[0].0.0;
+        let plan = fabric.switch(of_switch[0].0.0);
         let crowded = of_switch.chunk_by(|a, b| a.0.1 == b.0.1).filter_map(|of_queue| {
-            let (queue, rate) = (of_queue[0].0.1, |port| fabric.cable(node, port).rate.as_bps());
+            let queue = of_queue[0].0.1;
+            let rate = |port| fabric.cable(node, port).rate.as_bps();
             let offered: u64 =
                 of_queue.iter().map(|((.., from), turn)| turn.bps.min(rate(*from))).sum();
             let link = fabric.topology.port(node, queue.0);
@@ -70,20 +72,23 @@ pub(super) fn check(fabric: &Fabric, program: &Program, notes: &mut Notes) {
 fn turns(fabric: &Fabric, program: &Program) -> Vec<((NodeId, Lane, PortId), Turn)> {
     // There is a lookup for every hop of every connection, so the key is one word.
     let mut turns = foldhash::HashMap::<u64, Turn>::default();
-    let (mut previous, mut sent) = (None, Default::default());
+    let mut previous = None;
+    let mut sent = Default::default();
     for connection in &program.connections {
-        let (from, terms) = (connection.from, &*connection.terms);
+        let from = connection.from;
+        let terms = &*connection.terms;
         let basis =
             Some((Arc::as_ptr(&connection.terms), from.host, from.nic, connection.path_mtu));
         if std::mem::replace(&mut previous, basis) != basis {
             let nic = fabric.nic(from.host, from.nic);
             let rate =
                 terms.rate.into_iter().fold(fabric.cable(from.host, from.nic).rate, Ord::min);
-            let (frame, reacts) =
-                (largest_frame(fabric, program, connection), nic.dcqcn && nic.ecn_capable);
+            let frame = largest_frame(fabric, program, connection);
+            let reacts = nic.dcqcn && nic.ecn_capable;
             sent = (nic.class(terms.marking).1, Turn { bps: rate.as_bps(), frame, reacts });
         }
-        let ((marking, more), mut ingress) = (sent, None);
+        let (marking, more) = sent;
+        let mut ingress = None;
         for (node, port) in connection.forward(fabric).path(fabric) {
             let Some(ingress) = ingress.replace(fabric.topology.port(node, port).peer_port) else {
                 continue;
@@ -138,7 +143,8 @@ impl Switch<'_> {
 
     /// What arrives at a group after it pauses, as far as its headroom takes it.
     fn headroom_used(&self, group: Lane, frame: u32) -> u64 {
-        let (link, buffer) = (self.plan.ports[usize::from(group.0)].link, &self.plan.buffer);
+        let link = self.plan.ports[usize::from(group.0)].link;
+        let buffer = &self.plan.buffer;
         link.carrying(frame)
             .headroom(buffer.cell.into(), buffer.cell_overhead.into())
             .min(self.rules(group).headroom.into())
@@ -147,10 +153,8 @@ impl Switch<'_> {
     /// The cells at which each of `groups` pauses, while all of them fill and no others do.
     fn limits(&self, groups: &[Lane]) -> Vec<u64> {
         let fair = |slice: usize| {
-            let (pool, within) = (
-                self.plan.buffer.ingress_pools[slice],
-                Vec::from_iter(groups.iter().filter(|&&group| self.slice(group) == slice)),
-            );
+            let pool = self.plan.buffer.ingress_pools[slice];
+            let within = Vec::from_iter(groups.iter().filter(|&&group| self.slice(group) == slice));
             let fits = |free: u32| {
                 within
                     .iter()
@@ -165,7 +169,8 @@ impl Switch<'_> {
         };
         let slices: Vec<_> = (0..self.plan.buffer.ingress_pools.len()).map(fair).collect();
         let limit = |&group: &Lane| {
-            let (quota, (free, share)) = (self.rules(group).ingress, slices[self.slice(group)]);
+            let quota = self.rules(group).ingress;
+            let (free, share) = slices[self.slice(group)];
             u64::from(quota.reserved)
                 + u64::from(if free == 0 { quota.limit(1).min(share) } else { quota.limit(free) })
         };
@@ -206,15 +211,15 @@ impl Switch<'_> {
         groups: usize,
         notes: &mut Notes,
     ) {
-        let (rules, priority, fan_in) = (self.rules(*queue), queue.1, feeders.len());
+        let rules = self.rules(*queue);
+        let priority = queue.1;
+        let fan_in = feeders.len();
         let kmin = rules.kmin();
         if !feeders.iter().any(|(_, turn)| turn.reacts) || spread > kmin.into() {
             return;
         }
-        let (place, key) = (
-            self.fabric.topology.describe(self.node, queue.0),
-            format!("switch.queues.{priority}"),
-        );
+        let place = self.fabric.topology.describe(self.node, queue.0);
+        let key = format!("switch.queues.{priority}");
         if kmin == u32::MAX {
             let what = format!(
                 "priority {priority} can be congested here and does not mark, so only PFC slows its senders"
@@ -259,7 +264,8 @@ impl Switch<'_> {
 
     /// A queue is deepest when it alone is crowded.
     fn pauses_first(&self, Crowded { queue, feeders }: &Crowded, notes: &mut Notes) {
-        let (quota, priority) = (self.rules(*queue).egress, queue.1);
+        let quota = self.rules(*queue).egress;
+        let priority = queue.1;
         if quota.is_unlimited() {
             return;
         }
@@ -300,10 +306,8 @@ impl Switch<'_> {
     fn promises(&self, slice: usize, groups: &Groups, notes: &mut Notes) {
         let within = || groups.iter().filter(|(group, _)| self.slice(**group) == slice);
         let Some((&(port, priority), _)) = within().next() else { return };
-        let (place, filling) = (
-            self.fabric.topology.describe(self.node, port),
-            count(within().count(), "ingress group"),
-        );
+        let place = self.fabric.topology.describe(self.node, port);
+        let filling = count(within().count(), "ingress group");
         let needed: u64 =
             within().map(|(group, (frame, _))| self.headroom_used(*group, *frame)).sum();
         if let Some(pool) = self.plan.buffer.headroom_pool.filter(|&pool| needed > pool.into()) {

@@ -24,7 +24,8 @@ pub(super) fn check(fabric: &Fabric, program: &Program, trace: &Trace, notes: &m
     let any_lossless =
         trace.classes.iter().any(|class| class.cargo == Cargo::Data && class.lossless);
     for &Crossing { class, node, port, priority } in &trace.crossings {
-        let (class, link) = (trace.classes[class as usize], fabric.topology.port(node, port));
+        let class = trace.classes[class as usize];
+        let link = fabric.topology.port(node, port);
         let hop = Hop {
             fabric,
             class,
@@ -64,7 +65,8 @@ impl Hop<'_> {
     }
 
     fn mtu(&self, notes: &mut Notes) {
-        let (from, class) = (self.from.0, self.class);
+        let from = self.from.0;
+        let class = self.class;
         let tunnel = self.fabric.tunnel(from.0, from.1);
         let packet = class.frame + tunnel
             - wire::ETHERNET
@@ -93,7 +95,9 @@ impl Hop<'_> {
 
     /// Reported where the class leaves its sender's priority, and not again where it comes back.
     fn priority(&self, notes: &mut Notes) {
-        let ((from, before), (to, after), class) = (self.from, self.to, self.class);
+        let (from, before) = self.from;
+        let (to, after) = self.to;
+        let class = self.class;
         // A NIC sorts what it receives only to pause data.
         if after == before
             || after == usize::from(class.priority)
@@ -118,7 +122,8 @@ impl Hop<'_> {
             .into_iter()
             .take(if self.section(from) == "nic" { 2 } else { 1 })
             .find(|&end| trust(end) == Trust::None);
-        let (section, marking) = (self.section(to), class.marking);
+        let section = self.section(to);
+        let marking = class.marking;
         let (code, place, what, fix) = match (blind, trust(to)) {
             (Some(end), _) => (
                 "untrusted_marking",
@@ -157,7 +162,8 @@ impl Hop<'_> {
 
     /// RoCE on a lossy priority is a choice only if it is background beside lossless traffic.
     fn lossy_by_mistake(&self, any_lossless: bool, notes: &mut Notes) {
-        let ((end, priority), dscp) = (self.from, self.class.marking.dscp);
+        let (end, priority) = self.from;
+        let dscp = self.class.marking.dscp;
         let lossless = self.fabric.pause(end.0, end.1).lossless;
         if self.section(end) == "nic"
             && !self.class.lossless
@@ -184,7 +190,8 @@ impl Hop<'_> {
     }
 
     fn pfc(&self, notes: &mut Notes) {
-        let (priority, on) = (self.from.1, [self.from, self.to].map(|end| self.is_lossless(end)));
+        let priority = self.from.1;
+        let on = [self.from, self.to].map(|end| self.is_lossless(end));
         let expected = on.contains(&true)
             || self.class.lossless && priority == usize::from(self.class.priority);
         if priority != self.to.1 || !expected || self.class.cargo == Cargo::Cnps {
@@ -213,10 +220,8 @@ impl Hop<'_> {
             };
             (nic.link, nic.receive.size - nic.receive.xoff[priority], 1, 0)
         } else {
-            let (plan, rules) = (
-                &self.fabric.switch(node).buffer,
-                &self.fabric.switch(node).ports[usize::from(port)],
-            );
+            let plan = &self.fabric.switch(node).buffer;
+            let rules = &self.fabric.switch(node).ports[usize::from(port)];
             (
                 rules.link,
                 rules.queues[priority].headroom.into(),
@@ -252,8 +257,10 @@ impl Hop<'_> {
 fn congestion_control(fabric: &Fabric, program: &Program, notes: &mut Notes) {
     let mut reported = foldhash::HashSet::default();
     for connection in &program.connections {
-        let (from, to) = (connection.from, connection.to);
-        let (sender, receiver) = (fabric.nic(from.host, from.nic), fabric.nic(to.host, to.nic));
+        let from = connection.from;
+        let to = connection.to;
+        let sender = fabric.nic(from.host, from.nic);
+        let receiver = fabric.nic(to.host, to.nic);
         let (end, what, key) = match (sender.dcqcn, receiver.dcqcn) {
             (true, true) if !sender.ecn_capable => (
                 from,

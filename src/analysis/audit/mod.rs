@@ -19,7 +19,8 @@ const LISTED: usize = 16;
 
 /// The worst first.
 pub(crate) fn audit(document: &Document, fabric: &Fabric, program: &Program) -> Vec<Finding> {
-    let (mut notes, trace) = (Notes::default(), trace::Trace::new(fabric, program));
+    let mut notes = Notes::default();
+    let trace = trace::Trace::new(fabric, program);
     links::check(fabric, program, &trace, &mut notes);
     buffers::check(fabric, program, &mut notes);
     settings::check(document, fabric, trace.priorities(), &mut notes);

@@ -41,7 +41,8 @@ pub(super) fn check(document: &Document, fabric: &Fabric, ridden: u8, notes: &mu
         }
     }
     for layer in fabric.settings() {
-        let (section, settings) = (layer.section(), layer.json());
+        let section = layer.section();
+        let settings = layer.json();
         let keys = chosen_in(section, &settings);
         let tunes_ridden = keys
             .iter()
@@ -122,7 +123,8 @@ fn priority_of(key: &str) -> Option<u8> {
 fn reason(key: &str, settings: &Value) -> Option<(Severity, String, String)> {
     let parts = Vec::from_iter(path::segments(key));
     let value = |key: &str| path::get(settings, key).unwrap_or(&Value::Null);
-    let (last, parent) = (parts[parts.len() - 1], parts[..parts.len() - 1].join("."));
+    let last = parts[parts.len() - 1];
+    let parent = parts[..parts.len() - 1].join(".");
     let lossless = || value(&format!("queues.{}.pfc.enabled", parts[1])) == true;
     let warning = |why: &str, fix: &str| Some((Warning, why.to_owned(), fix.to_owned()));
     let feature = if parts[0] == "dcqcn" { "dcqcn" } else { &parent };

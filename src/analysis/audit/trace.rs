@@ -58,12 +58,14 @@ pub(super) struct Trace {
 
 impl Trace {
     pub fn new(fabric: &Fabric, program: &Program) -> Self {
-        let (mut trace, topology) = (Self::default(), &fabric.topology);
+        let mut trace = Self::default();
+        let topology = &fabric.topology;
         let mut walk = Walk::default();
         // The NICs that each class reaches.
         let mut sinks = IndexSet::<_, FixedState>::default();
         // Neighbouring connections mostly have the same classes, and ends that have been seen.
-        let (mut previous, mut kinds) = (None, Vec::new());
+        let mut previous = None;
+        let mut kinds = Vec::new();
         // By host and cargo, the last that it sent with the leaf that it was for, and the last it took.
         let mut recent = vec![[(None, None); 3]; topology.hosts().len()];
         for connection in &program.connections {
@@ -84,7 +86,8 @@ impl Trace {
                     (connection.to, connection.from)
                 };
                 let last = topology.port(to.host, to.nic);
-                let (sent, taken) = (Some((class, from.nic, last.peer)), Some((class, to.nic)));
+                let sent = Some((class, from.nic, last.peer));
+                let taken = Some((class, to.nic));
                 if std::mem::replace(&mut recent[to.host as usize][cargo as usize].1, taken)
                     != taken
                 {
@@ -138,7 +141,8 @@ struct Walk {
 
 impl Walk {
     fn follow(&mut self, fabric: &Fabric, trace: &mut Trace, first: Crossing, to: End) {
-        let (topology, class) = (&fabric.topology, first.class);
+        let topology = &fabric.topology;
+        let class = first.class;
         let marking = trace.classes[class as usize].marking;
         let mut cross = |crossing: Crossing| {
             trace.crossings.insert(crossing);
@@ -174,8 +178,11 @@ fn classes(
     program: &Program,
     connection: &Connection,
 ) -> impl Iterator<Item = Class> {
-    let (from, to, terms) = (connection.from, connection.to, &*connection.terms);
-    let (sender, receiver) = (fabric.nic(from.host, from.nic), fabric.nic(to.host, to.nic));
+    let from = connection.from;
+    let to = connection.to;
+    let terms = &*connection.terms;
+    let sender = fabric.nic(from.host, from.nic);
+    let receiver = fabric.nic(to.host, to.nic);
     let class = |cargo, nic: &crate::fabric::nic::NicRules, wanted: QosTag, frame| {
         let (priority, marking) = nic.class(wanted);
         Class {
@@ -201,8 +208,8 @@ fn classes(
 }
 
 pub(super) fn largest_frame(fabric: &Fabric, program: &Program, connection: &Connection) -> u32 {
-    let (plan, terms) =
-        (&program.workloads[usize::from(connection.terms.workload)], &connection.terms);
+    let plan = &program.workloads[usize::from(connection.terms.workload)];
+    let terms = &connection.terms;
     let framing = fabric
         .nic(connection.from.host, connection.from.nic)
         .framing

@@ -34,7 +34,8 @@ pub(super) fn check(document: &Document, program: &Program, notes: &mut Notes) {
 }
 
 fn training(spec: &Training, ranks: u64, mut note: impl FnMut(&str, &str, &str)) {
-    let (tensor, pipeline) = (spec.parallel.tensor.0, spec.parallel.pipeline.0);
+    let tensor = spec.parallel.tensor.0;
+    let pipeline = spec.parallel.pipeline.0;
     if spec.activations.is_some() && pipeline == 1 {
         note("activations", "the pipeline has one stage", "set `parallel.pipeline`");
     }

@@ -20,7 +20,8 @@ pub(super) fn host_limited(case: &Case, trees: &[Tree]) -> Vec<Finding> {
 }
 
 fn slow_receiver(case: &Case, tree: &Tree) -> Option<Finding> {
-    let (span, held) = (tree.branches[0].span(), tree.branches[0].held);
+    let span = tree.branches[0].span();
+    let held = tree.branches[0].held;
     let flows = case.during(tree.root, span);
     let message = format!(
         "its NIC paused its link for {}, which is {} of the time from {} to {}{}. Next: {NOT_THE_CURE}; look at the host's PCIe link, memory and NIC",
@@ -62,8 +63,8 @@ fn small_window(case: &Case) -> Option<Finding> {
         (explained >= HURT && case.flow(index).slowdown() >= HURT).then_some((index, window, holds))
     };
     let short: Vec<_> = (0..case.evidence.slow_flows.len()).filter_map(short).collect();
-    let (&(first, window, holds), flows) =
-        (short.first()?, Vec::from_iter(short.iter().map(|each| each.0)));
+    let &(first, window, holds) = short.first()?;
+    let flows = Vec::from_iter(short.iter().map(|each| each.0));
     let message = format!(
         "a window of {} is under the {} that a round trip holds{}. Next: {NOT_THE_CURE}; raise `window`",
         size(window),

@@ -90,7 +90,8 @@ fn slow_links<'a>(case: &'a Case) -> impl Iterator<Item = Finding> + 'a {
         .flat_map(|(_, ports)| ports);
     let findings = ports.filter_map(|&port| {
         let (rate, from, until) = case.faults.slow_spans(port).min()?;
-        let (span, full) = ((from, until.min(case.evidence.duration).max(from)), case.fabric.cable(port.0, port.1).rate);
+let span = (from, until.min(case.evidence.duration).max(from));
+let full = case.fabric.cable(port.0, port.1).rate;
         let flows = Some(case.during(port, span)).filter(|flows| !flows.is_empty() && rate < full)?;
         let message = format!(
             "the link ran at {rate} in place of {full}, from {} to {}{}. Next: thresholds are not the cure; mend the link, or take it out of service",
@@ -108,8 +109,8 @@ pub(super) fn lossless_drops(case: &Case) -> Vec<Finding> {
             case.fabric.pause(*node, *port).is_lossless(drops.priority.into())
         });
     let finding = |(port, drops): (Place, &Drops)| {
-        let (span, key) =
-            (case.loss_span(port, drops), format!("switch.queues.{}", drops.priority));
+        let span = case.loss_span(port, drops);
+        let key = format!("switch.queues.{}", drops.priority);
         let (flows, what, next) = match drops.reason.as_str() {
             "headroom_full" => (
                 case.during(case.peer(port), span),
@@ -157,7 +158,8 @@ pub(super) fn microburst_loss(case: &Case) -> Vec<Finding> {
         } else {
             deepest()
         };
-        let (facts, span) = (case.facts(queue), case.loss_span(port, drops));
+        let facts = case.facts(queue);
+        let span = case.loss_span(port, drops);
         let used = (case.rate(queue).time_of(facts.wire_bytes) + facts.paused).as_us()
             / case.evidence.duration.as_us();
         // Timeouts stretch a run until any port looks idle, so the burst itself must be short too.

@@ -51,7 +51,8 @@ pub(crate) fn diagnose(
     evidence: &Evidence,
 ) -> Vec<Finding> {
     let case = Case { fabric, program, faults, result, evidence, routes: OnceCell::new() };
-    let (trees, delayed) = (pause_trees::grow(&case), tails::delayed(&case));
+    let trees = pause_trees::grow(&case);
+    let delayed = tails::delayed(&case);
     // Causes come before their symptoms.
     let lists = [
         losses::link_errors(&case),
@@ -101,8 +102,9 @@ impl Case<'_> {
     fn routes(&self) -> &Routes {
         self.routes.get_or_init(|| {
             // Most paths cross a leaf, a spine and a leaf.
-            let (fabric, mut hops, mut bounds) =
-                (self.fabric, Vec::with_capacity(4 * self.evidence.slow_flows.len()), vec![0]);
+            let fabric = self.fabric;
+            let mut hops = Vec::with_capacity(4 * self.evidence.slow_flows.len());
+            let mut bounds = vec![0];
             for flow in &self.evidence.slow_flows {
                 match flow.detour {
                     Some(detour) => hops.extend(detour),
@@ -112,7 +114,8 @@ impl Case<'_> {
                 }
                 bounds.push(hops.len());
             }
-            let (mut first_port, mut ports) = (Vec::new(), 0);
+            let mut first_port = Vec::new();
+            let mut ports = 0;
             for of_node in &self.evidence.ports {
                 first_port.push(ports);
                 ports += of_node.len();
@@ -155,7 +158,8 @@ impl Case<'_> {
     /// `3 flows (`a` host1 to host0, ...)`, the most delayed first.
     fn name_flows(&self, flows: &[usize]) -> String {
         let name = |id: &u32| {
-            let (connection, topology) = (self.program.connection(*id), &self.fabric.topology);
+            let connection = self.program.connection(*id);
+            let topology = &self.fabric.topology;
             let workload = &self.program.workloads[usize::from(connection.terms.workload)].name;
             let [from, to] = [connection.from, connection.to]
                 .map(|end| topology.gpu_name(Gpu { host: end.host, index: end.gpu }));

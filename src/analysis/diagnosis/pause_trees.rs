@@ -71,8 +71,8 @@ pub(super) fn grow<'a>(case: &Case<'a>) -> Vec<Tree<'a>> {
         let mut causes = IndexMap::<Option<u16>, Time>::new();
         spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.held);
         let cause = causes.iter().max_by_key(|(_, held)| **held).and_then(|(cause, _)| *cause);
-        let (place, held) =
-            (spans[0].place, causes.values().fold(Time::ZERO, |sum, held| sum + *held));
+        let place = spans[0].place;
+        let held = causes.values().fold(Time::ZERO, |sum, held| sum + *held);
         (
             (case.peer(place), spans[0].priority),
             Branch {
@@ -109,8 +109,8 @@ pub(super) fn grow<'a>(case: &Case<'a>) -> Vec<Tree<'a>> {
         else {
             continue;
         };
-        let (root, host_paused) =
-            (branches[top].cause.unwrap_or(branches[top].paused), branches[top].cause.is_none());
+        let root = branches[top].cause.unwrap_or(branches[top].paused);
+        let host_paused = branches[top].cause.is_none();
         let tree = trees.entry((root, host_paused, priority)).or_insert(Tree {
             root,
             host_paused,

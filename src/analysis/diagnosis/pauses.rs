@@ -9,7 +9,8 @@ use crate::results::{Finding, PausedPort};
 use crate::units::Time;
 
 fn cure(case: &Case, tree: &Tree) -> String {
-    let (root, key) = (tree.root_name(case), format!("switch.queues.{}", tree.priority));
+    let root = tree.root_name(case);
+    let key = format!("switch.queues.{}", tree.priority);
     match tree.host_paused {
         true => format!(
             "thresholds are not the cure, and only limit the harm. Mend {root}; until then, ECN with DCQCN or `switch.watchdog` can keep its pauses from spreading"
@@ -28,7 +29,8 @@ pub(super) fn pause_storm(case: &Case, trees: &[Tree]) -> Vec<Finding> {
         .iter()
         .filter(|tree| tree.branches.iter().any(|branch| branch.depth > 1 && branch.held >= long));
     let finding = |tree: &Tree| {
-        let (span, root) = (tree.span(), tree.root_name(case));
+        let span = tree.span();
+        let root = tree.root_name(case);
         let levels =
             tree.branches.chunk_by(|a, b| a.depth == b.depth).map(|level| {
                 some_of(level.iter().map(|branch| {
@@ -73,7 +75,8 @@ pub(super) fn hol_blocking(case: &Case, trees: &[Tree]) -> Vec<Finding> {
                 .iter()
                 .filter(|&&index| !case.path(index).contains(&tree.root))
             {
-                let (flow, priority) = (case.flow(index), case.priority_at(index, branch.paused));
+                let flow = case.flow(index);
+                let priority = case.priority_at(index, branch.paused);
                 let held = branch.held_during((flow.start, flow.end));
                 if priority == tree.priority
                     && flow.slowdown() >= HURT
@@ -85,7 +88,8 @@ pub(super) fn hol_blocking(case: &Case, trees: &[Tree]) -> Vec<Finding> {
         }
         let (held, port) = victims.values().copied().max()?;
         let victims = Vec::from_iter(victims.into_keys());
-        let (span, root) = (case.span_of(&victims), tree.root_name(case));
+        let span = case.span_of(&victims);
+        let root = tree.root_name(case);
         let culprits = case.during(tree.root, span);
         let why = if tree.host_paused {
             format!("{root}, which takes data too slowly or not at all")
@@ -114,7 +118,8 @@ pub(super) fn hol_blocking(case: &Case, trees: &[Tree]) -> Vec<Finding> {
 /// A queue whose feeders paused before anything was marked, although its senders run DCQCN.
 pub(super) fn threshold_mismatch(case: &Case, trees: &[Tree]) -> Vec<Finding> {
     let finding = |tree: &Tree| {
-        let (span, flows) = (tree.span(), case.during(tree.root, tree.span()));
+        let span = tree.span();
+        let flows = case.during(tree.root, tree.span());
         let reacts = flows
             .iter()
             .map(|&flow| case.connection(flow).from)
@@ -151,7 +156,8 @@ pub(super) fn threshold_mismatch(case: &Case, trees: &[Tree]) -> Vec<Finding> {
 impl Case<'_> {
     /// The queue that a flow has at a port of its path.
     fn priority_at(&self, flow: usize, port: crate::results::evidence::Place) -> u8 {
-        let (connection, path) = (self.connection(flow), self.path(flow));
+        let connection = self.connection(flow);
+        let path = self.path(flow);
         let (own, marking) = self
             .fabric
             .nic(connection.from.host, connection.from.nic)

@@ -37,13 +37,15 @@ impl Case<'_> {
 pub(super) fn deep_queue(case: &Case) -> Vec<Finding> {
     let delay = |port: Place, bytes| case.rate(port).time_of(bytes);
     let finding = |port: Place| {
-        let (bins, peak) = ((case.evidence.series)(port), case.facts(port).peak_queue_bytes);
+        let bins = (case.evidence.series)(port);
+        let peak = case.facts(port).peak_queue_bytes;
         let deep = || {
             bins.iter().filter(|bin| {
                 delay(port, bin.peak_queue_bytes) >= DEEP && bin.paused * 4 < bin.end - bin.start
             })
         };
-        let (span, lasted) = ((deep().next()?.start, deep().next_back()?.end), length(deep()));
+        let span = (deep().next()?.start, deep().next_back()?.end);
+        let lasted = length(deep());
         let flows = case.during(port, span);
         let message = format!(
             "its queue took over {} to drain for {} between {} and {}, and peaked at {}, or {} of delay for every packet behind it{}. Next: lower its `ecn.kmin` and `kmax` or raise `pmax`, with DCQCN on; if bursts end before marks can act, thresholds are not the cure and the fan-in must fall",
@@ -69,7 +71,8 @@ pub(super) fn deep_queue(case: &Case) -> Vec<Finding> {
 pub(super) fn over_throttling(case: &Case) -> Vec<Finding> {
     let finding = |port: Place| {
         let is_throttled = |&index: &usize| {
-            let (connection, from) = (case.connection(index), case.connection(index).from);
+            let connection = case.connection(index);
+            let from = case.connection(index).from;
             let nic = case.fabric.nic(from.host, from.nic);
             case.flow(index).slowdown() >= HURT
                 && nic.dcqcn
@@ -92,10 +95,8 @@ pub(super) fn over_throttling(case: &Case) -> Vec<Finding> {
         }
         let occupied = |port: Place| {
             let of_bin = |bin: &Bin| {
-                let (amount, first) = (
-                    (case.rate(port).time_of(bin.wire_bytes) + bin.paused).as_us(),
-                    spans.partition_point(|span| span.1 < bin.start),
-                );
+                let amount = (case.rate(port).time_of(bin.wire_bytes) + bin.paused).as_us();
+                let first = spans.partition_point(|span| span.1 < bin.start);
                 let within = spans[first..].iter().take_while(|span| span.0 <= bin.end);
                 // A bin's traffic is taken to fall when these flows were under way.
                 within
@@ -113,7 +114,8 @@ pub(super) fn over_throttling(case: &Case) -> Vec<Finding> {
             .into_iter()
             .map(|port| (port, occupied(port) / waiting.as_us()))
             .max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let (idle, span) = (waiting.scaled(1.0 - used), case.span_of(&flows));
+        let idle = waiting.scaled(1.0 - used);
+        let span = case.span_of(&flows);
         let message = format!(
             "its marks slowed their senders too much: from {} to {} they had data to send for {}, yet the busiest link on their paths, {}, was {} used and idle for {}{}. Next: raise `ecn.kmin` and `kmax` or lower `pmax`; or let DCQCN recover sooner, with a shorter `rpg_time_reset` or a larger `rpg_ai_rate`",
             time(span.0),

@@ -105,7 +105,8 @@ fn straggler(case: &Case, workload: u16, plan: &WorkloadPlan) -> Option<Finding>
     let worst = computed.chunk_by(|a, b| a.0.0 == b.0.0).filter_map(|ranks| {
         let mut ranks = ranks.to_vec();
         ranks.sort_by_key(|(_, (sum, ..))| *sum);
-        let (median, slowest) = (ranks[(ranks.len() - 1) / 2].1.0, ranks[ranks.len() - 1]);
+        let median = ranks[(ranks.len() - 1) / 2].1.0;
+        let slowest = ranks[ranks.len() - 1];
         (slowest.1.0 >= median.scaled(1.25) && slowest.1.0 - median >= NOTICEABLE).then_some((
             slowest.1.0 - median,
             median,
@@ -178,13 +179,15 @@ pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
     for &Delayed { workload: index, plan, ref flows } in
         delayed.iter().filter(|each| each.plan.job.is_some()).take(LISTED)
     {
-        let (job, mut told) = (plan.job.as_ref().expect("a job"), Vec::new());
+        let job = plan.job.as_ref().expect("a job");
+        let mut told = Vec::new();
         let mut hurt = BinaryHeap::from_iter(
             flows.iter().filter(|(_, flow)| case.flow(*flow).slowdown() >= HURT).map(Reverse),
         );
         let worst_first = std::iter::from_fn(|| Some(hurt.pop()?.0.1));
         for worst in worst_first.take(CANDIDATES) {
-            let (flow, to) = (case.flow(worst), case.connection(worst).to.host);
+            let flow = case.flow(worst);
+            let to = case.connection(worst).to.host;
             let waiting = case
                 .steps_of(index)
                 .filter(|step| !step.computes && job.ranks[step.rank as usize].host == to);

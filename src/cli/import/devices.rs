@@ -156,7 +156,8 @@ fn configurations(
         .collect::<Result<Vec<_>, _>>()?
         .concat();
     // Each with the name in its configuration, and that of its file or folder.
-    let (mut all, mut shared) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut shared = Vec::new();
     for path in &paths {
         let own = if path.is_dir() { entries(path)? } else { vec![path.clone()] }
             .iter()

@@ -193,10 +193,8 @@ fn of_devices(
     let account = serde_json::json!({ "format": crate::experiment::FORMAT, "understood": ledger.entries(true), "assumed": ledger.assumed, "not_modelled": ledger.entries(false) });
     let texts = [(name, laid_out(&value, 0) + "\n"), ("import.json", laid_out(&account, 0) + "\n")];
     write(out, &texts, force)?;
-    let (file, key) = (
-        out.join(name).display().to_string(),
-        if name == "topology.json" { "topology" } else { "include" },
-    );
+    let file = out.join(name).display().to_string();
+    let key = if name == "topology.json" { "topology" } else { "include" };
     let next = format!(
         "Wrote {file}, and this list in import.json.\nNext: put \"{key}\": {} in a scenario, and run `rocelab check` on it",
         Value::from(file.clone())
@@ -291,7 +289,8 @@ fn simulator(format: &Simulator) -> Result<Imported, Error> {
 
 /// A config names its files from ns-3's working directory, which is its own folder or one above.
 fn beside(config: &Path, name: &str) -> PathBuf {
-    let (folder, name) = (config.parent().unwrap_or(Path::new("")), Path::new(name));
+    let folder = config.parent().unwrap_or(Path::new(""));
+    let name = Path::new(name);
     let places = [
         folder.join(name),
         folder.join("..").join(name),

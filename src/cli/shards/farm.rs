@@ -121,7 +121,8 @@ impl SlurmArray<'_> {
             .filter(|array| array.runs(&script))
             .map_or(Ok(()), |array| follow(&array, &mut harvest))?;
 
-        let (count, mut fruitless) = (self.tasks.min(work.items as u32), 0);
+        let count = self.tasks.min(work.items as u32);
+        let mut fruitless = 0;
         while let before @ 1.. = harvest.lacking() {
             let wanted = Vec::from_iter(Shard::all(count).filter(|&shard| harvest.lacks(shard)));
             if fruitless == FRUITLESS {
@@ -243,7 +244,8 @@ fn follow<R: Serialize + DeserializeOwned>(
     array: &Array,
     harvest: &mut ShardResults<R>,
 ) -> Result<(), Abort> {
-    let (began, mut said) = (Instant::now(), None);
+    let began = Instant::now();
+    let mut said = None;
     loop {
         let queue = array.queue();
         harvest.read().inspect_err(|_| cancel(array))?;

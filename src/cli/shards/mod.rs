@@ -38,7 +38,8 @@ pub(super) fn run_shard<R: Serialize>(
     make: impl FnOnce(&Runner, &[usize], OnRunEnd<R>) -> Result<Vec<R>, Abort>,
 ) -> Result<ExitStatus, Failure> {
     let path = shard.file_in(&Folder::create(batch.out.as_deref().unwrap_or("".as_ref()))?.path);
-    let ((file, bytes), own) = (Lines::open(&path)?, shard.items(work.items).len());
+    let (file, bytes) = Lines::open(&path)?;
+    let own = shard.items(work.items).len();
     let done = done_in(&path, &bytes, shard, work)?;
     if done.is_empty() {
         file.keep(&[])?;

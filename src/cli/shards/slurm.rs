@@ -75,7 +75,8 @@ impl Array {
     }
 
     fn squeue(&self, format: &str) -> Result<String, String> {
-        let (jobs, format) = (format!("--jobs={}", self.id), format!("--format={format}"));
+        let jobs = format!("--jobs={}", self.id);
+        let format = format!("--format={format}");
         ask(self.command("squeue").args(["--noheader", "--all", "--array", &jobs, &format]))
     }
 
@@ -92,7 +93,8 @@ impl Array {
             Err(said) if said.contains("Invalid job id") => return Ok(None),
             said => said?,
         };
-        let (mut queue, start) = (Queue::default(), format!("{}|", self.id));
+        let mut queue = Queue::default();
+        let start = format!("{}|", self.id);
         for (state, reason) in
             said.lines().filter_map(|line| line.strip_prefix(&start)?.split_once('|'))
         {

@@ -17,7 +17,8 @@ pub(crate) struct Interval {
 impl Interval {
     fn join(self, later: Self) -> Self {
         let cause = if later.held > self.held { later.cause } else { self.cause };
-        let (pauses, held) = (self.pauses + later.pauses, self.held + later.held);
+        let pauses = self.pauses + later.pauses;
+        let held = self.held + later.held;
         Self { start: self.start, end: later.end, pauses, held, cause }
     }
 }
@@ -57,7 +58,8 @@ mod tests {
     fn merging_keeps_every_pause_and_its_time() {
         let mut log = PauseLog::default();
         for index in 0..1000 {
-            let (start, held) = (Time::from_us(10 * index), Time::from_us(3));
+            let start = Time::from_us(10 * index);
+            let held = Time::from_us(3);
             log.record(Interval { start, end: start + held, pauses: 1, held, cause: None });
         }
         assert_eq!(log.intervals.len(), 1000 / 8);

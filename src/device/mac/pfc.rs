@@ -138,7 +138,9 @@ impl Mac {
     ) {
         self.pfc.traffic_until = self.traffic_until();
         self.pfc.wire_bytes = self.wire_bytes + u64::from(wire::PFC_FRAME + wire::GAP);
-        let (xoff, xon, pfc) = (self.due & self.holding, self.due & !self.holding, &mut *self.pfc);
+        let xoff = self.due & self.holding;
+        let xon = self.due & !self.holding;
+        let pfc = &mut *self.pfc;
         for priority in priorities(xoff & !pfc.told) {
             pfc.of(priority).told_since = now;
             pfc.first_start = pfc.first_start.min(now);

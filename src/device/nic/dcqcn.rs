@@ -196,8 +196,8 @@ impl RateControl {
 
     /// The counts are of earlier increases, so fast recovery lasts for F of them.
     fn increase(&mut self, rules: &RateRules) {
-        let (fewer, more) =
-            (self.timer_steps.min(self.byte_steps), self.timer_steps.max(self.byte_steps));
+        let fewer = self.timer_steps.min(self.byte_steps);
+        let more = self.timer_steps.max(self.byte_steps);
         let step = match fewer.checked_sub(rules.fast_steps) {
             _ if rules.hyper_by_timer && self.timer_steps > rules.fast_steps => rules.hyper_step,
             Some(beyond) if !rules.hyper_by_timer => {

@@ -297,7 +297,8 @@ impl Nic {
     }
 
     pub(super) fn counters(&self) -> PortCounters {
-        let (peak, levels) = (&self.rarely.inbound.peak, &self.rules.receive);
+        let peak = &self.rarely.inbound.peak;
+        let levels = &self.rules.receive;
         let lossless = || priorities(self.rules.pause.lossless);
         let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
         PortCounters {

@@ -61,7 +61,8 @@ impl Nic {
         }
         while let eligible @ 1.. = self.backlog & !self.mac.paused {
             let priority = self.rarely.scheduler.pick(eligible, &self.rules.scheduling);
-            let (class, bit) = (&mut self.classes[priority], 1 << priority);
+            let class = &mut self.classes[priority];
+            let bit = 1 << priority;
             let bytes = if self.cnp_class == bit {
                 self.send_cnp(now, out)
             } else if let Some(slot) = class.responders.leave(&mut self.responders) {
@@ -153,7 +154,8 @@ impl Nic {
     /// Says whether a sender can send by `by`. One that can only send later is set a timer.
     #[inline(always)]
     fn schedule(&mut self, now: Time, by: Time, slot: u32) -> bool {
-        let (sender, rules) = (&mut self.senders[slot as usize], &*self.rules);
+        let sender = &mut self.senders[slot as usize];
+        let rules = &*self.rules;
         // This comes first because it brings the rate up to date, which a window may follow.
         let (mut due, sooner_from) = sender.paced_until(now, rules);
         sender.scheduled = sender.has_packet(rules);

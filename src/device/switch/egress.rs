@@ -103,8 +103,9 @@ impl Switch {
         let priority = port.rarely.scheduler.pick(eligible, &port.rules.scheduling);
         let queue = &mut port.lanes[priority].queue;
         let stored = self.memory.pop(&mut queue.fifo);
-        let (packet, from, cells) =
-            (&mut stored.packet, usize::from(stored.ingress), stored.cells.into());
+        let packet = &mut stored.packet;
+        let from = usize::from(stored.ingress);
+        let cells = stored.cells.into();
         self.egress_pool.refund(&mut queue.depth, cells);
         port.backlog ^= u8::from(queue.fifo.is_empty()) << priority;
         port.rarely.scheduler.charge(

@@ -79,7 +79,8 @@ impl Switch {
 
     #[inline(never)]
     fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
-        let (Hop { from, to, priority, .. }, cells) = (hop, self.cells.of(packet.frame));
+        let Hop { from, to, priority, .. } = hop;
+        let cells = self.cells.of(packet.frame);
         let room = match self.judge(now, hop, packet) {
             Ok(room) => room,
             Err((port, reason)) => {
@@ -132,8 +133,9 @@ impl Switch {
         Hop { from, to, priority, arrived }: Hop,
         packet: &Packet,
     ) -> Result<Room, (usize, DropReason)> {
-        let (ingress, cells, came) =
-            (&self.ports[from], self.cells.of(packet.frame), Packet { frame: arrived, ..*packet });
+        let ingress = &self.ports[from];
+        let cells = self.cells.of(packet.frame);
+        let came = Packet { frame: arrived, ..*packet };
         if self.lossy_ports > 0
             && let Some(reason) = ingress.mac.loss(now, &came)
         {
@@ -152,7 +154,8 @@ impl Switch {
         if ingress.rules.loss > 0.0 && self.random.random_bool(ingress.rules.loss) {
             return Err((from, DropReason::LinkError));
         }
-        let (rules, depth) = (&egress.rules.queues[priority], egress.lanes[priority].queue.depth);
+        let rules = &egress.rules.queues[priority];
+        let depth = egress.lanes[priority].queue.depth;
         if !rules.egress.is_unlimited() && !self.egress_pool.fits(&rules.egress, depth, cells) {
             return Err((to, DropReason::EgressLimit));
         }

@@ -147,7 +147,8 @@ impl Switch {
     }
 
     fn set_rules(&mut self, fabric: &Fabric, id: NodeId) {
-        let (plan, pool) = (fabric.switch(id), |size| Pool { size, used: 0 });
+        let plan = fabric.switch(id);
+        let pool = |size| Pool { size, used: 0 };
         self.safe_by_rules = (plan
             .ports
             .iter()
@@ -324,7 +325,8 @@ impl Switch {
 
     pub(super) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {
         self.unseen_peaks.resize(self.ports.len(), [0; 2]);
-        let (peak, unseen) = (self.end_peak(number), &mut self.unseen_peaks[usize::from(number)]);
+        let peak = self.end_peak(number);
+        let unseen = &mut self.unseen_peaks[usize::from(number)];
         let [_, missed] = std::mem::replace(unseen, [unseen[0].max(peak), 0]);
         (self.cells.bytes(peak.max(missed)), self.cells.bytes(self.port(number).recent_peak))
     }

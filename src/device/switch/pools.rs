@@ -152,8 +152,9 @@ impl Slice {
     /// Notes how near the group is to XOFF, and says whether it is there.
     #[inline(never)]
     pub fn measure(&self, group: &mut Group, rules: &QueueRules) -> bool {
-        let (held, xoff, (held_then, xoff_then)) =
-            (group.held.cells, self.xoff(group, rules), group.closest);
+        let held = group.held.cells;
+        let xoff = self.xoff(group, rules);
+        let (held_then, xoff_then) = group.closest;
         if u64::from(held) * u64::from(xoff_then) >= u64::from(held_then) * u64::from(xoff) {
             group.closest = (held, xoff);
         }
@@ -198,8 +199,9 @@ mod tests {
 
     fn rules(alpha: f64, cap: Option<u32>, headroom: u32) -> QueueRules {
         let ingress = Quota::new(0, Alpha(alpha), cap);
-        let (mark_on_enqueue, mark_on_dequeue, wred) =
-            (RedCurve::OFF, RedCurve::OFF, RedCurve::OFF);
+        let mark_on_enqueue = RedCurve::OFF;
+        let mark_on_dequeue = RedCurve::OFF;
+        let wred = RedCurve::OFF;
         QueueRules {
             ingress,
             egress: ingress,
@@ -218,8 +220,9 @@ mod tests {
 
     #[test]
     fn equal_groups_settle_at_the_dynamic_fixed_point() {
-        let (rules, mut slice, mut groups) =
-            (rules(0.5, None, 0), slice(30_000), [Group::default(); 4]);
+        let rules = rules(0.5, None, 0);
+        let mut slice = slice(30_000);
+        let mut groups = [Group::default(); 4];
         for _ in 0..30_000 {
             for group in &mut groups {
                 if slice.room(group, &rules, 1) == Room::Main {
@@ -233,7 +236,8 @@ mod tests {
 
     #[test]
     fn a_group_fills_reserved_then_shared_then_headroom_and_empties_headroom_first() {
-        let (rules, mut slice) = (rules(1.0, None, 7), slice(100));
+        let rules = rules(1.0, None, 7);
+        let mut slice = slice(100);
         let mut group = Group { held: Holding { cells: 0, reserved: 5 }, ..Group::default() };
         let mut first_xoff = None;
         while let room @ (Room::Main | Room::Headroom) = slice.room(&group, &rules, 1) {
@@ -253,13 +257,15 @@ mod tests {
 
     #[test]
     fn a_calm_frame_always_fits_and_never_pauses() {
-        let (mut random, mut calm_cases) = (Random::seed_from_u64(1), 0);
+        let mut random = Random::seed_from_u64(1);
+        let mut calm_cases = 0;
         for _ in 0..100_000 {
             let alpha =
                 [0.0, 1.0 / 128.0, 0.11, 1.0, 8.0, f64::INFINITY][random.random_range(0..6)];
             let rules =
                 rules(alpha, random.random_bool(0.3).then(|| random.random_range(0..60)), 0);
-            let (mut slice, mut group) = (slice(random.random_range(0..2000)), Group::default());
+            let mut slice = slice(random.random_range(0..2000));
+            let mut group = Group::default();
             slice.shared.charge(&mut Holding::default(), random.random_range(0..300));
             slice.shared.charge(&mut group.held, random.random_range(0..40));
             let cells = random.random_range(1..20);

@@ -131,7 +131,8 @@ impl Port {
     }
 
     pub fn set_thresholds(&mut self, priority: usize) {
-        let (rules, discards) = (&self.rules.queues[priority], self.discards(priority));
+        let rules = &self.rules.queues[priority];
+        let discards = self.discards(priority);
         let Lane { queue, group } = &mut self.lanes[priority];
         (group.held.reserved, queue.depth.reserved) =
             (rules.ingress.reserved, rules.egress.reserved);

@@ -26,7 +26,8 @@ pub(super) struct Steering {
 impl Steering {
     /// `None` for plain ECMP.
     pub fn new(fabric: &Fabric, id: NodeId) -> Option<Box<Self>> {
-        let (routing, ports) = (&fabric.routing, 0..fabric.cables(id).len() as u16);
+        let routing = &fabric.routing;
+        let ports = 0..fabric.cables(id).len() as u16;
         (routing.balancing != Balancing::Ecmp || wire::tunnel(routing) > 0).then(|| {
             Box::new(Self {
                 balancing: routing.balancing,

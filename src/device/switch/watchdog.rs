@@ -27,7 +27,8 @@ impl Port {
 
     /// When the watchdog fires or lets go on a priority, unless a PFC frame comes first.
     fn watchdog_due(&self, priority: usize) -> Time {
-        let (storms, pfc) = (self.storms(priority), &self.mac.pfc);
+        let storms = self.storms(priority);
+        let pfc = &self.mac.pfc;
         match (&self.rules.watchdog, storms.action) {
             (Some(rules), Some(_)) => {
                 pfc.last_asked(priority).max(storms.changed).saturating_add(rules.restoration.0)

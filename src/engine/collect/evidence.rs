@@ -18,8 +18,9 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(crate) fn evidence(&self) -> Evidence<'_> {
-        let (mut ports, mut pauses, mut firsts) =
-            (vec![Vec::new(); self.topology().nodes().len()], Vec::new(), Vec::new());
+        let mut ports = vec![Vec::new(); self.topology().nodes().len()];
+        let mut pauses = Vec::new();
+        let mut firsts = Vec::new();
         for (index, (id, port, node)) in self.ports().enumerate() {
             let reading = node.reading(port, self.now);
             ports[id as usize].push(PortFacts {
@@ -93,14 +94,15 @@ impl<S: Scheduler> Run<S> {
 
     /// The series of the port that is `index` among all. The last bin ends where the results do.
     pub(super) fn bins(&self, index: usize, (id, port): Place) -> impl Iterator<Item = Bin> {
-        let (series, duration, latest) =
-            (&self.series, self.duration(), self.scheduler.node(id).reading(port, self.now));
+        let series = &self.series;
+        let duration = self.duration();
+        let latest = self.scheduler.node(id).reading(port, self.now);
         let at = move |bin: usize| if bin < series.bins() { series.at(bin, index) } else { latest };
         let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
         (0..if used { duration.as_ps().div_ceil(series.width.as_ps()) as usize } else { 0 }).map(
             move |bin| {
-                let (before, after) =
-                    (bin.checked_sub(1).map_or(CounterSample::default(), at), at(bin));
+                let before = bin.checked_sub(1).map_or(CounterSample::default(), at);
+                let after = at(bin);
                 Bin {
                     start: series.width * bin as u64,
                     end: duration.min(series.width * (bin as u64 + 1)),

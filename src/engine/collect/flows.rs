@@ -12,15 +12,17 @@ impl<S: Scheduler> Run<S> {
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
         let mut ended: Vec<_> = self.scheduler.ledgers().flat_map(|ledger| &ledger.flows).collect();
         ended.sort_unstable_by_key(|(judged, _)| (judged.flow.connection, judged.flow.step));
-        let (mut ended, mut ideal) = (ended.into_iter().peekable(), Ideal::default());
-        let (model, listed) = (&self.model, Ledger::listed_flows(&self.model.program));
+        let mut ended = ended.into_iter().peekable();
+        let mut ideal = Ideal::default();
+        let model = &self.model;
+        let listed = Ledger::listed_flows(&self.model.program);
         let connections = (0..)
             .zip(&model.program.connections)
             .filter(|(_, each)| each.terms.role != Role::ClearToSend);
         connections.flat_map(move |(id, connection)| {
             let path = self.path(connection, connection.forward(&model.fabric).path(&model.fabric));
-            let (standing, base) =
-                (self.standing(connection), FlowRow { path, ..blank_row(model, id) });
+            let standing = self.standing(connection);
+            let base = FlowRow { path, ..blank_row(model, id) };
             let with = |detour: &Option<Path>| match detour {
                 Some(hops) => {
                     FlowRow { path: self.path(connection, hops.iter().copied()), ..base.clone() }
@@ -58,7 +60,9 @@ impl<S: Scheduler> Run<S> {
         connection: &Connection,
         hops: impl Iterator<Item = (NodeId, PortId)>,
     ) -> String {
-        let (topology, fabric, hops) = (self.topology(), &*self.model.fabric, Vec::from_iter(hops));
+        let topology = self.topology();
+        let fabric = &*self.model.fabric;
+        let hops = Vec::from_iter(hops);
         let to = connection.forward(fabric).address;
         let varies = |&(node, _): &(NodeId, PortId)| {
             !fabric.routing.balancing.is_static()
@@ -80,7 +84,8 @@ impl<S: Scheduler> Run<S> {
 }
 
 pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
-    let (topology, connection) = (&model.fabric.topology, model.program.connection(queue_pair));
+    let topology = &model.fabric.topology;
+    let connection = model.program.connection(queue_pair);
     FlowRow {
         workload: Text(&model.program.workloads[usize::from(connection.terms.workload)].name),
         queue_pair,
@@ -99,8 +104,9 @@ pub(super) fn filled<'a>(
     judged: &Judged,
     status: FlowStatus,
 ) -> FlowRow<'a> {
-    let (flow, complete, counted) =
-        (&judged.flow, status == FlowStatus::Complete, !connection.is_read());
+    let flow = &judged.flow;
+    let complete = status == FlowStatus::Complete;
+    let counted = !connection.is_read();
     FlowRow {
         step: flow.step,
         status,

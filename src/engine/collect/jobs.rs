@@ -40,8 +40,8 @@ impl Model {
         spans: Vec<&'a Span>,
     ) -> impl Iterator<Item = StepRow<'a>> {
         spans.into_iter().map(|span| {
-            let (mark, workload) =
-                (span.mark, &self.program.workloads[usize::from(span.mark.workload)]);
+            let mark = span.mark;
+            let workload = &self.program.workloads[usize::from(span.mark.workload)];
             let job = workload.job.as_ref().expect("only jobs have spans");
             StepRow {
                 workload: Text(&workload.name),
@@ -158,7 +158,8 @@ pub(super) fn summarise(
                 completion.filter(|_| *ideal > Time::ZERO).map(|time| time.as_us() / ideal.as_us());
         }
     }
-    let (mut times, mean_us) = (Distribution::default(), mean_time(&iterations).as_us());
+    let mut times = Distribution::default();
+    let mean_us = mean_time(&iterations).as_us();
     iterations.iter().for_each(|each| times.record(time(each).as_ps()));
     let squares: f64 =
         iterations.iter().map(|each| time(each).as_us() - mean_us).map(|off| off * off).sum();

@@ -57,7 +57,10 @@ impl<S: Scheduler> Run<S> {
         let of_macs = |count: &dyn Fn(&Mac) -> u64| {
             Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
         };
-        let (mut marks, mut drops, mut paused, mut peak) = (0, 0, 0u128, 0);
+        let mut marks = 0;
+        let mut drops = 0;
+        let mut paused = 0u128;
+        let mut peak = 0;
         for (index, (_, port, node)) in self.ports().enumerate() {
             let reading = node.reading(port, self.now);
             (marks, drops) = (marks + reading.marks, drops + reading.drops);
@@ -141,7 +144,9 @@ impl<S: Scheduler> Run<S> {
         let (id, port, closest) = candidates
             .reduce(|best, next| if next.2.is_nearer_than(best.2) { next } else { best })?;
         let (node, peer) = self.ends(id, port);
-        let (priority, held_bytes, xoff_bytes) = (closest.priority, closest.held, closest.xoff);
+        let priority = closest.priority;
+        let held_bytes = closest.held;
+        let xoff_bytes = closest.xoff;
         Some(XoffMargin {
             node: node.into(),
             port,

@@ -6,17 +6,16 @@ use crate::results::{Observation, PortObservation, View};
 
 impl<S: Scheduler> Run<S> {
     pub(crate) fn observe(&mut self, view: View) -> Observation<'_> {
-        let (fabric, sees_all) = (&*self.model.fabric, view == View::Everything);
-        let (topology, mut all) =
-            (&fabric.topology, Vec::with_capacity(fabric.topology.port_count()));
+        let fabric = &*self.model.fabric;
+        let sees_all = view == View::Everything;
+        let topology = &fabric.topology;
+        let mut all = Vec::with_capacity(fabric.topology.port_count());
         for (index, (id, port)) in ports(topology).enumerate() {
             let node = self.scheduler.node_mut(id);
             let reading = node.reading(port, self.now);
             let levels = node.take_watermark(port);
-            let (nic, cable) = (
-                node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]),
-                fabric.cable(id, port),
-            );
+            let nic = node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]);
+            let cable = fabric.cable(id, port);
             let senders = nic.map(|nic| nic.active_senders(self.now));
             let in_bytes = |cells: u32| {
                 (sees_all && levels.is_some() && reading.ingress[1] > 0)

@@ -19,12 +19,14 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
-        let (duration, tiers) = (self.duration(), self.topology().tiers());
+        let duration = self.duration();
+        let tiers = self.topology().tiers();
         self.ports().enumerate().map(move |(index, (id, port, device))| {
-            let ((node, peer), rate) =
-                (self.ends(id, port), self.model.fabric.cable(id, port).rate);
-            let (reading, peaks, mac) =
-                (device.reading(port, self.now), device.counters(port), device.mac(port));
+            let (node, peer) = self.ends(id, port);
+            let rate = self.model.fabric.cable(id, port).rate;
+            let reading = device.reading(port, self.now);
+            let peaks = device.counters(port);
+            let mac = device.mac(port);
             let plan = device.as_switch().map(|_| self.model.fabric.switch(id));
             let [kmin_bytes, kmax_bytes] = plan
                 .and_then(|plan| {

@@ -23,7 +23,8 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub fn new(model: Model) -> Self {
-        let (workloads, mut ledger) = (model.program.workloads.len(), Ledger::default());
+        let workloads = model.program.workloads.len();
+        let mut ledger = Ledger::default();
         ledger.accounts.resize_with(workloads, Account::default);
         Self { model, ledger, delivered: vec![[0; 2]; workloads] }
     }
@@ -91,7 +92,8 @@ impl Recording {
         let mut flows = Vec::from_iter(self.ledger.flows.iter().map(|(judged, _)| judged));
         flows.sort_unstable_by_key(|judged| (judged.flow.connection, judged.flow.step));
         flows.into_iter().map(|judged| {
-            let (id, program) = (judged.flow.connection, &self.model.program);
+            let id = judged.flow.connection;
+            let program = &self.model.program;
             let row = filled(
                 blank_row(&self.model, id),
                 program.connection(id),

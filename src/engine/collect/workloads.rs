@@ -23,8 +23,9 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(super) fn workloads(&self) -> BTreeMap<String, WorkloadResult> {
-        let (program, mut accounts, mut ideal) =
-            (&self.model.program, self.accounts(), Ideal::default());
+        let program = &self.model.program;
+        let mut accounts = self.accounts();
+        let mut ideal = Ideal::default();
         // Over the fabric, and inside servers.
         let mut delivered = vec![[0; 2]; accounts.len()];
         self.hosts()
@@ -33,7 +34,8 @@ impl<S: Scheduler> Run<S> {
         for connection in
             program.connections.iter().filter(|each| each.terms.role != Role::ClearToSend)
         {
-            let (workload, to) = (usize::from(connection.terms.workload), connection.to);
+            let workload = usize::from(connection.terms.workload);
+            let to = connection.to;
             delivered[workload][0] +=
                 self.host(to.host).nic(to.nic).responders[to.slot as usize].delivered_bytes;
             if accounts[workload].work == program.workloads[workload].work {

@@ -46,8 +46,10 @@ impl Dice {
     }
 
     fn clos(&mut self) -> (Value, u64) {
-        let (pods, rails, groups, below) =
-            (self.pick(&[1, 1, 2]), self.pick(&[1, 1, 2]), self.range(1, 3), self.range(2, 3));
+        let pods = self.pick(&[1, 1, 2]);
+        let rails = self.pick(&[1, 1, 2]);
+        let groups = self.range(1, 3);
+        let below = self.range(2, 3);
         let spines = self.range(u64::from(pods * rails * groups > 1), 3);
         let shape = json!({
             "pods": pods, "rails": rails, "leaves": groups * rails, "spines": spines, "hosts_per_leaf": below,
@@ -58,7 +60,8 @@ impl Dice {
     }
 
     fn graph(&mut self, loops: bool) -> (Value, u64) {
-        let (switches, hosts) = (self.range(1, 6), self.range(2, 10));
+        let switches = self.range(1, 6);
+        let hosts = self.range(2, 10);
         let mut ends = Vec::new();
         for switch in 1..switches {
             for _ in 0..if loops { self.range(1, 3) } else { 1 } {
@@ -79,8 +82,8 @@ impl Dice {
             link
         };
         let links: Vec<Value> = ends.into_iter().map(link).collect();
-        let (host_names, switch_names) =
-            (format!("host[0-{}]", hosts - 1), format!("s[0-{}]", switches - 1));
+        let host_names = format!("host[0-{}]", hosts - 1);
+        let switch_names = format!("s[0-{}]", switches - 1);
         (json!({ "hosts": host_names, "switches": switch_names, "links": links }), hosts)
     }
 

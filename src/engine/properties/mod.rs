@@ -179,7 +179,8 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
         let text = Dice::new(1000 + seed).lossless(false);
         let mut run = fast(&parse(&text), Tuning::new(1));
         advance(&mut run, Time::NEVER);
-        let (result, totals) = (run.result(), run.result().totals);
+        let result = run.result();
+        let totals = run.result().totals;
         assert_eq!(result.status, Status::Complete, "seed {seed}: {text}");
         assert_eq!(
             (totals.drops, totals.retransmitted_packets),
@@ -195,7 +196,8 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
 
 #[test]
 fn a_careless_fabric_accounts_for_every_packet_and_flow() {
-    let (mut recovered, mut unfinished) = (0, 0);
+    let mut recovered = 0;
+    let mut unfinished = 0;
     for seed in 0..3 * cases().end {
         let text = Dice::new(2000 + seed).careless();
         let mut run = fast(&parse(&text), Tuning::new(1));

@@ -73,11 +73,9 @@ impl Dice {
         let tensor = if (ranks.len() / pipeline).is_multiple_of(2) { self.range(1, 2) } else { 1 };
         let compute = json!({ "kind": "compute", "time": "4us" });
         let mut call = |over| json!({ "kind": "all_reduce", "over": over, "size": self.size() / 8 + 1, "overlap": self.one_in(2) });
-        let (forward, backward, steps) = (
-            [call("tensor"), compute.clone()],
-            [compute, call("data")],
-            [json!({ "kind": "wait" }), call("all")],
-        );
+        let forward = [call("tensor"), compute.clone()];
+        let backward = [compute, call("data")];
+        let steps = [json!({ "kind": "wait" }), call("all")];
         json!({
             "kind": "training", "ranks": ranks, "parallel": { "tensor": tensor, "pipeline": pipeline },
             "forward": forward, "backward": backward, "steps": steps,
@@ -92,8 +90,9 @@ impl Dice {
             1 => (self.range(1, 20_000), self.range(1, 12)),
             _ => (self.range(1, 500_000), 1),
         };
-        let (depth, bursts, (first, rest)) =
-            (self.pick(&[1, 3, 128, 128]), self.pick(&[1, 1, 3]), (&ranks[0], &ranks[1..]));
+        let depth = self.pick(&[1, 3, 128, 128]);
+        let bursts = self.pick(&[1, 1, 3]);
+        let (first, rest) = (&ranks[0], &ranks[1..]);
         let mut workload = match self.range(0, 8) {
             0 => {
                 json!({ "kind": "permutation", "hosts": ranks, "size": size, "messages": messages, "depth": depth })
@@ -131,7 +130,8 @@ impl Dice {
 pub fn planned_bytes(workload: &Value) -> Option<u64> {
     let count = |list: &Value| list.as_array().unwrap().len() as u64;
     let number = |key: &str| workload[key].as_u64().unwrap_or(1);
-    let (size, passes) = (number("size"), if workload["kind"] == "all_reduce" { 2 } else { 1 });
+    let size = number("size");
+    let passes = if workload["kind"] == "all_reduce" { 2 } else { 1 };
     let once = match workload["kind"].as_str().unwrap() {
         "permutation" => count(&workload["hosts"]) * size,
         "incast" => count(&workload["senders"]) * size,

@@ -100,7 +100,9 @@ impl Goal {
 
     /// `trials` are by scenario and seed.
     pub(super) fn judge(&self, trials: &[Vec<Trial>]) -> (Score, Vec<Shortfall>) {
-        let (seeds, mut violation, mut shortfalls) = (trials[0].len(), 0.0, Vec::new());
+        let seeds = trials[0].len();
+        let mut violation = 0.0;
+        let mut shortfalls = Vec::new();
         for (scenario, condition) in self
             .constraints
             .iter()

@@ -88,8 +88,8 @@ impl Space {
                 );
             }
         }
-        let (tiers, mut space) =
-            (Vec::from_iter(fabrics.iter().map(|fabric| tiers(&fabric.topology))), Self::default());
+        let tiers = Vec::from_iter(fabrics.iter().map(|fabric| tiers(&fabric.topology)));
+        let mut space = Self::default();
         let dcqcn = &scenarios[0].document.nic.dcqcn;
         for tier in 0..tiers.iter().map(Vec::len).max().unwrap_or(0) {
             let (fabric, nodes) = fabrics
@@ -108,10 +108,8 @@ impl Space {
                         Some(format!("{}:switch", selector(&fabric.topology, tiers.get(tier)?)))
                     }
                 };
-            let (prefixes, settings) = (
-                Vec::from_iter(scenarios.iter().zip(&fabrics).zip(&tiers).map(prefix)),
-                fabric.settings_of(nodes[0]),
-            );
+            let prefixes = Vec::from_iter(scenarios.iter().zip(&fabrics).zip(&tiers).map(prefix));
+            let settings = fabric.settings_of(nodes[0]);
             for priority in &priorities {
                 let knob = |key: &str, ladder: &str| {
                     knob(&prefixes, &settings, &format!("queues.{priority}.{key}"), ladder)
@@ -120,8 +118,8 @@ impl Space {
             }
         }
         if with_dcqcn {
-            let (prefixes, settings) =
-                (nic_prefixes(scenarios)?, crate::scenario::json(&scenarios[0].document.nic));
+            let prefixes = nic_prefixes(scenarios)?;
+            let settings = crate::scenario::json(&scenarios[0].document.nic);
             let ladders: &[_] = if dcqcn.variant == crate::scenario::dcqcn::Variant::Paper {
                 &PAPER
             } else {

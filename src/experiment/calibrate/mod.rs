@@ -188,11 +188,9 @@ pub(crate) fn calibrate(
 /// What is left once the starting point, PFC alone and the checks at the end are paid for.
 fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> {
     check_runs(options.budget, "lower --budget")?;
-    let (each, aside) = (
-        scenarios * options.seeds,
-        scenarios
-            * (2 * (options.seeds + options.held_out) + CONFIRMATIONS * CONFIRMATION_SEEDS + 1),
-    );
+    let each = scenarios * options.seeds;
+    let aside = scenarios
+        * (2 * (options.seeds + options.held_out) + CONFIRMATIONS * CONFIRMATION_SEEDS + 1);
     match options.budget.saturating_sub(aside) / each {
         points if points >= FEWEST_POINTS => Ok(points as usize),
         _ => {
@@ -259,8 +257,8 @@ impl Calibrator<'_> {
         search: &mut Search,
         points: usize,
     ) -> Result<IndexMap<Point, Tried>, Abort> {
-        let (mut tried, opening) =
-            (IndexMap::new(), (2 * search.sizes.len()).max(8).min(points / 3 + 1));
+        let mut tried = IndexMap::new();
+        let opening = (2 * search.sizes.len()).max(8).min(points / 3 + 1);
         while tried.len() < points && search.refused.len() < 10 * points {
             let count = BATCH.min(points - tried.len());
             let mut batch = match search.choice().filter(|_| 3 * (points - tried.len()) <= points) {

@@ -14,7 +14,8 @@ impl Search<'_> {
     /// feasible point that was run, never past an infeasible one, and only while the model
     /// expects the whole box to be feasible.
     pub fn safe_region(&mut self, centre: &Point) -> (Vec<RangeInclusive<usize>>, usize) {
-        let (data, draws) = (self.data(), Vec::from_iter((0..DRAWS).map(|_| self.any_point())));
+        let data = self.data();
+        let draws = Vec::from_iter((0..DRAWS).map(|_| self.any_point()));
         let model = Surrogate::new(&self.kernel, &data.places, &data.safety);
         let inside = |region: &[RangeInclusive<usize>]| {
             Vec::from_iter(self.scores.iter().filter(|(point, _)| {
@@ -37,7 +38,8 @@ impl Search<'_> {
         let mut grew = true;
         while std::mem::take(&mut grew) {
             for (knob, up) in (0..centre.len()).flat_map(|knob| [(knob, false), (knob, true)]) {
-                let (mut wider, (low, high)) = (region.clone(), region[knob].clone().into_inner());
+                let mut wider = region.clone();
+                let (low, high) = region[knob].clone().into_inner();
                 wider[knob] = if up { low..=high + 1 } else { low.saturating_sub(1)..=high };
                 let run = inside(&wider);
                 if run.len() > inside(&region).len()
@@ -55,8 +57,8 @@ impl Search<'_> {
     /// Each knob's share of how much the model's cost moves when one knob alone is drawn anew:
     /// Sobol's total effect, scaled so that the shares add up to 1.
     pub fn importance(&mut self) -> Vec<f64> {
-        let (data, draws) =
-            (self.data(), Vec::from_iter((0..DRAWS).map(|_| [self.any_point(), self.any_point()])));
+        let data = self.data();
+        let draws = Vec::from_iter((0..DRAWS).map(|_| [self.any_point(), self.any_point()]));
         (0..4).for_each(|_| self.kernel.improve(&data.places, &data.costs));
         let model = Surrogate::new(&self.kernel, &data.places, &data.costs);
         let effect = |knob: usize| {
@@ -77,7 +79,8 @@ impl Search<'_> {
     /// and then each alone. Nobody should deploy a change that did nothing.
     pub fn simpler(&mut self, point: &Point) -> Vec<Point> {
         const IDLE: f64 = 0.1;
-        let (importance, mut moved) = (self.importance(), self.space.moved(point));
+        let importance = self.importance();
+        let mut moved = self.space.moved(point);
         moved.retain(|&(knob, _)| importance[knob] < IDLE);
         moved.sort_by(|a, b| importance[a.0].total_cmp(&importance[b.0]));
         let put_back = |knobs: &[(usize, usize)]| {

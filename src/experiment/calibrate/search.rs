@@ -134,10 +134,11 @@ impl<'a> Search<'a> {
 
     /// Up to `count` new points that promise most, and are not alike.
     pub fn promising(&mut self, count: usize) -> Vec<Point> {
-        let (data, candidates) = (self.data(), self.candidates());
+        let data = self.data();
+        let candidates = self.candidates();
         self.kernel.improve(&data.places, &data.costs);
-        let (model, normal) =
-            (Surrogate::new(&self.kernel, &data.places, &data.costs), Normal::standard());
+        let model = Surrogate::new(&self.kernel, &data.places, &data.costs);
+        let normal = Normal::standard();
         let best = data
             .places
             .iter()
@@ -150,8 +151,8 @@ impl<'a> Search<'a> {
             let gain = (best - expected) / deviation;
             (deviation * (gain * normal.cdf(gain) + normal.pdf(gain)), place, point)
         };
-        let (mut promises, mut chosen) =
-            (Vec::from_iter(candidates.into_iter().map(promise)), Vec::new());
+        let mut promises = Vec::from_iter(candidates.into_iter().map(promise));
+        let mut chosen = Vec::new();
         while chosen.len() < count
             && let Some(next) =
                 (0..promises.len()).max_by(|&a, &b| promises[a].0.total_cmp(&promises[b].0))
@@ -176,7 +177,8 @@ impl<'a> Search<'a> {
         for round in 0..if points.is_empty() { CANDIDATES } else { 0 } {
             let mut point = self.any_point();
             if round % 4 != 0 {
-                let (anywhere, near) = (point, &best[round % best.len()]);
+                let anywhere = point;
+                let near = &best[round % best.len()];
                 point = near.clone();
                 for _ in 0..self.random.random_range(1..=4) {
                     let knob = self.random.random_range(0..point.len());

@@ -107,9 +107,8 @@ pub(crate) fn compare(
         if measured.scenario.is_none() {
             traffic.check_runs(runs, &point.repeats)?;
         }
-        let (pairing, ends) = (Pairing::new(runs, &point.repeats), |runs: &[Repeat]| {
-            runs.iter().all(|run| run.result["status"] == "complete")
-        });
+        let pairing = Pairing::new(runs, &point.repeats);
+        let ends = |runs: &[Repeat]| runs.iter().all(|run| run.result["status"] == "complete");
         if ends(runs) != ends(&point.repeats) {
             let message = if ends(runs) {
                 "only the simulation finished its work. Next: look at the lab's counters"

@@ -34,7 +34,9 @@ impl Ranking {
         let (metric, values) = ["totals.tail_us"].into_iter().chain(others).find_map(values)?;
         let is_under =
             |a: &Estimate, b: &Estimate| a.high.unwrap_or(a.mean) < b.low.unwrap_or(b.mean);
-        let (mut pairs, mut agreeing, mut concordance) = (0, 0, 0.0);
+        let mut pairs = 0;
+        let mut agreeing = 0;
+        let mut concordance = 0.0;
         for (a, b) in (0..values.len())
             .flat_map(|a| (0..a).map(move |b| (a, b)))
             .map(|(a, b)| (values[a], values[b]))

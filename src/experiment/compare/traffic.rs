@@ -31,10 +31,11 @@ impl<'a> Traffic<'a> {
         let Some(theirs) = &self.measured.scenario else { return Ok(scenario) };
         let describe =
             |scenario: &Scenario| if self.is_exact { whole(scenario) } else { outline(scenario) };
-        let (own, theirs) =
-            (scenario.with_settings(&point.settings), theirs.with_settings(&point.settings)?);
+        let own = scenario.with_settings(&point.settings);
+        let theirs = theirs.with_settings(&point.settings)?;
         // Keys of another kind of workload cannot even be set, and then the kind is what differs.
-        let (ours, wanted) = (describe(own.as_ref().unwrap_or(&scenario))?, describe(&theirs)?);
+        let ours = describe(own.as_ref().unwrap_or(&scenario))?;
+        let wanted = describe(&theirs)?;
         let program = "program";
         match difference("", &ours, &wanted)
             .filter(|_| !self.is_exact || ours[program] != wanted[program])
@@ -88,7 +89,8 @@ impl<'a> Traffic<'a> {
 
 /// `program` decides, and the rest is there to name the cause.
 fn whole(scenario: &Scenario) -> Result<Value, Error> {
-    let (document, (fabric, program)) = (&scenario.document, compile(scenario)?);
+    let document = &scenario.document;
+    let (fabric, program) = compile(scenario)?;
     let program = format!(
         "{:08x}",
         program.fingerprint(&fabric) ^ crc32fast::hash(json(&document.stop).to_string().as_bytes())
@@ -99,7 +101,8 @@ fn whole(scenario: &Scenario) -> Result<Value, Error> {
 }
 
 fn outline(scenario: &Scenario) -> Result<Value, Error> {
-    let ((fabric, program), workloads) = (compile(scenario)?, &scenario.document.workloads);
+    let (fabric, program) = compile(scenario)?;
+    let workloads = &scenario.document.workloads;
     let keys = json(&workloads[0]);
     let mut outline = json!({ "workloads": workloads.len(), "kind": keys["kind"] });
     if let Some((_, spec)) = workloads[0].as_collective() {

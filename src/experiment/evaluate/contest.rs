@@ -92,15 +92,12 @@ impl Contest<'_> {
     }
 
     fn attempt(&self, entrant: &Heuristic, index: usize, seed: u64) -> Result<Run, Abort> {
-        let (context, options, is_interrupted) =
-            (Context { seed, ..self.bench.contexts[index].clone() }, self.bench.options, || {
-                self.is_interrupted()
-            });
-        let (practice, standard, control) = (
-            self.seeded(index, seed.wrapping_add(PRACTICE))?,
-            self.standard(index),
-            &options.control,
-        );
+        let context = Context { seed, ..self.bench.contexts[index].clone() };
+        let options = self.bench.options;
+        let is_interrupted = || self.is_interrupted();
+        let practice = self.seeded(index, seed.wrapping_add(PRACTICE))?;
+        let standard = self.standard(index);
+        let control = &options.control;
         let tuned = |heuristic: &mut dyn Offline| {
             let (choice, trials) =
                 offline::search(&practice, heuristic, options.budget, standard, &is_interrupted)?;

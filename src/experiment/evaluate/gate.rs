@@ -17,7 +17,8 @@ pub(super) fn check_alike(
     let refuse = |cause: String| {
         Err(Error::new("--baseline", cause, "evaluate as it was made, or make a new one"))
     };
-    let (then, now) = (json(&baseline.terms), json(terms));
+    let then = json(&baseline.terms);
+    let now = json(terms);
     if let Some((key, value)) =
         then.as_object().into_iter().flatten().find(|(key, value)| now[key] != **value)
     {
@@ -92,7 +93,8 @@ pub(super) fn judge(
     baseline: &Evaluation,
     scale: Scale,
 ) -> (Vec<Check>, Option<[usize; 3]>) {
-    let (mut checks, mut suspects) = (Vec::new(), Vec::new());
+    let mut checks = Vec::new();
+    let mut suspects = Vec::new();
     for (place, standing) in now.heuristics.iter().enumerate() {
         let Some(earlier) = baseline.heuristics.iter().find(|other| other.name == standing.name)
         else {

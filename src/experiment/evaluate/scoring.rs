@@ -121,10 +121,8 @@ mod tests {
 
     #[test]
     fn changes_are_geometric_means_and_constraints_come_first() {
-        let (scale, against) = (
-            Scale { more_is_better: false, tolerance: 0.02, floor: 1.0 },
-            vec![runs([10.0, 20.0, 40.0]); 5],
-        );
+        let scale = Scale { more_is_better: false, tolerance: 0.02, floor: 1.0 };
+        let against = vec![runs([10.0, 20.0, 40.0]); 5];
         let mut own = vec![
             runs([40.0, 80.0, 160.0]),
             runs([5.0, 10.0, 20.0]),

@@ -140,10 +140,8 @@ impl Case {
         let runs = [Repeat { result: runner.simulate(&scenario)?.0.0, ..Repeat::default() }];
         let pairing = Pairing::new(&runs, &self.repeats);
         let residuals = pairing.figures().filter_map(|figure| {
-            let (floor, measured) = (
-                if is_counter(&figure.metric) { COUNT_FLOOR } else { 1e-9 },
-                figure.measured?.mean,
-            );
+            let floor = if is_counter(&figure.metric) { COUNT_FLOOR } else { 1e-9 };
+            let measured = figure.measured?.mean;
             // A counter that the lab never saw move would only water the rest down.
             (measured > 0.0).then(|| ((figure.simulated + floor) / (measured + floor)).ln())
         });
@@ -286,7 +284,8 @@ impl Fit {
 
     /// The fitted values, over the built-in devices of the scenario that they were fitted in.
     pub fn profile(&self, scenario: &Scenario) -> Value {
-        let (mut values, document) = (json!({}), &scenario.document);
+        let mut values = json!({});
+        let document = &scenario.document;
         for (key, name) in [
             ("nic.profile", json!(document.nic.profile)),
             ("switch.profile", json!(document.switch.profile)),

@@ -51,7 +51,8 @@ struct Search<'a> {
 }
 
 pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>, Abort> {
-    let (search, mut found) = (Search { ranges, evaluate }, vec![Found::default(); ranges.len()]);
+    let search = Search { ranges, evaluate };
+    let mut found = vec![Found::default(); ranges.len()];
     let mut best = search.tries(vec![vec![None; ranges.len()]])?.remove(0);
     for (index, range) in ranges.iter().enumerate() {
         let ends = search.tries(range.ends.map(|end| with(&best.values, index, end)).into())?;
@@ -83,7 +84,8 @@ pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>
         .sqrt()
         .max(FLOOR);
     for (place, &index) in chosen.iter().enumerate() {
-        let (each, [low, high]) = (&mut found[index], ranges[index].ends);
+        let each = &mut found[index];
+        let [low, high] = ranges[index].ends;
         let error = inverse
             .as_ref()
             .map(|inverse| deviation * inverse[(place, place)].sqrt())
@@ -150,7 +152,8 @@ impl Search<'_> {
                 .column_iter_mut()
                 .zip(&best.residuals)
                 .for_each(|(mut column, residual)| column /= residual.hypot(FLOOR));
-            let (normal, gradient) = (&weighted * &slopes, &weighted * &best.residuals);
+            let normal = &weighted * &slopes;
+            let gradient = &weighted * &best.residuals;
             // Reweighted steps fall short while residuals are large, so a longer one is tried too.
             let steps = [(1e-6, 2.0), (1e-6, 1.0), (1.0, 1.0)].into_iter().filter_map(
                 |(damping, length)| {
@@ -167,7 +170,8 @@ impl Search<'_> {
                     ))
                 },
             );
-            let (before, mut tries) = (best.cost, self.tries(steps.collect())?);
+            let before = best.cost;
+            let mut tries = self.tries(steps.collect())?;
             tries.insert(0, best);
             best = cheapest(tries);
             if best.cost > 0.99 * before {

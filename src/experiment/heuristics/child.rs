@@ -59,14 +59,16 @@ impl<'a> Child<'a> {
         })?;
         let (mut input, output) =
             process.0.stdin.take().zip(process.0.stdout.take()).expect("both are pipes");
-        let ((requests, to_write), (read, replies), (said, last_words)) =
-            (channel::<Vec<u8>>(), channel(), channel());
+        let (requests, to_write) = channel::<Vec<u8>>();
+        let (read, replies) = channel();
+        let (said, last_words) = channel();
         // Either pipe may block for ever, so neither is touched by the thread that keeps the time.
         std::thread::spawn(move || {
             let mut output = BufReader::new(output);
             for request in to_write {
                 // One that has gone may have answered first.
-                let (_, mut line) = (input.write_all(&request), Vec::new());
+                let _ = input.write_all(&request);
+                let mut line = Vec::new();
                 let _ = output.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line);
                 let _ = read.send(line);
             }
@@ -98,8 +100,8 @@ impl<'a> Child<'a> {
     }
 
     fn ask(&mut self, request: &Request) -> Result<Map<String, Value>, Error> {
-        let (mut line, began) =
-            (serde_json::to_vec(request).expect("it has only text keys"), Instant::now());
+        let mut line = serde_json::to_vec(request).expect("it has only text keys");
+        let began = Instant::now();
         line.push(b'\n');
         let _ = self.requests.as_ref().map(|requests| requests.send(line));
         let line = loop {
@@ -178,7 +180,9 @@ fn excerpt(text: &str) -> String {
 }
 
 fn last_line(errors: impl Read) -> String {
-    let (mut errors, mut line, mut last) = (BufReader::new(errors), Vec::new(), Vec::new());
+    let mut errors = BufReader::new(errors);
+    let mut line = Vec::new();
+    let mut last = Vec::new();
     while let io::Result::Ok(1..) = errors.by_ref().take(4096).read_until(b'\n', &mut line) {
         if !line.trim_ascii().is_empty() {
             std::mem::swap(&mut line, &mut last);

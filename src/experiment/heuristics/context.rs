@@ -31,10 +31,11 @@ impl Context {
     /// It is an error if no traffic crosses a switch on a lossless priority.
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         let simulation = Simulation::new(scenario)?;
-        let (fabric, program) = (&simulation.run.model.fabric, &simulation.run.model.program);
+        let fabric = &simulation.run.model.fabric;
+        let program = &simulation.run.model.program;
         let lossless = program.connections.iter().find_map(|connection| {
-            let (from, nic) =
-                (connection.from, fabric.nic(connection.from.host, connection.from.nic));
+            let from = connection.from;
+            let nic = fabric.nic(connection.from.host, connection.from.nic);
             let priority = nic.class(connection.terms.marking).0;
             nic.pause
                 .is_lossless(priority.into())
@@ -50,7 +51,8 @@ impl Context {
         };
         let settings: crate::scenario::switch::Switch =
             crate::scenario::decode(&fabric.settings_of(first))?;
-        let (ecn, cell) = (&settings.queues.0[usize::from(priority)].ecn, settings.buffer.cell.0);
+        let ecn = &settings.queues.0[usize::from(priority)].ecn;
+        let cell = settings.buffer.cell.0;
         Ok(Self {
             seed: fabric.seed,
             priority,

@@ -82,7 +82,8 @@ pub(crate) fn search(
     standard: Standard,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<(Settings, u64), Abort> {
-    let (mut last, mut used) = (None, 0);
+    let mut last = None;
+    let mut used = 0;
     loop {
         let settings = match heuristic.propose(last.as_ref(), budget - used).map_err(failed)? {
             Proposal::Try(settings) if used < budget => settings,

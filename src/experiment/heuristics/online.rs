@@ -69,9 +69,10 @@ pub(crate) fn drive(
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Simulation, Abort> {
     control.check()?;
-    let (mut simulation, mut pending) =
-        (Simulation::new(scenario)?, VecDeque::<(Time, Settings)>::new());
-    let (mut next_look, mut steps) = (control.interval, 0);
+    let mut simulation = Simulation::new(scenario)?;
+    let mut pending = VecDeque::<(Time, Settings)>::new();
+    let mut next_look = control.interval;
+    let mut steps = 0;
     loop {
         let until = pending.front().map_or(next_look, |(due, _)| next_look.min(*due));
         while simulation.now() < until && !simulation.has_ended() {

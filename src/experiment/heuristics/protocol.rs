@@ -116,8 +116,8 @@ mod tests {
                 context: Cow::Owned(Context::of(&scenario).unwrap()),
                 terms: json!({ "kind": "any" }),
             };
-            let (input, mut output) =
-                (format!("{}\n{}\n", json!(start), json!(request)), Vec::new());
+            let input = format!("{}\n{}\n", json!(start), json!(request));
+            let mut output = Vec::new();
             serve(input.as_bytes(), &mut output, |context| Echo(context.hosts), answer).unwrap();
             String::from_utf8(output).unwrap()
         };

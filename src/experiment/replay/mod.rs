@@ -62,7 +62,8 @@ impl Replay<'_> {
                 "remove it, or --verify",
             )));
         }
-        let (old, new) = (&self.scenario.document, &scenario.document);
+        let old = &self.scenario.document;
+        let new = &scenario.document;
         let changes_devices = (&old.switch, &old.nic, &old.overrides, &old.routing, &old.topology)
             != (&new.switch, &new.nic, &new.overrides, &new.routing, &new.topology);
         if changes_devices && self.lab.apply.is_empty() {
@@ -84,7 +85,8 @@ impl Replay<'_> {
                 "use fewer settings or repeats",
             ));
         }
-        let (lab, mut lines) = (self.lab, Vec::new());
+        let lab = self.lab;
+        let mut lines = Vec::new();
         for (number, settings) in (1..).zip(list) {
             let plan = self.plan(settings)?;
             if plan.changes_devices && !self.options.commands && !is_dry {
@@ -126,7 +128,8 @@ impl Replay<'_> {
             .iter()
             .position(|point| point.settings == *settings)
             .unwrap_or(self.points.len());
-        let (plan, lab) = (self.plan(settings)?, self.lab);
+        let plan = self.plan(settings)?;
+        let lab = self.lab;
         if let Some(point) = self.points.get(index).filter(|point| point.setup != plan.setup) {
             let cause = format!(
                 "the repeats in --out were measured otherwise: {} then, and {} now",
@@ -142,7 +145,8 @@ impl Replay<'_> {
         let resolved = resolved.map_err(|cause| {
             Error::new("", format!("cannot write a temporary file: {cause}"), "check TMPDIR")
         })?;
-        let (listed, path) = (json(settings).to_string(), resolved.path().display().to_string());
+        let listed = json(settings).to_string();
+        let path = resolved.path().display().to_string();
         let variables = [("ROCELAB_SETTINGS", listed.as_str()), ("ROCELAB_SCENARIO", &path)];
         if !plan.changes_devices {
             return self
@@ -173,8 +177,9 @@ impl Replay<'_> {
         variables: &[(&str, &str)],
         keep: &mut OnRepeatEnd,
     ) -> Result<(), Stop> {
-        let (lab, interrupted, Options { repeats, warm_ups, commands, .. }) =
-            (self.lab, self.interrupted, self.options);
+        let lab = self.lab;
+        let interrupted = self.interrupted;
+        let Options { repeats, warm_ups, commands, .. } = self.options;
         let mut crew = Coordinator::launch(
             lab,
             &plan.layout,
@@ -199,7 +204,8 @@ impl Replay<'_> {
             let (repeat, recording, findings) =
                 repeat::digest(&plan.layout, &crew.devices, take, &collected);
             if index == self.points.len() {
-                let (devices, findings) = (crew.devices.clone(), crew.findings.clone());
+                let devices = crew.devices.clone();
+                let findings = crew.findings.clone();
                 self.points.push(Point {
                     settings: settings.clone(),
                     setup: plan.setup.clone(),

@@ -29,8 +29,8 @@ pub(crate) fn climb(
     ramp: &Ramp,
     keep: &mut OnRepeatEnd,
 ) -> Result<MeasuredOnsets, Stop> {
-    let (mut seen, mut wanted) =
-        (Seen::new(), Vec::from_iter(ramp.curve.iter().map(|level| level.intensity)));
+    let mut seen = Seen::new();
+    let mut wanted = Vec::from_iter(ramp.curve.iter().map(|level| level.intensity));
     for _ in 0..=HALVINGS {
         for intensity in wanted {
             seen.insert(intensity.to_bits(), majority(replay.measure(&at(ramp, intensity), keep)?));

@@ -22,7 +22,9 @@ pub(super) fn digest(
     take: RepeatLog,
     collected: &[String],
 ) -> (Repeat, Recording, Vec<Finding>) {
-    let (fabric, program, topology) = (&layout.fabric, &layout.program, &layout.fabric.topology);
+    let fabric = &layout.fabric;
+    let program = &layout.program;
+    let topology = &layout.fabric.topology;
     let [before, after] = [0, 1].map(|when| {
         let own = devices
             .iter()
@@ -41,7 +43,8 @@ pub(super) fn digest(
     );
     for log in take.logs {
         for (id, flows) in log.flows {
-            let (connection, from) = (program.connection(id), program.connection(id).from);
+            let connection = program.connection(id);
+            let from = program.connection(id).from;
             let priority = fabric.nic(from.host, from.nic).class(connection.terms.marking).0;
             let sent = meant
                 .entry(of_host[topology.name(from.host)][usize::from(from.nic)].place())

@@ -186,7 +186,8 @@ impl Plan {
     ) -> Result<Vec<Record>, Abort> {
         runner.plan(numbers.len());
         runner.map(numbers, |&number| {
-            let (point, seed) = (number / self.seeds.len(), self.seeds[number % self.seeds.len()]);
+            let point = number / self.seeds.len();
+            let seed = self.seeds[number % self.seeds.len()];
             let tried = catch_unwind(AssertUnwindSafe(|| {
                 runner.trial(&self.scenario_at(scenario, point)?, seed)
             }));

@@ -168,11 +168,11 @@ fn mark_front(points: &mut [Point], objectives: &[Metric]) {
 
 /// Says so if no run did what an axis bears on, or if its values all gave the same results.
 fn ineffective(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> {
-    let (key, trials) = (&plan.axes[axis].key, || {
-        records.iter().filter_map(|record| Some((record, record.result.as_ref()?)))
-    });
+    let key = &plan.axes[axis].key;
+    let trials = || records.iter().filter_map(|record| Some((record, record.result.as_ref()?)));
     let mut alike = foldhash::HashMap::<_, &Trial>::default();
-    let (mut compared, mut differed) = (false, false);
+    let mut compared = false;
+    let mut differed = false;
     for (record, trial) in trials() {
         let mut others = plan.points[record.point].clone();
         others.remove(axis);

@@ -82,7 +82,8 @@ fn loss_onset(bench: &Bench) -> Checks {
     let check = |(gbps, quanta, metres): (u64, f64, u64)| {
         let flows = json!([{ "from": "host1", "to": "host0", "size": 180, "messages": 20_000, "depth": 20_000 }]);
         let mut scenario = blocked(star(2, gbps, metres, flows), "300us");
-        let (mut drops, mut holds) = (0, 8192);
+        let mut drops = 0;
+        let mut holds = 8192;
         while holds - drops > 1 {
             let cells = (drops + holds) / 2;
             scenario["switch"]["queues"]["3"]["pfc"] =

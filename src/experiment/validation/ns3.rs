@@ -115,8 +115,8 @@ fn no_randomness(bench: &Bench) -> Checks {
 }
 
 fn random_marking(bench: &Bench) -> Checks {
-    let (results, last) =
-        (ours(bench)?, theirs(bench, "/seed_variation/last_completion_ns/mean") / 1000.0);
+    let results = ours(bench)?;
+    let last = theirs(bench, "/seed_variation/last_completion_ns/mean") / 1000.0;
     Ok(vec![
         mean_fct(bench, &results, 0.05),
         Check::new(
@@ -129,8 +129,8 @@ fn random_marking(bench: &Bench) -> Checks {
 }
 
 fn sensitivity(bench: &Bench) -> Checks {
-    let (mut checks, other) =
-        (random_marking(bench)?, random_marking(&Bench { case: "ns3/08a-ecn-5-200", ..*bench })?);
+    let mut checks = random_marking(bench)?;
+    let other = random_marking(&Bench { case: "ns3/08a-ecn-5-200", ..*bench })?;
     checks.push(Check::new(
         "mean FCT of 08a over this",
         1.043,

@@ -91,7 +91,8 @@ fn ring(bench: &Bench) -> Checks {
 }
 
 fn dcqcn(bench: &Bench) -> Checks {
-    let (cut, keep) = (1.0 - 1023.0 / 2048.0, 1019.0f64 / 1024.0);
+    let cut = 1.0 - 1023.0 / 2048.0;
+    let keep = 1019.0f64 / 1024.0;
     // NVIDIA's second cut comes after 100 quiet periods of alpha. Its target is still the line rate.
     let twice = 100.0 * cut * (1.0 - 1023.0 / 2048.0 * keep.powi(100));
     let scripts: [(&str, &[u64], u64, f64); 6] = [
@@ -136,8 +137,8 @@ fn go_back_n(bench: &Bench) -> Checks {
         scenario["overrides"] =
             json!([{ "on": "leaf0", "facing": "host0", "switch": { "loss": loss } }]);
         let round_trip = 2.0 * (0.01 * metres as f64 + LATENCIES + wire_time(4178.0 + 86.0, 100));
-        let (rewind, stall) =
-            (1.0 + (round_trip / packet).ceil(), loss / (1.0 - loss) * timeout / packet);
+        let rewind = 1.0 + (round_trip / packet).ceil();
+        let stall = loss / (1.0 - loss) * timeout / packet;
         let cost = 1.0 + loss * (rewind + stall);
         // Three standard deviations of the numbers of losses and of timeouts.
         let spread = loss * (rewind + stall).hypot(stall / loss.sqrt())

@@ -33,16 +33,17 @@ impl Grammar {
             .min()
             .unwrap_or(0);
         // The open sections: none at the top, and `None` in one of no interest.
-        let (mut open, mut inner, mut banner_end) =
-            (Some(Vec::<String>::new()), None::<String>, None::<String>);
+        let mut open = Some(Vec::<String>::new());
+        let mut inner = None::<String>;
+        let mut banner_end = None::<String>;
         let file: std::rc::Rc<str> = source.name.as_str().into();
         for (number, raw) in lines(&source.text) {
-            let ((prompt, line), place) = (without_prompt(raw), (file.clone(), number));
+            let (prompt, line) = without_prompt(raw);
+            let place = (file.clone(), number);
             let all = Vec::from_iter(line.split_whitespace());
-            let (text, words) = (
-                all.join(" "),
-                if matches!(all.first(), Some(&("no" | "default"))) { &all[1..] } else { &all[..] },
-            );
+            let text = all.join(" ");
+            let words =
+                if matches!(all.first(), Some(&("no" | "default"))) { &all[1..] } else { &all[..] };
             if let Some(end) = &banner_end {
                 banner_end = banner_end.clone().filter(|_| !line.contains(end.as_str()));
                 continue;

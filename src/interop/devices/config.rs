@@ -88,7 +88,8 @@ impl Config {
     /// `no X` and `default X` take away what begins with X. Only the first is itself kept, since it can mean "off".
     pub fn add(&mut self, place: &Place, context: &Context, text: &str) -> Result<(), Error> {
         self.open(context);
-        let (is_flat, own) = (self.is_flat(), &mut self.blocks[context]);
+        let is_flat = self.is_flat();
+        let own = &mut self.blocks[context];
         let negated = text
             .strip_prefix("no ")
             .or(text.strip_prefix("default "))
@@ -343,17 +344,16 @@ impl Config {
     }
 
     fn written(&self, lines: impl Iterator<Item = (Context, String)>) -> String {
-        let (mut text, mut open) = (String::new(), Context::new());
+        let mut text = String::new();
+        let mut open = Context::new();
         for (context, line) in lines {
             if self.is_flat() {
-                let (verbs, rest) = (
-                    if self.dialect == Dialect::Junos {
-                        ["set", "delete"]
-                    } else {
-                        ["nv set", "nv unset"]
-                    },
-                    line.strip_prefix("no "),
-                );
+                let verbs = if self.dialect == Dialect::Junos {
+                    ["set", "delete"]
+                } else {
+                    ["nv set", "nv unset"]
+                };
+                let rest = line.strip_prefix("no ");
                 text += format!(
                     "{} {} {}",
                     verbs[usize::from(rest.is_some())],

@@ -65,10 +65,8 @@ impl Port {
         let (mut queue_of, mut placed): ([u8; 8], [bool; 8]) =
             (std::array::from_fn(|priority| priority as u8), [false; 8]);
         for &(queue, priority) in self.lossless.iter().flatten() {
-            let (now, priority) = (
-                queue_of.iter().position(|&each| each == queue).unwrap_or(0),
-                usize::from(priority),
-            );
+            let now = queue_of.iter().position(|&each| each == queue).unwrap_or(0);
+            let priority = usize::from(priority);
             // Two priorities can share a queue, which then keeps the first one's number.
             if !placed[now] && !placed[priority] {
                 queue_of.swap(now, priority);

@@ -74,12 +74,13 @@ pub(crate) fn file(
     devices: &[(Option<String>, Device)],
     ledger: &mut ImportAccount,
 ) -> Result<Value, Error> {
-    let (section, mut file) =
-        (if dialect == Dialect::Nic { "nic" } else { "switch" }, json!({ "version": 1 }));
+    let section = if dialect == Dialect::Nic { "nic" } else { "switch" };
+    let mut file = json!({ "version": 1 });
     // Nodes that are alike share an override. Those of whole nodes come first.
     let mut overrides = IndexMap::<(Value, Value), Vec<&str>>::new();
     for (nodes, device) in devices {
-        let (usual, groups) = (device.usual()?, device.groups());
+        let usual = device.usual()?;
+        let groups = device.groups();
         let base = resolved(section, &[&usual])?;
         let Some(nodes) = nodes else {
             if let [(_, own), _, ..] = &groups[..] {

@@ -82,7 +82,8 @@ pub(super) fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
 
 /// `Ethernet1/1-4,7` or `swp1-2,swp5s0-3`. What has no name takes that of the item before it.
 pub(super) fn interfaces(text: &str) -> Parse<Vec<String>> {
-    let (text, mut names) = (text.replace(' ', ""), Vec::<String>::new());
+    let text = text.replace(' ', "");
+    let mut names = Vec::<String>::new();
     let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
     for item in text.split(',').filter(|item| !item.is_empty()) {
         let item = match names.last().filter(|_| item.starts_with(|c: char| c.is_ascii_digit())) {
@@ -106,12 +107,9 @@ pub(super) fn interfaces(text: &str) -> Parse<Vec<String>> {
             .nth(parts.wrapping_sub(1))
             .map_or((first, ""), |(place, _)| first.split_at(place));
         let last = last.strip_suffix(tail).unwrap_or(last).trim_start_matches(char::is_alphabetic);
-        let (low, high) = (
-            number::<usize>(&first[stem(first).len()..])?,
-            number::<usize>(last).map_err(|_| {
-                format!("the range `{item}` cannot be followed; list its interfaces")
-            })?,
-        );
+        let low = number::<usize>(&first[stem(first).len()..])?;
+        let high = number::<usize>(last)
+            .map_err(|_| format!("the range `{item}` cannot be followed; list its interfaces"))?;
         names.extend(
             (low..=high).take(MOST_PORTS + 1).map(|each| format!("{}{each}{tail}", stem(first))),
         );

@@ -23,7 +23,9 @@ pub(super) fn read(
     unit: Option<StartUnit>,
     notes: &mut Vec<String>,
 ) -> Result<(u64, Value), Error> {
-    let (mut header, mut triggers, mut connections) = (HashMap::new(), HashMap::new(), Vec::new());
+    let mut header = HashMap::new();
+    let mut triggers = HashMap::new();
+    let mut connections = Vec::new();
     for row in rows(source) {
         match row.words[0].to_lowercase().as_str() {
             word if word.contains("->") => connections.push(row),

@@ -22,7 +22,8 @@ const KEYS: [&str; 10] = [
 
 /// Its number of hosts, and a scenario without workloads.
 pub(super) fn read(source: &Source, notes: &mut Vec<String>) -> Result<(u64, Value), Error> {
-    let (mut values, mut tier) = (HashMap::new(), None);
+    let mut values = HashMap::new();
+    let mut tier = None;
     for row in rows(source) {
         match row.words[0].to_lowercase() {
             key if key == "tier" => tier = Some(row.get::<u8>(1, "a tier")?),
@@ -40,14 +41,16 @@ pub(super) fn read(source: &Source, notes: &mut Vec<String>) -> Result<(u64, Val
             in_file(source, format!("{place} has no {key} above 0"), "give a whole htsim topology")
         })
     };
-    let (hosts, tiers, below) =
-        (need(None, "Nodes")?, need(None, "Tiers")?, need(Some(0), "Radix_Down")?);
+    let hosts = need(None, "Nodes")?;
+    let tiers = need(None, "Tiers")?;
+    let below = need(Some(0), "Radix_Down")?;
     let pod = if tiers == 3 { need(None, "Podsize")? } else { hosts };
     let bundle = |tier| find(Some(tier), "Bundle").unwrap_or(1).max(1);
-    let (up, above) =
-        (need(Some(0), "Radix_Up")?, if tiers == 3 { need(Some(1), "Radix_Up")? } else { 0 });
-    let (leaves_in_pod, middles_in_pod, cores_each) =
-        (pod / below, up / bundle(1), above / bundle(2));
+    let up = need(Some(0), "Radix_Up")?;
+    let above = if tiers == 3 { need(Some(1), "Radix_Up")? } else { 0 };
+    let leaves_in_pod = pod / below;
+    let middles_in_pod = up / bundle(1);
+    let cores_each = above / bundle(2);
     let divides =
         hosts % pod == 0 && pod % below == 0 && up % bundle(1) == 0 && above % bundle(2) == 0;
     let radices = need(Some(1), "Radix_Down")? == leaves_in_pod * bundle(1)
@@ -77,8 +80,8 @@ pub(super) fn read(source: &Source, notes: &mut Vec<String>) -> Result<(u64, Val
     };
     let mut links = Vec::new();
     let mut join = |tier: u8, from: String, to: String| -> Result<(), Error> {
-        let (rate, delay) =
-            (need(Some(tier), "Downlink_speed_Gbps")?, need(Some(tier), "Downlink_Latency_ns")?);
+        let rate = need(Some(tier), "Downlink_speed_Gbps")?;
+        let delay = need(Some(tier), "Downlink_Latency_ns")?;
         let link = json!({ "from": from, "to": to, "rate": format!("{rate}Gbps"), "delay": format!("{delay}ns") });
         links.extend(std::iter::repeat_n(link, bundle(tier) as usize));
         Ok(())

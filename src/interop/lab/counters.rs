@@ -18,7 +18,8 @@ pub(crate) const SWITCH: &str = "switch";
 /// By the device that the text names for each, or else under `usual`. A name that comes again is another
 /// device's, as in several listings of ethtool. Other lines are passed over.
 pub(crate) fn parse(text: &str, usual: &str) -> Counters {
-    let (mut counters, mut section) = (Counters::new(), String::new());
+    let mut counters = Counters::new();
+    let mut section = String::new();
     let mut seen = HashMap::<(String, String), usize>::new();
     let mut add = |machine: &str, device: &str, name: &str, value: &str| {
         let is_name =
@@ -136,7 +137,8 @@ pub(crate) fn import(sources: &[Dump], context: &Context) -> Result<Imported, Er
             "give a dump from before and one from after, for each device",
         ));
     }
-    let (mut counters, mut notes) = (Counters::new(), Vec::new());
+    let mut counters = Counters::new();
+    let mut notes = Vec::new();
     for (number, pair) in (1..).zip(sources.chunks(2)) {
         let after = read(&pair[pair.len() - 1])?;
         let mut before = read(&pair[0])?;
@@ -189,10 +191,8 @@ pub(crate) fn import(sources: &[Dump], context: &Context) -> Result<Imported, Er
         context.lossless,
         context.uplinks.and(Some(&is_uplink)),
     );
-    let (totals, findings) = (
-        switch_counters::totals(&counters, totals(&counters, true)),
-        [of_switches, resets(&counters)].concat(),
-    );
+    let totals = switch_counters::totals(&counters, totals(&counters, true));
+    let findings = [of_switches, resets(&counters)].concat();
     notes.extend(
         (counters.len() > 1)
             .then(|| format!("the totals are sums over {} devices or ports", counters.len())),

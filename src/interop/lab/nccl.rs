@@ -46,7 +46,8 @@ struct Log {
 
 impl Log {
     fn read(&mut self, source: &Source) -> Result<(), Error> {
-        let (mut columns, before) = (Vec::new(), self.lines.len());
+        let mut columns = Vec::new();
+        let before = self.lines.len();
         for (number, line) in lines(&source.text) {
             let lower = line.to_lowercase();
             let words = Vec::from_iter(lower.trim_start_matches('#').split_whitespace());
@@ -92,8 +93,8 @@ impl Log {
     }
 
     fn end_run(&mut self, source: &Source) -> Result<(), Error> {
-        let (ranks, servers) =
-            (std::mem::take(&mut self.ranks), std::mem::take(&mut self.servers).len() as u64);
+        let ranks = std::mem::take(&mut self.ranks);
+        let servers = std::mem::take(&mut self.servers).len() as u64;
         if ranks < 2 || servers < 2 || ranks % servers != 0 {
             let remedy = "give a test of two or more servers with as many ranks on each, and keep those lines";
             return Err(in_file(
@@ -132,8 +133,10 @@ impl Log {
                 .filter(|number: &f64| number.is_finite() && *number >= 0.0)
                 .ok_or(DAMAGED)
         };
-        let (size, time_us, algbw, busbw) =
-            (number("size")?, number("time")?, number("algbw")?, number("busbw")?);
+        let size = number("size")?;
+        let time_us = number("time")?;
+        let algbw = number("algbw")?;
+        let busbw = number("busbw")?;
         if columns.iter().zip(words).any(|(&column, word)| {
             column == "#wrong" && word.parse::<f64>().is_ok_and(|wrong| wrong > 0.0)
         }) {
@@ -215,14 +218,16 @@ pub(crate) fn import(
     given: Option<Collective>,
     rate: Option<Rate>,
 ) -> Result<Imported, Error> {
-    let (mut log, mut notes) = (Log::default(), Vec::new());
+    let mut log = Log::default();
+    let mut notes = Vec::new();
     sources.iter().try_for_each(|source| log.read(source))?;
     let (ranks, servers) = log.first.expect("a file without a run is refused");
     let collective = log.collective(given, ranks)?;
     if given.is_none() && log.named.is_empty() {
         notes.push(format!("took it for {collective}, by its columns and its busbw over algbw; sendrecv_perf can look the same, and is not modelled"));
     }
-    let (factor, gpus) = (collective.bus_factor(ranks), ranks / servers);
+    let factor = collective.bus_factor(ranks);
+    let gpus = ranks / servers;
     let row = |line: &SizeResult| {
         let line = SizeResult { busbw_gbytes_s: line.algbw_gbytes_s * factor, ..*line };
         let figures = json!({ "iteration_us": { "mean": line.time_us }, "algbw_gbytes_s": line.algbw_gbytes_s, "busbw_gbytes_s": line.busbw_gbytes_s });

@@ -37,7 +37,9 @@ struct Test {
 
 /// A line of results with all that was said above it, and its number.
 fn records(source: &Source) -> Vec<(usize, Fields)> {
-    let (mut fields, mut records, mut columns) = (Fields::new(), Vec::new(), Vec::new());
+    let mut fields = Fields::new();
+    let mut records = Vec::new();
+    let mut columns = Vec::new();
     // Debian 12's JSON has bare words, and so cannot be given to a JSON parser. Both kinds are `key: value` pairs.
     if source.text.contains("test_info") {
         for part in source.text.split(['\n', '\r', ',', '{', '}']) {
@@ -59,7 +61,8 @@ fn records(source: &Source) -> Vec<(usize, Fields)> {
         return records;
     }
     for (number, line) in lines(&source.text) {
-        let (words, lower) = (Vec::from_iter(line.split_whitespace()), line.to_lowercase());
+        let words = Vec::from_iter(line.split_whitespace());
+        let lower = line.to_lowercase();
         if lower.starts_with("#bytes") {
             let heading = lower
                 .replace("bw ", "bw")
@@ -117,9 +120,8 @@ fn records(source: &Source) -> Vec<(usize, Fields)> {
 }
 
 fn test(fields: &Fields) -> Result<Test, (String, &'static str)> {
-    let (title, word) = (key(fields.get("test").map_or("", String::as_str)), |name: &str| {
-        fields.get(name).map(|value| value.to_lowercase())
-    });
+    let title = key(fields.get("test").map_or("", String::as_str));
+    let word = |name: &str| fields.get(name).map(|value| value.to_lowercase());
     let operation =
         ["write", "read", "send"].into_iter().find(|operation| title.contains(operation));
     let operation = operation.ok_or((
@@ -164,8 +166,8 @@ fn figure(fields: &Fields, name: &str) -> Option<(f64, f64)> {
 /// perftest's MB is a MiB, a server may print Gb/s under that heading, and the JSON names no unit.
 /// So the message rate decides, and is itself taken where it has more digits.
 fn gbps(fields: &Fields, size: f64) -> Option<f64> {
-    let ((bandwidth, rounding), (millions, its_rounding)) =
-        (figure(fields, "bwaverage")?, figure(fields, "msgrate")?);
+    let (bandwidth, rounding) = figure(fields, "bwaverage")?;
+    let (millions, its_rounding) = figure(fields, "msgrate")?;
     let by_rate = millions * size * 8.0 / 1000.0;
     let unit = match fields.get("heading") {
         Some(heading) if millions == 0.0 => {
@@ -190,12 +192,10 @@ fn row(test: &Test, fields: &Fields) -> Option<(Row, u64)> {
             .iter()
             .find_map(|name| fields.get(*name)?.parse::<u64>().ok().filter(|&count| count > 0))
     };
-    let (size_bytes, iterations) = (
-        whole(&["msgsize"]).filter(|&size| size <= 1 << 31)?,
-        whole(&["iterations", "niterations"])?,
-    );
-    let (size, of) =
-        (size_bytes as f64, |name| Some(figure(fields, name)?.0).filter(|&us| us > 0.0));
+    let size_bytes = whole(&["msgsize"]).filter(|&size| size <= 1 << 31)?;
+    let iterations = whole(&["iterations", "niterations"])?;
+    let size = size_bytes as f64;
+    let of = |name| Some(figure(fields, name)?.0).filter(|&us| us > 0.0);
     let line = |time_us: f64| SizeResult {
         size_bytes,
         time_us,
@@ -218,7 +218,8 @@ fn row(test: &Test, fields: &Fields) -> Option<(Row, u64)> {
             iterations,
         ));
     }
-    let (gbps, flows) = (gbps(fields, size)?, test.queue_pairs << u32::from(test.is_bidirectional));
+    let gbps = gbps(fields, size)?;
+    let flows = test.queue_pairs << u32::from(test.is_bidirectional);
     let messages = (iterations / test.queue_pairs)
         .min((SIMULATED_BYTES / size_bytes).min(SIMULATED_MESSAGES) / flows)
         .max(2);
@@ -257,8 +258,10 @@ fn scenario(test: &Test, rate: &str) -> Value {
 
 /// Several files are repeats, or further sizes, of one test.
 pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported, Error> {
-    let (mut first, mut rows, mut iterations, mut notes) =
-        (None, Vec::new(), BTreeMap::new(), Vec::new());
+    let mut first = None;
+    let mut rows = Vec::new();
+    let mut iterations = BTreeMap::new();
+    let mut notes = Vec::new();
     for source in sources {
         let records = records(source);
         check_rows(source, rows.len() + records.len())?;
@@ -313,8 +316,8 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
     }));
     let kind = scenario["workloads"][0]["kind"].as_str().unwrap_or_default().to_owned();
     let measurement = tabulate("perftest", scenario, rows, devices, |largest| {
-        let (messages, flows) =
-            (iterations[&largest.size_bytes].saturating_mul(ways), test.queue_pairs * ways);
+        let messages = iterations[&largest.size_bytes].saturating_mul(ways);
+        let flows = test.queue_pairs * ways;
         WorkloadResult {
             kind,
             flows,

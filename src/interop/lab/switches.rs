@@ -12,7 +12,8 @@ const MARKS_BY_QUEUE: &str = "marked packets";
 
 /// Under the name in its prompts, or else under `usual`. It is empty if the text has no such output.
 pub(super) fn parse(text: &str, usual: &str) -> Counters {
-    let (mut counters, mut node) = (Counters::new(), usual.to_owned());
+    let mut counters = Counters::new();
+    let mut node = usual.to_owned();
     let mut add = |node: &str, port: &str, name: String, value: Option<u64>| {
         if value.is_some() {
             counters.entry(format!("{node} {port}")).or_default().insert(name, value);
@@ -36,12 +37,15 @@ pub(super) fn parse(text: &str, usual: &str) -> Counters {
         }
     }
     // The labels of the table that is being read, the last title, and NVUE's interface and group.
-    let (mut labels, mut title, mut interface, mut group) =
-        (Vec::<String>::new(), String::new(), "port".to_owned(), String::new());
+    let mut labels = Vec::<String>::new();
+    let mut title = String::new();
+    let mut interface = "port".to_owned();
+    let mut group = String::new();
     for (_, line) in lines(text) {
-        let ((prompt, line), number) =
-            (without_prompt(line), |word: &str| word.replace(',', "").parse::<u64>().ok());
-        let (lower, words) = (line.to_lowercase(), Vec::from_iter(line.split_whitespace()));
+        let (prompt, line) = without_prompt(line);
+        let number = |word: &str| word.replace(',', "").parse::<u64>().ok();
+        let lower = line.to_lowercase();
+        let words = Vec::from_iter(line.split_whitespace());
         if let Some(name) = prompt
             .and_then(|prompt| prompt.rsplit('@').next()?.split([':', '(']).next())
             .filter(|name| !["", "sonic", "switch", "cumulus"].contains(name))

@@ -77,7 +77,8 @@ impl Flows {
             Columns::Hpcc => "HPCC (src, dst, priority, port, bytes, start in seconds); ports are ignored, so ECMP chooses other paths".into(),
             Columns::Ns3Rdma => format!("ns3-rdma (src, dst, priority, packets, start and stop in seconds), assuming {PACKET_BYTES} bytes a packet; ignored each flow's own stop: all run until the latest"),
         }));
-        let (mut list, mut stop) = (Vec::new(), None);
+        let mut list = Vec::new();
+        let mut stop = None;
         for row in records {
             let host = |column| match row.get(column, "a host's number")? {
                 id if graph.is_none_or(|graph| graph.hosts.contains(&id)) => Ok(id),

@@ -31,7 +31,8 @@ pub(crate) fn hpcc(
 
     let mut nic = nic(config, &priorities, &mut notes)?;
     nic["path_mtu"] = json!(payload);
-    let (windowed, global) = (config.flag("HAS_WIN", true)?, config.flag("GLOBAL_T", true)?);
+    let windowed = config.flag("HAS_WIN", true)?;
+    let global = config.flag("GLOBAL_T", true)?;
     if windowed && global {
         // Hosts on like links of one switch see the same paths.
         let distinct: HashMap<_, u32> =
@@ -153,7 +154,8 @@ fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Va
         "assumed an ACK for every packet, which is what ns-3 soon does for any L2_ACK_INTERVAL"
             .into()
     }));
-    let (paced, follows) = (config.flag("RATE_BOUND", true)?, config.flag("VAR_WIN", false)?);
+    let paced = config.flag("RATE_BOUND", true)?;
+    let follows = config.flag("VAR_WIN", false)?;
     if !paced && follows {
         return Err(config.error(
             "RATE_BOUND",

@@ -72,7 +72,9 @@ impl Graph {
                 format!("the header declares {nodes}, counted from 0"),
             )),
         };
-        let (mut switches, mut listed, mut rest) = (BTreeSet::new(), 0, rest);
+        let mut switches = BTreeSet::new();
+        let mut listed = 0;
+        let mut rest = rest;
         while let Some((row, tail)) = rest.split_first().filter(|_| listed < switch_count) {
             (0..row.words.len())
                 .try_for_each(|column| node(row, column).map(|id| _ = switches.insert(id)))?;
@@ -127,7 +129,8 @@ impl Graph {
         start: T,
         step: impl Fn(T, Wiring) -> T,
     ) -> HashMap<u32, T> {
-        let (mut found, mut frontier) = (HashMap::from([(from, start)]), VecDeque::from([from]));
+        let mut found = HashMap::from([(from, start)]);
+        let mut frontier = VecDeque::from([from]);
         while let Some(node) = frontier.pop_front() {
             for &(peer, wiring) in self.ports.get(&node).into_iter().flatten() {
                 if !found.contains_key(&peer) {

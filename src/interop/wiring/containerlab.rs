@@ -12,7 +12,8 @@ fn get<'a, 'b>(node: &'a MarkedYaml<'b>, key: &str) -> Option<&'a MarkedYaml<'b>
 }
 
 pub(super) fn read(source: &Source) -> Result<Plan, Error> {
-    let (document, mut plan) = (yaml::load(source, &source.text)?, Plan::default());
+    let document = yaml::load(source, &source.text)?;
+    let mut plan = Plan::default();
     let Some(topology) = get(&document, "topology") else { return Ok(plan) };
     for (name, node) in
         get(topology, "nodes").and_then(|nodes| nodes.data.as_mapping()).into_iter().flatten()

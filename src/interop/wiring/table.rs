@@ -85,7 +85,8 @@ impl Columns {
 
 /// A bare number is in the label's unit, or else in Mb/s from 1000 on and in Gb/s below that.
 pub(super) fn rate(cell: &str, label: &str) -> Result<Rate, String> {
-    let (given, label) = (cell, label.to_lowercase());
+    let given = cell;
+    let label = label.to_lowercase();
     let cell = cell.strip_suffix("GE").map_or(cell.into(), |number| format!("{number}G"));
     let cell = cell.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
     // A rate has no three decimals, so these marks group thousands.
@@ -150,10 +151,8 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
     })?;
     let mut plan = Plan::default();
     for row in rows(delimiter).skip(place + 1).filter(|row| *row != labels) {
-        let (line, cell) =
-            (row.position().map_or(0, |place| place.line() as usize), |column: Option<usize>| {
-                row.get(column?).filter(|cell| !cell.is_empty())
-            });
+        let line = row.position().map_or(0, |place| place.line() as usize);
+        let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
         let end = |side: usize| -> Option<End> {
             let node = cell(columns.nodes[side])?;
             Some(match (columns.ports[side], node.split_once(':')) {

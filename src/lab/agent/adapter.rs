@@ -48,8 +48,8 @@ impl Adapter {
         let largest =
             ends.iter().map(|&(line, ..)| layout.lines[line].largest as usize).max().unwrap_or(0);
         let source = (largest + if layout.verify { PLACES } else { 0 }).next_multiple_of(4096);
-        let (mut sizes, mut entries) =
-            (vec![source + largest.max(1); nics.len()], vec![1; nics.len()]);
+        let mut sizes = vec![source + largest.max(1); nics.len()];
+        let mut entries = vec![1; nics.len()];
         let regions = Vec::from_iter(ends.iter().map(|&(index, side, nic)| {
             let line = &layout.lines[index];
             entries[nic] += queue_size(line.sends[side]) + queue_size(line.receives[side]);

@@ -101,8 +101,10 @@ impl Executor {
         };
         let mut tenants = indexmap::indexmap! { None => None };
         for (index, side) in layout.ends_of(id) {
-            let (line, end) = (&layout.lines[index], host.ends.len());
-            let (peer, sends) = (line.ends[1 - side].0, line.sends[side]);
+            let line = &layout.lines[index];
+            let end = host.ends.len();
+            let peer = line.ends[1 - side].0;
+            let sends = line.sends[side];
             host.outstanding += line.receives[side];
             let outgoing = match layout.connection(index) {
                 None => {
@@ -126,7 +128,8 @@ impl Executor {
                 }
             };
             host.by_line.get_mut(index).into_iter().for_each(|sides| sides[side] = end as u32);
-            let (unoffered, room) = (line.receives[side], queue_size(line.receives[side]) as usize);
+            let unoffered = line.receives[side];
+            let room = queue_size(line.receives[side]) as usize;
             host.ends.push(End {
                 line: index,
                 outgoing,
@@ -246,7 +249,9 @@ impl Executor {
         self.paced = Time::NEVER;
         for _ in 0..self.host.listed.len() {
             let Some(index) = self.host.listed.pop_front() else { break };
-            let (end, requests, mut due) = (&mut self.host.ends[index], &mut self.requests, now);
+            let end = &mut self.host.ends[index];
+            let requests = &mut self.requests;
+            let mut due = now;
             requests.clear();
             // Queue pairs that share a tenant's pace take it in turns.
             let most = if matches!(end.outgoing, Outgoing::Data(_, 1..)) { 1 } else { BATCH };

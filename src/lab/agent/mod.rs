@@ -28,7 +28,8 @@ const SOFT_NAP: Time = Time::from_us(500);
 
 /// Serves on standard input and output until the first closes. Says whether all went well.
 pub(crate) fn serve() -> bool {
-    let (tether, mut agent) = (Tether::new(), None);
+    let tether = Tether::new();
+    let mut agent = None;
     while let Some(order) = tether.next_order() {
         let report = order.and_then(|order| match (order, &mut agent) {
             (Order::Open(brief), agent) => Ok(agent.insert(Agent::open(*brief, &tether)?).opened()),
@@ -98,7 +99,8 @@ impl<'a> Agent<'a> {
     }
 
     fn opened(&self) -> Report {
-        let (fabric, host) = (&self.layout.fabric, self.brief.host);
+        let fabric = &self.layout.fabric;
+        let host = self.brief.host;
         let findings = (0..).zip(&self.nics).filter_map(|(port, nic)| {
             nic.rate_mismatch(fabric.topology.describe(host, port), fabric.cable(host, port).rate)
         });
@@ -118,7 +120,9 @@ impl<'a> Agent<'a> {
     }
 
     fn obey(&mut self, order: Order) -> Result<Report, Error> {
-        let (layout, host, clock) = (&self.layout, self.brief.host, &self.clock);
+        let layout = &self.layout;
+        let host = self.brief.host;
+        let clock = &self.clock;
         match (order, &mut self.repeat) {
             (Order::Create, repeat) => {
                 // The old buffer goes first, since both might not fit within memlock.
@@ -160,7 +164,8 @@ fn compare(
     executor: &mut Executor,
     clock: &Clock,
 ) -> Result<Vec<Time>, Error> {
-    let (leads, mut times) = (own == hosts[0], Vec::new());
+    let leads = own == hosts[0];
+    let mut times = Vec::new();
     let peers = if leads { &hosts[1..] } else { &hosts[..1] };
     for &peer in peers.iter().flat_map(|peer| std::iter::repeat_n(peer, PINGS as usize)) {
         if leads {

@@ -37,7 +37,8 @@ pub(super) fn open(brief: &Brief, layout: &Layout) -> Result<Vec<Nic>, Error> {
 
 impl Nic {
     fn open(library: &Rc<Library>, choice: &PortChoice) -> Result<Self, Error> {
-        let (name, port) = (&choice.device, choice.port);
+        let name = &choice.device;
+        let port = choice.port;
         let refuse = |cause: String, remedy: &str| Error::new("", cause, remedy);
         let device = Device::open(library, name)
             .map_err(|fault| refuse(format!("{name}: {fault}"), "check that this user may open /dev/infiniband/uverbs*"))?
@@ -67,7 +68,8 @@ impl Nic {
 
     fn check_needs(&self, layout: &Layout, own: (u32, u16)) -> Result<(), Error> {
         let lines = || layout.lines.iter().filter(|line| line.ends.contains(&own));
-        let (name, has) = (&self.choice.device, self.facts.path_mtu);
+        let name = &self.choice.device;
+        let has = self.facts.path_mtu;
         if let Some(mtu) = lines().map(|line| line.path.mtu).max().filter(|&mtu| mtu > has) {
             let interface = self.gid.interface.as_deref().unwrap_or("IF");
             let remedy = format!(

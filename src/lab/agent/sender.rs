@@ -60,8 +60,8 @@ pub(super) struct Sender {
 
 impl Sender {
     pub fn new(layout: &Layout, line: &Line, connection: &Connection) -> Self {
-        let (terms, requests) =
-            (&*connection.terms, queue_size(line.sends[0] + line.sends[1]).into());
+        let terms = &*connection.terms;
+        let requests = queue_size(line.sends[0] + line.sends[1]).into();
         let limit = Tally {
             requests,
             messages: terms.depth.into(),
@@ -109,7 +109,8 @@ impl Sender {
     /// The next request. Without one it gives the time of the next, or `NEVER` if it waits for
     /// a completion or for work.
     pub fn next(&mut self, now: Time, tenant: &mut Option<Pace>) -> Result<Request, Time> {
-        let (posted, acknowledged) = (&mut self.posted, self.acknowledged);
+        let posted = &mut self.posted;
+        let acknowledged = self.acknowledged;
         let Flow(transfer, _) = *self.flows.get(posted.flows).ok_or(Time::NEVER)?;
         if posted.requests - acknowledged.requests >= self.limit.requests
             || posted.messages - acknowledged.messages >= self.limit.messages
@@ -122,8 +123,8 @@ impl Sender {
             if due > now {
                 return Err(due);
             }
-            let (first, further) =
-                (self.framing.data(0, true, false), self.framing.data(0, false, false));
+            let first = self.framing.data(0, true, false);
+            let further = self.framing.data(0, false, false);
             let packets = Transfer::plain(bytes).packets_per_message(self.path_mtu);
             let on_wire =
                 bytes + u64::from(first - further) + packets * u64::from(further + wire::GAP);

@@ -77,7 +77,8 @@ impl Port {
             .iter()
             .find(|(name, _)| Some(name.as_str()) == interface)
             .or(interfaces.first());
-        let (mut knobs, mut enabled) = (BTreeMap::new(), Vec::new());
+        let mut knobs = BTreeMap::new();
+        let mut enabled = Vec::new();
         for (side, (_, folder)) in
             own.into_iter().flat_map(|own| [("roce_rp", own), ("roce_np", own)])
         {

@@ -82,7 +82,8 @@ fn play(rest: &str, verify: bool) -> Played {
     let mut executors =
         Vec::from_iter(layout.hosts.iter().map(|&host| Executor::new(&layout, host)));
     executors.iter_mut().for_each(|executor| executor.is_running = true);
-    let (mut now, mut allocations) = (Time::ZERO, 0);
+    let mut now = Time::ZERO;
+    let mut allocations = 0;
     while !executors.iter().all(Executor::is_done) {
         assert!(now < Time::from_us(100_000), "it never ends: {rest}");
         let turns = allocation_counter::measure(|| {
@@ -108,7 +109,8 @@ fn play(rest: &str, verify: bool) -> Played {
 
 fn deliver(layout: &Layout, ports: &mut [Port], host: usize) {
     for end in 0..ports[host].ends.len() {
-        let ((line, side), (peer, its_end)) = (ports[host].ends[end], ports[host].peers[end]);
+        let (line, side) = ports[host].ends[end];
+        let (peer, its_end) = ports[host].peers[end];
         assert!(
             ports[host].held[end] <= queue_size(layout.lines[line].sends[side]),
             "the send queue overflows"
@@ -184,7 +186,8 @@ fn every_kind_of_workload_ends_with_its_bytes_sent_and_nothing_allocated() {
         .flat_map(|keys| [(keys.clone(), false), (keys, true)])
     {
         let played = play(&format!(r#""workloads": [{{ {keys} }}]"#), verify);
-        let (program, flows) = (&played.layout.program, played.flows());
+        let program = &played.layout.program;
+        let flows = played.flows();
         assert_eq!(
             flows.len() as u32,
             program.connections.iter().map(|each| each.flows).sum::<u32>(),

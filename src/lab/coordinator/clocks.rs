@@ -38,7 +38,9 @@ pub(super) fn skew(
     before: &[Offset],
     after: &[Offset],
 ) -> [f64; 2] {
-    let (mut first, mut last, mut error) = (f64::INFINITY, f64::NEG_INFINITY, 0f64);
+    let mut first = f64::INFINITY;
+    let mut last = f64::NEG_INFINITY;
+    let mut error = 0f64;
     for (late, (before, after)) in late.zip(before.iter().zip(after)) {
         let drift = after.ahead - before.ahead;
         let began =
@@ -65,7 +67,8 @@ mod tests {
 
     #[test]
     fn the_quickest_ping_counts_and_drift_shows_as_skew() {
-        let (before, after) = (offsets(&pings(0, 7000)), offsets(&pings(1_000_000, 7040)));
+        let before = offsets(&pings(0, 7000));
+        let after = offsets(&pings(1_000_000, 7040));
         assert_eq!(before[1], Offset { at: 302.0, ahead: 7000.0, error: 2.0 });
         // A quarter of the way, the second clock has gained 10 us, so it starts that much early.
         let late = [3, 1].map(Time::from_us).into_iter();

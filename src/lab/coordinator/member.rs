@@ -32,10 +32,8 @@ pub(super) struct Member {
 
 /// What runs `words` on a machine.
 pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<String> {
-    let (own, options) = (
-        |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned())),
-        lab.launcher_options.clone(),
-    );
+    let own = |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned()));
+    let options = lab.launcher_options.clone();
     match lab.launcher {
         Launcher::Local => words.into(),
         // The first value of an option counts, so the user's come first. The remote shell reads the last word.
@@ -100,8 +98,8 @@ impl Member {
             .zip(child.stdout.take())
             .zip(child.stderr.take())
             .expect("piped above");
-        let ((orders, queued), last_words) =
-            (mpsc::channel(), Arc::<Mutex<VecDeque<String>>>::default());
+        let (orders, queued) = mpsc::channel();
+        let last_words = Arc::<Mutex<VecDeque<String>>>::default();
         let kept = Arc::clone(&last_words);
         let keep = move |line: Vec<u8>| {
             let mut kept = kept.lock().expect("no holder panics");

@@ -106,7 +106,8 @@ impl<'a> Coordinator<'a> {
     }
 
     fn open(&mut self, scenario: &str) -> Result<(), Stop> {
-        let (lab, layout) = (self.lab, self.layout);
+        let lab = self.lab;
+        let layout = self.layout;
         let versions =
             self.ask(|_, _| None, expected!(Report::Hello { version, .. } => version))?;
         if let Some((member, version)) =
@@ -177,7 +178,8 @@ impl<'a> Coordinator<'a> {
         let layout = self.layout;
         self.connect()?;
         around()?;
-        let (asked, counted) = (Instant::now(), self.count()?);
+        let asked = Instant::now();
+        let counted = self.count()?;
         // The order to start must reach every agent in time, and this took at least as long.
         let lead = Duration::from_millis(20) + 2 * asked.elapsed();
         let asked = Instant::now();
@@ -232,8 +234,8 @@ impl<'a> Coordinator<'a> {
                 let _ = orders.send(order);
             }
         }
-        let (mut answers, mut missing) =
-            (Vec::from_iter(self.members.iter().map(|_| None)), self.members.len());
+        let mut answers = Vec::from_iter(self.members.iter().map(|_| None));
+        let mut missing = self.members.len();
         let longest_stall = self.lab.patience + self.layout.longest_silence();
         while missing > 0 {
             if self.interrupted.load(Ordering::Relaxed) {

@@ -116,7 +116,8 @@ pub(crate) fn run_command(
         let mut process = Process::spawn(words, |command| {
             command.envs(variables.iter().copied()).stdin(Stdio::null()).stdout(writer)
         })?;
-        let (began, mut bytes) = (Instant::now(), Vec::new());
+        let began = Instant::now();
+        let mut bytes = Vec::new();
         let is_stopped = process.watch_for_stop();
         let status = process
             .wait(|| is_stopped() || is_interrupted() || began.elapsed() > lab.command_timeout);

@@ -113,7 +113,8 @@ impl Queues {
         contents: &[u8],
         completions: u32,
     ) -> Result<Self, Fault> {
-        let (library, bytes) = (&*device.library, contents.len());
+        let library = &*device.library;
+        let bytes = contents.len();
         let allocation = Box::into_raw(vec![0u8; bytes + PAGE].into_boxed_slice());
         // SAFETY: the allocation has room for `bytes` after its first page boundary, the scratch
         // space is numbers and pointers, and `Drop` skips whatever is still null.
@@ -215,7 +216,8 @@ impl Queues {
     pub fn connect(&mut self, pair: usize, peer: Endpoint, path: Path) -> Result<(), Fault> {
         // SAFETY: the attributes are plain numbers.
         let mut to: abi::QpAttr = unsafe { std::mem::zeroed() };
-        let (gid, reads) = (peer.gid.octets(), self.reads.min(peer.reads));
+        let gid = peer.gid.octets();
+        let reads = self.reads.min(peer.reads);
         to.ah_attr.grh = abi::GlobalRoute {
             dgid: [0, 1].map(|half| u64::from_ne_bytes(gid.as_chunks().0[half])),
             flow_label: path.flow_label,
@@ -264,7 +266,8 @@ impl Queues {
     pub fn post(&mut self, pair: usize, requests: &[Request]) -> Result<(), Fault> {
         assert!((1..=BATCH).contains(&requests.len()));
         let pair = &self.pairs[pair];
-        let (sends, pieces) = (self.scratch.sends.as_mut_ptr(), self.scratch.pieces.as_mut_ptr());
+        let sends = self.scratch.sends.as_mut_ptr();
+        let pieces = self.scratch.pieces.as_mut_ptr();
         // SAFETY: the indices are within the scratch arrays, each piece is within the registered
         // buffer, and the library copies the list before it returns.
         unsafe {
@@ -297,9 +300,11 @@ impl Queues {
 
     /// Posts so many receives, which all lead to the queue pair's one region.
     pub fn offer(&mut self, pair: usize, mut count: usize) -> Result<(), Fault> {
-        let (pair, receives) = (&mut self.pairs[pair], self.scratch.receives.as_mut_ptr());
-        let (wr_id, num_sge, sg_list) =
-            (pair.tag.into(), (pair.own.length > 0).into(), &raw mut pair.own);
+        let pair = &mut self.pairs[pair];
+        let receives = self.scratch.receives.as_mut_ptr();
+        let wr_id = pair.tag.into();
+        let num_sge = (pair.own.length > 0).into();
+        let sg_list = &raw mut pair.own;
         while count > 0 {
             let batch = count.min(BATCH);
             // SAFETY: as in `post`.

@@ -36,7 +36,8 @@ impl Scale {
                 };
             }
             Axis::Names { label, names } => {
-                let (first, last) = (-0.5, names.len().max(1) as f64 - 0.5);
+                let first = -0.5;
+                let last = names.len().max(1) as f64 - 0.5;
                 let (low, high) = if is_vertical { (last, first) } else { (first, last) };
                 let ticks = (0..)
                     .map(f64::from)

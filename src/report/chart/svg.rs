@@ -65,13 +65,12 @@ impl Chart {
             .map(|(head, panel)| head.0 + panel.height as i32)
             .sum::<i32>()
             + foot;
-        let (mut svg, mut tips) = (String::new(), String::new());
+        let mut svg = String::new();
+        let mut tips = String::new();
         let mut draw = || -> Drawn {
-            let (root, mut top) = (
-                SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32))
-                    .into_drawing_area(),
-                0,
-            );
+            let root = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32))
+                .into_drawing_area();
+            let mut top = 0;
             root.fill(&WHITE)?;
             for (index, ((panel, y), (head, places))) in
                 self.panels.iter().zip(&ys).zip(&heads).enumerate()
@@ -85,10 +84,8 @@ impl Chart {
                         .pos(Pos::new(HPos::Left, VPos::Center)),
                 ))?;
                 for ((name, shape, colour), &(across, down)) in panel.legend.iter().zip(places) {
-                    let (middle, rise) = (
-                        (across + 8, top + down),
-                        if matches!(shape, Shape::Line(_) | Shape::Dashes) { 0 } else { 5 },
-                    );
+                    let middle = (across + 8, top + down);
+                    let rise = if matches!(shape, Shape::Line(_) | Shape::Dashes) { 0 } else { 5 };
                     let sample = if matches!(
                         shape,
                         Shape::Dot | Shape::Square | Shape::Ring | Shape::Target | Shape::Cross
@@ -134,11 +131,10 @@ impl Chart {
 
 /// Its height, and where each entry of the legend goes. They follow the title, and wrap.
 fn heading(panel: &Panel, left: i32) -> (i32, Vec<Pixel>) {
-    let (mut across, mut down) = (
-        left + width(&fitted(&panel.title, 100)) * 9 / 8
-            + if panel.title.is_empty() { 0 } else { 18 },
-        17,
-    );
+    let mut across = left
+        + width(&fitted(&panel.title, 100)) * 9 / 8
+        + if panel.title.is_empty() { 0 } else { 18 };
+    let mut down = 17;
     let places = Vec::from_iter(panel.legend.iter().map(|(name, ..)| {
         let own = 34 + width(&fitted(name, 60));
         if across + own > WIDTH {

@@ -33,7 +33,8 @@ pub(super) struct Pair {
 
 impl Pair {
     pub fn of(condition: &str, contrast: &Contrast) -> Self {
-        let (before, Estimate { mean, low, high }) = (contrast.before.mean, contrast.difference);
+        let before = contrast.before.mean;
+        let Estimate { mean, low, high } = contrast.difference;
         let error = (before > 0.0).then(|| Estimate {
             mean: mean / before,
             low: low.map(|low| low / before),
@@ -176,7 +177,8 @@ fn sides(page: &mut Page, pairs: &[Pair], names: [&str; 2]) {
 }
 
 pub(crate) fn diff(diff: &Diff) -> Page {
-    let (mut pairs, mut findings) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut findings = Vec::new();
     for outcome in &diff.conditions {
         for row in &outcome.metrics {
             let failed = row.verdict == diff::Verdict::Regression;

@@ -33,7 +33,8 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> Page {
     let shown = &evaluation.heuristics[..evaluation.heuristics.len().min(MOST)];
     let names = Vec::from_iter(shown.iter().map(|standing| standing.name.clone()));
     let has_regret = shown.iter().any(|standing| standing.regret.is_some());
-    let (mut means, mut grid) = (Panel::rows("", names.clone(), 22), Panel::rows("", names, 24));
+    let mut means = Panel::rows("", names.clone(), 22);
+    let mut grid = Panel::rows("", names, 24);
     for (row, standing) in (0..).map(f64::from).zip(shown) {
         if let Some(found) = if has_regret { standing.regret } else { standing.change } {
             let is_feasible = standing.cases.iter().all(|case| violating(&case.runs) == 0);

@@ -123,10 +123,9 @@ fn by_size(
         let mut medians = Vec::new();
         for (sum, mut values) in sizes.into_values() {
             values.sort_by(f64::total_cmp);
-            let (size, [p50, p99]) = (
-                (sum / values.len() as f64).round(),
-                [0.5, 0.99].map(|share| values[(share * values.len() as f64).ceil() as usize - 1]),
-            );
+            let size = (sum / values.len() as f64).round();
+            let [p50, p99] =
+                [0.5, 0.99].map(|share| values[(share * values.len() as f64).ceil() as usize - 1]);
             let tip = format!(
                 "{name}: {} flows of about {}\np50 {}, p99 {}",
                 values.len(),

@@ -65,9 +65,10 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
     if roots == 0 {
         return;
     }
-    let (rows, whole) = (&forest.rows, run.result.totals.duration_us);
-    let (mut panel, step) =
-        (Panel::new("", Axis::Hidden, 19 * rows.len() as u32), 1.0 / rows.len() as f64);
+    let rows = &forest.rows;
+    let whole = run.result.totals.duration_us;
+    let mut panel = Panel::new("", Axis::Hidden, 19 * rows.len() as u32);
+    let step = 1.0 / rows.len() as f64;
     let place = |index: usize| {
         (0.022 * rows[index].depth.min(12) as f64, 1.0 - step * (index as f64 + 0.5))
     };
@@ -152,8 +153,8 @@ impl<'a> Forest<'a> {
         ports.sort_by_key(|&(place, _)| {
             !is_victim(&self.run.ports[place]) && !self.behind.contains_key(&Cause::Queue(place))
         });
-        let (shown, run) =
-            (if ports.len() == BRANCHES + 1 { ports.len() } else { BRANCHES }, self.run);
+        let shown = if ports.len() == BRANCHES + 1 { ports.len() } else { BRANCHES };
+        let run = self.run;
         for (index, &(place, paused_us)) in ports.iter().enumerate() {
             if index == shown || self.rows.len() >= ROWS {
                 let longest = ports[index..].iter().map(|port| port.1).fold(0.0, f64::max);
@@ -164,7 +165,8 @@ impl<'a> Forest<'a> {
                     is_victim: false,
                 });
             }
-            let (port, closes) = (&run.ports[place], self.seen.contains(&Cause::Queue(place)));
+            let port = &run.ports[place];
+            let closes = self.seen.contains(&Cause::Queue(place));
             let text = port.name() + if closes { ", as above" } else { "" };
             self.rows.push(Row {
                 depth,

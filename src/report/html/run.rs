@@ -8,7 +8,8 @@ use crate::results::Severity;
 use crate::results::recorded::Recorded;
 
 pub(crate) fn run(run: &Recorded) -> Page {
-    let (result, totals) = (&run.result, &run.result.totals);
+    let result = &run.result;
+    let totals = &run.result.totals;
     let serious =
         Vec::from_iter(result.findings.iter().filter(|finding| finding.severity > Severity::Info));
     let judgement = match serious.first() {

@@ -137,7 +137,8 @@ fn heat_map(
     );
     panel.key_shades(|share| quantity(metric, least + share * (most - least)));
     for (&(x, y), each) in &cells {
-        let ((x, y), value) = ((x as f64, y as f64), each.metrics[metric].mean);
+        let (x, y) = (x as f64, y as f64);
+        let value = each.metrics[metric].mean;
         let share = if most > least { (value - least) / (most - least) } else { 0.0 };
         panel
             .add(Shape::Box, shade(share), [(x - 0.49, y - 0.48), (x + 0.49, y + 0.48)])
@@ -276,8 +277,8 @@ pub(crate) fn sweep(sweep: &Sweep) -> Page {
         Tried { settings: point.settings.clone(), metrics: point.metrics.clone(), is_safe }
     }));
     all.sort_by(|a, b| a.order(b, metric));
-    let (safe, best) =
-        (all.iter().filter(|each| each.is_safe).count(), all.first().filter(|best| best.is_safe));
+    let safe = all.iter().filter(|each| each.is_safe).count();
+    let best = all.first().filter(|best| best.is_safe);
     let rivals = best.and_then(|best| best.metrics.get(metric)).map_or(0, |own| {
         let overlaps = |other: &&Estimate| {
             other.low.unwrap_or(other.mean) <= own.high.unwrap_or(own.mean)
@@ -392,7 +393,8 @@ pub(crate) fn sweep(sweep: &Sweep) -> Page {
 }
 
 pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page {
-    let (metric, text) = (calibration.objective.as_str(), calibrated::verdict(calibration, inputs));
+    let metric = calibration.objective.as_str();
+    let text = calibrated::verdict(calibration, inputs);
     let tried = |each: &Candidate| {
         let figures = [
             (metric, each.objective),

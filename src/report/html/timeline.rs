@@ -116,7 +116,8 @@ fn bar(row: usize, [start, end]: [f64; 2], half: f64) -> [Point; 2] {
 /// Each job's iterations, and under them the steps of the ranks that held it up.
 fn steps(run: &Recorded, slowest: Option<&Iteration>) -> Option<Panel> {
     let jobs = Vec::from_iter(run.iterations.chunk_by(|a, b| a.workload == b.workload).take(JOBS));
-    let (mut panel, mut names) = (Panel::new("Iterations and steps", Axis::Hidden, 0), Vec::new());
+    let mut panel = Panel::new("Iterations and steps", Axis::Hidden, 0);
+    let mut names = Vec::new();
     for job in &jobs {
         let name = &job[0].workload;
         for each in longest(job.iter().collect(), |each| each.time_us) {
@@ -244,7 +245,8 @@ impl Columns<'_> {
         of: impl Fn(&[Bin]) -> f64,
         join: fn(f64, f64) -> f64,
     ) -> (Values, Vec<Option<(f64, &Port)>>) {
-        let (mut all, mut worst) = (vec![0.0; self.spans.len()], vec![None; self.spans.len()]);
+        let mut all = vec![0.0; self.spans.len()];
+        let mut worst = vec![None; self.spans.len()];
         for port in &self.run.ports {
             for (column, value) in port.bins.chunks(self.stride).map(&of).enumerate() {
                 all[column] = join(all[column], value);
@@ -353,8 +355,8 @@ impl Columns<'_> {
         let Some(&port) = self.run.worst(1, |port| port.peak_queue_bytes as f64).first() else {
             return Self::nothing("Queues");
         };
-        let (own, (anywhere, worst)) =
-            (self.of_port(port, deepest), self.of_fabric(deepest, f64::max));
+        let own = self.of_port(port, deepest);
+        let (anywhere, worst) = self.of_fabric(deepest, f64::max);
         let feeder =
             self.run
                 .worst(1, |other| {
@@ -382,10 +384,8 @@ impl Columns<'_> {
                 .into_iter()
                 .filter_map(|(name, colour, bytes)| Some((name, colour, bytes? as f64)))
         {
-            let (points, above) = (
-                EDGES.map(|edge| (edge, bytes)).into_iter().filter(|_| bytes <= reach),
-                if bytes > reach { ", above the chart" } else { "" },
-            );
+            let points = EDGES.map(|edge| (edge, bytes)).into_iter().filter(|_| bytes <= reach);
+            let above = if bytes > reach { ", above the chart" } else { "" };
             panel
                 .add(Shape::Dashes, colour, points)
                 .key(&format!("{name} {}{above}", quantity("_bytes", bytes)));

@@ -120,9 +120,11 @@ impl<'a> Map<'a> {
                 links.entry([ends[0].min(ends[1]), ends[0].max(ends[1])]).or_insert((port, 0));
             *link = (if of(port) > of(link.0) { port } else { link.0 }, link.1 + 1);
         }
-        let (mut links, height) = (Vec::from_iter(links), 110 * self.tiers.len() as u32 - 44);
+        let mut links = Vec::from_iter(links);
+        let height = 110 * self.tiers.len() as u32 - 44;
         links.sort_by(|a, b| of(a.1.0).total_cmp(&of(b.1.0)));
-        let (mut panel, pixel) = (Panel::new("", Axis::Hidden, height), 1.0 / f64::from(height));
+        let mut panel = Panel::new("", Axis::Hidden, height);
+        let pixel = 1.0 / f64::from(height);
         panel.key_shades(|share| {
             if share == 0.0 {
                 "over 0".into()
@@ -131,7 +133,8 @@ impl<'a> Map<'a> {
             }
         });
         for ([a, b], (port, ports)) in links {
-            let ([from, to], value) = ([a, b].map(|slot| self.centre(slot)), of(port));
+            let [from, to] = [a, b].map(|slot| self.centre(slot));
+            let value = of(port);
             let points = match a.0 == b.0 {
                 true => vec![
                     from,
@@ -156,8 +159,8 @@ impl<'a> Map<'a> {
         for (&tier, boxes) in &self.tiers {
             let half = (0.47 / boxes.len() as f64).min(0.06);
             for (place, nodes) in boxes.iter().enumerate().filter(|(_, nodes)| !nodes.is_empty()) {
-                let ((x, y), [first, last]) =
-                    (self.centre((tier, place)), [nodes[0], nodes[nodes.len() - 1]]);
+                let (x, y) = self.centre((tier, place));
+                let [first, last] = [nodes[0], nodes[nodes.len() - 1]];
                 let tip = if nodes.len() == 1 {
                     first.into()
                 } else {

@@ -72,8 +72,8 @@ impl Planner<'_, '_> {
 
     /// The ranks of each server, cut wherever the order leaves it.
     fn servers(&self) -> Vec<Vec<usize>> {
-        let (gpus, ranks) =
-            (&self.communicator.gpus, Vec::from_iter(0..self.communicator.gpus.len()));
+        let gpus = &self.communicator.gpus;
+        let ranks = Vec::from_iter(0..self.communicator.gpus.len());
         ranks.chunk_by(|&a, &b| gpus[a].host == gpus[b].host).map(Vec::from).collect()
     }
 
@@ -163,8 +163,8 @@ impl Planner<'_, '_> {
         largest: u64,
         sizes: Sizes,
     ) -> Result<Stage, Error> {
-        let ([inputs, outputs], count) =
-            (self.pipes(senders, rank, receivers)?, self.pieces(largest, u64::MAX));
+        let [inputs, outputs] = self.pipes(senders, rank, receivers)?;
+        let count = self.pieces(largest, u64::MAX);
         Ok(Stage { inputs, outputs, count, lead: count.min(SLOTS), sizes })
     }
 
@@ -174,10 +174,8 @@ impl Planner<'_, '_> {
         // With nobody to pass it on to, there is nothing to gain from chunks.
         let auto = if order.len() == 2 { u64::MAX } else { RELAY_CHUNK };
         (0..order.len()).try_for_each(|place| {
-            let (before, after) = (
-                &order[place.saturating_sub(1)..place],
-                &order[place + 1..order.len().min(place + 2)],
-            );
+            let before = &order[place.saturating_sub(1)..place];
+            let after = &order[place + 1..order.len().min(place + 2)];
             let stage = self.relay(before, order[place], after, size, auto)?;
             self.add(order[place], vec![stage])
         })
@@ -220,20 +218,20 @@ impl Planner<'_, '_> {
         let ranks = self.communicator.gpus.len();
         let core = 1 << ranks.ilog2();
         for rank in 0..ranks {
-            let (mut stages, mut returns) = (Vec::new(), Vec::new());
+            let mut stages = Vec::new();
+            let mut returns = Vec::new();
             if rank ^ core < ranks {
                 let partner = [rank ^ core];
-                let (give, take) = (
-                    self.relay(&[], rank, &partner, size, u64::MAX)?,
-                    self.relay(&partner, rank, &[], size, u64::MAX)?,
-                );
+                let give = self.relay(&[], rank, &partner, size, u64::MAX)?;
+                let take = self.relay(&partner, rank, &[], size, u64::MAX)?;
                 let (first, last) = if rank < core { (take, give) } else { (give, take) };
                 stages.push(first);
                 returns.push(last);
             }
             let mut held = size;
             for bit in (0..core.ilog2()).filter(|_| rank < core) {
-                let (partner, kept) = ([rank ^ 1 << bit], share(held, 2, (rank >> bit & 1) as u64));
+                let partner = [rank ^ 1 << bit];
+                let kept = share(held, 2, (rank >> bit & 1) as u64);
                 stages.push(self.exchange(
                     &partner,
                     rank,
@@ -260,7 +258,8 @@ impl Planner<'_, '_> {
     /// and each group gathers them.
     fn hierarchical(&mut self, size: u64) -> Result<(), Error> {
         let topology = &self.builder.fabric.topology;
-        let (mut groups, mut what) = (self.groups(|gpu| gpu.host), "server");
+        let mut groups = self.groups(|gpu| gpu.host);
+        let mut what = "server";
         if groups.len() == self.communicator.gpus.len() {
             (groups, what) = (self.groups(|gpu| topology.leaf_of(gpu.host)), "leaf");
         }
@@ -303,7 +302,8 @@ impl Planner<'_, '_> {
 
     /// Each rank begins with the next, so that they do not all begin with the same peer.
     fn all_to_all(&mut self, size: u64, popularity: &[f64]) -> Result<(), Error> {
-        let (ranks, servers) = (self.communicator.gpus.len(), self.groups(|gpu| gpu.host));
+        let ranks = self.communicator.gpus.len();
+        let servers = self.groups(|gpu| gpu.host);
         if self.communicator.pipes.is_empty() {
             let apart: u64 =
                 servers.iter().map(|server| (server.len() * (ranks - server.len())) as u64).sum();

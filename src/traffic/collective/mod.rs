@@ -121,8 +121,10 @@ impl Planner<'_, '_> {
                 Entry::Occupied(known) => return Ok(*known.get()),
                 Entry::Vacant(vacant) => vacant,
             };
-        let (builder, tuning) = (&mut *self.builder, self.communicator.tuning);
-        let (from, to) = (self.communicator.gpus[from], self.communicator.gpus[to]);
+        let builder = &mut *self.builder;
+        let tuning = self.communicator.tuning;
+        let from = self.communicator.gpus[from];
+        let to = self.communicator.gpus[to];
         let pipe = if from.host == to.host {
             builder.program.locals.push(Local {
                 workload: builder.terms.workload,
@@ -131,11 +133,10 @@ impl Planner<'_, '_> {
             });
             Pipe::Local(builder.program.locals.len() as u32 - 1)
         } else {
-            let (exit, channel) = (
-                if tuning.pxn { Gpu { index: to.index, ..from } } else { from },
-                Some(self.strand / 2),
-            );
-            let (first, terms) = (builder.program.connections.len() as u32, builder.terms.clone());
+            let exit = if tuning.pxn { Gpu { index: to.index, ..from } } else { from };
+            let channel = Some(self.strand / 2);
+            let first = builder.program.connections.len() as u32;
+            let terms = builder.terms.clone();
             for _ in 0..tuning.queue_pairs {
                 let id = builder.connect(exit, to, &terms, channel)?;
                 builder.program.connections[id as usize].from.gpu = from.index;
@@ -179,7 +180,9 @@ impl Planner<'_, '_> {
             }
         }
         let Tuning { queue_pairs, clear_to_send, step_time, .. } = self.communicator.tuning;
-        let (stripes, times, unset) = (queue_pairs.into(), self.call.times, SignalId::Counter(0));
+        let stripes = queue_pairs.into();
+        let times = self.call.times;
+        let unset = SignalId::Counter(0);
         self.parts.push((
             rank,
             Part {
@@ -197,12 +200,13 @@ impl Planner<'_, '_> {
 
     /// Takes in that each call puts `bytes` through a pipe, in `count` messages.
     fn carry(&mut self, host: NodeId, pipe: Pipe, bytes: u64, count: u64) -> Result<(), Error> {
-        let (builder, messages) = (&mut *self.builder, count.saturating_mul(self.call.times));
+        let builder = &mut *self.builder;
+        let messages = count.saturating_mul(self.call.times);
         let fabric = builder.fabric;
         match pipe {
             Pipe::Local(id) => {
-                let (Local { from, to, .. }, rate) =
-                    (builder.program.locals[id as usize], fabric.topology.inside.rate);
+                let Local { from, to, .. } = builder.program.locals[id as usize];
+                let rate = fabric.topology.inside.rate;
                 if let Some(roofline) = &mut self.roofline {
                     roofline.add((host, from, 2), rate.time_of(bytes));
                     roofline.add((host, to, 3), rate.time_of(bytes));

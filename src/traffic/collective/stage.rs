@@ -77,8 +77,9 @@ impl Stage {
     fn size(&self, output: usize, message: u64) -> u64 {
         match self.sizes {
             Sizes::Ring { size, ranks, first_block, steps } => {
-                let (ranks, steps, turn) =
-                    (u64::from(ranks), u64::from(steps), message / self.lead);
+                let ranks = u64::from(ranks);
+                let steps = u64::from(steps);
+                let turn = message / self.lead;
                 let block = (u64::from(first_block) + 2 * ranks - turn % steps) % ranks;
                 share(
                     share(size, ranks, block),
@@ -159,7 +160,8 @@ impl Part {
         stage: &Stage,
         Cursor { stage: number, round, slot, .. }: Cursor,
     ) -> Option<Step> {
-        let (stride, offers) = (self.stride(), self.offers(stage));
+        let stride = self.stride();
+        let offers = self.offers(stage);
         let received = round.checked_sub(offers + stage.lead).filter(|_| !stage.inputs.is_empty());
         let Some(slot) = slot.checked_sub(stage.inputs.len() as u32 * stride) else {
             let input = stage.inputs[(slot / stride) as usize];

@@ -29,7 +29,8 @@ impl Builder<'_> {
             spec.size,
             spec.iterations.0,
         )?;
-        let (sizes, ranks) = (sizes(spec)?, self.group("ranks", &spec.ranks)?);
+        let sizes = sizes(spec)?;
+        let ranks = self.group("ranks", &spec.ranks)?;
         let iterations = spec.iterations.0 * sizes.len() as u64;
         if iterations > limits::ITERATIONS {
             let cause = format!(
@@ -41,7 +42,8 @@ impl Builder<'_> {
         let ranks = self.place(ranks, spec.placement);
         let mut communicator = Communicator::new(ranks.clone(), spec.tuning());
         let barrier = (iterations > 1).then(|| self.barrier(&ranks, iterations - 1));
-        let (mut job, mut actions) = (Job::new(self, ranks, sizes.len())?, Vec::new());
+        let mut job = Job::new(self, ranks, sizes.len())?;
+        let mut actions = Vec::new();
         for (nth, &size) in (0..).zip(&sizes) {
             for (rank, part) in self.plan(&mut communicator, Call { size, ..call }, None)? {
                 job.add_part(self, rank, nth, part);
@@ -84,8 +86,8 @@ impl Builder<'_> {
         let mut hosts: Vec<_> = ranks.iter().map(|gpu| gpu.host).collect();
         hosts.sort_unstable();
         hosts.dedup();
-        let (name, arrive) =
-            (format!("barrier of {}", self.workload().name), self.program.triggers.len() as u32);
+        let name = format!("barrier of {}", self.workload().name);
+        let arrive = self.program.triggers.len() as u32;
         for hosts in [vec![ranks[0].host], hosts] {
             self.program.triggers.push(Trigger {
                 name: name.clone(),
@@ -123,13 +125,15 @@ pub(super) fn call(
         &[],
         allowed,
     )?;
-    let (algorithm, skew) = (algorithm.unwrap_or(Algorithm::Ring), skew.map_or(0.0, |skew| skew.0));
+    let algorithm = algorithm.unwrap_or(Algorithm::Ring);
+    let skew = skew.map_or(0.0, |skew| skew.0);
     Ok(Call { pattern, algorithm, skew, size: payload("size", size)?, times })
 }
 
 /// The last is always `size` itself.
 fn sizes(spec: &Collective) -> Result<Vec<u64>, Error> {
-    let (least, most) = (payload("min_size", spec.min_size.unwrap_or(spec.size))?, spec.size.get());
+    let least = payload("min_size", spec.min_size.unwrap_or(spec.size))?;
+    let most = spec.size.get();
     if least > most {
         return Err(Error::new(
             "min_size",

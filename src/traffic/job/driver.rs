@@ -113,7 +113,8 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(in crate::traffic) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
-        let (routine, Cursor { pass, slot, .. }) = (&*self.routine, *cursor);
+        let routine = &*self.routine;
+        let Cursor { pass, slot, .. } = *cursor;
         let action = *routine.actions.get(slot as usize).filter(|_| pass < routine.passes)?;
         cursor.slot += 1;
         if cursor.slot as usize == routine.actions.len() {

@@ -49,7 +49,8 @@ struct Job {
 impl Job {
     fn new(builder: &mut Builder, ranks: Vec<Gpu>, calls: usize) -> Result<Self, Error> {
         builder.add_peerings(ranks.len() as u64 * calls as u64)?;
-        let (first_counter, parts) = (builder.counters, vec![vec![0; calls]; ranks.len()]);
+        let first_counter = builder.counters;
+        let parts = vec![vec![0; calls]; ranks.len()];
         builder.counters += (ranks.len() * calls) as u32 * Counter::PER_CALL;
         Ok(Self { ranks, calls: calls as u32, first_counter, parts })
     }
@@ -73,7 +74,8 @@ impl Job {
         routines: &[&Arc<Routine>],
         slowdowns: &[Slowdown],
     ) -> Result<(), Error> {
-        let (host, parts) = (self.ranks[rank].host, Arc::from(&self.parts[rank][..]));
+        let host = self.ranks[rank].host;
+        let parts = Arc::from(&self.parts[rank][..]);
         for (index, &routine) in routines.iter().enumerate() {
             builder.spend("iterations", routine.passes * routine.actions.len() as u64)?;
             let script = Script::Driver(Box::new(Driver {

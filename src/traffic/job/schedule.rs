@@ -85,7 +85,8 @@ impl Schedule {
     pub fn actions(&self, stage: u64) -> Vec<Action> {
         let mut listing =
             Listing { actions: Vec::new(), made: vec![0; self.calls], pending: Default::default() };
-        let (has_earlier, has_later) = (stage > 0, stage + 1 < self.stages);
+        let has_earlier = stage > 0;
+        let has_later = stage + 1 < self.stages;
         let mut pass = |tasks, receive: Option<u32>, send: Option<u32>| {
             let receive = receive.map(|call| Task::Call { call, overlap: false });
             receive.into_iter().chain(self.layers(tasks)).for_each(|task| listing.add(task));
@@ -118,7 +119,8 @@ impl Schedule {
     pub fn ideal(&self, rooflines: &[[Time; 2]]) -> Time {
         let alone = |call: u32| rooflines[call as usize][0].max(rooflines[call as usize][1]);
         let time_of = |tasks: &mut dyn Iterator<Item = Task>| {
-            let (mut now, mut busy_until) = (Time::ZERO, [Time::ZERO; 2]);
+            let mut now = Time::ZERO;
+            let mut busy_until = [Time::ZERO; 2];
             for task in tasks {
                 match task {
                     Task::Compute { time, .. } => now = now.saturating_add(time),

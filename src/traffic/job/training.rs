@@ -80,7 +80,8 @@ struct Draft {
 impl Builder<'_> {
     pub(in crate::traffic) fn training(&mut self, spec: &Training) -> Result<(), Error> {
         let ranks = self.gpus("ranks", &spec.ranks)?;
-        let (grid, ranks) = (Grid::new(spec, ranks.len())?, self.place(ranks, spec.placement));
+        let grid = Grid::new(spec, ranks.len())?;
+        let ranks = self.place(ranks, spec.placement);
         let calls = check_lists(spec, grid)?;
         let mut draft = Draft {
             job: Job::new(self, ranks, calls)?,
@@ -162,7 +163,8 @@ impl Builder<'_> {
 
 /// Returns how many numbers the job's calls and steps take.
 fn check_lists(spec: &Training, grid: Grid) -> Result<usize, Error> {
-    let (in_layer, after) = (spec.forward.len() + spec.backward.len(), spec.steps.len());
+    let in_layer = spec.forward.len() + spec.backward.len();
+    let after = spec.steps.len();
     if in_layer + after == 0 {
         return Err(Error::new(
             "steps",
@@ -261,9 +263,10 @@ impl Draft {
         times: u32,
     ) -> Result<Task, Error> {
         check_step(step)?;
-        let (number, over) = (self.labels.len() as u32, step.over.unwrap_or(Over::Data));
-        let (prefix, kind) =
-            (if list == "steps" { String::new() } else { format!("{list} ") }, step.kind);
+        let number = self.labels.len() as u32;
+        let over = step.over.unwrap_or(Over::Data);
+        let prefix = if list == "steps" { String::new() } else { format!("{list} ") };
+        let kind = step.kind;
         let default = || {
             if kind.pattern().is_some() {
                 format!("{prefix}{kind} over {over}")

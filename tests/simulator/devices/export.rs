@@ -68,7 +68,8 @@ fn export_and_then_import_gives_the_same_settings_for_each_vendor() {
 fn a_change_is_only_what_differs_and_its_rollback_undoes_it() {
     let host = format!("{NIC}2: ens1: <UP> mtu 4400\nrpg_ai_rate=9\nrpg_time_reset=99\n");
     for (kind, text) in SWITCHES.into_iter().chain([("nic", host.as_str())]) {
-        let (sandbox, ending) = (rack(), ending(kind));
+        let sandbox = rack();
+        let ending = ending(kind);
         sandbox.write("f", text);
         let before = resolved(&sandbox, kind, "f");
         assert_eq!(
@@ -107,7 +108,8 @@ fn what_a_platform_rounds_or_lacks_is_said() {
 
 #[test]
 fn a_queue_without_a_wred_profile_gets_a_whole_one() {
-    let (sandbox, mut database) = (rack(), serde_json::from_str::<Value>(SONIC).unwrap());
+    let sandbox = rack();
+    let mut database = serde_json::from_str::<Value>(SONIC).unwrap();
     database
         .as_object_mut()
         .unwrap()
@@ -132,7 +134,8 @@ fn a_rollback_removes_what_its_change_made_and_guesses_nothing() {
         (SWITCHES[2], "no policy-map type qos ROCELAB_QOS\n"),
         (SWITCHES[5], "delete class-of-service classifiers dscp rocelab\n"),
     ] {
-        let (sandbox, ending) = (rack(), ending(kind));
+        let sandbox = rack();
+        let ending = ending(kind);
         sandbox.write("f", text);
         let before = resolved(&sandbox, kind, "f");
         sandbox.rocelab(&format!("export {kind} s.json --set switch.dscp_map.34=3 --set switch.queues.0.weight=9 --from f --out x")).expect(0, &[]);

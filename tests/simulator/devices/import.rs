@@ -35,7 +35,8 @@ fn sonic_s_xoff_is_headroom_and_its_threshold_a_power_of_two() {
 
 #[test]
 fn sonic_derives_a_missing_profile_from_the_table_or_the_formula() {
-    let (sandbox, mut database) = (rack(), serde_json::from_str::<Value>(SONIC).unwrap());
+    let sandbox = rack();
+    let mut database = serde_json::from_str::<Value>(SONIC).unwrap();
     database.as_object_mut().unwrap().remove("BUFFER_PG");
     sandbox.write("f", database.to_string());
     sandbox.write("t.ini", "# speed cable size xon xoff threshold\n100000 40m 1 2 3 1\n100000 5m 1248 2288 165568 -2\n");

@@ -48,7 +48,8 @@ fn mangle(text: &str, dice: &mut SmallRng) -> String {
 fn truncated_and_mangled_files_never_panic() {
     let cases = std::env::var("ROCELAB_CASES").map_or(25, |cases| cases.parse().unwrap());
     let counters = "Port Rx PFC2 PFC3\nEthernet0 1 2\nPort TxQ Counter/pkts Drop/pkts\nEthernet0 UC3 4 5\ntx-roce-stats\ntc-max-usage 3 MB\n";
-    let (mut dice, mut outcomes) = (SmallRng::seed_from_u64(8), [0; 3]);
+    let mut dice = SmallRng::seed_from_u64(8);
+    let mut outcomes = [0; 3];
     for (kind, text) in SWITCHES
         .into_iter()
         .chain([("nic", NIC), ("counters", counters)])

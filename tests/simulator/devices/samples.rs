@@ -9,7 +9,8 @@ fn real_files_of_devices_import_or_are_refused_for_a_reason() {
     let Ok(samples) = std::env::var("ROCELAB_SAMPLES") else {
         return eprintln!("skipped: ROCELAB_SAMPLES is not set");
     };
-    let (sandbox, root) = (rack(), std::path::Path::new(&samples).join("devices"));
+    let sandbox = rack();
+    let root = std::path::Path::new(&samples).join("devices");
     let refusals = [
         (".ini", "only a table"),
         ("dell_", "Dell"),

@@ -51,7 +51,8 @@ fn sshd(sandbox: &Sandbox) -> (Sshd, Vec<String>) {
 #[ignore = "needs sshd, a C compiler and the headers of libibverbs"]
 fn agents_run_over_a_real_sshd_and_its_troubles_are_named() {
     let double = Double::new(&lone("1MB"));
-    let ((_server, options), trap) = (sshd(&double.0), double.0.path("trap"));
+    let (_server, options) = sshd(&double.0);
+    let trap = double.0.path("trap");
     // A shell that read this name unquoted would fail to find the program.
     let program = double.0.path("it's a \"name\"; `false` $HOME *");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rocelab"), &program).unwrap();

@@ -45,15 +45,17 @@ impl InLine for RecvQp {
 
 impl RecvQp {
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
-        let (rules, heading) =
-            (fabric.nic(connection.to.host, connection.to.nic), connection.backward(fabric));
+        let rules = fabric.nic(connection.to.host, connection.to.nic);
+        let heading = connection.backward(fabric);
         let (priority, marking) = if connection.is_read() {
             rules.class(connection.terms.marking)
         } else {
             rules.ack_class(connection.terms.marking)
         };
-        let (to, hash, slot, frame) =
-            (heading.address, heading.hash, connection.from.slot, rules.framing.ack() as u16);
+        let to = heading.address;
+        let hash = heading.hash;
+        let slot = connection.from.slot;
+        let frame = rules.framing.ack() as u16;
         Self {
             template: Packet { to, hash, slot, marking, frame, ..Packet::default() },
             options: Options::new(id, connection, fabric),
@@ -73,8 +75,8 @@ impl RecvQp {
     /// Takes a data packet, and says whether it now needs a place in line to reply.
     #[inline]
     pub(super) fn on_data(&mut self, now: Time, packet: &Packet, rules: &NicRules) -> bool {
-        let (in_line, asked) =
-            (self.owed.is_some(), packet.has(Packet::ACK_REQUEST) | (self.echo != 0));
+        let in_line = self.owed.is_some();
+        let asked = packet.has(Packet::ACK_REQUEST) | (self.echo != 0);
         match packet.psn.wrapping_sub(self.expected) as i32 {
             0 => {
                 self.accept(packet.payload, packet.flags);

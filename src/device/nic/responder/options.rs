@@ -18,10 +18,8 @@ pub(super) struct Options {
 
 impl Options {
     pub fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
-        let (rules, selective) = (
-            fabric.nic(connection.to.host, connection.to.nic),
-            connection.repeats_selectively(fabric),
-        );
+        let rules = fabric.nic(connection.to.host, connection.to.nic);
+        let selective = connection.repeats_selectively(fabric);
         let wait = if rules.out_of_order { rules.reorder_wait } else { Time::ZERO };
         let reorder = (rules.out_of_order || selective)
             .then(|| Reorder::new(selective, wait, rules.reorder_wait.min(rules.nak_repeat)));

@@ -114,7 +114,8 @@ impl Reader {
     }
 
     fn report(&self, place: u32, end: Time) -> FlowEnd {
-        let (step, transfer) = (self.finished_flows + place, self.transfer);
+        let step = self.finished_flows + place;
+        let transfer = self.transfer;
         let packets =
             self.received.saturating_sub(u64::from(step) * self.per_flow()).min(self.per_flow());
         let acked_bytes = packets / self.per_message() * transfer.size

@@ -35,7 +35,8 @@ pub(super) struct Reorder {
 
 impl Reorder {
     pub fn new(selective: bool, wait: Time, repeat: Time) -> Self {
-        let (early, gaps) = (VecDeque::new(), BinaryHeap::new());
+        let early = VecDeque::new();
+        let gaps = BinaryHeap::new();
         Self {
             selective,
             wait,

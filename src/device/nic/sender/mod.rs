@@ -84,13 +84,17 @@ impl SendQp {
     pub(super) const HOT_LINES: usize = 3;
 
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
-        let (from, heading) = (connection.from, connection.forward(fabric));
-        let (rules, line) =
-            (fabric.nic(from.host, from.nic), fabric.cable(from.host, from.nic).rate);
-        let (terms, options) = (&*connection.terms, Options::new(connection, fabric));
+        let from = connection.from;
+        let heading = connection.forward(fabric);
+        let rules = fabric.nic(from.host, from.nic);
+        let line = fabric.cable(from.host, from.nic).rate;
+        let terms = &*connection.terms;
+        let options = Options::new(connection, fabric);
         let (priority, marking) = rules.class(terms.marking);
         let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
-        let (to, hash, slot) = (heading.address, heading.hash, connection.to.slot);
+        let to = heading.address;
+        let hash = heading.hash;
+        let slot = connection.to.slot;
         let mut sender = Self {
             packet: Packet {
                 kind: Kind::Data,
@@ -284,7 +288,8 @@ impl SendQp {
 
     #[inline(never)]
     fn fill_first_or_last(&mut self) {
-        let (posted, first) = (&self.queue[self.current], self.left == 0);
+        let posted = &self.queue[self.current];
+        let first = self.left == 0;
         if first {
             self.left = posted.transfer.size;
         }
@@ -293,7 +298,8 @@ impl SendQp {
         }
         self.message += 1;
         let ends_flow = self.message == posted.end().message;
-        let (payload, immediate) = (self.left as u32, ends_flow && posted.transfer.immediate);
+        let payload = self.left as u32;
+        let immediate = ends_flow && posted.transfer.immediate;
         self.current += usize::from(ends_flow);
         self.packet.flags |= if immediate { Packet::IMMEDIATE } else { 0 };
         self.fill(payload, self.framing.last(payload, first, immediate));

@@ -66,7 +66,8 @@ impl SendQp {
     /// A READ request asks for one message from a packet on, which may have been sent already. It
     /// also stands for any earlier request that was lost.
     pub fn on_read_request(&mut self, packet: &Packet) {
-        let (psn, per_message) = (self.widen(packet.psn), self.queue[0].per_message);
+        let psn = self.widen(packet.psn);
+        let per_message = self.queue[0].per_message;
         let granted = self
             .options
             .as_mut()
@@ -102,8 +103,8 @@ impl SendQp {
     pub fn emit_with_options(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
         let options = self.options.as_mut().expect("it is not plain");
         options.turn = None;
-        let (answers_reads, resend) =
-            (options.granted.is_some(), options.resends.front_mut().and_then(Iterator::next));
+        let answers_reads = options.granted.is_some();
+        let resend = options.resends.front_mut().and_then(Iterator::next);
         if let Some(psn) = resend {
             self.resend(now, psn, rules);
             return (&self.packet, true);

@@ -47,8 +47,8 @@ impl Posted {
     /// The position of one of its packets, and that packet's offset in its message.
     pub fn locate(&self, psn: u64, path_mtu: u32) -> (Position, u64) {
         let packets = psn - self.first.psn;
-        let (messages, offset) =
-            (packets / self.per_message, packets % self.per_message * u64::from(path_mtu));
+        let messages = packets / self.per_message;
+        let offset = packets % self.per_message * u64::from(path_mtu);
         let byte = self.first.byte + messages * self.transfer.size + offset;
         (Position { psn, message: self.first.message + messages, byte }, offset)
     }

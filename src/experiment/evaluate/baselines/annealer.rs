@@ -33,10 +33,8 @@ pub(in crate::experiment) struct Annealer<'a> {
 
 impl<'a> Annealer<'a> {
     pub fn new(context: &'a Context, control: &Control) -> Self {
-        let (kmin, settling) = (
-            context.kmin_bytes.max(1) as f64,
-            control.delay.as_ps().div_ceil(control.interval.as_ps()),
-        );
+        let kmin = context.kmin_bytes.max(1) as f64;
+        let settling = control.delay.as_ps().div_ceil(control.interval.as_ps());
         let trying = [kmin, (context.kmax_bytes as f64 / kmin).max(1.0), context.pmax];
         Self {
             context,

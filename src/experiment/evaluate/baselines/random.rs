@@ -32,10 +32,8 @@ impl Offline for RandomSearch<'_> {
         }
         self.best = Some(best);
         let kmin = 10_000 << self.dice.random_range(0..9u32);
-        let (kmax, pmax) = (
-            kmin << self.dice.random_range(1..5u32),
-            [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0][self.dice.random_range(0..7u32) as usize],
-        );
+        let kmax = kmin << self.dice.random_range(1..5u32);
+        let pmax = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0][self.dice.random_range(0..7u32) as usize];
         Ok(Proposal::Try(super::with_alpha(
             self.context,
             self.context.ecn(kmin, kmax, pmax),

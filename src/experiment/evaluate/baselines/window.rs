@@ -54,7 +54,8 @@ impl<'a> SlidingWindow<'a> {
 
 impl Online for SlidingWindow<'_> {
     fn act(&mut self, observation: &Observation) -> Result<Settings, Failure> {
-        let (context, mut changes) = (self.context, Vec::new());
+        let context = self.context;
+        let mut changes = Vec::new();
         for ports in observation.ports.chunk_by(|a, b| a.node == b.node) {
             let Some(window) = self.windows.get_mut(&*ports[0].node) else { continue };
             if window.slide([

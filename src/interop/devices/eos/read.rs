@@ -95,7 +95,8 @@ pub(in crate::interop::devices) fn read(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
-    let (global, mut device) = (Global::read(config)?, Device::default());
+    let global = Global::read(config)?;
+    let mut device = Device::default();
     let mut ports = blocks::ports(config);
     if ports.is_empty() {
         let profile = config.named("qos profile").first().map(|name| format!("qos profile {name}"));
@@ -134,11 +135,19 @@ fn port(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let (mut port, mut units) = (Port::plain(), Units { hardware, kilo: 1000, rate: None });
-    let (mut routed, mut trust, mut mtu, mut l2_mtu, mut cos, mut dscp) =
-        (global.routed, None, None, None, 0, 0);
-    let (mut pfc, mut no_drop, mut watched, mut timers, mut on_storm) =
-        (false, [false; 8], true, [global.timeout, global.recovery], global.action);
+    let mut port = Port::plain();
+    let mut units = Units { hardware, kilo: 1000, rate: None };
+    let mut routed = global.routed;
+    let mut trust = None;
+    let mut mtu = None;
+    let mut l2_mtu = None;
+    let mut cos = 0;
+    let mut dscp = 0;
+    let mut pfc = false;
+    let mut no_drop = [false; 8];
+    let mut watched = true;
+    let mut timers = [global.timeout, global.recovery];
+    let mut on_storm = global.action;
     for section in sections {
         config.read(&[section], |words| {
             match words {
@@ -184,9 +193,11 @@ fn port(
             Ok(true)
         })?;
     }
-    let (queue_of, mut weighted_to) = (|class: u8| global.queue[usize::from(class)], None);
+    let queue_of = |class: u8| global.queue[usize::from(class)];
+    let mut weighted_to = None;
     for queue in 0..8 {
-        let (own, mut strict) = (&mut port.queues[queue], true);
+        let own = &mut port.queues[queue];
+        let mut strict = true;
         for (section, kind) in
             sections.iter().flat_map(|section| [(section, "tx-queue"), (section, "uc-tx-queue")])
         {
@@ -246,9 +257,8 @@ pub(super) fn mmu_profile(config: &Config) -> Option<&str> {
 
 fn buffers(config: &Config, port: &mut Port, hardware: &Hardware) -> Result<(), Error> {
     let Some(name) = mmu_profile(config) else { return Ok(()) };
-    let (units, alpha) = (Units { hardware, kilo: 1000, rate: None }, |word: &str| {
-        number::<Alpha>(word).map(|alpha| json!(alpha))
-    });
+    let units = Units { hardware, kilo: 1000, rate: None };
+    let alpha = |word: &str| number::<Alpha>(word).map(|alpha| json!(alpha));
     config.read(&[&format!("{MMU} {name}")], |words| {
         match words {
             ["ingress", "threshold", factor] => {

@@ -66,7 +66,8 @@ fn put(
 }
 
 pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
-    let (old, new) = (&change.old, &change.new);
+    let old = &change.old;
+    let new = &change.new;
     for name in change.ports.iter().filter(|_| old.mtu != new.mtu) {
         let section = format!("interface {name}");
         let is_routed = config.all(&[&section], "switchport").is_empty()
@@ -89,9 +90,8 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
     }
     maps(config, change);
     if old.watchdog != new.watchdog {
-        let (own, seconds) = (new.watchdog, |time: crate::units::Time| {
-            (time.as_us() / 1e4).round().max(1.0) / 100.0
-        });
+        let own = new.watchdog;
+        let seconds = |time: crate::units::Time| (time.as_us() / 1e4).round().max(1.0) / 100.0;
         let action = [(WatchdogAction::Drop, "drop"), (WatchdogAction::Forward, "no-drop")]
             .into_iter()
             .find(|(action, _)| *action == own.action)

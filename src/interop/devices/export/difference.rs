@@ -65,10 +65,8 @@ impl Leaves {
                     continue;
                 }
                 Value::Object(_) if name.ends_with("_map") => {
-                    let (map, usual) = (
-                        decode::<PriorityMap<63>>(value).unwrap_or_default(),
-                        if name == "dscp_map" { 8 } else { 1 },
-                    );
+                    let map = decode::<PriorityMap<63>>(value).unwrap_or_default();
+                    let usual = if name == "dscp_map" { 8 } else { 1 };
                     marking_map(&Vec::from_iter((0..8 * usual).map(|marking| {
                         map.get(marking).map_or(marking / usual, u32::from) as usize
                     })))
@@ -90,8 +88,9 @@ impl Leaves {
 
 /// `own` with what differs between `from` and `to`, and the keys that it kept because it did not have `from`'s.
 pub(super) fn carry(from: &Value, to: &Value, own: &Value) -> (Value, Vec<String>) {
-    let ([before, after, now], mut carried, mut left) =
-        ([from, to, own].map(Leaves::new), own.clone(), Vec::new());
+    let [before, after, now] = [from, to, own].map(Leaves::new);
+    let mut carried = own.clone();
+    let mut left = Vec::new();
     for (key, value) in after.0.iter().filter(|(key, value)| before.0.get(*key) != Some(value)) {
         let slot = carried.pointer_mut(&format!("/{}", key.replace('.', "/")));
         match slot.zip(path::get(to, key)).filter(|_| now.0.get(key) == before.0.get(key)) {

@@ -37,8 +37,10 @@ pub(crate) struct Request<'a> {
 }
 
 pub(crate) fn export(request: &Request) -> Result<Export, Error> {
-    let (fabric, is_nic) = (Fabric::resolve(request.document)?, request.dialect == Dialect::Nic);
-    let (topology, mut notes) = (&fabric.topology, Vec::new());
+    let fabric = Fabric::resolve(request.document)?;
+    let is_nic = request.dialect == Dialect::Nic;
+    let topology = &fabric.topology;
+    let mut notes = Vec::new();
     let nodes = if is_nic { topology.hosts() } else { topology.switches() };
     let own = request.from.iter().find_map(|source| topology.id(&super::hostname(source)?));
     let node = request
@@ -78,7 +80,8 @@ fn host(
     node: NodeId,
     notes: &mut Vec<String>,
 ) -> Result<(String, Option<String>), Error> {
-    let (wanted, workloads) = (fabric.settings_of(node), &request.document.workloads);
+    let wanted = fabric.settings_of(node);
+    let workloads = &request.document.workloads;
     let first = workloads.iter().find(|each| each.is_job()).unwrap_or(&workloads[0]);
     let mut traffic = json!({ "dscp": first.common().dscp, "queue_pairs": json(first)["queue_pairs"], "pcp": json(first)["pcp"] });
     let read = |sources: &[&Source]| {
@@ -102,13 +105,11 @@ fn host(
             ));
         }
     }
-    let (new, old) = (
-        decode(&wanted)?,
-        start
-            .as_ref()
-            .map(|(settings, traffic)| Ok::<_, Error>((decode(settings)?, traffic)))
-            .transpose()?,
-    );
+    let new = decode(&wanted)?;
+    let old = start
+        .as_ref()
+        .map(|(settings, traffic)| Ok::<_, Error>((decode(settings)?, traffic)))
+        .transpose()?;
     let script = |lines: Vec<String>| {
         if lines.is_empty() {
             String::new()
@@ -129,10 +130,8 @@ fn host(
     shortfalls.add("", &Leaves::new(&wanted), &Leaves::new(&reached));
     notes.extend(shortfalls.notes(request.dialect, 0));
     let Some((nic, own)) = old else { return Ok((text, None)) };
-    let (reported, mut back) = (
-        nic::read(request.from, &mut ImportAccount::default())?.whole,
-        nic::commands(Some((&new, &traffic)), (&nic, own)),
-    );
+    let reported = nic::read(request.from, &mut ImportAccount::default())?.whole;
+    let mut back = nic::commands(Some((&new, &traffic)), (&nic, own));
     for command in back.iter_mut().filter(|command| !nic::is_reported(command, &reported)) {
         *command = format!("# The files do not have the old value. With the default: {command}");
         notes.push("the files do not show all that the change replaces, so a part of the rollback is only comments; read those values before you apply it".into());
@@ -146,7 +145,9 @@ fn switch(
     node: NodeId,
     notes: &mut Vec<String>,
 ) -> Result<(String, Option<String>), Error> {
-    let (dialect, topology, whole) = (request.dialect, &fabric.topology, fabric.settings_of(node));
+    let dialect = request.dialect;
+    let topology = &fabric.topology;
+    let whole = fabric.settings_of(node);
     let numbers = 0..topology.ports(node).len() as PortId;
     let hardware = Hardware { profile: decode(&whole["profile"])?, rate: request.rate };
     let usual_name = |port: PortId| match dialect {
@@ -273,8 +274,8 @@ fn targets(
         .rev()
         .max_by_key(|(_, count)| **count)
         .map_or(profile::device("switch", Value::Null), |(settings, _)| settings.clone());
-    let (start, mut targets) =
-        (resolved("switch", &[&device.whole, &groups[0].0.patch])?, IndexMap::new());
+    let start = resolved("switch", &[&device.whole, &groups[0].0.patch])?;
+    let mut targets = IndexMap::new();
     for (own, ports) in groups {
         let now = resolved("switch", &[&device.whole, &own.patch])?;
         let (carried, left) = difference::carry(&start, &usual, &now);

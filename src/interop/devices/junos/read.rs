@@ -115,7 +115,9 @@ pub(in crate::interop::devices) fn read(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
-    let (classes, patterns, mut device) = (classes(config)?, patterns(config), Device::default());
+    let classes = classes(config)?;
+    let patterns = patterns(config);
+    let mut device = Device::default();
     let mut pause_alpha = None;
     config.read(&[&format!("{COS} shared-buffer")], |words| {
         let ["ingress", "buffer-partition", part, key, value] = words else { return Ok(false) };
@@ -143,10 +145,8 @@ pub(in crate::interop::devices) fn read(
         ledger.assume("ports like et-0/0/0, since it names none");
     }
     ledger.assume("automatic headroom, and that what no classifier names is in queue 0");
-    let (templates, mut known) = (
-        Vec::from_iter(all.iter().copied().filter(|name| name.contains('*')).take(64)),
-        std::collections::HashMap::new(),
-    );
+    let templates = Vec::from_iter(all.iter().copied().filter(|name| name.contains('*')).take(64));
+    let mut known = std::collections::HashMap::new();
     for name in ports {
         let bound = Bound::of(config, &bindings(config, &patterns, name))?;
         if !known.contains_key(&bound) {
@@ -187,7 +187,8 @@ fn port(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let (mut port, plain) = (Port::plain(), Class { queue: 0, no_loss: false, priority: None });
+    let mut port = Port::plain();
+    let plain = Class { queue: 0, no_loss: false, priority: None };
     let class = |name: &str| classes.get(name).copied();
     let mut dscp = [plain; 64];
     let mut pcp = [0, 0, 0, 1, 2, 0, 3, 3].map(|index| {
@@ -210,7 +211,8 @@ fn port(
     port.trust(if bound.dscp.is_none() && bound.pcp.is_some() { Trust::Pcp } else { Trust::Dscp });
     (port.dscp, port.pcp) =
         (Some(dscp.map(|class| class.queue)), Some(pcp.map(|class| class.queue)));
-    let (mut lossless, mut watchdog) = (Vec::new(), None);
+    let mut lossless = Vec::new();
+    let mut watchdog = None;
     config.read(
         &[&section("congestion-notification-profile", bound.notification.unwrap_or_default())],
         |words| {
@@ -254,8 +256,8 @@ fn port(
         Ok(class(name).is_some())
     })?;
     for (class, scheduler) in schedulers {
-        let (queue, own) =
-            (&mut port.queues[usize::from(class.queue)], section("schedulers", scheduler));
+        let queue = &mut port.queues[usize::from(class.queue)];
+        let own = section("schedulers", scheduler);
         let kind = if config.get(&[&own], "explicit-congestion-notification").is_some() {
             "ecn"
         } else {
@@ -296,8 +298,10 @@ fn drop_profile(
     full_level: &dyn Fn() -> Parse<f64>,
     ledger: &mut ImportAccount,
 ) -> Result<Value, Error> {
-    let (mut levels, mut chances, mut full, mut found) =
-        (Vec::new(), Vec::new(), 0.0, json!({ "enabled": false }));
+    let mut levels = Vec::new();
+    let mut chances = Vec::new();
+    let mut full = 0.0;
+    let mut found = json!({ "enabled": false });
     config.read(&[&section("drop-profiles", name)], |words| {
         levels.extend(after(words, "fill-level").map(|level| below(level, 101)).transpose()?);
         chances

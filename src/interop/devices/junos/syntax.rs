@@ -77,10 +77,12 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
 fn statements_of(source: &Source, all: &mut Vec<Statement>) -> Result<(), Error> {
     let file: Rc<str> = source.name.as_str().into();
     // The words of each open brace, and those of the statement so far.
-    let (mut open, mut words, mut in_comment) =
-        (Vec::<Vec<String>>::new(), Vec::<String>::new(), false);
+    let mut open = Vec::<Vec<String>>::new();
+    let mut words = Vec::<String>::new();
+    let mut in_comment = false;
     for (number, raw) in lines(&source.text) {
-        let ((prompt, line), place) = (without_prompt(raw), (file.clone(), number));
+        let (prompt, line) = without_prompt(raw);
+        let place = (file.clone(), number);
         let tokens = tokens(line, &mut in_comment);
         match tokens.first().map(String::as_str) {
             Some(verb @ ("set" | "delete" | "deactivate")) if open.is_empty() => {
@@ -161,7 +163,8 @@ fn add(all: &mut Vec<Statement>, place: &Place, removes: bool, words: &[String])
 }
 
 fn tokens(line: &str, in_comment: &mut bool) -> Vec<String> {
-    let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
+    let mut tokens = Vec::new();
+    let mut rest = line.trim_start();
     while !rest.is_empty() {
         let (token, after) = match rest.as_bytes() {
             _ if *in_comment => {

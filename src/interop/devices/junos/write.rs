@@ -60,7 +60,8 @@ impl Writer<'_> {
 
     /// A queue's forwarding class. The built-in ones that are lossless serve no lossy queue.
     fn class(&mut self, priority: usize) -> Result<String, Error> {
-        let (queue, classes) = (self.change.queue_of[priority], classes(self.config)?);
+        let queue = self.change.queue_of[priority];
+        let classes = classes(self.config)?;
         let is_own = |name: &str| {
             !self
                 .config
@@ -84,10 +85,8 @@ impl Writer<'_> {
 
     /// The section of a queue's scheduler, which no other class then shares.
     fn scheduler(&mut self, priority: usize) -> Result<String, Error> {
-        let (map, class) = (
-            self.bound("scheduler-maps", "scheduler-map", |bound| bound.schedulers)?,
-            self.class(priority)?,
-        );
+        let map = self.bound("scheduler-maps", "scheduler-map", |bound| bound.schedulers)?;
+        let class = self.class(priority)?;
         let prefix = format!("forwarding-class {class} scheduler");
         let own = self.config.get(&[&map], &prefix).map(String::from);
         let users = |name: &str| {
@@ -137,8 +136,8 @@ impl Writer<'_> {
 
     /// PFC is set for each code point, so it follows the classifier.
     fn pauses(&mut self) -> Result<(), Error> {
-        let (profile, new) =
-            (self.bound(NOTIFICATION, NOTIFICATION, |bound| bound.notification)?, &self.change.new);
+        let profile = self.bound(NOTIFICATION, NOTIFICATION, |bound| bound.notification)?;
+        let new = &self.change.new;
         let is_lossless = |priority: &usize| new.queues[*priority].pfc.enabled.0;
         let input = match new.trust {
             Trust::Pcp => Vec::from_iter(
@@ -185,8 +184,10 @@ pub(in crate::interop::devices) fn write(
     change: &Change,
     hardware: &Hardware,
 ) -> Result<(), Error> {
-    let (mut writer, old, new, buffer) =
-        (Writer { config, change }, &change.old, &change.new, format!("{COS} shared-buffer"));
+    let mut writer = Writer { config, change };
+    let old = &change.old;
+    let new = &change.new;
+    let buffer = format!("{COS} shared-buffer");
     for own in
         change.ports.iter().filter(|_| old.mtu != new.mtu).map(|name| format!("interfaces {name}"))
     {
@@ -211,10 +212,9 @@ pub(in crate::interop::devices) fn write(
         writer.pauses()?;
     }
     if old.watchdog != new.watchdog {
-        let (profile, [detection, recovery]) = (
-            writer.bound(NOTIFICATION, NOTIFICATION, |bound| bound.notification)?,
-            [new.watchdog.detection, new.watchdog.restoration].map(|time| time.0.as_us() / 1000.0),
-        );
+        let profile = writer.bound(NOTIFICATION, NOTIFICATION, |bound| bound.notification)?;
+        let [detection, recovery] =
+            [new.watchdog.detection, new.watchdog.restoration].map(|time| time.0.as_us() / 1000.0);
         let poll = [1.0, 10.0].into_iter().find(|poll| detection <= 15.0 * poll).unwrap_or(100.0);
         let lines = [
             ("poll-interval", poll),
@@ -232,8 +232,8 @@ pub(in crate::interop::devices) fn write(
             ),
         );
     }
-    let (weights, threshold) =
-        (change.percentages(), |alpha: Alpha| alpha.nearest_exponent(-7, 3) + 7);
+    let weights = change.percentages();
+    let threshold = |alpha: Alpha| alpha.nearest_exponent(-7, 3) + 7;
     for (priority, queue, old, new) in change.queues() {
         if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
             writer.config.set(
@@ -274,7 +274,8 @@ pub(in crate::interop::devices) fn write(
             "explicit-congestion-notification",
             new.ecn.enabled.0.then_some(""),
         );
-        let (ecn, wred) = (&new.ecn, &new.wred);
+        let ecn = &new.ecn;
+        let wred = &new.wred;
         let Some((ends, pmax)) = ecn
             .enabled
             .0
@@ -301,10 +302,8 @@ pub(in crate::interop::devices) fn write(
                 })
                 .count()
         };
-        let (own, fresh) = (
-            own.filter(|name| users(name) == 1),
-            config.fresh(&format!("{COS} drop-profiles"), &format!("rocelab{queue}")),
-        );
+        let own = own.filter(|name| users(name) == 1);
+        let fresh = config.fresh(&format!("{COS} drop-profiles"), &format!("rocelab{queue}"));
         let full = full_level(config, hardware, new.pfc.enabled.0)
             .map_err(|message| Error::from_message("switch.profile", message))?;
         let [low, high] = ends.map(|end| (100.0 * change.bytes(end) as f64 / full).round() as u64);

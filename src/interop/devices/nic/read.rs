@@ -154,8 +154,8 @@ fn items<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
 
 impl Host {
     fn map(&mut self, dscps: &str, priority: &str) -> Parse<()> {
-        let (priority, map) =
-            (below(priority, 8)?, self.dscp.get_or_insert(std::array::from_fn(|dscp| dscp / 8)));
+        let priority = below(priority, 8)?;
+        let map = self.dscp.get_or_insert(std::array::from_fn(|dscp| dscp / 8));
         list(&[dscps], 64)
             .map(|all| all.into_iter().for_each(|dscp| map[usize::from(dscp)] = priority.into()))
     }
@@ -302,8 +302,8 @@ impl Host {
     }
 
     fn mlnx_qos(&mut self, flags: &[&str]) -> Parse<bool> {
-        let (flags, mut all_known) =
-            (Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '='))), true);
+        let flags = Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '=')));
+        let mut all_known = true;
         for pair in flags.windows(2).filter(|pair| pair[0].starts_with('-')) {
             match (pair[0], &Vec::from_iter(pair[1].split(','))[..]) {
                 ("--trust", [kind]) => self.nic["trust"] = json!(kind),
@@ -420,10 +420,9 @@ impl Host {
         }
         self.dscp.into_iter().for_each(|map| self.nic["dscp_map"] = marking_map(&map));
         for priority in 0..8 {
-            let (mut queue, (strict, share)) = (
-                json!({}),
-                self.class_of[priority].map_or((None, None), |class| self.classes[class]),
-            );
+            let mut queue = json!({});
+            let (strict, share) =
+                self.class_of[priority].map_or((None, None), |class| self.classes[class]);
             self.lossless
                 .into_iter()
                 .for_each(|lossless| queue["pfc"]["enabled"] = lossless[priority].into());

@@ -45,10 +45,8 @@ pub(in crate::interop::devices) fn is_reported(command: &str, reported: &Value) 
 }
 
 fn all((nic, traffic): (&Nic, &Value)) -> Vec<String> {
-    let (qos, each) = (
-        |flags: String| format!("mlnx_qos -i \"$IF\" {flags}"),
-        |of: &dyn Fn(usize) -> String| Vec::from_iter((0..8).map(of)).join(","),
-    );
+    let qos = |flags: String| format!("mlnx_qos -i \"$IF\" {flags}");
+    let each = |of: &dyn Fn(usize) -> String| Vec::from_iter((0..8).map(of)).join(",");
     let mut lines = vec![
         format!("ip link set dev \"$IF\" mtu {}", nic.mtu),
         qos(format!("--trust {}", if nic.trust == Trust::Pcp { "pcp" } else { "dscp" })),

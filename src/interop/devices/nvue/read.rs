@@ -26,7 +26,9 @@ pub(in crate::interop::devices) fn read(
     _: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
-    let (mut is_named, mut state_given, mut lossless) = (false, None, true);
+    let mut is_named = false;
+    let mut state_given = None;
+    let mut lossless = true;
     config.read(&["qos roce"], |words| {
         match words {
             [""] => is_named = true,
@@ -37,7 +39,8 @@ pub(in crate::interop::devices) fn read(
         Ok(true)
     })?;
     let roce = state_given.unwrap_or(is_named);
-    let (all, mut device) = (config.named("interface"), Device::default());
+    let all = config.named("interface");
+    let mut device = Device::default();
     let bonds = Vec::from_iter(all.iter().flat_map(|&bond| {
         config
             .all(&[&format!("interface {bond}")], "bond member")
@@ -99,7 +102,8 @@ fn port(
     lossless: bool,
     ledger: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let (mut port, of) = (Port::plain(), |feature| profile(config, name, feature));
+    let mut port = Port::plain();
+    let of = |feature| profile(config, name, feature);
     // Markings give a switch priority, and that a traffic class, which is the queue.
     let (mut dscp, mut pcp, mut untrusted): ([u8; 64], [u8; 8], _) =
         (std::array::from_fn(|dscp| dscp as u8 / 8), std::array::from_fn(|pcp| pcp as u8), 0);
@@ -134,8 +138,10 @@ fn port(
     (port.dscp, port.pcp, port.default_queue) =
         (Some(dscp.map(queue_of)), Some(pcp.map(queue_of)), queue_of(untrusted));
 
-    let (mut priorities, mut ways, mut pfc, mut buffer) =
-        (Vec::new(), [true; 2], json!({}), [None; 2]);
+    let mut priorities = Vec::new();
+    let mut ways = [true; 2];
+    let mut pfc = json!({});
+    let mut buffer = [None; 2];
     config.read(&[&of("pfc")], |words| {
         match words {
             ["switch-priority", priority] => priorities.push(below(priority, 8)?),

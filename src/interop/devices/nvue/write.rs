@@ -26,7 +26,8 @@ fn state(is_on: bool) -> Option<&'static str> {
 }
 
 pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
-    let (old, new) = (&change.old, &change.new);
+    let old = &change.old;
+    let new = &change.new;
     let [mapping, pfc, congestion, scheduler] =
         ["mapping", "pfc", "congestion-control", "egress-scheduler"]
             .map(|feature| profile(config, &change.ports[0], feature));

@@ -15,7 +15,8 @@ pub(in crate::interop::devices) fn read(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
-    let (mut device, mut ports) = (Device::default(), blocks::ports(config));
+    let mut device = Device::default();
+    let mut ports = blocks::ports(config);
     let has_ports = !ports.is_empty();
     if !has_ports {
         ledger.assume("ports with PFC on, the network-qos policy's MTU and the first qos policy, since it has no Ethernet interface");
@@ -27,8 +28,11 @@ pub(in crate::interop::devices) fn read(
     let mut known = std::collections::HashMap::new();
     for (name, sections) in ports {
         let sections = Vec::from_iter(sections.iter().rev().map(String::as_str));
-        let (mut port, mut units) = (Port::plain(), Units { hardware, kilo: 1024, rate: None });
-        let (mut mode, mut mtu, mut watched) = (if has_ports { "auto" } else { "on" }, None, false);
+        let mut port = Port::plain();
+        let mut units = Units { hardware, kilo: 1024, rate: None };
+        let mut mode = if has_ports { "auto" } else { "on" };
+        let mut mtu = None;
+        let mut watched = false;
         for section in sections.iter().rev() {
             config.read(&[section], |words| {
                 match words {
@@ -100,12 +104,14 @@ pub(in crate::interop::devices) fn read(
 
 /// The first class that matches counts, and what none matches is in group 0.
 fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
-    let (mut dscp, mut cos) = ([None; 64], [None; 8]);
+    let mut dscp = [None; 64];
+    let mut cos = [None; 8];
     for (policy, class) in policy
         .into_iter()
         .flat_map(|policy| config.inside(policy).into_iter().map(move |class| (policy, class)))
     {
-        let (name, mut group) = (class.rsplit(' ').next().unwrap_or_default(), None);
+        let name = class.rsplit(' ').next().unwrap_or_default();
+        let mut group = None;
         config.read(&[policy, class], |words| {
             let ["set", "qos-group", number] = words else { return Ok(false) };
             group = Some(below(number, 8)?);
@@ -150,9 +156,12 @@ fn network(
     port: &mut Port,
     ledger: &mut ImportAccount,
 ) -> Result<Option<u16>, Error> {
-    let (mut lossless, mut mtus) = (Vec::new(), Vec::new());
+    let mut lossless = Vec::new();
+    let mut mtus = Vec::new();
     for class in config.inside(policy) {
-        let (group, before, mut mtu) = (group(config, class), lossless.len(), None);
+        let group = group(config, class);
+        let before = lossless.len();
+        let mut mtu = None;
         config.read(&[policy, class], |words| {
             match words {
                 ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
@@ -188,8 +197,9 @@ fn pause_buffer(words: &[&str], queue: &mut serde_json::Value) -> Result<bool, S
     else {
         return Ok(false);
     };
-    let (size, pause, resume) =
-        (number::<u64>(size)?, number::<u64>(pause)?, number::<u64>(resume)?);
+    let size = number::<u64>(size)?;
+    let pause = number::<u64>(pause)?;
+    let resume = number::<u64>(resume)?;
     queue["pfc"] = json!({ "xoff": pause, "headroom": size.saturating_sub(pause), "xon": 0, "xon_offset": pause.saturating_sub(resume) });
     Ok(true)
 }

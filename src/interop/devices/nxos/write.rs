@@ -19,8 +19,8 @@ fn put(
     prefix: &str,
     line: Option<String>,
 ) {
-    let (own, short) =
-        (format!("interface {}", change.ports[0]), kind.split(' ').next().unwrap_or_default());
+    let own = format!("interface {}", change.ports[0]);
+    let short = kind.split(' ').next().unwrap_or_default();
     let bound = policy(config, &[&own], kind).filter(|policy| !config.inside(policy).is_empty());
     let name = config.fresh(
         &format!("policy-map type {short}"),
@@ -47,7 +47,8 @@ fn put(
 }
 
 pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
-    let (old, new) = (&change.old, &change.new);
+    let old = &change.old;
+    let new = &change.new;
     let classes = (old.trust != new.trust
         || !change.dscp_moves().is_empty()
         || !change.pcp_moves().is_empty())
@@ -65,7 +66,8 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
     }
     let weights = change.percentages();
     for (priority, queue, old, new) in change.queues() {
-        let (network, queuing) = (("network-qos", queue), ("queuing output", queue));
+        let network = ("network-qos", queue);
+        let queuing = ("queuing output", queue);
         if old.pfc != new.pfc {
             let buffer =
                 new.pfc.xoff.map(|xoff| change.bytes(xoff)).map_or(String::new(), |pause| {
@@ -158,14 +160,12 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
 
 /// Makes a policy that classifies as the scenario does, and names it.
 fn classes(config: &mut Config, change: &Change) -> String {
-    let (name, (kind, priorities)) = (
-        config.fresh("policy-map type qos", "ROCELAB_QOS"),
-        if change.new.trust == Trust::Pcp {
-            ("cos", change.pcps())
-        } else {
-            ("dscp", change.dscps())
-        },
-    );
+    let name = config.fresh("policy-map type qos", "ROCELAB_QOS");
+    let (kind, priorities) = if change.new.trust == Trust::Pcp {
+        ("cos", change.pcps())
+    } else {
+        ("dscp", change.dscps())
+    };
     let markings =
         |priority| ranges((0..priorities.len()).filter(|&marking| priorities[marking] == priority));
     let classes = Vec::from_iter(

@@ -64,7 +64,8 @@ impl<'a> Buffers<'a> {
 
     /// The keys of `buffer`.
     pub fn whole(&self, ledger: &mut ImportAccount) -> Result<Value, Error> {
-        let (pool, mut buffer) = (self.pool.unwrap_or_default(), Value::Null);
+        let pool = self.pool.unwrap_or_default();
+        let mut buffer = Value::Null;
         _ = ["type", "mode"].map(|field| self.database.get(POOLS, pool, field));
         self.headroom_pool.into_iter().for_each(|bytes| buffer["headroom_pool"] = bytes.into());
         match self.database.number::<u64>([POOLS, pool, "size"])? {
@@ -117,10 +118,9 @@ impl<'a> Buffers<'a> {
         group: u8,
         ledger: &mut ImportAccount,
     ) -> Result<Option<Profile>, Error> {
-        let (database, given) = (
-            self.database,
-            self.named("BUFFER_PG", self.groups.get(&(port, group)))?.map(|(_, profile)| profile),
-        );
+        let database = self.database;
+        let given =
+            self.named("BUFFER_PG", self.groups.get(&(port, group)))?.map(|(_, profile)| profile);
         if given.is_some_and(|profile| profile.xoff.is_some()) {
             return Ok(given);
         }

@@ -86,11 +86,9 @@ pub(super) struct Formula {
 
 impl Formula {
     pub fn profile(&self) -> Profile {
-        let (gbps, small, lossless_mtu) = (
-            self.mbps as f64 / 1000.0,
-            f64::from(self.small_packet_percent.min(100)) / 100.0,
-            f64::from(self.lossless_mtu.max(64)),
-        );
+        let gbps = self.mbps as f64 / 1000.0;
+        let small = f64::from(self.small_packet_percent.min(100)) / 100.0;
+        let lossless_mtu = f64::from(self.lossless_mtu.max(64));
         let quanta =
             crate::fabric::headroom::response_quanta(crate::units::Rate::from_mbps(self.mbps));
         let cable = 2.0 * f64::from(self.metres) * gbps * 1e9 / 1.98e8 / 8.0;
@@ -100,14 +98,12 @@ impl Formula {
             + 819.2
             + 64.0 * quanta as f64
             + if self.cell == 192 { 15.0 * gbps } else { 0.0 };
-        let (worst, share) = (
-            if self.cell > 128 {
-                self.cell.div_ceil(64) as f64
-            } else {
-                2.0 * self.cell as f64 / (self.cell + 1) as f64
-            },
-            64.0 * small / (64.0 * small + (1.0 - small) * lossless_mtu),
-        );
+        let worst = if self.cell > 128 {
+            self.cell.div_ceil(64) as f64
+        } else {
+            2.0 * self.cell as f64 / (self.cell + 1) as f64
+        };
+        let share = 64.0 * small / (64.0 * small + (1.0 - small) * lossless_mtu);
         let xoff = ((lossless_mtu + delay * (1.0 - share + share * worst)).ceil() as u64)
             .next_multiple_of(1024);
         let xon = (19 << 10) << u8::from(self.has_eight_lanes);

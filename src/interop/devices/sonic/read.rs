@@ -70,13 +70,15 @@ pub(in crate::interop::devices) fn read(
     hardware: &Hardware,
     ledger: &mut ImportAccount,
 ) -> Result<Device, Error> {
-    let (buffers, mut device) = (Buffers::new(database, hardware)?, Device::default());
+    let buffers = Buffers::new(database, hardware)?;
+    let mut device = Device::default();
     Some(buffers.whole(ledger)?)
         .filter(|buffer| !buffer.is_null())
         .into_iter()
         .for_each(|buffer| device.whole["buffer"] = buffer);
-    let (bindings, watchdogs, queues) =
-        (by_port(database, BINDINGS), by_port(database, "PFC_WD"), database.slots("QUEUE")?);
+    let bindings = by_port(database, BINDINGS);
+    let watchdogs = by_port(database, "PFC_WD");
+    let queues = database.slots("QUEUE")?;
     let of_slots = buffers
         .groups
         .keys()
@@ -101,10 +103,8 @@ pub(in crate::interop::devices) fn read(
         );
     }
     for name in ports {
-        let (key, mut port) = (
-            bindings.get(name).copied().unwrap_or_default(),
-            if database.has(BINDINGS) { Port::plain() } else { Port::unknown() },
-        );
+        let key = bindings.get(name).copied().unwrap_or_default();
+        let mut port = if database.has(BINDINGS) { Port::plain() } else { Port::unknown() };
         let [queue_of, group_of] = classes(database, key)?;
         let lossless = match database.has(BINDINGS) {
             true => database
@@ -152,10 +152,8 @@ pub(in crate::interop::devices) fn read(
         }));
         let mut counted = IndexSet::new();
         for queue in 0..8u8 {
-            let (own, paused) = (
-                &mut port.queues[usize::from(queue)],
-                pairs.iter().find(|pair| pair.0 == queue).map(|pair| group(pair.1)),
-            );
+            let own = &mut port.queues[usize::from(queue)];
+            let paused = pairs.iter().find(|pair| pair.0 == queue).map(|pair| group(pair.1));
             match (
                 paused,
                 queue_of.iter().position(|&each| each == queue).map(|class| group_of[class]),
@@ -195,10 +193,9 @@ pub(in crate::interop::devices) fn read(
             {
                 // Packets are green unless a policer says otherwise.
                 let get = |field| database.get("WRED_PROFILE", profile, field);
-                let (marks, is_on) = (
-                    get("ecn").is_some_and(|mode| mode == "ecn_all" || mode.contains("green")),
-                    get("wred_green_enable") != Some("false"),
-                );
+                let marks =
+                    get("ecn").is_some_and(|mode| mode == "ecn_all" || mode.contains("green"));
+                let is_on = get("wred_green_enable") != Some("false");
                 let kmin =
                     database.number(["WRED_PROFILE", profile, "green_min_threshold"])?.unwrap_or(0);
                 let found = database

@@ -45,15 +45,18 @@ pub(in crate::interop::devices) fn write(
     hardware: &Hardware,
     notes: &mut Vec<String>,
 ) -> Result<(), Error> {
-    let (mut wishes, mut fields) = (Wishes::default(), Vec::new());
-    let (buffers, bindings, queues) =
-        (Buffers::new(database, hardware)?, by_port(database, BINDINGS), database.slots("QUEUE")?);
+    let mut wishes = Wishes::default();
+    let mut fields = Vec::new();
+    let buffers = Buffers::new(database, hardware)?;
+    let bindings = by_port(database, BINDINGS);
+    let queues = database.slots("QUEUE")?;
     for (change, port) in changes
         .iter()
         .flat_map(|change| change.ports.iter().map(move |port| (change, port.as_str())))
     {
-        let (old, new, binding) =
-            (&change.old, &change.new, bindings.get(port).copied().unwrap_or_default());
+        let old = &change.old;
+        let new = &change.new;
+        let binding = bindings.get(port).copied().unwrap_or_default();
         let mut wish = |link: Link, number: Option<u8>, wanted: Value| {
             let slots = [
                 ("QUEUE", &queues),
@@ -175,10 +178,9 @@ pub(in crate::interop::devices) fn write(
             if new.pfc.enabled.0
                 && (&old.pfc, old.ingress.reserved) != (&new.pfc, new.ingress.reserved)
             {
-                let (mut profile, headroom) = (
-                    threshold(new.pfc.alpha, new.pfc.xoff.map(|xoff| change.bytes(xoff))),
-                    change.headroom(priority),
-                );
+                let mut profile =
+                    threshold(new.pfc.alpha, new.pfc.xoff.map(|xoff| change.bytes(xoff)));
+                let headroom = change.headroom(priority);
                 profile["pool"] = buffers.pool.unwrap_or("ingress_lossless_pool").into();
                 let sizes = |own: &Queue| {
                     (own.pfc.headroom, own.pfc.xon, own.pfc.xon_offset, own.ingress.reserved)
