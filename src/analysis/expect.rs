@@ -35,7 +35,7 @@ pub(crate) struct Condition {
 
 /// How a condition fared.
 #[derive(Debug, Clone)]
-pub(crate) struct Verdict {
+pub(crate) struct ConditionResult {
     pub passed: bool,
     pub actual: String,
     /// Between two numbers: how far apart they are, and the second.
@@ -110,7 +110,7 @@ impl Expectations {
     pub fn judge(&self, result: &mut RunResult) {
         let values = if self.0.is_empty() { Value::Null } else { json(result) };
         for (index, condition) in self.0.iter().enumerate() {
-            let Verdict { passed, actual, .. } = condition.judge(&values);
+            let ConditionResult { passed, actual, .. } = condition.judge(&values);
             if !passed {
                 let message = format!("expected {}, but it is {actual}", condition.text);
                 result.findings.push(Finding::error(
@@ -133,7 +133,7 @@ impl Condition {
         Self::read(text, &shape(document))
     }
 
-    pub fn judge(&self, result: &Value) -> Verdict {
+    pub fn judge(&self, result: &Value) -> ConditionResult {
         let left = get(result, &self.left);
         let right = match &self.right {
             Operand::Literal(value) => Some(value),
@@ -141,7 +141,7 @@ impl Condition {
         };
         let numbers = left.and_then(Value::as_f64).zip(right.and_then(Value::as_f64));
         let texts = || Some(left?.as_str()?.cmp(right?.as_str()?));
-        Verdict {
+        ConditionResult {
             passed: numbers
                 .map_or_else(texts, |(left, right)| left.partial_cmp(&right))
                 .is_some_and(self.holds),

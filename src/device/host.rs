@@ -6,20 +6,20 @@ use super::nic::Nic;
 use super::{Device, FlowEnd, HostEvent, Output, Packet};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, HostIo, Lanes, Program, Span, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Program, Span, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Host {
     pub nics: Vec<Nic>,
-    pub(super) lanes: Lanes,
+    pub(super) lanes: LaneRunner,
 }
 
 /// A host taking events. With an array of one for `N`, the choice among NICs compiles to nothing.
 #[derive(Debug)]
 pub(crate) struct Running<'a, N: ?Sized> {
     nics: &'a mut N,
-    lanes: &'a mut Lanes,
+    lanes: &'a mut LaneRunner,
 }
 
 /// How far a connection has got, as the end that posts its flows knows it.
@@ -55,7 +55,7 @@ impl Host {
                 nic.connect(fabric, program, outgoing, incoming);
                 nic
             });
-            Self { nics: nics.collect(), lanes: Lanes::new(program, topology.inside) }
+            Self { nics: nics.collect(), lanes: LaneRunner::new(program, topology.inside) }
         };
         let mut hosts: Vec<Self> = topology.hosts().zip(ends).map(host).collect();
         for (index, lane) in (0..).zip(&program.lanes) {
@@ -153,7 +153,7 @@ impl Host {
 }
 
 #[inline(always)]
-fn soonest(nics: &[Nic], lanes: &Lanes) -> Time {
+fn soonest(nics: &[Nic], lanes: &LaneRunner) -> Time {
     nics.iter().fold(lanes.wake, |wake, nic| wake.min(nic.wake))
 }
 

@@ -29,7 +29,7 @@ pub(crate) struct Packet {
     /// Bytes from the Ethernet header to the FCS.
     pub frame: u16,
     pub payload: u16,
-    pub marking: QosTag,
+    pub qos_tag: QosTag,
     pub kind: Kind,
     pub flags: u8,
 }
@@ -56,7 +56,7 @@ impl Packet {
     #[inline]
     pub fn exceeds(&self, mtu: u32) -> bool {
         u32::from(self.frame)
-            > mtu + wire::ETHERNET + u32::from(self.marking.is_tagged()) * wire::VLAN_TAG
+            > mtu + wire::ETHERNET + u32::from(self.qos_tag.is_tagged()) * wire::VLAN_TAG
     }
 }
 

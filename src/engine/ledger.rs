@@ -17,12 +17,12 @@ pub(crate) type Path = Box<[(NodeId, PortId)]>;
 
 /// A flow beside the time that it would take alone.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Judged {
+pub(crate) struct TimedFlow {
     pub flow: FlowEnd,
     pub ideal: Time,
 }
 
-impl Judged {
+impl TimedFlow {
     pub fn new(flow: FlowEnd, ideal: &mut Ideal, model: &Model) -> Self {
         Self {
             flow,
@@ -105,18 +105,18 @@ impl Account {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Ledger {
+pub(crate) struct WorkloadRecords {
     pub work: u64,
     pub last_end: Time,
     /// By workload, up to the last that has had anything end here.
     pub accounts: Vec<Account>,
     /// Each with its path as it ended, if faults had changed that.
-    pub flows: Vec<(Judged, Option<Path>)>,
+    pub flows: Vec<(TimedFlow, Option<Path>)>,
     pub spans: Vec<Span>,
     ideal: Ideal,
 }
 
-impl Ledger {
+impl WorkloadRecords {
     /// How many of each connection's flows are listed.
     pub fn listed_flows(program: &Program) -> u32 {
         (LISTED / program.connections.len().max(1)).max(1) as u32
@@ -142,13 +142,13 @@ impl Ledger {
 
     fn record_flow(&mut self, flow: FlowEnd, model: &Model) {
         let connection = model.program.connection(flow.connection);
-        let workload = connection.terms.workload;
-        let role = connection.terms.role;
+        let workload = connection.attributes.workload;
+        let role = connection.attributes.role;
         self.count_work(workload, flow.end);
         if role == Role::ClearToSend {
             return;
         }
-        let judged = Judged::new(flow, &mut self.ideal, model);
+        let judged = TimedFlow::new(flow, &mut self.ideal, model);
         let account = self.account(workload);
         account.flows += 1;
         account.time_flow(role, judged.fct(), judged.slowdown());

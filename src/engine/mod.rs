@@ -23,7 +23,7 @@ mod windowed;
 use std::sync::Arc;
 
 pub(crate) use collect::Recording;
-pub(crate) use ledger::Ledger;
+pub(crate) use ledger::WorkloadRecords;
 pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
 pub(crate) use windowed::{Tuning, Windowed};
@@ -53,7 +53,7 @@ impl Model {
 
     /// When a complete run ends. No window that holds the end of its work reaches past it, so what
     /// has been simulated by then does not depend on the windows.
-    fn finish<'a>(&self, ledgers: impl Iterator<Item = &'a Ledger>) -> Option<Time> {
+    fn finish<'a>(&self, ledgers: impl Iterator<Item = &'a WorkloadRecords>) -> Option<Time> {
         let (work, last_end) = ledgers
             .fold((0, Time::ZERO), |(work, end), each| (work + each.work, end.max(each.last_end)));
         (work == self.work).then(|| last_end + order::WIDEST)
@@ -69,7 +69,7 @@ impl Model {
             HostEvent::Flow(flow) => self
                 .program
                 .connection(flow.connection)
-                .terms
+                .attributes
                 .signals
                 .map(|trigger| (trigger, flow.end)),
             HostEvent::Signal { trigger, time } => Some((trigger, time)),
@@ -90,5 +90,5 @@ pub(crate) trait Scheduler {
     fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
-    fn ledgers(&self) -> impl Iterator<Item = &Ledger>;
+    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords>;
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Ledger, Model, Scheduler};
+use super::{Model, Scheduler, WorkloadRecords};
 use crate::device::{Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp};
 use crate::topology::NodeId;
 use crate::units::Time;
@@ -28,7 +28,7 @@ pub(super) struct Reference {
     nodes: Vec<Node>,
     timers: BTreeSet<(Time, NodeId)>,
     events: Events,
-    ledger: Ledger,
+    ledger: WorkloadRecords,
 }
 
 impl Reference {
@@ -39,7 +39,7 @@ impl Reference {
             &Vec::from_iter(model.fabric.topology.nodes()),
         );
         let timers = nodes.iter().map(Node::wake).zip(0..).collect();
-        Self { nodes, timers, events: Events::default(), ledger: Ledger::default() }
+        Self { nodes, timers, events: Events::default(), ledger: WorkloadRecords::default() }
     }
 
     fn touch(&mut self, id: NodeId, now: Time, act: impl FnOnce(&mut Node, &mut Events)) {
@@ -104,7 +104,7 @@ impl Scheduler for Reference {
         &mut self.nodes[id as usize]
     }
 
-    fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
+    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords> {
         std::iter::once(&self.ledger)
     }
 }

@@ -3,7 +3,7 @@
 use super::inboxes::{Arrival, Grid, Inboxes};
 use super::order::Order;
 use super::tap::Tap;
-use super::{Ledger, Model};
+use super::{Model, WorkloadRecords};
 use crate::device::{
     Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp, prefetch,
 };
@@ -67,7 +67,7 @@ pub(super) struct Shard {
     notes: Vec<HostEvent>,
     /// For each side, from each shard.
     pub incoming: [Vec<Mail>; 2],
-    pub ledger: Ledger,
+    pub ledger: WorkloadRecords,
     /// For the scheduler to hand on: when, to whom and of which trigger.
     pub signals: Vec<(Time, NodeId, u32)>,
     pub taps: Vec<Tap>,
@@ -130,7 +130,7 @@ impl Shard {
             outgoing: mail.clone(),
             notes: Vec::new(),
             incoming: [mail.clone(), mail],
-            ledger: Ledger::default(),
+            ledger: WorkloadRecords::default(),
             signals: Vec::new(),
             taps: Vec::new(),
             readings: Vec::new(),

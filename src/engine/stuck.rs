@@ -79,7 +79,7 @@ impl<S: Scheduler> Run<S> {
     }
 
     fn workload_of(&self, connection: &Connection) -> &str {
-        &self.model.program.workloads[usize::from(connection.terms.workload)].name
+        &self.model.program.workloads[usize::from(connection.attributes.workload)].name
     }
 
     fn explain_connection(&self, id: ConnectionId, standing: &QpProgress) -> Finding {

@@ -12,7 +12,7 @@ use super::inboxes::Grid;
 use super::order::WIDEST;
 use super::shard::{Place, Shard, Turn};
 use super::tap::Tap;
-use super::{Ledger, Model, Scheduler};
+use super::{Model, Scheduler, WorkloadRecords};
 use crate::device::{Change, CounterSample, Node};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
@@ -245,7 +245,7 @@ impl Scheduler for Windowed {
         &mut self.shards[place.shard()].nodes[place.index() as usize]
     }
 
-    fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
+    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords> {
         self.shards.iter().map(|shard| &shard.ledger)
     }
 }

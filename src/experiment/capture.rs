@@ -145,7 +145,7 @@ impl Simulation {
             from: station(from),
             to: station(to),
             ipv6: model.fabric.nic(from.host, from.nic).ipv6,
-            marking: packet.marking,
+            marking: packet.qos_tag,
             ecn: match packet.has(Packet::ECN_CAPABLE) {
                 true => 0b10 | u8::from(packet.has(Packet::ECN_CE)),
                 false => 0,
@@ -160,7 +160,7 @@ impl Simulation {
             queue_pair: id,
             content: match packet.kind {
                 Kind::Data => Roce::Data(Data {
-                    verb: connection.terms.operation.verb(),
+                    verb: connection.attributes.operation.verb(),
                     messages,
                     psn: packet.psn,
                     payload: packet.payload,

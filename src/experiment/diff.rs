@@ -50,14 +50,14 @@ pub(crate) struct Outcome {
 pub(crate) struct Row {
     #[serde(flatten)]
     pub contrast: Contrast,
-    pub verdict: Verdict,
+    pub verdict: DiffVerdict,
     /// Whether the tolerance applies to it.
     pub gated: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum DiffVerdict {
     Regression,
     /// Beyond the noise, but within the tolerance or not gated on.
     Worse,
@@ -71,7 +71,7 @@ pub(crate) enum Verdict {
 impl Outcome {
     pub fn passed(&self) -> bool {
         self.failures.is_empty()
-            && self.metrics.iter().all(|row| row.verdict != Verdict::Regression)
+            && self.metrics.iter().all(|row| row.verdict != DiffVerdict::Regression)
     }
 }
 
@@ -165,7 +165,7 @@ fn check_alike(a: &Scenario, b: &Scenario) -> Result<(), Error> {
 }
 
 /// `tolerance` is there for a metric that is gated on.
-fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> Verdict {
+fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVerdict {
     let difference = contrast.difference;
     let before = contrast.before.mean;
     let (worse, better) = match metric.more_is_better() {
@@ -178,14 +178,14 @@ fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> Verdic
     match tolerance {
         // Even one seed that drops is no noise on a fabric that never did.
         Some(_) if metric.ends_with("drops") && before == 0.0 && difference.mean > 0.0 => {
-            Verdict::Regression
+            DiffVerdict::Regression
         }
-        Some(tolerance) if worse && worsening > tolerance * scale => Verdict::Regression,
-        Some(tolerance) if !worse && worsening > tolerance * scale => Verdict::Inconclusive,
-        _ if worse => Verdict::Worse,
-        _ if better => Verdict::Better,
-        _ if difference.low == Some(0.0) && difference.high == Some(0.0) => Verdict::Same,
-        _ => Verdict::WithinNoise,
+        Some(tolerance) if worse && worsening > tolerance * scale => DiffVerdict::Regression,
+        Some(tolerance) if !worse && worsening > tolerance * scale => DiffVerdict::Inconclusive,
+        _ if worse => DiffVerdict::Worse,
+        _ if better => DiffVerdict::Better,
+        _ if difference.low == Some(0.0) && difference.high == Some(0.0) => DiffVerdict::Same,
+        _ => DiffVerdict::WithinNoise,
     }
 }
 

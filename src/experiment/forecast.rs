@@ -1,7 +1,7 @@
 //! What a run will cost, from its size alone. `docs/performance.md` says how near it comes.
 
 use super::Simulation;
-use crate::engine::Ledger;
+use crate::engine::WorkloadRecords;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Forecast {
@@ -46,7 +46,8 @@ impl Simulation {
         let queue_pairs = program.connections.len();
         let nics: usize =
             fabric.topology.hosts().map(|host| fabric.topology.ports(host).len()).sum();
-        let listed = (work as usize).min(queue_pairs * Ledger::listed_flows(program) as usize);
+        let listed =
+            (work as usize).min(queue_pairs * WorkloadRecords::listed_flows(program) as usize);
         let parts = [
             (1, 20e6),
             (fabric.topology.port_count(), 2e3),

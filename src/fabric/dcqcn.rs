@@ -124,7 +124,7 @@ impl RateRules {
 #[derive(Debug, Clone)]
 pub(crate) struct CnpRules {
     pub on_acks: bool,
-    pub marking: QosTag,
+    pub qos_tag: QosTag,
     pub delay: Time,
     pub gap: Time,
     pub scope: CnpScope,
@@ -143,7 +143,7 @@ impl CnpRules {
         let marking = QosTag { dscp: knobs.cnp_dscp.0 as u8, pcp: knobs.cnp_802p_prio.0 as u8 };
         Self {
             on_acks: knobs.signal == Signal::Ack,
-            marking,
+            qos_tag: marking,
             delay: knobs.cnp_delay.0,
             gap,
             scope,

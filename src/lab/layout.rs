@@ -102,7 +102,7 @@ impl Layout {
                 Step::Send(id, transfer) => {
                     let connection = program.connection(id);
                     self.lines[id as usize].carry(connection, transfer, self.verify);
-                    signalled = connection.terms.signals;
+                    signalled = connection.attributes.signals;
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => signalled = Some(trigger),
                 Step::Mark(Some(_)) => *self.spans.entry(host).or_default() += 1,
@@ -131,7 +131,7 @@ impl Layout {
         let pairs = between.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
         // Signals ride with the first workload, whose class is sure to be set up.
         let marking =
-            program.connections.first().map_or(QosTag::default(), |each| each.terms.marking);
+            program.connections.first().map_or(QosTag::default(), |each| each.attributes.qos_tag);
         for (a, b) in BTreeSet::from_iter(pairs) {
             let [out, back] = [(a, b), (b, a)].map(|way| between.get(&way).copied().unwrap_or(0));
             let path = path(&self.fabric, (a, 0), marking, None);
@@ -190,7 +190,7 @@ impl Line {
         self.largest = self.largest.max(transfer.size.min(self.piece.into()) as u32);
         self.bytes += transfer.bytes();
         self.sends[usize::from(connection.is_read())] += requests;
-        self.receives[1] += match connection.terms.operation.verb() {
+        self.receives[1] += match connection.attributes.operation.verb() {
             Verb::Read => 0,
             Verb::Write if !verify => transfer.immediate.into(),
             _ => requests,
@@ -205,7 +205,7 @@ fn data_line(
     buffer: u32,
 ) -> Result<Line, Error> {
     let ends = [connection.from, connection.to].map(|end| (end.host, end.nic));
-    let terms = &*connection.terms;
+    let terms = &*connection.attributes;
     let mtu = connection.path_mtu;
     if wire::path_mtu(mtu + 128) != mtu {
         let cause = format!(
@@ -222,7 +222,7 @@ fn data_line(
     let flow_label = 1 << 14 | u32::from(connection.source_port() & 0x3fff) ^ 1;
     Ok(Line::new(
         ends,
-        Path { mtu, flow_label, ..path(fabric, ends[0], terms.marking, terms.timeout) },
+        Path { mtu, flow_label, ..path(fabric, ends[0], terms.qos_tag, terms.timeout) },
         piece,
     ))
 }

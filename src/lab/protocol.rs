@@ -46,7 +46,7 @@ pub(super) struct Brief {
     pub buffer: u32,
     pub verify: bool,
     pub nap: Option<Time>,
-    pub patience: Duration,
+    pub stall_timeout: Duration,
 }
 
 /// The device that stands for one NIC of a scenario's host.

@@ -4,7 +4,7 @@ use comfy_table::Table;
 use indexmap::IndexSet;
 
 use super::layout::{aligned, brief, new_table, percent, plain, quantity, short, wrapped};
-use crate::experiment::compare::{Compared, Comparison, Figure, Line, Verdict};
+use crate::experiment::compare::{Agreement, Compared, Comparison, Figure, Line};
 use crate::results::measured::{REPLAY, SIMULATION, label};
 
 pub(crate) fn comparison(comparison: &Comparison) -> String {
@@ -18,7 +18,7 @@ pub(crate) fn comparison(comparison: &Comparison) -> String {
 pub(super) fn verdict(comparison: &Comparison) -> String {
     let lines = || comparison.points.iter().flat_map(|point| &point.metrics);
     let judged = lines().filter(|line| line.tolerance.is_some()).count();
-    match (lines().filter(|line| line.verdict == Verdict::Failed).count(), judged) {
+    match (lines().filter(|line| line.verdict == Agreement::Failed).count(), judged) {
         (0, _) if !comparison.passed => "FAILED: only one side finished its work".into(),
         (_, 0) => {
             "Nothing was judged: counters are only when they are named, as in --tolerance cnps=30%"
@@ -35,7 +35,7 @@ pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
     let lines = || comparison.points.iter().flat_map(|point| &point.metrics);
     let unknown = IndexSet::<_>::from_iter(
         lines()
-            .filter(|line| line.verdict == Verdict::Unknown)
+            .filter(|line| line.verdict == Agreement::Unknown)
             .map(|line| plain(short(&line.figure.metric))),
     );
     sections.extend(
@@ -81,7 +81,7 @@ pub(super) fn table(comparison: &Comparison) -> Table {
         if points.len() > 1 {
             table.add_row([name(comparison, place)]);
         }
-        for line in point.metrics.iter().filter(|line| line.verdict != Verdict::Unknown) {
+        for line in point.metrics.iter().filter(|line| line.verdict != Agreement::Unknown) {
             table.add_row(
                 [format!("{indent}{}", plain(short(&line.figure.metric)))]
                     .into_iter()
@@ -105,9 +105,9 @@ pub(super) fn table(comparison: &Comparison) -> Table {
 fn cells(line: &Line) -> [String; 6] {
     let Figure { metric, simulated, measured, repeatability } = &line.figure;
     let verdict = match (line.verdict, line.within_noise) {
-        (Verdict::Failed, Some(true)) => "OVER, but within the lab's noise",
-        (Verdict::Failed, _) if measured.is_none() => "NOT MEASURED",
-        (Verdict::Failed, _) => "OVER",
+        (Agreement::Failed, Some(true)) => "OVER, but within the lab's noise",
+        (Agreement::Failed, _) if measured.is_none() => "NOT MEASURED",
+        (Agreement::Failed, _) => "OVER",
         _ => "",
     };
     [

@@ -6,7 +6,7 @@ use comfy_table::Table;
 
 use super::layout::{SHOWN, aligned, contrast, more, new_table, plain};
 use crate::analysis::count;
-use crate::experiment::diff::{Diff, Outcome, Row, Verdict};
+use crate::experiment::diff::{Diff, DiffVerdict, Outcome, Row};
 
 pub(crate) fn diff(diff: &Diff) -> String {
     let (healthy, degraded) =
@@ -49,7 +49,7 @@ pub(super) fn verdict(diff: &Diff) -> Vec<String> {
         .conditions
         .iter()
         .flat_map(|outcome| &outcome.metrics)
-        .filter(|row| row.verdict == Verdict::Inconclusive)
+        .filter(|row| row.verdict == DiffVerdict::Inconclusive)
         .count();
     sections.extend((unsure > 0).then(|| format!("Means past the tolerance that these seeds cannot tell from noise: {unsure}. Use more --seeds.")));
     sections.push(match diff.passed {
@@ -66,12 +66,12 @@ pub(super) fn table(outcome: &Outcome) -> Table {
     let mut table = new_table(&[&outcome.condition, "A", "B", "Difference", "", ""]);
     for row in &outcome.metrics {
         let verdict = match row.verdict {
-            Verdict::Regression => "REGRESSION",
-            Verdict::Inconclusive => "inconclusive",
-            Verdict::Worse => "worse",
-            Verdict::WithinNoise => "within noise",
-            Verdict::Same => "same",
-            Verdict::Better => "better",
+            DiffVerdict::Regression => "REGRESSION",
+            DiffVerdict::Inconclusive => "inconclusive",
+            DiffVerdict::Worse => "worse",
+            DiffVerdict::WithinNoise => "within noise",
+            DiffVerdict::Same => "same",
+            DiffVerdict::Better => "better",
         };
         table.add_row(contrast(&row.contrast).into_iter().chain([verdict.into()]));
     }
@@ -100,7 +100,7 @@ pub(crate) fn junit(diff: &Diff, file: &mut dyn Write) -> io::Result<()> {
             let [_, before, after, difference, _] = contrast(&row.contrast);
             (
                 row.contrast.metric.clone(),
-                (row.verdict == Verdict::Regression)
+                (row.verdict == DiffVerdict::Regression)
                     .then(|| format!("from {before} to {after}: {difference}")),
             )
         };

@@ -9,7 +9,9 @@ use super::layout::{SHOWN, aligned, indented, more, new_table, plain, short, wra
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, some_of};
 use crate::experiment::evaluate::baselines::BEST_FIXED;
-use crate::experiment::evaluate::outcome::{Case, Evaluation, HeuristicScore, Verdict, violating};
+use crate::experiment::evaluate::outcome::{
+    Case, Evaluation, GateVerdict, HeuristicScore, violating,
+};
 
 const TOGETHER: &str = "all scenarios together";
 
@@ -46,8 +48,9 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
         standing.cases.iter().filter(|case| case.verdict == verdict).count()
     };
     let lead = |standing: &HeuristicScore| {
-        tally(standing, Verdict::Win)
-            .saturating_sub(tally(standing, Verdict::Loss) + tally(standing, Verdict::Failed))
+        tally(standing, GateVerdict::Win).saturating_sub(
+            tally(standing, GateVerdict::Loss) + tally(standing, GateVerdict::Failed),
+        )
     };
     let rivals = || heuristics.iter().filter(|standing| standing.name != BEST_FIXED);
     let most = rivals().map(lead).max().filter(|&most| most > 0);
@@ -130,12 +133,12 @@ pub(super) fn share(found: Option<Estimate>) -> String {
     format!("{:+.1}%{ends}", 100.0 * mean)
 }
 
-pub(super) fn word(verdict: Verdict) -> &'static str {
+pub(super) fn word(verdict: GateVerdict) -> &'static str {
     match verdict {
-        Verdict::Win => "win",
-        Verdict::Tie => "tie",
-        Verdict::Loss => "loss",
-        Verdict::Failed => "failed",
+        GateVerdict::Win => "win",
+        GateVerdict::Tie => "tie",
+        GateVerdict::Loss => "loss",
+        GateVerdict::Failed => "failed",
     }
 }
 
@@ -155,9 +158,9 @@ pub(super) fn standings(evaluation: &Evaluation) -> Table {
         new_table(&["Heuristic", "Won-tied-lost", "Change", "Regret", "Violations", "Trials"]);
     for standing in &evaluation.heuristics {
         let [wins, ties, losses, failed] =
-            [Verdict::Win, Verdict::Tie, Verdict::Loss, Verdict::Failed].map(|verdict| {
-                standing.cases.iter().filter(|case| case.verdict == verdict).count()
-            });
+            [GateVerdict::Win, GateVerdict::Tie, GateVerdict::Loss, GateVerdict::Failed].map(
+                |verdict| standing.cases.iter().filter(|case| case.verdict == verdict).count(),
+            );
         let record = format!(
             "{wins}-{ties}-{losses}{}",
             if failed > 0 { format!(", {failed} failed") } else { String::new() }

@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
         self.random = hash::stream(self.fabric.seed, Purpose::Workload, index as u64);
         self.terms = QpAttributes {
             workload: index as u16,
-            marking: QosTag { dscp: common.dscp, pcp: common.pcp },
+            qos_tag: QosTag { dscp: common.dscp, pcp: common.pcp },
             depth: u32::MAX,
             timeout: common.timeout.map(nic::timeout),
             tenant: common.tenant.map(|name| find_tenant(name, tenants)).transpose()?,
@@ -141,7 +141,8 @@ impl<'a> Builder<'a> {
         let to = self.add_end(to, to_nic, 1);
 
         let connections = &mut self.program.connections;
-        let alike = connections.last().map(|last| &last.terms).filter(|last| ***last == *terms);
+        let alike =
+            connections.last().map(|last| &last.attributes).filter(|last| ***last == *terms);
         let terms = alike.cloned().unwrap_or_else(|| Arc::new(terms.clone()));
         connections.push(Connection::new(self.fabric, from, to, terms));
         Ok(connections.len() as ConnectionId - 1)
@@ -155,7 +156,7 @@ impl<'a> Builder<'a> {
 
     /// Takes in that a connection will carry `flows` more, of which none is larger than `transfer`.
     pub fn carry(&mut self, id: ConnectionId, transfer: Transfer, flows: u64) -> Result<(), Error> {
-        let &Connection { from, to, path_mtu, ref terms, flows: before, .. } =
+        let &Connection { from, to, path_mtu, attributes: ref terms, flows: before, .. } =
             self.program.connection(id);
         let limits = [terms.rate, terms.tenant.map(|(_, rate)| rate)];
         let role = terms.role;

@@ -24,14 +24,14 @@ pub(crate) struct Connection {
     hashes: [u32; 2],
     /// The flows that the program sends on it.
     pub flows: u32,
-    pub terms: Arc<QpAttributes>,
+    pub attributes: Arc<QpAttributes>,
 }
 
 /// What many connections have alike.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct QpAttributes {
     pub workload: u16,
-    pub marking: QosTag,
+    pub qos_tag: QosTag,
     pub operation: Operation,
     pub role: Role,
     /// The most unacknowledged messages.
@@ -132,8 +132,15 @@ impl Connection {
     pub(super) fn new(fabric: &Fabric, from: End, to: End, terms: Arc<QpAttributes>) -> Self {
         let path_mtu = |end: End| fabric.nic(end.host, end.nic).path_mtu;
         let path_mtu = path_mtu(from).min(path_mtu(to));
-        let mut connection =
-            Self { from, to, path_mtu, source_port: 0, hashes: [0; 2], flows: 0, terms };
+        let mut connection = Self {
+            from,
+            to,
+            path_mtu,
+            source_port: 0,
+            hashes: [0; 2],
+            flows: 0,
+            attributes: terms,
+        };
         connection.set_source_port(fabric, from.slot as u16);
         connection
     }
@@ -155,7 +162,7 @@ impl Connection {
     }
 
     pub fn is_read(&self) -> bool {
-        self.terms.operation.verb() == Verb::Read
+        self.attributes.operation.verb() == Verb::Read
     }
 
     /// The end that posts its flows.

@@ -17,10 +17,10 @@ impl Program {
             .for_each(|each| add(&(&each.name, each.kind, each.flows, each.fabric_bytes)));
         for each in &self.connections {
             let ends = [each.from, each.to].map(|end| (name(end.host), end.gpu));
-            let terms = &each.terms;
+            let terms = &each.attributes;
             add(&(
                 ends,
-                terms.marking,
+                terms.qos_tag,
                 terms.operation,
                 terms.depth,
                 terms.rate,

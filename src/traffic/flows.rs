@@ -97,9 +97,9 @@ impl Builder<'_> {
         let mut stream = self.messages(verb, flow.size, flow.messages, flow.depth)?;
         let terms = &mut stream.terms;
         (terms.rate, terms.window) = (flow.rate, flow.window.map(Bytes::get));
-        terms.marking = flow
+        terms.qos_tag = flow
             .dscp
-            .map_or(terms.marking, |dscp| QosTag { dscp: dscp.0 as u8, pcp: dscp.0 as u8 / 8 });
+            .map_or(terms.qos_tag, |dscp| QosTag { dscp: dscp.0 as u8, pcp: dscp.0 as u8 / 8 });
         terms.signals = flow.signals.as_deref().map(|name| trigger(name, pairs.len(), &[]));
         let waiting: Vec<NodeId> =
             pairs.iter().map(|&(from, to)| stream.initiator(from, to)).collect();

@@ -42,13 +42,13 @@ impl Ideal {
         let traffic = (connection.path_mtu, transfer);
         if let Some(known) = &self.known[links]
             && known.traffic == traffic
-            && Arc::ptr_eq(&known.terms, &connection.terms)
+            && Arc::ptr_eq(&known.terms, &connection.attributes)
             && known.nics.iter().zip(nics).all(|(a, b)| Arc::ptr_eq(a, b))
         {
             return known.fct;
         }
         let fct = self.work_out(fabric, connection, transfer);
-        let terms = Arc::clone(&connection.terms);
+        let terms = Arc::clone(&connection.attributes);
         self.known[links] = Some(Known { terms, nics: nics.map(Arc::clone), traffic, fct });
         fct
     }
@@ -56,7 +56,7 @@ impl Ideal {
     fn work_out(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
         let receiver = fabric.nic(connection.to.host, connection.to.nic).framing;
-        let terms = &*connection.terms;
+        let terms = &*connection.attributes;
         let framing = sender.framing.for_verb(terms.operation.verb());
         let back =
             wire::GAP + if connection.is_read() { receiver.read_request() } else { receiver.ack() };

@@ -36,7 +36,7 @@ pub(crate) struct Span {
 
 /// Lanes are numbered within their host.
 #[derive(Debug, Clone)]
-pub(crate) struct Lanes {
+pub(crate) struct LaneRunner {
     /// The soonest alarm.
     pub wake: Time,
     state: Box<State>,
@@ -46,7 +46,7 @@ pub(crate) struct Lanes {
 struct State {
     program: Arc<Program>,
     inside: ServerInterconnect,
-    lanes: Vec<Lane>,
+    lanes: Vec<LaneState>,
     ended: usize,
     asleep: BinaryHeap<Reverse<(Time, Alarm)>>,
     cues: BTreeMap<SignalId, SignalCount>,
@@ -73,7 +73,7 @@ struct SignalCount {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Lane {
+struct LaneState {
     /// In the whole program.
     index: u32,
     cursor: Cursor,
@@ -82,7 +82,7 @@ struct Lane {
     spans: u32,
 }
 
-impl Lanes {
+impl LaneRunner {
     pub fn new(program: &Arc<Program>, inside: ServerInterconnect) -> Self {
         let state = State {
             program: Arc::clone(program),
@@ -97,7 +97,12 @@ impl Lanes {
     }
 
     pub fn add(&mut self, index: u32, start: Time) {
-        self.state.lanes.push(Lane { index, cursor: Cursor::default(), since: start, spans: 0 });
+        self.state.lanes.push(LaneState {
+            index,
+            cursor: Cursor::default(),
+            since: start,
+            spans: 0,
+        });
         self.set(start, Alarm::Lane(self.state.lanes.len() as u32 - 1));
     }
 
@@ -137,7 +142,7 @@ impl Lanes {
 
     /// The connection on which a lane waits to receive.
     pub fn awaited(&self, lane: u32) -> Option<ConnectionId> {
-        let Lane { index, mut cursor, .. } = self.state.lanes[lane as usize];
+        let LaneState { index, mut cursor, .. } = self.state.lanes[lane as usize];
         match self.state.program.lanes[index as usize].script.next(&mut cursor)? {
             Step::Receive(connection) => Some(connection),
             _ => None,

@@ -17,7 +17,7 @@ mod streams;
 
 use builder::Builder;
 pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
-pub(crate) use lanes::{HostIo, Lanes, Span};
+pub(crate) use lanes::{HostIo, LaneRunner, Span};
 pub(crate) use script::{Cursor, Script, SignalId, Step, Transfer};
 
 use crate::fabric::Fabric;

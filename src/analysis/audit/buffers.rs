@@ -76,16 +76,16 @@ fn turns(fabric: &Fabric, program: &Program) -> Vec<((NodeId, Lane, PortId), Tur
     let mut sent = Default::default();
     for connection in &program.connections {
         let from = connection.from;
-        let terms = &*connection.terms;
+        let terms = &*connection.attributes;
         let basis =
-            Some((Arc::as_ptr(&connection.terms), from.host, from.nic, connection.path_mtu));
+            Some((Arc::as_ptr(&connection.attributes), from.host, from.nic, connection.path_mtu));
         if std::mem::replace(&mut previous, basis) != basis {
             let nic = fabric.nic(from.host, from.nic);
             let rate =
                 terms.rate.into_iter().fold(fabric.cable(from.host, from.nic).rate, Ord::min);
             let frame = largest_frame(fabric, program, connection);
             let reacts = nic.dcqcn && nic.ecn_capable;
-            sent = (nic.class(terms.marking).1, Turn { bps: rate.as_bps(), frame, reacts });
+            sent = (nic.class(terms.qos_tag).1, Turn { bps: rate.as_bps(), frame, reacts });
         }
         let (marking, more) = sent;
         let mut ingress = None;

@@ -33,7 +33,7 @@ pub(super) fn check(fabric: &Fabric, program: &Program, trace: &Trace, notes: &m
             from: ((node, port), priority.into()),
             to: (
                 (link.peer, link.peer_port),
-                fabric.classifier(link.peer, link.peer_port).priority(class.marking),
+                fabric.classifier(link.peer, link.peer_port).priority(class.qos_tag),
             ),
         };
         hop.priority(notes);
@@ -70,7 +70,7 @@ impl Hop<'_> {
         let tunnel = self.fabric.tunnel(from.0, from.1);
         let packet = class.frame + tunnel
             - wire::ETHERNET
-            - u32::from(class.marking.is_tagged()) * wire::VLAN_TAG;
+            - u32::from(class.qos_tag.is_tagged()) * wire::VLAN_TAG;
         for end in [from, self.to.0] {
             let mtu = self.fabric.mtu(end.0, end.1);
             if packet > mtu {
@@ -123,7 +123,7 @@ impl Hop<'_> {
             .take(if self.section(from) == "nic" { 2 } else { 1 })
             .find(|&end| trust(end) == Trust::None);
         let section = self.section(to);
-        let marking = class.marking;
+        let marking = class.qos_tag;
         let (code, place, what, fix) = match (blind, trust(to)) {
             (Some(end), _) => (
                 "untrusted_marking",
@@ -163,7 +163,7 @@ impl Hop<'_> {
     /// RoCE on a lossy priority is a choice only if it is background beside lossless traffic.
     fn lossy_by_mistake(&self, any_lossless: bool, notes: &mut Notes) {
         let (end, priority) = self.from;
-        let dscp = self.class.marking.dscp;
+        let dscp = self.class.qos_tag.dscp;
         let lossless = self.fabric.pause(end.0, end.1).lossless;
         if self.section(end) == "nic"
             && !self.class.lossless

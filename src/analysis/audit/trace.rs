@@ -33,7 +33,7 @@ impl fmt::Display for Cargo {
 pub(super) struct Class {
     pub workload: u16,
     pub cargo: Cargo,
-    pub marking: QosTag,
+    pub qos_tag: QosTag,
     /// The largest.
     pub frame: u32,
     /// At the NIC that sends them.
@@ -71,7 +71,7 @@ impl Trace {
         for connection in &program.connections {
             let nics = [connection.from, connection.to]
                 .map(|end| Arc::as_ptr(fabric.nic(end.host, end.nic)));
-            let basis = Some((Arc::as_ptr(&connection.terms), nics));
+            let basis = Some((Arc::as_ptr(&connection.attributes), nics));
             if std::mem::replace(&mut previous, basis) != basis {
                 kinds.clear();
                 kinds.extend(
@@ -143,7 +143,7 @@ impl Walk {
     fn follow(&mut self, fabric: &Fabric, trace: &mut Trace, first: Crossing, to: End) {
         let topology = &fabric.topology;
         let class = first.class;
-        let marking = trace.classes[class as usize].marking;
+        let marking = trace.classes[class as usize].qos_tag;
         let mut cross = |crossing: Crossing| {
             trace.crossings.insert(crossing);
             let link = topology.port(crossing.node, crossing.port);
@@ -180,7 +180,7 @@ fn classes(
 ) -> impl Iterator<Item = Class> {
     let from = connection.from;
     let to = connection.to;
-    let terms = &*connection.terms;
+    let terms = &*connection.attributes;
     let sender = fabric.nic(from.host, from.nic);
     let receiver = fabric.nic(to.host, to.nic);
     let class = |cargo, nic: &crate::fabric::nic::NicRules, wanted: QosTag, frame| {
@@ -188,28 +188,28 @@ fn classes(
         Class {
             workload: terms.workload,
             cargo,
-            marking,
+            qos_tag: marking,
             frame,
             priority,
             lossless: nic.pause.is_lossless(priority.into()),
         }
     };
     let data =
-        class(Cargo::Data, sender, terms.marking, largest_frame(fabric, program, connection));
+        class(Cargo::Data, sender, terms.qos_tag, largest_frame(fabric, program, connection));
     let acks = class(
         Cargo::Acks,
         receiver,
-        if connection.is_read() { terms.marking } else { receiver.ack_marking(terms.marking) },
+        if connection.is_read() { terms.qos_tag } else { receiver.ack_marking(terms.qos_tag) },
         receiver.framing.ack(),
     );
     let cnps = (receiver.dcqcn && !receiver.cnp.on_acks)
-        .then(|| class(Cargo::Cnps, receiver, receiver.cnp.marking, receiver.framing.cnp()));
+        .then(|| class(Cargo::Cnps, receiver, receiver.cnp.qos_tag, receiver.framing.cnp()));
     [data, acks].into_iter().chain(cnps)
 }
 
 pub(super) fn largest_frame(fabric: &Fabric, program: &Program, connection: &Connection) -> u32 {
-    let plan = &program.workloads[usize::from(connection.terms.workload)];
-    let terms = &connection.terms;
+    let plan = &program.workloads[usize::from(connection.attributes.workload)];
+    let terms = &connection.attributes;
     let framing = fabric
         .nic(connection.from.host, connection.from.nic)
         .framing

@@ -52,7 +52,8 @@ fn small_window(case: &Case) -> Option<Finding> {
     let short = |index: usize| {
         let connection = case.connection(index);
         let from = connection.from;
-        let window = connection.terms.window.or(case.fabric.nic(from.host, from.nic).window)?;
+        let window =
+            connection.attributes.window.or(case.fabric.nic(from.host, from.nic).window)?;
         let path = case.path(index);
         let one_way = path
             .iter()
@@ -83,7 +84,7 @@ fn small_window(case: &Case) -> Option<Finding> {
 /// A queue pair whose messages follow each other, and leave its link idle between them.
 fn message_rate(case: &Case) -> Option<Finding> {
     case.program.connections.iter().find_map(|connection| {
-        let (from, plan) = (connection.from, &case.program.workloads[usize::from(connection.terms.workload)]);
+        let (from, plan) = (connection.from, &case.program.workloads[usize::from(connection.attributes.workload)]);
         let nic = case.fabric.nic(from.host, from.nic);
         let gap = Some(nic.message_gap.max(nic.qp_message_gap)).filter(|&gap| gap > Time::ZERO && plan.longest_train >= 100)?;
         let sending = case.rate((from.host, from.nic)).time_of(plan.largest_message + u64::from(nic.framing.data(0, true, false)));

@@ -160,7 +160,8 @@ impl Case<'_> {
         let name = |id: &u32| {
             let connection = self.program.connection(*id);
             let topology = &self.fabric.topology;
-            let workload = &self.program.workloads[usize::from(connection.terms.workload)].name;
+            let workload =
+                &self.program.workloads[usize::from(connection.attributes.workload)].name;
             let [from, to] = [connection.from, connection.to]
                 .map(|end| topology.gpu_name(Gpu { host: end.host, index: end.gpu }));
             format!("`{workload}` {from} to {to}")

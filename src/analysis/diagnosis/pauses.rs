@@ -161,7 +161,7 @@ impl Case<'_> {
         let (own, marking) = self
             .fabric
             .nic(connection.from.host, connection.from.nic)
-            .class(connection.terms.marking);
+            .class(connection.attributes.qos_tag);
         let ingress = path.windows(2).find(|pair| pair[1] == port).map(|pair| self.peer(pair[0]));
         ingress
             .map_or(own, |(node, port)| self.fabric.classifier(node, port).priority(marking) as u8)

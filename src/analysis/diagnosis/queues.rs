@@ -76,8 +76,8 @@ pub(super) fn over_throttling(case: &Case) -> Vec<Finding> {
             let nic = case.fabric.nic(from.host, from.nic);
             case.flow(index).slowdown() >= HURT
                 && nic.dcqcn
-                && connection.terms.tenant.is_none()
-                && connection.terms.window.or(nic.window).is_none()
+                && connection.attributes.tenant.is_none()
+                && connection.attributes.window.or(nic.window).is_none()
         };
         let flows: Vec<usize> = case.through(port).iter().copied().filter(is_throttled).collect();
         let mut spans: Vec<(Time, Time)> =

@@ -26,7 +26,7 @@ pub(super) fn delayed<'a>(case: &Case<'a>) -> Vec<Delayed<'a>> {
     let mut all =
         Vec::from_iter(plans.map(|(workload, plan)| Delayed { workload, plan, flows: Vec::new() }));
     for (index, flow) in case.evidence.slow_flows.iter().enumerate() {
-        let terms = &case.connection(index).terms;
+        let terms = &case.connection(index).attributes;
         if flow.excess() >= NOTICEABLE && terms.tenant.is_none() {
             all[usize::from(terms.workload)].flows.push((Reverse(flow.excess()), index));
         }

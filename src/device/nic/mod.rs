@@ -238,7 +238,7 @@ impl Nic {
         }
         while let Some(slot) = self.rarely.cnps.pop_due(now) {
             if self.cnp_class == 0 {
-                self.cnp_class = 1 << self.rules.class(self.rules.cnp.marking).0;
+                self.cnp_class = 1 << self.rules.class(self.rules.cnp.qos_tag).0;
             }
             self.backlog |= self.cnp_class;
             self.rarely.ready_cnps.push_back(slot);

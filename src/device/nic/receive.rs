@@ -36,7 +36,7 @@ impl Nic {
     fn loses(&mut self, now: Time, packet: &Packet) -> bool {
         let reason = self.mac.loss(now, packet);
         if let Some(reason) = reason.filter(|_| packet.kind != Kind::Pfc) {
-            self.discard(now, self.rules.classifier.priority(packet.marking), reason);
+            self.discard(now, self.rules.classifier.priority(packet.qos_tag), reason);
         }
         reason.is_some()
     }
@@ -66,7 +66,7 @@ impl Nic {
     #[inline(always)]
     fn on_data(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
-            self.discard(now, self.rules.classifier.priority(packet.marking), DropReason::Mtu);
+            self.discard(now, self.rules.classifier.priority(packet.qos_tag), DropReason::Mtu);
             return None;
         }
         if packet.has(Packet::ECN_CE) && self.rules.dcqcn {
@@ -134,7 +134,7 @@ impl Nic {
 
     #[inline(never)]
     fn store(&mut self, now: Time, packet: &Packet) {
-        let priority = self.rules.classifier.priority(packet.marking);
+        let priority = self.rules.classifier.priority(packet.qos_tag);
         let stored = self.rarely.inbound.store(now, *packet, priority, &self.rules.receive);
         if !stored {
             self.discard(now, priority, DropReason::ReceiveBuffer);

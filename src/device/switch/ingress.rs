@@ -31,7 +31,7 @@ impl Switch {
         }
         let classifier =
             self.classifier.as_ref().unwrap_or_else(|| &self.ports[from].rules.classifier);
-        let priority = classifier.priority(packet.marking);
+        let priority = classifier.priority(packet.qos_tag);
         if self.steering.is_some() {
             return self.steer(now, from, priority, packet, out);
         }

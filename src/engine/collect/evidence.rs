@@ -2,7 +2,7 @@
 
 use crate::device::CounterSample;
 use crate::engine::Scheduler;
-use crate::engine::ledger::Judged;
+use crate::engine::ledger::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
@@ -70,15 +70,16 @@ impl<S: Scheduler> Run<S> {
             .map(|(judged, detour)| (*judged, detour.as_deref()));
         let unfinished =
             if self.all_complete() { &[][..] } else { &self.model.program.connections };
-        let connections = unfinished.iter().filter(|each| each.terms.role != Role::ClearToSend);
+        let connections =
+            unfinished.iter().filter(|each| each.attributes.role != Role::ClearToSend);
         let mut ideal = Ideal::default();
         let open = connections
             .flat_map(|connection| self.standing(connection).open)
-            .map(|flow| (Judged::new(flow, &mut ideal, &self.model), None));
+            .map(|flow| (TimedFlow::new(flow, &mut ideal, &self.model), None));
         let slow = ended.chain(open).filter(|(judged, _)| judged.slowdown() as f64 >= SLOW * 1e6);
         // By connection and then by step, without sorting: one ledger has a connection's flows,
         // in order, and those that are open come after.
-        let flows = Vec::from_iter(slow.map(|(Judged { flow, ideal }, detour)| SlowFlow {
+        let flows = Vec::from_iter(slow.map(|(TimedFlow { flow, ideal }, detour)| SlowFlow {
             connection: flow.connection,
             start: flow.start,
             end: flow.end,

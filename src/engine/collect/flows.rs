@@ -1,6 +1,6 @@
 //! Results by flow, unfinished ones too.
 
-use crate::engine::ledger::{Judged, Ledger, Path};
+use crate::engine::ledger::{Path, TimedFlow, WorkloadRecords};
 use crate::engine::run::Run;
 use crate::engine::{Model, Scheduler};
 use crate::results::tables::{FlowRow, FlowStatus, Text};
@@ -15,10 +15,10 @@ impl<S: Scheduler> Run<S> {
         let mut ended = ended.into_iter().peekable();
         let mut ideal = Ideal::default();
         let model = &self.model;
-        let listed = Ledger::listed_flows(&self.model.program);
+        let listed = WorkloadRecords::listed_flows(&self.model.program);
         let connections = (0..)
             .zip(&model.program.connections)
-            .filter(|(_, each)| each.terms.role != Role::ClearToSend);
+            .filter(|(_, each)| each.attributes.role != Role::ClearToSend);
         connections.flat_map(move |(id, connection)| {
             let path = self.path(connection, connection.forward(&model.fabric).path(&model.fabric));
             let standing = self.standing(connection);
@@ -39,9 +39,9 @@ impl<S: Scheduler> Run<S> {
                 if standing.failed.is_some() { FlowStatus::Failed } else { FlowStatus::Unfinished };
             for flow in standing.open {
                 rows.push(filled(
-                    with(&Ledger::detour(connection, model)),
+                    with(&WorkloadRecords::detour(connection, model)),
                     connection,
-                    &Judged::new(flow, &mut ideal, model),
+                    &TimedFlow::new(flow, &mut ideal, model),
                     status,
                 ));
             }
@@ -87,13 +87,13 @@ pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     let topology = &model.fabric.topology;
     let connection = model.program.connection(queue_pair);
     FlowRow {
-        workload: Text(&model.program.workloads[usize::from(connection.terms.workload)].name),
+        workload: Text(&model.program.workloads[usize::from(connection.attributes.workload)].name),
         queue_pair,
         from: topology.name(connection.from.host),
         to: topology.name(connection.to.host),
         from_gpu: connection.from.gpu,
         to_gpu: connection.to.gpu,
-        dscp: connection.terms.marking.dscp,
+        dscp: connection.attributes.qos_tag.dscp,
         ..FlowRow::default()
     }
 }
@@ -101,7 +101,7 @@ pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
 pub(super) fn filled<'a>(
     base: FlowRow<'a>,
     connection: &Connection,
-    judged: &Judged,
+    judged: &TimedFlow,
     status: FlowStatus,
 ) -> FlowRow<'a> {
     let flow = &judged.flow;

@@ -7,7 +7,7 @@ use super::workloads::summarise;
 use super::{jobs, with_workloads};
 use crate::device::{FlowEnd, HostEvent};
 use crate::engine::Model;
-use crate::engine::ledger::{Account, Ledger};
+use crate::engine::ledger::{Account, WorkloadRecords};
 use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
 use crate::results::{FORMAT, RunResult, Status, Totals, WorkloadResult};
 use crate::traffic::{ConnectionId, Role, Span, Transfer};
@@ -16,7 +16,7 @@ use crate::units::Time;
 #[derive(Debug)]
 pub(crate) struct Recording {
     model: Model,
-    ledger: Ledger,
+    ledger: WorkloadRecords,
     /// By workload: over the fabric, and inside servers.
     delivered: Vec<[u64; 2]>,
 }
@@ -24,7 +24,7 @@ pub(crate) struct Recording {
 impl Recording {
     pub fn new(model: Model) -> Self {
         let workloads = model.program.workloads.len();
-        let mut ledger = Ledger::default();
+        let mut ledger = WorkloadRecords::default();
         ledger.accounts.resize_with(workloads, Account::default);
         Self { model, ledger, delivered: vec![[0; 2]; workloads] }
     }
@@ -52,7 +52,7 @@ impl Recording {
     }
 
     pub fn add_bytes(&mut self, connection: ConnectionId, bytes: u64) {
-        let terms = &self.model.program.connection(connection).terms;
+        let terms = &self.model.program.connection(connection).attributes;
         if terms.role != Role::ClearToSend {
             self.delivered[usize::from(terms.workload)][0] += bytes;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::jobs;
 use crate::device::Host;
 use crate::engine::Scheduler;
-use crate::engine::ledger::{Account, Judged};
+use crate::engine::ledger::{Account, TimedFlow};
 use crate::engine::run::Run;
 use crate::results::WorkloadResult;
 use crate::traffic::ideal::Ideal;
@@ -32,9 +32,9 @@ impl<S: Scheduler> Run<S> {
             .flat_map(Host::local_bytes)
             .for_each(|(workload, bytes)| delivered[usize::from(workload)][1] += bytes);
         for connection in
-            program.connections.iter().filter(|each| each.terms.role != Role::ClearToSend)
+            program.connections.iter().filter(|each| each.attributes.role != Role::ClearToSend)
         {
-            let workload = usize::from(connection.terms.workload);
+            let workload = usize::from(connection.attributes.workload);
             let to = connection.to;
             delivered[workload][0] +=
                 self.host(to.host).nic(to.nic).responders[to.slot as usize].delivered_bytes;
@@ -42,10 +42,10 @@ impl<S: Scheduler> Run<S> {
                 continue;
             }
             for flow in self.standing(connection).open {
-                let judged = Judged::new(flow, &mut ideal, &self.model);
+                let judged = TimedFlow::new(flow, &mut ideal, &self.model);
                 // However young it is, it cannot end faster than it would alone.
                 accounts[workload].time_flow(
-                    connection.terms.role,
+                    connection.attributes.role,
                     judged.fct(),
                     judged.slowdown().max(1_000_000),
                 );

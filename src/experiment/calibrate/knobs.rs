@@ -83,7 +83,7 @@ impl Space {
             for connection in &Program::compile(&scenario.document, fabric)?.connections {
                 let nic = fabric.nic(connection.from.host, connection.from.nic);
                 priorities.extend(
-                    Some(nic.class(connection.terms.marking).0)
+                    Some(nic.class(connection.attributes.qos_tag).0)
                         .filter(|&priority| nic.pause.is_lossless(priority.into())),
                 );
             }

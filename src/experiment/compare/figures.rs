@@ -61,12 +61,12 @@ pub(crate) struct Line {
     pub within_noise: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,
-    pub verdict: Verdict,
+    pub verdict: Agreement,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum Agreement {
     Passed,
     Failed,
     NotJudged,
@@ -187,11 +187,11 @@ impl Figure {
             if measured.mean == self.simulated { 0.0 } else { self.simulated / measured.mean - 1.0 }
         });
         let verdict = match (tolerance, error) {
-            (None, None) => Verdict::Unknown,
-            (None, Some(_)) => Verdict::NotJudged,
-            (Some(tolerance), Some(error)) if error.abs() <= tolerance => Verdict::Passed,
+            (None, None) => Agreement::Unknown,
+            (None, Some(_)) => Agreement::NotJudged,
+            (Some(tolerance), Some(error)) if error.abs() <= tolerance => Agreement::Passed,
             // What was asked for by name cannot pass unmeasured.
-            (Some(_), _) => Verdict::Failed,
+            (Some(_), _) => Agreement::Failed,
         };
         let within_noise = self
             .measured

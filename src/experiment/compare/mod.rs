@@ -7,7 +7,7 @@ mod traffic;
 
 use std::collections::HashMap;
 
-pub(crate) use figures::{Figure, Line, Shape, Tolerance, Verdict};
+pub(crate) use figures::{Agreement, Figure, Line, Shape, Tolerance};
 pub(super) use figures::{Pairing, is_counter};
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
@@ -130,7 +130,7 @@ pub(crate) fn compare(
     let has = |code| findings.iter().any(|finding| finding.code == code);
     Ok(Comparison {
         format: FORMAT,
-        passed: !has("unfinished") && lines().all(|line| line.verdict != Verdict::Failed),
+        passed: !has("unfinished") && lines().all(|line| line.verdict != Agreement::Failed),
         source: measured.source.clone(),
         model_applies: !has(NOT_MODELLED),
         ranking: Ranking::of(&points),

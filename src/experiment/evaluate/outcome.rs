@@ -52,7 +52,7 @@ pub(crate) struct HeuristicScore {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Case {
-    pub verdict: Verdict,
+    pub verdict: GateVerdict,
     pub objective: Option<Estimate>,
     pub change: Option<Estimate>,
     pub regret: Option<Estimate>,
@@ -62,7 +62,7 @@ pub(crate) struct Case {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum GateVerdict {
     Win,
     Tie,
     Loss,

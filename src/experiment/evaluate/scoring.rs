@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{Case, HeuristicScore, Run, Verdict, violating};
+use super::outcome::{Case, GateVerdict, HeuristicScore, Run, violating};
 use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 
@@ -56,19 +56,19 @@ impl Scale {
     }
 
     /// Constraints come before the objective.
-    fn verdict(self, own: &[Run], other: &[Run], change: Option<Estimate>) -> Verdict {
+    fn verdict(self, own: &[Run], other: &[Run], change: Option<Estimate>) -> GateVerdict {
         match violating(own).cmp(&violating(other)) {
-            _ if own.iter().any(|run| run.failure.is_some()) => Verdict::Failed,
-            _ if other.iter().any(|run| run.failure.is_some()) => Verdict::Win,
-            std::cmp::Ordering::Less => Verdict::Win,
-            std::cmp::Ordering::Greater => Verdict::Loss,
-            _ if change.is_some_and(|change| self.is_worse(change)) => Verdict::Loss,
+            _ if own.iter().any(|run| run.failure.is_some()) => GateVerdict::Failed,
+            _ if other.iter().any(|run| run.failure.is_some()) => GateVerdict::Win,
+            std::cmp::Ordering::Less => GateVerdict::Win,
+            std::cmp::Ordering::Greater => GateVerdict::Loss,
+            _ if change.is_some_and(|change| self.is_worse(change)) => GateVerdict::Loss,
             _ if change
                 .is_some_and(|change| change.is_below_zero() && change.mean < -self.tolerance) =>
             {
-                Verdict::Win
+                GateVerdict::Win
             }
-            _ => Verdict::Tie,
+            _ => GateVerdict::Tie,
         }
     }
 
@@ -135,7 +135,13 @@ mod tests {
         let verdicts = Vec::from_iter(standing.cases.iter().map(|case| case.verdict));
         assert_eq!(
             verdicts,
-            [Verdict::Loss, Verdict::Win, Verdict::Tie, Verdict::Tie, Verdict::Loss]
+            [
+                GateVerdict::Loss,
+                GateVerdict::Win,
+                GateVerdict::Tie,
+                GateVerdict::Tie,
+                GateVerdict::Loss
+            ]
         );
         // 4, 1/2, 1.01, 1 and 1/2.
         assert!((standing.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
@@ -144,7 +150,7 @@ mod tests {
                 .standing("x", false, &own, &against, None)
                 .cases[0]
                 .verdict,
-            Verdict::Win
+            GateVerdict::Win
         );
     }
 }

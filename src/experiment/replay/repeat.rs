@@ -45,7 +45,7 @@ pub(super) fn digest(
         for (id, flows) in log.flows {
             let connection = program.connection(id);
             let from = program.connection(id).from;
-            let priority = fabric.nic(from.host, from.nic).class(connection.terms.marking).0;
+            let priority = fabric.nic(from.host, from.nic).class(connection.attributes.qos_tag).0;
             let sent = meant
                 .entry(of_host[topology.name(from.host)][usize::from(from.nic)].place())
                 .or_default();

@@ -10,7 +10,7 @@ use crate::lab::verbs::{BATCH, Completion, Outcome, Request};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::Verb;
 use crate::topology::NodeId;
-use crate::traffic::{Connection, ConnectionId, HostIo, Lanes, Span, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Span, Transfer};
 use crate::units::Time;
 
 /// In place of a trigger's number.
@@ -67,7 +67,7 @@ struct Host {
 
 pub(super) struct Executor {
     host: Host,
-    lanes: Lanes,
+    lanes: LaneRunner,
     /// For each NIC and tenant. The first stands for no tenant.
     tenants: Vec<Option<Pace>>,
     completions: Vec<Completion>,
@@ -82,7 +82,7 @@ pub(super) struct Executor {
 
 impl Executor {
     pub fn new(layout: &Rc<Layout>, id: NodeId) -> Self {
-        let mut lanes = Lanes::new(&layout.program, layout.fabric.topology.inside);
+        let mut lanes = LaneRunner::new(&layout.program, layout.fabric.topology.inside);
         let own = (0..).zip(&layout.program.lanes).filter(|(_, lane)| lane.host == id);
         own.for_each(|(index, lane)| lanes.add(index, lane.start));
         let signals =
@@ -119,7 +119,7 @@ impl Executor {
                 Some(_) if sends == 0 => Outgoing::Nothing,
                 Some(connection) => {
                     host.outstanding += u64::from(connection.flows);
-                    let tenant = connection.terms.tenant;
+                    let tenant = connection.attributes.tenant;
                     let key = tenant.map(|(tenant, _)| (line.ends[side].1, tenant));
                     let shared = tenants
                         .insert_full(key, tenant.map(|(_, rate)| Pace { rate, next: Time::ZERO }))
@@ -201,7 +201,9 @@ impl Executor {
             (Outcome::Sent, Outgoing::Data(sender, _)) => {
                 if self.is_running && sender.complete(now) {
                     host.outstanding -= 1;
-                    if let Some(trigger) = host.layout.program.connections[end.line].terms.signals {
+                    if let Some(trigger) =
+                        host.layout.program.connections[end.line].attributes.signals
+                    {
                         host.signal(now, trigger);
                     }
                 }

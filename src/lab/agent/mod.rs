@@ -81,7 +81,7 @@ impl Clock<'_> {
 
 impl<'a> Agent<'a> {
     fn open(brief: Brief, tether: &'a Tether) -> Result<Self, Error> {
-        tether.allow_silence(brief.patience);
+        tether.allow_silence(brief.stall_timeout);
         let layout =
             Layout::new(&brief.scenario.parse::<Scenario>()?.document, brief.buffer, brief.verify)?;
         if layout.digest() != brief.digest || layout.nics_of(brief.host) != brief.ports.len() {
@@ -111,7 +111,7 @@ impl<'a> Agent<'a> {
             .iter()
             .filter(|each| [each.from.host, each.to.host].contains(&host));
         let priorities = own.fold(0, |all, each| {
-            all | 1 << fabric.nic(each.from.host, each.from.nic).class(each.terms.marking).0
+            all | 1 << fabric.nic(each.from.host, each.from.nic).class(each.attributes.qos_tag).0
         });
         Report::Opened(
             self.nics.iter().map(|nic| nic.record(priorities)).collect(),

@@ -60,7 +60,7 @@ pub(super) struct Sender {
 
 impl Sender {
     pub fn new(layout: &Layout, line: &Line, connection: &Connection) -> Self {
-        let terms = &*connection.terms;
+        let terms = &*connection.attributes;
         let requests = queue_size(line.sends[0] + line.sends[1]).into();
         let limit = Tally {
             requests,

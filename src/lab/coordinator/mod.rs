@@ -127,7 +127,7 @@ impl<'a> Coordinator<'a> {
                 buffer: lab.buffer,
                 verify: layout.verify,
                 nap: lab.nap,
-                patience: lab.patience,
+                stall_timeout: lab.patience,
             })))
         };
         let opened =

@@ -181,7 +181,7 @@ pub(crate) fn diff(diff: &Diff) -> Page {
     let mut findings = Vec::new();
     for outcome in &diff.conditions {
         for row in &outcome.metrics {
-            let failed = row.verdict == diff::Verdict::Regression;
+            let failed = row.verdict == diff::DiffVerdict::Regression;
             // A share may grow by the tolerance in points.
             let most = diff.tolerance
                 / if row.contrast.metric.ends_with("_share") {
@@ -246,7 +246,7 @@ pub(crate) fn comparison(comparison: &Comparison) -> Page {
             sides: [line.figure.measured?, exactly(line.figure.simulated)],
             error: line.error.filter(|_| line.tolerance.is_some()).map(exactly),
             tolerance: line.tolerance.map(|share| [-share, share]),
-            failed: line.verdict == compare::Verdict::Failed,
+            failed: line.verdict == compare::Agreement::Failed,
         })
     }));
     let mut verdict = vec![compared::verdict(comparison) + "."];

@@ -2,7 +2,7 @@
 
 use super::Page;
 use super::contrasts::interval;
-use crate::experiment::evaluate::outcome::{Evaluation, Verdict, violating};
+use crate::experiment::evaluate::outcome::{Evaluation, GateVerdict, violating};
 use crate::report::chart::*;
 use crate::report::evaluation::{
     cases, headline, legend, share, standings, troubles, verdict, word,
@@ -51,10 +51,10 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> Page {
         }
         for (column, case) in (0..).map(f64::from).zip(standing.cases.iter().take(MOST)) {
             let colour = match case.verdict {
-                Verdict::Win => SKY,
-                Verdict::Tie => GREY,
-                Verdict::Loss => ORANGE,
-                Verdict::Failed => PURPLE,
+                GateVerdict::Win => SKY,
+                GateVerdict::Tie => GREY,
+                GateVerdict::Loss => ORANGE,
+                GateVerdict::Failed => PURPLE,
             };
             let tip = format!(
                 "{}, {}; {} of {} runs broke a constraint",

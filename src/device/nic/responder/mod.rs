@@ -48,16 +48,16 @@ impl RecvQp {
         let rules = fabric.nic(connection.to.host, connection.to.nic);
         let heading = connection.backward(fabric);
         let (priority, marking) = if connection.is_read() {
-            rules.class(connection.terms.marking)
+            rules.class(connection.attributes.qos_tag)
         } else {
-            rules.ack_class(connection.terms.marking)
+            rules.ack_class(connection.attributes.qos_tag)
         };
         let to = heading.address;
         let hash = heading.hash;
         let slot = connection.from.slot;
         let frame = rules.framing.ack() as u16;
         Self {
-            template: Packet { to, hash, slot, marking, frame, ..Packet::default() },
+            template: Packet { to, hash, slot, qos_tag: marking, frame, ..Packet::default() },
             options: Options::new(id, connection, fabric),
             priority,
             owed: None,
@@ -111,11 +111,11 @@ impl RecvQp {
     }
 
     pub(super) fn cnp(&self, rules: &NicRules) -> Packet {
-        let (_, marking) = rules.class(rules.cnp.marking);
+        let (_, marking) = rules.class(rules.cnp.qos_tag);
         Packet {
             kind: Kind::Cnp,
             flags: 0,
-            marking,
+            qos_tag: marking,
             frame: rules.framing.cnp() as u16,
             ..self.template
         }

@@ -23,7 +23,7 @@ impl Options {
         let wait = if rules.out_of_order { rules.reorder_wait } else { Time::ZERO };
         let reorder = (rules.out_of_order || selective)
             .then(|| Reorder::new(selective, wait, rules.reorder_wait.min(rules.nak_repeat)));
-        let reader = match connection.terms.operation {
+        let reader = match connection.attributes.operation {
             Operation::Read(transfer) => Some(Reader::new(id, connection, transfer)),
             _ => None,
         };

@@ -88,9 +88,9 @@ impl SendQp {
         let heading = connection.forward(fabric);
         let rules = fabric.nic(from.host, from.nic);
         let line = fabric.cable(from.host, from.nic).rate;
-        let terms = &*connection.terms;
+        let terms = &*connection.attributes;
         let options = Options::new(connection, fabric);
-        let (priority, marking) = rules.class(terms.marking);
+        let (priority, marking) = rules.class(terms.qos_tag);
         let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
         let to = heading.address;
         let hash = heading.hash;
@@ -101,7 +101,7 @@ impl SendQp {
                 to,
                 hash,
                 slot,
-                marking,
+                qos_tag: marking,
                 flags,
                 ..Packet::default()
             },

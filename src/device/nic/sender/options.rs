@@ -23,7 +23,7 @@ pub(super) struct Options {
 
 impl Options {
     pub fn new(connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
-        let tenant = connection.terms.tenant.map(|(index, rate)| (index, rate.byte_time()));
+        let tenant = connection.attributes.tenant.map(|(index, rate)| (index, rate.byte_time()));
         let granted = connection.is_read().then_some(0);
         let needed =
             tenant.is_some() || granted.is_some() || connection.repeats_selectively(fabric);
