@@ -1,0 +1,1 @@
+//! Congestion control at the sender, with a file for each algorithm.

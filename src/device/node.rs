@@ -1,0 +1,155 @@
+//! A node of the fabric, host or switch, as the engine sees it.
+
+use std::sync::Arc;
+
+use super::counters::{CounterSample, DropLog, PortCounters};
+use super::host::Host;
+use super::interface::{Device, Output};
+use super::mac::Mac;
+use super::nic::Nic;
+use super::packet::Packet;
+use super::prefetch::prefetch;
+use super::switch::Switch;
+use crate::fabric::Fabric;
+use crate::fabric::faults::Impairment;
+use crate::topology::{NodeId, PortId, Routes};
+use crate::traffic::Program;
+use crate::units::Time;
+
+/// What is done to a node from outside, between two advances.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Change<'a> {
+    /// Of a fabric that has the same hardware as the one that it was built from.
+    Rules(&'a Fabric),
+    Port(PortId, Impairment),
+    Routes(&'a Routes),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Node {
+    Host(Host),
+    Switch(Box<Switch>),
+}
+
+impl Node {
+    /// Every node of the fabric, in order. `mailboxes` has the number that the scheduler knows each by.
+    pub fn build_all(fabric: &Fabric, program: &Arc<Program>, mailboxes: &[u32]) -> Vec<Self> {
+        let switches = fabric
+            .topology
+            .switches()
+            .map(|id| Self::Switch(Switch::new(fabric, id, mailboxes).into()));
+        Host::build_all(fabric, program, mailboxes)
+            .into_iter()
+            .map(Self::Host)
+            .chain(switches)
+            .collect()
+    }
+
+    /// When it must next be woken. At equal times a node's timers come before its arrivals.
+    #[inline]
+    pub fn wake(&self) -> Time {
+        match self {
+            Self::Host(host) => host.wake(),
+            Self::Switch(switch) => switch.wake(),
+        }
+    }
+
+    /// Begins to fetch into cache the state that a visit starts from.
+    #[inline]
+    pub fn prefetch_outer(&self) {
+        if let Self::Host(host) = self {
+            prefetch(&host.nics, Nic::HOT_LINES);
+        }
+    }
+
+    /// Begins to fetch what that state points to.
+    #[inline]
+    pub fn prefetch_inner<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
+        if let Self::Host(host) = self {
+            host.prefetch(arrivals);
+        }
+    }
+
+    pub fn change(&mut self, now: Time, id: NodeId, change: &Change, out: &mut impl Output) {
+        match (self, *change) {
+            (Self::Host(host), Change::Rules(fabric)) => host.reconfigure(now, fabric, id, out),
+            (Self::Host(host), Change::Port(port, faults)) => {
+                host.nics[usize::from(port)].impair(now, faults, out)
+            }
+            (Self::Host(_), Change::Routes(_)) => {}
+            (Self::Switch(switch), Change::Rules(fabric)) => {
+                switch.reconfigure(now, fabric, id, out)
+            }
+            (Self::Switch(switch), Change::Port(port, faults)) => {
+                switch.impair(now, port.into(), faults, out)
+            }
+            (Self::Switch(switch), Change::Routes(routes)) => switch.reroute(routes.table(id)),
+        }
+    }
+
+    pub fn mac(&self, port: PortId) -> &Mac {
+        match self {
+            Self::Host(host) => host.nic(port).mac(),
+            Self::Switch(switch) => switch.mac(port),
+        }
+    }
+
+    /// Makes a port send to another mailbox, and returns the one that it had.
+    pub fn redirect(&mut self, port: PortId, mailbox: u32) -> u32 {
+        let mac = match self {
+            Self::Host(host) => &mut host.nics[usize::from(port)].mac,
+            Self::Switch(switch) => switch.mac_mut(port),
+        };
+        std::mem::replace(&mut mac.peer, mailbox)
+    }
+
+    /// Tells a host that a trigger will be signalled to it at `time`.
+    pub fn signal(&mut self, time: Time, trigger: u32) {
+        if let Self::Host(host) = self {
+            host.lanes.signal(time, trigger);
+        }
+    }
+
+    pub fn counters(&self, port: PortId) -> PortCounters {
+        match self {
+            Self::Host(host) => host.nic(port).counters(),
+            Self::Switch(switch) => switch.counters(port),
+        }
+    }
+
+    /// A port's running totals, and its deepest queue since [`Self::take_readings`].
+    pub fn reading(&self, port: PortId, now: Time) -> CounterSample {
+        match self {
+            Self::Host(host) => host.nic(port).reading(now),
+            Self::Switch(switch) => switch.reading(port, now),
+        }
+    }
+
+    /// Adds a reading of each port, and restarts its peak.
+    pub fn take_readings(&mut self, now: Time, readings: &mut Vec<CounterSample>) {
+        match self {
+            Self::Host(host) => readings.extend(host.nics.iter().map(|nic| nic.reading(now))),
+            Self::Switch(switch) => switch.take_readings(now, readings),
+        }
+    }
+
+    /// A switch port's deepest queue since this was last asked, and its deepest now, in bytes.
+    pub fn take_watermark(&mut self, port: PortId) -> Option<(u64, u64)> {
+        if let Self::Switch(switch) = self { Some(switch.take_watermark(port)) } else { None }
+    }
+
+    pub fn drops(&self, port: PortId) -> &DropLog {
+        match self {
+            Self::Host(host) => host.nic(port).drops(),
+            Self::Switch(switch) => switch.drops(port),
+        }
+    }
+
+    pub fn as_host(&self) -> Option<&Host> {
+        if let Self::Host(host) = self { Some(host) } else { None }
+    }
+
+    pub fn as_switch(&self) -> Option<&Switch> {
+        if let Self::Switch(switch) = self { Some(switch) } else { None }
+    }
+}

@@ -1,0 +1,11 @@
+//! Integer powers that are the same on every platform.
+
+/// By squaring. `f64::powi` may round differently from one platform to the next.
+pub(super) fn power(mut base: f64, mut exponent: u64) -> f64 {
+    let mut product = 1.0;
+    while exponent > 0 {
+        product *= if exponent & 1 == 1 { base } else { 1.0 };
+        (base, exponent) = (base * base, exponent >> 1);
+    }
+    product
+}
