@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::{Error, suggest};
+use super::error::Error;
 
 /// Reads `value` as a `T`. Keys in errors are relative to `value`.
 pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
@@ -32,7 +32,7 @@ fn reword(key: &str, message: &str) -> Error {
     if let Some(rest) = message.strip_prefix("unknown field `") {
         let (word, known) = rest.rsplit_once("`, expected").unwrap_or((rest, ""));
         let known: Vec<&str> = known.split('`').skip(1).step_by(2).collect();
-        return Error::new(key, format!("unknown key `{word}`"), suggest(word, &known));
+        return Error::unknown_key(key, word, &known);
     }
     if let Some(word) = message.strip_prefix("missing field ") {
         return Error::new(key, format!("{word} is missing"), format!("add {word}"));

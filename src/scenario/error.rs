@@ -9,6 +9,7 @@ pub struct Error(pub(crate) Box<Details>);
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Details {
+    pub kind: ErrorKind,
     pub file: Option<String>,
     pub key: String,
     pub cause: String,
@@ -16,6 +17,15 @@ pub(crate) struct Details {
     pub excerpt: Option<Excerpt>,
     /// Its code and place, if `check` reports it as a finding.
     pub finding: Option<(&'static str, String)>,
+}
+
+/// What callers may branch on, so that none of them reads an error's text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// A key that the file format does not have.
+    UnknownKey,
+    #[default]
+    Other,
 }
 
 /// The line of the file that an error points at.
@@ -34,6 +44,17 @@ impl Error {
             remedy: printable(remedy),
             ..Details::default()
         }))
+    }
+
+    /// The object at `parent` has the key `word`, which is not among `known`.
+    pub(crate) fn unknown_key(parent: &str, word: &str, known: &[&str]) -> Self {
+        let mut error = Self::new(parent, format!("unknown key `{word}`"), suggest(word, known));
+        error.0.kind = ErrorKind::UnknownKey;
+        error
+    }
+
+    pub(crate) fn is_unknown_key(&self) -> bool {
+        self.0.kind == ErrorKind::UnknownKey
     }
 
     /// From a message in the form "cause; remedy", which is all that serde can carry.
