@@ -1,8 +1,9 @@
 //! `expect`: conditions on a result, which make a scenario a regression test.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::results::metrics::{self, MetricUnit};
+pub(crate) use crate::results::metrics::{Metric, more_is_better};
 use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
 use crate::scenario::values::Fraction;
 use crate::scenario::workload::Workload;
@@ -43,46 +44,15 @@ pub(crate) struct ConditionResult {
     pub bound: f64,
 }
 
-/// The keys that lead to one number of a result.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Metric(Vec<String>);
-
 impl Metric {
-    pub fn new(keys: &[&str]) -> Self {
-        Self(keys.iter().map(|&key| key.into()).collect())
-    }
-
+    /// From a dotted name, which must be that of a number that the scenario's result can have.
     pub fn parse(text: &str, document: &Document) -> Result<Self, Error> {
         match resolve(text.trim(), &shape(document))? {
             keys if keys == ["status"] => {
                 Err(Error::new("", "`status` is not a number", "name one such as totals.tail_us"))
             }
-            keys => Ok(Self(keys)),
+            keys => Ok(Self::from_keys(keys)),
         }
-    }
-
-    pub fn of<'a>(&self, result: &'a Value) -> Option<&'a Value> {
-        get(result, &self.0)
-    }
-
-    pub fn ends_with(&self, suffix: &str) -> bool {
-        self.0.last().is_some_and(|key| key.ends_with(suffix))
-    }
-
-    pub fn more_is_better(&self) -> bool {
-        self.0.last().is_some_and(|key| more_is_better(key))
-    }
-}
-
-pub(crate) fn more_is_better(key: &str) -> bool {
-    ["_gbps", "_gbytes_s", "payload_bytes", "flows_completed", "iterations"]
-        .iter()
-        .any(|suffix| key.ends_with(suffix))
-}
-
-impl std::fmt::Display for Metric {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0.join("."))
     }
 }
 
@@ -185,23 +155,23 @@ impl Condition {
                 Operand::Literal(word.into())
             }
             word if word.starts_with(char::is_alphabetic) => Operand::Key(resolve(right, shape)?),
-            _ => Operand::Literal(number(right, &left)?.into()),
+            _ => Operand::Literal(number(right, metrics::unit(&left.join(".")))?.into()),
         };
         Ok(Self { text: text.trim().into(), left, holds, right })
     }
 }
 
-/// A plain number, or a quantity converted to the unit that the key's name ends in.
-fn number(text: &str, keys: &[String]) -> Result<f64, Error> {
-    let unit = |suffix| keys.iter().rev().take(2).any(|key| key.ends_with(suffix));
-    let text = text.strip_suffix("GB/s").filter(|_| unit("_gbytes_s")).unwrap_or(text).trim();
-    let converted = match text.parse::<f64>() {
-        Ok(number) if number.is_finite() => Ok(number),
-        _ if unit("_us") => text.parse().map(Time::as_us),
-        _ if unit("_bytes") => text.parse().map(|bytes: Bytes| bytes.get() as f64),
-        _ if unit("_share") => text.parse().map(|share: Fraction| share.0),
-        _ if unit("_gbps") => text.parse().map(Rate::as_gbps),
-        _ => {
+/// A plain number, or a quantity converted to `unit`.
+fn number(text: &str, unit: MetricUnit) -> Result<f64, Error> {
+    let bandwidth = text.strip_suffix("GB/s").filter(|_| unit == MetricUnit::GbytesPerSecond);
+    let text = bandwidth.unwrap_or(text).trim();
+    let converted = match (text.parse::<f64>(), unit) {
+        (Ok(number), _) if number.is_finite() => Ok(number),
+        (_, MetricUnit::Microseconds) => text.parse().map(Time::as_us),
+        (_, MetricUnit::Bytes) => text.parse().map(|bytes: Bytes| bytes.get() as f64),
+        (_, MetricUnit::Share) => text.parse().map(|share: Fraction| share.0),
+        (_, MetricUnit::Gbps) => text.parse().map(Rate::as_gbps),
+        (_, MetricUnit::GbytesPerSecond | MetricUnit::Ratio | MetricUnit::Count) => {
             return Err(Error::new(
                 "",
                 format!("`{text}` is not a number"),

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::trial::Trial;
-use crate::analysis::Metric;
 use crate::analysis::statistics::Estimate;
+use crate::results::RunSummary;
+use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution};
 use crate::scenario::Document;
 use crate::scenario::workload::Workload;
 
@@ -19,7 +19,12 @@ pub(crate) struct Contrast {
 
 impl Contrast {
     /// `None` if no seed has the metric on both sides.
-    pub fn of(metric: &Metric, before: &[Trial], after: &[Trial], confidence: f64) -> Option<Self> {
+    pub fn of(
+        metric: &Metric,
+        before: &[RunSummary],
+        after: &[RunSummary],
+        confidence: f64,
+    ) -> Option<Self> {
         let pairs: Vec<(f64, f64)> = before
             .iter()
             .zip(after)
@@ -36,18 +41,18 @@ impl Contrast {
 
 /// What a user of this scenario would look at first. Less is better in all of them.
 pub(crate) fn headlines(document: &Document) -> Vec<Metric> {
-    let totals = ["tail_us", "drops", "paused_share", "peak_queue_bytes"]
-        .map(|key| Metric::new(&["totals", key]));
+    let totals =
+        [Total::Tail, Total::Drops, Total::PausedShare, Total::PeakQueue].map(Metric::total);
     let tails = document.workloads.iter().filter(|_| document.workloads.len() > 1).map(tail);
     totals.into_iter().chain(tails).collect()
 }
 
 /// The part that a workload has, or would have, in `totals.tail_us`.
 pub(crate) fn tail(workload: &Workload) -> Metric {
-    Metric::new(&[
-        "workloads",
-        workload.common().name,
-        if workload.is_job() { "iteration_us" } else { "fct_us" },
-        "p99",
-    ])
+    let times = if workload.is_job() {
+        WorkloadDistribution::IterationTime
+    } else {
+        WorkloadDistribution::Fct
+    };
+    Metric::statistic(workload.common().name, times, Statistic::P99)
 }

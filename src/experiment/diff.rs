@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::FORMAT;
 use super::contrast::{Contrast, headlines};
-use super::trial::{Abort, Runner, Trial, check_runs, seeds};
-use crate::analysis::Metric;
+use super::trial::{Abort, Runner, check_runs, seeds};
 use crate::analysis::statistics::CONFIDENCE;
+use crate::results::RunSummary;
+use crate::results::metrics::{Metric, MetricUnit, Total};
 use crate::topology::Topology;
 use crate::{Error, Scenario, Simulation};
 
@@ -104,7 +105,7 @@ pub(crate) fn diff(
 
     let is_gated = |metric: &Metric| {
         !accepted.contains(metric)
-            && (extra.contains(metric) || !metric.ends_with("peak_queue_bytes"))
+            && (extra.contains(metric) || *metric != Metric::total(Total::PeakQueue))
     };
     let gated = metrics.iter().filter(|metric| is_gated(metric)).count().max(1);
     let mut outcomes = Vec::new();
@@ -174,10 +175,11 @@ fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVe
     };
     let worsening = if metric.more_is_better() { -difference.mean } else { difference.mean };
     // A share is already relative, and one that was tiny may double without harm.
-    let scale = if metric.ends_with("_share") { 1.0 } else { before.abs() };
+    let scale = if metric.unit() == MetricUnit::Share { 1.0 } else { before.abs() };
+    let counts_drops = [Total::Drops, Total::WatchdogDrops].map(Metric::total).contains(metric);
     match tolerance {
         // Even one seed that drops is no noise on a fabric that never did.
-        Some(_) if metric.ends_with("drops") && before == 0.0 && difference.mean > 0.0 => {
+        Some(_) if counts_drops && before == 0.0 && difference.mean > 0.0 => {
             DiffVerdict::Regression
         }
         Some(tolerance) if worse && worsening > tolerance * scale => DiffVerdict::Regression,
@@ -190,7 +192,12 @@ fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVe
 }
 
 /// With a link down, what fails on the first side too is the link's doing and not the change's.
-fn failures(before: &[Trial], after: &[Trial], seeds: &[u64], degraded: bool) -> Vec<String> {
+fn failures(
+    before: &[RunSummary],
+    after: &[RunSummary],
+    seeds: &[u64],
+    degraded: bool,
+) -> Vec<String> {
     let mut failures = indexmap::IndexMap::<String, (u64, usize, String)>::new();
     for ((a, b), &seed) in before.iter().zip(after).zip(seeds) {
         let unfinished = (!b.is_complete() && (!degraded || a.is_complete()))

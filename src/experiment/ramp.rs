@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::FORMAT;
 use super::axis::{Axis, Unit, rounded, spaced};
 use super::contrast::tail;
-use super::trial::{Abort, Runner, Trial, check_runs, seeds};
-use crate::analysis::Metric;
+use super::trial::{Abort, Runner, check_runs, seeds};
 use crate::analysis::statistics::Estimate;
+use crate::results::RunSummary;
+use crate::results::metrics::{MARK_TO_PAUSE, Metric, OnsetMetric, Total, WorkloadMetric};
 use crate::scenario::values::keywords;
 use crate::scenario::workload::Workload;
 use crate::scenario::{json, suggest};
@@ -123,7 +124,7 @@ impl Spread {
 }
 
 /// The runs so far, by seed and then by intensity, whose bits sort as it does.
-type Runs = Vec<BTreeMap<u64, Trial>>;
+type Runs = Vec<BTreeMap<u64, RunSummary>>;
 
 /// Also returns the scenario whose key was raised.
 pub(crate) fn ramp(
@@ -157,10 +158,10 @@ pub(crate) fn ramp(
     )?;
     let seeds = seeds(scenario, 0, options.seeds);
     let tests = [
-        ("queueing", "peak_queue_bytes", options.queue.get() as f64),
-        ("marking", "ecn_marks", 0.0),
-        ("pfc", "pause_frames", 0.0),
-        ("loss", "drops", 0.0),
+        ("queueing", Total::PeakQueue, options.queue.get() as f64),
+        ("marking", Total::EcnMarks, 0.0),
+        ("pfc", Total::PauseFrames, 0.0),
+        ("loss", Total::Drops, 0.0),
     ];
 
     let goes_lower = options.axis.is_none() && unit == Unit::Bytes;
@@ -233,7 +234,11 @@ pub(super) fn between(unit: &Unit, low: f64, high: f64) -> Option<f64> {
 }
 
 /// The first intensity at which `total` is over `level`, and the one tried before it.
-fn bracket(runs: &BTreeMap<u64, Trial>, total: &str, level: f64) -> Option<(Option<f64>, f64)> {
+fn bracket(
+    runs: &BTreeMap<u64, RunSummary>,
+    total: Total,
+    level: f64,
+) -> Option<(Option<f64>, f64)> {
     let (&high, _) = runs.iter().find(|(_, trial)| trial.total(total) > level)?;
     Some((
         runs.range(..high).next_back().map(|(&low, _)| f64::from_bits(low)),
@@ -241,7 +246,7 @@ fn bracket(runs: &BTreeMap<u64, Trial>, total: &str, level: f64) -> Option<(Opti
     ))
 }
 
-fn onset(runs: &Runs, total: &str, level: f64) -> Onset {
+fn onset(runs: &Runs, total: Total, level: f64) -> Onset {
     let brackets: Vec<_> = runs.iter().map(|runs| bracket(runs, total, level)).collect();
     let status = match brackets.iter().flatten().count() {
         0 => "not_reached",
@@ -268,23 +273,26 @@ fn margin(onsets: &IndexMap<String, Onset>, from: &str, to: &str) -> Option<Marg
     })
 }
 
-fn mark_to_pause(trial: &Trial) -> Option<f64> {
-    let first = |key| trial.0["onsets"].get(key)?.as_f64();
-    Some(rounded(first("first_pause_us")? - first("first_mark_us")?, 9))
+fn mark_to_pause(trial: &RunSummary) -> Option<f64> {
+    Some(rounded(trial.onset(OnsetMetric::FirstPause)? - trial.onset(OnsetMetric::FirstMark)?, 9))
 }
 
-fn level(workload: &Workload, value: String, intensity: f64, trials: &[&Trial]) -> Level {
+fn level(workload: &Workload, value: String, intensity: f64, trials: &[&RunSummary]) -> Level {
     let of_workload = [
-        ("goodput_gbps", Metric::new(&["workloads", workload.common().name, "goodput_gbps"])),
-        ("tail_us", tail(workload)),
+        (
+            WorkloadMetric::Goodput.key(),
+            Metric::workload(workload.common().name, WorkloadMetric::Goodput),
+        ),
+        (Total::Tail.key(), tail(workload)),
     ];
-    let totals = ["peak_queue_bytes", "ecn_marks", "pause_frames", "paused_share", "drops"]
-        .map(|key| (key, Metric::new(&["totals", key])));
+    let totals =
+        [Total::PeakQueue, Total::EcnMarks, Total::PauseFrames, Total::PausedShare, Total::Drops]
+            .map(|total| (total.key(), Metric::total(total)));
     let estimates = of_workload.into_iter().chain(totals).map(|(name, metric)| {
         (name, Estimate::of(trials.iter().filter_map(|trial| trial.get(&metric))))
     });
     let estimates = estimates.chain([(
-        "mark_to_pause_us",
+        MARK_TO_PAUSE.key,
         Estimate::of(trials.iter().filter_map(|trial| mark_to_pause(trial))),
     )]);
     let unfinished = trials.iter().filter(|trial| !trial.is_complete()).count();

@@ -5,44 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::analysis::Metric;
 use crate::analysis::statistics::quantiles;
-use crate::scenario::json;
+use crate::results::RunSummary;
 use crate::{Error, Scenario, Simulation};
 
 /// The most runs of one command.
 pub(crate) const MOST_RUNS: u64 = 200_000;
 
-/// A result's `status`, `totals`, `workloads`, `onsets` and `expectations`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Trial(pub Value);
-
-impl Trial {
-    pub fn get(&self, metric: &Metric) -> Option<f64> {
-        metric.of(&self.0)?.as_f64()
-    }
-
-    pub fn total(&self, key: &str) -> f64 {
-        self.0["totals"][key].as_f64().unwrap_or(0.0)
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.0["status"] == "complete"
-    }
-
-    /// Each as it was written, with the value that it found.
-    pub fn failed_expectations(&self) -> impl Iterator<Item = (&str, &str)> {
-        let failed = self.0["expectations"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|each| each["passed"] == false);
-        failed.filter_map(|each| each["expect"].as_str().zip(each["actual"].as_str()))
-    }
-}
+pub(crate) type Trial = RunSummary;
 
 /// Why work was given up.
 #[derive(Debug)]
@@ -62,7 +33,7 @@ pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + 
 
 /// Makes each scenario's trial on each seed, on other machines.
 pub(crate) type RemoteTrials<'a> =
-    &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<Trial>, Abort> + Sync);
+    &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<RunSummary>, Abort> + Sync);
 
 /// Gives each run one thread, so that what comes of them does not depend on how many there are.
 #[derive(Clone, Copy)]
@@ -80,21 +51,19 @@ impl Runner<'_> {
         (self.progress)(0, runs as u64);
     }
 
-    pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<Trial, Abort> {
+    pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<RunSummary, Abort> {
         Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
     }
 
-    pub fn simulate(&self, scenario: &Scenario) -> Result<(Trial, Simulation), Abort> {
+    pub fn simulate(&self, scenario: &Scenario) -> Result<(RunSummary, Simulation), Abort> {
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         if is_interrupted() {
             return Err(Abort::Interrupted);
         }
         let mut simulation = Simulation::new(scenario)?;
-        let mut result = json(&simulation.measure(is_interrupted).ok_or(Abort::Interrupted)?);
-        let kept = ["status", "totals", "workloads", "onsets", "expectations"];
-        result.as_object_mut().expect("a record").retain(|key, _| kept.contains(&key.as_str()));
+        let result = simulation.measure(is_interrupted).ok_or(Abort::Interrupted)?;
         (self.progress)(1, 0);
-        Ok((Trial(result), simulation))
+        Ok((RunSummary::new(&result), simulation))
     }
 
     /// In the order of `items`. Of several errors it gives the first, whichever came soonest.
@@ -109,7 +78,11 @@ impl Runner<'_> {
     }
 
     /// Each scenario's trials, by seed.
-    pub fn trials(&self, scenarios: &[Scenario], seeds: &[u64]) -> Result<Vec<Vec<Trial>>, Abort> {
+    pub fn trials(
+        &self,
+        scenarios: &[Scenario],
+        seeds: &[u64],
+    ) -> Result<Vec<Vec<RunSummary>>, Abort> {
         let runs: Vec<_> = scenarios
             .iter()
             .flat_map(|scenario| seeds.iter().map(move |&seed| (scenario, seed)))

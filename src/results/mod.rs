@@ -7,9 +7,11 @@ mod distribution;
 pub(crate) mod evidence;
 mod finding;
 pub(crate) mod measured;
+pub(crate) mod metrics;
 mod observation;
 pub(crate) mod provenance;
 pub(crate) mod recorded;
+mod summary;
 pub(crate) mod tables;
 mod workload;
 
@@ -20,6 +22,7 @@ pub use distribution::Percentiles;
 pub use finding::{Finding, PausedPort, Severity};
 pub use observation::{Observation, PortObservation, View};
 use serde::{Deserialize, Serialize};
+pub(crate) use summary::RunSummary;
 pub use workload::{SizeResult, WorkloadResult};
 
 /// The version of `result.json` and of the tables beside it.

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::search::Score;
-use crate::analysis::{Condition, Metric};
-use crate::experiment::trial::Trial;
+use crate::analysis::Condition;
+use crate::results::RunSummary;
+use crate::results::metrics::{Metric, Total};
 use crate::{Error, Scenario};
 
 const USUAL_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.paused_share <= 0.05"];
@@ -80,7 +81,7 @@ impl Goal {
     }
 
     /// The mean over the scenarios of the objective's logarithm, on one seed. Less is better.
-    pub fn cost(&self, trials: &[Vec<Trial>], seed: usize) -> f64 {
+    pub fn cost(&self, trials: &[Vec<RunSummary>], seed: usize) -> f64 {
         let sign = if self.objective.more_is_better() { -1.0 } else { 1.0 };
         // An objective is absent from a run that did not finish, which is as bad as can be.
         let costs = self.objectives.iter().zip(trials).filter_map(|(metric, trials)| {
@@ -99,7 +100,7 @@ impl Goal {
     }
 
     /// `trials` are by scenario and seed.
-    pub(super) fn judge(&self, trials: &[Vec<Trial>]) -> (Score, Vec<Shortfall>) {
+    pub(super) fn judge(&self, trials: &[Vec<RunSummary>]) -> (Score, Vec<Shortfall>) {
         let seeds = trials[0].len();
         let mut violation = 0.0;
         let mut shortfalls = Vec::new();
@@ -111,7 +112,7 @@ impl Goal {
         {
             let failed = trials[scenario]
                 .iter()
-                .map(|trial| condition.judge(&trial.0))
+                .map(|trial| condition.judge(trial.as_json()))
                 .filter(|verdict| !verdict.passed);
             if let Some(worst) =
                 failed.max_by(|a, b| a.gap.unwrap_or(0.0).total_cmp(&b.gap.unwrap_or(0.0)))
@@ -136,7 +137,7 @@ impl Goal {
                 queue_bytes: trials
                     .iter()
                     .flatten()
-                    .map(|trial| trial.total("peak_queue_bytes") as u64)
+                    .map(|trial| trial.total(Total::PeakQueue) as u64)
                     .max()
                     .unwrap_or(0),
                 violation,

@@ -20,6 +20,7 @@ use super::contrast::{Contrast, headlines};
 use super::trial::{Abort, Runner, check_runs, seeds};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::results::Severity;
+use crate::results::metrics::Total;
 use crate::{Error, Scenario, Simulation};
 
 /// Points that run at once. It is fixed, so that the search is the same on any number of threads.
@@ -239,7 +240,7 @@ impl Calibrator<'_> {
                 paused_share: own
                     .iter()
                     .flatten()
-                    .map(|trial| trial.total("paused_share"))
+                    .map(|trial| trial.total(Total::PausedShare))
                     .fold(0.0, f64::max),
                 peak_queue_bytes: score.queue_bytes as f64,
                 feasible: score.is_feasible(),

@@ -5,36 +5,40 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::analysis::Metric;
 use crate::analysis::statistics::{Estimate, distance, quantiles};
 use crate::results::measured::Repeat;
+use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric};
 use crate::scenario::suggest;
 
-const OF_WORKLOADS: [&[&str]; 8] = [
-    &["completion_us"],
-    &["goodput_gbps"],
-    &["busbw_gbytes_s"],
-    &["fct_us", "mean"],
-    &["fct_us", "p50"],
-    &["fct_us", "p99"],
-    &["iteration_us", "mean"],
-    &["iteration_us", "p99"],
-];
-const COUNTERS: [&str; 8] = [
-    "ecn_marks",
-    "cnps",
-    "pause_frames",
-    "pfc_frames",
-    "paused_us",
-    "drops",
-    "timeouts",
-    "peak_queue_bytes",
+const COUNTERS: [Total; 8] = [
+    Total::EcnMarks,
+    Total::Cnps,
+    Total::PauseFrames,
+    Total::PfcFrames,
+    Total::PausedTime,
+    Total::Drops,
+    Total::Timeouts,
+    Total::PeakQueue,
 ];
 /// For times and rates. Counters are judged only when they are named.
 const USUAL_TOLERANCE: f64 = 0.1;
 
 pub(in crate::experiment) fn is_counter(metric: &str) -> bool {
-    metric.strip_prefix("totals.").is_some_and(|key| COUNTERS.contains(&key))
+    metric.strip_prefix("totals.").is_some_and(|key| COUNTERS.map(Total::key).contains(&key))
+}
+
+/// The metrics that are compared for each workload.
+fn workload_metrics(name: &str) -> [Metric; 8] {
+    [
+        Metric::workload(name, WorkloadMetric::Completion),
+        Metric::workload(name, WorkloadMetric::Goodput),
+        Metric::workload(name, WorkloadMetric::BusBandwidth),
+        Metric::statistic(name, WorkloadDistribution::Fct, Statistic::Mean),
+        Metric::statistic(name, WorkloadDistribution::Fct, Statistic::P50),
+        Metric::statistic(name, WorkloadDistribution::Fct, Statistic::P99),
+        Metric::statistic(name, WorkloadDistribution::IterationTime, Statistic::Mean),
+        Metric::statistic(name, WorkloadDistribution::IterationTime, Statistic::P99),
+    ]
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -108,13 +112,11 @@ impl<'a> Pairing<'a> {
     /// All that the simulation has.
     pub fn figures(&self) -> impl Iterator<Item = Figure> {
         let of_workloads = self.names.iter().flat_map(|names| {
-            OF_WORKLOADS
-                .map(|keys| names.map(|name| Metric::new(&[&["workloads", name], keys].concat())))
+            let [simulated, measured] = names.map(workload_metrics);
+            simulated.into_iter().zip(measured).map(<[Metric; 2]>::from)
         });
-        let totals = ["tail_us"]
-            .into_iter()
-            .chain(COUNTERS)
-            .map(|key| [(); 2].map(|()| Metric::new(&["totals", key])));
+        let totals =
+            [Total::Tail].into_iter().chain(COUNTERS).map(|total| [total; 2].map(Metric::total));
         of_workloads.chain(totals).filter_map(|metrics| {
             let [simulated, measured] = [0, 1].map(|side| {
                 Vec::from_iter(

@@ -166,7 +166,7 @@ fn runs_of(
             let fct_quantiles_us = fct_quantiles(
                 simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),
             );
-            Ok(vec![Repeat { result: trial.0, fct_quantiles_us, ..Repeat::default() }])
+            Ok(vec![Repeat { result: trial.into_json(), fct_quantiles_us, ..Repeat::default() }])
         }
     })
 }

@@ -137,7 +137,8 @@ impl Case {
             .filter(|(key, _)| !self.settings.keys().any(|set| set.eq_ignore_ascii_case(key)));
         let scenario =
             self.scenario.with_all(unknown.map(|(key, value)| (key.as_str(), value.as_str())))?;
-        let runs = [Repeat { result: runner.simulate(&scenario)?.0.0, ..Repeat::default() }];
+        let runs =
+            [Repeat { result: runner.simulate(&scenario)?.0.into_json(), ..Repeat::default() }];
         let pairing = Pairing::new(&runs, &self.repeats);
         let residuals = pairing.figures().filter_map(|figure| {
             let floor = if is_counter(&figure.metric) { COUNT_FLOOR } else { 1e-9 };

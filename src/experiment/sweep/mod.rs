@@ -15,7 +15,8 @@ pub(crate) use summary::{Point, Sweep};
 use super::FORMAT;
 use super::axis::{Axis, same};
 use super::forecast::Forecast;
-use super::trial::{Abort, OnRunEnd, Runner, Trial, check_runs, seeds};
+use super::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
+use crate::results::RunSummary;
 use crate::scenario::json;
 use crate::topology::hash::{self, Purpose};
 use crate::{Error, Scenario, Simulation};
@@ -40,7 +41,7 @@ pub(crate) struct Record {
     pub point: usize,
     pub seed: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub result: Option<Trial>,
+    pub result: Option<RunSummary>,
     /// Why there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -101,7 +102,7 @@ impl Plan {
         let first = tries.next().unwrap_or(Ok(()));
         // A key that does not exist is wrong at every point alike.
         let is_typo = |error: &Error| {
-            error.to_string().contains("unknown key")
+            error.is_unknown_key()
                 && self
                     .axes
                     .iter()

@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Plan, Record};
 use crate::Scenario;
-use crate::analysis::Metric;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
-use crate::experiment::trial::Trial;
-use crate::results::Finding;
+use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric};
+use crate::results::{Finding, RunSummary};
 use crate::scenario::Document;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,7 +41,7 @@ pub(crate) struct Point {
 
 impl Sweep {
     pub fn usual_objectives() -> Vec<Metric> {
-        ["tail_us", "paused_share", "drops"].map(|key| Metric::new(&["totals", key])).into()
+        [Total::Tail, Total::PausedShare, Total::Drops].map(Metric::total).into()
     }
 
     /// From all the runs, in order.
@@ -101,35 +100,34 @@ impl Sweep {
 
 fn usual_metrics(document: &Document) -> impl Iterator<Item = Metric> {
     let totals = [
-        "tail_us",
-        "duration_us",
-        "drops",
-        "retransmitted_packets",
-        "ecn_marks",
-        "cnps",
-        "pause_frames",
-        "paused_us",
-        "paused_share",
-        "peak_queue_bytes",
+        Total::Tail,
+        Total::Duration,
+        Total::Drops,
+        Total::RetransmittedPackets,
+        Total::EcnMarks,
+        Total::Cnps,
+        Total::PauseFrames,
+        Total::PausedTime,
+        Total::PausedShare,
+        Total::PeakQueue,
     ];
     let of_workloads = document.workloads.iter().flat_map(|workload| {
-        let always: &[&[&str]] = &[
-            &["completion_us"],
-            &["goodput_gbps"],
-            &["fct_us", "p50"],
-            &["fct_us", "p99"],
-            &["slowdown", "p99"],
+        let name = workload.common().name;
+        let always = [
+            Metric::workload(name, WorkloadMetric::Completion),
+            Metric::workload(name, WorkloadMetric::Goodput),
+            Metric::statistic(name, WorkloadDistribution::Fct, Statistic::P50),
+            Metric::statistic(name, WorkloadDistribution::Fct, Statistic::P99),
+            Metric::statistic(name, WorkloadDistribution::Slowdown, Statistic::P99),
         ];
-        let of_job = workload.is_job().then_some(&["iteration_us", "p99"][..]);
-        let of_collective = workload.as_collective().map(|_| &["busbw_gbytes_s"][..]);
-        always
-            .iter()
-            .copied()
-            .chain(of_job)
-            .chain(of_collective)
-            .map(|keys| Metric::new(&[&["workloads", workload.common().name], keys].concat()))
+        let of_job = workload
+            .is_job()
+            .then(|| Metric::statistic(name, WorkloadDistribution::IterationTime, Statistic::P99));
+        let of_collective =
+            workload.as_collective().map(|_| Metric::workload(name, WorkloadMetric::BusBandwidth));
+        always.into_iter().chain(of_job).chain(of_collective)
     });
-    totals.map(|key| Metric::new(&["totals", key])).into_iter().chain(of_workloads)
+    totals.map(Metric::total).into_iter().chain(of_workloads)
 }
 
 /// Among the points whose every run finished, by their means.
@@ -170,7 +168,7 @@ fn mark_front(points: &mut [Point], objectives: &[Metric]) {
 fn ineffective(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> {
     let key = &plan.axes[axis].key;
     let trials = || records.iter().filter_map(|record| Some((record, record.result.as_ref()?)));
-    let mut alike = foldhash::HashMap::<_, &Trial>::default();
+    let mut alike = foldhash::HashMap::<_, &RunSummary>::default();
     let mut compared = false;
     let mut differed = false;
     for (record, trial) in trials() {
@@ -180,19 +178,19 @@ fn ineffective(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> 
             (compared, differed) = (true, differed || other != trial);
         }
     }
-    let never = |parts: &[&str], total: &str| {
+    let never = |parts: &[&str], total: Total| {
         parts.iter().any(|part| key.to_lowercase().contains(part))
             && trials().all(|(_, trial)| trial.total(total) == 0.0)
     };
     let why = match () {
         () if differed || plan.axes[axis].values.len() < 2 => return None,
-        () if never(&["ecn", "dcqcn"], "ecn_marks") => "no packet was marked in any run",
-        () if never(&["pfc", "pause"], "pause_frames") && never(&[""], "drops") => {
+        () if never(&["ecn", "dcqcn"], Total::EcnMarks) => "no packet was marked in any run",
+        () if never(&["pfc", "pause"], Total::PauseFrames) && never(&[""], Total::Drops) => {
             "nothing was paused in any run"
         }
-        () if never(&["watchdog"], "watchdog_storms") => "no watchdog fired in any run",
-        () if never(&["wred", "timeout", "retries", "selective_repeat"], "drops")
-            && never(&[""], "retransmitted_packets") =>
+        () if never(&["watchdog"], Total::WatchdogStorms) => "no watchdog fired in any run",
+        () if never(&["wred", "timeout", "retries", "selective_repeat"], Total::Drops)
+            && never(&[""], Total::RetransmittedPackets) =>
         {
             "nothing was lost in any run"
         }
