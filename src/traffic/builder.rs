@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_distr::Uniform;
 
+use super::nic_choice::choose_nics;
 use super::{
     Connection, ConnectionId, End, Lane, Program, QpAttributes, Role, Script, Transfer,
     WorkloadPlan,
@@ -136,7 +137,8 @@ impl<'a> Builder<'a> {
         channel: Option<u32>,
     ) -> Result<ConnectionId, Error> {
         self.make_room(1)?;
-        let (from_nic, to_nic) = self.choose_nics(from, to, channel)?;
+        let id = self.program.connections.len() as ConnectionId;
+        let (from_nic, to_nic) = choose_nics(self.fabric, id, from, to, channel)?;
         let from = self.add_end(from, from_nic, 0);
         let to = self.add_end(to, to_nic, 1);
 
@@ -145,7 +147,7 @@ impl<'a> Builder<'a> {
             connections.last().map(|last| &last.attributes).filter(|last| ***last == *terms);
         let terms = alike.cloned().unwrap_or_else(|| Arc::new(terms.clone()));
         connections.push(Connection::new(self.fabric, from, to, terms));
-        Ok(connections.len() as ConnectionId - 1)
+        Ok(id)
     }
 
     fn add_end(&mut self, Gpu { host, index: gpu }: Gpu, nic: PortId, direction: usize) -> End {
@@ -248,59 +250,6 @@ impl<'a> Builder<'a> {
     /// Adds a lane that begins by waiting for another.
     pub fn follower(&mut self, host: NodeId, script: Script) {
         self.program.lanes.push(Lane { host, start: self.start, script });
-    }
-
-    /// The pair of their NICs with the shortest path. Equals are chosen by hash, as a bond does.
-    fn choose_nics(
-        &self,
-        from: Gpu,
-        to: Gpu,
-        channel: Option<u32>,
-    ) -> Result<(PortId, PortId), Error> {
-        let Fabric { topology, routes, seed, .. } = self.fabric;
-        if from == to {
-            let cause = format!("{} would send to itself", topology.gpu_name(from));
-            return Err(Error::new(
-                "",
-                cause,
-                "keep it out of either the senders or the receivers",
-            ));
-        }
-        let sending = topology.nics_of(from);
-        let receiving = topology.nics_of(to);
-        let only = (sending.start, receiving.start);
-        if sending.len() * receiving.len() == 1
-            && routes.distance(topology, (from.host, only.0), (to.host, only.1)).is_some()
-        {
-            return Ok(only);
-        }
-        let pairs = sending.flat_map(|a| receiving.clone().map(move |b| (a, b)));
-        let is_other = |gpu, nic: PortId| {
-            let nics = topology.nics_of(gpu);
-            channel.is_some_and(|channel| {
-                channel as usize % nics.len() != usize::from(nic - nics.start)
-            })
-        };
-        let ranked = pairs.filter_map(|(a, b)| {
-            let lot = hash::mix(
-                *seed,
-                Purpose::NicChoice,
-                &[self.program.connections.len() as u64, a.into(), b.into()],
-            );
-            Some((
-                routes.distance(topology, (from.host, a), (to.host, b))?,
-                (is_other(from, a), is_other(to, b), lot),
-                (a, b),
-            ))
-        });
-        ranked.min().map(|(_, _, pair)| pair).ok_or_else(|| {
-            let cause = format!(
-                "{} is unreachable from {}",
-                topology.gpu_name(to),
-                topology.gpu_name(from)
-            );
-            Error::new("", cause, "add a spine or a link that joins them (hosts do not forward)")
-        })
     }
 }
 

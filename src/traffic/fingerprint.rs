@@ -3,7 +3,7 @@
 //! Measured results store the fingerprint, so the text that is hashed here is part of the stored
 //! format. Every byte of it must stay as it is, whatever the types and fields come to be called.
 
-use super::job::{Activity, Mark};
+use super::span::{Activity, Mark};
 use super::{Connection, Operation, Program, QpAttributes, SignalId, Step, Transfer};
 use crate::fabric::Fabric;
 use crate::units::{Rate, Time};

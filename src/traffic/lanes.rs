@@ -5,13 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::job::Mark;
-use super::{Connection, ConnectionId, Cursor, Program, SignalId, Step, Transfer};
+use super::{Connection, ConnectionId, Cursor, Program, SignalId, Span, Step, Transfer};
 use crate::scenario::limits;
 use crate::topology::ServerInterconnect;
-
 use crate::units::Time;
 
 /// What lanes act on: a host's NICs, and whoever keeps its records.
@@ -21,17 +17,6 @@ pub(crate) trait HostIo {
     fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
     fn signal(&mut self, now: Time, trigger: u32);
     fn report(&mut self, span: Span);
-}
-
-/// A stretch of one rank's time.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Span {
-    pub mark: Mark,
-    /// The lane that reported it, and how many that had reported before.
-    pub lane: u32,
-    pub place: u32,
-    pub start: Time,
-    pub end: Time,
 }
 
 /// Lanes are numbered within their host.

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::builder::{Builder, payload};
-use super::script::{Bursts, Spacing};
+use super::script::bursts::{Bursts, Spacing};
 use super::{ConnectionId, Operation, QpAttributes, Script, Transfer};
 use crate::scenario::values::RunTime;
 use crate::scenario::workload::streams::{

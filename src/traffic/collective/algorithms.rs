@@ -1,20 +1,17 @@
 //! Who sends what to whom in each algorithm. Ranks are indices into the communicator.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rand::seq::SliceRandom;
 
 use super::Planner;
-use super::stage::{SLOTS, Sizes, Stage};
+use super::tree::RELAY_CHUNK;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::{Algorithm, Pattern};
 use crate::topology::Gpu;
-use crate::traffic::script::share;
+use crate::traffic::script::channel::{SLOTS, Sizes, Stage};
+use crate::traffic::transfer::share;
 
-/// What trees and chains pass on at a time unless told otherwise, which is NCCL's most for a tree.
-const RELAY_CHUNK: u64 = 512 << 10;
 /// A ring has two messages under way, as NCCL has two slices in a chunk.
 const RING_LEAD: u64 = 2;
 
@@ -78,7 +75,7 @@ impl Planner<'_, '_> {
     }
 
     /// The ranks that have each `key`, wherever they stand.
-    fn groups(&self, key: impl Fn(Gpu) -> u32) -> Vec<Vec<usize>> {
+    pub(super) fn groups(&self, key: impl Fn(Gpu) -> u32) -> Vec<Vec<usize>> {
         let mut groups = IndexMap::<u32, Vec<usize>>::new();
         self.communicator
             .gpus
@@ -136,7 +133,7 @@ impl Planner<'_, '_> {
     }
 
     /// Passes each chunk to all `receivers` once it has come from all `senders`.
-    fn relay(
+    pub(super) fn relay(
         &mut self,
         senders: &[usize],
         rank: usize,
@@ -155,7 +152,7 @@ impl Planner<'_, '_> {
     }
 
     /// Sends and receives at once, so that only a lack of slots holds a sender back.
-    fn exchange(
+    pub(super) fn exchange(
         &mut self,
         senders: &[usize],
         rank: usize,
@@ -179,38 +176,6 @@ impl Planner<'_, '_> {
             let stage = self.relay(before, order[place], after, size, auto)?;
             self.add(order[place], vec![stage])
         })
-    }
-
-    /// The trees join the servers, inside each of which the ranks form a chain.
-    fn trees(&mut self, servers: &[Vec<usize>], size: u64) -> Result<(), Error> {
-        for tree in 0..2 {
-            let mut parents = vec![None; self.communicator.gpus.len()];
-            let mut children = vec![Vec::new(); parents.len()];
-            for (index, server) in servers.iter().enumerate() {
-                let above = tree_parent(tree, index, servers.len())
-                    .map(|parent| (servers[parent][0], server[0]));
-                for (parent, child) in
-                    above.into_iter().chain(server.windows(2).map(|pair| (pair[0], pair[1])))
-                {
-                    parents[child] = Some(parent);
-                    children[parent].push(child);
-                }
-            }
-            let size = share(size, 2, tree as u64);
-            for (rank, (parent, children)) in parents.iter().zip(&children).enumerate() {
-                // Reducing and broadcasting run at the same time, and meet in the root.
-                let ways = match parent.as_slice() {
-                    [] => vec![(&children[..], &children[..])],
-                    parent => vec![(&children[..], parent), (parent, &children[..])],
-                };
-                for (senders, receivers) in ways {
-                    let stage = self.relay(senders, rank, receivers, size, RELAY_CHUNK)?;
-                    self.add(rank, vec![stage])?;
-                }
-            }
-            self.strand += 1;
-        }
-        Ok(())
     }
 
     /// Ranks beyond a power of two hand their buffer to a partner first, and get the result last.
@@ -288,90 +253,5 @@ impl Planner<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// The running sums of Zipf's weights, which the seed deals out. Empty without skew.
-    fn popularity(&mut self) -> Vec<f64> {
-        let ranks = if self.call.skew > 0.0 { self.communicator.gpus.len() } else { 0 };
-        let mut weights: Vec<f64> =
-            (1..=ranks).map(|place| (place as f64).powf(-self.call.skew)).collect();
-        weights.shuffle(&mut self.builder.random);
-        (1..ranks).for_each(|rank| weights[rank] += weights[rank - 1]);
-        weights
-    }
-
-    /// Each rank begins with the next, so that they do not all begin with the same peer.
-    fn all_to_all(&mut self, size: u64, popularity: &[f64]) -> Result<(), Error> {
-        let ranks = self.communicator.gpus.len();
-        let servers = self.groups(|gpu| gpu.host);
-        if self.communicator.pipes.is_empty() {
-            let apart: u64 =
-                servers.iter().map(|server| (server.len() * (ranks - server.len())) as u64).sum();
-            self.builder.make_room(apart * u64::from(self.communicator.tuning.queue_pairs))?;
-        }
-        let up_to = |rank: usize| {
-            if rank == ranks {
-                size
-            } else {
-                size.min(
-                    (size as f64 * popularity[..rank].last().unwrap_or(&0.0)
-                        / popularity[ranks - 1]) as u64,
-                )
-            }
-        };
-        let amount = |rank| {
-            if popularity.is_empty() {
-                share(size, ranks as u64, rank as u64)
-            } else {
-                up_to(rank + 1) - up_to(rank)
-            }
-        };
-        let amounts: Arc<[u64]> = (0..ranks).map(amount).collect();
-        let largest = amounts.iter().copied().max().unwrap_or(0);
-        for rank in 0..ranks {
-            let receivers: Vec<usize> = (1..ranks).map(|apart| (rank + apart) % ranks).collect();
-            let senders: Vec<usize> = receivers.iter().copied().rev().collect();
-            let sizes = Sizes::ByReceiver { amounts: Arc::clone(&amounts), rank: rank as u32 };
-            let stage = self.exchange(&senders, rank, &receivers, largest, sizes)?;
-            self.add(rank, vec![stage])?;
-        }
-        Ok(())
-    }
-}
-
-/// In the first tree, a node's height is its lowest set bit, so odd nodes are leaves. The second is
-/// its mirror image or, with an odd count, the same moved on by one, which makes the others leaves.
-fn tree_parent(tree: usize, node: usize, nodes: usize) -> Option<usize> {
-    let first = |node: usize| {
-        let bit = 1usize.checked_shl(node.trailing_zeros())?;
-        Some(Some((node ^ bit) | bit << 1).filter(|&above| above < nodes).unwrap_or(node ^ bit))
-    };
-    match (tree, nodes % 2) {
-        (0, _) => first(node),
-        (_, 0) => first(nodes - 1 - node).map(|parent| nodes - 1 - parent),
-        _ => first((node + nodes - 1) % nodes).map(|parent| (parent + 1) % nodes),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn both_trees_are_shallow_and_at_most_one_node_has_children_in_both() {
-        for nodes in 2..100usize {
-            let mut children = vec![[0; 2]; nodes];
-            for (tree, node) in (0..2).flat_map(|tree| (0..nodes).map(move |node| (tree, node))) {
-                let above =
-                    std::iter::successors(Some(node), |&node| tree_parent(tree, node, nodes));
-                assert!(above.take(100).count() <= nodes.next_power_of_two().ilog2() as usize + 1);
-                tree_parent(tree, node, nodes).inspect(|&parent| children[parent][tree] += 1);
-            }
-            for tree in 0..2 {
-                assert_eq!(children.iter().map(|counts| counts[tree]).sum::<usize>(), nodes - 1);
-                assert!(children.iter().all(|counts| counts[tree] <= 2));
-            }
-            assert!(children.iter().filter(|counts| !counts.contains(&0)).count() <= 1, "{nodes}");
-        }
     }
 }

@@ -1,22 +1,25 @@
 //! Collectives as NCCL runs them: channels of rings or trees, over pipes between ranks.
 
 mod algorithms;
-mod stage;
+mod all_to_all;
+mod call;
+mod roofline;
+mod tree;
 
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-pub(crate) use stage::Part;
-use stage::{Pipe, Stage};
+pub(super) use call::Call;
+pub(super) use roofline::Roofline;
 
 use super::builder::Builder;
+use super::script::channel::{Part, Pipe, Stage};
 use super::{Local, QpAttributes, Role, SignalId, Transfer};
 use crate::fabric::wire;
 use crate::scenario::Error;
-use crate::scenario::workload::collective::{Algorithm, Pattern, Tuning};
+use crate::scenario::workload::collective::Tuning;
 use crate::topology::{Gpu, NodeId};
-use crate::units::Time;
 
 /// Ranks that run collectives together. Its calls use the same queue pairs, so they must not overlap.
 pub(super) struct Communicator {
@@ -29,52 +32,6 @@ pub(super) struct Communicator {
 impl Communicator {
     pub fn new(gpus: Vec<Gpu>, tuning: Tuning) -> Self {
         Self { gpus, tuning, pipes: HashMap::default() }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Call {
-    pub pattern: Pattern,
-    pub algorithm: Algorithm,
-    pub skew: f64,
-    pub size: u64,
-    /// How often it is made.
-    pub times: u64,
-}
-
-impl Call {
-    /// busbw over algbw, as nccl-tests has it.
-    pub fn bus_factor(&self, ranks: usize) -> f64 {
-        let others = (ranks - 1) as f64 / ranks as f64;
-        match self.pattern {
-            Pattern::AllReduce => 2.0 * others,
-            Pattern::Broadcast => 1.0,
-            Pattern::AllGather | Pattern::ReduceScatter | Pattern::AllToAll => others,
-        }
-    }
-}
-
-/// How long one call keeps each NIC and each GPU's link busy, in each direction. The
-/// keys are a host, a NIC or GPU of it, and which of those four it is.
-#[derive(Debug, Default)]
-pub(super) struct Roofline(HashMap<(NodeId, u16, u8), Time>);
-
-impl Roofline {
-    fn add(&mut self, link: (NodeId, u16, u8), time: Time) {
-        let busy = self.0.entry(link).or_default();
-        *busy = busy.saturating_add(time);
-    }
-
-    /// The time of the busiest NIC, and of the busiest link inside a server.
-    pub fn times(&self) -> [Time; 2] {
-        [0, 1].map(|inside| {
-            self.0
-                .iter()
-                .filter(|(link, _)| link.2 / 2 == inside)
-                .map(|(_, time)| *time)
-                .max()
-                .unwrap_or_default()
-        })
     }
 }
 

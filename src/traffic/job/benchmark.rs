@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::driver::{Action, Activity, Counter, Routine};
-use super::{Goal, Job};
-use crate::scenario::workload::collective::{Algorithm, Collective, Pattern, Skew};
-use crate::scenario::{Error, check_keys, limits};
+use super::{Activity, Goal, Job};
+use crate::scenario::workload::collective::{Collective, Pattern};
+use crate::scenario::{Error, limits};
 use crate::topology::Gpu;
 use crate::traffic::builder::{Builder, payload};
 use crate::traffic::collective::{Call, Communicator};
+use crate::traffic::script::driver::{Action, Counter, Routine};
 use crate::traffic::{Script, Trigger};
 use crate::units::{Bytes, Time};
 
@@ -21,7 +21,7 @@ impl Builder<'_> {
         pattern: Pattern,
         spec: &Collective,
     ) -> Result<(), Error> {
-        let call = call(
+        let call = Call::new(
             self.workload().kind,
             pattern,
             spec.algorithm,
@@ -101,33 +101,6 @@ impl Builder<'_> {
         );
         [arrive, arrive + 1]
     }
-}
-
-/// Refuses the keys that mean nothing to `pattern`.
-pub(super) fn call(
-    kind: impl std::fmt::Display,
-    pattern: Pattern,
-    algorithm: Option<Algorithm>,
-    skew: Option<Skew>,
-    size: Bytes,
-    times: u64,
-) -> Result<Call, Error> {
-    let is_ring = algorithm.is_none_or(|algorithm| algorithm == Algorithm::Ring);
-    let allowed: &[&str] = match pattern {
-        Pattern::AllReduce => &["algorithm"],
-        Pattern::AllToAll => &["skew"],
-        _ if is_ring => &["algorithm"],
-        _ => &[],
-    };
-    check_keys(
-        kind,
-        &[("algorithm", algorithm.is_some()), ("skew", skew.is_some())],
-        &[],
-        allowed,
-    )?;
-    let algorithm = algorithm.unwrap_or(Algorithm::Ring);
-    let skew = skew.map_or(0.0, |skew| skew.0);
-    Ok(Call { pattern, algorithm, skew, size: payload("size", size)?, times })
 }
 
 /// The last is always `size` itself.

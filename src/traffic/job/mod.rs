@@ -1,41 +1,25 @@
 //! Jobs: ranks that go through iterations of collectives, and perhaps of compute.
 
 mod benchmark;
-mod driver;
+mod parallelism;
 mod schedule;
 mod training;
 
 use std::sync::Arc;
 
-pub(crate) use driver::{Activity, Driver, Mark};
-use driver::{Counter, Routine, Slowdown};
 use indexmap::IndexMap;
 use rand::seq::SliceRandom;
 
 use super::Script;
 use super::builder::Builder;
-use super::collective::Part;
+pub(crate) use super::program::{Goal, Plan};
+use super::script::channel::Part;
+use super::script::driver::{Counter, Driver, Routine, Slowdown};
+pub(crate) use super::span::Activity;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::Placement;
 use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
-
-/// What results need to know of a job.
-#[derive(Debug, Clone)]
-pub(crate) struct Plan {
-    pub ranks: Vec<Gpu>,
-    pub labels: Vec<String>,
-    pub iterations: u32,
-    pub goal: Goal,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Goal {
-    /// One collective, whose iterations take these sizes in turn. The factor is busbw over algbw.
-    Bandwidth { sizes: Vec<u64>, bus_factor: f64 },
-    /// Training, which could take no less than this.
-    Time { ideal: Time },
-}
 
 /// A job while its lanes are being added.
 struct Job {

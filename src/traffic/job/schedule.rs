@@ -1,6 +1,7 @@
 //! The order of one training iteration, and the least time that it could take.
 
-use super::driver::{Action, Activity, Counter};
+use crate::traffic::script::driver::{Action, Counter};
+use crate::traffic::span::Activity;
 use crate::units::Time;
 
 /// A step of the user's lists. A call is also a label.

@@ -3,66 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::driver::{Routine, Slowdown};
+use super::parallelism::Grid;
 use super::schedule::{
     self, PIPELINE_LABELS, RECEIVE_BACKWARD, RECEIVE_FORWARD, SEND_BACKWARD, SEND_FORWARD,
     Schedule, Task,
 };
-use super::{Goal, Job, benchmark};
+use super::{Goal, Job};
 use crate::scenario::workload::collective::{Pattern, Tuning};
 use crate::scenario::workload::training::{Over, Step, StepKind, Training};
 use crate::scenario::{Error, check_keys, limits};
 use crate::traffic::builder::{Builder, payload};
 use crate::traffic::collective::{Call, Communicator, Roofline};
+use crate::traffic::script::driver::{Routine, Slowdown};
 use crate::units::Time;
-
-/// The sizes of the groups.
-#[derive(Debug, Clone, Copy)]
-struct Grid {
-    tensor: usize,
-    data: usize,
-    pipeline: usize,
-    expert: usize,
-}
-
-impl Grid {
-    fn new(spec: &Training, ranks: usize) -> Result<Self, Error> {
-        let parallel = &spec.parallel;
-        let [tensor, pipeline, expert] =
-            [parallel.tensor, parallel.pipeline, parallel.expert].map(|degree| degree.0 as usize);
-        let data =
-            parallel.data.0.map_or((ranks / (tensor * pipeline)).max(1), |data| data.0 as usize);
-        if tensor * data * pipeline != ranks {
-            let cause = format!(
-                "tensor {tensor} × data {data} × pipeline {pipeline} is not the {ranks} ranks that are named"
-            );
-            return Err(Error::new("parallel", cause, "make the two agree"));
-        }
-        if !data.is_multiple_of(expert) {
-            let cause = format!("groups of {expert} do not divide the {data} data-parallel ranks");
-            return Err(Error::new("parallel.expert", cause, "give a divisor of that"));
-        }
-        Ok(Self { tensor, data, pipeline, expert })
-    }
-
-    fn stage_size(self) -> usize {
-        self.tensor * self.data
-    }
-
-    /// The ranks of each group.
-    fn groups(self, over: Over) -> impl Iterator<Item = Vec<usize>> {
-        let ranks = self.stage_size() * self.pipeline;
-        let (stride, size) = match over {
-            Over::Tensor => (1, self.tensor),
-            Over::Expert => (self.tensor, self.expert),
-            Over::Data => (self.tensor, self.data),
-            Over::Pipeline => (self.stage_size(), self.pipeline),
-            Over::All => (1, ranks),
-        };
-        let firsts = (0..ranks).filter(move |rank| (rank / stride).is_multiple_of(size));
-        firsts.map(move |first| (0..size).map(|place| first + place * stride).collect())
-    }
-}
 
 /// A job while its calls are being planned. Each step has a number, whether or not it is a call.
 struct Draft {
@@ -197,7 +150,7 @@ impl Draft {
         };
         let size = spec.activations.ok_or_else(missing)?;
         payload("activations", size)?;
-        let call = benchmark::call(
+        let call = Call::new(
             "",
             Pattern::Broadcast,
             None,
@@ -285,7 +238,7 @@ impl Draft {
             let cause = "stages work on different microbatches, so they cannot meet in one";
             return Err(Error::new("over", cause, "move it to `steps`"));
         }
-        let call = benchmark::call(
+        let call = Call::new(
             kind,
             pattern,
             step.algorithm,

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::traffic::script::share;
-use crate::traffic::{ConnectionId, Cursor, SignalId, Step, Transfer};
+use super::Cursor;
+use crate::traffic::transfer::share;
+use crate::traffic::{ConnectionId, SignalId, Step, Transfer};
 use crate::units::Time;
 
 /// The messages that a receiver has room for, which are NCCL's steps.
-pub(super) const SLOTS: u64 = 8;
+pub(crate) const SLOTS: u64 = 8;
 
 /// The way from one rank to another.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Pipe {
+pub(crate) enum Pipe {
     /// `stripes` connections from `first` on and then, with clear-to-send, one that leads back.
     Fabric {
         first: ConnectionId,
@@ -53,7 +54,7 @@ impl Pipe {
 
 /// The bytes of each message that a stage sends.
 #[derive(Debug, Clone)]
-pub(super) enum Sizes {
+pub(crate) enum Sizes {
     /// So many to each output, evenly over the messages.
     Even(u64),
     /// `size` is in one block for each rank, and each step sends the block before the last one.
@@ -65,7 +66,7 @@ pub(super) enum Sizes {
 
 /// `count` messages from each input and to each output. Message m leaves once m − `lead` has come.
 #[derive(Debug, Clone)]
-pub(super) struct Stage {
+pub(crate) struct Stage {
     pub inputs: Box<[Pipe]>,
     pub outputs: Box<[Pipe]>,
     pub count: u64,
@@ -108,17 +109,17 @@ impl Stage {
 /// One rank's stages in one channel. It does them at each signal of `go`, and then signals `done`.
 #[derive(Debug, Clone)]
 pub(crate) struct Part {
-    pub(super) stages: Box<[Stage]>,
-    pub(super) stripes: u32,
-    pub(super) clear_to_send: bool,
-    pub(super) step_time: Time,
-    pub(super) times: u64,
-    pub(in crate::traffic) go: SignalId,
-    pub(in crate::traffic) done: SignalId,
+    pub stages: Box<[Stage]>,
+    pub stripes: u32,
+    pub clear_to_send: bool,
+    pub step_time: Time,
+    pub times: u64,
+    pub go: SignalId,
+    pub done: SignalId,
 }
 
 impl Part {
-    pub(in crate::traffic) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
+    pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         while cursor.pass < self.times {
             if cursor.stage == 0 {
                 cursor.stage = 1;

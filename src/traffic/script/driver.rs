@@ -2,39 +2,16 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use super::Cursor;
 use crate::scenario::Numbers;
 use crate::topology::hash::{self, Purpose};
-use crate::traffic::{Cursor, SignalId, Step};
+use crate::traffic::span::{Activity, Mark};
+use crate::traffic::{SignalId, Step};
 use crate::units::Time;
-
-/// What a rank was doing during a span.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Activity {
-    Compute,
-    /// In a collective, or waiting for one.
-    Blocked,
-    /// A collective that ran while the rank went on.
-    Overlapped,
-    /// Nothing: the rank has ended an iteration.
-    End,
-}
-
-/// What a span is reported as.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    pub workload: u16,
-    pub rank: u32,
-    pub iteration: u32,
-    /// An index into [`Plan::labels`](super::Plan::labels).
-    pub label: u32,
-    pub activity: Activity,
-}
 
 /// What a rank counts for each call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Counter {
+pub(crate) enum Counter {
     /// Its parts may begin, and one of them has ended.
     Go,
     Done,
@@ -52,7 +29,7 @@ impl Counter {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Action {
+pub(crate) enum Action {
     Compute(Time),
     Signal {
         call: u32,
@@ -87,7 +64,7 @@ pub(super) enum Action {
 
 /// What like ranks do.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Routine {
+pub(crate) struct Routine {
     pub workload: u16,
     pub actions: Vec<Action>,
     pub passes: u64,
@@ -99,20 +76,20 @@ pub(super) struct Routine {
 }
 
 /// How many times as long a rank's compute takes, and in which iterations if not in all.
-pub(super) type Slowdown = (f64, Option<Arc<Numbers>>);
+pub(crate) type Slowdown = (f64, Option<Arc<Numbers>>);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Driver {
-    pub(super) routine: Arc<Routine>,
-    pub(super) rank: u32,
-    pub(super) first_counter: u32,
+    pub routine: Arc<Routine>,
+    pub rank: u32,
+    pub first_counter: u32,
     /// The parts that the rank has in each call.
-    pub(super) parts: Arc<[u32]>,
-    pub(super) slowdowns: Vec<Slowdown>,
+    pub parts: Arc<[u32]>,
+    pub slowdowns: Vec<Slowdown>,
 }
 
 impl Driver {
-    pub(in crate::traffic) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
+    pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         let routine = &*self.routine;
         let Cursor { pass, slot, .. } = *cursor;
         let action = *routine.actions.get(slot as usize).filter(|_| pass < routine.passes)?;

@@ -1,0 +1,49 @@
+//! Chooses the NICs that a connection between two GPUs uses.
+
+use super::ConnectionId;
+use crate::fabric::Fabric;
+use crate::scenario::Error;
+use crate::topology::hash::{self, Purpose};
+use crate::topology::{Gpu, PortId};
+
+/// The pair of their NICs with the shortest path. Equals are chosen by hash, as a bond does.
+pub(super) fn choose_nics(
+    fabric: &Fabric,
+    connection: ConnectionId,
+    from: Gpu,
+    to: Gpu,
+    channel: Option<u32>,
+) -> Result<(PortId, PortId), Error> {
+    let Fabric { topology, routes, seed, .. } = fabric;
+    if from == to {
+        let cause = format!("{} would send to itself", topology.gpu_name(from));
+        return Err(Error::new("", cause, "keep it out of either the senders or the receivers"));
+    }
+    let sending = topology.nics_of(from);
+    let receiving = topology.nics_of(to);
+    let only = (sending.start, receiving.start);
+    if sending.len() * receiving.len() == 1
+        && routes.distance(topology, (from.host, only.0), (to.host, only.1)).is_some()
+    {
+        return Ok(only);
+    }
+    let pairs = sending.flat_map(|a| receiving.clone().map(move |b| (a, b)));
+    let is_other = |gpu, nic: PortId| {
+        let nics = topology.nics_of(gpu);
+        channel
+            .is_some_and(|channel| channel as usize % nics.len() != usize::from(nic - nics.start))
+    };
+    let ranked = pairs.filter_map(|(a, b)| {
+        let lot = hash::mix(*seed, Purpose::NicChoice, &[connection.into(), a.into(), b.into()]);
+        Some((
+            routes.distance(topology, (from.host, a), (to.host, b))?,
+            (is_other(from, a), is_other(to, b), lot),
+            (a, b),
+        ))
+    });
+    ranked.min().map(|(_, _, pair)| pair).ok_or_else(|| {
+        let cause =
+            format!("{} is unreachable from {}", topology.gpu_name(to), topology.gpu_name(from));
+        Error::new("", cause, "add a spine or a link that joins them (hosts do not forward)")
+    })
+}

@@ -1,0 +1,77 @@
+//! A lane's steps, generated on demand so that a large collective never sits in memory.
+
+pub(super) mod bursts;
+pub(super) mod channel;
+mod cursor;
+pub(super) mod driver;
+
+use bursts::Bursts;
+use channel::Part;
+pub(crate) use cursor::Cursor;
+use driver::Driver;
+
+use super::{ConnectionId, SignalId, Step, Transfer};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Script {
+    /// One transfer, perhaps after so many signals of a trigger.
+    Once {
+        connection: ConnectionId,
+        transfer: Transfer,
+        after: Option<(u32, u32)>,
+    },
+    Bursts(Box<Bursts>),
+    /// One rank's part in one channel of a collective.
+    Part(Box<Part>),
+    Driver(Box<Driver>),
+    /// Signals `release` each time that all `ranks` have signalled `arrive`.
+    Barrier {
+        arrive: u32,
+        release: u32,
+        ranks: u32,
+        times: u64,
+    },
+}
+
+impl Script {
+    /// They do not depend on what happens in a run.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let mut cursor = Cursor::default();
+        std::iter::from_fn(move || self.next(&mut cursor))
+    }
+
+    /// The step at `cursor`, which moves past it.
+    pub fn next(&self, cursor: &mut Cursor) -> Option<Step> {
+        match *self {
+            Self::Once { connection, transfer, after } => {
+                cursor.slot += 1;
+                match (after, cursor.slot) {
+                    (Some((trigger, count)), 1) => {
+                        Some(Step::Await(SignalId::Trigger(trigger), count.into()))
+                    }
+                    (None, 1) | (Some(_), 2) => Some(Step::Send(connection, transfer)),
+                    _ => None,
+                }
+            }
+            Self::Bursts(ref bursts) => {
+                cursor.round += 1;
+                let burst = Some(cursor.round / 2).filter(|&burst| burst < bursts.count)?;
+                Some(if cursor.round % 2 == 1 {
+                    Step::Send(bursts.connection, bursts.transfer)
+                } else {
+                    bursts.wait_for(burst)
+                })
+            }
+            Self::Part(ref part) => part.next(cursor),
+            Self::Driver(ref driver) => driver.next(cursor),
+            Self::Barrier { arrive, release, ranks, times } => {
+                cursor.round += 1;
+                let time = Some(cursor.round.div_ceil(2)).filter(|&time| time <= times)?;
+                Some(match cursor.round % 2 {
+                    1 => Step::Await(SignalId::Trigger(arrive), time * u64::from(ranks)),
+                    _ => Step::Signal(SignalId::Trigger(release)),
+                })
+            }
+        }
+    }
+}
