@@ -22,6 +22,7 @@ mod lab;
 mod measurements;
 mod profiles;
 mod ramp;
+mod release_1;
 mod report;
 mod settings;
 mod shards;
