@@ -1,139 +1,67 @@
-//! What comes first as a queue grows: a mark, a pause or a drop.
+//! Checks which comes first as a queue grows: a mark, a pause or a drop.
 //!
-//! Marks and tail drops count by egress queue, and pauses by ingress group. So a queue's depth at
-//! the first pause is the sum of the limits of the groups that feed it, and each of those shrinks
-//! as more groups fill. This takes the paths that the scenario's seed gives.
-
-use std::sync::Arc;
+//! Marks and tail drops count by egress queue, and pauses by ingress priority group. So a queue's
+//! depth at the first pause is the sum of the XOFF thresholds of the groups that feed it, and each
+//! threshold shrinks as more groups fill.
 
 use indexmap::IndexMap;
 
-use super::Notes;
-use super::trace::largest_frame;
+use super::collector::FindingCollector;
+use super::offered_load::{CongestedQueue, PortPriority, congested_queues};
 use crate::analysis::wording::{count, size};
 use crate::fabric::switch::QueueRules;
 use crate::fabric::{Fabric, SwitchPlan};
 use crate::results::Severity::{Error, Info, Warning};
-use crate::topology::{NodeId, PortId};
+use crate::topology::NodeId;
 use crate::traffic::Program;
 
-/// A port and a priority: an egress queue, or an ingress group.
-type Lane = (PortId, usize);
-
-/// For each ingress group, its largest frame and how many crowded queues it feeds.
-type Groups = IndexMap<Lane, (u32, u64), foldhash::fast::FixedState>;
-
-/// What passes from one ingress port to one egress queue.
-#[derive(Debug, Clone, Copy, Default)]
-struct Turn {
-    bps: u64,
-    frame: u32,
-    /// Whether any of its senders would slow down for marks.
-    reacts: bool,
+/// The traffic of an ingress priority group to congested queues.
+#[derive(Default)]
+struct GroupLoad {
+    largest_frame: u32,
+    /// How many congested queues the group feeds.
+    queues: u64,
 }
 
-/// An egress queue that is offered more than it can send, and its lossless feeders.
-#[derive(Debug)]
-struct Crowded {
-    queue: Lane,
-    feeders: Vec<(PortId, Turn)>,
+/// The priority groups of a switch that fill, because they feed a congested queue.
+type FillingGroups = IndexMap<PortPriority, GroupLoad, foldhash::fast::FixedState>;
+
+/// An egress queue's depth in cells when its feeders pause.
+#[derive(Default)]
+struct DepthAtPause {
+    /// If all the feeders' frames are in this queue.
+    whole: u64,
+    /// If each feeder's frames are spread over all the congested queues that it feeds.
+    spread: u64,
 }
 
-pub(super) fn check(fabric: &Fabric, program: &Program, notes: &mut Notes) {
-    let turns = turns(fabric, program);
-    for of_switch in turns.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let node = of_switch[0].0.0;
-        let plan = fabric.switch(of_switch[0].0.0);
-        let crowded = of_switch.chunk_by(|a, b| a.0.1 == b.0.1).filter_map(|of_queue| {
-            let queue = of_queue[0].0.1;
-            let rate = |port| fabric.cable(node, port).rate.as_bps();
-            let offered: u64 =
-                of_queue.iter().map(|((.., from), turn)| turn.bps.min(rate(*from))).sum();
-            let link = fabric.topology.port(node, queue.0);
-            let taken = fabric
-                .topology
-                .is_host(link.peer)
-                .then(|| fabric.nic(link.peer, link.peer_port).receive.rate)
-                .flatten();
-            let feeders: Vec<_> = of_queue
-                .iter()
-                .map(|((.., from), turn)| (*from, *turn))
-                .filter(|(from, _)| plan.ports[usize::from(*from)].pause.is_lossless(queue.1))
-                .collect();
-            (offered > taken.map_or(u64::MAX, |taken| taken.as_bps()).min(rate(queue.0))
-                && !feeders.is_empty())
-            .then_some(Crowded { queue, feeders })
-        });
-        Switch { fabric, node, plan }.check(&Vec::from_iter(crowded), notes);
+pub(super) fn check(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
+    for congested in congested_queues(fabric, program).chunk_by(|a, b| a.node == b.node) {
+        let node = congested[0].node;
+        SwitchAudit { fabric, node, plan: fabric.switch(node) }.check(congested, findings);
     }
 }
 
-/// In order of switch, egress queue and ingress port.
-fn turns(fabric: &Fabric, program: &Program) -> Vec<((NodeId, Lane, PortId), Turn)> {
-    // There is a lookup for every hop of every connection, so the key is one word.
-    let mut turns = foldhash::HashMap::<u64, Turn>::default();
-    let mut previous = None;
-    let mut sent = Default::default();
-    for connection in &program.connections {
-        let from = connection.from;
-        let terms = &*connection.attributes;
-        let basis =
-            Some((Arc::as_ptr(&connection.attributes), from.host, from.nic, connection.path_mtu));
-        if std::mem::replace(&mut previous, basis) != basis {
-            let nic = fabric.nic(from.host, from.nic);
-            let rate =
-                terms.rate.into_iter().fold(fabric.cable(from.host, from.nic).rate, Ord::min);
-            let frame = largest_frame(fabric, program, connection);
-            let reacts = nic.dcqcn && nic.ecn_capable;
-            sent = (nic.class(terms.qos_tag).1, Turn { bps: rate.as_bps(), frame, reacts });
-        }
-        let (marking, more) = sent;
-        let mut ingress = None;
-        for (node, port) in connection.forward(fabric).path(fabric) {
-            let Some(ingress) = ingress.replace(fabric.topology.port(node, port).peer_port) else {
-                continue;
-            };
-            let priority =
-                fabric.switch(node).ports[usize::from(ingress)].classifier.priority(marking);
-            let key = u64::from(node) << 35
-                | u64::from(port) << 19
-                | (priority as u64) << 16
-                | u64::from(ingress);
-            let turn = turns.entry(key).or_default();
-            *turn = Turn {
-                bps: turn.bps.saturating_add(more.bps),
-                frame: turn.frame.max(more.frame),
-                reacts: turn.reacts || more.reacts,
-            };
-        }
-    }
-    let mut turns = Vec::from_iter(turns);
-    turns.sort_unstable_by_key(|(key, _)| *key);
-    let fields = |key: u64| {
-        ((key >> 35) as NodeId, ((key >> 19) as PortId, (key >> 16) as usize % 8), key as PortId)
-    };
-    turns.into_iter().map(|(key, turn)| (fields(key), turn)).collect()
-}
-
-/// The most cells that fit, where fewer always do, or else 0.
-fn largest(fits: impl Fn(u32) -> bool) -> u32 {
+/// Binary search for the most cells that `fits` accepts, or else 0. It must accept any fewer too.
+fn largest_fitting(fits: impl Fn(u32) -> bool) -> u32 {
     (0..31)
         .rev()
         .fold(0, |cells, bit| if fits(cells | 1 << bit) { cells | 1 << bit } else { cells })
 }
 
-struct Switch<'a> {
+/// The buffer checks of one switch.
+struct SwitchAudit<'a> {
     fabric: &'a Fabric,
     node: NodeId,
     plan: &'a SwitchPlan,
 }
 
-impl Switch<'_> {
-    fn rules(&self, (port, priority): Lane) -> &QueueRules {
+impl SwitchAudit<'_> {
+    fn rules(&self, (port, priority): PortPriority) -> &QueueRules {
         &self.plan.ports[usize::from(port)].queues[priority]
     }
 
-    fn slice(&self, (port, _): Lane) -> usize {
+    fn slice(&self, (port, _): PortPriority) -> usize {
         self.plan.buffer.slice_of[usize::from(port)].into()
     }
 
@@ -141,8 +69,8 @@ impl Switch<'_> {
         size(cells * u64::from(self.plan.buffer.cell))
     }
 
-    /// What arrives at a group after it pauses, as far as its headroom takes it.
-    fn headroom_used(&self, group: Lane, frame: u32) -> u64 {
+    /// The cells that arrive at a group after it sends XOFF, capped at its headroom.
+    fn headroom_used(&self, group: PortPriority, frame: u32) -> u64 {
         let link = self.plan.ports[usize::from(group.0)].link;
         let buffer = &self.plan.buffer;
         link.carrying(frame)
@@ -151,71 +79,72 @@ impl Switch<'_> {
     }
 
     /// The cells at which each of `groups` pauses, while all of them fill and no others do.
-    fn limits(&self, groups: &[Lane]) -> Vec<u64> {
-        let fair = |slice: usize| {
+    fn xoff_thresholds(&self, groups: &[PortPriority]) -> Vec<u64> {
+        // A slice's free cells once its groups are full, and an equal share of its pool.
+        let steady_state = |slice: usize| {
             let pool = self.plan.buffer.ingress_pools[slice];
-            let within = Vec::from_iter(groups.iter().filter(|&&group| self.slice(group) == slice));
+            let in_slice =
+                Vec::from_iter(groups.iter().filter(|&&group| self.slice(group) == slice));
             let fits = |free: u32| {
-                within
+                in_slice
                     .iter()
                     .map(|&&group| u64::from(self.rules(group).ingress.limit(free)))
                     .sum::<u64>()
                     + u64::from(free)
                     <= pool.into()
             };
-            let free = largest(fits);
-            // With nothing left free, it is the end of the pool that pauses them.
-            (free, pool / within.len().max(1) as u32)
+            (largest_fitting(fits), pool / in_slice.len().max(1) as u32)
         };
-        let slices: Vec<_> = (0..self.plan.buffer.ingress_pools.len()).map(fair).collect();
-        let limit = |&group: &Lane| {
+        let slices: Vec<_> = (0..self.plan.buffer.ingress_pools.len()).map(steady_state).collect();
+        let limit = |&group: &PortPriority| {
             let quota = self.rules(group).ingress;
             let (free, share) = slices[self.slice(group)];
+            // With no cell free, the groups pause because the pool has run out.
             u64::from(quota.reserved)
                 + u64::from(if free == 0 { quota.limit(1).min(share) } else { quota.limit(free) })
         };
         groups.iter().map(limit).collect()
     }
 
-    fn check(&self, crowded: &[Crowded], notes: &mut Notes) {
-        let mut groups = Groups::default();
-        for (group, turn) in crowded
-            .iter()
-            .flat_map(|each| each.feeders.iter().map(|(from, turn)| ((*from, each.queue.1), turn)))
-        {
-            let (frame, queues) = groups.entry(group).or_default();
-            (*frame, *queues) = (turn.frame.max(*frame), *queues + 1);
+    fn check(&self, congested: &[CongestedQueue], findings: &mut FindingCollector) {
+        let mut groups = FillingGroups::default();
+        for each in congested {
+            for (from, load) in &each.feeders {
+                let group = groups.entry((*from, each.queue.1)).or_default();
+                group.largest_frame = group.largest_frame.max(load.largest_frame);
+                group.queues += 1;
+            }
         }
-        let limits = self.limits(&Vec::from_iter(groups.keys().copied()));
-        for each in crowded {
-            let shares = each
-                .feeders
-                .iter()
-                .filter_map(|(from, _)| groups.get_full(&(*from, each.queue.1)))
-                .map(|(index, _, (_, queues))| (limits[index], limits[index] / queues));
-            let depths =
-                shares.fold([0, 0], |[whole, spread], share| [whole + share.0, spread + share.1]);
-            self.marks_first(each, depths, groups.len(), notes);
-            self.pauses_first(each, notes);
+        let thresholds = self.xoff_thresholds(&Vec::from_iter(groups.keys().copied()));
+        for each in congested {
+            let mut depth = DepthAtPause::default();
+            for (index, _, group) in
+                each.feeders.iter().filter_map(|(from, _)| groups.get_full(&(*from, each.queue.1)))
+            {
+                depth.whole += thresholds[index];
+                depth.spread += thresholds[index] / group.queues;
+            }
+            self.check_ecn_before_pfc(each, depth, groups.len(), findings);
+            self.check_pause_before_drop(each, findings);
         }
-        (0..self.plan.buffer.ingress_pools.len())
-            .for_each(|slice| self.promises(slice, &groups, notes));
+        for slice in 0..self.plan.buffer.ingress_pools.len() {
+            self.check_overcommitment(slice, &groups, findings);
+        }
     }
 
-    /// `depths` are the queue's as its feeders pause: with all their frames in it, and with them
-    /// spread over all the crowded queues that they feed.
-    fn marks_first(
+    /// Checks that a queue reaches Kmin before its feeders pause, with so many `groups` filling.
+    fn check_ecn_before_pfc(
         &self,
-        Crowded { queue, feeders }: &Crowded,
-        [whole, spread]: [u64; 2],
+        CongestedQueue { queue, feeders, .. }: &CongestedQueue,
+        DepthAtPause { whole, spread }: DepthAtPause,
         groups: usize,
-        notes: &mut Notes,
+        findings: &mut FindingCollector,
     ) {
         let rules = self.rules(*queue);
         let priority = queue.1;
         let fan_in = feeders.len();
         let kmin = rules.kmin();
-        if !feeders.iter().any(|(_, turn)| turn.reacts) || spread > kmin.into() {
+        if !feeders.iter().any(|(_, load)| load.reacts_to_ecn) || spread > kmin.into() {
             return;
         }
         let place = self.fabric.topology.describe(self.node, queue.0);
@@ -224,7 +153,7 @@ impl Switch<'_> {
             let what = format!(
                 "priority {priority} can be congested here and does not mark, so only PFC slows its senders"
             );
-            return notes.add(
+            return findings.add(
                 Warning,
                 "pfc_before_ecn",
                 place,
@@ -250,7 +179,7 @@ impl Switch<'_> {
             self.size(whole),
             self.size(kmin.into()),
         );
-        notes.add(
+        findings.add(
             severity,
             "pfc_before_ecn",
             place,
@@ -262,37 +191,42 @@ impl Switch<'_> {
         );
     }
 
-    /// A queue is deepest when it alone is crowded.
-    fn pauses_first(&self, Crowded { queue, feeders }: &Crowded, notes: &mut Notes) {
+    /// Checks that a queue's feeders pause before it drops. The worst case is that no other queue
+    /// is congested, since the feeders' thresholds are then highest.
+    fn check_pause_before_drop(
+        &self,
+        CongestedQueue { queue, feeders, .. }: &CongestedQueue,
+        findings: &mut FindingCollector,
+    ) {
         let quota = self.rules(*queue).egress;
         let priority = queue.1;
         if quota.is_unlimited() {
             return;
         }
         let at_pause: u64 = self
-            .limits(&Vec::from_iter(feeders.iter().map(|(from, _)| (*from, priority))))
+            .xoff_thresholds(&Vec::from_iter(feeders.iter().map(|(from, _)| (*from, priority))))
             .iter()
             .sum();
-        let after: u64 = feeders
+        let after_pause: u64 = feeders
             .iter()
-            .map(|(from, turn)| self.headroom_used((*from, priority), turn.frame))
+            .map(|(from, load)| self.headroom_used((*from, priority), load.largest_frame))
             .sum();
         let pool = self.plan.buffer.egress_pool;
-        let shared = largest(|held| held <= pool && held <= quota.limit(pool - held));
+        let shared = largest_fitting(|cells| cells <= pool && cells <= quota.limit(pool - cells));
         let allowed = u64::from(quota.reserved + shared);
-        if allowed < at_pause + after {
+        if allowed < at_pause + after_pause {
             let what = format!(
                 "this queue drops priority {priority} from {}, but its {} pause only at {} together, and {} more can arrive after that",
                 self.size(allowed),
                 count(feeders.len(), "ingress group"),
                 self.size(at_pause),
-                self.size(after),
+                self.size(after_pause),
             );
             let fix = format!(
                 "remove `switch.queues.{priority}.egress.limit` and `alpha` here, or raise the limit to {}",
-                self.size(at_pause + after)
+                self.size(at_pause + after_pause)
             );
-            notes.add(
+            findings.add(
                 Error,
                 "drop_before_pause",
                 self.fabric.topology.describe(self.node, queue.0),
@@ -302,14 +236,19 @@ impl Switch<'_> {
         }
     }
 
-    /// Whether a slice has what its groups have been promised, if all that can fill do so.
-    fn promises(&self, slice: usize, groups: &Groups, notes: &mut Notes) {
-        let within = || groups.iter().filter(|(group, _)| self.slice(**group) == slice);
-        let Some((&(port, priority), _)) = within().next() else { return };
+    /// Checks that a slice's pools cover the headroom and static limits of all its filling groups.
+    fn check_overcommitment(
+        &self,
+        slice: usize,
+        groups: &FillingGroups,
+        findings: &mut FindingCollector,
+    ) {
+        let in_slice = || groups.iter().filter(|(group, _)| self.slice(**group) == slice);
+        let Some((&(port, priority), _)) = in_slice().next() else { return };
         let place = self.fabric.topology.describe(self.node, port);
-        let filling = count(within().count(), "ingress group");
+        let filling = count(in_slice().count(), "ingress group");
         let needed: u64 =
-            within().map(|(group, (frame, _))| self.headroom_used(*group, *frame)).sum();
+            in_slice().map(|(group, load)| self.headroom_used(*group, load.largest_frame)).sum();
         if let Some(pool) = self.plan.buffer.headroom_pool.filter(|&pool| needed > pool.into()) {
             let what = format!(
                 "{filling} can pause together and then take {} of headroom, from a pool of {}",
@@ -320,22 +259,20 @@ impl Switch<'_> {
                 "raise `switch.buffer.headroom_pool` to {}",
                 self.size(needed * self.plan.buffer.ingress_pools.len() as u64)
             );
-            notes.add(Error, "buffer_overcommitted", place.clone(), what, fix);
+            findings.add(Error, "buffer_overcommitted", place.clone(), what, fix);
         }
-        let (fixed, pool): (u64, u64) = (
-            within()
-                .filter_map(|(group, _)| self.rules(*group).ingress.fixed_limit())
-                .map(u64::from)
-                .sum(),
-            self.plan.buffer.ingress_pools[slice].into(),
-        );
-        if fixed > pool {
+        let static_limits: u64 = in_slice()
+            .filter_map(|(group, _)| self.rules(*group).ingress.fixed_limit())
+            .map(u64::from)
+            .sum();
+        let pool = u64::from(self.plan.buffer.ingress_pools[slice]);
+        if static_limits > pool {
             let what = format!(
                 "{filling} can fill together, and their static limits add up to {}, in a shared pool of {}; they would leave no room for other ports and priorities",
-                self.size(fixed),
+                self.size(static_limits),
                 self.size(pool)
             );
-            notes.add(
+            findings.add(
                 Warning,
                 "buffer_overcommitted",
                 place,

@@ -1,7 +1,7 @@
-//! Whether the two ends of each link agree on what crosses it.
+//! Checks that the two ends of each link agree on MTU, priority, PFC and headroom.
 
-use super::Notes;
-use super::trace::{Cargo, Class, Crossing, Trace};
+use super::collector::FindingCollector;
+use super::paths::{LinkUse, PacketClass, PacketKind, TrafficPaths};
 use crate::analysis::wording::size;
 use crate::fabric::{Fabric, wire};
 use crate::results::Severity::{Error, Warning};
@@ -10,69 +10,87 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::{Program, WorkloadPlan};
 use crate::units::Bytes;
 
-/// One class on one link.
-struct Hop<'a> {
-    fabric: &'a Fabric,
-    class: Class,
-    workload: &'a WorkloadPlan,
-    /// Each end, and the priority that the class has there.
-    from: ((NodeId, PortId), usize),
-    to: ((NodeId, PortId), usize),
+/// One end of a link, and the priority that a packet class has there.
+#[derive(Clone, Copy)]
+struct LinkEnd {
+    node: NodeId,
+    port: PortId,
+    priority: usize,
 }
 
-pub(super) fn check(fabric: &Fabric, program: &Program, trace: &Trace, notes: &mut Notes) {
+/// One packet class on one link.
+struct Hop<'a> {
+    fabric: &'a Fabric,
+    class: PacketClass,
+    workload: &'a WorkloadPlan,
+    from: LinkEnd,
+    to: LinkEnd,
+}
+
+pub(super) fn check(
+    fabric: &Fabric,
+    program: &Program,
+    paths: &TrafficPaths,
+    findings: &mut FindingCollector,
+) {
     let any_lossless =
-        trace.classes.iter().any(|class| class.cargo == Cargo::Data && class.lossless);
-    for &Crossing { class, node, port, priority } in &trace.crossings {
-        let class = trace.classes[class as usize];
+        paths.classes.iter().any(|class| class.kind == PacketKind::Data && class.lossless);
+    for &LinkUse { class, node, port, priority } in &paths.link_uses {
+        let class = paths.classes[class as usize];
         let link = fabric.topology.port(node, port);
         let hop = Hop {
             fabric,
             class,
             workload: &program.workloads[usize::from(class.workload)],
-            from: ((node, port), priority.into()),
-            to: (
-                (link.peer, link.peer_port),
-                fabric.classifier(link.peer, link.peer_port).priority(class.qos_tag),
-            ),
+            from: LinkEnd { node, port, priority: priority.into() },
+            to: LinkEnd {
+                node: link.peer,
+                port: link.peer_port,
+                priority: fabric.classifier(link.peer, link.peer_port).priority(class.qos_tag),
+            },
         };
-        hop.priority(notes);
-        hop.pfc(notes);
-        if class.cargo == Cargo::Data {
-            hop.mtu(notes);
-            hop.headroom(notes);
-            hop.lossy_by_mistake(any_lossless, notes);
+        hop.check_priority(findings);
+        hop.check_pfc(findings);
+        if class.kind == PacketKind::Data {
+            hop.check_mtu(findings);
+            hop.check_headroom(findings);
+            hop.check_lossy_priority(any_lossless, findings);
         }
     }
-    congestion_control(fabric, program, notes);
 }
 
 impl Hop<'_> {
-    fn place(&self, (node, port): (NodeId, PortId)) -> String {
-        self.fabric.topology.describe(node, port)
+    fn place(&self, end: LinkEnd) -> String {
+        self.fabric.topology.describe(end.node, end.port)
     }
 
-    fn section(&self, (node, _): (NodeId, PortId)) -> &'static str {
-        if self.fabric.topology.is_host(node) { "nic" } else { "switch" }
+    fn is_nic(&self, end: LinkEnd) -> bool {
+        self.fabric.topology.is_host(end.node)
     }
 
-    fn is_lossless(&self, ((node, port), priority): ((NodeId, PortId), usize)) -> bool {
-        self.fabric.pause(node, port).is_lossless(priority)
+    /// The section of the scenario that configures `end`.
+    fn section(&self, end: LinkEnd) -> &'static str {
+        if self.is_nic(end) { "nic" } else { "switch" }
     }
 
-    fn cargo(&self) -> String {
-        format!("the {} of `{}`", self.class.cargo, self.workload.name)
+    fn is_lossless(&self, end: LinkEnd) -> bool {
+        self.fabric.pause(end.node, end.port).is_lossless(end.priority)
     }
 
-    fn mtu(&self, notes: &mut Notes) {
-        let from = self.from.0;
+    /// The packets, as a finding names them: "the ACKs of `job`".
+    fn packets(&self) -> String {
+        format!("the {} of `{}`", self.class.kind, self.workload.name)
+    }
+
+    fn check_mtu(&self, findings: &mut FindingCollector) {
+        let from = self.from;
         let class = self.class;
-        let tunnel = self.fabric.tunnel(from.0, from.1);
-        let packet = class.frame + tunnel
+        let tunnel = self.fabric.tunnel(from.node, from.port);
+        let packet = class.largest_frame + tunnel
             - wire::ETHERNET
             - u32::from(class.qos_tag.is_tagged()) * wire::VLAN_TAG;
-        for end in [from, self.to.0] {
-            let mtu = self.fabric.mtu(end.0, end.1);
+        for end in [from, self.to] {
+            let mtu = self.fabric.mtu(end.node, end.port);
             if packet > mtu {
                 let sum = if tunnel > 0 {
                     format!("{} + {tunnel} of VXLAN = ", packet - tunnel)
@@ -81,70 +99,71 @@ impl Hop<'_> {
                 };
                 let what = format!(
                     "{} has IP packets of {sum}{packet} bytes, which is {} over this port's MTU of {mtu}, so they are dropped",
-                    self.cargo(),
+                    self.packets(),
                     packet - mtu
                 );
                 let fix = format!(
                     "raise `{}.mtu` here to {packet} or more, or lower the senders' `nic.mtu`",
                     self.section(end)
                 );
-                notes.add(Error, "mtu_mismatch", self.place(end), what, fix);
+                findings.add(Error, "mtu_mismatch", self.place(end), what, fix);
             }
         }
     }
 
-    /// Reported where the class leaves its sender's priority, and not again where it comes back.
-    fn priority(&self, notes: &mut Notes) {
-        let (from, before) = self.from;
-        let (to, after) = self.to;
-        let class = self.class;
-        // A NIC sorts what it receives only to pause data.
+    /// A change of priority is reported where the class leaves its sender's priority, and not again
+    /// where the class returns to it.
+    fn check_priority(&self, findings: &mut FindingCollector) {
+        let Hop { from, to, class, .. } = *self;
+        let before = from.priority;
+        let after = to.priority;
+        // A NIC classifies received frames only to pause data.
         if after == before
             || after == usize::from(class.priority)
-            || class.cargo != Cargo::Data && self.section(to) == "nic"
+            || class.kind != PacketKind::Data && self.is_nic(to)
         {
             return;
         }
         let (severity, harm) = match (self.is_lossless(self.from), self.is_lossless(self.to)) {
             (true, false) => (Error, ", which has no PFC"),
             (_, true) => (Error, ", so its pauses stop the wrong queue"),
-            (false, false) if class.cargo == Cargo::Cnps => {
+            (false, false) if class.kind == PacketKind::Cnps => {
                 (Warning, ", where CNPs may wait behind data")
             }
             (false, false) => (Warning, ""),
         };
-        let moves = format!(
+        let consequence = format!(
             "{} leave priority {before} for priority {after}{harm}",
-            self.cargo().replace("the data of", "the packets of")
+            self.packets().replace("the data of", "the packets of")
         );
-        let trust = |(node, port): (NodeId, PortId)| self.fabric.classifier(node, port).trust;
-        let blind = [to, from]
+        let trust = |end: LinkEnd| self.fabric.classifier(end.node, end.port).trust;
+        let untrusting = [to, from]
             .into_iter()
-            .take(if self.section(from) == "nic" { 2 } else { 1 })
+            .take(if self.is_nic(from) { 2 } else { 1 })
             .find(|&end| trust(end) == Trust::None);
         let section = self.section(to);
-        let marking = class.qos_tag;
-        let (code, place, what, fix) = match (blind, trust(to)) {
+        let qos_tag = class.qos_tag;
+        let (code, place, what, fix) = match (untrusting, trust(to)) {
             (Some(end), _) => (
                 "untrusted_marking",
                 end,
                 format!(
-                    "this port trusts no marking and ignores DSCP {}, so {moves}",
-                    marking.dscp
+                    "this port trusts no marking and ignores DSCP {}, so {consequence}",
+                    qos_tag.dscp
                 ),
                 format!("set `{}.trust` to dscp here", self.section(end)),
             ),
-            (None, Trust::Pcp) if !marking.is_tagged() => (
+            (None, Trust::Pcp) if !qos_tag.is_tagged() => (
                 "untrusted_marking",
                 to,
-                format!("this port trusts PCP but the frames have no VLAN tag, so {moves}"),
+                format!("this port trusts PCP but the frames have no VLAN tag, so {consequence}"),
                 format!("set `{section}.trust` to dscp here, or `nic.vlan` on the senders"),
             ),
             (None, trust) => {
-                let (map, code) =
-                    if trust == Trust::Pcp { ("pcp", marking.pcp) } else { ("dscp", marking.dscp) };
+                let (map, code_point) =
+                    if trust == Trust::Pcp { ("pcp", qos_tag.pcp) } else { ("dscp", qos_tag.dscp) };
                 let what = format!(
-                    "this port maps {} {code} to priority {after}, so {moves}",
+                    "this port maps {} {code_point} to priority {after}, so {consequence}",
                     map.to_uppercase()
                 );
                 (
@@ -152,31 +171,32 @@ impl Hop<'_> {
                     to,
                     what,
                     format!(
-                        "set `{section}.{map}_map.{code}` to {before} here, or change the other end to match"
+                        "set `{section}.{map}_map.{code_point}` to {before} here, or change the other end to match"
                     ),
                 )
             }
         };
-        notes.add(severity, code, self.place(place), what, fix);
+        findings.add(severity, code, self.place(place), what, fix);
     }
 
-    /// RoCE on a lossy priority is a choice only if it is background beside lossless traffic.
-    fn lossy_by_mistake(&self, any_lossless: bool, notes: &mut Notes) {
-        let (end, priority) = self.from;
+    /// RoCE on a lossy priority counts as deliberate only for background beside lossless traffic.
+    fn check_lossy_priority(&self, any_lossless: bool, findings: &mut FindingCollector) {
+        let end = self.from;
+        let priority = end.priority;
         let dscp = self.class.qos_tag.dscp;
-        let lossless = self.fabric.pause(end.0, end.1).lossless;
-        if self.section(end) == "nic"
+        let lossless = self.fabric.pause(end.node, end.port).lossless;
+        if self.is_nic(end)
             && !self.class.lossless
             && lossless != 0
-            && priority == self.to.1
+            && priority == self.to.priority
             && (!any_lossless || self.workload.job.is_some())
         {
             let wanted = lossless.trailing_zeros();
             let what = format!(
                 "DSCP {dscp} puts {} on priority {priority}, which has no PFC, while priority {wanted} has",
-                self.cargo()
+                self.packets()
             );
-            notes.add(
+            findings.add(
                 Warning,
                 "priority_mismatch",
                 self.place(end),
@@ -189,35 +209,41 @@ impl Hop<'_> {
         }
     }
 
-    fn pfc(&self, notes: &mut Notes) {
-        let priority = self.from.1;
-        let on = [self.from, self.to].map(|end| self.is_lossless(end));
-        let expected = on.contains(&true)
+    fn check_pfc(&self, findings: &mut FindingCollector) {
+        let priority = self.from.priority;
+        let has_pfc = [self.from, self.to].map(|end| self.is_lossless(end));
+        let expected = has_pfc.contains(&true)
             || self.class.lossless && priority == usize::from(self.class.priority);
-        if priority != self.to.1 || !expected || self.class.cargo == Cargo::Cnps {
+        if priority != self.to.priority || !expected || self.class.kind == PacketKind::Cnps {
             return;
         }
-        for (end, _) in [self.from.0, self.to.0].into_iter().zip(on).filter(|(_, on)| !on) {
-            let other = if on.contains(&true) { "the other end of its link" } else { "the sender" };
+        for (end, _) in
+            [self.from, self.to].into_iter().zip(has_pfc).filter(|(_, enabled)| !enabled)
+        {
+            let other =
+                if has_pfc.contains(&true) { "the other end of its link" } else { "the sender" };
             let what = format!(
                 "`{}` rides priority {priority}, which has PFC at {other} and not here, so this port neither sends nor obeys pauses",
                 self.workload.name
             );
-            notes.add(Error, "pfc_mismatch", self.place(end), what, format!("set `{}.queues.{priority}.pfc.enabled` here, or turn it off along the whole path", self.section(end)));
+            let fix = format!(
+                "set `{}.queues.{priority}.pfc.enabled` here, or turn it off along the whole path",
+                self.section(end)
+            );
+            findings.add(Error, "pfc_mismatch", self.place(end), what, fix);
         }
     }
 
-    fn headroom(&self, notes: &mut Notes) {
-        let ((node, port), priority) = self.to;
+    fn check_headroom(&self, findings: &mut FindingCollector) {
+        let LinkEnd { node, port, priority } = self.to;
         if !self.is_lossless(self.to) {
             return;
         }
-        let (link, has, cell, overhead) = if self.fabric.topology.is_host(node) {
+        let (link, headroom, cell, overhead) = if self.is_nic(self.to) {
             let nic = self.fabric.nic(node, port);
-            let Some(_) = nic.receive.rate.map(drop).or(nic.receive.headroom_given.then_some(()))
-            else {
+            if nic.receive.rate.is_none() && !nic.receive.headroom_given {
                 return;
-            };
+            }
             (nic.link, nic.receive.size - nic.receive.xoff[priority], 1, 0)
         } else {
             let plan = &self.fabric.switch(node).buffer;
@@ -229,13 +255,13 @@ impl Hop<'_> {
                 plan.cell_overhead.into(),
             )
         };
-        let link = link.carrying(self.class.frame + self.fabric.tunnel(node, port));
-        let needs = link.headroom(cell, overhead);
-        if has < needs {
+        let link = link.carrying(self.class.largest_frame + self.fabric.tunnel(node, port));
+        let needed = link.headroom(cell, overhead);
+        if headroom < needed {
             let what = format!(
                 "priority {priority} has {} of headroom, but {} can arrive after a pause: {} × (2 × {} of cable + {} of latency + {} for the peer to respond) = {}, and three frames of {} bytes, in cells of {cell}",
-                size(has * cell),
-                size(needs * cell),
+                size(headroom * cell),
+                size(needed * cell),
                 link.rate,
                 link.delay,
                 link.latency,
@@ -245,46 +271,10 @@ impl Hop<'_> {
             );
             let fix = format!(
                 "set `{}.queues.{priority}.pfc.headroom` here to auto, or to {} or more",
-                self.section(self.to.0),
-                Bytes::new(needs * cell)
+                self.section(self.to),
+                Bytes::new(needed * cell)
             );
-            notes.add(Error, "headroom_short", self.place(self.to.0), what, fix);
-        }
-    }
-}
-
-/// DCQCN needs a sender that can be marked and reacts, and a receiver that reports.
-fn congestion_control(fabric: &Fabric, program: &Program, notes: &mut Notes) {
-    let mut reported = foldhash::HashSet::default();
-    for connection in &program.connections {
-        let from = connection.from;
-        let to = connection.to;
-        let sender = fabric.nic(from.host, from.nic);
-        let receiver = fabric.nic(to.host, to.nic);
-        let (end, what, key) = match (sender.dcqcn, receiver.dcqcn) {
-            (true, true) if !sender.ecn_capable => (
-                from,
-                "its packets are not ECN-capable, so no switch can mark them and DCQCN never slows it",
-                "ecn_capable",
-            ),
-            (true, false) => (
-                to,
-                "it has DCQCN off and sends no CNPs, so its senders never hear of marks",
-                "dcqcn.enabled",
-            ),
-            (false, true) => {
-                (from, "it has DCQCN off and ignores the CNPs of its receivers", "dcqcn.enabled")
-            }
-            _ => continue,
-        };
-        if reported.insert((end.host, end.nic, what)) {
-            notes.add(
-                Warning,
-                "ecn_not_capable",
-                fabric.topology.describe(end.host, end.nic),
-                what.into(),
-                format!("set `nic.{key}` here"),
-            );
+            findings.add(Error, "headroom_short", self.place(self.to), what, fix);
         }
     }
 }

@@ -1,109 +1,126 @@
-//! Settings that someone chose, and that cannot matter.
+//! Finds switch, NIC and routing settings that the scenario sets, and that can have no effect.
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::Notes;
+use super::collector::FindingCollector;
 use crate::fabric::Fabric;
 use crate::results::Severity::{self, Info, Warning};
 use crate::scenario::routing::{Balancing, Routing};
 use crate::scenario::{Document, json, path, profile};
 
 /// The knobs that both variants of DCQCN have.
-const COMMON: [&str; 7] =
+const COMMON_DCQCN_KNOBS: [&str; 7] =
     ["enabled", "variant", "signal", "cnp_delay", "cnp_dscp", "cnp_802p_prio", "repace"];
 
-/// `ridden` has a bit for each priority that carries anything.
-pub(super) fn check(document: &Document, fabric: &Fabric, ridden: u8, notes: &mut Notes) {
-    let mut devices = HashMap::new();
-    // The scenario's own choices, and whether any port still has each.
-    let mut own = indexmap::IndexMap::<String, bool>::new();
-    let mut chosen_in = |section: &'static str, settings: &Value| {
+/// A cache of each profile's settings, by section and profile name.
+#[derive(Default)]
+struct Profiles(HashMap<(&'static str, Value), Value>);
+
+impl Profiles {
+    /// The keys at which `settings` differ from their profile.
+    fn changed_keys(&mut self, section: &'static str, settings: &Value) -> Vec<String> {
         let name = settings["profile"].clone();
-        let device = devices
-            .entry((section, name.clone()))
-            .or_insert_with(|| profile::device(section, name));
+        let device =
+            self.0.entry((section, name.clone())).or_insert_with(|| profile::device(section, name));
         let mut keys = Vec::new();
         differences(settings, device, "", &mut keys);
         keys
-    };
-    if !document.overrides.is_empty() {
-        for (section, settings) in
-            [("switch", json(&document.switch)), ("nic", json(&document.nic))]
-        {
-            let has_any = fabric.settings().any(|each| each.section() == section);
-            own.extend(
-                chosen_in(section, &settings)
-                    .into_iter()
-                    .map(|key| (format!("{section}.{key}"), !has_any)),
-            );
-        }
     }
+}
+
+/// `used_priorities` has a bit for each priority that carries any traffic.
+pub(super) fn check(
+    document: &Document,
+    fabric: &Fabric,
+    used_priorities: u8,
+    findings: &mut FindingCollector,
+) {
+    let mut profiles = Profiles::default();
+    let mut base_keys = base_keys(document, fabric, &mut profiles);
     for layer in fabric.settings() {
         let section = layer.section();
         let settings = layer.json();
-        let keys = chosen_in(section, &settings);
-        let tunes_ridden = keys
-            .iter()
-            .filter_map(|key| priority_of(key))
-            .any(|priority| ridden >> priority & 1 != 0);
-        for key in &keys {
-            let place = layer.origin(key).map_or(format!("{section}.{key}"), |index| {
-                format!("overrides[{index}].{section}.{key}")
-            });
-            let unridden =
-                priority_of(key).filter(|priority| ridden >> priority & 1 == 0).map(|priority| {
-                    (
-                        if tunes_ridden { Info } else { Warning },
-                        format!("no traffic rides priority {priority}"),
-                        "set it on the priority that the workloads use".into(),
-                    )
+        // A real device's configuration is mostly of classes and features that this traffic leaves
+        // idle, so those are not reported.
+        if !document.deployed {
+            let keys = profiles.changed_keys(section, &settings);
+            for (key, (severity, why, fix)) in ineffective_keys(&keys, &settings, used_priorities) {
+                let place = layer.origin(key).map_or(format!("{section}.{key}"), |index| {
+                    format!("overrides[{index}].{section}.{key}")
                 });
-            // A real device's configuration is mostly of classes and features that this traffic leaves idle.
-            let idle = unridden.or_else(|| reason(key, &settings)).filter(|_| !document.deployed);
-            if let Some((severity, why, fix)) = idle {
-                notes.add(
-                    severity,
-                    "ineffective_setting",
-                    place,
-                    format!("it has no effect, because {why}"),
-                    fix,
-                );
+                findings.add_ineffective(severity, place, &why, &fix);
             }
         }
-        for (key, survives) in own.iter_mut() {
+        for (key, survives) in base_keys.iter_mut() {
             *survives |= path::after(key, section).is_some_and(|key| {
                 layer.origin(key).is_none()
                     && path::get(&settings, key).is_some_and(|value| !value.is_null())
             });
         }
     }
-    for (key, _) in own.into_iter().filter(|(_, survives)| !survives) {
-        notes.add(
-            Warning,
-            "ineffective_setting",
-            key,
-            "it has no effect, because overrides replace it on every port".into(),
-            "set it in those overrides".into(),
-        );
+    for (key, _) in base_keys.into_iter().filter(|(_, survives)| !survives) {
+        let why = "overrides replace it on every port";
+        findings.add_ineffective(Warning, key, why, "set it in those overrides");
     }
-    let routing = &document.routing;
+    check_routing(&document.routing, findings);
+}
+
+/// The keys set in the top-level `switch` and `nic` sections, which overrides could replace. Each
+/// has a flag for whether it survives on any port, which starts true if its section has no ports.
+fn base_keys(
+    document: &Document,
+    fabric: &Fabric,
+    profiles: &mut Profiles,
+) -> IndexMap<String, bool> {
+    let mut keys = IndexMap::new();
+    if !document.overrides.is_empty() {
+        for (section, settings) in
+            [("switch", json(&document.switch)), ("nic", json(&document.nic))]
+        {
+            let has_ports = fabric.settings().any(|each| each.section() == section);
+            for key in profiles.changed_keys(section, &settings) {
+                keys.insert(format!("{section}.{key}"), !has_ports);
+            }
+        }
+    }
+    keys
+}
+
+fn check_routing(routing: &Routing, findings: &mut FindingCollector) {
     if routing.balancing != Balancing::Flowlet
         && routing.flowlet_gap != Routing::default().flowlet_gap
     {
-        let what = format!("it has no effect, because `balancing` is {}", routing.balancing);
-        notes.add(
-            Info,
-            "ineffective_setting",
-            "routing.flowlet_gap".into(),
-            what,
-            "set that to flowlet".into(),
-        );
+        let why = format!("`balancing` is {}", routing.balancing);
+        findings.add_ineffective(Info, "routing.flowlet_gap".into(), &why, "set that to flowlet");
     }
 }
 
-/// The keys at which `settings` have a value that `device` has not.
+/// A severity, why a key has no effect, and the fix.
+type Reason = (Severity, String, String);
+
+/// Those of `keys` that have no effect, each with its reason.
+fn ineffective_keys<'a>(
+    keys: &'a [String],
+    settings: &Value,
+    used_priorities: u8,
+) -> Vec<(&'a str, Reason)> {
+    let is_used = |priority: u8| used_priorities >> priority & 1 != 0;
+    let tunes_used_priority = keys.iter().filter_map(|key| priority_of(key)).any(is_used);
+    let reason = |key: &str| match priority_of(key).filter(|&priority| !is_used(priority)) {
+        Some(priority) => Some((
+            if tunes_used_priority { Info } else { Warning },
+            format!("no traffic rides priority {priority}"),
+            "set it on the priority that the workloads use".into(),
+        )),
+        None => masked_by_other_setting(key, settings),
+    };
+    keys.iter().filter_map(|key| Some((key.as_str(), reason(key)?))).collect()
+}
+
+/// Adds to `found` the keys under `key` at which `settings` have a value other than `device`'s.
 fn differences(settings: &Value, device: &Value, key: &str, found: &mut Vec<String>) {
     match settings {
         _ if settings == device || settings.is_null() => {}
@@ -118,9 +135,9 @@ fn priority_of(key: &str) -> Option<u8> {
     path::segments(key.strip_prefix("queues.")?).next()?.parse().ok()
 }
 
-/// Why a key does nothing beside the other settings, and what would change that. A feature that is
-/// simply switched off gives only a note, since that is how one tries running without it.
-fn reason(key: &str, settings: &Value) -> Option<(Severity, String, String)> {
+/// Why the other settings leave `key` without effect, if they do. A feature that is simply switched
+/// off gives only a note, since that is how one tries running without it.
+fn masked_by_other_setting(key: &str, settings: &Value) -> Option<Reason> {
     let parts = Vec::from_iter(path::segments(key));
     let value = |key: &str| path::get(settings, key).unwrap_or(&Value::Null);
     let last = parts[parts.len() - 1];
@@ -139,7 +156,9 @@ fn reason(key: &str, settings: &Value) -> Option<(Severity, String, String)> {
         ["dcqcn", "paper", _] if value("dcqcn.variant") != "paper" => {
             warning("the variant is nvidia", "set `dcqcn.variant` to paper, or use NVIDIA's knobs")
         }
-        ["dcqcn", knob] if value("dcqcn.variant") == "paper" && !COMMON.contains(&knob) => {
+        ["dcqcn", knob]
+            if value("dcqcn.variant") == "paper" && !COMMON_DCQCN_KNOBS.contains(&knob) =>
+        {
             warning("the variant is paper", "set it under `dcqcn.paper`, or use the nvidia variant")
         }
         ["dcqcn", "rpg_min_dec_fac"]

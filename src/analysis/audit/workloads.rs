@@ -1,56 +1,52 @@
-//! Keys of a workload that cannot matter beside its others.
+//! Finds keys of a workload that its other keys leave without effect.
 
-use super::Notes;
+use super::collector::FindingCollector;
 use crate::results::Severity::Warning;
 use crate::scenario::Document;
 use crate::scenario::workload::Workload;
 use crate::scenario::workload::training::{Over, Training};
 use crate::traffic::Program;
 
-pub(super) fn check(document: &Document, program: &Program, notes: &mut Notes) {
+pub(super) fn check(document: &Document, program: &Program, findings: &mut FindingCollector) {
     for (index, (workload, plan)) in document.workloads.iter().zip(&program.workloads).enumerate() {
-        let mut note = |key: &str, why: &str, fix: &str| {
-            notes.add(
-                Warning,
-                "ineffective_setting",
-                format!("workloads[{index}].{key}"),
-                format!("it has no effect, because {why}"),
-                fix.into(),
-            );
+        let mut report = |key: &str, why: &str, fix: &str| {
+            findings.add_ineffective(Warning, format!("workloads[{index}].{key}"), why, fix);
         };
         match workload {
             Workload::Incast(spec) if spec.period.is_some() && spec.bursts.0 == 1 => {
-                note("period", "there is one burst", "set `bursts`")
+                report("period", "there is one burst", "set `bursts`")
             }
             Workload::ManyToMany(spec) if spec.period.is_some() && spec.bursts.0 == 1 => {
-                note("period", "there is one burst", "set `bursts`")
+                report("period", "there is one burst", "set `bursts`")
             }
             Workload::Training(spec) => {
-                training(spec, plan.job.as_ref().map_or(0, |job| job.ranks.len() as u64), note)
+                let ranks = plan.job.as_ref().map_or(0, |job| job.ranks.len() as u64);
+                check_training(spec, ranks, &mut report)
             }
             _ => {}
         }
     }
 }
 
-fn training(spec: &Training, ranks: u64, mut note: impl FnMut(&str, &str, &str)) {
+/// `report` takes a key, why it has no effect, and the fix.
+fn check_training(spec: &Training, ranks: u64, report: &mut dyn FnMut(&str, &str, &str)) {
     let tensor = spec.parallel.tensor.0;
     let pipeline = spec.parallel.pipeline.0;
     if spec.activations.is_some() && pipeline == 1 {
-        note("activations", "the pipeline has one stage", "set `parallel.pipeline`");
+        report("activations", "the pipeline has one stage", "set `parallel.pipeline`");
     }
-    for (key, count, idle) in
+    for (key, count, only_repeats_passes) in
         [("layers", spec.layers.0, true), ("microbatches", spec.microbatches.0, pipeline == 1)]
     {
-        if count > 1 && idle && spec.forward.is_empty() && spec.backward.is_empty() {
-            note(key, "only `forward` and `backward` are repeated", "move the steps there");
+        if count > 1 && only_repeats_passes && spec.forward.is_empty() && spec.backward.is_empty() {
+            report(key, "only `forward` and `backward` are repeated", "move the steps there");
         }
     }
     for (index, straggler) in spec.stragglers.iter().enumerate() {
         if straggler.iterations.as_ref().is_some_and(|only| {
             !(0..spec.iterations.0 as u32).any(|iteration| only.contains(iteration))
         }) {
-            note(
+            report(
                 &format!("stragglers[{index}].iterations"),
                 "the job has none of those iterations",
                 "count them from 0",
@@ -62,15 +58,15 @@ fn training(spec: &Training, ranks: u64, mut note: impl FnMut(&str, &str, &str))
     {
         for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.size.is_some()) {
             let over = step.over.unwrap_or(Over::Data);
-            let size = match over {
+            let group_size = match over {
                 Over::Tensor => tensor,
                 Over::Pipeline => pipeline,
                 Over::Expert => spec.parallel.expert.0,
                 Over::Data => ranks / tensor / pipeline,
                 Over::All => ranks,
             };
-            if size == 1 {
-                note(
+            if group_size == 1 {
+                report(
                     &format!("{list}[{index}]"),
                     &format!("each {over} group has one rank"),
                     &format!("set `parallel.{over}`, or choose another `over`"),
