@@ -1,32 +1,56 @@
-//! Which pause was the cause of which, back to the queue or the host that began it.
+//! Pause trees: which pause caused which, back to the queue or the host that began them.
+
+use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::{Case, prorated};
+use super::context::RunContext;
+use super::spans::{TimeSpan, prorated};
 use crate::results::evidence::{PauseSpan, Place};
 use crate::units::Time;
 
-/// A queue is held up from below, and no root, if it was paused for this share of the time.
-const INHERITED: f64 = 0.25;
+/// A queue that was itself paused for this share of the time in which it paused its feeders is
+/// passing pauses on, and is no root.
+const INHERITED_SHARE: f64 = 0.25;
 
-/// All that one port asked of its peer on one priority.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Branch<'a> {
-    pub spans: &'a [PauseSpan],
-    /// The port that it paused, and the one whose queue was why. A NIC has no such port.
-    pub paused: Place,
+/// All the pauses on one direction of a link, for one priority.
+#[derive(Clone, Copy)]
+pub(super) struct PausedLink<'a> {
+    spans: &'a [PauseSpan],
+    /// The port that was paused.
+    pub port: Place,
+    /// The egress port of the pausing switch whose queue caused most of the pauses. `None` if a NIC
+    /// sent them.
     pub cause: Option<Place>,
-    /// 1 next to the root.
+    /// The distance from the root, which is 1 next to it.
     pub depth: u32,
-    pub held: Time,
+    pub paused_time: Time,
 }
 
-impl Branch<'_> {
-    pub fn span(&self) -> (Time, Time) {
+/// Paused links, by the paused port and the priority.
+type PausedLinks<'a> = IndexMap<(Place, u8), PausedLink<'a>>;
+
+impl<'a> PausedLink<'a> {
+    /// `spans` are all those of one pausing port and priority.
+    fn new(run: &RunContext, spans: &'a [PauseSpan]) -> Self {
+        let mut causes = IndexMap::<Option<u16>, Time>::new();
+        spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.held);
+        let cause = causes.iter().max_by_key(|(_, time)| **time).and_then(|(cause, _)| *cause);
+        let sender = spans[0].place;
+        Self {
+            spans,
+            port: run.peer(sender),
+            cause: cause.map(|port| (sender.0, port)),
+            depth: 1,
+            paused_time: causes.values().fold(Time::ZERO, |sum, time| sum + *time),
+        }
+    }
+
+    pub fn span(&self) -> TimeSpan {
         (self.spans[0].start, self.spans[self.spans.len() - 1].end)
     }
 
-    pub fn held_during(&self, span: (Time, Time)) -> Time {
+    pub fn paused_during(&self, span: TimeSpan) -> Time {
         let first = self.spans.partition_point(|each| each.end < span.0);
         let within = self.spans[first..].iter().take_while(|each| each.start <= span.1);
         Time::from_ps(
@@ -37,96 +61,82 @@ impl Branch<'_> {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Tree<'a> {
+/// The paused links that trace back to one root.
+pub(super) struct PauseTree<'a> {
     /// The port at which traffic could not get through.
     pub root: Place,
-    /// Whether that was because its host paused it.
+    /// Whether the root was blocked by its host's pauses, and not by congestion.
     pub host_paused: bool,
     pub priority: u8,
-    /// From the root outward.
-    pub branches: Vec<Branch<'a>>,
+    /// The paused links, from the root outward.
+    pub links: Vec<PausedLink<'a>>,
 }
 
-impl Tree<'_> {
-    pub fn span(&self) -> (Time, Time) {
-        self.branches
+impl PauseTree<'_> {
+    pub fn span(&self) -> TimeSpan {
+        self.links
             .iter()
-            .map(Branch::span)
+            .map(PausedLink::span)
             .fold((Time::NEVER, Time::ZERO), |all, each| (all.0.min(each.0), all.1.max(each.1)))
     }
 
-    pub fn root_name(&self, case: &Case) -> String {
+    /// The name of the pausing host, or else of the congested port.
+    pub fn root_name(&self, run: &RunContext) -> String {
         if self.host_paused {
-            case.fabric.topology.name(case.peer(self.root).0).into()
+            run.fabric.topology.name(run.peer(self.root).0).into()
         } else {
-            case.name(self.root)
+            run.port_name(self.root)
         }
     }
 }
 
-/// The one with most paused time first. Pauses that go round a cycle have no root, and are in none.
-pub(super) fn grow<'a>(case: &Case<'a>) -> Vec<Tree<'a>> {
-    let branch = |spans: &'a [PauseSpan]| {
-        let mut causes = IndexMap::<Option<u16>, Time>::new();
-        spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.held);
-        let cause = causes.iter().max_by_key(|(_, held)| **held).and_then(|(cause, _)| *cause);
-        let place = spans[0].place;
-        let held = causes.values().fold(Time::ZERO, |sum, held| sum + *held);
-        (
-            (case.peer(place), spans[0].priority),
-            Branch {
-                spans,
-                paused: case.peer(place),
-                cause: cause.map(|port| (place.0, port)),
-                depth: 1,
-                held,
-            },
-        )
-    };
-    let branches: IndexMap<(Place, u8), Branch> = case
+/// The run's pause trees, the one with most paused time first. Pauses that go round a cycle have no
+/// root, and are in no tree.
+pub(super) fn build<'a>(run: &RunContext<'a>) -> Vec<PauseTree<'a>> {
+    let links: PausedLinks = run
         .evidence
         .pauses
         .chunk_by(|a, b| (a.place, a.priority) == (b.place, b.priority))
-        .map(branch)
+        .map(|spans| ((run.peer(spans[0].place), spans[0].priority), PausedLink::new(run, spans)))
         .collect();
-    let parent = |(&(_, priority), child): (&(Place, u8), &Branch)| {
-        let (index, _, parent) = branches.get_full(&(child.cause?, priority))?;
-        let spans = child
-            .spans
-            .iter()
-            .map(|span| (parent.held_during((span.start, span.end)), span.end - span.start));
-        let (held, all) =
-            spans.fold((Time::ZERO, Time::ZERO), |sums, each| (sums.0 + each.0, sums.1 + each.1));
-        (held >= all.scaled(INHERITED) && held > Time::ZERO).then_some(index)
-    };
-    let parents: Vec<Option<usize>> = branches.iter().map(parent).collect();
+    let parents: Vec<Option<usize>> =
+        links.iter().map(|(&(_, priority), link)| parent(&links, link, priority)).collect();
     let mut trees = IndexMap::new();
-    for (index, (&(_, priority), branch)) in branches.iter().enumerate() {
+    for (index, (&(_, priority), link)) in links.iter().enumerate() {
         // No real path is this long, so a longer chain is a cycle.
         let chain = std::iter::successors(Some(index), |&index| parents[index]).take(64);
         let Some((depth, top)) = (1..).zip(chain).last().filter(|(_, top)| parents[*top].is_none())
         else {
             continue;
         };
-        let root = branches[top].cause.unwrap_or(branches[top].paused);
-        let host_paused = branches[top].cause.is_none();
-        let tree = trees.entry((root, host_paused, priority)).or_insert(Tree {
+        let root = links[top].cause.unwrap_or(links[top].port);
+        let host_paused = links[top].cause.is_none();
+        let tree = trees.entry((root, host_paused, priority)).or_insert(PauseTree {
             root,
             host_paused,
             priority,
-            branches: Vec::new(),
+            links: Vec::new(),
         });
-        tree.branches.push(Branch { depth, ..*branch });
+        tree.links.push(PausedLink { depth, ..*link });
     }
-    let mut trees: Vec<Tree> = trees.into_values().collect();
-    trees.iter_mut().for_each(|tree| {
-        tree.branches.sort_by_key(|branch| (branch.depth, std::cmp::Reverse(branch.held)))
-    });
+    let mut trees: Vec<PauseTree> = trees.into_values().collect();
+    for tree in &mut trees {
+        tree.links.sort_by_key(|link| (link.depth, Reverse(link.paused_time)));
+    }
     trees.sort_by_cached_key(|tree| {
-        std::cmp::Reverse(
-            tree.branches.iter().map(|branch| u128::from(branch.held.as_ps())).sum::<u128>(),
-        )
+        Reverse(tree.links.iter().map(|link| u128::from(link.paused_time.as_ps())).sum::<u128>())
     });
     trees
+}
+
+/// The index of the link whose pauses caused those of `child`, if there is one.
+fn parent(links: &PausedLinks, child: &PausedLink, priority: u8) -> Option<usize> {
+    let (index, _, parent) = links.get_full(&(child.cause?, priority))?;
+    let mut parent_paused = Time::ZERO;
+    let mut total = Time::ZERO;
+    for span in child.spans {
+        parent_paused += parent.paused_during((span.start, span.end));
+        total += span.end - span.start;
+    }
+    (parent_paused >= total.scaled(INHERITED_SHARE) && parent_paused > Time::ZERO).then_some(index)
 }

@@ -1,15 +1,17 @@
-//! Pauses that spread, that stop bystanders, or that come before marks.
+//! Findings on PFC: pause storms, head-of-line blocking, and pauses that come before marks.
 
 use std::collections::BTreeMap;
 
-use super::pause_trees::Tree;
-use super::{Case, HURT, LISTED};
+use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
+use super::pause_trees::PauseTree;
 use crate::analysis::wording::{count, size, some_of, time};
+use crate::results::evidence::Place;
 use crate::results::{Finding, PausedPort};
 use crate::units::Time;
 
-fn cure(case: &Case, tree: &Tree) -> String {
-    let root = tree.root_name(case);
+/// The next step that a finding on `tree` advises.
+fn advice(run: &RunContext, tree: &PauseTree) -> String {
+    let root = tree.root_name(run);
     let key = format!("switch.queues.{}", tree.priority);
     match tree.host_paused {
         true => format!(
@@ -21,24 +23,25 @@ fn cure(case: &Case, tree: &Tree) -> String {
     }
 }
 
-/// A tree that pauses a switch behind another pause or behind a switch, for long enough to matter.
-pub(super) fn pause_storm(case: &Case, trees: &[Tree]) -> Vec<Finding> {
-    const PORTS: usize = 64;
-    let long = case.evidence.duration.scaled(0.1).min(Time::from_us(10_000));
-    let storms = trees
-        .iter()
-        .filter(|tree| tree.branches.iter().any(|branch| branch.depth > 1 && branch.held >= long));
-    let finding = |tree: &Tree| {
+/// Trees that spread two hops or more from their root, and paused such a port for a tenth of the
+/// run or 10 ms.
+pub(super) fn pause_storm(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
+    const MAX_LISTED_PORTS: usize = 64;
+    let min_paused_time = run.evidence.duration.scaled(0.1).min(Time::from_us(10_000));
+    let storms = trees.iter().filter(|tree| {
+        tree.links.iter().any(|link| link.depth > 1 && link.paused_time >= min_paused_time)
+    });
+    let finding = |tree: &PauseTree| {
         let span = tree.span();
-        let root = tree.root_name(case);
+        let root = tree.root_name(run);
         let levels =
-            tree.branches.chunk_by(|a, b| a.depth == b.depth).map(|level| {
-                some_of(level.iter().map(|branch| {
-                    format!("{} for {}", case.name(branch.paused), time(branch.held))
+            tree.links.chunk_by(|a, b| a.depth == b.depth).map(|level| {
+                some_of(level.iter().map(|link| {
+                    format!("{} for {}", run.port_name(link.port), time(link.paused_time))
                 }))
             });
         let mut flows: Vec<usize> =
-            tree.branches.iter().flat_map(|branch| case.during(branch.paused, span)).collect();
+            tree.links.iter().flat_map(|link| run.flows_during(link.port, span)).collect();
         flows.sort_unstable();
         flows.dedup();
         let message = format!(
@@ -46,91 +49,91 @@ pub(super) fn pause_storm(case: &Case, trees: &[Tree]) -> Vec<Finding> {
             time(span.0),
             time(span.1),
             tree.priority,
-            count(tree.branches.len(), "port"),
+            count(tree.links.len(), "port"),
             Vec::from_iter(levels).join("; then "),
-            case.harm(&flows),
-            cure(case, tree),
+            run.delay_sentence(&flows),
+            advice(run, tree),
         );
-        let pause_tree = tree.branches.iter().take(PORTS).map(|branch| PausedPort {
-            port: case.name(branch.paused),
-            behind: branch.cause.map_or(root.clone(), |cause| case.name(cause)),
-            depth: branch.depth,
-            paused_us: branch.held.as_us(),
+        let pause_tree = tree.links.iter().take(MAX_LISTED_PORTS).map(|link| PausedPort {
+            port: run.port_name(link.port),
+            behind: link.cause.map_or(root.clone(), |cause| run.port_name(cause)),
+            depth: link.depth,
+            paused_us: link.paused_time.as_us(),
         });
         Finding {
             pause_tree: pause_tree.collect(),
-            ..case.warning("pause_storm", root.clone(), span, &flows, message)
+            ..run.warning("pause_storm", root.clone(), span, &flows, message)
         }
     };
-    storms.take(LISTED).map(finding).collect()
+    storms.take(MAX_PER_CODE).map(finding).collect()
 }
 
 /// Flows that never go to a tree's root, and spent a fifth of their time behind its pauses.
-pub(super) fn hol_blocking(case: &Case, trees: &[Tree]) -> Vec<Finding> {
-    let finding = |tree: &Tree| {
+pub(super) fn hol_blocking(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
+    let finding = |tree: &PauseTree| {
         let mut victims = BTreeMap::new();
-        for branch in &tree.branches {
-            for &index in case
-                .through(branch.paused)
+        for link in &tree.links {
+            for &index in run
+                .flows_through(link.port)
                 .iter()
-                .filter(|&&index| !case.path(index).contains(&tree.root))
+                .filter(|&&index| !run.path(index).contains(&tree.root))
             {
-                let flow = case.flow(index);
-                let priority = case.priority_at(index, branch.paused);
-                let held = branch.held_during((flow.start, flow.end));
+                let flow = run.flow(index);
+                let priority = run.priority_at(index, link.port);
+                let paused_time = link.paused_during((flow.start, flow.end));
                 if priority == tree.priority
-                    && flow.slowdown() >= HURT
-                    && held * 5 >= flow.end - flow.start
+                    && flow.slowdown() >= SIGNIFICANT_RATIO
+                    && paused_time * 5 >= flow.end - flow.start
                 {
-                    victims.entry(index).or_insert((held, branch.paused));
+                    victims.entry(index).or_insert((paused_time, link.port));
                 }
             }
         }
-        let (held, port) = victims.values().copied().max()?;
+        let (paused_time, port) = victims.values().copied().max()?;
         let victims = Vec::from_iter(victims.into_keys());
-        let span = case.span_of(&victims);
-        let root = tree.root_name(case);
-        let culprits = case.during(tree.root, span);
-        let why = if tree.host_paused {
+        let span = run.span_of_flows(&victims);
+        let root = tree.root_name(run);
+        let root_flows = run.flows_during(tree.root, span);
+        let source = if tree.host_paused {
             format!("{root}, which takes data too slowly or not at all")
         } else {
             format!("the queue at {root}")
         };
-        let whose = if culprits.is_empty() {
+        let root_traffic = if root_flows.is_empty() {
             String::new()
         } else {
-            format!(", and the traffic to it is {}", case.name_flows(&culprits))
+            format!(", and the traffic to it is {}", run.name_flows(&root_flows))
         };
         let message = format!(
-            "from {} to {}, flows that do not go there waited for up to {} at {} behind pauses from {why}{whose}{}. Next: {}",
+            "from {} to {}, flows that do not go there waited for up to {} at {} behind pauses from {source}{root_traffic}{}. Next: {}",
             time(span.0),
             time(span.1),
-            time(held),
-            case.name(port),
-            case.harm(&victims).replacen(". ", ". The victims: ", 1),
-            cure(case, tree),
+            time(paused_time),
+            run.port_name(port),
+            run.delay_sentence(&victims).replacen(". ", ". The victims: ", 1),
+            advice(run, tree),
         );
-        Some(case.warning("hol_blocking", root, span, &victims, message))
+        Some(run.warning("hol_blocking", root, span, &victims, message))
     };
-    trees.iter().filter_map(finding).take(LISTED).collect()
+    trees.iter().filter_map(finding).take(MAX_PER_CODE).collect()
 }
 
 /// A queue whose feeders paused before anything was marked, although its senders run DCQCN.
-pub(super) fn threshold_mismatch(case: &Case, trees: &[Tree]) -> Vec<Finding> {
-    let finding = |tree: &Tree| {
+pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
+    let finding = |tree: &PauseTree| {
         let span = tree.span();
-        let flows = case.during(tree.root, tree.span());
-        let reacts = flows
+        let flows = run.flows_during(tree.root, tree.span());
+        let runs_dcqcn = flows
             .iter()
-            .map(|&flow| case.connection(flow).from)
-            .any(|from| case.fabric.nic(from.host, from.nic).dcqcn);
+            .map(|&flow| run.connection(flow).from)
+            .any(|from| run.fabric.nic(from.host, from.nic).dcqcn);
         // A packet is counted only where it is first marked, which may be before the root.
-        let on_paths = flows.iter().flat_map(|&flow| case.path(flow)).chain([&tree.root]);
-        let first_mark = on_paths.filter_map(|&port| case.facts(port).first_mark).min();
-        if !reacts || first_mark.is_some_and(|mark| mark <= span.0) {
+        let on_paths = flows.iter().flat_map(|&flow| run.path(flow)).chain([&tree.root]);
+        let first_mark = on_paths.filter_map(|&port| run.facts(port).first_mark).min();
+        if !runs_dcqcn || first_mark.is_some_and(|mark| mark <= span.0) {
             return None;
         }
-        let plan = case.fabric.switch(tree.root.0);
+        let plan = run.fabric.switch(tree.root.0);
         let rules = &plan.ports[usize::from(tree.root.1)].queues[usize::from(tree.priority)];
         let kmin = Some(rules.kmin()).filter(|&kmin| kmin != u32::MAX);
         let message = format!(
@@ -140,30 +143,31 @@ pub(super) fn threshold_mismatch(case: &Case, trees: &[Tree]) -> Vec<Finding> {
                 "{} before the first mark",
                 time(mark - span.0)
             )),
-            size(case.facts(tree.root).peak_queue_bytes),
+            size(run.facts(tree.root).peak_queue_bytes),
             kmin.map_or("and has ECN off".into(), |kmin| format!(
                 "and its Kmin is {}",
                 size(u64::from(kmin) * u64::from(plan.buffer.cell))
             )),
-            case.harm(&flows),
+            run.delay_sentence(&flows),
             tree.priority,
         );
-        Some(case.warning("threshold_mismatch", case.name(tree.root), span, &flows, message))
+        Some(run.warning("threshold_mismatch", run.port_name(tree.root), span, &flows, message))
     };
-    trees.iter().filter(|tree| !tree.host_paused).filter_map(finding).take(LISTED).collect()
+    trees.iter().filter(|tree| !tree.host_paused).filter_map(finding).take(MAX_PER_CODE).collect()
 }
 
-impl Case<'_> {
-    /// The queue that a flow has at a port of its path.
-    fn priority_at(&self, flow: usize, port: crate::results::evidence::Place) -> u8 {
+impl RunContext<'_> {
+    /// The priority that a flow has at a port of its path.
+    fn priority_at(&self, flow: usize, port: Place) -> u8 {
         let connection = self.connection(flow);
         let path = self.path(flow);
-        let (own, marking) = self
+        let (nic_priority, qos_tag) = self
             .fabric
             .nic(connection.from.host, connection.from.nic)
             .class(connection.attributes.qos_tag);
         let ingress = path.windows(2).find(|pair| pair[1] == port).map(|pair| self.peer(pair[0]));
-        ingress
-            .map_or(own, |(node, port)| self.fabric.classifier(node, port).priority(marking) as u8)
+        ingress.map_or(nic_priority, |(node, port)| {
+            self.fabric.classifier(node, port).priority(qos_tag) as u8
+        })
     }
 }

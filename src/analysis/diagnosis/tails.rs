@@ -1,9 +1,10 @@
-//! Tails that averages hide, and what was on the paths of the slowest steps.
+//! Findings on tail latency that averages hide: stragglers, slow flows and slow steps.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::{Case, HURT, LISTED, overlap};
+use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
+use super::spans::{TimeSpan, overlap};
 use crate::analysis::wording::{size, time};
 use crate::results::evidence::StepSpan;
 use crate::results::{Finding, Severity};
@@ -11,46 +12,50 @@ use crate::traffic::WorkloadPlan;
 use crate::units::Time;
 
 /// A delay under this is not worth a finding, however many times the ideal it is.
-const NOTICEABLE: Time = Time::from_us(100);
+const MIN_DELAY: Time = Time::from_us(100);
 
-/// A workload, and its slow flows. A tenant's are slow on purpose, and are left out.
-pub(super) struct Delayed<'a> {
+/// A workload and its delayed flows. A tenant's flows are slow on purpose, and are left out.
+pub(super) struct DelayedFlows<'a> {
     workload: u16,
     plan: &'a WorkloadPlan,
-    /// Each after what it took beyond its ideal, so that the most delayed is the least.
+    /// Each flow's delay and index. The most delayed flow sorts first.
     flows: Vec<(Reverse<Time>, usize)>,
 }
 
-pub(super) fn delayed<'a>(case: &Case<'a>) -> Vec<Delayed<'a>> {
-    let plans = (0..).zip(&case.program.workloads);
-    let mut all =
-        Vec::from_iter(plans.map(|(workload, plan)| Delayed { workload, plan, flows: Vec::new() }));
-    for (index, flow) in case.evidence.slow_flows.iter().enumerate() {
-        let terms = &case.connection(index).attributes;
-        if flow.excess() >= NOTICEABLE && terms.tenant.is_none() {
-            all[usize::from(terms.workload)].flows.push((Reverse(flow.excess()), index));
+pub(super) fn delayed_flows<'a>(run: &RunContext<'a>) -> Vec<DelayedFlows<'a>> {
+    let plans = (0..).zip(&run.program.workloads);
+    let mut all = Vec::from_iter(plans.map(|(workload, plan)| DelayedFlows {
+        workload,
+        plan,
+        flows: Vec::new(),
+    }));
+    for (index, flow) in run.evidence.slow_flows.iter().enumerate() {
+        let attributes = &run.connection(index).attributes;
+        if flow.excess() >= MIN_DELAY && attributes.tenant.is_none() {
+            all[usize::from(attributes.workload)].flows.push((Reverse(flow.excess()), index));
         }
     }
     all
 }
 
-impl Case<'_> {
+impl RunContext<'_> {
     /// What the ports of a flow's path did while it was under way, as far as the bins can tell.
-    fn events_on(&self, index: usize) -> Vec<String> {
+    fn path_events(&self, index: usize) -> Vec<String> {
         let flow = self.flow(index);
         let of_port = |&port| {
-            let during = |port| {
+            let bins_during = |port| {
                 let mut bins = (self.evidence.series)(port);
                 bins.retain(|bin| {
                     overlap((bin.start, bin.end), (flow.start, flow.end)) > Time::ZERO
                 });
                 bins
             };
-            let bins = during(port);
+            let bins = bins_during(port);
             let (peak, marks, paused) = bins.iter().fold((0, 0, Time::ZERO), |sum, bin| {
                 (bin.peak_queue_bytes.max(sum.0), sum.1 + bin.marks, sum.2 + bin.paused)
             });
-            let drops: u64 = bins.iter().chain(&during(self.peer(port))).map(|bin| bin.drops).sum();
+            let drops: u64 =
+                bins.iter().chain(&bins_during(self.peer(port))).map(|bin| bin.drops).sum();
             let slowed = self.faults.slow_spans(port).find(|&(_, from, until)| {
                 overlap((from, until), (flow.start, flow.end)) > Time::ZERO
             });
@@ -59,17 +64,19 @@ impl Case<'_> {
                 slowed.map(|(rate, ..)| format!("ran at {rate}")),
                 (paused > Time::ZERO).then(|| format!("was paused for {}", time(paused))),
                 (marks > 0).then(|| format!("marked {marks} packets")),
-                (self.rate(port).time_of(peak) >= Time::from_us(10))
+                (self.lowest_rate(port).time_of(peak) >= Time::from_us(10))
                     .then(|| format!("queued {}", size(peak))),
             ];
             let events = Vec::from_iter(events.into_iter().flatten());
-            (!events.is_empty()).then(|| format!("{} {}", self.name(port), events.join(" and ")))
+            (!events.is_empty())
+                .then(|| format!("{} {}", self.port_name(port), events.join(" and ")))
         };
-        self.walk(index).iter().filter_map(of_port).collect()
+        self.uncached_path(index).iter().filter_map(of_port).collect()
     }
 
-    fn path_story(&self, flow: usize) -> String {
-        match &self.events_on(flow)[..] {
+    /// A sentence on what happened along a flow's path.
+    fn path_sentence(&self, flow: usize) -> String {
+        match &self.path_events(flow)[..] {
             [] => "Nothing happened on its path meanwhile, so it was still slowed from before, or shared its NIC".into(),
             events => format!("Meanwhile {}", events.join("; ")),
         }
@@ -83,63 +90,69 @@ impl Case<'_> {
     }
 }
 
-pub(super) fn misleading_throughput(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
-    let finding = |Delayed { workload, plan, flows }: &Delayed| {
-        straggler(case, *workload, plan).or_else(|| slow_tail(case, plan, flows.iter().min()?.1))
+/// For each workload, its worst straggler or else its slow tail.
+pub(super) fn misleading_throughput(run: &RunContext, delayed: &[DelayedFlows]) -> Vec<Finding> {
+    let finding = |DelayedFlows { workload, plan, flows }: &DelayedFlows| {
+        straggler(run, *workload, plan).or_else(|| slow_tail(run, plan, flows.iter().min()?.1))
     };
-    delayed.iter().filter_map(finding).take(LISTED).collect()
+    delayed.iter().filter_map(finding).take(MAX_PER_CODE).collect()
+}
+
+/// The compute steps of one rank in one iteration.
+#[derive(Clone, Copy)]
+struct RankCompute {
+    total: Time,
+    span: TimeSpan,
 }
 
 /// A rank whose compute in some iteration was a quarter longer than that of the median rank.
-fn straggler(case: &Case, workload: u16, plan: &WorkloadPlan) -> Option<Finding> {
-    let mut computed = BTreeMap::<(u32, u32), (Time, Time, Time)>::new();
-    for step in case.steps_of(workload).filter(|step| step.computes) {
-        let (sum, _, end) = computed.entry((step.iteration, step.rank)).or_insert((
-            Time::ZERO,
-            step.start,
-            step.end,
-        ));
-        (*sum, *end) = (*sum + (step.end - step.start), step.end);
+fn straggler(run: &RunContext, workload: u16, plan: &WorkloadPlan) -> Option<Finding> {
+    let mut computed = BTreeMap::<(u32, u32), RankCompute>::new();
+    for step in run.steps_of(workload).filter(|step| step.computes) {
+        let compute = computed
+            .entry((step.iteration, step.rank))
+            .or_insert(RankCompute { total: Time::ZERO, span: (step.start, step.end) });
+        compute.total += step.end - step.start;
+        compute.span.1 = step.end;
     }
     let computed = Vec::from_iter(computed);
-    let worst = computed.chunk_by(|a, b| a.0.0 == b.0.0).filter_map(|ranks| {
+    let by_iteration = computed.chunk_by(|((a, _), _), ((b, _), _)| a == b);
+    let stragglers = by_iteration.filter_map(|ranks| {
         let mut ranks = ranks.to_vec();
-        ranks.sort_by_key(|(_, (sum, ..))| *sum);
-        let median = ranks[(ranks.len() - 1) / 2].1.0;
-        let slowest = ranks[ranks.len() - 1];
-        (slowest.1.0 >= median.scaled(1.25) && slowest.1.0 - median >= NOTICEABLE).then_some((
-            slowest.1.0 - median,
-            median,
-            slowest,
-        ))
+        ranks.sort_by_key(|(_, compute)| compute.total);
+        let median = ranks[(ranks.len() - 1) / 2].1.total;
+        let (key, slowest) = ranks[ranks.len() - 1];
+        let late = slowest.total - median;
+        (slowest.total >= median.scaled(1.25) && late >= MIN_DELAY)
+            .then_some((late, median, key, slowest))
     });
-    let (late, median, ((iteration, rank), (sum, start, end))) =
-        worst.max_by_key(|(late, _, (key, _))| (*late, Reverse(*key)))?;
-    let gpu = case.fabric.topology.gpu_name(plan.job.as_ref()?.ranks[rank as usize]);
+    let (late, median, (iteration, rank), slowest) =
+        stragglers.max_by_key(|(late, _, key, _)| (*late, Reverse(*key)))?;
+    let gpu = run.fabric.topology.gpu_name(plan.job.as_ref()?.ranks[rank as usize]);
     let message = format!(
         "in iteration {iteration} of `{}`, rank {rank} computed for {} against a median of {}, and the ranks that depend on it waited up to {}. That shows as communication time. Next: thresholds are not the cure; look at {gpu}",
         plan.name,
-        time(sum),
+        time(slowest.total),
         time(median),
         time(late),
     );
     Some(Finding {
         cost_us: Some(late.as_us()),
-        ..case.warning("misleading_throughput", gpu, (start, end), &[], message)
+        ..run.warning("misleading_throughput", gpu, slowest.span, &[], message)
     })
 }
 
-/// Most flows do well, and the few that do not are what the workload waits for.
-fn slow_tail(case: &Case, plan: &WorkloadPlan, worst: usize) -> Option<Finding> {
-    let result = &case.result.workloads[&plan.name];
+/// A workload that waits for a few slow flows while most do well. `worst` is its most delayed flow.
+fn slow_tail(run: &RunContext, plan: &WorkloadPlan, worst: usize) -> Option<Finding> {
+    let result = &run.result.workloads[&plan.name];
     let slowdown = result.slowdown?;
     let iteration = result.iteration_us.filter(|_| result.iterations > Some(2));
-    // Random arrivals have a tail even on a good day.
+    // Random arrivals have a tail even on a healthy fabric.
     let (tail, factor) = if plan.open_loop { (slowdown.p99, 10.0) } else { (slowdown.max, 2.5) };
     let matters = plan.open_loop
-        || case.flow(worst).excess().as_us()
+        || run.flow(worst).excess().as_us()
             >= 0.1 * result.iteration_us.map_or(result.completion_us, |times| times.p50);
-    let what = match iteration.filter(|times| times.max >= HURT * times.p50) {
+    let what = match iteration.filter(|times| times.max >= SIGNIFICANT_RATIO * times.p50) {
         Some(times) => format!(
             "its median iteration takes {}, but the slowest {}",
             Time::rounded(times.p50),
@@ -151,18 +164,18 @@ fn slow_tail(case: &Case, plan: &WorkloadPlan, worst: usize) -> Option<Finding> 
         ),
         None => return None,
     };
-    let flow = case.flow(worst);
+    let flow = run.flow(worst);
     let message = format!(
         "`{}` averages {:.1} Gb/s and {what}. The worst was {}, {} late from {} to {}. {}. Next: judge it by `totals.tail_us`, not by throughput, and begin at those ports",
         plan.name,
         result.goodput_gbps,
-        case.name_flows(&[worst]),
+        run.name_flows(&[worst]),
         time(flow.excess()),
         time(flow.start),
         time(flow.end),
-        case.path_story(worst),
+        run.path_sentence(worst),
     );
-    Some(case.warning(
+    Some(run.warning(
         "misleading_throughput",
         format!("workloads.{}", plan.name),
         (flow.start, flow.end),
@@ -172,50 +185,54 @@ fn slow_tail(case: &Case, plan: &WorkloadPlan, worst: usize) -> Option<Finding> 
 }
 
 /// For each job, the steps whose flows were delayed most.
-pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
-    /// The flows that are tried, for each job.
-    const CANDIDATES: usize = 32;
+pub(super) fn slow_steps(run: &RunContext, delayed: &[DelayedFlows]) -> Vec<Finding> {
+    /// The most flows that are examined for each job.
+    const MAX_CANDIDATES: usize = 32;
     let mut findings = Vec::new();
-    for &Delayed { workload: index, plan, ref flows } in
-        delayed.iter().filter(|each| each.plan.job.is_some()).take(LISTED)
+    for &DelayedFlows { workload, plan, ref flows } in
+        delayed.iter().filter(|each| each.plan.job.is_some()).take(MAX_PER_CODE)
     {
         let job = plan.job.as_ref().expect("a job");
-        let mut told = Vec::new();
-        let mut hurt = BinaryHeap::from_iter(
-            flows.iter().filter(|(_, flow)| case.flow(*flow).slowdown() >= HURT).map(Reverse),
+        let mut reported = Vec::new();
+        let mut slowed = BinaryHeap::from_iter(
+            flows
+                .iter()
+                .filter(|(_, flow)| run.flow(*flow).slowdown() >= SIGNIFICANT_RATIO)
+                .map(Reverse),
         );
-        let worst_first = std::iter::from_fn(|| Some(hurt.pop()?.0.1));
-        for worst in worst_first.take(CANDIDATES) {
-            let flow = case.flow(worst);
-            let to = case.connection(worst).to.host;
-            let waiting = case
-                .steps_of(index)
+        let worst_first = std::iter::from_fn(|| Some(slowed.pop()?.0.1));
+        for worst in worst_first.take(MAX_CANDIDATES) {
+            let flow = run.flow(worst);
+            let to = run.connection(worst).to.host;
+            let receiver_steps = run
+                .steps_of(workload)
                 .filter(|step| !step.computes && job.ranks[step.rank as usize].host == to);
-            let step = waiting
+            let step = receiver_steps
                 .map(|step| (overlap((step.start, step.end), (flow.start, flow.end)), step))
                 .filter(|(shared, _)| *shared > Time::ZERO)
                 .max_by_key(|(shared, _)| *shared);
             let Some((_, step)) = step.filter(|(_, step)| {
-                !told.contains(&(step.iteration, step.label)) && !case.events_on(worst).is_empty()
+                !reported.contains(&(step.iteration, step.label))
+                    && !run.path_events(worst).is_empty()
             }) else {
                 continue;
             };
-            told.push((step.iteration, step.label));
+            reported.push((step.iteration, step.label));
             let message = format!(
                 "`{}` of iteration {} took {} on rank {}. It waited for {}, which was {} late from {} to {}. {}",
                 job.labels[step.label as usize],
                 step.iteration,
                 time(step.end - step.start),
                 step.rank,
-                case.name_flows(&[worst]),
+                run.name_flows(&[worst]),
                 time(flow.excess()),
                 time(flow.start),
                 time(flow.end),
-                case.path_story(worst),
+                run.path_sentence(worst),
             );
             findings.push(Finding {
                 severity: Severity::Info,
-                ..case.warning(
+                ..run.warning(
                     "slow_step",
                     format!("workloads.{}", plan.name),
                     (step.start, step.end),
@@ -223,7 +240,7 @@ pub(super) fn slow_steps(case: &Case, delayed: &[Delayed]) -> Vec<Finding> {
                     message,
                 )
             });
-            if told.len() == LISTED {
+            if reported.len() == MAX_PER_CODE {
                 break;
             }
         }
