@@ -1,4 +1,4 @@
-//! Judgements on scenarios and results.
+//! Analysis of scenarios and results: the audit, the diagnosis, `expect`, counters and statistics.
 
 mod assumed;
 mod audit;

@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub(crate) const CONFIDENCE: f64 = 0.95;
 
-/// A mean and its interval. One value gives no interval.
+/// A mean and its confidence interval. One value gives no interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Estimate {
     pub mean: f64,
@@ -16,28 +16,36 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
+    /// The mean with its 95% interval, or `None` if there are no values.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         Self::at(CONFIDENCE, values)
     }
 
+    /// As [`Self::of`], at another confidence level.
     pub fn at(confidence: f64, values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let values = Vec::from_iter(values);
         let first = *values.first()?;
         let count = values.len() as f64;
-        // Summing the differences from one of them keeps the mean of equal values exact.
+        // Summing the differences from the first value keeps the mean of equal values exact.
         let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
         let variance =
             values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / (count - 1.0);
-        let half = StudentsT::new(0.0, 1.0, count - 1.0)
+        let half_width = StudentsT::new(0.0, 1.0, count - 1.0)
             .ok()
             .map(|t| t.inverse_cdf((1.0 + confidence) / 2.0) * (variance / count).sqrt());
-        Some(Self { mean, low: half.map(|half| mean - half), high: half.map(|half| mean + half) })
+        Some(Self {
+            mean,
+            low: half_width.map(|half_width| mean - half_width),
+            high: half_width.map(|half_width| mean + half_width),
+        })
     }
 
+    /// Whether the whole interval is above zero.
     pub fn is_above_zero(self) -> bool {
         self.low > Some(0.0)
     }
 
+    /// Whether the whole interval is below zero.
     pub fn is_below_zero(self) -> bool {
         self.high.is_some_and(|high| high < 0.0)
     }
@@ -50,9 +58,9 @@ pub(crate) fn quantiles(mut values: Vec<f64>) -> Vec<f64> {
     (0..count).map(|index| values[(2 * index + 1) * values.len() / (2 * count)]).collect()
 }
 
-/// The area between two distributions, each given by its values in order: Wasserstein's distance.
+/// The Wasserstein distance between two sorted samples: the area between their CDFs.
 pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
-    // Shares are counted in units of one over the product of the lengths.
+    // Probability is counted in units of one over the product of the lengths.
     let whole = a.len() * b.len();
     let mut done = 0;
     let mut area = 0.0;

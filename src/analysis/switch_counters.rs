@@ -1,4 +1,4 @@
-//! What the counters of switches support, and what they cannot rule out.
+//! Totals and findings from the counters of real switches.
 
 use std::collections::BTreeMap;
 
@@ -6,24 +6,26 @@ use super::wording::{size, some_of};
 use crate::results::measured::Counters;
 use crate::results::{Finding, Severity, Totals};
 
-/// An uplink that sent so many times its switch's mean is uneven.
-const UNEVEN: f64 = 1.25;
+/// An uplink is overloaded if it sent more than this many times the mean of its switch's uplinks.
+const UNEVEN_RATIO: f64 = 1.25;
 
-struct Port<'a> {
+/// The counters of one switch port.
+struct PortCounters<'a> {
     node: &'a str,
     name: &'a str,
     counters: &'a BTreeMap<String, Option<u64>>,
 }
 
-impl Port<'_> {
-    fn values(&self, start: &str, end: &str) -> impl Iterator<Item = (&str, Option<u64>)> {
+impl PortCounters<'_> {
+    /// The counters whose names have this prefix and suffix, each with the rest of its name.
+    fn values(&self, prefix: &str, suffix: &str) -> impl Iterator<Item = (&str, Option<u64>)> {
         self.counters.iter().filter_map(move |(name, value)| {
-            Some((name.strip_prefix(start)?.strip_suffix(end)?, *value))
+            Some((name.strip_prefix(prefix)?.strip_suffix(suffix)?, *value))
         })
     }
 
-    fn sum(&self, start: &str, end: &str) -> u64 {
-        self.values(start, end).filter_map(|(_, value)| value).fold(0, u64::saturating_add)
+    fn sum(&self, prefix: &str, suffix: &str) -> u64 {
+        self.values(prefix, suffix).filter_map(|(_, value)| value).fold(0, u64::saturating_add)
     }
 
     fn place(&self) -> String {
@@ -31,14 +33,16 @@ impl Port<'_> {
     }
 }
 
-fn ports(counters: &Counters) -> Vec<Port<'_>> {
-    let of_switches = counters.iter().filter(|(_, own)| {
-        own.keys()
-            .any(|name| ["pfc", "queue", "pg", "pool"].iter().any(|start| name.starts_with(start)))
+/// The entries of `counters` that are of switch ports, and not of NICs.
+fn ports(counters: &Counters) -> Vec<PortCounters<'_>> {
+    let of_switches = counters.iter().filter(|(_, counters)| {
+        counters.keys().any(|name| {
+            ["pfc", "queue", "pg", "pool"].iter().any(|prefix| name.starts_with(prefix))
+        })
     });
     of_switches
         .filter_map(|(place, counters)| {
-            place.rsplit_once(' ').map(|(node, name)| Port { node, name, counters })
+            place.rsplit_once(' ').map(|(node, name)| PortCounters { node, name, counters })
         })
         .collect()
 }
@@ -47,12 +51,12 @@ pub(crate) fn has_any(counters: &Counters) -> bool {
     !ports(counters).is_empty()
 }
 
-/// What switches count takes the place of what NICs saw of it.
+/// The totals from switch counters. Those that switches do not count are taken from `of_nics`.
 pub(crate) fn totals(counters: &Counters, of_nics: Totals) -> Totals {
     let ports = ports(counters);
-    let all = |start, end| {
+    let all = |prefix, suffix| {
         Vec::from_iter(
-            ports.iter().flat_map(|port| port.values(start, end)).map(|(_, value)| value),
+            ports.iter().flat_map(|port| port.values(prefix, suffix)).map(|(_, value)| value),
         )
     };
     let sum = |values: Vec<Option<u64>>| {
@@ -75,7 +79,7 @@ pub(crate) fn totals(counters: &Counters, of_nics: Totals) -> Totals {
     }
 }
 
-/// `is_uplink` is given a port's name. A priority that has paused anywhere is lossless, beside those in `lossless`.
+/// `lossless` lists the priorities that are known to have PFC, and `is_uplink` takes a port's name.
 pub(crate) fn findings(
     counters: &Counters,
     lossless: &[u8],
@@ -84,6 +88,30 @@ pub(crate) fn findings(
     let ports = ports(counters);
     let switches = Vec::from_iter(ports.chunk_by(|a, b| a.node == b.node));
     let mut findings = Vec::from_iter(pause_root(&switches));
+    findings.extend(lossless_drops(&ports, lossless));
+    let has_loads = ports.iter().any(|port| port.values("queue", "_packets").next().is_some());
+    match is_uplink {
+        Some(is_uplink) => {
+            findings.extend(switches.iter().filter_map(|ports| {
+                uneven_uplinks(ports.iter().filter(|port| is_uplink(port.name)))
+            }))
+        }
+        None if has_loads => {
+            let message = "they do not say which ports are uplinks, so balance is not judged. Next: name them with --uplinks";
+            findings.push(Finding::new(
+                Severity::Info,
+                "uplinks_unknown",
+                "the counters".into(),
+                message.into(),
+            ));
+        }
+        None => {}
+    }
+    findings
+}
+
+/// Drops on lossless priorities: those in `lossless`, and any that has paused anywhere.
+fn lossless_drops(ports: &[PortCounters], lossless: &[u8]) -> Option<Finding> {
     let paused = ports
         .iter()
         .flat_map(|port| port.values("pfc", "x"))
@@ -97,7 +125,7 @@ pub(crate) fn findings(
             .map(|priority: u8| priority.to_string())
             .chain(["roce".into()]),
     );
-    let lost = |port: &Port| {
+    let lost = |port: &PortCounters| {
         port.values("queue", "_drops")
             .filter(|(queue, _)| classes.contains(queue.trim_end_matches("_ingress")))
             .filter_map(|(_, count)| count)
@@ -106,34 +134,27 @@ pub(crate) fn findings(
     let mut losing =
         Vec::from_iter(ports.iter().map(|port| (lost(port), port)).filter(|(lost, _)| *lost > 0));
     losing.sort_by_key(|(lost, _)| std::cmp::Reverse(*lost));
-    findings.extend(losing.first().map(|(_, worst)| {
-        let message = format!(
-            "packets of a lossless class were dropped: {}. Counters cannot tell too little headroom from a peer that ignores pauses or from the watchdog, and a queue's number is taken for its priority. Next: import the configurations, and run `rocelab check`",
-            some_of(losing.iter().map(|(lost, port)| format!("{lost} at {}", port.place())))
-        );
-        Finding::error("lossless_drops", worst.place(), message)
-    }));
-    let has_loads = ports.iter().any(|port| port.values("queue", "_packets").next().is_some());
-    match is_uplink {
-        Some(is_uplink) => findings.extend(switches.iter().filter_map(|own| uneven(own.iter().filter(|port| is_uplink(port.name))))),
-        None if has_loads => findings.push(Finding::new(Severity::Info, "uplinks_unknown", "the counters".into(), "they do not say which ports are uplinks, so balance is not judged. Next: name them with --uplinks".into())),
-        None => {}
-    }
-    findings
+    let (_, worst) = losing.first()?;
+    let message = format!(
+        "packets of a lossless class were dropped: {}. Counters cannot tell too little headroom from a peer that ignores pauses or from the watchdog, and a queue's number is taken for its priority. Next: import the configurations, and run `rocelab check`",
+        some_of(losing.iter().map(|(lost, port)| format!("{lost} at {}", port.place())))
+    );
+    Some(Finding::error("lossless_drops", worst.place(), message))
 }
 
-/// A switch that pauses others far more than it is paused has the congestion itself. Without one, it lies beyond the most paused port.
-fn pause_root(switches: &[&[Port]]) -> Option<Finding> {
-    const DOUBT: &str = "Counters have no times, so they cannot rule out several roots, a cycle, or pauses from other traffic";
-    let count = |ports: &[Port], way| {
-        ports.iter().map(|port| port.sum("pfc", way)).fold(0, u64::saturating_add)
+/// The likely root of the pauses: a switch that sends far more PFC frames than it receives, or else
+/// the device beyond the most paused port.
+fn pause_root(switches: &[&[PortCounters]]) -> Option<Finding> {
+    const CAVEAT: &str = "Counters have no times, so they cannot rule out several roots, a cycle, or pauses from other traffic";
+    let count = |ports: &[PortCounters], direction| {
+        ports.iter().map(|port| port.sum("pfc", direction)).fold(0, u64::saturating_add)
     };
     let source = switches
         .iter()
-        .map(|own| (count(own, "_tx"), count(own, "_rx"), own))
+        .map(|switch| (count(switch, "_tx"), count(switch, "_rx"), switch))
         .filter(|(sent, received, _)| *sent / 2 > *received)
         .max_by_key(|(sent, received, _)| sent - received);
-    let Some((sent, received, own)) = source else {
+    let Some((sent, received, switch)) = source else {
         let port = switches
             .iter()
             .copied()
@@ -141,24 +162,25 @@ fn pause_root(switches: &[&[Port]]) -> Option<Finding> {
             .max_by_key(|port| port.sum("pfc", "_rx"))
             .filter(|port| port.sum("pfc", "_rx") > 0)?;
         let message = format!(
-            "the pauses most likely come from what it leads to, a slow NIC or a switch that is not in these files: it received {} PFC frames, and no switch here sent twice as many as it received. {DOUBT}. Next: read that device's counters",
+            "the pauses most likely come from what it leads to, a slow NIC or a switch that is not in these files: it received {} PFC frames, and no switch here sent twice as many as it received. {CAVEAT}. Next: read that device's counters",
             port.sum("pfc", "_rx")
         );
         return Some(Finding::warning("likely_pause_root", port.place(), message));
     };
-    let signs = [
+    let indicators = [
         ("_watermark", "had its deepest queue"),
         ("_marks", "marked most"),
         ("_packets", "sent most"),
     ];
-    let busiest = signs.iter().find_map(|(end, what)| {
-        own.iter()
-            .max_by_key(|port| port.sum("queue", end))
-            .filter(|port| port.sum("queue", end) > 0)
+    let busiest = indicators.iter().find_map(|(suffix, what)| {
+        switch
+            .iter()
+            .max_by_key(|port| port.sum("queue", suffix))
+            .filter(|port| port.sum("queue", suffix) > 0)
             .map(|port| (port, what))
     });
     let (place, which) = busiest.map_or(
-        (own[0].node.into(), "Its queue counters or watermarks would show which port".into()),
+        (switch[0].node.into(), "Its queue counters or watermarks would show which port".into()),
         |(port, what)| {
             let depth = Some(port.sum("queue", "_watermark"))
                 .filter(|&bytes| bytes > 0)
@@ -167,27 +189,26 @@ fn pause_root(switches: &[&[Port]]) -> Option<Finding> {
         },
     );
     let message = format!(
-        "the pauses most likely begin here: {} sent {sent} PFC frames and received {received}. {which}. {DOUBT}. Next: simulate the job, and see whether ECN acts first there",
-        own[0].node
+        "the pauses most likely begin here: {} sent {sent} PFC frames and received {received}. {which}. {CAVEAT}. Next: simulate the job, and see whether ECN acts first there",
+        switch[0].node
     );
     Some(Finding::warning("likely_pause_root", place, message))
 }
 
-fn uneven<'a>(uplinks: impl Iterator<Item = &'a Port<'a>>) -> Option<Finding> {
+/// The busiest of one switch's uplinks, if it is overloaded.
+fn uneven_uplinks<'a>(uplinks: impl Iterator<Item = &'a PortCounters<'a>>) -> Option<Finding> {
     let uplinks =
         Vec::from_iter(uplinks.filter(|port| port.values("queue", "_packets").next().is_some()));
-    let (end, unit) = if uplinks.iter().all(|port| port.values("queue", "_bytes").next().is_some())
-    {
-        ("_bytes", "bytes")
-    } else {
-        ("_packets", "packets")
-    };
-    let loads = Vec::from_iter(uplinks.iter().map(|port| (port.sum("queue", end) as f64, port)));
-    let (mean, by_load) = (
-        loads.iter().map(|(load, _)| load).sum::<f64>() / loads.len() as f64,
-        |a: &&(f64, _), b: &&(f64, _)| a.0.total_cmp(&b.0),
-    );
-    let most = loads.iter().max_by(by_load).filter(|most| most.0 > UNEVEN * mean)?;
+    let (suffix, unit) =
+        if uplinks.iter().all(|port| port.values("queue", "_bytes").next().is_some()) {
+            ("_bytes", "bytes")
+        } else {
+            ("_packets", "packets")
+        };
+    let loads = Vec::from_iter(uplinks.iter().map(|port| (port.sum("queue", suffix) as f64, port)));
+    let mean = loads.iter().map(|(load, _)| load).sum::<f64>() / loads.len() as f64;
+    let by_load = |a: &&(f64, _), b: &&(f64, _)| a.0.total_cmp(&b.0);
+    let most = loads.iter().max_by(by_load).filter(|most| most.0 > UNEVEN_RATIO * mean)?;
     let least = loads.iter().min_by(by_load)?;
     let message = format!(
         "it sent {:.2} times the mean {unit} of its switch's {} uplinks, and {} sent {:.2} times. Counters cannot rule out links of different speeds, a link that was down, or traffic that had only this way. Next: if they are alike, use more queue pairs or adaptive routing",

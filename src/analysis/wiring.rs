@@ -1,18 +1,23 @@
-//! Where the cables of one topology are not those of another.
+//! Compares the cabling of a topology with the intended one.
 
 use indexmap::IndexMap;
 
 use crate::results::Finding;
 use crate::topology::{NodeId, PortId, Topology, canonical_interface};
 
-const LISTED: usize = 64;
+/// The most findings that are listed.
+const MAX_FINDINGS: usize = 64;
 
-/// Each end is a node's name, and its interface if both topologies name those of that node.
-type Cable = [(String, String); 2];
+/// A cable's two ends in canonical form. Each is a node's name, and its interface if both topologies
+/// name that node's interfaces.
+type CableKey = [(String, String); 2];
 
-/// Each with how it is written, once for each time that it is there.
-fn cables(own: &Topology, other: &Topology) -> IndexMap<Cable, Vec<[String; 2]>> {
-    let mut cables = IndexMap::<_, Vec<_>>::new();
+/// Cables, each with its ends as the topology spells them, once for every parallel copy.
+type Cables = IndexMap<CableKey, Vec<[String; 2]>>;
+
+/// The cables of `own`, keyed so that they can be matched with those of `other`.
+fn cables(own: &Topology, other: &Topology) -> Cables {
+    let mut cables = Cables::new();
     let end = |node: NodeId, port: PortId| {
         let interface = own
             .interface(node, port)
@@ -34,31 +39,33 @@ fn cables(own: &Topology, other: &Topology) -> IndexMap<Cable, Vec<[String; 2]>>
     cables
 }
 
+/// The cables that `own` has and `other` lacks.
+fn difference(own: &Cables, other: &Cables) -> Vec<(CableKey, [String; 2])> {
+    Vec::from_iter(own.iter().flat_map(|(cable, copies)| {
+        copies
+            .iter()
+            .skip(other.get(cable).map_or(0, Vec::len))
+            .map(|written| (cable.clone(), written.clone()))
+    }))
+}
+
+/// An error for each cable that is misplaced, unplanned or missing.
 pub(crate) fn miswired(actual: &Topology, intended: &Topology) -> Vec<Finding> {
     let found = cables(actual, intended);
     let wanted = cables(intended, actual);
-    let beyond = |own: &IndexMap<Cable, Vec<[String; 2]>>,
-                  other: &IndexMap<Cable, Vec<[String; 2]>>| {
-        Vec::from_iter(own.iter().flat_map(|(cable, copies)| {
-            copies
-                .iter()
-                .skip(other.get(cable).map_or(0, Vec::len))
-                .map(|written| (cable.clone(), written.clone()))
-        }))
-    };
-    let stray = beyond(&found, &wanted);
-    let mut missing = beyond(&wanted, &found);
+    let unplanned = difference(&found, &wanted);
+    let mut missing = difference(&wanted, &found);
     let mut findings = Vec::new();
-    let all = stray.len().max(missing.len());
-    for (cable, written) in stray.into_iter().take(LISTED) {
-        // The cable that it was meant to be shares an end with it.
-        let meant = (0..2).find_map(|side| {
-            missing.iter().enumerate().find_map(|(place, (other, _))| {
-                Some((side, place, other.iter().position(|end| *end == cable[side])?))
+    let total = unplanned.len().max(missing.len());
+    for (cable, written) in unplanned.into_iter().take(MAX_FINDINGS) {
+        // A missing cable that shares an end with this one is taken to be the intended one.
+        let planned = (0..2).find_map(|side| {
+            missing.iter().enumerate().find_map(|(index, (other, _))| {
+                Some((side, index, other.iter().position(|end| *end == cable[side])?))
             })
         });
-        let (side, rest) = match meant {
-            Some((side, place, its_side)) => (side, format!("and should lead to {}. Fix: move that end of the cable", missing.remove(place).1[1 - its_side])),
+        let (side, rest) = match planned {
+            Some((side, index, planned_side)) => (side, format!("and should lead to {}. Fix: move that end of the cable", missing.remove(index).1[1 - planned_side])),
             None => (0, "and the intended topology has no such link. Fix: remove the cable, or add it to the plan".into()),
         };
         findings.push(Finding::error(
@@ -67,16 +74,16 @@ pub(crate) fn miswired(actual: &Topology, intended: &Topology) -> Vec<Finding> {
             format!("it leads to {}, {rest}", written[1 - side]),
         ));
     }
-    let room = LISTED - findings.len();
-    findings.extend(missing.into_iter().take(room).map(|(_, [from, to])| {
+    let remaining = MAX_FINDINGS - findings.len();
+    findings.extend(missing.into_iter().take(remaining).map(|(_, [from, to])| {
         Finding::error(
             "miswired",
             from,
             format!("it should lead to {to}, and there is no such link. Fix: connect them"),
         )
     }));
-    if let Some(last) = findings.last_mut().filter(|_| all > LISTED) {
-        last.message += &format!(". At least {} more are not listed", all - LISTED);
+    if let Some(last) = findings.last_mut().filter(|_| total > MAX_FINDINGS) {
+        last.message += &format!(". At least {} more are not listed", total - MAX_FINDINGS);
     }
     findings
 }

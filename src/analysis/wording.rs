@@ -19,7 +19,7 @@ pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
+/// Lists the first three items, and counts the rest: `a, b, c and 2 more`.
 pub(crate) fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     const NAMED: usize = 3;
     let more = items.len().saturating_sub(NAMED);
