@@ -144,7 +144,6 @@ fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
                 .replace("sleep 300", "sleep 300 >&-"),
             "ended with exit status: 3 before it answered, and last said `out of ideas`",
         ),
-        ("hang", format!("{greeting}; wait"), "no answer in 2 s"),
         ("flood", format!("{greeting}; yes | tr -d '\\n'"), "over the limit of 1 MiB"),
         (
             "babble",
@@ -163,7 +162,7 @@ fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
     }
     let outcome = evaluate(
         &sandbox,
-        "--builtin none --timeout 2s --json",
+        "--builtin none --timeout 60s --json",
         &Vec::from_iter(more.iter().map(String::as_str)),
     )
     .expect(1, &["`./missing` cannot be run"])
@@ -180,14 +179,21 @@ fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
         );
     }
     assert_eq!(
-        outcome["heuristics"][8]["cases"][0]["runs"],
-        outcome["heuristics"][9]["cases"][0]["runs"]
+        outcome["heuristics"][7]["cases"][0]["runs"],
+        outcome["heuristics"][8]["cases"][0]["runs"]
     );
-    for pid in sandbox.read("pids").lines() {
-        // One that has been killed may wait a while for its new parent.
-        let state = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or(") Z".into());
-        assert!(state.contains(") Z"), "{state}");
-    }
+
+    // Alone, because a slow but healthy program could reach so short a timeout too.
+    sandbox.write("hang", format!("{greeting}; wait"));
+    evaluate(&sandbox, "--builtin none --timeout 500ms", &["--online", "sh hang"])
+        .expect(1, &["FAILED hang on s, seed 1", "no answer in 0.5 s"]);
+
+    // A killed process ends only when it is next scheduled, which may be after rocelab has ended.
+    // A zombie has no working directory, and a process that reuses the id has another.
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let is_alive =
+        |pid: &str| std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder);
+    wait_for(|| !sandbox.read("pids").lines().any(is_alive));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
-use crate::lab::double::{Double, signal, wait_for};
+use crate::lab::double::{Double, signal};
 use crate::shards::{EVALUATE, SWEEP, assert_same_folder, sandbox};
 use crate::support::*;
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use rocelab::results::{Finding, RunResult};
 use rocelab::{Scenario, Simulation};
@@ -67,6 +68,16 @@ pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
         (found / expected - 1.0).abs() <= tolerance,
         "{found} is not within {tolerance} of {expected}"
     );
+}
+
+/// Polls until `happened`. The bound tells a hang from a busy machine, and is no measure of speed.
+#[track_caller]
+pub fn wait_for(mut happened: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !happened() {
+        assert!(began.elapsed() < Duration::from_secs(90), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// An empty folder to run the program in.

@@ -3,7 +3,6 @@
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rocelab::Scenario;
 use serde_json::{Value, json};
@@ -102,16 +101,6 @@ impl Double {
         let child = self.start("replay --repeats 1500 --warm-up 0 --out lab");
         wait_for(|| self.0.path("lab/result.json").exists());
         child
-    }
-}
-
-/// The bound is for telling a hang from a busy machine, and is no measure of speed.
-#[track_caller]
-pub fn wait_for(mut happened: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(90), "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

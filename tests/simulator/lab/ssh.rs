@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 
 use serde_json::json;
 
-use super::double::{Double, signal, wait_for};
+use super::double::{Double, signal};
 use crate::support::*;
 
 struct Sshd(Child);

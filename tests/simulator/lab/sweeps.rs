@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use super::double::{Double, signal, wait_for};
+use super::double::{Double, signal};
 use crate::support::*;
 
 const KMIN: &str = "switch.queues.3.ecn.kmin";
