@@ -175,8 +175,8 @@ fn a_heuristic_that_is_ended_with_its_shard_or_has_been_mended_is_not_held_to_ha
         );
         sandbox.command(&flags).args(["--online", "mine=sh tuner.sh"]).output().unwrap().into()
     };
-    // As Slurm does it: the heuristic first, and then rocelab.
-    sandbox.write("tuner.sh", "(sleep 0.1; kill $PPID) <&- >&- 2>&- & kill $$");
+    // As Slurm does it: the heuristic first, and rocelab once it has reaped the heuristic.
+    sandbox.write("tuner.sh", "(while kill -0 $$; do :; done; kill $PPID) <&- >&- 2>&- & kill $$");
     shard("s.json t.json", 1).expect(1, &["Interrupted"]);
     assert_eq!(sandbox.read("parts/shard-1-of-2.jsonl").lines().count(), 1);
 

@@ -88,18 +88,16 @@ fn a_killed_sweep_goes_on_without_loss_or_repeats() {
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    while std::fs::read_to_string(sandbox.path("cut/runs.jsonl"))
-        .map_or(0, |runs| runs.lines().count())
-        < 5
-    {
-        std::thread::yield_now();
-    }
+    wait_for(|| {
+        std::fs::read_to_string(sandbox.path("cut/runs.jsonl"))
+            .is_ok_and(|runs| runs.lines().count() >= 5)
+    });
     child.kill().unwrap();
     child.wait().unwrap();
-    // As if the kill had come in the middle of a line.
+    // The last line is cut in half. The kill may have cut it already, or come after the last run.
     let before = sandbox.read("cut/runs.jsonl");
     let kept = &before[..before.trim_end().rfind('\n').unwrap() + 1];
-    sandbox.write("cut/runs.jsonl", &before[..before.len() - 20]);
+    sandbox.write("cut/runs.jsonl", &before[..kept.len().midpoint(before.len())]);
     let resumed = sandbox.rocelab(&format!("{command} --out cut"));
     assert!(
         resumed.code == Some(0) && resumed.err.contains(&format!("{} of 80", kept.lines().count())),

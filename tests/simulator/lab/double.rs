@@ -1,7 +1,5 @@
 //! A lab of made-up devices in a sandbox.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 use rocelab::Scenario;
@@ -59,9 +57,14 @@ impl Double {
 
     /// A program that comes first on the `PATH`.
     pub fn script(&self, name: &str, body: &str) {
-        let name = format!("bin/{name}");
-        self.0.write(&name, format!("#!/bin/sh\n{body}\n"));
-        std::fs::set_permissions(self.0.path(&name), Permissions::from_mode(0o755)).unwrap();
+        // A shell writes it. A file that this process had open could be inherited by another
+        // test's fork, and running it would then fail with ETXTBSY.
+        let written = Command::new("sh")
+            .args(["-c", r#"mkdir -p bin && printf %s "$1" >"bin/$0" && chmod 755 "bin/$0""#])
+            .args([name, &format!("#!/bin/sh\n{body}\n")])
+            .current_dir(self.0.path(""))
+            .status();
+        assert!(written.unwrap().success());
     }
 
     pub fn start(&self, arguments: &str) -> Child {

@@ -1,6 +1,6 @@
 //! Agents over ssh.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::{Child, Command};
 
 use serde_json::json;
@@ -16,6 +16,20 @@ impl Drop for Sshd {
     }
 }
 
+/// Starts sshd on a free port. `None` if it ended, as it does when the port is taken first.
+fn listen(sandbox: &Sandbox) -> Option<(Sshd, u16)> {
+    let [host, user, config, pid] = ["host_key", "user_key", "sshd_config", "sshd.pid"]
+        .map(|name| sandbox.path(name).display().to_string());
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    sandbox.write("sshd_config", format!("ListenAddress 127.0.0.1:{port}\nHostKey {host}\nAuthorizedKeysFile {user}.pub\nStrictModes no\nPasswordAuthentication no\nPidFile {pid}\n"));
+    let mut server =
+        Sshd(Command::new("/usr/sbin/sshd").args(["-D", "-f", &config]).spawn().unwrap());
+    // sshd writes this file once it has bound the port.
+    let is_listening = || sandbox.path("sshd.pid").exists();
+    wait_for(|| is_listening() || server.0.try_wait().unwrap().is_some());
+    is_listening().then_some((server, port))
+}
+
 /// A server of the test's own on loopback, and the options that reach it.
 fn sshd(sandbox: &Sandbox) -> (Sshd, Vec<String>) {
     let [host, user, known] = ["host_key", "user_key", "known_hosts"]
@@ -29,18 +43,8 @@ fn sshd(sandbox: &Sandbox) -> (Sshd, Vec<String>) {
                 .success()
         );
     }
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    sandbox.write("sshd_config", format!("ListenAddress 127.0.0.1:{port}\nHostKey {host}\nAuthorizedKeysFile {user}.pub\nStrictModes no\nPasswordAuthentication no\nPidFile none\n"));
+    let (server, port) = (0..5).find_map(|_| listen(sandbox)).expect("sshd starts");
     sandbox.write("known_hosts", format!("[127.0.0.1]:{port} {}", sandbox.read("host_key.pub")));
-    let server = Sshd(
-        Command::new("/usr/sbin/sshd")
-            .arg("-D")
-            .arg("-f")
-            .arg(sandbox.path("sshd_config"))
-            .spawn()
-            .unwrap(),
-    );
-    wait_for(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
     let options = format!(
         "-F /dev/null -p {port} -i {user} -o IdentitiesOnly=yes -o UserKnownHostsFile={known}"
     );
