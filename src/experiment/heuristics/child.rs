@@ -15,8 +15,11 @@ use crate::lab::coordinator::Process;
 use crate::results::Observation;
 
 const LINE_BYTES: u64 = 1 << 20;
-/// What it is given to end by itself, and to finish its last words.
+/// How long a program may take to end by itself, once its input is closed.
 const GRACE: Duration = Duration::from_millis(500);
+/// The longest wait for a failed program's exit status, and for the end of its standard error.
+/// Both come at once unless the machine is busy, and the failure's text depends on them.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Supervision {
@@ -73,9 +76,8 @@ impl<'a> Child<'a> {
                 let _ = read.send(line);
             }
         });
-        if let Some(errors) = process.0.stderr.take() {
-            std::thread::spawn(move || said.send(last_line(errors)));
-        }
+        let errors = process.0.stderr.take();
+        std::thread::spawn(move || said.send(errors.map(last_line).unwrap_or_default()));
         let mut child = Self {
             process,
             requests: Some(requests),
@@ -118,7 +120,9 @@ impl<'a> Child<'a> {
             }
         };
         if line.is_empty() {
-            let status = self.process.wait_until(Instant::now() + GRACE);
+            let deadline = Instant::now() + EXIT_TIMEOUT;
+            let status =
+                self.process.wait(|| Instant::now() >= deadline || (self.is_interrupted)());
             // A scheduler that ends a job signals each process in turn, and that is no fault of the first.
             let is_signalled =
                 status.is_some_and(|status| status.code().is_none_or(|code| code > 128));
@@ -165,7 +169,8 @@ impl<'a> Child<'a> {
 
     fn broke(&mut self, what: String, remedy: &str) -> Error {
         self.process.kill_group();
-        let said = self.last_words.recv_timeout(GRACE).ok().filter(|words| !words.is_empty());
+        let said =
+            self.last_words.recv_timeout(EXIT_TIMEOUT).ok().filter(|words| !words.is_empty());
         Error::new(
             "",
             what + &said
