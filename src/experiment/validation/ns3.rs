@@ -3,10 +3,11 @@
 use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
-use super::{Bench, Case, Check, Checks, mean};
+use super::case::{Case, CaseRunner, mean};
+use super::check::{Check, Checks};
 use crate::Error;
 use crate::interop::ns3::{Config, hpcc};
-use crate::results::{Percentiles, RunResult};
+use crate::results::{Percentiles, RunResult, WorkloadResult};
 use crate::scenario::Source;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/validation");
@@ -15,10 +16,10 @@ const SOURCE: &str =
 const SEEDS: u64 = 5;
 
 pub(super) const CASES: &[Case] = &[
-    Case::new("ns3/01-lone-flow", SOURCE, no_randomness),
+    Case::new("ns3/01-lone-flow", SOURCE, deterministic),
     Case::new("ns3/02-incast-2to1", SOURCE, random_marking),
     Case::new("ns3/03-incast-8to1", SOURCE, random_marking),
-    Case::new("ns3/05-pfc-only-16to1", SOURCE, no_randomness),
+    Case::new("ns3/05-pfc-only-16to1", SOURCE, deterministic),
     Case::new("ns3/06-victim-ecn", SOURCE, random_marking).slow(),
     Case::new("ns3/08a-ecn-5-200", SOURCE, random_marking).slow(),
     Case::new("ns3/08b-ecn-100-400", SOURCE, sensitivity).slow(),
@@ -29,41 +30,39 @@ pub(super) const CASES: &[Case] = &[
     Case::new("ns3/16-perm-128", SOURCE, permutation).slow(),
 ];
 
-fn file(bench: &Bench, name: &str) -> Source {
-    let name = format!("{}/{name}", bench.case);
+fn case_file(runner: &CaseRunner, name: &str) -> Source {
+    let name = format!("{}/{name}", runner.case);
     let text =
         FILES.get_file(&name).and_then(|file| file.contents_utf8()).expect("a built-in file");
     Source { name, text: text.into() }
 }
 
-fn imported(bench: &Bench) -> Result<Value, Error> {
+fn imported_scenario(runner: &CaseRunner) -> Result<Value, Error> {
     let [config, topology, flows] =
-        ["config.txt", "topology.txt", "flow.txt"].map(|name| file(bench, name));
+        ["config.txt", "topology.txt", "flow.txt"].map(|name| case_file(runner, name));
     Ok(hpcc(&Config::new(&config), &topology, &flows, false)?.scenario)
 }
 
 /// A figure of ns-3's, by its JSON pointer.
-fn theirs(bench: &Bench, pointer: &str) -> f64 {
+fn ns3_figure(runner: &CaseRunner, pointer: &str) -> f64 {
     let answers: Value =
-        serde_json::from_str(&file(bench, "result.json").text).expect("a built-in file");
+        serde_json::from_str(&case_file(runner, "result.json").text).expect("a built-in file");
     answers.pointer(pointer).and_then(Value::as_f64).expect("a built-in figure")
 }
 
-fn ours(bench: &Bench) -> Result<Vec<RunResult>, Error> {
-    bench.over_seeds(&imported(bench)?, SEEDS, |simulation| simulation.result())
+fn run_seeds(runner: &CaseRunner) -> Result<Vec<RunResult>, Error> {
+    runner.over_seeds(&imported_scenario(runner)?, SEEDS, |simulation| simulation.result())
 }
 
-fn mean_of(
-    results: &[RunResult],
-    value: impl Fn(&crate::results::WorkloadResult) -> Option<f64>,
-) -> f64 {
+/// The mean over seeds, which is NaN if any run failed or lacks the figure.
+fn mean_of(results: &[RunResult], value: impl Fn(&WorkloadResult) -> Option<f64>) -> f64 {
     mean(results.iter().map(|result| {
         value(&result.workloads["flows"]).filter(|_| result.passed()).unwrap_or(f64::NAN)
     }))
 }
 
-fn mean_fct(bench: &Bench, results: &[RunResult], tolerance: f64) -> Check {
-    let expected = theirs(bench, "/seed_variation/mean_fct_ns/mean") / 1000.0;
+fn mean_fct(runner: &CaseRunner, results: &[RunResult], tolerance: f64) -> Check {
+    let expected = ns3_figure(runner, "/seed_variation/mean_fct_ns/mean") / 1000.0;
     Check::new(
         "mean FCT (us)",
         expected,
@@ -72,10 +71,11 @@ fn mean_fct(bench: &Bench, results: &[RunResult], tolerance: f64) -> Check {
     )
 }
 
-fn no_randomness(bench: &Bench) -> Checks {
-    let simulation = bench.simulate(&imported(bench)?)?;
-    let answers = file(bench, "fct.txt");
-    let each = answers.text.lines().filter_map(|line| {
+/// For inputs without random marking, where one run is compared flow by flow.
+fn deterministic(runner: &CaseRunner) -> Checks {
+    let simulation = runner.simulate(&imported_scenario(runner)?)?;
+    let fct_file = case_file(runner, "fct.txt");
+    let fct_checks = fct_file.text.lines().filter_map(|line| {
         let words: Vec<&str> = line.split_whitespace().collect();
         let [from, to] = [0, 1].map(|column| {
             format!("host{}", u32::from_str_radix(words[column], 16).unwrap_or(0) >> 8 & 0xffff)
@@ -96,29 +96,30 @@ fn no_randomness(bench: &Bench) -> Checks {
     let pauses = [
         Check::new(
             "pauses",
-            theirs(bench, "/pause_frames"),
+            ns3_figure(runner, "/pause_frames"),
             totals.pause_frames.unwrap_or(0) as f64,
             0.15,
         ),
         Check::new(
             "paused time (us)",
-            theirs(bench, "/paused_ns") / 1000.0,
+            ns3_figure(runner, "/paused_ns") / 1000.0,
             totals.paused_us.unwrap_or(0.0),
             0.15,
         ),
     ];
-    Ok(each
+    Ok(fct_checks
         .max_by(|a, b| a.error.abs().total_cmp(&b.error.abs()))
         .into_iter()
         .chain(pauses)
         .collect())
 }
 
-fn random_marking(bench: &Bench) -> Checks {
-    let results = ours(bench)?;
-    let last = theirs(bench, "/seed_variation/last_completion_ns/mean") / 1000.0;
+/// For inputs with random marking, where means over seeds are compared.
+fn random_marking(runner: &CaseRunner) -> Checks {
+    let results = run_seeds(runner)?;
+    let last = ns3_figure(runner, "/seed_variation/last_completion_ns/mean") / 1000.0;
     Ok(vec![
-        mean_fct(bench, &results, 0.05),
+        mean_fct(runner, &results, 0.05),
         Check::new(
             "last completion (us)",
             last,
@@ -128,9 +129,10 @@ fn random_marking(bench: &Bench) -> Checks {
     ])
 }
 
-fn sensitivity(bench: &Bench) -> Checks {
-    let mut checks = random_marking(bench)?;
-    let other = random_marking(&Bench { case: "ns3/08a-ecn-5-200", ..*bench })?;
+/// Also checks that a change of ECN thresholds moves the mean FCT as it does in ns-3.
+fn sensitivity(runner: &CaseRunner) -> Checks {
+    let mut checks = random_marking(runner)?;
+    let other = random_marking(&CaseRunner { case: "ns3/08a-ecn-5-200", ..*runner })?;
     checks.push(Check::new(
         "mean FCT of 08a over this",
         1.043,
@@ -140,14 +142,14 @@ fn sensitivity(bench: &Bench) -> Checks {
     Ok(checks)
 }
 
-fn permutation(bench: &Bench) -> Checks {
-    Ok(vec![mean_fct(bench, &ours(bench)?, 0.1)])
+fn permutation(runner: &CaseRunner) -> Checks {
+    Ok(vec![mean_fct(runner, &run_seeds(runner)?, 0.1)])
 }
 
-fn poisson_load(bench: &Bench) -> Checks {
-    let results = ours(bench)?;
+fn poisson_load(runner: &CaseRunner) -> Checks {
+    let results = run_seeds(runner)?;
     let slowdown = |name: &str, pick: fn(Percentiles) -> f64, tolerance| {
-        let expected = theirs(bench, &format!("/seed_variation/slowdown/all/{name}/mean"));
+        let expected = ns3_figure(runner, &format!("/seed_variation/slowdown/all/{name}/mean"));
         Check::new(
             format!("slowdown {name}"),
             expected,
@@ -156,7 +158,7 @@ fn poisson_load(bench: &Bench) -> Checks {
         )
     };
     Ok(vec![
-        mean_fct(bench, &results, 0.1),
+        mean_fct(runner, &results, 0.1),
         slowdown("p50", |each| each.p50, 0.1),
         slowdown("p99", |each| each.p99, 0.25),
     ])

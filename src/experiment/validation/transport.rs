@@ -2,13 +2,12 @@
 
 use serde_json::json;
 
-use super::{Bench, Case, Check, Checks, EXACT, star};
+use super::case::{ARITHMETIC, Case, CaseRunner, star};
+use super::check::{Check, Checks, EXACT};
 use crate::analysis::count;
 use crate::device::nic::RateControl;
 use crate::fabric::Fabric;
 use crate::units::Time;
-
-pub(super) const ARITHMETIC: &str = "arithmetic on the RoCEv2 wire format and the model's rules";
 
 pub(super) const CASES: &[Case] = &[
     Case::new("closed/lone-flow", ARITHMETIC, lone_flow),
@@ -25,9 +24,9 @@ fn wire_time(bytes: f64, gbps: u64) -> f64 {
     bytes * 8.0 / gbps as f64 / 1000.0
 }
 
-fn lone_flow(bench: &Bench) -> Checks {
+fn lone_flow(runner: &CaseRunner) -> Checks {
     let check = |(packets, gbps, metres): (u64, u64, u64)| {
-        let result = bench.result(&star(
+        let result = runner.result(&star(
             2,
             gbps,
             metres,
@@ -46,7 +45,7 @@ fn lone_flow(bench: &Bench) -> Checks {
     [(1, 100, 3), (1000, 25, 300), (10_000, 400, 30)].map(check).into_iter().collect()
 }
 
-fn goodput(bench: &Bench) -> Checks {
+fn goodput(runner: &CaseRunner) -> Checks {
     let check = |(mtu, path_mtu, size): (u64, u64, u64)| {
         let flow = json!([{ "from": "host0", "to": "host1", "size": size, "messages": (100_000_000 / size).min(200_000), "depth": 1000 }]);
         let mut scenario = star(2, 100, 3, flow);
@@ -56,7 +55,7 @@ fn goodput(bench: &Bench) -> Checks {
         Ok(Check::new(
             format!("MTU {mtu}, {size} B messages (Gb/s)"),
             expected,
-            bench.result(&scenario)?.workloads["flows"].goodput_gbps,
+            runner.result(&scenario)?.workloads["flows"].goodput_gbps,
             0.001,
         ))
     };
@@ -72,7 +71,7 @@ fn goodput(bench: &Bench) -> Checks {
     .collect()
 }
 
-fn ring(bench: &Bench) -> Checks {
+fn ring(runner: &CaseRunner) -> Checks {
     let check = |ranks: u64| {
         let mut scenario = star(ranks, 400, 3, json!([]));
         scenario["workloads"][0] =
@@ -83,30 +82,31 @@ fn ring(bench: &Bench) -> Checks {
         Ok(Check::new(
             format!("AllReduce of 1 MiB chunks, {ranks} ranks (us)"),
             expected,
-            bench.result(&scenario)?.totals.duration_us,
+            runner.result(&scenario)?.totals.duration_us,
             0.002,
         ))
     };
     [2, 8].map(check).into_iter().collect()
 }
 
-fn dcqcn(bench: &Bench) -> Checks {
+fn dcqcn(runner: &CaseRunner) -> Checks {
     let cut = 1.0 - 1023.0 / 2048.0;
-    let keep = 1019.0f64 / 1024.0;
+    let alpha_decay = 1019.0f64 / 1024.0;
     // NVIDIA's second cut comes after 100 quiet periods of alpha. Its target is still the line rate.
-    let twice = 100.0 * cut * (1.0 - 1023.0 / 2048.0 * keep.powi(100));
-    let scripts: [(&str, &[u64], u64, f64); 6] = [
+    let after_two_cuts = 100.0 * cut * (1.0 - 1023.0 / 2048.0 * alpha_decay.powi(100));
+    // The variant, the times of the CNPs, the time at which the rate is read, and the rate in Gb/s.
+    let cases: [(&str, &[u64], u64, f64); 6] = [
         ("paper", &[0, 50, 100], 100, 12.5),
         ("paper", &[0, 50, 100], 100 + 5 * 55, 25.0 - 12.5 / 32.0),
         ("paper", &[0, 50, 100], 100 + 6 * 55, (25.0 - 12.5 / 32.0 + 25.04) / 2.0),
         ("nvidia", &[0], 0, 100.0 * cut),
-        ("nvidia", &[0, 100], 399, twice),
-        ("nvidia", &[0, 100], 400, (twice + 100.0) / 2.0),
+        ("nvidia", &[0, 100], 399, after_two_cuts),
+        ("nvidia", &[0, 100], 400, (after_two_cuts + 100.0) / 2.0),
     ];
     let check = |(variant, cnps, at, expected): (&str, &[u64], u64, f64)| {
         let mut scenario = star(2, 100, 3, json!([]));
         scenario["nic"]["dcqcn"]["variant"] = variant.into();
-        let fabric = Fabric::resolve(&bench.scenario(&scenario)?.document)?;
+        let fabric = Fabric::resolve(&runner.scenario(&scenario)?.document)?;
         let rules = &fabric.nic(0, 0).rate;
         let mut control = RateControl::new(fabric.cable(0, 0).rate, rules);
         cnps.iter().for_each(|&us| control.on_cnp(Time::from_us(us), rules));
@@ -118,12 +118,12 @@ fn dcqcn(bench: &Bench) -> Checks {
             EXACT,
         ))
     };
-    scripts.map(check).into_iter().collect()
+    cases.map(check).into_iter().collect()
 }
 
 /// A loss wastes the packets of a round trip. If the resent packet is lost too, no second NAK
 /// comes, and a timeout is wasted as well.
-fn go_back_n(bench: &Bench) -> Checks {
+fn go_back_n(runner: &CaseRunner) -> Checks {
     const PACKETS: u64 = 600_000;
     let check = |(loss, metres, timeout): (f64, u64, f64)| {
         let packet = wire_time(4178.0, 100);
@@ -140,8 +140,8 @@ fn go_back_n(bench: &Bench) -> Checks {
         let rewind = 1.0 + (round_trip / packet).ceil();
         let stall = loss / (1.0 - loss) * timeout / packet;
         let cost = 1.0 + loss * (rewind + stall);
-        // Three standard deviations of the numbers of losses and of timeouts.
-        let spread = loss * (rewind + stall).hypot(stall / loss.sqrt())
+        // The relative standard deviation that the numbers of losses and of timeouts cause.
+        let deviation = loss * (rewind + stall).hypot(stall / loss.sqrt())
             / (PACKETS as f64 * loss).sqrt()
             / cost;
         let name =
@@ -149,8 +149,8 @@ fn go_back_n(bench: &Bench) -> Checks {
         Ok(Check::new(
             name,
             100.0 * 4096.0 / 4178.0 / cost,
-            bench.result(&scenario)?.workloads["flows"].goodput_gbps,
-            3.0 * spread,
+            runner.result(&scenario)?.workloads["flows"].goodput_gbps,
+            3.0 * deviation,
         ))
     };
     let cases = [
