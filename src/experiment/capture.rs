@@ -12,11 +12,19 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::{ConnectionId, Cursor, End, Step, Transfer};
 use crate::units::Bytes;
 
-/// A link, by the end that the user named.
+/// A link, identified by the end that the user named.
 type Link = (NodeId, PortId);
 
-/// A connection's transfers, each with the packets and messages before it.
-type Transfers = Vec<(u64, u64, Transfer)>;
+/// A transfer, and its position on its connection.
+#[derive(Clone, Copy)]
+struct NumberedTransfer {
+    packets_before: u64,
+    messages_before: u64,
+    transfer: Transfer,
+}
+
+/// Each connection's transfers, in the order in which they are posted.
+type Transfers = HashMap<ConnectionId, Vec<NumberedTransfer>>;
 
 impl Simulation {
     /// Records both directions of each `NODE:PORT` from now on.
@@ -25,8 +33,8 @@ impl Simulation {
         for name in names {
             let link = self.find_link(name).map_err(|error| error.under("--pcap"))?;
             let ends = self.ends(link);
-            if !links.iter().any(|known| ends.contains(known)) {
-                // A record is larger than its frame, so neither direction can need more than this.
+            if !links.iter().any(|tapped| ends.contains(tapped)) {
+                // A pcap record is larger than its frame, so a file of `size` holds fewer frame bytes.
                 ends.into_iter().for_each(|(node, port)| {
                     self.run.scheduler.tap(node, port, size.get().saturating_add(1))
                 });
@@ -40,15 +48,15 @@ impl Simulation {
 
     fn find_link(&self, name: &str) -> Result<Link, Error> {
         let topology = self.run.topology();
-        let refuse = || {
+        let not_a_port = || {
             Error::new(
                 "",
                 format!("`{name}` is not one port"),
                 "write it like leaf0:3 or leaf0:host3",
             )
         };
-        let (node, port) = name.rsplit_once(':').ok_or_else(refuse)?;
-        let [node] = topology.select(&decode(&node.into())?)?[..] else { return Err(refuse()) };
+        let (node, port) = name.rsplit_once(':').ok_or_else(not_a_port)?;
+        let [node] = topology.select(&decode(&node.into())?)?[..] else { return Err(not_a_port()) };
         let mut ports = (0..).zip(topology.ports(node));
         let found = ports.find(|(number, link)| {
             port.parse() == Ok(*number) || topology.name(link.peer).eq_ignore_ascii_case(port)
@@ -71,7 +79,7 @@ impl Simulation {
         format!("{}_{}.pcap", self.run.topology().name(link.0).replace('/', "_"), link.1)
     }
 
-    /// Writes a tapped link in at most `size` bytes, and says whether all of it fitted.
+    /// Writes a tapped link in at most `size` bytes. Returns whether every frame fitted.
     pub(crate) fn write_capture(
         &self,
         link: Link,
@@ -88,23 +96,26 @@ impl Simulation {
             |packet: &Packet| (packet.kind == Kind::Data, packet.to, packet.hash, packet.slot);
         let mut connections: HashMap<_, _> =
             frames.iter().map(|frame| (key(&frame.packet), None)).collect();
-        for (id, each) in (0..).zip(&model.program.connections) {
-            for (data, heading, to) in [
-                (true, each.forward(&model.fabric), each.to),
-                (false, each.backward(&model.fabric), each.from),
+        for (id, connection) in (0..).zip(&model.program.connections) {
+            for (is_data, route, to) in [
+                (true, connection.forward(&model.fabric), connection.to),
+                (false, connection.backward(&model.fabric), connection.from),
             ] {
                 connections
-                    .entry((data, heading.address, heading.hash, to.slot))
-                    .and_modify(|known| *known = Some(id));
+                    .entry((is_data, route.address, route.hash, to.slot))
+                    .and_modify(|connection| *connection = Some(id));
             }
         }
         let mut capture = Capture::new(file, size.get())?;
         let mut transfers = HashMap::new();
         for Tapped { time, port, packet } in frames {
             let body = match connections[&key(&packet)].filter(|_| packet.kind != Kind::Pfc) {
-                Some(id) => {
-                    self.roce(id, &packet, model.fabric.tunnel(port.0, port.1) > 0, &mut transfers)
-                }
+                Some(id) => self.roce_body(
+                    id,
+                    &packet,
+                    model.fabric.tunnel(port.0, port.1) > 0,
+                    &mut transfers,
+                ),
                 None => {
                     let PfcFrame { xoff, xon, quanta, .. } = (&packet).into();
                     Body::Pfc { xoff, xon, quanta }
@@ -118,27 +129,32 @@ impl Simulation {
         Ok(true)
     }
 
-    fn roce(
+    /// The RoCEv2 headers of a packet of connection `id`. `transfers` is filled in on demand.
+    fn roce_body(
         &self,
         id: ConnectionId,
         packet: &Packet,
-        tunnelled: bool,
-        known: &mut HashMap<ConnectionId, Transfers>,
+        is_tunnelled: bool,
+        transfers: &mut Transfers,
     ) -> Body {
         let model = &self.run.model;
-        let data = packet.kind == Kind::Data;
+        let is_data = packet.kind == Kind::Data;
         let connection = model.program.connection(id);
-        let [from, to] =
-            if data { [connection.from, connection.to] } else { [connection.to, connection.from] };
-        if !known.contains_key(&id) {
-            self.list_transfers(connection.initiator().host, known);
+        let [from, to] = if is_data {
+            [connection.from, connection.to]
+        } else {
+            [connection.to, connection.from]
+        };
+        if !transfers.contains_key(&id) {
+            self.number_transfers(connection.initiator().host, transfers);
         }
         let psn = u64::from(packet.psn);
-        let (packets_before, messages_before, transfer) =
-            known[&id][known[&id].partition_point(|each| each.0 <= psn) - 1];
+        let posted = &transfers[&id];
+        let NumberedTransfer { packets_before, messages_before, transfer } =
+            posted[posted.partition_point(|each| each.packets_before <= psn) - 1];
         let per_message = transfer.packets_per_message(connection.path_mtu);
         let message = (psn - packets_before) / per_message;
-        let place = (psn - packets_before) % per_message;
+        let packet_in_message = (psn - packets_before) % per_message;
         let messages = (messages_before + message) as u32;
         let station = |end: End| Station { node: end.host, port: end.nic };
         Body::Roce {
@@ -151,7 +167,7 @@ impl Simulation {
                 false => 0,
             },
             source_port: connection.source_port(),
-            tunnel: tunnelled.then(|| {
+            tunnel: is_tunnelled.then(|| {
                 [from, to].map(|end| Station {
                     node: model.fabric.cable(end.host, end.nic).peer,
                     port: 0,
@@ -164,8 +180,8 @@ impl Simulation {
                     messages,
                     psn: packet.psn,
                     payload: packet.payload,
-                    begins: (place == 0).then_some(transfer.size),
-                    ends: place + 1 == per_message,
+                    begins: (packet_in_message == 0).then_some(transfer.size),
+                    ends: packet_in_message + 1 == per_message,
                     immediate: packet.has(Packet::IMMEDIATE),
                     ack_request: packet.has(Packet::ACK_REQUEST),
                 }),
@@ -177,7 +193,7 @@ impl Simulation {
                 Kind::Nak | Kind::SelectiveNak => Roce::Nak { psn: packet.psn, messages },
                 Kind::ReadRequest => Roce::ReadRequest {
                     psn: packet.psn,
-                    size: transfer.size - place * u64::from(connection.path_mtu),
+                    size: transfer.size - packet_in_message * u64::from(connection.path_mtu),
                 },
                 Kind::Cnp | Kind::Pfc => Roce::Cnp,
             },
@@ -185,7 +201,7 @@ impl Simulation {
     }
 
     /// Numbers the packets of every connection that `host` posts on, from its program.
-    fn list_transfers(&self, host: NodeId, known: &mut HashMap<ConnectionId, Transfers>) {
+    fn number_transfers(&self, host: NodeId, transfers: &mut Transfers) {
         let program = &self.run.model.program;
         let mut posts = Vec::new();
         for lane in program.lanes.iter().filter(|lane| lane.host == host) {
@@ -199,15 +215,16 @@ impl Simulation {
         // Lanes that share a connection take turns on it, once in each pass.
         posts.sort_by_key(|(pass, ..)| *pass);
         for (_, id, transfer) in posts {
-            let list = known.entry(id).or_default();
+            let list = transfers.entry(id).or_default();
             let path_mtu = program.connection(id).path_mtu;
-            let (packets, messages) = list.last().map_or((0, 0), |(packets, messages, last)| {
+            let (packets_before, messages_before) = list.last().map_or((0, 0), |last| {
+                let messages = last.transfer.messages;
                 (
-                    packets + last.packets_per_message(path_mtu) * last.messages,
-                    messages + last.messages,
+                    last.packets_before + last.transfer.packets_per_message(path_mtu) * messages,
+                    last.messages_before + messages,
                 )
             });
-            list.push((packets, messages, transfer));
+            list.push(NumberedTransfer { packets_before, messages_before, transfer });
         }
     }
 }
