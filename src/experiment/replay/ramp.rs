@@ -1,4 +1,4 @@
-//! A ramp on hardware: where the counters first show marking, PFC and loss.
+//! `rocelab ramp --lab`: the intensities at which the counters first show marking, PFC and loss.
 
 use std::collections::BTreeMap;
 
@@ -9,54 +9,61 @@ use crate::lab::coordinator::Stop;
 use crate::results::measured::{Point, Settings};
 
 const ONSETS: [&str; 3] = ["marking", "pfc", "loss"];
-/// Lab time is dear, so an onset is narrowed only so often.
-const HALVINGS: usize = 3;
+/// How often the interval around an onset is halved. Lab time is scarce.
+const BISECTIONS: usize = 3;
 
-/// What was seen, by the bits of each intensity, which sort as it does.
-type Seen = BTreeMap<u64, [Option<bool>; 3]>;
+/// Whether the counters showed each of [`ONSETS`], or `None` where no counter can tell. The key is
+/// the bits of the intensity, which sort as a positive float does.
+type Observed = BTreeMap<u64, [Option<bool>; 3]>;
 
+/// The settings of each step of a simulated ramp.
 pub(crate) fn ladder(ramp: &Ramp) -> Vec<Settings> {
-    ramp.curve.iter().map(|level| at(ramp, level.intensity)).collect()
+    ramp.curve.iter().map(|level| settings_at(ramp, level.intensity)).collect()
 }
 
-fn at(ramp: &Ramp, intensity: f64) -> Settings {
+fn settings_at(ramp: &Ramp, intensity: f64) -> Settings {
     [(ramp.key.clone(), ramp.unit.write(intensity))].into()
 }
 
-/// Replays the steps of a simulated ramp.
+/// Replays the steps of a simulated ramp, and then bisects around each onset.
 pub(crate) fn climb(
     replay: &mut Replay,
     ramp: &Ramp,
-    keep: &mut OnRepeatEnd,
+    on_repeat_end: &mut OnRepeatEnd,
 ) -> Result<MeasuredOnsets, Stop> {
-    let mut seen = Seen::new();
-    let mut wanted = Vec::from_iter(ramp.curve.iter().map(|level| level.intensity));
-    for _ in 0..=HALVINGS {
-        for intensity in wanted {
-            seen.insert(intensity.to_bits(), majority(replay.measure(&at(ramp, intensity), keep)?));
+    let mut observed = Observed::new();
+    let mut intensities = Vec::from_iter(ramp.curve.iter().map(|level| level.intensity));
+    for _ in 0..=BISECTIONS {
+        for intensity in intensities {
+            observed.insert(
+                intensity.to_bits(),
+                majority(replay.measure(&settings_at(ramp, intensity), on_repeat_end)?),
+            );
         }
-        let brackets = (0..ONSETS.len()).map(|sign| onset(&seen, sign));
-        wanted =
+        let brackets = (0..ONSETS.len()).map(|index| onset(&observed, index));
+        intensities =
             brackets.filter_map(|onset| between(&ramp.unit, onset.not_at?, onset.at?)).collect();
     }
     Ok(ONSETS
         .into_iter()
         .enumerate()
-        .map(|(sign, name)| (name.into(), onset(&seen, sign)))
+        .map(|(index, name)| (name.into(), onset(&observed, index)))
         .collect())
 }
 
+/// For each of [`ONSETS`], whether at least half of the repeats showed it.
 fn majority(point: &Point) -> [Option<bool>; 3] {
     let of_repeats = Vec::from_iter(point.repeats.iter().map(|repeat| signs(&repeat.counters)));
-    [0, 1, 2].map(|sign| {
-        let known = Vec::from_iter(of_repeats.iter().filter_map(|signs| signs[sign]));
+    [0, 1, 2].map(|index| {
+        let known = Vec::from_iter(of_repeats.iter().filter_map(|signs| signs[index]));
         (!known.is_empty()).then(|| 2 * known.iter().filter(|&&shown| shown).count() >= known.len())
     })
 }
 
-fn onset(seen: &Seen, sign: usize) -> MeasuredOnset {
+/// The first intensity that showed `ONSETS[index]`, and the last one before it that did not.
+fn onset(observed: &Observed, index: usize) -> MeasuredOnset {
     let known =
-        || seen.iter().filter_map(|(&bits, signs)| Some((f64::from_bits(bits), signs[sign]?)));
+        || observed.iter().filter_map(|(&bits, signs)| Some((f64::from_bits(bits), signs[index]?)));
     let at = known().find(|(_, shown)| *shown).map(|(intensity, _)| intensity);
     let not_at = known().take_while(|(_, shown)| !shown).last().map(|(intensity, _)| intensity);
     let status = match (not_at, at) {

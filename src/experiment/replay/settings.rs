@@ -1,12 +1,14 @@
-//! The settings of a sweep in the lab.
+//! The list of settings that a replay measures, from `--settings` or `--vary`.
 
 use serde_json::Value;
 
+use super::plan::MOST_REPEATS;
 use crate::experiment::axis::Axis;
 use crate::results::measured::Settings;
 use crate::scenario::{Error, Source};
 
-/// From a list of objects, or from a calibration: the starting point, and then its shortlist.
+/// Reads a list of objects, or a calibration. A calibration gives its starting point, and then its
+/// shortlist.
 pub(crate) fn read(source: &Source) -> Result<Vec<Settings>, Error> {
     let value = source.value()?;
     let refuse = |key: &str, cause: &str| {
@@ -31,10 +33,13 @@ pub(crate) fn read(source: &Source) -> Result<Vec<Settings>, Error> {
         Ok(keys.iter().map(|(key, value)| (key.clone(), text(value))).collect())
     };
     let list = items.into_iter().enumerate().map(settings).collect::<Result<Vec<_>, _>>()?;
-    Some(list).filter(|list| !list.is_empty()).ok_or_else(|| refuse("", "it lists no settings"))
+    Some(list)
+        .filter(|list| !list.is_empty())
+        .ok_or_else(|| refuse("", "the file lists no settings"))
 }
 
-/// Every combination, with the last axis running fastest. It stops once it is past any limit.
+/// Every combination, with the last axis running fastest. The list is cut off just past
+/// [`MOST_REPEATS`], which is enough for it to be refused.
 pub(crate) fn grid(axes: &[Axis]) -> Vec<Settings> {
     axes.iter().fold(vec![Settings::new()], |list, axis| {
         let with = |settings: &Settings, value: &String| {
@@ -42,7 +47,7 @@ pub(crate) fn grid(axes: &[Axis]) -> Vec<Settings> {
         };
         list.iter()
             .flat_map(|settings| axis.values.iter().map(move |value| with(settings, value)))
-            .take(super::MOST_REPEATS + 1)
+            .take(MOST_REPEATS + 1)
             .collect()
     })
 }
