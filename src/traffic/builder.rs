@@ -19,7 +19,7 @@ use crate::topology::{Gpu, NodeId, PortId};
 use crate::units::{Bytes, Rate, Time};
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Usage {
+struct NicUsage {
     queue_pairs: u32,
     busy: Time,
 }
@@ -30,40 +30,40 @@ pub(super) struct Builder<'a> {
     /// The current workload's own stream.
     pub random: Random,
     /// What its connections have unless they say otherwise.
-    pub terms: QpAttributes,
+    pub attributes: QpAttributes,
     pub start: Time,
     pub jitter: Time,
     /// The next free [`SignalId::Counter`](super::SignalId::Counter).
-    pub counters: u32,
+    pub next_counter: u32,
     /// What each NIC of each host sends and receives so far.
-    nics: Vec<Vec<[Usage; 2]>>,
-    peerings: u64,
+    nics: Vec<Vec<[NicUsage; 2]>>,
+    rank_entries: u64,
     /// With a stop time, traffic need not be able to finish.
     open_ended: bool,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(fabric: &'a Fabric, open_ended: bool) -> Self {
-        let nics = |host| vec![[Usage::default(); 2]; fabric.topology.ports(host).len()];
+        let nics = |host| vec![[NicUsage::default(); 2]; fabric.topology.ports(host).len()];
         Self {
             fabric,
             program: Program::default(),
             random: hash::stream(fabric.seed, Purpose::Workload, 0),
-            terms: QpAttributes::default(),
+            attributes: QpAttributes::default(),
             start: Time::ZERO,
             jitter: Time::ZERO,
-            counters: 0,
+            next_counter: 0,
             nics: fabric.topology.hosts().map(nics).collect(),
-            peerings: 0,
+            rank_entries: 0,
             open_ended,
         }
     }
 
-    pub fn begin(&mut self, workload: &Workload, tenants: &[Tenant]) -> Result<(), Error> {
+    pub fn begin_workload(&mut self, workload: &Workload, tenants: &[Tenant]) -> Result<(), Error> {
         let common = workload.common();
         let index = self.program.workloads.len();
         self.random = hash::stream(self.fabric.seed, Purpose::Workload, index as u64);
-        self.terms = QpAttributes {
+        self.attributes = QpAttributes {
             workload: index as u16,
             qos_tag: QosTag { dscp: common.dscp, pcp: common.pcp },
             depth: u32::MAX,
@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
         self.fabric.topology.select_gpus(selector).map_err(|error| error.under(key))
     }
 
-    pub fn group(&self, key: &str, selector: &Selector) -> Result<Vec<Gpu>, Error> {
+    pub fn peer_gpus(&self, key: &str, selector: &Selector) -> Result<Vec<Gpu>, Error> {
         let gpus = self.gpus(key, selector)?;
         if gpus.len() < 2 {
             return Err(Error::new(key, "one host has nobody to send to", "name at least two"));
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Refuses `count` more connections before any is made.
-    pub fn make_room(&mut self, count: u64) -> Result<(), Error> {
+    pub fn reserve_connections(&mut self, count: u64) -> Result<(), Error> {
         let total = self.program.connections.len() as u64 + count;
         if total > limits::QUEUE_PAIRS {
             let cause =
@@ -133,20 +133,20 @@ impl<'a> Builder<'a> {
         &mut self,
         from: Gpu,
         to: Gpu,
-        terms: &QpAttributes,
+        attributes: &QpAttributes,
         channel: Option<u32>,
     ) -> Result<ConnectionId, Error> {
-        self.make_room(1)?;
+        self.reserve_connections(1)?;
         let id = self.program.connections.len() as ConnectionId;
         let (from_nic, to_nic) = choose_nics(self.fabric, id, from, to, channel)?;
         let from = self.add_end(from, from_nic, 0);
         let to = self.add_end(to, to_nic, 1);
 
         let connections = &mut self.program.connections;
-        let alike =
-            connections.last().map(|last| &last.attributes).filter(|last| ***last == *terms);
-        let terms = alike.cloned().unwrap_or_else(|| Arc::new(terms.clone()));
-        connections.push(Connection::new(self.fabric, from, to, terms));
+        let shared =
+            connections.last().map(|last| &last.attributes).filter(|last| ***last == *attributes);
+        let attributes = shared.cloned().unwrap_or_else(|| Arc::new(attributes.clone()));
+        connections.push(Connection::new(self.fabric, from, to, attributes));
         Ok(id)
     }
 
@@ -157,24 +157,29 @@ impl<'a> Builder<'a> {
     }
 
     /// Takes in that a connection will carry `flows` more, of which none is larger than `transfer`.
-    pub fn carry(&mut self, id: ConnectionId, transfer: Transfer, flows: u64) -> Result<(), Error> {
-        let &Connection { from, to, path_mtu, attributes: ref terms, flows: before, .. } =
+    pub fn add_flows(
+        &mut self,
+        id: ConnectionId,
+        transfer: Transfer,
+        flows: u64,
+    ) -> Result<(), Error> {
+        let &Connection { from, to, path_mtu, ref attributes, flows: before, .. } =
             self.program.connection(id);
-        let limits = [terms.rate, terms.tenant.map(|(_, rate)| rate)];
-        let role = terms.role;
+        let limits = [attributes.rate, attributes.tenant.map(|(_, rate)| rate)];
+        let role = attributes.role;
         let messages = transfer.messages.saturating_mul(flows);
         let packets = transfer.packets_per_message(path_mtu).saturating_mul(messages);
-        self.spend("size", packets)?;
+        self.count_work("size", packets)?;
         self.program.data_packets += packets;
         let bytes = transfer.size * messages;
-        let line = self.fabric.cable(from.host, from.nic).rate;
-        self.check_rate(limits.into_iter().flatten().fold(line, Rate::min), bytes)?;
+        let line_rate = self.fabric.cable(from.host, from.nic).rate;
+        self.check_rate(limits.into_iter().flatten().fold(line_rate, Rate::min), bytes)?;
         self.program.connections[id as usize].flows = u32::try_from(u64::from(before) + flows)
             .map_err(|_| {
                 let cause = format!("a queue pair is over the limit of {} flows", u32::MAX);
                 Error::new("", cause, "send fewer and larger messages")
             })?;
-        let sending = line.time_of(bytes);
+        let sending = line_rate.time_of(bytes);
         let receiving = self.fabric.cable(to.host, to.nic).rate.time_of(bytes);
         self.program.sending = self.program.sending.saturating_add(sending);
         for (direction, (end, time)) in [(from, sending), (to, receiving)].into_iter().enumerate() {
@@ -192,7 +197,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Counts packets, or other steps that cost as much to simulate.
-    pub fn spend(&mut self, key: &str, packets: u64) -> Result<(), Error> {
+    pub fn count_work(&mut self, key: &str, packets: u64) -> Result<(), Error> {
         self.program.packets_and_steps = self.program.packets_and_steps.saturating_add(packets);
         if self.program.packets_and_steps > limits::DATA_PACKETS {
             let cause =
@@ -206,9 +211,9 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    pub fn add_peerings(&mut self, count: u64) -> Result<(), Error> {
-        self.peerings = self.peerings.saturating_add(count);
-        if self.peerings > limits::PEERINGS {
+    pub fn count_rank_entries(&mut self, count: u64) -> Result<(), Error> {
+        self.rank_entries = self.rank_entries.saturating_add(count);
+        if self.rank_entries > limits::PEERINGS {
             let cause =
                 format!("the ranks' programs are over the limit of {} entries", limits::PEERINGS);
             return Err(Error::new("", cause, "use fewer ranks, channels, sizes or steps"));
@@ -234,7 +239,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a lane that starts `offset` after its workload, and later by the jitter.
-    pub fn lane(&mut self, host: NodeId, offset: Time, script: Script) -> Result<(), Error> {
+    pub fn add_lane(&mut self, host: NodeId, offset: Time, script: Script) -> Result<(), Error> {
         let jitter = Uniform::new_inclusive(0, self.jitter.as_ps()).expect("a range from zero");
         let start = self.start + offset + Time::from_ps(self.random.sample(jitter));
         if start >= limits::RUN_TIME {
@@ -248,7 +253,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a lane that begins by waiting for another.
-    pub fn follower(&mut self, host: NodeId, script: Script) {
+    pub fn add_waiting_lane(&mut self, host: NodeId, script: Script) {
         self.program.lanes.push(Lane { host, start: self.start, script });
     }
 }
@@ -267,7 +272,7 @@ fn find_tenant(name: &str, tenants: &[Tenant]) -> Result<(u16, Rate), Error> {
     })
 }
 
-pub(super) fn payload(key: &str, size: Bytes) -> Result<u64, Error> {
+pub(super) fn nonzero_size(key: &str, size: Bytes) -> Result<u64, Error> {
     match size.get() {
         0 => Err(Error::new(key, "there is nothing to send", "give at least one byte")),
         size => Ok(size),

@@ -10,21 +10,23 @@ impl Program {
     pub fn compile(document: &Document, fabric: &Fabric) -> Result<Self, Error> {
         let mut builder = Builder::new(fabric, document.stop.is_some());
         for (index, workload) in document.workloads.iter().enumerate() {
-            let added = builder.begin(workload, &document.tenants).and_then(|()| match workload {
-                Workload::Flows(spec) => builder.flows(spec),
-                Workload::Incast(spec) => builder.incast(spec),
-                Workload::ManyToMany(spec) => builder.many_to_many(spec),
-                Workload::Permutation(spec) => builder.permutation(spec),
-                Workload::Poisson(spec) => builder.poisson(spec),
-                Workload::ElephantsAndMice(spec) => builder.elephants_and_mice(spec),
-                Workload::OnOff(spec) => builder.on_off(spec),
-                Workload::Probe(spec) => builder.probe(spec),
-                Workload::Training(spec) => builder.training(spec),
-                _ => {
-                    let (pattern, spec) = workload.as_collective().expect("the other kinds are");
-                    builder.benchmark(pattern, spec)
-                }
-            });
+            let added =
+                builder.begin_workload(workload, &document.tenants).and_then(|()| match workload {
+                    Workload::Flows(spec) => builder.flows(spec),
+                    Workload::Incast(spec) => builder.incast(spec),
+                    Workload::ManyToMany(spec) => builder.many_to_many(spec),
+                    Workload::Permutation(spec) => builder.permutation(spec),
+                    Workload::Poisson(spec) => builder.poisson(spec),
+                    Workload::ElephantsAndMice(spec) => builder.elephants_and_mice(spec),
+                    Workload::OnOff(spec) => builder.on_off(spec),
+                    Workload::Probe(spec) => builder.probe(spec),
+                    Workload::Training(spec) => builder.training(spec),
+                    _ => {
+                        let (pattern, spec) =
+                            workload.as_collective().expect("the other kinds are");
+                        builder.benchmark(pattern, spec)
+                    }
+                });
             added.map_err(|error| error.under(format!("workloads[{index}]")))?;
         }
         Ok(builder.program)

@@ -129,18 +129,11 @@ impl Connection {
     /// How many RoCEv2 may use: the highest.
     pub(super) const SOURCE_PORTS: u16 = 1 << 14;
 
-    pub(super) fn new(fabric: &Fabric, from: End, to: End, terms: Arc<QpAttributes>) -> Self {
+    pub(super) fn new(fabric: &Fabric, from: End, to: End, attributes: Arc<QpAttributes>) -> Self {
         let path_mtu = |end: End| fabric.nic(end.host, end.nic).path_mtu;
         let path_mtu = path_mtu(from).min(path_mtu(to));
-        let mut connection = Self {
-            from,
-            to,
-            path_mtu,
-            source_port: 0,
-            hashes: [0; 2],
-            flows: 0,
-            attributes: terms,
-        };
+        let mut connection =
+            Self { from, to, path_mtu, source_port: 0, hashes: [0; 2], flows: 0, attributes };
         connection.set_source_port(fabric, from.slot as u16);
         connection
     }

@@ -3,7 +3,7 @@
 //! Measured results store the fingerprint, so the text that is hashed here is part of the stored
 //! format. Every byte of it must stay as it is, whatever the types and fields come to be called.
 
-use super::span::{Activity, Mark};
+use super::span::{Activity, SpanInfo};
 use super::{Connection, Operation, Program, QpAttributes, SignalId, Step, Transfer};
 use crate::fabric::Fabric;
 use crate::units::{Rate, Time};
@@ -81,7 +81,7 @@ fn signal_text(signal: SignalId) -> String {
     }
 }
 
-fn span_text(Mark { workload, rank, iteration, label, activity }: Mark) -> String {
+fn span_text(SpanInfo { workload, rank, iteration, label, activity }: SpanInfo) -> String {
     let activity = match activity {
         Activity::Compute => "Compute",
         Activity::Blocked => "Blocked",
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn steps_keep_their_stored_text() {
         let mark =
-            Mark { workload: 1, rank: 2, iteration: 3, label: 4, activity: Activity::Blocked };
+            SpanInfo { workload: 1, rank: 2, iteration: 3, label: 4, activity: Activity::Blocked };
         for (step, text) in [
             (
                 Step::Send(7, TRANSFER),

@@ -68,7 +68,7 @@ impl Builder<'_> {
     ) -> Result<(), Error> {
         let pairs = pairs("to", &self.gpus("from", &flow.from)?, &self.gpus("to", &flow.to)?)?;
         let copies = flow.queue_pairs.map_or(1, |count| count.0);
-        self.make_room(pairs.len() as u64 * copies)?;
+        self.reserve_connections(pairs.len() as u64 * copies)?;
         let pairs = Vec::from_iter(
             pairs.into_iter().flat_map(|pair| std::iter::repeat_n(pair, copies as usize)),
         );
@@ -95,12 +95,13 @@ impl Builder<'_> {
             id
         };
         let mut stream = self.messages(verb, flow.size, flow.messages, flow.depth)?;
-        let terms = &mut stream.terms;
-        (terms.rate, terms.window) = (flow.rate, flow.window.map(Bytes::get));
-        terms.qos_tag = flow
-            .dscp
-            .map_or(terms.qos_tag, |dscp| QosTag { dscp: dscp.0 as u8, pcp: dscp.0 as u8 / 8 });
-        terms.signals = flow.signals.as_deref().map(|name| trigger(name, pairs.len(), &[]));
+        let attributes = &mut stream.attributes;
+        (attributes.rate, attributes.window) = (flow.rate, flow.window.map(Bytes::get));
+        attributes.qos_tag = flow.dscp.map_or(attributes.qos_tag, |dscp| QosTag {
+            dscp: dscp.0 as u8,
+            pcp: dscp.0 as u8 / 8,
+        });
+        attributes.signals = flow.signals.as_deref().map(|name| trigger(name, pairs.len(), &[]));
         let waiting: Vec<NodeId> =
             pairs.iter().map(|&(from, to)| stream.initiator(from, to)).collect();
         let count = flow.wait_count.map_or(1, |count| count.0 as u32);
@@ -108,14 +109,14 @@ impl Builder<'_> {
         let via = flow.via.as_ref().map(|via| self.fabric.topology.select(via)).transpose();
         let via = via.map_err(|error| error.under("via"))?;
         for pair in pairs {
-            let connection = self.once(pair, &stream, flow.start.0, after)?;
-            via.iter().try_for_each(|via| self.pin(connection, via))?;
+            let connection = self.add_flow(pair, &stream, flow.start.0, after)?;
+            via.iter().try_for_each(|via| self.pin_path(connection, via))?;
         }
         Ok(())
     }
 
     /// Looks for a source port that hashes onto `via`, as operators do on real fabrics.
-    fn pin(&mut self, id: ConnectionId, via: &[NodeId]) -> Result<(), Error> {
+    fn pin_path(&mut self, id: ConnectionId, via: &[NodeId]) -> Result<(), Error> {
         let fabric = self.fabric;
         let connection = &mut self.program.connections[id as usize];
         if !fabric.routing.balancing.is_static() {

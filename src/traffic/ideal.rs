@@ -15,13 +15,13 @@ pub(crate) struct Ideal {
     /// When each hop has sent the packets so far, leaving out flight times.
     done: Vec<Time>,
     /// By the length of the path, the last answer for a fabric whose paths differ in nothing else.
-    known: [Option<Known>; 8],
+    cached: [Option<CachedFct>; 8],
 }
 
 #[derive(Debug, Clone)]
-struct Known {
+struct CachedFct {
     /// Held, so that nothing else can take their addresses.
-    terms: Arc<QpAttributes>,
+    attributes: Arc<QpAttributes>,
     nics: [Arc<NicRules>; 2],
     traffic: (u32, Transfer),
     fct: Time,
@@ -34,31 +34,32 @@ impl Ideal {
     pub fn fct(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
         let links = fabric.routes.distance(&fabric.topology, from, to).map(usize::from);
-        let Some(links) = links.filter(|&links| fabric.is_uniform && links < self.known.len())
+        let Some(links) = links.filter(|&links| fabric.is_uniform && links < self.cached.len())
         else {
-            return self.work_out(fabric, connection, transfer);
+            return self.compute(fabric, connection, transfer);
         };
         let nics = [fabric.nic(from.0, from.1), fabric.nic(to.0, to.1)];
         let traffic = (connection.path_mtu, transfer);
-        if let Some(known) = &self.known[links]
-            && known.traffic == traffic
-            && Arc::ptr_eq(&known.terms, &connection.attributes)
-            && known.nics.iter().zip(nics).all(|(a, b)| Arc::ptr_eq(a, b))
+        if let Some(cached) = &self.cached[links]
+            && cached.traffic == traffic
+            && Arc::ptr_eq(&cached.attributes, &connection.attributes)
+            && cached.nics.iter().zip(nics).all(|(a, b)| Arc::ptr_eq(a, b))
         {
-            return known.fct;
+            return cached.fct;
         }
-        let fct = self.work_out(fabric, connection, transfer);
-        let terms = Arc::clone(&connection.attributes);
-        self.known[links] = Some(Known { terms, nics: nics.map(Arc::clone), traffic, fct });
+        let fct = self.compute(fabric, connection, transfer);
+        let attributes = Arc::clone(&connection.attributes);
+        self.cached[links] =
+            Some(CachedFct { attributes, nics: nics.map(Arc::clone), traffic, fct });
         fct
     }
 
-    fn work_out(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
+    fn compute(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
         let receiver = fabric.nic(connection.to.host, connection.to.nic).framing;
-        let terms = &*connection.attributes;
-        let framing = sender.framing.for_verb(terms.operation.verb());
-        let back =
+        let attributes = &*connection.attributes;
+        let framing = sender.framing.for_verb(attributes.operation.verb());
+        let reply_bytes =
             wire::GAP + if connection.is_read() { receiver.read_request() } else { receiver.ack() };
         let mut fixed = Time::ZERO;
         self.hops.clear();
@@ -67,7 +68,11 @@ impl Ideal {
             fixed += fabric.cable(node, port).flight;
         }
         for (node, port) in connection.backward(fabric).path(fabric) {
-            fixed += fabric.cable(node, port).rate.byte_time().of(back + fabric.tunnel(node, port))
+            fixed += fabric
+                .cable(node, port)
+                .rate
+                .byte_time()
+                .of(reply_bytes + fabric.tunnel(node, port))
                 + fabric.cable(node, port).flight;
         }
 
@@ -81,30 +86,32 @@ impl Ideal {
             (wire(false), packets.saturating_sub(2)),
             (last, 1),
         ];
-        let spent = |(hop, tunnel): (ByteTime, u32)| {
+        let message_time = |(hop, tunnel): (ByteTime, u32)| {
             message.iter().fold(Time::ZERO, |sum, &(bytes, count)| {
                 sum.saturating_add(hop.of(bytes + tunnel) * count)
             })
         };
-        let pace = terms.rate.map(|rate| (rate.byte_time(), 0));
+        let pace = attributes.rate.map(|rate| (rate.byte_time(), 0));
         let paced = pace.map_or(Time::ZERO, |pace| {
-            (spent(pace) - pace.0.of(last)).saturating_add(self.cross(&[(last, 1)]))
+            (message_time(pace) - pace.0.of(last))
+                .saturating_add(self.store_and_forward(&[(last, 1)]))
         });
-        let one = self.cross(&message).max(paced).saturating_add(fixed);
+        let one_message = self.store_and_forward(&message).max(paced).saturating_add(fixed);
         if transfer.messages == 1 {
-            return one;
+            return one_message;
         }
 
-        let slowest = self.hops.iter().copied().chain(pace).map(spent).max().unwrap_or_default();
+        let slowest =
+            self.hops.iter().copied().chain(pace).map(message_time).max().unwrap_or_default();
         let period = slowest.max(sender.message_gap).max(sender.qp_message_gap);
         let further = transfer.messages - 1;
-        let depth = u64::from(terms.depth);
-        let rounds = one.max(period * depth) * (further / depth);
-        one.saturating_add(rounds).saturating_add(period * (further % depth))
+        let depth = u64::from(attributes.depth);
+        let rounds = one_message.max(period * depth) * (further / depth);
+        one_message.saturating_add(rounds).saturating_add(period * (further % depth))
     }
 
     /// When the last of some runs of equal packets has left the last hop, with store and forward.
-    fn cross(&mut self, runs: &[(u32, u64)]) -> Time {
+    fn store_and_forward(&mut self, runs: &[(u32, u64)]) -> Time {
         self.done.clear();
         self.done.resize(self.hops.len(), Time::ZERO);
         for &(bytes, count) in runs.iter().filter(|(_, count)| *count > 0) {
@@ -113,9 +120,11 @@ impl Ideal {
             let mut first = Time::ZERO;
             let mut last = Time::ZERO;
             for ((hop, tunnel), done) in self.hops.iter().zip(&mut self.done) {
-                let each = hop.of(bytes + tunnel);
-                first = first.max(*done).saturating_add(each);
-                last = last.saturating_add(each).max(first.saturating_add(each * (count - 1)));
+                let packet_time = hop.of(bytes + tunnel);
+                first = first.max(*done).saturating_add(packet_time);
+                last = last
+                    .saturating_add(packet_time)
+                    .max(first.saturating_add(packet_time * (count - 1)));
                 *done = last;
             }
         }

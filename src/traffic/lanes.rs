@@ -30,17 +30,17 @@ pub(crate) struct LaneRunner {
 #[derive(Debug, Clone)]
 struct State {
     program: Arc<Program>,
-    inside: ServerInterconnect,
+    interconnect: ServerInterconnect,
     lanes: Vec<LaneState>,
     ended: usize,
-    asleep: BinaryHeap<Reverse<(Time, Alarm)>>,
-    cues: BTreeMap<SignalId, SignalCount>,
+    timers: BinaryHeap<Reverse<(Time, Timer)>>,
+    signal_counts: BTreeMap<SignalId, SignalCount>,
     /// Until when each GPU's link is busy, sending and receiving. Empty until one is used.
     busy_until: Vec<[Time; 2]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Alarm {
+enum Timer {
     /// A signal arrives, or so many bytes from another GPU.
     Signal(SignalId, u64),
     /// This lane starts, or goes on.
@@ -49,7 +49,7 @@ enum Alarm {
 
 #[derive(Debug, Clone, Default)]
 struct SignalCount {
-    signals: u64,
+    count: u64,
     /// Of a way inside the server: the messages that receives have claimed, and the bytes that came.
     claimed: u64,
     bytes: u64,
@@ -63,19 +63,19 @@ struct LaneState {
     index: u32,
     cursor: Cursor,
     /// The time of its last mark, and how many it has reported.
-    since: Time,
+    span_start: Time,
     spans: u32,
 }
 
 impl LaneRunner {
-    pub fn new(program: &Arc<Program>, inside: ServerInterconnect) -> Self {
+    pub fn new(program: &Arc<Program>, interconnect: ServerInterconnect) -> Self {
         let state = State {
             program: Arc::clone(program),
-            inside,
+            interconnect,
             lanes: Vec::new(),
             ended: 0,
-            asleep: BinaryHeap::new(),
-            cues: BTreeMap::new(),
+            timers: BinaryHeap::new(),
+            signal_counts: BTreeMap::new(),
             busy_until: Vec::new(),
         };
         Self { wake: Time::NEVER, state: Box::new(state) }
@@ -85,40 +85,41 @@ impl LaneRunner {
         self.state.lanes.push(LaneState {
             index,
             cursor: Cursor::default(),
-            since: start,
+            span_start: start,
             spans: 0,
         });
-        self.set(start, Alarm::Lane(self.state.lanes.len() as u32 - 1));
+        self.set_timer(start, Timer::Lane(self.state.lanes.len() as u32 - 1));
     }
 
     /// Takes all the memory that running will need, given the signals that will come from outside.
     pub fn reserve(&mut self, signals: impl Iterator<Item = (u32, u64)>) {
-        let State { program, lanes, cues, asleep, busy_until, inside, .. } = &mut *self.state;
-        let mut alarms = lanes.len();
+        let State { program, lanes, signal_counts, timers, busy_until, interconnect, .. } =
+            &mut *self.state;
+        let mut timer_count = lanes.len();
         for (trigger, count) in signals {
-            cues.entry(SignalId::Trigger(trigger)).or_default();
-            alarms += count as usize;
+            signal_counts.entry(SignalId::Trigger(trigger)).or_default();
+            timer_count += count as usize;
         }
         // For each cue, the lanes that wait on it.
         let mut waiters = BTreeSet::new();
         for lane in lanes.iter() {
             for step in program.lanes[lane.index as usize].script.steps() {
-                let (cue, waits) = match step {
-                    Step::Await(cue, _) => (cue, true),
+                let (signal, waits) = match step {
+                    Step::Await(signal, _) => (signal, true),
                     Step::ReceiveLocal(id) => (SignalId::Local(id), true),
-                    Step::Signal(cue) => (cue, false),
+                    Step::Signal(signal) => (signal, false),
                     Step::SendLocal(id, _) => (SignalId::Local(id), false),
                     _ => continue,
                 };
-                alarms += usize::from(matches!(step, Step::SendLocal(..)));
-                let waiting = &mut cues.entry(cue).or_default().waiting;
-                if waits && waiters.insert((cue, lane.index)) {
-                    waiting.reserve(waiters.range((cue, 0)..=(cue, u32::MAX)).count());
+                timer_count += usize::from(matches!(step, Step::SendLocal(..)));
+                let waiting = &mut signal_counts.entry(signal).or_default().waiting;
+                if waits && waiters.insert((signal, lane.index)) {
+                    waiting.reserve(waiters.range((signal, 0)..=(signal, u32::MAX)).count());
                 }
             }
         }
-        asleep.reserve(alarms);
-        busy_until.resize(inside.gpus.into(), [Time::ZERO; 2]);
+        timers.reserve(timer_count);
+        busy_until.resize(interconnect.gpus.into(), [Time::ZERO; 2]);
     }
 
     pub fn have_ended(&self) -> bool {
@@ -135,62 +136,64 @@ impl LaneRunner {
     }
 
     pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
-        self.state.cues.iter().filter_map(|(cue, tally)| match cue {
-            SignalId::Trigger(id) if !tally.waiting.is_empty() => Some(*id),
+        self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
+            SignalId::Trigger(id) if !counter.waiting.is_empty() => Some(*id),
             _ => None,
         })
     }
 
     /// The bytes that have arrived from other GPUs, each with the workload that sent them.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
-        self.state.cues.iter().filter_map(|(cue, tally)| match cue {
+        self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
             SignalId::Local(id) => {
-                Some((self.state.program.locals[*id as usize].workload, tally.bytes))
+                Some((self.state.program.locals[*id as usize].workload, counter.bytes))
             }
             _ => None,
         })
     }
 
     pub fn signal(&mut self, time: Time, trigger: u32) {
-        self.set(time, Alarm::Signal(SignalId::Trigger(trigger), 0));
+        self.set_timer(time, Timer::Signal(SignalId::Trigger(trigger), 0));
     }
 
-    fn set(&mut self, time: Time, alarm: Alarm) {
-        self.state.asleep.push(Reverse((time, alarm)));
+    fn set_timer(&mut self, time: Time, timer: Timer) {
+        self.state.timers.push(Reverse((time, timer)));
         self.wake = self.wake.min(time);
     }
 
     #[inline(never)]
     pub fn on_timer(&mut self, now: Time, host: &mut impl HostIo) {
-        match self.state.asleep.pop() {
-            Some(Reverse((_, Alarm::Signal(cue, bytes)))) => self.state.count(now, cue, bytes),
-            Some(Reverse((_, Alarm::Lane(lane)))) => self.state.run(now, lane, host),
+        match self.state.timers.pop() {
+            Some(Reverse((_, Timer::Signal(signal, bytes)))) => {
+                self.state.on_signal(now, signal, bytes)
+            }
+            Some(Reverse((_, Timer::Lane(lane)))) => self.state.run(now, lane, host),
             None => {}
         }
-        self.wake = self.state.soonest();
+        self.wake = self.state.next_timer();
     }
 
     /// Takes a lane's steps until one of them has to wait.
     #[inline(never)]
     pub fn run(&mut self, now: Time, lane: u32, host: &mut impl HostIo) {
         self.state.run(now, lane, host);
-        self.wake = self.state.soonest();
+        self.wake = self.state.next_timer();
     }
 }
 
 impl State {
-    fn soonest(&self) -> Time {
-        self.asleep.peek().map_or(Time::NEVER, |next| next.0.0)
+    fn next_timer(&self) -> Time {
+        self.timers.peek().map_or(Time::NEVER, |next| next.0.0)
     }
 
-    fn count(&mut self, now: Time, cue: SignalId, bytes: u64) {
-        let tally = self.cues.entry(cue).or_default();
-        (tally.signals, tally.bytes) = (tally.signals + 1, tally.bytes + bytes);
+    fn on_signal(&mut self, now: Time, signal: SignalId, bytes: u64) {
+        let counter = self.signal_counts.entry(signal).or_default();
+        (counter.count, counter.bytes) = (counter.count + 1, counter.bytes + bytes);
         while let Some(&Reverse((_, lane))) =
-            tally.waiting.peek().filter(|next| next.0.0 <= tally.signals)
+            counter.waiting.peek().filter(|next| next.0.0 <= counter.count)
         {
-            tally.waiting.pop();
-            self.asleep.push(Reverse((now, Alarm::Lane(lane))));
+            counter.waiting.pop();
+            self.timers.push(Reverse((now, Timer::Lane(lane))));
         }
     }
 
@@ -215,29 +218,29 @@ impl State {
                 }
                 Step::SendLocal(id, bytes) => self.send_local(now, id, bytes),
                 Step::ReceiveLocal(id) => {
-                    let tally = self.cues.entry(SignalId::Local(id)).or_default();
-                    tally.claimed += 1;
-                    if tally.signals < tally.claimed {
-                        return tally.waiting.push(Reverse((tally.claimed, number)));
+                    let counter = self.signal_counts.entry(SignalId::Local(id)).or_default();
+                    counter.claimed += 1;
+                    if counter.count < counter.claimed {
+                        return counter.waiting.push(Reverse((counter.claimed, number)));
                     }
                 }
-                Step::Await(cue, count) => {
-                    let tally = self.cues.entry(cue).or_default();
-                    if tally.signals < count {
-                        return tally.waiting.push(Reverse((count, number)));
+                Step::Await(signal, count) => {
+                    let counter = self.signal_counts.entry(signal).or_default();
+                    if counter.count < count {
+                        return counter.waiting.push(Reverse((count, number)));
                     }
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => host.signal(now, trigger),
-                Step::Signal(cue) => self.count(now, cue, 0),
+                Step::Signal(signal) => self.on_signal(now, signal, 0),
                 Step::Compute(time) if time > Time::ZERO => {
-                    return self.asleep.push(Reverse((now + time, Alarm::Lane(number))));
+                    return self.timers.push(Reverse((now + time, Timer::Lane(number))));
                 }
                 Step::Until(time) if time > now => {
-                    return self.asleep.push(Reverse((time, Alarm::Lane(number))));
+                    return self.timers.push(Reverse((time, Timer::Lane(number))));
                 }
                 Step::Compute(_) | Step::Until(_) => {}
                 Step::Mark(mark) => {
-                    let start = std::mem::replace(&mut lane.since, now);
+                    let start = std::mem::replace(&mut lane.span_start, now);
                     if let Some(mark) = mark {
                         host.report(Span {
                             mark,
@@ -256,16 +259,16 @@ impl State {
     /// A message takes its turn on the sender's link and on the receiver's, and needs both.
     fn send_local(&mut self, now: Time, id: u32, bytes: u64) {
         let local = self.program.locals[id as usize];
-        let time = self.inside.rate.time_of(bytes);
-        self.busy_until.resize(self.inside.gpus.into(), [Time::ZERO; 2]);
+        let time = self.interconnect.rate.time_of(bytes);
+        self.busy_until.resize(self.interconnect.gpus.into(), [Time::ZERO; 2]);
         let [sent, received] = [(local.from, 0), (local.to, 1)].map(|(gpu, direction)| {
             let busy_until = &mut self.busy_until[usize::from(gpu)][direction];
             *busy_until = now.max(*busy_until).saturating_add(time).min(limits::RUN_TIME);
             *busy_until
         });
-        self.asleep.push(Reverse((
-            sent.max(received) + self.inside.latency,
-            Alarm::Signal(SignalId::Local(id), bytes),
+        self.timers.push(Reverse((
+            sent.max(received) + self.interconnect.latency,
+            Timer::Signal(SignalId::Local(id), bytes),
         )));
     }
 }

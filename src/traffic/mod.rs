@@ -23,7 +23,7 @@ mod transfer;
 
 pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
 pub(crate) use lanes::{HostIo, LaneRunner};
-use program::{Lane, Local, Trigger};
+use program::{Lane, LocalPath, Trigger};
 pub(crate) use program::{Program, WorkloadPlan};
 pub(crate) use script::{Cursor, Script};
 pub(crate) use span::Span;

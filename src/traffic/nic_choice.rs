@@ -28,16 +28,17 @@ pub(super) fn choose_nics(
         return Ok(only);
     }
     let pairs = sending.flat_map(|a| receiving.clone().map(move |b| (a, b)));
-    let is_other = |gpu, nic: PortId| {
+    let is_off_channel = |gpu, nic: PortId| {
         let nics = topology.nics_of(gpu);
         channel
             .is_some_and(|channel| channel as usize % nics.len() != usize::from(nic - nics.start))
     };
     let ranked = pairs.filter_map(|(a, b)| {
-        let lot = hash::mix(*seed, Purpose::NicChoice, &[connection.into(), a.into(), b.into()]);
+        let tie_break =
+            hash::mix(*seed, Purpose::NicChoice, &[connection.into(), a.into(), b.into()]);
         Some((
             routes.distance(topology, (from.host, a), (to.host, b))?,
-            (is_other(from, a), is_other(to, b), lot),
+            (is_off_channel(from, a), is_off_channel(to, b), tie_break),
             (a, b),
         ))
     });

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::builder::{Builder, payload};
+use super::builder::{Builder, nonzero_size};
 use super::{Role, Transfer};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::{ElephantsAndMice, Poisson, Verb};
@@ -22,7 +22,7 @@ struct Arrivals<'a> {
 
 impl Builder<'_> {
     pub(super) fn poisson(&mut self, spec: &Poisson) -> Result<(), Error> {
-        let hosts = &self.group("hosts", &spec.hosts)?;
+        let hosts = &self.peer_gpus("hosts", &spec.hosts)?;
         let mut points: Vec<(f64, f64)> =
             spec.sizes.iter().map(|(size, share)| (size.get() as f64, share.0)).collect();
         let rising = points.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1);
@@ -47,13 +47,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn elephants_and_mice(&mut self, spec: &ElephantsAndMice) -> Result<(), Error> {
-        let hosts = &self.group("hosts", &spec.hosts)?;
+        let hosts = &self.peer_gpus("hosts", &spec.hosts)?;
         let mice = spec.mice_share.0;
         for (key, size, share, role) in [
             ("elephant", spec.elephant, 1.0 - mice, Role::Data),
             ("mouse", spec.mouse, mice, Role::Mouse),
         ] {
-            let size = payload(key, size)? as f64;
+            let size = nonzero_size(key, size)? as f64;
             let points = &[(size, 0.0), (size, 1.0)];
             self.arrivals(Arrivals {
                 hosts,
@@ -79,7 +79,7 @@ impl Builder<'_> {
         let flows_per_ps =
             |&host| load * self.line_rate(host).as_bps() as f64 / 8e12 / mean.max(1.0);
         let rates: Vec<f64> = hosts.iter().map(flows_per_ps).collect();
-        self.make_room((rates.iter().sum::<f64>() * duration).min(1e18) as u64)?;
+        self.reserve_connections((rates.iter().sum::<f64>() * duration).min(1e18) as u64)?;
         for (index, (&host, rate)) in hosts.iter().zip(rates).enumerate() {
             let mut time = self.random.sample::<f64, _>(Exp1) / rate;
             while time < duration {
@@ -89,9 +89,9 @@ impl Builder<'_> {
                 let high = points[above];
                 let size = low.0 + (high.0 - low.0) * (share - low.1) / (high.1 - low.1);
                 let mut stream = self.stream(verb, Transfer::plain((size.round() as u64).max(1)));
-                stream.terms.role = role;
+                stream.attributes.role = role;
                 let to = hosts[(index + self.random.random_range(1..hosts.len())) % hosts.len()];
-                self.once((host, to), &stream, Time::from_ps(time as u64), None)?;
+                self.add_flow((host, to), &stream, Time::from_ps(time as u64), None)?;
                 time += self.random.sample::<f64, _>(Exp1) / rate;
             }
         }

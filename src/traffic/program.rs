@@ -9,7 +9,7 @@ use crate::units::Time;
 pub(crate) struct Program {
     pub workloads: Vec<WorkloadPlan>,
     pub connections: Vec<Connection>,
-    pub locals: Vec<Local>,
+    pub locals: Vec<LocalPath>,
     pub lanes: Vec<Lane>,
     pub triggers: Vec<Trigger>,
     /// The lanes that report spans.
@@ -62,7 +62,7 @@ pub(crate) enum Goal {
 
 /// A way from one GPU to another of the same host.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Local {
+pub(crate) struct LocalPath {
     pub workload: u16,
     pub from: u16,
     pub to: u16,

@@ -7,9 +7,11 @@ use crate::units::Time;
 /// A stretch of one rank's time.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Span {
-    pub mark: Mark,
+    #[serde(rename = "mark")]
+    pub mark: SpanInfo,
     /// The lane that reported it, and how many that had reported before.
     pub lane: u32,
+    #[serde(rename = "place")]
     pub place: u32,
     pub start: Time,
     pub end: Time,
@@ -29,7 +31,7 @@ pub(crate) enum Activity {
 
 /// What a span is reported as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct SpanInfo {
     pub workload: u16,
     pub rank: u32,
     pub iteration: u32,

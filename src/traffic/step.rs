@@ -1,7 +1,7 @@
 //! The steps that a lane takes, and the signals that it can wait for.
 
 use super::connection::ConnectionId;
-use super::span::Mark;
+use super::span::SpanInfo;
 use super::transfer::Transfer;
 use crate::units::Time;
 
@@ -32,5 +32,5 @@ pub(crate) enum Step {
     /// Waits until this host has seen so many signals.
     Await(SignalId, u64),
     /// Ends the span that began at the lane's last mark, and reports it unless this is `None`.
-    Mark(Option<Mark>),
+    Mark(Option<SpanInfo>),
 }

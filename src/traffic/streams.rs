@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::builder::{Builder, payload};
+use super::builder::{Builder, nonzero_size};
 use super::script::bursts::{Bursts, Spacing};
 use super::{ConnectionId, Operation, QpAttributes, Script, Transfer};
 use crate::scenario::values::RunTime;
@@ -21,13 +21,13 @@ const READ_DEPTH: u32 = 16;
 #[derive(Debug, Clone)]
 pub(super) struct Stream {
     pub transfer: Transfer,
-    pub terms: QpAttributes,
+    pub attributes: QpAttributes,
 }
 
 impl Stream {
     /// The host that posts its transfers.
     pub fn initiator(&self, from: Gpu, to: Gpu) -> NodeId {
-        if self.terms.operation.verb() == Verb::Read { to.host } else { from.host }
+        if self.attributes.operation.verb() == Verb::Read { to.host } else { from.host }
     }
 }
 
@@ -46,34 +46,35 @@ impl Builder<'_> {
         let spacing = self.periodic(spec.bursts, spec.period)?;
         let senders = &senders[..fan_in(spec.fan_in, senders.len())?];
         senders.iter().try_for_each(|&sender| {
-            self.repeat((sender, receiver), &stream, Time::ZERO, spec.bursts.0, spacing)
+            self.add_bursts((sender, receiver), &stream, Time::ZERO, spec.bursts.0, spacing)
         })
     }
 
     pub(super) fn many_to_many(&mut self, spec: &ManyToMany) -> Result<(), Error> {
         let senders = self.gpus("senders", &spec.senders)?;
         let receivers = self.gpus("receivers", &spec.receivers)?;
-        let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
+        let stream = self.stream(spec.operation, Transfer::plain(nonzero_size("size", spec.size)?));
         let spacing = self.periodic(spec.bursts, spec.period)?;
         let sending: std::collections::HashSet<Gpu> = senders.iter().copied().collect();
         // Each receiver takes up where the last left off, which loads the senders evenly.
-        let mut turns = senders.iter().cycle();
+        let mut next_senders = senders.iter().cycle();
         for &receiver in &receivers {
             let count = fan_in(
                 spec.fan_in,
                 (senders.len() - usize::from(sending.contains(&receiver))).max(1),
             )?;
-            self.make_room(count as u64)?;
-            let others = turns.by_ref().filter(|&&sender| sender != receiver || senders.len() == 1);
+            self.reserve_connections(count as u64)?;
+            let others =
+                next_senders.by_ref().filter(|&&sender| sender != receiver || senders.len() == 1);
             for &sender in others.take(count) {
-                self.repeat((sender, receiver), &stream, Time::ZERO, spec.bursts.0, spacing)?;
+                self.add_bursts((sender, receiver), &stream, Time::ZERO, spec.bursts.0, spacing)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn permutation(&mut self, spec: &Permutation) -> Result<(), Error> {
-        let hosts = self.group("hosts", &spec.hosts)?;
+        let hosts = self.peer_gpus("hosts", &spec.hosts)?;
         let stream = self.messages(spec.operation, spec.size, spec.messages, spec.depth)?;
         // About one shuffle in e leaves nobody in place, and all that do are equally likely.
         let mut targets = hosts.clone();
@@ -83,13 +84,13 @@ impl Builder<'_> {
         hosts
             .into_iter()
             .zip(targets)
-            .try_for_each(|pair| self.once(pair, &stream, Time::ZERO, None).map(drop))
+            .try_for_each(|pair| self.add_flow(pair, &stream, Time::ZERO, None).map(drop))
     }
 
     pub(super) fn on_off(&mut self, spec: &OnOff) -> Result<(), Error> {
         let senders = self.gpus("senders", &spec.senders)?;
         let receivers = self.gpus("receivers", &spec.receivers)?;
-        let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
+        let stream = self.stream(spec.operation, Transfer::plain(nonzero_size("size", spec.size)?));
         if spec.load.0 == 0.0 {
             return Err(Error::new(
                 "load",
@@ -100,9 +101,9 @@ impl Builder<'_> {
         for pair in pairs("receivers", &senders, &receivers)? {
             let on = self.line_rate(pair.0).time_of(spec.size.get()).min(limits::RUN_TIME);
             let period = on.scaled(1.0 / spec.load.0).clamp(on, limits::RUN_TIME);
-            let count = repeats(spec.duration, period)?;
+            let count = period_count(spec.duration, period)?;
             if spec.synchronised.0 {
-                self.repeat(
+                self.add_bursts(
                     pair,
                     &stream,
                     Time::ZERO,
@@ -111,7 +112,7 @@ impl Builder<'_> {
                 )?;
             } else {
                 let offset = (period - on).min(spec.duration.0).scaled(self.random.random());
-                self.repeat(
+                self.add_bursts(
                     pair,
                     &stream,
                     offset,
@@ -126,7 +127,7 @@ impl Builder<'_> {
     pub(super) fn probe(&mut self, spec: &Probe) -> Result<(), Error> {
         let senders = self.gpus("senders", &spec.senders)?;
         let receivers = self.gpus("receivers", &spec.receivers)?;
-        let stream = self.stream(spec.operation, Transfer::plain(payload("size", spec.size)?));
+        let stream = self.stream(spec.operation, Transfer::plain(nonzero_size("size", spec.size)?));
         if spec.period.0 == Time::ZERO {
             return Err(Error::new(
                 "period",
@@ -134,23 +135,23 @@ impl Builder<'_> {
                 "give one such as 10us",
             ));
         }
-        let count = repeats(spec.duration, spec.period.0)?;
+        let count = period_count(spec.duration, spec.period.0)?;
         let spacing =
             Spacing::Periodic { first: self.start, period: spec.period.0, jitter: self.jitter };
         let pairs = pairs("receivers", &senders, &receivers)?;
         pairs[..fan_in(spec.fan_in, pairs.len())?]
             .iter()
-            .try_for_each(|&pair| self.repeat(pair, &stream, Time::ZERO, count, spacing))
+            .try_for_each(|&pair| self.add_bursts(pair, &stream, Time::ZERO, count, spacing))
     }
 
     pub(super) fn stream(&self, verb: Verb, transfer: Transfer) -> Stream {
-        let depth = if verb == Verb::Read { READ_DEPTH } else { self.terms.depth };
+        let depth = if verb == Verb::Read { READ_DEPTH } else { self.attributes.depth };
         Stream {
             transfer,
-            terms: QpAttributes {
+            attributes: QpAttributes {
                 depth,
                 operation: Operation::new(verb, transfer),
-                ..self.terms.clone()
+                ..self.attributes.clone()
             },
         }
     }
@@ -164,24 +165,24 @@ impl Builder<'_> {
     ) -> Result<Stream, Error> {
         let mut stream = self.stream(
             verb,
-            Transfer { size: payload("size", size)?, messages: messages.0, immediate: false },
+            Transfer { size: nonzero_size("size", size)?, messages: messages.0, immediate: false },
         );
-        stream.terms.depth = stream.terms.depth.min(depth.0 as u32);
+        stream.attributes.depth = stream.attributes.depth.min(depth.0 as u32);
         Ok(stream)
     }
 
     /// One flow on a queue pair of its own, perhaps after so many signals of a trigger.
-    pub(super) fn once(
+    pub(super) fn add_flow(
         &mut self,
         (from, to): (Gpu, Gpu),
         stream: &Stream,
         offset: Time,
         after: Option<(u32, u32)>,
     ) -> Result<ConnectionId, Error> {
-        let connection = self.connect(from, to, &stream.terms, None)?;
+        let connection = self.connect(from, to, &stream.attributes, None)?;
         let transfer = stream.transfer;
-        self.carry(connection, transfer, 1)?;
-        self.lane(
+        self.add_flows(connection, transfer, 1)?;
+        self.add_lane(
             stream.initiator(from, to),
             offset,
             Script::Once { connection, transfer, after },
@@ -189,7 +190,7 @@ impl Builder<'_> {
         Ok(connection)
     }
 
-    fn repeat(
+    fn add_bursts(
         &mut self,
         (from, to): (Gpu, Gpu),
         stream: &Stream,
@@ -198,13 +199,13 @@ impl Builder<'_> {
         spacing: Spacing,
     ) -> Result<(), Error> {
         if count == 1 {
-            return self.once((from, to), stream, offset, None).map(drop);
+            return self.add_flow((from, to), stream, offset, None).map(drop);
         }
-        let connection = self.connect(from, to, &stream.terms, None)?;
+        let connection = self.connect(from, to, &stream.attributes, None)?;
         let transfer = stream.transfer;
-        self.carry(connection, transfer, count)?;
+        self.add_flows(connection, transfer, count)?;
         let bursts = Bursts { connection, transfer, count, spacing, seed: self.fabric.seed };
-        self.lane(stream.initiator(from, to), offset, Script::Bursts(bursts.into()))
+        self.add_lane(stream.initiator(from, to), offset, Script::Bursts(bursts.into()))
     }
 
     fn periodic(&self, bursts: spec::Bursts, period: Option<RunTime>) -> Result<Spacing, Error> {
@@ -248,7 +249,7 @@ fn fan_in(given: FanIn, senders: usize) -> Result<usize, Error> {
 }
 
 /// How many periods begin within `duration`.
-fn repeats(duration: RunTime, period: Time) -> Result<u64, Error> {
+fn period_count(duration: RunTime, period: Time) -> Result<u64, Error> {
     match duration.0.as_ps().div_ceil(period.as_ps()) {
         0 => Err(Error::new("duration", "nothing is sent in no time", "give one such as 1ms")),
         count if count > limits::BURSTS => Err(Error::new(

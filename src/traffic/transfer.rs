@@ -31,6 +31,6 @@ impl Transfer {
 }
 
 /// Part `index` of `size` bytes in `parts`; the first parts take a byte each of the remainder.
-pub(super) fn share(size: u64, parts: u64, index: u64) -> u64 {
+pub(super) fn even_share(size: u64, parts: u64, index: u64) -> u64 {
     size / parts + u64::from(index < size % parts)
 }

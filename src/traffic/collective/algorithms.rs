@@ -10,58 +10,60 @@ use crate::scenario::Error;
 use crate::scenario::workload::collective::{Algorithm, Pattern};
 use crate::topology::Gpu;
 use crate::traffic::script::channel::{SLOTS, Sizes, Stage};
-use crate::traffic::transfer::share;
+use crate::traffic::transfer::even_share;
 
 /// A ring has two messages under way, as NCCL has two slices in a chunk.
-const RING_LEAD: u64 = 2;
+const RING_SEND_AHEAD: u64 = 2;
 
 /// The steps that a ring takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Laps {
-    Reduce,
-    Gather,
-    Both,
+enum RingPhase {
+    ReduceScatter,
+    AllGather,
+    AllReduce,
 }
 
 impl Planner<'_, '_> {
     pub(super) fn channels(&mut self) -> Result<(), Error> {
         let servers = self.servers();
         let topology = &self.builder.fabric.topology;
-        let of_rank = |&rank: &usize| topology.nics_of(self.communicator.gpus[rank]);
-        let nics: BTreeSet<_> = servers[0].iter().flat_map(of_rank).collect();
+        let nics_of_rank = |&rank: &usize| topology.nics_of(self.communicator.gpus[rank]);
+        let nics: BTreeSet<_> = servers[0].iter().flat_map(nics_of_rank).collect();
         // In the other algorithms every rank sends by its own NICs anyway.
-        let by_turns = self.call.pattern != Pattern::AllToAll
+        let one_nic_per_channel = self.call.pattern != Pattern::AllToAll
             && matches!(self.call.algorithm, Algorithm::Ring | Algorithm::Tree);
         let auto = if servers.len() == 1 {
             1
-        } else if by_turns {
+        } else if one_nic_per_channel {
             nics.len()
         } else {
-            of_rank(&0).len()
+            nics_of_rank(&0).len()
         }
         .clamp(1, 64);
         let channels = self.communicator.tuning.channels.map_or(auto, |given| given as usize);
-        let popularity = self.popularity();
+        let cumulative_weights = self.cumulative_weights();
         for channel in 0..channels {
-            self.strand = 2 * channel as u32;
-            let size = share(self.call.size, channels as u64, channel as u64);
+            self.link_set = 2 * channel as u32;
+            let size = even_share(self.call.size, channels as u64, channel as u64);
             // Each channel enters a server at the GPU of another NIC.
             let mut servers = servers.clone();
             for server in &mut servers {
-                let turn = channel * server.len() / nics.len().max(1) % server.len();
-                server.rotate_left(turn);
+                let rotation = channel * server.len() / nics.len().max(1) % server.len();
+                server.rotate_left(rotation);
             }
             match (self.call.pattern, self.call.algorithm) {
                 (Pattern::AllReduce, Algorithm::Ring) => {
-                    self.ring(&servers.concat(), size, Laps::Both)
+                    self.ring(&servers.concat(), size, RingPhase::AllReduce)
                 }
                 (Pattern::AllReduce, Algorithm::Tree) => self.trees(&servers, size),
                 (Pattern::AllReduce, Algorithm::HalvingDoubling) => self.halving_doubling(size),
                 (Pattern::AllReduce, Algorithm::Hierarchical) => self.hierarchical(size),
-                (Pattern::AllGather, _) => self.ring(&servers.concat(), size, Laps::Gather),
-                (Pattern::ReduceScatter, _) => self.ring(&servers.concat(), size, Laps::Reduce),
+                (Pattern::AllGather, _) => self.ring(&servers.concat(), size, RingPhase::AllGather),
+                (Pattern::ReduceScatter, _) => {
+                    self.ring(&servers.concat(), size, RingPhase::ReduceScatter)
+                }
                 (Pattern::Broadcast, _) => self.chain(servers.concat(), size),
-                (Pattern::AllToAll, _) => self.all_to_all(size, &popularity),
+                (Pattern::AllToAll, _) => self.all_to_all(size, &cumulative_weights),
             }?;
         }
         Ok(())
@@ -86,14 +88,14 @@ impl Planner<'_, '_> {
     }
 
     /// The messages that `size` takes, where `auto` is the largest unless the user gave one.
-    fn pieces(&self, size: u64, auto: u64) -> u64 {
+    fn chunk_count(&self, size: u64, auto: u64) -> u64 {
         size.div_ceil(self.communicator.tuning.chunk.unwrap_or(auto)).max(1)
     }
 
-    fn ring(&mut self, order: &[usize], size: u64, laps: Laps) -> Result<(), Error> {
-        (0..order.len()).try_for_each(|place| {
-            let stage = self.ring_stage(order, place, size, laps)?;
-            self.add(order[place], stage.into_iter().collect())
+    fn ring(&mut self, order: &[usize], size: u64, phase: RingPhase) -> Result<(), Error> {
+        (0..order.len()).try_for_each(|position| {
+            let stage = self.ring_stage(order, position, size, phase)?;
+            self.add_script(order[position], stage.into_iter().collect())
         })
     }
 
@@ -101,33 +103,33 @@ impl Planner<'_, '_> {
     fn ring_stage(
         &mut self,
         order: &[usize],
-        place: usize,
+        position: usize,
         size: u64,
-        laps: Laps,
+        phase: RingPhase,
     ) -> Result<Option<Stage>, Error> {
         let ranks = order.len();
         if ranks == 1 {
             return Ok(None);
         }
-        let [inputs, outputs] = self.pipes(
-            &[order[(place + ranks - 1) % ranks]],
-            order[place],
-            &[order[(place + 1) % ranks]],
+        let [inputs, outputs] = self.peer_links(
+            &[order[(position + ranks - 1) % ranks]],
+            order[position],
+            &[order[(position + 1) % ranks]],
         )?;
-        let steps = (ranks as u32 - 1) * if laps == Laps::Both { 2 } else { 1 };
-        let pieces = self.pieces(size.div_ceil(ranks as u64), u64::MAX);
-        let lead = pieces.min(RING_LEAD);
+        let steps = (ranks as u32 - 1) * if phase == RingPhase::AllReduce { 2 } else { 1 };
+        let chunks = self.chunk_count(size.div_ceil(ranks as u64), u64::MAX);
+        let send_ahead = chunks.min(RING_SEND_AHEAD);
         let sizes = Sizes::Ring {
             size,
             ranks: ranks as u32,
-            first_block: place as u32 + u32::from(laps == Laps::Gather),
+            first_block: position as u32 + u32::from(phase == RingPhase::AllGather),
             steps,
         };
         Ok(Some(Stage {
             inputs,
             outputs,
-            count: pieces.next_multiple_of(lead).saturating_mul(steps.into()),
-            lead,
+            count: chunks.next_multiple_of(send_ahead).saturating_mul(steps.into()),
+            send_ahead,
             sizes,
         }))
     }
@@ -141,12 +143,12 @@ impl Planner<'_, '_> {
         size: u64,
         auto: u64,
     ) -> Result<Stage, Error> {
-        let [inputs, outputs] = self.pipes(senders, rank, receivers)?;
+        let [inputs, outputs] = self.peer_links(senders, rank, receivers)?;
         Ok(Stage {
             inputs,
             outputs,
-            count: self.pieces(size, auto),
-            lead: 0,
+            count: self.chunk_count(size, auto),
+            send_ahead: 0,
             sizes: Sizes::Even(size),
         })
     }
@@ -160,9 +162,9 @@ impl Planner<'_, '_> {
         largest: u64,
         sizes: Sizes,
     ) -> Result<Stage, Error> {
-        let [inputs, outputs] = self.pipes(senders, rank, receivers)?;
-        let count = self.pieces(largest, u64::MAX);
-        Ok(Stage { inputs, outputs, count, lead: count.min(SLOTS), sizes })
+        let [inputs, outputs] = self.peer_links(senders, rank, receivers)?;
+        let count = self.chunk_count(largest, u64::MAX);
+        Ok(Stage { inputs, outputs, count, send_ahead: count.min(SLOTS), sizes })
     }
 
     fn chain(&mut self, mut order: Vec<usize>, size: u64) -> Result<(), Error> {
@@ -170,11 +172,11 @@ impl Planner<'_, '_> {
         order.rotate_left(root);
         // With nobody to pass it on to, there is nothing to gain from chunks.
         let auto = if order.len() == 2 { u64::MAX } else { RELAY_CHUNK };
-        (0..order.len()).try_for_each(|place| {
-            let before = &order[place.saturating_sub(1)..place];
-            let after = &order[place + 1..order.len().min(place + 2)];
-            let stage = self.relay(before, order[place], after, size, auto)?;
-            self.add(order[place], vec![stage])
+        (0..order.len()).try_for_each(|position| {
+            let before = &order[position.saturating_sub(1)..position];
+            let after = &order[position + 1..order.len().min(position + 2)];
+            let stage = self.relay(before, order[position], after, size, auto)?;
+            self.add_script(order[position], vec![stage])
         })
     }
 
@@ -184,19 +186,19 @@ impl Planner<'_, '_> {
         let core = 1 << ranks.ilog2();
         for rank in 0..ranks {
             let mut stages = Vec::new();
-            let mut returns = Vec::new();
+            let mut gather_stages = Vec::new();
             if rank ^ core < ranks {
                 let partner = [rank ^ core];
-                let give = self.relay(&[], rank, &partner, size, u64::MAX)?;
-                let take = self.relay(&partner, rank, &[], size, u64::MAX)?;
-                let (first, last) = if rank < core { (take, give) } else { (give, take) };
+                let send = self.relay(&[], rank, &partner, size, u64::MAX)?;
+                let receive = self.relay(&partner, rank, &[], size, u64::MAX)?;
+                let (first, last) = if rank < core { (receive, send) } else { (send, receive) };
                 stages.push(first);
-                returns.push(last);
+                gather_stages.push(last);
             }
             let mut held = size;
             for bit in (0..core.ilog2()).filter(|_| rank < core) {
                 let partner = [rank ^ 1 << bit];
-                let kept = share(held, 2, (rank >> bit & 1) as u64);
+                let kept = even_share(held, 2, (rank >> bit & 1) as u64);
                 stages.push(self.exchange(
                     &partner,
                     rank,
@@ -204,7 +206,7 @@ impl Planner<'_, '_> {
                     held.div_ceil(2),
                     Sizes::Even(held - kept),
                 )?);
-                returns.push(self.exchange(
+                gather_stages.push(self.exchange(
                     &partner,
                     rank,
                     &partner,
@@ -213,8 +215,8 @@ impl Planner<'_, '_> {
                 )?);
                 held = kept;
             }
-            stages.extend(returns.into_iter().rev());
-            self.add(rank, stages)?;
+            stages.extend(gather_stages.into_iter().rev());
+            self.add_script(rank, stages)?;
         }
         Ok(())
     }
@@ -224,15 +226,15 @@ impl Planner<'_, '_> {
     fn hierarchical(&mut self, size: u64) -> Result<(), Error> {
         let topology = &self.builder.fabric.topology;
         let mut groups = self.groups(|gpu| gpu.host);
-        let mut what = "server";
+        let mut group_kind = "server";
         if groups.len() == self.communicator.gpus.len() {
-            (groups, what) = (self.groups(|gpu| topology.leaf_of(gpu.host)), "leaf");
+            (groups, group_kind) = (self.groups(|gpu| topology.leaf_of(gpu.host)), "leaf");
         }
         let width = groups[0].len();
-        if let Some(odd) = groups.iter().find(|group| group.len() != width) {
+        if let Some(unequal) = groups.iter().find(|group| group.len() != width) {
             let cause = format!(
-                "hierarchical needs equal groups, but one {what} has {width} ranks and another {}",
-                odd.len()
+                "hierarchical needs equal groups, but one {group_kind} has {width} ranks and another {}",
+                unequal.len()
             );
             return Err(Error::new(
                 "algorithm",
@@ -240,16 +242,16 @@ impl Planner<'_, '_> {
                 "name as many ranks of each, or use a ring",
             ));
         }
-        for place in 0..width {
-            let across: Vec<usize> = groups.iter().map(|group| group[place]).collect();
-            let block = share(size, width as u64, ((place + 1) % width) as u64);
+        for position in 0..width {
+            let across: Vec<usize> = groups.iter().map(|group| group[position]).collect();
+            let block = even_share(size, width as u64, ((position + 1) % width) as u64);
             for (index, group) in groups.iter().enumerate() {
                 let stages = [
-                    self.ring_stage(group, place, size, Laps::Reduce)?,
-                    self.ring_stage(&across, index, block, Laps::Both)?,
-                    self.ring_stage(group, place, size, Laps::Gather)?,
+                    self.ring_stage(group, position, size, RingPhase::ReduceScatter)?,
+                    self.ring_stage(&across, index, block, RingPhase::AllReduce)?,
+                    self.ring_stage(group, position, size, RingPhase::AllGather)?,
                 ];
-                self.add(group[place], stages.into_iter().flatten().collect())?;
+                self.add_script(group[position], stages.into_iter().flatten().collect())?;
             }
         }
         Ok(())

@@ -7,41 +7,47 @@ use rand::seq::SliceRandom;
 use super::Planner;
 use crate::scenario::Error;
 use crate::traffic::script::channel::Sizes;
-use crate::traffic::transfer::share;
+use crate::traffic::transfer::even_share;
 
 impl Planner<'_, '_> {
     /// The running sums of Zipf's weights, which the seed deals out. Empty without skew.
-    pub(super) fn popularity(&mut self) -> Vec<f64> {
+    pub(super) fn cumulative_weights(&mut self) -> Vec<f64> {
         let ranks = if self.call.skew > 0.0 { self.communicator.gpus.len() } else { 0 };
         let mut weights: Vec<f64> =
-            (1..=ranks).map(|place| (place as f64).powf(-self.call.skew)).collect();
+            (1..=ranks).map(|position| (position as f64).powf(-self.call.skew)).collect();
         weights.shuffle(&mut self.builder.random);
         (1..ranks).for_each(|rank| weights[rank] += weights[rank - 1]);
         weights
     }
 
     /// Each rank begins with the next, so that they do not all begin with the same peer.
-    pub(super) fn all_to_all(&mut self, size: u64, popularity: &[f64]) -> Result<(), Error> {
+    pub(super) fn all_to_all(
+        &mut self,
+        size: u64,
+        cumulative_weights: &[f64],
+    ) -> Result<(), Error> {
         let ranks = self.communicator.gpus.len();
         let servers = self.groups(|gpu| gpu.host);
-        if self.communicator.pipes.is_empty() {
-            let apart: u64 =
+        if self.communicator.links.is_empty() {
+            let remote_pairs: u64 =
                 servers.iter().map(|server| (server.len() * (ranks - server.len())) as u64).sum();
-            self.builder.make_room(apart * u64::from(self.communicator.tuning.queue_pairs))?;
+            self.builder.reserve_connections(
+                remote_pairs * u64::from(self.communicator.tuning.queue_pairs),
+            )?;
         }
         let up_to = |rank: usize| {
             if rank == ranks {
                 size
             } else {
                 size.min(
-                    (size as f64 * popularity[..rank].last().unwrap_or(&0.0)
-                        / popularity[ranks - 1]) as u64,
+                    (size as f64 * cumulative_weights[..rank].last().unwrap_or(&0.0)
+                        / cumulative_weights[ranks - 1]) as u64,
                 )
             }
         };
         let amount = |rank| {
-            if popularity.is_empty() {
-                share(size, ranks as u64, rank as u64)
+            if cumulative_weights.is_empty() {
+                even_share(size, ranks as u64, rank as u64)
             } else {
                 up_to(rank + 1) - up_to(rank)
             }
@@ -49,11 +55,11 @@ impl Planner<'_, '_> {
         let amounts: Arc<[u64]> = (0..ranks).map(amount).collect();
         let largest = amounts.iter().copied().max().unwrap_or(0);
         for rank in 0..ranks {
-            let receivers: Vec<usize> = (1..ranks).map(|apart| (rank + apart) % ranks).collect();
+            let receivers: Vec<usize> = (1..ranks).map(|offset| (rank + offset) % ranks).collect();
             let senders: Vec<usize> = receivers.iter().copied().rev().collect();
             let sizes = Sizes::ByReceiver { amounts: Arc::clone(&amounts), rank: rank as u32 };
             let stage = self.exchange(&senders, rank, &receivers, largest, sizes)?;
-            self.add(rank, vec![stage])?;
+            self.add_script(rank, vec![stage])?;
         }
         Ok(())
     }

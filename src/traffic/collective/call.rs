@@ -2,7 +2,7 @@
 
 use crate::scenario::workload::collective::{Algorithm, Pattern, Skew};
 use crate::scenario::{Error, check_keys};
-use crate::traffic::builder::payload;
+use crate::traffic::builder::nonzero_size;
 use crate::units::Bytes;
 
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +40,7 @@ impl Call {
         )?;
         let algorithm = algorithm.unwrap_or(Algorithm::Ring);
         let skew = skew.map_or(0.0, |skew| skew.0);
-        Ok(Self { pattern, algorithm, skew, size: payload("size", size)?, times })
+        Ok(Self { pattern, algorithm, skew, size: nonzero_size("size", size)?, times })
     }
 
     /// busbw over algbw, as nccl-tests has it.

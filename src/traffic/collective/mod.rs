@@ -14,8 +14,8 @@ pub(super) use call::Call;
 pub(super) use roofline::Roofline;
 
 use super::builder::Builder;
-use super::script::channel::{Part, Pipe, Stage};
-use super::{Local, QpAttributes, Role, SignalId, Transfer};
+use super::script::channel::{ChannelScript, PeerLink, Stage};
+use super::{LocalPath, QpAttributes, Role, SignalId, Transfer};
 use crate::fabric::wire;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::Tuning;
@@ -26,12 +26,12 @@ pub(super) struct Communicator {
     gpus: Vec<Gpu>,
     tuning: Tuning,
     /// By strand, and by sender and receiver in one word.
-    pipes: HashMap<(u32, u64), Pipe>,
+    links: HashMap<(u32, u64), PeerLink>,
 }
 
 impl Communicator {
     pub fn new(gpus: Vec<Gpu>, tuning: Tuning) -> Self {
-        Self { gpus, tuning, pipes: HashMap::default() }
+        Self { gpus, tuning, links: HashMap::default() }
     }
 }
 
@@ -43,18 +43,18 @@ struct Planner<'a, 'b> {
     call: Call,
     /// Parts that run at the same time have different numbers here, and so different pipes.
     /// Each channel has two, for its two trees.
-    strand: u32,
-    parts: Vec<(usize, Part)>,
+    link_set: u32,
+    scripts: Vec<(usize, ChannelScript)>,
 }
 
 impl Builder<'_> {
     /// The parts of a call, each with its rank. Their cues are still to be set.
-    pub(super) fn plan(
+    pub(super) fn plan_call(
         &mut self,
         communicator: &mut Communicator,
         call: Call,
         roofline: Option<&mut Roofline>,
-    ) -> Result<Vec<(usize, Part)>, Error> {
+    ) -> Result<Vec<(usize, ChannelScript)>, Error> {
         if communicator.tuning.chunk == Some(0) {
             return Err(Error::new(
                 "chunk",
@@ -62,19 +62,25 @@ impl Builder<'_> {
                 "give a size such as 512KiB",
             ));
         }
-        let mut planner =
-            Planner { builder: self, communicator, roofline, call, strand: 0, parts: Vec::new() };
+        let mut planner = Planner {
+            builder: self,
+            communicator,
+            roofline,
+            call,
+            link_set: 0,
+            scripts: Vec::new(),
+        };
         if planner.communicator.gpus.len() > 1 {
             planner.channels()?;
         }
-        Ok(planner.parts)
+        Ok(planner.scripts)
     }
 }
 
 impl Planner<'_, '_> {
-    fn pipe(&mut self, from: usize, to: usize) -> Result<Pipe, Error> {
+    fn peer_link(&mut self, from: usize, to: usize) -> Result<PeerLink, Error> {
         let vacant =
-            match self.communicator.pipes.entry((self.strand, (from as u64) << 32 | to as u64)) {
+            match self.communicator.links.entry((self.link_set, (from as u64) << 32 | to as u64)) {
                 Entry::Occupied(known) => return Ok(*known.get()),
                 Entry::Vacant(vacant) => vacant,
             };
@@ -82,55 +88,65 @@ impl Planner<'_, '_> {
         let tuning = self.communicator.tuning;
         let from = self.communicator.gpus[from];
         let to = self.communicator.gpus[to];
-        let pipe = if from.host == to.host {
-            builder.program.locals.push(Local {
-                workload: builder.terms.workload,
+        let link = if from.host == to.host {
+            builder.program.locals.push(LocalPath {
+                workload: builder.attributes.workload,
                 from: from.index,
                 to: to.index,
             });
-            Pipe::Local(builder.program.locals.len() as u32 - 1)
+            PeerLink::Local(builder.program.locals.len() as u32 - 1)
         } else {
-            let exit = if tuning.pxn { Gpu { index: to.index, ..from } } else { from };
-            let channel = Some(self.strand / 2);
+            let egress_gpu = if tuning.pxn { Gpu { index: to.index, ..from } } else { from };
+            let channel = Some(self.link_set / 2);
             let first = builder.program.connections.len() as u32;
-            let terms = builder.terms.clone();
+            let attributes = builder.attributes.clone();
             for _ in 0..tuning.queue_pairs {
-                let id = builder.connect(exit, to, &terms, channel)?;
+                let id = builder.connect(egress_gpu, to, &attributes, channel)?;
                 builder.program.connections[id as usize].from.gpu = from.index;
             }
             if tuning.clear_to_send {
                 builder.connect(
                     to,
-                    exit,
-                    &QpAttributes { role: Role::ClearToSend, ..terms },
+                    egress_gpu,
+                    &QpAttributes { role: Role::ClearToSend, ..attributes },
                     channel,
                 )?;
             }
-            Pipe::Fabric { first, stripes: tuning.queue_pairs, clear_to_send: tuning.clear_to_send }
+            PeerLink::Fabric {
+                first,
+                stripes: tuning.queue_pairs,
+                clear_to_send: tuning.clear_to_send,
+            }
         };
-        Ok(*vacant.insert(pipe))
+        Ok(*vacant.insert(link))
     }
 
     /// The pipes that lead to `rank` from each of `senders`, and from it to each of `receivers`.
-    fn pipes(
+    fn peer_links(
         &mut self,
         senders: &[usize],
         rank: usize,
         receivers: &[usize],
-    ) -> Result<[Box<[Pipe]>; 2], Error> {
-        let outputs = receivers.iter().map(|&to| self.pipe(rank, to)).collect::<Result<_, _>>()?;
-        Ok([senders.iter().map(|&from| self.pipe(from, rank)).collect::<Result<_, _>>()?, outputs])
+    ) -> Result<[Box<[PeerLink]>; 2], Error> {
+        let outputs =
+            receivers.iter().map(|&to| self.peer_link(rank, to)).collect::<Result<_, _>>()?;
+        Ok([
+            senders.iter().map(|&from| self.peer_link(from, rank)).collect::<Result<_, _>>()?,
+            outputs,
+        ])
     }
 
-    fn add(&mut self, rank: usize, stages: Vec<Stage>) -> Result<(), Error> {
+    fn add_script(&mut self, rank: usize, stages: Vec<Stage>) -> Result<(), Error> {
         /// What a stage takes in memory beside its pipes, in their units.
-        const FIXED: usize = 4;
+        const STAGE_ENTRIES: usize = 4;
         for stage in &stages {
-            self.builder.add_peerings((FIXED + stage.inputs.len() + stage.outputs.len()) as u64)?;
-            for (index, &pipe) in stage.outputs.iter().enumerate() {
-                self.carry(
+            self.builder.count_rank_entries(
+                (STAGE_ENTRIES + stage.inputs.len() + stage.outputs.len()) as u64,
+            )?;
+            for (index, &link) in stage.outputs.iter().enumerate() {
+                self.add_traffic(
                     self.communicator.gpus[rank].host,
-                    pipe,
+                    link,
                     stage.bytes(index),
                     stage.count,
                 )?;
@@ -140,15 +156,15 @@ impl Planner<'_, '_> {
         let stripes = queue_pairs.into();
         let times = self.call.times;
         let unset = SignalId::Counter(0);
-        self.parts.push((
+        self.scripts.push((
             rank,
-            Part {
+            ChannelScript {
                 stages: stages.into(),
                 stripes,
                 clear_to_send,
                 step_time,
                 times,
-                go: unset,
+                start: unset,
                 done: unset,
             },
         ));
@@ -156,25 +172,31 @@ impl Planner<'_, '_> {
     }
 
     /// Takes in that each call puts `bytes` through a pipe, in `count` messages.
-    fn carry(&mut self, host: NodeId, pipe: Pipe, bytes: u64, count: u64) -> Result<(), Error> {
+    fn add_traffic(
+        &mut self,
+        host: NodeId,
+        link: PeerLink,
+        bytes: u64,
+        count: u64,
+    ) -> Result<(), Error> {
         let builder = &mut *self.builder;
         let messages = count.saturating_mul(self.call.times);
         let fabric = builder.fabric;
-        match pipe {
-            Pipe::Local(id) => {
-                let Local { from, to, .. } = builder.program.locals[id as usize];
+        match link {
+            PeerLink::Local(id) => {
+                let LocalPath { from, to, .. } = builder.program.locals[id as usize];
                 let rate = fabric.topology.inside.rate;
                 if let Some(roofline) = &mut self.roofline {
                     roofline.add((host, from, 2), rate.time_of(bytes));
                     roofline.add((host, to, 3), rate.time_of(bytes));
                 }
                 builder.check_rate(rate, bytes.saturating_mul(self.call.times))?;
-                builder.spend("size", messages)
+                builder.count_work("size", messages)
             }
-            Pipe::Fabric { first, stripes, .. } => {
+            PeerLink::Fabric { first, stripes, .. } => {
                 let transfer = Transfer::signalled(bytes.div_ceil(count).div_ceil(stripes.into()));
                 for id in first..first + u32::from(stripes) {
-                    builder.carry(id, transfer, messages)?;
+                    builder.add_flows(id, transfer, messages)?;
                     let Some(roofline) = &mut self.roofline else { continue };
                     let connection = builder.program.connection(id);
                     let headers =
@@ -191,8 +213,9 @@ impl Planner<'_, '_> {
                         );
                     }
                 }
-                pipe.back()
-                    .map_or(Ok(()), |back| builder.carry(back, Transfer::signalled(0), messages))
+                link.cts_connection().map_or(Ok(()), |cts_connection| {
+                    builder.add_flows(cts_connection, Transfer::signalled(0), messages)
+                })
             }
         }
     }

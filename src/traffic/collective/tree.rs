@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::scenario::Error;
-use crate::traffic::transfer::share;
+use crate::traffic::transfer::even_share;
 
 /// What trees and chains pass on at a time unless told otherwise, which is NCCL's most for a tree.
 pub(super) const RELAY_CHUNK: u64 = 512 << 10;
@@ -23,19 +23,19 @@ impl Planner<'_, '_> {
                     children[parent].push(child);
                 }
             }
-            let size = share(size, 2, tree as u64);
+            let size = even_share(size, 2, tree as u64);
             for (rank, (parent, children)) in parents.iter().zip(&children).enumerate() {
                 // Reducing and broadcasting run at the same time, and meet in the root.
-                let ways = match parent.as_slice() {
+                let directions = match parent.as_slice() {
                     [] => vec![(&children[..], &children[..])],
                     parent => vec![(&children[..], parent), (parent, &children[..])],
                 };
-                for (senders, receivers) in ways {
+                for (senders, receivers) in directions {
                     let stage = self.relay(senders, rank, receivers, size, RELAY_CHUNK)?;
-                    self.add(rank, vec![stage])?;
+                    self.add_script(rank, vec![stage])?;
                 }
             }
-            self.strand += 1;
+            self.link_set += 1;
         }
         Ok(())
     }

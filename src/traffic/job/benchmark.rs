@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Activity, Goal, Job};
+use super::{Activity, Goal, JobBuilder};
 use crate::scenario::workload::collective::{Collective, Pattern};
 use crate::scenario::{Error, limits};
 use crate::topology::Gpu;
-use crate::traffic::builder::{Builder, payload};
+use crate::traffic::builder::{Builder, nonzero_size};
 use crate::traffic::collective::{Call, Communicator};
 use crate::traffic::script::driver::{Action, Counter, Routine};
 use crate::traffic::{Script, Trigger};
@@ -30,7 +30,7 @@ impl Builder<'_> {
             spec.iterations.0,
         )?;
         let sizes = sizes(spec)?;
-        let ranks = self.group("ranks", &spec.ranks)?;
+        let ranks = self.peer_gpus("ranks", &spec.ranks)?;
         let iterations = spec.iterations.0 * sizes.len() as u64;
         if iterations > limits::ITERATIONS {
             let cause = format!(
@@ -39,32 +39,32 @@ impl Builder<'_> {
             );
             return Err(Error::new("iterations", cause, "lower it"));
         }
-        let ranks = self.place(ranks, spec.placement);
+        let ranks = self.place_ranks(ranks, spec.placement);
         let mut communicator = Communicator::new(ranks.clone(), spec.tuning());
         let barrier = (iterations > 1).then(|| self.barrier(&ranks, iterations - 1));
-        let mut job = Job::new(self, ranks, sizes.len())?;
+        let mut job = JobBuilder::new(self, ranks, sizes.len())?;
         let mut actions = Vec::new();
         for (nth, &size) in (0..).zip(&sizes) {
-            for (rank, part) in self.plan(&mut communicator, Call { size, ..call }, None)? {
-                job.add_part(self, rank, nth, part);
+            for (rank, script) in self.plan_call(&mut communicator, Call { size, ..call }, None)? {
+                job.add_channel_script(self, rank, nth, script);
             }
             if let Some([_, trigger]) = barrier {
                 actions.extend([
                     Action::Release { trigger, nth },
-                    Action::Stagger { most: self.jitter, nth },
-                    Action::Restart,
+                    Action::Stagger { max: self.jitter, nth },
+                    Action::DiscardSpan,
                 ]);
             }
             actions.extend([
-                Action::Signal { call: nth, counter: Counter::Go },
+                Action::Signal { call: nth, counter: Counter::Start },
                 Action::Await { call: nth, counter: Counter::Done, nth: 1 },
-                Action::Mark { label: nth, activity: Activity::Blocked, nth },
-                Action::Mark { label: nth, activity: Activity::End, nth },
+                Action::EndSpan { label: nth, activity: Activity::Blocked, nth },
+                Action::EndSpan { label: nth, activity: Activity::End, nth },
             ]);
             actions.extend(barrier.map(|[trigger, _]| Action::Arrive(trigger)));
         }
         let routine = Arc::new(Routine {
-            workload: self.terms.workload,
+            workload: self.attributes.workload,
             actions,
             passes: spec.iterations.0,
             iterations_per_pass: sizes.len() as u32,
@@ -95,7 +95,7 @@ impl Builder<'_> {
                 hosts,
             });
         }
-        self.follower(
+        self.add_waiting_lane(
             ranks[0].host,
             Script::Barrier { arrive, release: arrive + 1, ranks: ranks.len() as u32, times },
         );
@@ -105,7 +105,7 @@ impl Builder<'_> {
 
 /// The last is always `size` itself.
 fn sizes(spec: &Collective) -> Result<Vec<u64>, Error> {
-    let least = payload("min_size", spec.min_size.unwrap_or(spec.size))?;
+    let least = nonzero_size("min_size", spec.min_size.unwrap_or(spec.size))?;
     let most = spec.size.get();
     if least > most {
         return Err(Error::new(

@@ -13,8 +13,8 @@ use rand::seq::SliceRandom;
 use super::Script;
 use super::builder::Builder;
 pub(crate) use super::program::{Goal, Plan};
-use super::script::channel::Part;
-use super::script::driver::{Counter, Driver, Routine, Slowdown};
+use super::script::channel::ChannelScript;
+use super::script::driver::{Counter, DriverScript, Routine, Slowdown};
 pub(crate) use super::span::Activity;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::Placement;
@@ -22,32 +22,38 @@ use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
 
 /// A job while its lanes are being added.
-struct Job {
+struct JobBuilder {
     ranks: Vec<Gpu>,
     calls: u32,
     first_counter: u32,
     /// For each rank, its parts in each call.
-    parts: Vec<Vec<u32>>,
+    channel_scripts: Vec<Vec<u32>>,
 }
 
-impl Job {
+impl JobBuilder {
     fn new(builder: &mut Builder, ranks: Vec<Gpu>, calls: usize) -> Result<Self, Error> {
-        builder.add_peerings(ranks.len() as u64 * calls as u64)?;
-        let first_counter = builder.counters;
-        let parts = vec![vec![0; calls]; ranks.len()];
-        builder.counters += (ranks.len() * calls) as u32 * Counter::PER_CALL;
-        Ok(Self { ranks, calls: calls as u32, first_counter, parts })
+        builder.count_rank_entries(ranks.len() as u64 * calls as u64)?;
+        let first_counter = builder.next_counter;
+        let channel_scripts = vec![vec![0; calls]; ranks.len()];
+        builder.next_counter += (ranks.len() * calls) as u32 * Counter::PER_CALL;
+        Ok(Self { ranks, calls: calls as u32, first_counter, channel_scripts })
     }
 
     fn first_counter(&self, rank: usize) -> u32 {
         self.first_counter + rank as u32 * self.calls * Counter::PER_CALL
     }
 
-    fn add_part(&mut self, builder: &mut Builder, rank: usize, call: u32, mut part: Part) {
-        [part.go, part.done] =
-            [Counter::Go, Counter::Done].map(|counter| counter.cue(self.first_counter(rank), call));
-        self.parts[rank][call as usize] += 1;
-        builder.follower(self.ranks[rank].host, Script::Part(part.into()));
+    fn add_channel_script(
+        &mut self,
+        builder: &mut Builder,
+        rank: usize,
+        call: u32,
+        mut script: ChannelScript,
+    ) {
+        [script.start, script.done] = [Counter::Start, Counter::Done]
+            .map(|counter| counter.signal_id(self.first_counter(rank), call));
+        self.channel_scripts[rank][call as usize] += 1;
+        builder.add_waiting_lane(self.ranks[rank].host, Script::Channel(script.into()));
     }
 
     /// Adds a rank's own lane, which runs the first routine, and one for each of the others.
@@ -59,20 +65,20 @@ impl Job {
         slowdowns: &[Slowdown],
     ) -> Result<(), Error> {
         let host = self.ranks[rank].host;
-        let parts = Arc::from(&self.parts[rank][..]);
+        let channel_scripts = Arc::from(&self.channel_scripts[rank][..]);
         for (index, &routine) in routines.iter().enumerate() {
-            builder.spend("iterations", routine.passes * routine.actions.len() as u64)?;
-            let script = Script::Driver(Box::new(Driver {
+            builder.count_work("iterations", routine.passes * routine.actions.len() as u64)?;
+            let script = Script::Driver(Box::new(DriverScript {
                 routine: Arc::clone(routine),
                 rank: rank as u32,
                 first_counter: self.first_counter(rank),
-                parts: Arc::clone(&parts),
+                channel_scripts: Arc::clone(&channel_scripts),
                 slowdowns: slowdowns.into(),
             }));
             builder.program.drivers += 1;
             match index {
-                0 => builder.lane(host, Time::ZERO, script)?,
-                _ => builder.follower(host, script),
+                0 => builder.add_lane(host, Time::ZERO, script)?,
+                _ => builder.add_waiting_lane(host, script),
             }
         }
         Ok(())
@@ -86,19 +92,19 @@ impl Job {
 }
 
 impl Builder<'_> {
-    fn place(&mut self, named: Vec<Gpu>, placement: Placement) -> Vec<Gpu> {
+    fn place_ranks(&mut self, named: Vec<Gpu>, placement: Placement) -> Vec<Gpu> {
         let mut servers: Vec<&[Gpu]> = named.chunk_by(|a, b| a.host == b.host).collect();
         match placement {
             Placement::Ordered => {}
             Placement::Random => servers.shuffle(&mut self.random),
             Placement::CrossLeaf => {
                 let mut taken = IndexMap::<NodeId, u32>::new();
-                let mut turn = |server: &[Gpu]| {
+                let mut leaf_and_round = |server: &[Gpu]| {
                     let entry = taken.entry(self.fabric.topology.leaf_of(server[0].host));
                     (entry.index(), entry.and_modify(|taken| *taken += 1).or_default().to_owned())
                 };
                 let mut keyed: Vec<_> =
-                    servers.iter().map(|&server| (turn(server), server)).collect();
+                    servers.iter().map(|&server| (leaf_and_round(server), server)).collect();
                 keyed.sort_by_key(|&((leaf, round), _)| (round, leaf));
                 servers = keyed.into_iter().map(|(_, server)| server).collect();
             }

@@ -5,14 +5,14 @@ use crate::scenario::workload::training::{Over, Training};
 
 /// The sizes of the groups.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Grid {
+pub(super) struct Parallelism {
     tensor: usize,
     data: usize,
     pub pipeline: usize,
     expert: usize,
 }
 
-impl Grid {
+impl Parallelism {
     pub fn new(spec: &Training, ranks: usize) -> Result<Self, Error> {
         let parallel = &spec.parallel;
         let [tensor, pipeline, expert] =
@@ -47,6 +47,6 @@ impl Grid {
             Over::All => (1, ranks),
         };
         let firsts = (0..ranks).filter(move |rank| (rank / stride).is_multiple_of(size));
-        firsts.map(move |first| (0..size).map(|place| first + place * stride).collect())
+        firsts.map(move |first| (0..size).map(|position| first + position * stride).collect())
     }
 }

@@ -33,38 +33,38 @@ pub(super) struct Schedule {
 }
 
 /// The actions of one stage, while they are being listed.
-struct Listing {
+struct ActionList {
     actions: Vec<Action>,
-    made: Vec<u32>,
+    call_counts: Vec<u32>,
     /// The overlapped calls that nothing has waited for yet.
     pending: indexmap::IndexSet<u32>,
 }
 
-impl Listing {
+impl ActionList {
     fn add(&mut self, task: Task) {
-        let mark = |label, activity| Action::Mark { label, activity, nth: 0 };
+        let end_span = |label, activity| Action::EndSpan { label, activity, nth: 0 };
         match task {
             Task::Compute { label, time } => {
-                self.actions.extend([Action::Compute(time), mark(label, Activity::Compute)])
+                self.actions.extend([Action::Compute(time), end_span(label, Activity::Compute)])
             }
             Task::Call { call, overlap: true } => {
                 self.start(call, Counter::Queued);
                 self.pending.insert(call);
             }
             Task::Call { call, overlap: false } => {
-                self.start(call, Counter::Go);
-                let nth = self.made[call as usize];
+                self.start(call, Counter::Start);
+                let nth = self.call_counts[call as usize];
                 self.actions.extend([
                     Action::Await { call, counter: Counter::Done, nth },
-                    mark(call, Activity::Blocked),
+                    end_span(call, Activity::Blocked),
                 ]);
             }
             Task::Wait => {
                 for call in self.pending.drain(..) {
-                    let nth = self.made[call as usize];
+                    let nth = self.call_counts[call as usize];
                     self.actions.extend([
                         Action::Await { call, counter: Counter::Finished, nth },
-                        mark(call, Activity::Blocked),
+                        end_span(call, Activity::Blocked),
                     ]);
                 }
             }
@@ -72,7 +72,7 @@ impl Listing {
     }
 
     fn start(&mut self, call: u32, counter: Counter) {
-        self.made[call as usize] += 1;
+        self.call_counts[call as usize] += 1;
         self.actions.push(Action::Signal { call, counter });
     }
 }
@@ -84,17 +84,20 @@ impl Schedule {
 
     /// One forward and one backward in turn, after as many forward as there are later stages.
     pub fn actions(&self, stage: u64) -> Vec<Action> {
-        let mut listing =
-            Listing { actions: Vec::new(), made: vec![0; self.calls], pending: Default::default() };
+        let mut list = ActionList {
+            actions: Vec::new(),
+            call_counts: vec![0; self.calls],
+            pending: Default::default(),
+        };
         let has_earlier = stage > 0;
         let has_later = stage + 1 < self.stages;
         let mut pass = |tasks, receive: Option<u32>, send: Option<u32>| {
             let receive = receive.map(|call| Task::Call { call, overlap: false });
-            receive.into_iter().chain(self.layers(tasks)).for_each(|task| listing.add(task));
-            send.inspect(|&call| listing.start(call, Counter::Go));
+            receive.into_iter().chain(self.layers(tasks)).for_each(|task| list.add(task));
+            send.inspect(|&call| list.start(call, Counter::Start));
         };
-        let ahead = (self.stages - 1 - stage).min(self.microbatches);
-        for turn in 0..self.microbatches + ahead {
+        let warmup = (self.stages - 1 - stage).min(self.microbatches);
+        for turn in 0..self.microbatches + warmup {
             if turn < self.microbatches {
                 pass(
                     &self.forward,
@@ -102,7 +105,7 @@ impl Schedule {
                     has_later.then_some(SEND_FORWARD),
                 );
             }
-            if turn >= ahead {
+            if turn >= warmup {
                 pass(
                     &self.backward,
                     has_later.then_some(RECEIVE_BACKWARD),
@@ -110,9 +113,9 @@ impl Schedule {
                 );
             }
         }
-        self.steps.iter().chain(&[Task::Wait]).for_each(|&task| listing.add(task));
-        listing.actions.push(Action::Mark { label: 0, activity: Activity::End, nth: 0 });
-        listing.actions
+        self.steps.iter().chain(&[Task::Wait]).for_each(|&task| list.add(task));
+        list.actions.push(Action::EndSpan { label: 0, activity: Activity::End, nth: 0 });
+        list.actions
     }
 
     /// An iteration in which no rank is slow, and each call has the NICs and the servers' links for
@@ -152,10 +155,10 @@ pub(super) fn background(call: u32, times: u32) -> Vec<Action> {
     let once = |nth| {
         [
             Action::Await { call, counter: Counter::Queued, nth },
-            Action::Restart,
-            Action::Signal { call, counter: Counter::Go },
+            Action::DiscardSpan,
+            Action::Signal { call, counter: Counter::Start },
             Action::Await { call, counter: Counter::Done, nth },
-            Action::Mark { label: call, activity: Activity::Overlapped, nth: 0 },
+            Action::EndSpan { label: call, activity: Activity::Overlapped, nth: 0 },
             Action::Signal { call, counter: Counter::Finished },
         ]
     };

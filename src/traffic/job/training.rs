@@ -3,24 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::parallelism::Grid;
+use super::parallelism::Parallelism;
 use super::schedule::{
     self, PIPELINE_LABELS, RECEIVE_BACKWARD, RECEIVE_FORWARD, SEND_BACKWARD, SEND_FORWARD,
     Schedule, Task,
 };
-use super::{Goal, Job};
+use super::{Goal, JobBuilder};
 use crate::scenario::workload::collective::{Pattern, Tuning};
 use crate::scenario::workload::training::{Over, Step, StepKind, Training};
 use crate::scenario::{Error, check_keys, limits};
-use crate::traffic::builder::{Builder, payload};
+use crate::traffic::builder::{Builder, nonzero_size};
 use crate::traffic::collective::{Call, Communicator, Roofline};
 use crate::traffic::script::driver::{Routine, Slowdown};
 use crate::units::Time;
 
 /// A job while its calls are being planned. Each step has a number, whether or not it is a call.
-struct Draft {
-    job: Job,
-    grid: Grid,
+struct TrainingBuilder {
+    job: JobBuilder,
+    parallelism: Parallelism,
     tuning: Tuning,
     iterations: u64,
     labels: Vec<String>,
@@ -33,12 +33,12 @@ struct Draft {
 impl Builder<'_> {
     pub(in crate::traffic) fn training(&mut self, spec: &Training) -> Result<(), Error> {
         let ranks = self.gpus("ranks", &spec.ranks)?;
-        let grid = Grid::new(spec, ranks.len())?;
-        let ranks = self.place(ranks, spec.placement);
-        let calls = check_lists(spec, grid)?;
-        let mut draft = Draft {
-            job: Job::new(self, ranks, calls)?,
-            grid,
+        let parallelism = Parallelism::new(spec, ranks.len())?;
+        let ranks = self.place_ranks(ranks, spec.placement);
+        let calls = check_lists(spec, parallelism)?;
+        let mut training = TrainingBuilder {
+            job: JobBuilder::new(self, ranks, calls)?,
+            parallelism,
             tuning: spec.tuning(),
             iterations: spec.iterations.0,
             labels: PIPELINE_LABELS.map(String::from).into(),
@@ -46,58 +46,65 @@ impl Builder<'_> {
             rooflines: vec![[Time::ZERO; 2]; calls],
             overlapped: Vec::new(),
         };
-        draft.pipeline(self, spec)?;
-        let often = (spec.microbatches.0 * spec.layers.0) as u32;
+        training.add_pipeline(self, spec)?;
+        let layer_passes = (spec.microbatches.0 * spec.layers.0) as u32;
         let schedule = Schedule {
-            forward: draft.list(self, "forward", &spec.forward, often)?,
-            backward: draft.list(self, "backward", &spec.backward, often)?,
-            steps: draft.list(self, "steps", &spec.steps, 1)?,
+            forward: training.add_steps(self, "forward", &spec.forward, layer_passes)?,
+            backward: training.add_steps(self, "backward", &spec.backward, layer_passes)?,
+            steps: training.add_steps(self, "steps", &spec.steps, 1)?,
             layers: spec.layers.0,
             microbatches: spec.microbatches.0,
-            stages: grid.pipeline as u64,
+            stages: parallelism.pipeline as u64,
             calls,
         };
-        let ideal = schedule.ideal(&draft.rooflines) * spec.iterations.0;
+        let ideal = schedule.ideal(&training.rooflines) * spec.iterations.0;
         self.check_time("iterations", "even the ideal job", ideal)?;
         self.program.shortest_run = self.program.shortest_run.max(ideal);
 
         let base = Routine {
-            workload: self.terms.workload,
+            workload: self.attributes.workload,
             actions: Vec::new(),
             passes: spec.iterations.0,
             iterations_per_pass: 1,
-            calls: draft.times[..].into(),
+            calls: training.times[..].into(),
             compute_jitter: spec.compute_jitter.0,
             seed: self.fabric.seed,
         };
         let routine = |actions| Arc::new(Routine { actions, ..base.clone() });
-        let background: Vec<_> = draft
+        let background: Vec<_> = training
             .overlapped
             .iter()
-            .map(|&call| routine(schedule::background(call, draft.times[call as usize])))
+            .map(|&call| routine(schedule::background(call, training.times[call as usize])))
             .collect();
-        let slowdowns = self.slowdowns(spec, &draft.job)?;
-        for stage in 0..grid.pipeline {
+        let slowdowns = self.slowdowns(spec, &training.job)?;
+        for stage in 0..parallelism.pipeline {
             let own = routine(schedule.actions(stage as u64));
             let routines: Vec<_> = [&own].into_iter().chain(&background).collect();
-            for (rank, slowdowns) in
-                slowdowns.iter().enumerate().skip(stage * grid.stage_size()).take(grid.stage_size())
+            for (rank, slowdowns) in slowdowns
+                .iter()
+                .enumerate()
+                .skip(stage * parallelism.stage_size())
+                .take(parallelism.stage_size())
             {
-                draft.job.add_drivers(self, rank, &routines, slowdowns)?;
+                training.job.add_drivers(self, rank, &routines, slowdowns)?;
             }
         }
-        draft.job.finish(self, draft.labels, spec.iterations.0 as u32, Goal::Time { ideal });
+        training.job.finish(self, training.labels, spec.iterations.0 as u32, Goal::Time { ideal });
         Ok(())
     }
 
     /// For each rank.
-    fn slowdowns(&mut self, spec: &Training, job: &Job) -> Result<Vec<Vec<Slowdown>>, Error> {
+    fn slowdowns(
+        &mut self,
+        spec: &Training,
+        job: &JobBuilder,
+    ) -> Result<Vec<Vec<Slowdown>>, Error> {
         let rank_of: HashMap<_, _> = job.ranks.iter().zip(0usize..).collect();
         let mut slowdowns = vec![Vec::new(); job.ranks.len()];
         for (index, straggler) in spec.stragglers.iter().enumerate() {
             let key = format!("stragglers[{index}].on");
             let gpus = self.gpus(&key, &straggler.on)?;
-            self.add_peerings(gpus.len() as u64)?;
+            self.count_rank_entries(gpus.len() as u64)?;
             let ranks: Vec<usize> =
                 gpus.iter().filter_map(|gpu| rank_of.get(gpu).copied()).collect();
             if ranks.is_empty() {
@@ -115,30 +122,30 @@ impl Builder<'_> {
 }
 
 /// Returns how many numbers the job's calls and steps take.
-fn check_lists(spec: &Training, grid: Grid) -> Result<usize, Error> {
-    let in_layer = spec.forward.len() + spec.backward.len();
-    let after = spec.steps.len();
-    if in_layer + after == 0 {
+fn check_lists(spec: &Training, parallelism: Parallelism) -> Result<usize, Error> {
+    let layer_steps = spec.forward.len() + spec.backward.len();
+    let final_steps = spec.steps.len();
+    if layer_steps + final_steps == 0 {
         return Err(Error::new(
             "steps",
             "the job does nothing",
             "add steps, such as { \"kind\": \"compute\", \"time\": \"1ms\" }",
         ));
     }
-    let of_stage = (spec.layers.0 * in_layer as u64 + 1)
+    let stage_steps = (spec.layers.0 * layer_steps as u64 + 1)
         .saturating_mul(spec.microbatches.0)
-        .saturating_add(after as u64);
-    if of_stage.saturating_mul(grid.pipeline as u64) > limits::STEPS {
+        .saturating_add(final_steps as u64);
+    if stage_steps.saturating_mul(parallelism.pipeline as u64) > limits::STEPS {
         let cause = format!("an iteration is over the limit of {} steps", limits::STEPS);
         return Err(Error::new("", cause, "use fewer layers or microbatches, with larger steps"));
     }
-    Ok(PIPELINE_LABELS.len() + in_layer + after)
+    Ok(PIPELINE_LABELS.len() + layer_steps + final_steps)
 }
 
-impl Draft {
+impl TrainingBuilder {
     /// A message between two stages is a broadcast between two ranks.
-    fn pipeline(&mut self, builder: &mut Builder, spec: &Training) -> Result<(), Error> {
-        if self.grid.pipeline == 1 {
+    fn add_pipeline(&mut self, builder: &mut Builder, spec: &Training) -> Result<(), Error> {
+        if self.parallelism.pipeline == 1 {
             return Ok(());
         }
         let missing = || {
@@ -149,7 +156,7 @@ impl Draft {
             )
         };
         let size = spec.activations.ok_or_else(missing)?;
-        payload("activations", size)?;
+        nonzero_size("activations", size)?;
         let call = Call::new(
             "",
             Pattern::Broadcast,
@@ -162,12 +169,12 @@ impl Draft {
             [([SEND_FORWARD, RECEIVE_FORWARD], true), ([SEND_BACKWARD, RECEIVE_BACKWARD], false)]
         {
             let mut roofline = Roofline::default();
-            for stages in self.grid.groups(Over::Pipeline) {
+            for stages in self.parallelism.groups(Over::Pipeline) {
                 for pair in stages
                     .windows(2)
                     .map(|pair| if forward { [pair[0], pair[1]] } else { [pair[1], pair[0]] })
                 {
-                    self.add_call(builder, &pair, call, &mut roofline, |place| calls[place])?;
+                    self.add_call(builder, &pair, call, &mut roofline, |position| calls[position])?;
                 }
             }
             self.rooflines[calls[0] as usize] = roofline.times();
@@ -188,13 +195,13 @@ impl Draft {
             group.iter().map(|&rank| self.job.ranks[rank]).collect(),
             self.tuning,
         );
-        for (place, part) in builder.plan(&mut communicator, call, Some(roofline))? {
-            self.job.add_part(builder, group[place], number(place), part);
+        for (position, script) in builder.plan_call(&mut communicator, call, Some(roofline))? {
+            self.job.add_channel_script(builder, group[position], number(position), script);
         }
         Ok(())
     }
 
-    fn list(
+    fn add_steps(
         &mut self,
         builder: &mut Builder,
         key: &str,
@@ -202,13 +209,13 @@ impl Draft {
         times: u32,
     ) -> Result<Vec<Task>, Error> {
         let task = |(index, step)| {
-            self.task(builder, key, step, times)
+            self.add_step(builder, key, step, times)
                 .map_err(|error| error.under(format!("{key}[{index}]")))
         };
         steps.iter().enumerate().map(task).collect()
     }
 
-    fn task(
+    fn add_step(
         &mut self,
         builder: &mut Builder,
         list: &str,
@@ -234,7 +241,10 @@ impl Draft {
                 .time
                 .map_or(Task::Wait, |time| Task::Compute { label: number, time: time.0 }));
         };
-        if list != "steps" && self.grid.pipeline > 1 && matches!(over, Over::Pipeline | Over::All) {
+        if list != "steps"
+            && self.parallelism.pipeline > 1
+            && matches!(over, Over::Pipeline | Over::All)
+        {
             let cause = "stages work on different microbatches, so they cannot meet in one";
             return Err(Error::new("over", cause, "move it to `steps`"));
         }
@@ -247,7 +257,7 @@ impl Draft {
             self.iterations * u64::from(times),
         )?;
         let mut roofline = Roofline::default();
-        self.grid.groups(over).try_for_each(|group| {
+        self.parallelism.groups(over).try_for_each(|group| {
             self.add_call(builder, &group, call, &mut roofline, |_| number)
         })?;
         self.rooflines[number as usize] = roofline.times();

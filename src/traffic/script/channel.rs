@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Cursor;
-use crate::traffic::transfer::share;
+use crate::traffic::transfer::even_share;
 use crate::traffic::{ConnectionId, SignalId, Step, Transfer};
 use crate::units::Time;
 
@@ -12,7 +12,7 @@ pub(crate) const SLOTS: u64 = 8;
 
 /// The way from one rank to another.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Pipe {
+pub(crate) enum PeerLink {
     /// `stripes` connections from `first` on and then, with clear-to-send, one that leads back.
     Fabric {
         first: ConnectionId,
@@ -22,8 +22,8 @@ pub(crate) enum Pipe {
     Local(u32),
 }
 
-impl Pipe {
-    pub fn back(self) -> Option<ConnectionId> {
+impl PeerLink {
+    pub fn cts_connection(self) -> Option<ConnectionId> {
         match self {
             Self::Fabric { first, stripes, clear_to_send: true } => {
                 Some(first + u32::from(stripes))
@@ -35,7 +35,7 @@ impl Pipe {
     fn send(self, stripe: u32, size: u64) -> Option<Step> {
         match self {
             Self::Fabric { first, stripes, .. } => {
-                let transfer = Transfer::signalled(share(size, stripes.into(), stripe.into()));
+                let transfer = Transfer::signalled(even_share(size, stripes.into(), stripe.into()));
                 (stripe < stripes.into()).then_some(Step::Send(first + stripe, transfer))
             }
             Self::Local(id) => (stripe == 0).then_some(Step::SendLocal(id, size)),
@@ -58,19 +58,19 @@ pub(crate) enum Sizes {
     /// So many to each output, evenly over the messages.
     Even(u64),
     /// `size` is in one block for each rank, and each step sends the block before the last one.
-    /// A lap takes `lead` pieces of each block through all the steps.
+    /// A lap takes `send_ahead` pieces of each block through all the steps.
     Ring { size: u64, ranks: u32, first_block: u32, steps: u32 },
     /// Output k leads to the rank that is k + 1 after `rank`, which gets its own amount.
     ByReceiver { amounts: Arc<[u64]>, rank: u32 },
 }
 
-/// `count` messages from each input and to each output. Message m leaves once m − `lead` has come.
+/// `count` messages from each input and to each output. Message m leaves once m − `send_ahead` has come.
 #[derive(Debug, Clone)]
 pub(crate) struct Stage {
-    pub inputs: Box<[Pipe]>,
-    pub outputs: Box<[Pipe]>,
+    pub inputs: Box<[PeerLink]>,
+    pub outputs: Box<[PeerLink]>,
     pub count: u64,
-    pub lead: u64,
+    pub send_ahead: u64,
     pub sizes: Sizes,
 }
 
@@ -80,15 +80,15 @@ impl Stage {
             Sizes::Ring { size, ranks, first_block, steps } => {
                 let ranks = u64::from(ranks);
                 let steps = u64::from(steps);
-                let turn = message / self.lead;
-                let block = (u64::from(first_block) + 2 * ranks - turn % steps) % ranks;
-                share(
-                    share(size, ranks, block),
+                let ring_step = message / self.send_ahead;
+                let block = (u64::from(first_block) + 2 * ranks - ring_step % steps) % ranks;
+                even_share(
+                    even_share(size, ranks, block),
                     self.count / steps,
-                    turn / steps * self.lead + message % self.lead,
+                    ring_step / steps * self.send_ahead + message % self.send_ahead,
                 )
             }
-            _ => share(self.bytes(output), self.count, message),
+            _ => even_share(self.bytes(output), self.count, message),
         }
     }
 
@@ -106,35 +106,35 @@ impl Stage {
     }
 }
 
-/// One rank's stages in one channel. It does them at each signal of `go`, and then signals `done`.
+/// One rank's stages in one channel. It does them at each signal of `start`, and then signals `done`.
 #[derive(Debug, Clone)]
-pub(crate) struct Part {
+pub(crate) struct ChannelScript {
     pub stages: Box<[Stage]>,
     pub stripes: u32,
     pub clear_to_send: bool,
     pub step_time: Time,
     pub times: u64,
-    pub go: SignalId,
+    pub start: SignalId,
     pub done: SignalId,
 }
 
-impl Part {
+impl ChannelScript {
     pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         while cursor.pass < self.times {
             if cursor.stage == 0 {
                 cursor.stage = 1;
-                return Some(Step::Await(self.go, cursor.pass + 1));
+                return Some(Step::Await(self.start, cursor.pass + 1));
             }
             let Some(stage) = self.stages.get(cursor.stage as usize - 1) else {
                 (cursor.pass, cursor.stage) = (cursor.pass + 1, 0);
                 return Some(Step::Signal(self.done));
             };
             let step = self.step(stage, *cursor);
-            cursor.slot += 1;
-            if cursor.slot > (stage.inputs.len() + stage.outputs.len()) as u32 * self.stride() {
-                (cursor.round, cursor.slot) = (cursor.round + 1, 0);
+            cursor.position += 1;
+            if cursor.position > (stage.inputs.len() + stage.outputs.len()) as u32 * self.stride() {
+                (cursor.round, cursor.position) = (cursor.round + 1, 0);
             }
-            if cursor.round == self.offers(stage) + stage.count + stage.lead {
+            if cursor.round == self.credit_rounds(stage) + stage.count + stage.send_ahead {
                 (cursor.stage, cursor.round) = (cursor.stage + 1, 0);
             }
             if step.is_some() {
@@ -150,7 +150,7 @@ impl Part {
     }
 
     /// The rounds that open a stage, and only offer slots.
-    fn offers(&self, stage: &Stage) -> u64 {
+    fn credit_rounds(&self, stage: &Stage) -> u64 {
         if self.clear_to_send { stage.count.min(SLOTS) } else { 0 }
     }
 
@@ -159,34 +159,36 @@ impl Part {
     fn step(
         &self,
         stage: &Stage,
-        Cursor { stage: number, round, slot, .. }: Cursor,
+        Cursor { stage: number, round, position, .. }: Cursor,
     ) -> Option<Step> {
         let stride = self.stride();
-        let offers = self.offers(stage);
-        let received = round.checked_sub(offers + stage.lead).filter(|_| !stage.inputs.is_empty());
-        let Some(slot) = slot.checked_sub(stage.inputs.len() as u32 * stride) else {
-            let input = stage.inputs[(slot / stride) as usize];
-            if slot % stride < self.stripes {
-                return received.and(input.receive(slot % stride));
+        let credit_rounds = self.credit_rounds(stage);
+        let received = round
+            .checked_sub(credit_rounds + stage.send_ahead)
+            .filter(|_| !stage.inputs.is_empty());
+        let Some(position) = position.checked_sub(stage.inputs.len() as u32 * stride) else {
+            let input = stage.inputs[(position / stride) as usize];
+            if position % stride < self.stripes {
+                return received.and(input.receive(position % stride));
             }
-            let frees_a_slot =
-                received.map_or(round < offers, |message| message + offers < stage.count);
+            let grants_credit = received
+                .map_or(round < credit_rounds, |message| message + credit_rounds < stage.count);
             return input
-                .back()
-                .filter(|_| frees_a_slot)
-                .map(|back| Step::Send(back, Transfer::signalled(0)));
+                .cts_connection()
+                .filter(|_| grants_credit)
+                .map(|cts_connection| Step::Send(cts_connection, Transfer::signalled(0)));
         };
         let message = round
-            .checked_sub(offers)
+            .checked_sub(credit_rounds)
             .filter(|&message| message < stage.count && !stage.outputs.is_empty())?;
-        let Some(slot) = slot.checked_sub(1) else {
+        let Some(position) = position.checked_sub(1) else {
             let follows_a_receive = received.is_some() || message == 0 && number > 1;
             return (follows_a_receive && self.step_time > Time::ZERO)
                 .then_some(Step::Compute(self.step_time));
         };
-        let output = (slot / stride) as usize;
-        match (slot % stride).checked_sub(self.clear_to_send.into()) {
-            None => stage.outputs[output].back().map(Step::Receive),
+        let output = (position / stride) as usize;
+        match (position % stride).checked_sub(self.clear_to_send.into()) {
+            None => stage.outputs[output].cts_connection().map(Step::Receive),
             Some(stripe) => stage.outputs[output].send(stripe, stage.size(output, message)),
         }
     }

@@ -7,5 +7,5 @@ pub(crate) struct Cursor {
     pub pass: u64,
     pub(super) round: u64,
     pub(super) stage: u32,
-    pub(super) slot: u32,
+    pub(super) position: u32,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Cursor;
 use crate::scenario::Numbers;
 use crate::topology::hash::{self, Purpose};
-use crate::traffic::span::{Activity, Mark};
+use crate::traffic::span::{Activity, SpanInfo};
 use crate::traffic::{SignalId, Step};
 use crate::units::Time;
 
@@ -13,7 +13,7 @@ use crate::units::Time;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Counter {
     /// Its parts may begin, and one of them has ended.
-    Go,
+    Start,
     Done,
     /// The same for the lane that runs it in the background.
     Queued,
@@ -23,7 +23,7 @@ pub(crate) enum Counter {
 impl Counter {
     pub const PER_CALL: u32 = 4;
 
-    pub fn cue(self, first: u32, call: u32) -> SignalId {
+    pub fn signal_id(self, first: u32, call: u32) -> SignalId {
         SignalId::Counter(first + call * Self::PER_CALL + self as u32)
     }
 }
@@ -42,13 +42,13 @@ pub(crate) enum Action {
         nth: u32,
     },
     /// `nth` is the iteration within the pass, here and below.
-    Mark {
+    EndSpan {
         label: u32,
         activity: Activity,
         nth: u32,
     },
     /// Leaves the time since the last mark unreported.
-    Restart,
+    DiscardSpan,
     /// The two halves of a barrier, by their triggers. The first iteration needs no release.
     Arrive(u32),
     Release {
@@ -57,7 +57,7 @@ pub(crate) enum Action {
     },
     /// Waits for a random time of up to this, in all iterations but the first.
     Stagger {
-        most: Time,
+        max: Time,
         nth: u32,
     },
 }
@@ -79,30 +79,30 @@ pub(crate) struct Routine {
 pub(crate) type Slowdown = (f64, Option<Arc<Numbers>>);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Driver {
+pub(crate) struct DriverScript {
     pub routine: Arc<Routine>,
     pub rank: u32,
     pub first_counter: u32,
     /// The parts that the rank has in each call.
-    pub parts: Arc<[u32]>,
+    pub channel_scripts: Arc<[u32]>,
     pub slowdowns: Vec<Slowdown>,
 }
 
-impl Driver {
+impl DriverScript {
     pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         let routine = &*self.routine;
-        let Cursor { pass, slot, .. } = *cursor;
-        let action = *routine.actions.get(slot as usize).filter(|_| pass < routine.passes)?;
-        cursor.slot += 1;
-        if cursor.slot as usize == routine.actions.len() {
-            (cursor.pass, cursor.slot) = (pass + 1, 0);
+        let Cursor { pass, position, .. } = *cursor;
+        let action = *routine.actions.get(position as usize).filter(|_| pass < routine.passes)?;
+        cursor.position += 1;
+        if cursor.position as usize == routine.actions.len() {
+            (cursor.pass, cursor.position) = (pass + 1, 0);
         }
         let iteration = |nth: u32| pass as u32 * routine.iterations_per_pass + nth;
         let draw = || {
             hash::uniform(
                 routine.seed,
                 Purpose::Timing,
-                &[routine.workload.into(), self.rank.into(), pass, slot.into()],
+                &[routine.workload.into(), self.rank.into(), pass, position.into()],
             )
         };
         Some(match action {
@@ -110,29 +110,35 @@ impl Driver {
                 let slow = self.slowdowns.iter().filter(|(_, only)| {
                     only.as_ref().is_none_or(|only| only.contains(pass as u32))
                 });
-                let slowdown = slow.fold(1.0, |most, (factor, _)| factor.max(most));
+                let slowdown = slow.fold(1.0, |max, (factor, _)| factor.max(max));
                 Step::Compute(time.scaled(slowdown * (1.0 + routine.compute_jitter * draw())))
             }
-            Action::Signal { call, counter } => Step::Signal(counter.cue(self.first_counter, call)),
-            Action::Await { call, counter, nth } => {
-                let made = pass * u64::from(routine.calls[call as usize]) + u64::from(nth);
-                let signals = if counter == Counter::Done { self.parts[call as usize] } else { 1 };
-                Step::Await(counter.cue(self.first_counter, call), made * u64::from(signals))
+            Action::Signal { call, counter } => {
+                Step::Signal(counter.signal_id(self.first_counter, call))
             }
-            Action::Mark { label, activity, nth } => Step::Mark(Some(Mark {
+            Action::Await { call, counter, nth } => {
+                let calls_made = pass * u64::from(routine.calls[call as usize]) + u64::from(nth);
+                let signals =
+                    if counter == Counter::Done { self.channel_scripts[call as usize] } else { 1 };
+                Step::Await(
+                    counter.signal_id(self.first_counter, call),
+                    calls_made * u64::from(signals),
+                )
+            }
+            Action::EndSpan { label, activity, nth } => Step::Mark(Some(SpanInfo {
                 workload: routine.workload,
                 rank: self.rank,
                 iteration: iteration(nth),
                 label,
                 activity,
             })),
-            Action::Restart => Step::Mark(None),
+            Action::DiscardSpan => Step::Mark(None),
             Action::Arrive(trigger) => Step::Signal(SignalId::Trigger(trigger)),
             Action::Release { trigger, nth } => {
                 Step::Await(SignalId::Trigger(trigger), iteration(nth).into())
             }
-            Action::Stagger { most, nth } => {
-                Step::Compute(if iteration(nth) == 0 { Time::ZERO } else { most.scaled(draw()) })
+            Action::Stagger { max, nth } => {
+                Step::Compute(if iteration(nth) == 0 { Time::ZERO } else { max.scaled(draw()) })
             }
         })
     }

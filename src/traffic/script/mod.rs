@@ -6,9 +6,9 @@ mod cursor;
 pub(super) mod driver;
 
 use bursts::Bursts;
-use channel::Part;
+use channel::ChannelScript;
 pub(crate) use cursor::Cursor;
-use driver::Driver;
+use driver::DriverScript;
 
 use super::{ConnectionId, SignalId, Step, Transfer};
 
@@ -22,8 +22,8 @@ pub(crate) enum Script {
     },
     Bursts(Box<Bursts>),
     /// One rank's part in one channel of a collective.
-    Part(Box<Part>),
-    Driver(Box<Driver>),
+    Channel(Box<ChannelScript>),
+    Driver(Box<DriverScript>),
     /// Signals `release` each time that all `ranks` have signalled `arrive`.
     Barrier {
         arrive: u32,
@@ -44,8 +44,8 @@ impl Script {
     pub fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         match *self {
             Self::Once { connection, transfer, after } => {
-                cursor.slot += 1;
-                match (after, cursor.slot) {
+                cursor.position += 1;
+                match (after, cursor.position) {
                     (Some((trigger, count)), 1) => {
                         Some(Step::Await(SignalId::Trigger(trigger), count.into()))
                     }
@@ -62,7 +62,7 @@ impl Script {
                     bursts.wait_for(burst)
                 })
             }
-            Self::Part(ref part) => part.next(cursor),
+            Self::Channel(ref channel) => channel.next(cursor),
             Self::Driver(ref driver) => driver.next(cursor),
             Self::Barrier { arrive, release, ranks, times } => {
                 cursor.round += 1;
