@@ -1,4 +1,4 @@
-//! Adds connections and lanes to a program, within the limits.
+//! Adds connections and lanes to a program, and enforces the limits on its size.
 
 use std::sync::Arc;
 
@@ -18,27 +18,30 @@ use crate::topology::hash::{self, Purpose, Random};
 use crate::topology::{Gpu, NodeId, PortId};
 use crate::units::{Bytes, Rate, Time};
 
+/// The load on one direction of one NIC.
 #[derive(Debug, Clone, Copy, Default)]
 struct NicUsage {
     queue_pairs: u32,
     busy: Time,
 }
 
+/// A program under construction. The file for each kind of workload adds its own methods.
 pub(super) struct Builder<'a> {
     pub fabric: &'a Fabric,
     pub program: Program,
-    /// The current workload's own stream.
+    /// The current workload's random stream.
     pub random: Random,
-    /// What its connections have unless they say otherwise.
+    /// The default attributes of the current workload's connections.
     pub attributes: QpAttributes,
     pub start: Time,
     pub jitter: Time,
     /// The next free [`SignalId::Counter`](super::SignalId::Counter).
     pub next_counter: u32,
-    /// What each NIC of each host sends and receives so far.
+    /// By host and NIC, the load so far: sending, then receiving.
     nics: Vec<Vec<[NicUsage; 2]>>,
+    /// The size of all ranks' scripts so far, which `limits::PEERINGS` bounds.
     rank_entries: u64,
-    /// With a stop time, traffic need not be able to finish.
+    /// Whether the scenario has a stop time, so that its traffic need not be able to finish.
     open_ended: bool,
 }
 
@@ -93,6 +96,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// The current workload.
     pub fn workload(&mut self) -> &mut WorkloadPlan {
         self.program.workloads.last_mut().expect("begun")
     }
@@ -101,6 +105,7 @@ impl<'a> Builder<'a> {
         self.fabric.topology.select_gpus(selector).map_err(|error| error.under(key))
     }
 
+    /// As [`Self::gpus`], for GPUs that send to each other, of which there must be two or more.
     pub fn peer_gpus(&self, key: &str, selector: &Selector) -> Result<Vec<Gpu>, Error> {
         let gpus = self.gpus(key, selector)?;
         if gpus.len() < 2 {
@@ -116,7 +121,7 @@ impl<'a> Builder<'a> {
         rates.min().unwrap_or(Rate::MIN)
     }
 
-    /// Refuses `count` more connections before any is made.
+    /// Checks that `count` more connections are within the limit, before any is made.
     pub fn reserve_connections(&mut self, count: u64) -> Result<(), Error> {
         let total = self.program.connections.len() as u64 + count;
         if total > limits::QUEUE_PAIRS {
@@ -128,7 +133,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Among GPUs' NICs that serve equally, a `channel` takes its own.
+    /// Adds a connection. Where several NICs serve a GPU equally, `channel` chooses among them.
     pub fn connect(
         &mut self,
         from: Gpu,
@@ -156,7 +161,7 @@ impl<'a> Builder<'a> {
         End { host, nic, gpu, slot: usage.queue_pairs - 1 }
     }
 
-    /// Takes in that a connection will carry `flows` more, of which none is larger than `transfer`.
+    /// Accounts for `flows` more flows on a connection, none of them larger than `transfer`.
     pub fn add_flows(
         &mut self,
         id: ConnectionId,
@@ -196,7 +201,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Counts packets, or other steps that cost as much to simulate.
+    /// Counts packets, or steps that cost as much to simulate, against the limit.
     pub fn count_work(&mut self, key: &str, packets: u64) -> Result<(), Error> {
         self.program.packets_and_steps = self.program.packets_and_steps.saturating_add(packets);
         if self.program.packets_and_steps > limits::DATA_PACKETS {
@@ -211,6 +216,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Counts entries of the ranks' scripts against the limit on their memory.
     pub fn count_rank_entries(&mut self, count: u64) -> Result<(), Error> {
         self.rank_entries = self.rank_entries.saturating_add(count);
         if self.rank_entries > limits::PEERINGS {
@@ -221,8 +227,9 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Refuses `bytes` if sending them at `rate` would outlast the longest run.
     pub fn check_rate(&self, rate: Rate, bytes: u64) -> Result<(), Error> {
-        self.check_time("size", format_args!("at {rate} this"), rate.time_of(bytes))
+        self.check_time("size", format_args!("at {rate} this traffic"), rate.time_of(bytes))
     }
 
     pub fn check_time(
@@ -238,7 +245,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Adds a lane that starts `offset` after its workload, and later by the jitter.
+    /// Adds a lane that starts `offset` after its workload, plus a random part of the jitter.
     pub fn add_lane(&mut self, host: NodeId, offset: Time, script: Script) -> Result<(), Error> {
         let jitter = Uniform::new_inclusive(0, self.jitter.as_ps()).expect("a range from zero");
         let start = self.start + offset + Time::from_ps(self.random.sample(jitter));
@@ -252,7 +259,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Adds a lane that begins by waiting for another.
+    /// Adds a lane whose first step waits for another lane, and which therefore needs no jitter.
     pub fn add_waiting_lane(&mut self, host: NodeId, script: Script) {
         self.program.lanes.push(Lane { host, start: self.start, script });
     }
@@ -264,7 +271,7 @@ fn find_tenant(name: &str, tenants: &[Tenant]) -> Result<(u16, Rate), Error> {
     found.map(|(index, tenant)| (index, tenant.rate)).ok_or_else(|| {
         let known: Vec<&str> = tenants.iter().map(|tenant| tenant.name.as_str()).collect();
         let remedy = if known.is_empty() {
-            "list it, with its `rate`, under `tenants`".into()
+            "list the tenant, with its `rate`, under `tenants`".into()
         } else {
             suggest(name, &known)
         };

@@ -1,4 +1,4 @@
-//! Queue pairs, and the ways that their packets take.
+//! Connections between queue pairs, and the paths that their packets take.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::units::{Rate, Time};
 /// An index into [`Program::connections`](super::Program::connections).
 pub(crate) type ConnectionId = u32;
 
-/// A reliable-connection queue pair, which carries data one way.
+/// A reliable connection (RC) between two queue pairs, which carries data one way.
 #[derive(Debug, Clone)]
 pub(crate) struct Connection {
     pub from: End,
@@ -20,14 +20,14 @@ pub(crate) struct Connection {
     pub path_mtu: u32,
     /// The UDP source port, which is what spreads queue pairs over paths.
     source_port: u16,
-    /// Of each direction's five-tuple, the data's first.
+    /// The hash of the five-tuple: of the data, and of the reverse direction.
     hashes: [u32; 2],
-    /// The flows that the program sends on it.
+    /// The number of flows that the program sends on the connection.
     pub flows: u32,
     pub attributes: Arc<QpAttributes>,
 }
 
-/// What many connections have alike.
+/// Queue pair attributes, which many connections share.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct QpAttributes {
     pub workload: u16,
@@ -36,22 +36,25 @@ pub(crate) struct QpAttributes {
     pub role: Role,
     /// The most unacknowledged messages.
     pub depth: u32,
+    /// The rate limit of each queue pair.
     pub rate: Option<Rate>,
+    /// A limit on unacknowledged payload, in place of the NIC's.
     pub window: Option<u64>,
-    /// In place of the NIC's.
+    /// A retransmission timeout, in place of the NIC's.
     pub timeout: Option<Time>,
-    /// Its number and its limit.
+    /// The tenant's index and rate limit.
     pub tenant: Option<(u16, Rate)>,
-    /// The trigger that each of its flows signals as it ends.
+    /// The trigger that each flow signals as it ends.
     pub signals: Option<u32>,
 }
 
+/// The RDMA operation of a connection's flows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Operation {
     #[default]
     Write,
     Send,
-    /// With what each flow fetches, which the end that has the data must know.
+    /// Holds the transfer that each flow fetches, which the end that has the data must know.
     Read(Transfer),
 }
 
@@ -78,9 +81,9 @@ impl Operation {
 pub(crate) enum Role {
     #[default]
     Data,
-    /// Among the workload's, and also apart.
+    /// Counted among the workload's flows, and also separately as mice.
     Mouse,
-    /// Not at all.
+    /// Not counted as flows.
     ClearToSend,
 }
 
@@ -89,13 +92,13 @@ pub(crate) enum Role {
 pub(crate) struct End {
     pub host: NodeId,
     pub nic: PortId,
-    /// The GPU that it serves.
+    /// The GPU that this end serves.
     pub gpu: u16,
-    /// Its index among that NIC's senders, or among its responders.
+    /// The queue pair's index among the NIC's send queue pairs, or among its receive queue pairs.
     pub slot: u32,
 }
 
-/// What routes a packet in one direction of a connection.
+/// The fields that route a packet in one direction of a connection.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RouteKey {
     from: End,
@@ -110,12 +113,13 @@ impl RouteKey {
         Self { from, address, hash }
     }
 
-    /// The ports that such a packet leaves by while nothing has failed. Where switches balance by
-    /// load or at random, this is only one of its ways.
+    /// The egress ports of a packet with this key while nothing has failed. Where switches balance
+    /// by load or at random, this is only one of the possible paths.
     pub fn path(self, fabric: &Fabric) -> impl Iterator<Item = (NodeId, PortId)> + Clone {
         self.path_by(&fabric.routes, fabric)
     }
 
+    /// As [`Self::path`], under other routes.
     pub fn path_by<'a>(
         self,
         routes: &'a Routes,
@@ -126,7 +130,7 @@ impl RouteKey {
 }
 
 impl Connection {
-    /// How many RoCEv2 may use: the highest.
+    /// The number of UDP source ports that RoCEv2 may use. They are the highest ones.
     pub(super) const SOURCE_PORTS: u16 = 1 << 14;
 
     pub(super) fn new(fabric: &Fabric, from: End, to: End, attributes: Arc<QpAttributes>) -> Self {
@@ -158,23 +162,25 @@ impl Connection {
         self.attributes.operation.verb() == Verb::Read
     }
 
-    /// The end that posts its flows.
+    /// The end that posts the flows.
     pub fn initiator(&self) -> End {
         if self.is_read() { self.to } else { self.from }
     }
 
-    /// Both ends must agree to it, and READs always go back.
+    /// Whether losses are recovered by selective repeat. Both NICs must enable it, and READs always
+    /// use go-back-N.
     pub fn repeats_selectively(&self, fabric: &Fabric) -> bool {
         !self.is_read()
             && [self.from, self.to].iter().all(|end| fabric.nic(end.host, end.nic).selective_repeat)
     }
 
+    /// The route key of data.
     #[inline]
     pub fn forward(&self, fabric: &Fabric) -> RouteKey {
         RouteKey::new(fabric, self.from, self.to, self.hashes[0])
     }
 
-    /// The way of ACKs, READ requests and CNPs, which is hashed on its own.
+    /// The route key of ACKs, READ requests and CNPs, which are hashed separately from the data.
     #[inline]
     pub fn backward(&self, fabric: &Fabric) -> RouteKey {
         RouteKey::new(fabric, self.to, self.from, self.hashes[1])

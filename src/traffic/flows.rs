@@ -11,7 +11,8 @@ use crate::scenario::{Error, limits};
 use crate::topology::NodeId;
 use crate::units::{Bytes, Time};
 
-/// The triggers of one workload by name: the flows that signal each, and the hosts that wait.
+/// One workload's triggers by name: the number of flows that signal each, and the hosts that wait
+/// for it.
 type Triggers<'a> = IndexMap<&'a str, (u64, Vec<NodeId>)>;
 
 impl Builder<'_> {
@@ -28,13 +29,13 @@ impl Builder<'_> {
             let wanted = flow.wait_count.map_or(1, |count| count.0);
             if let Some(name) = flow.waits_for.as_deref().filter(|name| triggers[name].0 < wanted) {
                 let cause = format!(
-                    "it waits for {wanted} signals of `{name}`, which gets {}",
+                    "the flow waits for {wanted} signals of `{name}`, which gets {}",
                     triggers[name].0
                 );
                 return Err(within(index)(Error::new(
                     "waits_for",
                     cause,
-                    "name it in other flows' `signals`",
+                    "name the trigger in other flows' `signals`",
                 )));
             }
         }
@@ -49,7 +50,7 @@ impl Builder<'_> {
                     "the trigger `{name}` sends over the limit of {} signals",
                     limits::SIGNALS
                 );
-                return Err(Error::new("flows", cause, "split it, or use a collective"));
+                return Err(Error::new("flows", cause, "split the trigger, or use a collective"));
             }
             self.program.triggers.push(Trigger {
                 name: name.into(),
@@ -76,7 +77,11 @@ impl Builder<'_> {
             return Err(Error::new("window", "nothing fits a window of 0", "leave it out"));
         }
         if flow.window.is_some() && verb == Verb::Read {
-            return Err(Error::new("window", "does not apply to a READ", "limit it with `depth`"));
+            return Err(Error::new(
+                "window",
+                "does not apply to a READ",
+                "limit READs with `depth`",
+            ));
         }
         if flow.wait_count.is_some() && flow.waits_for.is_none() {
             return Err(Error::new(
@@ -115,7 +120,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Looks for a source port that hashes onto `via`, as operators do on real fabrics.
+    /// Finds a source port that hashes the connection through `via`, as operators do on real
+    /// fabrics.
     fn pin_path(&mut self, id: ConnectionId, via: &[NodeId]) -> Result<(), Error> {
         let fabric = self.fabric;
         let connection = &mut self.program.connections[id as usize];
@@ -124,7 +130,7 @@ impl Builder<'_> {
                 "with {} balancing a flow has no path of its own",
                 fabric.routing.balancing
             );
-            return Err(Error::new("via", cause, "remove it, or use ecmp"));
+            return Err(Error::new("via", cause, "remove `via`, or use ecmp"));
         }
         for _ in 0..Connection::SOURCE_PORTS {
             let path = connection.forward(fabric).path(fabric);
@@ -134,7 +140,7 @@ impl Builder<'_> {
             connection.set_source_port(fabric, connection.source_port().wrapping_add(1));
         }
         let [from, to] = [connection.from, connection.to].map(|end| fabric.topology.name(end.host));
-        let cause = format!("no source port takes data from {from} to {to} that way");
+        let cause = format!("no source port takes data from {from} to {to} through these switches");
         Err(Error::new(
             "via",
             cause,

@@ -7,30 +7,34 @@ use crate::fabric::nic::NicRules;
 use crate::fabric::{Fabric, wire};
 use crate::units::{ByteTime, Time};
 
-/// Reusable space for the calculation, which runs once for every flow.
+/// Calculates ideal flow completion times. It runs once for every flow, so it reuses its buffers.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Ideal {
-    /// Each with the bytes that a tunnel adds there.
+    /// Each hop's time for a byte, and the bytes that a tunnel adds there.
     hops: Vec<(ByteTime, u32)>,
     /// When each hop has sent the packets so far, leaving out flight times.
     done: Vec<Time>,
-    /// By the length of the path, the last answer for a fabric whose paths differ in nothing else.
+    /// The last result for each path length, on a fabric whose paths differ in nothing but length.
     cached: [Option<CachedFct>; 8],
 }
 
+/// A completion time, with the inputs that it was calculated from.
 #[derive(Debug, Clone)]
 struct CachedFct {
-    /// Held, so that nothing else can take their addresses.
+    /// The `Arc`s are compared by address, and holding them keeps those addresses from being
+    /// reused.
     attributes: Arc<QpAttributes>,
     nics: [Arc<NicRules>; 2],
+    /// The path MTU and the transfer.
     traffic: (u32, Transfer),
     fct: Time,
 }
 
 impl Ideal {
-    /// Exact for one message at the line rate. Further messages follow at the pace of the slowest
-    /// link, the flow's rate, the message rate or the depth, whichever binds. A window and a tenant's limit are left out,
-    /// so that their cost shows as slowdown.
+    /// The ideal completion time, which is exact for one message at the line rate. Further messages
+    /// follow at the pace of the slowest link, the flow's rate, the message rate or the depth,
+    /// whichever binds. A window and a tenant's limit are left out, so that their cost shows as
+    /// slowdown.
     pub fn fct(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
         let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
         let links = fabric.routes.distance(&fabric.topology, from, to).map(usize::from);
@@ -68,12 +72,9 @@ impl Ideal {
             fixed += fabric.cable(node, port).flight;
         }
         for (node, port) in connection.backward(fabric).path(fabric) {
-            fixed += fabric
-                .cable(node, port)
-                .rate
-                .byte_time()
-                .of(reply_bytes + fabric.tunnel(node, port))
-                + fabric.cable(node, port).flight;
+            let cable = fabric.cable(node, port);
+            fixed +=
+                cable.rate.byte_time().of(reply_bytes + fabric.tunnel(node, port)) + cable.flight;
         }
 
         let mtu = connection.path_mtu;
@@ -110,7 +111,8 @@ impl Ideal {
         one_message.saturating_add(rounds).saturating_add(period * (further % depth))
     }
 
-    /// When the last of some runs of equal packets has left the last hop, with store and forward.
+    /// When the last packet has left the last hop. Each of `runs` is a wire size and a packet
+    /// count.
     fn store_and_forward(&mut self, runs: &[(u32, u64)]) -> Time {
         self.done.clear();
         self.done.resize(self.hops.len(), Time::ZERO);

@@ -1,5 +1,5 @@
-//! Runs one host's lanes of the program, for the simulator and for the agent on real NICs alike.
-//! The link between its GPUs is a rate and a latency in both.
+//! Runs one host's lanes, both in the simulator and in the agent on real NICs. In both, the link
+//! between the host's GPUs is modelled as a rate and a latency.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
@@ -10,28 +10,31 @@ use crate::scenario::limits;
 use crate::topology::ServerInterconnect;
 use crate::units::Time;
 
-/// What lanes act on: a host's NICs, and whoever keeps its records.
+/// The host's NICs and records, as its lanes use them.
 pub(crate) trait HostIo {
     fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer);
-    /// Takes a message that has arrived. If none has, `lane` is to be run again when one does.
+    /// Consumes a message that has arrived. If none has, it returns false, and the host must run
+    /// `lane` again when one does.
     fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
     fn signal(&mut self, now: Time, trigger: u32);
     fn report(&mut self, span: Span);
 }
 
-/// Lanes are numbered within their host.
+/// The lanes of one host, numbered within that host.
 #[derive(Debug, Clone)]
 pub(crate) struct LaneRunner {
-    /// The soonest alarm.
+    /// The time of the earliest timer.
     pub wake: Time,
     state: Box<State>,
 }
 
+/// Boxed, since the packet path reads only `LaneRunner::wake`.
 #[derive(Debug, Clone)]
 struct State {
     program: Arc<Program>,
     interconnect: ServerInterconnect,
     lanes: Vec<LaneState>,
+    /// The number of lanes that have taken their last step.
     ended: usize,
     timers: BinaryHeap<Reverse<(Time, Timer)>>,
     signal_counts: BTreeMap<SignalId, SignalCount>,
@@ -41,29 +44,32 @@ struct State {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    /// A signal arrives, or so many bytes from another GPU.
+    /// A signal arrives, with the bytes of its message if it is from another GPU.
     Signal(SignalId, u64),
-    /// This lane starts, or goes on.
+    /// A lane starts or resumes.
     Lane(u32),
 }
 
+/// How often one signal has arrived, and the lanes that wait for it.
 #[derive(Debug, Clone, Default)]
 struct SignalCount {
     count: u64,
-    /// Of a way inside the server: the messages that receives have claimed, and the bytes that came.
+    /// For a path inside the server: the messages that receive steps have claimed, and the bytes
+    /// that have arrived.
     claimed: u64,
     bytes: u64,
-    /// Lanes by the count that they wait for.
+    /// The waiting lanes, ordered by the count that each waits for.
     waiting: BinaryHeap<Reverse<(u64, u32)>>,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct LaneState {
-    /// In the whole program.
+    /// The lane's index in the whole program.
     index: u32,
     cursor: Cursor,
-    /// The time of its last mark, and how many it has reported.
+    /// When the current span started.
     span_start: Time,
+    /// The number of spans reported.
     spans: u32,
 }
 
@@ -91,7 +97,8 @@ impl LaneRunner {
         self.set_timer(start, Timer::Lane(self.state.lanes.len() as u32 - 1));
     }
 
-    /// Takes all the memory that running will need, given the signals that will come from outside.
+    /// Allocates all the memory that running will need. `signals` has each trigger that other hosts
+    /// signal, and how often.
     pub fn reserve(&mut self, signals: impl Iterator<Item = (u32, u64)>) {
         let State { program, lanes, signal_counts, timers, busy_until, interconnect, .. } =
             &mut *self.state;
@@ -100,7 +107,7 @@ impl LaneRunner {
             signal_counts.entry(SignalId::Trigger(trigger)).or_default();
             timer_count += count as usize;
         }
-        // For each cue, the lanes that wait on it.
+        // Pairs of a signal and a lane that waits for it.
         let mut waiters = BTreeSet::new();
         for lane in lanes.iter() {
             for step in program.lanes[lane.index as usize].script.steps() {
@@ -152,6 +159,7 @@ impl LaneRunner {
         })
     }
 
+    /// Schedules the arrival of a trigger's signal.
     pub fn signal(&mut self, time: Time, trigger: u32) {
         self.set_timer(time, Timer::Signal(SignalId::Trigger(trigger), 0));
     }
@@ -173,7 +181,7 @@ impl LaneRunner {
         self.wake = self.state.next_timer();
     }
 
-    /// Takes a lane's steps until one of them has to wait.
+    /// Runs a lane's steps until one of them has to wait.
     #[inline(never)]
     pub fn run(&mut self, now: Time, lane: u32, host: &mut impl HostIo) {
         self.state.run(now, lane, host);
@@ -256,7 +264,8 @@ impl State {
         }
     }
 
-    /// A message takes its turn on the sender's link and on the receiver's, and needs both.
+    /// A message queues on both the sender's link and the receiver's, and arrives when both have
+    /// carried it.
     fn send_local(&mut self, now: Time, id: u32, bytes: u64) {
         let local = self.program.locals[id as usize];
         let time = self.interconnect.rate.time_of(bytes);

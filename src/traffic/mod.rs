@@ -1,7 +1,7 @@
 //! Workloads compiled to programs that each host runs by itself.
 //!
-//! A program is concurrent lanes. A lane takes its steps in order, and a step waits only on what
-//! reaches its own host, as on a real machine.
+//! A lane is a sequence of steps that one host runs, and a program is many lanes that run at once.
+//! A step waits only on what reaches its own host, as on a real machine.
 
 mod builder;
 mod collective;

@@ -6,7 +6,8 @@ use crate::scenario::Error;
 use crate::topology::hash::{self, Purpose};
 use crate::topology::{Gpu, PortId};
 
-/// The pair of their NICs with the shortest path. Equals are chosen by hash, as a bond does.
+/// The pair of the two GPUs' NICs with the shortest path. Among equals, a collective's `channel`
+/// takes the NIC of its own number, and otherwise a hash chooses, as in a bond.
 pub(super) fn choose_nics(
     fabric: &Fabric,
     connection: ConnectionId,

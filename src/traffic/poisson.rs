@@ -10,6 +10,7 @@ use crate::scenario::workload::streams::{ElephantsAndMice, Poisson, Verb};
 use crate::topology::Gpu;
 use crate::units::Time;
 
+/// One Poisson process of flows from each of `hosts`.
 struct Arrivals<'a> {
     hosts: &'a [Gpu],
     /// The cumulative distribution, as sizes and shares from a share of 0 to one of 1.
@@ -33,7 +34,7 @@ impl Builder<'_> {
                 "list rising [size, share] points that end at a share of 1",
             ));
         }
-        // Whatever share the first point has is all of its size.
+        // All flows within the first point's share have exactly its size.
         points.insert(0, (points[0].0, 0.0));
         self.arrivals(Arrivals {
             hosts,

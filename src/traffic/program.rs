@@ -5,6 +5,7 @@ use super::script::Script;
 use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
 
+/// All the traffic of a scenario.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Program {
     pub workloads: Vec<WorkloadPlan>,
@@ -12,55 +13,61 @@ pub(crate) struct Program {
     pub locals: Vec<LocalPath>,
     pub lanes: Vec<Lane>,
     pub triggers: Vec<Trigger>,
-    /// The lanes that report spans.
+    /// The number of driver lanes, which are the lanes that report spans.
     pub drivers: u32,
-    /// About the time that the busiest NIC needs for its payload at the line rate.
+    /// A lower bound on the run's length: about the time that the busiest NIC needs for its payload
+    /// at the line rate, or a training job's ideal time if that is longer.
     pub shortest_run: Time,
-    /// That time summed over all the NICs that send.
+    /// The time to send every NIC's payload at its line rate, summed over the NICs.
     pub sending: Time,
-    /// If none is sent twice.
+    /// The number of data packets, without retransmissions.
     pub data_packets: u64,
-    /// Those, and the steps that send none.
+    /// `data_packets`, plus the steps that send no packet.
     pub packets_and_steps: u64,
 }
 
+/// A workload's totals, known before the run.
 #[derive(Debug, Clone)]
 pub(crate) struct WorkloadPlan {
     pub name: String,
     pub kind: &'static str,
-    /// When its first lane starts.
+    /// When the workload's first lane starts.
     pub start: Time,
     pub flows: u64,
-    /// It has ended when this many things have: flows, clear-to-sends, and iterations of a rank.
+    /// The completions that end the workload: one for each flow, clear-to-send, and iteration of a
+    /// rank.
     pub work: u64,
-    /// What it sends over the fabric, to within a byte a message.
+    /// The payload sent over the fabric, to within a byte a message.
     pub fabric_bytes: u64,
     pub largest_message: u64,
     /// The most messages in one flow.
     pub longest_train: u64,
-    /// Whether its flows start at times of their own, and nothing waits for the last of them.
+    /// Whether flows start at times of their own, and nothing waits for the last of them.
     pub open_loop: bool,
     pub job: Option<Plan>,
 }
 
-/// What results need to know of a job.
+/// What the results need to know of a job.
 #[derive(Debug, Clone)]
 pub(crate) struct Plan {
     pub ranks: Vec<Gpu>,
+    /// The names that spans are reported under.
     pub labels: Vec<String>,
     pub iterations: u32,
     pub goal: Goal,
 }
 
+/// The measure of a job's performance.
 #[derive(Debug, Clone)]
 pub(crate) enum Goal {
-    /// One collective, whose iterations take these sizes in turn. The factor is busbw over algbw.
+    /// A benchmark of one collective, whose iterations take `sizes` in turn. `bus_factor` is busbw
+    /// over algbw.
     Bandwidth { sizes: Vec<u64>, bus_factor: f64 },
-    /// Training, which could take no less than this.
+    /// Training, which cannot take less than `ideal`.
     Time { ideal: Time },
 }
 
-/// A way from one GPU to another of the same host.
+/// The path from one GPU to another of the same host.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct LocalPath {
     pub workload: u16,
@@ -73,10 +80,11 @@ pub(crate) struct LocalPath {
 pub(crate) struct Trigger {
     pub name: String,
     pub latency: Time,
-    /// The hosts that wait for it.
+    /// The hosts that wait for the trigger.
     pub hosts: Vec<NodeId>,
 }
 
+/// A sequence of steps that one host runs.
 #[derive(Debug, Clone)]
 pub(crate) struct Lane {
     pub host: NodeId,
@@ -85,7 +93,7 @@ pub(crate) struct Lane {
 }
 
 impl Program {
-    /// When a signal that is sent at `now` arrives, and at whom.
+    /// The arrival time, host and trigger of each copy of a signal that is sent at `now`.
     pub fn signals(&self, trigger: u32, now: Time) -> impl Iterator<Item = (Time, NodeId, u32)> {
         let Trigger { latency, hosts, .. } = &self.triggers[trigger as usize];
         hosts.iter().map(move |&host| (now + *latency, host, trigger))

@@ -9,8 +9,9 @@ use crate::units::Time;
 pub(crate) struct Span {
     #[serde(rename = "mark")]
     pub mark: SpanInfo,
-    /// The lane that reported it, and how many that had reported before.
+    /// The lane that reported the span.
     pub lane: u32,
+    /// The number of spans that the lane had reported before.
     #[serde(rename = "place")]
     pub place: u32,
     pub start: Time,
@@ -23,19 +24,19 @@ pub(crate) enum Activity {
     Compute,
     /// In a collective, or waiting for one.
     Blocked,
-    /// A collective that ran while the rank went on.
+    /// A collective that ran in the background.
     Overlapped,
-    /// Nothing: the rank has ended an iteration.
+    /// No activity: the span records that the rank has ended an iteration.
     End,
 }
 
-/// What a span is reported as.
+/// Whose span it is, and what it is reported as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SpanInfo {
     pub workload: u16,
     pub rank: u32,
     pub iteration: u32,
-    /// An index into [`Plan::labels`](super::Plan::labels).
+    /// An index into the job's `labels`.
     pub label: u32,
     pub activity: Activity,
 }

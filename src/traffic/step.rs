@@ -5,7 +5,7 @@ use super::span::SpanInfo;
 use super::transfer::Transfer;
 use crate::units::Time;
 
-/// Something that a host counts, and that its lanes can wait on.
+/// Identifies a kind of signal that a host counts, and that its lanes can wait for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum SignalId {
     /// Signals of one of [`Program::triggers`](super::Program::triggers), from any host.
@@ -18,19 +18,20 @@ pub(crate) enum SignalId {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Step {
-    /// Posts the transfer and goes on at once. A READ is posted by the host that gets the data.
+    /// Posts the transfer without waiting for it. A READ is posted by the host that gets the data.
     Send(ConnectionId, Transfer),
     /// Waits for the connection's next WRITE with immediate.
     Receive(ConnectionId),
-    /// The same two for so many bytes inside a server.
+    /// Sends this many bytes on a path inside the server.
     SendLocal(u32, u64),
+    /// Waits for the next message on a path inside the server.
     ReceiveLocal(u32),
     Compute(Time),
     /// Waits until this long after the start of the run.
     Until(Time),
     Signal(SignalId),
-    /// Waits until this host has seen so many signals.
+    /// Waits until the host's count of the signal reaches this number.
     Await(SignalId, u64),
-    /// Ends the span that began at the lane's last mark, and reports it unless this is `None`.
+    /// Ends the lane's current span and starts the next. `None` leaves the span unreported.
     Mark(Option<SpanInfo>),
 }

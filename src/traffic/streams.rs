@@ -17,7 +17,7 @@ use crate::units::{Bytes, Time};
 /// The most READs that a queue pair has outstanding. The figure is assumed.
 const READ_DEPTH: u32 = 16;
 
-/// A transfer, and the terms of the queue pairs that carry it.
+/// A transfer, and the attributes of the queue pairs that carry it.
 #[derive(Debug, Clone)]
 pub(super) struct Stream {
     pub transfer: Transfer,
@@ -25,7 +25,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// The host that posts its transfers.
+    /// The host that posts the transfers.
     pub fn initiator(&self, from: Gpu, to: Gpu) -> NodeId {
         if self.attributes.operation.verb() == Verb::Read { to.host } else { from.host }
     }
@@ -56,7 +56,7 @@ impl Builder<'_> {
         let stream = self.stream(spec.operation, Transfer::plain(nonzero_size("size", spec.size)?));
         let spacing = self.periodic(spec.bursts, spec.period)?;
         let sending: std::collections::HashSet<Gpu> = senders.iter().copied().collect();
-        // Each receiver takes up where the last left off, which loads the senders evenly.
+        // Each receiver's senders follow the previous receiver's, which loads the senders evenly.
         let mut next_senders = senders.iter().cycle();
         for &receiver in &receivers {
             let count = fan_in(
@@ -76,7 +76,7 @@ impl Builder<'_> {
     pub(super) fn permutation(&mut self, spec: &Permutation) -> Result<(), Error> {
         let hosts = self.peer_gpus("hosts", &spec.hosts)?;
         let stream = self.messages(spec.operation, spec.size, spec.messages, spec.depth)?;
-        // About one shuffle in e leaves nobody in place, and all that do are equally likely.
+        // About one shuffle in e maps no host to itself, and all such shuffles are equally likely.
         let mut targets = hosts.clone();
         while hosts.iter().zip(&targets).any(|(host, target)| host == target) {
             targets.shuffle(&mut self.random);
@@ -171,7 +171,8 @@ impl Builder<'_> {
         Ok(stream)
     }
 
-    /// One flow on a queue pair of its own, perhaps after so many signals of a trigger.
+    /// Adds one flow on a connection of its own. `after` is a trigger, and the count of its signals
+    /// to wait for.
     pub(super) fn add_flow(
         &mut self,
         (from, to): (Gpu, Gpu),
@@ -190,6 +191,7 @@ impl Builder<'_> {
         Ok(connection)
     }
 
+    /// Adds `count` flows on one connection.
     fn add_bursts(
         &mut self,
         (from, to): (Gpu, Gpu),
@@ -222,7 +224,8 @@ impl Builder<'_> {
     }
 }
 
-/// Each with its like in order, or all of one side with the only one of the other.
+/// Pairs senders with receivers in order or, if one side has a single GPU, all of the other side
+/// with it.
 pub(super) fn pairs(key: &str, from: &[Gpu], to: &[Gpu]) -> Result<Vec<(Gpu, Gpu)>, Error> {
     if from.len() != to.len() && from.len().min(to.len()) > 1 {
         let cause = format!("{} senders cannot pair up with {} receivers", from.len(), to.len());

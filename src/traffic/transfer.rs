@@ -20,7 +20,7 @@ impl Transfer {
         Self { size, messages: 1, immediate: true }
     }
 
-    /// A message of no bytes still takes a packet.
+    /// An empty message still takes a packet.
     pub fn packets_per_message(&self, path_mtu: u32) -> u64 {
         self.size.div_ceil(path_mtu.into()).max(1)
     }
@@ -30,7 +30,8 @@ impl Transfer {
     }
 }
 
-/// Part `index` of `size` bytes in `parts`; the first parts take a byte each of the remainder.
+/// Part `index` of `size` bytes divided into `parts`. The first parts take a byte each of the
+/// remainder.
 pub(super) fn even_share(size: u64, parts: u64, index: u64) -> u64 {
     size / parts + u64::from(index < size % parts)
 }

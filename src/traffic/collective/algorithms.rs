@@ -1,4 +1,5 @@
-//! Who sends what to whom in each algorithm. Ranks are indices into the communicator.
+//! Divides a call among channels, and plans the ring, chain, halving-doubling and hierarchical
+//! algorithms. Ranks are indices into the communicator.
 
 use std::collections::BTreeSet;
 
@@ -12,10 +13,10 @@ use crate::topology::Gpu;
 use crate::traffic::script::channel::{SLOTS, Sizes, Stage};
 use crate::traffic::transfer::even_share;
 
-/// A ring has two messages under way, as NCCL has two slices in a chunk.
+/// A ring has two messages in flight, as NCCL has two slices in a chunk.
 const RING_SEND_AHEAD: u64 = 2;
 
-/// The steps that a ring takes.
+/// The part of an all-reduce that a ring performs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum RingPhase {
     ReduceScatter,
@@ -24,6 +25,7 @@ enum RingPhase {
 }
 
 impl Planner<'_, '_> {
+    /// Plans the call on each of its channels.
     pub(super) fn channels(&mut self) -> Result<(), Error> {
         let servers = self.servers();
         let topology = &self.builder.fabric.topology;
@@ -69,14 +71,14 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// The ranks of each server, cut wherever the order leaves it.
+    /// The ranks, in runs of consecutive ones on the same server.
     fn servers(&self) -> Vec<Vec<usize>> {
         let gpus = &self.communicator.gpus;
         let ranks = Vec::from_iter(0..self.communicator.gpus.len());
         ranks.chunk_by(|&a, &b| gpus[a].host == gpus[b].host).map(Vec::from).collect()
     }
 
-    /// The ranks that have each `key`, wherever they stand.
+    /// The ranks grouped by `key`, whether or not they are consecutive.
     pub(super) fn groups(&self, key: impl Fn(Gpu) -> u32) -> Vec<Vec<usize>> {
         let mut groups = IndexMap::<u32, Vec<usize>>::new();
         self.communicator
@@ -87,7 +89,7 @@ impl Planner<'_, '_> {
         groups.into_values().collect()
     }
 
-    /// The messages that `size` takes, where `auto` is the largest unless the user gave one.
+    /// The number of chunks in `size`. `auto` is the largest chunk, unless the user set `chunk`.
     fn chunk_count(&self, size: u64, auto: u64) -> u64 {
         size.div_ceil(self.communicator.tuning.chunk.unwrap_or(auto)).max(1)
     }
@@ -99,7 +101,8 @@ impl Planner<'_, '_> {
         })
     }
 
-    /// After reducing, each place holds the block of the next. A ring of one has nothing to do.
+    /// One rank's stage in a ring, or `None` in a ring of one. After the reduce-scatter, each
+    /// position holds the block of the next.
     fn ring_stage(
         &mut self,
         order: &[usize],
@@ -134,7 +137,7 @@ impl Planner<'_, '_> {
         }))
     }
 
-    /// Passes each chunk to all `receivers` once it has come from all `senders`.
+    /// A stage that passes each chunk to all `receivers` once it has come from all `senders`.
     pub(super) fn relay(
         &mut self,
         senders: &[usize],
@@ -153,7 +156,8 @@ impl Planner<'_, '_> {
         })
     }
 
-    /// Sends and receives at once, so that only a lack of slots holds a sender back.
+    /// A stage that sends and receives at once, so that a sender waits only for buffer at the
+    /// receiver.
     pub(super) fn exchange(
         &mut self,
         senders: &[usize],
@@ -167,10 +171,11 @@ impl Planner<'_, '_> {
         Ok(Stage { inputs, outputs, count, send_ahead: count.min(SLOTS), sizes })
     }
 
+    /// A broadcast from rank 0, along `order`.
     fn chain(&mut self, mut order: Vec<usize>, size: u64) -> Result<(), Error> {
         let root = order.iter().position(|&rank| rank == 0).expect("every rank is there");
         order.rotate_left(root);
-        // With nobody to pass it on to, there is nothing to gain from chunks.
+        // Between two ranks nothing is relayed, so chunks gain nothing.
         let auto = if order.len() == 2 { u64::MAX } else { RELAY_CHUNK };
         (0..order.len()).try_for_each(|position| {
             let before = &order[position.saturating_sub(1)..position];
@@ -221,8 +226,8 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// Each group scatters the sum among its ranks, like ranks of all groups add up their blocks,
-    /// and each group gathers them.
+    /// A reduce-scatter inside each group, an all-reduce among the ranks at the same position in
+    /// all groups, and an all-gather inside each group.
     fn hierarchical(&mut self, size: u64) -> Result<(), Error> {
         let topology = &self.builder.fabric.topology;
         let mut groups = self.groups(|gpu| gpu.host);
@@ -239,7 +244,7 @@ impl Planner<'_, '_> {
             return Err(Error::new(
                 "algorithm",
                 cause,
-                "name as many ranks of each, or use a ring",
+                "name the same number of ranks in each group, or use a ring",
             ));
         }
         for position in 0..width {

@@ -10,7 +10,7 @@ use crate::traffic::script::channel::Sizes;
 use crate::traffic::transfer::even_share;
 
 impl Planner<'_, '_> {
-    /// The running sums of Zipf's weights, which the seed deals out. Empty without skew.
+    /// The running sums of the ranks' Zipf weights, which the seed shuffles. Empty without skew.
     pub(super) fn cumulative_weights(&mut self) -> Vec<f64> {
         let ranks = if self.call.skew > 0.0 { self.communicator.gpus.len() } else { 0 };
         let mut weights: Vec<f64> =
@@ -20,7 +20,8 @@ impl Planner<'_, '_> {
         weights
     }
 
-    /// Each rank begins with the next, so that they do not all begin with the same peer.
+    /// Each rank sends first to the rank after it, so that they do not all begin with the same
+    /// peer.
     pub(super) fn all_to_all(
         &mut self,
         size: u64,

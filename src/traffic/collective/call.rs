@@ -5,13 +5,14 @@ use crate::scenario::{Error, check_keys};
 use crate::traffic::builder::nonzero_size;
 use crate::units::Bytes;
 
+/// A collective's pattern, algorithm and size.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Call {
     pub pattern: Pattern,
     pub algorithm: Algorithm,
     pub skew: f64,
     pub size: u64,
-    /// How often it is made.
+    /// How often the call is made in the whole run.
     pub times: u64,
 }
 
@@ -43,7 +44,7 @@ impl Call {
         Ok(Self { pattern, algorithm, skew, size: nonzero_size("size", size)?, times })
     }
 
-    /// busbw over algbw, as nccl-tests has it.
+    /// busbw over algbw, as nccl-tests defines it.
     pub fn bus_factor(&self, ranks: usize) -> f64 {
         let others = (ranks - 1) as f64 / ranks as f64;
         match self.pattern {

@@ -1,4 +1,4 @@
-//! Collectives as NCCL runs them: channels of rings or trees, over pipes between ranks.
+//! Collectives as NCCL runs them: channels of rings or trees, over peer links between ranks.
 
 mod algorithms;
 mod all_to_all;
@@ -21,11 +21,12 @@ use crate::scenario::Error;
 use crate::scenario::workload::collective::Tuning;
 use crate::topology::{Gpu, NodeId};
 
-/// Ranks that run collectives together. Its calls use the same queue pairs, so they must not overlap.
+/// Ranks that run collectives together. A communicator's calls use the same queue pairs, so they
+/// must not overlap.
 pub(super) struct Communicator {
     gpus: Vec<Gpu>,
     tuning: Tuning,
-    /// By strand, and by sender and receiver in one word.
+    /// The peer links, by link set and by sender and receiver packed into one word.
     links: HashMap<(u32, u64), PeerLink>,
 }
 
@@ -35,20 +36,20 @@ impl Communicator {
     }
 }
 
-/// Works out the parts of one call.
+/// Builds the channel scripts of one call.
 struct Planner<'a, 'b> {
     builder: &'a mut Builder<'b>,
     communicator: &'a mut Communicator,
     roofline: Option<&'a mut Roofline>,
     call: Call,
-    /// Parts that run at the same time have different numbers here, and so different pipes.
-    /// Each channel has two, for its two trees.
+    /// Scripts that run at the same time are in different link sets, and so use different peer
+    /// links. Each channel has two sets, for its two trees.
     link_set: u32,
     scripts: Vec<(usize, ChannelScript)>,
 }
 
 impl Builder<'_> {
-    /// The parts of a call, each with its rank. Their cues are still to be set.
+    /// The channel scripts of a call, each with its rank. The caller sets their `start` and `done`.
     pub(super) fn plan_call(
         &mut self,
         communicator: &mut Communicator,
@@ -78,6 +79,7 @@ impl Builder<'_> {
 }
 
 impl Planner<'_, '_> {
+    /// The peer link from one rank to another in the current link set, made on first use.
     fn peer_link(&mut self, from: usize, to: usize) -> Result<PeerLink, Error> {
         let vacant =
             match self.communicator.links.entry((self.link_set, (from as u64) << 32 | to as u64)) {
@@ -121,7 +123,7 @@ impl Planner<'_, '_> {
         Ok(*vacant.insert(link))
     }
 
-    /// The pipes that lead to `rank` from each of `senders`, and from it to each of `receivers`.
+    /// The peer links to `rank` from each of `senders`, and from `rank` to each of `receivers`.
     fn peer_links(
         &mut self,
         senders: &[usize],
@@ -137,7 +139,7 @@ impl Planner<'_, '_> {
     }
 
     fn add_script(&mut self, rank: usize, stages: Vec<Stage>) -> Result<(), Error> {
-        /// What a stage takes in memory beside its pipes, in their units.
+        /// The memory of a stage without its peer links, in units of one peer link.
         const STAGE_ENTRIES: usize = 4;
         for stage in &stages {
             self.builder.count_rank_entries(
@@ -171,7 +173,7 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// Takes in that each call puts `bytes` through a pipe, in `count` messages.
+    /// Accounts for `bytes` in `count` messages on a peer link, each time that the call is made.
     fn add_traffic(
         &mut self,
         host: NodeId,

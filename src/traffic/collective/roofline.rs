@@ -5,8 +5,9 @@ use foldhash::HashMap;
 use crate::topology::NodeId;
 use crate::units::Time;
 
-/// How long one call keeps each NIC and each GPU's link busy, in each direction. The
-/// keys are a host, a NIC or GPU of it, and which of those four it is.
+/// How long one call keeps each NIC and each GPU's link busy, in each direction. A key is a host,
+/// the index of a NIC or GPU, and a kind: 0 and 1 for a NIC's sending and receiving, 2 and 3 for a
+/// GPU's.
 #[derive(Debug, Default)]
 pub(crate) struct Roofline(HashMap<(NodeId, u16, u8), Time>);
 

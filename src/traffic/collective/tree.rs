@@ -4,11 +4,11 @@ use super::Planner;
 use crate::scenario::Error;
 use crate::traffic::transfer::even_share;
 
-/// What trees and chains pass on at a time unless told otherwise, which is NCCL's most for a tree.
+/// The default chunk of trees and chains, which is NCCL's largest for a tree.
 pub(super) const RELAY_CHUNK: u64 = 512 << 10;
 
 impl Planner<'_, '_> {
-    /// The trees join the servers, inside each of which the ranks form a chain.
+    /// Plans both trees. They join the servers, and inside each server the ranks form a chain.
     pub(super) fn trees(&mut self, servers: &[Vec<usize>], size: u64) -> Result<(), Error> {
         for tree in 0..2 {
             let mut parents = vec![None; self.communicator.gpus.len()];
@@ -41,8 +41,9 @@ impl Planner<'_, '_> {
     }
 }
 
-/// In the first tree, a node's height is its lowest set bit, so odd nodes are leaves. The second is
-/// its mirror image or, with an odd count, the same moved on by one, which makes the others leaves.
+/// A node's parent, or `None` for the root. In the first tree, a node's height is its lowest set
+/// bit, so odd nodes are leaves. The second tree is the mirror image of the first or, with an odd
+/// count, the first shifted by one, so that the other nodes are leaves.
 fn tree_parent(tree: usize, node: usize, nodes: usize) -> Option<usize> {
     let first = |node: usize| {
         let bit = 1usize.checked_shl(node.trailing_zeros())?;

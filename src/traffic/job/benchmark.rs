@@ -12,7 +12,8 @@ use crate::traffic::script::driver::{Action, Counter, Routine};
 use crate::traffic::{Script, Trigger};
 use crate::units::{Bytes, Time};
 
-/// Each way between a rank and the first. It is in no iteration's time.
+/// The one-way latency between any rank and the first, in a barrier. No iteration's time includes
+/// it.
 const BARRIER_LATENCY: Time = Time::from_us(5);
 
 impl Builder<'_> {
@@ -80,8 +81,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The triggers by which ranks arrive and are released. Going through one host takes two
-    /// signals for each rank, where telling each other would take one for each pair.
+    /// Adds a barrier, and returns its arrival and release triggers. Going through one host takes
+    /// two signals for each rank, where signalling each other would take one for each pair.
     fn barrier(&mut self, ranks: &[Gpu], times: u64) -> [u32; 2] {
         let mut hosts: Vec<_> = ranks.iter().map(|gpu| gpu.host).collect();
         hosts.sort_unstable();
@@ -103,7 +104,7 @@ impl Builder<'_> {
     }
 }
 
-/// The last is always `size` itself.
+/// The sizes to run, of which the last is always `size` itself.
 fn sizes(spec: &Collective) -> Result<Vec<u64>, Error> {
     let least = nonzero_size("min_size", spec.min_size.unwrap_or(spec.size))?;
     let most = spec.size.get();

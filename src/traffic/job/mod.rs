@@ -26,7 +26,7 @@ struct JobBuilder {
     ranks: Vec<Gpu>,
     calls: u32,
     first_counter: u32,
-    /// For each rank, its parts in each call.
+    /// By rank and call, the number of channel scripts.
     channel_scripts: Vec<Vec<u32>>,
 }
 
@@ -56,7 +56,8 @@ impl JobBuilder {
         builder.add_waiting_lane(self.ranks[rank].host, Script::Channel(script.into()));
     }
 
-    /// Adds a rank's own lane, which runs the first routine, and one for each of the others.
+    /// Adds a rank's driver lanes: its main lane for the first routine, and a background lane for
+    /// each of the others.
     fn add_drivers(
         &self,
         builder: &mut Builder,
@@ -92,6 +93,7 @@ impl JobBuilder {
 }
 
 impl Builder<'_> {
+    /// Puts the GPUs in rank order. Placement moves whole servers.
     fn place_ranks(&mut self, named: Vec<Gpu>, placement: Placement) -> Vec<Gpu> {
         let mut servers: Vec<&[Gpu]> = named.chunk_by(|a, b| a.host == b.host).collect();
         match placement {

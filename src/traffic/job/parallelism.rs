@@ -3,7 +3,7 @@
 use crate::scenario::Error;
 use crate::scenario::workload::training::{Over, Training};
 
-/// The sizes of the groups.
+/// The degree of each kind of parallelism.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Parallelism {
     tensor: usize,
@@ -23,11 +23,19 @@ impl Parallelism {
             let cause = format!(
                 "tensor {tensor} × data {data} × pipeline {pipeline} is not the {ranks} ranks that are named"
             );
-            return Err(Error::new("parallel", cause, "make the two agree"));
+            return Err(Error::new(
+                "parallel",
+                cause,
+                "change the degrees or `ranks` so that they agree",
+            ));
         }
         if !data.is_multiple_of(expert) {
             let cause = format!("groups of {expert} do not divide the {data} data-parallel ranks");
-            return Err(Error::new("parallel.expert", cause, "give a divisor of that"));
+            return Err(Error::new(
+                "parallel.expert",
+                cause,
+                "give a divisor of the data-parallel degree",
+            ));
         }
         Ok(Self { tensor, data, pipeline, expert })
     }

@@ -4,7 +4,7 @@ use crate::traffic::script::driver::{Action, Counter};
 use crate::traffic::span::Activity;
 use crate::units::Time;
 
-/// A step of the user's lists. A call is also a label.
+/// One entry of the user's `forward`, `backward` or `steps`. A call's number is also its label.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Task {
     Compute { label: u32, time: Time },
@@ -12,7 +12,7 @@ pub(super) enum Task {
     Wait,
 }
 
-/// The calls of the pipeline come first, so that they have fixed numbers.
+/// The pipeline's calls come first, so that they have fixed numbers.
 pub(super) const SEND_FORWARD: u32 = 0;
 pub(super) const RECEIVE_FORWARD: u32 = 1;
 pub(super) const SEND_BACKWARD: u32 = 2;
@@ -20,6 +20,7 @@ pub(super) const RECEIVE_BACKWARD: u32 = 3;
 pub(super) const PIPELINE_LABELS: [&str; 4] =
     ["send activations", "receive activations", "send gradients", "receive gradients"];
 
+/// The tasks of one iteration, and how often they repeat.
 #[derive(Debug)]
 pub(super) struct Schedule {
     pub forward: Vec<Task>,
@@ -28,13 +29,14 @@ pub(super) struct Schedule {
     pub layers: u64,
     pub microbatches: u64,
     pub stages: u64,
-    /// How many calls there are.
+    /// The number of calls.
     pub calls: usize,
 }
 
-/// The actions of one stage, while they are being listed.
+/// The actions of one pipeline stage, under construction.
 struct ActionList {
     actions: Vec<Action>,
+    /// How often each call has been made so far.
     call_counts: Vec<u32>,
     /// The overlapped calls that nothing has waited for yet.
     pending: indexmap::IndexSet<u32>,
@@ -82,7 +84,8 @@ impl Schedule {
         tasks.iter().copied().cycle().take(tasks.len() * self.layers as usize)
     }
 
-    /// One forward and one backward in turn, after as many forward as there are later stages.
+    /// A stage's actions under the 1F1B schedule: one warm-up forward pass for each later stage,
+    /// and then one forward and one backward pass in turn.
     pub fn actions(&self, stage: u64) -> Vec<Action> {
         let mut list = ActionList {
             actions: Vec::new(),
@@ -118,8 +121,8 @@ impl Schedule {
         list.actions
     }
 
-    /// An iteration in which no rank is slow, and each call has the NICs and the servers' links for
-    /// its times in `rooflines`.
+    /// The time of an iteration in which no rank is slow, and each call occupies the NICs and the
+    /// links inside servers for its two times in `rooflines`.
     pub fn ideal(&self, rooflines: &[[Time; 2]]) -> Time {
         let alone = |call: u32| rooflines[call as usize][0].max(rooflines[call as usize][1]);
         let time_of = |tasks: &mut dyn Iterator<Item = Task>| {
@@ -150,7 +153,8 @@ impl Schedule {
     }
 }
 
-/// What the lane does that makes an overlapped call `times` times in an iteration, one at a time.
+/// The actions of the background lane that makes an overlapped call `times` times in an iteration,
+/// one at a time.
 pub(super) fn background(call: u32, times: u32) -> Vec<Action> {
     let once = |nth| {
         [

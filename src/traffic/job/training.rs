@@ -1,4 +1,4 @@
-//! A training job: its parallel groups, and the calls that its steps make in them.
+//! The `training` workload: compiles a job's steps to collective calls and driver lanes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,16 +17,18 @@ use crate::traffic::collective::{Call, Communicator, Roofline};
 use crate::traffic::script::driver::{Routine, Slowdown};
 use crate::units::Time;
 
-/// A job while its calls are being planned. Each step has a number, whether or not it is a call.
+/// A training job under construction. Each step has a call number, whether or not it is a call.
 struct TrainingBuilder {
     job: JobBuilder,
     parallelism: Parallelism,
     tuning: Tuning,
     iterations: u64,
     labels: Vec<String>,
-    /// How often an iteration makes each call, and the least time that it could take.
+    /// How often an iteration makes each call.
     times: Vec<u32>,
+    /// Each call's least time on the NICs, and on the links inside servers.
     rooflines: Vec<[Time; 2]>,
+    /// The calls that run in the background.
     overlapped: Vec<u32>,
 }
 
@@ -93,7 +95,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// For each rank.
+    /// The slowdowns of each rank.
     fn slowdowns(
         &mut self,
         spec: &Training,
@@ -121,7 +123,7 @@ impl Builder<'_> {
     }
 }
 
-/// Returns how many numbers the job's calls and steps take.
+/// Checks the lengths of the step lists, and returns how many call numbers the job takes.
 fn check_lists(spec: &Training, parallelism: Parallelism) -> Result<usize, Error> {
     let layer_steps = spec.forward.len() + spec.backward.len();
     let final_steps = spec.steps.len();
@@ -143,7 +145,7 @@ fn check_lists(spec: &Training, parallelism: Parallelism) -> Result<usize, Error
 }
 
 impl TrainingBuilder {
-    /// A message between two stages is a broadcast between two ranks.
+    /// Adds the pipeline's sends and receives. Each is planned as a broadcast between two ranks.
     fn add_pipeline(&mut self, builder: &mut Builder, spec: &Training) -> Result<(), Error> {
         if self.parallelism.pipeline == 1 {
             return Ok(());
@@ -182,7 +184,7 @@ impl TrainingBuilder {
         Ok(())
     }
 
-    /// `number` gives the number that the call has for each place in the group.
+    /// Plans a call in one group. `number` gives the call's number for each position in the group.
     fn add_call(
         &mut self,
         builder: &mut Builder,
@@ -215,6 +217,7 @@ impl TrainingBuilder {
         steps.iter().enumerate().map(task).collect()
     }
 
+    /// Adds one step of the list that is named `list`, which runs `times` times in an iteration.
     fn add_step(
         &mut self,
         builder: &mut Builder,
@@ -245,8 +248,9 @@ impl TrainingBuilder {
             && self.parallelism.pipeline > 1
             && matches!(over, Over::Pipeline | Over::All)
         {
-            let cause = "stages work on different microbatches, so they cannot meet in one";
-            return Err(Error::new("over", cause, "move it to `steps`"));
+            let cause =
+                "stages work on different microbatches, so they cannot meet in one collective";
+            return Err(Error::new("over", cause, "move the collective to `steps`"));
         }
         let call = Call::new(
             kind,

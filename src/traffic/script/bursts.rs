@@ -4,7 +4,7 @@ use crate::topology::hash::{self, Purpose};
 use crate::traffic::{ConnectionId, Step, Transfer};
 use crate::units::Time;
 
-/// One transfer again and again, whether or not the last has ended.
+/// One transfer, posted `count` times whether or not the previous one has ended.
 #[derive(Debug, Clone)]
 pub(crate) struct Bursts {
     pub connection: ConnectionId,
@@ -14,6 +14,7 @@ pub(crate) struct Bursts {
     pub seed: u64,
 }
 
+/// When each burst starts.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Spacing {
     /// Burst k starts up to `jitter` after `first + k × period`.

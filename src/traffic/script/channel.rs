@@ -1,4 +1,5 @@
-//! What one rank does in a collective: stages, each a run of rounds that receive and then send.
+//! The script of one rank in one channel of a collective. It is a list of stages, and each stage is
+//! a run of rounds that receive and then send.
 
 use std::sync::Arc;
 
@@ -7,22 +8,20 @@ use crate::traffic::transfer::even_share;
 use crate::traffic::{ConnectionId, SignalId, Step, Transfer};
 use crate::units::Time;
 
-/// The messages that a receiver has room for, which are NCCL's steps.
+/// The messages that a receiver has buffer for: NCCL's `NCCL_STEPS`.
 pub(crate) const SLOTS: u64 = 8;
 
-/// The way from one rank to another.
+/// The transport from one rank to another.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum PeerLink {
-    /// `stripes` connections from `first` on and then, with clear-to-send, one that leads back.
-    Fabric {
-        first: ConnectionId,
-        stripes: u8,
-        clear_to_send: bool,
-    },
+    /// `stripes` connections from `first` on, followed by a reverse one if there is clear-to-send.
+    Fabric { first: ConnectionId, stripes: u8, clear_to_send: bool },
+    /// An index into the program's paths inside a server.
     Local(u32),
 }
 
 impl PeerLink {
+    /// The reverse connection that carries clear-to-send messages.
     pub fn cts_connection(self) -> Option<ConnectionId> {
         match self {
             Self::Fabric { first, stripes, clear_to_send: true } => {
@@ -55,16 +54,19 @@ impl PeerLink {
 /// The bytes of each message that a stage sends.
 #[derive(Debug, Clone)]
 pub(crate) enum Sizes {
-    /// So many to each output, evenly over the messages.
+    /// This many bytes to each output, divided evenly over the messages.
     Even(u64),
-    /// `size` is in one block for each rank, and each step sends the block before the last one.
-    /// A lap takes `send_ahead` pieces of each block through all the steps.
+    /// `size` is divided into one block for each rank, and each ring step sends the block before
+    /// the previous step's. `send_ahead` chunks of each block go through all the steps before the
+    /// next chunks start.
     Ring { size: u64, ranks: u32, first_block: u32, steps: u32 },
-    /// Output k leads to the rank that is k + 1 after `rank`, which gets its own amount.
+    /// Output k leads to the rank that is k + 1 after `rank`, and `amounts` has the bytes for each
+    /// rank.
     ByReceiver { amounts: Arc<[u64]>, rank: u32 },
 }
 
-/// `count` messages from each input and to each output. Message m leaves once m − `send_ahead` has come.
+/// `count` messages from each input and to each output. Message m is sent once message m −
+/// `send_ahead` has been received.
 #[derive(Debug, Clone)]
 pub(crate) struct Stage {
     pub inputs: Box<[PeerLink]>,
@@ -92,7 +94,8 @@ impl Stage {
         }
     }
 
-    /// All that an output gets. For a ring, it is rounded up as if all blocks were the largest.
+    /// The total bytes to one output. For a ring, it is rounded up as if all blocks were the
+    /// largest.
     pub fn bytes(&self, output: usize) -> u64 {
         match &self.sizes {
             Sizes::Even(size) => *size,
@@ -106,7 +109,8 @@ impl Stage {
     }
 }
 
-/// One rank's stages in one channel. It does them at each signal of `start`, and then signals `done`.
+/// One rank's stages in one channel. It runs them at each signal of `start`, and then signals
+/// `done`.
 #[derive(Debug, Clone)]
 pub(crate) struct ChannelScript {
     pub stages: Box<[Stage]>,
@@ -144,18 +148,19 @@ impl ChannelScript {
         None
     }
 
-    /// The slots of a round that each pipe has.
+    /// The positions in a round that each peer link takes.
     fn stride(&self) -> u32 {
         self.stripes + u32::from(self.clear_to_send)
     }
 
-    /// The rounds that open a stage, and only offer slots.
+    /// The number of rounds at the start of a stage that only send clear-to-send.
     fn credit_rounds(&self, stage: &Stage) -> u64 {
         if self.clear_to_send { stage.count.min(SLOTS) } else { 0 }
     }
 
-    /// A round has slots for the inputs, one for the work on what came, and slots for the outputs.
-    /// Those with nothing to do in this round are `None`.
+    /// The step at a cursor. A round has positions for the inputs, one for computing on what was
+    /// received, and positions for the outputs. A position with nothing to do in this round gives
+    /// `None`.
     fn step(
         &self,
         stage: &Stage,

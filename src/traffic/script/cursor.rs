@@ -3,7 +3,7 @@
 /// How far a lane has got. Each kind of script counts with the fields that it needs.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Cursor {
-    /// How often the whole has been done.
+    /// The number of complete passes through the script.
     pub pass: u64,
     pub(super) round: u64,
     pub(super) stage: u32,

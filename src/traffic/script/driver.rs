@@ -1,4 +1,5 @@
-//! The lane that leads a rank through its iterations: it computes, starts calls and waits for them.
+//! The script of a driver lane, which takes a rank through its iterations: it computes, starts
+//! collective calls and waits for them.
 
 use std::sync::Arc;
 
@@ -9,25 +10,29 @@ use crate::traffic::span::{Activity, SpanInfo};
 use crate::traffic::{SignalId, Step};
 use crate::units::Time;
 
-/// What a rank counts for each call.
+/// The signals that a rank counts for each call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Counter {
-    /// Its parts may begin, and one of them has ended.
+    /// The call's channel scripts may start.
     Start,
+    /// One of the call's channel scripts has ended.
     Done,
-    /// The same for the lane that runs it in the background.
+    /// An overlapped call has been handed to its background lane.
     Queued,
+    /// The background lane has completed the call.
     Finished,
 }
 
 impl Counter {
     pub const PER_CALL: u32 = 4;
 
+    /// `first` is the rank's first counter.
     pub fn signal_id(self, first: u32, call: u32) -> SignalId {
         SignalId::Counter(first + call * Self::PER_CALL + self as u32)
     }
 }
 
+/// One entry of a routine, from which each rank and pass makes a [`Step`].
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Action {
     Compute(Time),
@@ -35,34 +40,35 @@ pub(crate) enum Action {
         call: u32,
         counter: Counter,
     },
-    /// Until the `nth` making of the call in this pass has got as far as `counter`.
+    /// Waits until the call's `nth` use in this pass has signalled `counter`.
     Await {
         call: u32,
         counter: Counter,
         nth: u32,
     },
-    /// `nth` is the iteration within the pass, here and below.
+    /// Reports the current span. Here and below, `nth` is the iteration within the pass.
     EndSpan {
         label: u32,
         activity: Activity,
         nth: u32,
     },
-    /// Leaves the time since the last mark unreported.
+    /// Starts a new span, and leaves the current one unreported.
     DiscardSpan,
-    /// The two halves of a barrier, by their triggers. The first iteration needs no release.
+    /// Signals a barrier's arrival trigger.
     Arrive(u32),
+    /// Waits for a barrier's release trigger. The first iteration does not wait.
     Release {
         trigger: u32,
         nth: u32,
     },
-    /// Waits for a random time of up to this, in all iterations but the first.
+    /// Waits for a random time of up to `max`, in all iterations but the first.
     Stagger {
         max: Time,
         nth: u32,
     },
 }
 
-/// What like ranks do.
+/// The actions of one pass, shared by all ranks that do the same.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Routine {
     pub workload: u16,
@@ -75,15 +81,16 @@ pub(crate) struct Routine {
     pub seed: u64,
 }
 
-/// How many times as long a rank's compute takes, and in which iterations if not in all.
+/// A straggler's factor on compute time, and the iterations that it applies to if not to all.
 pub(crate) type Slowdown = (f64, Option<Arc<Numbers>>);
 
+/// One rank's run of a routine.
 #[derive(Debug, Clone)]
 pub(crate) struct DriverScript {
     pub routine: Arc<Routine>,
     pub rank: u32,
     pub first_counter: u32,
-    /// The parts that the rank has in each call.
+    /// The number of channel scripts that the rank has in each call.
     pub channel_scripts: Arc<[u32]>,
     pub slowdowns: Vec<Slowdown>,
 }

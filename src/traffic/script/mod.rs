@@ -12,16 +12,16 @@ use driver::DriverScript;
 
 use super::{ConnectionId, SignalId, Step, Transfer};
 
+/// The generator of one lane's steps.
 #[derive(Debug, Clone)]
 pub(crate) enum Script {
-    /// One transfer, perhaps after so many signals of a trigger.
+    /// One transfer. `after` is a trigger, and the count of its signals to wait for first.
     Once {
         connection: ConnectionId,
         transfer: Transfer,
         after: Option<(u32, u32)>,
     },
     Bursts(Box<Bursts>),
-    /// One rank's part in one channel of a collective.
     Channel(Box<ChannelScript>),
     Driver(Box<DriverScript>),
     /// Signals `release` each time that all `ranks` have signalled `arrive`.
@@ -34,13 +34,13 @@ pub(crate) enum Script {
 }
 
 impl Script {
-    /// They do not depend on what happens in a run.
+    /// All the steps, which do not depend on what happens in a run.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.next(&mut cursor))
     }
 
-    /// The step at `cursor`, which moves past it.
+    /// Returns the step at `cursor`, and advances the cursor.
     pub fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         match *self {
             Self::Once { connection, transfer, after } => {
