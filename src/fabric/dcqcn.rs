@@ -7,7 +7,7 @@ use crate::units::{Rate, Time};
 
 /// When a cut first sets the target to the current rate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Clamp {
+pub(crate) enum TargetClamp {
     Always,
     AfterAnyIncrease,
     AfterByteIncrease,
@@ -15,78 +15,76 @@ pub(crate) enum Clamp {
 
 /// The reaction point. Rates are bits a second.
 #[derive(Debug, Clone)]
-pub(crate) struct RateRules {
+pub(crate) struct ReactionPointRules {
     pub variant: Variant,
     /// 1 − g.
-    pub alpha_keep: f64,
+    pub one_minus_g: f64,
     pub alpha_period: Time,
     pub initial_alpha: f64,
-    /// A cut takes this times alpha off the rate, but keeps at least `least_kept` of it.
+    /// A cut takes this times alpha off the rate, but keeps at least `min_cut_factor` of it.
     pub cut_gain: f64,
-    pub least_kept: f64,
-    pub cut_period: Time,
-    pub clamp: Clamp,
-    pub first_rate: Option<u64>,
+    pub min_cut_factor: f64,
+    pub monitor_period: Time,
+    pub clamp: TargetClamp,
+    pub rate_on_first_cnp: Option<u64>,
     pub min_rate: u64,
     pub max_rate: Rate,
     pub increase_period: Time,
     /// `u64::MAX` turns the byte counter off.
     pub increase_bytes: u64,
-    pub fast_steps: u32,
+    pub fast_recovery_steps: u32,
     pub additive_step: u64,
     pub hyper_step: u64,
-    pub repace: bool,
     pub periodic_cuts: bool,
     pub hyper_by_timer: bool,
 }
 
-impl RateRules {
-    pub fn resolve(knobs: &Dcqcn) -> Result<Self, Error> {
-        match knobs.variant {
-            Variant::Nvidia => Self::nvidia(knobs),
-            Variant::Paper => Self::paper(knobs).map_err(|error| error.under("paper")),
+impl ReactionPointRules {
+    pub fn resolve(settings: &Dcqcn) -> Result<Self, Error> {
+        match settings.variant {
+            Variant::Nvidia => Self::nvidia(settings),
+            Variant::Paper => Self::paper(settings).map_err(|error| error.under("paper")),
         }
     }
 
-    fn nvidia(knobs: &Dcqcn) -> Result<Self, Error> {
+    fn nvidia(settings: &Dcqcn) -> Result<Self, Error> {
         let bps = |mbps: u64| Rate::from_mbps(mbps).as_bps();
         let nonzero = |value: u64| (value > 0).then_some(value);
-        let max_rate = nonzero(knobs.rpg_max_rate.0)
-            .filter(|_| knobs.enabled.0)
+        let max_rate = nonzero(settings.rpg_max_rate.0)
+            .filter(|_| settings.enabled.0)
             .map_or(Rate::MAX, Rate::from_mbps);
-        if bps(knobs.rpg_min_rate.0) > max_rate.as_bps() {
+        if bps(settings.rpg_min_rate.0) > max_rate.as_bps() {
             return Err(Error::new("rpg_min_rate", "is above `rpg_max_rate`", "lower it"));
         }
         Ok(Self {
             variant: Variant::Nvidia,
-            alpha_keep: knobs.dce_tcp_g.0 as f64 / 1024.0,
-            alpha_period: Time::from_us(knobs.dce_tcp_rtt.0),
-            initial_alpha: knobs.initial_alpha_value.0 as f64 / 1024.0,
-            cut_gain: 1024.0 / (1u64 << knobs.rpg_gd.0) as f64,
-            least_kept: knobs.rpg_min_dec_fac.0 as f64 / 100.0,
-            cut_period: Time::from_us(knobs.rate_reduce_monitor_period.0),
-            clamp: match (knobs.clamp_tgt_rate.0, knobs.clamp_tgt_rate_after_time_inc.0) {
-                (true, _) => Clamp::Always,
-                (false, true) => Clamp::AfterAnyIncrease,
-                (false, false) => Clamp::AfterByteIncrease,
+            one_minus_g: settings.dce_tcp_g.0 as f64 / 1024.0,
+            alpha_period: Time::from_us(settings.dce_tcp_rtt.0),
+            initial_alpha: settings.initial_alpha_value.0 as f64 / 1024.0,
+            cut_gain: 1024.0 / (1u64 << settings.rpg_gd.0) as f64,
+            min_cut_factor: settings.rpg_min_dec_fac.0 as f64 / 100.0,
+            monitor_period: Time::from_us(settings.rate_reduce_monitor_period.0),
+            clamp: match (settings.clamp_tgt_rate.0, settings.clamp_tgt_rate_after_time_inc.0) {
+                (true, _) => TargetClamp::Always,
+                (false, true) => TargetClamp::AfterAnyIncrease,
+                (false, false) => TargetClamp::AfterByteIncrease,
             },
-            first_rate: nonzero(knobs.rate_to_set_on_first_cnp.0).map(bps),
-            min_rate: bps(knobs.rpg_min_rate.0),
+            rate_on_first_cnp: nonzero(settings.rate_to_set_on_first_cnp.0).map(bps),
+            min_rate: bps(settings.rpg_min_rate.0),
             max_rate,
-            increase_period: Time::from_us(knobs.rpg_time_reset.0),
-            increase_bytes: nonzero(knobs.rpg_byte_reset.0 * knobs.rpg_byte_reset_unit.0)
+            increase_period: Time::from_us(settings.rpg_time_reset.0),
+            increase_bytes: nonzero(settings.rpg_byte_reset.0 * settings.rpg_byte_reset_unit.0)
                 .unwrap_or(u64::MAX),
-            fast_steps: knobs.rpg_threshold.0 as u32,
-            additive_step: bps(knobs.rpg_ai_rate.0),
-            hyper_step: bps(knobs.rpg_hai_rate.0),
-            periodic_cuts: knobs.cut_timing == CutTiming::Periodic,
-            hyper_by_timer: knobs.hyper_increase == HyperIncrease::Timer,
-            repace: knobs.repace.0,
+            fast_recovery_steps: settings.rpg_threshold.0 as u32,
+            additive_step: bps(settings.rpg_ai_rate.0),
+            hyper_step: bps(settings.rpg_hai_rate.0),
+            periodic_cuts: settings.cut_timing == CutTiming::Periodic,
+            hyper_by_timer: settings.hyper_increase == HyperIncrease::Timer,
         })
     }
 
-    fn paper(knobs: &Dcqcn) -> Result<Self, Error> {
-        let paper = &knobs.paper;
+    fn paper(settings: &Dcqcn) -> Result<Self, Error> {
+        let paper = &settings.paper;
         for (key, period) in
             [("alpha_timer", paper.alpha_timer), ("increase_timer", paper.increase_timer)]
         {
@@ -96,26 +94,25 @@ impl RateRules {
         }
         Ok(Self {
             variant: Variant::Paper,
-            alpha_keep: 1.0 - paper.g.0,
+            one_minus_g: 1.0 - paper.g.0,
             alpha_period: paper.alpha_timer.0,
             initial_alpha: 1.0,
             cut_gain: 0.5,
-            least_kept: 0.0,
-            cut_period: Time::ZERO,
-            clamp: Clamp::Always,
-            first_rate: None,
+            min_cut_factor: 0.0,
+            monitor_period: Time::ZERO,
+            clamp: TargetClamp::Always,
+            rate_on_first_cnp: None,
             min_rate: paper.min_rate.as_bps(),
             max_rate: Rate::MAX,
             increase_period: paper.increase_timer.0,
             increase_bytes: Some(paper.byte_counter.get())
                 .filter(|&bytes| bytes > 0)
                 .unwrap_or(u64::MAX),
-            fast_steps: paper.fast_recovery_steps.0 as u32,
+            fast_recovery_steps: paper.fast_recovery_steps.0 as u32,
             additive_step: paper.rate_ai.as_bps(),
             hyper_step: paper.rate_hai.as_bps(),
             periodic_cuts: false,
             hyper_by_timer: false,
-            repace: knobs.repace.0,
         })
     }
 }
@@ -133,18 +130,19 @@ pub(crate) struct CnpRules {
 }
 
 impl CnpRules {
-    pub fn resolve(knobs: &Dcqcn) -> Self {
-        let (gap, scope, deferred) = match knobs.variant {
+    pub fn resolve(settings: &Dcqcn) -> Self {
+        let (gap, scope, deferred) = match settings.variant {
             Variant::Nvidia => {
-                (Time::from_us(knobs.min_time_between_cnps.0), knobs.cnp_scope, false)
+                (Time::from_us(settings.min_time_between_cnps.0), settings.cnp_scope, false)
             }
-            Variant::Paper => (knobs.paper.cnp_interval.0, CnpScope::QueuePair, true),
+            Variant::Paper => (settings.paper.cnp_interval.0, CnpScope::QueuePair, true),
         };
-        let marking = QosTag { dscp: knobs.cnp_dscp.0 as u8, pcp: knobs.cnp_802p_prio.0 as u8 };
+        let qos_tag =
+            QosTag { dscp: settings.cnp_dscp.0 as u8, pcp: settings.cnp_802p_prio.0 as u8 };
         Self {
-            on_acks: knobs.signal == Signal::Ack,
-            qos_tag: marking,
-            delay: knobs.cnp_delay.0,
+            on_acks: settings.signal == Signal::Ack,
+            qos_tag,
+            delay: settings.cnp_delay.0,
             gap,
             scope,
             deferred,

@@ -1,6 +1,6 @@
 //! A NIC's settings as plain numbers.
 
-use super::dcqcn::{CnpRules, RateRules};
+use super::dcqcn::{CnpRules, ReactionPointRules};
 use super::headroom::PfcLoop;
 use super::port::{Classifier, PauseRules, QosTag, Scheduling, mask};
 use super::wire::{self, Framing};
@@ -36,11 +36,13 @@ pub(crate) struct NicRules {
     /// The least time between the starts of messages, on the NIC and on one queue pair.
     pub message_gap: Time,
     pub qp_message_gap: Time,
+    /// Whether a waiting packet is paced again when the rate changes.
+    pub repace: bool,
     pub window: Option<u64>,
     pub window_follows_rate: bool,
     /// Whether the NIC sends CNPs and acts on them.
     pub dcqcn: bool,
-    pub rate: RateRules,
+    pub rate: ReactionPointRules,
     pub cnp: CnpRules,
     pub link: PfcLoop,
 }
@@ -148,10 +150,11 @@ impl NicRules {
             selective_repeat: nic.selective_repeat.0,
             message_gap: gap(nic.message_rate),
             qp_message_gap: gap(nic.qp_message_rate),
+            repace: nic.dcqcn.repace.0,
             window: nic.window.map(Bytes::get),
             window_follows_rate: nic.window_follows_rate.0,
             dcqcn: nic.dcqcn.enabled.0,
-            rate: RateRules::resolve(&nic.dcqcn).map_err(|error| error.under("dcqcn"))?,
+            rate: ReactionPointRules::resolve(&nic.dcqcn).map_err(|error| error.under("dcqcn"))?,
             cnp: CnpRules::resolve(&nic.dcqcn),
             link,
         })
@@ -170,7 +173,7 @@ impl NicRules {
 
     /// As [`Self::class`], for the ACKs of data that is marked `data`.
     pub fn ack_class(&self, data: QosTag) -> (u8, QosTag) {
-        let (priority, marking) = self.class(self.ack_marking(data));
-        (self.ack_priority.unwrap_or(priority), marking)
+        let (priority, qos_tag) = self.class(self.ack_marking(data));
+        (self.ack_priority.unwrap_or(priority), qos_tag)
     }
 }

@@ -1,1 +1,119 @@
 //! Congestion control at the sender, with a file for each algorithm.
+//!
+//! A send queue pair reports its events to [`CongestionControl`], and obeys the rate and the window
+//! that it gets back. An algorithm is a plain struct that takes `now` and owns no timer. To add one,
+//! give it a file, a variant, and an arm in each method here.
+
+pub(crate) mod dcqcn;
+
+use super::Packet;
+use crate::fabric::nic::NicRules;
+use crate::units::{ByteTime, Rate, Time};
+
+/// The congestion control of one queue pair. It is an enum so that it lies inside the queue pair,
+/// and its calls are inlined. A variant that would grow the queue pair must box its state.
+#[derive(Debug, Clone)]
+pub(crate) enum CongestionControl {
+    Dcqcn(dcqcn::ReactionPoint),
+}
+
+/// How a sender learnt of a loss.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Loss {
+    /// The receiver asked for packets again: by a NAK, a selective NAK or a repeated READ request.
+    Reported,
+    Timeout,
+}
+
+impl CongestionControl {
+    /// `line_rate` is the link's rate, or the flow's own if that is lower.
+    pub fn new(line_rate: Rate, rules: &NicRules) -> Self {
+        Self::Dcqcn(dcqcn::ReactionPoint::new(line_rate, &rules.rate))
+    }
+
+    /// Runs the algorithm's timers up to `now`. The rate and the window are as of the last call.
+    #[inline(always)]
+    pub fn catch_up(&mut self, now: Time, rules: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.catch_up(now, &rules.rate),
+        }
+    }
+
+    /// A data packet, new or repeated, is being sent. The caller has caught up to `now`.
+    #[inline(always)]
+    pub fn on_sent(&mut self, _now: Time, packet: &Packet, rules: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.on_sent(packet.frame.into(), &rules.rate),
+        }
+    }
+
+    /// An ACK or a NAK has arrived, and newly acknowledges this many packets, which may be none.
+    #[inline(always)]
+    pub fn on_ack(&mut self, _now: Time, _ack: &Packet, _packets: u64, _rules: &NicRules) {
+        match self {
+            Self::Dcqcn(_) => {}
+        }
+    }
+
+    /// A CNP has arrived, or an ACK that echoes an ECN mark.
+    #[inline]
+    pub fn on_cnp(&mut self, now: Time, rules: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) if rules.dcqcn => dcqcn.on_cnp(now, &rules.rate),
+            Self::Dcqcn(_) => {}
+        }
+    }
+
+    /// The sender has learnt of a loss.
+    #[inline(always)]
+    pub fn on_loss(&mut self, _now: Time, _loss: Loss, _rules: &NicRules) {
+        match self {
+            Self::Dcqcn(_) => {}
+        }
+    }
+
+    /// The NIC's settings have changed during the run.
+    pub fn reconfigure(&mut self, now: Time, old: &NicRules, new: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.reconfigure(now, &old.rate, &new.rate),
+        }
+    }
+
+    /// The rate at which packets are paced.
+    pub fn rate(&self) -> Rate {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.rate(),
+        }
+    }
+
+    /// The most unacknowledged payload in bytes, if the algorithm has a congestion window.
+    #[inline(always)]
+    pub fn window(&self) -> Option<u64> {
+        match self {
+            Self::Dcqcn(_) => None,
+        }
+    }
+
+    /// [`Self::rate`] as the time for one byte, which spares the packet path a division.
+    #[inline(always)]
+    pub fn byte_time(&self) -> ByteTime {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.byte_time(),
+        }
+    }
+
+    /// When a timer next raises the rate, or `Time::NEVER`. A waiting sender is paced again then.
+    #[inline(always)]
+    pub fn next_increase(&self) -> Time {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.next_increase(),
+        }
+    }
+
+    /// The rate that was given to [`Self::new`].
+    pub fn line_rate(&self) -> Rate {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.line_rate(),
+        }
+    }
+}

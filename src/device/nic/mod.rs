@@ -1,6 +1,5 @@
 //! An RDMA NIC with one port: its queue pairs, and the events that reach them.
 
-mod dcqcn;
 mod inbound;
 mod line;
 mod options;
@@ -13,7 +12,6 @@ mod transmit;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(crate) use dcqcn::RateControl;
 use inbound::Inbound;
 use line::Line;
 use options::READER;
@@ -21,6 +19,7 @@ use responder::RecvQp;
 pub(crate) use sender::{FlowEnd, SendQp};
 use timers::Timers;
 
+pub(crate) use super::cc::dcqcn::ReactionPoint as RateControl;
 use super::counters::Closest;
 use super::scheduler::Scheduler;
 use super::{
@@ -289,9 +288,9 @@ impl Nic {
     /// How many queue pairs have work, and the sum of their rates in Gb/s.
     pub fn active_senders(&self, now: Time) -> (u32, f64) {
         let rates = self.senders.iter().filter(|sender| sender.has_work()).map(|sender| {
-            let mut control = sender.control.clone();
-            control.catch_up(now, &self.rules.rate);
-            control.rate().as_gbps()
+            let mut cc = sender.cc.clone();
+            cc.catch_up(now, &self.rules);
+            cc.rate().as_gbps()
         });
         rates.fold((0, 0.0), |(count, sum), gbps| (count + 1, sum + gbps))
     }

@@ -24,7 +24,7 @@ impl Nic {
             if packet.has(Packet::ECHO) {
                 self.on_cnp(now, packet.slot);
             }
-            self.senders[packet.slot as usize].on_reply(now, packet, out);
+            self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             self.offer(now, packet.slot);
         } else {
             self.on_signal(now, packet);
@@ -49,8 +49,12 @@ impl Nic {
                 self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
                 return;
             }
-            Kind::SelectiveNak => self.senders[packet.slot as usize].on_gap(packet),
-            Kind::ReadRequest => self.senders[packet.slot as usize].on_read_request(packet),
+            Kind::SelectiveNak => {
+                self.senders[packet.slot as usize].on_gap(now, packet, &self.rules)
+            }
+            Kind::ReadRequest => {
+                self.senders[packet.slot as usize].on_read_request(now, packet, &self.rules)
+            }
             _ => return self.on_cnp(now, packet.slot),
         }
         self.offer(now, packet.slot);
@@ -58,9 +62,8 @@ impl Nic {
 
     #[inline(never)]
     fn on_cnp(&mut self, now: Time, slot: u32) {
-        let heeded =
-            self.rules.dcqcn && !self.mac.impairment().is_some_and(|faults| faults.ignores_cnps);
-        self.senders[slot as usize].on_cnp(now, heeded.then_some(&self.rules.rate));
+        let is_ignored = self.mac.impairment().is_some_and(|faults| faults.ignores_cnps);
+        self.senders[slot as usize].on_cnp(now, is_ignored, &self.rules);
     }
 
     #[inline(always)]

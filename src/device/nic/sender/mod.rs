@@ -9,11 +9,10 @@ use options::Options;
 pub(crate) use queue::FlowEnd;
 use queue::{Position, Posted};
 
-use super::dcqcn::RateControl;
 use super::line::InLine;
+use crate::device::cc::{CongestionControl, Loss};
 use crate::device::{HostEvent, Kind, Output, Packet};
 use crate::fabric::Fabric;
-use crate::fabric::dcqcn::RateRules;
 use crate::fabric::nic::NicRules;
 use crate::fabric::wire::Framing;
 use crate::traffic::{Connection, ConnectionId, Operation, Transfer};
@@ -52,7 +51,7 @@ pub(crate) struct SendQp {
     /// Whether it has no `options`.
     pub(super) plain: bool,
     timeout: Time,
-    pub(super) control: RateControl,
+    pub(super) cc: CongestionControl,
     queue: VecDeque<Posted>,
     /// Which of `queue` the next packet is in, and which message.
     current: usize,
@@ -134,7 +133,7 @@ impl SendQp {
 
             paced_until: Time::ZERO,
             turn: None,
-            control: RateControl::new(terms.rate.map_or(line, |rate| rate.min(line)), &rules.rate),
+            cc: CongestionControl::new(terms.rate.map_or(line, |rate| rate.min(line)), rules),
             connection: id,
             finished_flows: 0,
             cnps: 0,
@@ -152,7 +151,7 @@ impl SendQp {
     }
 
     pub(super) fn reconfigure(&mut self, now: Time, old: &NicRules, new: &NicRules) {
-        self.control.reconfigure(now, &old.rate, &new.rate);
+        self.cc.reconfigure(now, old, new);
         if !self.has_own_timeout {
             self.timeout = new.timeout;
         }
@@ -206,13 +205,18 @@ impl SendQp {
 
     #[inline(always)]
     fn has_window(&self, rules: &NicRules) -> bool {
-        self.has_own_window | rules.window.is_some()
+        self.has_own_window | rules.window.is_some() | self.cc.window().is_some()
     }
 
     fn window(&self, rules: &NicRules) -> u64 {
-        let window =
+        let mut window =
             self.has_own_window.then_some(self.own_window).or(rules.window).unwrap_or(u64::MAX);
-        if rules.window_follows_rate { self.control.scale(window).max(1) } else { window }
+        if rules.window_follows_rate {
+            let rate = u128::from(self.cc.rate().as_bps());
+            let line_rate = u128::from(self.cc.line_rate().as_bps());
+            window = ((u128::from(window) * rate / line_rate) as u64).max(1);
+        }
+        window.min(self.cc.window().unwrap_or(u64::MAX))
     }
 
     #[inline(never)]
@@ -231,11 +235,11 @@ impl SendQp {
     /// When its rate lets the next packet begin, and when that might next get sooner.
     #[inline(always)]
     pub(super) fn paced_until(&mut self, now: Time, rules: &NicRules) -> (Time, Time) {
-        self.control.catch_up(now, &rules.rate);
-        if rules.rate.repace && self.sent > 0 {
+        self.cc.catch_up(now, rules);
+        if rules.repace && self.sent > 0 {
             (
-                self.last_start + self.control.pace().of(self.packet.wire_bytes()),
-                self.control.next_increase(),
+                self.last_start + self.cc.byte_time().of(self.packet.wire_bytes()),
+                self.cc.next_increase(),
             )
         } else {
             (self.paced_until, Time::NEVER)
@@ -259,7 +263,7 @@ impl SendQp {
         self.psn += 1;
         self.sent = self.sent.max(self.psn);
 
-        self.control.catch_up(now, &rules.rate);
+        self.cc.catch_up(now, rules);
         let unasked = self.psn - self.requested;
         if self.left == 0
             || unasked >= rules.ack_every.into()
@@ -275,9 +279,9 @@ impl SendQp {
 
     #[inline(always)]
     fn pace(&mut self, now: Time, rules: &NicRules) {
-        self.control.on_sent(self.packet.frame.into(), &rules.rate);
+        self.cc.on_sent(now, &self.packet, rules);
         self.last_start = now;
-        self.paced_until = now + self.control.pace().of(self.packet.wire_bytes());
+        self.paced_until = now + self.cc.byte_time().of(self.packet.wire_bytes());
     }
 
     #[inline(always)]
@@ -312,12 +316,22 @@ impl SendQp {
 
     /// An ACK or NAK, which names the packet that is expected next.
     #[inline]
-    pub(super) fn on_reply(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
+    pub(super) fn on_reply(
+        &mut self,
+        now: Time,
+        packet: &Packet,
+        rules: &NicRules,
+        out: &mut impl Output,
+    ) {
         let newly = u64::from(packet.psn.wrapping_sub(self.acked as u32));
         if newly > self.sent - self.acked {
             return;
         }
         self.acked += newly;
+        self.cc.on_ack(now, packet, newly, rules);
+        if packet.kind == Kind::Nak {
+            self.cc.on_loss(now, Loss::Reported, rules);
+        }
         while self.oldest_end <= self.acked {
             out.note(HostEvent::Flow(self.finish_oldest(now)));
         }
@@ -353,6 +367,7 @@ impl SendQp {
     }
 
     pub(super) fn on_timeout(&mut self, now: Time, rules: &NicRules) {
+        self.cc.on_loss(now, Loss::Timeout, rules);
         if self.timeouts_in_a_row >= rules.retries {
             // As if nothing were in flight, so that a late ACK finds nothing to acknowledge.
             (self.failed, self.deadline) = (Some(now), Time::NEVER);
@@ -364,11 +379,11 @@ impl SendQp {
         self.prune_resends();
     }
 
-    /// Without `rules` it is only counted.
-    pub(super) fn on_cnp(&mut self, now: Time, rules: Option<&RateRules>) {
+    /// Counts a CNP and, unless a fault makes the NIC ignore CNPs, reacts to it.
+    pub(super) fn on_cnp(&mut self, now: Time, is_ignored: bool, rules: &NicRules) {
         self.cnps = self.cnps.saturating_add(1);
-        if let Some(rules) = rules {
-            self.control.on_cnp(now, rules);
+        if !is_ignored {
+            self.cc.on_cnp(now, rules);
         }
     }
 

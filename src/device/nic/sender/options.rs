@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::SendQp;
 use crate::device::Packet;
+use crate::device::cc::Loss;
 use crate::fabric::nic::NicRules;
 use crate::fabric::{Fabric, wire};
 use crate::traffic::Connection;
@@ -55,7 +56,8 @@ impl SendQp {
     }
 
     /// A selective NAK, which names a run of packets.
-    pub fn on_gap(&mut self, packet: &Packet) {
+    pub fn on_gap(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
+        self.cc.on_loss(now, Loss::Reported, rules);
         let first = self.widen(packet.psn);
         self.options.iter_mut().for_each(|options| {
             options.resends.push_back(first..first + u64::from(packet.payload))
@@ -65,7 +67,7 @@ impl SendQp {
 
     /// A READ request asks for one message from a packet on, which may have been sent already. It
     /// also stands for any earlier request that was lost.
-    pub fn on_read_request(&mut self, packet: &Packet) {
+    pub fn on_read_request(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
         let psn = self.widen(packet.psn);
         let per_message = self.queue[0].per_message;
         let granted = self
@@ -73,6 +75,7 @@ impl SendQp {
             .as_mut()
             .and_then(|options| options.granted.replace(psn / per_message + 1));
         if psn < granted.unwrap_or(0) * per_message {
+            self.cc.on_loss(now, Loss::Reported, rules);
             self.acked = psn;
             self.go_back();
         }
@@ -131,7 +134,7 @@ impl SendQp {
         (self.requested, self.retransmitted) =
             (self.requested.max(psn + 1), self.retransmitted + 1);
         self.deadline = self.deadline.min(now.saturating_add(self.timeout));
-        self.control.catch_up(now, &rules.rate);
+        self.cc.catch_up(now, rules);
         self.pace(now, rules);
         self.prune_resends();
     }
