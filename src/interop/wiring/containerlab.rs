@@ -2,7 +2,7 @@
 
 use saphyr::MarkedYaml;
 
-use super::{End, Link, Plan, Role};
+use super::plan::{CablingPlan, End, Link, NodeRole};
 use crate::interop::rows::at_line;
 use crate::interop::yaml::{self, text};
 use crate::scenario::{Error, Source};
@@ -11,9 +11,9 @@ fn get<'a, 'b>(node: &'a MarkedYaml<'b>, key: &str) -> Option<&'a MarkedYaml<'b>
     node.data.as_mapping_get(key)
 }
 
-pub(super) fn read(source: &Source) -> Result<Plan, Error> {
+pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
     let document = yaml::load(source, &source.text)?;
-    let mut plan = Plan::default();
+    let mut plan = CablingPlan::default();
     let Some(topology) = get(&document, "topology") else { return Ok(plan) };
     for (name, node) in
         get(topology, "nodes").and_then(|nodes| nodes.data.as_mapping()).into_iter().flatten()
@@ -27,11 +27,9 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
                     .iter()
                     .any(|word| name.to_lowercase().contains(word))
         };
-        plan.roles.extend(
-            text(name).filter(|_| kind.is_some()).map(|name| {
-                (name.clone(), if is_switch(&name) { Role::Switch } else { Role::Host })
-            }),
-        );
+        plan.roles.extend(text(name).filter(|_| kind.is_some()).map(|name| {
+            (name.clone(), if is_switch(&name) { NodeRole::Switch } else { NodeRole::Host })
+        }));
     }
     let end = |end: &MarkedYaml| -> Option<End> {
         match text(end) {
@@ -42,7 +40,8 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
     for link in
         get(topology, "links").and_then(|links| links.data.as_sequence()).into_iter().flatten()
     {
-        let (line, Some(ends)) = (link.span.start.line(), get(link, "endpoints")) else { continue };
+        let Some(ends) = get(link, "endpoints") else { continue };
+        let line = link.span.start.line();
         let ends = ends.data.as_sequence().and_then(|ends| {
             <[End; 2]>::try_from(ends.iter().map(end).collect::<Option<Vec<_>>>()?).ok()
         });
@@ -54,11 +53,11 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
                 "write them like [\"leaf1:e1-1\", \"spine1:e1-1\"]",
             )
         })?;
-        // These three lead out of the lab.
+        // Containerlab's special endpoints lead out of the lab.
         plan.roles.extend(
             ends.iter()
                 .filter(|(node, _)| ["host", "mgmt-net", "macvlan"].contains(&node.as_str()))
-                .map(|(node, _)| (node.clone(), Role::Management)),
+                .map(|(node, _)| (node.clone(), NodeRole::Management)),
         );
         plan.links.push(Link { line, ends, ..Link::default() });
     }

@@ -1,11 +1,11 @@
 //! A table of links, as spreadsheets save it.
 
-use super::{End, Link, Plan};
+use super::plan::{CablingPlan, End, Link};
 use crate::interop::rows::{at_line, in_file};
 use crate::scenario::{Error, Source};
 use crate::units::{Length, Rate};
 
-/// What a column's label may say of its side, and of its contents.
+/// The words with which a column's label names its end of the link, and then its contents.
 const SIDES: [&[&str]; 2] = [
     &["start", "from", "source", "src", "local", "a", "1", "left", "near"],
     &[
@@ -29,23 +29,23 @@ const SIDES: [&[&str]; 2] = [
 const NODES: [&str; 7] = ["device", "node", "host", "hostname", "switch", "name", "system"];
 const PORTS: [&str; 5] = ["port", "interface", "intf", "if", "termination"];
 
-/// Each by its place.
+/// The index of each column that a header labels.
 #[derive(Debug, Default)]
 struct Columns {
     nodes: [Option<usize>; 2],
     ports: [Option<usize>; 2],
-    /// With their labels, which may have a unit.
+    /// The rate and the length come with their labels, which may hold a unit.
     rate: Option<(usize, String)>,
     cable: Option<(usize, String)>,
-    /// Of the length, where each row has its own.
+    /// The length's unit, where each row has its own.
     unit: Option<usize>,
 }
 
 impl Columns {
     fn of(labels: &csv::StringRecord) -> Option<Self> {
         let mut columns = Self::default();
-        for (place, label) in
-            labels.iter().enumerate().map(|(place, label)| (place, label.to_lowercase()))
+        for (index, label) in
+            labels.iter().enumerate().map(|(index, label)| (index, label.to_lowercase()))
         {
             let bare = label.replace(|c: char| !c.is_ascii_alphanumeric(), "").replace("side", "");
             let is = |kinds: &[&str], side: usize| {
@@ -61,22 +61,22 @@ impl Columns {
                 })
             };
             for side in 0..2 {
-                // A label with no side is the first's, unless that has its column already.
+                // A label that names no end belongs to the first end, unless that has its column.
                 let is_plain = |kinds: &[&str], own: &[Option<usize>; 2]| {
-                    kinds.contains(&bare.as_str()) && own[side].is_none() && own[0] != Some(place)
+                    kinds.contains(&bare.as_str()) && own[side].is_none() && own[0] != Some(index)
                 };
                 if is(&NODES, side) || is(&[""], side) || is_plain(&NODES, &columns.nodes) {
-                    columns.nodes[side].get_or_insert(place);
+                    columns.nodes[side].get_or_insert(index);
                 } else if is(&PORTS, side) || is_plain(&PORTS, &columns.ports) {
-                    columns.ports[side].get_or_insert(place);
+                    columns.ports[side].get_or_insert(index);
                 }
             }
             if ["bandwidth", "speed", "rate"].iter().any(|word| bare.contains(word)) {
-                columns.rate.get_or_insert((place, label));
+                columns.rate.get_or_insert((index, label));
             } else if ["lengthunit", "cablelengthunit", "unit"].contains(&bare.as_str()) {
-                columns.unit = Some(place);
+                columns.unit = Some(index);
             } else if bare.contains("length") || ["cable", "cablem"].contains(&bare.as_str()) {
-                columns.cable.get_or_insert((place, label));
+                columns.cable.get_or_insert((index, label));
             }
         }
         columns.nodes.iter().all(Option::is_some).then_some(columns)
@@ -124,7 +124,7 @@ fn length(cell: &str, label: &str) -> Result<Length, String> {
         .map_err(|_| format!("`{cell}` is not a length"))
 }
 
-pub(super) fn read(source: &Source) -> Result<Plan, Error> {
+pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
     let rows = |delimiter: u8| {
         csv::ReaderBuilder::new()
             .delimiter(delimiter)
@@ -140,60 +140,65 @@ pub(super) fn read(source: &Source) -> Result<Plan, Error> {
         rows(delimiter)
             .take(50)
             .enumerate()
-            .find_map(|(place, labels)| Some((delimiter, place, Columns::of(&labels)?, labels)))
+            .find_map(|(index, labels)| Some((delimiter, index, Columns::of(&labels)?, labels)))
     });
-    let (delimiter, place, columns, labels) = found.ok_or_else(|| {
+    let (delimiter, index, columns, labels) = found.ok_or_else(|| {
         in_file(
             source,
             "it is not DOT or containerlab's YAML, and no row labels two columns of devices",
             "label them like StartDevice,StartPort,EndDevice,EndPort,Speed",
         )
     })?;
-    let mut plan = Plan::default();
-    for row in rows(delimiter).skip(place + 1).filter(|row| *row != labels) {
-        let line = row.position().map_or(0, |place| place.line() as usize);
-        let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
-        let end = |side: usize| -> Option<End> {
-            let node = cell(columns.nodes[side])?;
-            Some(match (columns.ports[side], node.split_once(':')) {
-                (None, Some((node, port))) => (node.trim().into(), Some(port.trim().into())),
-                (port, _) => (node.into(), cell(port).map(String::from)),
-            })
-        };
-        let ends = match (end(0), end(1)) {
-            (Some(from), Some(to)) => [from, to],
-            // An empty row, a note or a total.
-            (from, to)
-                if from.iter().chain(&to).all(|(_, port)| {
-                    port.is_none() && cell(columns.rate.as_ref().map(|rate| rate.0)).is_none()
-                }) =>
-            {
-                continue;
-            }
-            _ => {
-                return Err(at_line(
-                    source,
-                    line,
-                    "this link has a device at only one end",
-                    "fill in every row; merged cells are saved as empty ones",
-                ));
-            }
-        };
-        let cell_unit = cell(columns.unit).map(str::to_lowercase);
-        let given = |column: &Option<(usize, String)>| {
-            column.clone().and_then(|(place, label)| Some((cell(Some(place))?, label)))
-        };
-        let refuse =
-            |cause| at_line(source, line, cause, "write rates like 400G, and lengths like 3m");
-        let rate = given(&columns.rate)
-            .map(|(cell, label)| rate(cell, &label))
-            .transpose()
-            .map_err(refuse)?;
-        let cable = given(&columns.cable)
-            .map(|(cell, label)| length(cell, cell_unit.as_ref().unwrap_or(&label)))
-            .transpose()
-            .map_err(refuse)?;
-        plan.links.push(Link { line, ends, rate, cable });
+    let mut plan = CablingPlan::default();
+    for row in rows(delimiter).skip(index + 1).filter(|row| *row != labels) {
+        plan.links.extend(link(source, &columns, &row)?);
     }
     Ok(plan)
+}
+
+/// The link of one row, unless the row is empty, a note or a total.
+fn link(
+    source: &Source,
+    columns: &Columns,
+    row: &csv::StringRecord,
+) -> Result<Option<Link>, Error> {
+    let line = row.position().map_or(0, |index| index.line() as usize);
+    let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
+    let end = |side: usize| -> Option<End> {
+        let node = cell(columns.nodes[side])?;
+        Some(match (columns.ports[side], node.split_once(':')) {
+            (None, Some((node, port))) => (node.trim().into(), Some(port.trim().into())),
+            (port, _) => (node.into(), cell(port).map(String::from)),
+        })
+    };
+    let ends = match (end(0), end(1)) {
+        (Some(from), Some(to)) => [from, to],
+        (from, to)
+            if from.iter().chain(&to).all(|(_, port)| {
+                port.is_none() && cell(columns.rate.as_ref().map(|rate| rate.0)).is_none()
+            }) =>
+        {
+            return Ok(None);
+        }
+        _ => {
+            return Err(at_line(
+                source,
+                line,
+                "this link has a device at only one end",
+                "fill in every row; merged cells are saved as empty ones",
+            ));
+        }
+    };
+    let cell_unit = cell(columns.unit).map(str::to_lowercase);
+    let given = |column: &Option<(usize, String)>| {
+        column.clone().and_then(|(index, label)| Some((cell(Some(index))?, label)))
+    };
+    let refuse = |cause| at_line(source, line, cause, "write rates like 400G, and lengths like 3m");
+    let rate =
+        given(&columns.rate).map(|(cell, label)| rate(cell, &label)).transpose().map_err(refuse)?;
+    let cable = given(&columns.cable)
+        .map(|(cell, label)| length(cell, cell_unit.as_ref().unwrap_or(&label)))
+        .transpose()
+        .map_err(refuse)?;
+    Ok(Some(Link { line, ends, rate, cable }))
 }
