@@ -1,4 +1,4 @@
-//! Other people's formats, in and out.
+//! Importers and exporters of other tools' and devices' formats.
 
 pub(crate) mod devices;
 pub(crate) mod htsim;
@@ -22,7 +22,7 @@ pub(crate) struct Imported {
     pub notes: Vec<String>,
 }
 
-/// For traffic that came without a topology: enough 100G hosts, with no oversubscription.
+/// A topology for traffic that came without one: enough 100G hosts, with no oversubscription.
 fn stand_in_topology(hosts: u64, notes: &mut Vec<String>) -> Result<Value, Error> {
     if hosts > limits::HOSTS {
         return Err(Error::new(
@@ -39,7 +39,7 @@ fn stand_in_topology(hosts: u64, notes: &mut Vec<String>) -> Result<Value, Error
     )
 }
 
-/// For a topology that came without traffic.
+/// A workload for a topology that came without traffic.
 fn stand_in_traffic(notes: &mut Vec<String>) -> Value {
     notes.push("assumed a permutation of 1MB flows, since no traffic was given".into());
     json!({ "name": "permutation", "kind": "permutation", "hosts": "host*", "size": "1MB" })

@@ -46,7 +46,7 @@ pub(crate) enum Roce {
 #[derive(Debug)]
 pub(crate) struct Data {
     pub verb: Verb,
-    /// Those of the queue pair before this one.
+    /// The queue pair's messages before this one, for the MSN.
     pub messages: u32,
     pub psn: u32,
     pub payload: u16,
@@ -59,6 +59,7 @@ pub(crate) struct Data {
 
 pub(crate) struct Capture<'a> {
     file: &'a mut dyn io::Write,
+    /// The bytes that the file may still take.
     room: u64,
 }
 
@@ -87,12 +88,12 @@ impl<'a> Capture<'a> {
 }
 
 impl Station {
-    /// Locally administered.
+    /// A locally administered MAC address.
     fn mac(self) -> Vec<u8> {
         [&[2], &self.node.to_be_bytes()[1..], &self.port.to_be_bytes()].concat()
     }
 
-    /// In 10.0.0.0/8, where host0 is 10.0.0.1, or the same under fd00::/8.
+    /// An IP address in 10.0.0.0/8, where host0 is 10.0.0.1, or the same under fd00::/8.
     fn ip(self, ipv6: bool) -> Vec<u8> {
         let address = (10 << 24 | u32::from(self.port % 64) << 18 | (self.node + 1)).to_be_bytes();
         if ipv6 { [&[0xfd], &[0; 11][..], &address].concat() } else { address.into() }
@@ -160,7 +161,7 @@ fn vxlan([from, to]: [Station; 2], tos: u8, source_port: u16, frame: &[u8]) -> V
     .concat()
 }
 
-/// The header for `length` bytes of UDP.
+/// The IPv4 header for `length` bytes of UDP.
 fn ipv4(addresses: &[u8], tos: u8, length: u16) -> Vec<u8> {
     let [high, low] = (length + 20).to_be_bytes();
     let mut header = [&[0x45, tos, high, low, 0, 0, 0x40, 0, 64, 17, 0, 0], addresses].concat();
@@ -174,7 +175,7 @@ fn ip(addresses: &[u8], tos: u8, source_port: u16, transport: &[u8]) -> Vec<u8> 
     let length = (8 + transport.len() + 4) as u16;
     let udp = [source_port, 4791, length, 0].map(u16::to_be_bytes).concat();
     let [high, low] = length.to_be_bytes();
-    // With each header, the bits of it that a hop may change.
+    // The IP header, and the bits of it that a hop may change.
     let (header, variant): (Vec<u8>, &[(usize, u8)]) = match addresses.len() {
         8 => (ipv4(addresses, tos, length), &[(1, 255), (8, 255), (10, 255), (11, 255)]),
         _ => (
@@ -183,7 +184,7 @@ fn ip(addresses: &[u8], tos: u8, source_port: u16, transport: &[u8]) -> Vec<u8> 
         ),
     };
     let mut packet = [&header, &udp, transport].concat();
-    // The ICRC counts those as ones, and also the UDP checksum and the BTH's congestion bits.
+    // The ICRC counts those bits as ones, and also the UDP checksum and the BTH's congestion bits.
     let mut masked = packet.clone();
     let later = [6, 7, 8 + 4].map(|offset| (header.len() + offset, 255));
     variant.iter().chain(&later).for_each(|&(offset, bits)| masked[offset] |= bits);
@@ -219,7 +220,7 @@ fn transport(queue_pair: u32, content: &Roce) -> Vec<u8> {
     let reth = |size: u64| [0, 0x1000, 1, size.min(1 << 31) as u32].map(u32::to_be_bytes).concat();
     match *content {
         Roce::Data(Data { verb, messages, psn, payload, begins, ends, immediate, ack_request }) => {
-            // A message's first packet, a middle one, its last and its only one.
+            // The opcodes of a message's first packet, a middle one, its last and its only one.
             let (opcodes, extension) = match verb {
                 Verb::Send => ([0, 1, 2, 4], None),
                 Verb::Write => ([6, 7, 8, 10], begins.map(reth)),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::results::recorded::{Port, Recorded};
 
-/// By name: what it is, and its samples.
+/// Each metric family's help text and samples, by its name.
 #[derive(Default)]
 struct Families(BTreeMap<String, (&'static str, String)>);
 
@@ -17,22 +17,23 @@ impl Families {
         self.0.get_mut(name).expect("just made").1 += &format!("{name}{{{labels}}} {value}\n");
     }
 
-    /// Those that `asker` sent, as `way` (`tx` or `rx`) of `port`.
-    fn pauses(&mut self, port: &Port, labels: &str, way: &str, asker: &Port) {
+    /// Adds the pauses that `sender` sent, as `port`'s counters in one `direction`, `tx` or `rx`.
+    fn pauses(&mut self, port: &Port, labels: &str, direction: &str, sender: &Port) {
         let mut by_priority = BTreeMap::<u8, (u64, f64)>::new();
-        for pause in &asker.pauses {
+        for pause in &sender.pauses {
             let sums = by_priority.entry(pause.priority).or_default();
             *sums = (sums.0 + pause.pauses, sums.1 + pause.held_us);
         }
         // Refreshes and resumes are counted for the whole port.
-        let frames = (by_priority.len() == 1)
-            .then_some(asker.pauses_sent + asker.pause_refreshes_sent + asker.pause_resumes_sent);
+        let frames = (by_priority.len() == 1).then_some(
+            sender.pauses_sent + sender.pause_refreshes_sent + sender.pause_resumes_sent,
+        );
         for (priority, (starts, held_us)) in by_priority {
             let [all, begun, time] = match port.tier {
                 0 => ["pause", "pause_transition", "pause_duration_seconds"]
-                    .map(|name| format!("ethtool_{way}_prio{priority}_{name}_total")),
+                    .map(|name| format!("ethtool_{direction}_prio{priority}_{name}_total")),
                 _ => ["pkts", "on2off_pkts", "pause_duration_seconds"]
-                    .map(|name| format!("sai_port_stat_pfc_{priority}_{way}_{name}_total")),
+                    .map(|name| format!("sai_port_stat_pfc_{priority}_{direction}_{name}_total")),
             };
             frames.into_iter().for_each(|frames| {
                 self.add(&all, "PFC frames, with refreshes and resumes.", labels, frames as f64)
@@ -57,6 +58,54 @@ fn escaped(text: &str) -> String {
     text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
+/// The name, help text and value of each counter of a NIC (tier 0) or of a switch's port.
+fn port_counters(port: &Port) -> [(&'static str, &'static str, u64); 5] {
+    match port.tier {
+        0 => [
+            (
+                "ethtool_tx_bytes_phy_total",
+                "Bytes sent, with preamble and gap.",
+                port.tx_wire_bytes,
+            ),
+            ("ethtool_rx_discards_phy_total", "Frames dropped on arrival.", port.drops),
+            ("rdma_np_cnp_sent_total", "CNPs sent.", port.cnps_sent),
+            (
+                "rdma_out_of_sequence_total",
+                "Gaps seen, each of which is answered by a NAK.",
+                port.naks_sent,
+            ),
+            ("rdma_local_ack_timeout_err_total", "Retransmission timeouts.", port.timeouts),
+        ],
+        _ => [
+            (
+                "sai_port_stat_if_out_octets_total",
+                "Bytes sent, with preamble and gap.",
+                port.tx_wire_bytes,
+            ),
+            (
+                "sai_port_stat_ecn_marked_packets_total",
+                "Packets that this port marked.",
+                port.ecn_marks,
+            ),
+            (
+                "sai_queue_stat_watermark_bytes",
+                "The deepest that a queue got.",
+                port.peak_queue_bytes,
+            ),
+            (
+                "sai_ingress_priority_group_stat_watermark_bytes",
+                "The most that a priority group held.",
+                port.peak_ingress_bytes,
+            ),
+            (
+                "sai_ingress_priority_group_stat_xoff_room_watermark_bytes",
+                "The most headroom that one used.",
+                port.peak_headroom_bytes,
+            ),
+        ],
+    }
+}
+
 pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
     let mut families = Families::default();
     for (port, peer) in run
@@ -71,51 +120,9 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
             port.port,
             escaped(&port.peer)
         );
-        let own: &[(&str, &'static str, u64)] = match port.tier {
-            0 => &[
-                (
-                    "ethtool_tx_bytes_phy_total",
-                    "Bytes sent, with preamble and gap.",
-                    port.tx_wire_bytes,
-                ),
-                ("ethtool_rx_discards_phy_total", "Frames dropped on arrival.", port.drops),
-                ("rdma_np_cnp_sent_total", "CNPs sent.", port.cnps_sent),
-                (
-                    "rdma_out_of_sequence_total",
-                    "Gaps seen, each of which is answered by a NAK.",
-                    port.naks_sent,
-                ),
-                ("rdma_local_ack_timeout_err_total", "Retransmission timeouts.", port.timeouts),
-            ],
-            _ => &[
-                (
-                    "sai_port_stat_if_out_octets_total",
-                    "Bytes sent, with preamble and gap.",
-                    port.tx_wire_bytes,
-                ),
-                (
-                    "sai_port_stat_ecn_marked_packets_total",
-                    "Packets that this port marked.",
-                    port.ecn_marks,
-                ),
-                (
-                    "sai_queue_stat_watermark_bytes",
-                    "The deepest that a queue got.",
-                    port.peak_queue_bytes,
-                ),
-                (
-                    "sai_ingress_priority_group_stat_watermark_bytes",
-                    "The most that a priority group held.",
-                    port.peak_ingress_bytes,
-                ),
-                (
-                    "sai_ingress_priority_group_stat_xoff_room_watermark_bytes",
-                    "The most headroom that one used.",
-                    port.peak_headroom_bytes,
-                ),
-            ],
-        };
-        own.iter().for_each(|&(name, help, value)| families.add(name, help, &labels, value as f64));
+        for (name, help, value) in port_counters(port) {
+            families.add(name, help, &labels, value as f64);
+        }
         families.pauses(port, &labels, "tx", port);
         families.pauses(port, &labels, "rx", peer);
     }

@@ -1,4 +1,4 @@
-//! Text files as numbered rows of words, which is all that these simulators' formats are.
+//! Text files as numbered rows of words, as the files of ns-3 and htsim are laid out.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -28,7 +28,7 @@ pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display
     at_line(source, 0, cause, remedy)
 }
 
-/// Line 0 stands for the whole file.
+/// An error at a line of `source`. Line 0 stands for the whole file.
 pub(super) fn at_line(
     source: &Source,
     line: usize,
@@ -42,12 +42,12 @@ pub(super) fn at_line(
 }
 
 impl<'a> Row<'a> {
-    /// Other words, on the same line.
+    /// A row on the same line, with other words.
     pub fn with_words(&self, words: Vec<&'a str>) -> Self {
         Self { source: self.source, line: self.line, words }
     }
 
-    /// Whether it is data, and not a title or a trailer of prose.
+    /// Whether the row is data, and not a title or a trailer of prose.
     pub fn is_numeric(&self) -> bool {
         self.words.iter().take(2).all(|word| {
             word.trim_start_matches(['-', '.']).starts_with(|c: char| c.is_ascii_digit())

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::results::recorded::{Bin, Port, Recorded};
 
-/// Spans of each kind, and ports with counters of each kind. Perfetto slows down beyond that.
-const SPANS: usize = 50_000;
-const PORTS: usize = 16;
+/// The most spans of each kind, and the most ports for each counter. Perfetto slows down beyond that.
+const MAX_SPANS: usize = 50_000;
+const MAX_PORTS: usize = 16;
 
 /// Perfetto shows a process as a group of tracks, and a thread as a track.
 struct Trace<'a> {
@@ -17,6 +17,7 @@ struct Trace<'a> {
     groups: IndexSet<String>,
     tracks: IndexSet<(usize, String)>,
     events: usize,
+    async_spans: usize,
 }
 
 impl Trace<'_> {
@@ -33,7 +34,7 @@ impl Trace<'_> {
         Ok(index + 1)
     }
 
-    /// Spans of one track must not overlap.
+    /// A span on a track, whose spans must not overlap.
     fn span(
         &mut self,
         [group, track, name]: [&str; 3],
@@ -42,14 +43,30 @@ impl Trace<'_> {
     ) -> io::Result<()> {
         let pid = self.group(group)?;
         let (index, is_new) = self.tracks.insert_full((pid, track.into()));
-        // Numbers of threads must not be those of processes.
+        // Perfetto confuses a thread with a process of the same number.
         let tid = index + 100_000;
         if is_new {
             self.event(&json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": track } }))?;
         }
-        // In whole nanoseconds, so that rounding cannot make neighbours overlap.
+        // Times are whole nanoseconds, so that rounding cannot make neighbours overlap.
         let [start, end] = [start, end].map(|us| (us * 1000.0).round());
         self.event(&json!({ "ph": "X", "name": name, "pid": pid, "tid": tid, "ts": start / 1000.0, "dur": (end - start) / 1000.0, "args": details }))
+    }
+
+    /// A span that may overlap others, as overlapped steps and the flows of one queue pair do.
+    fn async_span(
+        &mut self,
+        [group, name]: [&str; 2],
+        [start, end]: [f64; 2],
+        details: Value,
+    ) -> io::Result<()> {
+        let pid = self.group(group)?;
+        let id = json!({ "local": self.async_spans });
+        self.async_spans += 1;
+        self.event(&json!({ "ph": "b", "cat": "rocelab", "name": name, "pid": pid, "id2": id, "ts": start, "args": details }))?;
+        self.event(
+            &json!({ "ph": "e", "cat": "rocelab", "name": name, "pid": pid, "id2": id, "ts": end }),
+        )
     }
 
     fn counters(&mut self, ports: Vec<&Port>, name: &str, of: fn(&Bin) -> f64) -> io::Result<()> {
@@ -66,8 +83,9 @@ impl Trace<'_> {
 
 pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
     write!(file, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let mut trace = Trace { file, groups: IndexSet::new(), tracks: IndexSet::new(), events: 0 };
-    for each in run.iterations.iter().take(SPANS) {
+    let mut trace =
+        Trace { file, groups: IndexSet::new(), tracks: IndexSet::new(), events: 0, async_spans: 0 };
+    for each in run.iterations.iter().take(MAX_SPANS) {
         let name = format!("iteration {}", each.iteration);
         trace.span(
             [&format!("Job {}", each.workload), "iterations", &name],
@@ -75,18 +93,7 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
             &json!({ "last_gpu": each.last_gpu }),
         )?;
     }
-    // Overlapped steps, and the flows of one queue pair, can run at once. Those are asynchronous spans.
-    let mut ids = 0..;
-    let mut free_span = |trace: &mut Trace,
-                         [group, name]: [&str; 2],
-                         times: [f64; 2],
-                         details: Value| {
-        let pid = trace.group(group)?;
-        let id = ids.next();
-        trace.event(&json!({ "ph": "b", "cat": "rocelab", "name": name, "pid": pid, "id2": { "local": id }, "ts": times[0], "args": details }))?;
-        trace.event(&json!({ "ph": "e", "cat": "rocelab", "name": name, "pid": pid, "id2": { "local": id }, "ts": times[1] }))
-    };
-    for step in run.steps.iter().take(SPANS) {
+    for step in run.steps.iter().take(MAX_SPANS) {
         let group = format!("Job {}", step.workload);
         let track = format!("rank {} ({})", step.rank, step.gpu);
         let times = [step.start_us, step.end_us];
@@ -94,17 +101,19 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
             json!({ "step": step.step, "activity": step.activity, "iteration": step.iteration });
         match step.activity.as_str() {
             "overlapped" => {
-                free_span(&mut trace, [&group, &format!("{track}, overlapped")], times, details)?
+                trace.async_span([&group, &format!("{track}, overlapped")], times, details)?
             }
             _ => trace.span([&group, &track, &step.step], times, &details)?,
         }
     }
-    for (flow, start, fct) in
-        run.flows.iter().filter_map(|flow| Some((flow, flow.start_us?, flow.fct_us?))).take(SPANS)
+    for (flow, start, fct) in run
+        .flows
+        .iter()
+        .filter_map(|flow| Some((flow, flow.start_us?, flow.fct_us?)))
+        .take(MAX_SPANS)
     {
         let details = json!({ "to": flow.to, "queue_pair": flow.queue_pair, "size_bytes": flow.size_bytes, "slowdown": flow.slowdown, "status": flow.status });
-        free_span(
-            &mut trace,
+        trace.async_span(
             [&format!("Flows of {}", flow.workload), &format!("from {}", flow.from)],
             [start, start + fct],
             details,
@@ -114,7 +123,7 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
         .ports
         .iter()
         .flat_map(|port| port.pauses.iter().map(move |pause| (port, pause)))
-        .take(SPANS)
+        .take(MAX_SPANS)
     {
         let track = format!(
             "{}:{} pauses {}, priority {}",
@@ -130,17 +139,17 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     trace.counters(
-        run.worst(PORTS, |port| port.peak_queue_bytes as f64),
+        run.worst(MAX_PORTS, |port| port.peak_queue_bytes as f64),
         "peak_queue_bytes",
         |bin| bin.peak_queue_bytes,
     )?;
-    trace.counters(run.worst(PORTS, |port| port.utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
-    trace.counters(run.worst(PORTS, |port| port.ecn_marks as f64), "ecn_marks", |bin| {
+    trace.counters(run.worst(MAX_PORTS, |port| port.utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
+    trace.counters(run.worst(MAX_PORTS, |port| port.ecn_marks as f64), "ecn_marks", |bin| {
         bin.ecn_marks
     })?;
-    trace.counters(run.worst(PORTS, |port| port.cnps_sent as f64), "cnps_sent", |bin| {
+    trace.counters(run.worst(MAX_PORTS, |port| port.cnps_sent as f64), "cnps_sent", |bin| {
         bin.cnps_sent
     })?;
-    trace.counters(run.worst(PORTS, |port| port.drops as f64), "drops", |bin| bin.drops)?;
+    trace.counters(run.worst(MAX_PORTS, |port| port.drops as f64), "drops", |bin| bin.drops)?;
     writeln!(trace.file, "\n]}}")
 }

@@ -4,20 +4,25 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::StartUnit;
 use crate::interop::rows::{Row, in_file, rows};
+use crate::scenario::values::keywords;
 use crate::scenario::{Error, Source};
 use crate::units::Time;
 
+keywords! {
+    /// The unit of a matrix's `start`, on which htsim's forks disagree.
+    StartUnit { Picoseconds = "ps", Microseconds = "us" }
+}
+
 #[derive(Debug, Clone, Copy)]
 enum Trigger {
-    /// All its flows start at this signal: the first for a oneshot, the last for a barrier.
+    /// The waiting flows all start after this many signals: 1 for a oneshot, more for a barrier.
     At(u64),
-    /// Each signal starts the next flow. This many have been given theirs.
+    /// Each signal starts the next waiting flow. This many flows wait so far.
     Multishot(u64),
 }
 
-/// Its number of nodes, and a `flows` workload.
+/// The matrix's number of nodes, and a `flows` workload.
 pub(super) fn read(
     source: &Source,
     unit: Option<StartUnit>,
@@ -133,8 +138,9 @@ fn flow(
             "trigger" => {
                 let id: u64 = id()?;
                 let (Trigger::At(count) | Trigger::Multishot(count)) =
-                    *triggers.entry(id).and_modify(Trigger::give_out).or_insert(Trigger::At(1));
-                (flow["waits_for"], flow["wait_count"]) = (id.to_string().into(), count.into());
+                    *triggers.entry(id).and_modify(Trigger::add_waiter).or_insert(Trigger::At(1));
+                flow["waits_for"] = id.to_string().into();
+                flow["wait_count"] = count.into();
             }
             "recv_done_trigger" => {
                 return Err(row.error(
@@ -157,9 +163,9 @@ fn flow(
 }
 
 impl Trigger {
-    fn give_out(&mut self) {
-        if let Self::Multishot(given) = self {
-            *given += 1;
+    fn add_waiter(&mut self) {
+        if let Self::Multishot(waiters) = self {
+            *waiters += 1;
         }
     }
 }

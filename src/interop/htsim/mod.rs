@@ -3,19 +3,14 @@
 mod matrix;
 mod topology;
 
+pub(crate) use matrix::StartUnit;
 use serde_json::json;
 
 use super::rows::in_file;
 use super::{Imported, stand_in_topology, stand_in_traffic};
-use crate::scenario::values::keywords;
 use crate::scenario::{Error, Source};
 
-keywords! {
-    /// The unit of a matrix's `start`, on which htsim's forks disagree.
-    StartUnit { Picoseconds = "ps", Microseconds = "us" }
-}
-
-/// Either of a topology and a matrix, on rocelab's default devices.
+/// A scenario from a topology, a matrix or both, on rocelab's default devices.
 pub(crate) fn import(
     topology: Option<&Source>,
     matrix: Option<&Source>,

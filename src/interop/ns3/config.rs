@@ -1,4 +1,4 @@
-//! The HPCC simulator's `KEY value` file. It remembers which keys were read.
+//! The HPCC simulator's `KEY value` file, with a record of which keys were read.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -69,7 +69,7 @@ impl<'a> Config<'a> {
         name.ok_or_else(|| self.error(key, "is missing", format!("add it, or pass {flag}")))
     }
 
-    /// A link rate's entry in a count and its pairs of rate and value.
+    /// The value for a link rate in a map such as `KMIN_MAP`: a count, and pairs of rate and value.
     pub(super) fn by_rate(&self, key: &str, rate: Rate) -> Result<f64, Error> {
         if let Some(row) = self.row(key) {
             for pair in 0..row.get::<usize>(1, "a count")? {

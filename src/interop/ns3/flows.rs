@@ -11,6 +11,7 @@ use crate::scenario::{Error, Source};
 use crate::units::{Bytes, Time};
 
 keywords! {
+    /// Whose meaning the last three columns have.
     Columns { Hpcc = "hpcc", Ns3Rdma = "ns3-rdma" }
 }
 
@@ -29,9 +30,9 @@ pub(super) struct Flow {
 #[derive(Debug)]
 pub(super) struct Flows {
     pub list: Vec<Flow>,
-    /// When the first starts in the file, which is time 0 here.
+    /// The first flow's start in the file, which becomes time 0.
     pub origin: Time,
-    /// When the last must stop, where the file says, from that origin.
+    /// The latest stop time after `origin`, if the file has any.
     pub stop: Option<Time>,
 }
 
@@ -64,19 +65,7 @@ impl Flows {
                 "write src dst priority port bytes start",
             ));
         }
-        let columns = columns.or_else(|| records.iter().find_map(evident)).ok_or_else(|| {
-            first.error("the columns are ambiguous: they may be port, bytes and start, or packets, start and stop", "say which with --columns hpcc or --columns ns3-rdma")
-        })?;
-        if let Some(row) =
-            records.iter().find(|row| evident(row).is_some_and(|evident| evident != columns))
-        {
-            let cause = format!("this row cannot have the columns of {columns}");
-            return Err(row.error(cause, "HPCC's end in port, bytes and start, and ns3-rdma's (which `import ns3` reads) in packets, start and stop"));
-        }
-        notes.push(format!("read {} as {}", source.name, match columns {
-            Columns::Hpcc => "HPCC (src, dst, priority, port, bytes, start in seconds); ports are ignored, so ECMP chooses other paths".into(),
-            Columns::Ns3Rdma => format!("ns3-rdma (src, dst, priority, packets, start and stop in seconds), assuming {PACKET_BYTES} bytes a packet; ignored each flow's own stop: all run until the latest"),
-        }));
+        let columns = choose_columns(source, first, records, columns, notes)?;
         let mut list = Vec::new();
         let mut stop = None;
         for row in records {
@@ -133,7 +122,7 @@ impl Flows {
 }
 
 /// The only meaning that a row can have, if it has just one.
-fn evident(row: &Row) -> Option<Columns> {
+fn evident_columns(row: &Row) -> Option<Columns> {
     let [fourth, fifth, sixth] =
         [3, 4, 5].map(|column| row.words[column].parse::<f64>().unwrap_or(f64::NAN));
     match () {
@@ -145,4 +134,28 @@ fn evident(row: &Row) -> Option<Columns> {
         () if fifth >= sixth => Some(Columns::Hpcc),
         () => None,
     }
+}
+
+/// What the columns mean: as `given`, or else as the first row that can mean only one thing shows.
+fn choose_columns(
+    source: &Source,
+    first: &Row,
+    records: &[Row],
+    given: Option<Columns>,
+    notes: &mut Vec<String>,
+) -> Result<Columns, Error> {
+    let columns = given.or_else(|| records.iter().find_map(evident_columns)).ok_or_else(|| {
+            first.error("the columns are ambiguous: they may be port, bytes and start, or packets, start and stop", "say which with --columns hpcc or --columns ns3-rdma")
+        })?;
+    if let Some(row) =
+        records.iter().find(|row| evident_columns(row).is_some_and(|evident| evident != columns))
+    {
+        let cause = format!("this row cannot have the columns of {columns}");
+        return Err(row.error(cause, "HPCC's end in port, bytes and start, and ns3-rdma's (which `import ns3` reads) in packets, start and stop"));
+    }
+    notes.push(format!("read {} as {}", source.name, match columns {
+            Columns::Hpcc => "HPCC (src, dst, priority, port, bytes, start in seconds); ports are ignored, so ECMP chooses other paths".into(),
+            Columns::Ns3Rdma => format!("ns3-rdma (src, dst, priority, packets, start and stop in seconds), assuming {PACKET_BYTES} bytes a packet; ignored each flow's own stop: all run until the latest"),
+        }));
+    Ok(columns)
 }

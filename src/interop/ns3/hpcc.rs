@@ -13,6 +13,7 @@ use crate::scenario::topology::Wiring;
 use crate::scenario::{Error, Source, limits, path};
 use crate::units::{Rate, Time};
 
+/// The bytes that the simulator reserves for each port.
 const RESERVED: u64 = 4096;
 
 /// With `any_mode`, a run of another congestion control is imported with DCQCN in its place.
@@ -62,8 +63,8 @@ pub(crate) fn hpcc(
         switch["queues"]["3"] =
             json!({ "pfc": { "enabled": false }, "ingress": { "reserved": 0 } });
     }
-    let (usual, overrides) = overrides(config, &graph, &priorities)?;
-    path::merge(&mut switch["queues"], &per_priority(&priorities, &usual))?;
+    let (common, overrides) = overrides(config, &graph, &priorities)?;
+    path::merge(&mut switch["queues"], &per_priority(&priorities, &common))?;
     let mut scenario = json!({
         "version": 1,
         "topology": graph.to_json(),
@@ -72,6 +73,18 @@ pub(crate) fn hpcc(
         "overrides": overrides,
         "workloads": [flows.to_json(window)],
     });
+    let stop = stop_time(config, &flows, &mut notes)?;
+    scenario["stop"] = json!(stop.min(limits::RUN_TIME));
+    notes.push("read ECN thresholds as 1000 bytes, BUFFER_SIZE as MiB, and DCQCN's periods as whole microseconds".into());
+    notes.push(format!(
+        "ignored these keys, and wrote to no file that they name: {}",
+        config.unused().join(" ")
+    ));
+    Ok(Imported { scenario, notes })
+}
+
+/// `SIMULATOR_STOP_TIME`, counted from the first flow's start.
+fn stop_time(config: &Config, flows: &Flows, notes: &mut Vec<String>) -> Result<Time, Error> {
     let stop = Time::from_ps((config.get("SIMULATOR_STOP_TIME", 3.01f64)? * 1e12).round() as u64)
         .saturating_sub(flows.origin);
     if stop == Time::ZERO {
@@ -85,13 +98,7 @@ pub(crate) fn hpcc(
     notes.extend((late > 0).then(|| {
         format!("{late} flows start after SIMULATOR_STOP_TIME, so the run will not finish")
     }));
-    scenario["stop"] = json!(stop.min(limits::RUN_TIME));
-    notes.push("read ECN thresholds as 1000 bytes, BUFFER_SIZE as MiB, and DCQCN's periods as whole microseconds".into());
-    notes.push(format!(
-        "ignored these keys, and wrote to no file that they name: {}",
-        config.unused().join(" ")
-    ));
-    Ok(Imported { scenario, notes })
+    Ok(stop)
 }
 
 fn refuse_unsupported(
@@ -200,7 +207,7 @@ fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, u64> {
 }
 
 /// What depends on a port's link: its ECN thresholds, headroom and alpha. The commonest link's
-/// values come apart, to go in `switch` where `--set` reaches them; overrides hold what differs.
+/// values are returned apart, to go in `switch` where `--set` reaches them; overrides hold what differs.
 fn overrides(
     config: &Config,
     graph: &Graph,
@@ -220,10 +227,13 @@ fn overrides(
             alike.entry((link, ranges(numbers.into_iter()))).or_default().push(switch)
         });
         // ns-3 sets a port's share aside once, however many priorities use it.
-        let aside = ports.iter().fold(0u64, |sum, (_, link)| {
+        let set_aside = ports.iter().fold(0u64, |sum, (_, link)| {
             sum.saturating_add(headroom(link)).saturating_add(RESERVED)
         });
-        extra.entry(aside.saturating_mul(priorities.len() as u64 - 1)).or_default().push(switch);
+        extra
+            .entry(set_aside.saturating_mul(priorities.len() as u64 - 1))
+            .or_default()
+            .push(switch);
     }
     let on = |switches: Vec<u32>| format!("switch[{}]", ranges(switches.into_iter()));
     let queue = |link: Wiring| -> Result<Value, Error> {
@@ -243,20 +253,20 @@ fn overrides(
         .iter()
         .filter(|(a, b, _)| graph.switches.contains(a) || graph.switches.contains(b))
         .for_each(|(_, _, link)| *counts.entry(*link).or_default() += 1);
-    let usual = counts
+    let common = counts
         .iter()
         .max_by_key(|(_, count)| **count)
         .map_or(Ok(json!({})), |(link, _)| queue(*link))?;
     let mut overrides = Vec::new();
     for ((link, ports), switches) in alike {
-        if let Some(queue) = difference(&queue(link)?, &usual) {
+        if let Some(queue) = difference(&queue(link)?, &common) {
             overrides.push(json!({ "on": on(switches), "ports": ports, "switch": { "queues": per_priority(priorities, &queue) } }));
         }
     }
     let size = u64::from(config.get("BUFFER_SIZE", 16u32)?) << 20;
     let larger = extra.into_iter().filter(|(extra, _)| *extra > 0);
     overrides.extend(larger.map(|(extra, switches)| json!({ "on": on(switches), "switch": { "buffer": { "size": size.saturating_add(extra) } } })));
-    Ok((usual, overrides))
+    Ok((common, overrides))
 }
 
 /// The part of `value` that is not as in `base`.

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Imported, stand_in_topology, stand_in_traffic};
 use crate::scenario::{Error, Source};
 
-/// Any of a topology, flows and a size distribution, on rocelab's default devices.
+/// A scenario from any of a topology, flows and a size distribution, on rocelab's default devices.
 pub(crate) fn import(
     topology: Option<&Source>,
     flows: Option<&Source>,

@@ -24,35 +24,8 @@ impl Graph {
         let (header, rest) = all.split_first().ok_or_else(|| {
             in_file(source, "there is no header of counts", "give an ns-3 topology file")
         })?;
-        let count = |column| header.get::<u32>(column, "a count").map(|count| count as usize);
-        let (dialect, switch_count, link_count) = match header.words[..] {
-            [_, _, _] => ("HPCC (nodes, switches, links)", count(1)?, count(2)?),
-            [_, _, _, _] => ("PowerTCP (nodes, switches, ToRs, links)", count(1)?, count(3)?),
-            [_, _, _, _, _, last] if last.parse::<f64>().is_ok() => (
-                "Reverie (nodes, switches, ToRs, links, two capacities that are ignored)",
-                count(1)?,
-                count(3)?,
-            ),
-            [_, _, _, _, _, _] => {
-                notes.push(
-                    "assumed that NVSwitches are Ethernet switches, and ignored the GPU type"
-                        .into(),
-                );
-                (
-                    "SimAI (nodes, GPUs a server, NVSwitches, switches, links, GPU type)",
-                    count(2)? + count(3)?,
-                    count(4)?,
-                )
-            }
-            _ => {
-                return Err(header.error(
-                    format!("no known topology has a header of {} fields", header.words.len()),
-                    "give a file that starts with its counts of nodes, switches and links",
-                ));
-            }
-        };
-        notes.push(format!("read {} as {dialect}; a bare rate is bits a second", source.name));
-        let nodes = count(0)?;
+        let (switch_count, link_count) = declared_counts(source, header, notes)?;
+        let nodes = header.get::<u32>(0, "a count")? as usize;
         if switch_count == 0 && nodes > 2 {
             return Err(header.error(
                 "it has no switches, so its hosts would have to forward, which NICs do not",
@@ -160,4 +133,40 @@ pub(super) fn ranges(numbers: impl Iterator<Item = u32>) -> String {
         _ => format!("{}-{}", run[0], run[run.len() - 1]),
     });
     runs.collect::<Vec<_>>().join(",")
+}
+
+/// The header's counts of switches and of links, wherever its fork puts them.
+fn declared_counts(
+    source: &Source,
+    header: &Row,
+    notes: &mut Vec<String>,
+) -> Result<(usize, usize), Error> {
+    let count = |column| header.get::<u32>(column, "a count").map(|count| count as usize);
+    let (dialect, switch_count, link_count) = match header.words[..] {
+        [_, _, _] => ("HPCC (nodes, switches, links)", count(1)?, count(2)?),
+        [_, _, _, _] => ("PowerTCP (nodes, switches, ToRs, links)", count(1)?, count(3)?),
+        [_, _, _, _, _, last] if last.parse::<f64>().is_ok() => (
+            "Reverie (nodes, switches, ToRs, links, two capacities that are ignored)",
+            count(1)?,
+            count(3)?,
+        ),
+        [_, _, _, _, _, _] => {
+            notes.push(
+                "assumed that NVSwitches are Ethernet switches, and ignored the GPU type".into(),
+            );
+            (
+                "SimAI (nodes, GPUs a server, NVSwitches, switches, links, GPU type)",
+                count(2)? + count(3)?,
+                count(4)?,
+            )
+        }
+        _ => {
+            return Err(header.error(
+                format!("no known topology has a header of {} fields", header.words.len()),
+                "give a file that starts with its counts of nodes, switches and links",
+            ));
+        }
+    };
+    notes.push(format!("read {} as {dialect}; a bare rate is bits a second", source.name));
+    Ok((switch_count, link_count))
 }
