@@ -121,7 +121,7 @@ impl Node {
     pub fn reading(&self, port: PortId, now: Time) -> CounterSample {
         match self {
             Self::Host(host) => host.nic(port).reading(now),
-            Self::Switch(switch) => switch.reading(port, now),
+            Self::Switch(switch) => switch.sample(port, now),
         }
     }
 
@@ -129,7 +129,7 @@ impl Node {
     pub fn take_readings(&mut self, now: Time, readings: &mut Vec<CounterSample>) {
         match self {
             Self::Host(host) => readings.extend(host.nics.iter().map(|nic| nic.reading(now))),
-            Self::Switch(switch) => switch.take_readings(now, readings),
+            Self::Switch(switch) => switch.take_samples(now, readings),
         }
     }
 

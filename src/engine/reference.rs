@@ -1,4 +1,5 @@
-//! The plain scheduler that the fast one must match: one event at a time, in one global order.
+//! The plain scheduler that the fast one must match: one event at a time, in one global order, and
+//! with the switches' fast paths off.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,10 +8,11 @@ use crate::device::{Change, CounterSample, Device, HostEvent, Node, Output, Pack
 use crate::topology::NodeId;
 use crate::units::Time;
 
+/// What the nodes have sent and reported, and the scheduler has yet to handle.
 #[derive(Default)]
 struct Events {
     arrivals: BTreeMap<(Stamp, NodeId), Packet>,
-    notes: Vec<HostEvent>,
+    host_events: Vec<HostEvent>,
 }
 
 impl Output for Events {
@@ -19,8 +21,8 @@ impl Output for Events {
         assert!(tie.is_none(), "the order of events is not total");
     }
 
-    fn note(&mut self, note: HostEvent) {
-        self.notes.push(note);
+    fn note(&mut self, event: HostEvent) {
+        self.host_events.push(event);
     }
 }
 
@@ -28,21 +30,27 @@ pub(super) struct Reference {
     nodes: Vec<Node>,
     timers: BTreeSet<(Time, NodeId)>,
     events: Events,
-    ledger: WorkloadRecords,
+    records: WorkloadRecords,
 }
 
 impl Reference {
     pub fn new(model: &Model) -> Self {
-        let nodes = Node::build_all(
+        let mut nodes = Node::build_all(
             &model.fabric,
             &model.program,
             &Vec::from_iter(model.fabric.topology.nodes()),
         );
+        for node in &mut nodes {
+            if let Node::Switch(switch) = node {
+                switch.turn_fast_paths_off();
+            }
+        }
         let timers = nodes.iter().map(Node::wake).zip(0..).collect();
-        Self { nodes, timers, events: Events::default(), ledger: WorkloadRecords::default() }
+        Self { nodes, timers, events: Events::default(), records: WorkloadRecords::default() }
     }
 
-    fn touch(&mut self, id: NodeId, now: Time, act: impl FnOnce(&mut Node, &mut Events)) {
+    /// Lets `act` change a node, and keeps the node's timer up to date.
+    fn with_node(&mut self, id: NodeId, now: Time, act: impl FnOnce(&mut Node, &mut Events)) {
         let node = &mut self.nodes[id as usize];
         self.timers.remove(&(node.wake(), id));
         act(node, &mut self.events);
@@ -54,10 +62,10 @@ impl Reference {
 impl Scheduler for Reference {
     fn advance(&mut self, until: Time, model: &Model) -> Time {
         loop {
-            while let Some(note) = self.events.notes.pop() {
-                self.ledger.record(note, model);
-                for (time, host, trigger) in model.signals(&note) {
-                    self.touch(host, Time::ZERO, |node, _| node.signal(time, trigger));
+            while let Some(event) = self.events.host_events.pop() {
+                self.records.record(event, model);
+                for (time, host, trigger) in model.signals(&event) {
+                    self.with_node(host, Time::ZERO, |node, _| node.signal(time, trigger));
                 }
             }
             let &(timer, id) = self.timers.first().unwrap();
@@ -68,7 +76,7 @@ impl Scheduler for Reference {
                 return until;
             }
             if timer <= arrival {
-                self.touch(id, timer, |node, out| match node {
+                self.with_node(id, timer, |node, out| match node {
                     Node::Host(host) => host.running().on_timer(timer, out),
                     Node::Switch(switch) => switch.on_timer(timer, out),
                 });
@@ -76,7 +84,7 @@ impl Scheduler for Reference {
                 let ((stamp, id), packet) = self.events.arrivals.pop_first().unwrap();
                 let now = stamp.time();
                 let port = stamp.port();
-                self.touch(id, now, |node, out| match node {
+                self.with_node(id, now, |node, out| match node {
                     Node::Host(host) => host.running().on_frame(now, port, &packet, out),
                     Node::Switch(switch) => switch.on_frame(now, port, &packet, out),
                 });
@@ -86,14 +94,14 @@ impl Scheduler for Reference {
 
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]) {
         for (id, change) in changes {
-            self.touch(*id, now, |node, out| node.change(now, *id, change, out));
+            self.with_node(*id, now, |node, out| node.change(now, *id, change, out));
         }
     }
 
     fn take_readings(&mut self, now: Time, _: &Model) -> impl Iterator<Item = CounterSample> {
-        let mut readings = Vec::new();
-        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut readings));
-        readings.into_iter()
+        let mut samples = Vec::new();
+        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut samples));
+        samples.into_iter()
     }
 
     fn node(&self, id: NodeId) -> &Node {
@@ -105,6 +113,39 @@ impl Scheduler for Reference {
     }
 
     fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords> {
-        std::iter::once(&self.ledger)
+        std::iter::once(&self.records)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scenario;
+    use crate::engine::{Run, Tuning, Windowed};
+
+    /// How many frames of a small incast bypassed a queue, and how many were stored unchecked.
+    fn fast_path_uses<S: Scheduler>(scheduler: impl FnOnce(&Model) -> S) -> [u64; 2] {
+        let incast = r#"{
+            "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 3 },
+            "workloads": [{ "kind": "flows", "flows": [
+                { "from": "host1", "to": "host0", "size": 20000 },
+                { "from": "host2", "to": "host0", "size": 20000 }
+            ] }]
+        }"#;
+        let scenario: Scenario = incast.parse().unwrap();
+        let mut run = Run::new(&scenario.document, scheduler).unwrap();
+        while run.ending.is_none() {
+            run.step(Time::NEVER);
+        }
+        let (_, switch) = run.switches().next().unwrap();
+        let uses = switch.fast_path_uses();
+        [uses.bypassed_queue, uses.stored_unchecked]
+    }
+
+    #[test]
+    fn the_fast_paths_are_off_here_and_on_in_the_engine() {
+        assert_eq!(fast_path_uses(Reference::new), [0, 0]);
+        let in_the_engine = fast_path_uses(|model| Windowed::new(model, Tuning::new(1)));
+        assert!(in_the_engine.iter().all(|&frames| frames > 0), "{in_the_engine:?}");
     }
 }

@@ -90,14 +90,6 @@ impl RedCurve {
         self.kmin != u32::MAX
     }
 
-    pub fn probability(&self, depth: u32) -> f64 {
-        match depth {
-            _ if depth <= self.kmin => 0.0,
-            _ if depth > self.kmax => 1.0,
-            _ => self.pmax * f64::from(depth - self.kmin) / f64::from(self.kmax - self.kmin),
-        }
-    }
-
     fn resolve(
         on: bool,
         kmin: Space,
@@ -179,6 +171,22 @@ impl PortRules {
 }
 
 impl QueueRules {
+    /// No reservation, limit, headroom or marking.
+    #[cfg(test)]
+    pub fn unlimited() -> Self {
+        let quota = Quota::new(0, Alpha::UNLIMITED, None);
+        Self {
+            ingress: quota,
+            egress: quota,
+            headroom: 0,
+            xon: 0,
+            xon_offset: 0,
+            mark_on_enqueue: RedCurve::OFF,
+            mark_on_dequeue: RedCurve::OFF,
+            wred: RedCurve::OFF,
+        }
+    }
+
     /// The cells from which it marks, at either end of the queue. `u32::MAX` if it never does.
     pub fn kmin(&self) -> u32 {
         self.mark_on_enqueue.kmin.min(self.mark_on_dequeue.kmin)

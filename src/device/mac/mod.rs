@@ -68,7 +68,7 @@ impl Mac {
     }
 
     /// How long it would take to finish its frame and then send `bytes`.
-    pub(super) fn free_after(&self, now: Time, bytes: u64) -> Time {
+    pub(super) fn time_to_drain(&self, now: Time, bytes: u64) -> Time {
         self.busy_until.saturating_sub(now).saturating_add(self.byte_time.of(1024) * (bytes / 1024))
     }
 
@@ -99,7 +99,7 @@ impl Mac {
         if ignored != impairment.ignores_pauses {
             self.pfc.ignored = if ignored { 0 } else { u8::MAX };
         }
-        self.obey(now, rules);
+        self.update_paused(now, rules);
     }
 
     /// Why a frame that arrives now is lost, if it is. Bit errors spare PFC frames.

@@ -102,7 +102,7 @@ impl Pfc {
     }
 
     /// When the last pause arrived, for a priority that has been paused.
-    pub fn last_asked(&self, priority: usize) -> Time {
+    pub fn last_xoff_received(&self, priority: usize) -> Time {
         self.by_priority[priority].last_asked
     }
 }
@@ -179,7 +179,7 @@ impl Mac {
             (state.last_asked, state.asked_until) =
                 if frame.standing { (Time::NEVER, Time::NEVER) } else { (now, until) };
         }
-        self.obey(now, rules);
+        self.update_paused(now, rules);
     }
 
     pub(super) fn take_resumes(&mut self, now: Time, mask: u8) {
@@ -190,7 +190,7 @@ impl Mac {
     }
 
     /// Pauses what the peer has asked for and nothing else, on the priorities that have PFC here.
-    pub(in crate::device) fn obey(&mut self, now: Time, rules: &PauseRules) {
+    pub(in crate::device) fn update_paused(&mut self, now: Time, rules: &PauseRules) {
         let asked = |&priority: &usize| {
             self.pfc.by_priority.get(priority).is_some_and(|state| state.asked_until > now)
         };
@@ -206,7 +206,7 @@ impl Mac {
     /// Goes on under other rules. The caller pumps.
     pub(in crate::device) fn reconfigure(&mut self, now: Time, old: &PauseRules, new: &PauseRules) {
         if old != new {
-            self.obey(now, new);
+            self.update_paused(now, new);
             self.due |= if self.pfc.standing.is_some() { self.holding } else { 0 };
         }
     }
@@ -220,7 +220,7 @@ impl Mac {
 
     pub(in crate::device) fn on_pfc_timer(&mut self, now: Time, rules: &PauseRules) {
         if self.paused != 0 {
-            self.obey(now, rules);
+            self.update_paused(now, rules);
         }
         if self.pfc.refresh_at <= now {
             self.pfc.refresh_at = Time::NEVER;

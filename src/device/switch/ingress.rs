@@ -1,21 +1,12 @@
-//! A frame's way into a switch: classification, routing, admission and pausing.
+//! A frame's way into a switch: it is classified, routed, admitted and stored.
 
-use rand::RngExt;
-
-use super::pools::Room;
-use super::{MOST_SLICES, Switch, strikes};
-use crate::device::{DropReason, Kind, Output, Packet};
+use super::admission::{self, Discard, Egress, Ingress};
+use super::buffer::BufferRegion;
+use super::state::{Hop, Switch};
+use super::{ecn, pfc};
+use crate::device::{Kind, Output, Packet};
 use crate::topology::PortId;
 use crate::units::Time;
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Hop {
-    pub from: usize,
-    pub to: usize,
-    pub priority: usize,
-    /// The frame's bytes as it came in, before it entered or left a tunnel.
-    pub arrived: u16,
-}
 
 impl Switch {
     #[inline(always)]
@@ -29,173 +20,170 @@ impl Switch {
         if packet.kind == Kind::Pfc {
             return self.on_pfc(now, from, packet, out);
         }
-        let classifier =
-            self.classifier.as_ref().unwrap_or_else(|| &self.ports[from].rules.classifier);
-        let priority = classifier.priority(packet.qos_tag);
+        let priority = self.classifier(from).priority(packet.qos_tag);
         if self.steering.is_some() {
             return self.steer(now, from, priority, packet, out);
         }
         let to = usize::from(self.routes.port(packet.to, packet.hash));
-        self.forward(now, Hop { from, to, priority, arrived: packet.frame }, packet, out);
+        self.forward(now, Hop { from, to, priority, ingress_bytes: packet.frame }, packet, out);
     }
 
-    /// The common case, in which no limit is near. [`Self::admit`] has the rules in full.
-    #[inline(always)]
-    pub(super) fn forward(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
-        let Hop { from, to, priority, arrived } = hop;
-        let calm = packet.frame.max(arrived) <= self.safe_frame
-            && (self.egress_pool.used < self.all_calm_below
-                || self.is_calm(from, priority, packet));
-        let egress = match self.ports.get_mut(to) {
-            Some(egress) if calm && egress.lanes[priority].queue.is_calm() => egress,
-            _ => {
-                return self.admit(now, Hop { from, to, priority, arrived }, packet, out);
-            }
-        };
-        if egress.is_idle(now, priority) {
-            return egress.mac.transmit(now, packet, out);
-        }
-        let cells = self.cells.of(packet.frame);
-        self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
-        egress.enqueue(priority, &mut self.memory, packet, from, cells);
-        self.timers.expect(egress, to);
-        let ingress = &mut self.ports[from];
-        let group = &mut ingress.lanes[priority].group;
-        let slice = &mut self.slices[usize::from(ingress.slice) % MOST_SLICES];
-        slice.shared.charge(&mut group.held, cells);
-        if group.held.cells > group.peak {
-            slice.measure(group, &ingress.rules.queues[priority]);
-            let peak = group.peak;
-            self.note_peak(peak);
-        }
-    }
-
-    #[inline]
-    fn is_calm(&self, from: usize, priority: usize, packet: &Packet) -> bool {
-        let ingress = &self.ports[from];
-        let cells = ingress.lanes[priority].group.held.cells + self.cells.of(packet.frame);
-        self.calm.holds(&self.slices[usize::from(ingress.slice)], cells)
-    }
-
+    /// Routes and forwards a frame on a switch that does more than ECMP.
     #[inline(never)]
-    fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
-        let Hop { from, to, priority, .. } = hop;
-        let cells = self.cells.of(packet.frame);
-        let room = match self.judge(now, hop, packet) {
-            Ok(room) => room,
-            Err((port, reason)) => {
-                self.ports[port].discard(now, priority, reason);
-                // Only a departure resumes a group, so an empty one must not pause.
-                let group = &self.ports[from].lanes[priority].group;
-                if reason == DropReason::HeadroomFull && group.held.cells + group.headroom > 0 {
-                    self.pause(now, from, priority, out);
-                }
-                return;
-            }
-        };
-        let egress = &mut self.ports[to];
-        if room == Room::Main && egress.is_idle(now, priority) {
-            return egress.mac.transmit(now, packet, out);
-        }
-        let ahead = egress.lanes[priority].queue.depth.cells;
-        let marked =
-            strikes(&egress.rules.queues[priority].mark_on_enqueue, ahead, &mut self.random);
-        self.egress_pool.charge(&mut egress.lanes[priority].queue.depth, cells);
-        let stored = egress.enqueue(priority, &mut self.memory, packet, from, cells);
-        if marked {
-            egress.mark(now, stored);
-        }
-
-        let blocker = usize::from(self.ports[from].lanes[priority].group.blocker);
-        let deepest = ahead >= self.ports[blocker].lanes[priority].queue.depth.cells;
-        let ingress = &mut self.ports[from];
-        let group = &mut ingress.lanes[priority].group;
-        if deepest || group.held.cells + group.headroom == 0 {
-            group.blocker = to as PortId;
-        }
-        if self.slices[usize::from(ingress.slice)].admit(
-            group,
-            &ingress.rules.queues[priority],
-            cells,
-            room,
-        ) {
-            self.pause(now, from, priority, out);
-        }
-        self.note_peak(self.ports[from].lanes[priority].group.peak);
-        self.offer(now, to, out);
-    }
-
-    /// Where a frame can be stored, or else the port at which it is dropped and why.
-    #[inline(always)]
-    fn judge(
+    fn steer(
         &mut self,
         now: Time,
-        Hop { from, to, priority, arrived }: Hop,
-        packet: &Packet,
-    ) -> Result<Room, (usize, DropReason)> {
-        let ingress = &self.ports[from];
-        let cells = self.cells.of(packet.frame);
-        let came = Packet { frame: arrived, ..*packet };
-        if self.lossy_ports > 0
-            && let Some(reason) = ingress.mac.loss(now, &came)
-        {
-            return Err((from, reason));
-        }
-        let egress = self.ports.get(to).ok_or((from, DropReason::NoRoute))?;
-        if came.exceeds(ingress.rules.mtu) {
-            return Err((from, DropReason::Mtu));
-        }
-        if packet.exceeds(egress.rules.mtu) {
-            return Err((to, DropReason::Mtu));
-        }
-        if egress.eventful && egress.discards(priority) {
-            return Err((to, DropReason::Watchdog));
-        }
-        if ingress.rules.loss > 0.0 && self.random.random_bool(ingress.rules.loss) {
-            return Err((from, DropReason::LinkError));
-        }
-        let rules = &egress.rules.queues[priority];
-        let depth = egress.lanes[priority].queue.depth;
-        if !rules.egress.is_unlimited() && !self.egress_pool.fits(&rules.egress, depth, cells) {
-            return Err((to, DropReason::EgressLimit));
-        }
-        let markable = packet.has(Packet::ECN_CAPABLE)
-            && (rules.mark_on_enqueue.is_on() || rules.mark_on_dequeue.is_on());
-        if !markable && strikes(&rules.wred, depth.cells, &mut self.random) {
-            return Err((to, DropReason::Wred));
-        }
-        let slice = &self.slices[usize::from(ingress.slice)];
-        match slice.room(&ingress.lanes[priority].group, &ingress.rules.queues[priority], cells) {
-            Room::None if ingress.rules.pause.is_lossless(priority) => {
-                Err((from, DropReason::HeadroomFull))
-            }
-            Room::None => Err((from, DropReason::IngressLimit)),
-            room => Ok(room),
-        }
-    }
-
-    fn pause(&mut self, now: Time, number: usize, priority: usize, out: &mut impl Output) {
-        let port = &mut self.ports[number];
-        if port.rules.pause.is_lossless(priority) && !port.mac.holds(priority) {
-            port.mac.hold(priority, Some(port.lanes[priority].group.blocker));
-            self.offer(now, number, out);
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn consider_resume(
-        &mut self,
-        now: Time,
-        number: usize,
+        from: usize,
         priority: usize,
+        packet: &Packet,
         out: &mut impl Output,
     ) {
-        let port = &mut self.ports[number];
-        let at_xon = self.slices[usize::from(port.slice)]
-            .at_xon(&port.lanes[priority].group, &port.rules.queues[priority]);
-        if at_xon || !port.rules.pause.is_lossless(priority) {
-            port.mac.release(priority);
-            self.offer(now, number, out);
+        let steering = self.steering.as_mut().expect("the caller checked");
+        let load = |port: PortId| self.ports[usize::from(port)].load(now, priority, self.cell_size);
+        let to = steering.egress_port(now, packet, &self.routes, load, &mut self.random).into();
+        let frame = steering.egress_bytes(packet.frame, from, to);
+        let hop = Hop { from, to, priority, ingress_bytes: packet.frame };
+        self.forward(now, hop, &Packet { frame, ..*packet }, out);
+    }
+
+    #[inline(always)]
+    fn forward(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
+        let Hop { from, to, priority, ingress_bytes } = hop;
+        if !self.try_fast_path(now, hop, packet, out) {
+            // A copy made here lets `hop` stay in registers on the fast path.
+            self.admit(now, Hop { from, to, priority, ingress_bytes }, packet, out);
         }
+    }
+
+    /// Forwards or drops a frame by the full rules.
+    #[inline(never)]
+    fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
+        let cells = self.cell_size.cells_of(packet.frame);
+        let region = match self.check_admission(now, hop, packet, cells) {
+            Ok(region) => region,
+            Err(discard) => return self.discard(now, hop, discard, out),
+        };
+        let egress = &mut self.ports[hop.to];
+        if admission::is_stored(region, egress.is_idle(now, hop.priority)) {
+            let is_sampled = self.is_sampled(hop, packet);
+            self.store_in_queue(now, hop, packet, cells, is_sampled);
+            self.charge_group(now, hop, cells, region, is_sampled, out);
+        } else if self.fast_paths.is_on() {
+            return self.bypass_queue(now, hop.to, packet, out);
+        } else {
+            egress.enqueue(hop.priority, &mut self.memory, packet, hop.from, 0);
+        }
+        self.poll_transmit(now, hop.to, out);
+    }
+
+    /// Gathers what [`admission::check_admission`] needs from the two ports.
+    #[inline(always)]
+    fn check_admission(
+        &mut self,
+        now: Time,
+        Hop { from, to, priority, ingress_bytes }: Hop,
+        packet: &Packet,
+        cells: u32,
+    ) -> Result<BufferRegion, Discard> {
+        let port = &self.ports[from];
+        let link_fault = if self.fast_paths.skips_link_faults() {
+            None
+        } else {
+            port.mac.loss(now, &Packet { frame: ingress_bytes, ..*packet })
+        };
+        let ingress = Ingress {
+            link_fault,
+            frame_bytes: ingress_bytes,
+            mtu: port.rules.mtu,
+            loss: port.rules.loss,
+            is_lossless: port.rules.pause.is_lossless(priority),
+            rules: &port.rules.queues[priority],
+            group: &port.priorities[priority].group,
+            slice: &self.slices[usize::from(port.slice)],
+        };
+        let egress = self.ports.get(to).map(|port| Egress {
+            mtu: port.rules.mtu,
+            watchdog_drops: port.watchdog_drops(priority),
+            rules: &port.rules.queues[priority],
+            depth: port.priorities[priority].queue.depth,
+            pool: &self.egress_pool,
+        });
+        admission::check_admission(packet, cells, ingress, egress, &mut self.random)
+    }
+
+    #[inline(always)]
+    fn discard(&mut self, now: Time, hop: Hop, discard: Discard, out: &mut impl Output) {
+        let Hop { from, to, priority, .. } = hop;
+        let (port, reason) = match discard {
+            Discard::AtIngress(reason) => (from, reason),
+            Discard::AtEgress(reason) => (to, reason),
+        };
+        self.ports[port].count_drop(now, priority, reason);
+        if pfc::xoff_after_drop(reason, &self.ports[from].priorities[priority].group) {
+            self.assert_xoff(now, from, priority, out);
+        }
+    }
+
+    /// The egress half of storing a frame.
+    #[inline(always)]
+    fn store_in_queue(
+        &mut self,
+        now: Time,
+        Hop { from, to, priority, .. }: Hop,
+        packet: &Packet,
+        cells: u32,
+        is_sampled: bool,
+    ) {
+        let egress = &mut self.ports[to];
+        let ahead = egress.priorities[priority].queue.depth.cells;
+        let marks =
+            ecn::marks_on_enqueue(&egress.rules.queues[priority], packet, ahead, &mut self.random);
+        self.egress_pool.charge(&mut egress.priorities[priority].queue.depth, cells);
+        let stored = egress.enqueue(priority, &mut self.memory, packet, from, cells);
+        if marks {
+            egress.mark(now, stored);
+        }
+        if is_sampled {
+            self.update_congested_port(from, to, priority, ahead);
+        }
+    }
+
+    /// Blames egress port `to` for the group's backlog if its queue, with `ahead` cells, is as deep
+    /// as that of the port blamed so far, or if the group was empty.
+    #[inline(always)]
+    fn update_congested_port(&mut self, from: usize, to: usize, priority: usize, ahead: u32) {
+        let blamed = usize::from(self.ports[from].priorities[priority].group.congested_port);
+        let is_deepest = ahead >= self.ports[blamed].priorities[priority].queue.depth.cells;
+        let group = &mut self.ports[from].priorities[priority].group;
+        if is_deepest || group.total_cells() == 0 {
+            group.congested_port = to as PortId;
+        }
+    }
+
+    /// The ingress half of storing a frame.
+    #[inline(always)]
+    fn charge_group(
+        &mut self,
+        now: Time,
+        Hop { from, priority, .. }: Hop,
+        cells: u32,
+        region: BufferRegion,
+        is_sampled: bool,
+        out: &mut impl Output,
+    ) {
+        let ingress = &mut self.ports[from];
+        let group = &mut ingress.priorities[priority].group;
+        let slice = &mut self.slices[usize::from(ingress.slice)];
+        slice.charge(group, cells, region);
+        let threshold = pfc::xoff_threshold(&ingress.rules.queues[priority], group, &slice.shared);
+        if is_sampled || group.occupancy.cells > group.peak {
+            group.record_peak(threshold);
+        }
+        let peak = group.peak;
+        let is_lossless = ingress.rules.pause.is_lossless(priority);
+        if pfc::xoff_after_store(is_lossless, region, group, threshold) {
+            self.assert_xoff(now, from, priority, out);
+        }
+        self.cover_peak(peak);
     }
 }

@@ -3,13 +3,14 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use super::buffer::{CellSize, Occupancy, PriorityGroup};
+use super::fast_path_limits::FastPathDepths;
 use super::memory::{Fifo, Memory};
-use super::pools::{Group, Holding};
-use super::watchdog::WatchdogState;
 use crate::device::scheduler::Scheduler;
 use crate::device::{DropLog, DropReason, Mac, Packet};
 use crate::fabric::switch::PortRules;
 use crate::scenario::qos::ROCE_PRIORITY;
+use crate::scenario::switch::WatchdogAction;
 use crate::topology::PortId;
 use crate::units::Time;
 
@@ -17,145 +18,168 @@ use crate::units::Time;
 #[repr(C, align(128))]
 pub(super) struct Port {
     pub mac: Mac,
-    /// The deepest queue since the last reading.
+    /// The deepest queue since the last sample, in cells.
     pub recent_peak: u32,
     /// A bit for each queue that holds frames.
     pub backlog: u8,
-    /// Whether a timer is set for when it comes free.
-    pub waiting: bool,
+    /// Whether the port has a transmit timer, or is starting a frame at this moment.
+    pub is_scheduled: bool,
+    /// The slice of the buffer that the port's priority groups draw from.
     pub slice: u8,
-    /// Whether it has ever marked, dropped or been stormed, which spares a look at `rarely`.
-    pub eventful: bool,
-    pub lanes: Lanes,
+    /// Whether the port has ever marked or dropped, or its watchdog has fired. Until then `cold`
+    /// need not be read for any of those.
+    pub has_cold_events: bool,
+    pub priorities: ByPriority,
     pub rules: Arc<PortRules>,
-    pub rarely: Box<Rarely>,
+    pub cold: Box<ColdState>,
 }
 
 /// Indexed by priority. The usual RoCE priority is stored first, so that a processor which fetches
 /// cache lines in pairs gets it with the head of the port.
 #[derive(Debug, Clone)]
-pub(super) struct Lanes(pub [Lane; 8]);
+pub(super) struct ByPriority(pub [PortPriority; 8]);
 
-impl Index<usize> for Lanes {
-    type Output = Lane;
+impl Index<usize> for ByPriority {
+    type Output = PortPriority;
     #[inline(always)]
-    fn index(&self, priority: usize) -> &Lane {
+    fn index(&self, priority: usize) -> &PortPriority {
         &self.0[(priority ^ ROCE_PRIORITY) % 8]
     }
 }
 
-impl IndexMut<usize> for Lanes {
+impl IndexMut<usize> for ByPriority {
     #[inline(always)]
-    fn index_mut(&mut self, priority: usize) -> &mut Lane {
+    fn index_mut(&mut self, priority: usize) -> &mut PortPriority {
         &mut self.0[(priority ^ ROCE_PRIORITY) % 8]
     }
 }
 
-/// One priority of a port, on one cache line.
+/// One priority of a port, on one cache line: its egress queue and its ingress group.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
-pub(super) struct Lane {
+pub(super) struct PortPriority {
     pub queue: Queue,
-    pub group: Group,
+    pub group: PriorityGroup,
 }
 
+/// An egress queue.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Queue {
     pub fifo: Fifo,
-    pub depth: Holding,
-    /// The depths short of which its rules need no look, on enqueue and on dequeue.
-    pub judged_from: u32,
-    pub marked_above: u32,
+    pub depth: Occupancy,
+    pub fast_path: FastPathDepths,
 }
 
-impl Queue {
-    #[inline(always)]
-    pub fn is_calm(&self) -> bool {
-        self.depth.cells < self.judged_from
-    }
-}
-
-/// What an uncongested port does not touch.
+/// The state that an uncongested port does not touch.
 #[derive(Debug, Clone)]
-pub(super) struct Rarely {
+pub(super) struct ColdState {
     pub scheduler: Scheduler,
-    /// Its earliest PFC timer.
+    /// When the port's earliest PFC timer is due.
     pub pfc_timer: Time,
-
     pub marks: u64,
     pub first_mark: Time,
     pub drops: DropLog,
     /// By priority. Empty until the watchdog first fires.
-    pub storms: Vec<WatchdogState>,
+    pub watchdog: Vec<WatchdogState>,
+}
+
+/// What a port's PFC watchdog has done on one priority.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct WatchdogState {
+    /// How many storms it has detected.
+    pub count: u64,
+    /// When it detected the first.
+    pub first: Time,
+    /// The action in force, from a storm's detection to the queue's restoration.
+    pub action: Option<WatchdogAction>,
+    /// When the last detection or restoration was.
+    pub changed: Time,
 }
 
 impl Port {
-    /// Marks a packet that can be marked and is not yet.
-    pub fn mark(&mut self, now: Time, packet: &mut Packet) {
-        if packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::ECN_CE) {
-            packet.flags |= Packet::ECN_CE;
-            self.eventful = true;
-            self.rarely.marks += 1;
-            self.rarely.first_mark = self.rarely.first_mark.min(now);
-        }
-    }
-
     pub fn new(mac: Mac, rules: &Arc<PortRules>, slice: u8) -> Self {
-        let queue =
-            Queue { fifo: Fifo::EMPTY, depth: Holding::default(), judged_from: 0, marked_above: 0 };
-        let rarely = Rarely {
+        let queue = Queue {
+            fifo: Fifo::EMPTY,
+            depth: Occupancy::default(),
+            fast_path: FastPathDepths::default(),
+        };
+        let cold = ColdState {
             scheduler: Scheduler::default(),
             pfc_timer: Time::NEVER,
-
             marks: 0,
             first_mark: Time::NEVER,
             drops: DropLog::default(),
-            storms: Vec::new(),
+            watchdog: Vec::new(),
         };
         Self {
             mac,
-            rules: Arc::clone(rules),
-            rarely: Box::new(rarely),
             recent_peak: 0,
             backlog: 0,
-            waiting: false,
+            is_scheduled: false,
             slice,
-            eventful: false,
-            lanes: Lanes([Lane { queue, group: Group::default() }; 8]),
+            has_cold_events: false,
+            priorities: ByPriority([PortPriority { queue, group: PriorityGroup::default() }; 8]),
+            rules: Arc::clone(rules),
+            cold: Box::new(cold),
         }
     }
 
     pub fn set_rules(&mut self, rules: &Arc<PortRules>) {
         self.rules = Arc::clone(rules);
-        (0..8).for_each(|priority| self.set_thresholds(priority));
+        (0..8).for_each(|priority| self.cache_thresholds(priority));
     }
 
-    pub fn set_thresholds(&mut self, priority: usize) {
+    /// Copies to a priority's cache line what every frame needs of its rules.
+    pub fn cache_thresholds(&mut self, priority: usize) {
         let rules = &self.rules.queues[priority];
-        let discards = self.discards(priority);
-        let Lane { queue, group } = &mut self.lanes[priority];
-        (group.held.reserved, queue.depth.reserved) =
-            (rules.ingress.reserved, rules.egress.reserved);
-        let random_from = rules.wred.kmin.min(rules.mark_on_enqueue.kmin);
-        queue.judged_from = if rules.egress.is_unlimited() && !discards { random_from } else { 0 };
-        queue.marked_above = rules.mark_on_dequeue.kmin;
+        let watchdog_drops = self.watchdog_drops(priority);
+        let PortPriority { queue, group } = &mut self.priorities[priority];
+        group.occupancy.reserved = rules.ingress.reserved;
+        queue.depth.reserved = rules.egress.reserved;
+        queue.fast_path = FastPathDepths::new(rules, watchdog_drops);
     }
 
-    pub fn discard(&mut self, now: Time, priority: usize, reason: DropReason) {
-        self.eventful = true;
-        self.rarely.drops.record(now, priority, reason);
+    /// Sets CE on a packet, and counts the mark. `ecn` decides which packets.
+    pub fn mark(&mut self, now: Time, packet: &mut Packet) {
+        packet.flags |= Packet::ECN_CE;
+        self.has_cold_events = true;
+        self.cold.marks += 1;
+        self.cold.first_mark = self.cold.first_mark.min(now);
     }
 
-    /// Timers run before arrivals, so a free port has nothing else that it could be sending. A
-    /// frame that finds it so is held for no time, and need not be charged.
+    pub fn count_drop(&mut self, now: Time, priority: usize, reason: DropReason) {
+        self.has_cold_events = true;
+        self.cold.drops.record(now, priority, reason);
+    }
+
+    pub fn watchdog_state(&self, priority: usize) -> WatchdogState {
+        self.cold.watchdog.get(priority).copied().unwrap_or_default()
+    }
+
+    /// Whether the watchdog is dropping all frames for a queue.
+    #[inline]
+    pub fn watchdog_drops(&self, priority: usize) -> bool {
+        self.has_cold_events && self.watchdog_state(priority).action == Some(WatchdogAction::Drop)
+    }
+
+    /// Whether the transmitter is free and the priority is not paused.
     #[inline(always)]
     pub fn is_idle(&self, now: Time, priority: usize) -> bool {
         self.mac.busy_until <= now && self.mac.paused >> priority & 1 == 0
     }
 
+    /// Whether a PFC frame is pending, or a queue that is not paused holds frames.
     #[inline(always)]
-    pub fn has_work(&self) -> bool {
+    pub fn has_frame_to_send(&self) -> bool {
         self.mac.due | self.backlog & !self.mac.paused != 0
+    }
+
+    /// The key by which load balancing sorts ports: whether the priority is paused, and then how
+    /// long its queue would take to drain.
+    #[inline]
+    pub fn load(&self, now: Time, priority: usize, cell_size: CellSize) -> (bool, Time) {
+        let queued = cell_size.bytes_of(self.priorities[priority].queue.depth.cells);
+        (self.mac.paused >> priority & 1 != 0, self.mac.time_to_drain(now, queued))
     }
 
     /// Queues a frame whose cells have been charged, and returns the stored copy.
@@ -168,7 +192,7 @@ impl Port {
         from: usize,
         cells: u32,
     ) -> &'a mut Packet {
-        let queue = &mut self.lanes[priority].queue;
+        let queue = &mut self.priorities[priority].queue;
         self.backlog |= 1 << priority;
         self.recent_peak = self.recent_peak.max(queue.depth.cells);
         memory.push(&mut queue.fifo, packet, from as PortId, cells)

@@ -1,0 +1,127 @@
+//! A switch's counters, peaks and queues, as the engine reads them.
+
+use super::pfc;
+use super::port::{Port, WatchdogState};
+use super::state::{Switch, UnseenPeaks};
+use crate::device::counters::Closest;
+use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
+use crate::topology::PortId;
+use crate::units::Time;
+
+impl Switch {
+    fn port(&self, port: PortId) -> &Port {
+        &self.ports[usize::from(port)]
+    }
+
+    pub(in crate::device) fn mac(&self, port: PortId) -> &Mac {
+        &self.port(port).mac
+    }
+
+    pub(in crate::device) fn drops(&self, port: PortId) -> &DropLog {
+        &self.port(port).cold.drops
+    }
+
+    pub fn first_mark(&self, port: PortId) -> Time {
+        self.port(port).cold.first_mark
+    }
+
+    /// What a port's watchdog has done, by priority.
+    pub fn storms(&self, port: PortId) -> &[WatchdogState] {
+        &self.port(port).cold.watchdog
+    }
+
+    /// The ingress port of each frame in an egress queue.
+    pub fn sources(&self, port: PortId, priority: usize) -> impl Iterator<Item = PortId> {
+        self.memory.ingress_ports(self.port(port).priorities[priority].queue.fifo)
+    }
+
+    /// The egress port that an ingress group mostly waits on.
+    pub fn blocker(&self, port: PortId, priority: usize) -> PortId {
+        self.port(port).priorities[priority].group.congested_port
+    }
+
+    #[inline]
+    pub(in crate::device) fn sample(&self, port: PortId, now: Time) -> CounterSample {
+        let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |peaks| peaks.by_series);
+        let port = self.port(port);
+        let mut sample = CounterSample {
+            peak_queue_bytes: self.cell_size.bytes_of(port.recent_peak.max(unseen)),
+            ..port.mac.reading(now)
+        };
+        for priority in priorities(port.rules.pause.lossless) {
+            let group = &port.priorities[priority].group;
+            if group.peak > 0 && group.total_cells() >= sample.ingress[0] {
+                let pool = &self.slices[usize::from(port.slice)].shared;
+                let threshold = pfc::xoff_threshold(&port.rules.queues[priority], group, pool);
+                sample.ingress = [group.total_cells(), threshold + 1];
+            }
+        }
+        if port.has_cold_events {
+            sample.marks = port.cold.marks;
+            sample.drops = port.cold.drops.total();
+        }
+        sample
+    }
+
+    /// Appends a sample of each port for the time series, and restarts each port's peak.
+    pub(in crate::device) fn take_samples(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
+        for number in 0..self.ports.len() as PortId {
+            samples.push(self.sample(number, now));
+            let peak = self.restart_peak(number);
+            if let Some(unseen) = self.unseen_peaks.get_mut(usize::from(number)) {
+                *unseen = UnseenPeaks { by_series: 0, by_observer: unseen.by_observer.max(peak) };
+            }
+        }
+    }
+
+    /// A port's deepest queue since the last call, and its deepest now, in bytes.
+    pub(in crate::device) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {
+        self.unseen_peaks.resize(self.ports.len(), UnseenPeaks::default());
+        let peak = self.restart_peak(number);
+        let unseen = &mut self.unseen_peaks[usize::from(number)];
+        let watermark = peak.max(unseen.by_observer);
+        *unseen = UnseenPeaks { by_series: unseen.by_series.max(peak), by_observer: 0 };
+        let depth = self.port(number).recent_peak;
+        (self.cell_size.bytes_of(watermark), self.cell_size.bytes_of(depth))
+    }
+
+    /// Returns a port's peak queue depth, and starts the next peak from the present depth.
+    fn restart_peak(&mut self, number: PortId) -> u32 {
+        let port = &mut self.ports[usize::from(number)];
+        let deepest = priorities(port.backlog)
+            .map(|priority| port.priorities[priority].queue.depth.cells)
+            .max()
+            .unwrap_or(0);
+        std::mem::replace(&mut port.recent_peak, deepest)
+    }
+
+    pub(in crate::device) fn counters(&self, number: PortId) -> PortCounters {
+        let port = self.port(number);
+        let group = |priority: usize| &port.priorities[priority].group;
+        let bytes = |cells: u32| self.cell_size.bytes_of(cells);
+        let max_bytes = |cells: &dyn Fn(usize) -> u32| bytes((0..8).map(cells).max().unwrap_or(0));
+        let closest = priorities(port.rules.pause.lossless).filter_map(|priority| {
+            let (cells, threshold) = group(priority).closest_to_xoff;
+            (cells > 0).then(|| Closest {
+                priority: priority as u8,
+                held: bytes(cells),
+                xoff: bytes(threshold),
+            })
+        });
+        PortCounters {
+            peak_ingress: max_bytes(&|priority| group(priority).peak),
+            peak_headroom: max_bytes(&|priority| group(priority).peak_headroom),
+            headroom: max_bytes(&|priority| port.rules.queues[priority].headroom),
+            closest: closest.reduce(Closest::nearer),
+        }
+    }
+
+    /// The sum of every count of cells, which must be zero once the traffic has drained.
+    #[cfg(test)]
+    pub fn cells_in_use(&self) -> u64 {
+        let priorities = self.ports.iter().flat_map(|port| &port.priorities.0);
+        let held = priorities.map(|each| each.queue.depth.cells + each.group.total_cells());
+        let pools = self.slices.iter().map(|slice| slice.shared.used + slice.headroom.used);
+        held.chain(pools).chain([self.egress_pool.used]).map(u64::from).sum()
+    }
+}
