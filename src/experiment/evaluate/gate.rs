@@ -1,210 +1,164 @@
-//! An evaluation set beside an earlier one.
+//! The regression gate, which compares an evaluation with the earlier one given as `--baseline`.
 
-use super::outcome::{Check, Evaluation, Run, SuiteScenario, Terms, violating};
+use super::outcome::{Check, Evaluation, HeuristicScore, Run, violating};
 use super::scoring::Scale;
-use super::{Heuristic, Kind};
-use crate::Error;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
-use crate::scenario::json;
 
-/// Before any run is made, refuses a baseline beside which the gate could not fail, or would fail for another reason.
-pub(super) fn check_alike(
-    baseline: &Evaluation,
-    terms: &Terms,
-    courses: &[SuiteScenario],
-    entrants: &[Heuristic],
-) -> Result<(), Error> {
-    let refuse = |cause: String| {
-        Err(Error::new("--baseline", cause, "evaluate as it was made, or make a new one"))
-    };
-    let then = json(&baseline.terms);
-    let now = json(terms);
-    if let Some((key, value)) =
-        then.as_object().into_iter().flatten().find(|(key, value)| now[key] != **value)
-    {
-        return refuse(format!("it has {key} {value}, and this evaluation {}", now[key]));
-    }
-    if terms.seeds.len() < 2 {
-        return Err(Error::new(
-            "--seeds",
-            "one seed cannot tell a regression from noise",
-            "give at least 2",
-        ));
-    }
-    if !baseline.is_whole(terms.seeds.len()) {
-        return refuse("it is damaged: some runs are missing".into());
-    }
-    let earlier =
-        |course: &SuiteScenario| baseline.scenarios.iter().find(|other| other.name == course.name);
-    if let Some(course) =
-        courses.iter().find(|course| earlier(course).is_some_and(|other| other != *course))
-    {
-        return refuse(format!("its scenario `{}` was another", course.name));
-    }
-    if let Some(course) = courses.iter().find(|course| earlier(course).is_none()) {
-        return refuse(format!("it has no scenario `{}`", course.name));
-    }
-    let is_here = |name: &str, scenario: &str| {
-        entrants.iter().any(|entrant| entrant.name == name)
-            && courses.iter().any(|course| course.name == scenario)
-    };
-    if let Some((name, scenario, ..)) =
-        baseline.failures().find(|(name, scenario, ..)| is_here(name, scenario))
-    {
-        return Err(Error::new(
-            "--baseline",
-            format!("`{name}` failed on {scenario} in it, so there is nothing to compare with"),
-            "make a new one",
-        ));
-    }
-    let own = Vec::from_iter(
-        entrants
-            .iter()
-            .filter(|entrant| !matches!(entrant.kind, Kind::BuiltIn(_)))
-            .map(|entrant| entrant.name.as_str()),
-    );
-    let gone = baseline
-        .heuristics
-        .iter()
-        .find(|standing| !standing.is_built_in && !own.contains(&standing.name.as_str()));
-    match gone.filter(|_| {
-        own.is_empty()
-            || own
-                .iter()
-                .any(|name| baseline.heuristics.iter().all(|standing| standing.name != *name))
-    }) {
-        Some(gone) => Err(Error::new(
-            "--baseline",
-            format!("its heuristic `{}` is not in this evaluation", gone.name),
-            format!("keep its name, as in --online '{}=COMMAND'", gone.name),
-        )),
-        None if !own.is_empty()
-            && baseline.heuristics.iter().all(|standing| standing.is_built_in) =>
-        {
-            refuse(format!("it has no heuristic `{}`", own[0]))
-        }
-        None => Ok(()),
-    }
+/// One run of an evaluation, by the indices of its heuristic, scenario and seed.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct RunIndex {
+    pub heuristic: usize,
+    pub scenario: usize,
+    pub seed: usize,
 }
 
-/// The checks, and the heuristic, scenario and seed of the worst run among the regressions.
-pub(super) fn judge(
-    now: &Evaluation,
+/// One case's runs in this evaluation and in the baseline, by seed.
+#[derive(Clone, Copy)]
+struct PairedCase<'a> {
+    scenario: usize,
+    current: &'a [Run],
+    baseline: &'a [Run],
+}
+
+/// How much worse one run is than the baseline's. More violations outrank any cost.
+struct Severity {
+    has_more_violations: bool,
+    added_cost: f64,
+}
+
+/// Returns the checks, and the worst run among the regressions.
+pub(super) fn compare(
+    evaluation: &Evaluation,
     baseline: &Evaluation,
     scale: Scale,
-) -> (Vec<Check>, Option<[usize; 3]>) {
+) -> (Vec<Check>, Option<RunIndex>) {
     let mut checks = Vec::new();
-    let mut suspects = Vec::new();
-    for (place, standing) in now.heuristics.iter().enumerate() {
-        let Some(earlier) = baseline.heuristics.iter().find(|other| other.name == standing.name)
-        else {
-            continue;
-        };
-        let pair = |(index, course): (usize, &SuiteScenario)| {
-            Some((
-                index,
-                [
-                    &standing.cases[index].runs[..],
-                    &earlier.cases[baseline.scenarios.iter().position(|other| other == course)?]
-                        .runs,
-                ],
-            ))
-        };
-        let pairs: Vec<(usize, [&[Run]; 2])> =
-            now.scenarios.iter().enumerate().filter_map(pair).collect();
-        // Each scenario has its chance to fail by luck, and so have all together.
-        let confidence =
-            1.0 - (1.0 - CONFIDENCE) / if pairs.len() > 1 { pairs.len() + 1 } else { 1 } as f64;
-        // Meeting constraints more often may cost time.
-        let together = Vec::from_iter(
-            pairs.iter().copied().filter(|(_, [own, then])| violating(own) >= violating(then)),
-        );
-        let groups = pairs
+    let mut regressed = Vec::new();
+    for (heuristic, score) in evaluation.heuristics.iter().enumerate() {
+        let cases = paired_cases(evaluation, score, baseline);
+        // Bonferroni's correction. There is a test for each scenario, and one for all together.
+        let tests = if cases.len() > 1 { cases.len() + 1 } else { 1 };
+        let confidence = 1.0 - (1.0 - CONFIDENCE) / tests as f64;
+        let pooled = Vec::from_iter(cases.iter().copied().filter(|case| !case.violates_less()));
+        let groups = cases
             .chunks(1)
-            .map(|one| (Some(now.scenarios[one[0].0].name.clone()), one))
-            .chain((together.len() > 1).then_some((None, &together[..])));
+            .map(|one| (Some(evaluation.scenarios[one[0].scenario].name.clone()), one))
+            .chain((pooled.len() > 1).then_some((None, &pooled[..])));
         for (scenario, group) in groups {
-            let finished = finished_before(group);
-            let change = scale.worsening(
-                &Vec::from_iter(finished.iter().map(|[own, then]| [&own[..], then])),
-                confidence,
-            );
-            let slower = || {
-                change.filter(|&change| scale.is_worse(change)).map(|change| {
-                    format!("{} is {:.1}% worse", now.terms.objective, 100.0 * change.mean)
-                })
-            };
+            let change = change_on_finished_seeds(group, scale, confidence);
+            let worse_objective = change.filter(|&change| scale.is_worse(change)).map(|change| {
+                format!("{} is {:.1}% worse", evaluation.terms.objective, 100.0 * change.mean)
+            });
             let regression = match group {
-                [(_, [own, then])] => unfinished(own, then)
-                    .or_else(|| broken(own, then, confidence))
-                    .or_else(|| slower().filter(|_| violating(own) >= violating(then))),
-                _ => slower(),
+                [case] => case
+                    .newly_unfinished()
+                    .or_else(|| case.newly_violated(confidence))
+                    .or(worse_objective.filter(|_| !case.violates_less())),
+                _ => worse_objective,
             };
-            for (index, [own, then]) in group.iter().filter(|_| regression.is_some()) {
-                let harm = |(own, then): (&Run, &Run)| {
-                    (
-                        own.violations.len() > then.violations.len(),
-                        scale.cost(own).zip(scale.cost(then)).map_or(0.0, |(own, then)| own - then),
-                    )
-                };
-                suspects.extend(
-                    own.iter()
-                        .zip(*then)
-                        .map(harm)
-                        .enumerate()
-                        .map(|(seed, harm)| (harm, [place, *index, seed])),
-                );
+            for case in group.iter().filter(|_| regression.is_some()) {
+                regressed.extend(case.severities(scale).enumerate().map(|(seed, severity)| {
+                    (severity, RunIndex { heuristic, scenario: case.scenario, seed })
+                }));
             }
-            checks.push(Check { heuristic: standing.name.clone(), scenario, change, regression });
+            checks.push(Check { heuristic: score.name.clone(), scenario, change, regression });
         }
     }
-    (
-        checks,
-        suspects
-            .into_iter()
-            .max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))
-            .map(|(_, worst)| worst),
-    )
+    let worst = regressed.into_iter().max_by(|(a, _), (b, _)| {
+        a.has_more_violations
+            .cmp(&b.has_more_violations)
+            .then(a.added_cost.total_cmp(&b.added_cost))
+    });
+    (checks, worst.map(|(_, run)| run))
 }
 
-/// The runs on the seeds that have the objective throughout the baseline.
-fn finished_before(group: &[(usize, [&[Run]; 2])]) -> Vec<[Vec<Run>; 2]> {
-    let has_finished =
-        |seed: usize| group.iter().all(|(_, [_, then])| then[seed].objective.is_some());
-    let kept = |runs: &[Run]| {
-        runs.iter()
-            .enumerate()
-            .filter(|(seed, _)| has_finished(*seed))
-            .map(|(_, run)| run.clone())
-            .collect()
+/// The cases of one heuristic that the baseline has too.
+fn paired_cases<'a>(
+    evaluation: &Evaluation,
+    score: &'a HeuristicScore,
+    baseline: &'a Evaluation,
+) -> Vec<PairedCase<'a>> {
+    let Some(earlier) = baseline.heuristics.iter().find(|other| other.name == score.name) else {
+        return Vec::new();
     };
-    group.iter().map(|(_, pair)| pair.map(kept)).collect()
-}
-
-/// A heuristic that failed is reported as that.
-fn unfinished(own: &[Run], then: &[Run]) -> Option<String> {
-    let lost = own
-        .iter()
-        .zip(then)
-        .filter(|(own, then)| own.objective.is_none() && then.objective.is_some())
-        .count();
-    (lost > 0 && own.iter().all(|run| run.failure.is_none()))
-        .then(|| format!("{lost} of its runs no longer finish"))
-}
-
-/// A constraint that always held fails at all, or one fails more often than noise explains.
-fn broken(own: &[Run], then: &[Run], confidence: f64) -> Option<String> {
-    own.iter().flat_map(|run| &run.violations).find_map(|constraint| {
-        let fails = |run: &Run| f64::from(u8::from(run.violations.contains(constraint)));
-        let [now, before] = [own, then].map(|runs| runs.iter().map(fails).sum::<f64>());
-        let is_real = before == 0.0
-            || Estimate::at(
-                confidence,
-                own.iter().zip(then).map(|(own, then)| fails(own) - fails(then)),
-            )?
-            .is_above_zero();
-        is_real.then(|| {
-            format!("`{constraint}` fails on {now} of {} seeds, and did on {before}", own.len())
+    let pairs = evaluation.scenarios.iter().enumerate().filter_map(|(index, scenario)| {
+        let earlier_index = baseline.scenarios.iter().position(|other| other == scenario)?;
+        Some(PairedCase {
+            scenario: index,
+            current: &score.cases[index].runs,
+            baseline: &earlier.cases[earlier_index].runs,
         })
-    })
+    });
+    pairs.collect()
+}
+
+/// How much worse the objective is, over the seeds on which the baseline finished every case.
+fn change_on_finished_seeds(
+    group: &[PairedCase],
+    scale: Scale,
+    confidence: f64,
+) -> Option<Estimate> {
+    let has_finished =
+        |seed: usize| group.iter().all(|case| case.baseline[seed].objective.is_some());
+    let keep_finished = |runs: &[Run]| -> Vec<Run> {
+        let finished = runs.iter().enumerate().filter(|(seed, _)| has_finished(*seed));
+        finished.map(|(_, run)| run.clone()).collect()
+    };
+    let finished =
+        Vec::from_iter(group.iter().map(|case| [case.current, case.baseline].map(keep_finished)));
+    let pairs = Vec::from_iter(finished.iter().map(|[current, baseline]| [&current[..], baseline]));
+    scale.worsening(&pairs, confidence)
+}
+
+impl<'a> PairedCase<'a> {
+    /// Each seed's current run with its baseline run.
+    fn runs(self) -> impl Iterator<Item = (&'a Run, &'a Run)> {
+        self.current.iter().zip(self.baseline)
+    }
+
+    /// Meeting the constraints on more seeds may cost time, so it excuses a worse objective.
+    fn violates_less(self) -> bool {
+        violating(self.current) < violating(self.baseline)
+    }
+
+    /// The regression, if runs that finished in the baseline do not finish here. A heuristic that
+    /// failed is reported as a failure instead.
+    fn newly_unfinished(self) -> Option<String> {
+        let lost = self
+            .runs()
+            .filter(|(current, baseline)| {
+                current.objective.is_none() && baseline.objective.is_some()
+            })
+            .count();
+        (lost > 0 && self.current.iter().all(|run| run.failure.is_none()))
+            .then(|| format!("{lost} of its runs no longer finish"))
+    }
+
+    /// The regression, if a constraint that always held fails at all, or if one fails more often
+    /// than noise explains.
+    fn newly_violated(self, confidence: f64) -> Option<String> {
+        self.current.iter().flat_map(|run| &run.violations).find_map(|constraint| {
+            let fails = |run: &Run| f64::from(u8::from(run.violations.contains(constraint)));
+            let [now, before] =
+                [self.current, self.baseline].map(|runs| runs.iter().map(fails).sum::<f64>());
+            let differences =
+                self.runs().map(|(current, baseline)| fails(current) - fails(baseline));
+            let is_significant =
+                before == 0.0 || Estimate::at(confidence, differences)?.is_above_zero();
+            let seeds = self.current.len();
+            is_significant.then(|| {
+                format!("`{constraint}` fails on {now} of {seeds} seeds, and did on {before}")
+            })
+        })
+    }
+
+    fn severities(self, scale: Scale) -> impl Iterator<Item = Severity> {
+        self.runs().map(move |(current, baseline)| Severity {
+            has_more_violations: current.violations.len() > baseline.violations.len(),
+            added_cost: scale
+                .cost(current)
+                .zip(scale.cost(baseline))
+                .map_or(0.0, |(now, before)| now - before),
+        })
+    }
 }

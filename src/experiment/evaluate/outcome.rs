@@ -1,4 +1,4 @@
-//! `evaluation.json`.
+//! The contents of `evaluation.json`.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ pub(crate) struct Evaluation {
     pub against: String,
     pub tolerance: f64,
     pub heuristics: Vec<HeuristicScore>,
-    /// The cases that were set beside a baseline's, if one was given.
+    /// The comparisons with `--baseline`, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Vec<Check>>,
     /// The command that runs the worst failure or regression alone.
@@ -35,21 +35,24 @@ pub(crate) struct Terms {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SuiteScenario {
     pub name: String,
-    /// Of what its file and `--set` say.
+    /// A checksum of what the scenario's file and `--set` say.
     pub fingerprint: String,
 }
 
+/// How one heuristic did on the whole suite.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct HeuristicScore {
     pub name: String,
     pub is_built_in: bool,
-    /// Over all scenarios: how much worse the objective is than that of `against`, and than the best fixed setting's.
+    /// How much worse the objective is than that of `against`, as a share.
     pub change: Option<Estimate>,
+    /// How much worse the objective is than that of the best fixed setting, as a share.
     pub regret: Option<Estimate>,
     /// One for each scenario.
     pub cases: Vec<Case>,
 }
 
+/// How one heuristic did on one scenario. `change` and `regret` are as in [`HeuristicScore`].
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Case {
     pub verdict: GateVerdict,
@@ -60,6 +63,7 @@ pub(crate) struct Case {
     pub runs: Vec<Run>,
 }
 
+/// How a case compares with the same case of `against`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum GateVerdict {
@@ -69,6 +73,7 @@ pub(crate) enum GateVerdict {
     Failed,
 }
 
+/// How one heuristic did on one scenario and seed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Run {
     /// A run that failed or did not finish has none.
@@ -83,38 +88,40 @@ pub(crate) struct Run {
     pub failure: Option<String>,
 }
 
+/// One comparison of the gate.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Check {
     pub heuristic: String,
-    /// Without one, it is of all scenarios together.
+    /// `None` for all scenarios together.
     pub scenario: Option<String>,
     /// How much worse the objective is than in the baseline.
     pub change: Option<Estimate>,
+    /// Why the check failed, if it did.
     pub regression: Option<String>,
 }
 
 impl Evaluation {
-    /// Whether a stored one has so many runs of every case.
+    /// Whether every case has `seeds` runs, as a damaged file may not.
     pub fn is_whole(&self, seeds: usize) -> bool {
-        self.heuristics.iter().all(|own| {
-            own.cases.len() == self.scenarios.len()
-                && own.cases.iter().all(|case| case.runs.len() == seeds)
+        self.heuristics.iter().all(|score| {
+            score.cases.len() == self.scenarios.len()
+                && score.cases.iter().all(|case| case.runs.len() == seeds)
         })
     }
 
-    /// Each with its heuristic, its scenario and the first seed that it failed on.
+    /// Each failed case's heuristic, scenario, first failed seed and cause.
     pub fn failures(&self) -> impl Iterator<Item = (&str, &str, u64, &str)> {
-        let cases = self.heuristics.iter().flat_map(|standing| {
-            standing.cases.iter().zip(&self.scenarios).map(move |case| (standing, case))
+        let cases = self.heuristics.iter().flat_map(|score| {
+            score.cases.iter().zip(&self.scenarios).map(move |case| (score, case))
         });
-        cases.filter_map(|(standing, (case, course))| {
+        cases.filter_map(|(score, (case, scenario))| {
             let (seed, failure) = self
                 .terms
                 .seeds
                 .iter()
                 .zip(&case.runs)
                 .find_map(|(seed, run)| Some((*seed, run.failure.as_deref()?)))?;
-            Some((standing.name.as_str(), course.name.as_str(), seed, failure))
+            Some((score.name.as_str(), scenario.name.as_str(), seed, failure))
         })
     }
 
@@ -127,6 +134,7 @@ impl Evaluation {
     }
 }
 
+/// The number of runs that broke a constraint.
 pub(crate) fn violating(runs: &[Run]) -> usize {
     runs.iter().filter(|run| !run.violations.is_empty()).count()
 }

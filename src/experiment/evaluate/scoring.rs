@@ -1,16 +1,19 @@
-//! Runs set beside each other, seed by seed.
+//! Scores heuristics by comparing their runs seed by seed.
 
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Case, GateVerdict, HeuristicScore, Run, violating};
 use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
+use crate::results::metrics::MetricUnit;
 
+/// How values of the objective are compared.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Scale {
     pub more_is_better: bool,
+    /// The relative change that still counts as none.
     pub tolerance: f64,
-    /// What a smaller objective counts as, since nothing is a share of 0.
+    /// Smaller values are raised to this, since a ratio to 0 has no meaning.
     pub floor: f64,
 }
 
@@ -20,18 +23,18 @@ impl Scale {
         Self {
             more_is_better,
             tolerance,
-            floor: if more_is_better || objective.ends_with("_share") { 1e-4 } else { 1.0 },
+            floor: if more_is_better || objective.unit() == MetricUnit::Share { 1e-4 } else { 1.0 },
         }
     }
 
-    /// A logarithm, of which less is better.
+    /// The logarithm of the objective, with its sign such that less is better.
     pub fn cost(self, run: &Run) -> Option<f64> {
         run.objective
             .map(|value| value.max(self.floor).ln() * if self.more_is_better { -1.0 } else { 1.0 })
     }
 
-    /// How much worse the first of each pair is, as a share: the geometric mean over the pairs, which
-    /// are scenarios. There is none if any run lacks the objective, since the rest would flatter it.
+    /// How much worse the first of each pair of cases is, as a share: the geometric mean over the
+    /// pairs. `None` if any run lacks the objective, since leaving that run out would bias the mean.
     pub fn worsening(self, pairs: &[[&[Run]; 2]], confidence: f64) -> Option<Estimate> {
         let of_seed = |seed: usize| {
             pairs
@@ -51,6 +54,7 @@ impl Scale {
         })
     }
 
+    /// Whether `change` is both significant and over the tolerance.
     pub fn is_worse(self, change: Estimate) -> bool {
         change.is_above_zero() && change.mean > self.tolerance
     }
@@ -72,23 +76,23 @@ impl Scale {
         }
     }
 
-    /// All three are by scenario and seed.
-    pub fn standing(
+    /// `own`, `against` and `best_fixed` each hold runs by scenario, and then by seed.
+    pub fn score(
         self,
         name: &str,
         is_built_in: bool,
         own: &[Vec<Run>],
         against: &[Vec<Run>],
-        best: Option<&[Vec<Run>]>,
+        best_fixed: Option<&[Vec<Run>]>,
     ) -> HeuristicScore {
-        let beside = |other: &[Vec<Run>], scenarios: std::ops::Range<usize>| {
+        let relative_to = |other: &[Vec<Run>], scenarios: std::ops::Range<usize>| {
             self.worsening(
                 &Vec::from_iter(scenarios.map(|index| [&own[index][..], &other[index]])),
                 CONFIDENCE,
             )
         };
         let case = |(index, runs): (usize, &Vec<Run>)| {
-            let change = beside(against, index..index + 1);
+            let change = relative_to(against, index..index + 1);
             Case {
                 verdict: self.verdict(runs, &against[index], change),
                 objective: runs
@@ -97,15 +101,15 @@ impl Scale {
                     .collect::<Option<Vec<_>>>()
                     .and_then(Estimate::of),
                 change,
-                regret: best.and_then(|best| beside(best, index..index + 1)),
+                regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, index..index + 1)),
                 runs: runs.clone(),
             }
         };
         HeuristicScore {
             name: name.into(),
             is_built_in,
-            change: beside(against, 0..own.len()),
-            regret: best.and_then(|best| beside(best, 0..own.len())),
+            change: relative_to(against, 0..own.len()),
+            regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, 0..own.len())),
             cases: own.iter().enumerate().map(case).collect(),
         }
     }
@@ -131,8 +135,8 @@ mod tests {
             runs([5.0, 10.0, 20.0]),
         ];
         own[4][0].violations.push("totals.drops == 0".into());
-        let standing = scale.standing("x", false, &own, &against, None);
-        let verdicts = Vec::from_iter(standing.cases.iter().map(|case| case.verdict));
+        let score = scale.score("x", false, &own, &against, None);
+        let verdicts = Vec::from_iter(score.cases.iter().map(|case| case.verdict));
         assert_eq!(
             verdicts,
             [
@@ -144,12 +148,11 @@ mod tests {
             ]
         );
         // 4, 1/2, 1.01, 1 and 1/2.
-        assert!((standing.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
+        assert!((score.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
         assert_eq!(
-            Scale { more_is_better: true, ..scale }
-                .standing("x", false, &own, &against, None)
-                .cases[0]
-                .verdict,
+            Scale { more_is_better: true, ..scale }.score("x", false, &own, &against, None).cases
+                [0]
+            .verdict,
             GateVerdict::Win
         );
     }

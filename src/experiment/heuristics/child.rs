@@ -1,8 +1,10 @@
-//! A heuristic in another process, which may do anything and must not take the rest with it.
+//! A heuristic in a child process. Whatever the program does, only its own case fails.
+//!
+//! The errors' texts are stored in `evaluation.json`.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::Stdio;
+use std::process::{ChildStdin, ChildStdout, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -14,38 +16,44 @@ use crate::Error;
 use crate::lab::coordinator::Process;
 use crate::results::Observation;
 
-const LINE_BYTES: u64 = 1 << 20;
+/// The longest line that a program may write.
+const MOST_LINE_BYTES: u64 = 1 << 20;
 /// How long a program may take to end by itself, once its input is closed.
-const GRACE: Duration = Duration::from_millis(500);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 /// The longest wait for a failed program's exit status, and for the end of its standard error.
 /// Both come at once unless the machine is busy, and the failure's text depends on them.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long rocelab waits for a signal of its own after a signal has ended the program.
+const SIGNAL_WAIT: Duration = Duration::from_secs(1);
 
+/// How a heuristic's program is run.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Supervision {
-    /// For each answer.
+    /// The longest wait for each answer.
     pub timeout: Duration,
-    /// Whether its standard error is passed on.
+    /// Whether the program's standard error is passed on.
     pub is_verbose: bool,
 }
 
-pub(crate) struct Child<'a> {
+/// A running program, which is an [`Offline`] or an [`Online`] heuristic. Dropping this kills its
+/// process group.
+pub(crate) struct ChildHeuristic<'a> {
     process: Process,
     requests: Option<Sender<Vec<u8>>>,
     replies: Receiver<Vec<u8>>,
-    /// The last line of its standard error, once that has ended.
-    last_words: Receiver<String>,
+    /// The last line of the program's standard error, once that has ended.
+    last_error_line: Receiver<String>,
     timeout: Duration,
     is_interrupted: &'a dyn Fn() -> bool,
     step: u64,
 }
 
-impl<'a> Child<'a> {
-    /// `words` go to no shell.
+impl<'a> ChildHeuristic<'a> {
+    /// Runs `words`, without a shell, and exchanges the protocol's first lines.
     pub fn start(
         words: &[String],
         context: &Context,
-        terms: Value,
+        parameters: Value,
         supervision: Supervision,
         is_interrupted: &'a dyn Fn() -> bool,
     ) -> Result<Self, Error> {
@@ -60,29 +68,17 @@ impl<'a> Child<'a> {
                 "check its path from the working directory",
             )
         })?;
-        let (mut input, output) =
+        let (input, output) =
             process.0.stdin.take().zip(process.0.stdout.take()).expect("both are pipes");
-        let (requests, to_write) = channel::<Vec<u8>>();
-        let (read, replies) = channel();
-        let (said, last_words) = channel();
-        // Either pipe may block for ever, so neither is touched by the thread that keeps the time.
-        std::thread::spawn(move || {
-            let mut output = BufReader::new(output);
-            for request in to_write {
-                // One that has gone may have answered first.
-                let _ = input.write_all(&request);
-                let mut line = Vec::new();
-                let _ = output.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line);
-                let _ = read.send(line);
-            }
-        });
+        let (requests, replies) = spawn_pipe_thread(input, output);
         let errors = process.0.stderr.take();
-        std::thread::spawn(move || said.send(errors.map(last_line).unwrap_or_default()));
+        let (send_line, last_error_line) = channel();
+        std::thread::spawn(move || send_line.send(errors.map(last_line).unwrap_or_default()));
         let mut child = Self {
             process,
             requests: Some(requests),
             replies,
-            last_words,
+            last_error_line,
             timeout: supervision.timeout,
             is_interrupted,
             step: 0,
@@ -90,10 +86,10 @@ impl<'a> Child<'a> {
         let reply = child.ask(&Request::Start {
             protocol: VERSION,
             context: Cow::Borrowed(context),
-            terms,
+            parameters,
         })?;
         if reply.get("protocol") != Some(&VERSION.into()) {
-            return Err(child.broke(
+            return Err(child.fail(
                 format!("its first answer was {}", excerpt(&Value::from(reply).to_string())),
                 &format!("answer the start with {{\"protocol\": {VERSION}}}"),
             ));
@@ -101,50 +97,23 @@ impl<'a> Child<'a> {
         Ok(child)
     }
 
+    /// Sends a request, and returns the JSON object that answers it.
     fn ask(&mut self, request: &Request) -> Result<Map<String, Value>, Error> {
-        let mut line = serde_json::to_vec(request).expect("it has only text keys");
-        let began = Instant::now();
+        let mut line = serde_json::to_vec(request).expect("a request has only text keys");
         line.push(b'\n');
         let _ = self.requests.as_ref().map(|requests| requests.send(line));
-        let line = loop {
-            match self.replies.recv_timeout(Duration::from_millis(20)) {
-                Err(RecvTimeoutError::Timeout)
-                    if began.elapsed() < self.timeout && !(self.is_interrupted)() => {}
-                Err(_) => {
-                    return Err(self.broke(
-                        format!("it gave no answer in {} s", self.timeout.as_secs_f64()),
-                        "flush its output after each line, or raise --timeout",
-                    ));
-                }
-                Ok(line) => break line,
-            }
-        };
+        let line = self.receive_line()?;
         if line.is_empty() {
-            let deadline = Instant::now() + EXIT_TIMEOUT;
-            let status =
-                self.process.wait(|| Instant::now() >= deadline || (self.is_interrupted)());
-            // A scheduler that ends a job signals each process in turn, and that is no fault of the first.
-            let is_signalled =
-                status.is_some_and(|status| status.code().is_none_or(|code| code > 128));
-            let until = Instant::now() + Duration::from_secs(1);
-            while is_signalled && Instant::now() < until && !(self.is_interrupted)() {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            let ending =
-                status.map_or("closed its output".into(), |status| format!("ended with {status}"));
-            return Err(self.broke(
-                format!("it {ending} before it answered"),
-                "--verbose shows all that it says",
-            ));
+            return Err(self.ended_early());
         }
-        if line.len() as u64 == LINE_BYTES {
-            return Err(self.broke(
+        if line.len() as u64 == MOST_LINE_BYTES {
+            return Err(self.fail(
                 "it wrote a line that is over the limit of 1 MiB".into(),
                 "write only answers to standard output",
             ));
         }
         serde_json::from_slice(&line).map_err(|_| {
-            self.broke(
+            self.fail(
                 format!(
                     "it wrote `{}`, which is not a JSON object",
                     excerpt(&String::from_utf8_lossy(&line))
@@ -154,11 +123,46 @@ impl<'a> Child<'a> {
         })
     }
 
-    /// The answer without its step, which shows that it is this request's.
+    /// The next line of the program's output, which is empty once that has closed.
+    fn receive_line(&mut self) -> Result<Vec<u8>, Error> {
+        let began = Instant::now();
+        loop {
+            match self.replies.recv_timeout(Duration::from_millis(20)) {
+                Ok(line) => return Ok(line),
+                Err(RecvTimeoutError::Timeout)
+                    if began.elapsed() < self.timeout && !(self.is_interrupted)() => {}
+                Err(_) => {
+                    return Err(self.fail(
+                        format!("it gave no answer in {} s", self.timeout.as_secs_f64()),
+                        "flush its output after each line, or raise --timeout",
+                    ));
+                }
+            }
+        }
+    }
+
+    /// The error for a program that closed its output before it answered.
+    fn ended_early(&mut self) -> Error {
+        let deadline = Instant::now() + EXIT_TIMEOUT;
+        let status = self.process.wait(|| Instant::now() >= deadline || (self.is_interrupted)());
+        // Slurm ends a job by signalling each process in turn. If rocelab's own signal follows, the
+        // run counts as interrupted, and not as a failure of the program.
+        if status.is_some_and(|status| status.code().is_none_or(|code| code > 128)) {
+            let deadline = Instant::now() + SIGNAL_WAIT;
+            while Instant::now() < deadline && !(self.is_interrupted)() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+        let ending =
+            status.map_or("closed its output".into(), |status| format!("ended with {status}"));
+        self.fail(format!("it {ending} before it answered"), "--verbose shows all that it says")
+    }
+
+    /// Like [`Self::ask`], and checks and removes the `step` that ties the answer to the request.
     fn exchange(&mut self, request: &Request) -> Result<Map<String, Value>, Error> {
         let mut reply = self.ask(request)?;
         if reply.shift_remove("step") != Some(self.step.into()) {
-            return Err(self.broke(
+            return Err(self.fail(
                 format!("its answer to step {0} does not have \"step\": {0}", self.step),
                 "answer each request once, with its step",
             ));
@@ -167,23 +171,43 @@ impl<'a> Child<'a> {
         Ok(reply)
     }
 
-    fn broke(&mut self, what: String, remedy: &str) -> Error {
+    /// Kills the program, and adds the last line of its standard error to `cause`.
+    fn fail(&mut self, cause: String, remedy: &str) -> Error {
         self.process.kill_group();
-        let said =
-            self.last_words.recv_timeout(EXIT_TIMEOUT).ok().filter(|words| !words.is_empty());
-        Error::new(
-            "",
-            what + &said
-                .map_or(String::new(), |words| format!(", and last said `{}`", excerpt(&words))),
-            remedy,
-        )
+        let line = self.last_error_line.recv_timeout(EXIT_TIMEOUT).unwrap_or_default();
+        if line.is_empty() {
+            return Error::new("", cause, remedy);
+        }
+        Error::new("", format!("{cause}, and last said `{}`", excerpt(&line)), remedy)
     }
+}
+
+/// Starts the thread that writes each request and reads one line in reply. Either pipe may block
+/// for ever, so the thread that keeps the timeout touches neither.
+fn spawn_pipe_thread(
+    mut input: ChildStdin,
+    output: ChildStdout,
+) -> (Sender<Vec<u8>>, Receiver<Vec<u8>>) {
+    let (requests, to_write) = channel::<Vec<u8>>();
+    let (send_reply, replies) = channel();
+    std::thread::spawn(move || {
+        let mut output = BufReader::new(output);
+        for request in to_write {
+            // A program that has ended may have answered first.
+            let _ = input.write_all(&request);
+            let mut line = Vec::new();
+            let _ = output.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut line);
+            let _ = send_reply.send(line);
+        }
+    });
+    (requests, replies)
 }
 
 fn excerpt(text: &str) -> String {
     text.trim().chars().take(160).collect()
 }
 
+/// The last line that is not blank.
 fn last_line(errors: impl Read) -> String {
     let mut errors = BufReader::new(errors);
     let mut line = Vec::new();
@@ -197,7 +221,7 @@ fn last_line(errors: impl Read) -> String {
     String::from_utf8_lossy(&last).into()
 }
 
-impl Offline for Child<'_> {
+impl Offline for ChildHeuristic<'_> {
     fn propose(&mut self, last: Option<&Trial>, trials_left: u64) -> Result<Proposal, Failure> {
         let reply = self.exchange(&Request::Propose {
             step: self.step,
@@ -205,7 +229,7 @@ impl Offline for Child<'_> {
             last: last.cloned().map(Box::new),
         })?;
         Ok(serde_json::from_value(reply.into()).map_err(|cause| {
-            self.broke(
+            self.fail(
                 format!("its answer is no proposal: {cause}"),
                 "give the step, and an object of settings under `try` or `choose`",
             )
@@ -213,7 +237,7 @@ impl Offline for Child<'_> {
     }
 }
 
-impl Online for Child<'_> {
+impl Online for ChildHeuristic<'_> {
     fn act(&mut self, observation: &Observation) -> Result<Settings, Failure> {
         let mut reply = self.exchange(&Request::Observe {
             step: self.step,
@@ -224,7 +248,7 @@ impl Online for Child<'_> {
             .filter(|_| reply.is_empty())
             .and_then(|settings| serde_json::from_value(settings).ok());
         Ok(settings.ok_or_else(|| {
-            self.broke(
+            self.fail(
                 "its answer is no change".into(),
                 "give the step, and an object of settings under `set`, which may be empty",
             )
@@ -232,11 +256,11 @@ impl Online for Child<'_> {
     }
 }
 
-impl Drop for Child<'_> {
+impl Drop for ChildHeuristic<'_> {
     fn drop(&mut self) {
-        // This ends its input.
+        // Dropping the sender closes the program's input.
         self.requests = None;
-        self.process.wait_until(Instant::now() + GRACE);
+        self.process.wait_until(Instant::now() + SHUTDOWN_GRACE);
         self.process.kill_group();
     }
 }

@@ -9,9 +9,9 @@ use crate::{Error, Scenario, Simulation};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Context {
-    /// For the heuristic's own random choices.
+    /// The seed for the heuristic's own random choices.
     pub seed: u64,
-    /// The lossless priority that data rides.
+    /// The lossless priority that carries the data.
     pub priority: u8,
     /// The rate of a sender's NIC.
     pub rate_gbps: f64,
@@ -21,27 +21,28 @@ pub struct Context {
     pub switches: Vec<String>,
     /// Kmin of that priority on the first switch.
     pub kmin_bytes: u64,
-    /// Its Kmax.
+    /// Kmax of the same queue.
     pub kmax_bytes: u64,
-    /// Its Pmax, from 0 to 1.
+    /// Pmax of the same queue, from 0 to 1.
     pub pmax: f64,
 }
 
 impl Context {
-    /// It is an error if no traffic crosses a switch on a lossless priority.
+    /// The context of `scenario`. It is an error if no traffic crosses a switch on a lossless priority.
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         let simulation = Simulation::new(scenario)?;
         let fabric = &simulation.run.model.fabric;
         let program = &simulation.run.model.program;
         let lossless = program.connections.iter().find_map(|connection| {
             let from = connection.from;
-            let nic = fabric.nic(connection.from.host, connection.from.nic);
+            let nic = fabric.nic(from.host, from.nic);
             let priority = nic.class(connection.attributes.qos_tag).0;
             nic.pause
                 .is_lossless(priority.into())
                 .then(|| (priority, fabric.cable(from.host, from.nic).rate))
         });
-        let Some(((priority, rate), first)) = lossless.zip(fabric.topology.switches().next())
+        let Some(((priority, rate), first_switch)) =
+            lossless.zip(fabric.topology.switches().next())
         else {
             return Err(scenario.locate(Error::new(
                 "workloads",
@@ -50,7 +51,7 @@ impl Context {
             )));
         };
         let settings: crate::scenario::switch::Switch =
-            crate::scenario::decode(&fabric.settings_of(first))?;
+            crate::scenario::decode(&fabric.settings_of(first_switch))?;
         let ecn = &settings.queues.0[usize::from(priority)].ecn;
         let cell = settings.buffer.cell.0;
         Ok(Self {
@@ -69,16 +70,29 @@ impl Context {
         })
     }
 
-    /// Marking with this ramp on every switch.
+    /// The settings that enable ECN marking with this RED curve on every switch.
     pub fn ecn(&self, kmin_bytes: u64, kmax_bytes: u64, pmax: f64) -> Settings {
-        let ramp = [
+        let curve = [
             ("enabled", true.to_string()),
             ("kmin", kmin_bytes.to_string()),
             ("kmax", kmax_bytes.to_string()),
             ("pmax", pmax.to_string()),
         ];
-        ramp.into_iter()
+        curve
+            .into_iter()
             .map(|(key, value)| (format!("switch.queues.{}.ecn.{key}", self.priority), value))
             .collect()
+    }
+
+    /// [`Self::ecn`], and the alpha of the dynamic XOFF threshold.
+    pub(crate) fn ecn_and_alpha(
+        &self,
+        kmin_bytes: u64,
+        kmax_bytes: u64,
+        pmax: f64,
+        alpha: f64,
+    ) -> Settings {
+        self.ecn(kmin_bytes, kmax_bytes, pmax)
+            .with(format!("switch.queues.{}.pfc.alpha", self.priority), alpha)
     }
 }

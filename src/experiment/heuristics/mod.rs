@@ -1,15 +1,16 @@
 //! Tuners of thresholds, and the loops that run them.
 //!
-//! An [`Offline`] one proposes settings and is shown each trial. An [`Online`] one acts inside a run:
+//! An [`Offline`] heuristic proposes settings and is shown each trial. An [`Online`]
+//! heuristic acts inside a run:
 //!
 //! ```
 //! use rocelab::heuristics::{Control, Failure, Online, Settings, steer};
 //! use rocelab::results::Observation;
 //!
 //! /// Marks early on any switch that has paused.
-//! struct Wary;
+//! struct MarkEarly;
 //!
-//! impl Online for Wary {
+//! impl Online for MarkEarly {
 //!     fn act(&mut self, seen: &Observation) -> Result<Settings, Failure> {
 //!         let paused = seen.ports.iter().filter(|port| !port.is_host && port.pauses_sent > 0);
 //!         Ok(paused.map(|port| (format!("{}:switch.queues.3.ecn.kmin", port.node), "20KB")).collect())
@@ -21,40 +22,23 @@
 //!     "workloads": [{ "kind": "incast", "senders": "host[1-4]", "receiver": "host0", "size": "2MB" }],
 //! }"#
 //! .parse()?;
-//! assert!(steer(&scenario, &mut Wary, &Control::default())?.passed());
+//! assert!(steer(&scenario, &mut MarkEarly, &Control::default())?.passed());
 //! # Ok::<(), rocelab::Error>(())
 //! ```
 //!
-//! [`serve_offline`] and [`serve_online`] make either a program that `rocelab evaluate` can run.
+//! [`serve_offline`] and [`serve_online`] turn either kind into a program that `rocelab evaluate` can run.
 
 pub(crate) mod child;
 mod context;
+mod failure;
 pub(crate) mod offline;
 pub(crate) mod online;
 mod protocol;
 mod settings;
 
 pub use context::Context;
+pub use failure::Failure;
 pub use offline::{Offline, Proposal, Trial, tune};
 pub use online::{Control, Online, steer};
 pub use protocol::{serve_offline, serve_online};
 pub use settings::Settings;
-
-use super::trial::Abort;
-use crate::Error;
-
-/// Why a heuristic cannot go on.
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-fn failed(cause: Failure) -> Error {
-    cause.downcast::<Error>().map_or_else(
-        |cause| Error::new("", format!("the heuristic failed: {cause}"), "mend it"),
-        |own| *own,
-    )
-}
-
-/// For work that nothing can interrupt.
-fn refusal(halt: Abort) -> Error {
-    let Abort::Refused(error) = halt else { unreachable!("nothing interrupts it") };
-    error
-}

@@ -2,28 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Settings, failed, refusal};
+use super::Settings;
+use super::failure::{Failure, expect_refused, into_error};
 use crate::analysis::{Condition, Metric};
 use crate::experiment::calibrate::Goal;
 use crate::experiment::trial::Abort;
-use crate::results::RunResult;
+use crate::results::{RunResult, Status};
 use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};
 
 /// Proposes settings, is shown a trial of them, and proposes again.
 pub trait Offline {
-    /// `last` is `None` the first time. With no trials left, whatever it proposes is its choice.
+    /// `last` is `None` the first time. With no trials left, any proposal is taken as the choice.
     fn propose(&mut self, last: Option<&Trial>, trials_left: u64) -> Result<Proposal, Failure>;
 }
 
-/// Settings are laid over the scenario's own, and not over earlier proposals.
+/// An [`Offline`] heuristic's answer. Its settings are applied on top of the scenario's own, and not
+/// on top of earlier proposals.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Proposal {
-    /// Run these, and ask again.
+    /// Run a trial of these settings, and ask again.
     Try(Settings),
-    /// These are the answer.
+    /// These settings are the final choice.
     Choose(Settings),
 }
 
@@ -31,29 +33,30 @@ pub enum Proposal {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
-    /// As they were proposed.
+    /// The settings, as they were proposed.
     pub settings: Settings,
     /// The objective, negated if more of it is better. A run that did not finish has none.
     pub cost: Option<f64>,
-    /// The constraints that it broke.
+    /// The constraints that the run broke.
     pub violations: Vec<String>,
-    /// Without the findings of a diagnosis.
+    /// The run's result, without the findings of a diagnosis.
     pub result: RunResult,
 }
 
-/// What runs of one scenario are judged by.
+/// The objective and constraints by which the runs of one scenario are scored.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Standard<'a> {
+pub(crate) struct Criteria<'a> {
     pub objective: &'a Metric,
     pub constraints: &'a [Condition],
 }
 
-impl Standard<'_> {
-    /// The objective, and the constraints that fail.
-    pub fn judge(self, result: &RunResult) -> (Option<f64>, Vec<String>) {
+impl Criteria<'_> {
+    /// The value of the objective if the run finished, and the constraints that fail.
+    pub fn score(self, result: &RunResult) -> (Option<f64>, Vec<String>) {
+        let is_complete = result.status == Status::Complete;
         let result = json(result);
         let broken = self.constraints.iter().filter(|condition| !condition.judge(&result).passed);
-        let objective = self.objective.of(&result).filter(|_| result["status"] == "complete");
+        let objective = self.objective.of(&result).filter(|_| is_complete);
         (
             objective.and_then(|value| value.as_f64()),
             broken.map(|condition| condition.text.clone()).collect(),
@@ -68,41 +71,43 @@ pub fn tune(
     budget: u64,
 ) -> Result<Settings, Error> {
     let goal = Goal::new(std::slice::from_ref(scenario), &[], None)?;
-    let standard = Standard { objective: &goal.objective, constraints: &goal.constraints[0] };
-    search(scenario, heuristic, budget, standard, &|| false)
+    let criteria = Criteria { objective: &goal.objective, constraints: &goal.constraints[0] };
+    search(scenario, heuristic, budget, criteria, &|| false)
         .map(|(choice, _)| choice)
-        .map_err(refusal)
+        .map_err(expect_refused)
 }
 
-/// Gives the trials that it used too.
+/// [`tune`] for a caller that may interrupt it. Returns the choice and the number of trials used.
 pub(crate) fn search(
     scenario: &Scenario,
     heuristic: &mut dyn Offline,
     budget: u64,
-    standard: Standard,
+    criteria: Criteria,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<(Settings, u64), Abort> {
     let mut last = None;
     let mut used = 0;
     loop {
-        let settings = match heuristic.propose(last.as_ref(), budget - used).map_err(failed)? {
+        let settings = match heuristic.propose(last.as_ref(), budget - used).map_err(into_error)? {
             Proposal::Try(settings) if used < budget => settings,
             Proposal::Try(settings) | Proposal::Choose(settings) => return Ok((settings, used)),
         };
         let result = run(scenario, &settings, is_interrupted)?;
-        let (objective, violations) = standard.judge(&result);
+        let (objective, violations) = criteria.score(&result);
         let cost =
-            objective.map(|value| if standard.objective.more_is_better() { -value } else { value });
-        (last, used) = (Some(Trial { settings, cost, violations, result }), used + 1);
+            objective.map(|value| if criteria.objective.more_is_better() { -value } else { value });
+        last = Some(Trial { settings, cost, violations, result });
+        used += 1;
     }
 }
 
+/// One run of `scenario` with a heuristic's settings.
 pub(crate) fn run(
     scenario: &Scenario,
     settings: &Settings,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<RunResult, Abort> {
-    Simulation::new(&scenario.with_all(settings.on_devices()?.iter())?)?
+    Simulation::new(&scenario.with_all(settings.normalized()?.iter())?)?
         .measure(is_interrupted)
         .ok_or(Abort::Interrupted)
 }

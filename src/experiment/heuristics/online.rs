@@ -4,18 +4,19 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Settings, failed, refusal};
+use super::Settings;
+use super::failure::{Failure, expect_refused, into_error};
 use crate::experiment::trial::Abort;
 use crate::results::{Observation, RunResult, View};
 use crate::units::Time;
 use crate::{Error, Scenario, Simulation};
 
-/// Of one run, so that one which stalls for simulated minutes still ends soon.
-const MOST_STEPS: u64 = 1_000_000;
+/// The limit for one run, so that a run which stalls for simulated minutes still ends soon.
+const MOST_OBSERVATIONS: u64 = 1_000_000;
 
 /// Sees telemetry at a fixed interval, and changes settings. Simulated time waits for it.
 pub trait Online {
-    /// What it returns is laid over all that it has set before.
+    /// The settings returned are applied on top of all earlier ones.
     fn act(&mut self, observation: &Observation) -> Result<Settings, Failure>;
 }
 
@@ -23,11 +24,11 @@ pub trait Online {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Control {
-    /// Between observations. The default is 100 µs.
+    /// The time between observations. The default is 100 µs.
     pub interval: Time,
-    /// From an observation to its changes taking effect. The default is 100 µs.
+    /// The time from an observation to its changes taking effect. The default is 100 µs.
     pub delay: Time,
-    /// What it is shown.
+    /// What the heuristic is shown.
     pub view: View,
 }
 
@@ -39,14 +40,11 @@ impl Default for Control {
 
 impl Control {
     pub(crate) fn check(&self) -> Result<(), Error> {
-        match self.interval < Time::from_us(1) {
-            true => Err(Error::new(
-                "interval",
-                format!("{} is too short", self.interval),
-                "give at least 1us",
-            )),
-            false => Ok(()),
+        if self.interval < Time::from_us(1) {
+            let cause = format!("{} is too short", self.interval);
+            return Err(Error::new("interval", cause, "give at least 1us"));
         }
+        Ok(())
     }
 }
 
@@ -56,13 +54,13 @@ pub fn steer(
     heuristic: &mut dyn Online,
     control: &Control,
 ) -> Result<RunResult, Error> {
-    drive(scenario, heuristic, control, &|| false)
+    run_steered(scenario, heuristic, control, &|| false)
         .map(|simulation| simulation.result())
-        .map_err(refusal)
+        .map_err(expect_refused)
 }
 
-/// Gives the simulation once it has ended.
-pub(crate) fn drive(
+/// [`steer`] for a caller that may interrupt it. Returns the ended simulation.
+pub(crate) fn run_steered(
     scenario: &Scenario,
     heuristic: &mut dyn Online,
     control: &Control,
@@ -71,15 +69,18 @@ pub(crate) fn drive(
     control.check()?;
     let mut simulation = Simulation::new(scenario)?;
     let mut pending = VecDeque::<(Time, Settings)>::new();
-    let mut next_look = control.interval;
-    let mut steps = 0;
+    let mut next_observation = control.interval;
+    let mut observations = 0;
     loop {
-        let until = pending.front().map_or(next_look, |(due, _)| next_look.min(*due));
+        let until = pending.front().map_or(next_observation, |(due, _)| next_observation.min(*due));
         while simulation.now() < until && !simulation.has_ended() {
-            (!is_interrupted()).then(|| simulation.run.step(until)).ok_or(Abort::Interrupted)?;
+            if is_interrupted() {
+                return Err(Abort::Interrupted);
+            }
+            simulation.run.step(until);
         }
         if simulation.has_ended() {
-            // What came too late to act must still have been possible.
+            // Changes that came too late to take effect must still be valid.
             if !pending.is_empty() {
                 let mut copy = simulation.clone();
                 pending.iter().try_for_each(|(_, settings)| copy.change(settings))?;
@@ -90,18 +91,19 @@ pub(crate) fn drive(
             simulation.change(&settings)?;
             continue;
         }
-        if steps == MOST_STEPS {
+        if observations == MOST_OBSERVATIONS {
             return Err(Error::new(
                 "",
-                format!("the run is not over after the limit of {MOST_STEPS} observations"),
+                format!("the run is not over after the limit of {MOST_OBSERVATIONS} observations"),
                 "lengthen the interval, or give the scenario a `stop`",
             )
             .into());
         }
-        let settings = heuristic.act(&simulation.observe(control.view)).map_err(failed)?;
+        let settings = heuristic.act(&simulation.observe(control.view)).map_err(into_error)?;
         if !settings.is_empty() {
-            pending.push_back((until.saturating_add(control.delay), settings.on_devices()?));
+            pending.push_back((until.saturating_add(control.delay), settings.normalized()?));
         }
-        (next_look, steps) = (next_look.saturating_add(control.interval), steps + 1);
+        next_observation = next_observation.saturating_add(control.interval);
+        observations += 1;
     }
 }

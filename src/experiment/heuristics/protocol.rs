@@ -11,15 +11,16 @@ use crate::results::Observation;
 
 pub(super) const VERSION: u64 = 1;
 
+/// A line from rocelab to the heuristic.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Request<'a> {
     Start {
         protocol: u64,
         context: Cow<'a, Context>,
-        /// The kind, and what it is judged by or how it is joined to the fabric.
+        /// The heuristic's kind, objective and constraints, and its budget or its control loop.
         #[serde(flatten)]
-        terms: Value,
+        parameters: Value,
     },
     Propose {
         step: u64,
@@ -33,12 +34,12 @@ pub(super) enum Request<'a> {
     },
 }
 
-/// Speaks for an offline heuristic on standard input and output, until the input ends.
+/// Serves an offline heuristic on standard input and output, until the input ends.
 pub fn serve_offline<H: Offline>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
     serve(io::stdin().lock(), io::stdout(), start, propose)
 }
 
-/// Speaks for an online heuristic on standard input and output, until the input ends.
+/// Serves an online heuristic on standard input and output, until the input ends.
 pub fn serve_online<H: Online>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
     serve(io::stdin().lock(), io::stdout(), start, act)
 }
@@ -89,7 +90,7 @@ mod tests {
     use crate::results::View;
     use crate::{Scenario, Simulation};
 
-    /// Answers with what it was told.
+    /// Answers with parts of its input.
     struct Echo(u32);
 
     impl Online for Echo {
@@ -114,7 +115,7 @@ mod tests {
             let start = Request::Start {
                 protocol: VERSION,
                 context: Cow::Owned(Context::of(&scenario).unwrap()),
-                terms: json!({ "kind": "any" }),
+                parameters: json!({ "kind": "any" }),
             };
             let input = format!("{}\n{}\n", json!(start), json!(request));
             let mut output = Vec::new();

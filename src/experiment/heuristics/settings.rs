@@ -1,4 +1,4 @@
-//! What a heuristic may ask for, and what a device makes of it.
+//! The settings that a heuristic may change, and their rounding to what a device accepts.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::Error;
 use crate::scenario::values::{Alpha, Fraction};
 
-/// Of one request.
-const MOST: usize = 16_384;
-/// These describe the hardware, and no operator can set them.
-const FIXED: [&str; 7] =
+/// The most settings in one answer.
+const MOST_SETTINGS: usize = 16_384;
+/// Keys that describe the hardware, which no operator can set.
+const HARDWARE_KEYS: [&str; 7] =
     ["mark_at", "variant", "signal", "cnp_delay", "repace", "cut_timing", "hyper_increase"];
 
 /// Keys and values as `--set` takes them, in order.
@@ -18,12 +18,12 @@ const FIXED: [&str; 7] =
 pub struct Settings(IndexMap<String, String>);
 
 impl Settings {
-    /// No change.
+    /// No settings, which changes nothing.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// These, and then one more.
+    /// Appends a setting, in place of any with the same key.
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl ToString) -> Self {
         let key = key.into();
@@ -32,7 +32,7 @@ impl Settings {
         self
     }
 
-    /// Whether there are none.
+    /// Whether there are no settings.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -42,30 +42,47 @@ impl Settings {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// These with `later` after them, in place of any of the same keys.
+    /// These settings followed by `later`, which replaces any with the same keys.
     pub(crate) fn then(&self, later: &Self) -> Self {
         self.iter().filter(|(key, _)| !later.0.contains_key(*key)).chain(later.iter()).collect()
     }
 
-    /// Rounded as a device rounds, and with a key that names no nodes put on all, whatever overrides they have.
-    pub(crate) fn on_devices(&self) -> Result<Self, Error> {
-        if self.0.len() > MOST {
+    /// Checks each key, and rounds each value as a device does. A key that names no nodes is put on
+    /// `*`, so that it wins over the scenario's overrides.
+    pub(crate) fn normalized(&self) -> Result<Self, Error> {
+        if self.0.len() > MOST_SETTINGS {
             return Err(Error::new(
                 "",
-                format!("{} settings are over the limit of {MOST}", self.0.len()),
+                format!("{} settings are over the limit of {MOST_SETTINGS}", self.0.len()),
                 "set nodes that are alike together",
             ));
         }
-        let each = self.iter().map(|(whole, value)| {
-            let (nodes, key) = whole.rsplit_once(':').unwrap_or(("*", whole));
+        let normalize = |(full_key, value): (&str, &str)| {
+            let (nodes, key) = full_key.rsplit_once(':').unwrap_or(("*", full_key));
             let key = key.trim().to_lowercase();
-            let last = match Vec::from_iter(key.split('.'))[..] {
-                ["switch", "queues", _, "ecn" | "pfc" | "ingress" | "egress", last] | ["nic", "dcqcn", last] | ["nic", "dcqcn", "paper", last] if !FIXED.contains(&last) && !value.trim_start().starts_with(['{', '[']) => last,
-                _ => return Err(Error::new(whole, "is not one setting that a heuristic may change", "use those under `switch.queues.N.ecn`, `pfc`, `ingress` and `egress`, or `nic.dcqcn`")),
-            };
-            Ok((format!("{nodes}:{key}"), rounded(last, value).unwrap_or(value.into())))
-        });
-        each.collect()
+            let is_scalar = !value.trim_start().starts_with(['{', '[']);
+            let name = tunable_name(&key).filter(|_| is_scalar).ok_or_else(|| {
+                Error::new(
+                    full_key,
+                    "is not one setting that a heuristic may change",
+                    "use those under `switch.queues.N.ecn`, `pfc`, `ingress` and `egress`, or `nic.dcqcn`",
+                )
+            })?;
+            Ok((format!("{nodes}:{key}"), rounded(name, value).unwrap_or(value.into())))
+        };
+        self.iter().map(normalize).collect()
+    }
+}
+
+/// The last part of `key`, if a heuristic may change that setting.
+fn tunable_name(key: &str) -> Option<&str> {
+    match Vec::from_iter(key.split('.'))[..] {
+        ["switch", "queues", _, "ecn" | "pfc" | "ingress" | "egress", name]
+        | ["nic", "dcqcn", name]
+        | ["nic", "dcqcn", "paper", name] => {
+            Some(name).filter(|name| !HARDWARE_KEYS.contains(name))
+        }
+        _ => None,
     }
 }
 

@@ -1,93 +1,12 @@
-//! The heuristics that are built in.
+//! The built-in heuristics, which users' own are compared with.
 
 mod annealer;
+mod catalog;
 mod random;
 mod window;
 
 pub(super) use annealer::Annealer;
+pub(super) use catalog::fixed_settings;
+pub(crate) use catalog::{BASELINES, BEST_FIXED, Baseline, CALIBRATE, UNCHANGED};
 pub(super) use random::RandomSearch;
 pub(super) use window::SlidingWindow;
-
-use crate::experiment::heuristics::{Context, Settings};
-
-pub(crate) const UNCHANGED: &str = "unchanged";
-pub(crate) const BEST_FIXED: &str = "best-fixed";
-pub(crate) const CALIBRATE: &str = "calibrate";
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Baseline {
-    Fixed(Fixed),
-    RandomSearch,
-    Calibrate,
-    BestFixed,
-    SlidingWindow,
-    Annealer,
-}
-
-/// Settings that need no trial.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Fixed {
-    Unchanged,
-    /// Kmin and Kmax in bytes, and Pmax.
-    Static(u64, u64, f64),
-    BandwidthDelay,
-    PfcOnly,
-}
-
-/// `docs/heuristics.md` says where each static setting is from.
-pub(crate) const BASELINES: [(&str, Baseline); 14] = [
-    (UNCHANGED, Baseline::Fixed(Fixed::Unchanged)),
-    ("static-128KiB", Baseline::Fixed(Fixed::Static(131_072, 262_144, 0.05))),
-    ("static-150KB", Baseline::Fixed(Fixed::Static(150_000, 1_500_000, 1.0))),
-    ("static-508KB", Baseline::Fixed(Fixed::Static(2000 * 254, 10_000 * 254, 0.2))),
-    ("static-950KiB", Baseline::Fixed(Fixed::Static(950 << 10, 3000 << 10, 0.07))),
-    ("static-1MiB", Baseline::Fixed(Fixed::Static(1 << 20, 2 << 20, 0.05))),
-    ("static-2MB", Baseline::Fixed(Fixed::Static(2_000_000, 10_000_000, 0.05))),
-    ("bandwidth-delay", Baseline::Fixed(Fixed::BandwidthDelay)),
-    ("pfc-only", Baseline::Fixed(Fixed::PfcOnly)),
-    ("random-search", Baseline::RandomSearch),
-    (CALIBRATE, Baseline::Calibrate),
-    ("sliding-window", Baseline::SlidingWindow),
-    ("annealer", Baseline::Annealer),
-    (BEST_FIXED, Baseline::BestFixed),
-];
-
-impl Fixed {
-    pub(super) fn settings(self, context: &Context) -> Settings {
-        match self {
-            Self::Unchanged => Settings::new(),
-            Self::Static(kmin, kmax, pmax) => context.ecn(kmin, kmax, pmax),
-            // What the link carries in 32 us and in 128 us.
-            Self::BandwidthDelay => context.ecn(
-                (4e3 * context.rate_gbps) as u64,
-                (16e3 * context.rate_gbps) as u64,
-                0.2,
-            ),
-            Self::PfcOnly => Settings::new()
-                .with("nic.dcqcn.enabled", false)
-                .with(format!("switch.queues.{}.ecn.enabled", context.priority), false),
-        }
-    }
-}
-
-/// What hindsight chooses from: the fixed baselines, and a grid.
-pub(super) fn fixed_settings(context: &Context) -> Vec<Settings> {
-    let fixed = BASELINES.iter().filter_map(|(_, baseline)| {
-        if let Baseline::Fixed(fixed) = baseline { Some(fixed.settings(context)) } else { None }
-    });
-    let mut all = Vec::from_iter(fixed);
-    for (kmin, times) in
-        [20_000, 80_000, 320_000, 1_280_000].into_iter().flat_map(|kmin| [(kmin, 2), (kmin, 8)])
-    {
-        for (pmax, alpha) in
-            [0.01, 0.1, 1.0].into_iter().flat_map(|pmax| [(pmax, 0.125), (pmax, 2.0)])
-        {
-            all.push(with_alpha(context, context.ecn(kmin, times * kmin, pmax), alpha));
-        }
-    }
-    all
-}
-
-fn with_alpha(context: &Context, settings: Settings, alpha: f64) -> Settings {
-    settings.with(format!("switch.queues.{}.pfc.alpha", context.priority), alpha)
-}

@@ -1,4 +1,4 @@
-//! Tries settings at random, and keeps the best.
+//! The `random-search` heuristic, which tries settings at random, and keeps the best.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -7,14 +7,14 @@ use crate::experiment::heuristics::{Context, Failure, Offline, Proposal, Setting
 
 pub(in crate::experiment) struct RandomSearch<'a> {
     context: &'a Context,
-    dice: Xoshiro256PlusPlus,
-    /// By its violations, and then its cost.
+    rng: Xoshiro256PlusPlus,
+    /// The best settings so far, after their score: the number of violations, and then the cost.
     best: Option<((usize, f64), Settings)>,
 }
 
 impl<'a> RandomSearch<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, dice: SeedableRng::seed_from_u64(context.seed), best: None }
+        Self { context, rng: SeedableRng::seed_from_u64(context.seed), best: None }
     }
 }
 
@@ -31,13 +31,10 @@ impl Offline for RandomSearch<'_> {
             return Ok(Proposal::Choose(best.1));
         }
         self.best = Some(best);
-        let kmin = 10_000 << self.dice.random_range(0..9u32);
-        let kmax = kmin << self.dice.random_range(1..5u32);
-        let pmax = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0][self.dice.random_range(0..7u32) as usize];
-        Ok(Proposal::Try(super::with_alpha(
-            self.context,
-            self.context.ecn(kmin, kmax, pmax),
-            2f64.powi(self.dice.random_range(-6..3)),
-        )))
+        let kmin = 10_000 << self.rng.random_range(0..9u32);
+        let kmax = kmin << self.rng.random_range(1..5u32);
+        let pmax = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0][self.rng.random_range(0..7u32) as usize];
+        let alpha = 2f64.powi(self.rng.random_range(-6..3));
+        Ok(Proposal::Try(self.context.ecn_and_alpha(kmin, kmax, pmax, alpha)))
     }
 }

@@ -1,4 +1,5 @@
-//! Slides each switch's Kmin and Kmax together: down on pauses or drops, and up when there are only marks.
+//! The `sliding-window` heuristic. It slides each switch's Kmin and Kmax together:
+//! down on pauses or drops, and up when there are only marks.
 
 use crate::experiment::heuristics::{Context, Failure, Online, Settings};
 use crate::results::Observation;
@@ -7,20 +8,21 @@ const FIRST_STEP: u64 = 64_000;
 const LEAST_STEP: u64 = 1000;
 const LEAST_KMIN: u64 = 5000;
 
+/// One switch's state. Sizes are bytes.
 #[derive(Debug, Clone)]
 struct Window {
     kmin: u64,
     step: u64,
     was_up: Option<bool>,
-    /// Pauses with drops, and marks, when it last looked.
+    /// Pauses plus drops, and ECN marks, at the last observation.
     counts: [u64; 2],
 }
 
 impl Window {
-    /// Says whether it moved.
+    /// Returns whether Kmin moved. The step halves at each reversal.
     fn slide(&mut self, counts: [u64; 2]) -> bool {
-        let [trouble, marks] = std::mem::replace(&mut self.counts, counts);
-        let up = counts[0] == trouble;
+        let [pauses_and_drops, marks] = std::mem::replace(&mut self.counts, counts);
+        let up = counts[0] == pauses_and_drops;
         if up && counts[1] == marks {
             return false;
         }
@@ -58,19 +60,19 @@ impl Online for SlidingWindow<'_> {
         let mut changes = Vec::new();
         for ports in observation.ports.chunk_by(|a, b| a.node == b.node) {
             let Some(window) = self.windows.get_mut(&*ports[0].node) else { continue };
-            if window.slide([
-                ports.iter().map(|port| port.pauses_sent + port.drops).sum(),
-                ports.iter().map(|port| port.ecn_marks).sum(),
-            ]) {
-                let ramp = context.ecn(
+            let pauses_and_drops = ports.iter().map(|port| port.pauses_sent + port.drops).sum();
+            let marks = ports.iter().map(|port| port.ecn_marks).sum();
+            if window.slide([pauses_and_drops, marks]) {
+                let curve = context.ecn(
                     window.kmin,
                     window.kmin + context.kmax_bytes.saturating_sub(context.kmin_bytes),
                     context.pmax,
                 );
-                changes
-                    .extend(ramp.iter().map(|(key, value)| {
-                        (format!("{}:{key}", ports[0].node), value.to_owned())
-                    }));
+                changes.extend(
+                    curve
+                        .iter()
+                        .map(|(key, value)| (format!("{}:{key}", ports[0].node), value.to_owned())),
+                );
             }
         }
         Ok(changes.into_iter().collect())
@@ -82,7 +84,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_falls_on_trouble_rises_on_marks_and_halves_its_step_on_each_reversal() {
+    fn kmin_falls_on_pauses_rises_on_marks_and_halves_its_step_on_each_reversal() {
         let mut window = Window { kmin: 200_000, step: FIRST_STEP, was_up: None, counts: [0; 2] };
         let path = [[0, 0], [0, 5], [0, 9], [1, 20], [2, 20], [2, 20], [2, 21]]
             .map(|counts| (window.slide(counts), window.kmin / 1000));

@@ -1,4 +1,4 @@
-//! What an evaluation is of, and how its runs become its outcome. Shards carry it, so `merge` needs nothing else.
+//! An evaluation's plan, and how its runs become an [`Evaluation`].
 
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +10,13 @@ use crate::Error;
 use crate::experiment::FORMAT;
 use crate::lab::coordinator::quoted;
 
+/// What is evaluated, and against what. Shards store the plan, so `merge` needs nothing else.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct EvaluationPlan {
     #[serde(flatten)]
     pub terms: Terms,
     pub(super) scenarios: Vec<SuiteScenario>,
-    /// Each name, and whether it is built in.
+    /// Each heuristic's name, and whether the heuristic is built in.
     pub(super) heuristics: Vec<(String, bool)>,
     pub(super) against: String,
     pub(super) scale: Scale,
@@ -23,10 +24,12 @@ pub(crate) struct EvaluationPlan {
     pub(super) arguments: Rerun,
 }
 
-/// The parts of the command that makes one run again.
+/// The parts of the command line that repeats a single run.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Rerun {
+    /// The flags that select each heuristic.
     pub heuristics: Vec<Vec<String>>,
+    /// The flags that all runs share.
     pub rest: Vec<String>,
 }
 
@@ -39,16 +42,17 @@ impl Rerun {
 }
 
 impl EvaluationPlan {
-    /// A case is one heuristic on one scenario, with all its seeds. They are numbered heuristic by heuristic.
+    /// The number of cases. Cases are numbered heuristic by heuristic.
     pub fn cases(&self) -> usize {
         self.heuristics.len() * self.scenarios.len()
     }
 
-    pub(super) fn place(&self, name: &str) -> Option<usize> {
-        self.heuristics.iter().position(|(own, _)| own == name)
+    fn index_of(&self, name: &str) -> Option<usize> {
+        self.heuristics.iter().position(|(other, _)| other == name)
     }
 
-    /// From each case's runs. The scenarios' `paths` are apart, since shards may differ in them.
+    /// Scores each case's runs, and applies the gate. The scenarios' `paths` are not part of the
+    /// plan, since shards may differ in them.
     pub fn judge(&self, cases: Vec<Vec<Run>>, paths: &[&str]) -> Result<Evaluation, Error> {
         let Self { terms, scenarios, scale, .. } = self;
         let is_whole =
@@ -56,13 +60,13 @@ impl EvaluationPlan {
                 && cases.len() == self.cases()
                 && !cases.is_empty()
                 && cases.iter().all(|runs| runs.len() == terms.seeds.len());
-        let Some(against) = self.place(&self.against).filter(|_| is_whole) else {
+        let Some(against) = self.index_of(&self.against).filter(|_| is_whole) else {
             return Err(Error::new("", "the shards are damaged", "make them again"));
         };
         let runs = Vec::from_iter(cases.chunks(scenarios.len()));
-        let best = self.place(BEST_FIXED).map(|place| runs[place]);
-        let standing = |((name, is_built_in), own): (&(String, bool), &&[Vec<Run>])| {
-            scale.standing(name, *is_built_in, own, runs[against], best)
+        let best_fixed = self.index_of(BEST_FIXED).map(|index| runs[index]);
+        let score = |((name, is_built_in), own_runs): (&(String, bool), &&[Vec<Run>])| {
+            scale.score(name, *is_built_in, own_runs, runs[against], best_fixed)
         };
         let mut evaluation = Evaluation {
             format: FORMAT,
@@ -70,21 +74,25 @@ impl EvaluationPlan {
             scenarios: scenarios.clone(),
             against: self.against.clone(),
             tolerance: scale.tolerance,
-            heuristics: self.heuristics.iter().zip(&runs).map(standing).collect(),
+            heuristics: self.heuristics.iter().zip(&runs).map(score).collect(),
             gate: None,
             reproduce: None,
         };
-        let (checks, worst) = self
+        let (checks, worst_regression) = self
             .baseline
             .as_ref()
-            .map(|baseline| gate::judge(&evaluation, baseline, *scale))
+            .map(|baseline| gate::compare(&evaluation, baseline, *scale))
             .unzip();
-        let failure = evaluation.failures().next().and_then(|(name, scenario, seed, _)| {
-            Some((self.place(name)?, scenarios.iter().position(|own| own.name == scenario)?, seed))
+        let first_failure = evaluation.failures().next().and_then(|(name, scenario, seed, _)| {
+            Some((
+                self.index_of(name)?,
+                scenarios.iter().position(|each| each.name == scenario)?,
+                seed,
+            ))
         });
-        let worst = failure.or(worst
+        let worst = first_failure.or(worst_regression
             .flatten()
-            .map(|[heuristic, scenario, seed]| (heuristic, scenario, terms.seeds[seed])));
+            .map(|run| (run.heuristic, run.scenario, terms.seeds[run.seed])));
         evaluation.gate = checks;
         evaluation.reproduce = worst.and_then(|(heuristic, scenario, seed)| {
             self.arguments.command(heuristic, paths.get(scenario)?, seed)

@@ -1,0 +1,207 @@
+//! Runs one case: one heuristic on one scenario, on every seed.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_settings};
+use super::options::{Heuristic, Kind, Options};
+use super::outcome::{Run, violating};
+use super::scoring::Scale;
+use crate::experiment::calibrate;
+use crate::experiment::heuristics::child::ChildHeuristic;
+use crate::experiment::heuristics::offline::{self, Criteria};
+use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
+use crate::experiment::trial::{Abort, Runner};
+use crate::results::RunResult;
+use crate::{Error, Scenario};
+
+/// The smallest budget in which `calibrate` can search, confirm, and test on two seeds.
+pub(crate) const FEWEST_TO_CALIBRATE: u64 = 22;
+/// An offline heuristic's trials use a seed this far from the one that its choice is scored on.
+const TRAINING_SEED_OFFSET: u64 = 1_000_000;
+
+/// Everything that one case needs.
+pub(super) struct CaseEvaluator<'a> {
+    pub runner: &'a Runner<'a>,
+    pub options: &'a Options<'a>,
+    pub heuristic: &'a Heuristic,
+    pub scenario: &'a Scenario,
+    pub context: &'a Context,
+    pub criteria: Criteria<'a>,
+    pub scale: Scale,
+    pub seeds: &'a [u64],
+    /// The simulations that each finished seed adds to the progress bar.
+    pub runs_per_seed: u64,
+}
+
+impl CaseEvaluator<'_> {
+    /// Returns one run for each seed. The runs after the first failure are empty.
+    pub fn run(&self) -> Result<Vec<Run>, Abort> {
+        if let Kind::BuiltIn(Baseline::BestFixed) = self.heuristic.kind {
+            return self.run_best_fixed();
+        }
+        // A program that hangs would cost its timeout on every seed, so no seed starts after a failure.
+        let first_failure = AtomicUsize::new(usize::MAX);
+        let mut runs = self.runner.map(&Vec::from_iter(0..self.seeds.len()), |&index| {
+            let outcome = if index < first_failure.load(Ordering::Relaxed) {
+                self.run_seed(self.seeds[index])
+            } else {
+                Ok(Run::default())
+            };
+            let run = match outcome {
+                _ if self.is_interrupted() => return Err(Abort::Interrupted),
+                Err(Abort::Refused(error)) => {
+                    first_failure.fetch_min(index, Ordering::Relaxed);
+                    Run { failure: Some(failure_text(error)), ..Run::default() }
+                }
+                outcome => outcome?,
+            };
+            (self.runner.progress)(self.runs_per_seed, 0);
+            Ok(run)
+        })?;
+        // Which later seeds had already started depends on the threads, so none of them is kept.
+        runs.iter_mut()
+            .skip(first_failure.into_inner().saturating_add(1))
+            .for_each(|run| *run = Run::default());
+        Ok(runs)
+    }
+
+    fn run_seed(&self, seed: u64) -> Result<Run, Abort> {
+        let context = Context { seed, ..self.context.clone() };
+        let Options { budget, control, supervision, .. } = *self.options;
+        let is_interrupted = || self.is_interrupted();
+        let start = |words: &[String], mut parameters: Value| {
+            parameters["objective"] = self.criteria.objective.to_string().into();
+            parameters["constraints"] =
+                self.criteria.constraints.iter().map(|each| each.text.as_str()).collect();
+            ChildHeuristic::start(words, &context, parameters, supervision, &is_interrupted)
+        };
+        match &self.heuristic.kind {
+            Kind::Offline(words) => {
+                let parameters = json!({ "kind": "offline", "budget": budget });
+                self.run_offline(seed, &mut start(words, parameters)?)
+            }
+            Kind::Online(words) => {
+                let parameters = json!({
+                    "kind": "online",
+                    "interval_us": control.interval.as_us(),
+                    "delay_us": control.delay.as_us(),
+                    "view": control.view,
+                });
+                self.run_online(seed, &mut start(words, parameters)?)
+            }
+            Kind::BuiltIn(baseline) => match baseline {
+                Baseline::Fixed(fixed) => self.run_settings(seed, fixed.settings(&context), 0),
+                Baseline::RandomSearch => self.run_offline(seed, &mut RandomSearch::new(&context)),
+                Baseline::SlidingWindow => self.run_online(seed, &mut SlidingWindow::new(&context)),
+                Baseline::Annealer => self.run_online(seed, &mut Annealer::new(&context, &control)),
+                Baseline::Calibrate => self.run_calibrate(seed),
+                Baseline::BestFixed => unreachable!("`run_best_fixed` takes all seeds at once"),
+            },
+        }
+    }
+
+    /// Scores settings that took `trials` trials to choose.
+    fn run_settings(&self, seed: u64, settings: Settings, trials: u64) -> Result<Run, Abort> {
+        let result = offline::run(&self.with_seed(seed)?, &settings, &|| self.is_interrupted())?;
+        Ok(Run { settings, trials, ..self.score(&result) })
+    }
+
+    fn run_offline(&self, seed: u64, heuristic: &mut dyn Offline) -> Result<Run, Abort> {
+        let training = self.training_scenario(seed)?;
+        let is_interrupted = || self.is_interrupted();
+        let (choice, trials) = offline::search(
+            &training,
+            heuristic,
+            self.options.budget,
+            self.criteria,
+            &is_interrupted,
+        )?;
+        self.run_settings(seed, choice, trials)
+    }
+
+    fn run_online(&self, seed: u64, heuristic: &mut dyn Online) -> Result<Run, Abort> {
+        let scenario = self.with_seed(seed)?;
+        let is_interrupted = || self.is_interrupted();
+        let result =
+            online::run_steered(&scenario, heuristic, &self.options.control, &is_interrupted)?
+                .measure(is_interrupted);
+        Ok(self.score(&result.ok_or(Abort::Interrupted)?))
+    }
+
+    fn run_calibrate(&self, seed: u64) -> Result<Run, Abort> {
+        let constraints =
+            Vec::from_iter(self.criteria.constraints.iter().map(|each| each.text.clone()));
+        let options = calibrate::Options {
+            budget: self.options.budget,
+            seeds: 1,
+            held_out: 2,
+            search_seed: seed,
+            with_dcqcn: false,
+            axes: &[],
+            constraints: &constraints,
+            objective: self.options.objective,
+        };
+        // `run` reports the calibration's progress, once for the whole seed.
+        let quiet = Runner { progress: &|_, _| {}, ..*self.runner };
+        let (calibration, _) =
+            calibrate::calibrate(&quiet, &[self.training_scenario(seed)?], &options)?;
+        // Like any other heuristic, it must choose even when it has found nothing feasible.
+        let choice = if calibration.status.is_success() {
+            calibration.recommended
+        } else {
+            calibration.best.settings
+        };
+        self.run_settings(seed, choice.into_iter().collect(), calibration.runs as u64)
+    }
+
+    /// The runs of the fixed setting that does best, in hindsight, on the seeds that are scored.
+    fn run_best_fixed(&self) -> Result<Vec<Run>, Abort> {
+        let candidates = fixed_settings(self.context);
+        let runs_by_candidate = self.runner.map(&candidates, |settings| {
+            let runs = self
+                .seeds
+                .iter()
+                .map(|&seed| self.run_settings(seed, settings.clone(), candidates.len() as u64))
+                .collect::<Result<Vec<_>, _>>();
+            (self.runner.progress)(self.seeds.len() as u64, 0);
+            runs
+        })?;
+        let cost = |runs: &[Run]| {
+            runs.iter().map(|run| self.scale.cost(run).unwrap_or(f64::INFINITY)).sum::<f64>()
+        };
+        Ok(runs_by_candidate
+            .into_iter()
+            .min_by(|a, b| violating(a).cmp(&violating(b)).then(cost(a).total_cmp(&cost(b))))
+            .expect("there is a grid"))
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.runner.interrupted.load(Ordering::Relaxed)
+    }
+
+    fn with_seed(&self, seed: u64) -> Result<Scenario, Error> {
+        self.scenario.with("seed", &seed.to_string())
+    }
+
+    fn training_scenario(&self, seed: u64) -> Result<Scenario, Error> {
+        self.with_seed(seed.wrapping_add(TRAINING_SEED_OFFSET))
+    }
+
+    fn score(&self, result: &RunResult) -> Run {
+        let (objective, violations) = self.criteria.score(result);
+        Run { objective, violations, ..Run::default() }
+    }
+}
+
+/// The error with its key as the heuristic wrote it. A heuristic's settings become entries of
+/// `overrides`, whose prefix would mean nothing to the heuristic's author.
+fn failure_text(mut error: Error) -> String {
+    if let Some((_, key)) =
+        error.key().strip_prefix("overrides[").and_then(|rest| rest.split_once("]."))
+    {
+        error.0.key = if key == "on" { String::new() } else { key.into() };
+    }
+    error.without_place()
+}

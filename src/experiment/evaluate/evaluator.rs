@@ -1,0 +1,137 @@
+//! Checks an evaluation's inputs, and runs its cases.
+
+use super::baselines::{Baseline, fixed_settings};
+use super::case::CaseEvaluator;
+use super::comparable::check_comparable;
+use super::options::{Heuristic, Kind, Options};
+use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
+use super::plan::{EvaluationPlan, Rerun};
+use super::scoring::Scale;
+use crate::analysis::Metric;
+use crate::experiment::calibrate::Goal;
+use crate::experiment::heuristics::Context;
+use crate::experiment::heuristics::offline::Criteria;
+use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
+use crate::{Error, Scenario};
+
+/// An evaluation that is ready to run.
+pub(crate) struct Evaluator<'a> {
+    pub programme: EvaluationPlan,
+    scenarios: Vec<Scenario>,
+    contexts: Vec<Context>,
+    goal: Goal,
+    heuristics: &'a [Heuristic],
+    options: &'a Options<'a>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(
+        suite: &[(String, Scenario)],
+        heuristics: &'a [Heuristic],
+        options: &'a Options,
+        baseline: Option<Evaluation>,
+        arguments: Rerun,
+    ) -> Result<Self, Error> {
+        options.control.check()?;
+        let scenarios = Vec::from_iter(suite.iter().map(|(_, scenario)| scenario.clone()));
+        let goal = Goal::new(&scenarios, options.constraints, options.objective)?;
+        scenarios.iter().try_for_each(|each| {
+            Metric::parse(&goal.objective.to_string(), &each.document)
+                .map(drop)
+                .map_err(|error| error.under("--objective"))
+        })?;
+        if heuristics.iter().all(|heuristic| heuristic.name != options.against) {
+            return Err(Error::new(
+                "--against",
+                format!("`{}` is not being evaluated", options.against),
+                "name a heuristic that is",
+            ));
+        }
+        let fingerprints = suite.iter().map(fingerprint).collect::<Result<Vec<_>, _>>()?;
+        let terms = Terms {
+            objective: goal.objective.to_string(),
+            constraints: options.constraints.into(),
+            seeds: seeds(&scenarios[0], 0, options.seeds),
+            budget: options.budget,
+            control: options.control,
+        };
+        if let Some(baseline) = &baseline {
+            check_comparable(baseline, &terms, &fingerprints, heuristics)?;
+        }
+        let programme = EvaluationPlan {
+            terms,
+            scenarios: fingerprints,
+            heuristics: heuristics
+                .iter()
+                .map(|each| (each.name.clone(), each.is_built_in()))
+                .collect(),
+            against: options.against.into(),
+            scale: Scale::new(&goal.objective, options.tolerance),
+            baseline,
+            arguments,
+        };
+        let contexts = scenarios.iter().map(Context::of).collect::<Result<_, _>>()?;
+        let evaluator = Self { programme, scenarios, contexts, goal, heuristics, options };
+        let planned = (0..evaluator.programme.cases()).map(|case| evaluator.runs_in(case)).sum();
+        check_runs(planned, "lower --budget or --seeds, or choose fewer with --builtin")
+            .map(|()| evaluator)
+    }
+
+    /// The most simulations that `heuristic` needs for one scenario and seed.
+    fn runs_per_seed(&self, heuristic: &Heuristic) -> u64 {
+        match heuristic.kind {
+            Kind::BuiltIn(Baseline::BestFixed) => fixed_settings(&self.contexts[0]).len() as u64,
+            Kind::Offline(_) | Kind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
+                self.options.budget + 1
+            }
+            _ => 1,
+        }
+    }
+
+    /// The most simulations that a case needs.
+    pub fn runs_in(&self, case: usize) -> u64 {
+        self.runs_per_seed(&self.heuristics[case / self.scenarios.len()]) * self.options.seeds
+    }
+
+    /// Runs the cases with these numbers, and returns each case's runs.
+    pub fn run(
+        &self,
+        runner: &Runner,
+        cases: &[usize],
+        on_case_end: OnRunEnd<Vec<Run>>,
+    ) -> Result<Vec<Vec<Run>>, Abort> {
+        runner.plan(cases.iter().map(|&case| self.runs_in(case) as usize).sum());
+        runner.map(cases, |&case| {
+            let heuristic = &self.heuristics[case / self.scenarios.len()];
+            let scenario = case % self.scenarios.len();
+            let evaluator = CaseEvaluator {
+                runner,
+                options: self.options,
+                heuristic,
+                scenario: &self.scenarios[scenario],
+                context: &self.contexts[scenario],
+                criteria: Criteria {
+                    objective: &self.goal.objective,
+                    constraints: &self.goal.constraints[scenario],
+                },
+                scale: self.programme.scale,
+                seeds: &self.programme.terms.seeds,
+                runs_per_seed: self.runs_per_seed(heuristic),
+            };
+            let runs = evaluator.run()?;
+            on_case_end(case, &runs)?;
+            Ok(runs)
+        })
+    }
+}
+
+/// The fingerprint leaves out defaults, so that stored baselines outlive a release that adds a
+/// setting.
+fn fingerprint((name, scenario): &(String, Scenario)) -> Result<SuiteScenario, Error> {
+    let mut written = scenario.with("seed", "0")?.draft().value().clone();
+    written.sort_all_objects();
+    Ok(SuiteScenario {
+        name: name.clone(),
+        fingerprint: format!("{:08x}", crc32fast::hash(written.to_string().as_bytes())),
+    })
+}

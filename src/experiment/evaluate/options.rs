@@ -1,0 +1,40 @@
+//! What the user asks to have evaluated, and how.
+
+use super::baselines::Baseline;
+use crate::experiment::heuristics::Control;
+use crate::experiment::heuristics::child::Supervision;
+
+/// One of the heuristics under evaluation.
+#[derive(Debug, Clone)]
+pub(crate) struct Heuristic {
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl Heuristic {
+    pub(super) fn is_built_in(&self) -> bool {
+        matches!(self.kind, Kind::BuiltIn(_))
+    }
+}
+
+/// A user's heuristic is given as a program and its arguments.
+#[derive(Debug, Clone)]
+pub(crate) enum Kind {
+    BuiltIn(Baseline),
+    Offline(Vec<String>),
+    Online(Vec<String>),
+}
+
+pub(crate) struct Options<'a> {
+    pub seeds: u64,
+    /// The trials that an offline heuristic may use for each scenario and seed.
+    pub budget: u64,
+    pub control: Control,
+    pub supervision: Supervision,
+    pub constraints: &'a [String],
+    pub objective: Option<&'a str>,
+    /// The name of the reference heuristic, which wins and losses are against.
+    pub against: &'a str,
+    /// The relative change in the objective that still counts as none.
+    pub tolerance: f64,
+}
