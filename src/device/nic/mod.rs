@@ -1,30 +1,35 @@
 //! An RDMA NIC with one port: its queue pairs, and the events that reach them.
+//!
+//! This file has the state. Frames come in through `receive.rs` and timers through `timers.rs`, and
+//! every event ends in `transmit.rs`, which chooses the next frame to send.
 
-mod inbound;
-mod line;
-mod options;
+mod cnp;
+mod counters;
+mod extended;
+mod flow_end;
+mod pfc;
+mod ready_list;
 mod receive;
-mod responder;
-mod sender;
+mod receive_buffer;
+mod recv_qp;
+mod send_qp;
+mod timer_queue;
 mod timers;
 mod transmit;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use inbound::Inbound;
-use line::Line;
-use options::READER;
-use responder::RecvQp;
-pub(crate) use sender::{FlowEnd, SendQp};
-use timers::Timers;
+pub(crate) use flow_end::FlowEnd;
+use ready_list::Line;
+use receive_buffer::Inbound;
+use recv_qp::RecvQp;
+use send_qp::SendQp;
+use timer_queue::Timers;
 
 pub(crate) use super::cc::dcqcn::ReactionPoint as RateControl;
-use super::counters::Closest;
 use super::scheduler::Scheduler;
-use super::{
-    CounterSample, DropLog, Kind, Mac, Output, Packet, PortCounters, prefetch, priorities,
-};
+use super::{DropLog, Kind, Mac, Output, Packet, prefetch};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
 use crate::fabric::nic::NicRules;
@@ -185,140 +190,9 @@ impl Nic {
         self.pump(now, out);
     }
 
-    fn set_receive_rate(&mut self) {
-        let of_fault = self.mac.impairment().and_then(|faults| faults.receive_rate);
-        self.rarely.inbound.rate = self.rules.receive.rate.into_iter().chain(of_fault).min();
-        self.buffering |= self.rarely.inbound.rate.is_some();
-    }
-
-    /// Brings the receive rate and the pauses into line with new rules or faults.
-    fn settle_receiving(&mut self) {
-        self.set_receive_rate();
-        priorities(self.mac.holding).for_each(|priority| self.consider_resume(priority));
-        if self.storms() {
-            priorities(self.rules.pause.lossless & !self.mac.holding)
-                .for_each(|priority| self.mac.hold(priority, None));
-        }
-        self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
-    }
-
-    pub fn storms(&self) -> bool {
-        self.mac.impairment().is_some_and(|faults| faults.storms)
-    }
-
     /// The caller pumps, after it has posted all that it has.
     pub(super) fn post(&mut self, now: Time, slot: u32, transfer: Transfer) {
         self.senders[slot as usize].post(now, transfer);
         self.offer(now, slot);
-    }
-
-    /// Runs what is due, and returns a lane that can go on.
-    #[inline]
-    pub(super) fn on_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
-        if self.slow_wake <= now { self.on_slow_timer(now, out) } else { None }
-    }
-
-    #[inline(never)]
-    fn on_slow_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
-        self.mac.on_pfc_timer(now, &self.rules.pause);
-        while let Some(slot) = self.rarely.timeouts.pop_due(now) {
-            if slot & READER != 0 {
-                self.on_reader_timer(now, slot & !READER);
-                continue;
-            }
-            let sender = &mut self.senders[slot as usize];
-            sender.watched = false;
-            if sender.deadline <= now {
-                self.counts.timeouts += 1;
-                sender.on_timeout(now, &self.rules);
-                self.offer(now, slot);
-            }
-            self.watch(slot);
-        }
-        while let Some(slot) = self.rarely.cnps.pop_due(now) {
-            if self.cnp_class == 0 {
-                self.cnp_class = 1 << self.rules.class(self.rules.cnp.qos_tag).0;
-            }
-            self.backlog |= self.cnp_class;
-            self.rarely.ready_cnps.push_back(slot);
-        }
-        let lane = self.drain(now, out);
-        let Rarely { timeouts, cnps, inbound, .. } = &*self.rarely;
-        self.slow_wake =
-            timeouts.soonest().min(cnps.soonest()).min(inbound.taken_at).min(self.mac.pfc_wake());
-        lane
-    }
-
-    /// Makes sure that the NIC wakes no later than a sender's deadline.
-    #[inline(always)]
-    fn watch(&mut self, slot: u32) {
-        let sender = &mut self.senders[slot as usize];
-        if !sender.watched && sender.deadline != Time::NEVER {
-            sender.watched = true;
-            self.rarely.timeouts.push(sender.deadline, slot);
-            self.slow_wake = self.slow_wake.min(sender.deadline);
-        }
-    }
-
-    /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
-    pub(super) fn has_initiative(&self) -> bool {
-        let unpaused = |sender: &&SendQp| self.mac.paused >> sender.priority & 1 == 0;
-        let mut readers = self.responders.iter().filter_map(RecvQp::reader);
-        self.rarely.inbound.taken_at != Time::NEVER
-            || readers.any(|reader| reader.deadline != Time::NEVER)
-            || self
-                .senders
-                .iter()
-                .filter(unpaused)
-                .any(|sender| sender.scheduled || sender.deadline != Time::NEVER)
-    }
-
-    pub fn mac(&self) -> &Mac {
-        &self.mac
-    }
-
-    pub(super) fn drops(&self) -> &DropLog {
-        &self.rarely.drops
-    }
-
-    pub(super) fn reading(&self, now: Time) -> CounterSample {
-        CounterSample { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
-    }
-
-    /// How many queue pairs have work, and the sum of their rates in Gb/s.
-    pub fn active_senders(&self, now: Time) -> (u32, f64) {
-        let rates = self.senders.iter().filter(|sender| sender.has_work()).map(|sender| {
-            let mut cc = sender.cc.clone();
-            cc.catch_up(now, &self.rules);
-            cc.rate().as_gbps()
-        });
-        rates.fold((0, 0.0), |(count, sum), gbps| (count + 1, sum + gbps))
-    }
-
-    pub(super) fn counters(&self) -> PortCounters {
-        let peak = &self.rarely.inbound.peak;
-        let levels = &self.rules.receive;
-        let lossless = || priorities(self.rules.pause.lossless);
-        let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
-        PortCounters {
-            peak_ingress: peak.iter().copied().max().unwrap_or(0),
-            peak_headroom: lossless()
-                .map(|p| peak[p].saturating_sub(levels.xoff[p]))
-                .max()
-                .unwrap_or(0),
-            headroom: lossless()
-                .map(|priority| levels.size - levels.xoff[priority])
-                .max()
-                .unwrap_or(0),
-            closest: lossless()
-                .map(closest)
-                .filter(|closest| closest.held > 0)
-                .reduce(Closest::nearer),
-        }
-    }
-
-    #[cfg(test)]
-    pub fn bytes_in_use(&self) -> u64 {
-        self.rarely.inbound.held.iter().sum()
     }
 }

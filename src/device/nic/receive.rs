@@ -2,7 +2,6 @@
 
 use super::Nic;
 use crate::device::{DropReason, Kind, Output, Packet};
-use crate::scenario::dcqcn::CnpScope;
 use crate::units::Time;
 
 impl Nic {
@@ -83,7 +82,12 @@ impl Nic {
     }
 
     #[inline(always)]
-    fn deliver(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
+    pub(super) fn deliver(
+        &mut self,
+        now: Time,
+        packet: &Packet,
+        out: &mut impl Output,
+    ) -> Option<u32> {
         let responder = &mut self.responders[packet.slot as usize];
         if !responder.is_plain() {
             return self.deliver_with_options(now, packet, out);
@@ -108,63 +112,8 @@ impl Nic {
     }
 
     #[cold]
-    fn discard(&mut self, now: Time, priority: usize, reason: DropReason) {
+    pub(super) fn discard(&mut self, now: Time, priority: usize, reason: DropReason) {
         self.counts.drops += 1;
         self.rarely.drops.record(now, priority, reason);
-    }
-
-    #[inline(never)]
-    fn notify(&mut self, now: Time, slot: u32) {
-        let rules = &self.rules.cnp;
-        // A READ has no ACKs to carry the news.
-        if rules.on_acks && self.responders[slot as usize].reader().is_none() {
-            self.responders[slot as usize].echo = Packet::ECHO;
-            return;
-        }
-        let from = match rules.scope {
-            CnpScope::Port => &mut self.rarely.cnp_from,
-            CnpScope::QueuePair => &mut self.responders[slot as usize].cnp_from,
-        };
-        // A CNP that is already put off to the end of the gap answers this mark too.
-        let patience = if rules.deferred { rules.gap } else { Time::ZERO };
-        if *from <= now + patience {
-            let at = now.max(*from);
-            *from = at + rules.gap;
-            self.rarely.cnps.push(at + rules.delay, slot);
-            self.slow_wake = self.slow_wake.min(at + rules.delay);
-        }
-    }
-
-    #[inline(never)]
-    fn store(&mut self, now: Time, packet: &Packet) {
-        let priority = self.rules.classifier.priority(packet.qos_tag);
-        let stored = self.rarely.inbound.store(now, *packet, priority, &self.rules.receive);
-        if !stored {
-            self.discard(now, priority, DropReason::ReceiveBuffer);
-        }
-        let held = self.rarely.inbound.held[priority];
-        let at_xoff = held > 0 && (held >= self.rules.receive.xoff[priority] || !stored);
-        if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.holds(priority) {
-            self.mac.hold(priority, None);
-        }
-        self.slow_wake = self.slow_wake.min(self.rarely.inbound.taken_at);
-    }
-
-    /// Lets the host take a packet from the receive buffer, if it is time.
-    pub(super) fn drain(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
-        let (packet, priority) = self.rarely.inbound.take(now)?;
-        self.buffering =
-            self.rarely.inbound.rate.is_some() || self.rarely.inbound.taken_at != Time::NEVER;
-        if self.mac.holds(priority) {
-            self.consider_resume(priority);
-        }
-        self.deliver(now, &packet, out)
-    }
-
-    pub(super) fn consider_resume(&mut self, priority: usize) {
-        let at_xon = self.rarely.inbound.held[priority] <= self.rules.receive.xon[priority];
-        if at_xon && !self.storms() || !self.rules.pause.is_lossless(priority) {
-            self.mac.release(priority);
-        }
     }
 }

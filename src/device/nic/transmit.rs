@@ -91,19 +91,6 @@ impl Nic {
         }
     }
 
-    /// Each of these returns the bytes that it put on the wire.
-    #[inline(never)]
-    fn send_cnp(&mut self, now: Time, out: &mut impl Output) -> u32 {
-        let slot = self.rarely.ready_cnps.pop_front().expect("its class says that one is ready");
-        if self.rarely.ready_cnps.is_empty() {
-            self.cnp_class = 0;
-        }
-        let packet = self.responders[slot as usize].cnp(&self.rules);
-        self.counts.cnps += 1;
-        self.mac.transmit(now, &packet, out);
-        packet.wire_bytes()
-    }
-
     #[inline(always)]
     pub(super) fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let packet = self.responders[slot as usize].reply();

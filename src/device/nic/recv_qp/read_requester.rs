@@ -20,9 +20,9 @@ pub(crate) struct Reader {
     /// Packets before these have come in order, and have been asked for.
     received: u64,
     requested: u64,
-    pub(in crate::device::nic) deadline: Time,
+    pub deadline: Time,
     /// Whether the NIC has a timeout set for it.
-    pub(in crate::device::nic) watched: bool,
+    pub watched: bool,
     timeouts_in_a_row: u8,
     /// When it ran out of retries.
     pub failed: Option<Time>,
@@ -59,11 +59,11 @@ impl Reader {
         now.saturating_add(self.own_timeout.unwrap_or(rules.timeout))
     }
 
-    pub(in crate::device::nic) fn post(&mut self, now: Time) {
+    pub fn post(&mut self, now: Time) {
         self.posted.push_back(now);
     }
 
-    pub(in crate::device::nic) fn has_request(&self) -> bool {
+    pub fn has_request(&self) -> bool {
         let outstanding = self.requested / self.per_message() - self.received / self.per_message();
         self.failed.is_none()
             && outstanding < self.depth
@@ -107,7 +107,7 @@ impl Reader {
         self.requested = self.received;
     }
 
-    pub(in crate::device::nic) fn on_timeout(&mut self, now: Time, rules: &NicRules) {
+    pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.failed = (self.timeouts_in_a_row >= rules.retries).then_some(now);
         (self.timeouts_in_a_row, self.deadline) = (self.timeouts_in_a_row + 1, Time::NEVER);
         self.go_back();

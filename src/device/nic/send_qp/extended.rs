@@ -1,36 +1,12 @@
-//! What most senders do without: selective repeat, answering READs, and a tenant's limit.
-
-use std::collections::VecDeque;
-use std::ops::Range;
+//! The paths of a send queue pair that has extensions: selective repeat, answering READs, and a tenant's rate limit.
 
 use super::SendQp;
+use super::extensions::Options;
 use crate::device::Packet;
 use crate::device::cc::Loss;
 use crate::fabric::nic::NicRules;
-use crate::fabric::{Fabric, wire};
-use crate::traffic::Connection;
-use crate::units::{ByteTime, Time};
-
-#[derive(Debug, Clone)]
-pub(super) struct Options {
-    /// Packets that the receiver has named as missing.
-    resends: VecDeque<Range<u64>>,
-    /// For READs: the messages that have been asked for.
-    pub granted: Option<u64>,
-    tenant: Option<(u16, ByteTime)>,
-    /// When the tenant's limit lets the next packet go, once it has taken its place.
-    turn: Option<Time>,
-}
-
-impl Options {
-    pub fn new(connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
-        let tenant = connection.attributes.tenant.map(|(index, rate)| (index, rate.byte_time()));
-        let granted = connection.is_read().then_some(0);
-        let needed =
-            tenant.is_some() || granted.is_some() || connection.repeats_selectively(fabric);
-        needed.then(|| Box::new(Self { resends: VecDeque::new(), granted, tenant, turn: None }))
-    }
-}
+use crate::fabric::wire;
+use crate::units::Time;
 
 impl SendQp {
     /// A number of the wire, as the one nearest to the next packet's.

@@ -4,9 +4,6 @@ use super::Nic;
 use crate::device::{Kind, Output, Packet};
 use crate::units::Time;
 
-/// Marks a responder's slot among the timeouts, which are otherwise senders'.
-pub(super) const READER: u32 = 1 << 31;
-
 impl Nic {
     /// The caller pumps.
     pub(in crate::device) fn post_read(&mut self, now: Time, slot: u32) {
@@ -31,29 +28,11 @@ impl Nic {
     }
 
     /// Puts a responder in line if it has something to send, and watches its deadline.
-    fn attend(&mut self, slot: u32) {
-        let responder = &mut self.responders[slot as usize];
-        if let Some(reader) = responder
-            .reader_mut()
-            .filter(|reader| !reader.watched && reader.deadline != Time::NEVER)
-        {
-            reader.watched = true;
-            self.rarely.timeouts.push(reader.deadline, slot | READER);
-            self.slow_wake = self.slow_wake.min(reader.deadline);
-        }
-        if responder.wants_a_place() {
+    pub(super) fn attend(&mut self, slot: u32) {
+        self.arm_read_timeout(slot);
+        if self.responders[slot as usize].wants_a_place() {
             self.line_up_reply(slot);
         }
-    }
-
-    pub(super) fn on_reader_timer(&mut self, now: Time, slot: u32) {
-        let reader = self.responders[slot as usize].reader_mut().expect("it was watched");
-        reader.watched = false;
-        if reader.deadline <= now {
-            self.counts.timeouts += 1;
-            reader.on_timeout(now, &self.rules);
-        }
-        self.attend(slot);
     }
 
     /// Returns the bytes that it put on the wire.

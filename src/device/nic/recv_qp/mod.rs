@@ -1,13 +1,13 @@
 //! The receiving half of a reliable connection: sequence checks, ACKs and NAKs.
 
-mod options;
-mod reader;
+mod extended;
+mod extensions;
+mod read_requester;
 mod reorder;
 
-use options::Options;
-use reader::Reader;
+use extensions::Options;
 
-use super::line::InLine;
+use super::ready_list::InLine;
 use crate::device::{Kind, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;

@@ -1,0 +1,70 @@
+//! What a NIC reports: its counters, its rates, and whether it still has work.
+
+use super::{Nic, RecvQp, SendQp};
+use crate::device::counters::Closest;
+use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
+use crate::units::Time;
+
+impl Nic {
+    /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
+    pub(in crate::device) fn has_initiative(&self) -> bool {
+        let unpaused = |sender: &&SendQp| self.mac.paused >> sender.priority & 1 == 0;
+        let mut readers = self.responders.iter().filter_map(RecvQp::reader);
+        self.rarely.inbound.taken_at != Time::NEVER
+            || readers.any(|reader| reader.deadline != Time::NEVER)
+            || self
+                .senders
+                .iter()
+                .filter(unpaused)
+                .any(|sender| sender.scheduled || sender.deadline != Time::NEVER)
+    }
+
+    pub fn mac(&self) -> &Mac {
+        &self.mac
+    }
+
+    pub(in crate::device) fn drops(&self) -> &DropLog {
+        &self.rarely.drops
+    }
+
+    pub(in crate::device) fn reading(&self, now: Time) -> CounterSample {
+        CounterSample { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
+    }
+
+    /// How many queue pairs have work, and the sum of their rates in Gb/s.
+    pub fn active_senders(&self, now: Time) -> (u32, f64) {
+        let rates = self.senders.iter().filter(|sender| sender.has_work()).map(|sender| {
+            let mut cc = sender.cc.clone();
+            cc.catch_up(now, &self.rules);
+            cc.rate().as_gbps()
+        });
+        rates.fold((0, 0.0), |(count, sum), gbps| (count + 1, sum + gbps))
+    }
+
+    pub(in crate::device) fn counters(&self) -> PortCounters {
+        let peak = &self.rarely.inbound.peak;
+        let levels = &self.rules.receive;
+        let lossless = || priorities(self.rules.pause.lossless);
+        let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
+        PortCounters {
+            peak_ingress: peak.iter().copied().max().unwrap_or(0),
+            peak_headroom: lossless()
+                .map(|p| peak[p].saturating_sub(levels.xoff[p]))
+                .max()
+                .unwrap_or(0),
+            headroom: lossless()
+                .map(|priority| levels.size - levels.xoff[priority])
+                .max()
+                .unwrap_or(0),
+            closest: lossless()
+                .map(closest)
+                .filter(|closest| closest.held > 0)
+                .reduce(Closest::nearer),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn bytes_in_use(&self) -> u64 {
+        self.rarely.inbound.held.iter().sum()
+    }
+}

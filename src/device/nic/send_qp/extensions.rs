@@ -1,0 +1,29 @@
+//! The state that only some send queue pairs have: for selective repeat, for answering READs, and for a tenant's rate limit.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::fabric::Fabric;
+use crate::traffic::Connection;
+use crate::units::{ByteTime, Time};
+
+#[derive(Debug, Clone)]
+pub(super) struct Options {
+    /// Packets that the receiver has named as missing.
+    pub resends: VecDeque<Range<u64>>,
+    /// For READs: the messages that have been asked for.
+    pub granted: Option<u64>,
+    pub tenant: Option<(u16, ByteTime)>,
+    /// When the tenant's limit lets the next packet go, once it has taken its place.
+    pub turn: Option<Time>,
+}
+
+impl Options {
+    pub fn new(connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
+        let tenant = connection.attributes.tenant.map(|(index, rate)| (index, rate.byte_time()));
+        let granted = connection.is_read().then_some(0);
+        let needed =
+            tenant.is_some() || granted.is_some() || connection.repeats_selectively(fabric);
+        needed.then(|| Box::new(Self { resends: VecDeque::new(), granted, tenant, turn: None }))
+    }
+}

@@ -1,0 +1,94 @@
+//! A send queue pair's response to ACKs, NAKs, CNPs and timeouts, with go-back-N.
+
+use super::SendQp;
+use crate::device::cc::Loss;
+use crate::device::{FlowEnd, HostEvent, Kind, Output, Packet};
+use crate::fabric::nic::NicRules;
+use crate::units::Time;
+
+impl SendQp {
+    /// An ACK or NAK, which names the packet that is expected next.
+    #[inline]
+    pub fn on_reply(
+        &mut self,
+        now: Time,
+        packet: &Packet,
+        rules: &NicRules,
+        out: &mut impl Output,
+    ) {
+        let newly = u64::from(packet.psn.wrapping_sub(self.acked as u32));
+        if newly > self.sent - self.acked {
+            return;
+        }
+        self.acked += newly;
+        self.cc.on_ack(now, packet, newly, rules);
+        if packet.kind == Kind::Nak {
+            self.cc.on_loss(now, Loss::Reported, rules);
+        }
+        while self.oldest_end <= self.acked {
+            out.note(HostEvent::Flow(self.finish_oldest(now)));
+        }
+        // After going back, an ACK may overtake the packets being repeated.
+        if packet.kind == Kind::Nak || self.psn < self.acked {
+            self.go_back();
+        }
+        if !self.plain {
+            self.prune_resends();
+        }
+        if newly > 0 {
+            self.timeouts_in_a_row = 0;
+            self.requested = self.requested.max(self.acked);
+            self.deadline = if self.requested > self.acked {
+                now.saturating_add(self.timeout)
+            } else {
+                Time::NEVER
+            };
+        }
+    }
+
+    #[inline(never)]
+    fn finish_oldest(&mut self, now: Time) -> FlowEnd {
+        let oldest = self.queue.pop_front().expect("it has an end");
+        let flow = self.report(&oldest, 0, now);
+        if self.current == 0 {
+            (self.psn, self.message, self.left) = (self.oldest_end, oldest.end().message, 0);
+        }
+        self.current = self.current.saturating_sub(1);
+        self.oldest_end = self.queue.front().map_or(u64::MAX, |next| next.end().psn);
+        (self.finished_flows, self.cnps, self.retransmitted) = (self.finished_flows + 1, 0, 0);
+        flow
+    }
+
+    pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
+        self.cc.on_loss(now, Loss::Timeout, rules);
+        if self.timeouts_in_a_row >= rules.retries {
+            // As if nothing were in flight, so that a late ACK finds nothing to acknowledge.
+            (self.failed, self.deadline) = (Some(now), Time::NEVER);
+            (self.sent, self.requested, self.left) = (self.acked, self.acked, 0);
+        } else {
+            (self.timeouts_in_a_row, self.deadline) = (self.timeouts_in_a_row + 1, Time::NEVER);
+            self.go_back();
+        }
+        self.prune_resends();
+    }
+
+    /// Counts a CNP and, unless a fault makes the NIC ignore CNPs, reacts to it.
+    pub fn on_cnp(&mut self, now: Time, is_ignored: bool, rules: &NicRules) {
+        self.cnps = self.cnps.saturating_add(1);
+        if !is_ignored {
+            self.cc.on_cnp(now, rules);
+        }
+    }
+
+    /// Makes the oldest unacknowledged packet the next to send. The timeout runs on, so that NAKs
+    /// which acknowledge nothing cannot keep a queue pair trying for ever.
+    #[inline(never)]
+    pub(super) fn go_back(&mut self) {
+        if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
+            let (position, offset) = oldest.locate(self.acked, self.path_mtu);
+            (self.psn, self.message) = (position.psn, position.message);
+            self.left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
+        }
+        (self.current, self.requested) = (0, self.acked);
+    }
+}

@@ -1,0 +1,147 @@
+//! A send queue pair's next packet: whether its depth and window allow one, when its rate does, and what the packet holds.
+
+use super::SendQp;
+use super::queue::Position;
+use crate::device::Packet;
+use crate::fabric::nic::NicRules;
+use crate::units::Time;
+
+impl SendQp {
+    /// Whether it has a packet that its depth and window allow.
+    #[inline(always)]
+    pub fn has_packet(&self, rules: &NicRules) -> bool {
+        (self.left > 0 || self.may_begin_message())
+            // Without a request outstanding, no ACK would come to open the window.
+            && !(self.has_window(rules) && self.requested > self.acked && self.window_full(rules))
+    }
+
+    #[inline(never)]
+    fn may_begin_message(&self) -> bool {
+        match self.options.as_ref().map(|options| options.granted) {
+            Some(Some(granted)) => return self.message < granted,
+            Some(None) if self.has_resends() => return true,
+            _ => {}
+        }
+        let within_depth = |oldest: u64| self.message - oldest < self.depth.into();
+        self.current < self.queue.len()
+            && self.failed.is_none()
+            && (within_depth(self.queue[0].first.message)
+                || within_depth(self.position(self.acked, 0).message))
+    }
+
+    /// Of a packet in the transfer at `place` in the queue, or just past the last.
+    fn position(&self, psn: u64, place: usize) -> Position {
+        self.queue[place.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
+    }
+
+    #[inline(always)]
+    fn has_window(&self, rules: &NicRules) -> bool {
+        self.has_own_window | rules.window.is_some() | self.cc.window().is_some()
+    }
+
+    fn window(&self, rules: &NicRules) -> u64 {
+        let mut window =
+            self.has_own_window.then_some(self.own_window).or(rules.window).unwrap_or(u64::MAX);
+        if rules.window_follows_rate {
+            let rate = u128::from(self.cc.rate().as_bps());
+            let line_rate = u128::from(self.cc.line_rate().as_bps());
+            window = ((u128::from(window) * rate / line_rate) as u64).max(1);
+        }
+        window.min(self.cc.window().unwrap_or(u64::MAX))
+    }
+
+    #[inline(never)]
+    fn window_full(&self, rules: &NicRules) -> bool {
+        !self.has_resends()
+            && self.position(self.psn, self.current).byte - self.position(self.acked, 0).byte
+                >= self.window(rules)
+    }
+
+    /// The message that its next packet would begin.
+    #[inline]
+    pub fn starting_message(&self) -> Option<u64> {
+        if self.left == 0 { Some(self.message) } else { None }
+    }
+
+    /// When its rate lets the next packet begin, and when that might next get sooner.
+    #[inline(always)]
+    pub fn paced_until(&mut self, now: Time, rules: &NicRules) -> (Time, Time) {
+        self.cc.catch_up(now, rules);
+        if rules.repace && self.sent > 0 {
+            (
+                self.last_start + self.cc.byte_time().of(self.packet.wire_bytes()),
+                self.cc.next_increase(),
+            )
+        } else {
+            (self.paced_until, Time::NEVER)
+        }
+    }
+
+    /// Its next packet, and whether that was sent before. [`Self::has_packet`] must hold.
+    #[inline(always)]
+    pub fn emit(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
+        self.packet.psn = self.psn as u32;
+        self.packet.flags &= Packet::ECN_CAPABLE;
+        if self.left > self.path_mtu.into() {
+            self.fill(self.path_mtu, self.framing.data(self.path_mtu, false, false));
+        } else {
+            self.fill_first_or_last();
+        }
+        let repeat = self.psn < self.sent;
+        if repeat {
+            self.retransmitted += 1;
+        }
+        self.psn += 1;
+        self.sent = self.sent.max(self.psn);
+
+        self.cc.catch_up(now, rules);
+        let unasked = self.psn - self.requested;
+        if self.left == 0
+            || unasked >= rules.ack_every.into()
+            || self.has_window(rules) && self.window_needs_ack(unasked, rules)
+        {
+            self.packet.flags |= Packet::ACK_REQUEST;
+            self.requested = self.psn;
+            self.deadline = self.deadline.min(now.saturating_add(self.timeout));
+        }
+        self.pace(now, rules);
+        (&self.packet, repeat)
+    }
+
+    #[inline(always)]
+    pub(super) fn pace(&mut self, now: Time, rules: &NicRules) {
+        self.cc.on_sent(now, &self.packet, rules);
+        self.last_start = now;
+        self.paced_until = now + self.cc.byte_time().of(self.packet.wire_bytes());
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, payload: u32, frame: u32) {
+        self.left -= u64::from(payload);
+        (self.packet.payload, self.packet.frame) = (payload as u16, frame as u16);
+    }
+
+    #[inline(never)]
+    fn fill_first_or_last(&mut self) {
+        let posted = &self.queue[self.current];
+        let first = self.left == 0;
+        if first {
+            self.left = posted.transfer.size;
+        }
+        if self.left > self.path_mtu.into() {
+            return self.fill(self.path_mtu, self.framing.data(self.path_mtu, first, false));
+        }
+        self.message += 1;
+        let ends_flow = self.message == posted.end().message;
+        let payload = self.left as u32;
+        let immediate = ends_flow && posted.transfer.immediate;
+        self.current += usize::from(ends_flow);
+        self.packet.flags |= if immediate { Packet::IMMEDIATE } else { 0 };
+        self.fill(payload, self.framing.last(payload, first, immediate));
+    }
+
+    /// Four ACKs to a window keep it turning, however few `ack_every` asks for.
+    fn window_needs_ack(&self, unasked: u64, rules: &NicRules) -> bool {
+        unasked * u64::from(self.path_mtu) >= self.window(rules) / 4 || self.window_full(rules)
+    }
+}

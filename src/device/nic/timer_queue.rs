@@ -1,0 +1,43 @@
+//! Queue pairs by the time at which each is due, and by slot where times tie.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::units::Time;
+
+const NONE: (Time, u32) = (Time::NEVER, 0);
+
+#[derive(Debug, Clone)]
+pub(super) struct Timers {
+    /// Kept out of the heap, which a NIC with one busy queue pair then never touches.
+    first: (Time, u32),
+    rest: BinaryHeap<Reverse<(Time, u32)>>,
+}
+
+impl Timers {
+    pub fn new() -> Self {
+        Self { first: NONE, rest: BinaryHeap::new() }
+    }
+
+    #[inline(always)]
+    pub fn soonest(&self) -> Time {
+        self.first.0
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, time: Time, slot: u32) {
+        if self.soonest() == Time::NEVER {
+            self.first = (time, slot);
+        } else {
+            self.rest.push(Reverse(self.first.max((time, slot))));
+            self.first = self.first.min((time, slot));
+        }
+    }
+
+    #[inline(always)]
+    pub fn pop_due(&mut self, now: Time) -> Option<u32> {
+        let slot = (self.soonest() <= now).then_some(self.first.1)?;
+        self.first = if self.rest.is_empty() { NONE } else { self.rest.pop()?.0 };
+        Some(slot)
+    }
+}
