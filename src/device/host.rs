@@ -17,7 +17,7 @@ pub(crate) struct Host {
 
 /// A host taking events. With an array of one for `N`, the choice among NICs compiles to nothing.
 #[derive(Debug)]
-pub(crate) struct Running<'a, N: ?Sized> {
+pub(crate) struct HostDevice<'a, N: ?Sized> {
     nics: &'a mut N,
     lanes: &'a mut LaneRunner,
 }
@@ -33,7 +33,7 @@ pub(crate) struct QpProgress {
 }
 
 /// The connections that leave and reach one NIC.
-type Ends = [Vec<ConnectionId>; 2];
+type NicConnections = [Vec<ConnectionId>; 2];
 
 impl Host {
     pub(super) fn build_all(
@@ -42,14 +42,14 @@ impl Host {
         mailboxes: &[u32],
     ) -> Vec<Self> {
         let topology = &fabric.topology;
-        let per_nic = |host| vec![Ends::default(); topology.ports(host).len()];
-        let mut ends: Vec<Vec<Ends>> = topology.hosts().map(per_nic).collect();
+        let per_nic = |host| vec![NicConnections::default(); topology.ports(host).len()];
+        let mut ends: Vec<Vec<NicConnections>> = topology.hosts().map(per_nic).collect();
         for (id, connection) in (0..).zip(&program.connections) {
             for (direction, end) in [connection.from, connection.to].into_iter().enumerate() {
                 ends[end.host as usize][usize::from(end.nic)][direction].push(id);
             }
         }
-        let host = |(id, ends): (NodeId, Vec<Ends>)| {
+        let host = |(id, ends): (NodeId, Vec<NicConnections>)| {
             let nics = ends.iter().enumerate().map(|(port, [outgoing, incoming])| {
                 let mut nic = Nic::new(fabric, id, port as PortId, mailboxes);
                 nic.connect(fabric, program, outgoing, incoming);
@@ -64,18 +64,18 @@ impl Host {
         hosts
     }
 
-    pub fn running(&mut self) -> Running<'_, [Nic]> {
-        Running { nics: &mut self.nics, lanes: &mut self.lanes }
+    pub fn running(&mut self) -> HostDevice<'_, [Nic]> {
+        HostDevice { nics: &mut self.nics, lanes: &mut self.lanes }
     }
 
     #[inline]
-    pub fn with_one_nic(&mut self) -> Option<Running<'_, [Nic; 1]>> {
-        Some(Running { nics: self.nics.as_mut_slice().try_into().ok()?, lanes: &mut self.lanes })
+    pub fn with_one_nic(&mut self) -> Option<HostDevice<'_, [Nic; 1]>> {
+        Some(HostDevice { nics: self.nics.as_mut_slice().try_into().ok()?, lanes: &mut self.lanes })
     }
 
     #[inline]
     pub(super) fn wake(&self) -> Time {
-        soonest(&self.nics, &self.lanes)
+        earliest(&self.nics, &self.lanes)
     }
 
     #[inline]
@@ -109,18 +109,19 @@ impl Host {
         let from = connection.from;
         let to = connection.to;
         if connection.is_read() {
-            let reader = self.nic(to.nic).responders[to.slot as usize].reader().expect("it reads");
+            let read_requester =
+                self.nic(to.nic).responders[to.slot as usize].read_requester().expect("it reads");
             return QpProgress {
-                open: reader.open_flows(reader.failed.unwrap_or(now)).collect(),
-                started: reader.started_flows(),
-                failed: reader.failed,
+                open: read_requester.open_flows(read_requester.failed.unwrap_or(now)).collect(),
+                started: read_requester.started_flows(),
+                failed: read_requester.failed,
             };
         }
-        let sender = &self.nic(from.nic).senders[from.slot as usize];
+        let send_qp = &self.nic(from.nic).senders[from.slot as usize];
         QpProgress {
-            open: sender.open_flows(sender.failed.unwrap_or(now)).collect(),
-            started: sender.started_flows(),
-            failed: sender.failed,
+            open: send_qp.open_flows(send_qp.failed.unwrap_or(now)).collect(),
+            started: send_qp.started_flows(),
+            failed: send_qp.failed,
         }
     }
 
@@ -147,38 +148,38 @@ impl Host {
     /// The connections on which its lanes wait to receive.
     pub fn awaited(&self) -> impl Iterator<Item = ConnectionId> {
         let waiting =
-            self.nics.iter().flat_map(|nic| &nic.responders).filter_map(|each| each.waiting_lane);
+            self.nics.iter().flat_map(|nic| &nic.responders).filter_map(|qp| qp.waiting_lane);
         waiting.filter_map(|lane| self.lanes.awaited(lane))
     }
 }
 
 #[inline(always)]
-fn soonest(nics: &[Nic], lanes: &LaneRunner) -> Time {
+fn earliest(nics: &[Nic], lanes: &LaneRunner) -> Time {
     nics.iter().fold(lanes.wake, |wake, nic| wake.min(nic.wake))
 }
 
-impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Running<'_, N> {
+impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> HostDevice<'_, N> {
     /// Ends an event at a NIC. The NIC goes first, so an ACK leaves before what its data set off.
     #[inline(always)]
     fn finish(&mut self, now: Time, port: usize, unblocked: Option<u32>, out: &mut impl Output) {
-        self.nics.as_mut()[port].pump(now, out);
+        self.nics.as_mut()[port].poll_transmit(now, out);
         if let Some(lane) = unblocked {
-            self.lanes.run(now, lane, &mut Simulated { nics: self.nics.as_mut(), out });
+            self.lanes.run(now, lane, &mut SimulatedIo { nics: self.nics.as_mut(), out });
         }
     }
 }
 
-impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for Running<'_, N> {
+impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for HostDevice<'_, N> {
     #[inline(always)]
     fn wake(&self) -> Time {
-        soonest((*self.nics).as_ref(), self.lanes)
+        earliest((*self.nics).as_ref(), self.lanes)
     }
 
     #[inline(always)]
     fn on_timer(&mut self, now: Time, out: &mut impl Output) {
         let nics = self.nics.as_mut();
         let Some(port) = nics.iter().position(|nic| nic.wake <= now) else {
-            return self.lanes.on_timer(now, &mut Simulated { nics, out });
+            return self.lanes.on_timer(now, &mut SimulatedIo { nics, out });
         };
         let unblocked = nics[port].on_timer(now, out);
         self.finish(now, port, unblocked, out);
@@ -191,12 +192,12 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for Running<'_, N> {
     }
 }
 
-struct Simulated<'a, O> {
+struct SimulatedIo<'a, O> {
     nics: &'a mut [Nic],
     out: &'a mut O,
 }
 
-impl<O: Output> HostIo for Simulated<'_, O> {
+impl<O: Output> HostIo for SimulatedIo<'_, O> {
     #[inline]
     fn post(&mut self, now: Time, _: ConnectionId, connection: &Connection, transfer: Transfer) {
         let end = connection.initiator();
@@ -206,17 +207,17 @@ impl<O: Output> HostIo for Simulated<'_, O> {
         } else {
             nic.post(now, end.slot, transfer);
         }
-        nic.pump(now, self.out);
+        nic.poll_transmit(now, self.out);
     }
 
     #[inline]
     fn receive(&mut self, _: ConnectionId, Connection { to, .. }: &Connection, lane: u32) -> bool {
-        let responder = &mut self.nics[usize::from(to.nic)].responders[to.slot as usize];
-        if responder.arrived == 0 {
-            responder.waiting_lane = Some(lane);
+        let recv_qp = &mut self.nics[usize::from(to.nic)].responders[to.slot as usize];
+        if recv_qp.unclaimed_immediates == 0 {
+            recv_qp.waiting_lane = Some(lane);
             return false;
         }
-        responder.arrived -= 1;
+        recv_qp.unclaimed_immediates -= 1;
         true
     }
 

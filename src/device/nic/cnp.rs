@@ -11,23 +11,23 @@ use crate::units::Time;
 
 impl Nic {
     #[inline(never)]
-    pub(super) fn notify(&mut self, now: Time, slot: u32) {
+    pub(super) fn on_ecn_mark(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
         // A READ has no ACKs to carry the news.
-        if rules.on_acks && self.responders[slot as usize].reader().is_none() {
+        if rules.on_acks && self.responders[slot as usize].read_requester().is_none() {
             self.responders[slot as usize].echo = Packet::ECHO;
             return;
         }
-        let from = match rules.scope {
-            CnpScope::Port => &mut self.rarely.cnp_from,
-            CnpScope::QueuePair => &mut self.responders[slot as usize].cnp_from,
+        let next_cnp_at = match rules.scope {
+            CnpScope::Port => &mut self.cold.next_cnp_at,
+            CnpScope::QueuePair => &mut self.responders[slot as usize].next_cnp_at,
         };
         // A CNP that is already put off to the end of the gap answers this mark too.
-        let patience = if rules.deferred { rules.gap } else { Time::ZERO };
-        if *from <= now + patience {
-            let at = now.max(*from);
-            *from = at + rules.gap;
-            self.rarely.cnps.push(at + rules.delay, slot);
+        let max_deferral = if rules.deferred { rules.gap } else { Time::ZERO };
+        if *next_cnp_at <= now + max_deferral {
+            let at = now.max(*next_cnp_at);
+            *next_cnp_at = at + rules.gap;
+            self.cold.delayed_cnps.push(at + rules.delay, slot);
             self.slow_wake = self.slow_wake.min(at + rules.delay);
         }
     }
@@ -35,21 +35,21 @@ impl Nic {
     /// Queues the CNPs whose delay has passed for the port.
     #[inline]
     pub(super) fn queue_due_cnps(&mut self, now: Time) {
-        while let Some(slot) = self.rarely.cnps.pop_due(now) {
-            if self.cnp_class == 0 {
-                self.cnp_class = 1 << self.rules.class(self.rules.cnp.qos_tag).0;
+        while let Some(slot) = self.cold.delayed_cnps.pop_due(now) {
+            if self.cnp_priority_bit == 0 {
+                self.cnp_priority_bit = 1 << self.rules.class(self.rules.cnp.qos_tag).0;
             }
-            self.backlog |= self.cnp_class;
-            self.rarely.ready_cnps.push_back(slot);
+            self.ready_priorities |= self.cnp_priority_bit;
+            self.cold.ready_cnps.push_back(slot);
         }
     }
 
     /// Each of these returns the bytes that it put on the wire.
     #[inline(never)]
     pub(super) fn send_cnp(&mut self, now: Time, out: &mut impl Output) -> u32 {
-        let slot = self.rarely.ready_cnps.pop_front().expect("its class says that one is ready");
-        if self.rarely.ready_cnps.is_empty() {
-            self.cnp_class = 0;
+        let slot = self.cold.ready_cnps.pop_front().expect("its class says that one is ready");
+        if self.cold.ready_cnps.is_empty() {
+            self.cnp_priority_bit = 0;
         }
         let packet = self.responders[slot as usize].cnp(&self.rules);
         self.counts.cnps += 1;

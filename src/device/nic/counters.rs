@@ -8,15 +8,15 @@ use crate::units::Time;
 impl Nic {
     /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
     pub(in crate::device) fn has_initiative(&self) -> bool {
-        let unpaused = |sender: &&SendQp| self.mac.paused >> sender.priority & 1 == 0;
-        let mut readers = self.responders.iter().filter_map(RecvQp::reader);
-        self.rarely.inbound.taken_at != Time::NEVER
-            || readers.any(|reader| reader.deadline != Time::NEVER)
+        let unpaused = |send_qp: &&SendQp| self.mac.paused >> send_qp.priority & 1 == 0;
+        let mut readers = self.responders.iter().filter_map(RecvQp::read_requester);
+        self.cold.receive_buffer.next_drain_at != Time::NEVER
+            || readers.any(|read_requester| read_requester.deadline != Time::NEVER)
             || self
                 .senders
                 .iter()
                 .filter(unpaused)
-                .any(|sender| sender.scheduled || sender.deadline != Time::NEVER)
+                .any(|send_qp| send_qp.scheduled || send_qp.deadline != Time::NEVER)
     }
 
     pub fn mac(&self) -> &Mac {
@@ -24,7 +24,7 @@ impl Nic {
     }
 
     pub(in crate::device) fn drops(&self) -> &DropLog {
-        &self.rarely.drops
+        &self.cold.drops
     }
 
     pub(in crate::device) fn reading(&self, now: Time) -> CounterSample {
@@ -33,8 +33,8 @@ impl Nic {
 
     /// How many queue pairs have work, and the sum of their rates in Gb/s.
     pub fn active_senders(&self, now: Time) -> (u32, f64) {
-        let rates = self.senders.iter().filter(|sender| sender.has_work()).map(|sender| {
-            let mut cc = sender.cc.clone();
+        let rates = self.senders.iter().filter(|send_qp| send_qp.has_work()).map(|send_qp| {
+            let mut cc = send_qp.cc.clone();
             cc.catch_up(now, &self.rules);
             cc.rate().as_gbps()
         });
@@ -42,7 +42,7 @@ impl Nic {
     }
 
     pub(in crate::device) fn counters(&self) -> PortCounters {
-        let peak = &self.rarely.inbound.peak;
+        let peak = &self.cold.receive_buffer.peak;
         let levels = &self.rules.receive;
         let lossless = || priorities(self.rules.pause.lossless);
         let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
@@ -65,6 +65,6 @@ impl Nic {
 
     #[cfg(test)]
     pub fn bytes_in_use(&self) -> u64 {
-        self.rarely.inbound.held.iter().sum()
+        self.cold.receive_buffer.occupancy.iter().sum()
     }
 }

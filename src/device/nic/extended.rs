@@ -7,44 +7,48 @@ use crate::units::Time;
 impl Nic {
     /// The caller pumps.
     pub(in crate::device) fn post_read(&mut self, now: Time, slot: u32) {
-        self.responders[slot as usize].reader_mut().expect("the connection reads").post(now);
-        self.attend(slot);
+        self.responders[slot as usize]
+            .read_requester_mut()
+            .expect("the connection reads")
+            .post(now);
+        self.schedule_recv_qp(slot);
     }
 
     #[inline(never)]
-    pub(super) fn deliver_with_options(
+    pub(super) fn deliver_extended(
         &mut self,
         now: Time,
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        let responder = &mut self.responders[packet.slot as usize];
-        let before = responder.delivered_bytes;
-        responder.on_data_with_options(now, packet, &self.rules, out);
-        self.counts.delivered_bytes += responder.delivered_bytes - before;
-        let lane = if responder.arrived > 0 { responder.waiting_lane.take() } else { None };
-        self.attend(packet.slot);
+        let recv_qp = &mut self.responders[packet.slot as usize];
+        let before = recv_qp.delivered_bytes;
+        recv_qp.on_data_extended(now, packet, &self.rules, out);
+        self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
+        let lane =
+            if recv_qp.unclaimed_immediates > 0 { recv_qp.waiting_lane.take() } else { None };
+        self.schedule_recv_qp(packet.slot);
         lane
     }
 
     /// Puts a responder in line if it has something to send, and watches its deadline.
-    pub(super) fn attend(&mut self, slot: u32) {
+    pub(super) fn schedule_recv_qp(&mut self, slot: u32) {
         self.arm_read_timeout(slot);
-        if self.responders[slot as usize].wants_a_place() {
-            self.line_up_reply(slot);
+        if self.responders[slot as usize].try_mark_ready() {
+            self.mark_reply_ready(slot);
         }
     }
 
     /// Returns the bytes that it put on the wire.
     #[inline(never)]
-    pub(super) fn send_reply_with_options(
+    pub(super) fn send_reply_extended(
         &mut self,
         now: Time,
         slot: u32,
         out: &mut impl Output,
     ) -> u32 {
-        let packet = self.responders[slot as usize].reply_with_options(now, &self.rules);
-        self.attend(slot);
+        let packet = self.responders[slot as usize].reply_extended(now, &self.rules);
+        self.schedule_recv_qp(slot);
         let Some(packet) = packet else { return 0 };
         self.counts.acks += u64::from(packet.kind == Kind::Ack);
         self.counts.naks += u64::from(matches!(packet.kind, Kind::Nak | Kind::SelectiveNak));
@@ -54,11 +58,12 @@ impl Nic {
 
     /// Says whether its tenant's limit lets a sender go by `by`, and sets it a timer if not.
     #[inline(never)]
-    pub(super) fn is_within_limit(&mut self, now: Time, by: Time, slot: u32) -> bool {
-        let turn = self.senders[slot as usize].tenant_turn(now, &mut self.rarely.tenants_free_from);
-        if turn > by {
-            self.paced.push(turn, slot);
+    pub(super) fn check_tenant_limit(&mut self, now: Time, by: Time, slot: u32) -> bool {
+        let send_at =
+            self.senders[slot as usize].tenant_send_time(now, &mut self.cold.tenant_next_send);
+        if send_at > by {
+            self.pacing_timers.push(send_at, slot);
         }
-        turn <= by
+        send_at <= by
     }
 }

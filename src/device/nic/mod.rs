@@ -21,11 +21,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use flow_end::FlowEnd;
-use ready_list::Line;
-use receive_buffer::Inbound;
+use ready_list::ReadyList;
+use receive_buffer::ReceiveBuffer;
 use recv_qp::RecvQp;
 use send_qp::SendQp;
-use timer_queue::Timers;
+use timer_queue::TimerQueue;
 
 pub(crate) use super::cc::dcqcn::ReactionPoint as RateControl;
 use super::scheduler::Scheduler;
@@ -41,30 +41,30 @@ use crate::units::Time;
 #[repr(C, align(64))]
 pub(crate) struct Nic {
     pub(super) wake: Time,
-    /// The earliest of the timers in `rarely` and of the PFC timers.
+    /// The earliest of the timers in `cold` and of the PFC timers.
     slow_wake: Time,
 
     pub(super) mac: Mac,
     rules: Arc<NicRules>,
     /// A bit for each class that has something in line.
-    backlog: u8,
-    /// The class in which `Rarely::ready_cnps` wait, as a bit; zero if there are none.
-    cnp_class: u8,
+    ready_priorities: u8,
+    /// The class in which `ColdState::ready_cnps` wait, as a bit; zero if there are none.
+    cnp_priority_bit: u8,
     /// Whether data goes through the receive buffer.
     buffering: bool,
     /// Whether a fault may cost it frames as they arrive.
     lossy: bool,
     /// The sender of the frame on the wire, if it can go on. It goes behind any that come due first.
-    rejoining: Option<u32>,
+    last_send_qp: Option<u32>,
     pub senders: Vec<SendQp>,
     pub responders: Vec<RecvQp>,
     /// Senders that wait for their rate or their turn to start a message.
-    paced: Timers,
+    pacing_timers: TimerQueue,
     pub counts: Counts,
-    classes: [Class; 8],
+    ready: [PriorityLists; 8],
     /// When the NIC may next start a message.
-    message_from: Time,
-    rarely: Box<Rarely>,
+    next_message_at: Time,
+    cold: Box<ColdState>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -80,24 +80,24 @@ pub(crate) struct Counts {
 
 /// What is in line on one priority. CNPs go first, then ACKs, and senders take a packet each in turn.
 #[derive(Debug, Clone, Copy)]
-struct Class {
-    responders: Line,
-    senders: Line,
+struct PriorityLists {
+    recv_ready: ReadyList,
+    send_ready: ReadyList,
 }
 
 #[derive(Debug, Clone)]
-struct Rarely {
+struct ColdState {
     scheduler: Scheduler,
     /// One entry for each watched sender, no later than its deadline.
-    timeouts: Timers,
+    timeouts: TimerQueue,
     /// By the responder's slot: CNPs that are being generated, and those that wait for the port.
-    cnps: Timers,
+    delayed_cnps: TimerQueue,
     ready_cnps: VecDeque<u32>,
     /// When the port may next send a CNP, where the gap is for the whole port.
-    cnp_from: Time,
+    next_cnp_at: Time,
     /// When each tenant's limit next lets a packet go.
-    tenants_free_from: Vec<Time>,
-    inbound: Inbound,
+    tenant_next_send: Vec<Time>,
+    receive_buffer: ReceiveBuffer,
     drops: DropLog,
 }
 
@@ -126,27 +126,27 @@ impl Nic {
             wake: Time::NEVER,
             slow_wake: Time::NEVER,
             mac: Mac::new(fabric.cable(host, port), mailboxes),
-
-            message_from: Time::ZERO,
-            backlog: 0,
-            cnp_class: 0,
+            next_message_at: Time::ZERO,
+            ready_priorities: 0,
+            cnp_priority_bit: 0,
             buffering: false,
             lossy: false,
             rules,
-            rejoining: None,
+            last_send_qp: None,
             senders: Vec::new(),
             responders: Vec::new(),
-            paced: Timers::new(),
+            pacing_timers: TimerQueue::new(),
             counts: Counts::default(),
-            classes: [Class { responders: Line::EMPTY, senders: Line::EMPTY }; 8],
-            rarely: Box::new(Rarely {
+            ready: [PriorityLists { recv_ready: ReadyList::EMPTY, send_ready: ReadyList::EMPTY };
+                8],
+            cold: Box::new(ColdState {
                 scheduler: Scheduler::default(),
-                timeouts: Timers::new(),
-                cnps: Timers::new(),
-                cnp_from: Time::ZERO,
+                timeouts: TimerQueue::new(),
+                delayed_cnps: TimerQueue::new(),
+                next_cnp_at: Time::ZERO,
                 ready_cnps: VecDeque::new(),
-                tenants_free_from: Vec::new(),
-                inbound: Inbound::new(),
+                tenant_next_send: Vec::new(),
+                receive_buffer: ReceiveBuffer::new(),
                 drops: DropLog::default(),
             }),
         };
@@ -172,27 +172,27 @@ impl Nic {
     pub(super) fn reconfigure(&mut self, now: Time, rules: &Arc<NicRules>, out: &mut impl Output) {
         let old = std::mem::replace(&mut self.rules, Arc::clone(rules));
         self.mac.reconfigure(now, &old.pause, &rules.pause);
-        self.settle_receiving();
-        while let Some(slot) = self.paced.pop_due(Time::NEVER - Time::TICK) {
+        self.refresh_pfc();
+        while let Some(slot) = self.pacing_timers.pop_due(Time::NEVER - Time::TICK) {
             self.senders[slot as usize].scheduled = false;
         }
         for slot in 0..self.senders.len() {
             self.senders[slot].reconfigure(now, &old, rules);
-            self.offer(now, slot as u32);
+            self.schedule_if_idle(now, slot as u32);
         }
-        self.pump(now, out);
+        self.poll_transmit(now, out);
     }
 
     pub(super) fn impair(&mut self, now: Time, faults: Impairment, out: &mut impl Output) {
         self.mac.impair(now, faults, &self.rules.pause);
         self.lossy = self.mac.is_lossy();
-        self.settle_receiving();
-        self.pump(now, out);
+        self.refresh_pfc();
+        self.poll_transmit(now, out);
     }
 
     /// The caller pumps, after it has posted all that it has.
     pub(super) fn post(&mut self, now: Time, slot: u32, transfer: Transfer) {
         self.senders[slot as usize].post(now, transfer);
-        self.offer(now, slot);
+        self.schedule_if_idle(now, slot);
     }
 }

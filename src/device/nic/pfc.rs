@@ -6,48 +6,49 @@ use crate::units::Time;
 
 impl Nic {
     #[inline(never)]
-    pub(super) fn store(&mut self, now: Time, packet: &Packet) {
+    pub(super) fn buffer_packet(&mut self, now: Time, packet: &Packet) {
         let priority = self.rules.classifier.priority(packet.qos_tag);
-        let stored = self.rarely.inbound.store(now, *packet, priority, &self.rules.receive);
+        let stored = self.cold.receive_buffer.push(now, *packet, priority, &self.rules.receive);
         if !stored {
-            self.discard(now, priority, DropReason::ReceiveBuffer);
+            self.record_drop(now, priority, DropReason::ReceiveBuffer);
         }
-        let held = self.rarely.inbound.held[priority];
-        let at_xoff = held > 0 && (held >= self.rules.receive.xoff[priority] || !stored);
+        let occupancy = self.cold.receive_buffer.occupancy[priority];
+        let at_xoff = occupancy > 0 && (occupancy >= self.rules.receive.xoff[priority] || !stored);
         if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.holds(priority) {
             self.mac.hold(priority, None);
         }
-        self.slow_wake = self.slow_wake.min(self.rarely.inbound.taken_at);
+        self.slow_wake = self.slow_wake.min(self.cold.receive_buffer.next_drain_at);
     }
 
     /// Lets the host take a packet from the receive buffer, if it is time.
-    pub(super) fn drain(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
-        let (packet, priority) = self.rarely.inbound.take(now)?;
-        self.buffering =
-            self.rarely.inbound.rate.is_some() || self.rarely.inbound.taken_at != Time::NEVER;
+    pub(super) fn drain_buffer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
+        let (packet, priority) = self.cold.receive_buffer.pop_due(now)?;
+        self.buffering = self.cold.receive_buffer.rate.is_some()
+            || self.cold.receive_buffer.next_drain_at != Time::NEVER;
         if self.mac.holds(priority) {
-            self.consider_resume(priority);
+            self.check_xon(priority);
         }
         self.deliver(now, &packet, out)
     }
 
-    fn consider_resume(&mut self, priority: usize) {
-        let at_xon = self.rarely.inbound.held[priority] <= self.rules.receive.xon[priority];
+    fn check_xon(&mut self, priority: usize) {
+        let at_xon =
+            self.cold.receive_buffer.occupancy[priority] <= self.rules.receive.xon[priority];
         if at_xon && !self.storms() || !self.rules.pause.is_lossless(priority) {
             self.mac.release(priority);
         }
     }
 
     pub(super) fn set_receive_rate(&mut self) {
-        let of_fault = self.mac.impairment().and_then(|faults| faults.receive_rate);
-        self.rarely.inbound.rate = self.rules.receive.rate.into_iter().chain(of_fault).min();
-        self.buffering |= self.rarely.inbound.rate.is_some();
+        let fault_rate = self.mac.impairment().and_then(|faults| faults.receive_rate);
+        self.cold.receive_buffer.rate = self.rules.receive.rate.into_iter().chain(fault_rate).min();
+        self.buffering |= self.cold.receive_buffer.rate.is_some();
     }
 
     /// Brings the receive rate and the pauses into line with new rules or faults.
-    pub(super) fn settle_receiving(&mut self) {
+    pub(super) fn refresh_pfc(&mut self) {
         self.set_receive_rate();
-        priorities(self.mac.holding).for_each(|priority| self.consider_resume(priority));
+        priorities(self.mac.holding).for_each(|priority| self.check_xon(priority));
         if self.storms() {
             priorities(self.rules.pause.lossless & !self.mac.holding)
                 .for_each(|priority| self.mac.hold(priority, None));

@@ -1,17 +1,17 @@
 //! Queue pairs waiting their turn, linked through themselves so that waiting needs no memory.
 
 /// The slot of the next in line. It means something only while its owner is in one.
-pub(super) trait InLine {
-    fn behind(&mut self) -> &mut u32;
+pub(super) trait ReadyLink {
+    fn next_ready(&mut self) -> &mut u32;
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Line {
+pub(super) struct ReadyList {
     first: u32,
     last: u32,
 }
 
-impl Line {
+impl ReadyList {
     pub const EMPTY: Self = Self { first: u32::MAX, last: u32::MAX };
 
     #[inline]
@@ -21,24 +21,25 @@ impl Line {
 
     /// Past any slot, if it is empty.
     #[inline]
-    pub fn first(&self) -> u32 {
+    pub fn front(&self) -> u32 {
         self.first
     }
 
     #[inline]
-    pub fn join(&mut self, slot: u32, all: &mut [impl InLine]) {
+    pub fn push_back(&mut self, slot: u32, queue_pairs: &mut [impl ReadyLink]) {
         if self.is_empty() {
             self.first = slot;
         } else {
-            *all[self.last as usize].behind() = slot;
+            *queue_pairs[self.last as usize].next_ready() = slot;
         }
         self.last = slot;
     }
 
     #[inline]
-    pub fn leave(&mut self, all: &mut [impl InLine]) -> Option<u32> {
+    pub fn pop_front(&mut self, queue_pairs: &mut [impl ReadyLink]) -> Option<u32> {
         let slot = (!self.is_empty()).then_some(self.first)?;
-        self.first = if slot == self.last { u32::MAX } else { *all[slot as usize].behind() };
+        self.first =
+            if slot == self.last { u32::MAX } else { *queue_pairs[slot as usize].next_ready() };
         Some(slot)
     }
 }

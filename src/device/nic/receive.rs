@@ -13,7 +13,7 @@ impl Nic {
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        if self.lossy && self.loses(now, packet) {
+        if self.lossy && self.is_lost(now, packet) {
             return None;
         }
         if packet.kind == Kind::Data {
@@ -24,24 +24,24 @@ impl Nic {
                 self.on_cnp(now, packet.slot);
             }
             self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
-            self.offer(now, packet.slot);
+            self.schedule_if_idle(now, packet.slot);
         } else {
-            self.on_signal(now, packet);
+            self.on_control_frame(now, packet);
         }
         None
     }
 
     #[cold]
-    fn loses(&mut self, now: Time, packet: &Packet) -> bool {
+    fn is_lost(&mut self, now: Time, packet: &Packet) -> bool {
         let reason = self.mac.loss(now, packet);
         if let Some(reason) = reason.filter(|_| packet.kind != Kind::Pfc) {
-            self.discard(now, self.rules.classifier.priority(packet.qos_tag), reason);
+            self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), reason);
         }
         reason.is_some()
     }
 
     #[inline(never)]
-    fn on_signal(&mut self, now: Time, packet: &Packet) {
+    fn on_control_frame(&mut self, now: Time, packet: &Packet) {
         match packet.kind {
             Kind::Pfc => {
                 self.mac.on_pfc(now, packet.into(), &self.rules.pause);
@@ -49,14 +49,14 @@ impl Nic {
                 return;
             }
             Kind::SelectiveNak => {
-                self.senders[packet.slot as usize].on_gap(now, packet, &self.rules)
+                self.senders[packet.slot as usize].on_selective_nak(now, packet, &self.rules)
             }
             Kind::ReadRequest => {
                 self.senders[packet.slot as usize].on_read_request(now, packet, &self.rules)
             }
             _ => return self.on_cnp(now, packet.slot),
         }
-        self.offer(now, packet.slot);
+        self.schedule_if_idle(now, packet.slot);
     }
 
     #[inline(never)]
@@ -68,14 +68,14 @@ impl Nic {
     #[inline(always)]
     fn on_data(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
-            self.discard(now, self.rules.classifier.priority(packet.qos_tag), DropReason::Mtu);
+            self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), DropReason::Mtu);
             return None;
         }
         if packet.has(Packet::ECN_CE) && self.rules.dcqcn {
-            self.notify(now, packet.slot);
+            self.on_ecn_mark(now, packet.slot);
         }
         if self.buffering {
-            self.store(now, packet);
+            self.buffer_packet(now, packet);
             return None;
         }
         self.deliver(now, packet, out)
@@ -88,32 +88,33 @@ impl Nic {
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        let responder = &mut self.responders[packet.slot as usize];
-        if !responder.is_plain() {
-            return self.deliver_with_options(now, packet, out);
+        let recv_qp = &mut self.responders[packet.slot as usize];
+        if !recv_qp.is_plain() {
+            return self.deliver_extended(now, packet, out);
         }
-        let before = responder.delivered_bytes;
-        let reply = responder.on_data(now, packet, &self.rules);
-        self.counts.delivered_bytes += responder.delivered_bytes - before;
-        let lane = if responder.arrived > 0 { responder.waiting_lane.take() } else { None };
+        let before = recv_qp.delivered_bytes;
+        let reply = recv_qp.on_data(now, packet, &self.rules);
+        self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
+        let lane =
+            if recv_qp.unclaimed_immediates > 0 { recv_qp.waiting_lane.take() } else { None };
         if reply && self.is_idle(now) {
             self.send_reply(now, packet.slot, out);
         } else if reply {
-            self.line_up_reply(packet.slot);
+            self.mark_reply_ready(packet.slot);
         }
         lane
     }
 
     #[inline(always)]
-    pub(super) fn line_up_reply(&mut self, slot: u32) {
+    pub(super) fn mark_reply_ready(&mut self, slot: u32) {
         let priority = self.responders[slot as usize].priority & 7;
-        self.classes[usize::from(priority)].responders.join(slot, &mut self.responders);
-        self.backlog |= 1 << priority;
+        self.ready[usize::from(priority)].recv_ready.push_back(slot, &mut self.responders);
+        self.ready_priorities |= 1 << priority;
     }
 
     #[cold]
-    pub(super) fn discard(&mut self, now: Time, priority: usize, reason: DropReason) {
+    pub(super) fn record_drop(&mut self, now: Time, priority: usize, reason: DropReason) {
         self.counts.drops += 1;
-        self.rarely.drops.record(now, priority, reason);
+        self.cold.drops.record(now, priority, reason);
     }
 }

@@ -7,59 +7,61 @@ use crate::fabric::nic::ReceiveRules;
 use crate::units::{Rate, Time};
 
 #[derive(Debug, Clone)]
-pub(super) struct Inbound {
+pub(super) struct ReceiveBuffer {
     packets: VecDeque<(Packet, u8)>,
     /// When the host will have taken the oldest.
-    pub taken_at: Time,
+    pub next_drain_at: Time,
     /// The payload rate that the host takes, if it does not keep up with any link.
     pub rate: Option<Rate>,
-    pub held: [u64; 8],
+    pub occupancy: [u64; 8],
     pub peak: [u64; 8],
 }
 
-impl Inbound {
+impl ReceiveBuffer {
     pub fn new() -> Self {
         Self {
             rate: None,
             packets: VecDeque::new(),
-            taken_at: Time::NEVER,
-            held: [0; 8],
+            next_drain_at: Time::NEVER,
+            occupancy: [0; 8],
             peak: [0; 8],
         }
     }
 
     /// Says whether there was room.
-    pub fn store(
+    pub fn push(
         &mut self,
         now: Time,
         packet: Packet,
         priority: usize,
         rules: &ReceiveRules,
     ) -> bool {
-        let held = self.held[priority] + u64::from(packet.frame);
-        if held > rules.size {
+        let occupancy = self.occupancy[priority] + u64::from(packet.frame);
+        if occupancy > rules.size {
             return false;
         }
-        (self.held[priority], self.peak[priority]) = (held, self.peak[priority].max(held));
+        (self.occupancy[priority], self.peak[priority]) =
+            (occupancy, self.peak[priority].max(occupancy));
         self.packets.push_back((packet, priority as u8));
         if self.packets.len() == 1 {
-            self.begin_oldest(now);
+            self.start_draining(now);
         }
         true
     }
 
-    /// The oldest packet and its priority, once it is `taken_at`.
-    pub fn take(&mut self, now: Time) -> Option<(Packet, usize)> {
-        let (packet, priority) = self.packets.pop_front_if(|_| self.taken_at <= now)?;
-        self.held[usize::from(priority)] -= u64::from(packet.frame);
-        self.begin_oldest(now);
+    /// The oldest packet and its priority, once it is `next_drain_at`.
+    pub fn pop_due(&mut self, now: Time) -> Option<(Packet, usize)> {
+        let (packet, priority) = self.packets.pop_front_if(|_| self.next_drain_at <= now)?;
+        self.occupancy[usize::from(priority)] -= u64::from(packet.frame);
+        self.start_draining(now);
         Some((packet, priority.into()))
     }
 
-    fn begin_oldest(&mut self, now: Time) {
-        let takes = |packet: &Packet| {
+    fn start_draining(&mut self, now: Time) {
+        let drain_time = |packet: &Packet| {
             self.rate.map_or(Time::ZERO, |rate| rate.byte_time().of(packet.payload.into()))
         };
-        self.taken_at = self.packets.front().map_or(Time::NEVER, |(packet, _)| now + takes(packet));
+        self.next_drain_at =
+            self.packets.front().map_or(Time::NEVER, |(packet, _)| now + drain_time(packet));
     }
 }

@@ -8,25 +8,25 @@ use crate::units::Time;
 const NONE: (Time, u32) = (Time::NEVER, 0);
 
 #[derive(Debug, Clone)]
-pub(super) struct Timers {
+pub(super) struct TimerQueue {
     /// Kept out of the heap, which a NIC with one busy queue pair then never touches.
     first: (Time, u32),
     rest: BinaryHeap<Reverse<(Time, u32)>>,
 }
 
-impl Timers {
+impl TimerQueue {
     pub fn new() -> Self {
         Self { first: NONE, rest: BinaryHeap::new() }
     }
 
     #[inline(always)]
-    pub fn soonest(&self) -> Time {
+    pub fn earliest(&self) -> Time {
         self.first.0
     }
 
     #[inline(always)]
     pub fn push(&mut self, time: Time, slot: u32) {
-        if self.soonest() == Time::NEVER {
+        if self.earliest() == Time::NEVER {
             self.first = (time, slot);
         } else {
             self.rest.push(Reverse(self.first.max((time, slot))));
@@ -36,7 +36,7 @@ impl Timers {
 
     #[inline(always)]
     pub fn pop_due(&mut self, now: Time) -> Option<u32> {
-        let slot = (self.soonest() <= now).then_some(self.first.1)?;
+        let slot = (self.earliest() <= now).then_some(self.first.1)?;
         self.first = if self.rest.is_empty() { NONE } else { self.rest.pop()?.0 };
         Some(slot)
     }

@@ -1,11 +1,11 @@
 //! A NIC's slow timers: retransmission timeouts, CNPs, the receive buffer and PFC. Pacing is in `transmit.rs`.
 
-use super::{Nic, Rarely};
+use super::{ColdState, Nic};
 use crate::device::Output;
 use crate::units::Time;
 
 /// Marks a responder's slot among the timeouts, which are otherwise senders'.
-const READER: u32 = 1 << 31;
+const READ_TIMEOUT: u32 = 1 << 31;
 
 impl Nic {
     /// Runs what is due, and returns a lane that can go on.
@@ -17,58 +17,63 @@ impl Nic {
     #[inline(never)]
     fn on_slow_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         self.mac.on_pfc_timer(now, &self.rules.pause);
-        while let Some(slot) = self.rarely.timeouts.pop_due(now) {
-            if slot & READER != 0 {
-                self.on_reader_timer(now, slot & !READER);
+        while let Some(slot) = self.cold.timeouts.pop_due(now) {
+            if slot & READ_TIMEOUT != 0 {
+                self.on_read_timer(now, slot & !READ_TIMEOUT);
                 continue;
             }
-            let sender = &mut self.senders[slot as usize];
-            sender.watched = false;
-            if sender.deadline <= now {
+            let send_qp = &mut self.senders[slot as usize];
+            send_qp.timeout_armed = false;
+            if send_qp.deadline <= now {
                 self.counts.timeouts += 1;
-                sender.on_timeout(now, &self.rules);
-                self.offer(now, slot);
+                send_qp.on_timeout(now, &self.rules);
+                self.schedule_if_idle(now, slot);
             }
-            self.watch(slot);
+            self.arm_timeout(slot);
         }
         self.queue_due_cnps(now);
-        let lane = self.drain(now, out);
-        let Rarely { timeouts, cnps, inbound, .. } = &*self.rarely;
-        self.slow_wake =
-            timeouts.soonest().min(cnps.soonest()).min(inbound.taken_at).min(self.mac.pfc_wake());
+        let lane = self.drain_buffer(now, out);
+        let ColdState { timeouts, delayed_cnps, receive_buffer, .. } = &*self.cold;
+        self.slow_wake = timeouts
+            .earliest()
+            .min(delayed_cnps.earliest())
+            .min(receive_buffer.next_drain_at)
+            .min(self.mac.pfc_wake());
         lane
     }
 
     /// Makes sure that the NIC wakes no later than a sender's deadline.
     #[inline(always)]
-    pub(super) fn watch(&mut self, slot: u32) {
-        let sender = &mut self.senders[slot as usize];
-        if !sender.watched && sender.deadline != Time::NEVER {
-            sender.watched = true;
-            self.rarely.timeouts.push(sender.deadline, slot);
-            self.slow_wake = self.slow_wake.min(sender.deadline);
+    pub(super) fn arm_timeout(&mut self, slot: u32) {
+        let send_qp = &mut self.senders[slot as usize];
+        if !send_qp.timeout_armed && send_qp.deadline != Time::NEVER {
+            send_qp.timeout_armed = true;
+            self.cold.timeouts.push(send_qp.deadline, slot);
+            self.slow_wake = self.slow_wake.min(send_qp.deadline);
         }
     }
 
-    /// As [`Self::watch`], for a receive queue pair if it posts READs.
+    /// As [`Self::arm_timeout`], for a receive queue pair if it posts READs.
     pub(super) fn arm_read_timeout(&mut self, slot: u32) {
-        if let Some(reader) = self.responders[slot as usize]
-            .reader_mut()
-            .filter(|reader| !reader.watched && reader.deadline != Time::NEVER)
+        if let Some(read_requester) =
+            self.responders[slot as usize].read_requester_mut().filter(|read_requester| {
+                !read_requester.timeout_armed && read_requester.deadline != Time::NEVER
+            })
         {
-            reader.watched = true;
-            self.rarely.timeouts.push(reader.deadline, slot | READER);
-            self.slow_wake = self.slow_wake.min(reader.deadline);
+            read_requester.timeout_armed = true;
+            self.cold.timeouts.push(read_requester.deadline, slot | READ_TIMEOUT);
+            self.slow_wake = self.slow_wake.min(read_requester.deadline);
         }
     }
 
-    fn on_reader_timer(&mut self, now: Time, slot: u32) {
-        let reader = self.responders[slot as usize].reader_mut().expect("it was watched");
-        reader.watched = false;
-        if reader.deadline <= now {
+    fn on_read_timer(&mut self, now: Time, slot: u32) {
+        let read_requester =
+            self.responders[slot as usize].read_requester_mut().expect("it was watched");
+        read_requester.timeout_armed = false;
+        if read_requester.deadline <= now {
             self.counts.timeouts += 1;
-            reader.on_timeout(now, &self.rules);
+            read_requester.on_timeout(now, &self.rules);
         }
-        self.attend(slot);
+        self.schedule_recv_qp(slot);
     }
 }

@@ -5,9 +5,9 @@ mod extensions;
 mod read_requester;
 mod reorder;
 
-use extensions::Options;
+use extensions::Extensions;
 
-use super::ready_list::InLine;
+use super::ready_list::ReadyLink;
 use crate::device::{Kind, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
@@ -17,57 +17,62 @@ use crate::units::Time;
 #[derive(Debug, Clone)]
 pub(crate) struct RecvQp {
     template: Packet,
-    options: Option<Box<Options>>,
+    extensions: Option<Box<Extensions>>,
     pub(super) priority: u8,
     /// The reply that waits for the port. It is filled in as it leaves, so later ones fold into it.
-    owed: Option<Kind>,
+    pending_reply: Option<Kind>,
     /// The flags of the next reply.
     pub(super) echo: u8,
-    behind: u32,
-    expected: u32,
+    next_ready: u32,
+    expected_psn: u32,
     pub delivered_bytes: u64,
     /// When another NAK may go for the present gap.
-    nak_from: Time,
+    next_nak_at: Time,
     /// When it may next send a CNP, where the gap is for each queue pair.
-    pub(super) cnp_from: Time,
+    pub(super) next_cnp_at: Time,
     /// WRITEs with immediate that no receive step has taken yet.
-    pub(in crate::device) arrived: u32,
+    pub(in crate::device) unclaimed_immediates: u32,
     /// The lane of the host that waits for one.
     pub(in crate::device) waiting_lane: Option<u32>,
 }
 
-impl InLine for RecvQp {
+impl ReadyLink for RecvQp {
     #[inline]
-    fn behind(&mut self) -> &mut u32 {
-        &mut self.behind
+    fn next_ready(&mut self) -> &mut u32 {
+        &mut self.next_ready
     }
 }
 
 impl RecvQp {
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
         let rules = fabric.nic(connection.to.host, connection.to.nic);
-        let heading = connection.backward(fabric);
-        let (priority, marking) = if connection.is_read() {
+        let route = connection.backward(fabric);
+        let (priority, qos_tag) = if connection.is_read() {
             rules.class(connection.attributes.qos_tag)
         } else {
             rules.ack_class(connection.attributes.qos_tag)
         };
-        let to = heading.address;
-        let hash = heading.hash;
         let slot = connection.from.slot;
         let frame = rules.framing.ack() as u16;
         Self {
-            template: Packet { to, hash, slot, qos_tag: marking, frame, ..Packet::default() },
-            options: Options::new(id, connection, fabric),
+            template: Packet {
+                to: route.address,
+                hash: route.hash,
+                slot,
+                qos_tag,
+                frame,
+                ..Packet::default()
+            },
+            extensions: Extensions::new(id, connection, fabric),
             priority,
-            owed: None,
+            pending_reply: None,
             echo: 0,
-            behind: 0,
-            expected: 0,
+            next_ready: 0,
+            expected_psn: 0,
             delivered_bytes: 0,
-            nak_from: Time::ZERO,
-            cnp_from: Time::ZERO,
-            arrived: 0,
+            next_nak_at: Time::ZERO,
+            next_cnp_at: Time::ZERO,
+            unclaimed_immediates: 0,
             waiting_lane: None,
         }
     }
@@ -75,47 +80,47 @@ impl RecvQp {
     /// Takes a data packet, and says whether it now needs a place in line to reply.
     #[inline]
     pub(super) fn on_data(&mut self, now: Time, packet: &Packet, rules: &NicRules) -> bool {
-        let in_line = self.owed.is_some();
-        let asked = packet.has(Packet::ACK_REQUEST) | (self.echo != 0);
-        match packet.psn.wrapping_sub(self.expected) as i32 {
+        let is_queued = self.pending_reply.is_some();
+        let ack_requested = packet.has(Packet::ACK_REQUEST) | (self.echo != 0);
+        match packet.psn.wrapping_sub(self.expected_psn) as i32 {
             0 => {
                 self.accept(packet.payload, packet.flags);
-                self.owed = (asked || in_line).then_some(Kind::Ack);
+                self.pending_reply = (ack_requested || is_queued).then_some(Kind::Ack);
             }
-            1.. if now >= self.nak_from => {
-                self.nak_from = now.saturating_add(rules.nak_repeat);
-                self.owed = Some(Kind::Nak);
+            1.. if now >= self.next_nak_at => {
+                self.next_nak_at = now.saturating_add(rules.nak_repeat);
+                self.pending_reply = Some(Kind::Nak);
             }
             // A repeat means that an ACK was lost.
-            ..0 if asked => self.owed = self.owed.or(Some(Kind::Ack)),
+            ..0 if ack_requested => self.pending_reply = self.pending_reply.or(Some(Kind::Ack)),
             _ => {}
         }
-        !in_line && self.owed.is_some()
+        !is_queued && self.pending_reply.is_some()
     }
 
     /// Takes the packet that is next in order.
     #[inline(always)]
     fn accept(&mut self, payload: u16, flags: u8) {
-        self.expected = self.expected.wrapping_add(1);
+        self.expected_psn = self.expected_psn.wrapping_add(1);
         self.delivered_bytes += u64::from(payload);
-        self.arrived += u32::from(flags & Packet::IMMEDIATE != 0);
-        self.nak_from = Time::ZERO;
+        self.unclaimed_immediates += u32::from(flags & Packet::IMMEDIATE != 0);
+        self.next_nak_at = Time::ZERO;
     }
 
     #[inline]
     pub(super) fn reply(&mut self) -> &Packet {
         (self.template.kind, self.template.psn) =
-            (self.owed.take().unwrap_or(Kind::Ack), self.expected);
+            (self.pending_reply.take().unwrap_or(Kind::Ack), self.expected_psn);
         self.template.flags = std::mem::take(&mut self.echo);
         &self.template
     }
 
     pub(super) fn cnp(&self, rules: &NicRules) -> Packet {
-        let (_, marking) = rules.class(rules.cnp.qos_tag);
+        let (_, qos_tag) = rules.class(rules.cnp.qos_tag);
         Packet {
             kind: Kind::Cnp,
             flags: 0,
-            qos_tag: marking,
+            qos_tag,
             frame: rules.framing.cnp() as u16,
             ..self.template
         }

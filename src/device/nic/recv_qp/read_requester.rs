@@ -8,7 +8,7 @@ use crate::traffic::{Connection, ConnectionId, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Reader {
+pub(crate) struct ReadRequester {
     connection: ConnectionId,
     transfer: Transfer,
     path_mtu: u32,
@@ -22,13 +22,13 @@ pub(crate) struct Reader {
     requested: u64,
     pub deadline: Time,
     /// Whether the NIC has a timeout set for it.
-    pub watched: bool,
-    timeouts_in_a_row: u8,
+    pub timeout_armed: bool,
+    consecutive_timeouts: u8,
     /// When it ran out of retries.
     pub failed: Option<Time>,
 }
 
-impl Reader {
+impl ReadRequester {
     pub(super) fn new(id: ConnectionId, connection: &Connection, transfer: Transfer) -> Self {
         Self {
             connection: id,
@@ -41,18 +41,18 @@ impl Reader {
             received: 0,
             requested: 0,
             deadline: Time::NEVER,
-            watched: false,
-            timeouts_in_a_row: 0,
+            timeout_armed: false,
+            consecutive_timeouts: 0,
             failed: None,
         }
     }
 
-    fn per_message(&self) -> u64 {
+    fn packets_per_message(&self) -> u64 {
         self.transfer.packets_per_message(self.path_mtu)
     }
 
-    fn per_flow(&self) -> u64 {
-        self.per_message() * self.transfer.messages
+    fn packets_per_flow(&self) -> u64 {
+        self.packets_per_message() * self.transfer.messages
     }
 
     fn timeout_from(&self, now: Time, rules: &NicRules) -> Time {
@@ -64,16 +64,17 @@ impl Reader {
     }
 
     pub fn has_request(&self) -> bool {
-        let outstanding = self.requested / self.per_message() - self.received / self.per_message();
+        let outstanding = self.requested / self.packets_per_message()
+            - self.received / self.packets_per_message();
         self.failed.is_none()
             && outstanding < self.depth
-            && self.requested < u64::from(self.started_flows()) * self.per_flow()
+            && self.requested < u64::from(self.started_flows()) * self.packets_per_flow()
     }
 
     /// The first packet that its next request asks for.
     pub(super) fn request(&mut self, now: Time, rules: &NicRules) -> Option<u64> {
         let first = self.has_request().then_some(self.requested)?;
-        self.requested = (first + 1).next_multiple_of(self.per_message());
+        self.requested = (first + 1).next_multiple_of(self.packets_per_message());
         self.deadline = self.deadline.min(self.timeout_from(now, rules));
         Some(first)
     }
@@ -90,14 +91,14 @@ impl Reader {
             return;
         }
         self.received += u64::from(packets);
-        (self.requested, self.timeouts_in_a_row) = (self.requested.max(self.received), 0);
+        (self.requested, self.consecutive_timeouts) = (self.requested.max(self.received), 0);
         self.deadline = if self.requested > self.received {
             self.timeout_from(now, rules)
         } else {
             Time::NEVER
         };
-        while self.received >= u64::from(self.finished_flows + 1) * self.per_flow() {
-            out.note(HostEvent::Flow(self.report(0, now)));
+        while self.received >= u64::from(self.finished_flows + 1) * self.packets_per_flow() {
+            out.note(HostEvent::Flow(self.flow_record(0, now)));
             self.posted.pop_front();
             self.finished_flows += 1;
         }
@@ -108,19 +109,21 @@ impl Reader {
     }
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
-        self.failed = (self.timeouts_in_a_row >= rules.retries).then_some(now);
-        (self.timeouts_in_a_row, self.deadline) = (self.timeouts_in_a_row + 1, Time::NEVER);
+        self.failed = (self.consecutive_timeouts >= rules.retries).then_some(now);
+        (self.consecutive_timeouts, self.deadline) = (self.consecutive_timeouts + 1, Time::NEVER);
         self.go_back();
     }
 
-    fn report(&self, place: u32, end: Time) -> FlowEnd {
-        let step = self.finished_flows + place;
+    fn flow_record(&self, index: u32, end: Time) -> FlowEnd {
+        let step = self.finished_flows + index;
         let transfer = self.transfer;
-        let packets =
-            self.received.saturating_sub(u64::from(step) * self.per_flow()).min(self.per_flow());
-        let acked_bytes = packets / self.per_message() * transfer.size
-            + packets % self.per_message() * u64::from(self.path_mtu);
-        let start = self.posted[place as usize];
+        let packets = self
+            .received
+            .saturating_sub(u64::from(step) * self.packets_per_flow())
+            .min(self.packets_per_flow());
+        let acked_bytes = packets / self.packets_per_message() * transfer.size
+            + packets % self.packets_per_message() * u64::from(self.path_mtu);
+        let start = self.posted[index as usize];
         FlowEnd {
             connection: self.connection,
             step,
@@ -134,7 +137,7 @@ impl Reader {
     }
 
     pub fn open_flows(&self, now: Time) -> impl Iterator<Item = FlowEnd> {
-        (0..self.posted.len() as u32).map(move |place| self.report(place, now))
+        (0..self.posted.len() as u32).map(move |index| self.flow_record(index, now))
     }
 
     pub fn started_flows(&self) -> u32 {

@@ -8,17 +8,17 @@ use crate::device::Packet;
 use crate::units::Time;
 
 /// A packet further ahead than this is discarded. A selective NAK's count then fits 16 bits.
-pub(super) const WINDOW: i32 = u16::MAX as i32;
+pub(super) const REORDER_WINDOW: i32 = u16::MAX as i32;
 
 /// What is remembered of a packet once its data has been placed.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Placed {
+pub(super) struct PlacedPacket {
     pub payload: u16,
     pub flags: u8,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Reorder {
+pub(super) struct ReorderBuffer {
     pub selective: bool,
     /// How long a gap lasts before it is reported, and before it is reported again.
     wait: Time,
@@ -26,51 +26,49 @@ pub(super) struct Reorder {
     /// The number of the packet that is expected next.
     base: u64,
     /// From that one on, up to the furthest that has come.
-    early: VecDeque<Option<Placed>>,
+    packets: VecDeque<Option<PlacedPacket>>,
     /// When each range is to be reported, if any of it is still missing then.
     gaps: BinaryHeap<Reverse<(Time, u64, u64)>>,
     /// Gaps come due only as packets arrive, so a silent sender is left to its timeout.
     last_arrival: Time,
 }
 
-impl Reorder {
+impl ReorderBuffer {
     pub fn new(selective: bool, wait: Time, repeat: Time) -> Self {
-        let early = VecDeque::new();
-        let gaps = BinaryHeap::new();
         Self {
             selective,
             wait,
             repeat: repeat.max(Time::TICK),
             base: 0,
-            early,
-            gaps,
+            packets: VecDeque::new(),
+            gaps: BinaryHeap::new(),
             last_arrival: Time::ZERO,
         }
     }
 
     /// Takes a packet that is `ahead` of the expected one, which may be 0.
     pub fn place(&mut self, now: Time, ahead: usize, packet: &Packet) {
-        if ahead > self.early.len() {
+        if ahead > self.packets.len() {
             self.gaps.push(Reverse((
                 now + self.wait,
-                self.base + self.early.len() as u64,
+                self.base + self.packets.len() as u64,
                 self.base + ahead as u64,
             )));
         }
-        self.early.resize(self.early.len().max(ahead + 1), None);
-        self.early[ahead] = Some(Placed { payload: packet.payload, flags: packet.flags });
+        self.packets.resize(self.packets.len().max(ahead + 1), None);
+        self.packets[ahead] = Some(PlacedPacket { payload: packet.payload, flags: packet.flags });
         self.last_arrival = now;
     }
 
     /// The next packet in order, if it has come.
-    pub fn take(&mut self) -> Option<Placed> {
-        let placed = self.early.pop_front_if(|first| first.is_some())?;
+    pub fn pop_in_order(&mut self) -> Option<PlacedPacket> {
+        let placed = self.packets.pop_front_if(|first| first.is_some())?;
         self.base += 1;
         placed
     }
 
     fn is_missing(&self, psn: u64) -> bool {
-        self.early[(psn - self.base) as usize].is_none()
+        self.packets[(psn - self.base) as usize].is_none()
     }
 
     pub fn has_gap_to_report(&mut self) -> bool {
@@ -84,7 +82,7 @@ impl Reorder {
     }
 
     /// The next run of missing packets to report or, for go-back-N, all from the expected one on.
-    pub fn report(&mut self) -> Option<Range<u64>> {
+    pub fn next_report(&mut self) -> Option<Range<u64>> {
         let Reverse((due, first, end)) = self.has_gap_to_report().then(|| self.gaps.pop())??;
         let run = if self.selective {
             let first = (first.max(self.base)..end).find(|&psn| self.is_missing(psn))?;
@@ -93,7 +91,7 @@ impl Reorder {
             first..stop
         } else {
             self.gaps.clear();
-            self.base..self.base + self.early.len() as u64
+            self.base..self.base + self.packets.len() as u64
         };
         self.gaps.push(Reverse((self.last_arrival + self.repeat, run.start, run.end)));
         Some(run)

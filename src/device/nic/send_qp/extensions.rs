@@ -8,22 +8,24 @@ use crate::traffic::Connection;
 use crate::units::{ByteTime, Time};
 
 #[derive(Debug, Clone)]
-pub(super) struct Options {
+pub(super) struct Extensions {
     /// Packets that the receiver has named as missing.
     pub resends: VecDeque<Range<u64>>,
     /// For READs: the messages that have been asked for.
-    pub granted: Option<u64>,
+    pub read_messages: Option<u64>,
     pub tenant: Option<(u16, ByteTime)>,
     /// When the tenant's limit lets the next packet go, once it has taken its place.
-    pub turn: Option<Time>,
+    pub tenant_send_at: Option<Time>,
 }
 
-impl Options {
+impl Extensions {
     pub fn new(connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
         let tenant = connection.attributes.tenant.map(|(index, rate)| (index, rate.byte_time()));
-        let granted = connection.is_read().then_some(0);
+        let read_messages = connection.is_read().then_some(0);
         let needed =
-            tenant.is_some() || granted.is_some() || connection.repeats_selectively(fabric);
-        needed.then(|| Box::new(Self { resends: VecDeque::new(), granted, tenant, turn: None }))
+            tenant.is_some() || read_messages.is_some() || connection.repeats_selectively(fabric);
+        needed.then(|| {
+            Box::new(Self { resends: VecDeque::new(), read_messages, tenant, tenant_send_at: None })
+        })
     }
 }

@@ -16,29 +16,29 @@ impl SendQp {
         rules: &NicRules,
         out: &mut impl Output,
     ) {
-        let newly = u64::from(packet.psn.wrapping_sub(self.acked as u32));
-        if newly > self.sent - self.acked {
+        let newly_acked = u64::from(packet.psn.wrapping_sub(self.acked_psn as u32));
+        if newly_acked > self.sent_psn - self.acked_psn {
             return;
         }
-        self.acked += newly;
-        self.cc.on_ack(now, packet, newly, rules);
+        self.acked_psn += newly_acked;
+        self.cc.on_ack(now, packet, newly_acked, rules);
         if packet.kind == Kind::Nak {
             self.cc.on_loss(now, Loss::Reported, rules);
         }
-        while self.oldest_end <= self.acked {
+        while self.oldest_end_psn <= self.acked_psn {
             out.note(HostEvent::Flow(self.finish_oldest(now)));
         }
         // After going back, an ACK may overtake the packets being repeated.
-        if packet.kind == Kind::Nak || self.psn < self.acked {
+        if packet.kind == Kind::Nak || self.psn < self.acked_psn {
             self.go_back();
         }
-        if !self.plain {
+        if !self.is_plain {
             self.prune_resends();
         }
-        if newly > 0 {
-            self.timeouts_in_a_row = 0;
-            self.requested = self.requested.max(self.acked);
-            self.deadline = if self.requested > self.acked {
+        if newly_acked > 0 {
+            self.consecutive_timeouts = 0;
+            self.ack_requested_psn = self.ack_requested_psn.max(self.acked_psn);
+            self.deadline = if self.ack_requested_psn > self.acked_psn {
                 now.saturating_add(self.timeout)
             } else {
                 Time::NEVER
@@ -49,24 +49,27 @@ impl SendQp {
     #[inline(never)]
     fn finish_oldest(&mut self, now: Time) -> FlowEnd {
         let oldest = self.queue.pop_front().expect("it has an end");
-        let flow = self.report(&oldest, 0, now);
+        let flow = self.flow_record(&oldest, 0, now);
         if self.current == 0 {
-            (self.psn, self.message, self.left) = (self.oldest_end, oldest.end().message, 0);
+            (self.psn, self.message, self.message_left) =
+                (self.oldest_end_psn, oldest.end().message, 0);
         }
         self.current = self.current.saturating_sub(1);
-        self.oldest_end = self.queue.front().map_or(u64::MAX, |next| next.end().psn);
+        self.oldest_end_psn = self.queue.front().map_or(u64::MAX, |next| next.end().psn);
         (self.finished_flows, self.cnps, self.retransmitted) = (self.finished_flows + 1, 0, 0);
         flow
     }
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Timeout, rules);
-        if self.timeouts_in_a_row >= rules.retries {
+        if self.consecutive_timeouts >= rules.retries {
             // As if nothing were in flight, so that a late ACK finds nothing to acknowledge.
             (self.failed, self.deadline) = (Some(now), Time::NEVER);
-            (self.sent, self.requested, self.left) = (self.acked, self.acked, 0);
+            (self.sent_psn, self.ack_requested_psn, self.message_left) =
+                (self.acked_psn, self.acked_psn, 0);
         } else {
-            (self.timeouts_in_a_row, self.deadline) = (self.timeouts_in_a_row + 1, Time::NEVER);
+            (self.consecutive_timeouts, self.deadline) =
+                (self.consecutive_timeouts + 1, Time::NEVER);
             self.go_back();
         }
         self.prune_resends();
@@ -85,10 +88,10 @@ impl SendQp {
     #[inline(never)]
     pub(super) fn go_back(&mut self) {
         if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
-            let (position, offset) = oldest.locate(self.acked, self.path_mtu);
+            let (position, offset) = oldest.locate(self.acked_psn, self.path_mtu);
             (self.psn, self.message) = (position.psn, position.message);
-            self.left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
+            self.message_left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
         }
-        (self.current, self.requested) = (0, self.acked);
+        (self.current, self.ack_requested_psn) = (0, self.acked_psn);
     }
 }

@@ -8,10 +8,10 @@ mod transmit;
 
 use std::collections::VecDeque;
 
-use extensions::Options;
-use queue::{Position, Posted};
+use extensions::Extensions;
+use queue::{Position, WorkRequest};
 
-use super::ready_list::InLine;
+use super::ready_list::ReadyLink;
 use crate::device::cc::CongestionControl;
 use crate::device::{FlowEnd, Kind, Packet};
 use crate::fabric::Fabric;
@@ -28,43 +28,43 @@ pub(crate) struct SendQp {
     packet: Packet,
     /// The next packet to send, and the bytes of its message from it on; 0 if it begins one.
     psn: u64,
-    left: u64,
+    message_left: u64,
     /// Packets before these have been acknowledged; ever sent; followed by a request for an ACK.
-    acked: u64,
-    sent: u64,
-    requested: u64,
+    acked_psn: u64,
+    sent_psn: u64,
+    ack_requested_psn: u64,
     /// Where the oldest flow ends; `u64::MAX` if there is none.
-    oldest_end: u64,
+    oldest_end_psn: u64,
     pub(super) deadline: Time,
     /// When the last packet began, and when the next may begin at the rate of that time.
     last_start: Time,
     paced_until: Time,
-    behind: u32,
+    next_ready: u32,
     path_mtu: u32,
     framing: Framing,
     pub priority: u8,
     /// Whether the NIC has it in line to send, now or after a wait.
     pub(super) scheduled: bool,
     /// Whether the NIC has a timeout set for it.
-    pub(super) watched: bool,
-    timeouts_in_a_row: u8,
+    pub(super) timeout_armed: bool,
+    consecutive_timeouts: u8,
     has_own_window: bool,
     has_own_timeout: bool,
-    /// Whether it has no `options`.
-    pub(super) plain: bool,
+    /// Whether it has no `extensions`.
+    pub(super) is_plain: bool,
     timeout: Time,
     pub(super) cc: CongestionControl,
-    queue: VecDeque<Posted>,
+    queue: VecDeque<WorkRequest>,
     /// Which of `queue` the next packet is in, and which message.
     current: usize,
     message: u64,
     depth: u32,
     connection: ConnectionId,
-    options: Option<Box<Options>>,
+    extensions: Option<Box<Extensions>>,
     /// When it ran out of retries.
     pub failed: Option<Time>,
     /// The message that has its turn under the message-rate limits, and when that turn is.
-    pub(super) turn: Option<(u64, Time)>,
+    pub(super) message_start: Option<(u64, Time)>,
     own_window: u64,
     finished_flows: u32,
     cnps: u32,
@@ -74,10 +74,10 @@ pub(crate) struct SendQp {
 // An all-to-all has a sender for each pair of ranks, and a seventh cache line slows it.
 const _: () = assert!(size_of::<SendQp>() <= 6 * 64);
 
-impl InLine for SendQp {
+impl ReadyLink for SendQp {
     #[inline]
-    fn behind(&mut self) -> &mut u32 {
-        &mut self.behind
+    fn next_ready(&mut self) -> &mut u32 {
+        &mut self.next_ready
     }
 }
 
@@ -86,70 +86,70 @@ impl SendQp {
 
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
         let from = connection.from;
-        let heading = connection.forward(fabric);
+        let route = connection.forward(fabric);
         let rules = fabric.nic(from.host, from.nic);
-        let line = fabric.cable(from.host, from.nic).rate;
-        let terms = &*connection.attributes;
-        let options = Options::new(connection, fabric);
-        let (priority, marking) = rules.class(terms.qos_tag);
+        let line_rate = fabric.cable(from.host, from.nic).rate;
+        let attributes = &*connection.attributes;
+        let extensions = Extensions::new(connection, fabric);
+        let (priority, qos_tag) = rules.class(attributes.qos_tag);
         let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
-        let to = heading.address;
-        let hash = heading.hash;
         let slot = connection.to.slot;
-        let mut sender = Self {
+        let mut send_qp = Self {
             packet: Packet {
                 kind: Kind::Data,
-                to,
-                hash,
+                to: route.address,
+                hash: route.hash,
                 slot,
-                qos_tag: marking,
+                qos_tag,
                 flags,
                 ..Packet::default()
             },
-            framing: rules.framing.for_verb(terms.operation.verb()),
-            plain: options.is_none(),
-            options,
-            timeout: terms.timeout.unwrap_or(rules.timeout),
-            has_own_timeout: terms.timeout.is_some(),
+            framing: rules.framing.for_verb(attributes.operation.verb()),
+            is_plain: extensions.is_none(),
+            extensions,
+            timeout: attributes.timeout.unwrap_or(rules.timeout),
+            has_own_timeout: attributes.timeout.is_some(),
             priority,
             scheduled: false,
-            watched: false,
+            timeout_armed: false,
             path_mtu: connection.path_mtu,
             queue: VecDeque::with_capacity(connection.flows.min(2) as usize),
             current: 0,
             psn: 0,
-            left: 0,
+            message_left: 0,
             message: 0,
-            oldest_end: u64::MAX,
-            behind: 0,
-            acked: 0,
-            sent: 0,
-            requested: 0,
+            oldest_end_psn: u64::MAX,
+            next_ready: 0,
+            acked_psn: 0,
+            sent_psn: 0,
+            ack_requested_psn: 0,
             deadline: Time::NEVER,
-            timeouts_in_a_row: 0,
+            consecutive_timeouts: 0,
             failed: None,
-            depth: terms.depth,
-            has_own_window: terms.window.is_some(),
-            own_window: terms.window.unwrap_or(0),
+            depth: attributes.depth,
+            has_own_window: attributes.window.is_some(),
+            own_window: attributes.window.unwrap_or(0),
             last_start: Time::ZERO,
-
             paced_until: Time::ZERO,
-            turn: None,
-            cc: CongestionControl::new(terms.rate.map_or(line, |rate| rate.min(line)), rules),
+            message_start: None,
+            cc: CongestionControl::new(
+                attributes.rate.map_or(line_rate, |rate| rate.min(line_rate)),
+                rules,
+            ),
             connection: id,
             finished_flows: 0,
             cnps: 0,
             retransmitted: 0,
         };
-        if let Operation::Read(transfer) = terms.operation {
+        if let Operation::Read(transfer) = attributes.operation {
             // All that will ever be asked for, as one flow that has no end here.
-            sender.post(
+            send_qp.post(
                 Time::ZERO,
                 Transfer { messages: transfer.messages * u64::from(connection.flows), ..transfer },
             );
-            sender.oldest_end = u64::MAX;
+            send_qp.oldest_end_psn = u64::MAX;
         }
-        sender
+        send_qp
     }
 
     pub(super) fn reconfigure(&mut self, now: Time, old: &NicRules, new: &NicRules) {
@@ -167,34 +167,34 @@ impl SendQp {
         let first = self
             .queue
             .back()
-            .map_or(Position { psn: self.psn, message: self.message, byte: 0 }, Posted::end);
-        let posted = Posted {
+            .map_or(Position { psn: self.psn, message: self.message, byte: 0 }, WorkRequest::end);
+        let request = WorkRequest {
             transfer,
-            at: now,
-            per_message: transfer.packets_per_message(self.path_mtu),
+            posted_at: now,
+            packets_per_message: transfer.packets_per_message(self.path_mtu),
             first,
         };
-        self.oldest_end = self.oldest_end.min(posted.end().psn);
-        self.queue.push_back(posted);
+        self.oldest_end_psn = self.oldest_end_psn.min(request.end().psn);
+        self.queue.push_back(request);
     }
 
-    fn report(&self, posted: &Posted, place: u32, end: Time) -> FlowEnd {
-        let acked = self.acked.clamp(posted.first.psn, posted.end().psn);
+    fn flow_record(&self, request: &WorkRequest, index: u32, end: Time) -> FlowEnd {
+        let acked_psn = self.acked_psn.clamp(request.first.psn, request.end().psn);
         FlowEnd {
             connection: self.connection,
-            step: self.finished_flows + place,
-            transfer: posted.transfer,
-            start: posted.at,
+            step: self.finished_flows + index,
+            transfer: request.transfer,
+            start: request.posted_at,
             end,
-            acked_bytes: posted.locate(acked, self.path_mtu).0.byte - posted.first.byte,
-            cnps: if place == 0 { self.cnps } else { 0 },
-            retransmitted: if place == 0 { self.retransmitted } else { 0 },
+            acked_bytes: request.locate(acked_psn, self.path_mtu).0.byte - request.first.byte,
+            cnps: if index == 0 { self.cnps } else { 0 },
+            retransmitted: if index == 0 { self.retransmitted } else { 0 },
         }
     }
 
     /// The flows that have started and not finished, as they stand at `now`.
     pub fn open_flows(&self, now: Time) -> impl Iterator<Item = FlowEnd> {
-        (0..).zip(&self.queue).map(move |(place, posted)| self.report(posted, place, now))
+        (0..).zip(&self.queue).map(move |(index, request)| self.flow_record(request, index, now))
     }
 
     pub fn started_flows(&self) -> u32 {

@@ -5,10 +5,10 @@ use crate::units::Time;
 
 /// A transfer in the send queue.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Posted {
+pub(super) struct WorkRequest {
     pub transfer: Transfer,
-    pub at: Time,
-    pub per_message: u64,
+    pub posted_at: Time,
+    pub packets_per_message: u64,
     pub first: Position,
 }
 
@@ -20,10 +20,10 @@ pub(super) struct Position {
     pub byte: u64,
 }
 
-impl Posted {
+impl WorkRequest {
     pub fn end(&self) -> Position {
         Position {
-            psn: self.first.psn + self.per_message * self.transfer.messages,
+            psn: self.first.psn + self.packets_per_message * self.transfer.messages,
             message: self.first.message + self.transfer.messages,
             byte: self.first.byte + self.transfer.bytes(),
         }
@@ -32,8 +32,8 @@ impl Posted {
     /// The position of one of its packets, and that packet's offset in its message.
     pub fn locate(&self, psn: u64, path_mtu: u32) -> (Position, u64) {
         let packets = psn - self.first.psn;
-        let messages = packets / self.per_message;
-        let offset = packets % self.per_message * u64::from(path_mtu);
+        let messages = packets / self.packets_per_message;
+        let offset = packets % self.packets_per_message * u64::from(path_mtu);
         let byte = self.first.byte + messages * self.transfer.size + offset;
         (Position { psn, message: self.first.message + messages, byte }, offset)
     }

@@ -10,15 +10,15 @@ impl SendQp {
     /// Whether it has a packet that its depth and window allow.
     #[inline(always)]
     pub fn has_packet(&self, rules: &NicRules) -> bool {
-        (self.left > 0 || self.may_begin_message())
+        (self.message_left > 0 || self.may_begin_message())
             // Without a request outstanding, no ACK would come to open the window.
-            && !(self.has_window(rules) && self.requested > self.acked && self.window_full(rules))
+            && !(self.has_window(rules) && self.ack_requested_psn > self.acked_psn && self.window_full(rules))
     }
 
     #[inline(never)]
     fn may_begin_message(&self) -> bool {
-        match self.options.as_ref().map(|options| options.granted) {
-            Some(Some(granted)) => return self.message < granted,
+        match self.extensions.as_ref().map(|extensions| extensions.read_messages) {
+            Some(Some(read_messages)) => return self.message < read_messages,
             Some(None) if self.has_resends() => return true,
             _ => {}
         }
@@ -26,12 +26,12 @@ impl SendQp {
         self.current < self.queue.len()
             && self.failed.is_none()
             && (within_depth(self.queue[0].first.message)
-                || within_depth(self.position(self.acked, 0).message))
+                || within_depth(self.position(self.acked_psn, 0).message))
     }
 
-    /// Of a packet in the transfer at `place` in the queue, or just past the last.
-    fn position(&self, psn: u64, place: usize) -> Position {
-        self.queue[place.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
+    /// Of a packet in the transfer at `index` in the queue, or just past the last.
+    fn position(&self, psn: u64, index: usize) -> Position {
+        self.queue[index.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
     }
 
     #[inline(always)]
@@ -53,21 +53,21 @@ impl SendQp {
     #[inline(never)]
     fn window_full(&self, rules: &NicRules) -> bool {
         !self.has_resends()
-            && self.position(self.psn, self.current).byte - self.position(self.acked, 0).byte
+            && self.position(self.psn, self.current).byte - self.position(self.acked_psn, 0).byte
                 >= self.window(rules)
     }
 
     /// The message that its next packet would begin.
     #[inline]
     pub fn starting_message(&self) -> Option<u64> {
-        if self.left == 0 { Some(self.message) } else { None }
+        if self.message_left == 0 { Some(self.message) } else { None }
     }
 
     /// When its rate lets the next packet begin, and when that might next get sooner.
     #[inline(always)]
     pub fn paced_until(&mut self, now: Time, rules: &NicRules) -> (Time, Time) {
         self.cc.catch_up(now, rules);
-        if rules.repace && self.sent > 0 {
+        if rules.repace && self.sent_psn > 0 {
             (
                 self.last_start + self.cc.byte_time().of(self.packet.wire_bytes()),
                 self.cc.next_increase(),
@@ -82,30 +82,30 @@ impl SendQp {
     pub fn emit(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
         self.packet.psn = self.psn as u32;
         self.packet.flags &= Packet::ECN_CAPABLE;
-        if self.left > self.path_mtu.into() {
+        if self.message_left > self.path_mtu.into() {
             self.fill(self.path_mtu, self.framing.data(self.path_mtu, false, false));
         } else {
             self.fill_first_or_last();
         }
-        let repeat = self.psn < self.sent;
-        if repeat {
+        let is_repeat = self.psn < self.sent_psn;
+        if is_repeat {
             self.retransmitted += 1;
         }
         self.psn += 1;
-        self.sent = self.sent.max(self.psn);
+        self.sent_psn = self.sent_psn.max(self.psn);
 
         self.cc.catch_up(now, rules);
-        let unasked = self.psn - self.requested;
-        if self.left == 0
-            || unasked >= rules.ack_every.into()
-            || self.has_window(rules) && self.window_needs_ack(unasked, rules)
+        let unrequested = self.psn - self.ack_requested_psn;
+        if self.message_left == 0
+            || unrequested >= rules.ack_every.into()
+            || self.has_window(rules) && self.window_needs_ack(unrequested, rules)
         {
             self.packet.flags |= Packet::ACK_REQUEST;
-            self.requested = self.psn;
+            self.ack_requested_psn = self.psn;
             self.deadline = self.deadline.min(now.saturating_add(self.timeout));
         }
         self.pace(now, rules);
-        (&self.packet, repeat)
+        (&self.packet, is_repeat)
     }
 
     #[inline(always)]
@@ -117,31 +117,31 @@ impl SendQp {
 
     #[inline(always)]
     fn fill(&mut self, payload: u32, frame: u32) {
-        self.left -= u64::from(payload);
+        self.message_left -= u64::from(payload);
         (self.packet.payload, self.packet.frame) = (payload as u16, frame as u16);
     }
 
     #[inline(never)]
     fn fill_first_or_last(&mut self) {
-        let posted = &self.queue[self.current];
-        let first = self.left == 0;
+        let request = &self.queue[self.current];
+        let first = self.message_left == 0;
         if first {
-            self.left = posted.transfer.size;
+            self.message_left = request.transfer.size;
         }
-        if self.left > self.path_mtu.into() {
+        if self.message_left > self.path_mtu.into() {
             return self.fill(self.path_mtu, self.framing.data(self.path_mtu, first, false));
         }
         self.message += 1;
-        let ends_flow = self.message == posted.end().message;
-        let payload = self.left as u32;
-        let immediate = ends_flow && posted.transfer.immediate;
+        let ends_flow = self.message == request.end().message;
+        let payload = self.message_left as u32;
+        let immediate = ends_flow && request.transfer.immediate;
         self.current += usize::from(ends_flow);
         self.packet.flags |= if immediate { Packet::IMMEDIATE } else { 0 };
         self.fill(payload, self.framing.last(payload, first, immediate));
     }
 
     /// Four ACKs to a window keep it turning, however few `ack_every` asks for.
-    fn window_needs_ack(&self, unasked: u64, rules: &NicRules) -> bool {
-        unasked * u64::from(self.path_mtu) >= self.window(rules) / 4 || self.window_full(rules)
+    fn window_needs_ack(&self, unrequested: u64, rules: &NicRules) -> bool {
+        unrequested * u64::from(self.path_mtu) >= self.window(rules) / 4 || self.window_full(rules)
     }
 }
