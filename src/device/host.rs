@@ -15,7 +15,7 @@ pub(crate) struct Host {
     pub(super) lanes: LaneRunner,
 }
 
-/// A host taking events. With an array of one for `N`, the choice among NICs compiles to nothing.
+/// A host as a [`Device`]. With an array of one for `N`, the choice among NICs compiles to nothing.
 #[derive(Debug)]
 pub(crate) struct HostDevice<'a, N: ?Sized> {
     nics: &'a mut N,
@@ -25,14 +25,14 @@ pub(crate) struct HostDevice<'a, N: ?Sized> {
 /// How far a connection has got, as the end that posts its flows knows it.
 #[derive(Debug)]
 pub(crate) struct QpProgress {
-    /// The flows that have started and not finished. They age no further once it has failed.
+    /// The flows that have started and not finished. Their end is `failed`, if that is set.
     pub open: Vec<FlowEnd>,
     pub started: u32,
-    /// When it ran out of retries.
+    /// When the queue pair ran out of retries.
     pub failed: Option<Time>,
 }
 
-/// The connections that leave and reach one NIC.
+/// The outgoing and the incoming connections of one NIC.
 type NicConnections = [Vec<ConnectionId>; 2];
 
 impl Host {
@@ -104,13 +104,14 @@ impl Host {
         }
     }
 
-    /// For a connection whose flows it posts.
+    /// The progress of a connection whose flows this host posts.
     pub fn standing(&self, connection: &Connection, now: Time) -> QpProgress {
         let from = connection.from;
         let to = connection.to;
         if connection.is_read() {
-            let read_requester =
-                self.nic(to.nic).responders[to.slot as usize].read_requester().expect("it reads");
+            let read_requester = self.nic(to.nic).responders[to.slot as usize]
+                .read_requester()
+                .expect("the connection reads");
             return QpProgress {
                 open: read_requester.open_flows(read_requester.failed.unwrap_or(now)).collect(),
                 started: read_requester.started_flows(),
@@ -125,27 +126,27 @@ impl Host {
         }
     }
 
-    /// The bytes that have passed between its GPUs, each with the workload that sent them.
+    /// The bytes that have passed between the host's GPUs, each with the workload that sent them.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
         self.lanes.local_bytes()
     }
 
-    /// Whether it will do more without first hearing from anyone.
+    /// Whether the host will act without first receiving a frame or a signal.
     pub fn has_initiative(&self) -> bool {
         self.lanes.wake != Time::NEVER || self.nics.iter().any(Nic::has_initiative)
     }
 
-    /// When the first of its lanes that wait on the clock goes on.
+    /// The earliest timer of the host's lanes.
     pub fn asleep_until(&self) -> Option<Time> {
         self.lanes.wake.finite()
     }
 
-    /// The triggers that its lanes wait for.
+    /// The triggers that the host's lanes wait for.
     pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
         self.lanes.awaited_triggers()
     }
 
-    /// The connections on which its lanes wait to receive.
+    /// The connections on which the host's lanes wait to receive.
     pub fn awaited(&self) -> impl Iterator<Item = ConnectionId> {
         let waiting =
             self.nics.iter().flat_map(|nic| &nic.responders).filter_map(|qp| qp.waiting_lane);
@@ -159,7 +160,8 @@ fn earliest(nics: &[Nic], lanes: &LaneRunner) -> Time {
 }
 
 impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> HostDevice<'_, N> {
-    /// Ends an event at a NIC. The NIC goes first, so an ACK leaves before what its data set off.
+    /// Ends an event at a NIC. The NIC sends before the `unblocked` lane runs, so that an ACK
+    /// leaves before the messages that its data set off.
     #[inline(always)]
     fn finish(&mut self, now: Time, port: usize, unblocked: Option<u32>, out: &mut impl Output) {
         self.nics.as_mut()[port].poll_transmit(now, out);
@@ -192,6 +194,7 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for HostDevice<'_, N> {
     }
 }
 
+/// Gives a host's lanes its simulated NICs.
 struct SimulatedIo<'a, O> {
     nics: &'a mut [Nic],
     out: &'a mut O,

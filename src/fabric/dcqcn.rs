@@ -1,41 +1,47 @@
-//! Both variants of DCQCN as one set of plain parameters.
+//! The settings of both variants of DCQCN, resolved to one set of plain parameters.
 
 use super::port::QosTag;
 use crate::scenario::Error;
 use crate::scenario::dcqcn::{CnpScope, CutTiming, Dcqcn, HyperIncrease, Signal, Variant};
 use crate::units::{Rate, Time};
 
-/// When a cut first sets the target to the current rate.
+/// Which cuts first set the target rate to the current rate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TargetClamp {
+    /// Every cut: the paper, and `clamp_tgt_rate`.
     Always,
+    /// A cut that follows any increase since the last cut: `clamp_tgt_rate_after_time_inc`.
     AfterAnyIncrease,
+    /// Only a cut that follows an increase by the byte counter.
     AfterByteIncrease,
 }
 
-/// The reaction point. Rates are bits a second.
+/// The parameters of the reaction point, which is the sender. Rates are in bits a second.
 #[derive(Debug, Clone)]
 pub(crate) struct ReactionPointRules {
     pub variant: Variant,
-    /// 1 − g.
     pub one_minus_g: f64,
     pub alpha_period: Time,
     pub initial_alpha: f64,
-    /// A cut takes this times alpha off the rate, but keeps at least `min_cut_factor` of it.
+    /// A cut multiplies the rate by 1 − α × `cut_gain`, or by `min_cut_factor` if that is larger.
     pub cut_gain: f64,
     pub min_cut_factor: f64,
+    /// The least time between cuts.
     pub monitor_period: Time,
     pub clamp: TargetClamp,
     pub rate_on_first_cnp: Option<u64>,
     pub min_rate: u64,
     pub max_rate: Rate,
     pub increase_period: Time,
-    /// `u64::MAX` turns the byte counter off.
+    /// The byte counter's limit. `u64::MAX` turns the counter off.
     pub increase_bytes: u64,
+    /// F, the number of increases that leave the target unchanged.
     pub fast_recovery_steps: u32,
     pub additive_step: u64,
     pub hyper_step: u64,
+    /// Whether cuts come only at whole numbers of monitor periods.
     pub periodic_cuts: bool,
+    /// Whether hyper increase depends on the timer alone, and has equal steps.
     pub hyper_by_timer: bool,
 }
 
@@ -117,12 +123,15 @@ impl ReactionPointRules {
     }
 }
 
-/// The notification point.
+/// The parameters of the notification point, which is the receiver.
 #[derive(Debug, Clone)]
 pub(crate) struct CnpRules {
+    /// Whether ECN marks are echoed on ACKs, in place of CNPs.
     pub on_acks: bool,
     pub qos_tag: QosTag,
+    /// The time from a marked packet to its CNP being ready to send.
     pub delay: Time,
+    /// The least time between CNPs within `scope`.
     pub gap: Time,
     pub scope: CnpScope,
     /// Whether a mark inside the gap is answered at its end, or not at all.

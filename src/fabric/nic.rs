@@ -11,6 +11,7 @@ use crate::units::{Bytes, Rate, Time};
 
 const DEFAULT_RECEIVE_BYTES: u64 = 256 << 10;
 
+/// The resolved settings of one NIC.
 #[derive(Debug, Clone)]
 pub(crate) struct NicRules {
     pub classifier: Classifier,
@@ -26,8 +27,9 @@ pub(crate) struct NicRules {
     pub ack_every: u32,
     pub ack_dscp: Option<u8>,
     pub ack_priority: Option<u8>,
-    /// `Time::NEVER` turns either of these off.
+    /// The least time between NAKs for one gap. `Time::NEVER` sends only the first.
     pub nak_repeat: Time,
+    /// The retransmission timeout. `Time::NEVER` turns it off.
     pub timeout: Time,
     pub retries: u8,
     pub out_of_order: bool,
@@ -47,13 +49,14 @@ pub(crate) struct NicRules {
     pub link: PfcLoop,
 }
 
-/// Levels are bytes of frames, for each priority.
+/// The receive buffer. Its size and levels are bytes of frames, for each priority.
 #[derive(Debug, Clone)]
 pub(crate) struct ReceiveRules {
     pub rate: Option<Rate>,
     pub size: u64,
     pub xoff: [u64; 8],
     pub xon: [u64; 8],
+    /// Whether the user set the headroom of any priority.
     pub headroom_given: bool,
 }
 
@@ -160,18 +163,19 @@ impl NicRules {
         })
     }
 
-    /// The NIC's own queue for a class, and its marking on the wire. The NIC knows the PCP that it
-    /// was given whether or not it sends a tag.
+    /// The NIC's priority for traffic with the tag `wanted`, and that traffic's tag on the wire.
+    /// The NIC classifies by the PCP that it was given, whether or not it sends a VLAN tag.
     pub fn class(&self, wanted: QosTag) -> (u8, QosTag) {
         let pcp = if self.vlan { wanted.pcp } else { QosTag::UNTAGGED };
         (self.classifier.priority(wanted) as u8, QosTag { pcp, ..wanted })
     }
 
+    /// The tag that ACKs ask for, given the tag of their data.
     pub fn ack_marking(&self, data: QosTag) -> QosTag {
         self.ack_dscp.map_or(data, |dscp| QosTag { dscp, pcp: dscp / 8 })
     }
 
-    /// As [`Self::class`], for the ACKs of data that is marked `data`.
+    /// The priority and the tag on the wire of the ACKs for data with the tag `data`.
     pub fn ack_class(&self, data: QosTag) -> (u8, QosTag) {
         let (priority, qos_tag) = self.class(self.ack_marking(data));
         (self.ack_priority.unwrap_or(priority), qos_tag)

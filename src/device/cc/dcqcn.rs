@@ -9,14 +9,16 @@
 //! | | `paper` | `nvidia` |
 //! |---|---|---|
 //! | A cut comes | at each CNP | at a CNP, but at most once in a monitor period |
-//! | The target first becomes the rate | always | as [`TargetClamp`] says |
-//! | The rate is multiplied by | 1 − α/2 | 1 − α × 1024 / 2^`rpg_gd`, or `rpg_min_dec_fac` % if larger |
+//! | The target first becomes the rate | always | as the two clamp flags say |
+//! | The rate is multiplied by | 1 − α/2 | max(1 − α × 1024 / 2^`rpg_gd`, `rpg_min_dec_fac` %) |
 //! | α starts, at the first CNP, from | 1 | `initial_alpha_value` / 1024 |
 //! | α becomes (1 − g)α + g | after each cut | at the end of each α period that saw a CNP |
 //! | α becomes (1 − g)α | after each α period without a CNP | likewise |
 //!
 //! No cut goes below the minimum rate. `on_first_cnp_nvidia` and `on_later_cnp_nvidia` have the
-//! exact time of an `nvidia` cut.
+//! exact time of an `nvidia` cut. That cut sets the target always with `clamp_tgt_rate`. Otherwise
+//! it does so only if the byte counter has expired since the last cut or, with
+//! `clamp_tgt_rate_after_time_inc`, the increase timer has.
 //!
 //! # Increases
 //!

@@ -10,10 +10,11 @@ use crate::scenario::dcqcn::CnpScope;
 use crate::units::Time;
 
 impl Nic {
+    /// Answers a data packet that is marked CE: with a CNP, or with an echo on the next ACK.
     #[inline(never)]
     pub(super) fn on_ecn_mark(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
-        // A READ has no ACKs to carry the news.
+        // A READ has no ACKs to carry the echo.
         if rules.on_acks && self.responders[slot as usize].read_requester().is_none() {
             self.responders[slot as usize].echo = Packet::ECHO;
             return;
@@ -22,7 +23,7 @@ impl Nic {
             CnpScope::Port => &mut self.cold.next_cnp_at,
             CnpScope::QueuePair => &mut self.responders[slot as usize].next_cnp_at,
         };
-        // A CNP that is already put off to the end of the gap answers this mark too.
+        // A CNP that is already deferred to the end of the gap answers this mark too.
         let max_deferral = if rules.deferred { rules.gap } else { Time::ZERO };
         if *next_cnp_at <= now + max_deferral {
             let at = now.max(*next_cnp_at);
@@ -44,10 +45,14 @@ impl Nic {
         }
     }
 
-    /// Each of these returns the bytes that it put on the wire.
+    /// Sends the oldest ready CNP, and returns its bytes on the wire.
     #[inline(never)]
     pub(super) fn send_cnp(&mut self, now: Time, out: &mut impl Output) -> u32 {
-        let slot = self.cold.ready_cnps.pop_front().expect("its class says that one is ready");
+        let slot = self
+            .cold
+            .ready_cnps
+            .pop_front()
+            .expect("`cnp_priority_bit` is set only while a CNP is ready");
         if self.cold.ready_cnps.is_empty() {
             self.cnp_priority_bit = 0;
         }

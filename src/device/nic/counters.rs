@@ -6,7 +6,8 @@ use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
 use crate::units::Time;
 
 impl Nic {
-    /// Whether it will do more without first hearing from anyone. Sending into a pause is not.
+    /// Whether the NIC will act without first receiving a frame. Data on a paused priority does not
+    /// count.
     pub(in crate::device) fn has_initiative(&self) -> bool {
         let unpaused = |send_qp: &&SendQp| self.mac.paused >> send_qp.priority & 1 == 0;
         let mut readers = self.responders.iter().filter_map(RecvQp::read_requester);
@@ -31,7 +32,7 @@ impl Nic {
         CounterSample { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
     }
 
-    /// How many queue pairs have work, and the sum of their rates in Gb/s.
+    /// The number of send queue pairs that have work, and the sum of their rates in Gb/s.
     pub fn active_senders(&self, now: Time) -> (u32, f64) {
         let rates = self.senders.iter().filter(|send_qp| send_qp.has_work()).map(|send_qp| {
             let mut cc = send_qp.cc.clone();

@@ -1,11 +1,11 @@
-//! A NIC's ways for queue pairs that are not plain, kept apart so that plain ones pay nothing.
+//! A NIC's paths for queue pairs that have extensions, kept apart so that plain ones pay nothing.
 
 use super::Nic;
 use crate::device::{Kind, Output, Packet};
 use crate::units::Time;
 
 impl Nic {
-    /// The caller pumps.
+    /// Posts a READ. The caller must then call `poll_transmit`.
     pub(in crate::device) fn post_read(&mut self, now: Time, slot: u32) {
         self.responders[slot as usize]
             .read_requester_mut()
@@ -31,7 +31,7 @@ impl Nic {
         lane
     }
 
-    /// Puts a responder in line if it has something to send, and watches its deadline.
+    /// Arms a receive queue pair's READ timeout, and marks it ready if it has something to send.
     pub(super) fn schedule_recv_qp(&mut self, slot: u32) {
         self.arm_read_timeout(slot);
         if self.responders[slot as usize].try_mark_ready() {
@@ -39,7 +39,7 @@ impl Nic {
         }
     }
 
-    /// Returns the bytes that it put on the wire.
+    /// Returns the bytes put on the wire, which are none if the reply is no longer needed.
     #[inline(never)]
     pub(super) fn send_reply_extended(
         &mut self,
@@ -56,7 +56,7 @@ impl Nic {
         packet.wire_bytes()
     }
 
-    /// Says whether its tenant's limit lets a sender go by `by`, and sets it a timer if not.
+    /// Whether the tenant's limit lets a queue pair send by `by`. If not, a pacing timer is set.
     #[inline(never)]
     pub(super) fn check_tenant_limit(&mut self, now: Time, by: Time, slot: u32) -> bool {
         let send_at =

@@ -3,11 +3,11 @@
 use crate::traffic::{ConnectionId, Transfer};
 use crate::units::Time;
 
-/// A flow that has ended, or as far as it has got.
+/// A flow that has ended, or the progress of one that has not.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct FlowEnd {
     pub connection: ConnectionId,
-    /// Its place among the connection's flows.
+    /// The flow's index among its connection's flows.
     pub step: u32,
     pub transfer: Transfer,
     pub start: Time,

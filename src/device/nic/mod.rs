@@ -37,6 +37,7 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::{ConnectionId, Program, Transfer};
 use crate::units::Time;
 
+/// One NIC. The fields that every packet touches come first.
 #[derive(Debug, Clone)]
 #[repr(C, align(64))]
 pub(crate) struct Nic {
@@ -46,19 +47,20 @@ pub(crate) struct Nic {
 
     pub(super) mac: Mac,
     rules: Arc<NicRules>,
-    /// A bit for each class that has something in line.
+    /// A bit for each priority that has something ready to send.
     ready_priorities: u8,
-    /// The class in which `ColdState::ready_cnps` wait, as a bit; zero if there are none.
+    /// The priority of `ColdState::ready_cnps` as a bit, or zero if no CNP is ready.
     cnp_priority_bit: u8,
     /// Whether data goes through the receive buffer.
     buffering: bool,
-    /// Whether a fault may cost it frames as they arrive.
+    /// Whether a fault may drop frames as they arrive.
     lossy: bool,
-    /// The sender of the frame on the wire, if it can go on. It goes behind any that come due first.
+    /// The queue pair of the frame on the wire, if it can send again. It rejoins the ready list
+    /// behind any that come due first.
     last_send_qp: Option<u32>,
     pub senders: Vec<SendQp>,
     pub responders: Vec<RecvQp>,
-    /// Senders that wait for their rate or their turn to start a message.
+    /// Send queue pairs that wait for their rate, a message-rate limit or a tenant's limit.
     pacing_timers: TimerQueue,
     pub counts: Counts,
     ready: [PriorityLists; 8],
@@ -67,6 +69,7 @@ pub(crate) struct Nic {
     cold: Box<ColdState>,
 }
 
+/// A NIC's running totals.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub acks: u64,
@@ -78,20 +81,23 @@ pub(crate) struct Counts {
     drops: u64,
 }
 
-/// What is in line on one priority. CNPs go first, then ACKs, and senders take a packet each in turn.
+/// The queue pairs that are ready to send on one priority. CNPs go first, then the receive queue
+/// pairs' replies, and then a data packet from each send queue pair in turn.
 #[derive(Debug, Clone, Copy)]
 struct PriorityLists {
     recv_ready: ReadyList,
     send_ready: ReadyList,
 }
 
+/// State that most packets do not touch, boxed to keep it out of the NIC's hot cache lines.
 #[derive(Debug, Clone)]
 struct ColdState {
     scheduler: Scheduler,
-    /// One entry for each watched sender, no later than its deadline.
+    /// One entry for each queue pair whose timeout is armed, no later than its deadline.
     timeouts: TimerQueue,
-    /// By the responder's slot: CNPs that are being generated, and those that wait for the port.
+    /// CNPs that wait out their delay, by the slot of the receive queue pair.
     delayed_cnps: TimerQueue,
+    /// CNPs that wait for the port, likewise by slot.
     ready_cnps: VecDeque<u32>,
     /// When the port may next send a CNP, where the gap is for the whole port.
     next_cnp_at: Time,
@@ -102,8 +108,10 @@ struct ColdState {
 }
 
 impl Nic {
+    /// The cache lines that are prefetched before a visit.
     pub(super) const HOT_LINES: usize = 5;
 
+    /// Begins to fetch the first queue pair of each kind.
     #[inline]
     pub(super) fn prefetch_first(&self) {
         prefetch(&self.senders, SendQp::HOT_LINES);
@@ -154,7 +162,7 @@ impl Nic {
         nic
     }
 
-    /// Makes the queue pairs of these connections, which come in the order of their slots.
+    /// Creates the queue pairs of these connections, which must be in the order of their slots.
     pub(super) fn connect(
         &mut self,
         fabric: &Fabric,
@@ -168,7 +176,8 @@ impl Nic {
             incoming.iter().map(|&id| RecvQp::new(id, program.connection(id), fabric)).collect();
     }
 
-    /// Queue pairs keep the class, path MTU, headers and recovery that they were made with, as real ones do.
+    /// Applies new settings. Queue pairs keep the priority, path MTU, headers and loss recovery
+    /// that they were created with, as real ones do.
     pub(super) fn reconfigure(&mut self, now: Time, rules: &Arc<NicRules>, out: &mut impl Output) {
         let old = std::mem::replace(&mut self.rules, Arc::clone(rules));
         self.mac.reconfigure(now, &old.pause, &rules.pause);
@@ -190,7 +199,7 @@ impl Nic {
         self.poll_transmit(now, out);
     }
 
-    /// The caller pumps, after it has posted all that it has.
+    /// Posts a transfer to a send queue. The caller must then call `poll_transmit`.
     pub(super) fn post(&mut self, now: Time, slot: u32, transfer: Transfer) {
         self.senders[slot as usize].post(now, transfer);
         self.schedule_if_idle(now, slot);

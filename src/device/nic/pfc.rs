@@ -5,6 +5,8 @@ use crate::device::{DropReason, Output, Packet, priorities};
 use crate::units::Time;
 
 impl Nic {
+    /// Stores a data packet, and asserts XOFF on a lossless priority that reaches its XOFF level or
+    /// overflows.
     #[inline(never)]
     pub(super) fn buffer_packet(&mut self, now: Time, packet: &Packet) {
         let priority = self.rules.classifier.priority(packet.qos_tag);
@@ -20,7 +22,7 @@ impl Nic {
         self.slow_wake = self.slow_wake.min(self.cold.receive_buffer.next_drain_at);
     }
 
-    /// Lets the host take a packet from the receive buffer, if it is time.
+    /// Delivers the oldest buffered packet if it is due, and returns a lane that can resume.
     pub(super) fn drain_buffer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         let (packet, priority) = self.cold.receive_buffer.pop_due(now)?;
         self.buffering = self.cold.receive_buffer.rate.is_some()
@@ -31,6 +33,8 @@ impl Nic {
         self.deliver(now, &packet, out)
     }
 
+    /// Asserts XON at or below the XON level, unless the NIC is in a storm. A priority that has
+    /// stopped being lossless is always resumed.
     fn check_xon(&mut self, priority: usize) {
         let at_xon =
             self.cold.receive_buffer.occupancy[priority] <= self.rules.receive.xon[priority];
@@ -39,13 +43,14 @@ impl Nic {
         }
     }
 
+    /// Limits the host's receive rate to the lower of its setting and a fault's.
     pub(super) fn set_receive_rate(&mut self) {
         let fault_rate = self.mac.impairment().and_then(|faults| faults.receive_rate);
         self.cold.receive_buffer.rate = self.rules.receive.rate.into_iter().chain(fault_rate).min();
         self.buffering |= self.cold.receive_buffer.rate.is_some();
     }
 
-    /// Brings the receive rate and the pauses into line with new rules or faults.
+    /// Updates the receive rate and the pauses after a change of rules or faults.
     pub(super) fn refresh_pfc(&mut self) {
         self.set_receive_rate();
         priorities(self.mac.holding).for_each(|priority| self.check_xon(priority));
@@ -56,6 +61,7 @@ impl Nic {
         self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
     }
 
+    /// Whether a fault makes the NIC pause all its lossless priorities.
     pub fn storms(&self) -> bool {
         self.mac.impairment().is_some_and(|faults| faults.storms)
     }

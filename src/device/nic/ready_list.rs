@@ -1,6 +1,7 @@
-//! Queue pairs waiting their turn, linked through themselves so that waiting needs no memory.
+//! A FIFO of queue pairs that are ready to send, linked through the queue pairs so that it never
+//! allocates.
 
-/// The slot of the next in line. It means something only while its owner is in one.
+/// A queue pair's link to the next slot in its list, which is valid only while it is in one.
 pub(super) trait ReadyLink {
     fn next_ready(&mut self) -> &mut u32;
 }
@@ -19,7 +20,7 @@ impl ReadyList {
         self.first == u32::MAX
     }
 
-    /// Past any slot, if it is empty.
+    /// The first slot, or `u32::MAX` if the list is empty.
     #[inline]
     pub fn front(&self) -> u32 {
         self.first

@@ -1,11 +1,12 @@
-//! What a NIC does with each kind of frame, and DCQCN's notification point.
+//! What a NIC does with each kind of frame that it receives.
 
 use super::Nic;
 use crate::device::{DropReason, Kind, Output, Packet};
 use crate::units::Time;
 
 impl Nic {
-    /// Returns a lane that can go on. The caller pumps.
+    /// Handles a frame, and returns a lane that can resume. The caller must then call
+    /// `poll_transmit`.
     #[inline(always)]
     pub(in crate::device) fn on_frame(
         &mut self,
@@ -31,6 +32,7 @@ impl Nic {
         None
     }
 
+    /// Whether a fault drops this frame.
     #[cold]
     fn is_lost(&mut self, now: Time, packet: &Packet) -> bool {
         let reason = self.mac.loss(now, packet);
@@ -40,6 +42,7 @@ impl Nic {
         reason.is_some()
     }
 
+    /// Handles the rarer frames: PFC, selective NAKs, READ requests and CNPs.
     #[inline(never)]
     fn on_control_frame(&mut self, now: Time, packet: &Packet) {
         match packet.kind {
@@ -81,6 +84,7 @@ impl Nic {
         self.deliver(now, packet, out)
     }
 
+    /// Hands a data packet to its queue pair, and returns a lane that can resume.
     #[inline(always)]
     pub(super) fn deliver(
         &mut self,

@@ -8,11 +8,13 @@ use crate::units::{Rate, Time};
 
 #[derive(Debug, Clone)]
 pub(super) struct ReceiveBuffer {
+    /// The waiting packets, each with its priority.
     packets: VecDeque<(Packet, u8)>,
-    /// When the host will have taken the oldest.
+    /// When the host will have taken the oldest packet.
     pub next_drain_at: Time,
-    /// The payload rate that the host takes, if it does not keep up with any link.
+    /// The rate at which the host takes payload, or `None` if it keeps up with any link.
     pub rate: Option<Rate>,
+    /// The bytes of frames on each priority: now, and at most.
     pub occupancy: [u64; 8],
     pub peak: [u64; 8],
 }
@@ -28,7 +30,7 @@ impl ReceiveBuffer {
         }
     }
 
-    /// Says whether there was room.
+    /// Stores a packet, or returns false if there is no room.
     pub fn push(
         &mut self,
         now: Time,
@@ -49,7 +51,7 @@ impl ReceiveBuffer {
         true
     }
 
-    /// The oldest packet and its priority, once it is `next_drain_at`.
+    /// Removes the oldest packet if it is due, and returns it with its priority.
     pub fn pop_due(&mut self, now: Time) -> Option<(Packet, usize)> {
         let (packet, priority) = self.packets.pop_front_if(|_| self.next_drain_at <= now)?;
         self.occupancy[usize::from(priority)] -= u64::from(packet.frame);

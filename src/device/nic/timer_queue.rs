@@ -1,4 +1,4 @@
-//! Queue pairs by the time at which each is due, and by slot where times tie.
+//! A priority queue of queue pairs, ordered by due time and then by slot.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,7 +9,8 @@ const NONE: (Time, u32) = (Time::NEVER, 0);
 
 #[derive(Debug, Clone)]
 pub(super) struct TimerQueue {
-    /// Kept out of the heap, which a NIC with one busy queue pair then never touches.
+    /// The earliest entry is kept out of the heap, which a NIC with one busy queue pair then never
+    /// touches.
     first: (Time, u32),
     rest: BinaryHeap<Reverse<(Time, u32)>>,
 }

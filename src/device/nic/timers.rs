@@ -1,14 +1,15 @@
-//! A NIC's slow timers: retransmission timeouts, CNPs, the receive buffer and PFC. Pacing is in `transmit.rs`.
+//! A NIC's slow timers: retransmission timeouts, CNPs, the receive buffer and PFC. Pacing is in
+//! `transmit.rs`.
 
 use super::{ColdState, Nic};
 use crate::device::Output;
 use crate::units::Time;
 
-/// Marks a responder's slot among the timeouts, which are otherwise senders'.
+/// Flags a receive queue pair's slot among the timeouts, which are otherwise send queue pairs'.
 const READ_TIMEOUT: u32 = 1 << 31;
 
 impl Nic {
-    /// Runs what is due, and returns a lane that can go on.
+    /// Runs the timers that are due, and returns a lane that can resume.
     #[inline]
     pub(in crate::device) fn on_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         if self.slow_wake <= now { self.on_slow_timer(now, out) } else { None }
@@ -42,7 +43,7 @@ impl Nic {
         lane
     }
 
-    /// Makes sure that the NIC wakes no later than a sender's deadline.
+    /// Makes sure that the NIC wakes no later than a send queue pair's deadline.
     #[inline(always)]
     pub(super) fn arm_timeout(&mut self, slot: u32) {
         let send_qp = &mut self.senders[slot as usize];
@@ -67,8 +68,9 @@ impl Nic {
     }
 
     fn on_read_timer(&mut self, now: Time, slot: u32) {
-        let read_requester =
-            self.responders[slot as usize].read_requester_mut().expect("it was watched");
+        let read_requester = self.responders[slot as usize]
+            .read_requester_mut()
+            .expect("only a READ requester arms this timeout");
         read_requester.timeout_armed = false;
         if read_requester.deadline <= now {
             self.counts.timeouts += 1;

@@ -1,4 +1,4 @@
-//! What a NIC sends next. No step of it scans the queue pairs.
+//! Chooses the frame that a NIC sends next, without ever scanning its queue pairs.
 
 use super::{Nic, SendQp};
 use crate::device::{Kind, Output, prefetch};
@@ -14,7 +14,7 @@ impl Nic {
         self.wake = self.next_transmit_at().min(self.slow_wake);
     }
 
-    /// When the port will next be both free and wanted.
+    /// When the port will next be free and have a frame to send.
     #[inline(always)]
     fn next_transmit_at(&self) -> Time {
         let has_ready = (self.mac.due | self.ready_priorities & !self.mac.paused != 0)
@@ -26,7 +26,7 @@ impl Nic {
         }
     }
 
-    /// Whether a frame could leave now without passing anything.
+    /// Whether a frame could leave now without overtaking another.
     #[inline(always)]
     pub(super) fn is_idle(&self, now: Time) -> bool {
         self.mac.busy_until <= now
@@ -36,7 +36,7 @@ impl Nic {
 
     #[inline(never)]
     fn send_next(&mut self, now: Time, out: &mut impl Output) {
-        // The last sender to become ready is kept out of line, in case nothing is ahead of it.
+        // The last queue pair to become ready skips the ready list if nothing is ahead of it.
         let mut last = None;
         while let Some(slot) = self.pacing_timers.pop_due(now) {
             if self.can_send_by(now, now, slot) {
@@ -56,6 +56,7 @@ impl Nic {
         self.send_from_ready_lists(now, out);
     }
 
+    /// Sends a pending PFC frame, or else a frame of the priority that the scheduler picks.
     #[inline(never)]
     fn send_from_ready_lists(&mut self, now: Time, out: &mut impl Output) {
         if self.mac.due != 0 {
@@ -95,6 +96,7 @@ impl Nic {
         }
     }
 
+    /// Sends an ACK or NAK, and returns its bytes on the wire.
     #[inline(always)]
     pub(super) fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let packet = self.responders[slot as usize].reply();
@@ -104,10 +106,12 @@ impl Nic {
         packet.wire_bytes()
     }
 
+    /// Sends a queue pair's next data packet, and returns its bytes on the wire, or 0 if it has
+    /// none.
     #[inline(always)]
     fn send_data(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let send_qp = &mut self.senders[slot as usize];
-        // An ACK or a timeout may have taken its packet away while it was in line.
+        // An ACK or a timeout may have taken the packet away while the queue pair was waiting.
         send_qp.scheduled = send_qp.has_packet(&self.rules);
         if !send_qp.scheduled {
             return 0;
@@ -127,7 +131,8 @@ impl Nic {
         bytes
     }
 
-    /// Tells the NIC that a sender may have something new to send.
+    /// Schedules a send queue pair that may have something new to send, unless it is scheduled
+    /// already.
     #[inline(always)]
     pub(super) fn schedule_if_idle(&mut self, now: Time, slot: u32) {
         if !self.senders[slot as usize].scheduled {
@@ -142,7 +147,7 @@ impl Nic {
         }
     }
 
-    /// Says whether a sender can send by `by`. One that can only send later is set a timer.
+    /// Whether a queue pair can send by `by`. If it can only send later, a pacing timer is set.
     #[inline(always)]
     fn can_send_by(&mut self, now: Time, by: Time, slot: u32) -> bool {
         let send_qp = &mut self.senders[slot as usize];
@@ -154,7 +159,8 @@ impl Nic {
             return false;
         }
         if due > by {
-            // Waking at a rate increase keeps a throttled sender from sleeping through its recovery.
+            // Waking at a rate increase keeps a throttled queue pair from sleeping through its
+            // recovery.
             due = due.min(next_increase);
         } else if let Some(message) = send_qp.starting_message() {
             due = match send_qp.message_start {

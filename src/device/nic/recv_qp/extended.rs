@@ -1,4 +1,5 @@
-//! The paths of a receive queue pair that has extensions: out-of-order packets, selective NAKs and READ requests.
+//! The paths of a receive queue pair that has extensions: out-of-order packets, selective NAKs and
+//! READ requests.
 
 use super::RecvQp;
 use super::read_requester::ReadRequester;
@@ -8,6 +9,7 @@ use crate::fabric::nic::NicRules;
 use crate::units::Time;
 
 impl RecvQp {
+    /// Whether the queue pair has no extensions.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.extensions.is_none()
@@ -21,7 +23,7 @@ impl RecvQp {
         self.extensions.as_mut()?.read_requester.as_mut()
     }
 
-    /// As [`Self::on_data`], for a responder that is not plain.
+    /// As [`Self::on_data`], for a queue pair that has extensions.
     pub fn on_data_extended(
         &mut self,
         now: Time,
@@ -29,7 +31,7 @@ impl RecvQp {
         rules: &NicRules,
         out: &mut impl Output,
     ) {
-        let mut extensions = self.extensions.take().expect("it is not plain");
+        let mut extensions = self.extensions.take().expect("the queue pair has extensions");
         let before = self.expected_psn;
         match (&mut extensions.reorder, packet.psn.wrapping_sub(before) as i32) {
             (Some(reorder), ahead @ 0..REORDER_WINDOW) => {
@@ -54,7 +56,8 @@ impl RecvQp {
         self.extensions = Some(extensions);
     }
 
-    /// Says whether it has something to send and no place in line yet, and takes one if so.
+    /// Whether the queue pair has something to send and is not in a ready list. If so, the caller
+    /// must add it to one.
     pub fn try_mark_ready(&mut self) -> bool {
         let Some(extensions) = self.extensions.as_mut().filter(|extensions| !extensions.is_queued)
         else {
@@ -66,9 +69,9 @@ impl RecvQp {
         extensions.is_queued
     }
 
-    /// As [`Self::reply`]. What it had to say when it joined the line may have been overtaken.
+    /// As [`Self::reply`], or `None` if the reply stopped being needed while it waited.
     pub fn reply_extended(&mut self, now: Time, rules: &NicRules) -> Option<Packet> {
-        let extensions = self.extensions.as_mut().expect("it is not plain");
+        let extensions = self.extensions.as_mut().expect("the queue pair has extensions");
         extensions.is_queued = false;
         let template = Packet { flags: 0, ..self.template };
         if let Some(read_requester) = &mut extensions.read_requester {

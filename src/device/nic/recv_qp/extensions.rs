@@ -1,4 +1,5 @@
-//! The state that only some receive queue pairs have: for keeping packets that arrive out of order, and for posting READs.
+//! The state that only some receive queue pairs have: for keeping packets that arrive out of order,
+//! and for posting READs.
 
 use super::read_requester::ReadRequester;
 use super::reorder::ReorderBuffer;
@@ -10,7 +11,7 @@ use crate::units::Time;
 pub(super) struct Extensions {
     pub reorder: Option<ReorderBuffer>,
     pub read_requester: Option<ReadRequester>,
-    /// Whether the NIC has it in line to send.
+    /// Whether the queue pair is in a ready list.
     pub is_queued: bool,
 }
 

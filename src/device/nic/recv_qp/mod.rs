@@ -14,25 +14,28 @@ use crate::fabric::nic::NicRules;
 use crate::traffic::{Connection, ConnectionId};
 use crate::units::Time;
 
+/// A queue pair that receives data.
 #[derive(Debug, Clone)]
 pub(crate) struct RecvQp {
+    /// The headers that replies and CNPs are built from.
     template: Packet,
     extensions: Option<Box<Extensions>>,
     pub(super) priority: u8,
-    /// The reply that waits for the port. It is filled in as it leaves, so later ones fold into it.
+    /// The ACK or NAK that waits for the port. Its PSN is filled in as it leaves, so later replies
+    /// coalesce into it.
     pending_reply: Option<Kind>,
-    /// The flags of the next reply.
+    /// The flags of the next reply: `Packet::ECHO` after an ECN mark, where ACKs report marks.
     pub(super) echo: u8,
     next_ready: u32,
     expected_psn: u32,
     pub delivered_bytes: u64,
-    /// When another NAK may go for the present gap.
+    /// When another NAK may be sent for the current gap.
     next_nak_at: Time,
-    /// When it may next send a CNP, where the gap is for each queue pair.
+    /// When the next CNP may be sent, where the gap between CNPs is for each queue pair.
     pub(super) next_cnp_at: Time,
     /// WRITEs with immediate that no receive step has taken yet.
     pub(in crate::device) unclaimed_immediates: u32,
-    /// The lane of the host that waits for one.
+    /// The host's lane that waits for a WRITE with immediate.
     pub(in crate::device) waiting_lane: Option<u32>,
 }
 
@@ -77,7 +80,7 @@ impl RecvQp {
         }
     }
 
-    /// Takes a data packet, and says whether it now needs a place in line to reply.
+    /// Handles a data packet, and says whether the queue pair must now be marked ready to reply.
     #[inline]
     pub(super) fn on_data(&mut self, now: Time, packet: &Packet, rules: &NicRules) -> bool {
         let is_queued = self.pending_reply.is_some();
@@ -91,14 +94,14 @@ impl RecvQp {
                 self.next_nak_at = now.saturating_add(rules.nak_repeat);
                 self.pending_reply = Some(Kind::Nak);
             }
-            // A repeat means that an ACK was lost.
+            // A duplicate means that an ACK was lost.
             ..0 if ack_requested => self.pending_reply = self.pending_reply.or(Some(Kind::Ack)),
             _ => {}
         }
         !is_queued && self.pending_reply.is_some()
     }
 
-    /// Takes the packet that is next in order.
+    /// Accepts the packet that is next in order.
     #[inline(always)]
     fn accept(&mut self, payload: u16, flags: u8) {
         self.expected_psn = self.expected_psn.wrapping_add(1);

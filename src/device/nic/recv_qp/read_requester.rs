@@ -1,4 +1,4 @@
-//! The end of a connection that posts READs: it asks for data, and asks again for what is lost.
+//! The end of a connection that posts READs: it requests data, and requests again what is lost.
 
 use std::collections::VecDeque;
 
@@ -17,14 +17,15 @@ pub(crate) struct ReadRequester {
     /// When each open flow was posted.
     posted: VecDeque<Time>,
     finished_flows: u32,
-    /// Packets before these have come in order, and have been asked for.
+    /// Packets before this PSN have arrived in order.
     received: u64,
+    /// Packets before this PSN have been requested.
     requested: u64,
     pub deadline: Time,
-    /// Whether the NIC has a timeout set for it.
+    /// Whether the NIC's timeouts have an entry for the requester.
     pub timeout_armed: bool,
     consecutive_timeouts: u8,
-    /// When it ran out of retries.
+    /// When the requester ran out of retries.
     pub failed: Option<Time>,
 }
 
@@ -71,7 +72,7 @@ impl ReadRequester {
             && self.requested < u64::from(self.started_flows()) * self.packets_per_flow()
     }
 
-    /// The first packet that its next request asks for.
+    /// Makes the next READ request, and returns its first PSN.
     pub(super) fn request(&mut self, now: Time, rules: &NicRules) -> Option<u64> {
         let first = self.has_request().then_some(self.requested)?;
         self.requested = (first + 1).next_multiple_of(self.packets_per_message());
@@ -79,7 +80,7 @@ impl ReadRequester {
         Some(first)
     }
 
-    /// So many more packets have come in order.
+    /// Records that `packets` more have arrived in order, and reports the flows that they end.
     pub(super) fn advance(
         &mut self,
         now: Time,

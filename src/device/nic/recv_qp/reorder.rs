@@ -1,4 +1,4 @@
-//! Packets that came early, and the gaps before them.
+//! The record of packets that arrived out of order, and of the gaps before them.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -19,15 +19,17 @@ pub(super) struct PlacedPacket {
 
 #[derive(Debug, Clone)]
 pub(super) struct ReorderBuffer {
+    /// Whether gaps are reported by selective NAKs, and not for go-back-N.
     pub selective: bool,
     /// How long a gap lasts before it is reported, and before it is reported again.
     wait: Time,
     repeat: Time,
-    /// The number of the packet that is expected next.
+    /// The PSN that is expected next.
     base: u64,
-    /// From that one on, up to the furthest that has come.
+    /// An entry for each PSN from `base` to the highest that has arrived.
     packets: VecDeque<Option<PlacedPacket>>,
-    /// When each range is to be reported, if any of it is still missing then.
+    /// Each gap's report time, first PSN and end. It is reported only if some of it is still
+    /// missing then.
     gaps: BinaryHeap<Reverse<(Time, u64, u64)>>,
     /// Gaps come due only as packets arrive, so a silent sender is left to its timeout.
     last_arrival: Time,
@@ -46,7 +48,7 @@ impl ReorderBuffer {
         }
     }
 
-    /// Takes a packet that is `ahead` of the expected one, which may be 0.
+    /// Records a packet that is `ahead` of the expected one, which may be by 0.
     pub fn place(&mut self, now: Time, ahead: usize, packet: &Packet) {
         if ahead > self.packets.len() {
             self.gaps.push(Reverse((
@@ -60,7 +62,7 @@ impl ReorderBuffer {
         self.last_arrival = now;
     }
 
-    /// The next packet in order, if it has come.
+    /// Removes the expected packet, if it has arrived.
     pub fn pop_in_order(&mut self) -> Option<PlacedPacket> {
         let placed = self.packets.pop_front_if(|first| first.is_some())?;
         self.base += 1;

@@ -1,4 +1,5 @@
-//! The paths of a send queue pair that has extensions: selective repeat, answering READs, and a tenant's rate limit.
+//! The paths of a send queue pair that has extensions: selective repeat, answering READs, and a
+//! tenant's rate limit.
 
 use super::SendQp;
 use super::extensions::Extensions;
@@ -9,7 +10,7 @@ use crate::fabric::wire;
 use crate::units::Time;
 
 impl SendQp {
-    /// A number of the wire, as the one nearest to the next packet's.
+    /// Widens a packet's PSN to the 64-bit one that is nearest to `self.psn`.
     fn widen_psn(&self, psn: u32) -> u64 {
         self.psn.wrapping_add_signed((psn.wrapping_sub(self.psn as u32) as i32).into())
     }
@@ -18,7 +19,7 @@ impl SendQp {
         self.extensions.as_ref().is_some_and(|extensions| !extensions.resends.is_empty())
     }
 
-    /// Forgets those that have been acknowledged, or that going back will send anyway.
+    /// Drops the resends that have been acknowledged, or that go-back-N will send anyway.
     pub(super) fn prune_resends(&mut self) {
         let Some(extensions) = &mut self.extensions else { return };
         let end = if self.failed.is_some() { 0 } else { self.psn };
@@ -31,7 +32,7 @@ impl SendQp {
         }
     }
 
-    /// A selective NAK, which names a run of packets.
+    /// Queues the run of packets that a selective NAK names for resending.
     pub fn on_selective_nak(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Reported, rules);
         let first = self.widen_psn(packet.psn);
@@ -41,8 +42,8 @@ impl SendQp {
         self.prune_resends();
     }
 
-    /// A READ request asks for one message from a packet on, which may have been sent already. It
-    /// also stands for any earlier request that was lost.
+    /// Handles a READ request, which asks for one message from a PSN on. That PSN may have been
+    /// sent already. The request also stands for any earlier one that was lost.
     pub fn on_read_request(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
         let psn = self.widen_psn(packet.psn);
         let packets_per_message = self.queue[0].packets_per_message;
@@ -57,7 +58,8 @@ impl SendQp {
         }
     }
 
-    /// When its tenant's limit lets the next packet go. `tenant_next_send` has each tenant's next turn.
+    /// Reserves the next packet's time under the tenant's limit, and returns it. `tenant_next_send`
+    /// has each tenant's next free time.
     pub fn tenant_send_time(&mut self, now: Time, tenant_next_send: &mut Vec<Time>) -> Time {
         let Some(Extensions { tenant: Some((index, pace)), tenant_send_at, .. }) =
             self.extensions.as_deref_mut()
@@ -83,9 +85,9 @@ impl SendQp {
         })
     }
 
-    /// As [`Self::emit`], for a sender that is not plain.
+    /// As [`Self::emit`], for a queue pair that has extensions.
     pub fn emit_extended(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
-        let extensions = self.extensions.as_mut().expect("it is not plain");
+        let extensions = self.extensions.as_mut().expect("the queue pair has extensions");
         extensions.tenant_send_at = None;
         let answers_reads = extensions.read_messages.is_some();
         let resend = extensions.resends.front_mut().and_then(Iterator::next);
@@ -95,7 +97,7 @@ impl SendQp {
         }
         let (_, is_repeat) = self.emit(now, rules);
         if answers_reads {
-            // Nothing acknowledges a response. It is the requester that times out.
+            // A READ response is not acknowledged: the requester times out instead.
             self.packet.flags &= !Packet::ACK_REQUEST;
             (self.ack_requested_psn, self.deadline) = (self.acked_psn, Time::NEVER);
         }

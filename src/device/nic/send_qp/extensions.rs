@@ -1,4 +1,5 @@
-//! The state that only some send queue pairs have: for selective repeat, for answering READs, and for a tenant's rate limit.
+//! The state that only some send queue pairs have: for selective repeat, for answering READs, and
+//! for a tenant's rate limit.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,12 +10,13 @@ use crate::units::{ByteTime, Time};
 
 #[derive(Debug, Clone)]
 pub(super) struct Extensions {
-    /// Packets that the receiver has named as missing.
+    /// The ranges of PSNs that the receiver has reported missing.
     pub resends: VecDeque<Range<u64>>,
-    /// For READs: the messages that have been asked for.
+    /// On a connection for READs, the number of messages that have been requested.
     pub read_messages: Option<u64>,
+    /// The tenant's index, and its rate limit as the time for one byte.
     pub tenant: Option<(u16, ByteTime)>,
-    /// When the tenant's limit lets the next packet go, once it has taken its place.
+    /// The time that the next packet has reserved under the tenant's limit.
     pub tenant_send_at: Option<Time>,
 }
 

@@ -7,7 +7,7 @@ use crate::fabric::nic::NicRules;
 use crate::units::Time;
 
 impl SendQp {
-    /// An ACK or NAK, which names the packet that is expected next.
+    /// Handles an ACK or NAK, whose PSN is the one that the receiver expects next.
     #[inline]
     pub fn on_reply(
         &mut self,
@@ -48,7 +48,8 @@ impl SendQp {
 
     #[inline(never)]
     fn finish_oldest(&mut self, now: Time) -> FlowEnd {
-        let oldest = self.queue.pop_front().expect("it has an end");
+        let oldest =
+            self.queue.pop_front().expect("`oldest_end_psn` is set only while a flow is queued");
         let flow = self.flow_record(&oldest, 0, now);
         if self.current == 0 {
             (self.psn, self.message, self.message_left) =
@@ -63,7 +64,7 @@ impl SendQp {
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Timeout, rules);
         if self.consecutive_timeouts >= rules.retries {
-            // As if nothing were in flight, so that a late ACK finds nothing to acknowledge.
+            // Forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
             (self.failed, self.deadline) = (Some(now), Time::NEVER);
             (self.sent_psn, self.ack_requested_psn, self.message_left) =
                 (self.acked_psn, self.acked_psn, 0);
@@ -83,8 +84,8 @@ impl SendQp {
         }
     }
 
-    /// Makes the oldest unacknowledged packet the next to send. The timeout runs on, so that NAKs
-    /// which acknowledge nothing cannot keep a queue pair trying for ever.
+    /// Makes the oldest unacknowledged packet the next to send. The timeout keeps running, so that
+    /// NAKs which acknowledge nothing cannot keep a queue pair trying for ever.
     #[inline(never)]
     pub(super) fn go_back(&mut self) {
         if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {

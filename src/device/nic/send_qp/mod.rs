@@ -1,4 +1,4 @@
-//! The sending half of a reliable connection: its packets, go-back-N and pacing.
+//! The sending half of a reliable connection: its state and its send queue.
 
 mod extended;
 mod extensions;
@@ -20,58 +20,65 @@ use crate::fabric::wire::Framing;
 use crate::traffic::{Connection, ConnectionId, Operation, Transfer};
 use crate::units::Time;
 
-/// What every packet touches comes first.
+/// A queue pair that sends data. The fields that every packet touches come first.
 #[derive(Debug, Clone)]
 #[repr(C, align(64))]
 pub(crate) struct SendQp {
     /// The last packet sent, from which the next is made.
     packet: Packet,
-    /// The next packet to send, and the bytes of its message from it on; 0 if it begins one.
+    /// The PSN of the next packet to send.
     psn: u64,
+    /// The bytes of the current message that are still to send, or 0 if the next packet begins one.
     message_left: u64,
-    /// Packets before these have been acknowledged; ever sent; followed by a request for an ACK.
+    /// Packets before this PSN have been acknowledged.
     acked_psn: u64,
+    /// Packets before this PSN have been sent at least once.
     sent_psn: u64,
+    /// Packets before this PSN are covered by a request for an ACK.
     ack_requested_psn: u64,
-    /// Where the oldest flow ends; `u64::MAX` if there is none.
+    /// The PSN at which the oldest flow ends, or `u64::MAX` if there is none.
     oldest_end_psn: u64,
+    /// When the retransmission timeout expires.
     pub(super) deadline: Time,
-    /// When the last packet began, and when the next may begin at the rate of that time.
+    /// When the last packet began.
     last_start: Time,
+    /// When the next packet may begin, at the rate that held at `last_start`.
     paced_until: Time,
     next_ready: u32,
     path_mtu: u32,
     framing: Framing,
     pub priority: u8,
-    /// Whether the NIC has it in line to send, now or after a wait.
+    /// Whether the queue pair is in a ready list or waits for a pacing timer.
     pub(super) scheduled: bool,
-    /// Whether the NIC has a timeout set for it.
+    /// Whether the NIC's timeouts have an entry for the queue pair.
     pub(super) timeout_armed: bool,
     consecutive_timeouts: u8,
     has_own_window: bool,
     has_own_timeout: bool,
-    /// Whether it has no `extensions`.
+    /// Whether `extensions` is `None`, copied here to be in a hot cache line.
     pub(super) is_plain: bool,
     timeout: Time,
     pub(super) cc: CongestionControl,
     queue: VecDeque<WorkRequest>,
-    /// Which of `queue` the next packet is in, and which message.
+    /// The index in `queue` of the next packet's work request.
     current: usize,
+    /// The number of the next packet's message.
     message: u64,
     depth: u32,
     connection: ConnectionId,
     extensions: Option<Box<Extensions>>,
-    /// When it ran out of retries.
+    /// When the queue pair ran out of retries.
     pub failed: Option<Time>,
-    /// The message that has its turn under the message-rate limits, and when that turn is.
+    /// The last message that the message-rate limits gave a start time, and that time.
     pub(super) message_start: Option<(u64, Time)>,
     own_window: u64,
     finished_flows: u32,
+    /// The CNPs and retransmissions since the last flow ended.
     cnps: u32,
     retransmitted: u64,
 }
 
-// An all-to-all has a sender for each pair of ranks, and a seventh cache line slows it.
+// An all-to-all has a queue pair for each pair of ranks, and a seventh cache line slows it.
 const _: () = assert!(size_of::<SendQp>() <= 6 * 64);
 
 impl ReadyLink for SendQp {
@@ -142,7 +149,8 @@ impl SendQp {
             retransmitted: 0,
         };
         if let Operation::Read(transfer) = attributes.operation {
-            // All that will ever be asked for, as one flow that has no end here.
+            // Posts all the data that READs will ever request, as one flow. The requester reports
+            // the ends of flows.
             send_qp.post(
                 Time::ZERO,
                 Transfer { messages: transfer.messages * u64::from(connection.flows), ..transfer },
@@ -178,6 +186,7 @@ impl SendQp {
         self.queue.push_back(request);
     }
 
+    /// The record of the work request at `index` in the queue.
     fn flow_record(&self, request: &WorkRequest, index: u32, end: Time) -> FlowEnd {
         let acked_psn = self.acked_psn.clamp(request.first.psn, request.end().psn);
         FlowEnd {

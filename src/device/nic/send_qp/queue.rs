@@ -1,4 +1,4 @@
-//! The transfers in a send queue, placed in their connection's numbering.
+//! The work requests in a send queue, and their positions in the connection's sequence.
 
 use crate::traffic::Transfer;
 use crate::units::Time;
@@ -12,7 +12,7 @@ pub(super) struct WorkRequest {
     pub first: Position,
 }
 
-/// A place in all that a connection sends.
+/// A position in all that a connection sends, counted in packets, messages and bytes.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Position {
     pub psn: u64,
@@ -29,7 +29,7 @@ impl WorkRequest {
         }
     }
 
-    /// The position of one of its packets, and that packet's offset in its message.
+    /// The position of one of the request's packets, and that packet's offset in its message.
     pub fn locate(&self, psn: u64, path_mtu: u32) -> (Position, u64) {
         let packets = psn - self.first.psn;
         let messages = packets / self.packets_per_message;

@@ -1,4 +1,5 @@
-//! A send queue pair's next packet: whether its depth and window allow one, when its rate does, and what the packet holds.
+//! A send queue pair's next packet: whether its depth and window allow one, when its rate does, and
+//! what the packet holds.
 
 use super::SendQp;
 use super::queue::Position;
@@ -7,7 +8,7 @@ use crate::fabric::nic::NicRules;
 use crate::units::Time;
 
 impl SendQp {
-    /// Whether it has a packet that its depth and window allow.
+    /// Whether there is a packet to send that the depth and the window allow.
     #[inline(always)]
     pub fn has_packet(&self, rules: &NicRules) -> bool {
         (self.message_left > 0 || self.may_begin_message())
@@ -29,7 +30,8 @@ impl SendQp {
                 || within_depth(self.position(self.acked_psn, 0).message))
     }
 
-    /// Of a packet in the transfer at `index` in the queue, or just past the last.
+    /// The position of a packet of the work request at `index`, or of the last request if `index`
+    /// is past the end.
     fn position(&self, psn: u64, index: usize) -> Position {
         self.queue[index.min(self.queue.len() - 1)].locate(psn, self.path_mtu).0
     }
@@ -39,6 +41,8 @@ impl SendQp {
         self.has_own_window | rules.window.is_some() | self.cc.window().is_some()
     }
 
+    /// The limit on unacknowledged payload: the lower of the configured window and the congestion
+    /// window.
     fn window(&self, rules: &NicRules) -> u64 {
         let mut window =
             self.has_own_window.then_some(self.own_window).or(rules.window).unwrap_or(u64::MAX);
@@ -57,13 +61,14 @@ impl SendQp {
                 >= self.window(rules)
     }
 
-    /// The message that its next packet would begin.
+    /// The message that the next packet would begin, if it begins one.
     #[inline]
     pub fn starting_message(&self) -> Option<u64> {
         if self.message_left == 0 { Some(self.message) } else { None }
     }
 
-    /// When its rate lets the next packet begin, and when that might next get sooner.
+    /// When the rate lets the next packet begin, and when a rate increase might next bring that
+    /// forward.
     #[inline(always)]
     pub fn paced_until(&mut self, now: Time, rules: &NicRules) -> (Time, Time) {
         self.cc.catch_up(now, rules);
@@ -77,7 +82,8 @@ impl SendQp {
         }
     }
 
-    /// Its next packet, and whether that was sent before. [`Self::has_packet`] must hold.
+    /// Builds the next packet, and says whether it is a retransmission. [`Self::has_packet`] must
+    /// hold.
     #[inline(always)]
     pub fn emit(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
         self.packet.psn = self.psn as u32;
@@ -108,6 +114,7 @@ impl SendQp {
         (&self.packet, is_repeat)
     }
 
+    /// Reports the packet just built to congestion control, and sets when the next may begin.
     #[inline(always)]
     pub(super) fn pace(&mut self, now: Time, rules: &NicRules) {
         self.cc.on_sent(now, &self.packet, rules);
@@ -140,7 +147,8 @@ impl SendQp {
         self.fill(payload, self.framing.last(payload, first, immediate));
     }
 
-    /// Four ACKs to a window keep it turning, however few `ack_every` asks for.
+    /// Requests four ACKs in each window, so that the window keeps moving however large `ack_every`
+    /// is.
     fn window_needs_ack(&self, unrequested: u64, rules: &NicRules) -> bool {
         unrequested * u64::from(self.path_mtu) >= self.window(rules) / 4 || self.window_full(rules)
     }
