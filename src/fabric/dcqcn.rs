@@ -21,6 +21,7 @@ pub(crate) enum TargetClamp {
 pub(crate) struct ReactionPointRules {
     pub variant: Variant,
     pub one_minus_g: f64,
+    /// The period of α updates.
     pub alpha_period: Time,
     pub initial_alpha: f64,
     /// A cut multiplies the rate by 1 − α × `cut_gain`, or by `min_cut_factor` if that is larger.

@@ -74,7 +74,8 @@ impl<'a> Builder<'a> {
             tenant: common.tenant.map(|name| find_tenant(name, tenants)).transpose()?,
             ..QpAttributes::default()
         };
-        (self.start, self.jitter) = (common.start, common.jitter);
+        self.start = common.start;
+        self.jitter = common.jitter;
         self.program.workloads.push(WorkloadPlan {
             name: common.name.to_owned(),
             kind: workload.kind(),

@@ -101,7 +101,8 @@ impl Builder<'_> {
         };
         let mut stream = self.messages(verb, flow.size, flow.messages, flow.depth)?;
         let attributes = &mut stream.attributes;
-        (attributes.rate, attributes.window) = (flow.rate, flow.window.map(Bytes::get));
+        attributes.rate = flow.rate;
+        attributes.window = flow.window.map(Bytes::get);
         attributes.qos_tag = flow.dscp.map_or(attributes.qos_tag, |dscp| QosTag {
             dscp: dscp.0 as u8,
             pcp: dscp.0 as u8 / 8,

@@ -196,7 +196,8 @@ impl State {
 
     fn on_signal(&mut self, now: Time, signal: SignalId, bytes: u64) {
         let counter = self.signal_counts.entry(signal).or_default();
-        (counter.count, counter.bytes) = (counter.count + 1, counter.bytes + bytes);
+        counter.count += 1;
+        counter.bytes += bytes;
         while let Some(&Reverse((_, lane))) =
             counter.waiting.peek().filter(|next| next.0.0 <= counter.count)
         {

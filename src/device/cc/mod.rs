@@ -1,8 +1,8 @@
 //! Congestion control at the sender, with a file for each algorithm.
 //!
 //! A send queue pair reports its events to [`CongestionControl`], and obeys the rate and the window
-//! that it gets back. An algorithm is a plain struct that takes `now` and owns no timer. To add one,
-//! give it a file, a variant, and an arm in each method here.
+//! that it gets back. An algorithm is a plain struct that takes `now` and owns no timer. To add
+//! one, give it a file, a variant, and an arm in each method here.
 
 pub(crate) mod dcqcn;
 

@@ -1,6 +1,6 @@
 //! DCQCN's notification point: when a NIC answers an ECN mark with a CNP.
 //!
-//! CNPs keep a least gap, for each queue pair or for the whole port. In the `paper` variant a mark
+//! CNPs keep a minimum gap, for each queue pair or for the whole port. In the `paper` variant a mark
 //! inside the gap is answered at the gap's end, and in `nvidia` it is not answered. The sender's
 //! reaction is in `device/cc/`.
 
@@ -33,7 +33,7 @@ impl Nic {
         }
     }
 
-    /// Queues the CNPs whose delay has passed for the port.
+    /// Moves the CNPs whose delay has passed to the queue for the port.
     #[inline]
     pub(super) fn queue_due_cnps(&mut self, now: Time) {
         while let Some(slot) = self.cold.delayed_cnps.pop_due(now) {

@@ -130,6 +130,7 @@ impl Nic {
 
     pub(super) fn new(fabric: &Fabric, host: NodeId, port: PortId, mailboxes: &[u32]) -> Self {
         let rules = Arc::clone(fabric.nic(host, port));
+        let empty = PriorityLists { recv_ready: ReadyList::EMPTY, send_ready: ReadyList::EMPTY };
         let mut nic = Self {
             wake: Time::NEVER,
             slow_wake: Time::NEVER,
@@ -145,8 +146,7 @@ impl Nic {
             responders: Vec::new(),
             pacing_timers: TimerQueue::new(),
             counts: Counts::default(),
-            ready: [PriorityLists { recv_ready: ReadyList::EMPTY, send_ready: ReadyList::EMPTY };
-                8],
+            ready: [empty; 8],
             cold: Box::new(ColdState {
                 scheduler: Scheduler::default(),
                 timeouts: TimerQueue::new(),

@@ -42,8 +42,8 @@ impl ReceiveBuffer {
         if occupancy > rules.size {
             return false;
         }
-        (self.occupancy[priority], self.peak[priority]) =
-            (occupancy, self.peak[priority].max(occupancy));
+        self.occupancy[priority] = occupancy;
+        self.peak[priority] = self.peak[priority].max(occupancy);
         self.packets.push_back((packet, priority as u8));
         if self.packets.len() == 1 {
             self.start_draining(now);

@@ -56,25 +56,24 @@ impl Nic {
 
     /// As [`Self::arm_timeout`], for a receive queue pair if it posts READs.
     pub(super) fn arm_read_timeout(&mut self, slot: u32) {
-        if let Some(read_requester) =
-            self.responders[slot as usize].read_requester_mut().filter(|read_requester| {
-                !read_requester.timeout_armed && read_requester.deadline != Time::NEVER
-            })
+        if let Some(requester) = self.responders[slot as usize].read_requester_mut()
+            && !requester.timeout_armed
+            && requester.deadline != Time::NEVER
         {
-            read_requester.timeout_armed = true;
-            self.cold.timeouts.push(read_requester.deadline, slot | READ_TIMEOUT);
-            self.slow_wake = self.slow_wake.min(read_requester.deadline);
+            requester.timeout_armed = true;
+            self.cold.timeouts.push(requester.deadline, slot | READ_TIMEOUT);
+            self.slow_wake = self.slow_wake.min(requester.deadline);
         }
     }
 
     fn on_read_timer(&mut self, now: Time, slot: u32) {
-        let read_requester = self.responders[slot as usize]
+        let requester = self.responders[slot as usize]
             .read_requester_mut()
             .expect("only a READ requester arms this timeout");
-        read_requester.timeout_armed = false;
-        if read_requester.deadline <= now {
+        requester.timeout_armed = false;
+        if requester.deadline <= now {
             self.counts.timeouts += 1;
-            read_requester.on_timeout(now, &self.rules);
+            requester.on_timeout(now, &self.rules);
         }
         self.schedule_recv_qp(slot);
     }

@@ -116,13 +116,13 @@ impl Nic {
         if !send_qp.scheduled {
             return 0;
         }
-        let (packet, is_repeat) = if send_qp.is_plain {
+        let (packet, is_retransmission) = if send_qp.is_plain {
             send_qp.emit(now, &self.rules)
         } else {
             send_qp.emit_extended(now, &self.rules)
         };
         let bytes = packet.wire_bytes();
-        self.counts.retransmitted += u64::from(is_repeat);
+        self.counts.retransmitted += u64::from(is_retransmission);
         self.mac.transmit(now, packet, out);
         self.arm_timeout(slot);
         if self.can_send_by(now, self.mac.busy_until, slot) {

@@ -233,7 +233,8 @@ impl Planner<'_, '_> {
         let mut groups = self.groups(|gpu| gpu.host);
         let mut group_kind = "server";
         if groups.len() == self.communicator.gpus.len() {
-            (groups, group_kind) = (self.groups(|gpu| topology.leaf_of(gpu.host)), "leaf");
+            groups = self.groups(|gpu| topology.leaf_of(gpu.host));
+            group_kind = "leaf";
         }
         let width = groups[0].len();
         if let Some(unequal) = groups.iter().find(|group| group.len() != width) {

@@ -130,16 +130,19 @@ impl ChannelScript {
                 return Some(Step::Await(self.start, cursor.pass + 1));
             }
             let Some(stage) = self.stages.get(cursor.stage as usize - 1) else {
-                (cursor.pass, cursor.stage) = (cursor.pass + 1, 0);
+                cursor.pass += 1;
+                cursor.stage = 0;
                 return Some(Step::Signal(self.done));
             };
             let step = self.step(stage, *cursor);
             cursor.position += 1;
             if cursor.position > (stage.inputs.len() + stage.outputs.len()) as u32 * self.stride() {
-                (cursor.round, cursor.position) = (cursor.round + 1, 0);
+                cursor.round += 1;
+                cursor.position = 0;
             }
             if cursor.round == self.credit_rounds(stage) + stage.count + stage.send_ahead {
-                (cursor.stage, cursor.round) = (cursor.stage + 1, 0);
+                cursor.stage += 1;
+                cursor.round = 0;
             }
             if step.is_some() {
                 return step;

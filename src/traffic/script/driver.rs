@@ -102,7 +102,8 @@ impl DriverScript {
         let action = *routine.actions.get(position as usize).filter(|_| pass < routine.passes)?;
         cursor.position += 1;
         if cursor.position as usize == routine.actions.len() {
-            (cursor.pass, cursor.position) = (pass + 1, 0);
+            cursor.pass = pass + 1;
+            cursor.position = 0;
         }
         let iteration = |nth: u32| pass as u32 * routine.iterations_per_pass + nth;
         let draw = || {

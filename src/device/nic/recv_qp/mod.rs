@@ -112,8 +112,8 @@ impl RecvQp {
 
     #[inline]
     pub(super) fn reply(&mut self) -> &Packet {
-        (self.template.kind, self.template.psn) =
-            (self.pending_reply.take().unwrap_or(Kind::Ack), self.expected_psn);
+        self.template.kind = self.pending_reply.take().unwrap_or(Kind::Ack);
+        self.template.psn = self.expected_psn;
         self.template.flags = std::mem::take(&mut self.echo);
         &self.template
     }

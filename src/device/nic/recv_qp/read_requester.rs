@@ -92,7 +92,8 @@ impl ReadRequester {
             return;
         }
         self.received += u64::from(packets);
-        (self.requested, self.consecutive_timeouts) = (self.requested.max(self.received), 0);
+        self.requested = self.requested.max(self.received);
+        self.consecutive_timeouts = 0;
         self.deadline = if self.requested > self.received {
             self.timeout_from(now, rules)
         } else {
@@ -111,7 +112,8 @@ impl ReadRequester {
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.failed = (self.consecutive_timeouts >= rules.retries).then_some(now);
-        (self.consecutive_timeouts, self.deadline) = (self.consecutive_timeouts + 1, Time::NEVER);
+        self.consecutive_timeouts += 1;
+        self.deadline = Time::NEVER;
         self.go_back();
     }
 

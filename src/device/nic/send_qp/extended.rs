@@ -95,13 +95,14 @@ impl SendQp {
             self.resend(now, psn, rules);
             return (&self.packet, true);
         }
-        let (_, is_repeat) = self.emit(now, rules);
+        let (_, is_retransmission) = self.emit(now, rules);
         if answers_reads {
             // A READ response is not acknowledged: the requester times out instead.
             self.packet.flags &= !Packet::ACK_REQUEST;
-            (self.ack_requested_psn, self.deadline) = (self.acked_psn, Time::NEVER);
+            self.ack_requested_psn = self.acked_psn;
+            self.deadline = Time::NEVER;
         }
-        (&self.packet, is_repeat)
+        (&self.packet, is_retransmission)
     }
 
     fn resend(&mut self, now: Time, psn: u64, rules: &NicRules) {
@@ -109,13 +110,14 @@ impl SendQp {
         let (_, offset) = request.locate(psn, self.path_mtu);
         let payload = (request.transfer.size - offset).min(self.path_mtu.into()) as u32;
         let immediate = request.transfer.immediate && psn + 1 == request.end().psn;
-        (self.packet.psn, self.packet.payload) = (psn as u32, payload as u16);
+        self.packet.psn = psn as u32;
+        self.packet.payload = payload as u16;
         self.packet.frame = self.framing.data(payload, offset == 0, immediate) as u16;
         self.packet.flags = self.packet.flags & Packet::ECN_CAPABLE
             | Packet::ACK_REQUEST
             | if immediate { Packet::IMMEDIATE } else { 0 };
-        (self.ack_requested_psn, self.retransmitted) =
-            (self.ack_requested_psn.max(psn + 1), self.retransmitted + 1);
+        self.ack_requested_psn = self.ack_requested_psn.max(psn + 1);
+        self.retransmitted += 1;
         self.deadline = self.deadline.min(now.saturating_add(self.timeout));
         self.cc.catch_up(now, rules);
         self.pace(now, rules);

@@ -52,12 +52,15 @@ impl SendQp {
             self.queue.pop_front().expect("`oldest_end_psn` is set only while a flow is queued");
         let flow = self.flow_record(&oldest, 0, now);
         if self.current == 0 {
-            (self.psn, self.message, self.message_left) =
-                (self.oldest_end_psn, oldest.end().message, 0);
+            self.psn = self.oldest_end_psn;
+            self.message = oldest.end().message;
+            self.message_left = 0;
         }
         self.current = self.current.saturating_sub(1);
         self.oldest_end_psn = self.queue.front().map_or(u64::MAX, |next| next.end().psn);
-        (self.finished_flows, self.cnps, self.retransmitted) = (self.finished_flows + 1, 0, 0);
+        self.finished_flows += 1;
+        self.cnps = 0;
+        self.retransmitted = 0;
         flow
     }
 
@@ -65,12 +68,14 @@ impl SendQp {
         self.cc.on_loss(now, Loss::Timeout, rules);
         if self.consecutive_timeouts >= rules.retries {
             // Forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
-            (self.failed, self.deadline) = (Some(now), Time::NEVER);
-            (self.sent_psn, self.ack_requested_psn, self.message_left) =
-                (self.acked_psn, self.acked_psn, 0);
+            self.failed = Some(now);
+            self.deadline = Time::NEVER;
+            self.sent_psn = self.acked_psn;
+            self.ack_requested_psn = self.acked_psn;
+            self.message_left = 0;
         } else {
-            (self.consecutive_timeouts, self.deadline) =
-                (self.consecutive_timeouts + 1, Time::NEVER);
+            self.consecutive_timeouts += 1;
+            self.deadline = Time::NEVER;
             self.go_back();
         }
         self.prune_resends();
@@ -90,9 +95,11 @@ impl SendQp {
     pub(super) fn go_back(&mut self) {
         if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
             let (position, offset) = oldest.locate(self.acked_psn, self.path_mtu);
-            (self.psn, self.message) = (position.psn, position.message);
+            self.psn = position.psn;
+            self.message = position.message;
             self.message_left = if offset == 0 { 0 } else { oldest.transfer.size - offset };
         }
-        (self.current, self.ack_requested_psn) = (0, self.acked_psn);
+        self.current = 0;
+        self.ack_requested_psn = self.acked_psn;
     }
 }

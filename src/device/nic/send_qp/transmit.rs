@@ -13,7 +13,9 @@ impl SendQp {
     pub fn has_packet(&self, rules: &NicRules) -> bool {
         (self.message_left > 0 || self.may_begin_message())
             // Without a request outstanding, no ACK would come to open the window.
-            && !(self.has_window(rules) && self.ack_requested_psn > self.acked_psn && self.window_full(rules))
+            && !(self.has_window(rules)
+                && self.ack_requested_psn > self.acked_psn
+                && self.window_full(rules))
     }
 
     #[inline(never)]
@@ -93,8 +95,8 @@ impl SendQp {
         } else {
             self.fill_first_or_last();
         }
-        let is_repeat = self.psn < self.sent_psn;
-        if is_repeat {
+        let is_retransmission = self.psn < self.sent_psn;
+        if is_retransmission {
             self.retransmitted += 1;
         }
         self.psn += 1;
@@ -111,7 +113,7 @@ impl SendQp {
             self.deadline = self.deadline.min(now.saturating_add(self.timeout));
         }
         self.pace(now, rules);
-        (&self.packet, is_repeat)
+        (&self.packet, is_retransmission)
     }
 
     /// Reports the packet just built to congestion control, and sets when the next may begin.
@@ -125,7 +127,8 @@ impl SendQp {
     #[inline(always)]
     fn fill(&mut self, payload: u32, frame: u32) {
         self.message_left -= u64::from(payload);
-        (self.packet.payload, self.packet.frame) = (payload as u16, frame as u16);
+        self.packet.payload = payload as u16;
+        self.packet.frame = frame as u16;
     }
 
     #[inline(never)]
