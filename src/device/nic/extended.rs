@@ -25,8 +25,7 @@ impl Nic {
         let before = recv_qp.delivered_bytes;
         recv_qp.on_data_extended(now, packet, &self.rules, out);
         self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
-        let lane =
-            if recv_qp.unclaimed_immediates > 0 { recv_qp.waiting_lane.take() } else { None };
+        let lane = recv_qp.take_unblocked_lane();
         self.schedule_recv_qp(packet.slot);
         lane
     }

@@ -99,8 +99,7 @@ impl Nic {
         let before = recv_qp.delivered_bytes;
         let reply = recv_qp.on_data(now, packet, &self.rules);
         self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
-        let lane =
-            if recv_qp.unclaimed_immediates > 0 { recv_qp.waiting_lane.take() } else { None };
+        let lane = recv_qp.take_unblocked_lane();
         if reply && self.is_idle(now) {
             self.send_reply(now, packet.slot, out);
         } else if reply {

@@ -110,6 +110,12 @@ impl RecvQp {
         self.next_nak_at = Time::ZERO;
     }
 
+    /// The lane that waits for a WRITE with immediate, if one has arrived.
+    #[inline(always)]
+    pub(super) fn take_unblocked_lane(&mut self) -> Option<u32> {
+        if self.unclaimed_immediates > 0 { self.waiting_lane.take() } else { None }
+    }
+
     #[inline]
     pub(super) fn reply(&mut self) -> &Packet {
         self.template.kind = self.pending_reply.take().unwrap_or(Kind::Ack);
