@@ -74,6 +74,11 @@ impl Switch {
         }
     }
 
+    /// Whether a watermark has been taken. Until then the time series alone has the earlier peaks.
+    pub fn is_observed(&self) -> bool {
+        !self.unseen_peaks.is_empty()
+    }
+
     /// A port's deepest queue since the last call, and its deepest now, in bytes.
     pub(in crate::device) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {
         self.unseen_peaks.resize(self.ports.len(), UnseenPeaks::default());
