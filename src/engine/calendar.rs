@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::inboxes::{Arrival, Grid};
+use super::inboxes::{Arrival, WindowGrid};
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
@@ -14,7 +14,7 @@ const SLOTS: usize = 1024;
 type Event = (u32, Option<Arrival>);
 
 #[derive(Debug, Clone)]
-struct Distant {
+struct HeapEntry {
     window: u64,
     event: Event,
 }
@@ -22,35 +22,35 @@ struct Distant {
 /// The windows of a node's soonest wake-ups in the ring and in the heap, or `u64::MAX`. A wake-up
 /// that has gone stale only costs a visit with nothing due.
 #[derive(Debug, Clone, Copy)]
-struct Booked {
-    near: u64,
-    far: u64,
+struct WakeWindows {
+    in_ring: u64,
+    in_heap: u64,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
-    grid: Grid,
+    grid: WindowGrid,
     window: u64,
     ring: Box<[Vec<Event>; SLOTS]>,
     occupied: [u64; SLOTS / 64],
     /// Emptied lists, so that only the windows in use own memory.
-    spare: Vec<Vec<Event>>,
-    distant: BinaryHeap<Distant>,
-    stale: usize,
-    booked: Vec<Booked>,
+    free_lists: Vec<Vec<Event>>,
+    heap: BinaryHeap<HeapEntry>,
+    stale_wakes: usize,
+    wakes: Vec<WakeWindows>,
 }
 
 impl Calendar {
-    pub fn new(grid: Grid, nodes: usize) -> Self {
+    pub fn new(grid: WindowGrid, nodes: usize) -> Self {
         Self {
             grid,
             window: 0,
             ring: Box::new(std::array::from_fn(|_| Vec::new())),
             occupied: [0; SLOTS / 64],
-            spare: Vec::new(),
-            distant: BinaryHeap::new(),
-            stale: 0,
-            booked: vec![Booked { near: u64::MAX, far: u64::MAX }; nodes],
+            free_lists: Vec::new(),
+            heap: BinaryHeap::new(),
+            stale_wakes: 0,
+            wakes: vec![WakeWindows { in_ring: u64::MAX, in_heap: u64::MAX }; nodes],
         }
     }
 
@@ -60,12 +60,12 @@ impl Calendar {
 
     fn add(&mut self, window: u64, event: Event) {
         if !self.within_ring(window) {
-            return self.distant.push(Distant { window, event });
+            return self.heap.push(HeapEntry { window, event });
         }
         let slot = window as usize % SLOTS;
         if self.ring[slot].is_empty() {
             self.occupied[slot / 64] |= 1 << (slot % 64);
-            self.ring[slot] = self.spare.pop().unwrap_or_default();
+            self.ring[slot] = self.free_lists.pop().unwrap_or_default();
         }
         self.ring[slot].push(event);
     }
@@ -81,31 +81,31 @@ impl Calendar {
     /// Makes sure that `node` is visited in the window of `time`, or before.
     #[inline(never)]
     pub fn wake(&mut self, node: u32, time: Time) {
-        let Booked { near, far } = self.booked[node as usize];
-        if self.grid.start(near.min(far)) <= time {
+        let WakeWindows { in_ring, in_heap } = self.wakes[node as usize];
+        if self.grid.start(in_ring.min(in_heap)) <= time {
             return;
         }
         let window = self.grid.window_of(time);
         if self.within_ring(window) {
-            self.booked[node as usize].near = window;
+            self.wakes[node as usize].in_ring = window;
         } else {
-            self.booked[node as usize].far = window;
-            self.stale += usize::from(far != u64::MAX);
+            self.wakes[node as usize].in_heap = window;
+            self.stale_wakes += usize::from(in_heap != u64::MAX);
         }
         self.add(window, (node, None));
         // Timeouts lie seconds ahead, so those that were brought forward would pile up.
-        if self.stale > self.distant.len() / 2 + 64 {
-            self.distant.retain(|Distant { window, event }| {
-                event.1.is_some() || self.booked[event.0 as usize].far == *window
+        if self.stale_wakes > self.heap.len() / 2 + 64 {
+            self.heap.retain(|HeapEntry { window, event }| {
+                event.1.is_some() || self.wakes[event.0 as usize].in_heap == *window
             });
-            self.stale = 0;
+            self.stale_wakes = 0;
         }
     }
 
     /// The first window that has anything in it.
     pub fn next_window(&self) -> Option<u64> {
         let mut ahead = 0;
-        let near = loop {
+        let in_ring = loop {
             let slot = (self.window as usize + ahead) % SLOTS;
             match self.occupied[slot / 64] >> (slot % 64) {
                 0 if ahead >= SLOTS => break None,
@@ -113,14 +113,14 @@ impl Calendar {
                 bits => break Some(self.window + ahead as u64 + u64::from(bits.trailing_zeros())),
             }
         };
-        near.into_iter().chain(self.distant.peek().map(|next| next.window)).min()
+        in_ring.into_iter().chain(self.heap.peek().map(|next| next.window)).min()
     }
 
     /// Moves on to `window` and takes out what falls in it. Give the list back to [`Self::recycle`].
     pub fn move_to(&mut self, window: u64) -> Vec<Event> {
         self.window = window;
-        while self.distant.peek().is_some_and(|next| next.window == window)
-            && let Some(Distant { event, .. }) = self.distant.pop()
+        while self.heap.peek().is_some_and(|next| next.window == window)
+            && let Some(HeapEntry { event, .. }) = self.heap.pop()
         {
             self.add(window, event);
         }
@@ -128,11 +128,11 @@ impl Calendar {
         self.occupied[slot / 64] &= !(1 << (slot % 64));
         let due = std::mem::take(&mut self.ring[slot]);
         for (node, _) in due.iter().filter(|(_, arrival)| arrival.is_none()) {
-            let Booked { near, far } = &mut self.booked[*node as usize];
-            [near, far]
+            let WakeWindows { in_ring, in_heap } = &mut self.wakes[*node as usize];
+            [in_ring, in_heap]
                 .into_iter()
-                .filter(|booked| **booked == window)
-                .for_each(|booked| *booked = u64::MAX);
+                .filter(|wakes| **wakes == window)
+                .for_each(|wakes| *wakes = u64::MAX);
         }
         due
     }
@@ -140,28 +140,28 @@ impl Calendar {
     pub fn recycle(&mut self, mut list: Vec<Event>) {
         if list.capacity() > 0 {
             list.clear();
-            self.spare.push(list);
+            self.free_lists.push(list);
         }
     }
 }
 
 /// Soonest first. Ties need no order, because each inbox is sorted before it runs.
-impl Ord for Distant {
+impl Ord for HeapEntry {
     fn cmp(&self, other: &Self) -> Ordering {
         other.window.cmp(&self.window)
     }
 }
 
-impl PartialOrd for Distant {
+impl PartialOrd for HeapEntry {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Distant {
+impl PartialEq for HeapEntry {
     fn eq(&self, other: &Self) -> bool {
         self.window == other.window
     }
 }
 
-impl Eq for Distant {}
+impl Eq for HeapEntry {}

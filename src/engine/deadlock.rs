@@ -7,7 +7,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::Scheduler;
 use super::run::Run;
-use super::stuck::{SHOWN, at};
+use super::stuck::{MAX_FINDINGS, at};
 use crate::device::priorities;
 use crate::results::Finding;
 use crate::topology::{NodeId, PortId};
@@ -30,8 +30,8 @@ impl<S: Scheduler> Run<S> {
         (mac.paused >> priority & 1 != 0).then(|| mac.pfc.paused_since(priority))
     }
 
-    pub(super) fn look_for_deadlocks(&mut self) {
-        if self.deadlocks.len() < SHOWN {
+    pub(super) fn detect_deadlocks(&mut self) {
+        if self.deadlocks.len() < MAX_FINDINGS {
             let found = self.new_deadlocks();
             self.deadlocks.extend(found);
         }
@@ -41,16 +41,16 @@ impl<S: Scheduler> Run<S> {
     /// in the cycle, and not those that wait elsewhere on a queue that will drain.
     fn new_deadlocks(&self) -> Vec<Deadlock> {
         let topology = self.topology();
-        let is_still = |&queue: &Queue| {
-            self.paused_since(queue).is_some_and(|since| since + self.patience <= self.now)
+        let is_stalled = |&queue: &Queue| {
+            self.paused_since(queue).is_some_and(|since| since + self.stall_timeout <= self.now)
         };
         let paused =
             self.ports().filter(|(id, ..)| !topology.is_host(*id)).flat_map(|(id, port, node)| {
                 priorities(node.mac(port).paused).map(move |priority| (id, port, priority))
             });
-        let still: BTreeSet<Queue> = paused.filter(is_still).collect();
+        let stalled: BTreeSet<Queue> = paused.filter(is_stalled).collect();
         // Most trees of pauses show themselves as trees without a look at any frame.
-        let links = still.iter().map(|&(id, port, _)| (id, topology.port(id, port).peer));
+        let links = stalled.iter().map(|&(id, port, _)| (id, topology.port(id, port).peer));
         if !is_cyclic_directed(&DiGraphMap::<NodeId, ()>::from_edges(links)) {
             return Vec::new();
         }
@@ -64,8 +64,8 @@ impl<S: Scheduler> Run<S> {
                     .sources(queue.1, queue.2)
                     .map(|source| topology.port(id, source))
                     .map(|link| (link.peer, link.peer_port, queue.2));
-                for upstream in upstream.filter(|upstream| still.contains(upstream)) {
-                    match still.contains(&queue) {
+                for upstream in upstream.filter(|upstream| stalled.contains(upstream)) {
+                    match stalled.contains(&queue) {
                         true => _ = waits.add_edge(upstream, queue, ()),
                         false => moving.push(upstream),
                     }
@@ -73,17 +73,20 @@ impl<S: Scheduler> Run<S> {
             }
         }
         moving.into_iter().for_each(|queue| _ = waits.remove_node(queue));
-        let is_known = |knot: &Vec<Queue>| {
-            self.deadlocks.iter().any(|known| self.holds(known) && knot.contains(&known.cycle[0]))
+        let is_known = |component: &Vec<Queue>| {
+            self.deadlocks
+                .iter()
+                .any(|known| self.persists(known) && component.contains(&known.cycle[0]))
         };
-        let knots =
-            kosaraju_scc(&waits).into_iter().filter(|knot| knot.len() > 1 && !is_known(knot));
-        let deadlock = |knot: Vec<Queue>| {
-            let knot = BTreeSet::from_iter(knot);
+        let components = kosaraju_scc(&waits)
+            .into_iter()
+            .filter(|component| component.len() > 1 && !is_known(component));
+        let deadlock = |component: Vec<Queue>| {
+            let component = BTreeSet::from_iter(component);
             let mut walk = indexmap::IndexSet::new();
-            let mut next = *knot.first()?;
+            let mut next = *component.first()?;
             while walk.insert(next) {
-                next = waits.neighbors(next).filter(|queue| knot.contains(queue)).min()?;
+                next = waits.neighbors(next).filter(|queue| component.contains(queue)).min()?;
             }
             let cycle: Vec<Queue> = walk.into_iter().skip_while(|&queue| queue != next).collect();
             Some(Deadlock {
@@ -91,10 +94,10 @@ impl<S: Scheduler> Run<S> {
                 cycle,
             })
         };
-        knots.filter_map(deadlock).take(SHOWN - self.deadlocks.len()).collect()
+        components.filter_map(deadlock).take(MAX_FINDINGS - self.deadlocks.len()).collect()
     }
 
-    fn holds(&self, deadlock: &Deadlock) -> bool {
+    fn persists(&self, deadlock: &Deadlock) -> bool {
         deadlock
             .cycle
             .iter()
@@ -115,7 +118,7 @@ impl<S: Scheduler> Run<S> {
                 "from {since}, priority {priority} was paused in a cycle, each port behind the next: {}",
                 ports.join(", ")
             );
-            match self.holds(deadlock) {
+            match self.persists(deadlock) {
                 true => Finding::error(
                     "pfc_deadlock",
                     place,

@@ -15,25 +15,25 @@ pub(super) struct Arrival {
 
 /// Windows of equal width, numbered from 0. The first begins `lead` before the run does.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Grid {
+pub(super) struct WindowGrid {
     pub width: Time,
-    pub lead: Time,
+    pub offset: Time,
 }
 
-impl Grid {
+impl WindowGrid {
     pub fn start(self, window: u64) -> Time {
-        (self.width * window).saturating_sub(self.lead)
+        (self.width * window).saturating_sub(self.offset)
     }
 
     pub fn window_of(self, time: Time) -> u64 {
-        (time + self.lead).as_ps() / self.width.as_ps()
+        (time + self.offset).as_ps() / self.width.as_ps()
     }
 }
 
 /// Nodes are numbered within their shard.
 #[derive(Debug, Clone)]
 pub(super) struct Inboxes {
-    grid: Grid,
+    grid: WindowGrid,
     /// 2^64 over the width as a stamp, rounded up.
     reciprocal: u64,
     /// The present window's number and start.
@@ -46,11 +46,11 @@ pub(super) struct Inboxes {
     active: Vec<[u64; WINDOWS]>,
     /// Whether any node has, in each window.
     occupied: [bool; WINDOWS],
-    later: Calendar,
+    calendar: Calendar,
 }
 
 impl Inboxes {
-    pub fn new(grid: Grid, nodes: usize) -> Self {
+    pub fn new(grid: WindowGrid, nodes: usize) -> Self {
         let mut inboxes = Self {
             grid,
             reciprocal: u64::MAX / Stamp::at(grid.width).0 + 1,
@@ -60,7 +60,7 @@ impl Inboxes {
             lists: std::array::from_fn(|_| vec![Vec::new(); nodes]),
             active: vec![[0; WINDOWS]; nodes.div_ceil(64)],
             occupied: [false; WINDOWS],
-            later: Calendar::new(grid, nodes),
+            calendar: Calendar::new(grid, nodes),
         };
         inboxes.move_to(0);
         inboxes
@@ -86,7 +86,7 @@ impl Inboxes {
         let slot = self.slot(stamp);
         let Some(list) = self.lists[slot].get_mut(node as usize) else { return false };
         if stamp >= self.horizon || list.len() == list.capacity() {
-            self.push_slowly(node, stamp, packet);
+            self.push_cold(node, stamp, packet);
             return true;
         }
         // Its next cache line was last used windows ago.
@@ -112,9 +112,9 @@ impl Inboxes {
     }
 
     #[cold]
-    fn push_slowly(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
+    fn push_cold(&mut self, node: u32, stamp: Stamp, packet: &Packet) {
         if stamp >= self.horizon {
-            return self.later.push(node, stamp, packet);
+            return self.calendar.push(node, stamp, packet);
         }
         let slot = self.slot(stamp);
         self.lists[slot][node as usize].push(Arrival { stamp, packet: *packet });
@@ -127,7 +127,7 @@ impl Inboxes {
         if time < self.horizon.time() {
             self.activate(node, self.slot(Stamp::at(time)));
         } else if time != Time::NEVER {
-            self.later.wake(node, time);
+            self.calendar.wake(node, time);
         }
     }
 
@@ -135,22 +135,23 @@ impl Inboxes {
     pub fn next_window(&self) -> Option<u64> {
         let soon =
             (self.window..).take(WINDOWS).find(|&window| self.occupied[window as usize % WINDOWS]);
-        soon.into_iter().chain(self.later.next_window()).min()
+        soon.into_iter().chain(self.calendar.next_window()).min()
     }
 
     /// Moves on to `window`, before which there must be nothing.
     pub fn move_to(&mut self, window: u64) {
-        let start = Stamp::at(self.grid.width * window).0.wrapping_sub(Stamp::at(self.grid.lead).0);
+        let start =
+            Stamp::at(self.grid.width * window).0.wrapping_sub(Stamp::at(self.grid.offset).0);
         (self.window, self.start) = (window, Stamp(start));
         self.horizon = Stamp::at(self.grid.start(window + WINDOWS as u64));
-        let due = self.later.move_to(window);
+        let due = self.calendar.move_to(window);
         for &(node, arrival) in &due {
             match arrival {
                 Some(Arrival { stamp, packet }) => _ = self.push(node, stamp, &packet),
                 None => self.wake(node, self.grid.start(window)),
             }
         }
-        self.later.recycle(due);
+        self.calendar.recycle(due);
     }
 
     /// Lists the nodes with work in the present window, in order, and forgets that they have any.
@@ -170,17 +171,17 @@ impl Inboxes {
 
     /// A node's arrivals in the present window, in no order.
     #[inline]
-    pub fn of(&mut self, node: u32) -> &mut Vec<Arrival> {
+    pub fn current(&mut self, node: u32) -> &mut Vec<Arrival> {
         &mut self.lists[self.window as usize % WINDOWS][node as usize]
     }
 
     /// Takes back a node's list. An empty one goes to the window after next, while it is in cache.
     #[inline]
-    pub fn give_back(&mut self, node: u32, mut list: Vec<Arrival>) {
+    pub fn put_back(&mut self, node: u32, mut list: Vec<Arrival>) {
         let later = &mut self.lists[(self.window as usize + 2) % WINDOWS][node as usize];
         if list.is_empty() && later.capacity() == 0 {
             std::mem::swap(later, &mut list);
         }
-        *self.of(node) = list;
+        *self.current(node) = list;
     }
 }

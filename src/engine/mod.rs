@@ -1,20 +1,20 @@
 //! Time, and the delivery of events to devices.
 
+mod arrivals;
 mod calendar;
 mod collect;
-mod conditions;
-mod crew;
 mod deadlock;
+mod faults;
 mod inboxes;
-mod ledger;
-mod order;
+mod partition;
 #[cfg(test)]
 mod properties;
+mod records;
 #[cfg(test)]
 mod reference;
 mod run;
 mod series;
-mod shard;
+mod workers;
 
 mod stuck;
 mod tap;
@@ -23,7 +23,7 @@ mod windowed;
 use std::sync::Arc;
 
 pub(crate) use collect::Recording;
-pub(crate) use ledger::WorkloadRecords;
+pub(crate) use records::WorkloadRecords;
 pub(crate) use run::Run;
 pub(crate) use tap::Tapped;
 pub(crate) use windowed::{Tuning, Windowed};
@@ -53,10 +53,10 @@ impl Model {
 
     /// When a complete run ends. No window that holds the end of its work reaches past it, so what
     /// has been simulated by then does not depend on the windows.
-    fn finish<'a>(&self, ledgers: impl Iterator<Item = &'a WorkloadRecords>) -> Option<Time> {
-        let (work, last_end) = ledgers
+    fn finish<'a>(&self, records: impl Iterator<Item = &'a WorkloadRecords>) -> Option<Time> {
+        let (work, last_end) = records
             .fold((0, Time::ZERO), |(work, end), each| (work + each.work, end.max(each.last_end)));
-        (work == self.work).then(|| last_end + order::WIDEST)
+        (work == self.work).then(|| last_end + arrivals::MAX_WINDOW)
     }
 
     pub fn routes(&self) -> &Routes {
@@ -64,8 +64,8 @@ impl Model {
     }
 
     /// The signals that follow from a note: when, to whom and of which trigger.
-    fn signals(&self, note: &HostEvent) -> impl Iterator<Item = (Time, NodeId, u32)> {
-        let sent = match *note {
+    fn signals(&self, event: &HostEvent) -> impl Iterator<Item = (Time, NodeId, u32)> {
+        let sent = match *event {
             HostEvent::Flow(flow) => self
                 .program
                 .connection(flow.connection)

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::conditions::Conditions;
 use super::deadlock::Deadlock;
-use super::series::Series;
+use super::faults::FaultState;
+use super::series::TimeSeries;
 use super::{Model, Scheduler};
 use crate::device::{Change, Host, Node, QpProgress, Switch};
 use crate::fabric::Fabric;
@@ -27,31 +27,31 @@ pub(crate) struct Run<S> {
     pub model: Model,
     pub now: Time,
     pub ending: Option<Ending>,
-    pub series: Series,
-    pub(super) conditions: Conditions,
+    pub series: TimeSeries,
+    pub(super) fault_state: FaultState,
     /// Each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
     pub(super) is_observed: bool,
     pub stop: Time,
     /// When to look next at whether it is stuck.
-    next_check: Time,
+    next_stall_check: Time,
     /// With no frame sent for this long, none is still on its way.
-    pub(super) patience: Time,
+    pub(super) stall_timeout: Time,
 }
 
 impl<S: Scheduler> Run<S> {
     pub fn new(document: &Document, scheduler: impl FnOnce(&Model) -> S) -> Result<Self, Error> {
         let fabric = Arc::new(Fabric::resolve(document)?);
-        let conditions = Conditions::new(document, &fabric)?;
+        let fault_state = FaultState::new(document, &fabric)?;
         let program = Arc::new(Program::compile(document, &fabric)?);
         let model = Model::new(fabric, program);
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
-        let patience = model.fabric.patience();
+        let stall_timeout = model.fabric.patience();
         let mut run = Self {
-            conditions,
+            fault_state,
             deadlocks: Vec::new(),
             is_observed: false,
-            series: Series::new(
+            series: TimeSeries::new(
                 document,
                 model.fabric.topology.port_count(),
                 model.program.shortest_run.min(stop),
@@ -60,8 +60,8 @@ impl<S: Scheduler> Run<S> {
             now: Time::ZERO,
             ending: None,
             stop,
-            next_check: patience,
-            patience,
+            next_stall_check: stall_timeout,
+            stall_timeout,
             model,
         };
         run.apply_faults();
@@ -71,13 +71,17 @@ impl<S: Scheduler> Run<S> {
     /// Goes some way towards `until`. It stops at control times, which depend on nothing but the
     /// scenario: a reading, a fault, a check for being stuck, the finish and the stop.
     pub fn step(&mut self, until: Time) {
-        let reading = self.series.next_reading();
+        let sample = self.series.next_sample();
         let limit = self.finish().map_or(self.stop, |finish| finish.min(self.stop));
         self.now = self.scheduler.advance(
-            until.min(reading).min(self.next_check).min(self.conditions.next_change()).min(limit),
+            until
+                .min(sample)
+                .min(self.next_stall_check)
+                .min(self.fault_state.next_change())
+                .min(limit),
             &self.model,
         );
-        if self.now == reading {
+        if self.now == sample {
             self.series.record(self.scheduler.take_readings(self.now, &self.model));
         }
         if self.now == self.stop || Some(self.now) == self.finish() {
@@ -85,9 +89,9 @@ impl<S: Scheduler> Run<S> {
                 Some(if self.all_complete() { Ending::Complete } else { Ending::Stopped });
             return;
         }
-        if self.now == self.next_check {
-            self.next_check += self.patience.max(Time::from_ps(self.now.as_ps() / 16));
-            self.look_for_deadlocks();
+        if self.now == self.next_stall_check {
+            self.next_stall_check += self.stall_timeout.max(Time::from_ps(self.now.as_ps() / 16));
+            self.detect_deadlocks();
             self.ending = self.is_stuck().then_some(Ending::Stuck);
         }
         self.apply_faults();
@@ -95,12 +99,12 @@ impl<S: Scheduler> Run<S> {
 
     /// Pause refreshes may go on for ever, so running out of events is no test of this.
     fn is_stuck(&self) -> bool {
-        let conditions = &self.conditions;
-        let patience = self.patience + self.conditions.timetable.patience(self.now);
-        let is_past = |time: Time| self.now.saturating_sub(time) >= patience;
+        let fault_state = &self.fault_state;
+        let stall_timeout = self.stall_timeout + self.fault_state.schedule.patience(self.now);
+        let is_past = |time: Time| self.now.saturating_sub(time) >= stall_timeout;
         // The only thing that a fault can set going is what a pause holds.
         let awaits_fault = || {
-            (conditions.next_change() != Time::NEVER || !is_past(conditions.last_change))
+            (fault_state.next_change() != Time::NEVER || !is_past(fault_state.last_change))
                 && self.ports().any(|(_, port, node)| node.mac(port).paused != 0)
         };
         self.ports().all(|(_, port, node)| is_past(node.mac(port).traffic_until()))
@@ -148,7 +152,7 @@ impl<S: Scheduler> Run<S> {
         self.topology().switches().filter_map(|id| Some((id, self.scheduler.node(id).as_switch()?)))
     }
 
-    pub(super) fn standing(&self, connection: &Connection) -> QpProgress {
+    pub(super) fn qp_progress(&self, connection: &Connection) -> QpProgress {
         self.host(connection.initiator().host).standing(connection, self.now)
     }
 

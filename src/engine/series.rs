@@ -5,30 +5,30 @@ use crate::scenario::{Document, Error, limits};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Series {
+pub(crate) struct TimeSeries {
     ports: usize,
-    most_bins: usize,
+    max_bins: usize,
     pub width: Time,
     /// The readings at the end of each bin, port by port.
-    levels: Vec<Levels>,
+    dense: Vec<DenseSample>,
     /// The rest of them, bin by bin for each port. Many ports never mark, pause or drop, and their
     /// part of this memory is then never touched.
-    events: Vec<[u64; 5]>,
-    is_eventful: Vec<bool>,
+    sparse: Vec<[u64; 5]>,
+    has_sparse: Vec<bool>,
     peaks: Vec<u64>,
 }
 
 /// The part of a reading that every used port has.
 #[derive(Debug, Clone, Copy)]
-struct Levels {
+struct DenseSample {
     wire_bytes: u64,
     peak_queue_bytes: u64,
     ingress: [u32; 2],
 }
 
-impl Series {
+impl TimeSeries {
     /// The run will last for `at_least`, so narrower bins would only be merged again.
-    pub fn new(document: &Document, ports: usize, at_least: Time) -> Result<Self, Error> {
+    pub fn new(document: &Document, ports: usize, min_duration: Time) -> Result<Self, Error> {
         let auto = ((1 << 17) / ports.next_power_of_two()).clamp(16, 512);
         // Bins merge in pairs.
         let bins = document.telemetry.bins.0.map_or(auto, |bins| bins.0 as usize & !1);
@@ -41,7 +41,7 @@ impl Series {
         }
         // Few runs end at their bound, and each doubling costs half as many readings again.
         let auto_width =
-            Time::from_ns(125) * (at_least.as_ps() / 62_500 / bins as u64).next_power_of_two();
+            Time::from_ns(125) * (min_duration.as_ps() / 62_500 / bins as u64).next_power_of_two();
         let width = document.telemetry.interval.0.map_or(auto_width, |given| given.0);
         if width == Time::ZERO {
             return Err(Error::new(
@@ -52,28 +52,28 @@ impl Series {
         }
         Ok(Self {
             ports,
-            most_bins: bins,
+            max_bins: bins,
             width,
-            levels: Vec::with_capacity(bins * ports),
-            events: vec![[0; 5]; bins * ports],
-            is_eventful: vec![false; ports],
+            dense: Vec::with_capacity(bins * ports),
+            sparse: vec![[0; 5]; bins * ports],
+            has_sparse: vec![false; ports],
             peaks: vec![0; ports],
         })
     }
 
     pub fn bins(&self) -> usize {
-        self.levels.len() / self.ports
+        self.dense.len() / self.ports
     }
 
     /// When the open bin ends.
-    pub fn next_reading(&self) -> Time {
+    pub fn next_sample(&self) -> Time {
         self.width * (self.bins() as u64 + 1)
     }
 
     /// Closes the open bin with a reading of each port.
-    pub fn record(&mut self, readings: impl Iterator<Item = CounterSample>) {
+    pub fn record(&mut self, samples: impl Iterator<Item = CounterSample>) {
         let bin = self.bins();
-        readings.enumerate().for_each(|(port, reading)| {
+        samples.enumerate().for_each(|(port, sample)| {
             let CounterSample {
                 wire_bytes,
                 marks,
@@ -83,36 +83,36 @@ impl Series {
                 paused,
                 peak_queue_bytes,
                 ingress,
-            } = reading;
+            } = sample;
             self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
-            self.levels.push(Levels { wire_bytes, peak_queue_bytes, ingress });
-            self.is_eventful[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
-            if self.is_eventful[port] {
-                self.events[port * self.most_bins + bin] =
+            self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, ingress });
+            self.has_sparse[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
+            if self.has_sparse[port] {
+                self.sparse[port * self.max_bins + bin] =
                     [marks, cnps, drops, pauses, paused.as_ps()];
             }
         });
-        if self.bins() < self.most_bins {
+        if self.bins() < self.max_bins {
             return;
         }
         for (bin, port) in
-            (0..self.most_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
+            (0..self.max_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
         {
-            let first = self.levels[2 * bin * self.ports + port];
-            let second = self.levels[(2 * bin + 1) * self.ports + port];
+            let first = self.dense[2 * bin * self.ports + port];
+            let second = self.dense[(2 * bin + 1) * self.ports + port];
             // Keeping the maximum is what lets a microburst survive.
             let peak_queue_bytes = first.peak_queue_bytes.max(second.peak_queue_bytes);
-            self.levels[bin * self.ports + port] = Levels { peak_queue_bytes, ..second };
+            self.dense[bin * self.ports + port] = DenseSample { peak_queue_bytes, ..second };
         }
         for (own, _) in self
-            .events
-            .chunks_mut(self.most_bins)
-            .zip(&self.is_eventful)
-            .filter(|(_, is_eventful)| **is_eventful)
+            .sparse
+            .chunks_mut(self.max_bins)
+            .zip(&self.has_sparse)
+            .filter(|(_, has_sparse)| **has_sparse)
         {
             (0..own.len() / 2).for_each(|bin| own[bin] = own[2 * bin + 1]);
         }
-        self.levels.truncate(self.most_bins / 2 * self.ports);
+        self.dense.truncate(self.max_bins / 2 * self.ports);
         self.width = self.width * 2;
     }
 
@@ -121,10 +121,11 @@ impl Series {
         self.peaks[port].max(open.peak_queue_bytes)
     }
 
-    pub fn at(&self, bin: usize, port: usize) -> CounterSample {
-        let Levels { wire_bytes, peak_queue_bytes, ingress } = self.levels[bin * self.ports + port];
+    pub fn sample(&self, bin: usize, port: usize) -> CounterSample {
+        let DenseSample { wire_bytes, peak_queue_bytes, ingress } =
+            self.dense[bin * self.ports + port];
         let [marks, cnps, drops, pauses, paused] =
-            if self.is_eventful[port] { self.events[port * self.most_bins + bin] } else { [0; 5] };
+            if self.has_sparse[port] { self.sparse[port * self.max_bins + bin] } else { [0; 5] };
         CounterSample {
             wire_bytes,
             marks,

@@ -9,19 +9,19 @@ use crate::traffic::{Connection, ConnectionId};
 use crate::units::{Bytes, Time};
 
 /// Of each kind of wait. `flows.csv` has the rest.
-pub(super) const SHOWN: usize = 8;
+pub(super) const MAX_FINDINGS: usize = 8;
 
 impl<S: Scheduler> Run<S> {
-    pub(super) fn explain(&self, ending: Ending) -> Vec<Finding> {
+    pub(super) fn unfinished_findings(&self, ending: Ending) -> Vec<Finding> {
         let program = &self.model.program;
         let open = || {
             (0..)
                 .zip(&program.connections)
-                .map(|(id, each)| (id, self.standing(each)))
-                .filter(|(_, standing)| !standing.open.is_empty())
+                .map(|(id, each)| (id, self.qp_progress(each)))
+                .filter(|(_, progress)| !progress.open.is_empty())
         };
-        let failed = || open().filter(|(_, standing)| standing.failed.is_some());
-        let waiting = || open().filter(|(_, standing)| standing.failed.is_none());
+        let failed = || open().filter(|(_, progress)| progress.failed.is_some());
+        let waiting = || open().filter(|(_, progress)| progress.failed.is_none());
         let receives = || self.hosts().flat_map(|host| host.awaited());
 
         let (code, what) = match ending {
@@ -47,10 +47,10 @@ impl<S: Scheduler> Run<S> {
         findings.extend(
             failed()
                 .chain(waiting())
-                .take(SHOWN)
-                .map(|(id, standing)| self.explain_connection(id, &standing)),
+                .take(MAX_FINDINGS)
+                .map(|(id, progress)| self.connection_finding(id, &progress)),
         );
-        findings.extend(receives().take(SHOWN).map(|id| {
+        findings.extend(receives().take(MAX_FINDINGS).map(|id| {
             let connection = program.connection(id);
             let topology = self.topology();
             let from = topology.name(connection.from.host);
@@ -62,7 +62,7 @@ impl<S: Scheduler> Run<S> {
             .topology()
             .hosts()
             .flat_map(|id| self.host(id).awaited_triggers().map(move |trigger| (id, trigger)));
-        findings.extend(triggers.take(SHOWN).map(|(id, trigger)| {
+        findings.extend(triggers.take(MAX_FINDINGS).map(|(id, trigger)| {
             let message = format!(
                 "it waits for the trigger `{}`",
                 program.triggers[trigger as usize].name.escape_debug()
@@ -71,7 +71,7 @@ impl<S: Scheduler> Run<S> {
         }));
         let asleep =
             self.topology().hosts().filter_map(|id| Some((id, self.host(id).asleep_until()?)));
-        findings.extend(asleep.take(SHOWN).map(|(id, until)| {
+        findings.extend(asleep.take(MAX_FINDINGS).map(|(id, until)| {
             let message = format!("it waits to start or is computing, until {}", at(until));
             Finding::error("waiting", self.topology().name(id).into(), message)
         }));
@@ -82,7 +82,7 @@ impl<S: Scheduler> Run<S> {
         &self.model.program.workloads[usize::from(connection.attributes.workload)].name
     }
 
-    fn explain_connection(&self, id: ConnectionId, standing: &QpProgress) -> Finding {
+    fn connection_finding(&self, id: ConnectionId, progress: &QpProgress) -> Finding {
         let connection = self.model.program.connection(id);
         let topology = self.topology();
         let from = connection.from;
@@ -91,9 +91,9 @@ impl<S: Scheduler> Run<S> {
         let target = topology.name(connection.to.host);
         let place = format!("queue pair {id} ({source} to {target})");
         let left: u64 =
-            standing.open.iter().map(|flow| flow.transfer.bytes() - flow.acked_bytes).sum();
+            progress.open.iter().map(|flow| flow.transfer.bytes() - flow.acked_bytes).sum();
         let left = format!("{} of `{}`", Bytes::new(left).rounded(), self.workload_of(connection));
-        let (code, mut message) = match standing.failed {
+        let (code, mut message) = match progress.failed {
             Some(time) => (
                 "retry_exhausted",
                 format!("it ran out of retries at {} with {left} unacknowledged", at(time)),

@@ -13,19 +13,19 @@ pub(crate) struct Tap {
     /// Faults may change it.
     pub(super) rate: Rate,
     /// Bytes of frames that it may still keep. It keeps the one that uses them up.
-    room: u64,
+    bytes_left: u64,
     frames: Vec<(Stamp, Packet, Rate)>,
 }
 
 impl Tap {
-    pub(super) fn new(port: (NodeId, PortId), mailbox: u32, rate: Rate, room: u64) -> Self {
-        Self { port, mailbox, rate, room, frames: Vec::new() }
+    pub(super) fn new(port: (NodeId, PortId), mailbox: u32, rate: Rate, bytes_left: u64) -> Self {
+        Self { port, mailbox, rate, bytes_left, frames: Vec::new() }
     }
 
     /// Returns the mailbox that the frame is really for.
     pub(super) fn record(&mut self, stamp: Stamp, packet: &Packet) -> u32 {
-        if self.room > 0 {
-            self.room = self.room.saturating_sub(packet.frame.into());
+        if self.bytes_left > 0 {
+            self.bytes_left = self.bytes_left.saturating_sub(packet.frame.into());
             self.frames.push((stamp, *packet, self.rate));
         }
         self.mailbox

@@ -2,7 +2,7 @@
 
 use crate::device::CounterSample;
 use crate::engine::Scheduler;
-use crate::engine::ledger::TimedFlow;
+use crate::engine::records::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
@@ -14,23 +14,23 @@ use crate::traffic::job::Activity;
 
 impl<S: Scheduler> Run<S> {
     pub(crate) fn timetable(&self) -> &FaultSchedule {
-        &self.conditions.timetable
+        &self.fault_state.schedule
     }
 
     pub(crate) fn evidence(&self) -> Evidence<'_> {
         let mut ports = vec![Vec::new(); self.topology().nodes().len()];
         let mut pauses = Vec::new();
-        let mut firsts = Vec::new();
+        let mut first_ports = Vec::new();
         for (index, (id, port, node)) in self.ports().enumerate() {
-            let reading = node.reading(port, self.now);
+            let sample = node.reading(port, self.now);
             ports[id as usize].push(PortFacts {
-                wire_bytes: reading.wire_bytes,
-                peak_queue_bytes: self.series.peak(index, &reading),
-                marks: reading.marks,
+                wire_bytes: sample.wire_bytes,
+                peak_queue_bytes: self.series.peak(index, &sample),
+                marks: sample.marks,
                 first_mark: node.as_switch().and_then(|switch| switch.first_mark(port).finite()),
-                paused: reading.paused,
+                paused: sample.paused,
             });
-            firsts.resize(id as usize + 1, index);
+            first_ports.resize(id as usize + 1, index);
             pauses.extend(node.mac(port).pauses(self.now).map(|(priority, each)| PauseSpan {
                 place: (id, port),
                 priority,
@@ -50,7 +50,7 @@ impl<S: Scheduler> Run<S> {
             end: span.end,
         });
         let series = Box::new(move |place: Place| {
-            self.bins(firsts[place.0 as usize] + usize::from(place.1), place).collect()
+            self.bins(first_ports[place.0 as usize] + usize::from(place.1), place).collect()
         });
         Evidence {
             duration: self.duration(),
@@ -66,17 +66,17 @@ impl<S: Scheduler> Run<S> {
         let ended = self
             .scheduler
             .ledgers()
-            .flat_map(|ledger| &ledger.flows)
-            .map(|(judged, detour)| (*judged, detour.as_deref()));
+            .flat_map(|records| &records.flows)
+            .map(|(timed, detour)| (*timed, detour.as_deref()));
         let unfinished =
             if self.all_complete() { &[][..] } else { &self.model.program.connections };
         let connections =
             unfinished.iter().filter(|each| each.attributes.role != Role::ClearToSend);
         let mut ideal = Ideal::default();
         let open = connections
-            .flat_map(|connection| self.standing(connection).open)
+            .flat_map(|connection| self.qp_progress(connection).open)
             .map(|flow| (TimedFlow::new(flow, &mut ideal, &self.model), None));
-        let slow = ended.chain(open).filter(|(judged, _)| judged.slowdown() as f64 >= SLOW * 1e6);
+        let slow = ended.chain(open).filter(|(timed, _)| timed.slowdown() as f64 >= SLOW * 1e6);
         // By connection and then by step, without sorting: one ledger has a connection's flows,
         // in order, and those that are open come after.
         let flows = Vec::from_iter(slow.map(|(TimedFlow { flow, ideal }, detour)| SlowFlow {
@@ -98,7 +98,8 @@ impl<S: Scheduler> Run<S> {
         let series = &self.series;
         let duration = self.duration();
         let latest = self.scheduler.node(id).reading(port, self.now);
-        let at = move |bin: usize| if bin < series.bins() { series.at(bin, index) } else { latest };
+        let at =
+            move |bin: usize| if bin < series.bins() { series.sample(bin, index) } else { latest };
         let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
         (0..if used { duration.as_ps().div_ceil(series.width.as_ps()) as usize } else { 0 }).map(
             move |bin| {

@@ -1,6 +1,6 @@
 //! Results by flow, unfinished ones too.
 
-use crate::engine::ledger::{Path, TimedFlow, WorkloadRecords};
+use crate::engine::records::{Path, TimedFlow, WorkloadRecords};
 use crate::engine::run::Run;
 use crate::engine::{Model, Scheduler};
 use crate::results::tables::{FlowRow, FlowStatus, Text};
@@ -10,8 +10,9 @@ use crate::traffic::{Connection, Role};
 
 impl<S: Scheduler> Run<S> {
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
-        let mut ended: Vec<_> = self.scheduler.ledgers().flat_map(|ledger| &ledger.flows).collect();
-        ended.sort_unstable_by_key(|(judged, _)| (judged.flow.connection, judged.flow.step));
+        let mut ended: Vec<_> =
+            self.scheduler.ledgers().flat_map(|records| &records.flows).collect();
+        ended.sort_unstable_by_key(|(timed, _)| (timed.flow.connection, timed.flow.step));
         let mut ended = ended.into_iter().peekable();
         let mut ideal = Ideal::default();
         let model = &self.model;
@@ -21,8 +22,8 @@ impl<S: Scheduler> Run<S> {
             .filter(|(_, each)| each.attributes.role != Role::ClearToSend);
         connections.flat_map(move |(id, connection)| {
             let path = self.path(connection, connection.forward(&model.fabric).path(&model.fabric));
-            let standing = self.standing(connection);
-            let base = FlowRow { path, ..blank_row(model, id) };
+            let progress = self.qp_progress(connection);
+            let base = FlowRow { path, ..unstarted_row(model, id) };
             let with = |detour: &Option<Path>| match detour {
                 Some(hops) => {
                     FlowRow { path: self.path(connection, hops.iter().copied()), ..base.clone() }
@@ -30,15 +31,15 @@ impl<S: Scheduler> Run<S> {
                 None => base.clone(),
             };
             let mut rows = Vec::new();
-            while let Some((judged, detour)) =
-                ended.next_if(|(judged, _)| judged.flow.connection == id)
+            while let Some((timed, detour)) =
+                ended.next_if(|(timed, _)| timed.flow.connection == id)
             {
-                rows.push(filled(with(detour), connection, judged, FlowStatus::Complete));
+                rows.push(started_row(with(detour), connection, timed, FlowStatus::Complete));
             }
             let status =
-                if standing.failed.is_some() { FlowStatus::Failed } else { FlowStatus::Unfinished };
-            for flow in standing.open {
-                rows.push(filled(
+                if progress.failed.is_some() { FlowStatus::Failed } else { FlowStatus::Unfinished };
+            for flow in progress.open {
+                rows.push(started_row(
                     with(&WorkloadRecords::detour(connection, model)),
                     connection,
                     &TimedFlow::new(flow, &mut ideal, model),
@@ -46,7 +47,7 @@ impl<S: Scheduler> Run<S> {
                 ));
             }
             rows.extend(
-                (standing.started..connection.flows.min(listed))
+                (progress.started..connection.flows.min(listed))
                     .map(|step| FlowRow { step, ..base.clone() }),
             );
             rows
@@ -83,7 +84,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
-pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
+pub(super) fn unstarted_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     let topology = &model.fabric.topology;
     let connection = model.program.connection(queue_pair);
     FlowRow {
@@ -98,13 +99,13 @@ pub(super) fn blank_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     }
 }
 
-pub(super) fn filled<'a>(
+pub(super) fn started_row<'a>(
     base: FlowRow<'a>,
     connection: &Connection,
-    judged: &TimedFlow,
+    timed: &TimedFlow,
     status: FlowStatus,
 ) -> FlowRow<'a> {
-    let flow = &judged.flow;
+    let flow = &timed.flow;
     let complete = status == FlowStatus::Complete;
     let counted = !connection.is_read();
     FlowRow {
@@ -113,9 +114,9 @@ pub(super) fn filled<'a>(
         size_bytes: Some(flow.transfer.bytes()),
         acked_bytes: flow.acked_bytes,
         start_us: Some(flow.start.as_us()),
-        fct_us: complete.then(|| judged.fct().as_us()),
-        ideal_fct_us: Some(judged.ideal.as_us()),
-        slowdown: complete.then(|| judged.slowdown() as f64 / 1e6),
+        fct_us: complete.then(|| timed.fct().as_us()),
+        ideal_fct_us: Some(timed.ideal.as_us()),
+        slowdown: complete.then(|| timed.slowdown() as f64 / 1e6),
         cnps: counted.then_some(flow.cnps),
         retransmitted_packets: counted.then_some(flow.retransmitted),
         ..base

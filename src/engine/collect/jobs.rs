@@ -3,7 +3,7 @@
 use super::workloads::gbytes_s;
 use crate::engine::Model;
 use crate::engine::Scheduler;
-use crate::engine::ledger::{Account, Iteration};
+use crate::engine::records::{Iteration, WorkloadStats};
 use crate::engine::run::Run;
 use crate::results::tables::{IterationRow, StepRow, Text};
 use crate::results::{Distribution, SizeResult, WorkloadResult};
@@ -13,7 +13,7 @@ use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
     pub(super) fn spans(&self) -> Vec<&Span> {
-        in_order(self.scheduler.ledgers().flat_map(|ledger| &ledger.spans))
+        sorted_spans(self.scheduler.ledgers().flat_map(|records| &records.spans))
     }
 
     pub(crate) fn step_rows(&self) -> impl Iterator<Item = StepRow<'_>> {
@@ -21,12 +21,12 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(crate) fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
-        self.model.iteration_rows(self.accounts())
+        self.model.iteration_rows(self.workload_stats())
     }
 }
 
 /// By workload, rank and time.
-pub(super) fn in_order<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a Span> {
+pub(super) fn sorted_spans<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a Span> {
     let mut spans = Vec::from_iter(spans);
     spans.sort_unstable_by_key(|span| {
         (span.mark.workload, span.mark.rank, span.start, span.lane, span.place)
@@ -62,26 +62,28 @@ impl Model {
 
     pub(super) fn iteration_rows(
         &self,
-        accounts: Vec<Account>,
+        stats: Vec<WorkloadStats>,
     ) -> impl Iterator<Item = IterationRow<'_>> {
-        let jobs = self.program.workloads.iter().zip(accounts);
-        jobs.filter_map(|(workload, account)| Some((workload, workload.job.as_ref()?, account)))
-            .flat_map(move |(workload, job, account)| {
-                (0..).zip(ended(job, &account)).map(move |(iteration, each)| IterationRow {
-                    workload: Text(&workload.name),
-                    iteration,
-                    size_bytes: match &job.goal {
-                        Goal::Bandwidth { sizes, .. } => {
-                            Some(sizes[iteration as usize % sizes.len()])
-                        }
-                        Goal::Time { .. } => None,
-                    },
-                    start_us: each.start.as_us(),
-                    end_us: each.end.0.as_us(),
-                    time_us: time(&each).as_us(),
-                    exposed_communication_us: mean(each.blocked, job.ranks.len()).as_us(),
-                    last_rank: each.end.1,
-                    last_gpu: self.fabric.topology.gpu_name(job.ranks[each.end.1 as usize]),
+        let jobs = self.program.workloads.iter().zip(stats);
+        jobs.filter_map(|(workload, stats)| Some((workload, workload.job.as_ref()?, stats)))
+            .flat_map(move |(workload, job, stats)| {
+                (0..).zip(completed_iterations(job, &stats)).map(move |(iteration, each)| {
+                    IterationRow {
+                        workload: Text(&workload.name),
+                        iteration,
+                        size_bytes: match &job.goal {
+                            Goal::Bandwidth { sizes, .. } => {
+                                Some(sizes[iteration as usize % sizes.len()])
+                            }
+                            Goal::Time { .. } => None,
+                        },
+                        start_us: each.start.as_us(),
+                        end_us: each.end.0.as_us(),
+                        time_us: duration(&each).as_us(),
+                        exposed_communication_us: mean(each.blocked, job.ranks.len()).as_us(),
+                        last_rank: each.end.1,
+                        last_gpu: self.fabric.topology.gpu_name(job.ranks[each.end.1 as usize]),
+                    }
                 })
             })
     }
@@ -89,9 +91,9 @@ impl Model {
 
 /// Those that every rank has ended. Training has no barrier, so its iterations are counted from
 /// one last rank's end to the next, and their times add up to the job's.
-fn ended(job: &Plan, account: &Account) -> Vec<Iteration> {
+fn completed_iterations(job: &Plan, stats: &WorkloadStats) -> Vec<Iteration> {
     let whole =
-        account.iterations.iter().take_while(|each| each.ranks_ended as usize == job.ranks.len());
+        stats.iterations.iter().take_while(|each| each.ranks_ended as usize == job.ranks.len());
     let mut ended: Vec<Iteration> = whole.copied().collect();
     if let Goal::Time { .. } = job.goal {
         (1..ended.len()).for_each(|index| ended[index].start = ended[index - 1].end.0);
@@ -99,7 +101,7 @@ fn ended(job: &Plan, account: &Account) -> Vec<Iteration> {
     ended
 }
 
-fn time(iteration: &Iteration) -> Time {
+fn duration(iteration: &Iteration) -> Time {
     iteration.end.0 - iteration.start
 }
 
@@ -107,23 +109,23 @@ fn mean(picoseconds: u128, count: usize) -> Time {
     Time::from_ps((picoseconds / count.max(1) as u128) as u64)
 }
 
-fn mean_time(iterations: &[Iteration]) -> Time {
-    mean(iterations.iter().map(|each| u128::from(time(each).as_ps())).sum(), iterations.len())
+fn mean_duration(iterations: &[Iteration]) -> Time {
+    mean(iterations.iter().map(|each| u128::from(duration(each).as_ps())).sum(), iterations.len())
 }
 
 /// `completion` is there once the job has finished.
 pub(super) fn summarise(
     job: &Plan,
-    account: &Account,
+    stats: &WorkloadStats,
     completion: Option<Time>,
     result: &mut WorkloadResult,
 ) {
-    let mut iterations = ended(job, account);
+    let mut iterations = completed_iterations(job, stats);
     match &job.goal {
         Goal::Bandwidth { sizes, bus_factor } => {
             let of_size =
                 |index| Vec::from_iter(iterations.iter().copied().skip(index).step_by(sizes.len()));
-            let line = |size_bytes, time: Time| {
+            let row = |size_bytes, time: Time| {
                 let algbw_gbytes_s = gbytes_s(size_bytes, time);
                 SizeResult {
                     size_bytes,
@@ -137,15 +139,15 @@ pub(super) fn summarise(
                     .iter()
                     .take(iterations.len())
                     .enumerate()
-                    .map(|(index, &size)| line(size, mean_time(&of_size(index))))
+                    .map(|(index, &size)| row(size, mean_duration(&of_size(index))))
                     .collect();
             }
             iterations = of_size(sizes.len() - 1);
             let time = completion
-                .map(|whole| if job.iterations == 1 { whole } else { mean_time(&iterations) });
-            let largest = time.map(|time| line(sizes[sizes.len() - 1], time));
+                .map(|whole| if job.iterations == 1 { whole } else { mean_duration(&iterations) });
+            let largest = time.map(|time| row(sizes[sizes.len() - 1], time));
             (result.algbw_gbytes_s, result.busbw_gbytes_s) =
-                largest.map(|line| (line.algbw_gbytes_s, line.busbw_gbytes_s)).unzip();
+                largest.map(|row| (row.algbw_gbytes_s, row.busbw_gbytes_s)).unzip();
         }
         Goal::Time { ideal } => {
             let blocked = mean(
@@ -159,10 +161,10 @@ pub(super) fn summarise(
         }
     }
     let mut times = Distribution::default();
-    let mean_us = mean_time(&iterations).as_us();
-    iterations.iter().for_each(|each| times.record(time(each).as_ps()));
+    let mean_us = mean_duration(&iterations).as_us();
+    iterations.iter().for_each(|each| times.record(duration(each).as_ps()));
     let squares: f64 =
-        iterations.iter().map(|each| time(each).as_us() - mean_us).map(|off| off * off).sum();
+        iterations.iter().map(|each| duration(each).as_us() - mean_us).map(|off| off * off).sum();
     result.iterations = Some(iterations.len() as u64);
     result.iteration_us = times.percentiles();
     result.iteration_stddev_us = (iterations.len() > 1)

@@ -28,7 +28,7 @@ impl<S: Scheduler> Run<S> {
         let unfinished = self
             .ending
             .filter(|&ending| ending != Ending::Complete)
-            .map_or(Vec::new(), |ending| self.explain(ending));
+            .map_or(Vec::new(), |ending| self.unfinished_findings(ending));
         RunResult {
             format: FORMAT,
             status: if self.all_complete() { Status::Complete } else { Status::Incomplete },
@@ -47,7 +47,7 @@ impl<S: Scheduler> Run<S> {
 
     /// The time that results cover: to the end of the work, unless some has not ended.
     fn duration(&self) -> Time {
-        let ends = self.scheduler.ledgers().map(|ledger| ledger.last_end);
+        let ends = self.scheduler.ledgers().map(|records| records.last_end);
         ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)
     }
 
@@ -62,10 +62,10 @@ impl<S: Scheduler> Run<S> {
         let mut paused = 0u128;
         let mut peak = 0;
         for (index, (_, port, node)) in self.ports().enumerate() {
-            let reading = node.reading(port, self.now);
-            (marks, drops) = (marks + reading.marks, drops + reading.drops);
-            paused += u128::from(reading.paused.as_ps());
-            peak = self.series.peak(index, &reading).max(peak);
+            let sample = node.reading(port, self.now);
+            (marks, drops) = (marks + sample.marks, drops + sample.drops);
+            paused += u128::from(sample.paused.as_ps());
+            peak = self.series.peak(index, &sample).max(peak);
         }
         let storms =
             self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.storms(port)));
@@ -143,7 +143,7 @@ impl<S: Scheduler> Run<S> {
         });
         let (id, port, closest) = candidates
             .reduce(|best, next| if next.2.is_nearer_than(best.2) { next } else { best })?;
-        let (node, peer) = self.ends(id, port);
+        let (node, peer) = self.end_names(id, port);
         let priority = closest.priority;
         let held_bytes = closest.held;
         let xoff_bytes = closest.xoff;

@@ -12,13 +12,13 @@ impl<S: Scheduler> Run<S> {
         let mut all = Vec::with_capacity(fabric.topology.port_count());
         for (index, (id, port)) in ports(topology).enumerate() {
             let node = self.scheduler.node_mut(id);
-            let reading = node.reading(port, self.now);
+            let sample = node.reading(port, self.now);
             let levels = node.take_watermark(port);
             let nic = node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]);
             let cable = fabric.cable(id, port);
             let senders = nic.map(|nic| nic.active_senders(self.now));
             let in_bytes = |cells: u32| {
-                (sees_all && levels.is_some() && reading.ingress[1] > 0)
+                (sees_all && levels.is_some() && sample.ingress[1] > 0)
                     .then(|| u64::from(cells) * u64::from(fabric.switch(id).buffer.cell))
             };
             all.push(PortObservation {
@@ -27,19 +27,19 @@ impl<S: Scheduler> Run<S> {
                 peer: topology.name(cable.peer).into(),
                 is_host: levels.is_none(),
                 rate_gbps: cable.rate.as_gbps(),
-                tx_bytes: reading.wire_bytes,
-                ecn_marks: reading.marks,
-                cnps_sent: reading.cnps,
-                pauses_sent: reading.pauses,
-                paused_us: reading.paused.as_us(),
-                drops: reading.drops,
+                tx_bytes: sample.wire_bytes,
+                ecn_marks: sample.marks,
+                cnps_sent: sample.cnps,
+                pauses_sent: sample.pauses,
+                paused_us: sample.paused.as_us(),
+                drops: sample.drops,
                 // A switch keeps watermarks only once it is observed. Until then the series has them.
                 watermark_bytes: levels.map_or(0, |(watermark, _)| {
-                    if self.is_observed { watermark } else { self.series.peak(index, &reading) }
+                    if self.is_observed { watermark } else { self.series.peak(index, &sample) }
                 }),
                 queue_bytes: levels.filter(|_| sees_all).map(|(_, depth)| depth),
-                ingress_bytes: in_bytes(reading.ingress[0]),
-                xoff_bytes: in_bytes(reading.ingress[1].saturating_sub(1)),
+                ingress_bytes: in_bytes(sample.ingress[0]),
+                xoff_bytes: in_bytes(sample.ingress[1].saturating_sub(1)),
                 delivered_bytes: nic.map(|nic| nic.counts.delivered_bytes),
                 active_queue_pairs: senders.map(|(count, _)| count),
                 allowed_gbps: senders

@@ -3,17 +3,17 @@
 use crate::device::DropReason;
 use crate::engine::Scheduler;
 use crate::engine::run::Run;
-use crate::engine::stuck::{SHOWN, at};
+use crate::engine::stuck::{MAX_FINDINGS, at};
 use crate::results::tables::{PauseRow, PortRow, SeriesRow};
 use crate::results::{BusyPort, Drops, Finding};
 use crate::topology::{NodeId, PortId};
 use crate::units::Time;
 
-const BUSIEST: usize = 5;
+const BUSIEST_PORTS: usize = 5;
 
 impl<S: Scheduler> Run<S> {
     /// The names of a port's node and of its peer.
-    pub(super) fn ends(&self, id: NodeId, port: PortId) -> (&str, &str) {
+    pub(super) fn end_names(&self, id: NodeId, port: PortId) -> (&str, &str) {
         let topology = self.topology();
         (topology.name(id), topology.name(topology.port(id, port).peer))
     }
@@ -22,17 +22,17 @@ impl<S: Scheduler> Run<S> {
         let duration = self.duration();
         let tiers = self.topology().tiers();
         self.ports().enumerate().map(move |(index, (id, port, device))| {
-            let (node, peer) = self.ends(id, port);
+            let (node, peer) = self.end_names(id, port);
             let rate = self.model.fabric.cable(id, port).rate;
-            let reading = device.reading(port, self.now);
+            let sample = device.reading(port, self.now);
             let peaks = device.counters(port);
             let mac = device.mac(port);
             let plan = device.as_switch().map(|_| self.model.fabric.switch(id));
             let [kmin_bytes, kmax_bytes] = plan
                 .and_then(|plan| {
-                    let ramp = plan.ports[usize::from(port)].marking()?;
+                    let red_curve = plan.ports[usize::from(port)].marking()?;
                     Some(
-                        [ramp.kmin, ramp.kmax]
+                        [red_curve.kmin, red_curve.kmax]
                             .map(|cells| Some(u64::from(cells) * u64::from(plan.buffer.cell))),
                     )
                 })
@@ -49,24 +49,24 @@ impl<S: Scheduler> Run<S> {
                 tier: tiers[id as usize],
                 rate_gbps: rate.as_gbps(),
                 tx_data_packets: mac.data_packets,
-                tx_wire_bytes: reading.wire_bytes,
-                utilisation: four_places(gbps(reading.wire_bytes, duration) / rate.as_gbps())
+                tx_wire_bytes: sample.wire_bytes,
+                utilisation: four_places(gbps(sample.wire_bytes, duration) / rate.as_gbps())
                     .min(1.0),
-                peak_queue_bytes: self.series.peak(index, &reading),
+                peak_queue_bytes: self.series.peak(index, &sample),
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,
                 headroom_bytes: peaks.headroom,
                 kmin_bytes,
                 kmax_bytes,
-                ecn_marks: reading.marks,
-                cnps_sent: reading.cnps,
+                ecn_marks: sample.marks,
+                cnps_sent: sample.cnps,
                 naks_sent: counts.naks,
                 timeouts: counts.timeouts,
-                drops: reading.drops,
-                pauses_sent: reading.pauses,
+                drops: sample.drops,
+                pauses_sent: sample.pauses,
                 pause_refreshes_sent: mac.pfc.refreshes(self.now),
                 pause_resumes_sent: mac.pfc.resumes,
-                paused_us: reading.paused.as_us(),
+                paused_us: sample.paused.as_us(),
             }
         })
     }
@@ -88,13 +88,13 @@ impl<S: Scheduler> Run<S> {
             paused_us: row.paused_us,
             drops: row.drops,
         };
-        rows.iter().take(BUSIEST).map(busy).collect()
+        rows.iter().take(BUSIEST_PORTS).map(busy).collect()
     }
 
     /// Most packets first.
     pub(super) fn drops(&self) -> Vec<Drops> {
         let at_ports = self.ports().flat_map(|(id, port, device)| {
-            let (node, peer) = self.ends(id, port);
+            let (node, peer) = self.end_names(id, port);
             device.drops(port).0.iter().map(move |count| Drops {
                 node: node.into(),
                 port,
@@ -124,7 +124,7 @@ impl<S: Scheduler> Run<S> {
             })
             .collect();
         fired.sort_by_key(|(.., storms)| storms.first);
-        let findings = fired.into_iter().take(SHOWN).map(|(id, port, node, priority, storms)| {
+        let findings = fired.into_iter().take(MAX_FINDINGS).map(|(id, port, node, priority, storms)| {
             let mut drops = node.drops(port).0.iter().filter(|count| (count.priority, count.reason) == (priority, DropReason::Watchdog));
             let again = if storms.count > 1 { format!(" and {} more times", storms.count - 1) } else { String::new() };
             let ended = if storms.action.is_some() { "has not let go".into() } else { format!("let go at {}", at(storms.changed)) };
@@ -140,7 +140,7 @@ impl<S: Scheduler> Run<S> {
 
     pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
         self.ports().flat_map(move |(id, port, device)| {
-            let (node, peer) = self.ends(id, port);
+            let (node, peer) = self.end_names(id, port);
             device.mac(port).pauses(self.now).map(move |(priority, pause)| PauseRow {
                 node,
                 port,
@@ -151,7 +151,7 @@ impl<S: Scheduler> Run<S> {
                 pauses: pause.pauses,
                 held_us: pause.held.as_us(),
                 cause_port: pause.cause,
-                cause_peer: pause.cause.map(|cause| self.ends(id, cause).1),
+                cause_peer: pause.cause.map(|cause| self.end_names(id, cause).1),
             })
         })
     }
@@ -159,7 +159,7 @@ impl<S: Scheduler> Run<S> {
     /// Every bin of every port that was used.
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
         self.ports().enumerate().flat_map(move |(index, (id, port, device))| {
-            let (node, peer) = self.ends(id, port);
+            let (node, peer) = self.end_names(id, port);
             let cell = device
                 .as_switch()
                 .map_or(0, |_| u64::from(self.model.fabric.switch(id).buffer.cell));

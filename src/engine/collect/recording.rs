@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::flows::{blank_row, filled};
+use super::flows::{started_row, unstarted_row};
 use super::workloads::summarise;
 use super::{jobs, with_workloads};
 use crate::device::{FlowEnd, HostEvent};
 use crate::engine::Model;
-use crate::engine::ledger::{Account, WorkloadRecords};
+use crate::engine::records::{WorkloadRecords, WorkloadStats};
 use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
 use crate::results::{FORMAT, RunResult, Status, Totals, WorkloadResult};
 use crate::traffic::{ConnectionId, Role, Span, Transfer};
@@ -16,7 +16,7 @@ use crate::units::Time;
 #[derive(Debug)]
 pub(crate) struct Recording {
     model: Model,
-    ledger: WorkloadRecords,
+    records: WorkloadRecords,
     /// By workload: over the fabric, and inside servers.
     delivered: Vec<[u64; 2]>,
 }
@@ -24,9 +24,9 @@ pub(crate) struct Recording {
 impl Recording {
     pub fn new(model: Model) -> Self {
         let workloads = model.program.workloads.len();
-        let mut ledger = WorkloadRecords::default();
-        ledger.accounts.resize_with(workloads, Account::default);
-        Self { model, ledger, delivered: vec![[0; 2]; workloads] }
+        let mut records = WorkloadRecords::default();
+        records.workloads.resize_with(workloads, WorkloadStats::default);
+        Self { model, records, delivered: vec![[0; 2]; workloads] }
     }
 
     pub fn add_flow(
@@ -48,18 +48,18 @@ impl Recording {
             cnps: 0,
             retransmitted: 0,
         };
-        self.ledger.record(HostEvent::Flow(flow), &self.model);
+        self.records.record(HostEvent::Flow(flow), &self.model);
     }
 
     pub fn add_bytes(&mut self, connection: ConnectionId, bytes: u64) {
-        let terms = &self.model.program.connection(connection).attributes;
-        if terms.role != Role::ClearToSend {
-            self.delivered[usize::from(terms.workload)][0] += bytes;
+        let attributes = &self.model.program.connection(connection).attributes;
+        if attributes.role != Role::ClearToSend {
+            self.delivered[usize::from(attributes.workload)][0] += bytes;
         }
     }
 
     pub fn add_span(&mut self, span: Span) {
-        self.ledger.record(HostEvent::Span(span), &self.model);
+        self.records.record(HostEvent::Span(span), &self.model);
     }
 
     pub fn add_local_bytes(&mut self, workload: u16, bytes: u64) {
@@ -69,18 +69,18 @@ impl Recording {
     /// Unfinished work ends at `stop`. `counted` has what counters could tell.
     pub fn result(&self, stop: Time, counted: Totals) -> RunResult {
         let each =
-            self.model.program.workloads.iter().zip(&self.ledger.accounts).zip(&self.delivered);
+            self.model.program.workloads.iter().zip(&self.records.workloads).zip(&self.delivered);
         let mut workloads: BTreeMap<String, WorkloadResult> = each
-            .map(|((plan, account), delivered)| {
-                (plan.name.clone(), summarise(plan, account, *delivered, stop))
+            .map(|((plan, stats), delivered)| {
+                (plan.name.clone(), summarise(plan, stats, *delivered, stop))
             })
             .collect();
         // The times of the flows that did end would be those of the lucky ones.
         for own in workloads.values_mut().filter(|own| own.flows_completed < own.flows) {
             (own.fct_us, own.mice_fct_us, own.slowdown) = (None, None, None);
         }
-        let (status, end) = match self.ledger.work == self.model.work {
-            true => (Status::Complete, self.ledger.last_end),
+        let (status, end) = match self.records.work == self.model.work {
+            true => (Status::Complete, self.records.last_end),
             false => (Status::Incomplete, stop),
         };
         let totals = with_workloads(Totals { duration_us: end.as_us(), ..counted }, &workloads);
@@ -89,15 +89,15 @@ impl Recording {
 
     /// Those that ended. Their paths, CNPs and repeats are not known.
     pub fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
-        let mut flows = Vec::from_iter(self.ledger.flows.iter().map(|(judged, _)| judged));
-        flows.sort_unstable_by_key(|judged| (judged.flow.connection, judged.flow.step));
-        flows.into_iter().map(|judged| {
-            let id = judged.flow.connection;
+        let mut flows = Vec::from_iter(self.records.flows.iter().map(|(timed, _)| timed));
+        flows.sort_unstable_by_key(|timed| (timed.flow.connection, timed.flow.step));
+        flows.into_iter().map(|timed| {
+            let id = timed.flow.connection;
             let program = &self.model.program;
-            let row = filled(
-                blank_row(&self.model, id),
+            let row = started_row(
+                unstarted_row(&self.model, id),
                 program.connection(id),
-                judged,
+                timed,
                 FlowStatus::Complete,
             );
             FlowRow { cnps: None, retransmitted_packets: None, ..row }
@@ -105,10 +105,10 @@ impl Recording {
     }
 
     pub fn step_rows(&self) -> impl Iterator<Item = StepRow<'_>> {
-        self.model.step_rows(jobs::in_order(self.ledger.spans.iter()))
+        self.model.step_rows(jobs::sorted_spans(self.records.spans.iter()))
     }
 
     pub fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
-        self.model.iteration_rows(self.ledger.accounts.clone())
+        self.model.iteration_rows(self.records.workloads.clone())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::jobs;
 use crate::device::Host;
 use crate::engine::Scheduler;
-use crate::engine::ledger::{Account, TimedFlow};
+use crate::engine::records::{TimedFlow, WorkloadStats};
 use crate::engine::run::Run;
 use crate::results::WorkloadResult;
 use crate::traffic::ideal::Ideal;
@@ -14,20 +14,20 @@ use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
     /// What has ended, by workload.
-    pub(super) fn accounts(&self) -> Vec<Account> {
-        let mut accounts = vec![Account::default(); self.model.program.workloads.len()];
-        for ledger in self.scheduler.ledgers() {
-            accounts.iter_mut().zip(&ledger.accounts).for_each(|(sum, part)| sum.merge(part));
+    pub(super) fn workload_stats(&self) -> Vec<WorkloadStats> {
+        let mut stats = vec![WorkloadStats::default(); self.model.program.workloads.len()];
+        for records in self.scheduler.ledgers() {
+            stats.iter_mut().zip(&records.workloads).for_each(|(sum, part)| sum.merge(part));
         }
-        accounts
+        stats
     }
 
     pub(super) fn workloads(&self) -> BTreeMap<String, WorkloadResult> {
         let program = &self.model.program;
-        let mut accounts = self.accounts();
+        let mut stats = self.workload_stats();
         let mut ideal = Ideal::default();
         // Over the fabric, and inside servers.
-        let mut delivered = vec![[0; 2]; accounts.len()];
+        let mut delivered = vec![[0; 2]; stats.len()];
         self.hosts()
             .flat_map(Host::local_bytes)
             .for_each(|(workload, bytes)| delivered[usize::from(workload)][1] += bytes);
@@ -38,22 +38,22 @@ impl<S: Scheduler> Run<S> {
             let to = connection.to;
             delivered[workload][0] +=
                 self.host(to.host).nic(to.nic).responders[to.slot as usize].delivered_bytes;
-            if accounts[workload].work == program.workloads[workload].work {
+            if stats[workload].work == program.workloads[workload].work {
                 continue;
             }
-            for flow in self.standing(connection).open {
-                let judged = TimedFlow::new(flow, &mut ideal, &self.model);
+            for flow in self.qp_progress(connection).open {
+                let timed = TimedFlow::new(flow, &mut ideal, &self.model);
                 // However young it is, it cannot end faster than it would alone.
-                accounts[workload].time_flow(
+                stats[workload].record_fct(
                     connection.attributes.role,
-                    judged.fct(),
-                    judged.slowdown().max(1_000_000),
+                    timed.fct(),
+                    timed.slowdown().max(1_000_000),
                 );
             }
         }
-        let each = program.workloads.iter().zip(&accounts).zip(delivered);
-        each.map(|((plan, account), delivered)| {
-            (plan.name.clone(), summarise(plan, account, delivered, self.now))
+        let each = program.workloads.iter().zip(&stats).zip(delivered);
+        each.map(|((plan, stats), delivered)| {
+            (plan.name.clone(), summarise(plan, stats, delivered, self.now))
         })
         .collect()
     }
@@ -61,28 +61,28 @@ impl<S: Scheduler> Run<S> {
 
 pub(super) fn summarise(
     plan: &WorkloadPlan,
-    account: &Account,
+    stats: &WorkloadStats,
     [fabric, local]: [u64; 2],
     now: Time,
 ) -> WorkloadResult {
-    let finished = account.work == plan.work;
-    let completion = if finished { account.last_end } else { now }.saturating_sub(plan.start);
+    let finished = stats.work == plan.work;
+    let completion = if finished { stats.last_end } else { now }.saturating_sub(plan.start);
     let mut result = WorkloadResult {
         kind: plan.kind.into(),
         flows: plan.flows,
-        flows_completed: account.flows,
+        flows_completed: stats.flows,
         payload_bytes: fabric + local,
         local_bytes: Some(local),
         start_us: plan.start.as_us(),
         completion_us: completion.as_us(),
         goodput_gbps: gbytes_s(fabric, completion) * 8.0,
-        fct_us: account.fct.percentiles(),
-        mice_fct_us: account.mice_fct.percentiles(),
-        slowdown: account.slowdown.percentiles(),
+        fct_us: stats.fct.percentiles(),
+        mice_fct_us: stats.mice_fct.percentiles(),
+        slowdown: stats.slowdown.percentiles(),
         ..WorkloadResult::default()
     };
     if let Some(job) = &plan.job {
-        jobs::summarise(job, account, finished.then_some(completion), &mut result);
+        jobs::summarise(job, stats, finished.then_some(completion), &mut result);
     }
     result
 }

@@ -1,9 +1,9 @@
 //! Seeded tests over random fabrics, settings, traffic and faults.
 
-mod dice;
+mod generator;
 mod traffic;
 
-use dice::Dice;
+use generator::Generator;
 use serde_json::{Value, json};
 
 use super::Scheduler;
@@ -21,7 +21,7 @@ fn parse(scenario: &Value) -> Scenario {
     scenario.to_string().parse().unwrap()
 }
 
-fn fast(scenario: &Scenario, tuning: Tuning) -> Run<Windowed> {
+fn windowed_run(scenario: &Scenario, tuning: Tuning) -> Run<Windowed> {
     Run::new(&scenario.document, |model| Windowed::new(model, tuning)).unwrap()
 }
 
@@ -47,8 +47,8 @@ fn output(run: &Run<impl Scheduler>) -> String {
     .unwrap()
 }
 
-fn any(dice: &mut Dice, seed: u64) -> Value {
-    if seed.is_multiple_of(2) { dice.lossless(true) } else { dice.careless() }
+fn any_scenario(generator: &mut Generator, seed: u64) -> Value {
+    if seed.is_multiple_of(2) { generator.lossless(true) } else { generator.lossy() }
 }
 
 fn cases() -> std::ops::Range<u64> {
@@ -58,8 +58,8 @@ fn cases() -> std::ops::Range<u64> {
 #[test]
 fn threads_windows_cuts_and_clones_all_match_the_reference_scheduler() {
     for seed in cases() {
-        let mut dice = Dice::new(seed);
-        let text = any(&mut dice, seed);
+        let mut generator = Generator::new(seed);
+        let text = any_scenario(&mut generator, seed);
         let scenario = parse(&text);
         let changes = [
             ("switch.queues.3.ingress.reserved", "700"),
@@ -70,7 +70,7 @@ fn threads_windows_cuts_and_clones_all_match_the_reference_scheduler() {
             ("nic.pause.refresh", "30%"),
         ];
         let changed = Fabric::resolve(&scenario.with_all(changes).unwrap().document).unwrap();
-        let change_at = dice.one_in(3).then(|| Time::from_ps(dice.range(0, 40_000_000)));
+        let change_at = generator.one_in(3).then(|| Time::from_ps(generator.range(0, 40_000_000)));
 
         let mut reference = Run::new(&scenario.document, Reference::new).unwrap();
         if let Some(time) = change_at {
@@ -81,15 +81,16 @@ fn threads_windows_cuts_and_clones_all_match_the_reference_scheduler() {
         let expected = output(&reference);
 
         for threads in 1..=3 {
-            let window = Time::from_ps(dice.pick(&[1 << 22, 1 << 22, 77_777, 2000]));
+            let window = Time::from_ps(generator.pick(&[1 << 22, 1 << 22, 77_777, 2000]));
             // Waking threads for every window of two events would only make the test slow.
-            let mut run = fast(&scenario, Tuning { threads, window, parallel_from: 12 });
+            let mut run =
+                windowed_run(&scenario, Tuning { threads, window, min_parallel_events: 12 });
             if let Some(time) = change_at {
                 advance(&mut run, time);
                 run.reconfigure(changed.clone());
             }
-            for _ in 0..dice.range(0, 30) {
-                let until = run.now + Time::from_ps(dice.range(0, 3_000_000));
+            for _ in 0..generator.range(0, 30) {
+                let until = run.now + Time::from_ps(generator.range(0, 3_000_000));
                 advance(&mut run, until);
             }
             let mut copy = run.clone();
@@ -105,7 +106,7 @@ fn assert_drains(run: &mut Run<Windowed>, seed: u64) {
     let until = run.now + Time::from_us(100_000);
     run.model.work = u64::MAX;
     while run.now < until {
-        run.now = run.scheduler.advance(until.min(run.conditions.next_change()), &run.model);
+        run.now = run.scheduler.advance(until.min(run.fault_state.next_change()), &run.model);
         run.apply_faults();
     }
     for (_, port, node) in run.ports() {
@@ -155,7 +156,8 @@ fn assert_conserved(run: &Run<Windowed>, scenario: &Value) {
 
 #[test]
 fn the_cases_have_every_kind_of_workload_and_fault() {
-    let cases: String = (0..60).map(|seed| any(&mut Dice::new(seed), seed).to_string()).collect();
+    let cases: String =
+        (0..60).map(|seed| any_scenario(&mut Generator::new(seed), seed).to_string()).collect();
     let schema = Scenario::schema();
     let words = |name: &str, pointer: &str| -> Vec<Value> {
         schema["$defs"][name]["oneOf"]
@@ -176,8 +178,8 @@ fn the_cases_have_every_kind_of_workload_and_fault() {
 fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
     let mut paused = 0;
     for seed in 0..3 * cases().end {
-        let text = Dice::new(1000 + seed).lossless(false);
-        let mut run = fast(&parse(&text), Tuning::new(1));
+        let text = Generator::new(1000 + seed).lossless(false);
+        let mut run = windowed_run(&parse(&text), Tuning::new(1));
         advance(&mut run, Time::NEVER);
         let result = run.result();
         let totals = run.result().totals;
@@ -195,12 +197,12 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
 }
 
 #[test]
-fn a_careless_fabric_accounts_for_every_packet_and_flow() {
+fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
     let mut recovered = 0;
     let mut unfinished = 0;
     for seed in 0..3 * cases().end {
-        let text = Dice::new(2000 + seed).careless();
-        let mut run = fast(&parse(&text), Tuning::new(1));
+        let text = Generator::new(2000 + seed).lossy();
+        let mut run = windowed_run(&parse(&text), Tuning::new(1));
         advance(&mut run, Time::NEVER);
         let result = run.result();
         assert_eq!(run.flow_rows().count() as u64, result.totals.flows, "seed {seed}");
@@ -229,17 +231,14 @@ fn a_careless_fabric_accounts_for_every_packet_and_flow() {
 #[test]
 fn one_message_alone_has_a_slowdown_of_exactly_one() {
     for seed in 0..3 * cases().end {
-        let mut dice = Dice::new(3000 + seed);
-        let (topology, gpus) = dice.topology(true);
-        let flow =
-            json!({ "from": gpus[0], "to": dice.pick(&gpus[1..]), "size": dice.range(1, 60_000) });
-        let nic =
-            json!({ "mtu": dice.pick(&[1500, 9000]), "ipv6": dice.one_in(2), "ack_every": 1000 });
-        let routing =
-            json!({ "balancing": dice.pick(&["ecmp", "pinned"]), "vxlan": dice.one_in(2) });
-        let workload = json!({ "kind": "flows", "flows": [flow], "operation": dice.pick(&["write", "send", "read"]) });
+        let mut generator = Generator::new(3000 + seed);
+        let (topology, gpus) = generator.topology(true);
+        let flow = json!({ "from": gpus[0], "to": generator.pick(&gpus[1..]), "size": generator.range(1, 60_000) });
+        let nic = json!({ "mtu": generator.pick(&[1500, 9000]), "ipv6": generator.one_in(2), "ack_every": 1000 });
+        let routing = json!({ "balancing": generator.pick(&["ecmp", "pinned"]), "vxlan": generator.one_in(2) });
+        let workload = json!({ "kind": "flows", "flows": [flow], "operation": generator.pick(&["write", "send", "read"]) });
         let text = json!({ "topology": topology, "nic": nic, "routing": routing, "workloads": [workload] });
-        let mut run = fast(&parse(&text), Tuning::new(1));
+        let mut run = windowed_run(&parse(&text), Tuning::new(1));
         advance(&mut run, Time::NEVER);
         let flow = run.flow_rows().next().unwrap();
         assert_eq!(flow.fct_us, flow.ideal_fct_us, "seed {seed}: {text}");

@@ -3,9 +3,9 @@
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
-use super::Dice;
+use super::Generator;
 
-impl Dice {
+impl Generator {
     pub fn workload(&mut self, index: u64, gpus: &[String], dscp: u8) -> Value {
         let mut ranks = gpus.to_vec();
         if self.one_in(2) {

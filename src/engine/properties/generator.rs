@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::topology::hash::Random;
 
-pub struct Dice(pub Random);
+pub struct Generator(pub Random);
 
-impl Dice {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         Self(Random::seed_from_u64(seed))
     }
@@ -111,7 +111,7 @@ impl Dice {
         let slow = json!({ "on": "host0", "nic": { "receive": { "rate": self.pick(&[None, Some("2G"), Some("20G")]) } } });
         let balancing = self.pick(&["ecmp", "ecmp", "pinned", "flowlet", "adaptive", "spray"]);
         let routing = json!({ "balancing": balancing, "flowlet_gap": "3us", "hash_queue_pair": !self.one_in(4), "vxlan": self.one_in(4) });
-        let faults: Vec<Value> = (0..self.range(0, 2)).map(|_| self.harmless_fault()).collect();
+        let faults: Vec<Value> = (0..self.range(0, 2)).map(|_| self.lossless_fault()).collect();
         let mut scenario = json!({
             "routing": routing,
             "faults": faults,
@@ -156,7 +156,7 @@ impl Dice {
         json!({ "kind": kind, "on": self.pick(&["host0", "host1", "host*"]), "at": format!("{at}us"), "until": format!("{until}us") })
     }
 
-    fn harmless_fault(&mut self) -> Value {
+    fn lossless_fault(&mut self) -> Value {
         let kind = self.pick(&["slow_link", "slow_receiver", "pause_storm", "ignore_cnps"]);
         let mut fault = self.fault(kind);
         fault["rate"] = json!(kind.starts_with("slow").then_some("3G"));
@@ -167,7 +167,7 @@ impl Dice {
         fault
     }
 
-    fn harmful_fault(&mut self, switch: &str) -> Value {
+    fn lossy_fault(&mut self, switch: &str) -> Value {
         let kind = self.pick(&[
             "link_down",
             "flap",
@@ -194,7 +194,7 @@ impl Dice {
     }
 
     /// Any of the ways to lose packets, on graphs that may deadlock too.
-    pub fn careless(&mut self) -> Value {
+    pub fn lossy(&mut self) -> Value {
         let mut scenario = self.lossless(true);
         let queue = &mut scenario["switch"]["queues"]["3"];
         match self.range(0, 5) {
@@ -216,7 +216,7 @@ impl Dice {
             _ => "leaf0",
         };
         for _ in 0..self.range(0, 3) {
-            let fault = self.harmful_fault(switch);
+            let fault = self.lossy_fault(switch);
             scenario["faults"].as_array_mut().unwrap().push(fault);
         }
         let action = self.pick(&["drop", "drop", "forward", "alert"]);

@@ -14,52 +14,52 @@ use crate::scenario::{Document, Error};
 use crate::topology::Routes;
 use crate::units::Time;
 
-const LISTED_EVENTS: usize = 1000;
+const MAX_LISTED_EVENTS: usize = 1000;
 /// A flapping link goes back and forth between a few sets of routes, which are slow to work out.
-const REMEMBERED_ROUTES: usize = 4;
+const CACHED_ROUTES: usize = 4;
 
 #[derive(Debug, Clone)]
-pub(super) struct Conditions {
-    pub timetable: Arc<FaultSchedule>,
-    ahead: BinaryHeap<Reverse<FaultEvent>>,
+pub(super) struct FaultState {
+    pub schedule: Arc<FaultSchedule>,
+    pending: BinaryHeap<Reverse<FaultEvent>>,
     /// The first that were kept, and the time of the last.
-    kept: Vec<FaultEvent>,
+    log: Vec<FaultEvent>,
     pub last_change: Time,
     /// For each fault, how often it has begun and not ended, and been withdrawn and not restored.
     active: Vec<u32>,
     withdrawn: Vec<u32>,
     /// Each by the faults that it avoids, the latest last.
-    detours: Vec<(Vec<bool>, Arc<Routes>)>,
+    route_cache: Vec<(Vec<bool>, Arc<Routes>)>,
 }
 
-impl Conditions {
+impl FaultState {
     pub fn new(document: &Document, fabric: &Fabric) -> Result<Self, Error> {
-        let timetable = FaultSchedule::resolve(&document.faults, fabric)?;
+        let schedule = FaultSchedule::resolve(&document.faults, fabric)?;
         let none = vec![0; document.faults.len()];
         Ok(Self {
-            ahead: (0..none.len())
-                .filter_map(|fault| timetable.beginning(fault, 0))
+            pending: (0..none.len())
+                .filter_map(|fault| schedule.beginning(fault, 0))
                 .map(Reverse)
                 .collect(),
-            timetable: timetable.into(),
-            kept: Vec::new(),
+            schedule: schedule.into(),
+            log: Vec::new(),
             last_change: Time::ZERO,
             active: none.clone(),
             withdrawn: none,
-            detours: Vec::new(),
+            route_cache: Vec::new(),
         })
     }
 
     pub fn next_change(&self) -> Time {
-        self.ahead.peek().map_or(Time::NEVER, |next| next.0.time)
+        self.pending.peek().map_or(Time::NEVER, |next| next.0.time)
     }
 
     fn take_due(&mut self, now: Time) -> Option<FaultEvent> {
-        let Reverse(due) = (self.next_change() <= now).then(|| self.ahead.pop())??;
+        let Reverse(due) = (self.next_change() <= now).then(|| self.pending.pop())??;
         if due.turn == FaultPhase::Begin {
-            self.ahead.extend(self.timetable.sequel(due).map(Reverse));
+            self.pending.extend(self.schedule.sequel(due).map(Reverse));
         }
-        self.kept.extend((self.kept.len() < LISTED_EVENTS).then_some(due));
+        self.log.extend((self.log.len() < MAX_LISTED_EVENTS).then_some(due));
         self.last_change = due.time;
         Some(due)
     }
@@ -69,16 +69,16 @@ impl Conditions {
         if !avoided.contains(&true) {
             return None;
         }
-        let routes = match self.detours.iter().position(|(known, _)| *known == avoided) {
-            Some(index) => self.detours.remove(index).1,
+        let routes = match self.route_cache.iter().position(|(known, _)| *known == avoided) {
+            Some(index) => self.route_cache.remove(index).1,
             None => fabric
                 .routes_over(|node, port| {
-                    !self.timetable.of_port((node, port)).any(|fault| avoided[fault])
+                    !self.schedule.of_port((node, port)).any(|fault| avoided[fault])
                 })
                 .into(),
         };
-        self.detours.drain(..self.detours.len().saturating_sub(REMEMBERED_ROUTES - 1));
-        self.detours.push((avoided, Arc::clone(&routes)));
+        self.route_cache.drain(..self.route_cache.len().saturating_sub(CACHED_ROUTES - 1));
+        self.route_cache.push((avoided, Arc::clone(&routes)));
         Some(routes)
     }
 }
@@ -86,31 +86,31 @@ impl Conditions {
 impl<S: Scheduler> Run<S> {
     /// Keeps the appointments that are due, all as one change.
     pub(super) fn apply_faults(&mut self) {
-        let conditions = &mut self.conditions;
+        let fault_state = &mut self.fault_state;
         let fabric = &*self.model.fabric;
         let mut ports = Vec::new();
         let mut rerouted = false;
-        while let Some(FaultEvent { fault, turn, .. }) = conditions.take_due(self.now) {
+        while let Some(FaultEvent { fault, turn, .. }) = fault_state.take_due(self.now) {
             match turn {
-                FaultPhase::Begin => conditions.active[fault] += 1,
-                FaultPhase::End => conditions.active[fault] -= 1,
-                FaultPhase::Withdraw => conditions.withdrawn[fault] += 1,
-                FaultPhase::Restore => conditions.withdrawn[fault] -= 1,
+                FaultPhase::Begin => fault_state.active[fault] += 1,
+                FaultPhase::End => fault_state.active[fault] -= 1,
+                FaultPhase::Withdraw => fault_state.withdrawn[fault] += 1,
+                FaultPhase::Restore => fault_state.withdrawn[fault] -= 1,
             }
             match turn {
                 FaultPhase::Begin | FaultPhase::End => {
-                    ports.extend_from_slice(&conditions.timetable.faults[fault].1)
+                    ports.extend_from_slice(&fault_state.schedule.faults[fault].1)
                 }
                 FaultPhase::Withdraw | FaultPhase::Restore => rerouted = true,
             }
         }
         if rerouted {
-            self.model.detour = conditions.detour(fabric);
+            self.model.detour = fault_state.detour(fabric);
         }
         ports.sort_unstable();
         ports.dedup();
         let impairment = |port| {
-            conditions.timetable.impairment(fabric, port, |fault| conditions.active[fault] > 0)
+            fault_state.schedule.impairment(fabric, port, |fault| fault_state.active[fault] > 0)
         };
         let mut changes: Vec<_> = ports
             .into_iter()
@@ -127,9 +127,9 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(super) fn events(&self) -> Vec<Event> {
-        let timetable = &self.conditions.timetable;
+        let schedule = &self.fault_state.schedule;
         let event = |&FaultEvent { time, fault: index, turn, .. }: &FaultEvent| {
-            let fault = &timetable.faults[index].0;
+            let fault = &schedule.faults[index].0;
             let what = match turn {
                 FaultPhase::Begin => "start",
                 FaultPhase::End => "end",
@@ -148,6 +148,6 @@ impl<S: Scheduler> Run<S> {
                 place,
             }
         };
-        self.conditions.kept.iter().map(event).collect()
+        self.fault_state.log.iter().map(event).collect()
     }
 }

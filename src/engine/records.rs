@@ -10,7 +10,7 @@ use crate::traffic::{Connection, Program, Role, Span};
 use crate::units::Time;
 
 /// About how many flows, and how many spans, are listed. A large collective has billions.
-const LISTED: usize = 1 << 19;
+const MAX_LISTED: usize = 1 << 19;
 
 /// The ports that a packet leaves by.
 pub(crate) type Path = Box<[(NodeId, PortId)]>;
@@ -62,7 +62,7 @@ impl Iteration {
 
 /// One workload's flows and iterations.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Account {
+pub(crate) struct WorkloadStats {
     pub work: u64,
     pub flows: u64,
     pub last_end: Time,
@@ -72,7 +72,7 @@ pub(crate) struct Account {
     pub iterations: Vec<Iteration>,
 }
 
-impl Account {
+impl WorkloadStats {
     pub fn merge(&mut self, other: &Self) {
         (self.work, self.flows) = (self.work + other.work, self.flows + other.flows);
         self.last_end = self.last_end.max(other.last_end);
@@ -95,7 +95,7 @@ impl Account {
     }
 
     /// `slowdown` is in millionths.
-    pub fn time_flow(&mut self, role: Role, fct: Time, slowdown: u64) {
+    pub fn record_fct(&mut self, role: Role, fct: Time, slowdown: u64) {
         self.fct.record(fct.as_ps());
         self.slowdown.record(slowdown);
         if role == Role::Mouse {
@@ -109,7 +109,7 @@ pub(crate) struct WorkloadRecords {
     pub work: u64,
     pub last_end: Time,
     /// By workload, up to the last that has had anything end here.
-    pub accounts: Vec<Account>,
+    pub workloads: Vec<WorkloadStats>,
     /// Each with its path as it ended, if faults had changed that.
     pub flows: Vec<(TimedFlow, Option<Path>)>,
     pub spans: Vec<Span>,
@@ -119,17 +119,17 @@ pub(crate) struct WorkloadRecords {
 impl WorkloadRecords {
     /// How many of each connection's flows are listed.
     pub fn listed_flows(program: &Program) -> u32 {
-        (LISTED / program.connections.len().max(1)).max(1) as u32
+        (MAX_LISTED / program.connections.len().max(1)).max(1) as u32
     }
 
     pub fn detour(connection: &Connection, model: &Model) -> Option<Path> {
         let routes = model.detour.as_ref()?;
         let fabric = &*model.fabric;
-        let heading = connection.forward(fabric);
-        heading
+        let route_key = connection.forward(fabric);
+        route_key
             .path_by(routes, fabric)
-            .ne(heading.path(fabric))
-            .then(|| heading.path_by(routes, fabric).collect())
+            .ne(route_key.path(fabric))
+            .then(|| route_key.path_by(routes, fabric).collect())
     }
 
     pub fn record(&mut self, note: HostEvent, model: &Model) {
@@ -148,12 +148,12 @@ impl WorkloadRecords {
         if role == Role::ClearToSend {
             return;
         }
-        let judged = TimedFlow::new(flow, &mut self.ideal, model);
-        let account = self.account(workload);
-        account.flows += 1;
-        account.time_flow(role, judged.fct(), judged.slowdown());
+        let timed = TimedFlow::new(flow, &mut self.ideal, model);
+        let stats = self.stats(workload);
+        stats.flows += 1;
+        stats.record_fct(role, timed.fct(), timed.slowdown());
         if flow.step < Self::listed_flows(&model.program) {
-            self.flows.push((judged, Self::detour(connection, model)));
+            self.flows.push((timed, Self::detour(connection, model)));
         }
     }
 
@@ -168,9 +168,9 @@ impl WorkloadRecords {
             Activity::Blocked => part.blocked = (span.end - span.start).as_ps().into(),
             Activity::Compute | Activity::Overlapped => {}
         }
-        self.account(mark.workload).add_to_iteration(mark.iteration as usize, part);
+        self.stats(mark.workload).add_to_iteration(mark.iteration as usize, part);
         if mark.activity != Activity::End
-            && span.place as usize <= LISTED / program.drivers as usize
+            && span.place as usize <= MAX_LISTED / program.drivers as usize
         {
             self.spans.push(span);
         }
@@ -178,14 +178,14 @@ impl WorkloadRecords {
 
     fn count_work(&mut self, workload: u16, end: Time) {
         (self.work, self.last_end) = (self.work + 1, self.last_end.max(end));
-        let account = self.account(workload);
-        (account.work, account.last_end) = (account.work + 1, account.last_end.max(end));
+        let stats = self.stats(workload);
+        (stats.work, stats.last_end) = (stats.work + 1, stats.last_end.max(end));
     }
 
-    fn account(&mut self, workload: u16) -> &mut Account {
-        if self.accounts.len() <= workload.into() {
-            self.accounts.resize_with(usize::from(workload) + 1, Account::default);
+    fn stats(&mut self, workload: u16) -> &mut WorkloadStats {
+        if self.workloads.len() <= workload.into() {
+            self.workloads.resize_with(usize::from(workload) + 1, WorkloadStats::default);
         }
-        &mut self.accounts[usize::from(workload)]
+        &mut self.workloads[usize::from(workload)]
     }
 }

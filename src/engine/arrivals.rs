@@ -5,28 +5,28 @@ use crate::device::Stamp;
 use crate::units::Time;
 
 /// The longest window. An offset in it, a port, a kind and an index then share one sort key.
-pub(super) const WIDEST: Time = Time::from_ps(1 << 22);
-const INDEX_BITS: u32 = 64 - WIDEST.as_ps().ilog2() - Stamp::TIE_BITS;
-const MOST_BINS: usize = 1024;
+pub(super) const MAX_WINDOW: Time = Time::from_ps(1 << 22);
+const INDEX_BITS: u32 = 64 - MAX_WINDOW.as_ps().ilog2() - Stamp::TIE_BITS;
+const MAX_BINS: usize = 1024;
 
 /// Reusable space. Only keys are moved, and never frames.
 #[derive(Debug, Clone)]
-pub(super) struct Order {
+pub(super) struct ArrivalSorter {
     /// 2^32 over the window's width.
     scale: u64,
     keys: Vec<u64>,
 
-    bins: Box<[u32; MOST_BINS]>,
+    bins: Box<[u32; MAX_BINS]>,
 }
 
-impl Order {
+impl ArrivalSorter {
     pub fn new(width: Time) -> Self {
-        Self { scale: (1 << 32) / width.as_ps(), keys: Vec::new(), bins: Box::new([0; MOST_BINS]) }
+        Self { scale: (1 << 32) / width.as_ps(), keys: Vec::new(), bins: Box::new([0; MAX_BINS]) }
     }
 
     /// The arrivals before `end`, of the window that begins at `start`.
     #[inline]
-    pub fn of<'a>(
+    pub fn sorted<'a>(
         &'a mut self,
         inbox: &'a [Arrival],
         start: Time,
@@ -34,7 +34,7 @@ impl Order {
     ) -> impl Iterator<Item = &'a Arrival> {
         let mut keys = self.sort(inbox, Stamp::at(start).0);
         while let [earlier @ .., last] = keys
-            && offset(*last) >= (end - start).as_ps()
+            && offset_ps(*last) >= (end - start).as_ps()
         {
             keys = earlier;
         }
@@ -53,47 +53,47 @@ impl Order {
             for (index, (key, arrival)) in keys.iter_mut().zip(inbox).enumerate() {
                 *key = (arrival.stamp.0 - origin) << INDEX_BITS | index as u64;
             }
-            finish(keys);
+            insertion_sort(keys);
             return keys;
         }
-        let used = (inbox.len() + inbox.len() / 2).min(MOST_BINS);
+        let used = (inbox.len() + inbox.len() / 2).min(MAX_BINS);
         let scale = self.scale * used as u64;
-        let bin = |ahead: u64| ((ahead * scale) >> (32 + Stamp::TIE_BITS)) as usize % MOST_BINS;
+        let bin = |offset: u64| ((offset * scale) >> (32 + Stamp::TIE_BITS)) as usize % MAX_BINS;
         bins[..used].fill(0);
         inbox.iter().for_each(|arrival| bins[bin(arrival.stamp.0 - origin)] += 1);
         bins[..used].iter_mut().fold(0, |before, bin| before + std::mem::replace(bin, before));
         for (index, arrival) in inbox.iter().enumerate() {
-            let ahead = arrival.stamp.0 - origin;
-            let place = bins[bin(ahead)];
-            (keys[place as usize], bins[bin(ahead)]) =
-                (ahead << INDEX_BITS | index as u64, place + 1);
+            let offset = arrival.stamp.0 - origin;
+            let position = bins[bin(offset)];
+            (keys[position as usize], bins[bin(offset)]) =
+                (offset << INDEX_BITS | index as u64, position + 1);
         }
-        finish(keys);
+        insertion_sort(keys);
         keys
     }
 }
 
-fn offset(key: u64) -> u64 {
+fn offset_ps(key: u64) -> u64 {
     key >> (INDEX_BITS + Stamp::TIE_BITS)
 }
 
 /// Sorts by insertion, unless a burst in one bin turns out to make that slow.
-fn finish(keys: &mut [u64]) {
+fn insertion_sort(keys: &mut [u64]) {
     let mut moves = 0;
     let mut largest = 0;
     for next in 0..keys.len() {
         let key = keys[next];
-        let mut place = next;
+        let mut position = next;
         if key >= largest {
             largest = key;
             continue;
         }
-        while place > 0 && keys[place - 1] > key {
-            keys[place] = keys[place - 1];
-            place -= 1;
+        while position > 0 && keys[position - 1] > key {
+            keys[position] = keys[position - 1];
+            position -= 1;
         }
-        keys[place] = key;
-        moves += next - place;
+        keys[position] = key;
+        moves += next - position;
         if moves > 6 * keys.len() {
             return keys.sort_unstable();
         }

@@ -1,0 +1,103 @@
+//! Threads that each work on one shard beside the caller's.
+//!
+//! A window takes from microseconds to a millisecond, and waking a thread takes as long as the
+//! shorter ones. So these keep looking for a while before they sleep, which a pool's do not.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, RecvError, SyncSender, TryRecvError, sync_channel};
+use std::time::{Duration, Instant};
+
+use super::Model;
+use super::partition::{Partition, Window};
+use crate::units::Time;
+
+const SPIN_TIME: Duration = Duration::from_millis(2);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Task {
+    Window(Window),
+    Sample(Time),
+}
+
+impl Task {
+    /// Returns the work done.
+    pub fn run(self, partition: &mut Partition, model: &Model) -> usize {
+        match self {
+            Self::Window(window) => partition.run(window, model),
+            Self::Sample(now) => partition.take_samples(now),
+        }
+    }
+}
+
+/// Its threads start when they are first needed, and end with it. A clone has its own.
+#[derive(Debug, Default)]
+pub(super) struct WorkerPool(Mutex<Vec<Worker>>);
+
+#[derive(Debug)]
+struct Worker {
+    tasks: SyncSender<(Box<Partition>, Task, Model)>,
+    done: Receiver<(Box<Partition>, usize)>,
+}
+
+impl Clone for WorkerPool {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl WorkerPool {
+    /// Does `job` on every shard at once, and sums the work.
+    #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
+    pub fn run_all(
+        &mut self,
+        task: Task,
+        partitions: &mut Vec<Box<Partition>>,
+        model: &Model,
+    ) -> usize {
+        let workers = self.0.get_mut().expect("it is never locked");
+        // If the system has no threads to give, fewer give the same result.
+        workers.extend((workers.len() + 1..partitions.len()).map_while(|_| Worker::start()));
+        for (partition, worker) in
+            partitions.drain(partitions.len() - workers.len()..).zip(workers.iter())
+        {
+            worker
+                .tasks
+                .send((partition, task, model.clone()))
+                .expect("a thread of the simulation failed");
+        }
+        let mut work = partitions.iter_mut().map(|partition| task.run(partition, model)).sum();
+        for worker in workers {
+            let (partition, more) =
+                spin_receive(&worker.done).expect("a thread of the simulation failed");
+            partitions.push(partition);
+            work += more;
+        }
+        work
+    }
+}
+
+impl Worker {
+    fn start() -> Option<Self> {
+        let (tasks, task_queue) = sync_channel::<(Box<Partition>, Task, Model)>(1);
+        let (done_sender, done) = sync_channel(1);
+        let serve = move || {
+            while let Ok((mut partition, task, model)) = spin_receive(&task_queue) {
+                let work = task.run(&mut partition, &model);
+                let _ = done_sender.send((partition, work));
+            }
+        };
+        std::thread::Builder::new().spawn(serve).ok().map(|_| Self { tasks, done })
+    }
+}
+
+fn spin_receive<T>(from: &Receiver<T>) -> Result<T, RecvError> {
+    let began = Instant::now();
+    loop {
+        match from.try_recv() {
+            // Yielding lets the other thread have this core, if there are too few.
+            Err(TryRecvError::Empty) if began.elapsed() < SPIN_TIME => std::thread::yield_now(),
+            Err(_) => return from.recv(),
+            Ok(value) => return Ok(value),
+        }
+    }
+}
