@@ -22,7 +22,7 @@ keywords! {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct LabFile {
     #[serde(rename = "version")]
     _version: Option<Value>,
     #[serde(rename = "description")]
@@ -44,7 +44,7 @@ struct File {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct HostEntry {
     machine: Option<Selector>,
     #[serde(alias = "devices")]
     device: Selector,
@@ -54,7 +54,7 @@ struct Entry {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Station {
+pub(super) struct LabHost {
     pub machine: String,
     pub ports: Vec<PortChoice>,
     /// What the agent is run under, such as `numactl`.
@@ -69,11 +69,11 @@ pub(crate) struct Lab {
     pub(super) program: String,
     pub(super) library: String,
     /// By the host's name in lower case.
-    stations: BTreeMap<String, Station>,
+    lab_hosts: BTreeMap<String, LabHost>,
     pub(super) congestion_control: Option<String>,
     pub buffer: u32,
-    pub(super) nap: Option<Time>,
-    pub(super) patience: Duration,
+    pub(super) idle_sleep: Option<Time>,
+    pub(super) stall_timeout: Duration,
     pub(super) command_timeout: Duration,
     /// The user's own commands. Each is empty if it is not given.
     pub apply: Vec<String>,
@@ -95,7 +95,7 @@ impl Lab {
 
     fn new(source: Source, value: &Value) -> Result<Self, Error> {
         check_version(value)?;
-        let (file, mut stations): (File, _) = (section(value)?, BTreeMap::new());
+        let (file, mut lab_hosts): (LabFile, _) = (section(value)?, BTreeMap::new());
         let is_remote = file
             .hosts
             .values()
@@ -103,32 +103,32 @@ impl Lab {
         let launcher =
             file.launcher.unwrap_or(if is_remote { Launcher::Ssh } else { Launcher::Local });
         for (hosts, entry) in &file.hosts {
-            add(&mut stations, hosts, entry, launcher)
+            add_hosts(&mut lab_hosts, hosts, entry, launcher)
                 .map_err(|error| error.under(format!("hosts.{hosts}")))?;
         }
         let buffer = file.buffer.map_or(256 << 10, Bytes::get);
         if !(4096..=1 << 30).contains(&buffer) {
             return Err(Error::new("buffer", "is out of range", "give from 4KiB to 1GiB"));
         }
-        let seconds = |key, given: Option<RunTime>, usual| match given
-            .map_or(usual, |time| time.0.as_us() / 1e6)
+        let seconds = |key, given: Option<RunTime>, default| match given
+            .map_or(default, |time| time.0.as_us() / 1e6)
         {
             ..1.0 => Err(Error::new(key, "is too short", "give at least 1s")),
             seconds => Ok(Duration::from_secs_f64(seconds)),
         };
-        let own =
+        let this_program =
             || std::env::current_exe().map_or("rocelab".into(), |path| path.display().to_string());
         let lab = Self {
             source,
             launcher,
             launcher_options: words("launcher_options", &file.launcher_options)?,
-            program: file.program.unwrap_or_else(own),
+            program: file.program.unwrap_or_else(this_program),
             library: file.library.unwrap_or("libibverbs.so.1".into()),
-            stations,
+            lab_hosts,
             congestion_control: file.congestion_control.map(|mode| mode.to_lowercase()),
             buffer: buffer as u32,
-            nap: file.nap.map(|time| time.0),
-            patience: seconds("patience", file.patience, 15.0)?,
+            idle_sleep: file.nap.map(|time| time.0),
+            stall_timeout: seconds("patience", file.patience, 15.0)?,
             command_timeout: seconds("command_timeout", file.command_timeout, 300.0)?,
             apply: words("apply", &file.apply)?,
             restore: words("restore", &file.restore)?,
@@ -147,11 +147,11 @@ impl Lab {
 
     /// What repeats must share to be taken together. The hosts' devices are there as a checksum.
     pub fn setup(&self, layout: &Layout) -> Result<String, Error> {
-        let stations = Vec::from_iter(
-            self.stations(layout)?.into_iter().map(|station| (station.machine, station.ports)),
+        let lab_hosts = Vec::from_iter(
+            self.lab_hosts(layout)?.into_iter().map(|lab_host| (lab_host.machine, lab_host.ports)),
         );
         let sum = crc32fast::hash(
-            crate::scenario::json(&(stations, &self.congestion_control)).to_string().as_bytes(),
+            crate::scenario::json(&(lab_hosts, &self.congestion_control)).to_string().as_bytes(),
         );
         Ok(format!(
             "devices {sum:08x}, buffer {}, {} --verify",
@@ -161,35 +161,35 @@ impl Lab {
     }
 
     /// For each of the layout's hosts, with as many devices as it uses.
-    pub(super) fn stations(&self, layout: &Layout) -> Result<Vec<Station>, Error> {
-        let station = |&host: &u32| {
+    pub(super) fn lab_hosts(&self, layout: &Layout) -> Result<Vec<LabHost>, Error> {
+        let lab_host = |&host: &u32| {
             let name = layout.fabric.topology.name(host);
-            let needed = layout.nics_of(host);
+            let needed = layout.nic_count(host);
             let refuse = |cause, remedy| {
                 Err(self.source.locate(Error::new("hosts", cause, remedy), "hosts"))
             };
-            match self.stations.get(&name.to_lowercase()) {
+            match self.lab_hosts.get(&name.to_lowercase()) {
                 None => refuse(
                     format!("nothing stands for {name}"),
                     format!("add \"{name}\": {{ \"machine\": ..., \"device\": ... }}"),
                 ),
-                Some(station) if station.ports.len() < needed => refuse(
-                    format!("{name} uses {needed} NICs, and has {} here", station.ports.len()),
+                Some(lab_host) if lab_host.ports.len() < needed => refuse(
+                    format!("{name} uses {needed} NICs, and has {} here", lab_host.ports.len()),
                     "list a `device` for each, in the order of its rails".into(),
                 ),
-                Some(station) => {
-                    Ok(Station { ports: station.ports[..needed].into(), ..station.clone() })
+                Some(lab_host) => {
+                    Ok(LabHost { ports: lab_host.ports[..needed].into(), ..lab_host.clone() })
                 }
             }
         };
-        layout.hosts.iter().map(station).collect()
+        layout.hosts.iter().map(lab_host).collect()
     }
 }
 
 /// Machines pair up with the hosts, unless there is one. Hosts that have a machine each have all
 /// the devices, and those that share one have them dealt out.
-fn add(
-    stations: &mut BTreeMap<String, Station>,
+fn add_hosts(
+    lab_hosts: &mut BTreeMap<String, LabHost>,
     hosts: &str,
     entry: &Value,
     launcher: Launcher,
@@ -198,7 +198,7 @@ fn add(
         selector.names().map_err(|cause| Error::from_message(key, cause))
     };
     let hosts = names("", &decode(&hosts.into())?)?;
-    let entry = section::<Entry>(entry)?;
+    let entry = section::<HostEntry>(entry)?;
     let devices = names("device", &entry.device)?;
     let prefix = words("prefix", &entry.prefix)?;
     let machines = match &entry.machine {
@@ -271,10 +271,10 @@ fn add(
         .zip(machines.iter().cycle().zip(devices.chunks(devices.len() / shares).cycle()))
     {
         let ports = devices.iter().map(choice).collect::<Result<_, Error>>()?;
-        if stations
+        if lab_hosts
             .insert(
                 host.to_lowercase(),
-                Station { machine: machine.clone(), ports, prefix: prefix.clone() },
+                LabHost { machine: machine.clone(), ports, prefix: prefix.clone() },
             )
             .is_some()
         {

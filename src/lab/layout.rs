@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::verbs::Path;
+use super::verbs::PathAttributes;
 use crate::fabric::port::QosTag;
 use crate::fabric::{Fabric, wire};
 use crate::scenario::workload::streams::Verb;
@@ -15,9 +15,9 @@ use crate::topology::{NodeId, PortId};
 use crate::traffic::{Connection, Program, SignalId, Step, Transfer};
 use crate::units::Time;
 
-const MOST_HOSTS: usize = 1024;
+const MAX_HOSTS: usize = 1024;
 /// An agent keeps a record of each.
-const MOST_RECORDS: u64 = 1 << 22;
+const MAX_RECORDS: u64 = 1 << 22;
 /// Paced traffic is posted in pieces that take about this long.
 const PACING_STEP: Time = Time::from_us(10);
 /// Exchanges with each agent, of which the quickest relates its clock to the leader's.
@@ -31,7 +31,7 @@ pub(crate) struct Layout {
     /// Those that have work. The first is the leader, whose clock the results go by.
     pub hosts: Vec<NodeId>,
     /// One for each connection of the program, in its order, and then those for signals.
-    pub(super) lines: Vec<Line>,
+    pub(super) links: Vec<QpLink>,
     /// By host and trigger, how often it will be signalled there.
     pub(super) signals: BTreeMap<(NodeId, u32), u64>,
     pub(super) spans: BTreeMap<NodeId, usize>,
@@ -41,13 +41,13 @@ pub(crate) struct Layout {
 
 /// Two queue pairs that are connected to each other. Data goes from the first end to the second.
 #[derive(Debug, Clone)]
-pub(super) struct Line {
+pub(super) struct QpLink {
     pub ends: [(NodeId, PortId); 2],
-    pub path: Path,
+    pub path: PathAttributes,
     /// The most bytes of one work request. A longer message is posted as several.
-    pub piece: u32,
+    pub max_request_bytes: u32,
     /// The most that one of them does carry, and all that they carry.
-    pub largest: u32,
+    pub largest_request: u32,
     pub bytes: u64,
     /// The work requests that each end posts, and the receives that it needs.
     pub sends: [u64; 2],
@@ -66,14 +66,14 @@ impl Layout {
         let program = Arc::new(Program::compile(document, &fabric)?);
         let ends = program.connections.iter().flat_map(|each| [each.from.host, each.to.host]);
         let hosts = BTreeSet::from_iter(ends.chain(program.lanes.iter().map(|lane| lane.host)));
-        if hosts.len() > MOST_HOSTS {
-            let cause = format!("{} hosts are over a replay's limit of {MOST_HOSTS}", hosts.len());
+        if hosts.len() > MAX_HOSTS {
+            let cause = format!("{} hosts are over a replay's limit of {MAX_HOSTS}", hosts.len());
             return Err(Error::new("workloads", cause, "use fewer"));
         }
-        let lines =
-            program.connections.iter().map(|each| data_line(&fabric, &program, each, buffer));
+        let links =
+            program.connections.iter().map(|each| data_link(&fabric, &program, each, buffer));
         let mut layout = Self {
-            lines: lines.collect::<Result<_, _>>()?,
+            links: links.collect::<Result<_, _>>()?,
             stop: document.stop.map_or(Time::NEVER, |stop| stop.0),
             hosts: hosts.into_iter().collect(),
             signals: BTreeMap::new(),
@@ -89,9 +89,9 @@ impl Layout {
         let program = Arc::clone(&self.program);
         let mut records = 0;
         // By sender and receiver. Clocks are compared over the same lines as signals take.
-        let mut between = BTreeMap::new();
+        let mut messages = BTreeMap::new();
         for &host in &self.hosts[1..] {
-            between
+            messages
                 .extend([((self.hosts[0], host), 2 * PINGS), ((host, self.hosts[0]), 2 * PINGS)]);
         }
         for (host, step) in
@@ -101,7 +101,7 @@ impl Layout {
             match step {
                 Step::Send(id, transfer) => {
                     let connection = program.connection(id);
-                    self.lines[id as usize].carry(connection, transfer, self.verify);
+                    self.links[id as usize].add_transfer(connection, transfer, self.verify);
                     signalled = connection.attributes.signals;
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => signalled = Some(trigger),
@@ -114,12 +114,12 @@ impl Layout {
                 signalled.into_iter().flat_map(|trigger| program.signals(trigger, Time::ZERO))
             {
                 *self.signals.entry((to, trigger)).or_default() += 1;
-                *between.entry((host, to)).or_default() += 1;
+                *messages.entry((host, to)).or_default() += 1;
                 records += 1;
             }
-            if records > MOST_RECORDS {
+            if records > MAX_RECORDS {
                 let cause = format!(
-                    "the traffic is over a replay's limit of {MOST_RECORDS} flows, steps and signals"
+                    "the traffic is over a replay's limit of {MAX_RECORDS} flows, steps and signals"
                 );
                 return Err(Error::new(
                     "workloads",
@@ -128,66 +128,76 @@ impl Layout {
                 ));
             }
         }
-        let pairs = between.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
+        let pairs = messages.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
         // Signals ride with the first workload, whose class is sure to be set up.
-        let marking =
+        let qos_tag =
             program.connections.first().map_or(QosTag::default(), |each| each.attributes.qos_tag);
         for (a, b) in BTreeSet::from_iter(pairs) {
-            let [out, back] = [(a, b), (b, a)].map(|way| between.get(&way).copied().unwrap_or(0));
-            let path = path(&self.fabric, (a, 0), marking, None);
-            self.lines.push(Line {
+            let [out, back] = [(a, b), (b, a)].map(|way| messages.get(&way).copied().unwrap_or(0));
+            let path = path(&self.fabric, (a, 0), qos_tag, None);
+            self.links.push(QpLink {
                 sends: [out, back],
                 receives: [back, out],
-                ..Line::new([(a, 0), (b, 0)], path, 0)
+                ..QpLink::new([(a, 0), (b, 0)], path, 0)
             });
         }
         Ok(())
     }
 
-    pub(super) fn connection(&self, line: usize) -> Option<&Connection> {
-        self.program.connections.get(line)
+    pub(super) fn connection(&self, link: usize) -> Option<&Connection> {
+        self.program.connections.get(link)
     }
 
     /// The ends that a host has, each as a line and a side of it.
-    pub(super) fn ends_of(&self, host: NodeId) -> impl Iterator<Item = (usize, usize)> {
-        let ends = (0..self.lines.len()).flat_map(|line| [(line, 0), (line, 1)]);
-        ends.filter(move |&(line, side)| self.lines[line].ends[side].0 == host)
+    pub(super) fn qps_of(&self, host: NodeId) -> impl Iterator<Item = (usize, usize)> {
+        let ends = (0..self.links.len()).flat_map(|link| [(link, 0), (link, 1)]);
+        ends.filter(move |&(link, side)| self.links[link].ends[side].0 == host)
     }
 
     /// The NICs of a host up to the last that it uses.
-    pub fn nics_of(&self, host: NodeId) -> usize {
-        let nics =
-            self.ends_of(host).map(|(line, side)| usize::from(self.lines[line].ends[side].1));
+    pub fn nic_count(&self, host: NodeId) -> usize {
+        let nics = self.qps_of(host).map(|(link, side)| usize::from(self.links[link].ends[side].1));
         nics.max().map_or(0, |last| last + 1)
     }
 
     /// How long a queue pair can be silent before it gives up.
-    pub(super) fn longest_silence(&self) -> std::time::Duration {
-        let of_line = |line: &Line| (4096 << line.path.timeout) * u64::from(line.path.retries + 1);
-        std::time::Duration::from_nanos(self.lines.iter().map(of_line).max().unwrap_or(0))
+    pub(super) fn longest_retry_time(&self) -> std::time::Duration {
+        let of_link =
+            |link: &QpLink| (4096 << link.path.timeout) * u64::from(link.path.retries + 1);
+        std::time::Duration::from_nanos(self.links.iter().map(of_link).max().unwrap_or(0))
     }
 
-    pub(super) fn digest(&self) -> u32 {
+    pub(super) fn fingerprint(&self) -> u32 {
         self.program.fingerprint(&self.fabric)
     }
 
-    pub(super) fn describe(&self, line: usize) -> String {
-        let [from, to] = self.lines[line].ends.map(|(host, _)| self.fabric.topology.name(host));
-        match self.connection(line) {
-            Some(_) => format!("queue pair {line}, from {from} to {to},"),
+    pub(super) fn describe(&self, link: usize) -> String {
+        let [from, to] = self.links[link].ends.map(|(host, _)| self.fabric.topology.name(host));
+        match self.connection(link) {
+            Some(_) => format!("queue pair {link}, from {from} to {to},"),
             None => format!("the queue pair for signals between {from} and {to}"),
         }
     }
 }
 
-impl Line {
-    fn new(ends: [(NodeId, PortId); 2], path: Path, piece: u32) -> Self {
-        Self { ends, path, piece, largest: 0, bytes: 0, sends: [0; 2], receives: [0; 2] }
+impl QpLink {
+    fn new(ends: [(NodeId, PortId); 2], path: PathAttributes, max_request_bytes: u32) -> Self {
+        Self {
+            ends,
+            path,
+            max_request_bytes,
+            largest_request: 0,
+            bytes: 0,
+            sends: [0; 2],
+            receives: [0; 2],
+        }
     }
 
-    fn carry(&mut self, connection: &Connection, transfer: Transfer, verify: bool) {
-        let requests = transfer.size.div_ceil(self.piece.into()).max(1) * transfer.messages;
-        self.largest = self.largest.max(transfer.size.min(self.piece.into()) as u32);
+    fn add_transfer(&mut self, connection: &Connection, transfer: Transfer, verify: bool) {
+        let requests =
+            transfer.size.div_ceil(self.max_request_bytes.into()).max(1) * transfer.messages;
+        self.largest_request =
+            self.largest_request.max(transfer.size.min(self.max_request_bytes.into()) as u32);
         self.bytes += transfer.bytes();
         self.sends[usize::from(connection.is_read())] += requests;
         self.receives[1] += match connection.attributes.operation.verb() {
@@ -198,48 +208,53 @@ impl Line {
     }
 }
 
-fn data_line(
+fn data_link(
     fabric: &Fabric,
     program: &Program,
     connection: &Connection,
     buffer: u32,
-) -> Result<Line, Error> {
+) -> Result<QpLink, Error> {
     let ends = [connection.from, connection.to].map(|end| (end.host, end.nic));
-    let terms = &*connection.attributes;
+    let attributes = &*connection.attributes;
     let mtu = connection.path_mtu;
     if wire::path_mtu(mtu + 128) != mtu {
         let cause = format!(
             "`{}` would have a path MTU of {mtu}, which no NIC has",
-            program.workloads[usize::from(terms.workload)].name
+            program.workloads[usize::from(attributes.workload)].name
         );
         return Err(Error::new("nic.path_mtu", cause, "use 256, 512, 1024, 2048 or 4096"));
     }
-    let paces = terms.rate.into_iter().chain(terms.tenant.map(|(_, rate)| rate));
-    let limits =
-        paces.map(|rate| rate.bytes_in(PACING_STEP)).chain(terms.window.map(|window| window / 4));
-    let piece = (limits.fold(buffer.into(), u64::min) as u32 / mtu).max(1) * mtu;
+    let rates = attributes.rate.into_iter().chain(attributes.tenant.map(|(_, rate)| rate));
+    let limits = rates
+        .map(|rate| rate.bytes_in(PACING_STEP))
+        .chain(attributes.window.map(|window| window / 4));
+    let max_request_bytes = (limits.fold(buffer.into(), u64::min) as u32 / mtu).max(1) * mtu;
     // The source port is the low 14 bits of the label XOR its high ones. A label of 0 would leave it to the NIC.
     let flow_label = 1 << 14 | u32::from(connection.source_port() & 0x3fff) ^ 1;
-    Ok(Line::new(
+    Ok(QpLink::new(
         ends,
-        Path { mtu, flow_label, ..path(fabric, ends[0], terms.qos_tag, terms.timeout) },
-        piece,
+        PathAttributes {
+            mtu,
+            flow_label,
+            ..path(fabric, ends[0], attributes.qos_tag, attributes.timeout)
+        },
+        max_request_bytes,
     ))
 }
 
 fn path(
     fabric: &Fabric,
     (host, nic): (NodeId, PortId),
-    marking: QosTag,
+    qos_tag: QosTag,
     timeout: Option<Time>,
-) -> Path {
+) -> PathAttributes {
     const ECT: u8 = 0b10;
     let rules = fabric.nic(host, nic);
     let exponent = |timeout: Time| (timeout.as_us() / 4.096).log2().round().clamp(1.0, 31.0) as u8;
-    Path {
+    PathAttributes {
         mtu: 256,
-        traffic_class: marking.dscp << 2 | if rules.ecn_capable { ECT } else { 0 },
-        service_level: marking.pcp,
+        traffic_class: qos_tag.dscp << 2 | if rules.ecn_capable { ECT } else { 0 },
+        service_level: qos_tag.pcp,
         flow_label: 0,
         timeout: timeout.unwrap_or(rules.timeout).finite().map_or(0, exponent),
         // Soft-RoCE takes 7 to mean for ever.

@@ -16,36 +16,36 @@ use crate::traffic::{ConnectionId, Span, Transfer};
 use crate::units::Time;
 
 /// Both sides must have the same, so nothing here need stay compatible but `Hello`.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
-pub(super) const BEAT: Duration = Duration::from_millis(250);
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+pub(super) const HEARTBEAT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Order {
-    Open(Box<Brief>),
+pub(super) enum Request {
+    Open(Box<AgentConfig>),
     /// New queue pairs, so that no repeat inherits another's DCQCN state.
-    Create,
+    CreateQps,
     /// The peer of each end, in the order of `Layout::ends_of`.
     Connect(Vec<Endpoint>),
-    Count,
+    ReadCounters,
     /// Clocks, over the fabric.
-    Compare,
+    CompareClocks,
     /// From this time on the agent's own clock.
     Run(Time),
     Verify,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Brief {
+pub(super) struct AgentConfig {
     /// Resolved.
     pub scenario: String,
-    pub digest: u32,
+    pub fingerprint: u32,
     pub host: NodeId,
     pub ports: Vec<PortChoice>,
     pub library: String,
     pub buffer: u32,
     pub verify: bool,
-    pub nap: Option<Time>,
+    pub idle_sleep: Option<Time>,
     pub stall_timeout: Duration,
 }
 
@@ -60,29 +60,29 @@ pub(super) struct PortChoice {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Report {
+pub(super) enum Reply {
     Hello {
         version: String,
         process: u32,
     },
     /// A count that rises while the run gets on, or waits on the clock.
-    Beat(u64),
+    Heartbeat(u64),
     Opened(Vec<DeviceRecord>, Vec<Finding>),
-    Created(Vec<Endpoint>),
+    QpsCreated(Vec<Endpoint>),
     Done,
     /// For each NIC, lines of `name: value`.
-    Counted(Vec<String>),
+    Counters(Vec<String>),
     /// The leader gives when each ping left and its answer came, host by host, and the others when
     /// each ping came. Then comes the time now.
-    Compared(Vec<Time>, Time),
-    Ran(Log),
+    ClockTimes(Vec<Time>, Time),
+    RunLog(Log),
     Failed {
         cause: String,
         remedy: String,
     },
 }
 
-impl From<Error> for Report {
+impl From<Error> for Reply {
     fn from(error: Error) -> Self {
         Self::Failed { cause: error.0.cause, remedy: error.0.remedy }
     }

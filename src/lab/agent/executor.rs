@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use super::sender::{AWAITED, Pace, Sender, queue_size};
+use super::sender::{AWAITED, FlowSender, Pacer, queue_size};
 use crate::lab::layout::{Layout, PINGS};
 use crate::lab::protocol::Log;
-use crate::lab::verbs::{BATCH, Completion, Outcome, Request};
+use crate::lab::verbs::{BATCH, Completion, CompletionStatus, WorkRequest};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::Verb;
 use crate::topology::NodeId;
@@ -17,63 +17,63 @@ use crate::units::Time;
 const PING: u32 = u32::MAX;
 
 /// A host's queue pairs, numbered in the order of [`Layout::ends_of`].
-pub(super) trait Wire {
-    fn post(&mut self, end: usize, requests: &[Request]) -> Result<(), Error>;
-    fn offer(&mut self, end: usize, receives: usize) -> Result<(), Error>;
+pub(super) trait Transport {
+    fn post_sends(&mut self, qp: usize, requests: &[WorkRequest]) -> Result<(), Error>;
+    fn post_receives(&mut self, qp: usize, receives: usize) -> Result<(), Error>;
     /// Adds at most [`BATCH`] completions for each NIC.
     fn poll(&mut self, found: &mut Vec<Completion>) -> Result<(), Error>;
 }
 
-struct End {
-    line: usize,
+struct QpState {
+    link: usize,
     outgoing: Outgoing,
     /// Receives that are yet to be posted, and those of them that there is room for.
-    unoffered: u64,
-    room: usize,
+    unposted_receives: u64,
+    free_receives: usize,
     sequence: u32,
     received_bytes: u64,
     /// Messages that no lane has taken, or else the lane that waits for one.
     arrived: u64,
-    waiting: Option<u32>,
-    is_listed: bool,
+    waiting_lane: Option<u32>,
+    is_ready: bool,
 }
 
 enum Outgoing {
     Nothing,
     /// With the tenant's pace that it shares.
-    Data(Box<Sender>, usize),
+    Data(Box<FlowSender>, usize),
     Signals {
-        waiting: VecDeque<u32>,
-        room: u32,
+        pending: VecDeque<u32>,
+        free_sends: u32,
     },
 }
 
 /// What the lanes act on.
-struct Host {
+struct HostState {
     layout: Rc<Layout>,
     id: NodeId,
-    ends: Vec<End>,
+    qps: Vec<QpState>,
     /// By line and side, and by the host that signals go to.
-    by_line: Vec<[u32; 2]>,
+    by_link: Vec<[u32; 2]>,
     by_peer: BTreeMap<NodeId, usize>,
     /// The ends that may have something to post.
-    listed: VecDeque<usize>,
+    ready: VecDeque<usize>,
     /// The host's own signals to itself, which its lanes have yet to hear of.
-    echoes: Vec<(Time, u32)>,
+    local_signals: Vec<(Time, u32)>,
     spans: Vec<Span>,
     /// Flows and signals to send, and receives to see, before its part is done.
     outstanding: u64,
 }
 
 pub(super) struct Executor {
-    host: Host,
+    host: HostState,
     lanes: LaneRunner,
     /// For each NIC and tenant. The first stands for no tenant.
-    tenants: Vec<Option<Pace>>,
+    tenant_pacers: Vec<Option<Pacer>>,
     completions: Vec<Completion>,
-    requests: Vec<Request>,
+    requests: Vec<WorkRequest>,
     /// When a paced end is next due.
-    paced: Time,
+    next_paced: Time,
     /// Outside a run only pings move, so a run that was stopped stays so.
     pub is_running: bool,
     /// When each came.
@@ -88,67 +88,67 @@ impl Executor {
         let signals =
             layout.signals.range((id, 0)..=(id, u32::MAX)).map(|(key, count)| (key.1, *count));
         lanes.reserve(signals.clone());
-        let mut host = Host {
+        let mut host = HostState {
             layout: Rc::clone(layout),
             id,
-            ends: Vec::new(),
-            by_line: vec![[0; 2]; layout.program.connections.len()],
+            qps: Vec::new(),
+            by_link: vec![[0; 2]; layout.program.connections.len()],
             by_peer: BTreeMap::new(),
-            listed: VecDeque::new(),
-            echoes: Vec::with_capacity(signals.map(|(_, count)| count as usize).sum()),
+            ready: VecDeque::new(),
+            local_signals: Vec::with_capacity(signals.map(|(_, count)| count as usize).sum()),
             spans: Vec::with_capacity(layout.spans.get(&id).copied().unwrap_or(0)),
             outstanding: 0,
         };
-        let mut tenants = indexmap::indexmap! { None => None };
-        for (index, side) in layout.ends_of(id) {
-            let line = &layout.lines[index];
-            let end = host.ends.len();
-            let peer = line.ends[1 - side].0;
-            let sends = line.sends[side];
-            host.outstanding += line.receives[side];
+        let mut tenant_pacers = indexmap::indexmap! { None => None };
+        for (index, side) in layout.qps_of(id) {
+            let link = &layout.links[index];
+            let qp = host.qps.len();
+            let peer = link.ends[1 - side].0;
+            let sends = link.sends[side];
+            host.outstanding += link.receives[side];
             let outgoing = match layout.connection(index) {
                 None => {
-                    host.by_peer.insert(peer, end);
+                    host.by_peer.insert(peer, qp);
                     let pings = if [id, peer].contains(&layout.hosts[0]) { 2 * PINGS } else { 0 };
                     host.outstanding = host.outstanding + sends - 2 * pings;
                     Outgoing::Signals {
-                        waiting: VecDeque::with_capacity(sends as usize),
-                        room: queue_size(sends),
+                        pending: VecDeque::with_capacity(sends as usize),
+                        free_sends: queue_size(sends),
                     }
                 }
                 Some(_) if sends == 0 => Outgoing::Nothing,
                 Some(connection) => {
                     host.outstanding += u64::from(connection.flows);
                     let tenant = connection.attributes.tenant;
-                    let key = tenant.map(|(tenant, _)| (line.ends[side].1, tenant));
-                    let shared = tenants
-                        .insert_full(key, tenant.map(|(_, rate)| Pace { rate, next: Time::ZERO }))
+                    let key = tenant.map(|(tenant, _)| (link.ends[side].1, tenant));
+                    let shared = tenant_pacers
+                        .insert_full(key, tenant.map(|(_, rate)| Pacer { rate, next: Time::ZERO }))
                         .0;
-                    Outgoing::Data(Sender::new(layout, line, connection).into(), shared)
+                    Outgoing::Data(FlowSender::new(layout, link, connection).into(), shared)
                 }
             };
-            host.by_line.get_mut(index).into_iter().for_each(|sides| sides[side] = end as u32);
-            let unoffered = line.receives[side];
-            let room = queue_size(line.receives[side]) as usize;
-            host.ends.push(End {
-                line: index,
+            host.by_link.get_mut(index).into_iter().for_each(|sides| sides[side] = qp as u32);
+            let unposted_receives = link.receives[side];
+            let free_receives = queue_size(link.receives[side]) as usize;
+            host.qps.push(QpState {
+                link: index,
                 outgoing,
-                unoffered,
-                room,
+                unposted_receives,
+                free_receives,
                 sequence: 0,
                 received_bytes: 0,
                 arrived: 0,
-                waiting: None,
-                is_listed: false,
+                waiting_lane: None,
+                is_ready: false,
             });
         }
-        (0..host.ends.len()).for_each(|end| host.list(end));
+        (0..host.qps.len()).for_each(|qp| host.mark_ready(qp));
         Self {
             lanes,
-            tenants: tenants.into_values().collect(),
-            completions: Vec::with_capacity(BATCH * layout.nics_of(id)),
+            tenant_pacers: tenant_pacers.into_values().collect(),
+            completions: Vec::with_capacity(BATCH * layout.nic_count(id)),
             requests: Vec::with_capacity(BATCH),
-            paced: Time::NEVER,
+            next_paced: Time::NEVER,
             is_running: false,
             pings: Vec::with_capacity(layout.hosts.len() * 2 * PINGS as usize),
             host,
@@ -157,61 +157,68 @@ impl Executor {
 
     /// Takes in what has completed, takes the steps that are due, and posts what can be. Says
     /// whether anything had completed.
-    pub fn turn(&mut self, wire: &mut impl Wire, clock: impl Fn() -> Time) -> Result<bool, Error> {
+    pub fn poll(
+        &mut self,
+        transport: &mut impl Transport,
+        clock: impl Fn() -> Time,
+    ) -> Result<bool, Error> {
         self.completions.clear();
-        wire.poll(&mut self.completions)?;
+        transport.poll(&mut self.completions)?;
         let now = clock();
         (0..self.completions.len())
-            .try_for_each(|index| self.complete(now, self.completions[index]))?;
+            .try_for_each(|index| self.on_completion(now, self.completions[index]))?;
         while self.is_running {
-            self.host.echoes.drain(..).for_each(|(time, trigger)| self.lanes.signal(time, trigger));
+            self.host
+                .local_signals
+                .drain(..)
+                .for_each(|(time, trigger)| self.lanes.signal(time, trigger));
             if self.lanes.wake > now {
                 break;
             }
             self.lanes.on_timer(now, &mut self.host);
         }
-        self.flush(wire, now)?;
+        self.flush(transport, now)?;
         Ok(!self.completions.is_empty())
     }
 
-    fn complete(
+    fn on_completion(
         &mut self,
         now: Time,
-        Completion { tag, outcome }: Completion,
+        Completion { qp_id, status }: Completion,
     ) -> Result<(), Error> {
         let host = &mut self.host;
-        host.list(tag as usize);
-        let end = &mut host.ends[tag as usize];
+        host.mark_ready(qp_id as usize);
+        let qp = &mut host.qps[qp_id as usize];
         let failed = |what: &str, remedy| {
-            Err(Error::new("", format!("{} {what}", host.layout.describe(end.line)), remedy))
+            Err(Error::new("", format!("{} {what}", host.layout.describe(qp.link)), remedy))
         };
-        match (outcome, &mut end.outgoing) {
-            (Outcome::OutOfRetries, _) => {
+        match (status, &mut qp.outgoing) {
+            (CompletionStatus::RetryExceeded, _) => {
                 return failed(
                     "ran out of retries",
                     "check that the two can ping each other on those addresses with frames of the full MTU, and that `nic.timeout` is not too short",
                 );
             }
-            (Outcome::Failed(status), _) => {
+            (CompletionStatus::Failed(status), _) => {
                 return failed(
                     &format!("failed with completion status {status}"),
                     "look at dmesg on both machines",
                 );
             }
-            (Outcome::Sent, Outgoing::Data(sender, _)) => {
-                if self.is_running && sender.complete(now) {
+            (CompletionStatus::Sent, Outgoing::Data(sender, _)) => {
+                if self.is_running && sender.on_completion(now) {
                     host.outstanding -= 1;
                     if let Some(trigger) =
-                        host.layout.program.connections[end.line].attributes.signals
+                        host.layout.program.connections[qp.link].attributes.signals
                     {
                         host.signal(now, trigger);
                     }
                 }
             }
-            (Outcome::Sent, Outgoing::Signals { room, .. }) => *room += 1,
-            (Outcome::Sent, Outgoing::Nothing) => {}
-            (Outcome::Received { immediate, .. }, Outgoing::Signals { .. }) => {
-                end.room += 1;
+            (CompletionStatus::Sent, Outgoing::Signals { free_sends, .. }) => *free_sends += 1,
+            (CompletionStatus::Sent, Outgoing::Nothing) => {}
+            (CompletionStatus::Received { immediate, .. }, Outgoing::Signals { .. }) => {
+                qp.free_receives += 1;
                 match immediate.unwrap_or(PING) {
                     PING => self.pings.push(now),
                     trigger => {
@@ -220,25 +227,25 @@ impl Executor {
                     }
                 }
             }
-            (Outcome::Received { bytes, immediate }, _) => {
-                (end.room, end.received_bytes) =
-                    (end.room + 1, end.received_bytes + u64::from(bytes));
+            (CompletionStatus::Received { bytes, immediate }, _) => {
+                (qp.free_receives, qp.received_bytes) =
+                    (qp.free_receives + 1, qp.received_bytes + u64::from(bytes));
                 host.outstanding = host.outstanding.saturating_sub(1);
                 let Some(immediate) = immediate else { return Ok(()) };
-                end.sequence = (end.sequence + 1) % AWAITED;
-                if immediate % AWAITED != end.sequence {
+                qp.sequence = (qp.sequence + 1) % AWAITED;
+                if immediate % AWAITED != qp.sequence {
                     let what = format!(
                         "delivered message {} where {} was due",
                         immediate % AWAITED,
-                        end.sequence
+                        qp.sequence
                     );
                     return failed(
                         &what,
                         "on Soft-RoCE raise `nic.timeout` to 4s, and otherwise suspect the NIC",
                     );
                 }
-                end.arrived += u64::from(immediate / AWAITED);
-                if let Some(lane) = end.waiting.take_if(|_| end.arrived > 0 && self.is_running) {
+                qp.arrived += u64::from(immediate / AWAITED);
+                if let Some(lane) = qp.waiting_lane.take_if(|_| qp.arrived > 0 && self.is_running) {
                     self.lanes.run(now, lane, host);
                 }
             }
@@ -247,51 +254,54 @@ impl Executor {
     }
 
     /// Gives each listed end one batch, so that none waits for all of another's.
-    pub fn flush(&mut self, wire: &mut impl Wire, now: Time) -> Result<(), Error> {
-        self.paced = Time::NEVER;
-        for _ in 0..self.host.listed.len() {
-            let Some(index) = self.host.listed.pop_front() else { break };
-            let end = &mut self.host.ends[index];
+    pub fn flush(&mut self, transport: &mut impl Transport, now: Time) -> Result<(), Error> {
+        self.next_paced = Time::NEVER;
+        for _ in 0..self.host.ready.len() {
+            let Some(index) = self.host.ready.pop_front() else { break };
+            let qp = &mut self.host.qps[index];
             let requests = &mut self.requests;
             let mut due = now;
             requests.clear();
             // Queue pairs that share a tenant's pace take it in turns.
-            let most = if matches!(end.outgoing, Outgoing::Data(_, 1..)) { 1 } else { BATCH };
-            while requests.len() < most && due == now {
-                let next = match &mut end.outgoing {
+            let batch_size = if matches!(qp.outgoing, Outgoing::Data(_, 1..)) { 1 } else { BATCH };
+            while requests.len() < batch_size && due == now {
+                let next = match &mut qp.outgoing {
                     Outgoing::Data(sender, tenant) if self.is_running => {
-                        sender.next(now, &mut self.tenants[*tenant])
+                        sender.next(now, &mut self.tenant_pacers[*tenant])
                     }
-                    Outgoing::Signals { waiting, room: room @ 1.. } if !waiting.is_empty() => {
-                        let immediate = waiting.pop_front();
-                        *room -= 1;
+                    Outgoing::Signals { pending, free_sends: free_sends @ 1.. }
+                        if !pending.is_empty() =>
+                    {
+                        let immediate = pending.pop_front();
+                        *free_sends -= 1;
                         self.host.outstanding -= u64::from(immediate != Some(PING));
-                        Ok(Request { verb: Verb::Write, bytes: 0, immediate, signalled: true })
+                        Ok(WorkRequest { verb: Verb::Write, bytes: 0, immediate, signalled: true })
                     }
                     _ => Err(Time::NEVER),
                 };
                 next.map_or_else(|later| due = later, |request| requests.push(request));
             }
             if !requests.is_empty() {
-                wire.post(index, requests)?;
+                transport.post_sends(index, requests)?;
             }
-            let receives = end.unoffered.min(end.room as u64) as usize;
+            let receives = qp.unposted_receives.min(qp.free_receives as u64) as usize;
             if receives > 0 {
-                wire.offer(index, receives)?;
-                (end.unoffered, end.room) = (end.unoffered - receives as u64, end.room - receives);
+                transport.post_receives(index, receives)?;
+                (qp.unposted_receives, qp.free_receives) =
+                    (qp.unposted_receives - receives as u64, qp.free_receives - receives);
             }
-            (end.is_listed, self.paced) = (due != Time::NEVER, self.paced.min(due));
-            if end.is_listed {
-                self.host.listed.push_back(index);
+            (qp.is_ready, self.next_paced) = (due != Time::NEVER, self.next_paced.min(due));
+            if qp.is_ready {
+                self.host.ready.push_back(index);
             }
         }
         // The one that went first now goes last.
-        self.host.listed.rotate_left(usize::from(self.paced <= now));
+        self.host.ready.rotate_left(usize::from(self.next_paced <= now));
         Ok(())
     }
 
     pub fn ping(&mut self, peer: NodeId) {
-        self.host.tell(peer, PING);
+        self.host.queue_signal(peer, PING);
     }
 
     pub fn is_done(&self) -> bool {
@@ -300,18 +310,18 @@ impl Executor {
 
     /// When it next has something to do without a completion.
     pub fn wake(&self) -> Time {
-        if self.is_running { self.lanes.wake.min(self.paced) } else { Time::NEVER }
+        if self.is_running { self.lanes.wake.min(self.next_paced) } else { Time::NEVER }
     }
 
     /// By end. This counts everything only if every request carries its number.
-    pub fn received_bytes(&self, end: usize) -> u64 {
-        self.host.ends[end].received_bytes
+    pub fn received_bytes(&self, qp: usize) -> u64 {
+        self.host.qps[qp].received_bytes
     }
 
     pub fn log(&self, began: Time) -> Log {
         let senders = || {
-            self.host.ends.iter().filter_map(|end| match &end.outgoing {
-                Outgoing::Data(sender, _) => Some((end.line as ConnectionId, sender)),
+            self.host.qps.iter().filter_map(|qp| match &qp.outgoing {
+                Outgoing::Data(sender, _) => Some((qp.link as ConnectionId, sender)),
                 _ => None,
             })
         };
@@ -328,36 +338,36 @@ impl Executor {
     }
 }
 
-impl Host {
-    fn list(&mut self, end: usize) {
-        if !std::mem::replace(&mut self.ends[end].is_listed, true) {
-            self.listed.push_back(end);
+impl HostState {
+    fn mark_ready(&mut self, qp: usize) {
+        if !std::mem::replace(&mut self.qps[qp].is_ready, true) {
+            self.ready.push_back(qp);
         }
     }
 
-    fn tell(&mut self, peer: NodeId, word: u32) {
-        let end = self.by_peer[&peer];
-        if let Outgoing::Signals { waiting, .. } = &mut self.ends[end].outgoing {
-            waiting.push_back(word);
+    fn queue_signal(&mut self, peer: NodeId, immediate: u32) {
+        let qp = self.by_peer[&peer];
+        if let Outgoing::Signals { pending, .. } = &mut self.qps[qp].outgoing {
+            pending.push_back(immediate);
         }
-        self.list(end);
+        self.mark_ready(qp);
     }
 }
 
-impl HostIo for Host {
+impl HostIo for HostState {
     fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer) {
-        let end = self.by_line[id as usize][usize::from(connection.is_read())] as usize;
-        if let Outgoing::Data(sender, _) = &mut self.ends[end].outgoing {
+        let qp = self.by_link[id as usize][usize::from(connection.is_read())] as usize;
+        if let Outgoing::Data(sender, _) = &mut self.qps[qp].outgoing {
             sender.add(now, transfer);
         }
-        self.list(end);
+        self.mark_ready(qp);
     }
 
     fn receive(&mut self, id: ConnectionId, _: &Connection, lane: u32) -> bool {
-        let end = &mut self.ends[self.by_line[id as usize][1] as usize];
-        (end.waiting, end.arrived) =
-            ((end.arrived == 0).then_some(lane), end.arrived.saturating_sub(1));
-        end.waiting.is_none()
+        let qp = &mut self.qps[self.by_link[id as usize][1] as usize];
+        (qp.waiting_lane, qp.arrived) =
+            ((qp.arrived == 0).then_some(lane), qp.arrived.saturating_sub(1));
+        qp.waiting_lane.is_none()
     }
 
     /// Between hosts a signal is a WRITE of no bytes, and takes what the fabric makes it take.
@@ -365,9 +375,9 @@ impl HostIo for Host {
         let layout = Rc::clone(&self.layout);
         for (time, host, _) in layout.program.signals(trigger, now) {
             if host == self.id {
-                self.echoes.push((time, trigger))
+                self.local_signals.push((time, trigger))
             } else {
-                self.tell(host, trigger)
+                self.queue_signal(host, trigger)
             }
         }
     }

@@ -1,43 +1,45 @@
 //! `rocelab agent`: carries out the coordinator's orders for one host.
 
-mod adapter;
+mod control;
 mod executor;
 mod preflight;
 mod sender;
 mod sysfs;
 #[cfg(test)]
 mod tests;
-mod tether;
+mod transport;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use adapter::Adapter;
+use control::ControlChannel;
 use executor::Executor;
 use preflight::Nic;
-use tether::Tether;
+use transport::VerbsTransport;
 
 use super::layout::{Layout, PINGS};
-use super::protocol::{Brief, Order, Report};
+use super::protocol::{AgentConfig, Reply, Request};
 use crate::Scenario;
 use crate::scenario::Error;
 use crate::units::Time;
 
 /// Soft-RoCE runs on the same processors, so spinning would slow it down.
-const SOFT_NAP: Time = Time::from_us(500);
+const SOFT_ROCE_SLEEP: Time = Time::from_us(500);
 
 /// Serves on standard input and output until the first closes. Says whether all went well.
 pub(crate) fn serve() -> bool {
-    let tether = Tether::new();
+    let control = ControlChannel::new();
     let mut agent = None;
-    while let Some(order) = tether.next_order() {
-        let report = order.and_then(|order| match (order, &mut agent) {
-            (Order::Open(brief), agent) => Ok(agent.insert(Agent::open(*brief, &tether)?).opened()),
-            (order, Some(agent)) => agent.obey(order),
-            (_, None) => Err(out_of_turn()),
+    while let Some(request) = control.next_request() {
+        let reply = request.and_then(|request| match (request, &mut agent) {
+            (Request::Open(config), agent) => {
+                Ok(agent.insert(Agent::open(*config, &control)?).opened())
+            }
+            (request, Some(agent)) => agent.handle(request),
+            (_, None) => Err(out_of_sequence()),
         });
-        let failed = report.is_err();
-        tether.say(&report.unwrap_or_else(Report::from));
+        let failed = reply.is_err();
+        control.send(&reply.unwrap_or_else(Reply::from));
         if failed {
             return false;
         }
@@ -45,23 +47,23 @@ pub(crate) fn serve() -> bool {
     true
 }
 
-fn out_of_turn() -> Error {
+fn out_of_sequence() -> Error {
     Error::new("", "an order came out of turn", "let `rocelab replay` start the agent")
 }
 
 struct Agent<'a> {
-    brief: Brief,
+    config: AgentConfig,
     layout: Rc<Layout>,
     nics: Vec<Nic>,
     clock: Clock<'a>,
-    repeat: Option<(Adapter, Executor)>,
+    repeat: Option<(VerbsTransport, Executor)>,
 }
 
 struct Clock<'a> {
     epoch: Instant,
     /// How long to sleep when there is nothing to do. With 0 it spins.
-    nap: Time,
-    tether: &'a Tether,
+    idle_sleep: Time,
+    control: &'a ControlChannel,
 }
 
 impl Clock<'_> {
@@ -70,37 +72,46 @@ impl Clock<'_> {
     }
 
     /// Lets time pass, but no more than `most`.
-    fn idle(&self, most: Time) -> Result<(), Error> {
-        match self.nap.min(most) {
+    fn idle(&self, limit: Time) -> Result<(), Error> {
+        match self.idle_sleep.min(limit) {
             Time::ZERO => std::hint::spin_loop(),
             time => std::thread::sleep(Duration::from_nanos(time.as_ps() / 1000)),
         }
-        self.tether.check()
+        self.control.check_open()
     }
 }
 
 impl<'a> Agent<'a> {
-    fn open(brief: Brief, tether: &'a Tether) -> Result<Self, Error> {
-        tether.allow_silence(brief.stall_timeout);
-        let layout =
-            Layout::new(&brief.scenario.parse::<Scenario>()?.document, brief.buffer, brief.verify)?;
-        if layout.digest() != brief.digest || layout.nics_of(brief.host) != brief.ports.len() {
+    fn open(config: AgentConfig, control: &'a ControlChannel) -> Result<Self, Error> {
+        control.set_timeout(config.stall_timeout);
+        let layout = Layout::new(
+            &config.scenario.parse::<Scenario>()?.document,
+            config.buffer,
+            config.verify,
+        )?;
+        if layout.fingerprint() != config.fingerprint
+            || layout.nic_count(config.host) != config.ports.len()
+        {
             return Err(Error::new(
                 "",
                 "its rocelab makes other traffic of this scenario",
                 "install the same build on every machine",
             ));
         }
-        let nics = preflight::open(&brief, &layout)?;
-        let usual_nap =
-            if nics.iter().any(|nic| nic.sysfs.is_soft()) { SOFT_NAP } else { Time::ZERO };
-        let clock = Clock { epoch: Instant::now(), nap: brief.nap.unwrap_or(usual_nap), tether };
-        Ok(Self { brief, layout: Rc::new(layout), nics, clock, repeat: None })
+        let nics = preflight::open(&config, &layout)?;
+        let default_sleep =
+            if nics.iter().any(|nic| nic.sysfs.is_soft()) { SOFT_ROCE_SLEEP } else { Time::ZERO };
+        let clock = Clock {
+            epoch: Instant::now(),
+            idle_sleep: config.idle_sleep.unwrap_or(default_sleep),
+            control,
+        };
+        Ok(Self { config, layout: Rc::new(layout), nics, clock, repeat: None })
     }
 
-    fn opened(&self) -> Report {
+    fn opened(&self) -> Reply {
         let fabric = &self.layout.fabric;
-        let host = self.brief.host;
+        let host = self.config.host;
         let findings = (0..).zip(&self.nics).filter_map(|(port, nic)| {
             nic.rate_mismatch(fabric.topology.describe(host, port), fabric.cable(host, port).rate)
         });
@@ -113,77 +124,77 @@ impl<'a> Agent<'a> {
         let priorities = own.fold(0, |all, each| {
             all | 1 << fabric.nic(each.from.host, each.from.nic).class(each.attributes.qos_tag).0
         });
-        Report::Opened(
+        Reply::Opened(
             self.nics.iter().map(|nic| nic.record(priorities)).collect(),
             findings.collect(),
         )
     }
 
-    fn obey(&mut self, order: Order) -> Result<Report, Error> {
+    fn handle(&mut self, request: Request) -> Result<Reply, Error> {
         let layout = &self.layout;
-        let host = self.brief.host;
+        let host = self.config.host;
         let clock = &self.clock;
-        match (order, &mut self.repeat) {
-            (Order::Create, repeat) => {
+        match (request, &mut self.repeat) {
+            (Request::CreateQps, repeat) => {
                 // The old buffer goes first, since both might not fit within memlock.
                 *repeat = None;
-                let (adapter, endpoints) = Adapter::new(layout, host, &self.nics)?;
-                *repeat = Some((adapter, Executor::new(layout, host)));
-                Ok(Report::Created(endpoints))
+                let (transport, endpoints) = VerbsTransport::new(layout, host, &self.nics)?;
+                *repeat = Some((transport, Executor::new(layout, host)));
+                Ok(Reply::QpsCreated(endpoints))
             }
-            (Order::Count, _) => Ok(Report::Counted(
+            (Request::ReadCounters, _) => Ok(Reply::Counters(
                 self.nics
                     .iter()
                     .map(|nic| nic.sysfs.counters(nic.gid.interface.as_deref()))
                     .collect(),
             )),
-            (Order::Connect(peers), Some((adapter, executor))) => {
-                adapter.connect(&peers, || clock.tether.progress())?;
-                executor.flush(adapter, Time::ZERO).map(|()| Report::Done)
+            (Request::Connect(peers), Some((transport, executor))) => {
+                transport.connect(&peers, || clock.control.note_progress())?;
+                executor.flush(transport, Time::ZERO).map(|()| Reply::Done)
             }
-            (Order::Compare, Some((adapter, executor))) => {
-                let times = compare(&layout.hosts, host, adapter, executor, clock)?;
-                Ok(Report::Compared(times, clock.now()))
+            (Request::CompareClocks, Some((transport, executor))) => {
+                let times = exchange_pings(&layout.hosts, host, transport, executor, clock)?;
+                Ok(Reply::ClockTimes(times, clock.now()))
             }
-            (Order::Run(start), Some((adapter, executor))) => {
-                run(start, layout.stop, adapter, executor, clock)
+            (Request::Run(start), Some((transport, executor))) => {
+                run(start, layout.stop, transport, executor, clock)
             }
-            (Order::Verify, Some((adapter, executor))) => {
-                adapter.verify(|end| executor.received_bytes(end)).map(|()| Report::Done)
+            (Request::Verify, Some((transport, executor))) => {
+                transport.verify(|qp| executor.received_bytes(qp)).map(|()| Reply::Done)
             }
-            _ => Err(out_of_turn()),
+            _ => Err(out_of_sequence()),
         }
     }
 }
 
 /// The leader pings each other host in turn, which answers at once.
-fn compare(
+fn exchange_pings(
     hosts: &[u32],
     own: u32,
-    adapter: &mut Adapter,
+    transport: &mut VerbsTransport,
     executor: &mut Executor,
     clock: &Clock,
 ) -> Result<Vec<Time>, Error> {
-    let leads = own == hosts[0];
+    let is_leader = own == hosts[0];
     let mut times = Vec::new();
-    let peers = if leads { &hosts[1..] } else { &hosts[..1] };
+    let peers = if is_leader { &hosts[1..] } else { &hosts[..1] };
     for &peer in peers.iter().flat_map(|peer| std::iter::repeat_n(peer, PINGS as usize)) {
-        if leads {
+        if is_leader {
             executor.ping(peer);
             times.push(clock.now());
-            executor.flush(adapter, Time::ZERO)?;
+            executor.flush(transport, Time::ZERO)?;
         }
         while executor.pings.is_empty() {
-            if !executor.turn(adapter, || clock.now())? {
+            if !executor.poll(transport, || clock.now())? {
                 clock.idle(Time::NEVER)?;
             }
         }
-        if !leads {
+        if !is_leader {
             executor.ping(peer);
-            executor.flush(adapter, Time::ZERO)?;
+            executor.flush(transport, Time::ZERO)?;
         }
         times.extend(executor.pings.pop());
-        clock.tether.progress();
+        clock.control.note_progress();
     }
     Ok(times)
 }
@@ -191,10 +202,10 @@ fn compare(
 fn run(
     start: Time,
     stop: Time,
-    adapter: &mut Adapter,
+    transport: &mut VerbsTransport,
     executor: &mut Executor,
     clock: &Clock,
-) -> Result<Report, Error> {
+) -> Result<Reply, Error> {
     while clock.now() < start {
         // A sleep overshoots, so the last stretch is spun.
         clock.idle(start.saturating_sub(clock.now() + Time::from_us(2000)))?;
@@ -203,16 +214,16 @@ fn run(
     let began = now();
     executor.is_running = true;
     while !executor.is_done() && (stop == Time::NEVER || now() < stop) {
-        let completed = executor.turn(adapter, now)?;
+        let completed = executor.poll(transport, now)?;
         if completed || executor.wake() != Time::NEVER {
-            clock.tether.progress();
+            clock.control.note_progress();
         }
-        clock.idle(if completed || clock.nap == Time::ZERO {
+        clock.idle(if completed || clock.idle_sleep == Time::ZERO {
             Time::ZERO
         } else {
             executor.wake().saturating_sub(now())
         })?;
     }
     executor.is_running = false;
-    Ok(Report::Ran(executor.log(began)))
+    Ok(Reply::RunLog(executor.log(began)))
 }

@@ -7,8 +7,8 @@ use ipnet::IpNet;
 
 use super::sysfs::{Gid, Port};
 use crate::lab::layout::Layout;
-use crate::lab::protocol::{Brief, PortChoice};
-use crate::lab::verbs::{Device, Facts, Library};
+use crate::lab::protocol::{AgentConfig, PortChoice};
+use crate::lab::verbs::{Device, DeviceAttributes, Library};
 use crate::results::Finding;
 use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
@@ -18,21 +18,21 @@ use crate::units::Rate;
 pub(super) struct Nic {
     pub device: Rc<Device>,
     pub choice: PortChoice,
-    pub facts: Facts,
+    pub attributes: DeviceAttributes,
     pub sysfs: Port,
     pub gid: Gid,
 }
 
-pub(super) fn open(brief: &Brief, layout: &Layout) -> Result<Vec<Nic>, Error> {
-    let library = Library::load(&brief.library).map_err(|cause| {
+pub(super) fn open(config: &AgentConfig, layout: &Layout) -> Result<Vec<Nic>, Error> {
+    let library = Library::load(&config.library).map_err(|cause| {
         let detail = std::error::Error::source(&cause).map_or(cause.to_string(), ToString::to_string);
         Error::new("", format!("libibverbs cannot be loaded: {detail}"), "install libibverbs1 and ibverbs-providers (rdma-core) there, or give its path as `library` in the lab file")
     })?;
     let open = |(index, choice)| {
         let nic = Nic::open(&library, choice)?;
-        nic.check_needs(layout, (brief.host, index)).map(|()| nic)
+        nic.check_capacity(layout, (config.host, index)).map(|()| nic)
     };
-    (0..).zip(&brief.ports).map(open).collect()
+    (0..).zip(&config.ports).map(open).collect()
 }
 
 impl Nic {
@@ -41,52 +41,52 @@ impl Nic {
         let port = choice.port;
         let refuse = |cause: String, remedy: &str| Error::new("", cause, remedy);
         let device = Device::open(library, name)
-            .map_err(|fault| refuse(format!("{name}: {fault}"), "check that this user may open /dev/infiniband/uverbs*"))?
+            .map_err(|error| refuse(format!("{name}: {error}"), "check that this user may open /dev/infiniband/uverbs*"))?
             .map_err(|names| match names.is_empty() {
                 true => refuse(format!("there is no device {name}, nor any other"), "load the NIC's RDMA driver and install ibverbs-providers, so that `ibv_devices` lists it"),
                 false => refuse(format!("there is no device {name}"), &format!("use one of {}", names.join(", "))),
             })?;
-        let facts = device.facts(port).map_err(|fault| {
-            refuse(format!("{name} port {port}: {fault}"), "name a port that `ibv_devinfo` lists")
+        let attributes = device.attributes(port).map_err(|error| {
+            refuse(format!("{name} port {port}: {error}"), "name a port that `ibv_devinfo` lists")
         })?;
-        if !facts.is_ethernet {
+        if !attributes.is_ethernet {
             return Err(refuse(
                 format!("{name} is an InfiniBand port"),
                 "name a RoCE device, or set its link type to Ethernet",
             ));
         }
-        if !facts.is_active {
+        if !attributes.is_active {
             return Err(refuse(
                 format!("port {port} of {name} is down"),
                 "check its cable, and bring its interface up with `ip link set IF up`",
             ));
         }
         let sysfs = Port::new(&device.folder, port);
-        let gid = choose(&sysfs.gids(facts.gids), choice)?;
-        Ok(Self { device, choice: choice.clone(), facts, sysfs, gid })
+        let gid = choose_gid(&sysfs.gids(attributes.gid_table_len), choice)?;
+        Ok(Self { device, choice: choice.clone(), attributes, sysfs, gid })
     }
 
-    fn check_needs(&self, layout: &Layout, own: (u32, u16)) -> Result<(), Error> {
-        let lines = || layout.lines.iter().filter(|line| line.ends.contains(&own));
+    fn check_capacity(&self, layout: &Layout, own: (u32, u16)) -> Result<(), Error> {
+        let links = || layout.links.iter().filter(|link| link.ends.contains(&own));
         let name = &self.choice.device;
-        let has = self.facts.path_mtu;
-        if let Some(mtu) = lines().map(|line| line.path.mtu).max().filter(|&mtu| mtu > has) {
+        let max_mtu = self.attributes.path_mtu;
+        if let Some(mtu) = links().map(|link| link.path.mtu).max().filter(|&mtu| mtu > max_mtu) {
             let interface = self.gid.interface.as_deref().unwrap_or("IF");
             let remedy = format!(
-                "run `ip link set {interface} mtu {}` and raise the switches' too, or pass --set nic.path_mtu={has}",
+                "run `ip link set {interface} mtu {}` and raise the switches' too, or pass --set nic.path_mtu={max_mtu}",
                 mtu + 104
             );
             return Err(Error::new(
                 "",
-                format!("{name} allows a path MTU of {has}, and the scenario has {mtu}"),
+                format!("{name} allows a path MTU of {max_mtu}, and the scenario has {mtu}"),
                 remedy,
             ));
         }
-        if lines().count() > self.facts.most_queue_pairs as usize {
+        if links().count() > self.attributes.max_queue_pairs as usize {
             let cause = format!(
                 "{name} allows {} queue pairs, and the scenario needs {}",
-                self.facts.most_queue_pairs,
-                lines().count()
+                self.attributes.max_queue_pairs,
+                links().count()
             );
             return Err(Error::new("", cause, "use fewer flows"));
         }
@@ -100,9 +100,9 @@ impl Nic {
             device: self.choice.device.clone(),
             port: Some(self.choice.port),
             interface: self.gid.interface.clone(),
-            firmware: self.facts.firmware.clone(),
+            firmware: self.attributes.firmware.clone(),
             rate_gbps: self.sysfs.rate_gbps(),
-            path_mtu: Some(self.facts.path_mtu),
+            path_mtu: Some(self.attributes.path_mtu),
             gid_index: Some(self.gid.index),
             address: self.gid.address.to_canonical().to_string(),
             congestion_control,
@@ -126,26 +126,26 @@ impl Nic {
 }
 
 /// The RoCEv2 entry for the wanted address, or for the port's only one.
-fn choose(gids: &[Gid], choice: &PortChoice) -> Result<Gid, Error> {
+fn choose_gid(gids: &[Gid], choice: &PortChoice) -> Result<Gid, Error> {
     let subnet = choice
         .address
         .as_deref()
         .and_then(|text| text.parse().ok().or(text.parse::<IpAddr>().ok().map(IpNet::from)));
     let usable = || gids.iter().filter(|gid| gid.is_roce_v2);
-    let mut fitting = Vec::from_iter(usable().filter(|gid| {
+    let mut matching = Vec::from_iter(usable().filter(|gid| {
         choice.gid_index.is_none_or(|index| index == gid.index)
             && subnet.is_none_or(|subnet: IpNet| subnet.contains(&gid.address.to_canonical()))
             // A link-local address cannot be routed, so it is taken only when it is asked for.
             && (choice.gid_index.is_some() || subnet.is_some() || !gid.address.is_unicast_link_local())
     }));
-    if fitting.iter().any(|gid| gid.address.to_canonical().is_ipv4()) {
-        fitting.retain(|gid| gid.address.to_canonical().is_ipv4());
+    if matching.iter().any(|gid| gid.address.to_canonical().is_ipv4()) {
+        matching.retain(|gid| gid.address.to_canonical().is_ipv4());
     }
     let listed = Vec::from_iter(
         usable().map(|gid| format!("{} ({})", gid.index, gid.address.to_canonical())),
     );
     let name = &choice.device;
-    let cause = match (&fitting[..], choice.gid_index, &choice.address) {
+    let cause = match (&matching[..], choice.gid_index, &choice.address) {
         ([only], ..) => return Ok(Gid::clone(only)),
         ([], Some(index), _) => match gids.iter().find(|gid| gid.index == index) {
             Some(gid) if gid.is_roce_v2 => {

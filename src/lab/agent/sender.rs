@@ -3,25 +3,25 @@
 use std::collections::VecDeque;
 
 use crate::fabric::wire::{self, Framing};
-use crate::lab::layout::{Layout, Line};
+use crate::lab::layout::{Layout, QpLink};
 use crate::lab::protocol::Flow;
-use crate::lab::verbs::{BATCH, Request};
+use crate::lab::verbs::{BATCH, WorkRequest};
 use crate::scenario::workload::streams::Verb;
 use crate::traffic::{Connection, Transfer};
 use crate::units::{Rate, Time};
 
 /// The most entries of a send or receive queue.
-const QUEUE: u64 = 512;
+const MAX_QUEUE_SIZE: u64 = 512;
 /// Set in the immediate data of a message that a lane waits for. The rest is a sequence number.
 pub(super) const AWAITED: u32 = 1 << 31;
 
 pub(super) fn queue_size(requests: u64) -> u32 {
-    requests.min(QUEUE) as u32
+    requests.min(MAX_QUEUE_SIZE) as u32
 }
 
 /// Counts from the start of the run.
 #[derive(Debug, Clone, Copy, Default)]
-struct Tally {
+struct SendCounts {
     requests: u64,
     messages: u64,
     bytes: u64,
@@ -30,45 +30,45 @@ struct Tally {
 
 /// When the next bytes may leave.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Pace {
+pub(super) struct Pacer {
     pub rate: Rate,
     pub next: Time,
 }
 
 #[derive(Debug)]
-pub(super) struct Sender {
+pub(super) struct FlowSender {
     verb: Verb,
     framing: Framing,
     path_mtu: u32,
-    piece: u32,
+    max_request_bytes: u32,
     verify: bool,
     /// What may be unacknowledged, and after how much a completion is asked for.
-    limit: Tally,
-    stride: Tally,
-    pace: Option<Pace>,
+    limit: SendCounts,
+    signal_interval: SendCounts,
+    pacer: Option<Pacer>,
     flows: Vec<Flow>,
     /// Of the flow that is being posted: its whole messages, and the bytes of the next.
     message: u64,
     offset: u64,
     sequence: u32,
-    posted: Tally,
-    acknowledged: Tally,
+    posted: SendCounts,
+    acknowledged: SendCounts,
     /// What had been posted at each request that will complete, and at the last of those.
-    signalled: VecDeque<Tally>,
-    last_signalled: Tally,
+    signalled: VecDeque<SendCounts>,
+    last_signalled: SendCounts,
 }
 
-impl Sender {
-    pub fn new(layout: &Layout, line: &Line, connection: &Connection) -> Self {
-        let terms = &*connection.attributes;
-        let requests = queue_size(line.sends[0] + line.sends[1]).into();
-        let limit = Tally {
+impl FlowSender {
+    pub fn new(layout: &Layout, link: &QpLink, connection: &Connection) -> Self {
+        let attributes = &*connection.attributes;
+        let requests = queue_size(link.sends[0] + link.sends[1]).into();
+        let limit = SendCounts {
             requests,
-            messages: terms.depth.into(),
-            bytes: terms.window.unwrap_or(u64::MAX),
+            messages: attributes.depth.into(),
+            bytes: attributes.window.unwrap_or(u64::MAX),
             flows: 0,
         };
-        let verb = terms.operation.verb();
+        let verb = attributes.operation.verb();
         Self {
             verb,
             framing: layout
@@ -77,38 +77,38 @@ impl Sender {
                 .framing
                 .for_verb(verb),
             path_mtu: connection.path_mtu,
-            piece: line.piece,
+            max_request_bytes: link.max_request_bytes,
             verify: layout.verify,
             // A quarter of each limit keeps the queue from running dry between completions.
-            stride: Tally {
+            signal_interval: SendCounts {
                 requests: (requests / 4).min(BATCH as u64),
                 messages: limit.messages / 4,
                 bytes: limit.bytes / 4,
                 flows: 0,
             },
             limit,
-            pace: terms.rate.map(|rate| Pace { rate, next: Time::ZERO }),
+            pacer: attributes.rate.map(|rate| Pacer { rate, next: Time::ZERO }),
             flows: Vec::with_capacity(connection.flows as usize),
             message: 0,
             offset: 0,
             sequence: 0,
-            posted: Tally::default(),
-            acknowledged: Tally::default(),
+            posted: SendCounts::default(),
+            acknowledged: SendCounts::default(),
             signalled: VecDeque::with_capacity(requests as usize),
-            last_signalled: Tally::default(),
+            last_signalled: SendCounts::default(),
         }
     }
 
     pub fn add(&mut self, now: Time, transfer: Transfer) {
-        if let Some(pace) = self.pace.as_mut().filter(|_| self.posted.flows == self.flows.len()) {
-            pace.next = pace.next.max(now);
+        if let Some(pacer) = self.pacer.as_mut().filter(|_| self.posted.flows == self.flows.len()) {
+            pacer.next = pacer.next.max(now);
         }
         self.flows.push(Flow(transfer, [now, Time::NEVER]));
     }
 
     /// The next request. Without one it gives the time of the next, or `NEVER` if it waits for
     /// a completion or for work.
-    pub fn next(&mut self, now: Time, tenant: &mut Option<Pace>) -> Result<Request, Time> {
+    pub fn next(&mut self, now: Time, tenant: &mut Option<Pacer>) -> Result<WorkRequest, Time> {
         let posted = &mut self.posted;
         let acknowledged = self.acknowledged;
         let Flow(transfer, _) = *self.flows.get(posted.flows).ok_or(Time::NEVER)?;
@@ -118,8 +118,8 @@ impl Sender {
         {
             return Err(Time::NEVER);
         }
-        let bytes = (transfer.size - self.offset).min(self.piece.into());
-        if let Some(due) = self.pace.iter().chain(&*tenant).map(|pace| pace.next).max() {
+        let bytes = (transfer.size - self.offset).min(self.max_request_bytes.into());
+        if let Some(due) = self.pacer.iter().chain(&*tenant).map(|pacer| pacer.next).max() {
             if due > now {
                 return Err(due);
             }
@@ -128,10 +128,10 @@ impl Sender {
             let packets = Transfer::plain(bytes).packets_per_message(self.path_mtu);
             let on_wire =
                 bytes + u64::from(first - further) + packets * u64::from(further + wire::GAP);
-            for pace in self.pace.iter_mut().chain(tenant) {
+            for pacer in self.pacer.iter_mut().chain(tenant) {
                 // Coming late is made up for, but by no more than one piece.
-                let takes = pace.rate.time_of(on_wire);
-                pace.next = pace.next.max(now.saturating_sub(takes)) + takes;
+                let takes = pacer.rate.time_of(on_wire);
+                pacer.next = pacer.next.max(now.saturating_sub(takes)) + takes;
             }
         }
         (posted.requests, posted.bytes, self.offset) =
@@ -146,10 +146,10 @@ impl Sender {
             (posted.flows, self.message) = (posted.flows + 1, 0);
         }
         let signalled = ends_flow
-            || posted.requests - self.last_signalled.requests >= self.stride.requests
+            || posted.requests - self.last_signalled.requests >= self.signal_interval.requests
             || ends_message
-                && posted.messages - self.last_signalled.messages >= self.stride.messages
-            || posted.bytes - self.last_signalled.bytes >= self.stride.bytes;
+                && posted.messages - self.last_signalled.messages >= self.signal_interval.messages
+            || posted.bytes - self.last_signalled.bytes >= self.signal_interval.bytes;
         if signalled {
             self.signalled.push_back(*posted);
             self.last_signalled = *posted;
@@ -159,11 +159,11 @@ impl Sender {
             self.sequence = (self.sequence + 1) % AWAITED;
             self.sequence | if awaited { AWAITED } else { 0 }
         });
-        Ok(Request { verb: self.verb, bytes: bytes as u32, immediate, signalled })
+        Ok(WorkRequest { verb: self.verb, bytes: bytes as u32, immediate, signalled })
     }
 
     /// Takes in a completion, and says whether that ended a flow.
-    pub fn complete(&mut self, now: Time) -> bool {
+    pub fn on_completion(&mut self, now: Time) -> bool {
         let before = self.acknowledged.flows;
         self.acknowledged = self.signalled.pop_front().unwrap_or(self.acknowledged);
         self.flows[before..self.acknowledged.flows]

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::executor::{Executor, Wire};
+use super::executor::{Executor, Transport};
 use super::sender::queue_size;
 use crate::lab::Layout;
 use crate::lab::protocol::{Flow, Log};
-use crate::lab::verbs::{BATCH, Completion, Outcome, Request};
+use crate::lab::verbs::{BATCH, Completion, CompletionStatus, WorkRequest};
 use crate::scenario::workload::streams::Verb;
 use crate::scenario::{Error, Scenario};
 use crate::units::Time;
@@ -16,11 +16,11 @@ use crate::units::Time;
 const TICK: Time = Time::from_us(1);
 
 #[derive(Default)]
-struct Port {
+struct FakeTransport {
     /// Each end's line and side, and its peer's host and end.
-    ends: Vec<(usize, usize)>,
+    qps: Vec<(usize, usize)>,
     peers: Vec<(usize, usize)>,
-    sends: Vec<VecDeque<Request>>,
+    sends: Vec<VecDeque<WorkRequest>>,
     /// Requests whose entries the NIC has not given back, since no later one has completed.
     held: Vec<u32>,
     receives: Vec<usize>,
@@ -31,18 +31,18 @@ struct Port {
     bytes: u64,
 }
 
-impl Wire for Port {
-    fn post(&mut self, end: usize, requests: &[Request]) -> Result<(), Error> {
-        self.sends[end].extend(requests);
-        self.held[end] += requests.len() as u32;
+impl Transport for FakeTransport {
+    fn post_sends(&mut self, qp: usize, requests: &[WorkRequest]) -> Result<(), Error> {
+        self.sends[qp].extend(requests);
+        self.held[qp] += requests.len() as u32;
         (self.posts, self.requests) = (self.posts + 1, self.requests + requests.len());
         self.signalled += requests.iter().filter(|request| request.signalled).count();
         self.bytes += requests.iter().map(|request| u64::from(request.bytes)).sum::<u64>();
         Ok(())
     }
 
-    fn offer(&mut self, end: usize, receives: usize) -> Result<(), Error> {
-        self.receives[end] += receives;
+    fn post_receives(&mut self, qp: usize, receives: usize) -> Result<(), Error> {
+        self.receives[qp] += receives;
         Ok(())
     }
 
@@ -52,32 +52,32 @@ impl Wire for Port {
     }
 }
 
-struct Played {
+struct Execution {
     layout: Rc<Layout>,
     logs: Vec<Log>,
-    ports: Vec<Port>,
+    transports: Vec<FakeTransport>,
     allocations: u64,
 }
 
-fn play(rest: &str, verify: bool) -> Played {
+fn execute(rest: &str, verify: bool) -> Execution {
     let text = format!(
         r#"{{ "topology": {{ "leaves": 2, "rails": 2, "spines": 1, "hosts_per_leaf": 4 }}, {rest} }}"#
     );
     let scenario: Scenario = text.parse().unwrap();
     let layout = Rc::new(Layout::new(&scenario.document, 64 << 10, verify).unwrap());
-    let all = Vec::from_iter(layout.hosts.iter().map(|&host| Vec::from_iter(layout.ends_of(host))));
-    let find = |end| {
+    let all = Vec::from_iter(layout.hosts.iter().map(|&host| Vec::from_iter(layout.qps_of(host))));
+    let find = |qp| {
         all.iter()
             .enumerate()
-            .find_map(|(host, own)| Some((host, own.iter().position(|&each| each == end)?)))
+            .find_map(|(host, own)| Some((host, own.iter().position(|&each| each == qp)?)))
     };
-    let mut ports = Vec::from_iter(all.iter().map(|ends| Port {
-        ends: ends.clone(),
-        peers: ends.iter().map(|&(line, side)| find((line, 1 - side)).unwrap()).collect(),
-        sends: ends.iter().map(|_| VecDeque::with_capacity(1024)).collect(),
-        held: vec![0; ends.len()],
-        receives: vec![0; ends.len()],
-        ..Port::default()
+    let mut transports = Vec::from_iter(all.iter().map(|qps| FakeTransport {
+        qps: qps.clone(),
+        peers: qps.iter().map(|&(link, side)| find((link, 1 - side)).unwrap()).collect(),
+        sends: qps.iter().map(|_| VecDeque::with_capacity(1024)).collect(),
+        held: vec![0; qps.len()],
+        receives: vec![0; qps.len()],
+        ..FakeTransport::default()
     }));
     let mut executors =
         Vec::from_iter(layout.hosts.iter().map(|&host| Executor::new(&layout, host)));
@@ -86,57 +86,61 @@ fn play(rest: &str, verify: bool) -> Played {
     let mut allocations = 0;
     while !executors.iter().all(Executor::is_done) {
         assert!(now < Time::from_us(100_000), "it never ends: {rest}");
-        let turns = allocation_counter::measure(|| {
-            for (executor, port) in executors.iter_mut().zip(&mut ports) {
+        let polls = allocation_counter::measure(|| {
+            for (executor, transport) in executors.iter_mut().zip(&mut transports) {
                 // A batch at a time, until its queues are full.
-                while (port.posts, false)
-                    != (executor.turn(port, || now).map(|more| (port.posts, more)).unwrap())
-                {
-                }
+                while (transport.posts, false)
+                    != (executor
+                        .poll(transport, || now)
+                        .map(|more| (transport.posts, more))
+                        .unwrap())
+                {}
             }
         });
-        allocations += turns.count_total;
-        (0..ports.len()).for_each(|host| deliver(&layout, &mut ports, host));
+        allocations += polls.count_total;
+        (0..transports.len()).for_each(|host| deliver(&layout, &mut transports, host));
         now += TICK;
     }
-    Played {
+    Execution {
         logs: executors.iter().map(|executor| executor.log(Time::ZERO)).collect(),
         layout,
-        ports,
+        transports,
         allocations,
     }
 }
 
-fn deliver(layout: &Layout, ports: &mut [Port], host: usize) {
-    for end in 0..ports[host].ends.len() {
-        let (line, side) = ports[host].ends[end];
-        let (peer, its_end) = ports[host].peers[end];
+fn deliver(layout: &Layout, transports: &mut [FakeTransport], host: usize) {
+    for qp in 0..transports[host].qps.len() {
+        let (link, side) = transports[host].qps[qp];
+        let (peer, peer_qp) = transports[host].peers[qp];
         assert!(
-            ports[host].held[end] <= queue_size(layout.lines[line].sends[side]),
+            transports[host].held[qp] <= queue_size(layout.links[link].sends[side]),
             "the send queue overflows"
         );
-        while let Some(&Request { verb, bytes, immediate, signalled }) =
-            ports[host].sends[end].front()
+        while let Some(&WorkRequest { verb, bytes, immediate, signalled }) =
+            transports[host].sends[qp].front()
         {
             if verb == Verb::Send || immediate.is_some() {
-                let Some(left) = ports[peer].receives[its_end].checked_sub(1) else { break };
-                ports[peer].receives[its_end] = left;
-                ports[peer].completions.push_back(Completion {
-                    tag: its_end as u32,
-                    outcome: Outcome::Received { bytes, immediate },
+                let Some(left) = transports[peer].receives[peer_qp].checked_sub(1) else { break };
+                transports[peer].receives[peer_qp] = left;
+                transports[peer].completions.push_back(Completion {
+                    qp_id: peer_qp as u32,
+                    status: CompletionStatus::Received { bytes, immediate },
                 });
             }
-            let port = &mut ports[host];
-            port.sends[end].pop_front();
+            let transport = &mut transports[host];
+            transport.sends[qp].pop_front();
             if signalled {
-                port.held[end] = port.sends[end].len() as u32;
-                port.completions.push_back(Completion { tag: end as u32, outcome: Outcome::Sent });
+                transport.held[qp] = transport.sends[qp].len() as u32;
+                transport
+                    .completions
+                    .push_back(Completion { qp_id: qp as u32, status: CompletionStatus::Sent });
             }
         }
     }
 }
 
-impl Played {
+impl Execution {
     fn flows(&self) -> Vec<Flow> {
         self.logs.iter().flat_map(|log| &log.flows).flat_map(|(_, flows)| flows).copied().collect()
     }
@@ -146,8 +150,8 @@ impl Played {
     }
 }
 
-fn one_flow(keys: &str) -> Played {
-    play(
+fn one_flow(keys: &str) -> Execution {
+    execute(
         &format!(
             r#""workloads": [{{ "kind": "flows", "flows": [{{ "from": "host0:0", "to": "host1:0", {keys} }}] }}]"#
         ),
@@ -185,15 +189,15 @@ fn every_kind_of_workload_ends_with_its_bytes_sent_and_nothing_allocated() {
         .chain(jobs.map(|keys| format!(r#"{keys}, "ranks": "host*""#)))
         .flat_map(|keys| [(keys.clone(), false), (keys, true)])
     {
-        let played = play(&format!(r#""workloads": [{{ {keys} }}]"#), verify);
-        let program = &played.layout.program;
-        let flows = played.flows();
+        let execution = execute(&format!(r#""workloads": [{{ {keys} }}]"#), verify);
+        let program = &execution.layout.program;
+        let flows = execution.flows();
         assert_eq!(
             flows.len() as u32,
             program.connections.iter().map(|each| each.flows).sum::<u32>(),
             "{keys}"
         );
-        let posted: u64 = played.ports.iter().map(|port| port.bytes).sum();
+        let posted: u64 = execution.transports.iter().map(|transport| transport.bytes).sum();
         assert_eq!(
             posted,
             flows.iter().map(|Flow(transfer, _)| transfer.bytes()).sum::<u64>(),
@@ -204,7 +208,7 @@ fn every_kind_of_workload_ends_with_its_bytes_sent_and_nothing_allocated() {
             posted.abs_diff(program.workloads[0].fabric_bytes) <= 64 * flows.len() as u64,
             "{keys}"
         );
-        assert_eq!(played.allocations, 0, "{keys}");
+        assert_eq!(execution.allocations, 0, "{keys}");
     }
 }
 
@@ -221,30 +225,31 @@ fn a_paced_flow_and_a_tenant_keep_their_rates() {
     let paced = one_flow(r#""size": "4000KiB", "rate": "1Gbps""#).last_end_us();
     assert!((paced / 33_424.0 - 1.0).abs() < 0.005, "{paced}");
     let flows = r#"[{ "from": "host0:0", "to": "host[1-2]:0", "size": "2000KiB" }]"#;
-    let shared = play(
+    let shared = execute(
         &format!(
             r#""tenants": [{{ "name": "t", "rate": "1Gbps" }}], "workloads": [{{ "kind": "flows", "tenant": "t", "flows": {flows} }}]"#
         ),
         false,
     );
-    for Flow(_, [_, end]) in shared.flows() {
-        assert!((end.as_us() / 33_424.0 - 1.0).abs() < 0.005, "{end}");
+    for Flow(_, [_, qp]) in shared.flows() {
+        assert!((qp.as_us() / 33_424.0 - 1.0).abs() < 0.005, "{qp}");
     }
 }
 
 #[test]
 fn flows_wait_for_their_times_and_their_triggers() {
     let flows = r#"[{ "from": "host0:0", "to": "host1:0", "size": 1, "start": "70us", "signals": "a" }, { "from": "host2:0", "to": "host3:0", "size": 1, "waits_for": "a" }]"#;
-    let played = play(&format!(r#""workloads": [{{ "kind": "flows", "flows": {flows} }}]"#), false);
+    let execution =
+        execute(&format!(r#""workloads": [{{ "kind": "flows", "flows": {flows} }}]"#), false);
     // One tick for the first flow, and one for its signal.
     assert_eq!(
-        Vec::from_iter(played.flows().iter().map(|Flow(_, times)| times.map(Time::as_us))),
+        Vec::from_iter(execution.flows().iter().map(|Flow(_, times)| times.map(Time::as_us))),
         [[70.0, 71.0], [72.0, 73.0]]
     );
 }
 
 #[test]
 fn posts_are_batched_and_few_requests_are_signalled() {
-    let port = &one_flow(r#""size": 64, "messages": 12800"#).ports[0];
-    assert_eq!((port.requests, port.posts, port.signalled), (12_800, 400, 400));
+    let transport = &one_flow(r#""size": 64, "messages": 12800"#).transports[0];
+    assert_eq!((transport.requests, transport.posts, transport.signalled), (12_800, 400, 400));
 }

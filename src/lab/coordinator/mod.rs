@@ -1,7 +1,7 @@
 //! Starts the agents of a scenario, leads them through repeats, and ends them whatever happens.
 
 mod clocks;
-mod member;
+mod handle;
 mod process;
 
 use std::process::Stdio;
@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use member::{Member, agent_command, launch_command};
+use handle::{AgentHandle, agent_command, launch_command};
 pub(crate) use process::{Process, quoted, run_command};
 
 use super::file::Launcher;
-use super::protocol::{Brief, Order, Report, VERSION};
+use super::protocol::{AgentConfig, Reply, Request, VERSION};
 pub(crate) use super::protocol::{Flow, Log};
 use super::{Lab, Layout};
 use crate::results::Finding;
@@ -49,23 +49,23 @@ pub(crate) struct Coordinator<'a> {
     lab: &'a Lab,
     layout: &'a Layout,
     interrupted: &'a AtomicBool,
-    members: Vec<Member>,
-    inbox: Receiver<(usize, Option<Report>)>,
+    agents: Vec<AgentHandle>,
+    replies: Receiver<(usize, Option<Reply>)>,
     pub devices: Vec<DeviceRecord>,
     pub findings: Vec<Finding>,
 }
 
 /// For each host its name, its devices and the command that starts its agent.
 pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, Error> {
-    let stations = layout.hosts.iter().zip(lab.stations(layout)?);
-    Ok(Vec::from_iter(stations.map(|(&host, station)| {
+    let lab_hosts = layout.hosts.iter().zip(lab.lab_hosts(layout)?);
+    Ok(Vec::from_iter(lab_hosts.map(|(&host, lab_host)| {
         let devices = Vec::from_iter(
-            station.ports.iter().map(|port| format!("{}:{}", port.device, port.port)),
+            lab_host.ports.iter().map(|port| format!("{}:{}", port.device, port.port)),
         );
         [
             layout.fabric.topology.name(host).into(),
             devices.join(","),
-            quoted(&agent_command(lab, &station)),
+            quoted(&agent_command(lab, &lab_host)),
         ]
     })))
 }
@@ -73,7 +73,7 @@ pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, E
 /// Takes from a report what its order asked for.
 macro_rules! expected {
     ($pattern:pat => $value:expr) => {
-        |report| if let $pattern = report { Some($value) } else { None }
+        |reply| if let $pattern = reply { Some($value) } else { None }
     };
 }
 
@@ -85,60 +85,65 @@ impl<'a> Coordinator<'a> {
         scenario: &str,
         interrupted: &'a AtomicBool,
     ) -> Result<Self, Stop> {
-        let (sender, inbox) = mpsc::channel();
-        let mut crew = Self {
+        let (sender, replies) = mpsc::channel();
+        let mut coordinator = Self {
             lab,
             layout,
             interrupted,
-            members: Vec::new(),
-            inbox,
+            agents: Vec::new(),
+            replies,
             devices: Vec::new(),
             findings: Vec::new(),
         };
-        for (index, station) in lab.stations(layout)?.into_iter().enumerate() {
+        for (index, lab_host) in lab.lab_hosts(layout)?.into_iter().enumerate() {
             let host = layout.fabric.topology.name(layout.hosts[index]);
-            crew.members.push(Member::launch(lab, host, station, index, sender.clone())?);
+            coordinator.agents.push(AgentHandle::launch(
+                lab,
+                host,
+                lab_host,
+                index,
+                sender.clone(),
+            )?);
         }
-        match crew.open(scenario) {
+        match coordinator.open(scenario) {
             Err(Stop::Broken(error)) => Err(Stop::Refused(error)),
-            opened => opened.map(|()| crew),
+            opened => opened.map(|()| coordinator),
         }
     }
 
     fn open(&mut self, scenario: &str) -> Result<(), Stop> {
         let lab = self.lab;
         let layout = self.layout;
-        let versions =
-            self.ask(|_, _| None, expected!(Report::Hello { version, .. } => version))?;
-        if let Some((member, version)) =
-            self.members.iter().zip(versions).find(|(_, version)| version != VERSION)
+        let versions = self.ask(|_, _| None, expected!(Reply::Hello { version, .. } => version))?;
+        if let Some((agent, version)) =
+            self.agents.iter().zip(versions).find(|(_, version)| version != VERSION)
         {
-            let cause = format!("{} has rocelab {version}, and this is {VERSION}", member.name);
+            let cause = format!("{} has rocelab {version}, and this is {VERSION}", agent.name);
             return Err(Error::new("", cause, "install the same build on every machine").into());
         }
-        let digest = layout.digest();
-        let brief = |index: usize, member: &Member| {
-            Some(Order::Open(Box::new(Brief {
+        let fingerprint = layout.fingerprint();
+        let config = |index: usize, agent: &AgentHandle| {
+            Some(Request::Open(Box::new(AgentConfig {
                 scenario: scenario.into(),
-                digest,
+                fingerprint,
                 host: layout.hosts[index],
-                ports: member.station.ports.clone(),
+                ports: agent.lab_host.ports.clone(),
                 library: lab.library.clone(),
                 buffer: lab.buffer,
                 verify: layout.verify,
-                nap: lab.nap,
-                stall_timeout: lab.patience,
+                idle_sleep: lab.idle_sleep,
+                stall_timeout: lab.stall_timeout,
             })))
         };
         let opened =
-            self.ask(brief, expected!(Report::Opened(devices, findings) => (devices, findings)))?;
-        for ((member, &host), (devices, findings)) in
-            self.members.iter().zip(&layout.hosts).zip(opened)
+            self.ask(config, expected!(Reply::Opened(devices, findings) => (devices, findings)))?;
+        for ((agent, &host), (devices, findings)) in
+            self.agents.iter().zip(&layout.hosts).zip(opened)
         {
             self.findings.extend(findings);
             self.devices.extend(devices.into_iter().map(|device| DeviceRecord {
                 host: layout.fabric.topology.name(host).into(),
-                machine: member.station.machine.clone(),
+                machine: agent.lab_host.machine.clone(),
                 congestion_control:
                     lab.congestion_control.clone().unwrap_or(device.congestion_control.clone()),
                 ..device
@@ -152,21 +157,21 @@ impl<'a> Coordinator<'a> {
     fn connect(&mut self) -> Result<(), Stop> {
         let layout = self.layout;
         let created =
-            self.all(Order::Create, expected!(Report::Created(endpoints) => endpoints))?;
-        let mut endpoints = vec![[None; 2]; layout.lines.len()];
+            self.ask_all(Request::CreateQps, expected!(Reply::QpsCreated(endpoints) => endpoints))?;
+        let mut endpoints = vec![[None; 2]; layout.links.len()];
         for (&host, own) in layout.hosts.iter().zip(created) {
             layout
-                .ends_of(host)
+                .qps_of(host)
                 .zip(own)
-                .for_each(|((line, side), endpoint)| endpoints[line][side] = Some(endpoint));
+                .for_each(|((link, side), endpoint)| endpoints[link][side] = Some(endpoint));
         }
         let peers = |index: usize| {
             layout
-                .ends_of(layout.hosts[index])
-                .filter_map(|(line, side)| endpoints[line][1 - side])
+                .qps_of(layout.hosts[index])
+                .filter_map(|(link, side)| endpoints[link][1 - side])
                 .collect()
         };
-        self.ask(|index, _| Some(Order::Connect(peers(index))), expected!(Report::Done => ()))?;
+        self.ask(|index, _| Some(Request::Connect(peers(index))), expected!(Reply::Done => ()))?;
         Ok(())
     }
 
@@ -179,103 +184,114 @@ impl<'a> Coordinator<'a> {
         self.connect()?;
         around()?;
         let asked = Instant::now();
-        let counted = self.count()?;
+        let counted = self.read_counters()?;
         // The order to start must reach every agent in time, and this took at least as long.
         let lead = Duration::from_millis(20) + 2 * asked.elapsed();
         let asked = Instant::now();
-        let (before, now) = self.compare()?;
+        let (before, now) = self.compare_clocks()?;
         let start = now + Time::from_ns((lead + asked.elapsed().min(lead)).as_nanos() as u64);
         let own_start =
             |index: usize| Time::from_ps(((start.as_us() + before[index].ahead) * 1e6) as u64);
         let logs = self.ask(
-            |index, _| Some(Order::Run(own_start(index))),
-            expected!(Report::Ran(log) => log),
+            |index, _| Some(Request::Run(own_start(index))),
+            expected!(Reply::RunLog(log) => log),
         )?;
-        let (after, _) = self.compare()?;
+        let (after, _) = self.compare_clocks()?;
         // The kernel keeps a reading of `hw_counters` for about 10 ms.
         std::thread::sleep(Duration::from_millis(20));
-        let counters = [counted, self.count()?];
+        let counters = [counted, self.read_counters()?];
         around()?;
         if layout.verify {
-            self.all(Order::Verify, expected!(Report::Done => ()))?;
+            self.ask_all(Request::Verify, expected!(Reply::Done => ()))?;
         }
         let [skew_us, clock_error_us] =
             clocks::skew(start, logs.iter().map(|log| log.began), &before, &after);
         Ok(RepeatLog { logs, skew_us, clock_error_us, counters })
     }
 
-    fn count(&mut self) -> Result<Vec<String>, Stop> {
-        Ok(self.all(Order::Count, expected!(Report::Counted(dumps) => dumps))?.concat())
+    fn read_counters(&mut self) -> Result<Vec<String>, Stop> {
+        Ok(self
+            .ask_all(Request::ReadCounters, expected!(Reply::Counters(dumps) => dumps))?
+            .concat())
     }
 
     /// With the leader's time.
-    fn compare(&mut self) -> Result<(Vec<clocks::Offset>, Time), Stop> {
+    fn compare_clocks(&mut self) -> Result<(Vec<clocks::Offset>, Time), Stop> {
         let (times, now): (Vec<_>, Vec<_>) = self
-            .all(Order::Compare, expected!(Report::Compared(times, now) => (times, now)))?
+            .ask_all(
+                Request::CompareClocks,
+                expected!(Reply::ClockTimes(times, now) => (times, now)),
+            )?
             .into_iter()
             .unzip();
         Ok((clocks::offsets(&times), now[0]))
     }
 
-    fn all<T>(&mut self, order: Order, take: impl Fn(Report) -> Option<T>) -> Result<Vec<T>, Stop> {
-        self.ask(|_, _| Some(order.clone()), take)
+    fn ask_all<T>(
+        &mut self,
+        request: Request,
+        extract: impl Fn(Reply) -> Option<T>,
+    ) -> Result<Vec<T>, Stop> {
+        self.ask(|_, _| Some(request.clone()), extract)
     }
 
     /// Gives each agent its order, and waits for all their answers or the first sign of trouble.
     fn ask<T>(
         &mut self,
-        order: impl Fn(usize, &Member) -> Option<Order>,
-        take: impl Fn(Report) -> Option<T>,
+        request: impl Fn(usize, &AgentHandle) -> Option<Request>,
+        extract: impl Fn(Reply) -> Option<T>,
     ) -> Result<Vec<T>, Stop> {
         let mut progressed = Instant::now();
-        for (index, member) in self.members.iter_mut().enumerate() {
-            member.heard = progressed;
-            if let Some((orders, order)) = member.orders.as_ref().zip(order(index, member)) {
-                let _ = orders.send(order);
+        for (index, agent) in self.agents.iter_mut().enumerate() {
+            agent.last_heard = progressed;
+            if let Some((requests, request)) = agent.requests.as_ref().zip(request(index, agent)) {
+                let _ = requests.send(request);
             }
         }
-        let mut answers = Vec::from_iter(self.members.iter().map(|_| None));
-        let mut missing = self.members.len();
-        let longest_stall = self.lab.patience + self.layout.longest_silence();
+        let mut answers = Vec::from_iter(self.agents.iter().map(|_| None));
+        let mut missing = self.agents.len();
+        let longest_stall = self.lab.stall_timeout + self.layout.longest_retry_time();
         while missing > 0 {
             if self.interrupted.load(Ordering::Relaxed) {
                 return Err(Stop::Interrupted);
             }
-            if let Ok((index, report)) = self.inbox.recv_timeout(4 * process::TICK) {
-                let member = &mut self.members[index];
-                member.heard = Instant::now();
-                match report.ok_or_else(|| Stop::Broken(member.obituary()))? {
-                    Report::Beat(count) if count == member.progress => {}
-                    Report::Beat(count) => (member.progress, progressed) = (count, member.heard),
-                    Report::Failed { cause, remedy } => {
+            if let Ok((index, reply)) = self.replies.recv_timeout(4 * process::POLL_INTERVAL) {
+                let agent = &mut self.agents[index];
+                agent.last_heard = Instant::now();
+                match reply.ok_or_else(|| Stop::Broken(agent.exit_error()))? {
+                    Reply::Heartbeat(count) if count == agent.progress => {}
+                    Reply::Heartbeat(count) => {
+                        (agent.progress, progressed) = (count, agent.last_heard)
+                    }
+                    Reply::Failed { cause, remedy } => {
                         return Err(Stop::Broken(Error::new(
                             "",
-                            format!("{}: {cause}", member.name),
+                            format!("{}: {cause}", agent.name),
                             remedy,
                         )));
                     }
-                    report => {
-                        if let Report::Hello { process, .. } = report {
-                            member.id = Some(process);
+                    reply => {
+                        if let Reply::Hello { process, .. } = reply {
+                            agent.pid = Some(process);
                         }
-                        (answers[index], progressed) = (take(report), member.heard);
+                        (answers[index], progressed) = (extract(reply), agent.last_heard);
                         missing = answers.iter().filter(|answer| answer.is_none()).count();
                     }
                 }
             }
             let trouble = |cause, remedy| Err(Stop::Broken(Error::new("", cause, remedy)));
-            if let Some(member) =
-                self.members.iter().find(|member| member.heard.elapsed() > self.lab.patience)
+            if let Some(agent) =
+                self.agents.iter().find(|agent| agent.last_heard.elapsed() > self.lab.stall_timeout)
             {
-                let what = if member.id.is_some() {
+                let what = if agent.pid.is_some() {
                     "has been silent for"
                 } else {
                     "has not started within"
                 };
                 let cause = format!(
                     "the agent of {} {what} {} s",
-                    member.name,
-                    self.lab.patience.as_secs()
+                    agent.name,
+                    self.lab.stall_timeout.as_secs()
                 );
                 return trouble(cause, "look at that machine, or raise `patience` in the lab file");
             }
@@ -287,7 +303,7 @@ impl<'a> Coordinator<'a> {
                 let cause = format!(
                     "nothing has moved for {} s, and {} is still waiting",
                     longest_stall.as_secs(),
-                    self.members[index].name
+                    self.agents[index].name
                 );
                 return trouble(
                     cause,
@@ -302,22 +318,22 @@ impl<'a> Coordinator<'a> {
 impl Drop for Coordinator<'_> {
     /// Closing its input ends an agent that can still run. Any other is killed where it is.
     fn drop(&mut self) {
-        self.members.iter_mut().for_each(|member| member.orders = None);
+        self.agents.iter_mut().for_each(|agent| agent.requests = None);
         let deadline = Instant::now() + Duration::from_secs(3);
-        self.members.retain_mut(|member| member.process.wait_until(deadline).is_none());
-        let remote = self.members.iter().filter(|_| self.lab.launcher == Launcher::Ssh);
-        let mut killers = Vec::from_iter(remote.filter_map(|member| {
-            let words = ["kill".into(), "-KILL".into(), member.id?.to_string()];
-            let words = launch_command(self.lab, &member.station.machine, &words);
+        self.agents.retain_mut(|agent| agent.process.wait_until(deadline).is_none());
+        let remote = self.agents.iter().filter(|_| self.lab.launcher == Launcher::Ssh);
+        let mut killers = Vec::from_iter(remote.filter_map(|agent| {
+            let words = ["kill".into(), "-KILL".into(), agent.pid?.to_string()];
+            let words = launch_command(self.lab, &agent.lab_host.machine, &words);
             Process::spawn(&words, |command| {
                 command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null())
             })
             .ok()
         }));
-        self.members.iter_mut().for_each(|member| member.process.signal(false));
+        self.agents.iter_mut().for_each(|agent| agent.process.signal(false));
         let deadline = Instant::now() + Duration::from_secs(if killers.is_empty() { 2 } else { 5 });
         let processes =
-            killers.iter_mut().chain(self.members.iter_mut().map(|member| &mut member.process));
+            killers.iter_mut().chain(self.agents.iter_mut().map(|agent| &mut agent.process));
         processes.for_each(|process| _ = process.wait_until(deadline));
     }
 }

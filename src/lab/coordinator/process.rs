@@ -8,7 +8,7 @@ use super::Stop;
 use crate::lab::Lab;
 use crate::scenario::{Error, limits};
 
-pub(super) const TICK: Duration = Duration::from_millis(5);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// In a process group of its own, so that Ctrl-C reaches only the coordinator, which cleans up.
 pub(crate) struct Process(pub Child);
@@ -16,19 +16,19 @@ pub(crate) struct Process(pub Child);
 impl Process {
     pub fn spawn(
         words: &[String],
-        set_up: impl FnOnce(&mut Command) -> &mut Command,
+        configure: impl FnOnce(&mut Command) -> &mut Command,
     ) -> io::Result<Self> {
         let mut command = Command::new(&words[0]);
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        set_up(command.args(&words[1..])).spawn().map(Self)
+        configure(command.args(&words[1..])).spawn().map(Self)
     }
 
     /// `None` if it is still running when `gives_up` says so.
     pub fn wait(&mut self, gives_up: impl Fn() -> bool) -> Option<ExitStatus> {
         loop {
             match self.0.try_wait() {
-                Ok(None) if !gives_up() => std::thread::sleep(TICK),
+                Ok(None) if !gives_up() => std::thread::sleep(POLL_INTERVAL),
                 status => return status.ok().flatten(),
             }
         }
@@ -54,9 +54,9 @@ impl Process {
     }
 
     /// Asks, which lets srun cancel its step, or else insists.
-    pub fn signal(&mut self, insists: bool) {
+    pub fn signal(&mut self, force: bool) {
         if self.wait(|| true).is_none() {
-            self.signal_group(insists);
+            self.signal_group(force);
         }
     }
 
@@ -65,16 +65,16 @@ impl Process {
         self.signal_group(true);
     }
 
-    fn signal_group(&mut self, insists: bool) {
+    fn signal_group(&mut self, force: bool) {
         #[cfg(unix)]
         {
             use rustix::process::{Pid, Signal, kill_process_group};
             let _ = kill_process_group(
                 Pid::from_child(&self.0),
-                if insists { Signal::KILL } else { Signal::TERM },
+                if force { Signal::KILL } else { Signal::TERM },
             );
         }
-        if insists {
+        if force {
             let _ = self.0.kill();
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{Fault, Library, abi, done, made, text};
+use super::{Library, VerbsError, abi, c_string, check_pointer, check_status};
 
 pub(in crate::lab) struct Device {
     pub(super) library: Rc<Library>,
@@ -14,21 +14,24 @@ pub(in crate::lab) struct Device {
 
 /// Of a device and one of its ports.
 #[derive(Debug, Clone)]
-pub(in crate::lab) struct Facts {
+pub(in crate::lab) struct DeviceAttributes {
     pub firmware: String,
     pub is_active: bool,
     pub is_ethernet: bool,
     /// The largest path MTU that the port's Ethernet MTU allows.
     pub path_mtu: u32,
-    pub gids: u32,
-    pub most_queue_pairs: u32,
-    pub most_completions: u32,
-    pub most_reads: u8,
+    pub gid_table_len: u32,
+    pub max_queue_pairs: u32,
+    pub max_completions: u32,
+    pub max_reads: u8,
 }
 
 impl Device {
     /// The inner error has the names that there are, if this is not one of them.
-    pub fn open(library: &Rc<Library>, name: &str) -> Result<Result<Rc<Self>, Vec<String>>, Fault> {
+    pub fn open(
+        library: &Rc<Library>,
+        name: &str,
+    ) -> Result<Result<Rc<Self>, Vec<String>>, VerbsError> {
         // SAFETY: the list has `count` devices until it is freed, and an open one outlives it.
         unsafe {
             let mut count = 0;
@@ -38,10 +41,11 @@ impl Device {
                 return Ok(Err(Vec::new()));
             }
             let devices = std::slice::from_raw_parts(list, count as usize);
-            let names = Vec::from_iter(devices.iter().map(|&device| text(&(*device).name)));
+            let names = Vec::from_iter(devices.iter().map(|&device| c_string(&(*device).name)));
             let opened = names.iter().position(|each| each == name).map(|index| {
-                let folder = text(&(*devices[index]).ibdev_path).into();
-                let context = made("ibv_open_device", (library.ibv_open_device)(devices[index]))?;
+                let folder = c_string(&(*devices[index]).ibdev_path).into();
+                let context =
+                    check_pointer("ibv_open_device", (library.ibv_open_device)(devices[index]))?;
                 Ok(Rc::new(Self { library: Rc::clone(library), context, folder }))
             });
             (library.ibv_free_device_list)(list);
@@ -49,26 +53,29 @@ impl Device {
         }
     }
 
-    pub fn facts(&self, port: u8) -> Result<Facts, Fault> {
+    pub fn attributes(&self, port: u8) -> Result<DeviceAttributes, VerbsError> {
         // SAFETY: both structs are plain numbers, and are at least as large as the library's.
         let (device, port) = unsafe {
             let mut found: (abi::DeviceAttr, abi::PortAttr) = std::mem::zeroed();
-            done("ibv_query_device", (self.library.ibv_query_device)(self.context, &mut found.0))?;
-            done(
+            check_status(
+                "ibv_query_device",
+                (self.library.ibv_query_device)(self.context, &mut found.0),
+            )?;
+            check_status(
                 "ibv_query_port",
                 (self.library.ibv_query_port)(self.context, port, &mut found.1),
             )?;
             found
         };
-        Ok(Facts {
-            firmware: text(&device.fw_ver),
+        Ok(DeviceAttributes {
+            firmware: c_string(&device.fw_ver),
             is_active: port.state == abi::PORT_ACTIVE,
             is_ethernet: port.link_layer == abi::LINK_LAYER_ETHERNET,
             path_mtu: 256 << (port.active_mtu - abi::MTU_256).clamp(0, 4),
-            gids: port.gid_tbl_len as u32,
-            most_queue_pairs: device.max_qp as u32,
-            most_completions: device.max_cqe as u32,
-            most_reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 255) as u8,
+            gid_table_len: port.gid_tbl_len as u32,
+            max_queue_pairs: device.max_qp as u32,
+            max_completions: device.max_cqe as u32,
+            max_reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 255) as u8,
         })
     }
 }

@@ -12,8 +12,11 @@ use std::ffi::{c_char, c_int, c_void};
 use std::io;
 use std::rc::Rc;
 
-pub(super) use device::{Device, Facts};
-pub(super) use queues::{BATCH, Completion, Endpoint, Outcome, Path, Queues, Region, Request};
+pub(super) use device::{Device, DeviceAttributes};
+pub(super) use queues::{
+    BATCH, Completion, CompletionStatus, Endpoint, PathAttributes, PortResources, Region,
+    WorkRequest,
+};
 
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
@@ -59,35 +62,35 @@ functions! {
 
 /// A call that failed, and why.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct VerbsError {
     pub call: &'static str,
     pub cause: io::Error,
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for VerbsError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} failed: {}", self.call, self.cause)
     }
 }
 
-fn made<T>(call: &'static str, pointer: *mut T) -> Result<*mut T, Fault> {
+fn check_pointer<T>(call: &'static str, pointer: *mut T) -> Result<*mut T, VerbsError> {
     if pointer.is_null() {
-        Err(Fault { call, cause: io::Error::last_os_error() })
+        Err(VerbsError { call, cause: io::Error::last_os_error() })
     } else {
         Ok(pointer)
     }
 }
 
 /// Most calls return the error's number, and some providers return it negated.
-fn done(call: &'static str, status: c_int) -> Result<(), Fault> {
+fn check_status(call: &'static str, status: c_int) -> Result<(), VerbsError> {
     if status == 0 {
         Ok(())
     } else {
-        Err(Fault { call, cause: io::Error::from_raw_os_error(status.abs()) })
+        Err(VerbsError { call, cause: io::Error::from_raw_os_error(status.abs()) })
     }
 }
 
-fn text(characters: &[c_char]) -> String {
+fn c_string(characters: &[c_char]) -> String {
     let bytes = characters.iter().map(|each| each.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
     String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Fault, abi, done, made};
+use super::{Device, VerbsError, abi, check_pointer, check_status};
 use crate::scenario::workload::streams::Verb;
 
 /// The most work requests in one post, and completions in one poll.
@@ -33,7 +33,7 @@ pub(in crate::lab) struct Endpoint {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(in crate::lab) struct Path {
+pub(in crate::lab) struct PathAttributes {
     pub mtu: u32,
     pub traffic_class: u8,
     /// This becomes the PCP, on a VLAN.
@@ -46,7 +46,7 @@ pub(in crate::lab) struct Path {
 
 /// A work request, between the regions of the two ends.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::lab) struct Request {
+pub(in crate::lab) struct WorkRequest {
     pub verb: Verb,
     pub bytes: u32,
     pub immediate: Option<u32>,
@@ -56,31 +56,31 @@ pub(in crate::lab) struct Request {
 #[derive(Debug, Clone, Copy)]
 pub(in crate::lab) struct Completion {
     /// What its queue pair was given at its making.
-    pub tag: u32,
-    pub outcome: Outcome,
+    pub qp_id: u32,
+    pub status: CompletionStatus,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(in crate::lab) enum Outcome {
+pub(in crate::lab) enum CompletionStatus {
     Sent,
     Received {
         bytes: u32,
         immediate: Option<u32>,
     },
-    OutOfRetries,
+    RetryExceeded,
     /// With its `ibv_wc_status`.
     Failed(i32),
 }
 
 struct QueuePair {
     qp: *mut abi::Qp,
-    tag: u32,
-    own: abi::Sge,
+    qp_id: u32,
+    local: abi::Sge,
     /// The peer's address and key.
     remote: (u64, u32),
 }
 
-pub(in crate::lab) struct Queues {
+pub(in crate::lab) struct PortResources {
     device: Rc<Device>,
     port: u8,
     gid: (u8, Ipv6Addr),
@@ -98,12 +98,12 @@ pub(in crate::lab) struct Queues {
 
 struct Scratch {
     sends: [abi::SendWr; BATCH],
-    pieces: [abi::Sge; BATCH],
+    sges: [abi::Sge; BATCH],
     receives: [abi::RecvWr; BATCH],
     completions: [abi::Wc; BATCH],
 }
 
-impl Queues {
+impl PortResources {
     /// The buffer starts as `contents`.
     pub fn new(
         device: &Rc<Device>,
@@ -112,7 +112,7 @@ impl Queues {
         reads: u8,
         contents: &[u8],
         completions: u32,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, VerbsError> {
         let library = &*device.library;
         let bytes = contents.len();
         let allocation = Box::into_raw(vec![0u8; bytes + PAGE].into_boxed_slice());
@@ -135,7 +135,7 @@ impl Queues {
                 pairs: Vec::new(),
                 scratch: Box::new(std::mem::zeroed()),
             };
-            queues.pd = made("ibv_alloc_pd", (library.ibv_alloc_pd)(device.context))?;
+            queues.pd = check_pointer("ibv_alloc_pd", (library.ibv_alloc_pd)(device.context))?;
             let access =
                 abi::ACCESS_LOCAL_WRITE | abi::ACCESS_REMOTE_WRITE | abi::ACCESS_REMOTE_READ;
             // Some hosts need relaxed ordering to reach the line rate, and perftest and NCCL use it.
@@ -149,7 +149,7 @@ impl Queues {
                 ),
                 None => (library.ibv_reg_mr)(queues.pd, start.cast(), bytes, access),
             };
-            queues.mr = made("ibv_reg_mr", mr)?;
+            queues.mr = check_pointer("ibv_reg_mr", mr)?;
             let cq = (library.ibv_create_cq)(
                 device.context,
                 completions as c_int,
@@ -157,39 +157,41 @@ impl Queues {
                 null_mut(),
                 0,
             );
-            queues.cq = made("ibv_create_cq", cq)?;
+            queues.cq = check_pointer("ibv_create_cq", cq)?;
             Ok(queues)
         }
     }
 
     /// Adds a queue pair with room for so many sends and receives. They are numbered from 0.
-    pub fn add(
+    pub fn create_qp(
         &mut self,
-        tag: u32,
+        qp_id: u32,
         region: Region,
         [sends, receives]: [u32; 2],
-    ) -> Result<(usize, Endpoint), Fault> {
+    ) -> Result<(usize, Endpoint), VerbsError> {
         assert!(region.offset + region.bytes as usize <= self.bytes);
         let address = self.start as u64 + region.offset as u64;
         // SAFETY: the attributes are numbers and pointers to what `self` owns.
         unsafe {
-            let mut wanted = abi::QpInitAttr {
+            let mut init = abi::QpInitAttr {
                 send_cq: self.cq,
                 recv_cq: self.cq,
                 qp_type: abi::QPT_RC,
                 ..std::mem::zeroed()
             };
-            wanted.cap = abi::QpCap {
+            init.cap = abi::QpCap {
                 max_send_wr: sends.max(1),
                 max_recv_wr: receives.max(1),
                 max_send_sge: 1,
                 max_recv_sge: 1,
-                ..wanted.cap
+                ..init.cap
             };
-            let qp =
-                made("ibv_create_qp", (self.device.library.ibv_create_qp)(self.pd, &mut wanted))?;
-            let own = abi::Sge { addr: address, length: region.bytes, lkey: (*self.mr).lkey };
-            self.pairs.push(QueuePair { qp, tag, own, remote: (0, 0) });
+            let qp = check_pointer(
+                "ibv_create_qp",
+                (self.device.library.ibv_create_qp)(self.pd, &mut init),
+            )?;
+            let local = abi::Sge { addr: address, length: region.bytes, lkey: (*self.mr).lkey };
+            self.pairs.push(QueuePair { qp, qp_id, local, remote: (0, 0) });
             let qp_access_flags = abi::ACCESS_REMOTE_WRITE | abi::ACCESS_REMOTE_READ;
             let attributes = abi::QpAttr {
                 qp_state: abi::QPS_INIT,
@@ -213,7 +215,12 @@ impl Queues {
         }
     }
 
-    pub fn connect(&mut self, pair: usize, peer: Endpoint, path: Path) -> Result<(), Fault> {
+    pub fn connect(
+        &mut self,
+        pair: usize,
+        peer: Endpoint,
+        path: PathAttributes,
+    ) -> Result<(), VerbsError> {
         // SAFETY: the attributes are plain numbers.
         let mut to: abi::QpAttr = unsafe { std::mem::zeroed() };
         let gid = peer.gid.octets();
@@ -251,9 +258,14 @@ impl Queues {
         self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTS, ..to }, sending)
     }
 
-    fn modify(&self, pair: usize, mut attributes: abi::QpAttr, mask: c_int) -> Result<(), Fault> {
+    fn modify(
+        &self,
+        pair: usize,
+        mut attributes: abi::QpAttr,
+        mask: c_int,
+    ) -> Result<(), VerbsError> {
         // SAFETY: the queue pair is ours.
-        done("ibv_modify_qp", unsafe {
+        check_status("ibv_modify_qp", unsafe {
             (self.device.library.ibv_modify_qp)(
                 self.pairs[pair].qp,
                 &mut attributes,
@@ -263,20 +275,20 @@ impl Queues {
     }
 
     /// From 1 to [`BATCH`] requests, with one ring of the doorbell.
-    pub fn post(&mut self, pair: usize, requests: &[Request]) -> Result<(), Fault> {
+    pub fn post_sends(&mut self, pair: usize, requests: &[WorkRequest]) -> Result<(), VerbsError> {
         assert!((1..=BATCH).contains(&requests.len()));
         let pair = &self.pairs[pair];
         let sends = self.scratch.sends.as_mut_ptr();
-        let pieces = self.scratch.pieces.as_mut_ptr();
+        let sges = self.scratch.sges.as_mut_ptr();
         // SAFETY: the indices are within the scratch arrays, each piece is within the registered
         // buffer, and the library copies the list before it returns.
         unsafe {
             for (index, request) in requests.iter().enumerate() {
                 let send = &mut *sends.add(index);
-                *pieces.add(index) =
-                    abi::Sge { length: request.bytes.min(pair.own.length), ..pair.own };
+                *sges.add(index) =
+                    abi::Sge { length: request.bytes.min(pair.local.length), ..pair.local };
                 // To mlx5 a piece of no bytes means 2 GiB.
-                (send.sg_list, send.num_sge) = (pieces.add(index), (request.bytes > 0).into());
+                (send.sg_list, send.num_sge) = (sges.add(index), (request.bytes > 0).into());
                 send.next =
                     if index + 1 < requests.len() { sends.add(index + 1) } else { null_mut() };
                 send.opcode = match (request.verb, request.immediate) {
@@ -288,10 +300,10 @@ impl Queues {
                 };
                 send.send_flags = if request.signalled { abi::SEND_SIGNALED } else { 0 };
                 (send.wr_id, send.imm_data) =
-                    (pair.tag.into(), request.immediate.unwrap_or(0).to_be());
+                    (pair.qp_id.into(), request.immediate.unwrap_or(0).to_be());
                 (send.remote_addr, send.rkey) = pair.remote;
             }
-            done(
+            check_status(
                 "ibv_post_send",
                 ((*self.device.context).post_send)(pair.qp, sends, &mut null_mut()),
             )
@@ -299,12 +311,12 @@ impl Queues {
     }
 
     /// Posts so many receives, which all lead to the queue pair's one region.
-    pub fn offer(&mut self, pair: usize, mut count: usize) -> Result<(), Fault> {
+    pub fn post_receives(&mut self, pair: usize, mut count: usize) -> Result<(), VerbsError> {
         let pair = &mut self.pairs[pair];
         let receives = self.scratch.receives.as_mut_ptr();
-        let wr_id = pair.tag.into();
-        let num_sge = (pair.own.length > 0).into();
-        let sg_list = &raw mut pair.own;
+        let wr_id = pair.qp_id.into();
+        let num_sge = (pair.local.length > 0).into();
+        let sg_list = &raw mut pair.local;
         while count > 0 {
             let batch = count.min(BATCH);
             // SAFETY: as in `post`.
@@ -313,7 +325,7 @@ impl Queues {
                     let next = if index + 1 < batch { receives.add(index + 1) } else { null_mut() };
                     *receives.add(index) = abi::RecvWr { wr_id, next, sg_list, num_sge };
                 }
-                done(
+                check_status(
                     "ibv_post_recv",
                     ((*self.device.context).post_recv)(pair.qp, receives, &mut null_mut()),
                 )?;
@@ -324,25 +336,25 @@ impl Queues {
     }
 
     /// Adds at most [`BATCH`] completions to `found`.
-    pub fn poll(&mut self, found: &mut Vec<Completion>) -> Result<(), Fault> {
+    pub fn poll(&mut self, found: &mut Vec<Completion>) -> Result<(), VerbsError> {
         let completions = &mut self.scratch.completions;
         // SAFETY: the array has room for as many as are asked for.
         let count = unsafe {
             ((*self.device.context).poll_cq)(self.cq, BATCH as c_int, completions.as_mut_ptr())
         };
-        done("ibv_poll_cq", count.min(0))?;
+        check_status("ibv_poll_cq", count.min(0))?;
         found.extend(
             completions[..count as usize].iter().map(|each| Completion {
-                tag: each.wr_id as u32,
-                outcome: match each.status {
-                    0 if each.opcode & abi::WC_RECV == 0 => Outcome::Sent,
-                    0 => Outcome::Received {
+                qp_id: each.wr_id as u32,
+                status: match each.status {
+                    0 if each.opcode & abi::WC_RECV == 0 => CompletionStatus::Sent,
+                    0 => CompletionStatus::Received {
                         bytes: each.byte_len,
                         immediate: (each.wc_flags & abi::WC_WITH_IMM != 0)
                             .then(|| u32::from_be(each.imm_data)),
                     },
-                    abi::WC_RETRY_EXC_ERR => Outcome::OutOfRetries,
-                    status => Outcome::Failed(status),
+                    abi::WC_RETRY_EXC_ERR => CompletionStatus::RetryExceeded,
+                    status => CompletionStatus::Failed(status),
                 },
             }),
         );
@@ -351,7 +363,7 @@ impl Queues {
 
     /// What a queue pair's region holds now.
     pub fn contents(&self, pair: usize) -> impl Iterator<Item = u8> {
-        let abi::Sge { addr, length, .. } = self.pairs[pair].own;
+        let abi::Sge { addr, length, .. } = self.pairs[pair].local;
         let offset = (addr - self.start as u64) as usize;
         // SAFETY: `add` checked that the region is within the buffer, which the NIC may be writing.
         (offset..offset + length as usize)
@@ -359,7 +371,7 @@ impl Queues {
     }
 }
 
-impl Drop for Queues {
+impl Drop for PortResources {
     fn drop(&mut self) {
         let library = &self.device.library;
         // SAFETY: each goes before what it was made from. The buffer is freed only once the NIC

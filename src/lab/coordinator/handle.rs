@@ -9,42 +9,49 @@ use std::time::{Duration, Instant};
 
 use super::process::{Process, quoted};
 use crate::lab::Lab;
-use crate::lab::file::{Launcher, Station};
-use crate::lab::protocol::{BEAT, Order, Report};
+use crate::lab::file::{LabHost, Launcher};
+use crate::lab::protocol::{HEARTBEAT, Reply, Request};
 use crate::scenario::Error;
 
 /// The lines of an agent's other output that are kept, to explain its end.
-const LAST_WORDS: usize = 4;
+const TAIL_LINES: usize = 4;
 
-pub(super) struct Member {
+pub(super) struct AgentHandle {
     /// `host3 (gpu04)`.
     pub name: String,
-    pub station: Station,
+    pub lab_host: LabHost,
     pub process: Process,
     /// On its own machine, once it has said hello.
-    pub id: Option<u32>,
-    pub heard: Instant,
+    pub pid: Option<u32>,
+    pub last_heard: Instant,
     pub progress: u64,
     /// Dropping this closes its standard input, which ends it.
-    pub orders: Option<Sender<Order>>,
-    last_words: Arc<Mutex<VecDeque<String>>>,
+    pub requests: Option<Sender<Request>>,
+    output_tail: Arc<Mutex<VecDeque<String>>>,
 }
 
 /// What runs `words` on a machine.
 pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<String> {
-    let own = |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned()));
+    let owned = |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned()));
     let options = lab.launcher_options.clone();
     match lab.launcher {
         Launcher::Local => words.into(),
         // The first value of an option counts, so the user's come first. The remote shell reads the last word.
         Launcher::Ssh => [
-            own(&["ssh"]),
+            owned(&["ssh"]),
             options,
-            own(&["-T", "-o", "BatchMode=yes", "--", machine, &format!("exec {}", quoted(words))]),
+            owned(&[
+                "-T",
+                "-o",
+                "BatchMode=yes",
+                "--",
+                machine,
+                &format!("exec {}", quoted(words)),
+            ]),
         ]
         .concat(),
         Launcher::Srun => [
-            own(&[
+            owned(&[
                 "srun",
                 "--nodes=1",
                 "--ntasks=1",
@@ -52,18 +59,18 @@ pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<
                 &format!("--nodelist={machine}"),
             ]),
             options,
-            own(&["--"]),
+            owned(&["--"]),
             words.into(),
         ]
         .concat(),
     }
 }
 
-pub(super) fn agent_command(lab: &Lab, station: &Station) -> Vec<String> {
+pub(super) fn agent_command(lab: &Lab, lab_host: &LabHost) -> Vec<String> {
     launch_command(
         lab,
-        &station.machine,
-        &[&station.prefix[..], &[lab.program.clone(), "agent".into()]].concat(),
+        &lab_host.machine,
+        &[&lab_host.prefix[..], &[lab.program.clone(), "agent".into()]].concat(),
     )
 }
 
@@ -71,16 +78,16 @@ fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
     BufReader::new(pipe).split(b'\n').map_while(Result::ok)
 }
 
-impl Member {
+impl AgentHandle {
     /// Its reports come to `inbox` with its `index`, and then `None` when it has gone.
     pub fn launch(
         lab: &Lab,
         host: &str,
-        station: Station,
+        lab_host: LabHost,
         index: usize,
-        inbox: Sender<(usize, Option<Report>)>,
+        replies: Sender<(usize, Option<Reply>)>,
     ) -> Result<Self, Error> {
-        let words = agent_command(lab, &station);
+        let words = agent_command(lab, &lab_host);
         let mut process = Process::spawn(&words, |command| {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
         })
@@ -98,13 +105,13 @@ impl Member {
             .zip(child.stdout.take())
             .zip(child.stderr.take())
             .expect("piped above");
-        let (orders, queued) = mpsc::channel();
-        let last_words = Arc::<Mutex<VecDeque<String>>>::default();
-        let kept = Arc::clone(&last_words);
+        let (requests, queued) = mpsc::channel();
+        let output_tail = Arc::<Mutex<VecDeque<String>>>::default();
+        let kept = Arc::clone(&output_tail);
         let keep = move |line: Vec<u8>| {
             let mut kept = kept.lock().expect("no holder panics");
             kept.push_front(String::from_utf8_lossy(&line[..line.len().min(200)]).trim().into());
-            kept.truncate(LAST_WORDS);
+            kept.truncate(TAIL_LINES);
         };
         let keep_too = keep.clone();
         std::thread::spawn(move || lines(errors).for_each(keep_too));
@@ -112,19 +119,18 @@ impl Member {
             for line in lines(output) {
                 // A login script may print things of its own first.
                 match serde_json::from_slice(&line) {
-                    Ok(report) => _ = inbox.send((index, Some(report))),
+                    Ok(reply) => _ = replies.send((index, Some(reply))),
                     Err(_) if line.is_empty() => {}
                     Err(_) => keep(line),
                 }
             }
-            let _ = inbox.send((index, None));
+            let _ = replies.send((index, None));
         });
         std::thread::spawn(move || {
             loop {
-                let line = match queued.recv_timeout(BEAT) {
-                    Ok(order) => {
-                        serde_json::to_string::<Order>(&order).expect("an order has only text keys")
-                    }
+                let line = match queued.recv_timeout(HEARTBEAT) {
+                    Ok(request) => serde_json::to_string::<Request>(&request)
+                        .expect("an order has only text keys"),
                     Err(RecvTimeoutError::Timeout) => String::new(),
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
@@ -133,30 +139,31 @@ impl Member {
                 }
             }
         });
-        let name = format!("{host} ({})", station.machine);
+        let name = format!("{host} ({})", lab_host.machine);
         Ok(Self {
             name,
-            station,
+            lab_host,
             process,
-            id: None,
-            heard: Instant::now(),
+            pid: None,
+            last_heard: Instant::now(),
             progress: 0,
-            orders: Some(orders),
-            last_words,
+            requests: Some(requests),
+            output_tail,
         })
     }
 
     /// Once its output has closed.
-    pub fn obituary(&mut self) -> Error {
+    pub fn exit_error(&mut self) -> Error {
         let status = self.process.wait_until(Instant::now() + Duration::from_secs(1));
         std::thread::sleep(Duration::from_millis(50));
-        let words =
-            Vec::from_iter(self.last_words.lock().expect("no holder panics").iter().rev().cloned())
-                .join(" / ");
+        let words = Vec::from_iter(
+            self.output_tail.lock().expect("no holder panics").iter().rev().cloned(),
+        )
+        .join(" / ");
         let how = status.map_or(String::new(), |status| format!(" ({status})"))
             + if words.is_empty() { "" } else { ": " }
             + &words;
-        match self.id {
+        match self.pid {
             Some(_) => Error::new(
                 "",
                 format!("the agent of {} died{how}", self.name),

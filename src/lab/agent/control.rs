@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use crate::lab::protocol::{BEAT, Order, Report, VERSION};
+use crate::lab::protocol::{HEARTBEAT, Reply, Request, VERSION};
 use crate::scenario::Error;
 
 /// Once it is cut off, the agent has this long to release its queue pairs itself.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) struct Tether {
-    orders: mpsc::Receiver<Result<Order, Error>>,
+pub(super) struct ControlChannel {
+    requests: mpsc::Receiver<Result<Request, Error>>,
     state: Arc<State>,
 }
 
@@ -22,23 +22,23 @@ pub(super) struct Tether {
 struct State {
     progress: AtomicU64,
     /// In beats: since the coordinator was heard, and the most that may pass.
-    silence: AtomicU64,
-    allowed_silence: AtomicU64,
-    is_cut: AtomicBool,
+    silent_beats: AtomicU64,
+    max_silent_beats: AtomicU64,
+    is_closed: AtomicBool,
 }
 
-impl Tether {
+impl ControlChannel {
     pub fn new() -> Self {
-        let (sender, orders) = mpsc::channel();
-        let tether = Self { orders, state: Arc::default() };
-        tether.allow_silence(Duration::from_secs(60));
+        let (sender, requests) = mpsc::channel();
+        let control = Self { requests, state: Arc::default() };
+        control.set_timeout(Duration::from_secs(60));
         // A login script may have left a line open.
         let _ = writeln!(std::io::stdout());
-        tether.say(&Report::Hello { version: VERSION.into(), process: std::process::id() });
-        let [listening, beating, watching] = [(); 3].map(|()| Arc::clone(&tether.state));
+        control.send(&Reply::Hello { version: VERSION.into(), process: std::process::id() });
+        let [listening, beating, watching] = [(); 3].map(|()| Arc::clone(&control.state));
         std::thread::spawn(move || {
             for line in std::io::stdin().lock().lines().map_while(Result::ok) {
-                listening.silence.store(0, Relaxed);
+                listening.silent_beats.store(0, Relaxed);
                 if !line.trim().is_empty() {
                     let refuse = |cause| {
                         Error::new(
@@ -50,47 +50,48 @@ impl Tether {
                     let _ = sender.send(serde_json::from_str(&line).map_err(refuse));
                 }
             }
-            listening.is_cut.store(true, Relaxed);
+            listening.is_closed.store(true, Relaxed);
         });
         std::thread::spawn(move || {
             loop {
-                std::thread::sleep(BEAT);
-                say(&Report::Beat(beating.progress.load(Relaxed)));
+                std::thread::sleep(HEARTBEAT);
+                send(&Reply::Heartbeat(beating.progress.load(Relaxed)));
             }
         });
         // This one never writes, since a write can block for ever.
         std::thread::spawn(move || {
-            while !watching.is_cut.load(Relaxed)
-                && watching.silence.fetch_add(1, Relaxed) < watching.allowed_silence.load(Relaxed)
+            while !watching.is_closed.load(Relaxed)
+                && watching.silent_beats.fetch_add(1, Relaxed)
+                    < watching.max_silent_beats.load(Relaxed)
             {
-                std::thread::sleep(BEAT);
+                std::thread::sleep(HEARTBEAT);
             }
-            watching.is_cut.store(true, Relaxed);
+            watching.is_closed.store(true, Relaxed);
             std::thread::sleep(GRACE);
             std::process::exit(1);
         });
-        tether
+        control
     }
 
-    pub fn allow_silence(&self, patience: Duration) {
-        self.state.allowed_silence.store(patience.div_duration_f64(BEAT) as u64 + 1, Relaxed);
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.state.max_silent_beats.store(timeout.div_duration_f64(HEARTBEAT) as u64 + 1, Relaxed);
     }
 
-    pub fn next_order(&self) -> Option<Result<Order, Error>> {
-        self.orders.recv().ok()
+    pub fn next_request(&self) -> Option<Result<Request, Error>> {
+        self.requests.recv().ok()
     }
 
-    pub fn say(&self, report: &Report) {
-        say(report);
+    pub fn send(&self, reply: &Reply) {
+        send(reply);
     }
 
     /// Only the agent's main thread counts, so this needs no locked instruction.
-    pub fn progress(&self) {
+    pub fn note_progress(&self) {
         self.state.progress.store(self.state.progress.load(Relaxed) + 1, Relaxed);
     }
 
-    pub fn check(&self) -> Result<(), Error> {
-        match self.state.is_cut.load(Relaxed) {
+    pub fn check_open(&self) -> Result<(), Error> {
+        match self.state.is_closed.load(Relaxed) {
             true => Err(Error::new("", "the coordinator has gone", "start the replay again")),
             false => Ok(()),
         }
@@ -98,7 +99,7 @@ impl Tether {
 }
 
 /// A coordinator that cannot be written to has closed its other pipe too, which ends the agent.
-fn say(report: &Report) {
-    let line = serde_json::to_string(report).expect("a report has only text keys") + "\n";
+fn send(reply: &Reply) {
+    let line = serde_json::to_string(reply).expect("a report has only text keys") + "\n";
     let _ = std::io::stdout().lock().write_all(line.as_bytes());
 }
