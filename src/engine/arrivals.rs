@@ -1,13 +1,18 @@
 //! Puts one node's arrivals of one window in order: by time, then by port, and a PFC frame first.
 
-use super::inboxes::Arrival;
-use crate::device::Stamp;
+use super::window::MAX_WINDOW;
+use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
-/// The longest window. An offset in it, a port, a kind and an index then share one sort key.
-pub(super) const MAX_WINDOW: Time = Time::from_ps(1 << 22);
 const INDEX_BITS: u32 = 64 - MAX_WINDOW.as_ps().ilog2() - Stamp::TIE_BITS;
 const MAX_BINS: usize = 1024;
+
+/// A frame on its way, stamped with when and where its receiver will act on it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Arrival {
+    pub stamp: Stamp,
+    pub packet: Packet,
+}
 
 /// Reusable space. Only keys are moved, and never frames.
 #[derive(Debug, Clone)]
@@ -15,7 +20,6 @@ pub(super) struct ArrivalSorter {
     /// 2^32 over the window's width.
     scale: u64,
     keys: Vec<u64>,
-
     bins: Box<[u32; MAX_BINS]>,
 }
 

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::inboxes::{Arrival, WindowGrid};
+use super::arrivals::Arrival;
+use super::window::WindowGrid;
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::Scheduler;
-use super::run::Run;
+use super::{Model, Scheduler};
 use crate::device::Change;
 use crate::fabric::Fabric;
 use crate::fabric::faults::{FaultEvent, FaultPhase, FaultSchedule};
@@ -81,53 +80,48 @@ impl FaultState {
         self.route_cache.push((avoided, Arc::clone(&routes)));
         Some(routes)
     }
-}
 
-impl<S: Scheduler> Run<S> {
-    /// Keeps the appointments that are due, all as one change.
-    pub(super) fn apply_faults(&mut self) {
-        let fault_state = &mut self.fault_state;
-        let fabric = &*self.model.fabric;
+    /// Applies the fault events that are due, all as one change.
+    pub fn apply_due(&mut self, now: Time, model: &mut Model, scheduler: &mut impl Scheduler) {
+        let fabric = &*model.fabric;
         let mut ports = Vec::new();
         let mut rerouted = false;
-        while let Some(FaultEvent { fault, turn, .. }) = fault_state.take_due(self.now) {
+        while let Some(FaultEvent { fault, turn, .. }) = self.take_due(now) {
             match turn {
-                FaultPhase::Begin => fault_state.active[fault] += 1,
-                FaultPhase::End => fault_state.active[fault] -= 1,
-                FaultPhase::Withdraw => fault_state.withdrawn[fault] += 1,
-                FaultPhase::Restore => fault_state.withdrawn[fault] -= 1,
+                FaultPhase::Begin => self.active[fault] += 1,
+                FaultPhase::End => self.active[fault] -= 1,
+                FaultPhase::Withdraw => self.withdrawn[fault] += 1,
+                FaultPhase::Restore => self.withdrawn[fault] -= 1,
             }
             match turn {
                 FaultPhase::Begin | FaultPhase::End => {
-                    ports.extend_from_slice(&fault_state.schedule.faults[fault].1)
+                    ports.extend_from_slice(&self.schedule.faults[fault].1)
                 }
                 FaultPhase::Withdraw | FaultPhase::Restore => rerouted = true,
             }
         }
         if rerouted {
-            self.model.detour = fault_state.detour(fabric);
+            model.detour = self.detour(fabric);
         }
         ports.sort_unstable();
         ports.dedup();
-        let impairment = |port| {
-            fault_state.schedule.impairment(fabric, port, |fault| fault_state.active[fault] > 0)
-        };
+        let impairment =
+            |port| self.schedule.impairment(fabric, port, |fault| self.active[fault] > 0);
         let mut changes: Vec<_> = ports
             .into_iter()
             .map(|port| (port.0, Change::Port(port.1, impairment(port))))
             .collect();
         if rerouted {
-            changes.extend(
-                fabric.topology.switches().map(|id| (id, Change::Routes(self.model.routes()))),
-            );
+            changes
+                .extend(fabric.topology.switches().map(|id| (id, Change::Routes(model.routes()))));
         }
         if !changes.is_empty() {
-            self.scheduler.change(self.now, &changes);
+            scheduler.change(now, &changes);
         }
     }
 
-    pub(super) fn events(&self) -> Vec<Event> {
-        let schedule = &self.fault_state.schedule;
+    pub fn events(&self) -> Vec<Event> {
+        let schedule = &self.schedule;
         let event = |&FaultEvent { time, fault: index, turn, .. }: &FaultEvent| {
             let fault = &schedule.faults[index].0;
             let what = match turn {
@@ -148,6 +142,6 @@ impl<S: Scheduler> Run<S> {
                 place,
             }
         };
-        self.fault_state.log.iter().map(event).collect()
+        self.log.iter().map(event).collect()
     }
 }

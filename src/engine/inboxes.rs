@@ -1,34 +1,12 @@
 //! Each node's arrivals for the next few windows, which is where nearly all of them land.
 
+use super::arrivals::Arrival;
 use super::calendar::Calendar;
+use super::window::WindowGrid;
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
 const WINDOWS: usize = 4;
-
-/// A frame on its way, stamped with when and where its receiver will act on it.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Arrival {
-    pub stamp: Stamp,
-    pub packet: Packet,
-}
-
-/// Windows of equal width, numbered from 0. The first begins `lead` before the run does.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct WindowGrid {
-    pub width: Time,
-    pub offset: Time,
-}
-
-impl WindowGrid {
-    pub fn start(self, window: u64) -> Time {
-        (self.width * window).saturating_sub(self.offset)
-    }
-
-    pub fn window_of(self, time: Time) -> u64 {
-        (time + self.offset).as_ps() / self.width.as_ps()
-    }
-}
 
 /// Nodes are numbered within their shard.
 #[derive(Debug, Clone)]
@@ -142,7 +120,8 @@ impl Inboxes {
     pub fn move_to(&mut self, window: u64) {
         let start =
             Stamp::at(self.grid.width * window).0.wrapping_sub(Stamp::at(self.grid.offset).0);
-        (self.window, self.start) = (window, Stamp(start));
+        self.window = window;
+        self.start = Stamp(start);
         self.horizon = Stamp::at(self.grid.start(window + WINDOWS as u64));
         let due = self.calendar.move_to(window);
         for &(node, arrival) in &due {

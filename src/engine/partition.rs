@@ -1,8 +1,9 @@
 //! One thread's nodes, and how they run through one window.
 
-use super::arrivals::ArrivalSorter;
-use super::inboxes::{Arrival, Inboxes, WindowGrid};
+use super::arrivals::{Arrival, ArrivalSorter};
+use super::inboxes::Inboxes;
 use super::tap::Tap;
+use super::window::{Window, WindowGrid};
 use super::{Model, WorkloadRecords};
 use crate::device::{
     Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp, prefetch,
@@ -40,18 +41,6 @@ impl Mailbox {
 pub(super) struct RemoteArrivals {
     pub arrivals: Vec<(u32, Arrival)>,
     pub earliest: Time,
-}
-
-/// A window of one side, perhaps cut short.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Window {
-    pub side: usize,
-    /// The side that its nodes send to.
-    pub peer_side: usize,
-    pub number: u64,
-    pub start: Time,
-    pub end: Time,
-    pub is_whole: bool,
 }
 
 /// Aligned so that no two threads write to one cache line.
@@ -241,11 +230,9 @@ impl Partition {
         arrivals
     }
 
-    /// Returns how many.
-    pub fn take_samples(&mut self, now: Time) -> usize {
+    pub fn take_samples(&mut self, now: Time) {
         self.samples.clear();
         self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut self.samples));
-        self.samples.len()
     }
 
     pub fn change(

@@ -74,7 +74,8 @@ pub(crate) struct WorkloadStats {
 
 impl WorkloadStats {
     pub fn merge(&mut self, other: &Self) {
-        (self.work, self.flows) = (self.work + other.work, self.flows + other.flows);
+        self.work += other.work;
+        self.flows += other.flows;
         self.last_end = self.last_end.max(other.last_end);
         self.fct.merge(&other.fct);
         self.mice_fct.merge(&other.mice_fct);
@@ -89,9 +90,10 @@ impl WorkloadStats {
     fn add_to_iteration(&mut self, index: usize, part: Iteration) {
         self.iterations.resize(self.iterations.len().max(index + 1), Iteration::NONE);
         let sum = &mut self.iterations[index];
-        (sum.start, sum.end) = (sum.start.min(part.start), sum.end.max(part.end));
-        (sum.ranks_ended, sum.blocked) =
-            (sum.ranks_ended + part.ranks_ended, sum.blocked + part.blocked);
+        sum.start = sum.start.min(part.start);
+        sum.end = sum.end.max(part.end);
+        sum.ranks_ended += part.ranks_ended;
+        sum.blocked += part.blocked;
     }
 
     /// `slowdown` is in millionths.
@@ -163,7 +165,8 @@ impl WorkloadRecords {
         match mark.activity {
             Activity::End => {
                 self.count_work(mark.workload, span.end);
-                (part.end, part.ranks_ended) = ((span.end, mark.rank), 1);
+                part.end = (span.end, mark.rank);
+                part.ranks_ended = 1;
             }
             Activity::Blocked => part.blocked = (span.end - span.start).as_ps().into(),
             Activity::Compute | Activity::Overlapped => {}
@@ -177,9 +180,11 @@ impl WorkloadRecords {
     }
 
     fn count_work(&mut self, workload: u16, end: Time) {
-        (self.work, self.last_end) = (self.work + 1, self.last_end.max(end));
+        self.work += 1;
+        self.last_end = self.last_end.max(end);
         let stats = self.stats(workload);
-        (stats.work, stats.last_end) = (stats.work + 1, stats.last_end.max(end));
+        stats.work += 1;
+        stats.last_end = stats.last_end.max(end);
     }
 
     fn stats(&mut self, workload: u16) -> &mut WorkloadStats {

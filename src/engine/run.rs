@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::deadlock::Deadlock;
+use super::deadlock::{Deadlock, DeadlockDetector};
 use super::faults::FaultState;
 use super::series::TimeSeries;
 use super::{Model, Scheduler};
@@ -36,7 +36,7 @@ pub(crate) struct Run<S> {
     /// When to look next at whether it is stuck.
     next_stall_check: Time,
     /// With no frame sent for this long, none is still on its way.
-    pub(super) stall_timeout: Time,
+    stall_timeout: Time,
 }
 
 impl<S: Scheduler> Run<S> {
@@ -91,10 +91,24 @@ impl<S: Scheduler> Run<S> {
         }
         if self.now == self.next_stall_check {
             self.next_stall_check += self.stall_timeout.max(Time::from_ps(self.now.as_ps() / 16));
-            self.detect_deadlocks();
+            let found = self.deadlock_detector().find_new(&self.deadlocks);
+            self.deadlocks.extend(found);
             self.ending = self.is_stuck().then_some(Ending::Stuck);
         }
         self.apply_faults();
+    }
+
+    pub(super) fn apply_faults(&mut self) {
+        self.fault_state.apply_due(self.now, &mut self.model, &mut self.scheduler);
+    }
+
+    pub(super) fn deadlock_detector(&self) -> DeadlockDetector<'_, S> {
+        DeadlockDetector {
+            scheduler: &self.scheduler,
+            topology: self.topology(),
+            now: self.now,
+            stall_timeout: self.stall_timeout,
+        }
     }
 
     /// Pause refreshes may go on for ever, so running out of events is no test of this.
@@ -130,6 +144,12 @@ impl<S: Scheduler> Run<S> {
 
     fn finish(&self) -> Option<Time> {
         self.model.finish(self.scheduler.ledgers())
+    }
+
+    /// The time that results cover: to the end of the work, unless some has not ended.
+    pub(super) fn duration(&self) -> Time {
+        let ends = self.scheduler.ledgers().map(|records| records.last_end);
+        ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)
     }
 
     pub fn all_complete(&self) -> bool {

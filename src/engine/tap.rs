@@ -1,9 +1,8 @@
 //! The frames that chosen ports sent, for a packet capture.
 
-use super::{Run, Windowed};
-use crate::device::{Kind, Packet, Stamp};
+use crate::device::{Packet, Stamp};
 use crate::topology::{NodeId, PortId};
-use crate::units::{Rate, Time};
+use crate::units::Rate;
 
 /// One direction of a link.
 #[derive(Debug, Clone)]
@@ -14,7 +13,7 @@ pub(crate) struct Tap {
     pub(super) rate: Rate,
     /// Bytes of frames that it may still keep. It keeps the one that uses them up.
     bytes_left: u64,
-    frames: Vec<(Stamp, Packet, Rate)>,
+    pub(super) frames: Vec<(Stamp, Packet, Rate)>,
 }
 
 impl Tap {
@@ -29,30 +28,5 @@ impl Tap {
             self.frames.push((stamp, *packet, self.rate));
         }
         self.mailbox
-    }
-}
-
-/// A frame, and when and where its first bit was sent.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Tapped {
-    pub time: Time,
-    pub port: (NodeId, PortId),
-    pub packet: Packet,
-}
-
-impl Run<Windowed> {
-    /// What a tapped port sent.
-    pub fn tapped(&self, port: (NodeId, PortId)) -> impl Iterator<Item = Tapped> {
-        let cable = *self.model.fabric.cable(port.0, port.1);
-        let frames =
-            self.scheduler.taps().filter(move |tap| tap.port == port).flat_map(|tap| &tap.frames);
-        frames.map(move |&(stamp, packet, rate)| {
-            let flight = if packet.kind == Kind::Pfc { cable.pause_flight } else { cable.flight };
-            Tapped {
-                time: stamp.time() - flight - rate.byte_time().of(packet.wire_bytes()),
-                port,
-                packet,
-            }
-        })
     }
 }

@@ -7,10 +7,9 @@
 
 use std::sync::Arc;
 
-use super::arrivals::MAX_WINDOW;
-use super::inboxes::WindowGrid;
-use super::partition::{Mailbox, Partition, Window};
+use super::partition::{Mailbox, Partition};
 use super::tap::Tap;
+use super::window::{MAX_WINDOW, Window, WindowGrid};
 use super::workers::{Task, WorkerPool};
 use super::{Model, Scheduler, WorkloadRecords};
 use crate::device::{Change, CounterSample, Node};

@@ -8,7 +8,8 @@ use std::sync::mpsc::{Receiver, RecvError, SyncSender, TryRecvError, sync_channe
 use std::time::{Duration, Instant};
 
 use super::Model;
-use super::partition::{Partition, Window};
+use super::partition::Partition;
+use super::window::Window;
 use crate::units::Time;
 
 const SPIN_TIME: Duration = Duration::from_millis(2);
@@ -24,7 +25,10 @@ impl Task {
     pub fn run(self, partition: &mut Partition, model: &Model) -> usize {
         match self {
             Self::Window(window) => partition.run(window, model),
-            Self::Sample(now) => partition.take_samples(now),
+            Self::Sample(now) => {
+                partition.take_samples(now);
+                0
+            }
         }
     }
 }

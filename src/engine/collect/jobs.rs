@@ -1,6 +1,6 @@
 //! Results by iteration and by step.
 
-use super::workloads::gbytes_s;
+use super::rates::gbytes_s;
 use crate::engine::Model;
 use crate::engine::Scheduler;
 use crate::engine::records::{Iteration, WorkloadStats};

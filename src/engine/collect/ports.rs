@@ -1,13 +1,11 @@
 //! Results by port: counters, drops, pauses and the time series.
 
-use crate::device::DropReason;
+use super::rates::gbps;
 use crate::engine::Scheduler;
 use crate::engine::run::Run;
-use crate::engine::stuck::{MAX_FINDINGS, at};
 use crate::results::tables::{PauseRow, PortRow, SeriesRow};
-use crate::results::{BusyPort, Drops, Finding};
+use crate::results::{BusyPort, Drops};
 use crate::topology::{NodeId, PortId};
-use crate::units::Time;
 
 const BUSIEST_PORTS: usize = 5;
 
@@ -110,34 +108,6 @@ impl<S: Scheduler> Run<S> {
         drops
     }
 
-    /// The watchdogs that fired first.
-    pub(super) fn watchdog_findings(&self) -> Vec<Finding> {
-        let of_ports = self
-            .ports()
-            .filter_map(|(id, port, node)| Some((id, port, node, node.as_switch()?.storms(port))));
-        let mut fired: Vec<_> = of_ports
-            .flat_map(|(id, port, node, storms)| {
-                (0u8..)
-                    .zip(storms)
-                    .filter(|(_, storms)| storms.count > 0)
-                    .map(move |(priority, storms)| (id, port, node, priority, storms))
-            })
-            .collect();
-        fired.sort_by_key(|(.., storms)| storms.first);
-        let findings = fired.into_iter().take(MAX_FINDINGS).map(|(id, port, node, priority, storms)| {
-            let mut drops = node.drops(port).0.iter().filter(|count| (count.priority, count.reason) == (priority, DropReason::Watchdog));
-            let again = if storms.count > 1 { format!(" and {} more times", storms.count - 1) } else { String::new() };
-            let ended = if storms.action.is_some() { "has not let go".into() } else { format!("let go at {}", at(storms.changed)) };
-            let message = format!(
-                "priority {priority} stayed paused, so the watchdog fired at {}{again}; it dropped {} packets and {ended}. Next: the watchdog only limits the harm; find the host or the cycle that kept it paused",
-                at(storms.first),
-                drops.next().map_or(0, |count| count.packets),
-            );
-            Finding::warning("pfc_watchdog", self.topology().describe(id, port), message)
-        });
-        findings.collect()
-    }
-
     pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
         self.ports().flat_map(move |(id, port, device)| {
             let (node, peer) = self.end_names(id, port);
@@ -181,10 +151,6 @@ impl<S: Scheduler> Run<S> {
             })
         })
     }
-}
-
-fn gbps(bytes: u64, time: Time) -> f64 {
-    bytes as f64 * 8000.0 / time.as_ps().max(1) as f64
 }
 
 fn four_places(value: f64) -> f64 {

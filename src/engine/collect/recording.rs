@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::flows::{started_row, unstarted_row};
+use super::jobs;
+use super::totals::with_workloads;
 use super::workloads::summarise;
-use super::{jobs, with_workloads};
 use crate::device::{FlowEnd, HostEvent};
 use crate::engine::Model;
 use crate::engine::records::{WorkloadRecords, WorkloadStats};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::jobs;
+use super::rates::gbytes_s;
 use crate::device::Host;
 use crate::engine::Scheduler;
 use crate::engine::records::{TimedFlow, WorkloadStats};
@@ -85,9 +86,4 @@ pub(super) fn summarise(
         jobs::summarise(job, stats, finished.then_some(completion), &mut result);
     }
     result
-}
-
-/// Bytes a picosecond are 1000 GB/s.
-pub(super) fn gbytes_s(bytes: u64, time: Time) -> f64 {
-    bytes as f64 * 1000.0 / time.as_ps().max(1) as f64
 }

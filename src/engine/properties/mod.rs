@@ -14,7 +14,6 @@ use crate::Scenario;
 use crate::device::Node;
 use crate::fabric::Fabric;
 use crate::results::Status;
-
 use crate::units::Time;
 
 fn parse(scenario: &Value) -> Scenario {
@@ -34,7 +33,8 @@ fn advance(run: &mut Run<impl Scheduler>, until: Time) {
 /// Everything that a run would write.
 fn output(run: &Run<impl Scheduler>) -> String {
     let flows: Vec<_> = run.flow_rows().collect();
-    let (ports, pauses): (Vec<_>, Vec<_>) = (run.port_rows().collect(), run.pause_rows().collect());
+    let ports: Vec<_> = run.port_rows().collect();
+    let pauses: Vec<_> = run.pause_rows().collect();
     serde_json::to_string(&(
         run.result(),
         flows,

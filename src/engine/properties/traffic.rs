@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
-use super::Generator;
+use super::generator::Generator;
 
 impl Generator {
     pub fn workload(&mut self, index: u64, gpus: &[String], dscp: u8) -> Value {
@@ -92,7 +92,8 @@ impl Generator {
         };
         let depth = self.pick(&[1, 3, 128, 128]);
         let bursts = self.pick(&[1, 1, 3]);
-        let (first, rest) = (&ranks[0], &ranks[1..]);
+        let first = &ranks[0];
+        let rest = &ranks[1..];
         let mut workload = match self.range(0, 8) {
             0 => {
                 json!({ "kind": "permutation", "hosts": ranks, "size": size, "messages": messages, "depth": depth })

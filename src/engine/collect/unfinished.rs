@@ -1,15 +1,13 @@
 //! Why a run ended with work unfinished: what waits on what.
 
-use super::Scheduler;
-use super::run::{Ending, Run};
+use super::findings::{MAX_FINDINGS, rounded};
 use crate::device::QpProgress;
+use crate::engine::Scheduler;
+use crate::engine::run::{Ending, Run};
 use crate::results::Finding;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::{Connection, ConnectionId};
-use crate::units::{Bytes, Time};
-
-/// Of each kind of wait. `flows.csv` has the rest.
-pub(super) const MAX_FINDINGS: usize = 8;
+use crate::units::Bytes;
 
 impl<S: Scheduler> Run<S> {
     pub(super) fn unfinished_findings(&self, ending: Ending) -> Vec<Finding> {
@@ -27,7 +25,10 @@ impl<S: Scheduler> Run<S> {
         let (code, what) = match ending {
             Ending::Stuck => (
                 "stuck",
-                format!("nothing has moved since {}, and nothing will", at(self.quiet_since())),
+                format!(
+                    "nothing has moved since {}, and nothing will",
+                    rounded(self.quiet_since())
+                ),
             ),
             _ => {
                 ("stopped", format!("the run reached its stop time of {} with work left", self.now))
@@ -72,7 +73,7 @@ impl<S: Scheduler> Run<S> {
         let asleep =
             self.topology().hosts().filter_map(|id| Some((id, self.host(id).asleep_until()?)));
         findings.extend(asleep.take(MAX_FINDINGS).map(|(id, until)| {
-            let message = format!("it waits to start or is computing, until {}", at(until));
+            let message = format!("it waits to start or is computing, until {}", rounded(until));
             Finding::error("waiting", self.topology().name(id).into(), message)
         }));
         findings
@@ -96,7 +97,7 @@ impl<S: Scheduler> Run<S> {
         let (code, mut message) = match progress.failed {
             Some(time) => (
                 "retry_exhausted",
-                format!("it ran out of retries at {} with {left} unacknowledged", at(time)),
+                format!("it ran out of retries at {} with {left} unacknowledged", rounded(time)),
             ),
             None if connection.is_read() => ("waiting", format!("it waits to read {left}")),
             None => ("waiting", format!("it waits for ACKs of {left}")),
@@ -172,8 +173,4 @@ impl<S: Scheduler> Run<S> {
             count.reason.code()
         ))
     }
-}
-
-pub(super) fn at(time: Time) -> String {
-    Time::rounded(time.as_us())
 }

@@ -1,0 +1,104 @@
+//! A run's totals, summed over ports, NICs and workloads.
+
+use std::collections::BTreeMap;
+
+use crate::device::nic::Counts;
+use crate::device::{DropReason, Mac};
+use crate::engine::{Run, Scheduler};
+use crate::results::{Totals, WorkloadResult};
+use crate::units::Time;
+
+impl<S: Scheduler> Run<S> {
+    pub(super) fn counter_totals(&self) -> Totals {
+        let nics = || self.hosts().flat_map(|host| &host.nics);
+        let of_nics = |count: fn(&Counts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
+        let of_macs = |count: &dyn Fn(&Mac) -> u64| {
+            Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
+        };
+        let mut marks = 0;
+        let mut drops = 0;
+        let mut paused = 0u128;
+        let mut peak = 0;
+        for (index, (_, port, node)) in self.ports().enumerate() {
+            let sample = node.reading(port, self.now);
+            marks += sample.marks;
+            drops += sample.drops;
+            paused += u128::from(sample.paused.as_ps());
+            peak = self.series.peak(index, &sample).max(peak);
+        }
+        let storms =
+            self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.storms(port)));
+        let all_drops = self.ports().flat_map(|(_, port, node)| &node.drops(port).0);
+        let pfc = [
+            of_macs(&|mac| mac.pfc.starts),
+            of_macs(&|mac| mac.pfc.refreshes(self.now)),
+            of_macs(&|mac| mac.pfc.resumes),
+        ];
+        Totals {
+            watchdog_storms: Some(storms.flatten().map(|storms| storms.count).sum()),
+            watchdog_drops: Some(
+                all_drops
+                    .filter(|count| count.reason == DropReason::Watchdog)
+                    .map(|count| count.packets)
+                    .sum(),
+            ),
+            duration_us: self.duration().as_us(),
+            data_packets: Some(nics().map(|nic| nic.mac().data_packets).sum()),
+            data_packet_hops: of_macs(&|mac| mac.data_packets),
+            drops: Some(drops),
+            retransmitted_packets: of_nics(|counts| counts.retransmitted),
+            ecn_marks: Some(marks),
+            cnps: of_nics(|counts| counts.cnps),
+            pause_frames: pfc[0],
+            pause_refreshes: pfc[1],
+            pause_resumes: pfc[2],
+            pfc_frames: pfc.into_iter().sum(),
+            paused_us: Some(paused as f64 / 1e6),
+            peak_queue_bytes: Some(peak),
+            acks: of_nics(|counts| counts.acks),
+            naks: of_nics(|counts| counts.naks),
+            timeouts: of_nics(|counts| counts.timeouts),
+            ..Totals::default()
+        }
+    }
+
+    /// A NIC's pauses are left out, since no switch setting can make a host faster.
+    pub(super) fn paused_share(&self) -> f64 {
+        let mut most = Time::ZERO;
+        for (_, port, node) in self.ports().filter(|(id, ..)| !self.topology().is_host(*id)) {
+            let mut held = [Time::ZERO; 8];
+            node.mac(port)
+                .pauses(self.now)
+                .for_each(|(priority, pause)| held[usize::from(priority)] += pause.held);
+            most = held.into_iter().fold(most, Time::max);
+        }
+        (most.as_us() / self.duration().as_us().max(1e-6) * 1e9).round().min(1e9) / 1e9
+    }
+}
+
+pub(super) fn with_workloads(
+    mut totals: Totals,
+    workloads: &BTreeMap<String, WorkloadResult>,
+) -> Totals {
+    for workload in workloads.values() {
+        totals.flows += workload.flows;
+        totals.flows_completed += workload.flows_completed;
+        totals.payload_bytes += workload.payload_bytes;
+        *totals.local_bytes.get_or_insert(0) += workload.local_bytes.unwrap_or(0);
+    }
+    Totals { tail_us: tail_us(workloads.values()), ..totals }
+}
+
+/// A job that has ended no iteration counts with its time so far.
+fn tail_us<'a>(workloads: impl Iterator<Item = &'a WorkloadResult> + Clone) -> Option<f64> {
+    let of_jobs = workloads
+        .clone()
+        .filter(|each| each.iterations.is_some())
+        .map(|each| each.iteration_us.map_or(each.completion_us, |times| times.p99));
+    let mut tails = Vec::from_iter(of_jobs);
+    if tails.is_empty() {
+        tails.extend(workloads.filter_map(|each| Some(each.fct_us?.p99)));
+    }
+    let logarithms: f64 = tails.iter().map(|tail| tail.ln()).sum();
+    (!tails.is_empty()).then(|| ((logarithms / tails.len() as f64).exp() * 1e6).round() / 1e6)
+}

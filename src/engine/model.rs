@@ -1,0 +1,46 @@
+//! The fabric and the traffic that a run simulates.
+
+use std::sync::Arc;
+
+use crate::device::HostEvent;
+use crate::fabric::Fabric;
+use crate::topology::{NodeId, Routes};
+use crate::traffic::Program;
+use crate::units::Time;
+
+/// What is being simulated.
+#[derive(Debug, Clone)]
+pub(crate) struct Model {
+    pub fabric: Arc<Fabric>,
+    pub program: Arc<Program>,
+    /// The routes, while they are not the fabric's own.
+    pub detour: Option<Arc<Routes>>,
+    /// The run is complete when so much of its work is.
+    pub(super) work: u64,
+}
+
+impl Model {
+    pub fn new(fabric: Arc<Fabric>, program: Arc<Program>) -> Self {
+        let work = program.workloads.iter().map(|workload| workload.work).sum();
+        Self { fabric, program, detour: None, work }
+    }
+
+    pub fn routes(&self) -> &Routes {
+        self.detour.as_deref().unwrap_or(&self.fabric.routes)
+    }
+
+    /// The signals that follow from a note: when, to whom and of which trigger.
+    pub(super) fn signals(&self, event: &HostEvent) -> impl Iterator<Item = (Time, NodeId, u32)> {
+        let sent = match *event {
+            HostEvent::Flow(flow) => self
+                .program
+                .connection(flow.connection)
+                .attributes
+                .signals
+                .map(|trigger| (trigger, flow.end)),
+            HostEvent::Signal { trigger, time } => Some((trigger, time)),
+            HostEvent::Span(_) => None,
+        };
+        sent.into_iter().flat_map(|(trigger, time)| self.program.signals(trigger, time))
+    }
+}
