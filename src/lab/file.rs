@@ -95,7 +95,8 @@ impl Lab {
 
     fn new(source: Source, value: &Value) -> Result<Self, Error> {
         check_version(value)?;
-        let (file, mut lab_hosts): (LabFile, _) = (section(value)?, BTreeMap::new());
+        let file: LabFile = section(value)?;
+        let mut lab_hosts = BTreeMap::new();
         let is_remote = file
             .hosts
             .values()
@@ -194,38 +195,11 @@ fn add_hosts(
     entry: &Value,
     launcher: Launcher,
 ) -> Result<(), Error> {
-    let names = |key, selector: &Selector| {
-        selector.names().map_err(|cause| Error::from_message(key, cause))
-    };
     let hosts = names("", &decode(&hosts.into())?)?;
     let entry = section::<HostEntry>(entry)?;
     let devices = names("device", &entry.device)?;
     let prefix = words("prefix", &entry.prefix)?;
-    let machines = match &entry.machine {
-        Some(machines) => names("machine", machines)?,
-        None if launcher == Launcher::Local => vec!["localhost".into()],
-        None => {
-            return Err(Error::new("", format!("{launcher} needs a `machine`"), "add its name"));
-        }
-    };
-    let is_name = |name: &String| {
-        !name.starts_with('-')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-@:%".contains(c))
-    };
-    if let Some(name) = machines.iter().find(|name| !is_name(name)) {
-        return Err(Error::new(
-            "machine",
-            format!("`{name}` is not a machine's name"),
-            "use letters, digits and . _ - @ :",
-        ));
-    }
-    if ![1, hosts.len()].contains(&machines.len()) {
-        return Err(Error::new(
-            "machine",
-            format!("names {} machines for {} hosts", machines.len(), hosts.len()),
-            "name one, or one for each",
-        ));
-    }
+    let machines = entry.machines(launcher, hosts.len())?;
     let shares = if machines.len() == 1 && devices.len() > 1 { hosts.len() } else { 1 };
     if devices.len() % shares != 0 {
         return Err(Error::new(
@@ -234,31 +208,7 @@ fn add_hosts(
             "name as many for each",
         ));
     }
-    if entry.address.as_ref().is_some_and(|text| {
-        text.parse::<ipnet::IpNet>().is_err() && text.parse::<IpAddr>().is_err()
-    }) {
-        return Err(Error::new(
-            "address",
-            "is not an address or a subnet",
-            "write it like 10.1.0.7 or 10.1.0.0/16",
-        ));
-    }
-    let choice = |name: &String| {
-        let (device, port) = name.split_once([':', '/']).unwrap_or((name, "1"));
-        let port = port.parse().map_err(|_| {
-            Error::new(
-                "device",
-                format!("`{name}` has no port number"),
-                "write it like mlx5_0 or mlx5_0:1",
-            )
-        })?;
-        Ok(PortChoice {
-            device: device.into(),
-            port,
-            gid_index: entry.gid_index.map(|index| index.0 as u8),
-            address: entry.address.clone(),
-        })
-    };
+    entry.check_address()?;
     if hosts.len() * (devices.len() / shares) > 1 << 20 {
         return Err(Error::new(
             "device",
@@ -270,7 +220,8 @@ fn add_hosts(
         .iter()
         .zip(machines.iter().cycle().zip(devices.chunks(devices.len() / shares).cycle()))
     {
-        let ports = devices.iter().map(choice).collect::<Result<_, Error>>()?;
+        let ports =
+            devices.iter().map(|name| entry.port_choice(name)).collect::<Result<_, Error>>()?;
         if lab_hosts
             .insert(
                 host.to_lowercase(),
@@ -282,6 +233,64 @@ fn add_hosts(
         }
     }
     Ok(())
+}
+
+impl HostEntry {
+    /// One machine for all of the entry's hosts, or one for each.
+    fn machines(&self, launcher: Launcher, hosts: usize) -> Result<Vec<String>, Error> {
+        let machines = match &self.machine {
+            Some(machines) => names("machine", machines)?,
+            None if launcher == Launcher::Local => vec!["localhost".into()],
+            None => {
+                let cause = format!("{launcher} needs a `machine`");
+                return Err(Error::new("", cause, "add the machine's name"));
+            }
+        };
+        let is_name = |name: &String| {
+            !name.starts_with('-')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-@:%".contains(c))
+        };
+        if let Some(name) = machines.iter().find(|name| !is_name(name)) {
+            let cause = format!("`{name}` is not a machine's name");
+            return Err(Error::new("machine", cause, "use letters, digits and . _ - @ :"));
+        }
+        if ![1, hosts].contains(&machines.len()) {
+            let cause = format!("names {} machines for {hosts} hosts", machines.len());
+            return Err(Error::new("machine", cause, "name one, or one for each"));
+        }
+        Ok(machines)
+    }
+
+    fn check_address(&self) -> Result<(), Error> {
+        match &self.address {
+            Some(text)
+                if text.parse::<ipnet::IpNet>().is_err() && text.parse::<IpAddr>().is_err() =>
+            {
+                let remedy = "write it like 10.1.0.7 or 10.1.0.0/16";
+                Err(Error::new("address", "is not an address or a subnet", remedy))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads one of the entry's devices, such as `mlx5_0` or `mlx5_0:1`.
+    fn port_choice(&self, name: &str) -> Result<PortChoice, Error> {
+        let (device, port) = name.split_once([':', '/']).unwrap_or((name, "1"));
+        let port = port.parse().map_err(|_| {
+            let cause = format!("`{name}` has no port number");
+            Error::new("device", cause, "write it like mlx5_0 or mlx5_0:1")
+        })?;
+        Ok(PortChoice {
+            device: device.into(),
+            port,
+            gid_index: self.gid_index.map(|index| index.0 as u8),
+            address: self.address.clone(),
+        })
+    }
+}
+
+fn names(key: &str, selector: &Selector) -> Result<Vec<String>, Error> {
+    selector.names().map_err(|cause| Error::from_message(key, cause))
 }
 
 /// A list of arguments, or a text that is split as a shell would. Nothing is expanded.

@@ -1,16 +1,16 @@
 //! One host's part of the program over queue pairs. A turn allocates nothing and does no I/O.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use super::sender::{AWAITED, FlowSender, Pacer, queue_size};
+use super::host::{HostState, Outgoing};
+use super::sender::Pacer;
 use crate::lab::layout::{Layout, PINGS};
 use crate::lab::protocol::Log;
 use crate::lab::verbs::{BATCH, Completion, CompletionStatus, WorkRequest};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::Verb;
 use crate::topology::NodeId;
-use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Span, Transfer};
+use crate::traffic::{ConnectionId, HostIo, LaneRunner};
 use crate::units::Time;
 
 /// In place of a trigger's number.
@@ -22,47 +22,6 @@ pub(super) trait Transport {
     fn post_receives(&mut self, qp: usize, receives: usize) -> Result<(), Error>;
     /// Adds at most [`BATCH`] completions for each NIC.
     fn poll(&mut self, found: &mut Vec<Completion>) -> Result<(), Error>;
-}
-
-struct QpState {
-    link: usize,
-    outgoing: Outgoing,
-    /// Receives that are yet to be posted, and those of them that there is room for.
-    unposted_receives: u64,
-    free_receives: usize,
-    sequence: u32,
-    received_bytes: u64,
-    /// Messages that no lane has taken, or else the lane that waits for one.
-    arrived: u64,
-    waiting_lane: Option<u32>,
-    is_ready: bool,
-}
-
-enum Outgoing {
-    Nothing,
-    /// With the tenant's pace that it shares.
-    Data(Box<FlowSender>, usize),
-    Signals {
-        pending: VecDeque<u32>,
-        free_sends: u32,
-    },
-}
-
-/// What the lanes act on.
-struct HostState {
-    layout: Rc<Layout>,
-    id: NodeId,
-    qps: Vec<QpState>,
-    /// By line and side, and by the host that signals go to.
-    by_link: Vec<[u32; 2]>,
-    by_peer: BTreeMap<NodeId, usize>,
-    /// The ends that may have something to post.
-    ready: VecDeque<usize>,
-    /// The host's own signals to itself, which its lanes have yet to hear of.
-    local_signals: Vec<(Time, u32)>,
-    spans: Vec<Span>,
-    /// Flows and signals to send, and receives to see, before its part is done.
-    outstanding: u64,
 }
 
 pub(super) struct Executor {
@@ -88,64 +47,11 @@ impl Executor {
         let signals =
             layout.signals.range((id, 0)..=(id, u32::MAX)).map(|(key, count)| (key.1, *count));
         lanes.reserve(signals.clone());
-        let mut host = HostState {
-            layout: Rc::clone(layout),
-            id,
-            qps: Vec::new(),
-            by_link: vec![[0; 2]; layout.program.connections.len()],
-            by_peer: BTreeMap::new(),
-            ready: VecDeque::new(),
-            local_signals: Vec::with_capacity(signals.map(|(_, count)| count as usize).sum()),
-            spans: Vec::with_capacity(layout.spans.get(&id).copied().unwrap_or(0)),
-            outstanding: 0,
-        };
-        let mut tenant_pacers = indexmap::indexmap! { None => None };
-        for (index, side) in layout.qps_of(id) {
-            let link = &layout.links[index];
-            let qp = host.qps.len();
-            let peer = link.ends[1 - side].0;
-            let sends = link.sends[side];
-            host.outstanding += link.receives[side];
-            let outgoing = match layout.connection(index) {
-                None => {
-                    host.by_peer.insert(peer, qp);
-                    let pings = if [id, peer].contains(&layout.hosts[0]) { 2 * PINGS } else { 0 };
-                    host.outstanding = host.outstanding + sends - 2 * pings;
-                    Outgoing::Signals {
-                        pending: VecDeque::with_capacity(sends as usize),
-                        free_sends: queue_size(sends),
-                    }
-                }
-                Some(_) if sends == 0 => Outgoing::Nothing,
-                Some(connection) => {
-                    host.outstanding += u64::from(connection.flows);
-                    let tenant = connection.attributes.tenant;
-                    let key = tenant.map(|(tenant, _)| (link.ends[side].1, tenant));
-                    let shared = tenant_pacers
-                        .insert_full(key, tenant.map(|(_, rate)| Pacer { rate, next: Time::ZERO }))
-                        .0;
-                    Outgoing::Data(FlowSender::new(layout, link, connection).into(), shared)
-                }
-            };
-            host.by_link.get_mut(index).into_iter().for_each(|sides| sides[side] = qp as u32);
-            let unposted_receives = link.receives[side];
-            let free_receives = queue_size(link.receives[side]) as usize;
-            host.qps.push(QpState {
-                link: index,
-                outgoing,
-                unposted_receives,
-                free_receives,
-                sequence: 0,
-                received_bytes: 0,
-                arrived: 0,
-                waiting_lane: None,
-                is_ready: false,
-            });
-        }
-        (0..host.qps.len()).for_each(|qp| host.mark_ready(qp));
+        let signal_count = signals.map(|(_, count)| count as usize).sum();
+        let (host, tenant_pacers) = HostState::new(layout, id, signal_count);
         Self {
             lanes,
-            tenant_pacers: tenant_pacers.into_values().collect(),
+            tenant_pacers,
             completions: Vec::with_capacity(BATCH * layout.nic_count(id)),
             requests: Vec::with_capacity(BATCH),
             next_paced: Time::NEVER,
@@ -189,18 +95,20 @@ impl Executor {
         let host = &mut self.host;
         host.mark_ready(qp_id as usize);
         let qp = &mut host.qps[qp_id as usize];
-        let failed = |what: &str, remedy| {
-            Err(Error::new("", format!("{} {what}", host.layout.describe(qp.link)), remedy))
+        let failed = |link, what: &str, remedy| {
+            Err(Error::new("", format!("{} {what}", host.layout.describe(link)), remedy))
         };
         match (status, &mut qp.outgoing) {
             (CompletionStatus::RetryExceeded, _) => {
                 return failed(
+                    qp.link,
                     "ran out of retries",
                     "check that the two can ping each other on those addresses with frames of the full MTU, and that `nic.timeout` is not too short",
                 );
             }
             (CompletionStatus::Failed(status), _) => {
                 return failed(
+                    qp.link,
                     &format!("failed with completion status {status}"),
                     "look at dmesg on both machines",
                 );
@@ -228,23 +136,15 @@ impl Executor {
                 }
             }
             (CompletionStatus::Received { bytes, immediate }, _) => {
-                (qp.free_receives, qp.received_bytes) =
-                    (qp.free_receives + 1, qp.received_bytes + u64::from(bytes));
+                qp.free_receives += 1;
+                qp.received_bytes += u64::from(bytes);
                 host.outstanding = host.outstanding.saturating_sub(1);
                 let Some(immediate) = immediate else { return Ok(()) };
-                qp.sequence = (qp.sequence + 1) % AWAITED;
-                if immediate % AWAITED != qp.sequence {
-                    let what = format!(
-                        "delivered message {} where {} was due",
-                        immediate % AWAITED,
-                        qp.sequence
-                    );
-                    return failed(
-                        &what,
-                        "on Soft-RoCE raise `nic.timeout` to 4s, and otherwise suspect the NIC",
-                    );
+                if let Err(what) = qp.on_immediate(immediate) {
+                    let remedy =
+                        "on Soft-RoCE raise `nic.timeout` to 4s, and otherwise suspect the NIC";
+                    return failed(qp.link, &what, remedy);
                 }
-                qp.arrived += u64::from(immediate / AWAITED);
                 if let Some(lane) = qp.waiting_lane.take_if(|_| qp.arrived > 0 && self.is_running) {
                     self.lanes.run(now, lane, host);
                 }
@@ -287,10 +187,11 @@ impl Executor {
             let receives = qp.unposted_receives.min(qp.free_receives as u64) as usize;
             if receives > 0 {
                 transport.post_receives(index, receives)?;
-                (qp.unposted_receives, qp.free_receives) =
-                    (qp.unposted_receives - receives as u64, qp.free_receives - receives);
+                qp.unposted_receives -= receives as u64;
+                qp.free_receives -= receives;
             }
-            (qp.is_ready, self.next_paced) = (due != Time::NEVER, self.next_paced.min(due));
+            qp.is_ready = due != Time::NEVER;
+            self.next_paced = self.next_paced.min(due);
             if qp.is_ready {
                 self.host.ready.push_back(index);
             }
@@ -335,54 +236,5 @@ impl Executor {
             spans: self.host.spans.clone(),
             local_bytes: self.lanes.local_bytes().collect(),
         }
-    }
-}
-
-impl HostState {
-    fn mark_ready(&mut self, qp: usize) {
-        if !std::mem::replace(&mut self.qps[qp].is_ready, true) {
-            self.ready.push_back(qp);
-        }
-    }
-
-    fn queue_signal(&mut self, peer: NodeId, immediate: u32) {
-        let qp = self.by_peer[&peer];
-        if let Outgoing::Signals { pending, .. } = &mut self.qps[qp].outgoing {
-            pending.push_back(immediate);
-        }
-        self.mark_ready(qp);
-    }
-}
-
-impl HostIo for HostState {
-    fn post(&mut self, now: Time, id: ConnectionId, connection: &Connection, transfer: Transfer) {
-        let qp = self.by_link[id as usize][usize::from(connection.is_read())] as usize;
-        if let Outgoing::Data(sender, _) = &mut self.qps[qp].outgoing {
-            sender.add(now, transfer);
-        }
-        self.mark_ready(qp);
-    }
-
-    fn receive(&mut self, id: ConnectionId, _: &Connection, lane: u32) -> bool {
-        let qp = &mut self.qps[self.by_link[id as usize][1] as usize];
-        (qp.waiting_lane, qp.arrived) =
-            ((qp.arrived == 0).then_some(lane), qp.arrived.saturating_sub(1));
-        qp.waiting_lane.is_none()
-    }
-
-    /// Between hosts a signal is a WRITE of no bytes, and takes what the fabric makes it take.
-    fn signal(&mut self, now: Time, trigger: u32) {
-        let layout = Rc::clone(&self.layout);
-        for (time, host, _) in layout.program.signals(trigger, now) {
-            if host == self.id {
-                self.local_signals.push((time, trigger))
-            } else {
-                self.queue_signal(host, trigger)
-            }
-        }
-    }
-
-    fn report(&mut self, span: Span) {
-        self.spans.push(span);
     }
 }

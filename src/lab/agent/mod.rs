@@ -2,6 +2,7 @@
 
 mod control;
 mod executor;
+mod host;
 mod preflight;
 mod sender;
 mod sysfs;

@@ -134,16 +134,19 @@ impl FlowSender {
                 pacer.next = pacer.next.max(now.saturating_sub(takes)) + takes;
             }
         }
-        (posted.requests, posted.bytes, self.offset) =
-            (posted.requests + 1, posted.bytes + bytes, self.offset + bytes);
+        posted.requests += 1;
+        posted.bytes += bytes;
+        self.offset += bytes;
         let ends_message = self.offset == transfer.size;
         if ends_message {
-            (posted.messages, self.message, self.offset) =
-                (posted.messages + 1, self.message + 1, 0);
+            posted.messages += 1;
+            self.message += 1;
+            self.offset = 0;
         }
         let ends_flow = self.message == transfer.messages;
         if ends_flow {
-            (posted.flows, self.message) = (posted.flows + 1, 0);
+            posted.flows += 1;
+            self.message = 0;
         }
         let signalled = ends_flow
             || posted.requests - self.last_signalled.requests >= self.signal_interval.requests

@@ -35,7 +35,8 @@ impl Transport for FakeTransport {
     fn post_sends(&mut self, qp: usize, requests: &[WorkRequest]) -> Result<(), Error> {
         self.sends[qp].extend(requests);
         self.held[qp] += requests.len() as u32;
-        (self.posts, self.requests) = (self.posts + 1, self.requests + requests.len());
+        self.posts += 1;
+        self.requests += requests.len();
         self.signalled += requests.iter().filter(|request| request.signalled).count();
         self.bytes += requests.iter().map(|request| u64::from(request.bytes)).sum::<u64>();
         Ok(())

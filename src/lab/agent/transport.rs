@@ -117,11 +117,8 @@ impl VerbsTransport {
     /// Checks the bytes that each end has received, both their number and their values.
     pub fn verify(&self, received_bytes: impl Fn(usize) -> u64) -> Result<(), Error> {
         for (index, qp) in self.qps.iter().enumerate().filter(|(_, qp)| qp.side == 1) {
-            let (link, Some(connection)) =
-                (&self.layout.links[qp.link], self.layout.connection(qp.link))
-            else {
-                continue;
-            };
+            let Some(connection) = self.layout.connection(qp.link) else { continue };
+            let link = &self.layout.links[qp.link];
             let mut contents = self.resources[qp.nic].contents(qp.index_on_nic).enumerate();
             let wrong = contents.find(|&(offset, byte)| {
                 byte != pattern(link.ends[0].0, qp.link % SOURCE_OFFSETS + offset)

@@ -45,7 +45,8 @@ pub(super) fn skew(
         let drift = after.ahead - before.ahead;
         let began =
             late.as_us() - drift * (start.as_us() - before.at) / (after.at - before.at).max(1.0);
-        (first, last) = (first.min(began), last.max(began));
+        first = first.min(began);
+        last = last.max(began);
         error = error.max(before.error).max(drift.abs());
     }
     [last - first, error].map(|us| (us * 1000.0).round() / 1000.0)

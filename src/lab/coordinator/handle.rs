@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::Stdio;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::process::{Process, quoted};
+use super::launcher::agent_command;
+use super::process::Process;
 use crate::lab::Lab;
-use crate::lab::file::{LabHost, Launcher};
+use crate::lab::file::LabHost;
 use crate::lab::protocol::{HEARTBEAT, Reply, Request};
 use crate::scenario::Error;
 
@@ -27,55 +28,7 @@ pub(super) struct AgentHandle {
     pub progress: u64,
     /// Dropping this closes its standard input, which ends it.
     pub requests: Option<Sender<Request>>,
-    output_tail: Arc<Mutex<VecDeque<String>>>,
-}
-
-/// What runs `words` on a machine.
-pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<String> {
-    let owned = |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned()));
-    let options = lab.launcher_options.clone();
-    match lab.launcher {
-        Launcher::Local => words.into(),
-        // The first value of an option counts, so the user's come first. The remote shell reads the last word.
-        Launcher::Ssh => [
-            owned(&["ssh"]),
-            options,
-            owned(&[
-                "-T",
-                "-o",
-                "BatchMode=yes",
-                "--",
-                machine,
-                &format!("exec {}", quoted(words)),
-            ]),
-        ]
-        .concat(),
-        Launcher::Srun => [
-            owned(&[
-                "srun",
-                "--nodes=1",
-                "--ntasks=1",
-                "--overlap",
-                &format!("--nodelist={machine}"),
-            ]),
-            options,
-            owned(&["--"]),
-            words.into(),
-        ]
-        .concat(),
-    }
-}
-
-pub(super) fn agent_command(lab: &Lab, lab_host: &LabHost) -> Vec<String> {
-    launch_command(
-        lab,
-        &lab_host.machine,
-        &[&lab_host.prefix[..], &[lab.program.clone(), "agent".into()]].concat(),
-    )
-}
-
-fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
-    BufReader::new(pipe).split(b'\n').map_while(Result::ok)
+    output_tail: OutputTail,
 }
 
 impl AgentHandle {
@@ -99,46 +52,19 @@ impl AgentHandle {
             )
         })?;
         let child = &mut process.0;
-        let ((mut input, output), errors) = child
+        let ((input, output), errors) = child
             .stdin
             .take()
             .zip(child.stdout.take())
             .zip(child.stderr.take())
             .expect("piped above");
         let (requests, queued) = mpsc::channel();
-        let output_tail = Arc::<Mutex<VecDeque<String>>>::default();
-        let kept = Arc::clone(&output_tail);
-        let keep = move |line: Vec<u8>| {
-            let mut kept = kept.lock().expect("no holder panics");
-            kept.push_front(String::from_utf8_lossy(&line[..line.len().min(200)]).trim().into());
-            kept.truncate(TAIL_LINES);
-        };
-        let keep_too = keep.clone();
-        std::thread::spawn(move || lines(errors).for_each(keep_too));
-        std::thread::spawn(move || {
-            for line in lines(output) {
-                // A login script may print things of its own first.
-                match serde_json::from_slice(&line) {
-                    Ok(reply) => _ = replies.send((index, Some(reply))),
-                    Err(_) if line.is_empty() => {}
-                    Err(_) => keep(line),
-                }
-            }
-            let _ = replies.send((index, None));
-        });
-        std::thread::spawn(move || {
-            loop {
-                let line = match queued.recv_timeout(HEARTBEAT) {
-                    Ok(request) => serde_json::to_string::<Request>(&request)
-                        .expect("an order has only text keys"),
-                    Err(RecvTimeoutError::Timeout) => String::new(),
-                    Err(RecvTimeoutError::Disconnected) => return,
-                };
-                if input.write_all((line + "\n").as_bytes()).is_err() {
-                    return;
-                }
-            }
-        });
+        let output_tail = OutputTail::default();
+        let tail = output_tail.clone();
+        std::thread::spawn(move || lines(errors).for_each(|line| tail.push(&line)));
+        let tail = output_tail.clone();
+        std::thread::spawn(move || read_replies(output, index, &replies, &tail));
+        std::thread::spawn(move || write_requests(input, &queued));
         let name = format!("{host} ({})", lab_host.machine);
         Ok(Self {
             name,
@@ -156,13 +82,10 @@ impl AgentHandle {
     pub fn exit_error(&mut self) -> Error {
         let status = self.process.wait_until(Instant::now() + Duration::from_secs(1));
         std::thread::sleep(Duration::from_millis(50));
-        let words = Vec::from_iter(
-            self.output_tail.lock().expect("no holder panics").iter().rev().cloned(),
-        )
-        .join(" / ");
+        let output = self.output_tail.joined();
         let how = status.map_or(String::new(), |status| format!(" ({status})"))
-            + if words.is_empty() { "" } else { ": " }
-            + &words;
+            + if output.is_empty() { "" } else { ": " }
+            + &output;
         match self.pid {
             Some(_) => Error::new(
                 "",
@@ -174,6 +97,57 @@ impl AgentHandle {
                 format!("the agent of {} did not start{how}", self.name),
                 "try the command that --dry-run prints; ssh must need no password, and `program` must be rocelab's path there",
             ),
+        }
+    }
+}
+
+/// The last lines that an agent printed outside the protocol, newest first.
+#[derive(Clone, Default)]
+struct OutputTail(Arc<Mutex<VecDeque<String>>>);
+
+impl OutputTail {
+    fn push(&self, line: &[u8]) {
+        let mut lines = self.0.lock().expect("no holder panics");
+        lines.push_front(String::from_utf8_lossy(&line[..line.len().min(200)]).trim().into());
+        lines.truncate(TAIL_LINES);
+    }
+
+    fn joined(&self) -> String {
+        Vec::from_iter(self.0.lock().expect("no holder panics").iter().rev().cloned()).join(" / ")
+    }
+}
+
+fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
+    BufReader::new(pipe).split(b'\n').map_while(Result::ok)
+}
+
+fn read_replies(
+    output: ChildStdout,
+    index: usize,
+    replies: &Sender<(usize, Option<Reply>)>,
+    tail: &OutputTail,
+) {
+    for line in lines(output) {
+        // A login script may print things of its own first.
+        match serde_json::from_slice(&line) {
+            Ok(reply) => _ = replies.send((index, Some(reply))),
+            Err(_) if line.is_empty() => {}
+            Err(_) => tail.push(&line),
+        }
+    }
+    let _ = replies.send((index, None));
+}
+
+/// Writes each request as a line, and an empty line as a heartbeat while there is none.
+fn write_requests(mut input: ChildStdin, queued: &Receiver<Request>) {
+    loop {
+        let line = match queued.recv_timeout(HEARTBEAT) {
+            Ok(request) => serde_json::to_string(&request).expect("a request has only text keys"),
+            Err(RecvTimeoutError::Timeout) => String::new(),
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        if input.write_all((line + "\n").as_bytes()).is_err() {
+            return;
         }
     }
 }

@@ -1,16 +1,22 @@
 //! Starts the agents of a scenario, leads them through repeats, and ends them whatever happens.
 
 mod clocks;
+mod command;
 mod handle;
+mod launcher;
 mod process;
+mod stop;
 
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use handle::{AgentHandle, agent_command, launch_command};
-pub(crate) use process::{Process, quoted, run_command};
+pub(crate) use command::run_command;
+use handle::AgentHandle;
+use launcher::{agent_command, launch_command};
+pub(crate) use process::{Process, quoted};
+pub(crate) use stop::Stop;
 
 use super::file::Launcher;
 use super::protocol::{AgentConfig, Reply, Request, VERSION};
@@ -20,21 +26,6 @@ use crate::results::Finding;
 use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
 use crate::units::Time;
-
-/// Why work in the lab ended early.
-#[derive(Debug)]
-pub(crate) enum Stop {
-    Interrupted,
-    /// Before any traffic: the input or the lab's set-up is wrong.
-    Refused(Error),
-    Broken(Error),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Refused(error)
-    }
-}
 
 /// What one repeat gave.
 pub(crate) struct RepeatLog {
@@ -249,69 +240,72 @@ impl<'a> Coordinator<'a> {
             }
         }
         let mut answers = Vec::from_iter(self.agents.iter().map(|_| None));
-        let mut missing = self.agents.len();
+        let mut first_missing = (!answers.is_empty()).then_some(0);
         let longest_stall = self.lab.stall_timeout + self.layout.longest_retry_time();
-        while missing > 0 {
+        while first_missing.is_some() {
             if self.interrupted.load(Ordering::Relaxed) {
                 return Err(Stop::Interrupted);
             }
-            if let Ok((index, reply)) = self.replies.recv_timeout(4 * process::POLL_INTERVAL) {
-                let agent = &mut self.agents[index];
-                agent.last_heard = Instant::now();
-                match reply.ok_or_else(|| Stop::Broken(agent.exit_error()))? {
-                    Reply::Heartbeat(count) if count == agent.progress => {}
-                    Reply::Heartbeat(count) => {
-                        (agent.progress, progressed) = (count, agent.last_heard)
-                    }
-                    Reply::Failed { cause, remedy } => {
-                        return Err(Stop::Broken(Error::new(
-                            "",
-                            format!("{}: {cause}", agent.name),
-                            remedy,
-                        )));
-                    }
-                    reply => {
-                        if let Reply::Hello { process, .. } = reply {
-                            agent.pid = Some(process);
-                        }
-                        (answers[index], progressed) = (extract(reply), agent.last_heard);
-                        missing = answers.iter().filter(|answer| answer.is_none()).count();
-                    }
-                }
+            if let Some((index, reply)) = self.receive(&mut progressed)? {
+                answers[index] = extract(reply);
+                first_missing = answers.iter().position(Option::is_none);
             }
-            let trouble = |cause, remedy| Err(Stop::Broken(Error::new("", cause, remedy)));
-            if let Some(agent) =
-                self.agents.iter().find(|agent| agent.last_heard.elapsed() > self.lab.stall_timeout)
-            {
-                let what = if agent.pid.is_some() {
-                    "has been silent for"
-                } else {
-                    "has not started within"
-                };
-                let cause = format!(
-                    "the agent of {} {what} {} s",
-                    agent.name,
-                    self.lab.stall_timeout.as_secs()
-                );
-                return trouble(cause, "look at that machine, or raise `patience` in the lab file");
-            }
-            if let Some(index) = answers
-                .iter()
-                .position(Option::is_none)
-                .filter(|_| progressed.elapsed() > longest_stall)
-            {
+            self.check_heartbeats()?;
+            if let Some(index) = first_missing.filter(|_| progressed.elapsed() > longest_stall) {
                 let cause = format!(
                     "nothing has moved for {} s, and {} is still waiting",
                     longest_stall.as_secs(),
                     self.agents[index].name
                 );
-                return trouble(
-                    cause,
-                    "look for a pause storm or a deadlock, or raise `patience` in the lab file",
-                );
+                let remedy =
+                    "look for a pause storm or a deadlock, or raise `patience` in the lab file";
+                return Err(Stop::Broken(Error::new("", cause, remedy)));
             }
         }
         Ok(answers.into_iter().flatten().collect())
+    }
+
+    /// Waits briefly for an answer from any agent, and returns it with the agent's index. An
+    /// answer, or a heartbeat that shows progress, moves `progressed` to the present.
+    fn receive(&mut self, progressed: &mut Instant) -> Result<Option<(usize, Reply)>, Stop> {
+        let Ok((index, reply)) = self.replies.recv_timeout(4 * process::POLL_INTERVAL) else {
+            return Ok(None);
+        };
+        let agent = &mut self.agents[index];
+        agent.last_heard = Instant::now();
+        match reply.ok_or_else(|| Stop::Broken(agent.exit_error()))? {
+            Reply::Heartbeat(count) => {
+                if count != agent.progress {
+                    agent.progress = count;
+                    *progressed = agent.last_heard;
+                }
+                Ok(None)
+            }
+            Reply::Failed { cause, remedy } => {
+                Err(Stop::Broken(Error::new("", format!("{}: {cause}", agent.name), remedy)))
+            }
+            reply => {
+                if let Reply::Hello { process, .. } = reply {
+                    agent.pid = Some(process);
+                }
+                *progressed = agent.last_heard;
+                Ok(Some((index, reply)))
+            }
+        }
+    }
+
+    /// Fails if an agent has been silent for too long.
+    fn check_heartbeats(&self) -> Result<(), Stop> {
+        let timeout = self.lab.stall_timeout;
+        let Some(agent) = self.agents.iter().find(|agent| agent.last_heard.elapsed() > timeout)
+        else {
+            return Ok(());
+        };
+        let what =
+            if agent.pid.is_some() { "has been silent for" } else { "has not started within" };
+        let cause = format!("the agent of {} {what} {} s", agent.name, timeout.as_secs());
+        let remedy = "look at that machine, or raise `patience` in the lab file";
+        Err(Stop::Broken(Error::new("", cause, remedy)))
     }
 }
 

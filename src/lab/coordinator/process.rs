@@ -1,12 +1,8 @@
 //! Child processes that are sure to end, with whatever they started.
 
-use std::io::{self, Read, Seek};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::io;
+use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
-
-use super::Stop;
-use crate::lab::Lab;
-use crate::scenario::{Error, limits};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -39,7 +35,7 @@ impl Process {
     }
 
     /// Tells whether it has been stopped, as one is that reads the terminal from outside the foreground.
-    fn watch_for_stop(&self) -> impl Fn() -> bool + use<> {
+    pub(super) fn watch_for_stop(&self) -> impl Fn() -> bool + use<> {
         #[cfg(unix)]
         {
             use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
@@ -93,55 +89,4 @@ pub(crate) fn quoted(words: &[String]) -> String {
     let words = words.iter().map(|word| word.replace('\0', ""));
     shlex::try_join(Vec::from_iter(words).iter().map(String::as_str))
         .expect("only a NUL is refused")
-}
-
-/// Runs one of the user's own commands on this machine, with no shell, and gives what it printed.
-pub(crate) fn run_command(
-    lab: &Lab,
-    name: &str,
-    words: &[String],
-    variables: &[(&str, &str)],
-    is_interrupted: impl Fn() -> bool,
-) -> Result<String, Stop> {
-    let failed = |what: String, remedy| {
-        Stop::Broken(Error::new(
-            "",
-            format!("the lab's `{name}` command, {}, {what}", quoted(words)),
-            remedy,
-        ))
-    };
-    let run = || {
-        let mut output = tempfile::tempfile()?;
-        let writer = output.try_clone()?;
-        let mut process = Process::spawn(words, |command| {
-            command.envs(variables.iter().copied()).stdin(Stdio::null()).stdout(writer)
-        })?;
-        let began = Instant::now();
-        let mut bytes = Vec::new();
-        let is_stopped = process.watch_for_stop();
-        let status = process
-            .wait(|| is_stopped() || is_interrupted() || began.elapsed() > lab.command_timeout);
-        if status.is_none() && is_stopped() {
-            return Err(io::Error::other(
-                "it stopped, as at a prompt for a password, which nobody can answer",
-            ));
-        }
-        output.rewind()?;
-        output.take(limits::FILE_BYTES).read_to_end(&mut bytes)?;
-        io::Result::Ok((status, String::from_utf8_lossy(&bytes).into_owned()))
-    };
-    match run().map_err(|cause| {
-        failed(
-            format!("cannot be run: {cause}"),
-            "check its path from the working directory, and that it asks nothing",
-        )
-    })? {
-        (Some(status), text) if status.success() => Ok(text),
-        (Some(status), _) => Err(failed(format!("failed with {status}"), "try it by hand")),
-        (None, _) if is_interrupted() => Err(Stop::Interrupted),
-        (None, _) => Err(failed(
-            format!("was killed after {} s", lab.command_timeout.as_secs()),
-            "mend it, or raise `command_timeout`",
-        )),
-    }
 }

@@ -1,9 +1,11 @@
 //! An open device, and what it says of itself.
 
+use std::ffi::c_char;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{Library, VerbsError, abi, c_string, check_pointer, check_status};
+use super::error::{VerbsError, check_pointer, check_status};
+use super::{Library, abi};
 
 pub(in crate::lab) struct Device {
     pub(super) library: Rc<Library>,
@@ -85,4 +87,9 @@ impl Drop for Device {
         // SAFETY: all that was made from it held it, and so has gone.
         unsafe { (self.library.ibv_close_device)(self.context) };
     }
+}
+
+fn c_string(characters: &[c_char]) -> String {
+    let bytes = characters.iter().map(|each| each.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
+    String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
 }

@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, VerbsError, abi, check_pointer, check_status};
+use super::error::{VerbsError, check_pointer, check_status};
+use super::work::{BATCH, Completion, CompletionStatus, WorkRequest};
+use super::{Device, abi};
 use crate::scenario::workload::streams::Verb;
 
-/// The most work requests in one post, and completions in one poll.
-pub(in crate::lab) const BATCH: usize = 32;
 const PAGE: usize = 4096;
 
 /// A part of the buffer.
@@ -25,11 +25,11 @@ pub(in crate::lab) struct Region {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(in crate::lab) struct Endpoint {
     pub gid: Ipv6Addr,
-    number: u32,
+    qp_num: u32,
     address: u64,
-    key: u32,
+    rkey: u32,
     /// The READs that it can have open.
-    reads: u8,
+    max_reads: u8,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -44,34 +44,6 @@ pub(in crate::lab) struct PathAttributes {
     pub retries: u8,
 }
 
-/// A work request, between the regions of the two ends.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::lab) struct WorkRequest {
-    pub verb: Verb,
-    pub bytes: u32,
-    pub immediate: Option<u32>,
-    pub signalled: bool,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(in crate::lab) struct Completion {
-    /// What its queue pair was given at its making.
-    pub qp_id: u32,
-    pub status: CompletionStatus,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(in crate::lab) enum CompletionStatus {
-    Sent,
-    Received {
-        bytes: u32,
-        immediate: Option<u32>,
-    },
-    RetryExceeded,
-    /// With its `ibv_wc_status`.
-    Failed(i32),
-}
-
 struct QueuePair {
     qp: *mut abi::Qp,
     qp_id: u32,
@@ -84,7 +56,7 @@ pub(in crate::lab) struct PortResources {
     device: Rc<Device>,
     port: u8,
     gid: (u8, Ipv6Addr),
-    reads: u8,
+    max_reads: u8,
     /// The NIC writes to it, so it is never borrowed. `start` is its first whole page.
     allocation: *mut [u8],
     start: *mut u8,
@@ -109,7 +81,7 @@ impl PortResources {
         device: &Rc<Device>,
         port: u8,
         gid: (u8, Ipv6Addr),
-        reads: u8,
+        max_reads: u8,
         contents: &[u8],
         completions: u32,
     ) -> Result<Self, VerbsError> {
@@ -125,7 +97,7 @@ impl PortResources {
                 device: Rc::clone(device),
                 port,
                 gid,
-                reads,
+                max_reads,
                 allocation,
                 start,
                 bytes,
@@ -206,10 +178,10 @@ impl PortResources {
             )?;
             let endpoint = Endpoint {
                 gid: self.gid.1,
-                number: (*qp).qp_num,
+                qp_num: (*qp).qp_num,
                 address,
-                key: (*self.mr).rkey,
-                reads: self.reads,
+                rkey: (*self.mr).rkey,
+                max_reads: self.max_reads,
             };
             Ok((self.pairs.len() - 1, endpoint))
         }
@@ -222,40 +194,45 @@ impl PortResources {
         path: PathAttributes,
     ) -> Result<(), VerbsError> {
         // SAFETY: the attributes are plain numbers.
-        let mut to: abi::QpAttr = unsafe { std::mem::zeroed() };
+        let mut attributes: abi::QpAttr = unsafe { std::mem::zeroed() };
         let gid = peer.gid.octets();
-        let reads = self.reads.min(peer.reads);
-        to.ah_attr.grh = abi::GlobalRoute {
+        let max_reads = self.max_reads.min(peer.max_reads);
+        attributes.ah_attr.grh = abi::GlobalRoute {
             dgid: [0, 1].map(|half| u64::from_ne_bytes(gid.as_chunks().0[half])),
             flow_label: path.flow_label,
             sgid_index: self.gid.0,
             hop_limit: 64,
             traffic_class: path.traffic_class,
         };
-        (to.ah_attr.sl, to.ah_attr.is_global, to.ah_attr.port_num) =
-            (path.service_level, 1, self.port);
-        (to.path_mtu, to.dest_qp_num) =
-            (abi::MTU_256 + (path.mtu / 256).ilog2() as c_int, peer.number);
-        (to.max_rd_atomic, to.max_dest_rd_atomic, to.timeout, to.retry_cnt) =
-            (reads, reads, path.timeout, path.retries);
+        attributes.ah_attr.sl = path.service_level;
+        attributes.ah_attr.is_global = 1;
+        attributes.ah_attr.port_num = self.port;
+        attributes.path_mtu = abi::MTU_256 + (path.mtu / 256).ilog2() as c_int;
+        attributes.dest_qp_num = peer.qp_num;
+        attributes.max_rd_atomic = max_reads;
+        attributes.max_dest_rd_atomic = max_reads;
+        attributes.timeout = path.timeout;
+        attributes.retry_cnt = path.retries;
         // A receiver that is behind with its receives is asked again after 10 us, for ever.
-        (to.min_rnr_timer, to.rnr_retry, to.rq_psn, to.sq_psn) = (1, 7, 0, 0);
-        let receiving = abi::QP_AV
+        attributes.min_rnr_timer = 1;
+        attributes.rnr_retry = 7;
+        let rtr_mask = abi::QP_AV
             | abi::QP_PATH_MTU
             | abi::QP_DEST_QPN
             | abi::QP_RQ_PSN
             | abi::QP_MAX_DEST_RD_ATOMIC
             | abi::QP_MIN_RNR_TIMER;
-        let sending = abi::QP_TIMEOUT
+        let rts_mask = abi::QP_TIMEOUT
             | abi::QP_RETRY_CNT
             | abi::QP_RNR_RETRY
             | abi::QP_SQ_PSN
             | abi::QP_MAX_QP_RD_ATOMIC;
         // This step resolves the peer's MAC address, which can time out once on a busy machine.
-        let receive = || self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTR, ..to }, receiving);
-        receive().or_else(|_| receive())?;
-        self.pairs[pair].remote = (peer.address, peer.key);
-        self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTS, ..to }, sending)
+        let move_to_rtr =
+            || self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTR, ..attributes }, rtr_mask);
+        move_to_rtr().or_else(|_| move_to_rtr())?;
+        self.pairs[pair].remote = (peer.address, peer.rkey);
+        self.modify(pair, abi::QpAttr { qp_state: abi::QPS_RTS, ..attributes }, rts_mask)
     }
 
     fn modify(
@@ -288,7 +265,8 @@ impl PortResources {
                 *sges.add(index) =
                     abi::Sge { length: request.bytes.min(pair.local.length), ..pair.local };
                 // To mlx5 a piece of no bytes means 2 GiB.
-                (send.sg_list, send.num_sge) = (sges.add(index), (request.bytes > 0).into());
+                send.num_sge = (request.bytes > 0).into();
+                send.sg_list = sges.add(index);
                 send.next =
                     if index + 1 < requests.len() { sends.add(index + 1) } else { null_mut() };
                 send.opcode = match (request.verb, request.immediate) {
@@ -299,8 +277,8 @@ impl PortResources {
                     (Verb::Read, _) => abi::WR_RDMA_READ,
                 };
                 send.send_flags = if request.signalled { abi::SEND_SIGNALED } else { 0 };
-                (send.wr_id, send.imm_data) =
-                    (pair.qp_id.into(), request.immediate.unwrap_or(0).to_be());
+                send.wr_id = pair.qp_id.into();
+                send.imm_data = request.immediate.unwrap_or(0).to_be();
                 (send.remote_addr, send.rkey) = pair.remote;
             }
             check_status(
