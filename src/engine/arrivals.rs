@@ -1,9 +1,10 @@
-//! Puts one node's arrivals of one window in order: by time, then by port, and a PFC frame first.
+//! Frames in flight, and their order at a node: by time, then by port, and a PFC frame first.
 
 use super::window::MAX_WINDOW;
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
+/// The low bits of a sort key, which hold the arrival's index in its inbox.
 const INDEX_BITS: u32 = 64 - MAX_WINDOW.as_ps().ilog2() - Stamp::TIE_BITS;
 const MAX_BINS: usize = 1024;
 
@@ -14,7 +15,7 @@ pub(super) struct Arrival {
     pub packet: Packet,
 }
 
-/// Reusable space. Only keys are moved, and never frames.
+/// Sorts one node's inbox for one window. It reuses its memory, and moves keys and never frames.
 #[derive(Debug, Clone)]
 pub(super) struct ArrivalSorter {
     /// 2^32 over the window's width.
@@ -28,7 +29,7 @@ impl ArrivalSorter {
         Self { scale: (1 << 32) / width.as_ps(), keys: Vec::new(), bins: Box::new([0; MAX_BINS]) }
     }
 
-    /// The arrivals before `end`, of the window that begins at `start`.
+    /// The arrivals before `end`, in order. `start` is where the window begins.
     #[inline]
     pub fn sorted<'a>(
         &'a mut self,
@@ -45,7 +46,8 @@ impl ArrivalSorter {
         keys.iter().map(|key| &inbox[(key % (1 << INDEX_BITS)) as usize])
     }
 
-    /// Arrivals spread over a window, so counting them into bins of time leaves little to do.
+    /// A counting sort into bins of time. Arrivals spread over a window, so this leaves little for
+    /// the insertion sort.
     #[inline(never)]
     fn sort(&mut self, inbox: &[Arrival], origin: u64) -> &[u64] {
         if self.keys.len() < inbox.len() {
@@ -77,6 +79,7 @@ impl ArrivalSorter {
     }
 }
 
+/// A key's time since the start of its window.
 fn offset_ps(key: u64) -> u64 {
     key >> (INDEX_BITS + Stamp::TIE_BITS)
 }

@@ -11,32 +11,36 @@ use crate::units::Time;
 /// Windows within reach of the ring. Later events wait in a heap.
 const SLOTS: usize = 1024;
 
-/// A node, and what reaches it; `None` only wakes it.
+/// A node and an arrival for it. `None` is a wake-up.
 type Event = (u32, Option<Arrival>);
 
+/// An event beyond the reach of the ring.
 #[derive(Debug, Clone)]
 struct HeapEntry {
     window: u64,
     event: Event,
 }
 
-/// The windows of a node's soonest wake-ups in the ring and in the heap, or `u64::MAX`. A wake-up
-/// that has gone stale only costs a visit with nothing due.
+/// The windows of a node's earliest wake-ups, or `u64::MAX`. A stale wake-up only costs a visit
+/// with nothing due.
 #[derive(Debug, Clone, Copy)]
 struct WakeWindows {
     in_ring: u64,
     in_heap: u64,
 }
 
+/// A calendar queue: a ring with one list for each window, and a heap behind it.
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
     grid: WindowGrid,
     window: u64,
     ring: Box<[Vec<Event>; SLOTS]>,
+    /// A bit for each slot of the ring that has events.
     occupied: [u64; SLOTS / 64],
     /// Emptied lists, so that only the windows in use own memory.
     free_lists: Vec<Vec<Event>>,
     heap: BinaryHeap<HeapEntry>,
+    /// Wake-ups in the heap that an earlier one has replaced.
     stale_wakes: usize,
     wakes: Vec<WakeWindows>,
 }
@@ -94,7 +98,7 @@ impl Calendar {
             self.stale_wakes += usize::from(in_heap != u64::MAX);
         }
         self.add(window, (node, None));
-        // Timeouts lie seconds ahead, so those that were brought forward would pile up.
+        // Timeouts lie seconds ahead, so stale wake-ups would pile up.
         if self.stale_wakes > self.heap.len() / 2 + 64 {
             self.heap.retain(|HeapEntry { window, event }| {
                 event.1.is_some() || self.wakes[event.0 as usize].in_heap == *window
@@ -103,7 +107,7 @@ impl Calendar {
         }
     }
 
-    /// The first window that has anything in it.
+    /// The first window that has an event.
     pub fn next_window(&self) -> Option<u64> {
         let mut ahead = 0;
         let in_ring = loop {
@@ -117,7 +121,7 @@ impl Calendar {
         in_ring.into_iter().chain(self.heap.peek().map(|next| next.window)).min()
     }
 
-    /// Moves on to `window` and takes out what falls in it. Give the list back to [`Self::recycle`].
+    /// Moves on to `window` and takes out its events. Give the list back to [`Self::recycle`].
     pub fn move_to(&mut self, window: u64) -> Vec<Event> {
         self.window = window;
         while self.heap.peek().is_some_and(|next| next.window == window)
@@ -146,7 +150,7 @@ impl Calendar {
     }
 }
 
-/// Soonest first. Ties need no order, because each inbox is sorted before it runs.
+/// Earliest first. Ties need no order, because each inbox is sorted before it runs.
 impl Ord for HeapEntry {
     fn cmp(&self, other: &Self) -> Ordering {
         other.window.cmp(&self.window)

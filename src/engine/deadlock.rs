@@ -1,4 +1,5 @@
-//! PFC deadlocks: paused queues that each hold the frames which keep the one before paused.
+//! Detection of PFC deadlocks: cycles of paused queues, each holding the frames that keep the queue
+//! before it paused.
 
 use std::collections::BTreeSet;
 

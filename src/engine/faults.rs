@@ -1,4 +1,4 @@
-//! Which faults are in force, and their coming and going.
+//! Which faults are in force during a run, and how each fault event reaches the devices.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,20 +14,22 @@ use crate::topology::Routes;
 use crate::units::Time;
 
 const MAX_LISTED_EVENTS: usize = 1000;
-/// A flapping link goes back and forth between a few sets of routes, which are slow to work out.
+/// A flapping link alternates between a few sets of routes, which are slow to compute.
 const CACHED_ROUTES: usize = 4;
 
 #[derive(Debug, Clone)]
 pub(super) struct FaultState {
     pub schedule: Arc<FaultSchedule>,
     pending: BinaryHeap<Reverse<FaultEvent>>,
-    /// The first that were kept, and the time of the last.
+    /// The first events that were applied, for the result.
     log: Vec<FaultEvent>,
+    /// When the latest event was applied.
     pub last_change: Time,
-    /// For each fault, how often it has begun and not ended, and been withdrawn and not restored.
+    /// For each fault, how many of its occurrences have begun and not ended.
     active: Vec<u32>,
+    /// For each fault, how many times its routes have been withdrawn and not restored.
     withdrawn: Vec<u32>,
-    /// Each by the faults that it avoids, the latest last.
+    /// Recent routes, keyed by the faults that they avoid. The most recently used is last.
     route_cache: Vec<(Vec<bool>, Arc<Routes>)>,
 }
 
@@ -63,6 +65,7 @@ impl FaultState {
         Some(due)
     }
 
+    /// The routes that avoid every withdrawn link, or `None` if there is no such link.
     fn detour(&mut self, fabric: &Fabric) -> Option<Arc<Routes>> {
         let avoided: Vec<bool> = self.withdrawn.iter().map(|&times| times > 0).collect();
         if !avoided.contains(&true) {

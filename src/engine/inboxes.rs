@@ -6,24 +6,27 @@ use super::window::WindowGrid;
 use crate::device::{Packet, Stamp};
 use crate::units::Time;
 
+/// How many windows the inboxes reach, the present one included.
 const WINDOWS: usize = 4;
 
-/// Nodes are numbered within their shard.
+/// The inboxes of one side of one partition. Nodes are numbered within the partition.
 #[derive(Debug, Clone)]
 pub(super) struct Inboxes {
     grid: WindowGrid,
-    /// 2^64 over the width as a stamp, rounded up.
+    /// 2^64 divided by a window's width as a stamp, rounded up.
     reciprocal: u64,
     /// The present window's number and start.
     window: u64,
     start: Stamp,
     /// Where the last window within reach ends.
     horizon: Stamp,
+    /// By window modulo [`WINDOWS`], and then by node.
     lists: [Vec<Vec<Arrival>>; WINDOWS],
     /// A bit for each node that has an arrival or a timer in each window.
     active: Vec<[u64; WINDOWS]>,
-    /// Whether any node has, in each window.
+    /// Whether any node is active, for each window.
     occupied: [bool; WINDOWS],
+    /// Events beyond the horizon.
     calendar: Calendar,
 }
 
@@ -58,7 +61,7 @@ impl Inboxes {
         self.occupied[slot] = true;
     }
 
-    /// Says whether `node` is one of this shard's.
+    /// Queues an arrival. Returns false, and does nothing, if `node` is not in this partition.
     #[inline(always)]
     pub fn push(&mut self, node: u32, stamp: Stamp, packet: &Packet) -> bool {
         let slot = self.slot(stamp);
@@ -67,7 +70,7 @@ impl Inboxes {
             self.push_cold(node, stamp, packet);
             return true;
         }
-        // Its next cache line was last used windows ago.
+        // The list's next cache line was last used windows ago.
         branches::prefetch_read_data::<Arrival, 0>(list.as_ptr_range().end.wrapping_add(2));
         list.push(Arrival { stamp, packet: *packet });
         if list.len() == 1 {
@@ -76,7 +79,7 @@ impl Inboxes {
         true
     }
 
-    /// Begins to fetch where a node's next arrivals will go.
+    /// Prefetches the memory that a node's next arrivals will be written to.
     #[inline]
     pub fn prefetch(&self, node: u32) {
         for ahead in 1..3 {
@@ -109,14 +112,14 @@ impl Inboxes {
         }
     }
 
-    /// The first window that has anything in it.
+    /// The first window that has an arrival or a timer.
     pub fn next_window(&self) -> Option<u64> {
         let soon =
             (self.window..).take(WINDOWS).find(|&window| self.occupied[window as usize % WINDOWS]);
         soon.into_iter().chain(self.calendar.next_window()).min()
     }
 
-    /// Moves on to `window`, before which there must be nothing.
+    /// Moves on to `window`. Every earlier window must be empty.
     pub fn move_to(&mut self, window: u64) {
         let start =
             Stamp::at(self.grid.width * window).0.wrapping_sub(Stamp::at(self.grid.offset).0);
@@ -133,7 +136,7 @@ impl Inboxes {
         self.calendar.recycle(due);
     }
 
-    /// Lists the nodes with work in the present window, in order, and forgets that they have any.
+    /// Lists the present window's active nodes in order, and clears their bits.
     pub fn take_active(&mut self, nodes: &mut Vec<u32>) {
         let slot = self.window as usize % WINDOWS;
         nodes.clear();
@@ -154,7 +157,8 @@ impl Inboxes {
         &mut self.lists[self.window as usize % WINDOWS][node as usize]
     }
 
-    /// Takes back a node's list. An empty one goes to the window after next, while it is in cache.
+    /// Returns a node's list to its inbox. An empty list goes to the window after next, while its
+    /// memory is still in cache.
     #[inline]
     pub fn put_back(&mut self, node: u32, mut list: Vec<Arrival>) {
         let later = &mut self.lists[(self.window as usize + 2) % WINDOWS][node as usize];

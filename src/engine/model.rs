@@ -8,14 +8,14 @@ use crate::topology::{NodeId, Routes};
 use crate::traffic::Program;
 use crate::units::Time;
 
-/// What is being simulated.
+/// Cheap to clone, so that each worker thread can hold one.
 #[derive(Debug, Clone)]
 pub(crate) struct Model {
     pub fabric: Arc<Fabric>,
     pub program: Arc<Program>,
-    /// The routes, while they are not the fabric's own.
+    /// The routes around faults, while they differ from the fabric's own.
     pub detour: Option<Arc<Routes>>,
-    /// The run is complete when so much of its work is.
+    /// How many flows and iterations of ranks must end for the run to be complete.
     pub(super) work: u64,
 }
 
@@ -29,7 +29,7 @@ impl Model {
         self.detour.as_deref().unwrap_or(&self.fabric.routes)
     }
 
-    /// The signals that follow from a note: when, to whom and of which trigger.
+    /// The trigger signals that an event sends, each as its time, its host and its trigger.
     pub(super) fn signals(&self, event: &HostEvent) -> impl Iterator<Item = (Time, NodeId, u32)> {
         let sent = match *event {
             HostEvent::Flow(flow) => self

@@ -1,4 +1,4 @@
-//! One thread's nodes, and how they run through one window.
+//! A partition: the nodes of one thread, and how they run through one window.
 
 use super::arrivals::{Arrival, ArrivalSorter};
 use super::inboxes::Inboxes;
@@ -14,13 +14,14 @@ use crate::units::Time;
 /// Fewer nodes than this stay in cache from one window to the next.
 const MIN_NODES_TO_PREFETCH: usize = 64;
 
-/// Where a node lives: its shard, and its index there. This is also its mailbox.
+/// A node's address for arrivals: its partition, and its index there.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Mailbox(pub u32);
 
 impl Mailbox {
     const INDEX_BITS: u32 = 24;
-    /// Not a shard: a tapped port sends here, so that other ports pay nothing for the feature.
+    /// The partition number that stands for taps. A tapped port sends there, so other ports pay
+    /// nothing for the feature.
     pub const TAPS: usize = 255;
 
     pub fn new(partition: usize, index: usize) -> Self {
@@ -36,7 +37,7 @@ impl Mailbox {
     }
 }
 
-/// Arrivals on their way from one shard to the nodes of another.
+/// Arrivals on their way from one partition to the nodes of another.
 #[derive(Debug, Clone)]
 pub(super) struct RemoteArrivals {
     pub arrivals: Vec<(u32, Arrival)>,
@@ -49,28 +50,29 @@ pub(super) struct RemoteArrivals {
 pub(super) struct Partition {
     pub nodes: Vec<Node>,
     first_mailbox: u32,
-    /// For each side.
+    /// By side.
     pub inboxes: [Inboxes; 2],
-    /// To each shard.
+    /// By the partition that they go to.
     pub outgoing: Vec<RemoteArrivals>,
+    /// What the hosts reported in this window.
     host_events: Vec<HostEvent>,
-    /// For each side, from each shard.
+    /// By side, and then by the partition that they come from.
     pub incoming: [Vec<RemoteArrivals>; 2],
     pub records: WorkloadRecords,
-    /// For the scheduler to hand on: when, to whom and of which trigger.
+    /// Trigger signals for the scheduler to deliver, each as its time, its host and its trigger.
     pub signals: Vec<(Time, NodeId, u32)>,
     pub taps: Vec<Tap>,
-    /// The latest of each port.
+    /// The latest sample of each port.
     pub samples: Vec<CounterSample>,
     /// The nodes with work in this window.
     active: Vec<u32>,
     sorter: ArrivalSorter,
 }
 
-/// Where a shard's nodes put what they send.
+/// Where a partition's nodes put what they send.
 #[derive(Debug)]
 struct PartitionOutput<'a> {
-    /// The mailbox of the shard's first node.
+    /// The mailbox of the partition's first node.
     first_mailbox: u32,
     inboxes: &'a mut Inboxes,
     outgoing: &'a mut [RemoteArrivals],
@@ -135,7 +137,7 @@ impl Partition {
         }
     }
 
-    /// Returns the work done.
+    /// Runs one window, and returns how many nodes and arrivals it handled.
     pub fn run(&mut self, window: Window, model: &Model) -> usize {
         let inboxes = &mut self.inboxes[window.side];
         inboxes.move_to(window.number);
@@ -162,7 +164,7 @@ impl Partition {
         work
     }
 
-    /// Fetches the state of the next nodes while this one runs, outer parts before inner.
+    /// Prefetches the next nodes while this one runs, outer structs before what they point to.
     #[inline]
     fn prefetch_nodes(&mut self, next: usize, side: usize) {
         if let Some(&index) = self.active.get(next + 3) {
@@ -180,6 +182,7 @@ impl Partition {
         }
     }
 
+    /// Runs one node through a window, and returns how many arrivals its inbox had.
     #[inline(never)]
     fn visit(
         &mut self,

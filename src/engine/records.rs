@@ -1,4 +1,5 @@
-//! The flows and spans that have ended: all of them in sums, and a bounded number one by one.
+//! Records of the flows and spans that have ended: statistics of all, and a list of a bounded
+//! number.
 
 use super::Model;
 use crate::device::{FlowEnd, HostEvent};
@@ -15,7 +16,7 @@ const MAX_LISTED: usize = 1 << 19;
 /// The ports that a packet leaves by.
 pub(crate) type Path = Box<[(NodeId, PortId)]>;
 
-/// A flow beside the time that it would take alone.
+/// A flow, and the completion time that it would have on an idle fabric.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct TimedFlow {
     pub flow: FlowEnd,
@@ -38,7 +39,7 @@ impl TimedFlow {
         self.flow.end.saturating_sub(self.flow.start)
     }
 
-    /// In millionths.
+    /// The completion time over the ideal one, in millionths.
     pub fn slowdown(&self) -> u64 {
         (self.fct().as_ps() as f64 / self.ideal.as_ps() as f64 * 1e6).round() as u64
     }
@@ -48,10 +49,10 @@ impl TimedFlow {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Iteration {
     pub start: Time,
-    /// When the last rank ended it, and which that was.
+    /// When the last rank ended the iteration, and which rank that was.
     pub end: (Time, u32),
     pub ranks_ended: u32,
-    /// Summed over the ranks, in picoseconds.
+    /// Time spent blocked on communication, summed over the ranks, in picoseconds.
     pub blocked: u128,
 }
 
@@ -60,7 +61,7 @@ impl Iteration {
         Self { start: Time::NEVER, end: (Time::ZERO, 0), ranks_ended: 0, blocked: 0 };
 }
 
-/// One workload's flows and iterations.
+/// Statistics of one workload's flows and iterations.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct WorkloadStats {
     pub work: u64,
@@ -106,13 +107,14 @@ impl WorkloadStats {
     }
 }
 
+/// What has ended in one partition, or in one replay.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct WorkloadRecords {
     pub work: u64,
     pub last_end: Time,
-    /// By workload, up to the last that has had anything end here.
+    /// By workload. Trailing workloads of which nothing has ended are left out.
     pub workloads: Vec<WorkloadStats>,
-    /// Each with its path as it ended, if faults had changed that.
+    /// The listed flows, each with its path when it ended if faults had rerouted it.
     pub flows: Vec<(TimedFlow, Option<Path>)>,
     pub spans: Vec<Span>,
     ideal: Ideal,
@@ -124,6 +126,7 @@ impl WorkloadRecords {
         (MAX_LISTED / program.connections.len().max(1)).max(1) as u32
     }
 
+    /// A connection's present path, if faults have rerouted it.
     pub fn detour(connection: &Connection, model: &Model) -> Option<Path> {
         let routes = model.detour.as_ref()?;
         let fabric = &*model.fabric;

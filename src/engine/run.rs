@@ -1,4 +1,5 @@
-//! A run from control time to control time: readings, faults, the stop, and knowing when it is over.
+//! A run, stepped from one control time to the next: counter samples, faults, stall checks and the
+//! end.
 
 use std::sync::Arc;
 
@@ -13,14 +14,17 @@ use crate::topology::{NodeId, PortId, Topology};
 use crate::traffic::{Connection, Program};
 use crate::units::Time;
 
+/// Why a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ending {
     Complete,
+    /// Work is left, and nothing can move.
     Stuck,
     /// At the scenario's `stop`, or at the longest run.
     Stopped,
 }
 
+/// One simulation in progress.
 #[derive(Debug, Clone)]
 pub(crate) struct Run<S> {
     pub scheduler: S,
@@ -29,13 +33,13 @@ pub(crate) struct Run<S> {
     pub ending: Option<Ending>,
     pub series: TimeSeries,
     pub(super) fault_state: FaultState,
-    /// Each as it was first seen.
+    /// The deadlocks found so far, each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
     pub(super) is_observed: bool,
     pub stop: Time,
-    /// When to look next at whether it is stuck.
+    /// When to check next for deadlocks and for being stuck.
     next_stall_check: Time,
-    /// With no frame sent for this long, none is still on its way.
+    /// Once no frame has been sent for this long, none is still in flight.
     stall_timeout: Time,
 }
 
@@ -68,8 +72,8 @@ impl<S: Scheduler> Run<S> {
         Ok(run)
     }
 
-    /// Goes some way towards `until`. It stops at control times, which depend on nothing but the
-    /// scenario: a reading, a fault, a check for being stuck, the finish and the stop.
+    /// Advances towards `until`, as far as the next control time at most. Control times depend on
+    /// nothing but the scenario: a sample, a fault, a stall check, the finish and the stop.
     pub fn step(&mut self, until: Time) {
         let sample = self.series.next_sample();
         let limit = self.finish().map_or(self.stop, |finish| finish.min(self.stop));
@@ -111,12 +115,13 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
-    /// Pause refreshes may go on for ever, so running out of events is no test of this.
+    /// Whether nothing will ever move again. Pause refreshes may go on for ever, so an empty event
+    /// queue is no test of this.
     fn is_stuck(&self) -> bool {
         let fault_state = &self.fault_state;
         let stall_timeout = self.stall_timeout + self.fault_state.schedule.patience(self.now);
         let is_past = |time: Time| self.now.saturating_sub(time) >= stall_timeout;
-        // The only thing that a fault can set going is what a pause holds.
+        // A fault event can restart only traffic that is paused.
         let awaits_fault = || {
             (fault_state.next_change() != Time::NEVER || !is_past(fault_state.last_change))
                 && self.ports().any(|(_, port, node)| node.mac(port).paused != 0)
@@ -127,6 +132,7 @@ impl<S: Scheduler> Run<S> {
             && !awaits_fault()
     }
 
+    /// Gives every node the settings of `fabric`, which may free a run that was stuck.
     pub fn reconfigure(&mut self, fabric: Fabric) {
         self.model.fabric = Arc::new(fabric);
         let fabric = &*self.model.fabric;
@@ -137,7 +143,7 @@ impl<S: Scheduler> Run<S> {
         self.ending = self.ending.filter(|&ending| ending != Ending::Stuck);
     }
 
-    /// When the last frame that was not PFC had been sent.
+    /// When the last frame other than PFC had been sent.
     pub fn quiet_since(&self) -> Time {
         self.ports().map(|(_, port, node)| node.mac(port).traffic_until()).max().unwrap_or_default()
     }
@@ -146,7 +152,7 @@ impl<S: Scheduler> Run<S> {
         self.model.finish(self.scheduler.ledgers())
     }
 
-    /// The time that results cover: to the end of the work, unless some has not ended.
+    /// The time that results cover: to the end of the work or, while work is left, to the present.
     pub(super) fn duration(&self) -> Time {
         let ends = self.scheduler.ledgers().map(|records| records.last_end);
         ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)

@@ -10,19 +10,23 @@ use crate::units::Time;
 /// port, and a PFC frame before any other. Nothing else about a scheduler shows in the results.
 pub(crate) trait Scheduler {
     /// Runs events before `until`, and returns the time before which all have run. That is less
-    /// than `until` only at the run's finish, or if it stopped to let its caller look up.
+    /// than `until` only at the run's finish, or when the scheduler returns early so that its
+    /// caller can report progress.
     fn advance(&mut self, until: Time, model: &Model) -> Time;
+    /// Applies faults, routes or new settings to nodes.
     fn change(&mut self, now: Time, changes: &[(NodeId, Change)]);
-    /// Of every port in order, which restarts its peak.
+    /// Samples every port's counters, in order, and restarts each port's peak.
     fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
+    /// What has ended so far, in one part for each thread.
     fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords>;
 }
 
 impl Model {
-    /// When a complete run ends. No window that holds the end of its work reaches past it, so what
-    /// has been simulated by then does not depend on the windows.
+    /// When the run ends, or `None` while work is left. The end is one [`MAX_WINDOW`] after the
+    /// last work, so no window reaches past it, and what has been simulated by then does not depend
+    /// on the windows.
     pub(super) fn finish<'a>(
         &self,
         records: impl Iterator<Item = &'a WorkloadRecords>,

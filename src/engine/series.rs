@@ -8,17 +8,20 @@ use crate::units::Time;
 pub(crate) struct TimeSeries {
     ports: usize,
     max_bins: usize,
+    /// The width of a bin, which doubles when the bins run out.
     pub width: Time,
-    /// The readings at the end of each bin, port by port.
+    /// The samples at the end of each bin, by bin and then by port.
     dense: Vec<DenseSample>,
-    /// The rest of them, bin by bin for each port. Many ports never mark, pause or drop, and their
-    /// part of this memory is then never touched.
+    /// Marks, CNPs, drops, pauses and paused time, by port and then by bin. On many ports they stay
+    /// 0, and those ports' pages are never touched.
     sparse: Vec<[u64; 5]>,
+    /// Whether each port has written to `sparse`.
     has_sparse: Vec<bool>,
+    /// Each port's deepest queue over all closed bins.
     peaks: Vec<u64>,
 }
 
-/// The part of a reading that every used port has.
+/// The part of a sample that changes on every port in use.
 #[derive(Debug, Clone, Copy)]
 struct DenseSample {
     wire_bytes: u64,
@@ -27,7 +30,7 @@ struct DenseSample {
 }
 
 impl TimeSeries {
-    /// The run will last for `at_least`, so narrower bins would only be merged again.
+    /// The run will last for `min_duration`, so narrower bins would only be merged again.
     pub fn new(document: &Document, ports: usize, min_duration: Time) -> Result<Self, Error> {
         let auto = ((1 << 17) / ports.next_power_of_two()).clamp(16, 512);
         // Bins merge in pairs.
@@ -39,7 +42,8 @@ impl TimeSeries {
             );
             return Err(Error::new("telemetry.bins", cause, "use fewer bins"));
         }
-        // Few runs end at their bound, and each doubling costs half as many readings again.
+        // Start wide: few runs end at their lower bound, and each doubling costs half as many
+        // samples again.
         let auto_width =
             Time::from_ns(125) * (min_duration.as_ps() / 62_500 / bins as u64).next_power_of_two();
         let width = document.telemetry.interval.0.map_or(auto_width, |given| given.0);
@@ -70,7 +74,7 @@ impl TimeSeries {
         self.width * (self.bins() as u64 + 1)
     }
 
-    /// Closes the open bin with a reading of each port.
+    /// Closes the open bin with a sample of each port.
     pub fn record(&mut self, samples: impl Iterator<Item = CounterSample>) {
         let bin = self.bins();
         samples.enumerate().for_each(|(port, sample)| {
@@ -92,9 +96,13 @@ impl TimeSeries {
                     [marks, cnps, drops, pauses, paused.as_ps()];
             }
         });
-        if self.bins() < self.max_bins {
-            return;
+        if self.bins() >= self.max_bins {
+            self.merge_bins();
         }
+    }
+
+    /// Merges the bins in pairs.
+    fn merge_bins(&mut self) {
         for (bin, port) in
             (0..self.max_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
         {
@@ -116,7 +124,7 @@ impl TimeSeries {
         self.width = self.width * 2;
     }
 
-    /// A port's deepest queue of the whole run, given its reading of the open bin.
+    /// A port's deepest queue of the whole run, given its sample of the open bin.
     pub fn peak(&self, port: usize, open: &CounterSample) -> u64 {
         self.peaks[port].max(open.peak_queue_bytes)
     }

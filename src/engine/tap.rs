@@ -1,17 +1,18 @@
-//! The frames that chosen ports sent, for a packet capture.
+//! Taps, which record the frames that a port sends, for a packet capture.
 
 use crate::device::{Packet, Stamp};
 use crate::topology::{NodeId, PortId};
 use crate::units::Rate;
 
-/// One direction of a link.
+/// A tap on one direction of a link.
 #[derive(Debug, Clone)]
 pub(crate) struct Tap {
     pub(super) port: (NodeId, PortId),
+    /// The mailbox of the port's peer.
     mailbox: u32,
-    /// Faults may change it.
+    /// The link's present rate, which a fault may change.
     pub(super) rate: Rate,
-    /// Bytes of frames that it may still keep. It keeps the one that uses them up.
+    /// How many more bytes of frames to record. The frame that uses them up is still recorded.
     bytes_left: u64,
     pub(super) frames: Vec<(Stamp, Packet, Rate)>,
 }
@@ -21,7 +22,7 @@ impl Tap {
         Self { port, mailbox, rate, bytes_left, frames: Vec::new() }
     }
 
-    /// Returns the mailbox that the frame is really for.
+    /// Records a frame, and returns the mailbox to forward it to.
     pub(super) fn record(&mut self, stamp: Stamp, packet: &Packet) -> u32 {
         if self.bytes_left > 0 {
             self.bytes_left = self.bytes_left.saturating_sub(packet.frame.into());

@@ -2,10 +2,11 @@
 
 use crate::units::Time;
 
-/// The longest window. An offset in it, a port, a kind and an index then share one sort key.
+/// The longest window. It lets an offset in the window, a port, a frame's kind and an index share
+/// one 64-bit sort key.
 pub(super) const MAX_WINDOW: Time = Time::from_ps(1 << 22);
 
-/// Windows of equal width, numbered from 0. The first begins `lead` before the run does.
+/// Windows of equal width, numbered from 0. The first begins `offset` before the run does.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct WindowGrid {
     pub width: Time,
@@ -22,14 +23,15 @@ impl WindowGrid {
     }
 }
 
-/// A window of one side, perhaps cut short.
+/// One window of one side of the fabric, ready to run.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Window {
     pub side: usize,
-    /// The side that its nodes send to.
+    /// The side that this side's nodes send to.
     pub peer_side: usize,
     pub number: u64,
     pub start: Time,
     pub end: Time,
+    /// False if `end` is a control time that cuts the window short.
     pub is_whole: bool,
 }

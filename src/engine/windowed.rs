@@ -1,9 +1,9 @@
 //! The fast scheduler. Within a window no longer than the lookahead, no node can affect another,
 //! so each runs on its own while its state is in cache, and threads just divide the nodes.
 //!
-//! In a Clos fabric every link joins two sides: the leaves, and the hosts and spines. The sides then
-//! leapfrog. Each runs one lookahead past where the other has got to, so a window is twice as long
-//! and a node's state is fetched half as often. Any other graph is all one side.
+//! In a Clos fabric every link joins two sides: the leaves, and the hosts and spines. The sides
+//! take turns, each running one lookahead past the other, so a window is twice as long and a node's
+//! state is fetched half as often. Any other graph is all one side.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
-    /// Each pair of shards has a mailbox, so their number is kept modest.
+    /// Each pair of partitions has its own lists of arrivals, so their number is kept modest.
     const MAX_THREADS: usize = 64;
 
     pub fn new(threads: usize) -> Self {
@@ -43,14 +43,15 @@ impl Tuning {
 pub(crate) struct Windowed {
     #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
     partitions: Vec<Box<Partition>>,
+    /// By node.
     mailboxes: Arc<[Mailbox]>,
     /// The side of each node, if there are two.
     sides: Option<Arc<[bool]>>,
     grids: [WindowGrid; 2],
     min_parallel_events: usize,
-    /// The events of each side's last window, which foretell those of the next.
+    /// How many events each side's last window had, as an estimate for its next.
     last_work: [usize; 2],
-    /// How far the side that is ahead has run.
+    /// How far the leading side has run.
     reached: Time,
     workers: WorkerPool,
 }
@@ -96,7 +97,8 @@ impl Windowed {
     }
 
     fn run_windows(&mut self, mut until: Time, model: &Model) -> Time {
-        // Often enough for a progress bar, and seldom enough that looking over the nodes is cheap.
+        // Return to the caller after this many events: often enough for a progress bar, and seldom
+        // enough that the caller's pass over the nodes is cheap.
         let mut budget = (1 << 20) + 16 * self.mailboxes.len();
         let mut is_done = [false, self.sides.is_none()];
         // Side 1 leads, so it goes first at time 0.
@@ -111,7 +113,7 @@ impl Windowed {
             self.exchange_arrivals(window.peer_side);
             self.deliver_signals();
             budget = budget.saturating_sub(work + 1);
-            // To look up, the side that is behind must first draw level.
+            // Before an early return, the side that is behind must catch up.
             self.reached = self.reached.max(window.end);
             if budget == 0 {
                 until = self.reached;
@@ -123,7 +125,7 @@ impl Windowed {
         until
     }
 
-    /// `expected` is about how much work it will be.
+    /// Runs `task` on every partition, in parallel if the `expected` number of events is worth it.
     fn run_task(&mut self, task: Task, expected: usize, model: &Model) -> usize {
         match self.partitions.len() > 1 && expected >= self.min_parallel_events {
             true => self.workers.run_all(task, &mut self.partitions, model),
@@ -131,7 +133,7 @@ impl Windowed {
         }
     }
 
-    /// The first window of `side` that has anything in it, as far as `until`.
+    /// The first window of `side` that has an event, cut at `until`.
     fn next_window(&self, side: usize, until: Time) -> Option<Window> {
         let grid = self.grids[side];
         let remote = self
@@ -166,7 +168,7 @@ impl Windowed {
         }
     }
 
-    /// Records what a port sends from now on, up to `room` bytes of frames.
+    /// Records what a port sends from now on, up to `max_bytes` of frames.
     pub fn tap(&mut self, node: NodeId, port: PortId, max_bytes: u64) {
         let mailbox = self.mailboxes[node as usize];
         let partition = &mut self.partitions[mailbox.partition()];
@@ -188,6 +190,7 @@ impl Windowed {
         side ^ usize::from(self.sides.is_some())
     }
 
+    /// Hands each partition what the others have sent to its nodes of `side`.
     fn exchange_arrivals(&mut self, side: usize) {
         for from in 0..self.partitions.len() {
             for to in 0..self.partitions.len() {
@@ -234,7 +237,7 @@ impl Scheduler for Windowed {
 
     fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample> {
         let topology = &model.fabric.topology;
-        // On the thread that has the ports in its cache.
+        // Each port is sampled by the thread that has it in its cache.
         self.run_task(Task::Sample(now), self.last_work[0].max(self.last_work[1]), model);
         let mut taken = [0; Tuning::MAX_THREADS];
         let Self { mailboxes, partitions, .. } = &*self;
@@ -261,8 +264,9 @@ impl Scheduler for Windowed {
     }
 }
 
-/// Deals switches out in turn, so that a job on a few neighbouring leaves is still spread. A host
-/// goes with its leaf, which keeps half of all hops within a thread, unless leaves are too few.
+/// Assigns switches to partitions round robin, so that a job on a few neighbouring leaves is still
+/// spread. A host goes with its leaf, which keeps half of all hops within a thread, unless there
+/// are fewer leaves than partitions.
 fn assign_partitions(topology: &Topology, partitions: usize) -> Vec<Mailbox> {
     let leaf = |host| topology.leaf_of(host);
     let mut leaves: Vec<NodeId> = topology.hosts().map(leaf).collect();

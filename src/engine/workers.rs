@@ -1,7 +1,8 @@
-//! Threads that each work on one shard beside the caller's.
+//! Worker threads, which each run one partition while the calling thread runs the rest.
 //!
 //! A window takes from microseconds to a millisecond, and waking a thread takes as long as the
-//! shorter ones. So these keep looking for a while before they sleep, which a pool's do not.
+//! shorter windows. So a worker spins for a while before it sleeps, unlike those of a general
+//! thread pool.
 
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvError, SyncSender, TryRecvError, sync_channel};
@@ -14,6 +15,7 @@ use crate::units::Time;
 
 const SPIN_TIME: Duration = Duration::from_millis(2);
 
+/// What every partition is asked to do.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Task {
     Window(Window),
@@ -21,7 +23,7 @@ pub(super) enum Task {
 }
 
 impl Task {
-    /// Returns the work done.
+    /// Returns how many nodes and arrivals a window handled, and 0 for sampling.
     pub fn run(self, partition: &mut Partition, model: &Model) -> usize {
         match self {
             Self::Window(window) => partition.run(window, model),
@@ -33,7 +35,8 @@ impl Task {
     }
 }
 
-/// Its threads start when they are first needed, and end with it. A clone has its own.
+/// The threads start when first needed, and end with the pool. A clone has threads of its own. The
+/// mutex only makes the pool `Sync`.
 #[derive(Debug, Default)]
 pub(super) struct WorkerPool(Mutex<Vec<Worker>>);
 
@@ -50,7 +53,7 @@ impl Clone for WorkerPool {
 }
 
 impl WorkerPool {
-    /// Does `job` on every shard at once, and sums the work.
+    /// Runs `task` on every partition in parallel, and sums what they return.
     #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
     pub fn run_all(
         &mut self,

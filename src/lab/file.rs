@@ -16,10 +16,11 @@ use crate::scenario::{Error, Selector, Source, check_version, decode, section};
 use crate::units::{Bytes, Time};
 
 keywords! {
-    /// How an agent gets to its machine.
+    /// How an agent is started on its machine.
     Launcher { Local = "local", Ssh = "ssh", Srun = "srun" }
 }
 
+/// The lab file as it is written. The fields' names are its keys.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct LabFile {
@@ -42,6 +43,7 @@ struct LabFile {
     collect: Option<Value>,
 }
 
+/// One value of the lab file's `hosts`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct HostEntry {
@@ -53,6 +55,7 @@ struct HostEntry {
     prefix: Option<Value>,
 }
 
+/// The machine and devices that stand for one host of a scenario.
 #[derive(Debug, Clone)]
 pub(super) struct LabHost {
     pub machine: String,
@@ -61,6 +64,7 @@ pub(super) struct LabHost {
     pub prefix: Vec<String>,
 }
 
+/// A lab file, checked and with its defaults filled in.
 #[derive(Debug)]
 pub(crate) struct Lab {
     source: Source,
@@ -71,8 +75,11 @@ pub(crate) struct Lab {
     /// By the host's name in lower case.
     lab_hosts: BTreeMap<String, LabHost>,
     pub(super) congestion_control: Option<String>,
+    /// The most bytes of one work request.
     pub buffer: u32,
+    /// The file's `nap`.
     pub(super) idle_sleep: Option<Time>,
+    /// The file's `patience`: how long an agent may be silent.
     pub(super) stall_timeout: Duration,
     pub(super) command_timeout: Duration,
     /// The user's own commands. Each is empty if it is not given.
@@ -146,7 +153,7 @@ impl Lab {
         Ok(lab)
     }
 
-    /// What repeats must share to be taken together. The hosts' devices are there as a checksum.
+    /// Describes what repeats must share to be pooled. The hosts' devices appear as a checksum.
     pub fn setup(&self, layout: &Layout) -> Result<String, Error> {
         let lab_hosts = Vec::from_iter(
             self.lab_hosts(layout)?.into_iter().map(|lab_host| (lab_host.machine, lab_host.ports)),
@@ -161,7 +168,7 @@ impl Lab {
         ))
     }
 
-    /// For each of the layout's hosts, with as many devices as it uses.
+    /// The lab host for each of the layout's hosts, with only the devices that the host uses.
     pub(super) fn lab_hosts(&self, layout: &Layout) -> Result<Vec<LabHost>, Error> {
         let lab_host = |&host: &u32| {
             let name = layout.fabric.topology.name(host);
@@ -187,8 +194,8 @@ impl Lab {
     }
 }
 
-/// Machines pair up with the hosts, unless there is one. Hosts that have a machine each have all
-/// the devices, and those that share one have them dealt out.
+/// Adds the hosts of one entry. Hosts that have a machine each get all of the entry's devices.
+/// Hosts that share one machine divide the devices among them.
 fn add_hosts(
     lab_hosts: &mut BTreeMap<String, LabHost>,
     hosts: &str,
@@ -293,7 +300,8 @@ fn names(key: &str, selector: &Selector) -> Result<Vec<String>, Error> {
     selector.names().map_err(|cause| Error::from_message(key, cause))
 }
 
-/// A list of arguments, or a text that is split as a shell would. Nothing is expanded.
+/// Reads a command: a list of arguments, or a text that is split as a shell would. Nothing is
+/// expanded.
 fn words(key: &str, given: &Option<Value>) -> Result<Vec<String>, Error> {
     let word = |item: &Value| {
         item.as_str().map(String::from).or(item.as_number().map(ToString::to_string))

@@ -1,7 +1,7 @@
 //! The queue pairs that a program needs on real NICs, and what will pass over each.
 //!
-//! The coordinator and every agent work this out alike from the scenario, so only addresses have
-//! to be exchanged.
+//! The coordinator and every agent compute the same layout from the scenario, so only addresses
+//! have to be exchanged.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use crate::traffic::{Connection, Program, SignalId, Step, Transfer};
 use crate::units::Time;
 
 const MAX_HOSTS: usize = 1024;
-/// An agent keeps a record of each.
+/// The most flows, steps and signals, since an agent keeps a record of each.
 const MAX_RECORDS: u64 = 1 << 22;
 /// Paced traffic is posted in pieces that take about this long.
 const PACING_STEP: Time = Time::from_us(10);
-/// Exchanges with each agent, of which the quickest relates its clock to the leader's.
+/// Pings to each agent in one comparison of clocks. The quickest gives the agent's offset.
 pub(super) const PINGS: u64 = 8;
 
 #[derive(Debug)]
@@ -28,12 +28,13 @@ pub(crate) struct Layout {
     pub fabric: Arc<Fabric>,
     pub program: Arc<Program>,
     pub stop: Time,
-    /// Those that have work. The first is the leader, whose clock the results go by.
+    /// The hosts that have work. The first is the leader, whose clock the results go by.
     pub hosts: Vec<NodeId>,
-    /// One for each connection of the program, in its order, and then those for signals.
+    /// One link for each connection of the program, in its order, and then the links for signals.
     pub(super) links: Vec<QpLink>,
-    /// By host and trigger, how often it will be signalled there.
+    /// By host and trigger, how many signals the host will get.
     pub(super) signals: BTreeMap<(NodeId, u32), u64>,
+    /// By host, how many spans it will report.
     pub(super) spans: BTreeMap<NodeId, usize>,
     /// Whether every work request carries its number, for its receiver to check.
     pub(super) verify: bool,
@@ -46,8 +47,9 @@ pub(super) struct QpLink {
     pub path: PathAttributes,
     /// The most bytes of one work request. A longer message is posted as several.
     pub max_request_bytes: u32,
-    /// The most that one of them does carry, and all that they carry.
+    /// The bytes of the largest work request.
     pub largest_request: u32,
+    /// The bytes of all work requests together.
     pub bytes: u64,
     /// The work requests that each end posts, and the receives that it needs.
     pub sends: [u64; 2],
@@ -55,7 +57,7 @@ pub(super) struct QpLink {
 }
 
 impl Layout {
-    /// `buffer` bounds a work request.
+    /// `buffer` is the most bytes of one work request.
     pub fn new(document: &Document, buffer: u32, verify: bool) -> Result<Self, Error> {
         if !document.faults.is_empty() {
             let remedy =
@@ -85,10 +87,11 @@ impl Layout {
         layout.count_steps().map(|()| layout)
     }
 
+    /// Walks the program to size each link, and adds the links for signals.
     fn count_steps(&mut self) -> Result<(), Error> {
         let program = Arc::clone(&self.program);
         let mut records = 0;
-        // By sender and receiver. Clocks are compared over the same lines as signals take.
+        // Signals and pings, by sender and receiver. Both use the same links.
         let mut messages = BTreeMap::new();
         for &host in &self.hosts[1..] {
             messages
@@ -129,7 +132,7 @@ impl Layout {
             }
         }
         let pairs = messages.keys().filter(|(a, b)| a != b).map(|&(a, b)| (a.min(b), a.max(b)));
-        // Signals ride with the first workload, whose class is sure to be set up.
+        // Signals use the first workload's class, which is sure to be set up.
         let qos_tag =
             program.connections.first().map_or(QosTag::default(), |each| each.attributes.qos_tag);
         for (a, b) in BTreeSet::from_iter(pairs) {
@@ -148,29 +151,31 @@ impl Layout {
         self.program.connections.get(link)
     }
 
-    /// The ends that a host has, each as a line and a side of it.
+    /// A host's queue pairs, each as a link and a side of the link.
     pub(super) fn qps_of(&self, host: NodeId) -> impl Iterator<Item = (usize, usize)> {
         let ends = (0..self.links.len()).flat_map(|link| [(link, 0), (link, 1)]);
         ends.filter(move |&(link, side)| self.links[link].ends[side].0 == host)
     }
 
-    /// The NICs of a host up to the last that it uses.
+    /// How many NICs a host needs: all up to the last that it uses.
     pub fn nic_count(&self, host: NodeId) -> usize {
         let nics = self.qps_of(host).map(|(link, side)| usize::from(self.links[link].ends[side].1));
         nics.max().map_or(0, |last| last + 1)
     }
 
-    /// How long a queue pair can be silent before it gives up.
+    /// The longest that a queue pair can go on retrying before it fails.
     pub(super) fn longest_retry_time(&self) -> std::time::Duration {
         let of_link =
             |link: &QpLink| (4096 << link.path.timeout) * u64::from(link.path.retries + 1);
         std::time::Duration::from_nanos(self.links.iter().map(of_link).max().unwrap_or(0))
     }
 
+    /// A checksum of the traffic, by which an agent shows that it compiled the same program.
     pub(super) fn fingerprint(&self) -> u32 {
         self.program.fingerprint(&self.fabric)
     }
 
+    /// Names a link, as the subject of a message.
     pub(super) fn describe(&self, link: usize) -> String {
         let [from, to] = self.links[link].ends.map(|(host, _)| self.fabric.topology.name(host));
         match self.connection(link) {

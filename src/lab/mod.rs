@@ -1,4 +1,5 @@
-//! The traffic program on real NICs: an agent for each host, and the coordinator that leads them.
+//! Runs the traffic program on real NICs: an agent for each host, and a coordinator that controls
+//! the agents.
 
 pub(crate) mod agent;
 pub(crate) mod coordinator;

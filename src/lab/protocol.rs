@@ -1,7 +1,8 @@
-//! What the coordinator and an agent say, as a line of JSON each way for each step.
+//! The messages between the coordinator and an agent: one line of JSON each way for each step.
 //!
-//! A repeat is `Create`, `Connect`, `Count`, `Compare`, `Run`, `Compare`, `Count` and perhaps
-//! `Verify`. Both sides also speak every [`BEAT`], so that each can tell when the other has gone.
+//! A repeat is `CreateQps`, `Connect`, `ReadCounters`, `CompareClocks`, `Run`, `CompareClocks`,
+//! `ReadCounters` and perhaps `Verify`. Both sides also write a line every [`HEARTBEAT`], so that
+//! each can tell when the other has gone.
 
 use std::time::Duration;
 
@@ -15,29 +16,31 @@ use crate::topology::NodeId;
 use crate::traffic::{ConnectionId, Span, Transfer};
 use crate::units::Time;
 
-/// Both sides must have the same, so nothing here need stay compatible but `Hello`.
+/// Both sides must have the same version, so only `Hello` need stay compatible.
 pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 pub(super) const HEARTBEAT: Duration = Duration::from_millis(250);
 
+/// From the coordinator to an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Request {
     Open(Box<AgentConfig>),
-    /// New queue pairs, so that no repeat inherits another's DCQCN state.
+    /// Creates new queue pairs, so that no repeat inherits another's DCQCN state.
     CreateQps,
-    /// The peer of each end, in the order of `Layout::ends_of`.
+    /// Gives the peer of each queue pair, in the order of `Layout::qps_of`.
     Connect(Vec<Endpoint>),
     ReadCounters,
-    /// Clocks, over the fabric.
+    /// Exchanges pings over the fabric.
     CompareClocks,
-    /// From this time on the agent's own clock.
+    /// Runs the traffic, starting at this time on the agent's own clock.
     Run(Time),
     Verify,
 }
 
+/// What an agent needs to play one host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct AgentConfig {
-    /// Resolved.
+    /// The resolved scenario, as JSON.
     pub scenario: String,
     pub fingerprint: u32,
     pub host: NodeId,
@@ -49,7 +52,8 @@ pub(super) struct AgentConfig {
     pub stall_timeout: Duration,
 }
 
-/// The device that stands for one NIC of a scenario's host.
+/// The device that stands for one NIC of a scenario's host. A checksum of its JSON is stored with
+/// each replay, so the fields keep their names and order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct PortChoice {
     pub device: String,
@@ -58,6 +62,7 @@ pub(super) struct PortChoice {
     pub address: Option<String>,
 }
 
+/// From an agent to the coordinator.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Reply {
@@ -65,15 +70,15 @@ pub(super) enum Reply {
         version: String,
         process: u32,
     },
-    /// A count that rises while the run gets on, or waits on the clock.
+    /// Carries a count that rises while the run makes progress or waits for a timer.
     Heartbeat(u64),
     Opened(Vec<DeviceRecord>, Vec<Finding>),
     QpsCreated(Vec<Endpoint>),
     Done,
     /// For each NIC, lines of `name: value`.
     Counters(Vec<String>),
-    /// The leader gives when each ping left and its answer came, host by host, and the others when
-    /// each ping came. Then comes the time now.
+    /// The times of the pings, and the time now. The leader gives when each ping left and when its
+    /// answer came, host by host. The others give when each ping came.
     ClockTimes(Vec<Time>, Time),
     RunLog(Log),
     Failed {
@@ -88,19 +93,20 @@ impl From<Error> for Reply {
     }
 }
 
-/// What a host did. Times are from when it was told to begin.
+/// What a host did in one repeat. Times count from the start that it was given.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Log {
+    /// How late the host really started.
     pub began: Time,
-    /// Those that ended, by connection and in order.
+    /// The flows that ended, by connection and in order.
     pub flows: Vec<(ConnectionId, Vec<Flow>)>,
-    /// What was acknowledged of those that a `stop` cut short.
+    /// The acknowledged bytes of the flows that `stop` cut short.
     pub unfinished_bytes: Vec<(ConnectionId, u64)>,
     pub spans: Vec<Span>,
-    /// Each with its workload.
+    /// Bytes moved inside the server, by workload.
     pub local_bytes: Vec<(u16, u64)>,
 }
 
-/// With its start and its end.
+/// A transfer, with its start and end times.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Flow(pub Transfer, pub [Time; 2]);

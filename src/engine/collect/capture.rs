@@ -14,7 +14,7 @@ pub(crate) struct Tapped {
 }
 
 impl Run<Windowed> {
-    /// What a tapped port sent.
+    /// The frames that a tapped port sent.
     pub fn tapped(&self, port: (NodeId, PortId)) -> impl Iterator<Item = Tapped> {
         let cable = *self.model.fabric.cable(port.0, port.1);
         let frames =

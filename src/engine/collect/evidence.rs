@@ -77,8 +77,8 @@ impl<S: Scheduler> Run<S> {
             .flat_map(|connection| self.qp_progress(connection).open)
             .map(|flow| (TimedFlow::new(flow, &mut ideal, &self.model), None));
         let slow = ended.chain(open).filter(|(timed, _)| timed.slowdown() as f64 >= SLOW * 1e6);
-        // By connection and then by step, without sorting: one ledger has a connection's flows,
-        // in order, and those that are open come after.
+        // Order by connection and then by step, without sorting: one partition has all of a
+        // connection's flows, in order, and the open flows come after them.
         let flows = Vec::from_iter(slow.map(|(TimedFlow { flow, ideal }, detour)| SlowFlow {
             connection: flow.connection,
             start: flow.start,
@@ -93,7 +93,8 @@ impl<S: Scheduler> Run<S> {
         order.all().iter().map(|&index| flows[index]).collect()
     }
 
-    /// The series of the port that is `index` among all. The last bin ends where the results do.
+    /// The time series of a port, which is number `index` of [`Self::ports`]. The last bin ends
+    /// where the results do.
     pub(super) fn bins(&self, index: usize, (id, port): Place) -> impl Iterator<Item = Bin> {
         let series = &self.series;
         let duration = self.duration();
@@ -108,7 +109,8 @@ impl<S: Scheduler> Run<S> {
                 Bin {
                     start: series.width * bin as u64,
                     end: duration.min(series.width * (bin as u64 + 1)),
-                    // A link that changes its rate in the middle of a frame can seem to lose a few.
+                    // A link that changes its rate in the middle of a frame can seem to lose a few
+                    // bytes.
                     wire_bytes: after.wire_bytes.saturating_sub(before.wire_bytes),
                     peak_queue_bytes: after.peak_queue_bytes,
                     ingress: after.ingress,

@@ -43,7 +43,7 @@ impl<S: Scheduler> Run<S> {
         self.deadlocks.iter().chain(&detector.find_new(&self.deadlocks)).map(finding).collect()
     }
 
-    /// The watchdogs that fired first.
+    /// A warning for each of the watchdogs that fired first.
     pub(super) fn watchdog_findings(&self) -> Vec<Finding> {
         let of_ports = self
             .ports()

@@ -54,8 +54,8 @@ impl<S: Scheduler> Run<S> {
         })
     }
 
-    /// Where switches balance by load or at random, `*` stands for all from the first that has a
-    /// choice to the last. `?` is where a path finds no way on.
+    /// A path as `flows.csv` writes it. Where switches balance by load or at random, `*` stands for
+    /// the hops from the first switch that has a choice to the last switch. `?` marks a dead end.
     fn path(
         &self,
         connection: &Connection,
@@ -84,6 +84,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
+/// The row of a flow that has not started.
 pub(super) fn unstarted_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     let topology = &model.fabric.topology;
     let connection = model.program.connection(queue_pair);
@@ -99,6 +100,7 @@ pub(super) fn unstarted_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     }
 }
 
+/// Completes `base` with the size and times of a flow that has started.
 pub(super) fn started_row<'a>(
     base: FlowRow<'a>,
     connection: &Connection,

@@ -1,4 +1,4 @@
-//! Results by iteration and by step.
+//! Results of jobs, by iteration and by step.
 
 use super::rates::gbytes_s;
 use crate::engine::Model;
@@ -25,7 +25,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
-/// By workload, rank and time.
+/// Sorts spans by workload, rank and time.
 pub(super) fn sorted_spans<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a Span> {
     let mut spans = Vec::from_iter(spans);
     spans.sort_unstable_by_key(|span| {
@@ -89,8 +89,8 @@ impl Model {
     }
 }
 
-/// Those that every rank has ended. Training has no barrier, so its iterations are counted from
-/// one last rank's end to the next, and their times add up to the job's.
+/// The iterations that every rank has ended. Training has no barrier, so each of its iterations
+/// starts where the last rank ended the one before, and their times add up to the job's.
 fn completed_iterations(job: &Plan, stats: &WorkloadStats) -> Vec<Iteration> {
     let whole =
         stats.iterations.iter().take_while(|each| each.ranks_ended as usize == job.ranks.len());
@@ -113,7 +113,7 @@ fn mean_duration(iterations: &[Iteration]) -> Time {
     mean(iterations.iter().map(|each| u128::from(duration(each).as_ps())).sum(), iterations.len())
 }
 
-/// `completion` is there once the job has finished.
+/// Fills in a job's part of `result`. `completion` is `None` until the job has finished.
 pub(super) fn summarise(
     job: &Plan,
     stats: &WorkloadStats,

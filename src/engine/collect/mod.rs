@@ -1,4 +1,4 @@
-//! From the state of the devices to a result.
+//! Turns the state of the devices into a result and its tables.
 
 mod capture;
 mod evidence;
@@ -49,6 +49,7 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
+    /// When the first mark, pause and drop happened.
     fn onsets(&self) -> Onsets {
         fn first(times: impl Iterator<Item = Time>) -> Option<f64> {
             times.min()?.finite().map(Time::as_us)
@@ -69,6 +70,7 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
+    /// The priority group that came nearest to its XOFF threshold.
     fn closest_to_xoff(&self) -> Option<XoffMargin> {
         let candidates = self.ports().filter_map(|(id, port, node)| {
             let PortCounters { closest, .. } = node.counters(port);

@@ -1,4 +1,4 @@
-//! A look at every port in the middle of a run, which changes nothing that the run reports.
+//! Every port's counters in the middle of a run. Observing changes no result.
 
 use crate::engine::Scheduler;
 use crate::engine::run::{Run, ports};

@@ -89,7 +89,7 @@ impl<S: Scheduler> Run<S> {
         rows.iter().take(BUSIEST_PORTS).map(busy).collect()
     }
 
-    /// Most packets first.
+    /// Drops by port, priority and reason, the most packets first.
     pub(super) fn drops(&self) -> Vec<Drops> {
         let at_ports = self.ports().flat_map(|(id, port, device)| {
             let (node, peer) = self.end_names(id, port);

@@ -7,7 +7,7 @@ pub(super) fn gbps(bytes: u64, time: Time) -> f64 {
     bytes as f64 * 8000.0 / time.as_ps().max(1) as f64
 }
 
-/// Bytes a picosecond are 1000 GB/s.
+/// In GB/s. One byte a picosecond is 1000 GB/s.
 pub(super) fn gbytes_s(bytes: u64, time: Time) -> f64 {
     bytes as f64 * 1000.0 / time.as_ps().max(1) as f64
 }

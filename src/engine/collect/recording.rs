@@ -1,4 +1,4 @@
-//! Results of flows and spans that happened somewhere else, summed by the simulator's own rules.
+//! Results of flows and spans that were measured on real NICs, summed by the simulator's own rules.
 
 use std::collections::BTreeMap;
 
@@ -14,11 +14,12 @@ use crate::results::{FORMAT, RunResult, Status, Totals, WorkloadResult};
 use crate::traffic::{ConnectionId, Role, Span, Transfer};
 use crate::units::Time;
 
+/// One repeat of a replay.
 #[derive(Debug)]
 pub(crate) struct Recording {
     model: Model,
     records: WorkloadRecords,
-    /// By workload: over the fabric, and inside servers.
+    /// Each workload's bytes: over the fabric, and inside servers.
     delivered: Vec<[u64; 2]>,
 }
 
@@ -67,7 +68,7 @@ impl Recording {
         self.delivered[usize::from(workload)][1] += bytes;
     }
 
-    /// Unfinished work ends at `stop`. `counted` has what counters could tell.
+    /// Unfinished work ends at `stop`. `counted` has the totals that the devices' counters gave.
     pub fn result(&self, stop: Time, counted: Totals) -> RunResult {
         let each =
             self.model.program.workloads.iter().zip(&self.records.workloads).zip(&self.delivered);
@@ -76,7 +77,7 @@ impl Recording {
                 (plan.name.clone(), summarise(plan, stats, *delivered, stop))
             })
             .collect();
-        // The times of the flows that did end would be those of the lucky ones.
+        // Where some flows did not end, the times of the others would be biased low.
         for own in workloads.values_mut().filter(|own| own.flows_completed < own.flows) {
             (own.fct_us, own.mice_fct_us, own.slowdown) = (None, None, None);
         }
@@ -88,7 +89,7 @@ impl Recording {
         RunResult { format: FORMAT, status, totals, workloads, ..RunResult::default() }
     }
 
-    /// Those that ended. Their paths, CNPs and repeats are not known.
+    /// The flows that ended. Their paths, CNPs and retransmissions are not known.
     pub fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
         let mut flows = Vec::from_iter(self.records.flows.iter().map(|(timed, _)| timed));
         flows.sort_unstable_by_key(|timed| (timed.flow.connection, timed.flow.step));

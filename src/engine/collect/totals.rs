@@ -62,7 +62,8 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
-    /// A NIC's pauses are left out, since no switch setting can make a host faster.
+    /// The largest share of the run for which one switch port paused one priority. Pauses sent by
+    /// NICs are left out, since no switch setting can make a host faster.
     pub(super) fn paused_share(&self) -> f64 {
         let mut most = Time::ZERO;
         for (_, port, node) in self.ports().filter(|(id, ..)| !self.topology().is_host(*id)) {
@@ -76,6 +77,7 @@ impl<S: Scheduler> Run<S> {
     }
 }
 
+/// Adds the totals that come from workloads.
 pub(super) fn with_workloads(
     mut totals: Totals,
     workloads: &BTreeMap<String, WorkloadResult>,
@@ -89,7 +91,8 @@ pub(super) fn with_workloads(
     Totals { tail_us: tail_us(workloads.values()), ..totals }
 }
 
-/// A job that has ended no iteration counts with its time so far.
+/// The geometric mean of the jobs' p99 iteration times or, without jobs, of the workloads' p99
+/// FCTs. A job that has ended no iteration counts with its time so far.
 fn tail_us<'a>(workloads: impl Iterator<Item = &'a WorkloadResult> + Clone) -> Option<f64> {
     let of_jobs = workloads
         .clone()

@@ -10,6 +10,7 @@ use crate::traffic::{Connection, ConnectionId};
 use crate::units::Bytes;
 
 impl<S: Scheduler> Run<S> {
+    /// One finding for the run, and then the first few of each kind of wait.
     pub(super) fn unfinished_findings(&self, ending: Ending) -> Vec<Finding> {
         let program = &self.model.program;
         let open = || {
@@ -119,7 +120,7 @@ impl<S: Scheduler> Run<S> {
         Finding::error(code, place, message)
     }
 
-    /// Follows the first pause on a path to the queue behind it, and on to its root or round a cycle.
+    /// Follows the first pause on a path downstream, to its root cause or round a cycle.
     fn pauses_along(
         &self,
         mut path: impl Iterator<Item = (NodeId, PortId)>,
@@ -155,7 +156,7 @@ impl<S: Scheduler> Run<S> {
         Some(format!("priority {priority} is paused at {}, behind {root}", chain.join(", behind ")))
     }
 
-    /// The place on a path that dropped most.
+    /// Describes the port on a path that dropped the most packets.
     fn drops_along(&self, path: impl Iterator<Item = (NodeId, PortId)>) -> Option<String> {
         let topology = self.topology();
         let ends = path.flat_map(|(id, port)| {

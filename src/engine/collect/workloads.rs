@@ -14,7 +14,7 @@ use crate::traffic::{Role, WorkloadPlan};
 use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
-    /// What has ended, by workload.
+    /// Each workload's statistics, merged over the partitions.
     pub(super) fn workload_stats(&self) -> Vec<WorkloadStats> {
         let mut stats = vec![WorkloadStats::default(); self.model.program.workloads.len()];
         for records in self.scheduler.ledgers() {
@@ -27,7 +27,7 @@ impl<S: Scheduler> Run<S> {
         let program = &self.model.program;
         let mut stats = self.workload_stats();
         let mut ideal = Ideal::default();
-        // Over the fabric, and inside servers.
+        // Each workload's bytes: over the fabric, and inside servers.
         let mut delivered = vec![[0; 2]; stats.len()];
         self.hosts()
             .flat_map(Host::local_bytes)
@@ -44,7 +44,7 @@ impl<S: Scheduler> Run<S> {
             }
             for flow in self.qp_progress(connection).open {
                 let timed = TimedFlow::new(flow, &mut ideal, &self.model);
-                // However young it is, it cannot end faster than it would alone.
+                // An unfinished flow cannot end faster than it would alone, however young it is.
                 stats[workload].record_fct(
                     connection.attributes.role,
                     timed.fct(),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::topology::hash::Random;
 
+/// A seeded source of scenarios.
 pub struct Generator(pub Random);
 
 impl Generator {
@@ -30,10 +31,11 @@ impl Generator {
         json!({ "rate": rate, "cable": self.pick(&["0m", "1m", "3m", "3m", "100m", "2km"]) })
     }
 
-    /// A fabric and its GPUs. A tree or a Clos has no loop for PFC to deadlock on.
+    /// A topology and the names of its GPUs. Without `loops` it is a tree or a Clos, on which PFC
+    /// cannot deadlock.
     pub fn topology(&mut self, loops: bool) -> (Value, Vec<String>) {
         let (mut topology, hosts) = if self.one_in(2) { self.clos() } else { self.graph(loops) };
-        // A cable between two hosts is no way from one of their GPUs to the rest.
+        // A cable between two hosts does not connect their other GPUs to the fabric.
         let direct = topology["links"]
             .as_array()
             .is_some_and(|links| links.iter().any(|link| link["to"] == "host1"));
@@ -87,7 +89,8 @@ impl Generator {
         (json!({ "hosts": host_names, "switches": switch_names, "links": links }), hosts)
     }
 
-    /// Tight thresholds, but PFC and automatic headroom on both classes that are used.
+    /// A scenario that must not drop: its thresholds are tight, but both classes in use have PFC
+    /// and automatic headroom.
     pub fn lossless(&mut self, loops: bool) -> Value {
         let (topology, gpus) = self.topology(loops);
         let mut queue = || {
@@ -149,7 +152,7 @@ impl Generator {
         scenario
     }
 
-    /// One that ends after a while, on some host or on all.
+    /// A fault that ends after a while, on one host or on all.
     fn fault(&mut self, kind: &str) -> Value {
         let at = self.pick(&[0, 3, 10, 40]);
         let until = at + self.pick(&[1, 20, 300, 6000]);
@@ -193,7 +196,7 @@ impl Generator {
         fault
     }
 
-    /// Any of the ways to lose packets, on graphs that may deadlock too.
+    /// A scenario that loses packets in any of the possible ways, on a graph that may deadlock too.
     pub fn lossy(&mut self) -> Value {
         let mut scenario = self.lossless(true);
         let queue = &mut scenario["switch"]["queues"]["3"];

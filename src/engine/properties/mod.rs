@@ -122,7 +122,8 @@ fn assert_drains(run: &mut Run<Windowed>, seed: u64) {
     }
 }
 
-/// Each workload's payload beside what its text asks for or, where that is random, its flows' sizes.
+/// Each workload's delivered bytes, and its planned bytes: from its text or, where sizes are
+/// random, from its flows.
 fn payloads(run: &Run<Windowed>, scenario: &Value) -> (Vec<u64>, Vec<u64>) {
     let result = run.result();
     let each = |workload: &Value| {

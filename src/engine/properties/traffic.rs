@@ -127,7 +127,8 @@ impl Generator {
     }
 }
 
-/// Worked out from the workload's text; `None` where the seed or a link's rate decides it.
+/// The bytes that a workload must deliver, worked out from its text. `None` where the seed or a
+/// link's rate decides them.
 pub fn planned_bytes(workload: &Value) -> Option<u64> {
     let count = |list: &Value| list.as_array().unwrap().len() as u64;
     let number = |key: &str| workload[key].as_u64().unwrap_or(1);

@@ -1,5 +1,5 @@
-//! The agent's link to the coordinator. Its own threads do the I/O, and end the agent when the
-//! coordinator has gone.
+//! The agent's channel to the coordinator. Background threads do the I/O, and end the agent when
+//! the coordinator has gone.
 
 use std::io::{BufRead, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::lab::protocol::{HEARTBEAT, Reply, Request, VERSION};
 use crate::scenario::Error;
 
-/// Once it is cut off, the agent has this long to release its queue pairs itself.
+/// Once the channel has closed, the agent has this long to release its queue pairs itself.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct ControlChannel {
@@ -21,7 +21,7 @@ pub(super) struct ControlChannel {
 #[derive(Default)]
 struct State {
     progress: AtomicU64,
-    /// In beats: since the coordinator was heard, and the most that may pass.
+    /// Heartbeats since the coordinator was last heard.
     silent_beats: AtomicU64,
     max_silent_beats: AtomicU64,
     is_closed: AtomicBool,
@@ -58,7 +58,7 @@ impl ControlChannel {
                 send(&Reply::Heartbeat(beating.progress.load(Relaxed)));
             }
         });
-        // This one never writes, since a write can block for ever.
+        // The watchdog thread never writes, since a write can block for ever.
         std::thread::spawn(move || {
             while !watching.is_closed.load(Relaxed)
                 && watching.silent_beats.fetch_add(1, Relaxed)
@@ -73,6 +73,7 @@ impl ControlChannel {
         control
     }
 
+    /// Sets how long the coordinator may be silent.
     pub fn set_timeout(&self, timeout: Duration) {
         self.state.max_silent_beats.store(timeout.div_duration_f64(HEARTBEAT) as u64 + 1, Relaxed);
     }
@@ -85,7 +86,8 @@ impl ControlChannel {
         send(reply);
     }
 
-    /// Only the agent's main thread counts, so this needs no locked instruction.
+    /// Raises the count that heartbeats carry. Only the agent's main thread calls this, so it needs
+    /// no locked instruction.
     pub fn note_progress(&self) {
         self.state.progress.store(self.state.progress.load(Relaxed) + 1, Relaxed);
     }
@@ -98,7 +100,8 @@ impl ControlChannel {
     }
 }
 
-/// A coordinator that cannot be written to has closed its other pipe too, which ends the agent.
+/// Ignores errors: a coordinator that cannot be written to has closed the agent's input too, which
+/// ends the agent.
 fn send(reply: &Reply) {
     let line = serde_json::to_string(reply).expect("a report has only text keys") + "\n";
     let _ = std::io::stdout().lock().write_all(line.as_bytes());

@@ -1,4 +1,5 @@
-//! One host's part of the program over queue pairs. A turn allocates nothing and does no I/O.
+//! Runs one host's part of the program over queue pairs. A poll allocates nothing, and does I/O
+//! only through its [`Transport`].
 
 use std::rc::Rc;
 
@@ -13,10 +14,10 @@ use crate::topology::NodeId;
 use crate::traffic::{ConnectionId, HostIo, LaneRunner};
 use crate::units::Time;
 
-/// In place of a trigger's number.
+/// The immediate data of a ping, where a signal has its trigger's number.
 const PING: u32 = u32::MAX;
 
-/// A host's queue pairs, numbered in the order of [`Layout::ends_of`].
+/// A host's queue pairs, numbered in the order of [`Layout::qps_of`].
 pub(super) trait Transport {
     fn post_sends(&mut self, qp: usize, requests: &[WorkRequest]) -> Result<(), Error>;
     fn post_receives(&mut self, qp: usize, receives: usize) -> Result<(), Error>;
@@ -27,15 +28,15 @@ pub(super) trait Transport {
 pub(super) struct Executor {
     host: HostState,
     lanes: LaneRunner,
-    /// For each NIC and tenant. The first stands for no tenant.
+    /// A pacer for each NIC and tenant. The first entry stands for no tenant.
     tenant_pacers: Vec<Option<Pacer>>,
     completions: Vec<Completion>,
     requests: Vec<WorkRequest>,
-    /// When a paced end is next due.
+    /// When a paced queue pair may next send.
     next_paced: Time,
-    /// Outside a run only pings move, so a run that was stopped stays so.
+    /// Outside a run only pings are sent, so a run that was stopped stays stopped.
     pub is_running: bool,
-    /// When each came.
+    /// When each ping arrived.
     pub pings: Vec<Time>,
 }
 
@@ -61,8 +62,8 @@ impl Executor {
         }
     }
 
-    /// Takes in what has completed, takes the steps that are due, and posts what can be. Says
-    /// whether anything had completed.
+    /// Handles completions, runs the lanes' steps that are due, and posts what can be posted.
+    /// Returns whether there was any completion.
     pub fn poll(
         &mut self,
         transport: &mut impl Transport,
@@ -153,7 +154,7 @@ impl Executor {
         Ok(())
     }
 
-    /// Gives each listed end one batch, so that none waits for all of another's.
+    /// Posts one batch for each ready queue pair, so that none waits for all of another's work.
     pub fn flush(&mut self, transport: &mut impl Transport, now: Time) -> Result<(), Error> {
         self.next_paced = Time::NEVER;
         for _ in 0..self.host.ready.len() {
@@ -162,7 +163,7 @@ impl Executor {
             let requests = &mut self.requests;
             let mut due = now;
             requests.clear();
-            // Queue pairs that share a tenant's pace take it in turns.
+            // Queue pairs that share a tenant's pacer take turns.
             let batch_size = if matches!(qp.outgoing, Outgoing::Data(_, 1..)) { 1 } else { BATCH };
             while requests.len() < batch_size && due == now {
                 let next = match &mut qp.outgoing {
@@ -196,7 +197,7 @@ impl Executor {
                 self.host.ready.push_back(index);
             }
         }
-        // The one that went first now goes last.
+        // Rotate, so that the same queue pair is not always first.
         self.host.ready.rotate_left(usize::from(self.next_paced <= now));
         Ok(())
     }
@@ -209,12 +210,13 @@ impl Executor {
         self.host.outstanding == 0 && self.lanes.have_ended()
     }
 
-    /// When it next has something to do without a completion.
+    /// When the executor next has work, if no completion comes first.
     pub fn wake(&self) -> Time {
         if self.is_running { self.lanes.wake.min(self.next_paced) } else { Time::NEVER }
     }
 
-    /// By end. This counts everything only if every request carries its number.
+    /// The bytes that a queue pair has received. WRITEs count only if they carry immediate data, as
+    /// all do under `--verify`.
     pub fn received_bytes(&self, qp: usize) -> u64 {
         self.host.qps[qp].received_bytes
     }

@@ -9,24 +9,29 @@ use crate::topology::NodeId;
 use crate::traffic::{Connection, ConnectionId, HostIo, Span, Transfer};
 use crate::units::Time;
 
+/// One of the host's queue pairs.
 pub(super) struct QpState {
     pub link: usize,
     pub outgoing: Outgoing,
-    /// Receives that are yet to be posted, and those of them that there is room for.
+    /// Receives that are yet to be posted.
     pub unposted_receives: u64,
+    /// Free entries of the receive queue.
     pub free_receives: usize,
+    /// The last sequence number received.
     sequence: u32,
     pub received_bytes: u64,
-    /// Messages that no lane has taken, or else the lane that waits for one.
+    /// Messages that have arrived and that no lane has taken.
     pub arrived: u64,
     pub waiting_lane: Option<u32>,
     pub is_ready: bool,
 }
 
+/// What a queue pair sends.
 pub(super) enum Outgoing {
     Nothing,
-    /// With the tenant's pace that it shares.
+    /// Flows, with the index of their tenant's pacer.
     Data(Box<FlowSender>, usize),
+    /// Signals and pings, as the immediate data of empty WRITEs.
     Signals {
         pending: VecDeque<u32>,
         free_sends: u32,
@@ -38,15 +43,16 @@ pub(super) struct HostState {
     pub layout: Rc<Layout>,
     id: NodeId,
     pub qps: Vec<QpState>,
-    /// By line and side, and by the host that signals go to.
+    /// The queue pair of each data link, by link and side.
     by_link: Vec<[u32; 2]>,
+    /// The queue pair for signals to each other host.
     by_peer: BTreeMap<NodeId, usize>,
-    /// The ends that may have something to post.
+    /// The queue pairs that may have something to post.
     pub ready: VecDeque<usize>,
-    /// The host's own signals to itself, which its lanes have yet to hear of.
+    /// Signals from the host to itself that its lanes have yet to get.
     pub local_signals: Vec<(Time, u32)>,
     pub spans: Vec<Span>,
-    /// Flows and signals to send, and receives to see, before its part is done.
+    /// How many flows and signals are left to send, and receives left to complete.
     pub outstanding: u64,
 }
 

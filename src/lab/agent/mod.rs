@@ -1,4 +1,4 @@
-//! `rocelab agent`: carries out the coordinator's orders for one host.
+//! `rocelab agent`: carries out the coordinator's requests for one host.
 
 mod control;
 mod executor;
@@ -27,7 +27,7 @@ use crate::units::Time;
 /// Soft-RoCE runs on the same processors, so spinning would slow it down.
 const SOFT_ROCE_SLEEP: Time = Time::from_us(500);
 
-/// Serves on standard input and output until the first closes. Says whether all went well.
+/// Serves on standard input and output until the input closes. Returns whether all went well.
 pub(crate) fn serve() -> bool {
     let control = ControlChannel::new();
     let mut agent = None;
@@ -57,12 +57,14 @@ struct Agent<'a> {
     layout: Rc<Layout>,
     nics: Vec<Nic>,
     clock: Clock<'a>,
+    /// The queue pairs and progress of the present repeat.
     repeat: Option<(VerbsTransport, Executor)>,
 }
 
+/// The agent's own clock, and its way of waiting.
 struct Clock<'a> {
     epoch: Instant,
-    /// How long to sleep when there is nothing to do. With 0 it spins.
+    /// How long to sleep when there is nothing to do. With 0 the agent spins.
     idle_sleep: Time,
     control: &'a ControlChannel,
 }
@@ -72,7 +74,7 @@ impl Clock<'_> {
         Time::from_ns(self.epoch.elapsed().as_nanos() as u64)
     }
 
-    /// Lets time pass, but no more than `most`.
+    /// Sleeps or spins briefly, for no longer than `limit`. Fails if the coordinator has gone.
     fn idle(&self, limit: Time) -> Result<(), Error> {
         match self.idle_sleep.min(limit) {
             Time::ZERO => std::hint::spin_loop(),
@@ -110,6 +112,7 @@ impl<'a> Agent<'a> {
         Ok(Self { config, layout: Rc::new(layout), nics, clock, repeat: None })
     }
 
+    /// The reply to `Open`: the host's devices, and any whose rate differs from the scenario's.
     fn opened(&self) -> Reply {
         let fabric = &self.layout.fabric;
         let host = self.config.host;
@@ -168,7 +171,8 @@ impl<'a> Agent<'a> {
     }
 }
 
-/// The leader pings each other host in turn, which answers at once.
+/// The leader pings each other host in turn, which answers at once. Returns the times for
+/// [`Reply::ClockTimes`].
 fn exchange_pings(
     hosts: &[u32],
     own: u32,
@@ -200,6 +204,7 @@ fn exchange_pings(
     Ok(times)
 }
 
+/// Waits for `start`, and runs the host's traffic until it is done or `stop` has passed.
 fn run(
     start: Time,
     stop: Time,

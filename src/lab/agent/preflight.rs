@@ -1,4 +1,4 @@
-//! Opens a host's devices, and refuses what would spoil a replay with the way to mend it.
+//! Opens a host's devices, and refuses any that would spoil a replay, with a remedy.
 
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
 use crate::units::Rate;
 
-/// A port that passed.
+/// An open port that passed the checks.
 pub(super) struct Nic {
     pub device: Rc<Device>,
     pub choice: PortChoice,
@@ -66,6 +66,7 @@ impl Nic {
         Ok(Self { device, choice: choice.clone(), attributes, sysfs, gid })
     }
 
+    /// Checks that the port has the path MTU and the number of queue pairs that the layout needs.
     fn check_capacity(&self, layout: &Layout, own: (u32, u16)) -> Result<(), Error> {
         let links = || layout.links.iter().filter(|link| link.ends.contains(&own));
         let name = &self.choice.device;
@@ -93,6 +94,7 @@ impl Nic {
         Ok(())
     }
 
+    /// Describes the port for the result. `priorities` has a bit for each priority in use.
     pub fn record(&self, priorities: u8) -> DeviceRecord {
         let (congestion_control, knobs) =
             self.sysfs.congestion_control(self.gid.interface.as_deref(), priorities);
@@ -111,7 +113,8 @@ impl Nic {
         }
     }
 
-    /// Soft-RoCE's rate means nothing.
+    /// A warning if the port's rate differs from the scenario's. Soft-RoCE's rate means nothing,
+    /// and is not checked.
     pub fn rate_mismatch(&self, place: String, wanted: Rate) -> Option<Finding> {
         let gbps = self
             .sysfs
@@ -125,7 +128,7 @@ impl Nic {
     }
 }
 
-/// The RoCEv2 entry for the wanted address, or for the port's only one.
+/// The RoCEv2 GID for the wanted address, or for the port's only address.
 fn choose_gid(gids: &[Gid], choice: &PortChoice) -> Result<Gid, Error> {
     let subnet = choice
         .address

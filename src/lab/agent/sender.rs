@@ -1,4 +1,4 @@
-//! Turns one connection's flows into work requests, within its depth, window and pace.
+//! Turns one connection's flows into work requests, within its depth, window and rate.
 
 use std::collections::VecDeque;
 
@@ -19,7 +19,7 @@ pub(super) fn queue_size(requests: u64) -> u32 {
     requests.min(MAX_QUEUE_SIZE) as u32
 }
 
-/// Counts from the start of the run.
+/// Amounts of sending: totals since the start of the run, or limits on them.
 #[derive(Debug, Clone, Copy, Default)]
 struct SendCounts {
     requests: u64,
@@ -28,7 +28,7 @@ struct SendCounts {
     flows: usize,
 }
 
-/// When the next bytes may leave.
+/// A rate limit, and when it next allows a send.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Pacer {
     pub rate: Rate,
@@ -42,18 +42,19 @@ pub(super) struct FlowSender {
     path_mtu: u32,
     max_request_bytes: u32,
     verify: bool,
-    /// What may be unacknowledged, and after how much a completion is asked for.
+    /// How much may be unacknowledged.
     limit: SendCounts,
+    /// How much is posted between requests for a completion.
     signal_interval: SendCounts,
     pacer: Option<Pacer>,
     flows: Vec<Flow>,
-    /// Of the flow that is being posted: its whole messages, and the bytes of the next.
+    /// Progress in the flow being posted: its whole messages, and the bytes of the next message.
     message: u64,
     offset: u64,
     sequence: u32,
     posted: SendCounts,
     acknowledged: SendCounts,
-    /// What had been posted at each request that will complete, and at the last of those.
+    /// The value of `posted` at each signalled request that has yet to complete.
     signalled: VecDeque<SendCounts>,
     last_signalled: SendCounts,
 }
@@ -106,8 +107,8 @@ impl FlowSender {
         self.flows.push(Flow(transfer, [now, Time::NEVER]));
     }
 
-    /// The next request. Without one it gives the time of the next, or `NEVER` if it waits for
-    /// a completion or for work.
+    /// The next work request. The error is when to try again, or `NEVER` if the sender waits for a
+    /// completion or for a flow.
     pub fn next(&mut self, now: Time, tenant: &mut Option<Pacer>) -> Result<WorkRequest, Time> {
         let posted = &mut self.posted;
         let acknowledged = self.acknowledged;
@@ -129,7 +130,7 @@ impl FlowSender {
             let on_wire =
                 bytes + u64::from(first - further) + packets * u64::from(further + wire::GAP);
             for pacer in self.pacer.iter_mut().chain(tenant) {
-                // Coming late is made up for, but by no more than one piece.
+                // A late sender may catch up, but by no more than one request.
                 let takes = pacer.rate.time_of(on_wire);
                 pacer.next = pacer.next.max(now.saturating_sub(takes)) + takes;
             }
@@ -165,7 +166,7 @@ impl FlowSender {
         Ok(WorkRequest { verb: self.verb, bytes: bytes as u32, immediate, signalled })
     }
 
-    /// Takes in a completion, and says whether that ended a flow.
+    /// Handles a send completion, and returns whether it ended a flow.
     pub fn on_completion(&mut self, now: Time) -> bool {
         let before = self.acknowledged.flows;
         self.acknowledged = self.signalled.pop_front().unwrap_or(self.acknowledged);

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use crate::results::measured::{SOFT_ROCE, UNKNOWN};
 
+/// An entry of a port's GID table.
 #[derive(Debug, Clone)]
 pub(super) struct Gid {
     pub index: u8,
@@ -15,6 +16,7 @@ pub(super) struct Gid {
     pub interface: Option<String>,
 }
 
+/// The sysfs folders of a device and one of its ports.
 #[derive(Debug)]
 pub(super) struct Port {
     device: PathBuf,
@@ -30,7 +32,7 @@ fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = (String, PathBuf)> 
     entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
 }
 
-/// The files of a folder by name.
+/// The name and contents of each file of a folder.
 fn values(folder: impl AsRef<Path>) -> impl Iterator<Item = (String, String)> {
     entries(folder).filter_map(|(name, path)| Some((name, read(path)?)))
 }
@@ -55,17 +57,19 @@ impl Port {
         (0..=u8::MAX).take(count as usize).filter_map(gid).collect()
     }
 
-    /// It reads like `100 Gb/sec (4X EDR)`.
+    /// The file reads like `100 Gb/sec (4X EDR)`.
     pub fn rate_gbps(&self) -> Option<f64> {
         read(self.port.join("rate"))?.split_whitespace().next()?.parse().ok()
     }
 
+    /// Whether the device is Soft-RoCE.
     pub fn is_soft(&self) -> bool {
         read(self.device.join("node_desc")).is_some_and(|description| description == "rxe")
     }
 
-    /// Its mode, and its knobs: those of NVIDIA's own driver, or those in debugfs, which only root can read.
-    /// It is on if it is for each of `priorities`, a bit for each.
+    /// The port's congestion control mode and parameters. They come from NVIDIA's own driver, or
+    /// from debugfs, which only root can read. DCQCN counts as on if it is on for every priority
+    /// whose bit is set in `priorities`.
     pub fn congestion_control(
         &self,
         interface: Option<&str>,
@@ -111,7 +115,7 @@ impl Port {
         (mode.into(), knobs)
     }
 
-    /// Its own counters, and those of its interface that are by priority, as lines of `name: value`.
+    /// The port's counters, and its interface's counters by priority, as lines of `name: value`.
     pub fn counters(&self, interface: Option<&str>) -> String {
         let own =
             values(self.port.join("hw_counters")).map(|(name, value)| format!("{name}: {value}\n"));
@@ -120,7 +124,7 @@ impl Port {
         let interface = interface
             .filter(|name| under.len() != 1 || under[0] == *name)
             .or(under.first().map(String::as_str));
-        // It is in /usr/sbin, which an ordinary user's PATH may lack.
+        // ethtool is in /usr/sbin, which an ordinary user's PATH may lack.
         let statistics = ["ethtool", "/usr/sbin/ethtool"].iter().find_map(|program| {
             Command::new(program).args(["-S", interface?]).stdin(Stdio::null()).output().ok()
         });

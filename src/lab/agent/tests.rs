@@ -17,7 +17,7 @@ const TICK: Time = Time::from_us(1);
 
 #[derive(Default)]
 struct FakeTransport {
-    /// Each end's line and side, and its peer's host and end.
+    /// Each queue pair's link and side, and its peer's host and queue pair.
     qps: Vec<(usize, usize)>,
     peers: Vec<(usize, usize)>,
     sends: Vec<VecDeque<WorkRequest>>,

@@ -12,15 +12,17 @@ use crate::topology::NodeId;
 use crate::topology::hash::{self, Purpose};
 use crate::units::Bytes;
 
-/// When data is verified, each line sends from its own place among so many, so that it differs.
+/// When data is verified, links send from this many different offsets, so that their data differs.
 const SOURCE_OFFSETS: usize = 512;
 
 pub(super) struct VerbsTransport {
     layout: Rc<Layout>,
+    /// By NIC.
     resources: Vec<PortResources>,
     qps: Vec<LocalQp>,
 }
 
+/// Where one of the host's queue pairs is: on which link and side, and on which NIC.
 struct LocalQp {
     link: usize,
     side: usize,
@@ -28,7 +30,7 @@ struct LocalQp {
     index_on_nic: usize,
 }
 
-/// The byte that a host sends from an offset. It is never 0, which is what a receiver starts with.
+/// The byte that a host sends from an offset. It is never 0, which a receive buffer starts as.
 fn pattern(host: NodeId, offset: usize) -> u8 {
     hash::mix(host.into(), Purpose::Workload, &[offset as u64]) as u8 | 1
 }
@@ -44,7 +46,8 @@ impl VerbsTransport {
                 .qps_of(host)
                 .map(|(link, side)| (link, side, usize::from(layout.links[link].ends[side].1))),
         );
-        // A buffer holds what is sent, and after it what is received: all in one place, unless it is to be verified.
+        // A NIC's buffer has the source region first, and then the receive regions. Queue pairs
+        // share one receive region unless data is verified.
         let largest_request = qps
             .iter()
             .map(|&(link, ..)| layout.links[link].largest_request as usize)
@@ -114,7 +117,7 @@ impl VerbsTransport {
         Ok(())
     }
 
-    /// Checks the bytes that each end has received, both their number and their values.
+    /// Checks the bytes that each queue pair has received, both their number and their values.
     pub fn verify(&self, received_bytes: impl Fn(usize) -> u64) -> Result<(), Error> {
         for (index, qp) in self.qps.iter().enumerate().filter(|(_, qp)| qp.side == 1) {
             let Some(connection) = self.layout.connection(qp.link) else { continue };
@@ -161,7 +164,7 @@ fn check_memlock(_: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// Queues are locked in memory too, and their size is the driver's secret.
+/// Blames memlock, since queues are locked in memory too and only the driver knows their size.
 fn out_of_memory(error: VerbsError) -> Error {
     Error::new("", error, MEMLOCK_REMEDY)
 }

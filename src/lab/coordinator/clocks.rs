@@ -3,7 +3,8 @@
 use crate::lab::layout::PINGS;
 use crate::units::Time;
 
-/// In microseconds: at the leader's time `at`, a clock was `ahead` of it, give or take `error`.
+/// At the leader's time `at`, a host's clock was `ahead` of the leader's, give or take `error`. All
+/// are in microseconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Offset {
     at: f64,
@@ -11,7 +12,7 @@ pub(super) struct Offset {
     error: f64,
 }
 
-/// From the times that each host reported, the leader's first.
+/// Each host's offset, from the ping times that the hosts reported. The leader is first.
 pub(super) fn offsets(times: &[Vec<Time>]) -> Vec<Offset> {
     let trips = times[0].as_chunks().0.chunks(PINGS as usize);
     let others = trips.zip(&times[1..]).map(|(trips, arrivals)| {
@@ -30,8 +31,9 @@ pub(super) fn offsets(times: &[Vec<Time>]) -> Vec<Offset> {
     [Offset::default()].into_iter().chain(others).collect()
 }
 
-/// The skew of a start that was set for the leader's time `start` by the offsets `before`, and that
-/// each host made so `late`; and how far the clocks can have been apart during the run.
+/// Returns how far apart the hosts started, and a bound on the clocks' error during the run, both
+/// in microseconds. The start was set for the leader's time `start` by the offsets `before`, and
+/// `late` is how late each host was by its own clock.
 pub(super) fn skew(
     start: Time,
     late: impl Iterator<Item = Time>,

@@ -14,25 +14,27 @@ use crate::lab::file::LabHost;
 use crate::lab::protocol::{HEARTBEAT, Reply, Request};
 use crate::scenario::Error;
 
-/// The lines of an agent's other output that are kept, to explain its end.
+/// How many lines of an agent's other output are kept, to explain why it exited.
 const TAIL_LINES: usize = 4;
 
 pub(super) struct AgentHandle {
-    /// `host3 (gpu04)`.
+    /// The host and its machine, such as `host3 (gpu04)`.
     pub name: String,
     pub lab_host: LabHost,
     pub process: Process,
-    /// On its own machine, once it has said hello.
+    /// The agent's process id on its own machine, once it has said hello.
     pub pid: Option<u32>,
     pub last_heard: Instant,
+    /// The count in the agent's last heartbeat.
     pub progress: u64,
-    /// Dropping this closes its standard input, which ends it.
+    /// Dropping this closes the agent's standard input, which ends the agent.
     pub requests: Option<Sender<Request>>,
     output_tail: OutputTail,
 }
 
 impl AgentHandle {
-    /// Its reports come to `inbox` with its `index`, and then `None` when it has gone.
+    /// Starts an agent. Each of its replies goes to `replies` with `index`, and then `None` when
+    /// its output closes.
     pub fn launch(
         lab: &Lab,
         host: &str,
@@ -78,7 +80,7 @@ impl AgentHandle {
         })
     }
 
-    /// Once its output has closed.
+    /// Explains why an agent's output has closed.
     pub fn exit_error(&mut self) -> Error {
         let status = self.process.wait_until(Instant::now() + Duration::from_secs(1));
         std::thread::sleep(Duration::from_millis(50));

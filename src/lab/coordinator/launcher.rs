@@ -3,13 +3,14 @@
 use super::process::quoted;
 use crate::lab::file::{Lab, LabHost, Launcher};
 
-/// What runs `words` on a machine.
+/// The command that runs `words` on a machine.
 pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<String> {
     let owned = |words: &[&str]| Vec::from_iter(words.iter().map(|&word| word.to_owned()));
     let options = lab.launcher_options.clone();
     match lab.launcher {
         Launcher::Local => words.into(),
-        // The first value of an option counts, so the user's come first. The remote shell reads the last word.
+        // ssh takes the first value of an option, so the user's options come first. The remote
+        // shell parses the last word.
         Launcher::Ssh => [
             owned(&["ssh"]),
             options,

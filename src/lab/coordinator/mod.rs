@@ -1,4 +1,5 @@
-//! Starts the agents of a scenario, leads them through repeats, and ends them whatever happens.
+//! The coordinator: starts a scenario's agents, takes them through repeats, and ends them whatever
+//! happens.
 
 mod clocks;
 mod command;
@@ -27,12 +28,12 @@ use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
 use crate::units::Time;
 
-/// What one repeat gave.
+/// The raw measurements of one repeat.
 pub(crate) struct RepeatLog {
     pub logs: Vec<Log>,
     pub skew_us: f64,
     pub clock_error_us: f64,
-    /// Before and after, for each of the crew's devices.
+    /// Each device's counters, before the run and after it.
     pub counters: [Vec<String>; 2],
 }
 
@@ -46,7 +47,7 @@ pub(crate) struct Coordinator<'a> {
     pub findings: Vec<Finding>,
 }
 
-/// For each host its name, its devices and the command that starts its agent.
+/// For each host: its name, its devices, and the command that starts its agent.
 pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, Error> {
     let lab_hosts = layout.hosts.iter().zip(lab.lab_hosts(layout)?);
     Ok(Vec::from_iter(lab_hosts.map(|(&host, lab_host)| {
@@ -61,7 +62,7 @@ pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, E
     })))
 }
 
-/// Takes from a report what its order asked for.
+/// Makes a closure that extracts the expected value from a reply.
 macro_rules! expected {
     ($pattern:pat => $value:expr) => {
         |reply| if let $pattern = reply { Some($value) } else { None }
@@ -140,11 +141,11 @@ impl<'a> Coordinator<'a> {
                 ..device
             }));
         }
-        // Only this shows whether memlock and the routes will do.
+        // Only connecting shows whether memlock and the routes are good enough.
         self.connect()
     }
 
-    /// New queue pairs.
+    /// Creates new queue pairs on every host, and connects them.
     fn connect(&mut self) -> Result<(), Stop> {
         let layout = self.layout;
         let created =
@@ -166,7 +167,8 @@ impl<'a> Coordinator<'a> {
         Ok(())
     }
 
-    /// `around` is called just before the counters are first read, and just after they last are.
+    /// Runs the traffic once. `around` is called just before the counters are first read, and just
+    /// after they are last read.
     pub fn repeat(
         &mut self,
         mut around: impl FnMut() -> Result<(), Stop>,
@@ -176,7 +178,8 @@ impl<'a> Coordinator<'a> {
         around()?;
         let asked = Instant::now();
         let counted = self.read_counters()?;
-        // The order to start must reach every agent in time, and this took at least as long.
+        // The request to run must reach every agent in time, and reading the counters took at least
+        // as long as that will.
         let lead = Duration::from_millis(20) + 2 * asked.elapsed();
         let asked = Instant::now();
         let (before, now) = self.compare_clocks()?;
@@ -206,7 +209,7 @@ impl<'a> Coordinator<'a> {
             .concat())
     }
 
-    /// With the leader's time.
+    /// Returns each host's offset, and the leader's time now.
     fn compare_clocks(&mut self) -> Result<(Vec<clocks::Offset>, Time), Stop> {
         let (times, now): (Vec<_>, Vec<_>) = self
             .ask_all(
@@ -226,7 +229,7 @@ impl<'a> Coordinator<'a> {
         self.ask(|_, _| Some(request.clone()), extract)
     }
 
-    /// Gives each agent its order, and waits for all their answers or the first sign of trouble.
+    /// Sends each agent its request, and waits for all their answers or the first failure.
     fn ask<T>(
         &mut self,
         request: impl Fn(usize, &AgentHandle) -> Option<Request>,
@@ -310,7 +313,8 @@ impl<'a> Coordinator<'a> {
 }
 
 impl Drop for Coordinator<'_> {
-    /// Closing its input ends an agent that can still run. Any other is killed where it is.
+    /// Closes each agent's input, which ends an agent that is still responsive. The rest are killed
+    /// on their machines.
     fn drop(&mut self) {
         self.agents.iter_mut().for_each(|agent| agent.requests = None);
         let deadline = Instant::now() + Duration::from_secs(3);

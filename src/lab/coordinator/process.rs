@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// In a process group of its own, so that Ctrl-C reaches only the coordinator, which cleans up.
+/// A child in a process group of its own, so that Ctrl-C reaches only the parent, which cleans up.
+/// Dropping it kills the group.
 pub(crate) struct Process(pub Child);
 
 impl Process {
@@ -20,7 +21,7 @@ impl Process {
         configure(command.args(&words[1..])).spawn().map(Self)
     }
 
-    /// `None` if it is still running when `gives_up` says so.
+    /// Waits for the child to exit. Returns `None` if `gives_up` returns true first.
     pub fn wait(&mut self, gives_up: impl Fn() -> bool) -> Option<ExitStatus> {
         loop {
             match self.0.try_wait() {
@@ -34,7 +35,8 @@ impl Process {
         self.wait(|| Instant::now() >= deadline)
     }
 
-    /// Tells whether it has been stopped, as one is that reads the terminal from outside the foreground.
+    /// Returns a test of whether the child has been stopped, as a background process is when it
+    /// reads the terminal.
     pub(super) fn watch_for_stop(&self) -> impl Fn() -> bool + use<> {
         #[cfg(unix)]
         {
@@ -49,14 +51,15 @@ impl Process {
         || false
     }
 
-    /// Asks, which lets srun cancel its step, or else insists.
+    /// Signals the group if the child is still running: SIGKILL with `force`, and otherwise
+    /// SIGTERM, which lets srun cancel its step.
     pub fn signal(&mut self, force: bool) {
         if self.wait(|| true).is_none() {
             self.signal_group(force);
         }
     }
 
-    /// Also ends what it started and left behind.
+    /// Kills the group even if the child has exited, which ends what the child left behind.
     pub fn kill_group(&mut self) {
         self.signal_group(true);
     }
@@ -79,12 +82,12 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.signal(true);
-        // One that is stuck in a driver outlives even that.
+        // A process that is stuck in a driver outlives even SIGKILL.
         self.wait_until(Instant::now() + Duration::from_secs(1));
     }
 }
 
-/// As it could be typed into a shell.
+/// A command as it could be typed into a shell.
 pub(crate) fn quoted(words: &[String]) -> String {
     let words = words.iter().map(|word| word.replace('\0', ""));
     shlex::try_join(Vec::from_iter(words).iter().map(String::as_str))

@@ -6,8 +6,9 @@ use crate::scenario::Error;
 #[derive(Debug)]
 pub(crate) enum Stop {
     Interrupted,
-    /// Before any traffic: the input or the lab's set-up is wrong.
+    /// The input or the lab's set-up is wrong, and no traffic has been sent.
     Refused(Error),
+    /// Something failed while the replay was under way.
     Broken(Error),
 }
 

@@ -2,8 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-/// Declares each struct and, for the test against the header, lists where its fields lie. A field
-/// that is named differently there, being in a union, gives that name. Those in `_` are not used.
+/// Declares each struct and, for the test against the header, lists its fields' offsets. A field
+/// that the header has inside a union gives its path there. Fields that begin with `_` are not
+/// used.
 macro_rules! layouts {
     ($($name:ident = $c:literal, $extent:ident { $($field:ident $(= $path:literal)?: $type:ty,)* })*) => {
         $(#[repr(C)]

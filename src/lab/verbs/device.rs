@@ -1,4 +1,4 @@
-//! An open device, and what it says of itself.
+//! An open RDMA device, and its attributes.
 
 use std::ffi::c_char;
 use std::path::PathBuf;
@@ -10,11 +10,11 @@ use super::{Library, abi};
 pub(in crate::lab) struct Device {
     pub(super) library: Rc<Library>,
     pub(super) context: *mut abi::Context,
-    /// Its folder in sysfs.
+    /// The device's folder in sysfs.
     pub folder: PathBuf,
 }
 
-/// Of a device and one of its ports.
+/// The attributes of a device and one of its ports.
 #[derive(Debug, Clone)]
 pub(in crate::lab) struct DeviceAttributes {
     pub firmware: String,
@@ -29,7 +29,8 @@ pub(in crate::lab) struct DeviceAttributes {
 }
 
 impl Device {
-    /// The inner error has the names that there are, if this is not one of them.
+    /// Opens a device by name. If there is none of that name, the inner error lists the names that
+    /// exist.
     pub fn open(
         library: &Rc<Library>,
         name: &str,
@@ -39,7 +40,7 @@ impl Device {
             let mut count = 0;
             let list = (library.ibv_get_device_list)(&mut count);
             if list.is_null() {
-                // So it is on a kernel without RDMA.
+                // The list is null on a kernel without RDMA.
                 return Ok(Err(Vec::new()));
             }
             let devices = std::slice::from_raw_parts(list, count as usize);
@@ -84,7 +85,7 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // SAFETY: all that was made from it held it, and so has gone.
+        // SAFETY: every object made from the device held an `Rc` to it, and so has been freed.
         unsafe { (self.library.ibv_close_device)(self.context) };
     }
 }

@@ -9,7 +9,8 @@ macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub(in crate::lab) struct Library {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            /// Since rdma-core 28. Only this one takes the flag for relaxed ordering.
+            /// In rdma-core 28 and later. Unlike `ibv_reg_mr`, it takes the flag for relaxed
+            /// ordering.
             pub(super) ibv_reg_mr_iova2: Option<unsafe extern "C" fn(*mut c_void, *mut c_void, usize, u64, u32) -> *mut abi::Mr>,
         }
 

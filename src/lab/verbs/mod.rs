@@ -1,7 +1,7 @@
 //! libibverbs, loaded at run time. This is the only module with `unsafe` in it.
 //!
-//! Each pointer here came from the library, is freed once by its owner's `Drop`, and is used by
-//! one thread. An owner holds what it was made from, so that this is freed after it.
+//! Each pointer here came from the library, is freed once by its owner's `Drop`, and is used by one
+//! thread. An owner keeps its parent object alive, so the parent is freed last.
 #![allow(unsafe_code)]
 
 mod abi;

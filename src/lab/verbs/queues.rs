@@ -14,7 +14,7 @@ use crate::scenario::workload::streams::Verb;
 
 const PAGE: usize = 4096;
 
-/// A part of the buffer.
+/// A part of the registered buffer.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::lab) struct Region {
     pub offset: usize,
@@ -28,10 +28,11 @@ pub(in crate::lab) struct Endpoint {
     qp_num: u32,
     address: u64,
     rkey: u32,
-    /// The READs that it can have open.
+    /// How many READs the queue pair can have outstanding.
     max_reads: u8,
 }
 
+/// The attributes that a queue pair is connected with.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::lab) struct PathAttributes {
     pub mtu: u32,
@@ -39,7 +40,7 @@ pub(in crate::lab) struct PathAttributes {
     /// This becomes the PCP, on a VLAN.
     pub service_level: u8,
     pub flow_label: u32,
-    /// 4.096 us times two to this power; 0 is for ever.
+    /// The ACK timeout is 4.096 us times two to this power; 0 is for ever.
     pub timeout: u8,
     pub retries: u8,
 }
@@ -52,12 +53,13 @@ struct QueuePair {
     remote: (u64, u32),
 }
 
+/// The verbs objects of one port.
 pub(in crate::lab) struct PortResources {
     device: Rc<Device>,
     port: u8,
     gid: (u8, Ipv6Addr),
     max_reads: u8,
-    /// The NIC writes to it, so it is never borrowed. `start` is its first whole page.
+    /// The buffer. The NIC writes to it, so it is never borrowed. `start` is its first whole page.
     allocation: *mut [u8],
     start: *mut u8,
     bytes: usize,
@@ -68,6 +70,7 @@ pub(in crate::lab) struct PortResources {
     scratch: Box<Scratch>,
 }
 
+/// Arrays that each post and poll reuses.
 struct Scratch {
     sends: [abi::SendWr; BATCH],
     sges: [abi::Sge; BATCH],
@@ -134,7 +137,8 @@ impl PortResources {
         }
     }
 
-    /// Adds a queue pair with room for so many sends and receives. They are numbered from 0.
+    /// Creates a queue pair with the given depths of send and receive queue. Returns its index,
+    /// counting from 0, and its endpoint.
     pub fn create_qp(
         &mut self,
         qp_id: u32,
@@ -187,6 +191,7 @@ impl PortResources {
         }
     }
 
+    /// Moves a queue pair to RTR and then to RTS.
     pub fn connect(
         &mut self,
         pair: usize,
@@ -213,7 +218,7 @@ impl PortResources {
         attributes.max_dest_rd_atomic = max_reads;
         attributes.timeout = path.timeout;
         attributes.retry_cnt = path.retries;
-        // A receiver that is behind with its receives is asked again after 10 us, for ever.
+        // After an RNR NAK the sender retries in 10 us, for ever.
         attributes.min_rnr_timer = 1;
         attributes.rnr_retry = 7;
         let rtr_mask = abi::QP_AV
@@ -251,20 +256,20 @@ impl PortResources {
         })
     }
 
-    /// From 1 to [`BATCH`] requests, with one ring of the doorbell.
+    /// Posts from 1 to [`BATCH`] requests, with one ring of the doorbell.
     pub fn post_sends(&mut self, pair: usize, requests: &[WorkRequest]) -> Result<(), VerbsError> {
         assert!((1..=BATCH).contains(&requests.len()));
         let pair = &self.pairs[pair];
         let sends = self.scratch.sends.as_mut_ptr();
         let sges = self.scratch.sges.as_mut_ptr();
-        // SAFETY: the indices are within the scratch arrays, each piece is within the registered
+        // SAFETY: the indices are within the scratch arrays, each SGE is within the registered
         // buffer, and the library copies the list before it returns.
         unsafe {
             for (index, request) in requests.iter().enumerate() {
                 let send = &mut *sends.add(index);
                 *sges.add(index) =
                     abi::Sge { length: request.bytes.min(pair.local.length), ..pair.local };
-                // To mlx5 a piece of no bytes means 2 GiB.
+                // To mlx5 an SGE of no bytes means 2 GiB.
                 send.num_sge = (request.bytes > 0).into();
                 send.sg_list = sges.add(index);
                 send.next =
@@ -288,7 +293,7 @@ impl PortResources {
         }
     }
 
-    /// Posts so many receives, which all lead to the queue pair's one region.
+    /// Posts `count` receives, all into the queue pair's one region.
     pub fn post_receives(&mut self, pair: usize, mut count: usize) -> Result<(), VerbsError> {
         let pair = &mut self.pairs[pair];
         let receives = self.scratch.receives.as_mut_ptr();
@@ -297,7 +302,7 @@ impl PortResources {
         let sg_list = &raw mut pair.local;
         while count > 0 {
             let batch = count.min(BATCH);
-            // SAFETY: as in `post`.
+            // SAFETY: as in `post_sends`.
             unsafe {
                 for index in 0..batch {
                     let next = if index + 1 < batch { receives.add(index + 1) } else { null_mut() };
@@ -343,7 +348,7 @@ impl PortResources {
     pub fn contents(&self, pair: usize) -> impl Iterator<Item = u8> {
         let abi::Sge { addr, length, .. } = self.pairs[pair].local;
         let offset = (addr - self.start as u64) as usize;
-        // SAFETY: `add` checked that the region is within the buffer, which the NIC may be writing.
+        // SAFETY: `create_qp` checked that the region is within the buffer, which the NIC may be writing.
         (offset..offset + length as usize)
             .map(|index| unsafe { self.start.add(index).read_volatile() })
     }
@@ -352,8 +357,8 @@ impl PortResources {
 impl Drop for PortResources {
     fn drop(&mut self) {
         let library = &self.device.library;
-        // SAFETY: each goes before what it was made from. The buffer is freed only once the NIC
-        // can no longer write to it.
+        // SAFETY: each object is freed before its parent. The buffer is freed only once the NIC can
+        // no longer write to it.
         unsafe {
             self.pairs.iter().for_each(|pair| _ = (library.ibv_destroy_qp)(pair.qp));
             if !self.cq.is_null() {

@@ -16,7 +16,7 @@ pub(in crate::lab) struct WorkRequest {
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::lab) struct Completion {
-    /// What its queue pair was given at its making.
+    /// The id that the queue pair was created with.
     pub qp_id: u32,
     pub status: CompletionStatus,
 }
@@ -29,6 +29,6 @@ pub(in crate::lab) enum CompletionStatus {
         immediate: Option<u32>,
     },
     RetryExceeded,
-    /// With its `ibv_wc_status`.
+    /// Any other failure, with its `ibv_wc_status`.
     Failed(i32),
 }
