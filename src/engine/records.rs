@@ -137,8 +137,8 @@ impl WorkloadRecords {
             .then(|| route_key.path_by(routes, fabric).collect())
     }
 
-    pub fn record(&mut self, note: HostEvent, model: &Model) {
-        match note {
+    pub fn record(&mut self, event: HostEvent, model: &Model) {
+        match event {
             HostEvent::Flow(flow) => self.record_flow(flow, model),
             HostEvent::Span(span) => self.record_span(span, &model.program),
             HostEvent::Signal { .. } => {}

@@ -41,7 +41,7 @@ impl Tuning {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Windowed {
-    #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
+    #[expect(clippy::vec_box, reason = "partitions are handed to other threads and back")]
     partitions: Vec<Box<Partition>>,
     /// By node.
     mailboxes: Arc<[Mailbox]>,

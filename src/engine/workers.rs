@@ -54,7 +54,7 @@ impl Clone for WorkerPool {
 
 impl WorkerPool {
     /// Runs `task` on every partition in parallel, and sums what they return.
-    #[expect(clippy::vec_box, reason = "shards are handed to other threads and back")]
+    #[expect(clippy::vec_box, reason = "partitions are handed to other threads and back")]
     pub fn run_all(
         &mut self,
         task: Task,

@@ -212,15 +212,15 @@ fn add_hosts(
         return Err(Error::new(
             "device",
             format!("{} devices cannot be dealt out to {shares} hosts", devices.len()),
-            "name as many for each",
+            "name the same number of devices for each host",
         ));
     }
     entry.check_address()?;
     if hosts.len() * (devices.len() / shares) > 1 << 20 {
         return Err(Error::new(
             "device",
-            "that is over the limit of a million devices",
-            "list only the lab's own",
+            "this entry is over the limit of a million devices",
+            "list only the lab's own devices",
         ));
     }
     for (host, (machine, devices)) in hosts
@@ -263,7 +263,7 @@ impl HostEntry {
         }
         if ![1, hosts].contains(&machines.len()) {
             let cause = format!("names {} machines for {hosts} hosts", machines.len());
-            return Err(Error::new("machine", cause, "name one, or one for each"));
+            return Err(Error::new("machine", cause, "name one machine, or one for each host"));
         }
         Ok(machines)
     }

@@ -70,7 +70,7 @@ impl Layout {
         let hosts = BTreeSet::from_iter(ends.chain(program.lanes.iter().map(|lane| lane.host)));
         if hosts.len() > MAX_HOSTS {
             let cause = format!("{} hosts are over a replay's limit of {MAX_HOSTS}", hosts.len());
-            return Err(Error::new("workloads", cause, "use fewer"));
+            return Err(Error::new("workloads", cause, "use fewer hosts"));
         }
         let links =
             program.connections.iter().map(|each| data_link(&fabric, &program, each, buffer));

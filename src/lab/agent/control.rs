@@ -43,7 +43,7 @@ impl ControlChannel {
                     let refuse = |cause| {
                         Error::new(
                             "",
-                            format!("that is not an order: {cause}"),
+                            format!("the agent cannot read this request: {cause}"),
                             "let `rocelab replay` start the agent",
                         )
                     };
@@ -103,6 +103,6 @@ impl ControlChannel {
 /// Ignores errors: a coordinator that cannot be written to has closed the agent's input too, which
 /// ends the agent.
 fn send(reply: &Reply) {
-    let line = serde_json::to_string(reply).expect("a report has only text keys") + "\n";
+    let line = serde_json::to_string(reply).expect("a reply has only text keys") + "\n";
     let _ = std::io::stdout().lock().write_all(line.as_bytes());
 }

@@ -104,7 +104,7 @@ impl Executor {
                 return failed(
                     qp.link,
                     "ran out of retries",
-                    "check that the two can ping each other on those addresses with frames of the full MTU, and that `nic.timeout` is not too short",
+                    "check that the two hosts can ping each other on their RoCE addresses with frames of the full MTU, and that `nic.timeout` is not too short",
                 );
             }
             (CompletionStatus::Failed(status), _) => {

@@ -49,7 +49,7 @@ pub(crate) fn serve() -> bool {
 }
 
 fn out_of_sequence() -> Error {
-    Error::new("", "an order came out of turn", "let `rocelab replay` start the agent")
+    Error::new("", "a request came out of sequence", "let `rocelab replay` start the agent")
 }
 
 struct Agent<'a> {
@@ -97,7 +97,7 @@ impl<'a> Agent<'a> {
         {
             return Err(Error::new(
                 "",
-                "its rocelab makes other traffic of this scenario",
+                "the agent's rocelab compiles this scenario to different traffic",
                 "install the same build on every machine",
             ));
         }

@@ -26,7 +26,7 @@ pub(super) struct Nic {
 pub(super) fn open(config: &AgentConfig, layout: &Layout) -> Result<Vec<Nic>, Error> {
     let library = Library::load(&config.library).map_err(|cause| {
         let detail = std::error::Error::source(&cause).map_or(cause.to_string(), ToString::to_string);
-        Error::new("", format!("libibverbs cannot be loaded: {detail}"), "install libibverbs1 and ibverbs-providers (rdma-core) there, or give its path as `library` in the lab file")
+        Error::new("", format!("libibverbs cannot be loaded: {detail}"), "install libibverbs1 and ibverbs-providers (rdma-core) on that machine, or give the library's path as `library` in the lab file")
     })?;
     let open = |(index, choice)| {
         let nic = Nic::open(&library, choice)?;

@@ -108,9 +108,14 @@ impl VerbsTransport {
 
     pub fn connect(&mut self, peers: &[Endpoint], progress: impl Fn()) -> Result<(), Error> {
         for (&LocalQp { link, nic, index_on_nic, .. }, &peer) in self.qps.iter().zip(peers) {
-            self.resources[nic].connect(index_on_nic, peer, self.layout.links[link].path).map_err(|error| {
-                let cause = format!("{} cannot reach {}: {error}", self.layout.describe(link), peer.gid.to_canonical());
-                Error::new("", cause, "check the route to it, and that `address` or `gid_index` chooses the fabric's network at both ends")
+            let path = self.layout.links[link].path;
+            self.resources[nic].connect(index_on_nic, peer, path).map_err(|error| {
+                let address = peer.gid.to_canonical();
+                let cause =
+                    format!("{} cannot reach {address}: {error}", self.layout.describe(link));
+                let remedy = "check the route to that address, and that `address` or `gid_index` \
+                              chooses the fabric's network at both ends";
+                Error::new("", cause, remedy)
             })?;
             progress();
         }
@@ -141,7 +146,7 @@ impl VerbsTransport {
     }
 }
 
-const MEMLOCK_REMEDY: &str = "raise `ulimit -l` there (memlock in limits.conf, or LimitMEMLOCK of sshd or slurmd), or lower `buffer` in the lab file";
+const MEMLOCK_REMEDY: &str = "raise `ulimit -l` on that machine (memlock in limits.conf, or LimitMEMLOCK of sshd or slurmd), or lower `buffer` in the lab file";
 
 #[cfg(unix)]
 fn check_memlock(bytes: usize) -> Result<(), Error> {
@@ -151,7 +156,7 @@ fn check_memlock(bytes: usize) -> Result<(), Error> {
             let [needed, limit] = [bytes as u64, limit].map(|bytes| Bytes::new(bytes).rounded());
             Err(Error::new(
                 "",
-                format!("it must lock {needed} of memory, and memlock allows {limit}"),
+                format!("the agent must lock {needed} of memory, and memlock allows {limit}"),
                 MEMLOCK_REMEDY,
             ))
         }
@@ -170,7 +175,7 @@ fn out_of_memory(error: VerbsError) -> Error {
 }
 
 fn data_path_error(error: VerbsError) -> Error {
-    Error::new("", error, "look at dmesg there")
+    Error::new("", error, "look at dmesg on that machine")
 }
 
 impl Transport for VerbsTransport {

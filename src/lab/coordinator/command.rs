@@ -47,15 +47,17 @@ pub(crate) fn run_command(
     match run().map_err(|cause| {
         failed(
             format!("cannot be run: {cause}"),
-            "check its path from the working directory, and that it asks nothing",
+            "check the command's path from the working directory, and that it asks for no input",
         )
     })? {
         (Some(status), text) if status.success() => Ok(text),
-        (Some(status), _) => Err(failed(format!("failed with {status}"), "try it by hand")),
+        (Some(status), _) => {
+            Err(failed(format!("failed with {status}"), "try the command by hand"))
+        }
         (None, _) if is_interrupted() => Err(Stop::Interrupted),
         (None, _) => Err(failed(
             format!("was killed after {} s", lab.command_timeout.as_secs()),
-            "mend it, or raise `command_timeout`",
+            "fix the command, or raise `command_timeout`",
         )),
     }
 }

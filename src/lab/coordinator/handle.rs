@@ -50,7 +50,7 @@ impl AgentHandle {
             Error::new(
                 "",
                 format!("cannot start {}: {cause}", words[0]),
-                "install it, or check `launcher`, `program` and `prefix` in the lab file",
+                "install that program, or check `launcher`, `program` and `prefix` in the lab file",
             )
         })?;
         let child = &mut process.0;
