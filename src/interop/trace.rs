@@ -69,6 +69,18 @@ impl Trace<'_> {
         )
     }
 
+    /// Each counter of the ports on which it is highest.
+    fn port_counters(&mut self, run: &Recorded) -> io::Result<()> {
+        let worst = |total: fn(&Port) -> f64| run.worst(MAX_PORTS, total);
+        self.counters(worst(|port| port.peak_queue_bytes as f64), "peak_queue_bytes", |bin| {
+            bin.peak_queue_bytes
+        })?;
+        self.counters(worst(|port| port.utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
+        self.counters(worst(|port| port.ecn_marks as f64), "ecn_marks", |bin| bin.ecn_marks)?;
+        self.counters(worst(|port| port.cnps_sent as f64), "cnps_sent", |bin| bin.cnps_sent)?;
+        self.counters(worst(|port| port.drops as f64), "drops", |bin| bin.drops)
+    }
+
     fn counters(&mut self, ports: Vec<&Port>, name: &str, of: fn(&Bin) -> f64) -> io::Result<()> {
         for port in ports {
             let pid = self.group("Ports")?;
@@ -138,18 +150,6 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
             &json!({ "ph": "i", "s": "p", "name": name, "pid": pid, "ts": event.time_us }),
         )?;
     }
-    trace.counters(
-        run.worst(MAX_PORTS, |port| port.peak_queue_bytes as f64),
-        "peak_queue_bytes",
-        |bin| bin.peak_queue_bytes,
-    )?;
-    trace.counters(run.worst(MAX_PORTS, |port| port.utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
-    trace.counters(run.worst(MAX_PORTS, |port| port.ecn_marks as f64), "ecn_marks", |bin| {
-        bin.ecn_marks
-    })?;
-    trace.counters(run.worst(MAX_PORTS, |port| port.cnps_sent as f64), "cnps_sent", |bin| {
-        bin.cnps_sent
-    })?;
-    trace.counters(run.worst(MAX_PORTS, |port| port.drops as f64), "drops", |bin| bin.drops)?;
+    trace.port_counters(run)?;
     writeln!(trace.file, "\n]}}")
 }

@@ -9,7 +9,7 @@ use super::values::{
 use crate::units::{Bytes, Rate, Time};
 
 keywords! {
-    /// Whose DCQCN.
+    /// The variant of DCQCN: NVIDIA's or the paper's.
     Variant {
         /// As NVIDIA documents it, set by its own knobs.
         Nvidia = "nvidia",
@@ -64,7 +64,7 @@ keywords! {
 pub(crate) struct Dcqcn {
     /// Whether the NIC sends CNPs and acts on them.
     pub enabled: Flag,
-    /// Whose DCQCN.
+    /// The variant of DCQCN: NVIDIA's or the paper's.
     pub variant: Variant,
     /// How a receiver reports a mark.
     pub signal: Signal,
@@ -100,7 +100,7 @@ pub(crate) struct Dcqcn {
     pub rpg_time_reset: Micros<1, 131_071>,
     /// Data sent between increases, in units of `rpg_byte_reset_unit`; 0 turns the counter off.
     pub rpg_byte_reset: Int<0, 1_000_000_000>,
-    /// Bytes in that unit. NVIDIA's documents say both 1 and 64, so the default is unverified.
+    /// Bytes in one unit of `rpg_byte_reset`. NVIDIA's documents say both 1 and 64, so the default is unverified.
     pub rpg_byte_reset_unit: Int<1, 1024>,
     /// Increases of fast recovery before the target moves.
     pub rpg_threshold: Int<0, 31>,
@@ -110,11 +110,11 @@ pub(crate) struct Dcqcn {
     pub rpg_hai_rate: Mbps<0>,
     /// Every cut first sets the target to the current rate.
     pub clamp_tgt_rate: Flag,
-    /// A cut does so after a timer increase too, and not only after a byte-counter increase.
+    /// A cut sets the target to the current rate after a timer increase too, and not only after a byte-counter increase.
     pub clamp_tgt_rate_after_time_inc: Flag,
     /// The least gap between CNPs, in microseconds. Marks inside it are not answered.
     pub min_time_between_cnps: Micros<0, 1_000_000>,
-    /// What that gap applies to.
+    /// What `min_time_between_cnps` applies to.
     pub cnp_scope: CnpScope,
     /// When a CNP cuts the rate.
     pub cut_timing: CutTiming,

@@ -1,5 +1,6 @@
-//! From untyped JSON to settings, with errors in a user's words.
+//! Between untyped JSON and settings, with errors in a user's words.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -49,4 +50,9 @@ fn reword(key: &str, message: &str) -> Error {
         return Error::new(key, format!("cannot take this {found}"), format!("give {wanted}"));
     }
     Error::from_message(key, message)
+}
+
+/// Settings as untyped JSON.
+pub(crate) fn json(settings: &impl Serialize) -> Value {
+    serde_json::to_value(settings).expect("settings have only text keys")
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::decode::{decode, section};
+use super::decode::{json, section};
 use super::error::Error;
 use super::fault::Fault;
 use super::nic::Nic;
@@ -15,11 +15,9 @@ use super::selector::{Numbers, Selector};
 use super::switch::Switch;
 use super::topology::{Link, Topology};
 use super::values::{Auto, Int, RunTime};
+use super::version::{VERSION, check_version};
 use super::workload::{Tenant, Workload};
 use super::{limits, path, profile};
-
-/// The format of scenario and topology files that this build writes.
-pub(crate) const VERSION: u64 = 1;
 
 /// A fabric, its settings, and the traffic to run on it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -107,6 +105,7 @@ pub(crate) struct Override {
 }
 
 impl Override {
+    /// Whether the override picks ports, and not whole nodes.
     pub fn is_of_ports(&self) -> bool {
         self.ports.is_some() || self.facing.is_some() || self.interfaces.is_some()
     }
@@ -224,22 +223,4 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
         return Err(Error::new("name", "is not a usable name", remedy));
     }
     Ok(())
-}
-
-/// A later format may have any keys, so its version is reported before they are.
-pub(crate) fn check_version(file: &Value) -> Result<(), Error> {
-    let Some(version) = file.get("version") else { return Ok(()) };
-    match decode::<Int<1, { u64::MAX }>>(version) {
-        Ok(Int(..=VERSION)) => Ok(()),
-        _ => Err(Error::new(
-            "version",
-            format!("this rocelab reads format {VERSION}, not {version}"),
-            format!("upgrade rocelab, or write \"version\": {VERSION}"),
-        )),
-    }
-}
-
-/// Settings as untyped JSON.
-pub(crate) fn json(settings: &impl Serialize) -> Value {
-    serde_json::to_value(settings).expect("settings have only text keys")
 }

@@ -1,19 +1,20 @@
-//! A scenario as it was written and edited, before it is judged.
+//! A scenario as it was written and edited, before its keys and values are checked.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::document::{Document, check_version};
+use super::document::Document;
 use super::error::Error;
 use super::source::Source;
-use super::{Scenario, include, path, profile_file};
+use super::version::check_version;
+use super::{include, path, profile_file};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
     value: Value,
-    /// That with the values of included and profile files in it, if it names any.
+    /// `value` with the values of included and profile files in it, if it names any.
     expanded: Option<Value>,
     /// The file of each override that an include put before the scenario's own.
     included: Vec<String>,
@@ -42,7 +43,7 @@ impl Draft {
         })
     }
 
-    /// `text` is JSON if it reads as JSON, and otherwise a string.
+    /// Applies one `--set`. `text` is JSON if it reads as JSON, and otherwise a string.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), Error> {
         let text = text.trim();
         let parsed = Source::new("--set", text)?.value();
@@ -59,22 +60,21 @@ impl Draft {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Scenario, Error> {
+    /// Reads the files that the draft names, and checks its keys and values.
+    pub(super) fn decode(&mut self) -> Result<Document, Error> {
         self.inline_topology()?;
         self.included.clear();
         let located = |draft: &Self, error: Error| {
             if error.0.file.is_some() { error } else { draft.locate(error) }
         };
         let (whole, included) = include::expand(&self.value, &self.folder)
-            .map_err(|error| located(&self, error))?
+            .map_err(|error| located(self, error))?
             .unzip();
         self.included = included.unwrap_or_default();
         self.expanded = profile_file::expand(whole.as_ref().unwrap_or(&self.value), &self.folder)
-            .map_err(|error| located(&self, error))?
+            .map_err(|error| located(self, error))?
             .or(whole);
-        let document =
-            Document::decode(self.value().clone()).map_err(|error| self.locate(error))?;
-        Ok(Scenario { draft: Arc::new(self), document: Arc::new(document) })
+        Document::decode(self.value().clone()).map_err(|error| self.locate(error))
     }
 
     /// Points an error at the file and line, or the edit, that its key came from.
@@ -104,7 +104,7 @@ impl Draft {
         }
     }
 
-    /// Where a key of the scenario's own is once the included overrides stand before its own.
+    /// `key` with its override's index moved past the overrides that includes put in front.
     pub fn after_includes(&self, key: &str) -> String {
         override_of(key).map_or(key.into(), |(index, rest)| {
             format!("overrides[{}]{rest}", index + self.included.len())
@@ -116,7 +116,8 @@ impl Draft {
         error
     }
 
-    /// `leaf*:switch.mtu` is that key in an override of those nodes, which is added unless it is the last.
+    /// Turns `leaf*:switch.mtu` into the key of an override on `leaf*`. The override is added unless
+    /// the last one is on those nodes already.
     fn scoped(&mut self, key: &str) -> Option<String> {
         let (nodes, rest) = key.split_once(':').filter(|(_, rest)| {
             ["switch", "nic", "link"].iter().any(|section| path::after(rest, section).is_some())

@@ -63,10 +63,10 @@ pub(crate) struct Fault {
     /// How long a flapping link is down each time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub down: Option<RunTime>,
-    /// How long it is up in between.
+    /// How long a flapping link is up in between.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up: Option<RunTime>,
-    /// How often it goes down. By default it does so for as long as the fault lasts.
+    /// How many times a flapping link goes down. By default it does so for as long as the fault lasts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<Int<1, 1_000_000_000>>,
 }

@@ -9,7 +9,7 @@ pub const LINKS: u64 = 524_288;
 /// A port number and a time share one 64-bit sort key, which bounds this and `RUN_TIME`.
 pub const PORTS_PER_NODE: u64 = 4096;
 pub const RUN_TIME: Time = Time::from_us(1_800_000_000);
-/// For a link's delay and a device's latencies.
+/// A link's delay, and each of a device's latencies.
 pub const DELAY: Time = Time::from_us(1_000_000);
 pub const SLICES: u64 = 16;
 pub const WORKLOADS: usize = 1024;
@@ -30,7 +30,7 @@ pub const RANKS: u64 = 1 << 20;
 pub const GPUS_PER_HOST: u64 = 1024;
 pub const BURSTS: u64 = 100_000_000;
 pub const ITERATIONS: u64 = 100_000;
-/// What all the pipeline stages of a training job do in one iteration.
+/// The steps of all the pipeline stages of a training job, in one iteration.
 pub const STEPS: u64 = 1 << 20;
 /// The peers of every rank in every channel, size and stage of every collective, which is what
 /// their programs take in memory.

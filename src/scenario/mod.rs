@@ -19,14 +19,15 @@ mod source;
 pub(crate) mod switch;
 pub(crate) mod topology;
 pub(crate) mod values;
+mod version;
 pub(crate) mod workload;
 
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use decode::{decode, section};
-pub(crate) use document::{Document, Override, check_name, check_version, json};
+pub(crate) use decode::{decode, json, section};
+pub(crate) use document::{Document, Override, check_name};
 pub(crate) use draft::Draft;
 pub use error::Error;
 pub(crate) use error::{check_keys, closest, suggest};
@@ -34,6 +35,7 @@ use indexmap::IndexMap;
 pub(crate) use selector::{Numbers, Selector};
 use serde_json::{Value, json};
 pub(crate) use source::Source;
+pub(crate) use version::check_version;
 
 /// A fabric, its settings and its traffic, as a scenario file gives them. Clones are cheap.
 ///
@@ -77,9 +79,10 @@ impl Scenario {
         format!("{:#}\n", json(&self.document))
     }
 
-    /// What its file and its edits say and no more, with the files that it names inline and its version given.
+    /// The scenario as its file and edits give it, without defaults, with its version and with the
+    /// files that it names inline.
     pub(crate) fn as_edited(&self) -> String {
-        let mut value = json!({ "version": document::VERSION });
+        let mut value = json!({ "version": version::VERSION });
         value
             .as_object_mut()
             .expect("just made")
@@ -87,12 +90,12 @@ impl Scenario {
         format!("{value:#}\n")
     }
 
-    /// From JSON that a program made. `name` stands for its file in errors.
+    /// Reads JSON that a program made. `name` stands for its file in errors.
     pub(crate) fn from_value(name: &str, value: &Value) -> Result<Self, Error> {
         Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?.finish()
     }
 
-    /// What a key of `--set` has now, unless that is a whole section.
+    /// The present value of a `--set` key, unless that is a whole section.
     pub(crate) fn value_of(&self, key: &str) -> Option<String> {
         let mut draft = self.draft();
         let resolved = json(&self.document);
@@ -106,7 +109,7 @@ impl Scenario {
         Draft::clone(&self.draft)
     }
 
-    /// Gives an error that names a key the file and line of that key.
+    /// Adds to an error the file and line of the key that it names.
     pub(crate) fn locate(&self, error: Error) -> Error {
         self.draft.locate(error)
     }
@@ -129,6 +132,14 @@ impl Scenario {
         schema["allowComments"] = true.into();
         schema["allowTrailingCommas"] = true.into();
         schema
+    }
+}
+
+impl Draft {
+    /// The scenario that the draft describes, if its keys and values are sound.
+    pub fn finish(mut self) -> Result<Scenario, Error> {
+        let document = Arc::new(self.decode()?);
+        Ok(Scenario { draft: Arc::new(self), document })
     }
 }
 

@@ -4,10 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::dcqcn::Dcqcn;
-use super::profile::NicProfile;
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
-use super::values::{Auto, Delay, Dscp, Flag, Int, Priority, RunTime, Span};
+use super::values::{Auto, Delay, Dscp, Flag, Int, Priority, RunTime, Span, keywords};
 use crate::units::{Bytes, Rate, Time};
+
+keywords! {
+    /// A built-in NIC.
+    NicProfile { ConnectX5 = "connectx5", ConnectX6 = "connectx6", ConnectX7 = "connectx7", Ns3Hpcc = "ns3_hpcc" }
+}
 
 /// Settings of a host's NIC. A host has one for each of its links.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,7 +57,7 @@ pub(crate) struct Nic {
     pub nak_repeat: Option<Delay>,
     /// Keep packets that come early, and report a gap only once it has lasted for `reorder_wait`.
     pub out_of_order: Flag,
-    /// How long that is. A NIC that keeps early packets also repeats a NAK after this long.
+    /// How long `out_of_order` waits for a gap to fill. A NIC that keeps early packets also repeats a NAK after this long.
     pub reorder_wait: Delay,
     /// Resend only what is missing, and not all that followed it. Both ends must have it on.
     pub selective_repeat: Flag,
@@ -119,11 +123,11 @@ impl Default for Nic {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct NicQueue {
-    /// Pausing. With it the priority is lossless.
+    /// PFC, which makes the priority lossless.
     pub pfc: NicPfc,
     /// Served before all weighted queues, and before strict queues of lower priority.
     pub strict: Flag,
-    /// Its share of bytes among the weighted queues that have frames waiting.
+    /// The queue's share of bytes among the weighted queues that have frames waiting.
     pub weight: Int<1, 1000>,
 }
 
@@ -173,7 +177,7 @@ impl Default for Receive {
 pub(crate) struct Wire {
     /// What each data packet adds to its payload; "auto" is 82 for untagged IPv4.
     pub data_overhead: Auto<Int<32, 256>>,
-    /// What the first packet of a message adds to that.
+    /// What the first packet of a message adds besides.
     pub reth: Int<0, 64>,
     /// A whole ACK; "auto" is 4 more than the data overhead.
     pub ack: Auto<Int<32, 256>>,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::error::{Error, join_key, suggest};
 
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// `a.b[2].c` and `a.b.2.c` both give `a`, `b`, `2`, `c`.
 pub(crate) fn segments(key: &str) -> impl Iterator<Item = &str> {
@@ -19,7 +19,7 @@ pub(crate) fn get<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
 }
 
 /// The keys that would hide or contradict `key`, and so give way when a later layer sets it.
-fn rivals(key: &str) -> &'static [&'static str] {
+fn exclusive_with(key: &str) -> &'static [&'static str] {
     match key {
         "cable" => &["delay"],
         "delay" => &["cable"],
@@ -34,8 +34,8 @@ pub(crate) fn merge(base: &mut Value, patch: &Value) -> Result<(), Error> {
         (Value::Object(base), Value::Object(patch)) => {
             patch
                 .keys()
-                .flat_map(|key| rivals(key))
-                .for_each(|rival| _ = base.shift_remove(*rival));
+                .flat_map(|key| exclusive_with(key))
+                .for_each(|other| _ = base.shift_remove(*other));
             for (key, value) in patch {
                 // The key moves to the end, since the last entry of a priority map wins.
                 let earlier = base.shift_remove(key).unwrap_or_default();
@@ -56,7 +56,7 @@ pub(crate) fn merge(base: &mut Value, patch: &Value) -> Result<(), Error> {
 /// Puts `value` at `key`, and returns the key with list items named by their index.
 pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, Error> {
     let dotted = segments(key).collect::<Vec<_>>().join(".");
-    if dotted.is_empty() || dotted.matches('.').count() > DEEPEST {
+    if dotted.is_empty() || dotted.matches('.').count() > MAX_DEPTH {
         return Err(Error::new(key, "is not a key", "write it like nic.mtu=1500"));
     }
     let mut node = root;
@@ -81,7 +81,7 @@ pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, E
         (node, rest) = match node {
             Value::Object(map) => {
                 let head = head.to_ascii_lowercase();
-                rivals(&head).iter().for_each(|rival| _ = map.shift_remove(*rival));
+                exclusive_with(&head).iter().for_each(|other| _ = map.shift_remove(*other));
                 done = join_key(&done, &head);
                 (map.entry(head).or_insert(Value::Null), tail)
             }

@@ -6,41 +6,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::Error;
-use super::nic::Nic;
+use super::nic::{Nic, NicProfile};
 use super::switch::Switch;
-use super::values::keywords;
+pub(crate) use super::switch::SwitchProfile;
 use super::{decode, json, path};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/scenario/profiles");
 
-keywords! {
-    /// A built-in switch.
-    SwitchProfile {
-        Trident3 = "trident3",
-        Tomahawk3 = "tomahawk3",
-        Tomahawk4 = "tomahawk4",
-        Tomahawk5 = "tomahawk5",
-        Spectrum3 = "spectrum3",
-        Spectrum4 = "spectrum4",
-        DeepBuffer = "deep_buffer",
-        Ns3Hpcc = "ns3_hpcc",
-    }
-}
-
-keywords! {
-    /// A built-in NIC.
-    NicProfile { ConnectX5 = "connectx5", ConnectX6 = "connectx6", ConnectX7 = "connectx7", Ns3Hpcc = "ns3_hpcc" }
-}
-
+/// One value of a profile.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Entry {
     pub value: Value,
     /// What is known, if no source confirms the value.
     pub assumed: Option<String>,
-    /// The value matters only in a run that has these.
     pub when: Option<Needs>,
 }
 
+/// What a run must have for a value to matter.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Needs {

@@ -47,7 +47,7 @@ pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, E
     Ok(expanded)
 }
 
-/// Those for one kind of device, as its section of a scenario.
+/// The file's values for one kind of device, as that section of a scenario.
 fn values(source: &Source, device: &str) -> Result<Value, Error> {
     let file = source.value()?;
     let mut values = serde_json::json!({});
@@ -69,6 +69,6 @@ fn values(source: &Source, device: &str) -> Result<Value, Error> {
             }
         }
     }
-    let judged = profile::laid_over(device, &profile::device(device, Value::Null), &values);
-    judged.map(|_| values).map_err(|error| source.locate(error.under(device), "values"))
+    let checked = profile::laid_over(device, &profile::device(device, Value::Null), &values);
+    checked.map(|_| values).map_err(|error| source.locate(error.under(device), "values"))
 }

@@ -35,7 +35,7 @@ pub(crate) struct PriorityMap<const MAX: u32>(
 );
 
 impl<const MAX: u32> PriorityMap<MAX> {
-    /// The last entry that covers `marking` wins, so an override's does.
+    /// The priority of a DSCP or PCP. The last entry that covers it wins, so that an override's does.
     pub fn get(&self, marking: u32) -> Option<u8> {
         let covers = |key: &str| key.parse::<Numbers>().is_ok_and(|list| list.contains(marking));
         self.0.iter().rfind(|(key, _)| covers(key)).map(|(_, priority)| priority.0 as u8)

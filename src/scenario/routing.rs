@@ -7,7 +7,7 @@ use super::values::{Delay, Flag, Span, keywords};
 use crate::units::Time;
 
 keywords! {
-    /// How a switch chooses among equally short ways.
+    /// How a switch chooses among equal-cost paths.
     Balancing {
         /// By a hash of the packet's headers.
         Ecmp = "ecmp",
@@ -33,7 +33,7 @@ impl Balancing {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Routing {
-    /// How a switch chooses among equally short ways.
+    /// How a switch chooses among equal-cost paths.
     pub balancing: Balancing,
     /// Whether the hash tells queue pairs apart. Without it, all between two NICs take one path.
     pub hash_queue_pair: Flag,

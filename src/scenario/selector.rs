@@ -14,7 +14,7 @@ use super::limits;
 use crate::units::UnitError;
 
 /// The most names that one selector may expand to: every node of the largest fabric.
-const MOST_NAMES: u64 = limits::HOSTS + limits::SWITCHES;
+const MAX_NAMES: u64 = limits::HOSTS + limits::SWITCHES;
 
 /// Node names as written. A JSON list is the same as its items joined by commas.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -30,7 +30,7 @@ impl Selector {
         });
         let mut names = Vec::new();
         for term in terms.filter(|term| !term.is_empty()) {
-            names.extend(self.expand(term, MOST_NAMES.saturating_sub(names.len() as u64))?);
+            names.extend(self.expand(term, MAX_NAMES.saturating_sub(names.len() as u64))?);
         }
         if names.is_empty() {
             return Err(self.error("names no node"));
@@ -40,7 +40,7 @@ impl Selector {
 
     fn expand(&self, term: &str, room: u64) -> Result<Vec<String>, UnitError> {
         let too_many = || {
-            let remedy = format!("a fabric has at most {MOST_NAMES} nodes");
+            let remedy = format!("a fabric has at most {MAX_NAMES} nodes");
             UnitError::new(&self.0, "is over the limit", remedy)
         };
         let mut names = vec![String::new()];

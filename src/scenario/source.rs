@@ -44,7 +44,7 @@ impl Source {
         Ok(Self { name, text: encoding_rs::UTF_8.decode(bytes).0.into_owned() })
     }
 
-    /// What a program printed, less any colours.
+    /// Reads a program's saved output, less any colours.
     pub fn read_output(path: &Path) -> Result<Self, Error> {
         let Self { name, text } = Self::read(path)?;
         Ok(Self { name, text: anstream::adapter::strip_str(&text).to_string() })
@@ -96,7 +96,7 @@ impl Source {
             ast::Value::StringLit(text) => Value::from(text.value.as_ref()),
             ast::Value::BooleanLit(flag) => Value::from(flag.value),
             ast::Value::NullKeyword(_) => Value::Null,
-            // What JSON cannot hold stays text, for the key's own reader to judge.
+            // What JSON cannot hold stays text, for the key's own reader to check.
             ast::Value::NumberLit(number) => {
                 number.value.parse().map_or_else(|_| Value::from(number.value), Value::Number)
             }

@@ -4,12 +4,25 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits;
-use super::profile::SwitchProfile;
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
 use super::values::{
     Alpha, Auto, Delay, Flag, Fraction, Int, Priority, RunTime, Space, Span, keywords,
 };
 use crate::units::Time;
+
+keywords! {
+    /// A built-in switch.
+    SwitchProfile {
+        Trident3 = "trident3",
+        Tomahawk3 = "tomahawk3",
+        Tomahawk4 = "tomahawk4",
+        Tomahawk5 = "tomahawk5",
+        Spectrum3 = "spectrum3",
+        Spectrum4 = "spectrum4",
+        DeepBuffer = "deep_buffer",
+        Ns3Hpcc = "ns3_hpcc",
+    }
+}
 
 /// Settings of a switch. All but `buffer` may differ from port to port.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,11 +86,11 @@ impl Default for Switch {
 keywords! {
     /// What a watchdog does to a queue that it has found stormed.
     WatchdogAction {
-        /// Empties it, and drops what arrives for it.
+        /// Empties the queue, and drops what arrives for it.
         Drop = "drop",
         /// Sends through the pauses.
         Forward = "forward",
-        /// Only reports it.
+        /// Only reports the storm.
         Alert = "alert",
     }
 }
@@ -86,13 +99,13 @@ keywords! {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Watchdog {
-    /// Whether the port has one.
+    /// Whether the port has a watchdog.
     pub enabled: Flag,
-    /// It fires when a priority has been paused for this long without a break.
+    /// The watchdog fires when a priority has been paused for this long without a break.
     pub detection: RunTime,
-    /// It lets go when no pause has arrived for this long.
+    /// The queue is restored when no pause has arrived for this long.
     pub restoration: RunTime,
-    /// What it does in between.
+    /// What the watchdog does to the queue until then.
     pub action: WatchdogAction,
 }
 
@@ -112,7 +125,7 @@ impl Default for Watchdog {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Buffer {
-    /// All of it, reservations and headroom included; "auto" is 32 MiB, or twice what is set aside.
+    /// The whole buffer, reservations and headroom included; "auto" is 32 MiB, or twice what is set aside.
     pub size: Auto<Space>,
     /// If set, what is shared beside all reservations and headroom, in place of `size`.
     pub shared_pool: Option<Space>,
@@ -143,7 +156,7 @@ impl Default for Buffer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Queue {
-    /// Pausing. With it the priority is lossless.
+    /// PFC, which makes the priority lossless.
     pub pfc: Pfc,
     /// Marking of ECN-capable packets.
     pub ecn: Ecn,
@@ -155,7 +168,7 @@ pub(crate) struct Queue {
     pub egress: Share,
     /// Served before all weighted queues, and before strict queues of lower priority.
     pub strict: Flag,
-    /// Its share of bytes among the weighted queues that have frames waiting.
+    /// The queue's share of bytes among the weighted queues that have frames waiting.
     pub weight: Int<1, 1000>,
 }
 
@@ -177,9 +190,9 @@ impl Default for Queue {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Share {
-    /// Its own space, which is used first.
+    /// Reserved space, which is used first.
     pub reserved: Space,
-    /// Its dynamic limit on shared space. "auto" is 1/8 for a lossy egress queue, and otherwise none.
+    /// The dynamic limit on shared space. "auto" is 1/8 for a lossy egress queue, and otherwise none.
     pub alpha: Auto<Alpha>,
     /// A static limit on shared space, in place of alpha.
     pub limit: Option<Space>,
@@ -236,7 +249,7 @@ keywords! {
 }
 
 keywords! {
-/// When a packet is judged.
+/// When the queue decides whether to mark a packet.
     MarkAt {
         /// As it joins the queue, by what is ahead of it.
         Enqueue = "enqueue",
@@ -257,7 +270,7 @@ pub(crate) struct Ecn {
     pub kmax: Space,
     /// The probability of a mark at Kmax.
     pub pmax: Fraction,
-    /// When a packet is judged.
+    /// When the queue decides whether to mark a packet.
     pub mark_at: MarkAt,
 }
 

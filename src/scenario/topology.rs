@@ -77,11 +77,11 @@ pub(crate) struct LeafSpine {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Server {
-    /// They share the host's NICs evenly, in order; "auto" is one for each rail.
+    /// The number of GPUs. They share the host's NICs evenly, in order; "auto" is one for each rail.
     pub gpus: Auto<Int<1, { limits::GPUS_PER_HOST }>>,
-    /// What a GPU can send to the others of its host, and receive from them.
+    /// The rate at which a GPU sends to the others of its host, and receives from them.
     pub rate: Rate,
-    /// What a message between them takes besides.
+    /// The latency of a message between two GPUs.
     pub latency: Delay,
 }
 
@@ -155,7 +155,7 @@ pub(crate) struct Link {
     pub delay: Option<Delay>,
 }
 
-/// A link with nothing left to default.
+/// A link's rate and delay, with the defaults filled in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Wiring {
     pub rate: Rate,

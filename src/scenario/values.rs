@@ -226,11 +226,11 @@ impl<'de, const MAX_US: u64> Deserialize<'de> for Span<MAX_US> {
     }
 }
 
-/// `0.125`, `1/8` or `12.5%`.
+/// Reads `0.125`, `1/8` or `12.5%`.
 fn ratio(text: &str) -> Option<f64> {
     let number = |text: &str| text.trim().parse::<f64>().ok().filter(|value| value.is_finite());
     match (text.split_once('/'), text.trim().strip_suffix('%')) {
-        (Some((above, below)), _) => Some(number(above)? / number(below)?),
+        (Some((numerator, denominator)), _) => Some(number(numerator)? / number(denominator)?),
         (None, Some(percent)) => Some(number(percent)? / 100.0),
         (None, None) => number(text),
     }
@@ -241,7 +241,7 @@ fn ratio(text: &str) -> Option<f64> {
 pub(crate) struct Fraction(pub f64);
 
 impl Fraction {
-    /// As devices take it. It is 0 only for 0, which turns marking off.
+    /// The share in whole percent, as devices take it. It is 0 only for 0, which turns marking off.
     pub fn whole_percent(self) -> u64 {
         ((100.0 * self.0).round() as u64).clamp(u64::from(self.0 > 0.0), 100)
     }
@@ -292,7 +292,7 @@ pub(crate) struct Alpha(pub f64);
 impl Alpha {
     pub const UNLIMITED: Self = Self(f64::INFINITY);
 
-    /// Devices take a power of two.
+    /// The exponent of the nearest power of two, which is how devices take an alpha.
     pub fn nearest_exponent(self, least: i32, most: i32) -> i32 {
         self.0.log2().round().clamp(least.into(), most.into()) as i32
     }

@@ -29,7 +29,7 @@ pub(crate) fn mix(seed: u64, purpose: Purpose, words: &[u64]) -> u64 {
     })
 }
 
-/// From 0 up to 1, for a draw that must not depend on those before it.
+/// A number from 0 up to 1, for a draw that must not depend on those before it.
 pub(crate) fn uniform(seed: u64, purpose: Purpose, words: &[u64]) -> f64 {
     (mix(seed, purpose, words) >> 11) as f64 / (1u64 << 53) as f64
 }

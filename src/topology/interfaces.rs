@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{NodeId, PortId, Topology};
 use crate::scenario::{Error, check_name};
 
-/// `Ethernet1/1`, `Eth1/1` and `et1/1` are one port.
+/// One spelling for an interface, since `Ethernet1/1`, `Eth1/1` and `et1/1` are one port.
 pub(crate) fn canonical_interface(name: &str) -> String {
     let name = name.trim().to_lowercase();
     let rest = ["ethernet", "eth", "et"]
@@ -34,7 +34,7 @@ impl Topology {
         own.find(|(_, own)| is_same_interface(own, name)).map(|((_, port), _)| *port)
     }
 
-    /// `taken` has the names given so far.
+    /// Names the port that `node` got last. `taken` has the names given so far.
     pub(super) fn name_last_port(
         &mut self,
         node: NodeId,

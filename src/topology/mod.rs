@@ -1,125 +1,16 @@
 //! The graph of hosts, switches and links, and the routes through it.
 
 mod build;
+mod gpus;
+mod graph;
 pub(crate) mod hash;
 mod interfaces;
 mod routes;
 mod select;
 mod server;
 
-use std::collections::{BTreeMap, HashMap};
-
+pub(crate) use gpus::Gpu;
+pub(crate) use graph::{NodeId, Port, PortId, Topology};
 pub(crate) use interfaces::{canonical_interface, is_same_interface};
 pub(crate) use routes::{Address, RouteTable, Routes};
-pub(crate) use server::{Gpu, ServerInterconnect};
-
-use crate::scenario::topology::Wiring;
-
-/// A node's index. Hosts come first.
-pub(crate) type NodeId = u32;
-/// A port's number on its node.
-pub(crate) type PortId = u16;
-
-/// One end of a link.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Port {
-    pub peer: NodeId,
-    pub peer_port: PortId,
-    pub wiring: Wiring,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Topology {
-    names: Vec<String>,
-    /// By name in lower case.
-    ids: HashMap<String, NodeId>,
-    ports: Vec<Vec<Port>>,
-    /// The names of the ports that have one.
-    interfaces: BTreeMap<(NodeId, PortId), String>,
-    hosts: u32,
-    pub inside: ServerInterconnect,
-}
-
-impl Topology {
-    pub fn nodes(&self) -> std::ops::Range<NodeId> {
-        0..self.names.len() as NodeId
-    }
-
-    pub fn hosts(&self) -> std::ops::Range<NodeId> {
-        0..self.hosts
-    }
-
-    pub fn switches(&self) -> std::ops::Range<NodeId> {
-        self.hosts..self.names.len() as NodeId
-    }
-
-    pub fn is_host(&self, node: NodeId) -> bool {
-        node < self.hosts
-    }
-
-    pub fn name(&self, node: NodeId) -> &str {
-        &self.names[node as usize]
-    }
-
-    pub fn id(&self, name: &str) -> Option<NodeId> {
-        self.ids.get(&name.to_ascii_lowercase()).copied()
-    }
-
-    pub fn ports(&self, node: NodeId) -> &[Port] {
-        &self.ports[node as usize]
-    }
-
-    pub fn port(&self, node: NodeId, port: PortId) -> &Port {
-        &self.ports[node as usize][usize::from(port)]
-    }
-
-    pub fn port_count(&self) -> usize {
-        self.ports.iter().map(Vec::len).sum()
-    }
-
-    /// For each node, the links between it and the nearest host.
-    pub fn tiers(&self) -> Vec<u8> {
-        let mut tiers =
-            Vec::from_iter(self.nodes().map(|node| if self.is_host(node) { 0 } else { u8::MAX }));
-        let mut frontier = std::collections::VecDeque::from_iter(self.hosts());
-        while let Some(node) = frontier.pop_front() {
-            for port in self.ports(node) {
-                let next = tiers[node as usize].saturating_add(1);
-                if next < tiers[port.peer as usize] {
-                    tiers[port.peer as usize] = next;
-                    frontier.push_back(port.peer);
-                }
-            }
-        }
-        tiers
-    }
-
-    /// A side for each node, such that every link joins the two, if the graph allows it.
-    pub fn sides(&self) -> Option<Vec<bool>> {
-        let mut sides = vec![None; self.names.len()];
-        for root in self.nodes() {
-            let mut pending = vec![(root, sides[root as usize].unwrap_or(false))];
-            while let Some((node, side)) = pending.pop() {
-                match sides[node as usize].replace(side) {
-                    None => pending.extend(self.ports(node).iter().map(|port| (port.peer, !side))),
-                    Some(earlier) if earlier != side => return None,
-                    Some(_) => {}
-                }
-            }
-        }
-        sides.into_iter().collect()
-    }
-
-    /// `leaf0:3 (to host3)`, or `leaf0:3 (swp4, to host3)`.
-    pub fn describe(&self, node: NodeId, port: PortId) -> String {
-        let own = self.interface(node, port).map_or(String::new(), |name| format!("{name}, "));
-        format!("{}:{port} ({own}to {})", self.name(node), self.name(self.port(node, port).peer))
-    }
-
-    /// Changes a link, in both directions.
-    pub fn rewire(&mut self, node: NodeId, port: PortId, wiring: Wiring) {
-        let Port { peer, peer_port, .. } = *self.port(node, port);
-        self.ports[node as usize][usize::from(port)].wiring = wiring;
-        self.ports[peer as usize][usize::from(peer_port)].wiring = wiring;
-    }
-}
+pub(crate) use server::ServerInterconnect;

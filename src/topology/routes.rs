@@ -22,8 +22,9 @@ pub(crate) struct Address {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RouteTable {
     salt: u64,
-    /// With pinned paths, what a destination's leaf counts for: nothing where traffic enters, since
-    /// its port then decides alone, and 1 higher up, where all that meet have like ports.
+    /// With pinned paths, the weight of the destination's leaf in the choice of a path. It is 0 on a
+    /// leaf, where the destination's port decides alone, and 1 higher up, where the flows that meet
+    /// all go to like-numbered ports.
     pinned: Option<usize>,
     by_leaf: Arc<[Route]>,
     /// `NO_ROUTE`, every port in order, and then the ports of each distinct ECMP group.
@@ -32,19 +33,21 @@ pub(crate) struct RouteTable {
     hops: Arc<[u16]>,
 }
 
+/// The ECMP group for one leaf, as a range of `members`.
 #[derive(Debug, Clone, Copy)]
 struct Route {
     first: u32,
     choices: u16,
-    /// All ones for the switch's own hosts, and otherwise zero.
+    /// A mask of the destination's port: all ones at the destination's own leaf, and otherwise zero.
     own: u16,
 }
 
 impl RouteTable {
-    /// More than any port's number.
+    /// The port of an unreachable destination, which is above any port's number.
     pub const NO_ROUTE: PortId = PortId::MAX;
 
-    /// Up and down are one formula, since a branch between them cannot be predicted.
+    /// The egress port by ECMP. Ports up and down come from one formula, since a branch between
+    /// them cannot be predicted.
     #[inline(always)]
     pub fn port(&self, to: Address, flow_hash: u32) -> PortId {
         let route = self.by_leaf[usize::from(to.leaf)];
@@ -53,7 +56,7 @@ impl RouteTable {
         self.members[member as usize]
     }
 
-    /// The equally short ways on. There are none at the destination's own leaf.
+    /// The ports of the ECMP group. There are none at the destination's own leaf.
     pub fn choices(&self, to: Address) -> &[PortId] {
         let route = self.by_leaf[usize::from(to.leaf)];
         &self.members[route.first as usize..][..route.choices.into()]
@@ -72,14 +75,14 @@ impl RouteTable {
 }
 
 /// A table while it is being built.
-struct Draft {
+struct TableBuilder {
     by_leaf: Vec<Route>,
     members: Vec<PortId>,
     hops: Vec<u16>,
     groups: HashMap<Vec<PortId>, u32>,
 }
 
-impl Draft {
+impl TableBuilder {
     fn new(ports: usize) -> Self {
         let members = std::iter::once(RouteTable::NO_ROUTE).chain(0..ports as PortId).collect();
         Self { by_leaf: Vec::new(), members, hops: Vec::new(), groups: HashMap::default() }
@@ -131,8 +134,10 @@ impl Routes {
             })
             .collect();
         let graph = switch_graph(&trunks);
-        let mut tables: Vec<Draft> =
-            topology.switches().map(|switch| Draft::new(topology.ports(switch).len())).collect();
+        let mut tables: Vec<TableBuilder> = topology
+            .switches()
+            .map(|switch| TableBuilder::new(topology.ports(switch).len()))
+            .collect();
         let mut leaf_of = vec![None; tables.len()];
         let mut group = Vec::new();
         let has_hosts = |&index: &usize| {
@@ -152,12 +157,12 @@ impl Routes {
                 table.add(&group, hops[switch]);
             }
         }
-        let table = |(switch, draft): (NodeId, Draft)| RouteTable {
+        let table = |(switch, builder): (NodeId, TableBuilder)| RouteTable {
             salt: hash::mix(seed, Purpose::SwitchSalt, &[switch.into()]) | 1,
-            pinned: pinned.then(|| usize::from(!draft.hops.contains(&0))),
-            by_leaf: draft.by_leaf.into(),
-            members: draft.members.into(),
-            hops: draft.hops.into(),
+            pinned: pinned.then(|| usize::from(!builder.hops.contains(&0))),
+            by_leaf: builder.by_leaf.into(),
+            members: builder.members.into(),
+            hops: builder.hops.into(),
         };
         Self { first_switch, tables: topology.switches().zip(tables).map(table).collect(), leaf_of }
     }
@@ -175,7 +180,7 @@ impl Routes {
         Some(Address { leaf, port: port.peer_port })
     }
 
-    /// The links between two NICs, if there is a way.
+    /// The number of links between two NICs, if there is a path.
     #[inline]
     pub fn distance(
         &self,
@@ -204,7 +209,7 @@ impl Routes {
     }
 }
 
-/// A type of its own so that it is inlined: every flow is walked several times.
+/// The iterator of [`Routes::walk`]. It is a type of its own so that it is inlined: every flow is walked several times.
 #[derive(Clone)]
 struct Walk<'a> {
     routes: &'a Routes,

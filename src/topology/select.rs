@@ -106,7 +106,7 @@ impl Topology {
         Ok(chosen)
     }
 
-    /// One name, or all that begin with what is before a `*`.
+    /// The node of one name, or all whose names begin with what is before a `*`.
     fn named(&self, name: &str) -> Result<Vec<NodeId>, Error> {
         let lower = name.to_ascii_lowercase();
         let nodes: Vec<NodeId> = match lower.strip_suffix('*') {
@@ -126,7 +126,7 @@ impl Topology {
         Ok(nodes)
     }
 
-    /// The range of the names that resemble a missing one.
+    /// A remedy that gives the range of the names that resemble a missing one.
     fn hint(&self, missing: &str) -> String {
         fn stem(name: &str) -> &str {
             name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '*')

@@ -1,6 +1,6 @@
 //! Collectives, and the keys that they share with training jobs.
 
-use super::workload;
+use super::common::workload;
 use crate::scenario::limits;
 use crate::scenario::selector::Selector;
 use crate::scenario::values::{Auto, Flag, Int, Real, RunTime, keywords};

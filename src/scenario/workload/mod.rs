@@ -1,10 +1,12 @@
 //! The `workloads` section. Doc comments here are the descriptions in `rocelab schema`.
 
 pub(crate) mod collective;
+mod common;
 pub(crate) mod streams;
 pub(crate) mod training;
 
 use collective::Collective;
+pub(crate) use common::Common;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,20 +15,8 @@ use training::Training;
 
 use super::decode::{section, split_kind};
 use super::error::Error;
-use super::values::{Dscp, Int, keywords};
-use crate::units::{Rate, Time};
-
-/// What every kind of workload has.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Common<'a> {
-    pub name: &'a str,
-    pub start: Time,
-    pub jitter: Time,
-    pub dscp: u8,
-    pub pcp: u8,
-    pub tenant: Option<&'a str>,
-    pub timeout: Option<Time>,
-}
+use super::values::keywords;
+use crate::units::Rate;
 
 /// Workloads that share a rate limit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,54 +27,6 @@ pub(crate) struct Tenant {
     /// The most that its queue pairs together put on the wire at each NIC.
     pub rate: Rate,
 }
-
-/// Declares a kind's struct with the common keys in it, since serde cannot both flatten a struct
-/// and refuse unknown keys.
-macro_rules! workload {
-    ($kind:ident { $($fields:tt)* }) => {
-        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(deny_unknown_fields)]
-        pub(crate) struct $kind {
-            /// Its name in results and in `--set`. The default is its kind.
-            #[serde(default)]
-            pub name: String,
-            $($fields)*
-            /// When it starts.
-            #[serde(default)]
-            pub start: $crate::scenario::values::RunTime,
-            /// Each sender starts, and begins each burst, later by a random time of up to this.
-            #[serde(default)]
-            pub jitter: $crate::scenario::values::RunTime,
-            /// The DSCP of its packets. This is not the ToS byte, which is 4 × DSCP + ECN.
-            #[serde(default = "super::roce_dscp")]
-            pub dscp: $crate::scenario::values::Dscp,
-            /// The PCP of its packets; "auto" is DSCP / 8.
-            #[serde(default)]
-            pub pcp: $crate::scenario::values::Auto<$crate::scenario::values::Priority>,
-            /// The one of `tenants` whose rate limit it shares.
-            #[serde(default, skip_serializing_if = "Option::is_none")]
-            pub tenant: Option<String>,
-            /// The retransmission timeout of its queue pairs, in place of `nic.timeout`.
-            #[serde(default, skip_serializing_if = "Option::is_none")]
-            pub timeout: Option<$crate::scenario::values::RunTime>,
-        }
-
-        impl $kind {
-            pub fn common(&self) -> super::Common<'_> {
-                super::Common {
-                    name: &self.name,
-                    start: self.start.0,
-                    jitter: self.jitter.0,
-                    dscp: self.dscp.0 as u8,
-                    pcp: self.pcp.0.map_or(self.dscp.0 / 8, |pcp| pcp.0) as u8,
-                    tenant: self.tenant.as_deref(),
-                    timeout: self.timeout.map(|timeout| timeout.0),
-                }
-            }
-        }
-    };
-}
-use workload;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident($keys:ident) = $word:literal,)+) => {
@@ -154,12 +96,12 @@ kinds! {
 }
 
 impl Workload {
-    /// Whether it has ranks and iterations.
+    /// Whether the workload has ranks and iterations.
     pub fn is_job(&self) -> bool {
         self.as_collective().is_some() || matches!(self, Self::Training(_))
     }
 
-    /// What it does, if nccl-tests would give it an algbw and a busbw.
+    /// The workload's collective, if it is one that nccl-tests would give an algbw and a busbw.
     pub fn as_collective(&self) -> Option<(collective::Pattern, &Collective)> {
         use collective::Pattern;
         match self {
@@ -171,8 +113,4 @@ impl Workload {
             _ => None,
         }
     }
-}
-
-fn roce_dscp() -> Dscp {
-    Int(26)
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::workload;
+use super::common::workload;
 use crate::scenario::limits;
 use crate::scenario::selector::Selector;
 use crate::scenario::values::{Auto, Delay, Dscp, Flag, Fraction, Int, RunTime, Span, keywords};
@@ -61,7 +61,7 @@ stream!(Incast {
     /// The most unacknowledged messages of a sender.
     #[serde(default = "perftest_depth")]
     pub depth: Depth,
-    /// How many times it happens.
+    /// The number of bursts.
     #[serde(default)]
     pub bursts: Bursts,
     /// From the start of one burst to the start of the next.
@@ -79,7 +79,7 @@ stream!(ManyToMany {
     pub fan_in: FanIn,
     /// The payload from a sender to a receiver in a burst.
     pub size: Bytes,
-    /// How many times it happens.
+    /// The number of bursts.
     #[serde(default)]
     pub bursts: Bursts,
     /// From the start of one burst to the start of the next.

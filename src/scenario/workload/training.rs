@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::collective::{Algorithm, Iterations, Pattern, Placement, Skew, Tuning, job};
-use super::workload;
+use super::common::workload;
 use crate::scenario::limits;
 use crate::scenario::selector::{Numbers, Selector};
 use crate::scenario::values::{Auto, Flag, Fraction, Int, Real, RunTime, keywords};
@@ -19,7 +19,7 @@ job!(Training {
     /// What a pipeline stage does for each layer of a microbatch on its way forward.
     #[serde(default)]
     pub forward: Vec<Step>,
-    /// And on its way back.
+    /// What a pipeline stage does for each layer of a microbatch on its way back.
     #[serde(default)]
     pub backward: Vec<Step>,
     /// What follows the microbatches, once in each iteration.
