@@ -35,7 +35,6 @@ pub(crate) struct Run<S> {
     pub(super) fault_state: FaultState,
     /// The deadlocks found so far, each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
-    pub(super) is_observed: bool,
     pub stop: Time,
     /// When to check next for deadlocks and for being stuck.
     next_stall_check: Time,
@@ -54,7 +53,6 @@ impl<S: Scheduler> Run<S> {
         let mut run = Self {
             fault_state,
             deadlocks: Vec::new(),
-            is_observed: false,
             series: TimeSeries::new(
                 document,
                 model.fabric.topology.port_count(),

@@ -9,7 +9,9 @@ impl<S: Scheduler> Run<S> {
         let fabric = &*self.model.fabric;
         let sees_all = view == View::Everything;
         let topology = &fabric.topology;
-        let mut all = Vec::with_capacity(fabric.topology.port_count());
+        // Asked first, since taking one port's watermark makes its whole switch observed.
+        let was_observed = self.switches().any(|(_, switch)| switch.is_observed());
+        let mut observed = Vec::with_capacity(fabric.topology.port_count());
         for (index, (id, port)) in ports(topology).enumerate() {
             let node = self.scheduler.node_mut(id);
             let sample = node.reading(port, self.now);
@@ -21,7 +23,7 @@ impl<S: Scheduler> Run<S> {
                 (sees_all && levels.is_some() && sample.ingress[1] > 0)
                     .then(|| u64::from(cells) * u64::from(fabric.switch(id).buffer.cell))
             };
-            all.push(PortObservation {
+            observed.push(PortObservation {
                 node: topology.name(id).into(),
                 port,
                 peer: topology.name(cable.peer).into(),
@@ -33,9 +35,10 @@ impl<S: Scheduler> Run<S> {
                 pauses_sent: sample.pauses,
                 paused_us: sample.paused.as_us(),
                 drops: sample.drops,
-                // A switch keeps watermarks only once it is observed. Until then the series has them.
+                // A switch keeps watermarks only once it is observed. Until then the time series
+                // has the peak.
                 watermark_bytes: levels.map_or(0, |(watermark, _)| {
-                    if self.is_observed { watermark } else { self.series.peak(index, &sample) }
+                    if was_observed { watermark } else { self.series.peak(index, &sample) }
                 }),
                 queue_bytes: levels.filter(|_| sees_all).map(|(_, depth)| depth),
                 ingress_bytes: in_bytes(sample.ingress[0]),
@@ -47,7 +50,6 @@ impl<S: Scheduler> Run<S> {
                     .map(|(count, gbps)| gbps / f64::from(count)),
             });
         }
-        self.is_observed = true;
-        Observation { time_us: self.now.as_us(), ports: all }
+        Observation { time_us: self.now.as_us(), ports: observed }
     }
 }
