@@ -35,6 +35,7 @@ mod lab;
 mod report;
 pub mod results;
 mod scenario;
+mod store;
 mod topology;
 mod traffic;
 pub mod units;

@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::files::{self, Folder};
-use super::{Failure, interrupt, provenance};
+use super::{interrupt, terminal};
+use crate::Error;
 use crate::experiment::trial::{Abort, Runner};
 use crate::results::provenance::Provenance;
+use crate::store::{self, OutputFolder};
+
+/// The time between lines of progress when standard error is not a terminal.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Args)]
 pub(super) struct Batch {
@@ -27,40 +30,49 @@ pub(super) struct Batch {
     pub json: bool,
 }
 
-/// On all cores unless `threads` are given.
-pub(super) fn pool(threads: Option<u16>) -> Result<rayon::ThreadPool, Failure> {
+/// A pool of `threads`, or of all cores.
+pub(super) fn thread_pool(threads: Option<u16>) -> Result<rayon::ThreadPool, Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build();
-    pool.map_err(|cause| Failure::new(cause, "pass a smaller --threads"))
+    pool.map_err(|cause| Error::new("", cause, "pass a smaller --threads"))
 }
 
+/// A batch's work with its type erased, so that the progress bar is compiled once.
+type BoxedWork<'a> = Box<dyn FnOnce(&Runner) -> Result<(), Abort> + 'a>;
+
 impl Batch {
-    pub fn folder(
-        &self,
-        inputs: &[&Path],
-        names: &[impl AsRef<Path>],
-    ) -> Result<Option<Folder>, Failure> {
-        Folder::for_output(self.out.as_deref(), inputs, names)
+    /// The folder of `--out`, if there is one, for a command that reads `inputs` and writes `names`.
+    pub fn folder(&self, inputs: &[&Path], names: &[&str]) -> Result<Option<OutputFolder>, Error> {
+        OutputFolder::for_output(self.out.as_deref(), inputs, names)
     }
 
-    /// `None` if the work was left unfinished, as by Ctrl-C.
+    /// Does `work`, showing its progress. Returns `None` if it was left unfinished, as by Ctrl-C.
     pub fn run<T>(
         &self,
         work: impl FnOnce(&Runner) -> Result<T, Abort>,
-    ) -> Result<Option<T>, Failure> {
-        let pool = pool(self.threads)?;
+    ) -> Result<Option<T>, Error> {
+        let mut outcome = None;
+        self.run_with_progress(Box::new(|runner| work(runner).map(|done| outcome = Some(done))))?;
+        Ok(outcome)
+    }
+
+    fn run_with_progress(&self, work: BoxedWork) -> Result<(), Error> {
+        let pool = thread_pool(self.threads)?;
         let style = ProgressStyle::with_template("{bar:30} {pos} of {len} runs, about {eta} left");
         let bar = ProgressBar::new(0).with_style(style.expect("a fixed template"));
-        let logged = Mutex::new(Instant::now());
+        let last_logged = Mutex::new(Instant::now());
         let progress = |ended, planned| {
             bar.inc_length(planned);
             bar.inc(ended);
-            // A log gets a line now and then, and a terminal a bar.
             if bar.is_hidden()
-                && let Ok(mut logged) = logged.lock()
-                && logged.elapsed() >= Duration::from_secs(10)
+                && let Ok(mut last_logged) = last_logged.lock()
+                && last_logged.elapsed() >= LOG_INTERVAL
             {
-                *logged = Instant::now();
-                files::note(&format!("{} of {} runs", bar.position(), bar.length().unwrap_or(0)));
+                *last_logged = Instant::now();
+                terminal::note(&format!(
+                    "{} of {} runs",
+                    bar.position(),
+                    bar.length().unwrap_or(0)
+                ));
             }
         };
         let outcome = work(&Runner {
@@ -69,42 +81,34 @@ impl Batch {
             progress: &progress,
             elsewhere: None,
         });
-        // Finishing moves the bar to its end.
+        // Read first, since finishing moves the bar to its end.
         let ended = bar.position();
         bar.finish_and_clear();
         match outcome {
-            Ok(outcome) => Ok(Some(outcome)),
-            Err(Abort::Refused(error)) => Err(error.into()),
+            Ok(()) => Ok(()),
+            Err(Abort::Refused(error)) => Err(error),
             Err(Abort::Interrupted) => {
-                let how = if interrupt::flag().load(Ordering::Relaxed) {
-                    "Interrupted"
-                } else {
-                    "Stopped"
-                };
-                files::note(&format!("{how} after {ended} runs."));
-                Ok(None)
+                let how = if interrupt::is_set() { "Interrupted" } else { "Stopped" };
+                terminal::note(&format!("{how} after {ended} runs."));
+                Ok(())
             }
         }
     }
 
-    /// Prints the outcome, and writes it as `name` beside what `folder` has already. One that has a
-    /// `provenance` gets a report.
+    /// Prints the outcome or its `summary`, and commits `folder` with the outcome in it as `name`.
     pub fn finish(
         &self,
-        folder: Option<Folder>,
+        folder: Option<OutputFolder>,
         name: &str,
         outcome: &impl Serialize,
         provenance: Option<Provenance>,
         summary: impl FnOnce() -> String,
-    ) -> Result<(), Failure> {
-        let json = format!("{:#}\n", crate::scenario::json(outcome));
-        let printed = files::print(&if self.json { json.clone() } else { summary() });
-        match (folder, provenance) {
-            (Some(folder), Some(provenance)) => provenance::close(folder, provenance, name, &json)?,
-            (Some(mut folder), None) => {
-                folder.add_text(name, &json).and_then(|()| folder.commit())?
-            }
-            (None, _) => {}
+    ) -> Result<(), Error> {
+        let json = store::json_text(outcome);
+        // The outcome is stored even if it cannot be printed.
+        let printed = if self.json { terminal::print(&json) } else { terminal::print(&summary()) };
+        if let Some(folder) = folder {
+            store::commit_outcome(folder, name, &json, provenance)?;
         }
         printed
     }

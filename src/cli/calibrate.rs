@@ -6,13 +6,14 @@ use clap::Args;
 
 use super::batch::Batch;
 use super::input::Changes;
-use super::provenance::Origin;
-use super::shards::{Slurm, SlurmArray};
-use super::{ExitStatus, Failure, files, trials};
+use super::slurm::{SlurmArguments, SlurmArray};
+use super::status::ExitStatus;
+use super::{command_line, terminal, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
 use crate::experiment::trial::Runner;
-use crate::{Scenario, report};
+use crate::store::names;
+use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -48,15 +49,13 @@ pub(super) struct Arguments {
     #[command(flatten)]
     batch: Batch,
     #[command(flatten)]
-    slurm: Slurm,
+    slurm: SlurmArguments,
 }
 
-pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let scenarios = arguments
-        .scenarios
-        .iter()
-        .map(|file| arguments.changes.load(file))
-        .collect::<Result<Vec<_>, _>>()?;
+pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let Arguments { changes, batch, .. } = arguments;
+    let inputs = Vec::from_iter(arguments.scenarios.iter().map(PathBuf::as_path));
+    let scenarios = inputs.iter().map(|file| changes.load(file)).collect::<Result<Vec<_>, _>>()?;
     let options = Options {
         budget: arguments.budget.unwrap_or(200 * scenarios.len() as u64),
         seeds: arguments.seeds,
@@ -67,60 +66,42 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         constraints: &arguments.constraint,
         objective: arguments.objective.as_deref(),
     };
-    let name = |index: usize| {
-        if scenarios.len() == 1 {
-            "calibrated.json".into()
-        } else {
-            format!("calibrated-{}.json", index + 1)
-        }
-    };
-    let written: Vec<PathBuf> = arguments
-        .batch
-        .out
-        .iter()
-        .flat_map(|out| (0..scenarios.len()).map(|index| out.join(name(index))))
-        .collect();
-    let names = Vec::from_iter((0..scenarios.len()).map(name).chain(["calibration.json".into()]));
-    let mut folder = arguments
-        .batch
-        .folder(&Vec::from_iter(arguments.scenarios.iter().map(PathBuf::as_path)), &names)?;
-    let farm = arguments.slurm.farm(&arguments.batch);
+    let scenario_names = names::calibrated_scenarios(scenarios.len());
+    let outputs = scenario_names.iter().map(String::as_str).chain([names::CALIBRATION]);
+    let mut folder = batch.folder(&inputs, &Vec::from_iter(outputs))?;
+    let slurm = arguments.slurm.array(batch);
     let search = |runner: &Runner| {
-        let Some(farm) = &farm else { return calibrate::calibrate(runner, &scenarios, &options) };
-        let on_slurm =
-            |batch: &[Scenario], seeds: &[u64]| trials::on_slurm(farm, runner, batch, seeds);
-        calibrate::calibrate(
-            &Runner { elsewhere: Some(&on_slurm), ..*runner },
-            &scenarios,
-            &options,
-        )
+        let Some(slurm) = &slurm else { return calibrate::calibrate(runner, &scenarios, &options) };
+        let on_slurm = |candidates: &[Scenario], seeds: &[u64]| {
+            trials::run_on_slurm(slurm, runner, candidates, seeds)
+        };
+        let runner = Runner { elsewhere: Some(&on_slurm), ..*runner };
+        calibrate::calibrate(&runner, &scenarios, &options)
     };
-    let Some((calibration, changed)) = arguments.batch.run(search)? else {
-        farm.inspect(|_| files::note("The same command goes on from here."));
+    let Some((calibration, calibrated)) = batch.run(search)? else {
+        if slurm.is_some() {
+            terminal::note(terminal::CAN_RESUME);
+        }
         return Ok(ExitStatus::Failed);
     };
     if let Some(folder) = folder.as_mut().filter(|_| calibration.status.is_success()) {
-        changed.iter().enumerate().try_for_each(|(index, scenario)| {
-            folder.add_text(name(index), &scenario.as_edited())
-        })?;
+        for (name, scenario) in scenario_names.iter().zip(&calibrated) {
+            folder.add_text(name, &scenario.as_edited())?;
+        }
     }
-    let origin = Origin {
-        scenarios: arguments.scenarios.iter().map(PathBuf::as_path).zip(&scenarios).collect(),
-        seeds: [
-            &calibration.search_seeds[..],
-            &calibration.confirmation_seeds,
-            &calibration.held_out_seeds,
-        ]
-        .concat(),
-        totals: None,
-    };
-    arguments.batch.finish(
-        folder,
-        "calibration.json",
-        &calibration,
-        Some(origin.into()),
-        || report::calibration(&calibration, &arguments.scenarios, &written),
-    )?;
-    farm.into_iter().for_each(SlurmArray::clear);
+    let seeds = [
+        &calibration.search_seeds[..],
+        &calibration.confirmation_seeds,
+        &calibration.held_out_seeds,
+    ];
+    let originals = Vec::from_iter(inputs.into_iter().zip(&scenarios));
+    let provenance = command_line::provenance(&originals, seeds.concat(), None);
+    let written = Vec::from_iter(
+        batch.out.iter().flat_map(|out| scenario_names.iter().map(|name| out.join(name))),
+    );
+    batch.finish(folder, names::CALIBRATION, &calibration, Some(provenance), || {
+        report::calibration(&calibration, &arguments.scenarios, &written)
+    })?;
+    slurm.into_iter().for_each(SlurmArray::clean_up);
     Ok(ExitStatus::of(calibration.status.is_success()))
 }

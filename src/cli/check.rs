@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::files::{self, Folder};
 use super::input::Input;
-use super::{ExitStatus, Failure};
+use super::status::ExitStatus;
+use super::{import, terminal};
 use crate::analysis::wiring::miswired;
-use crate::experiment::{self, FORMAT};
-use crate::report;
 use crate::results::Severity;
+use crate::store::{self, OutputFolder, names};
 use crate::topology::Topology;
+use crate::{Error, experiment, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -28,20 +28,20 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn check(arguments: &Arguments) -> Result<ExitStatus, Failure> {
+pub(super) fn check(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let scenario = arguments.input.load()?;
     let mut findings = experiment::check(&scenario)?;
     if let Some(file) = &arguments.intended {
         let actual = Topology::build(&scenario.document.topology)?;
-        findings.splice(0..0, miswired(&actual, &super::import::intended(file, &actual)?));
+        findings.splice(0..0, miswired(&actual, &import::intended_topology(file, &actual)?));
     }
-    let json = format!("{:#}\n", serde_json::json!({ "format": FORMAT, "findings": findings }));
-    if let Some(mut folder) =
-        Folder::for_output(arguments.out.as_deref(), &[&arguments.input.scenario], &["check.json"])?
+    let json = store::findings_json(&findings);
+    let inputs = [arguments.input.scenario.as_path()];
+    if let Some(folder) =
+        OutputFolder::for_output(arguments.out.as_deref(), &inputs, &[names::CHECK])?
     {
-        folder.add_text("check.json", &json)?;
-        folder.commit()?;
+        store::commit_outcome(folder, names::CHECK, &json, None)?;
     }
-    files::print(&if arguments.json { json } else { report::check(&findings) })?;
+    terminal::print(&if arguments.json { json } else { report::check(&findings) })?;
     Ok(ExitStatus::of(findings.iter().all(|finding| finding.severity != Severity::Error)))
 }

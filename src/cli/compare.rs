@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::batch::Batch;
+use super::command_line;
 use super::input::Changes;
-use super::provenance::Origin;
-use super::{ExitStatus, Failure, stored};
+use super::status::ExitStatus;
 use crate::experiment::compare::{self, Tolerance};
-use crate::report;
+use crate::store::{self, names};
+use crate::{Error, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -29,14 +30,15 @@ pub(super) struct Arguments {
 
 pub(super) fn compare(
     Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
-) -> Result<ExitStatus, Failure> {
-    let folder = batch.folder(&[simulated, measured], &["comparison.json"])?;
-    let simulated = stored::load(simulated)?;
-    let measured = stored::load(measured)?;
+) -> Result<ExitStatus, Error> {
+    let folder = batch.folder(&[simulated, measured], &[names::COMPARISON])?;
+    let simulated = store::side::load(simulated)?;
+    let measured = store::side::load(measured)?;
     let changed =
         simulated.scenario.as_ref().map(|scenario| changes.apply(scenario.draft())).transpose()?;
     if changed.is_none() && !changes.is_empty() {
-        return Err(Failure::new(
+        return Err(Error::new(
+            "",
             format!("{} has no scenario to change", simulated.name),
             "give the scenario, or the whole folder of the run",
         ));
@@ -52,12 +54,9 @@ pub(super) fn compare(
             .into_iter()
             .filter_map(|(side, scenario)| Some((side.name.as_ref(), scenario.as_ref()?))),
     );
-    let origin = Origin {
-        seeds: Vec::from_iter(changed.iter().map(|scenario| scenario.document.seed.0)),
-        scenarios,
-        totals: None,
-    };
-    batch.finish(folder, "comparison.json", &comparison, Some(origin.into()), || {
+    let seeds = Vec::from_iter(changed.iter().map(|scenario| scenario.document.seed.0));
+    let provenance = command_line::provenance(&scenarios, seeds, None);
+    batch.finish(folder, names::COMPARISON, &comparison, Some(provenance), || {
         report::comparison(&comparison)
     })?;
     Ok(ExitStatus::of(comparison.passed))

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::batch::Batch;
-use super::files::Junit;
+use super::command_line;
 use super::input::Changes;
-use super::provenance::Origin;
-use super::{ExitStatus, Failure};
+use super::status::ExitStatus;
 use crate::experiment::diff::{self, Options};
-use crate::report;
 use crate::scenario::values::Fraction;
+use crate::store::{JunitFile, names};
+use crate::{Error, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -43,7 +43,7 @@ pub(super) struct Arguments {
     batch: Batch,
 }
 
-pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Failure> {
+pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let a = arguments.changes.load(&arguments.a)?;
     let b = arguments.changes.load(&arguments.b)?;
     let options = Options {
@@ -54,19 +54,14 @@ pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Failure> {
         accepted: &arguments.accept,
     };
     let inputs = [arguments.a.as_path(), &arguments.b];
-    let junit = Junit::new(arguments.junit.as_deref(), &inputs)?;
-    let mut folder = arguments.batch.folder(&inputs, &["diff.json", "junit.xml"])?;
+    let junit = JunitFile::new(arguments.junit.as_deref(), &inputs)?;
+    let mut folder = arguments.batch.folder(&inputs, &[names::DIFF, names::JUNIT])?;
     let Some(diff) = arguments.batch.run(|runner| diff::diff(runner, [&a, &b], &options))? else {
         return Ok(ExitStatus::Failed);
     };
-    junit.write(folder.as_mut(), |file| report::junit(&diff, file))?;
-    let origin = Origin {
-        scenarios: inputs.into_iter().zip([&a, &b]).collect(),
-        seeds: diff.seeds.clone(),
-        totals: None,
-    };
-    arguments
-        .batch
-        .finish(folder, "diff.json", &diff, Some(origin.into()), || report::diff(&diff))?;
+    junit.write(folder.as_mut(), &|file| report::junit(&diff, file))?;
+    let scenarios = [(inputs[0], &a), (inputs[1], &b)];
+    let provenance = command_line::provenance(&scenarios, diff.seeds.clone(), None);
+    arguments.batch.finish(folder, names::DIFF, &diff, Some(provenance), || report::diff(&diff))?;
     Ok(ExitStatus::of(diff.passed))
 }

@@ -7,26 +7,24 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::batch::Batch;
-use super::files::{self, Folder, Junit, read_stored};
 use super::input::Changes;
-use super::provenance::{self, Origin};
-use super::shards::{self, SlurmArray, Spread, Work};
-use super::{ExitStatus, Failure};
-use crate::experiment::evaluate::baselines::{BASELINES, CALIBRATE, UNCHANGED};
+use super::shard::{self, ShardArguments};
+use super::slurm::SlurmArray;
+use super::status::ExitStatus;
+use super::{command_line, heuristics, terminal};
+use crate::experiment::evaluate::baselines::{BASELINES, UNCHANGED};
 use crate::experiment::evaluate::outcome::{Evaluation, Run};
-use crate::experiment::evaluate::{
-    EvaluationPlan, Evaluator, FEWEST_TO_CALIBRATE, Heuristic, Kind, Options, Rerun, suite,
-};
+use crate::experiment::evaluate::{EvaluationPlan, Evaluator, Heuristic, Options, Rerun, suite};
 use crate::experiment::heuristics::Control;
 use crate::experiment::heuristics::child::Supervision;
-use crate::lab::coordinator::quoted;
+use crate::experiment::trial::{Abort, Runner};
 use crate::results::View;
 use crate::results::provenance::Provenance;
 use crate::scenario::values::Fraction;
+use crate::store::shards::{ShardedWork, WorkKind};
+use crate::store::{self, JunitFile, OutputFolder, names};
 use crate::units::Time;
-use crate::{Scenario, report};
-
-const FILE: &str = "evaluation.json";
+use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -85,153 +83,192 @@ pub(super) struct Arguments {
     #[command(flatten)]
     batch: Batch,
     #[command(flatten)]
-    spread: Spread,
+    sharding: ShardArguments,
 }
 
-pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let paths = paths(&arguments.scenarios)?;
-    let entrants = entrants(arguments)?;
+pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let Arguments { batch, sharding, .. } = arguments;
+    let paths = scenario_paths(&arguments.scenarios)?;
+    let heuristics = arguments.heuristics()?;
     let suite =
         paths.iter().map(|path| load(path, &arguments.changes)).collect::<Result<Vec<_>, _>>()?;
-    distinct("scenarios", suite.iter().map(|(name, _)| name), "rename one of the files")?;
-    let earlier = arguments
-        .baseline
-        .as_ref()
-        .map(|path| if path.is_dir() { path.join(FILE) } else { path.clone() });
-    let baseline = earlier.as_deref().map(read_stored::<Evaluation>).transpose()?;
-    let options = Options {
-        seeds: arguments.seeds,
-        budget: arguments.budget,
-        control: Control {
-            interval: arguments.interval,
-            delay: arguments.delay,
-            view: arguments.view,
-        },
-        supervision: Supervision {
-            timeout: Duration::from_nanos(arguments.timeout.as_ps() / 1000),
-            is_verbose: arguments.verbose,
-        },
-        constraints: &arguments.constraint,
-        objective: arguments.objective.as_deref(),
-        against: &arguments.against,
-        tolerance: arguments.tolerance.0,
-    };
-    let bench = Evaluator::new(&suite, &entrants, &options, baseline, rerun(arguments, &entrants))?;
-    let programme = &bench.programme;
-    let batch = &arguments.batch;
-    let origin = Origin {
-        scenarios: paths
-            .iter()
-            .map(PathBuf::as_path)
-            .zip(suite.iter().map(|(_, scenario)| scenario))
-            .collect(),
-        seeds: programme.terms.seeds.clone(),
-        totals: None,
-    };
-    let provenance = Provenance::from(origin);
-    let inputs = Vec::from_iter(paths.iter().chain(&earlier).map(PathBuf::as_path));
+    let scenario_names = suite.iter().map(|(name, _)| name);
+    heuristics::check_distinct("scenarios", scenario_names, "rename one of the files")?;
+    let baseline_file =
+        arguments.baseline.as_ref().map(|path| store::file_in(path, names::EVALUATION));
+    let baseline = baseline_file.as_deref().map(store::read_stored::<Evaluation>).transpose()?;
+    let options = arguments.options();
+    let evaluator =
+        Evaluator::new(&suite, &heuristics, &options, baseline, arguments.rerun(&heuristics))?;
+    let plan = &evaluator.programme;
+    let scenarios = Vec::from_iter(
+        paths.iter().zip(&suite).map(|(path, (_, scenario))| (path.as_path(), scenario)),
+    );
+    let provenance = command_line::provenance(&scenarios, plan.terms.seeds.clone(), None);
+    let inputs = Vec::from_iter(paths.iter().chain(&baseline_file).map(PathBuf::as_path));
     let work = || {
-        Work::new(shards::Kind::Evaluate, programme.cases(), programme, Some(provenance.clone()))
-            .reading(&inputs)
+        ShardedWork::new(WorkKind::Evaluate, plan.cases(), plan, Some(provenance.clone()), &inputs)
     };
-    if let Some(shard) = arguments.spread.shard {
-        return shards::run_shard(batch, shard, &work(), |runner, cases, keep| {
-            bench.run(runner, cases, keep)
+    if let Some(shard) = sharding.shard {
+        return shard::run(batch, shard, &work(), |runner, cases, on_case_end| {
+            evaluator.run(runner, cases, on_case_end)
         });
     }
-    let output = Output::new(batch, arguments.junit.as_deref(), &inputs)?;
-    let farm = arguments.spread.slurm.farm(batch);
-    let all = Vec::from_iter(0..programme.cases());
-    let cases = batch.run(|runner| {
-        let Some(farm) = &farm else { return bench.run(runner, &all, &|_, _| Ok(())) };
-        runner.plan(all.iter().map(|&case| bench.runs_in(case) as usize).sum());
-        let mut cases = vec![None; all.len()];
-        let words = provenance::arguments(&["--junit"]);
-        farm.gather(&work(), &words, &mut cases, &|case| {
-            (runner.progress)(bench.runs_in(case), 0)
-        })?;
-        Ok(cases.into_iter().flatten().collect())
+
+    let output = EvaluationOutput::new(batch, arguments.junit.as_deref(), &inputs)?;
+    let slurm = sharding.slurm.array(batch);
+    let cases = batch.run(|runner| match &slurm {
+        Some(slurm) => run_on_slurm(runner, slurm, &evaluator, &work()),
+        None => evaluator.run(runner, &Vec::from_iter(0..plan.cases()), &|_, _| Ok(())),
     })?;
     let Some(cases) = cases else {
-        farm.inspect(|_| files::note("The same command goes on from here."));
+        if slurm.is_some() {
+            terminal::note(terminal::CAN_RESUME);
+        }
         return Ok(ExitStatus::Failed);
     };
-    let verdict = output.write(programme, cases, provenance)?;
-    farm.into_iter().for_each(SlurmArray::clear);
-    Ok(verdict)
+    let status = output.finish(plan, cases, provenance)?;
+    slurm.into_iter().for_each(SlurmArray::clean_up);
+    Ok(status)
 }
 
-/// Where an evaluation goes, which is checked before any work is done.
-pub(super) struct Output<'a> {
+/// Runs every case in a job array, and returns each one's runs.
+fn run_on_slurm(
+    runner: &Runner,
+    slurm: &SlurmArray,
+    evaluator: &Evaluator,
+    work: &ShardedWork,
+) -> Result<Vec<Vec<Run>>, Abort> {
+    runner.plan((0..work.items).map(|case| evaluator.runs_in(case) as usize).sum());
+    let mut cases: Vec<Option<Vec<Run>>> = vec![None; work.items];
+    let arguments = command_line::portable_arguments(&["--junit"]);
+    slurm
+        .run(work, &arguments, &mut cases, &|case| (runner.progress)(evaluator.runs_in(case), 0))?;
+    Ok(cases.into_iter().flatten().collect())
+}
+
+impl Arguments {
+    fn options(&self) -> Options<'_> {
+        Options {
+            seeds: self.seeds,
+            budget: self.budget,
+            control: Control { interval: self.interval, delay: self.delay, view: self.view },
+            supervision: Supervision {
+                timeout: Duration::from_nanos(self.timeout.as_ps() / 1000),
+                is_verbose: self.verbose,
+            },
+            constraints: &self.constraint,
+            objective: self.objective.as_deref(),
+            against: &self.against,
+            tolerance: self.tolerance.0,
+        }
+    }
+
+    /// The user's heuristics, and then the built-in ones.
+    fn heuristics(&self) -> Result<Vec<Heuristic>, Error> {
+        let programs = heuristics::programs(&self.offline, &self.online)?;
+        let built_in = heuristics::built_in(&self.builtin, &self.against, self.budget)?;
+        heuristics::check_names(&programs)?;
+        Ok([programs, built_in].concat())
+    }
+
+    /// The arguments that repeat one run of this evaluation. Flags at their defaults are left out.
+    fn rerun(&self, heuristics: &[Heuristic]) -> Rerun {
+        let view = if self.view == View::Counters { "counters" } else { "everything" };
+        let with_defaults = [
+            ("--budget", self.budget.to_string(), "30"),
+            ("--interval", self.interval.to_string(), "100us"),
+            ("--delay", self.delay.to_string(), "100us"),
+            ("--view", view.into(), "counters"),
+            ("--timeout", self.timeout.to_string(), "10s"),
+        ];
+        let mut flags = Vec::from_iter(
+            with_defaults
+                .into_iter()
+                .filter(|(_, value, default)| value != default)
+                .map(|(flag, value, _)| (flag, value)),
+        );
+        flags.extend(self.objective.iter().map(|key| ("--objective", key.clone())));
+        flags.extend(self.constraint.iter().map(|condition| ("--constraint", condition.clone())));
+        flags.extend(self.changes.set.iter().map(|change| ("--set", change.clone())));
+        let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
+        Rerun {
+            heuristics: heuristics.iter().map(heuristics::flags_for).collect(),
+            rest: rest.chain(["--verbose".into()]).collect(),
+        }
+    }
+}
+
+/// Where an evaluation is written, which is checked before any work is done.
+pub(super) struct EvaluationOutput<'a> {
     batch: &'a Batch,
-    junit: Junit<'a>,
-    folder: Option<Folder>,
+    junit: JunitFile<'a>,
+    folder: Option<OutputFolder>,
 }
 
-impl<'a> Output<'a> {
-    pub fn new(
-        batch: &'a Batch,
-        junit: Option<&'a Path>,
-        inputs: &[&Path],
-    ) -> Result<Self, Failure> {
+impl<'a> EvaluationOutput<'a> {
+    pub fn new(batch: &'a Batch, junit: Option<&'a Path>, inputs: &[&Path]) -> Result<Self, Error> {
         Ok(Self {
             batch,
-            junit: Junit::new(junit, inputs)?,
-            folder: batch.folder(inputs, &[FILE, "junit.xml"])?,
+            junit: JunitFile::new(junit, inputs)?,
+            folder: batch.folder(inputs, &[names::EVALUATION, names::JUNIT])?,
         })
     }
 
-    pub fn write(
+    /// Scores, prints and stores an evaluation that has the runs of all its cases.
+    pub fn finish(
         mut self,
-        programme: &EvaluationPlan,
+        plan: &EvaluationPlan,
         cases: Vec<Vec<Run>>,
         provenance: Provenance,
-    ) -> Result<ExitStatus, Failure> {
-        let evaluation = programme.judge(
-            cases,
-            &Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str())),
-        )?;
+    ) -> Result<ExitStatus, Error> {
+        let paths = Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str()));
+        let evaluation = plan.judge(cases, &paths)?;
         self.junit
-            .write(self.folder.as_mut(), |file| report::evaluation_junit(&evaluation, file))?;
-        self.batch.finish(self.folder, FILE, &evaluation, Some(provenance), || {
+            .write(self.folder.as_mut(), &|file| report::evaluation_junit(&evaluation, file))?;
+        self.batch.finish(self.folder, names::EVALUATION, &evaluation, Some(provenance), || {
             report::evaluation(&evaluation)
         })?;
         Ok(ExitStatus::of(evaluation.passed()))
     }
 }
 
-fn paths(given: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+/// The `given` scenarios with each folder replaced by its JSON files, or else the standard suite.
+fn scenario_paths(given: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     let mut paths = Vec::from_iter(suite::names().filter(|_| given.is_empty()).map(PathBuf::from));
     for path in given {
         if !path.is_dir() || is_standard(path) {
             paths.push(path.clone());
             continue;
         }
-        let own = Vec::from_iter(files::entries(path)?.into_iter().filter(|file| {
-            file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+        let files = Vec::from_iter(store::list_folder(path)?.into_iter().filter(|file| {
+            file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
         }));
-        if own.is_empty() {
-            return Err(Failure::new(
+        if files.is_empty() {
+            return Err(Error::new(
+                "",
                 format!("{} has no .json file", path.display()),
                 "give a folder of scenarios",
             ));
         }
-        paths.extend(own);
+        paths.extend(files);
     }
     Ok(paths)
 }
 
-/// A file or folder of the same name is `./NAME`.
+/// Whether `path` names a scenario of the standard suite. A file of that name is given as `./NAME`.
 fn is_standard(path: &Path) -> bool {
     suite::names().any(|name| path.as_os_str() == name)
 }
 
-fn load(path: &Path, changes: &Changes) -> Result<(String, Scenario), Failure> {
+/// Returns the scenario's name, and the scenario.
+fn load(path: &Path, changes: &Changes) -> Result<(String, Scenario), Error> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let scenario = match suite::draft(&name).filter(|_| is_standard(path)) {
         Some(draft) => changes.apply(draft?)?,
         None if !path.exists() => {
-            return Err(Failure::new(
+            return Err(Error::new(
+                "",
                 format!("there is no file {}", path.display()),
                 format!("give a scenario, or one of {}", Vec::from_iter(suite::names()).join(", ")),
             ));
@@ -239,122 +276,4 @@ fn load(path: &Path, changes: &Changes) -> Result<(String, Scenario), Failure> {
         None => changes.load(path)?,
     };
     Ok((name, scenario))
-}
-
-fn entrants(arguments: &Arguments) -> Result<Vec<Heuristic>, Failure> {
-    let mut entrants = Vec::new();
-    for (commands, kind) in
-        [(&arguments.offline, Kind::Offline as fn(_) -> _), (&arguments.online, Kind::Online)]
-    {
-        for (name, words) in
-            commands.iter().map(|text| command(text)).collect::<Result<Vec<_>, _>>()?
-        {
-            entrants.push(Heuristic { name, kind: kind(words) });
-        }
-    }
-    let is_named = |name: &str| {
-        name == UNCHANGED
-            || name == arguments.against
-            || arguments.builtin.iter().any(|own| own.eq_ignore_ascii_case(name))
-    };
-    for (name, baseline) in
-        BASELINES.into_iter().filter(|(name, _)| arguments.builtin.is_empty() || is_named(name))
-    {
-        let is_starved = name == CALIBRATE && arguments.budget < FEWEST_TO_CALIBRATE;
-        let why = format!("`{CALIBRATE}` needs a --budget of at least {FEWEST_TO_CALIBRATE}");
-        match is_starved {
-            true if is_named(name) => return Err(Failure::new(why, "raise it")),
-            true => files::note(&format!("note: {why}, and is left out")),
-            false => entrants.push(Heuristic { name: name.into(), kind: Kind::BuiltIn(baseline) }),
-        }
-    }
-    let reserved = BASELINES.map(|(name, _)| name.to_owned());
-    let own = entrants
-        .iter()
-        .filter(|entrant| !matches!(entrant.kind, Kind::BuiltIn(_)))
-        .map(|entrant| &entrant.name);
-    distinct(
-        "heuristics",
-        own.chain(&reserved),
-        "name yours, as in --online 'mine=python3 tuner.py'",
-    )
-    .map(|()| entrants)
-}
-
-/// Its name and its words. Without a name it has that of its script, or else of its program.
-fn command(text: &str) -> Result<(String, Vec<String>), Failure> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-    };
-    let (name, rest) = text
-        .split_once('=')
-        .filter(|(name, _)| is_name(name))
-        .map_or((None, text), |(name, rest)| (Some(name), rest));
-    let words = shlex::split(rest).filter(|words| !words.is_empty());
-    let words = words.ok_or_else(|| {
-        Failure::new(
-            format!("`{text}` is not a command"),
-            "write it like 'mine=python3 tuner.py', and close its quotes",
-        )
-    })?;
-    let script =
-        Path::new(words[1..].iter().find(|word| Path::new(word).is_file()).unwrap_or(&words[0]));
-    Ok((
-        name.map_or(
-            script.file_stem().unwrap_or_default().to_string_lossy().replace(char::is_control, "?"),
-            String::from,
-        ),
-        words,
-    ))
-}
-
-fn distinct<'a>(
-    what: &str,
-    mut names: impl Iterator<Item = &'a String>,
-    remedy: &str,
-) -> Result<(), Failure> {
-    let mut seen = std::collections::HashSet::new();
-    names
-        .find(|name| !seen.insert(*name))
-        .map_or(Ok(()), |name| Err(Failure::new(format!("two {what} are named `{name}`"), remedy)))
-}
-
-fn rerun(arguments: &Arguments, entrants: &[Heuristic]) -> Rerun {
-    let naming = |Heuristic { name, kind }: &Heuristic| {
-        let program = |flag: &str, words| {
-            vec![
-                flag.into(),
-                format!("{name}={}", quoted(words)),
-                "--builtin".into(),
-                "none".into(),
-            ]
-        };
-        match kind {
-            Kind::BuiltIn(_) => vec!["--builtin".into(), name.clone()],
-            Kind::Offline(words) => program("--offline", words),
-            Kind::Online(words) => program("--online", words),
-        }
-    };
-    let view = if arguments.view == View::Counters { "counters" } else { "everything" };
-    let terms = [
-        ("--budget", arguments.budget.to_string(), "30"),
-        ("--interval", arguments.interval.to_string(), "100us"),
-        ("--delay", arguments.delay.to_string(), "100us"),
-        ("--view", view.into(), "counters"),
-        ("--timeout", arguments.timeout.to_string(), "10s"),
-    ];
-    let mut flags = Vec::from_iter(
-        terms
-            .into_iter()
-            .filter(|(_, value, usual)| value != usual)
-            .map(|(flag, value, _)| (flag, value)),
-    );
-    flags.extend(arguments.objective.iter().map(|key| ("--objective", key.clone())));
-    flags.extend(arguments.constraint.iter().map(|condition| ("--constraint", condition.clone())));
-    flags.extend(arguments.changes.set.iter().map(|change| ("--set", change.clone())));
-    let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
-    Rerun {
-        heuristics: entrants.iter().map(naming).collect(),
-        rest: rest.chain(["--verbose".into()]).collect(),
-    }
 }

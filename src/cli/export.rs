@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::files::{self, Folder};
-use super::input::Input;
-use super::{ExitStatus, Failure};
+use super::input::{Input, Names, parse_names};
+use super::status::ExitStatus;
+use super::terminal;
+use crate::Error;
+use crate::experiment::FORMAT;
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::{self, Export, Request};
 use crate::scenario::Source;
+use crate::store::{self, OutputFolder, names};
 use crate::units::Rate;
 
 #[derive(Debug, Args)]
@@ -26,8 +29,8 @@ pub(super) struct Arguments {
     #[arg(long)]
     node: Option<String>,
     /// The names of the switch's ports, such as 'Ethernet[1-32]', where there is no --from
-    #[arg(long, value_name = "NAMES", conflicts_with = "from", value_parser = super::input::names)]
-    ports: Option<super::input::Names>,
+    #[arg(long, value_name = "NAMES", conflicts_with = "from", value_parser = parse_names)]
+    ports: Option<Names>,
     /// The speed of ports whose configuration does not state it, as for import
     #[arg(long, requires = "from")]
     rate: Option<Rate>,
@@ -39,56 +42,71 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let Arguments { dialect, input, from, out, .. } = arguments;
-    let (scenario, sources) = (
-        input.load_calibrated()?,
-        from.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()?,
-    );
+pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let export = translate(arguments)?;
+    let Export { node, text, rollback, notes } = &export;
+    for note in notes {
+        terminal::note(&format!("note: {}", terminal::sanitised(note)));
+    }
+    let files = names::exported(arguments.dialect, rollback.is_some());
+    let files = Vec::from_iter(files.iter().map(String::as_str));
+    let inputs = arguments.from.iter().chain([&arguments.input.scenario]);
+    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
+    if let Some(mut folder) = OutputFolder::for_output(arguments.out.as_deref(), &inputs, &files)? {
+        for (name, text) in files.iter().zip([text].into_iter().chain(rollback)) {
+            // SONiC refuses an empty file.
+            let is_empty_patch = text.is_empty() && arguments.dialect == Dialect::Sonic;
+            folder.add_text(name, if is_empty_patch { "[]\n" } else { text })?;
+        }
+        folder.commit()?;
+    }
+    terminal::note(&advice(arguments, &export, &files));
+    if arguments.json {
+        terminal::print(&store::json_text(&serde_json::json!({
+            "format": FORMAT, "node": node, "text": text, "rollback": rollback, "notes": notes,
+        })))?;
+    } else if arguments.out.is_none() {
+        terminal::print(text)?;
+    }
+    Ok(ExitStatus::Passed)
+}
+
+/// Reads the inputs, and puts the scenario's settings in the vendor's syntax.
+fn translate(arguments: &Arguments) -> Result<Export, Error> {
+    let scenario = arguments.input.load_calibrated()?;
+    let sources = arguments.from.iter().map(|file| Source::read_output(file));
+    let sources = sources.collect::<Result<Vec<_>, _>>()?;
     let request = Request {
-        dialect: *dialect,
+        dialect: arguments.dialect,
         document: &scenario.document,
         node: arguments.node.as_deref(),
         from: &Vec::from_iter(&sources),
         ports: arguments.ports.clone().map(|names| names.0),
         rate: arguments.rate,
     };
-    let Export { node, text, rollback, notes } = export::export(&request).map_err(|error| {
-        if error.0.file.is_some() || error.key().starts_with('-') {
-            error
-        } else {
-            scenario.locate(error)
-        }
-    })?;
-    notes
-        .iter()
-        .for_each(|note| files::note(&format!("note: {}", note.replace(char::is_control, "?"))));
-    let (ending, how) = match (dialect, &rollback) {
-        (Dialect::Sonic, None) => ("json", "`config load`"),
-        (Dialect::Sonic, Some(_)) => ("json", "`config apply-patch`"),
-        (Dialect::Nic, _) => ("sh", "a root shell"),
-        (Dialect::Nvue, _) => ("sh", "the switch's shell, and then `nv config apply`"),
-        (Dialect::Junos, _) => ("set", "`load set`"),
-        _ => ("cfg", "a configuration session"),
+    export::export(&request).map_err(|error| {
+        // An error that names neither a file nor a flag is about a key of the scenario.
+        let is_located = error.0.file.is_some() || error.key().starts_with('-');
+        if is_located { error } else { scenario.locate(error) }
+    })
+}
+
+/// Says what was exported, to which `files`, and how a device takes it.
+fn advice(
+    arguments: &Arguments,
+    Export { node, text, rollback, .. }: &Export,
+    files: &[&str],
+) -> String {
+    let how = match (arguments.dialect, rollback) {
+        (Dialect::Sonic, None) => "`config load`",
+        (Dialect::Sonic, Some(_)) => "`config apply-patch`",
+        (Dialect::Nic, _) => "a root shell",
+        (Dialect::Nvue, _) => "the switch's shell, and then `nv config apply`",
+        (Dialect::Junos, _) => "`load set`",
+        _ => "a configuration session",
     };
-    let named = |stem: &str, text| (format!("{stem}.{ending}"), text);
-    let texts = rollback.as_ref().map_or(vec![named("config", &text)], |rollback| {
-        vec![named("change", &text), named("rollback", rollback)]
-    });
-    let inputs = Vec::from_iter(from.iter().chain([&input.scenario]).map(PathBuf::as_path));
-    if let Some(mut folder) = Folder::for_output(
-        out.as_deref(),
-        &inputs,
-        &Vec::from_iter(texts.iter().map(|(name, _)| name)),
-    )? {
-        // SONiC takes no empty file.
-        texts.iter().try_for_each(|(name, text)| {
-            folder.add_text(name, if text.is_empty() && ending == "json" { "[]\n" } else { text })
-        })?;
-        folder.commit()?;
-    }
-    let names = Vec::from_iter(texts.iter().map(|(name, _)| name.as_str())).join(" and ");
-    files::note(&match out {
+    let names = files.join(" and ");
+    match &arguments.out {
         _ if text.is_empty() => {
             format!("Nothing that can be expressed differs between {node} and that configuration.")
         }
@@ -100,14 +118,5 @@ pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Failure> {
             "This is the change. With --out, its rollback is written too.".into()
         }
         None => format!("These are the settings of {node}, for {how}."),
-    });
-    let json = serde_json::json!({ "format": crate::experiment::FORMAT, "node": node, "text": text, "rollback": rollback, "notes": notes });
-    files::print(&if arguments.json {
-        format!("{json:#}\n")
-    } else if out.is_none() {
-        text
-    } else {
-        String::new()
-    })
-    .map(|()| ExitStatus::Passed)
+    }
 }

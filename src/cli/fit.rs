@@ -6,9 +6,10 @@ use clap::Args;
 
 use super::batch::Batch;
 use super::input::Changes;
-use super::{ExitStatus, Failure, stored};
+use super::status::ExitStatus;
 use crate::experiment::fit::{self, Case};
-use crate::report;
+use crate::store::{self, names};
+use crate::{Error, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -29,29 +30,35 @@ pub(super) struct Arguments {
 
 pub(super) fn fit(
     Arguments { inputs, held_out, only, changes, batch }: &Arguments,
-) -> Result<ExitStatus, Failure> {
+) -> Result<ExitStatus, Error> {
     let paths = Vec::from_iter(inputs.iter().chain(held_out).map(PathBuf::as_path));
-    let mut folder = batch.folder(&paths, &["fit.json", "profile.json", "fitted.json"])?;
-    let mut sides = paths.iter().map(|path| stored::load(path)).collect::<Result<Vec<_>, _>>()?;
+    let mut folder = batch.folder(&paths, &[names::FIT, names::PROFILE, names::FITTED_SCENARIO])?;
+    let mut sides =
+        paths.iter().map(|path| store::side::load(path)).collect::<Result<Vec<_>, _>>()?;
+    // A first input without measurements is a scenario, which gives the fabric for all the others.
     let fabric = if inputs.len() > 1 && sides[0].points.is_empty() {
         sides.remove(0).scenario
     } else {
         None
     };
     let mut cases = Vec::new();
-    let mut first = None;
+    let mut first_scenario = None;
     for (index, side) in sides.iter().enumerate() {
         let scenario = changes.apply(fit::scenario_for(fabric.as_ref(), side)?.draft())?;
-        cases.extend(Case::all(&scenario, side, index >= sides.len() - held_out.len())?);
-        first.get_or_insert(scenario);
+        let is_held_out = index >= sides.len() - held_out.len();
+        cases.extend(Case::all(&scenario, side, is_held_out)?);
+        first_scenario.get_or_insert(scenario);
     }
     let Some(fit) = batch.run(|runner| fit::fit(runner, cases, only))? else {
         return Ok(ExitStatus::Failed);
     };
-    if let Some((folder, scenario)) = folder.as_mut().zip(first) {
-        folder.add_text("profile.json", &format!("{:#}\n", fit.profile(&scenario)))?;
-        folder.add_text("fitted.json", &scenario.with_settings(&fit.settings())?.as_edited())?;
+    if let Some((folder, scenario)) = folder.as_mut().zip(first_scenario) {
+        folder.add_text(names::PROFILE, &store::json_text(&fit.profile(&scenario)))?;
+        folder.add_text(
+            names::FITTED_SCENARIO,
+            &scenario.with_settings(&fit.settings())?.as_edited(),
+        )?;
     }
-    batch.finish(folder, "fit.json", &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
+    batch.finish(folder, names::FIT, &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
     Ok(ExitStatus::of(fit.held_out.is_none_or(|error| error.after <= error.before)))
 }

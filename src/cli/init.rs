@@ -1,11 +1,13 @@
 //! `rocelab init`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::files::{self, Folder};
-use super::{ExitStatus, Failure};
+use super::status::ExitStatus;
+use super::terminal;
+use crate::Error;
+use crate::store::{OutputFolder, names, overwrite};
 
 const STARTER: &str = include_str!("../../scenarios/starter.json");
 const GPU_64: &str = include_str!("../../scenarios/gpu-64.json");
@@ -22,7 +24,7 @@ enum Example {
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
     /// The file to write, or a folder to put scenario.json in; - is standard output
-    #[arg(default_value = "scenario.json")]
+    #[arg(default_value = names::SCENARIO)]
     file: PathBuf,
     /// Which scenario to write
     #[arg(long, value_enum, default_value_t = Example::Starter)]
@@ -32,25 +34,22 @@ pub(super) struct Arguments {
     force: bool,
 }
 
-pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<ExitStatus, Failure> {
+pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<ExitStatus, Error> {
     let text = match example {
         Example::Starter => STARTER,
         Example::Gpu64 => GPU_64,
     };
     if file == "-" {
-        return files::print(text).map(|()| ExitStatus::Passed);
+        return terminal::print(text).map(|()| ExitStatus::Passed);
     }
     let is_folder = file.is_dir() || file.to_string_lossy().ends_with(std::path::is_separator);
-    let file = if is_folder { &file.join("scenario.json") } else { file };
-    if file.exists() && !force {
-        return Err(Failure::new(
-            format!("{} exists already", file.display()),
-            "name another file, or pass --force",
-        ));
+    let file = if is_folder { &file.join(names::SCENARIO) } else { file };
+    if !force {
+        overwrite::refuse_existing(file)?;
     }
-    let mut folder = Folder::create(file.parent().unwrap_or(Path::new("")))?;
+    let mut folder = OutputFolder::containing(file)?;
     folder.add_text(file.file_name().unwrap_or_default(), text)?;
     folder.commit()?;
-    files::note(&format!("Wrote {0}. Next: rocelab run {0}", file.display()));
+    terminal::note(&format!("Wrote {0}. Next: rocelab run {0}", file.display()));
     Ok(ExitStatus::Passed)
 }

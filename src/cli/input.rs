@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::Failure;
-use crate::Scenario;
 use crate::scenario::{Draft, Selector, decode};
+use crate::store::{self, names};
+use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
 pub(super) struct Input {
@@ -27,22 +27,18 @@ pub(super) struct Changes {
 }
 
 impl Input {
-    pub fn load(&self) -> Result<Scenario, Failure> {
+    pub fn load(&self) -> Result<Scenario, Error> {
         self.changes.load(&self.scenario)
     }
 
-    /// The folder of a calibration stands for the scenario that it recommends.
-    pub fn load_calibrated(&self) -> Result<Scenario, Failure> {
-        self.changes.load(&if self.scenario.is_dir() {
-            self.scenario.join("calibrated.json")
-        } else {
-            self.scenario.clone()
-        })
+    /// As [`Self::load`], but a calibration's folder stands for the scenario that it recommends.
+    pub fn load_calibrated(&self) -> Result<Scenario, Error> {
+        self.changes.load(&store::file_in(&self.scenario, names::CALIBRATED_SCENARIO))
     }
 }
 
 impl Changes {
-    pub fn load(&self, file: &Path) -> Result<Scenario, Failure> {
+    pub fn load(&self, file: &Path) -> Result<Scenario, Error> {
         self.apply(Draft::read(file)?)
     }
 
@@ -50,30 +46,30 @@ impl Changes {
         self.set.is_empty() && self.seed.is_none()
     }
 
-    pub fn apply(&self, mut draft: Draft) -> Result<Scenario, Failure> {
-        for (key, value) in changes(&self.set)? {
+    pub fn apply(&self, mut draft: Draft) -> Result<Scenario, Error> {
+        for (key, value) in parse_set_flags(&self.set)? {
             draft.set(key, value)?;
         }
         if let Some(seed) = self.seed {
             draft.set("seed", &seed.to_string())?;
         }
-        Ok(draft.finish()?)
+        draft.finish()
     }
 }
 
 /// The keys and values of `--set` flags.
-pub(super) fn changes(flags: &[String]) -> Result<Vec<(&str, &str)>, Failure> {
+pub(super) fn parse_set_flags(flags: &[String]) -> Result<Vec<(&str, &str)>, Error> {
     let malformed = |flag| {
-        Failure::new(format!("`--set {flag}` has no value"), "write it like --set nic.mtu=1500")
+        Error::new("", format!("`--set {flag}` has no value"), "write it like --set nic.mtu=1500")
     };
     flags.iter().map(|flag| flag.split_once('=').ok_or_else(|| malformed(flag))).collect()
 }
 
-/// Names as a scenario writes them, with their ranges written out.
+/// The names that a selector such as `Ethernet[1-32]` expands to.
 #[derive(Debug, Clone)]
 pub(super) struct Names(pub Vec<String>);
 
-pub(super) fn names(text: &str) -> Result<Names, String> {
+pub(super) fn parse_names(text: &str) -> Result<Names, String> {
     let selector: Selector = decode(&text.into()).map_err(|error| error.0.cause.clone())?;
     selector.names().map(Names).map_err(|error| error.to_string())
 }

@@ -1,19 +1,19 @@
-//! Ctrl-C, SIGTERM and a closed terminal as a request to stop, so that a command can keep what it has and clean up.
+//! Turns Ctrl-C, SIGTERM and SIGHUP into a request to stop, so that a command can keep what it has and clean up.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::files;
+use super::terminal;
 
-/// Set once one has come.
+/// The flag that those signals set. The first call installs their handlers.
 pub(super) fn flag() -> &'static AtomicBool {
     static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
         let flag = Arc::default();
-        for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up()) {
+        for signal in [SIGINT, SIGTERM].into_iter().chain(sighup()) {
             if let Err(cause) = signal_hook::flag::register(signal, Arc::clone(&flag)) {
-                files::note(&format!("warning: Ctrl-C will not keep a partial result: {cause}"));
+                terminal::note(&format!("warning: Ctrl-C will not keep a partial result: {cause}"));
             }
         }
         flag
@@ -21,9 +21,13 @@ pub(super) fn flag() -> &'static AtomicBool {
     &INTERRUPTED
 }
 
-/// Unless `nohup` has asked for it to be ignored.
+pub(super) fn is_set() -> bool {
+    flag().load(Ordering::Relaxed)
+}
+
+/// SIGHUP, unless the process was started with it ignored, as under `nohup`.
 #[cfg(unix)]
-fn hang_up() -> Option<i32> {
+fn sighup() -> Option<i32> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let ignored = status
         .lines()
@@ -32,6 +36,6 @@ fn hang_up() -> Option<i32> {
 }
 
 #[cfg(not(unix))]
-fn hang_up() -> Option<i32> {
+fn sighup() -> Option<i32> {
     None
 }

@@ -4,16 +4,17 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::logbook::Logbook;
-use super::{ExitStatus, Failure, files, interrupt};
-use crate::Scenario;
+use super::status::ExitStatus;
+use super::{interrupt, terminal};
 use crate::analysis::count;
 use crate::experiment::replay::{OnRepeatEnd, Options, Replay, Stop};
 use crate::lab::Lab;
 use crate::results::measured::{Measurement, Settings};
+use crate::store::resume::logbook::Logbook;
+use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
-pub(super) struct Conduct {
+pub(super) struct ReplayArguments {
     /// Runs to measure at each setting
     #[arg(long, value_name = "N", default_value_t = 5, requires = "lab", value_parser = clap::value_parser!(u16).range(1..))]
     repeats: u16,
@@ -31,7 +32,15 @@ pub(super) struct Conduct {
     pub dry_run: bool,
 }
 
-impl Conduct {
+/// How far a replay got.
+pub(super) struct Replayed<T> {
+    /// All that was measured, by this command and by those that it resumed.
+    pub measurement: Option<Measurement>,
+    /// What the work returned, unless it was cut short.
+    pub outcome: Option<T>,
+}
+
+impl ReplayArguments {
     fn replay<'a>(&self, scenario: &'a Scenario, lab: &'a Lab) -> Replay<'a> {
         let options = Options {
             repeats: self.repeats.into(),
@@ -44,73 +53,77 @@ impl Conduct {
             lab,
             options,
             interrupted: interrupt::flag(),
-            say: &files::note,
+            say: &terminal::note,
             points: Vec::new(),
         }
     }
 
-    pub fn rehearse(
+    /// `--dry-run`: prints the commands that a replay of `settings` would run.
+    pub fn print_commands(
         &self,
         scenario: &Scenario,
         lab: &Lab,
-        list: &[Settings],
-    ) -> Result<ExitStatus, Failure> {
-        let lines = self.replay(scenario, lab).rehearse(list, true)?;
-        files::print(&String::from_iter(
-            lines.iter().map(|line| line.replace(char::is_control, "?") + "\n"),
-        ))
-        .map(|()| ExitStatus::Passed)
+        settings: &[Settings],
+    ) -> Result<ExitStatus, Error> {
+        let lines = self.replay(scenario, lab).rehearse(settings, true)?;
+        terminal::print(&String::from_iter(
+            lines.iter().map(|line| terminal::sanitised(line) + "\n"),
+        ))?;
+        Ok(ExitStatus::Passed)
     }
 
-    /// Does `work`, which begins with the settings in `list`, and keeps each repeat in `out`. Gives
-    /// all that was measured, and what came of the work unless it was cut short.
-    pub fn work<T>(
+    /// Checks the `settings` that `work` begins with, then does it, and stores each repeat in `out`.
+    pub fn run<T>(
         &self,
         scenario: &Scenario,
         lab: &Lab,
-        list: &[Settings],
+        settings: &[Settings],
         out: Option<&Path>,
         work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, Stop>,
-    ) -> Result<(Option<Measurement>, Option<T>), Failure> {
+    ) -> Result<Replayed<T>, Error> {
         let mut replay = self.replay(scenario, lab);
-        replay.rehearse(list, false)?;
+        replay.rehearse(settings, false)?;
         if !lab.collect.is_empty() && !self.allow_commands {
-            files::note("warning: the lab's `collect` command runs only with --allow-commands");
+            terminal::note("warning: the lab's `collect` command runs only with --allow-commands");
         }
         let (logbook, done) = out.map(|out| Logbook::open(out, scenario)).transpose()?.unzip();
         replay.points = done.unwrap_or_default();
-        let repeats = |replay: &Replay| replay.points.iter().map(|point| point.repeats.len()).sum();
-        let before: usize = repeats(&replay);
-        if before > 0 {
-            files::note(&format!(
+        let resumed = repeat_count(&replay);
+        if resumed > 0 {
+            terminal::note(&format!(
                 "Resuming: --out has {} already. Name another folder to measure afresh.",
-                count(repeats(&replay), "repeat")
+                count(resumed, "repeat")
             ));
         }
-        let outcome = work(&mut replay, &mut |place, recording, so_far| {
+        let outcome = work(&mut replay, &mut |numbers, recording, so_far| {
             logbook
-                .iter()
-                .try_for_each(|logbook| logbook.add(place, recording, so_far))
-                .map_err(Failure::into_error)
+                .as_ref()
+                .map_or(Ok(()), |logbook| logbook.add_repeat(numbers, recording, so_far))
         });
         let measurement = replay.measurement(outcome.is_ok());
-        logbook
-            .iter()
-            .zip(&measurement)
-            .filter(|_| outcome.is_ok() || repeats(&replay) > before)
-            .try_for_each(|(logbook, measurement)| logbook.close(measurement))?;
-        match outcome {
-            Ok(outcome) => return Ok((measurement, Some(outcome))),
-            Err(Stop::Refused(error)) => return Err(error.into()),
-            Err(Stop::Broken(error)) => files::note(&Failure::from(error).render()),
-            Err(Stop::Interrupted) => files::note("Interrupted."),
+        if let Some(logbook) = &logbook
+            && let Some(measurement) = &measurement
+            && (outcome.is_ok() || repeat_count(&replay) > resumed)
+        {
+            logbook.finish(measurement)?;
         }
-        let rest = if out.is_some() {
-            "The same command goes on from here"
+        match outcome {
+            Ok(outcome) => return Ok(Replayed { measurement, outcome: Some(outcome) }),
+            Err(Stop::Refused(error)) => return Err(error),
+            Err(Stop::Broken(error)) => terminal::show_error(&error),
+            Err(Stop::Interrupted) => terminal::note("Interrupted."),
+        }
+        let kept = count(repeat_count(&replay), "finished repeat");
+        let advice = if out.is_some() {
+            terminal::CAN_RESUME
         } else {
-            "With --out, a replay can be resumed"
+            "With --out, a replay can be resumed."
         };
-        files::note(&format!("Kept {}. {rest}.", count(repeats(&replay), "finished repeat")));
-        Ok((measurement, None))
+        terminal::note(&format!("Kept {kept}. {advice}"));
+        Ok(Replayed { measurement, outcome: None })
     }
+}
+
+fn repeat_count(replay: &Replay) -> usize {
+    replay.points.iter().map(|point| point.repeats.len()).sum()
 }

@@ -1,40 +1,38 @@
-//! Arguments, files, progress and exit codes.
+//! The `rocelab` program: parses arguments, calls the library, and prints. Each command has a file
+//! of its name. Stored files belong to `store`.
 
 mod batch;
 mod calibrate;
 mod check;
+mod command_line;
 mod compare;
 mod diff;
 mod evaluate;
 mod export;
-mod failure;
-mod files;
 mod fit;
+mod heuristics;
 mod import;
 mod init;
 mod input;
 mod interrupt;
-mod journal;
 mod lab;
-mod lines;
-mod logbook;
 mod merge;
-mod provenance;
 mod ramp;
 mod replay;
 mod report;
 mod run;
-mod shards;
-mod stored;
+mod shard;
+mod slurm;
+mod status;
 mod sweep;
-mod tables;
+mod terminal;
 mod trials;
 mod validate;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use failure::Failure;
+use status::ExitStatus;
 
 use crate::Scenario;
 
@@ -93,19 +91,6 @@ enum Command {
     Trials(trials::Arguments),
 }
 
-/// Whether a command that could do its job found all well.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum ExitStatus {
-    Passed,
-    Failed,
-}
-
-impl ExitStatus {
-    fn of(passed: bool) -> Self {
-        if passed { Self::Passed } else { Self::Failed }
-    }
-}
-
 /// The `rocelab` program.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
@@ -128,14 +113,14 @@ pub fn main() -> ExitCode {
         Command::Export(arguments) => export::export(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {
-            files::print(&format!("{:#}\n", Scenario::schema())).map(|()| ExitStatus::Passed)
+            terminal::print(&format!("{:#}\n", Scenario::schema())).map(|()| ExitStatus::Passed)
         }
     };
     match outcome {
         Ok(ExitStatus::Passed) => ExitCode::SUCCESS,
         Ok(ExitStatus::Failed) => ExitCode::from(1),
-        Err(failure) => {
-            files::note(&Failure::render(&failure));
+        Err(error) => {
+            terminal::show_error(&error);
             ExitCode::from(2)
         }
     }

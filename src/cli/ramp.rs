@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::batch::Batch;
+use super::command_line;
 use super::input::Input;
-use super::provenance::Origin;
-use super::{ExitStatus, Failure, lab};
+use super::lab::ReplayArguments;
+use super::status::ExitStatus;
 use crate::experiment::axis::Axis;
 use crate::experiment::ramp::{self, Intensity, Options};
 use crate::experiment::replay::ramp::{climb, ladder};
 use crate::lab::Lab;
-use crate::report;
+use crate::store::names;
 use crate::units::Bytes;
+use crate::{Error, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -41,14 +43,14 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     lab: Option<PathBuf>,
     #[command(flatten)]
-    conduct: lab::Conduct,
+    replay: ReplayArguments,
     #[command(flatten)]
     batch: Batch,
 }
 
 pub(super) fn ramp(
-    Arguments { input, workload, by, vary, alone, seeds, queue, lab, conduct, batch }: &Arguments,
-) -> Result<ExitStatus, Failure> {
+    Arguments { input, workload, by, vary, alone, seeds, queue, lab, replay, batch }: &Arguments,
+) -> Result<ExitStatus, Error> {
     let scenario = input.load()?;
     let axis = Axis::parse_all(vary.as_slice())?.pop();
     let lab = lab.as_deref().map(Lab::read).transpose()?;
@@ -60,31 +62,30 @@ pub(super) fn ramp(
         seeds: *seeds,
         queue: *queue,
     };
-    let mut folder =
-        batch.folder(&[&input.scenario], &["ramp.json", "ramp.csv", "scenario.resolved.json"])?;
-    let Some((mut ramp, raised)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
+    let outputs = [names::RAMP, names::RAMP_TABLE, names::RESOLVED_SCENARIO];
+    let mut folder = batch.folder(&[&input.scenario], &outputs)?;
+    let Some((mut ramp, ramped)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
     else {
         return Ok(ExitStatus::Failed);
     };
     if let Some(lab) = &lab {
-        let ladder = ladder(&ramp);
-        let out = batch.out.as_ref().map(|out| out.join("lab"));
-        if conduct.dry_run {
-            return conduct.rehearse(&raised, lab, &ladder);
+        let steps = ladder(&ramp);
+        let out = batch.out.as_ref().map(|out| out.join(names::RAMP_REPLAY));
+        if replay.dry_run {
+            return replay.print_commands(&ramped, lab, &steps);
         }
-        ramp.measured_onsets = conduct
-            .work(&raised, lab, &ladder, out.as_deref(), |replay, keep| climb(replay, &ramp, keep))?
-            .1;
+        ramp.measured_onsets = replay
+            .run(&ramped, lab, &steps, out.as_deref(), |replay, on_repeat_end| {
+                climb(replay, &ramp, on_repeat_end)
+            })?
+            .outcome;
     }
     if let Some(folder) = &mut folder {
-        folder.add_text("scenario.resolved.json", &scenario.to_json())?;
-        folder.add("ramp.csv", |file| report::ramp_table(&ramp, file))?;
+        folder.add_text(names::RESOLVED_SCENARIO, &scenario.to_json())?;
+        folder.add(names::RAMP_TABLE, |file| report::ramp_table(&ramp, file))?;
     }
-    let origin = Origin {
-        scenarios: vec![(&input.scenario, &scenario)],
-        seeds: ramp.seeds.clone(),
-        totals: None,
-    };
-    batch.finish(folder, "ramp.json", &ramp, Some(origin.into()), || report::ramp(&ramp))?;
+    let provenance =
+        command_line::provenance(&[(&input.scenario, &scenario)], ramp.seeds.clone(), None);
+    batch.finish(folder, names::RAMP, &ramp, Some(provenance), || report::ramp(&ramp))?;
     Ok(ExitStatus::of(lab.is_some() == ramp.measured_onsets.is_some()))
 }

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::input::Input;
-use super::lab::Conduct;
-use super::{ExitStatus, Failure, files};
+use super::lab::ReplayArguments;
+use super::status::ExitStatus;
+use super::terminal;
 use crate::experiment::axis::Axis;
 use crate::experiment::replay::settings;
 use crate::lab::{Lab, agent};
-use crate::report;
-use crate::scenario::{Source, json};
+use crate::scenario::Source;
+use crate::{Error, report, store};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -28,7 +29,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "PATH=VALUES")]
     vary: Vec<String>,
     #[command(flatten)]
-    conduct: Conduct,
+    replay: ReplayArguments,
     /// Keep result.json and each repeat's tables in this folder, and go on from what it has
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -37,33 +38,34 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn replay(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let Arguments { input, conduct, out, .. } = arguments;
+pub(super) fn replay(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let Arguments { input, replay, out, .. } = arguments;
     let scenario = input.load()?;
     let lab = Lab::read(&arguments.lab)?;
-    let list = match &arguments.settings {
+    let points = match &arguments.settings {
         Some(file) => settings::read(&Source::read(file)?)?,
         None => settings::grid(&Axis::parse_all(&arguments.vary)?),
     };
-    if conduct.dry_run {
-        return conduct.rehearse(&scenario, &lab, &list);
+    if replay.dry_run {
+        return replay.print_commands(&scenario, &lab, &points);
     }
-    let (measurement, _) =
-        conduct.work(&scenario, &lab, &list, out.as_deref(), |replay, keep| {
-            list.iter().try_for_each(|settings| replay.measure(settings, keep).map(drop))
+    let replayed =
+        replay.run(&scenario, &lab, &points, out.as_deref(), |replay, on_repeat_end| {
+            points.iter().try_for_each(|settings| replay.measure(settings, on_repeat_end).map(drop))
         })?;
-    let Some(measurement) = measurement else { return Ok(ExitStatus::Failed) };
-    files::print(&if arguments.json {
-        format!("{:#}\n", json(&measurement))
+    let Some(measurement) = replayed.measurement else { return Ok(ExitStatus::Failed) };
+    terminal::print(&if arguments.json {
+        store::json_text(&measurement)
     } else {
         report::measurement(&measurement)
     })?;
     Ok(ExitStatus::of(measurement.result.passed()))
 }
 
-pub(super) fn agent() -> Result<ExitStatus, Failure> {
+pub(super) fn agent() -> Result<ExitStatus, Error> {
     if std::io::stdin().is_terminal() {
-        return Err(Failure::new(
+        return Err(Error::new(
+            "",
             "the agent takes its orders from `rocelab replay`",
             "run `rocelab replay SCENARIO --lab lab.json`, which starts it",
         ));

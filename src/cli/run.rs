@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::files::{self, Folder};
 use super::input::Input;
-use super::provenance::{self, Origin};
-use super::{ExitStatus, Failure, interrupt};
+use super::status::ExitStatus;
+use super::{command_line, interrupt, terminal};
 use crate::results::{RunResult, Severity};
+use crate::store::{self, OutputFolder, names};
 use crate::units::{Bytes, Time};
-use crate::{Progress, Simulation, report};
+use crate::{Error, Progress, Simulation, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -40,69 +40,64 @@ pub(super) struct Arguments {
     pcap_size: Bytes,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let scenario = arguments.input.load()?;
+pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let Arguments { input, out, pcap_size, .. } = arguments;
+    let scenario = input.load()?;
     let mut simulation =
         Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
-    let links = simulation.tap(&arguments.pcap, arguments.pcap_size)?;
-    let here = (!links.is_empty()).then_some("".as_ref());
-    let mut folder = Folder::for_output(
-        arguments.out.as_deref().or(here),
-        &[&arguments.input.scenario],
-        &["result.json"],
-    )?;
-    // These are said at once, since the run may be long and in vain.
-    let serious = simulation.check().iter().filter(|finding| finding.severity > Severity::Info);
-    for findings in Vec::from_iter(serious).chunk_by(|a, b| a.code == b.code) {
-        files::note(&format!("{}; `rocelab check` explains it", report::headline(findings[0])));
-    }
-    if let Some(forecast) = report::forecast(simulation.forecast(), 1, 1) {
-        files::note(&forecast);
-    }
+    let links = simulation.tap(&arguments.pcap, *pcap_size)?;
+    // Without --out, captures go to the working directory.
+    let path = out.as_deref().or((!links.is_empty()).then_some("".as_ref()));
+    let folder = OutputFolder::for_output(path, &[&input.scenario], &[names::RESULT])?;
+    note_warnings_and_estimate(&simulation);
     let result = simulate(&mut simulation);
-    let json = format!("{:#}\n", crate::scenario::json(&result));
+    let json = store::json_text(&result);
     let assumed = if arguments.assumed { report::assumed(&result) } else { String::new() };
-    let printed = files::print(&if arguments.json {
+    // The result is stored even if it cannot be printed.
+    let printed = terminal::print(&if arguments.json {
         json.clone()
     } else {
         report::summary(&result) + &assumed
     });
-    for &link in &links {
-        let name = simulation.capture_name(link);
-        let mut whole = true;
-        let folder = folder.as_mut().expect("made for the captures");
-        folder.add(&name, |file| {
-            simulation.write_capture(link, arguments.pcap_size, file).map(|all| whole = all)
-        })?;
-        if !whole {
-            files::note(&format!(
-                "warning: {name} ends early, at its --pcap-size of {}",
-                arguments.pcap_size
-            ));
+    if let Some(mut folder) = folder {
+        for &link in &links {
+            let name = simulation.capture_name(link);
+            let mut is_complete = true;
+            folder.add(&name, |file| {
+                is_complete = simulation.write_capture(link, *pcap_size, file)?;
+                Ok(())
+            })?;
+            if !is_complete {
+                terminal::note(&format!(
+                    "warning: {name} ends early, at its --pcap-size of {pcap_size}"
+                ));
+            }
         }
-    }
-    if let Some(folder) = folder.as_mut().filter(|_| arguments.out.is_some()) {
-        // Not `scenario.json`, which may be the user's own file if `--out` is its folder.
-        folder.add_text("scenario.resolved.json", &scenario.to_json())?;
-        folder.add_csv("flows.csv", simulation.flow_rows())?;
-        folder.add_csv("steps.csv", simulation.step_rows())?;
-        folder.add_csv("iterations.csv", simulation.iteration_rows())?;
-        folder.add_csv("ports.csv", simulation.port_rows())?;
-        folder.add_csv("series.csv", simulation.series_rows())?;
-        folder.add_csv("pauses.csv", simulation.pause_rows())?;
-    }
-    match folder {
-        Some(folder) if arguments.out.is_some() => {
-            let scenarios = vec![(arguments.input.scenario.as_path(), &scenario)];
+        if out.is_some() {
+            folder.add_text(names::RESOLVED_SCENARIO, &scenario.to_json())?;
+            store::tables::add_simulated(&mut folder, &simulation)?;
+            let scenarios = [(input.scenario.as_path(), &scenario)];
             let seeds = vec![scenario.document.seed.0];
-            let origin = Origin { scenarios, seeds, totals: Some(&result.totals) };
-            provenance::close(folder, origin.into(), "result.json", &json)?;
+            let provenance = command_line::provenance(&scenarios, seeds, Some(&result.totals));
+            store::commit_outcome(folder, names::RESULT, &json, Some(provenance))?;
+        } else {
+            folder.commit()?;
         }
-        captures => captures.map_or(Ok(()), Folder::commit)?,
     }
     // The process is about to end, and freeing each queue pair would only delay that.
     std::mem::forget(simulation);
     printed.map(|()| ExitStatus::of(result.passed()))
+}
+
+/// Shows the audit's warnings and the run's cost before it starts, since it may be long and in vain.
+fn note_warnings_and_estimate(simulation: &Simulation) {
+    let serious = simulation.check().iter().filter(|finding| finding.severity > Severity::Info);
+    for findings in Vec::from_iter(serious).chunk_by(|a, b| a.code == b.code) {
+        terminal::note(&format!("{}; `rocelab check` explains it", report::headline(findings[0])));
+    }
+    if let Some(estimate) = report::forecast(simulation.forecast(), 1, 1) {
+        terminal::note(&estimate);
+    }
 }
 
 /// Runs to the end or to Ctrl-C, showing progress once the run has proved long.
@@ -112,17 +107,17 @@ fn simulate(simulation: &mut Simulation) -> RunResult {
         "{bar:30} {percent}% delivered, {msg} simulated, about {eta} left",
     );
     let bar = ProgressBar::new(1000).with_style(style.expect("a fixed template"));
-    // A log gets a line now and then, and a terminal a bar.
+    // The bar is hidden if standard error is not a terminal, which then gets a line now and then.
     let interval =
         if bar.is_hidden() { Duration::from_secs(5) } else { Duration::from_millis(300) };
-    let mut shown = Instant::now();
+    let mut last_shown = Instant::now();
     let result = simulation.run_watched(|Progress { now, delivered }| {
-        if shown.elapsed() >= interval {
-            shown = Instant::now();
+        if last_shown.elapsed() >= interval {
+            last_shown = Instant::now();
             bar.set_message(Time::rounded(now.as_us()));
             bar.set_position((delivered * 1000.0) as u64);
             if bar.is_hidden() {
-                files::note(&format!(
+                terminal::note(&format!(
                     "{:.1}% delivered, {} simulated",
                     100.0 * delivered,
                     bar.message()

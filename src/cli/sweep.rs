@@ -3,21 +3,24 @@
 use std::path::Path;
 
 use clap::Args;
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::files::{self, Folder};
 use super::input::Input;
-use super::provenance::{self, Origin};
-use super::shards::{self, Kind, SlurmArray, Spread, Work};
-use super::{ExitStatus, Failure, journal};
+use super::shard::{self, ShardArguments};
+use super::slurm::SlurmArray;
+use super::status::ExitStatus;
+use super::{command_line, terminal};
 use crate::analysis::Metric;
 use crate::experiment::axis::Axis;
 use crate::experiment::sweep::{Plan, Record, Sweep};
-use crate::experiment::trial::{OnRunEnd, Runner};
+use crate::experiment::trial::{Abort, OnRunEnd, Runner};
 use crate::results::provenance::Provenance;
-use crate::{Scenario, report};
+use crate::store::resume::journal::{self, Journal};
+use crate::store::shards::{Merged, ShardedWork, SweepDefinition, WorkKind};
+use crate::store::{OutputFolder, names};
+use crate::{Error, Scenario, report};
+
+const OUTPUTS: [&str; 3] = [names::SWEEP, names::SWEEP_TABLE, names::SWEEP_RUNS];
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -38,154 +41,168 @@ pub(super) struct Arguments {
     #[command(flatten)]
     batch: Batch,
     #[command(flatten)]
-    spread: Spread,
+    sharding: ShardArguments,
 }
 
-const FILES: [&str; 3] = ["sweep.json", "sweep.csv", "runs.jsonl"];
-
-/// What its shards say of a sweep.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Terms {
-    #[serde(flatten)]
-    plan: Plan,
-    objectives: Vec<Metric>,
-    /// The scenario's own value of each key that has one.
-    current: IndexMap<String, String>,
-}
-
-pub(super) fn sweep(
-    Arguments { input, vary, sample, seeds, objective, batch, spread }: &Arguments,
-) -> Result<ExitStatus, Failure> {
+pub(super) fn sweep(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let Arguments { input, batch, sharding, .. } = arguments;
     let scenario = input.load()?;
-    let objectives = objective.iter().map(|text| {
-        Metric::parse(text, &scenario.document).map_err(|error| error.under("--objective"))
-    });
-    let objectives = Some(objectives.collect::<Result<Vec<_>, _>>()?)
-        .filter(|given| !given.is_empty())
-        .unwrap_or_else(Sweep::usual_objectives);
-    let plan = Plan::new(&scenario, Axis::parse_all(vary)?, *sample, *seeds)?;
-    let terms = Terms { current: plan.current(&scenario), plan, objectives };
-    let plan = &terms.plan;
-    let provenance = Provenance::from(Origin {
-        scenarios: vec![(&input.scenario, &scenario)],
-        seeds: plan.seeds.clone(),
-        totals: None,
-    });
+    let definition = define(arguments, &scenario)?;
+    let plan = &definition.plan;
+    let inputs = [input.scenario.as_path()];
+    let provenance = command_line::provenance(&[(inputs[0], &scenario)], plan.seeds.clone(), None);
     let work = || {
-        Work::new(Kind::Sweep, plan.runs(), &terms, Some(provenance.clone()))
-            .reading(&[&input.scenario])
+        ShardedWork::new(
+            WorkKind::Sweep,
+            plan.runs(),
+            &definition,
+            Some(provenance.clone()),
+            &inputs,
+        )
     };
-    let here = |runner: &Runner, runs: &[usize], keep: OnRunEnd<Record>| {
-        let threads = runner.pool.current_num_threads();
-        plan.forecast(&scenario)
-            .and_then(|each| report::forecast(each, runs.len(), threads))
-            .inspect(|text| files::note(text));
-        plan.run(runner, &scenario, runs, keep)
-    };
-    if let Some(shard) = spread.shard {
-        return shards::run_shard(batch, shard, &work(), here);
+    let runs = Runs { plan, scenario: &scenario, batch };
+    if let Some(shard) = sharding.shard {
+        return shard::run(batch, shard, &work(), |runner, numbers, on_run_end| {
+            runs.run_locally(runner, numbers, on_run_end)
+        });
     }
 
-    let folder = batch.folder(&[&input.scenario], &FILES)?;
-    let (journal, done) =
-        batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?.unzip();
-    let mut records = vec![None; plan.runs()];
-    let fill = |records: &mut [Option<Record>], made: Vec<Record>| {
-        for record in made {
-            let number = plan.number(&record);
-            records[number] = Some(record);
-        }
-    };
-    fill(&mut records, done.unwrap_or_default());
-    let missing = Vec::from_iter((0..plan.runs()).filter(|&run| records[run].is_none()));
-    if missing.len() < plan.runs() {
-        files::note(&format!(
-            "Resuming: {} of {} runs are done.",
-            plan.runs() - missing.len(),
-            plan.runs()
-        ));
+    let folder = batch.folder(&inputs, &OUTPUTS)?;
+    let (journal, mut records) = Journal::open(batch.out.as_deref(), plan)?;
+    if let done @ 1.. = records.iter().flatten().count() {
+        terminal::note(&format!("Resuming: {done} of {} runs are done.", plan.runs()));
     }
-    let keep =
-        |_, record: &Record| journal.as_ref().map_or(Ok(()), |journal| journal.append(record));
-    let farm = spread.slurm.farm(batch);
-    let ended = batch.run(|runner| {
-        let Some(farm) = &farm else {
-            return here(runner, &missing, &keep).map(|made| fill(&mut records, made));
-        };
-        runner.plan(missing.len());
-        let of_task = |each| {
-            report::forecast(
-                each,
-                missing.len().div_ceil(farm.tasks as usize),
-                batch.threads.map_or(1, usize::from),
-            )
-        };
-        plan.forecast(&scenario)
-            .and_then(of_task)
-            .inspect(|text| files::note(&format!("{text} That is for each task.")));
-        let gathered = farm.gather(&work(), &provenance::arguments(&[]), &mut records, &|_| {
-            (runner.progress)(1, 0)
-        });
-        // Whatever the tasks made, the sweep can go on from it with or without Slurm.
-        missing
-            .iter()
-            .try_for_each(|&run| records[run].iter().try_for_each(|record| keep(run, record)))?;
-        gathered
+    let slurm = sharding.slurm.array(batch);
+    let finished = batch.run(|runner| match &slurm {
+        Some(slurm) => runs.fill_on_slurm(runner, slurm, &work(), &journal, &mut records),
+        None => runs.fill_locally(runner, &journal, &mut records),
     })?;
-    if ended.is_none() {
-        files::note(if journal.is_some() {
-            "The same command goes on from here."
-        } else {
-            "With --out, a sweep can be resumed."
+    if finished.is_none() {
+        terminal::note(match batch.out {
+            Some(_) => terminal::CAN_RESUME,
+            None => "With --out, a sweep can be resumed.",
         });
         return Ok(ExitStatus::Failed);
     }
-    let verdict = finish(
-        batch,
-        folder,
-        terms,
-        &scenario,
-        records.into_iter().flatten().collect(),
-        provenance,
-    )?;
-    farm.into_iter().for_each(SlurmArray::clear);
-    Ok(verdict)
+    let records = Vec::from_iter(records.into_iter().flatten());
+    let status = finish(batch, folder, definition, &scenario, &records, provenance)?;
+    slurm.into_iter().for_each(SlurmArray::clean_up);
+    Ok(status)
 }
 
-/// From the runs of all its shards, in order.
-pub(super) fn merged(
+fn define(arguments: &Arguments, scenario: &Scenario) -> Result<SweepDefinition, Error> {
+    let parse = |text: &String| {
+        Metric::parse(text, &scenario.document).map_err(|error| error.under("--objective"))
+    };
+    let objectives = match &arguments.objective[..] {
+        [] => Sweep::usual_objectives(),
+        given => given.iter().map(parse).collect::<Result<_, _>>()?,
+    };
+    let axes = Axis::parse_all(&arguments.vary)?;
+    let plan = Plan::new(scenario, axes, arguments.sample, arguments.seeds)?;
+    Ok(SweepDefinition { current: plan.current(scenario), plan, objectives })
+}
+
+/// Makes a sweep's runs, on this machine or on Slurm.
+struct Runs<'a> {
+    plan: &'a Plan,
+    scenario: &'a Scenario,
+    batch: &'a Batch,
+}
+
+impl Runs<'_> {
+    fn run_locally(
+        &self,
+        runner: &Runner,
+        numbers: &[usize],
+        on_run_end: OnRunEnd<Record>,
+    ) -> Result<Vec<Record>, Abort> {
+        self.note_estimate(numbers.len(), runner.pool.current_num_threads(), "");
+        self.plan.run(runner, self.scenario, numbers, on_run_end)
+    }
+
+    /// Makes the runs that `records` lacks, and journals each as it ends.
+    fn fill_locally(
+        &self,
+        runner: &Runner,
+        journal: &Journal,
+        records: &mut [Option<Record>],
+    ) -> Result<(), Abort> {
+        for record in
+            self.run_locally(runner, &missing(records), &|_, record| journal.append(record))?
+        {
+            let number = self.plan.number(&record);
+            records[number] = Some(record);
+        }
+        Ok(())
+    }
+
+    /// Makes the runs that `records` lacks, and journals them when the job array ends.
+    fn fill_on_slurm(
+        &self,
+        runner: &Runner,
+        slurm: &SlurmArray,
+        work: &ShardedWork,
+        journal: &Journal,
+        records: &mut Vec<Option<Record>>,
+    ) -> Result<(), Abort> {
+        let missing = missing(records);
+        runner.plan(missing.len());
+        let runs_per_task = missing.len().div_ceil(slurm.max_tasks as usize);
+        let threads = self.batch.threads.map_or(1, usize::from);
+        self.note_estimate(runs_per_task, threads, " That is for each task.");
+        let arguments = command_line::portable_arguments(&[]);
+        let outcome = slurm.run(work, &arguments, records, &|_| (runner.progress)(1, 0));
+        // Even if the array failed, the sweep can resume from its runs, with or without Slurm.
+        for record in missing.iter().filter_map(|&number| records[number].as_ref()) {
+            journal.append(record)?;
+        }
+        outcome
+    }
+
+    /// Says what so many `runs` will cost, unless that is little.
+    fn note_estimate(&self, runs: usize, threads: usize, suffix: &str) {
+        let each = self.plan.forecast(self.scenario);
+        if let Some(estimate) = each.and_then(|each| report::forecast(each, runs, threads)) {
+            terminal::note(&(estimate + suffix));
+        }
+    }
+}
+
+/// The numbers of the runs that have no record.
+fn missing(records: &[Option<Record>]) -> Vec<usize> {
+    (0..records.len()).filter(|&number| records[number].is_none()).collect()
+}
+
+/// Finishes a sweep whose runs were made in shards.
+pub(super) fn finish_merged(
     batch: &Batch,
     inputs: &[&Path],
-    terms: Terms,
-    records: Vec<Record>,
+    merged: Merged,
     provenance: Provenance,
-) -> Result<ExitStatus, Failure> {
-    let plan = &terms.plan;
-    if !plan.is_sound()
-        || !records.iter().all(|record| plan.has(record))
-        || !records.iter().map(|record| plan.number(record)).eq(0..plan.runs())
-    {
-        return Err(Failure::new("the shards are damaged", "make them again"));
-    }
-    let scenario = Scenario::from_value("shard", &plan.scenario)?;
-    let folder = batch.folder(inputs, &FILES)?;
-    let _journal = batch.out.as_deref().map(|path| journal::open(path, plan)).transpose()?;
-    finish(batch, folder, terms, &scenario, records, provenance)
+) -> Result<ExitStatus, Error> {
+    let (definition, records) = merged.into_sweep()?;
+    let scenario = Scenario::from_value("shard", &definition.plan.scenario)?;
+    let folder = batch.folder(inputs, &OUTPUTS)?;
+    // Opening the journal writes the plan, refuses a folder of another sweep, and holds the lock.
+    let (_journal, _) = Journal::open(batch.out.as_deref(), &definition.plan)?;
+    finish(batch, folder, definition, &scenario, &records, provenance)
 }
 
+/// Summarises, prints and stores a sweep that has all its runs.
 fn finish(
     batch: &Batch,
-    mut folder: Option<Folder>,
-    terms: Terms,
+    mut folder: Option<OutputFolder>,
+    SweepDefinition { plan, objectives, current }: SweepDefinition,
     scenario: &Scenario,
-    records: Vec<Record>,
+    records: &[Record],
     provenance: Provenance,
-) -> Result<ExitStatus, Failure> {
-    let sweep = Sweep::new(&terms.plan, scenario, terms.current, &records, &terms.objectives);
+) -> Result<ExitStatus, Error> {
+    let sweep = Sweep::new(&plan, scenario, current, records, &objectives);
     if let Some(folder) = &mut folder {
-        journal::settle(folder, &records)?;
-        folder.add("sweep.csv", |file| report::sweep_table(&sweep, file))?;
+        journal::rewrite(folder, records)?;
+        folder.add(names::SWEEP_TABLE, |file| report::sweep_table(&sweep, file))?;
     }
-    batch.finish(folder, "sweep.json", &sweep, Some(provenance), || report::sweep(&sweep))?;
+    batch.finish(folder, names::SWEEP, &sweep, Some(provenance), || report::sweep(&sweep))?;
     Ok(ExitStatus::of(sweep.points.iter().all(|point| point.error.is_none())))
 }

@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::batch::Batch;
-use super::shards::{self, Kind, Shard, SlurmArray, Work};
-use super::{ExitStatus, Failure, files};
-use crate::Scenario;
-use crate::experiment::FORMAT;
+use super::shard;
+use super::slurm::SlurmArray;
+use super::status::ExitStatus;
 use crate::experiment::trial::{Abort, Runner, Trial};
-use crate::scenario::json;
+use crate::store::shards::{Shard, TrialBatch};
+use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -23,49 +21,30 @@ pub(super) struct Arguments {
     batch: Batch,
 }
 
-/// Each scenario on each seed.
-#[derive(Debug, Serialize, Deserialize)]
-struct Trials {
-    format: u32,
-    scenarios: Vec<Value>,
-    seeds: Vec<u64>,
-}
-
-impl Trials {
-    /// The scenarios may be large, so the shards have only a checksum of them.
-    fn work(&self) -> Work {
-        let checksum = crc32fast::hash(json(self).to_string().as_bytes());
-        Work::new(Kind::Trials, self.scenarios.len() * self.seeds.len(), &checksum, None)
-    }
-}
-
-pub(super) fn on_slurm(
-    farm: &SlurmArray,
+/// Runs each scenario on each seed, in a job array.
+pub(super) fn run_on_slurm(
+    slurm: &SlurmArray,
     runner: &Runner,
     scenarios: &[Scenario],
     seeds: &[u64],
 ) -> Result<Vec<Trial>, Abort> {
-    let scenarios = scenarios.iter().map(|scenario| json(&scenario.document)).collect();
-    let trials = Trials { format: FORMAT, scenarios, seeds: seeds.into() };
+    let trials = TrialBatch::new(scenarios, seeds);
     let work = trials.work();
-    let mut folder = farm.folder(&work)?;
-    let words = ["trials".into(), folder.path.join("trials.json").display().to_string()];
-    folder.add_text("trials.json", &json(&trials).to_string())?;
-    folder.commit()?;
-    let mut made = vec![None; work.items];
-    farm.gather(&work, &words, &mut made, &|_| (runner.progress)(1, 0))?;
-    Ok(made.into_iter().flatten().collect())
+    let file = slurm.folders.write_trials(&trials, &work)?;
+    let arguments = ["trials".into(), file.display().to_string()];
+    let mut outcomes: Vec<Option<Trial>> = vec![None; work.items];
+    slurm.run(&work, &arguments, &mut outcomes, &|_| (runner.progress)(1, 0))?;
+    Ok(outcomes.into_iter().flatten().collect())
 }
 
-pub(super) fn trials(Arguments { file, shard, batch }: &Arguments) -> Result<ExitStatus, Failure> {
-    let trials: Trials = files::parse_stored(file, &String::from_utf8_lossy(&files::read(file)?))?;
-    let Trials { scenarios, seeds, .. } = &trials;
-    shards::run_shard(batch, *shard, &trials.work(), |runner, items, keep| {
+pub(super) fn trials(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let trials = TrialBatch::read(&arguments.file)?;
+    shard::run(&arguments.batch, arguments.shard, &trials.work(), |runner, items, on_run_end| {
         runner.plan(items.len());
         runner.map(items, |&item| {
-            let scenario = Scenario::from_value("trials", &scenarios[item / seeds.len()])?;
-            let trial = runner.trial(&scenario, seeds[item % seeds.len()])?;
-            keep(item, &trial)?;
+            let (scenario, seed) = trials.item(item)?;
+            let trial = runner.trial(&scenario, seed)?;
+            on_run_end(item, &trial)?;
             Ok(trial)
         })
     })

@@ -2,10 +2,11 @@
 
 use clap::Args;
 
-use super::{ExitStatus, Failure, files, input};
+use super::status::ExitStatus;
+use super::{batch, input, terminal};
+use crate::experiment::FORMAT;
 use crate::experiment::validation::{self, Outcome};
-use crate::report;
-use crate::scenario::json;
+use crate::{Error, report, store};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -25,12 +26,12 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn validate(arguments: &Arguments) -> Result<ExitStatus, Failure> {
-    let changes = input::changes(&arguments.set)?;
-    let checks = super::batch::pool(arguments.threads)?.install(|| {
+pub(super) fn validate(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let changes = input::parse_set_flags(&arguments.set)?;
+    let checks = batch::thread_pool(arguments.threads)?.install(|| {
         validation::run(arguments.filter.as_deref().unwrap_or(""), arguments.quick, &changes)
     })?;
-    let as_json = || format!("{:#}\n", serde_json::json!({ "format": 1, "checks": json(&checks) }));
-    files::print(&if arguments.json { as_json() } else { report::validation(&checks) })?;
+    let as_json = || store::json_text(&serde_json::json!({ "format": FORMAT, "checks": checks }));
+    terminal::print(&if arguments.json { as_json() } else { report::validation(&checks) })?;
     Ok(ExitStatus::of(checks.iter().all(|check| check.outcome != Outcome::Fail)))
 }

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use crate::cli::Failure;
-use crate::cli::files::entries;
-use crate::cli::input::{Names, names};
+use crate::cli::input::{Names, parse_names};
 use crate::interop::devices::{self, Dialect, Hardware, ImportAccount, settings};
 use crate::interop::wiring;
 use crate::scenario::profile::SwitchProfile;
-use crate::scenario::topology::Topology;
-use crate::scenario::{Error, Source};
+use crate::scenario::{self, Error, Source};
+use crate::store::{list_folder, names};
+use crate::topology::Topology;
 use crate::units::Rate;
 
 #[derive(Debug, Subcommand)]
@@ -35,7 +35,7 @@ pub(super) enum Format {
         /// A .dot, .yml or .csv file
         file: PathBuf,
         /// The nodes that are hosts, such as 'gpu*' [default: by the file's roles, or else by names]
-        #[arg(long, value_name = "NAMES", value_parser = names)]
+        #[arg(long, value_name = "NAMES", value_parser = parse_names)]
         hosts: Option<Names>,
         /// The rate of links that state none [default: 100Gbps]
         #[arg(long)]
@@ -65,11 +65,11 @@ pub(super) struct Switch {
     rate: Option<Rate>,
 }
 
-/// The name of the file to write, and its value.
+/// Returns the name of the file to write, and its JSON.
 pub(super) fn import(
     format: &Format,
-    ledger: &mut ImportAccount,
-) -> Result<(&'static str, Value), Failure> {
+    account: &mut ImportAccount,
+) -> Result<(&'static str, Value), Error> {
     let (dialect, switch) = match format {
         Format::Sonic(switch) => (Dialect::Sonic, switch),
         Format::Eos(switch) => (Dialect::Eos, switch),
@@ -77,63 +77,65 @@ pub(super) fn import(
         Format::Junos(switch) => (Dialect::Junos, switch),
         Format::Nxos(switch) => (Dialect::Nxos, switch),
         Format::Nic(files) => {
-            return configurations(Dialect::Nic, files, &Hardware::default(), ledger);
+            return import_settings(Dialect::Nic, files, &Hardware::default(), account);
         }
         Format::Wiring { file, hosts, rate } => {
             let topology = wiring::import(
                 &Source::read(file)?,
                 hosts.as_ref().map(|hosts| &hosts.0[..]),
                 *rate,
-                ledger,
+                account,
             )?;
-            return Ok((
-                "topology.json",
-                built(&topology).map(|_| topology.clone()).map_err(|error| in_file(error, file))?,
-            ));
+            build_topology(&topology).map_err(|error| in_file(error, file))?;
+            return Ok((names::TOPOLOGY, topology));
         }
     };
-    configurations(
+    import_settings(
         dialect,
         &switch.files,
         &Hardware { profile: switch.profile, rate: switch.rate },
-        ledger,
+        account,
     )
 }
 
+/// Places an error in `file`, unless it has a file already.
 fn in_file(mut error: Error, file: &Path) -> Error {
     error.0.file.get_or_insert(file.display().to_string());
     error
 }
 
-/// From a scenario, a topology file or a cabling plan, whose hosts are then those of `actual`.
-pub(in crate::cli) fn intended(
-    file: &Path,
-    actual: &crate::topology::Topology,
-) -> Result<crate::topology::Topology, Error> {
+/// Reads `check --intended`: a scenario, a topology file, or a cabling plan. A plan's hosts are
+/// taken to be those of `actual`.
+pub(crate) fn intended_topology(file: &Path, actual: &Topology) -> Result<Topology, Error> {
     let source = Source::read(file)?;
     let hosts = Vec::from_iter(actual.hosts().map(|host| actual.name(host).to_owned()));
     match source.value().ok().filter(Value::is_object) {
         Some(value) if value.get("topology").is_some() => {
-            crate::topology::Topology::build(&crate::Scenario::load(file)?.document.topology)
+            Topology::build(&crate::Scenario::load(file)?.document.topology)
         }
-        Some(value) => built(&value),
-        None => built(&wiring::import(&source, Some(&hosts), None, &mut ImportAccount::default())?),
+        Some(value) => build_topology(&value),
+        None => build_topology(&wiring::import(
+            &source,
+            Some(&hosts),
+            None,
+            &mut ImportAccount::default(),
+        )?),
     }
     .map_err(|error| in_file(error, file))
 }
 
-/// From the value of a topology file.
-fn built(topology: &Value) -> Result<crate::topology::Topology, Error> {
+/// Builds the graph from the JSON of a topology file.
+fn build_topology(topology: &Value) -> Result<Topology, Error> {
     let mut topology = topology.clone();
     topology
         .as_object_mut()
         .into_iter()
         .for_each(|keys| keys.retain(|key, _| key != "version" && key != "description"));
-    crate::topology::Topology::build(&Topology::decode(topology)?)
+    Topology::build(&scenario::topology::Topology::decode(topology)?)
 }
 
-/// Up to its first dot.
-pub(super) fn stem(path: &Path) -> String {
+/// The device that a file or folder is named for: its name up to the first dot.
+pub(super) fn device_name(path: &Path) -> String {
     path.file_name()
         .unwrap_or_default()
         .to_string_lossy()
@@ -143,74 +145,84 @@ pub(super) fn stem(path: &Path) -> String {
         .into()
 }
 
-fn configurations(
+fn import_settings(
     dialect: Dialect,
     Files { files, on }: &Files,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
-) -> Result<(&'static str, Value), Failure> {
+    account: &mut ImportAccount,
+) -> Result<(&'static str, Value), Error> {
+    let (inputs, shared) = read_inputs(dialect, files)?;
     let has_folder = files.iter().any(|path| path.is_dir());
-    let paths = files
-        .iter()
-        .map(|path| if path.is_dir() { entries(path) } else { Ok(vec![path.clone()]) })
-        .collect::<Result<Vec<_>, _>>()?
-        .concat();
-    // Each with the name in its configuration, and that of its file or folder.
-    let mut all = Vec::new();
+    let mut configs = Vec::new();
+    for (name, mut sources) in group_by_device(&inputs, on.as_ref(), has_folder)? {
+        sources.extend(&shared);
+        configs.push((name, devices::read(dialect, &sources, hardware, account)?));
+    }
+    let settings =
+        settings::file(dialect, &configs, account).map_err(|error| in_file(error, &files[0]))?;
+    Ok((names::SETTINGS, settings))
+}
+
+/// A file, or a subfolder of files, that describes one device.
+struct DeviceInput {
+    /// The name that the configuration gives the device.
+    hostname: Option<String>,
+    /// The name that the file or subfolder gives it.
+    path_name: String,
+    sources: Vec<Source>,
+}
+
+/// Returns the inputs, and apart from them the `.ini` files, which all devices share.
+fn read_inputs(
+    dialect: Dialect,
+    files: &[PathBuf],
+) -> Result<(Vec<DeviceInput>, Vec<Source>), Error> {
+    let expand =
+        |path: &PathBuf| if path.is_dir() { list_folder(path) } else { Ok(vec![path.clone()]) };
+    let mut inputs = Vec::new();
     let mut shared = Vec::new();
-    for path in &paths {
-        let own = if path.is_dir() { entries(path)? } else { vec![path.clone()] }
+    for path in files.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat() {
+        let sources = expand(&path)?
             .iter()
             .map(|file| Source::read_output(file))
             .collect::<Result<Vec<_>, _>>()?;
-        match path.extension().is_some_and(|ending| ending == "ini") {
-            true => shared.extend(own),
-            false => all.push((
-                own.iter().find_map(devices::hostname).filter(|_| dialect != Dialect::Nic),
-                stem(path),
-                own,
-            )),
+        if path.extension().is_some_and(|extension| extension == "ini") {
+            shared.extend(sources);
+        } else {
+            let hostname =
+                sources.iter().find_map(devices::hostname).filter(|_| dialect != Dialect::Nic);
+            inputs.push(DeviceInput { hostname, path_name: device_name(&path), sources });
         }
     }
-    let hostnames = indexmap::IndexSet::<_>::from_iter(
-        all.iter().filter_map(|(hostname, ..)| hostname.as_ref()),
-    );
-    let mut groups = indexmap::IndexMap::<Option<String>, Vec<&Source>>::new();
-    for (hostname, stem, sources) in &all {
-        // A hostname that several files have is a template's, so it tells no device from another.
-        let is_unique = |name: &&String| {
-            all.iter().filter(|(other, ..)| other.as_ref() == Some(name)).count() == 1
-        };
-        let name = if on.is_none() && (has_folder || hostnames.len() > 1) {
-            Some(hostname.as_ref().filter(is_unique).unwrap_or(stem).clone())
+    Ok((inputs, shared))
+}
+
+/// Each device's files, by the nodes that it stands for. `None` stands for all nodes.
+fn group_by_device<'a>(
+    inputs: &'a [DeviceInput],
+    on: Option<&String>,
+    has_folder: bool,
+) -> Result<IndexMap<Option<String>, Vec<&'a Source>>, Error> {
+    let hostnames = IndexSet::<_>::from_iter(inputs.iter().flat_map(|input| &input.hostname));
+    if on.is_some() && hostnames.len() > 1 {
+        let cause = format!("--on is for one device, and these files name {}", hostnames.len());
+        return Err(Error::new("", cause, "leave out --on"));
+    }
+    // A hostname that several inputs have is a template's, so it tells no device from another.
+    let is_unique = |name: &&String| {
+        inputs.iter().filter(|input| input.hostname.as_ref() == Some(name)).count() == 1
+    };
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for DeviceInput { hostname, path_name, sources } in inputs {
+        let nodes = if on.is_none() && (has_folder || hostnames.len() > 1) {
+            Some(hostname.as_ref().filter(is_unique).unwrap_or(path_name))
         } else {
-            on.clone()
+            on
         };
-        groups.entry(name).or_default().extend(sources);
+        groups.entry(nodes.cloned()).or_default().extend(sources);
     }
     if groups.is_empty() {
         groups.insert(None, Vec::new());
     }
-    if on.is_some() && hostnames.len() > 1 {
-        return Err(Failure::new(
-            format!("--on is for one device, and these files name {}", hostnames.len()),
-            "leave it out",
-        ));
-    }
-    let read = |(name, own): (Option<String>, Vec<&Source>)| {
-        Ok((
-            name,
-            devices::read(
-                dialect,
-                &Vec::from_iter(own.into_iter().chain(&shared)),
-                hardware,
-                ledger,
-            )?,
-        ))
-    };
-    let devices = groups.into_iter().map(read).collect::<Result<Vec<_>, Error>>()?;
-    Ok((
-        "settings.json",
-        settings::file(dialect, &devices, ledger).map_err(|error| in_file(error, &files[0]))?,
-    ))
+    Ok(groups)
 }

@@ -1,0 +1,39 @@
+//! This process's own command line, as provenance records it and as Slurm tasks repeat it.
+
+use std::path::Path;
+
+use crate::lab::coordinator::quoted;
+use crate::results::Totals;
+use crate::results::provenance::Provenance;
+use crate::{Scenario, store};
+
+/// The provenance of this command's outcome. Only `run` has `totals`.
+pub(super) fn provenance(
+    scenarios: &[(&Path, &Scenario)],
+    seeds: Vec<u64>,
+    totals: Option<&Totals>,
+) -> Provenance {
+    let command = quoted(&[vec!["rocelab".into()], portable_arguments(&[])].concat());
+    store::provenance::new(command, scenarios, seeds, totals)
+}
+
+/// The arguments without the flags that only say where the work is done or written, and without
+/// the `omitted` flags, each of which takes a value.
+pub(super) fn portable_arguments(omitted: &[&str]) -> Vec<String> {
+    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut words = Vec::new();
+    while let Some(word) = given.next() {
+        match word.split('=').next().unwrap_or_default() {
+            "--json" | "--slurm" => {}
+            flag if ["--out", "--threads", "--shard", "--tasks"].contains(&flag)
+                || omitted.contains(&flag) =>
+            {
+                if flag == word {
+                    given.next();
+                }
+            }
+            _ => words.push(word),
+        }
+    }
+    words
+}

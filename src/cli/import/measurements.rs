@@ -1,0 +1,85 @@
+//! `rocelab import` of benchmarks' output and of counters.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+
+use super::devices::device_name;
+use crate::cli::input::{Names, parse_names};
+use crate::interop::lab::counters::{Context, Dump, SWITCH};
+use crate::interop::lab::{self, nccl::Collective};
+use crate::scenario::Source;
+use crate::units::Rate;
+use crate::{Error, store};
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Format {
+    /// The output of ib_write_bw, ib_read_lat and their kin, as text or JSON
+    Perftest {
+        /// Repeats of one test, or its sizes
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The rate of the link, which the output does not state
+        #[arg(long)]
+        rate: Option<Rate>,
+    },
+    /// The output of all_reduce_perf and its kin
+    NcclTests {
+        /// Repeats of one test, or its sizes
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The rate of each NIC, which the output does not state
+        #[arg(long)]
+        rate: Option<Rate>,
+        /// If the output does not say: all_reduce, all_gather, reduce_scatter, broadcast or all_to_all
+        #[arg(long)]
+        collective: Option<Collective>,
+    },
+    /// Counters of NICs (ethtool -S, rdma statistic, hw_counters) and of SONiC, EOS and NVUE switches
+    Counters {
+        /// One from before a run and one from after it, for each device; or two folders of them
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The switches' ports that are uplinks, such as 'Ethernet[49-64]'
+        #[arg(long, value_name = "NAMES", value_parser = parse_names)]
+        uplinks: Option<Names>,
+        /// The priorities that are lossless, beside any that paused
+        #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "3", value_parser = clap::value_parser!(u8).range(0..8))]
+        lossless: Vec<u8>,
+    },
+}
+
+pub(super) fn import(format: &Format) -> Result<lab::Imported, Error> {
+    let read = |files: &[PathBuf]| {
+        files.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()
+    };
+    match format {
+        Format::Perftest { files, rate } => lab::perftest::import(&read(files)?, *rate),
+        Format::NcclTests { files, rate, collective } => {
+            lab::nccl::import(&read(files)?, *collective, *rate)
+        }
+        Format::Counters { files, uplinks, lossless } => {
+            let dumps = files.iter().map(|path| read_dump(path)).collect::<Result<Vec<_>, _>>()?;
+            lab::counters::import(
+                &dumps,
+                &Context { lossless, uplinks: uplinks.as_ref().map(|names| &names.0[..]) },
+            )
+        }
+    }
+}
+
+/// Reads the counters of one moment: a file, or a folder with a file or a folder for each device.
+fn read_dump(path: &Path) -> Result<Dump, Error> {
+    if !path.is_dir() {
+        return Ok(vec![(SWITCH.into(), Source::read_output(path)?)]);
+    }
+    let mut dump = Dump::new();
+    for device in store::list_folder(path)? {
+        for file in
+            if device.is_dir() { store::list_folder(&device)? } else { vec![device.clone()] }
+        {
+            dump.push((device_name(&device), Source::read_output(&file)?));
+        }
+    }
+    Ok(dump)
+}
