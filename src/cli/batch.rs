@@ -19,7 +19,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Args)]
 pub(super) struct Batch {
-    /// Runs to make at once; results do not depend on it [default: all cores]
+    /// The number of simulations to run at once, which does not affect results [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// Write the outcome to this folder, with an HTML report if the command has one

@@ -17,33 +17,33 @@ use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// The scenarios that the settings must suit, with any faults in them
+    /// The scenarios, faults included, in which the settings must work
     #[arg(required = true, num_args = 1..=64)]
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make, the held-out ones included [default: 200 for each scenario]
+    /// The most runs to make, including those on held-out seeds [default: 200 for each scenario]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
-    /// Seeds on which the search runs each point
+    /// The number of seeds on which the search runs each point
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=1000))]
     seeds: u64,
-    /// Other seeds, for the before-and-after test
+    /// The number of held-out seeds, on which the result is tested against the starting settings
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u64).range(2..=1000))]
     held_out: u64,
-    /// Search the NICs' DCQCN knobs too
+    /// Search the NICs' DCQCN parameters too
     #[arg(long, conflicts_with = "vary")]
     dcqcn: bool,
-    /// Search these keys and values in place of the usual knobs, written as for sweep; may be repeated
+    /// Search these keys and values in place of the default ones, written as for sweep; may be repeated
     #[arg(long, value_name = "PATH=VALUES")]
     vary: Vec<String>,
     /// A condition that every run must meet; may be repeated [default: "totals.drops == 0" and "totals.paused_share <= 0.05"]
     #[arg(long, value_name = "CONDITION")]
     constraint: Vec<String>,
-    /// The result key to make best; rates are raised and all else is lowered [default: totals.tail_us]
+    /// The result key to optimise; rates are maximised and all else is minimised [default: totals.tail_us]
     #[arg(long, value_name = "KEY")]
     objective: Option<String>,
-    /// The seed of the search's own choices
+    /// The seed of the search's random choices
     #[arg(long, value_name = "N", default_value_t = 1)]
     search_seed: u64,
     #[command(flatten)]

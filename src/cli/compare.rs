@@ -19,7 +19,7 @@ pub(super) struct Arguments {
     simulated: PathBuf,
     /// The folder or result.json of `replay` or `import`
     measured: PathBuf,
-    /// The most error in times and rates, as in 5%, or in one metric, as in cnps=30%; may be repeated [default: 10%]
+    /// The largest error allowed in times and rates, as in 5%, or in one metric, as in cnps=30%; may be repeated [default: 10%]
     #[arg(long, value_name = "[METRIC=]PERCENT")]
     tolerance: Vec<Tolerance>,
     #[command(flatten)]

@@ -17,11 +17,11 @@ use crate::{Error, report};
 pub(super) struct Arguments {
     /// The scenario before the change
     a: PathBuf,
-    /// The scenario after it
+    /// The scenario after the change
     b: PathBuf,
     #[command(flatten)]
     changes: Changes,
-    /// Seeds to run both on
+    /// The number of seeds on which to run both scenarios
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u64).range(2..=10_000))]
     seeds: u64,
     /// How much worse a metric may get
@@ -30,7 +30,7 @@ pub(super) struct Arguments {
     /// Also compare with each single link between switches down
     #[arg(long)]
     uplink_failures: bool,
-    /// Another result key to gate on; may be repeated
+    /// Another result key that must not regress; may be repeated
     #[arg(long, value_name = "KEY")]
     metric: Vec<String>,
     /// A result key that may get worse, as a known price of the change; may be repeated

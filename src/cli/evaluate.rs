@@ -28,23 +28,23 @@ use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// Scenario files, folders of them, or names from the standard suite [default: all of that suite]
+    /// Scenario files, folders of them, or names from the standard suite [default: the whole standard suite]
     scenarios: Vec<PathBuf>,
-    /// A program that proposes settings and is shown trials; may be repeated
+    /// A heuristic program that proposes settings and is shown the result of each trial; may be repeated
     #[arg(long, value_name = "[NAME=]COMMAND")]
     offline: Vec<String>,
-    /// A program that changes settings during a run; may be repeated
+    /// A heuristic program that changes settings during a run; may be repeated
     #[arg(long, value_name = "[NAME=]COMMAND")]
     online: Vec<String>,
     /// The built-in heuristics to run beside `unchanged` [default: all]
     #[arg(long, value_name = "NAME,NAME", value_delimiter = ',', ignore_case = true, value_parser = PossibleValuesParser::new(BASELINES.iter().map(|each| each.0).chain(["none"])))]
     builtin: Vec<String>,
-    /// The heuristic that wins and losses are against
+    /// The heuristic that the others are compared with, for wins and losses
     #[arg(long, value_name = "NAME", default_value = UNCHANGED)]
     against: String,
     #[command(flatten)]
     changes: Changes,
-    /// Seeds to run each on
+    /// The number of seeds for each heuristic and scenario
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     seeds: u64,
     /// The trials that an offline heuristic may use, for each scenario and seed
@@ -56,28 +56,28 @@ pub(super) struct Arguments {
     /// The simulated time until an online heuristic's changes take effect
     #[arg(long, value_name = "TIME", default_value = "100us")]
     delay: Time,
-    /// What an online heuristic sees: the counters that real devices expose, or their inner state too
+    /// What an online heuristic sees: the counters that real devices expose, or the devices' internal state too
     #[arg(long, default_value = "counters", value_parser = PossibleValuesParser::new(["counters", "everything"]).map(|view| if view == "counters" { View::Counters } else { View::Everything }))]
     view: View,
     /// A condition that every run should meet; may be repeated [default: as for calibrate]
     #[arg(long, value_name = "CONDITION")]
     constraint: Vec<String>,
-    /// The result key to make best [default: totals.tail_us]
+    /// The result key to optimise [default: totals.tail_us]
     #[arg(long, value_name = "KEY")]
     objective: Option<String>,
     /// An earlier evaluation's folder or evaluation.json; a regression from it gives exit status 1
     #[arg(long, value_name = "DIR")]
     baseline: Option<PathBuf>,
-    /// The change in the objective that still counts as none
+    /// The largest change in the objective that counts as no change
     #[arg(long, value_name = "SHARE", default_value = "2%")]
     tolerance: Fraction,
     /// Write a JUnit report here; --out writes one too, as junit.xml
     #[arg(long, value_name = "FILE", conflicts_with = "shard")]
     junit: Option<PathBuf>,
-    /// How long to wait for each answer of a program
+    /// How long to wait for each answer from a heuristic program
     #[arg(long, value_name = "TIME", default_value = "10s")]
     timeout: Time,
-    /// Show what the programs write to standard error
+    /// Show what the heuristic programs write to standard error
     #[arg(long, conflicts_with = "slurm")]
     verbose: bool,
     #[command(flatten)]

@@ -18,7 +18,7 @@ use crate::units::Rate;
 #[derive(Debug, Args)]
 #[command(override_usage = "rocelab export <DIALECT> <SCENARIO> [OPTIONS]")]
 pub(super) struct Arguments {
-    /// Whose syntax: sonic, eos, nvue, junos, nxos or nic
+    /// The syntax to write: sonic, eos, nvue, junos, nxos or nic
     dialect: Dialect,
     #[command(flatten)]
     input: Input,

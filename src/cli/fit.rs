@@ -13,10 +13,10 @@ use crate::{Error, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// Folders or results of `replay` and `import`. A scenario before them gives the fabric, in place of their own
+    /// Folders or results of `replay` and `import`. If the first is a scenario, it gives the fabric for all of them
     #[arg(value_name = "MEASURED", required = true)]
     inputs: Vec<PathBuf>,
-    /// Judge the fit on this, and do not fit to it; may be repeated [default: every third setting]
+    /// A measurement to test the fit on, and not to fit to; may be repeated [default: every third setting]
     #[arg(long, value_name = "MEASURED")]
     held_out: Vec<PathBuf>,
     /// Adjust only this value, such as nic.latency; may be repeated

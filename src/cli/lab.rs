@@ -15,10 +15,10 @@ use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
 pub(super) struct ReplayArguments {
-    /// Runs to measure at each setting
+    /// The number of measured runs at each setting
     #[arg(long, value_name = "N", default_value_t = 5, requires = "lab", value_parser = clap::value_parser!(u16).range(1..))]
     repeats: u16,
-    /// Runs to make before those, and leave out
+    /// The number of unmeasured runs before the repeats
     #[arg(long, value_name = "N", default_value_t = 1, requires = "lab")]
     warm_up: u8,
     /// Number every work request, and check order, counts and bytes; this costs speed

@@ -12,10 +12,10 @@ use crate::store::shards::{Merged, WorkKind};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// The --out folders of a `sweep` or `evaluate` with --shard, a folder of those, or their files
+    /// The --out folders of a `sweep` or `evaluate` with --shard, a folder of such folders, or the shard files
     #[arg(required = true, value_name = "SHARD")]
     shards: Vec<PathBuf>,
-    /// Write what the command would have written without --shard to this folder
+    /// Write the merged output to this folder, as the command does without --shard
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the outcome as JSON in place of the summary

@@ -58,7 +58,7 @@ enum Command {
     Ramp(ramp::Arguments),
     /// Run a grid or a sample of settings over paired seeds
     Sweep(sweep::Arguments),
-    /// Join the shards of a sweep or an evaluation into what one machine would have written
+    /// Join the shards of a sweep or an evaluation into the output of an unsharded run
     Merge(merge::Arguments),
     /// Search for settings that meet constraints, and test them on other seeds
     Calibrate(calibrate::Arguments),
@@ -72,9 +72,9 @@ enum Command {
     Validate(validate::Arguments),
     /// Run a scenario's traffic on real RoCE NICs
     Replay(replay::Arguments),
-    /// One host's part of a replay; `replay` starts it
+    /// Send and receive one host's traffic in a replay; started by `replay`
     Agent,
-    /// State the error of a simulation against a measurement, and fail beyond a tolerance
+    /// Compare a simulation with a measurement, and fail if its error exceeds a tolerance
     Compare(compare::Arguments),
     /// Adjust assumed device values to measurements, and write a profile
     Fit(fit::Arguments),
@@ -86,7 +86,7 @@ enum Command {
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
-    /// One task's part of a batch; `calibrate --slurm` starts it
+    /// Run one shard of a calibration's batch; started by `calibrate --slurm`
     #[command(hide = true)]
     Trials(trials::Arguments),
 }

@@ -21,7 +21,7 @@ use crate::{Error, report};
 pub(super) struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// The workload to raise [default: the first that has a load, or else a fan-in, or else a size]
+    /// The workload to ramp up [default: the first that has a load, or else a fan-in, or else a size]
     #[arg(long, value_name = "NAME")]
     workload: Option<String>,
     /// What to raise: load, fan_in or size
@@ -30,16 +30,16 @@ pub(super) struct Arguments {
     /// Raise any key over a range, as in incast.size=10KB..10MB:8:log
     #[arg(long, value_name = "PATH=RANGE")]
     vary: Option<String>,
-    /// Leave the other workloads out, so that the onsets are this one's own
+    /// Run the ramped workload alone, so that no other workload causes an onset
     #[arg(long)]
     alone: bool,
-    /// Seeds to find each onset on
+    /// The number of seeds on which to find each onset
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=1000))]
     seeds: u64,
-    /// A queue has built once it is deeper than this
+    /// The depth above which a queue counts as having built up
     #[arg(long, value_name = "SIZE", default_value = "32KiB")]
     queue: Bytes,
-    /// Climb the same ramp on the real NICs of this lab file too
+    /// Run the same ramp on the real NICs of this lab file too
     #[arg(long, value_name = "FILE")]
     lab: Option<PathBuf>,
     #[command(flatten)]

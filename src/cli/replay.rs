@@ -30,7 +30,7 @@ pub(super) struct Arguments {
     vary: Vec<String>,
     #[command(flatten)]
     replay: ReplayArguments,
-    /// Keep result.json and each repeat's tables in this folder, and go on from what it has
+    /// Keep result.json and each repeat's tables in this folder, and resume from the repeats in it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the result as JSON in place of the summary

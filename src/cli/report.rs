@@ -13,7 +13,7 @@ pub(super) struct Arguments {
     /// The --out folder of run, ramp, sweep, calibrate, diff, evaluate or compare
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Write the report to this folder instead
+    /// Write the report to this folder, and not to the one that is read
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

@@ -20,7 +20,7 @@ use crate::{Error, Progress, Simulation, report};
 pub(super) struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// Threads to simulate on; results do not depend on it [default: as many as the fabric can keep busy]
+    /// The number of threads to simulate on, which does not affect results [default: as many as the fabric can keep busy]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
     /// Write result.json, the resolved scenario, CSV tables and an HTML report to this folder
@@ -32,10 +32,10 @@ pub(super) struct Arguments {
     /// List the assumed device values that the run relied on
     #[arg(long)]
     assumed: bool,
-    /// Capture a port's link, by number or neighbour (leaf0:3, leaf0:host3), to NODE_PORT.pcap in --out or here
+    /// Capture a port's link, by number or neighbour (leaf0:3, leaf0:host3), to NODE_PORT.pcap in --out or the working directory
     #[arg(long, value_name = "NODE:PORT")]
     pcap: Vec<String>,
-    /// The most that each capture may hold
+    /// The size limit of each capture
     #[arg(long, value_name = "SIZE", default_value = "64MB")]
     pcap_size: Bytes,
 }

@@ -16,7 +16,7 @@ use crate::store::shards::{Shard, ShardedWork};
 
 #[derive(Debug, Args)]
 pub(super) struct ShardArguments {
-    /// Make only part I of N, counting from 1, into a file in --out; `merge` joins the parts
+    /// Run only shard I of N, counting from 1, and write it to --out; `merge` joins the shards
     #[arg(long, value_name = "I/N", requires = "out", conflicts_with = "slurm")]
     pub shard: Option<Shard>,
     #[command(flatten)]

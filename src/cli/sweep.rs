@@ -29,13 +29,13 @@ pub(super) struct Arguments {
     /// A key and its values: a,b,c or LOW..HIGH with :5 (points), :5:log, :x2 or :+STEP; may be repeated
     #[arg(long, value_name = "PATH=VALUES")]
     vary: Vec<String>,
-    /// Run only so many points of the grid, spread evenly over each key's values
+    /// Run only N points of the grid, spread evenly over each key's values
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
-    /// Seeds for each point, the same for all
+    /// The number of seeds; every point runs on the same ones
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
-    /// A result key that the Pareto front is over; may be repeated [default: totals.tail_us, totals.paused_share and totals.drops]
+    /// A result key to compute the Pareto front over; may be repeated [default: totals.tail_us, totals.paused_share and totals.drops]
     #[arg(long, value_name = "KEY")]
     objective: Vec<String>,
     #[command(flatten)]

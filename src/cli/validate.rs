@@ -15,7 +15,7 @@ pub(super) struct Arguments {
     /// Leave out the slow cases
     #[arg(long)]
     quick: bool,
-    /// Change a key in every case, to see which of them notice; may be repeated
+    /// Change a key in every case, to see which cases are sensitive to it; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
     /// Threads to run cases on [default: all cores]

@@ -48,7 +48,7 @@ pub(super) struct Files {
     /// One device's files, or a folder with a file or a folder for each device
     #[arg(required = true)]
     files: Vec<PathBuf>,
-    /// The scenario's switches or hosts that one device stands for, port by port [default: all, with the settings that most of its ports have]
+    /// Apply one device's settings, port by port, to these switches or hosts of the scenario [default: all, with the settings that most of the device's ports have]
     #[arg(long, value_name = "NODES")]
     on: Option<String>,
 }
@@ -60,7 +60,7 @@ pub(super) struct Switch {
     /// The chip, for units that depend on it: trident3, tomahawk3, tomahawk4, tomahawk5, spectrum3, spectrum4 or deep_buffer
     #[arg(long)]
     profile: Option<SwitchProfile>,
-    /// The speed of ports that do not state theirs
+    /// The speed of ports whose configuration does not state it
     #[arg(long)]
     rate: Option<Rate>,
 }

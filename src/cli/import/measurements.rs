@@ -14,36 +14,36 @@ use crate::{Error, store};
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Format {
-    /// The output of ib_write_bw, ib_read_lat and their kin, as text or JSON
+    /// The output of ib_write_bw, ib_read_lat and the other perftest tools, as text or JSON
     Perftest {
-        /// Repeats of one test, or its sizes
+        /// Output files of one test: repeats, or runs at different sizes
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The rate of the link, which the output does not state
         #[arg(long)]
         rate: Option<Rate>,
     },
-    /// The output of all_reduce_perf and its kin
+    /// The output of all_reduce_perf and the other nccl-tests programs
     NcclTests {
-        /// Repeats of one test, or its sizes
+        /// Output files of one test: repeats, or runs at different sizes
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The rate of each NIC, which the output does not state
         #[arg(long)]
         rate: Option<Rate>,
-        /// If the output does not say: all_reduce, all_gather, reduce_scatter, broadcast or all_to_all
+        /// The collective, if the output does not name it: all_reduce, all_gather, reduce_scatter, broadcast or all_to_all
         #[arg(long)]
         collective: Option<Collective>,
     },
     /// Counters of NICs (ethtool -S, rdma statistic, hw_counters) and of SONiC, EOS and NVUE switches
     Counters {
-        /// One from before a run and one from after it, for each device; or two folders of them
+        /// For each device, one dump from before a run and one from after it; or two folders of dumps
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The switches' ports that are uplinks, such as 'Ethernet[49-64]'
         #[arg(long, value_name = "NAMES", value_parser = parse_names)]
         uplinks: Option<Names>,
-        /// The priorities that are lossless, beside any that paused
+        /// The priorities that are lossless, in addition to any that paused
         #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "3", value_parser = clap::value_parser!(u8).range(0..8))]
         lossless: Vec<u8>,
     },

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     /// The folder to write in
     #[arg(long, value_name = "DIR", global = true, default_value = ".")]
     out: PathBuf,
-    /// Replace a file that is there and differs
+    /// Replace existing files whose contents differ
     #[arg(long, global = true)]
     force: bool,
     /// Print JSON in place of the summary

@@ -14,12 +14,12 @@ use crate::scenario::Source;
 pub(super) enum Format {
     /// A whole run of the HPCC ns-3 simulator, with its device model
     Hpcc {
-        /// Its config file
+        /// The simulator's config file
         config: PathBuf,
-        /// In place of the config's TOPOLOGY_FILE
+        /// Read this file in place of the config's TOPOLOGY_FILE
         #[arg(long, value_name = "FILE")]
         topology: Option<PathBuf>,
-        /// In place of the config's FLOW_FILE
+        /// Read this file in place of the config's FLOW_FILE
         #[arg(long, value_name = "FILE")]
         flows: Option<PathBuf>,
         /// Use DCQCN whatever CC_MODE says
@@ -51,7 +51,7 @@ pub(super) enum Format {
         /// A .cm file
         #[arg(long, value_name = "FILE", alias = "flows")]
         matrix: Option<PathBuf>,
-        /// The unit of its start times: ps or us
+        /// The unit of the matrix's start times: ps or us
         #[arg(long)]
         start_unit: Option<StartUnit>,
     },

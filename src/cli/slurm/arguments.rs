@@ -7,10 +7,10 @@ use crate::cli::batch::Batch;
 
 #[derive(Debug, Args)]
 pub(crate) struct SlurmArguments {
-    /// Make the runs in a Slurm job array, with these sbatch options, as in --slurm='-p cpu -c 8'; the nodes must see --out
+    /// Run as a Slurm job array, with these sbatch options, as in --slurm='-p cpu -c 8'; the nodes must share the --out folder
     #[arg(long, value_name = "OPTIONS", num_args = 0..=1, require_equals = true, default_missing_value = "", requires = "out", value_parser = parse_options)]
     slurm: Option<SbatchOptions>,
-    /// The most tasks in that array, each of which uses all its CPUs unless --threads is given
+    /// The most tasks in the job array, each of which uses all its CPUs unless --threads is given
     #[arg(long, value_name = "N", default_value_t = 16, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=1000))]
     tasks: u32,
 }
