@@ -10,10 +10,11 @@ use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error, json, path, suggest};
 use crate::units::{Bytes, Rate, Time};
 
-type Holds = fn(std::cmp::Ordering) -> bool;
+/// Whether an operator holds, given how its left side compares with its right.
+type Operator = fn(std::cmp::Ordering) -> bool;
 
-/// Longest first, so that `<=` is not read as `<`.
-const OPERATORS: [(&str, Holds); 7] = [
+/// The longest come first, so that `<=` is not read as `<`.
+const OPERATORS: [(&str, Operator); 7] = [
     ("==", |order| order.is_eq()),
     ("!=", |order| order.is_ne()),
     ("<=", |order| order.is_le()),
@@ -23,14 +24,16 @@ const OPERATORS: [(&str, Holds); 7] = [
     ("=", |order| order.is_eq()),
 ];
 
+/// A scenario's `expect` conditions.
 #[derive(Debug, Clone)]
 pub(crate) struct Expectations(Vec<Condition>);
 
+/// A comparison on a result, such as `totals.drops == 0`.
 #[derive(Debug, Clone)]
 pub(crate) struct Condition {
     pub text: String,
     left: Vec<String>,
-    holds: Holds,
+    holds: Operator,
     right: Operand,
 }
 
@@ -39,15 +42,16 @@ pub(crate) struct Condition {
 pub(crate) struct ConditionResult {
     pub passed: bool,
     pub actual: String,
-    /// Between two numbers: how far apart they are, and the second.
+    /// The distance between the two sides, if both are numbers.
     pub gap: Option<f64>,
+    /// The right side if both are numbers, and otherwise 0.
     pub bound: f64,
 }
 
 impl Metric {
     /// From a dotted name, which must be that of a number that the scenario's result can have.
     pub fn parse(text: &str, document: &Document) -> Result<Self, Error> {
-        match resolve(text.trim(), &shape(document))? {
+        match resolve(text.trim(), &result_template(document))? {
             keys if keys == ["status"] => {
                 Err(Error::new("", "`status` is not a number", "name one such as totals.tail_us"))
             }
@@ -60,6 +64,7 @@ fn get<'a>(result: &'a Value, keys: &[String]) -> Option<&'a Value> {
     keys.iter().try_fold(result, |node, key| node.get(key))
 }
 
+/// The right side of a condition.
 #[derive(Debug, Clone)]
 enum Operand {
     Literal(Value),
@@ -69,14 +74,16 @@ enum Operand {
 impl Expectations {
     /// Refuses, before anything is simulated, a condition that could never be judged.
     pub fn parse(document: &Document) -> Result<Self, Error> {
-        let shape = if document.expect.is_empty() { Value::Null } else { shape(document) };
+        let template =
+            if document.expect.is_empty() { Value::Null } else { result_template(document) };
         let conditions = document.expect.iter().enumerate().map(|(index, text)| {
-            Condition::read(text, &shape).map_err(|error| error.under(format!("expect[{index}]")))
+            Condition::parse_against(text, &template)
+                .map_err(|error| error.under(format!("expect[{index}]")))
         });
         conditions.collect::<Result<_, _>>().map(Self)
     }
 
-    /// Adds each verdict to `result`. A condition on a value that is absent fails.
+    /// Adds to `result` whether each condition holds. A condition on a value that is absent fails.
     pub fn judge(&self, result: &mut RunResult) {
         let values = if self.0.is_empty() { Value::Null } else { json(result) };
         for (index, condition) in self.0.iter().enumerate() {
@@ -100,7 +107,7 @@ impl Expectations {
 
 impl Condition {
     pub fn parse(text: &str, document: &Document) -> Result<Self, Error> {
-        Self::read(text, &shape(document))
+        Self::parse_against(text, &result_template(document))
     }
 
     pub fn judge(&self, result: &Value) -> ConditionResult {
@@ -121,7 +128,7 @@ impl Condition {
         }
     }
 
-    fn read(text: &str, shape: &Value) -> Result<Self, Error> {
+    fn parse_against(text: &str, template: &Value) -> Result<Self, Error> {
         let malformed = || {
             Error::new(
                 "",
@@ -129,7 +136,7 @@ impl Condition {
                 "write it like totals.drops == 0",
             )
         };
-        // A workload's name may hold an operator's characters, so the last operator is the one.
+        // A workload's name may hold an operator's characters, so the last operator counts.
         let found = OPERATORS
             .iter()
             .rev()
@@ -141,7 +148,7 @@ impl Condition {
         if left.is_empty() || right.is_empty() || text.contains(char::is_control) {
             return Err(malformed());
         }
-        let left = resolve(left, shape)?;
+        let left = resolve(left, template)?;
         let right = match right.trim_matches(['"', '\'']).to_lowercase() {
             word if left == ["status"] => {
                 let known = ["complete", "incomplete", "interrupted"];
@@ -154,15 +161,17 @@ impl Condition {
                 }
                 Operand::Literal(word.into())
             }
-            word if word.starts_with(char::is_alphabetic) => Operand::Key(resolve(right, shape)?),
-            _ => Operand::Literal(number(right, metrics::unit(&left.join(".")))?.into()),
+            word if word.starts_with(char::is_alphabetic) => {
+                Operand::Key(resolve(right, template)?)
+            }
+            _ => Operand::Literal(parse_quantity(right, metrics::unit(&left.join(".")))?.into()),
         };
         Ok(Self { text: text.trim().into(), left, holds, right })
     }
 }
 
 /// A plain number, or a quantity converted to `unit`.
-fn number(text: &str, unit: MetricUnit) -> Result<f64, Error> {
+fn parse_quantity(text: &str, unit: MetricUnit) -> Result<f64, Error> {
     let bandwidth = text.strip_suffix("GB/s").filter(|_| unit == MetricUnit::GbytesPerSecond);
     let text = bandwidth.unwrap_or(text).trim();
     let converted = match (text.parse::<f64>(), unit) {
@@ -183,8 +192,8 @@ fn number(text: &str, unit: MetricUnit) -> Result<f64, Error> {
 }
 
 /// The keys that lead to the value which `dotted` names.
-fn resolve(dotted: &str, shape: &Value) -> Result<Vec<String>, Error> {
-    let mut node = shape;
+fn resolve(dotted: &str, template: &Value) -> Result<Vec<String>, Error> {
+    let mut node = template;
     let mut rest = dotted;
     let mut keys = Vec::new();
     while let Value::Object(map) = node {
@@ -200,7 +209,8 @@ fn resolve(dotted: &str, shape: &Value) -> Result<Vec<String>, Error> {
             ));
         };
         keys.push(key.clone());
-        (node, rest) = (child, tail);
+        node = child;
+        rest = tail;
     }
     if !rest.is_empty() || !node.is_number() && keys != ["status"] {
         let cause = format!("`{dotted}` is not a number of the result");
@@ -209,27 +219,31 @@ fn resolve(dotted: &str, shape: &Value) -> Result<Vec<String>, Error> {
     Ok(keys)
 }
 
-/// A result with every value that this scenario's could have.
-fn shape(document: &Document) -> Value {
+/// A result with a zero for every value that this scenario's result could have.
+fn result_template(document: &Document) -> Value {
     let mut result =
         RunResult { totals: Totals::filled(), onsets: Onsets::filled(), ..RunResult::filled() };
     for workload in &document.workloads {
-        let mut shape = WorkloadResult::filled();
+        let mut filled = WorkloadResult::filled();
         let is_training = matches!(workload, Workload::Training(_));
         if workload.as_collective().is_none() {
-            (shape.algbw_gbytes_s, shape.busbw_gbytes_s) = (None, None);
+            filled.algbw_gbytes_s = None;
+            filled.busbw_gbytes_s = None;
         }
         if !is_training {
-            (shape.exposed_communication_us, shape.ideal_us, shape.time_over_ideal) =
-                (None, None, None);
+            filled.exposed_communication_us = None;
+            filled.ideal_us = None;
+            filled.time_over_ideal = None;
         }
         if !workload.is_job() {
-            (shape.iterations, shape.iteration_us, shape.iteration_stddev_us) = (None, None, None);
+            filled.iterations = None;
+            filled.iteration_us = None;
+            filled.iteration_stddev_us = None;
         }
         if !matches!(workload, Workload::ElephantsAndMice(_)) {
-            shape.mice_fct_us = None;
+            filled.mice_fct_us = None;
         }
-        result.workloads.insert(workload.common().name.into(), shape);
+        result.workloads.insert(workload.common().name.into(), filled);
     }
     json(&result)
 }

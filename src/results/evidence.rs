@@ -2,23 +2,26 @@
 
 use crate::units::Time;
 
-/// A node and a port of it.
+/// A node and one of its ports.
 pub(crate) type Place = (u32, u16);
 
+/// What the diagnosis reads beside the result.
 pub(crate) struct Evidence<'a> {
     pub duration: Time,
-    /// By node and port.
+    /// Indexed by node and port.
     pub ports: Vec<Vec<PortFacts>>,
     pub pauses: Vec<PauseSpan>,
     /// The listed flows that took at least [`SLOW`] times their ideal, in order of connection.
     pub slow_flows: Vec<SlowFlow<'a>>,
     pub steps: Vec<StepSpan>,
-    /// A port's time series.
+    /// Gives a port's time series.
     pub series: Box<dyn Fn(Place) -> Vec<Bin> + 'a>,
 }
 
+/// The slowdown from which a flow counts as slow.
 pub(crate) const SLOW: f64 = 1.25;
 
+/// One port's counters over the whole run.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PortFacts {
     pub wire_bytes: u64,
@@ -28,26 +31,27 @@ pub(crate) struct PortFacts {
     pub paused: Time,
 }
 
-/// Pauses that a port asked of its peer.
+/// One pause that a port sent to its peer, or several in a row.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PauseSpan {
     pub place: Place,
     pub priority: u8,
     pub start: Time,
     pub end: Time,
+    /// The time between `start` and `end` for which the peer was paused.
     pub held: Time,
-    /// The egress port of the same switch that kept its frames waiting.
+    /// The egress port of the same switch whose queue held the priority group's frames.
     pub cause: Option<u16>,
 }
 
-/// One that is unfinished ends where the run does.
+/// A flow with a slowdown of at least [`SLOW`]. An unfinished one ends when the run does.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SlowFlow<'a> {
     pub connection: u32,
     pub start: Time,
     pub end: Time,
     pub ideal: Time,
-    /// Its path, if faults had changed that.
+    /// The flow's path, if faults had changed it.
     pub detour: Option<&'a [Place]>,
 }
 
@@ -56,12 +60,13 @@ impl SlowFlow<'_> {
         (self.end - self.start).as_us() / self.ideal.as_us()
     }
 
-    /// What it took beyond its ideal.
+    /// The time that the flow took beyond its ideal.
     pub fn excess(&self) -> Time {
         (self.end - self.start).saturating_sub(self.ideal)
     }
 }
 
+/// One step of one rank of a job.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct StepSpan {
     pub workload: u16,
@@ -73,13 +78,15 @@ pub(crate) struct StepSpan {
     pub end: Time,
 }
 
+/// One interval of a port's time series.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Bin {
     pub start: Time,
     pub end: Time,
     pub wire_bytes: u64,
     pub peak_queue_bytes: u64,
-    /// As in a reading at its end.
+    /// The fullest lossless priority group at the end of the bin, in cells: its occupancy, and its
+    /// XOFF threshold plus 1. The second is 0 until a group has held anything.
     pub ingress: [u32; 2],
     pub marks: u64,
     pub cnps: u64,
@@ -91,7 +98,7 @@ pub(crate) struct Bin {
 /// Indices grouped by a small key, each group in the order that they came in.
 #[derive(Debug, Default)]
 pub(crate) struct Groups {
-    /// Where each key's members end.
+    /// For each key, the index in `members` at which its group ends.
     ends: Vec<usize>,
     members: Vec<usize>,
 }

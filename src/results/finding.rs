@@ -1,33 +1,33 @@
-//! What needs attention.
+//! Findings: the problems and notes that a check or a diagnosis reports.
 
 use serde::{Deserialize, Serialize};
 
-use super::record;
+use super::record::record;
 
 record! {
     /// Something that needs attention.
     Finding {
         /// A stable name, such as `retry_exhausted`.
         code: String,
-        /// How much it matters.
+        /// How much the finding matters.
         severity: Severity,
         /// The node, port, queue pair or key concerned.
         #[serde(rename = "where")]
         place: String,
         /// What happened, and what to do about it.
         message: String,
-        /// The queue pairs that it cost most, as `flows.csv` numbers them.
+        /// The queue pairs that were delayed most, as `flows.csv` numbers them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         queue_pairs: Vec<u32>,
         /// The ports of a pause storm, from its root outward.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pause_tree: Vec<PausedPort>,
     } maybe {
-        /// When it began.
+        /// When the problem began.
         start_us: f64,
-        /// When it ended.
+        /// When the problem ended.
         end_us: f64,
-        /// The most that it delayed a flow or a rank.
+        /// The longest delay that the problem caused to a flow or a rank.
         cost_us: f64,
     }
 }
@@ -37,11 +37,11 @@ record! {
     PausedPort {
         /// The port that could not send.
         port: String,
-        /// The port whose queue held it up, or the host.
+        /// The port whose queue caused the pause, or the host that did.
         behind: String,
-        /// 1 next to the root.
+        /// The distance from the root of the tree, from 1.
         depth: u32,
-        /// For how long in all.
+        /// The total time for which the port was paused.
         paused_us: f64,
     }
 }

@@ -1,4 +1,4 @@
-//! What `result.json` has besides when it comes from hardware.
+//! The `measured` section, which `result.json` has when it comes from hardware.
 
 use std::collections::BTreeMap;
 
@@ -6,32 +6,36 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::metrics::Total;
 use super::{Finding, RunResult};
 
 /// Values of [`DeviceRecord::congestion_control`].
 pub(crate) const SOFT_ROCE: &str = "soft_roce";
 pub(crate) const UNKNOWN: &str = "unknown";
-/// The code of a finding.
+/// The code of the finding that the lab has something that the model lacks.
 pub(crate) const NOT_MODELLED: &str = "model_does_not_apply";
 /// The [`Measured::source`] of our own agents.
 pub(crate) const REPLAY: &str = "replay";
-/// That of runs which were read in as if they had been measured.
+/// The [`Measured::source`] of simulated runs that were read in as if they had been measured.
 pub(crate) const SIMULATION: &str = "simulation";
 
 /// Keys of the scenario and their values, as `--set` takes them.
 pub(crate) type Settings = IndexMap<String, String>;
 
-/// By device and name. One that fell, and so was reset or wrapped, is `None`.
+/// Counter increases by device and counter name. A counter that fell, and so was reset or wrapped,
+/// is `None`.
 pub(crate) type Counters = BTreeMap<String, BTreeMap<String, Option<u64>>>;
 
+/// The whole `result.json` of a measurement.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Measurement {
-    /// One repeat, which stands for all.
+    /// The result of one representative repeat.
     #[serde(flatten)]
     pub result: RunResult,
     pub measured: Measured,
 }
 
+/// Every repeat of every setting that was measured.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Measured {
     /// `replay`, `perftest`, `nccl-tests` or `counters`.
@@ -42,11 +46,11 @@ pub(crate) struct Measured {
     pub points: Vec<Point>,
 }
 
-/// The scenario with some keys changed.
+/// The measurements of the scenario at one choice of settings.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub settings: Settings,
-    /// Of a replay: what else its repeats must share.
+    /// For a replay: the rest of the setup, which the point's repeats must share.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub setup: String,
     pub devices: Vec<DeviceRecord>,
@@ -54,23 +58,27 @@ pub(crate) struct Point {
     pub findings: Vec<Finding>,
 }
 
+/// One run of a point.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Repeat {
     /// As much of a result's `status`, `totals` and `workloads` as was measured.
     pub result: Value,
-    /// From the first host's start to the last's, and how far their clocks may have been apart.
+    /// The time from the first host's start to the last's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skew_us: Option<f64>,
+    /// How far apart the hosts' clocks may have been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock_error_us: Option<f64>,
-    /// How much each rose. Those that did not move are left out, once the totals have been summed.
+    /// How much each counter rose. Counters that did not move are left out, once the totals have
+    /// been summed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub counters: Counters,
-    /// By workload: its FCTs in order, or a hundred that are spread evenly over them.
+    /// Each workload's FCTs in order, or a hundred that are spread evenly over them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fct_quantiles_us: BTreeMap<String, Vec<f64>>,
 }
 
+/// A NIC that took part in a measurement.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct DeviceRecord {
@@ -101,10 +109,10 @@ pub(crate) struct DeviceRecord {
 }
 
 impl Point {
-    /// The repeat of median duration, by its place.
+    /// The index of the repeat of median duration.
     pub fn typical(&self) -> Option<usize> {
         let duration = |&index: &usize| {
-            self.repeats[index].result["totals"]["duration_us"].as_f64().unwrap_or(0.0)
+            self.repeats[index].result["totals"][Total::Duration.key()].as_f64().unwrap_or(0.0)
         };
         let mut order = Vec::from_iter(0..self.repeats.len());
         order.sort_by(|a, b| duration(a).total_cmp(&duration(b)));
@@ -113,13 +121,13 @@ impl Point {
 }
 
 impl DeviceRecord {
-    /// The same for two hosts of a scenario that share a port.
+    /// Identifies the physical port, which two of a scenario's hosts may share.
     pub fn place(&self) -> String {
         format!("{}/{}/{}", self.machine, self.device, self.port.unwrap_or(1))
     }
 }
 
-/// `a=1 b=2`, or a word for no change.
+/// Settings as text, such as `a=1 b=2`, or `as it is` if there are none.
 pub(crate) fn label(settings: &Settings) -> String {
     let pairs = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}")));
     if pairs.is_empty() { "as it is".into() } else { pairs.join(" ") }

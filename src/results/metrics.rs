@@ -1,4 +1,5 @@
-//! The table of metrics: the key, unit and direction of every number that a result can be judged by.
+//! The table of metrics: the key, unit and direction of every number that a result can be judged
+//! by.
 //!
 //! A new number in a result needs a row here, and a test fails until it has one.
 
@@ -159,7 +160,8 @@ impl Statistic {
     const KEYS: [&str; 5] = ["mean", "p50", "p95", "p99", "max"];
 }
 
-/// The row for a dotted name such as `workloads.incast.fct_us.p99`, or for a bare key such as `tail_us`.
+/// The row for a dotted name such as `workloads.incast.fct_us.p99`, or for a bare key such as
+/// `tail_us`.
 pub(crate) fn definition(name: &str) -> Option<&'static Definition> {
     let key = name.rsplit('.').find(|key| !Statistic::KEYS.contains(key))?;
     TABLE.into_iter().flatten().find(|row| row.key == key)

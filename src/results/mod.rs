@@ -10,6 +10,7 @@ pub(crate) mod measured;
 pub(crate) mod metrics;
 mod observation;
 pub(crate) mod provenance;
+mod record;
 pub(crate) mod recorded;
 mod summary;
 pub(crate) mod tables;
@@ -21,42 +22,13 @@ pub(crate) use distribution::Distribution;
 pub use distribution::Percentiles;
 pub use finding::{Finding, PausedPort, Severity};
 pub use observation::{Observation, PortObservation, View};
+use record::record;
 use serde::{Deserialize, Serialize};
 pub(crate) use summary::RunSummary;
 pub use workload::{SizeResult, WorkloadResult};
 
 /// The version of `result.json` and of the tables beside it.
 pub(crate) const FORMAT: u32 = 1;
-
-/// Declares a record of `result.json`: one that may gain fields, and leaves out what is `None`.
-macro_rules! record {
-    ($(#[$doc:meta])* $name:ident {
-        $($(#[$each:meta])* $field:ident: $type:ty,)*
-    } $(maybe { $($(#[$other:meta])* $optional:ident: $inner:ty,)* })?) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub struct $name {
-            $($(#[$each])* pub $field: $type,)*
-            $($(
-                $(#[$other])*
-                #[serde(default, skip_serializing_if = "Option::is_none")]
-                pub $optional: Option<$inner>,
-            )*)?
-        }
-        $(impl $name {
-            /// With a zero for each value that may be absent, to show what keys there can be.
-            #[allow(dead_code, reason = "not every record can be named in a condition")]
-            pub(crate) fn filled() -> Self {
-                let mut record = Self::default();
-                $(record.$optional.get_or_insert_default();)*
-                record
-            }
-        })?
-    };
-}
-
-use record;
 
 record! {
     /// The result of one run.
@@ -69,24 +41,24 @@ record! {
         totals: Totals,
         /// Each workload by its name.
         workloads: BTreeMap<String, WorkloadResult>,
-        /// When congestion first showed in each way.
+        /// The times of the first ECN mark, pause and drop.
         onsets: Onsets,
         /// The ports with the deepest queues, and then those that sent most.
         busiest_ports: Vec<BusyPort>,
         /// Every drop, by place and reason.
         drops: Vec<Drops>,
         /// The first thousand things that faults did.
-#[serde(default)]
-events: Vec<Event>,
-/// The scenario's `expect` conditions.
+        #[serde(default)]
+        events: Vec<Event>,
+        /// The scenario's `expect` conditions.
         expectations: Vec<Expectation>,
-        /// What needs attention.
+        /// Problems and notes, the most severe first.
         findings: Vec<Finding>,
-/// The values that the run relied on and that no source confirms.
-#[serde(default)]
-assumed: Vec<Assumption>,
+        /// The values that the run relied on and that no source confirms.
+        #[serde(default)]
+        assumed: Vec<Assumption>,
     } maybe {
-        /// The lossless ingress group that came nearest to pausing, if none paused.
+        /// The lossless priority group that came nearest to XOFF, if none paused.
         closest_to_xoff: XoffMargin,
     }
 }
@@ -105,7 +77,8 @@ impl RunResult {
 pub enum Status {
     /// Every flow was acknowledged to its last byte.
     Complete,
-    /// Some flow was not: the run is stuck, reached its stop time, or has not been run to its end.
+    /// Some flow is unfinished: the run is stuck, reached its stop time, or has not been run to its
+    /// end.
     #[default]
     Incomplete,
     /// The run was ended from outside.
@@ -115,11 +88,12 @@ pub enum Status {
 record! {
     /// Sums over the whole fabric.
     Totals {
-        /// To the end of the last flow or iteration or, with work unfinished, to the end of the run.
+        /// The time to the end of the last flow or iteration or, with work unfinished, to the end
+        /// of the run.
         duration_us: f64,
         /// All flows of the program, started or not.
         flows: u64,
-        /// Those acknowledged to their last byte.
+        /// Flows acknowledged to their last byte.
         flows_completed: u64,
         /// Payload delivered in order, inside servers too.
         payload_bytes: u64,
@@ -154,11 +128,14 @@ record! {
         naks: u64,
         /// Retransmission timeouts.
         timeouts: u64,
-        /// The part of the payload that went between the GPUs of a server, and never crossed the fabric.
+        /// The part of the payload that went between the GPUs of a server, and never crossed the
+        /// fabric.
         local_bytes: u64,
-        /// The geometric mean of the jobs' p99 iteration times or, without jobs, of the workloads' p99 FCTs.
+        /// The geometric mean of the jobs' p99 iteration times or, without jobs, of the workloads'
+        /// p99 FCTs.
         tail_us: f64,
-        /// The share of the run for which a switch held its peer paused, at the worst port and priority.
+        /// The share of the run for which a switch held its peer paused, at the worst port and
+        /// priority.
         paused_share: f64,
         /// Times that a PFC watchdog fired.
         watchdog_storms: u64,
@@ -168,7 +145,7 @@ record! {
 }
 
 record! {
-    /// When congestion first showed in each way; absent if it never did.
+    /// The times of the first ECN mark, pause and drop. Each is absent if it never happened.
     Onsets {} maybe {
         /// The first ECN mark.
         first_mark_us: f64,
@@ -182,21 +159,21 @@ record! {
 record! {
     /// One of the busiest ports.
     BusyPort {
-        /// Its node.
+        /// The host or switch.
         node: String,
-        /// Its number.
+        /// The port's number on that node.
         port: u16,
-        /// The node that it leads to.
+        /// The node at the other end of the link.
         peer: String,
-        /// The share of the run that it spent sending.
+        /// The share of the run that the port spent sending.
         utilisation: f64,
-        /// Its deepest queue.
+        /// The port's deepest queue.
         peak_queue_bytes: u64,
-        /// Packets that it marked.
+        /// Packets that the port marked.
         ecn_marks: u64,
-        /// Time for which its peer paused it.
+        /// Time for which the peer paused the port.
         paused_us: f64,
-        /// Frames dropped at it.
+        /// Frames dropped at the port.
         drops: u64,
     }
 }
@@ -204,37 +181,37 @@ record! {
 record! {
     /// The frames dropped in one place for one reason.
     Drops {
-        /// The node.
+        /// The host or switch.
         node: String,
-        /// The port that they came in by or were bound for, as the reason says.
+        /// The frames' ingress or egress port, depending on the reason.
         port: u16,
         /// The node that this port leads to.
         peer: String,
-        /// Their priority there.
+        /// The frames' priority on that node.
         priority: u8,
         /// A code such as `headroom_full` or `egress_limit`.
         reason: String,
-        /// How many.
+        /// The number of frames dropped.
         packets: u64,
-        /// When the first was dropped.
+        /// When the first frame was dropped.
         first_us: f64,
     }
 }
 
 record! {
-    /// How near an ingress group came to pausing.
+    /// How near a priority group came to its XOFF threshold.
     XoffMargin {
-        /// The node.
+        /// The host or switch.
         node: String,
-        /// The port that it receives on.
+        /// The ingress port.
         port: u16,
-        /// The node that it would have paused.
+        /// The node that would have been paused.
         peer: String,
         /// The priority.
         priority: u8,
-        /// What the group held at that moment.
+        /// The group's occupancy when it was nearest to XOFF.
         held_bytes: u64,
-        /// The level at which it would have paused at that moment.
+        /// The XOFF threshold at that moment.
         xoff_bytes: u64,
     }
 }
@@ -242,15 +219,15 @@ record! {
 record! {
     /// Something that a fault did.
     Event {
-        /// When.
+        /// The simulated time.
         time_us: f64,
-        /// The fault's place in the scenario's list.
+        /// The fault's index in the scenario's list.
         fault: u32,
-        /// Its kind.
+        /// The fault's kind.
         kind: String,
         /// `start`, `end`, `routes_withdrawn` or `routes_restored`.
         what: String,
-        /// The nodes or links that it is on.
+        /// The nodes or links that the fault is on.
         #[serde(rename = "where")]
         place: String,
     }
@@ -259,25 +236,25 @@ record! {
 record! {
     /// A setting whose value is assumed.
     Assumption {
-        /// Its key in the scenario.
+        /// The setting's key in the scenario.
         key: String,
-        /// Its value.
+        /// The assumed value.
         value: String,
-        /// The profile that it came from, or `default`.
+        /// The profile that the value came from, or `default`.
         profile: String,
-        /// What is known about it.
+        /// What is known about the value.
         reason: String,
     }
 }
 
 record! {
-/// One `expect` condition and its verdict.
+    /// One `expect` condition and whether it held.
     Expectation {
-        /// As written.
+        /// The condition as written.
         expect: String,
-        /// Whether it held.
+        /// Whether the condition held.
         passed: bool,
-        /// The value that it was judged on.
+        /// The value of the condition's left side.
         actual: String,
     }
 }

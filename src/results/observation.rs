@@ -12,7 +12,7 @@ pub enum View {
     /// The counters and watermarks that real switches and NICs expose.
     #[default]
     Counters,
-    /// Those, and the state inside the devices.
+    /// The counters and watermarks, and also the state inside the devices.
     Everything,
 }
 
@@ -31,37 +31,38 @@ pub struct Observation<'a> {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PortObservation<'a> {
-    /// Its host or switch.
+    /// The host or switch.
     pub node: Cow<'a, str>,
-    /// Its number there.
+    /// The port's number on that node.
     pub port: u16,
-    /// The node that it leads to.
+    /// The node at the other end of the link.
     pub peer: Cow<'a, str>,
-    /// Whether it is a NIC.
+    /// Whether the port is a NIC.
     pub is_host: bool,
-    /// The rate that it is configured to.
+    /// The configured rate.
     pub rate_gbps: f64,
     /// Bytes sent, as the wire counts them.
     pub tx_bytes: u64,
-    /// Packets that it marked.
+    /// Packets that the port marked.
     pub ecn_marks: u64,
     /// CNPs that a NIC sent.
     pub cnps_sent: u64,
-    /// Pauses that it started.
+    /// Pauses that the port started.
     pub pauses_sent: u64,
-    /// The time for which its peer has paused it.
+    /// The time for which the peer has paused the port.
     pub paused_us: f64,
-    /// Packets that it dropped.
+    /// Packets that the port dropped.
     pub drops: u64,
-    /// Not a total: its deepest queue since the last observation.
+    /// The port's deepest queue since the last observation. It is not a total.
     pub watermark_bytes: u64,
     /// A switch's deepest queue now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue_bytes: Option<u64>,
-    /// What a switch's fullest lossless ingress group holds, once one has held anything.
+    /// The occupancy of a switch port's fullest lossless priority group, once one has held
+    /// anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ingress_bytes: Option<u64>,
-    /// The level at which that group would pause now.
+    /// That group's XOFF threshold now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub xoff_bytes: Option<u64>,
     /// The payload that a NIC has taken in.
@@ -70,7 +71,7 @@ pub struct PortObservation<'a> {
     /// A NIC's queue pairs that have work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active_queue_pairs: Option<u32>,
-    /// The mean of the rates that DCQCN allows those.
+    /// The mean of the rates that DCQCN allows those queue pairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_gbps: Option<f64>,
 }

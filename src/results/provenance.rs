@@ -10,21 +10,23 @@ use super::Assumption;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Provenance {
     pub format: u32,
-    /// Of rocelab.
+    /// The version of rocelab.
     pub version: String,
-    /// As it could be typed, less the flags that cannot change the outcome.
+    /// The command line as it could be typed, less the flags that cannot change the outcome.
     pub command: String,
-    /// The JSON file that has the outcome, and the number of rows of each table.
+    /// The name of the JSON file that has the outcome.
     pub outcome: String,
+    /// The number of rows of each table.
     pub rows: BTreeMap<String, usize>,
     pub seeds: Vec<u64>,
     pub assumed: Vec<Assumption>,
     pub scenarios: Vec<Resolved>,
 }
 
+/// A scenario that a command ran, with every default filled in.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Resolved {
     pub name: String,
-    /// With very long lists cut short.
+    /// The resolved settings, with very long lists cut short.
     pub settings: Value,
 }

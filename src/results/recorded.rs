@@ -1,4 +1,5 @@
-//! A run as it is read back from its folder: the result, and the columns of its tables that reports use.
+//! A run as it is read back from its folder: the result, and the columns of its tables that reports
+//! use.
 
 use std::collections::HashMap;
 
@@ -13,12 +14,12 @@ pub(crate) struct Recorded {
     pub flows: Vec<Flow>,
     pub steps: Vec<Step>,
     pub iterations: Vec<Iteration>,
-    /// By node, its ports' places in `ports`.
-    places: HashMap<String, Vec<usize>>,
+    /// For each node, the indices of its ports in `ports`.
+    port_indices: HashMap<String, Vec<usize>>,
 }
 
-/// Undoes what [`Text`](super::tables::Text) does.
-fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+/// Reads free text, without the quote that [`Text`](super::tables::Text) puts before a formula.
+fn unescaped<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let text = String::deserialize(from)?;
     Ok(text
         .strip_prefix('\'')
@@ -26,6 +27,7 @@ fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
         .map_or(text.clone(), String::from))
 }
 
+/// A row of `ports.csv`, with the rows of other tables that are about that port.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Port {
     pub node: String,
@@ -50,10 +52,10 @@ pub(crate) struct Port {
     pub pause_refreshes_sent: u64,
     pub pause_resumes_sent: u64,
     pub paused_us: f64,
-    /// Empty if it was not used.
+    /// The time series, which is empty if the port was not used.
     #[serde(skip)]
     pub bins: Vec<Bin>,
-    /// Those that it asked of its peer.
+    /// The pauses that the port sent to its peer.
     #[serde(skip)]
     pub pauses: Vec<Pause>,
 }
@@ -92,7 +94,7 @@ pub(crate) struct Pause {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Flow {
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "unescaped")]
     pub workload: String,
     pub queue_pair: u32,
     pub from: String,
@@ -106,12 +108,12 @@ pub(crate) struct Flow {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Step {
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "unescaped")]
     pub workload: String,
     pub rank: u32,
     pub gpu: String,
     pub iteration: u32,
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "unescaped")]
     pub step: String,
     pub activity: String,
     pub start_us: f64,
@@ -120,7 +122,7 @@ pub(crate) struct Step {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Iteration {
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "unescaped")]
     pub workload: String,
     pub iteration: u32,
     pub size_bytes: Option<u64>,
@@ -132,7 +134,7 @@ pub(crate) struct Iteration {
 }
 
 impl Port {
-    /// `leaf0:3 (to host3)`.
+    /// A name such as `leaf0:3 (to host3)`.
     pub fn name(&self) -> String {
         format!("{}:{} (to {})", self.node, self.port, self.peer)
     }
@@ -140,25 +142,27 @@ impl Port {
 
 impl Recorded {
     pub fn new(result: RunResult, ports: Vec<Port>) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
-        ports
-            .iter()
-            .enumerate()
-            .for_each(|(place, port)| places.entry(port.node.clone()).or_default().push(place));
-        places.values_mut().for_each(|own| own.sort_by_key(|&place| ports[place].port));
-        Self { result, ports, places, ..Self::default() }
+        let mut port_indices = HashMap::<_, Vec<_>>::new();
+        ports.iter().enumerate().for_each(|(index, port)| {
+            port_indices.entry(port.node.clone()).or_default().push(index)
+        });
+        port_indices
+            .values_mut()
+            .for_each(|indices| indices.sort_by_key(|&index| ports[index].port));
+        Self { result, ports, port_indices, ..Self::default() }
     }
 
+    /// The index of a port in `ports`.
     pub fn place(&self, node: &str, port: u16) -> Option<usize> {
-        self.places.get(node)?.get(usize::from(port)).copied()
+        self.port_indices.get(node)?.get(usize::from(port)).copied()
     }
 
     /// The other end of a port's link.
     pub fn peer(&self, port: &Port) -> Option<&Port> {
-        self.place(&port.peer, port.peer_port).map(|place| &self.ports[place])
+        self.place(&port.peer, port.peer_port).map(|index| &self.ports[index])
     }
 
-    /// At most `count` of those that have any of it, the most first.
+    /// The `count` ports with the highest values of `by`, highest first, leaving out zeros.
     pub fn worst(&self, count: usize, by: impl Fn(&Port) -> f64) -> Vec<&Port> {
         let mut ports = Vec::from_iter(self.ports.iter().filter(|port| by(port) > 0.0));
         ports.sort_by(|a, b| by(b).total_cmp(&by(a)));

@@ -26,7 +26,7 @@ impl Serialize for Text<'_> {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FlowStatus {
     Complete,
-    /// Its queue pair ran out of retries.
+    /// The flow's queue pair ran out of retries.
     Failed,
     Unfinished,
     #[default]
@@ -37,7 +37,7 @@ pub(crate) enum FlowStatus {
 pub(crate) struct FlowRow<'a> {
     pub workload: Text<'a>,
     pub queue_pair: u32,
-    /// Its place among the flows of its queue pair.
+    /// The flow's index among the flows of its queue pair.
     pub step: u32,
     pub from: &'a str,
     pub to: &'a str,
@@ -51,7 +51,7 @@ pub(crate) struct FlowRow<'a> {
     pub fct_us: Option<f64>,
     pub ideal_fct_us: Option<f64>,
     pub slowdown: Option<f64>,
-    /// These two are empty for a READ.
+    /// `cnps` and `retransmitted_packets` are empty for a READ.
     pub cnps: Option<u32>,
     pub retransmitted_packets: Option<u64>,
     pub path: String,
@@ -70,6 +70,7 @@ pub(crate) struct StepRow<'a> {
     pub end_us: f64,
 }
 
+/// One iteration of a job, over all its ranks.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct IterationRow<'a> {
     pub workload: Text<'a>,
@@ -85,13 +86,14 @@ pub(crate) struct IterationRow<'a> {
     pub last_gpu: String,
 }
 
+/// One port's counters over the whole run.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct PortRow<'a> {
     pub node: &'a str,
     pub port: u16,
     pub peer: &'a str,
     pub peer_port: u16,
-    /// 0 for a host, and otherwise the links to the nearest.
+    /// The number of links to the nearest host; 0 for a host.
     pub tier: u8,
     pub rate_gbps: f64,
     pub tx_data_packets: u64,
@@ -101,7 +103,8 @@ pub(crate) struct PortRow<'a> {
     pub peak_ingress_bytes: u64,
     pub peak_headroom_bytes: u64,
     pub headroom_bytes: u64,
-    /// Of its first lossless queue that marks, or else its first that does.
+    /// The ECN thresholds of the port's first lossless queue that marks, or else of its first queue
+    /// that marks.
     pub kmin_bytes: Option<u64>,
     pub kmax_bytes: Option<u64>,
     pub ecn_marks: u64,
@@ -115,6 +118,7 @@ pub(crate) struct PortRow<'a> {
     pub paused_us: f64,
 }
 
+/// One bin of one port's time series.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct SeriesRow<'a> {
     pub node: &'a str,
@@ -124,7 +128,8 @@ pub(crate) struct SeriesRow<'a> {
     pub end_us: f64,
     pub tx_gbps: f64,
     pub peak_queue_bytes: u64,
-    /// At the bin's end, for the port's fullest lossless ingress group, once one has held anything.
+    /// The occupancy and XOFF threshold of the port's fullest lossless priority group at the end
+    /// of the bin. They are empty until a group has held anything.
     pub ingress_bytes: Option<u64>,
     pub xoff_bytes: Option<u64>,
     pub ecn_marks: u64,
@@ -134,7 +139,7 @@ pub(crate) struct SeriesRow<'a> {
     pub paused_us: f64,
 }
 
-/// One pause that a port asked of its peer or, on a port with very many, several in a row.
+/// One pause that a port sent to its peer or, on a port with very many, several in a row.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct PauseRow<'a> {
     pub node: &'a str,

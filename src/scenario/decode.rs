@@ -8,13 +8,14 @@ use super::error::Error;
 
 /// Reads `value` as a `T`. Keys in errors are relative to `value`.
 pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
-    serde_path_to_error::deserialize(value).map_err(|fault| {
-        let key = fault.path().to_string();
-        reword(key.trim_start_matches('.'), &fault.inner().to_string())
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let key = error.path().to_string();
+        reword(key.trim_start_matches('.'), &error.inner().to_string())
     })
 }
 
-/// Reads a section of settings. Serde would fill a struct from a list too, by position.
+/// Reads a section of settings, which must be an object. Serde
+/// would fill a struct from a list too, by position.
 pub(crate) fn section<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
     if !value.is_object() {
         return Err(Error::new("", "this takes an object", "write it as { \"key\": value }"));
@@ -29,6 +30,8 @@ pub(crate) fn split_kind<K: DeserializeOwned>(value: &mut Value) -> Result<Optio
     kind.map(|kind| decode(&kind).map_err(|error| error.under("kind"))).transpose()
 }
 
+/// Turns one of serde's messages, the only form in which it gives its errors, into a cause and
+/// remedy.
 fn reword(key: &str, message: &str) -> Error {
     if let Some(rest) = message.strip_prefix("unknown field `") {
         let (word, known) = rest.rsplit_once("`, expected").unwrap_or((rest, ""));

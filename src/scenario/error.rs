@@ -7,6 +7,7 @@ use std::ops::Range;
 #[derive(Debug, Clone)]
 pub struct Error(pub(crate) Box<Details>);
 
+/// The parts of an [`Error`], which boxes them to keep a `Result` small.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Details {
     pub kind: ErrorKind,
@@ -15,7 +16,7 @@ pub(crate) struct Details {
     pub cause: String,
     pub remedy: String,
     pub excerpt: Option<Excerpt>,
-    /// Its code and place, if `check` reports it as a finding.
+    /// The finding's code and place, if `check` reports the error as a finding.
     pub finding: Option<(&'static str, String)>,
 }
 
@@ -57,7 +58,7 @@ impl Error {
         self.0.kind == ErrorKind::UnknownKey
     }
 
-    /// From a message in the form "cause; remedy", which is all that serde can carry.
+    /// An error from a message in the form "cause; remedy", which is all that serde can carry.
     pub(crate) fn from_message(key: impl Display, message: impl Display) -> Self {
         let message = message.to_string();
         let fallback = (message.as_str(), "`rocelab schema` lists every key and what it takes");
@@ -77,7 +78,7 @@ impl Error {
         self
     }
 
-    /// As text that is the same wherever the file is.
+    /// The message without the file's name, so that it is the same wherever the file is.
     pub(crate) fn without_place(mut self) -> String {
         self.0.file = None;
         self.to_string()
@@ -88,7 +89,7 @@ impl Error {
         &self.0.key
     }
 
-    /// How to mend it.
+    /// How to mend the input.
     pub fn remedy(&self) -> &str {
         &self.0.remedy
     }
@@ -111,20 +112,22 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
+/// `parent.child`, with no dot before an index such as `[0]`.
 pub(crate) fn join_key(parent: &str, child: &str) -> String {
     let bare = parent.is_empty() || child.is_empty() || child.starts_with('[');
     format!("{parent}{}{child}", if bare { "" } else { "." })
 }
 
-/// Messages quote users' text, which must neither drive nor flood the terminal.
+/// Replaces control characters and cuts long text. Messages quote users' text, which must
+/// neither drive nor flood the terminal.
 fn printable(text: impl Display) -> String {
-    const LONGEST: usize = 1200;
+    const MAX_CHARS: usize = 1200;
     let text = text.to_string();
-    let shown = text.chars().take(LONGEST).map(|c| if c.is_control() { '\u{fffd}' } else { c });
-    shown.chain(text.chars().nth(LONGEST).map(|_| '…')).collect()
+    let shown = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c });
+    shown.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
 }
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate that `word` is most likely a misspelling of.
 pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(80).collect::<String>().to_lowercase();
     let scored = known.into_iter().map(|name| {
@@ -144,7 +147,8 @@ pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
     }
 }
 
-/// For a struct that serves several kinds. Each key comes with whether it was given.
+/// Checks the keys of a struct that serves several kinds: that `kind` has all of `needed`, and no
+/// others but `allowed`. `given` pairs each key with whether the user gave it.
 pub(crate) fn check_keys(
     kind: impl Display,
     given: &[(&str, bool)],
