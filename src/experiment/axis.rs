@@ -6,15 +6,18 @@ use crate::Error;
 use crate::scenario::values::Real;
 use crate::units::{Bytes, Rate, Time};
 
-const MOST_VALUES: usize = 10_000;
+const MAX_VALUES: usize = 10_000;
+/// The endings of settings that take fractions even between whole numbers.
+const FRACTIONAL_KEYS: [&str; 3] = ["alpha", "skew", "slowdown"];
 
+/// One `--vary` flag, with its ranges expanded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Axis {
     pub key: String,
     pub values: Vec<String>,
 }
 
-/// How a number is written back as a setting.
+/// The unit of a setting's value, which says how to write a number back as a setting.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Unit {
@@ -24,6 +27,7 @@ pub(crate) enum Unit {
     Bytes,
     Time,
     Rate,
+    /// A length or a number of cells, with its suffix.
     Other(String),
 }
 
@@ -75,7 +79,7 @@ impl Unit {
     }
 }
 
-/// Whether two texts are one value.
+/// Whether two texts are the same value, as `1KB` and `1000` are.
 pub(crate) fn same(a: &str, b: &str) -> bool {
     a == b
         || Unit::read(a)
@@ -83,6 +87,7 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
             .is_some_and(|(a, b)| a.0 == b.0 && a.1.shared(b.1).is_some())
 }
 
+/// Rounds to `digits` significant digits.
 pub(crate) fn rounded(number: f64, digits: usize) -> f64 {
     format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
 }
@@ -98,17 +103,13 @@ impl Axis {
         };
         let (key, list) =
             flag.split_once('=').ok_or_else(|| refuse(format!("`{flag}` has no values")))?;
+        let takes_fractions = FRACTIONAL_KEYS.iter().any(|end| key.trim().ends_with(end));
         let mut values = indexmap::IndexSet::new();
-        for item in items(list) {
-            values.extend(
-                range(
-                    item,
-                    ["alpha", "skew", "slowdown"].iter().any(|real| key.trim().ends_with(real)),
-                )
-                .map_err(|cause| refuse(format!("`{item}` {cause}")))?,
-            );
-            if values.len() > MOST_VALUES {
-                return Err(refuse(format!("`{key}` is over the limit of {MOST_VALUES} values")));
+        for item in split_list(list) {
+            let expanded = expand_range(item, takes_fractions);
+            values.extend(expanded.map_err(|cause| refuse(format!("`{item}` {cause}")))?);
+            if values.len() > MAX_VALUES {
+                return Err(refuse(format!("`{key}` is over the limit of {MAX_VALUES} values")));
             }
         }
         if values.is_empty() {
@@ -124,7 +125,7 @@ impl Axis {
             Some(axis) => Err(Error::new(
                 "--vary",
                 format!("`{}` is varied twice", axis.key),
-                "give all its values in one list",
+                "give all the key's values in one list",
             )),
             None if keys.contains("seed") => Err(Error::new(
                 "--vary",
@@ -136,8 +137,8 @@ impl Axis {
     }
 }
 
-/// Split at the commas and semicolons that are outside brackets and quotes.
-fn items(list: &str) -> impl Iterator<Item = &str> {
+/// Splits a list at the commas and semicolons that are outside brackets and quotes.
+fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0i32;
     let mut quoted = false;
     let is_separator = move |c: char| {
@@ -150,7 +151,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 
 /// The values of `LOW..HIGH`, or the item itself if it does not begin with a number and two dots.
 /// Whole ends give whole values, unless the key `takes_fractions`.
-fn range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str> {
+fn expand_range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str> {
     let Some(((low, unit), rest)) =
         item.split_once("..").and_then(|(low, rest)| Some((Unit::read(low)?, rest)))
     else {
@@ -169,7 +170,7 @@ fn range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str>
     let steps = steps.trim().to_lowercase();
     let until_high = |numbers: &mut dyn Iterator<Item = f64>| {
         Vec::from_iter(
-            numbers.take_while(|&number| number <= high * (1.0 + 1e-9)).take(MOST_VALUES + 1),
+            numbers.take_while(|&number| number <= high * (1.0 + 1e-9)).take(MAX_VALUES + 1),
         )
     };
     let numbers = if let Some(factor) = steps.strip_prefix(['x', '*']) {
@@ -195,7 +196,7 @@ fn range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str>
             count
                 .parse()
                 .ok()
-                .filter(|count| (2..=MOST_VALUES).contains(count))
+                .filter(|count| (2..=MAX_VALUES).contains(count))
                 .ok_or("needs from 2 to 10000 points")?
         };
         if log && low == 0.0 {
@@ -209,7 +210,8 @@ fn range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str>
     Ok(numbers.into_iter().map(|number| unit.write(number)).collect())
 }
 
-/// The ends are exact, and what lies between is rounded to be readable.
+/// `count` numbers from `low` to `high`, evenly or logarithmically spaced. The ends are exact, and
+/// the others are rounded to be readable.
 pub(crate) fn spaced(low: f64, high: f64, count: usize, log: bool) -> Vec<f64> {
     let between =
         (1..count - 1).map(|index| index as f64 / (count - 1) as f64).map(|share| match log {

@@ -13,7 +13,7 @@ pub(crate) struct Contrast {
     pub metric: String,
     pub before: Estimate,
     pub after: Estimate,
-    /// After less before, seed by seed.
+    /// The paired difference, after minus before, seed by seed.
     pub difference: Estimate,
 }
 
@@ -39,7 +39,7 @@ impl Contrast {
     }
 }
 
-/// What a user of this scenario would look at first. Less is better in all of them.
+/// The metrics that a user of this scenario would look at first. Lower is better in all of them.
 pub(crate) fn headlines(document: &Document) -> Vec<Metric> {
     let totals =
         [Total::Tail, Total::Drops, Total::PausedShare, Total::PeakQueue].map(Metric::total);
@@ -47,7 +47,7 @@ pub(crate) fn headlines(document: &Document) -> Vec<Metric> {
     totals.into_iter().chain(tails).collect()
 }
 
-/// The part that a workload has, or would have, in `totals.tail_us`.
+/// A workload's own tail: the p99 of its iteration times or, if it is not a job, of its FCTs.
 pub(crate) fn tail(workload: &Workload) -> Metric {
     let times = if workload.is_job() {
         WorkloadDistribution::IterationTime

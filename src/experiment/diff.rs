@@ -1,4 +1,4 @@
-//! The change gate: whether one scenario is worse than another, beyond the noise of seeds.
+//! `diff`: whether one scenario is worse than another, beyond the noise of seeds.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,12 +18,13 @@ pub(crate) struct Options<'a> {
     /// The share by which a metric may get worse.
     pub tolerance: f64,
     pub uplink_failures: bool,
-    /// To gate on beside the usual ones.
+    /// Metrics to gate on beside the default ones.
     pub metrics: &'a [String],
-    /// Not to gate on.
+    /// Metrics not to gate on.
     pub accepted: &'a [String],
 }
 
+/// `diff.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Diff {
     pub format: u32,
@@ -33,12 +34,12 @@ pub(crate) struct Diff {
     pub conditions: Vec<Outcome>,
 }
 
-/// The two sides with nothing failed, or with one link down.
+/// The two sides compared in one condition: healthy, or with one link down.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub condition: String,
-    /// Of each difference's interval. It is raised so that those of the healthy fabric hold together
-    /// at 95%, and so do those of all the failures.
+    /// The confidence of each difference's interval. It has a Bonferroni correction, so that the
+    /// intervals of the healthy fabric hold together at 95%, and so do those of all link failures.
     pub confidence: f64,
     /// Seeds on which the first side did not finish, and which `metrics` leave out.
     pub unfinished_before: usize,
@@ -47,22 +48,24 @@ pub(crate) struct Outcome {
     pub failures: Vec<String>,
 }
 
+/// One metric in one condition.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Row {
     #[serde(flatten)]
     pub contrast: Contrast,
     pub verdict: DiffVerdict,
-    /// Whether the tolerance applies to it.
+    /// Whether the tolerance applies to the metric.
     pub gated: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum DiffVerdict {
+    /// Worse beyond both the noise and the tolerance.
     Regression,
-    /// Beyond the noise, but within the tolerance or not gated on.
+    /// Worse beyond the noise, but within the tolerance or not gated on.
     Worse,
-    /// Its mean is past the tolerance, but there are too few seeds to tell that from noise.
+    /// The mean is past the tolerance, but there are too few seeds to tell that from noise.
     Inconclusive,
     WithinNoise,
     Same,
@@ -76,38 +79,56 @@ impl Outcome {
     }
 }
 
+/// The metrics that are compared, and which of them can fail the diff.
+struct Gate {
+    metrics: Vec<Metric>,
+    /// Named by `--metric`.
+    requested: Vec<Metric>,
+    /// Named by `--accept`.
+    accepted: Vec<Metric>,
+}
+
+impl Gate {
+    fn new(a: &Scenario, b: &Scenario, options: &Options) -> Result<Self, Error> {
+        let requested = options
+            .metrics
+            .iter()
+            .map(|text| Metric::parse(text, &a.document).and(Metric::parse(text, &b.document)))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| error.under("--metric"))?;
+        let accepted = options
+            .accepted
+            .iter()
+            .map(|text| Metric::parse(text, &b.document))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| error.under("--accept"))?;
+        let mut metrics = headlines(&b.document);
+        metrics.retain(|metric| !requested.contains(metric));
+        metrics.extend(requested.clone());
+        Ok(Self { metrics, requested, accepted })
+    }
+
+    fn is_gated(&self, metric: &Metric) -> bool {
+        !self.accepted.contains(metric)
+            && (self.requested.contains(metric) || *metric != Metric::total(Total::PeakQueue))
+    }
+}
+
 pub(crate) fn diff(
     runner: &Runner,
     [a, b]: [&Scenario; 2],
     options: &Options,
 ) -> Result<Diff, Abort> {
     [a, b].into_iter().try_for_each(|side| Simulation::new(side).map(drop))?;
-    check_alike(a, b)?;
-    let mut metrics = headlines(&b.document);
-    let extra = options
-        .metrics
-        .iter()
-        .map(|text| Metric::parse(text, &a.document).and(Metric::parse(text, &b.document)));
-    let extra = extra.collect::<Result<Vec<_>, _>>().map_err(|error| error.under("--metric"))?;
-    metrics.retain(|metric| !extra.contains(metric));
-    metrics.extend(extra.clone());
-    let accepted = options
-        .accepted
-        .iter()
-        .map(|text| Metric::parse(text, &b.document))
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| error.under("--accept"))?;
+    check_same_workloads(a, b)?;
+    let gate = Gate::new(a, b, options)?;
     let links = if options.uplink_failures { uplinks(a, b)? } else { Vec::new() };
     let seeds = seeds(a, 0, options.seeds);
     let conditions = links.len() + 1;
     check_runs(2 * options.seeds * conditions as u64, "use fewer seeds, or a smaller fabric")?;
     runner.plan(2 * seeds.len() * conditions);
 
-    let is_gated = |metric: &Metric| {
-        !accepted.contains(metric)
-            && (extra.contains(metric) || *metric != Metric::total(Total::PeakQueue))
-    };
-    let gated = metrics.iter().filter(|metric| is_gated(metric)).count().max(1);
+    let gated = gate.metrics.iter().filter(|metric| gate.is_gated(metric)).count().max(1);
     let mut outcomes = Vec::new();
     for link in [None].into_iter().chain(links.iter().map(Some)) {
         let sides = [a, b].into_iter().enumerate().map(|(side, scenario)| match link {
@@ -116,18 +137,23 @@ pub(crate) fn diff(
             }
             None => Ok(scenario.clone()),
         });
-        let trials = runner.trials(&sides.collect::<Result<Vec<_>, _>>()?, &seeds)?;
+        let runs = runner.trials(&sides.collect::<Result<Vec<_>, _>>()?, &seeds)?;
         let confidence =
             1.0 - (1.0 - CONFIDENCE) / (gated * link.map_or(1, |_| links.len())) as f64;
-        // The times of an unfinished run are only lower bounds, which any finished run could exceed.
-        let finished = trials[0].iter().zip(&trials[1]).filter(|(a, _)| a.is_complete());
+        // The times of an unfinished run are only lower bounds, which any finished run could
+        // exceed.
+        let finished = runs[0].iter().zip(&runs[1]).filter(|(a, _)| a.is_complete());
         let (before, after): (Vec<_>, Vec<_>) =
             finished.map(|(a, b)| (a.clone(), b.clone())).unzip();
         let row = |metric: &Metric| {
             let contrast = Contrast::of(metric, &before, &after, confidence)?;
             Some(Row {
-                verdict: judge(metric, &contrast, is_gated(metric).then_some(options.tolerance)),
-                gated: is_gated(metric),
+                verdict: verdict(
+                    metric,
+                    &contrast,
+                    gate.is_gated(metric).then_some(options.tolerance),
+                ),
+                gated: gate.is_gated(metric),
                 contrast,
             })
         };
@@ -135,8 +161,8 @@ pub(crate) fn diff(
             condition: link.map_or("healthy".into(), |(name, _)| format!("{name} down")),
             confidence,
             unfinished_before: seeds.len() - before.len(),
-            metrics: metrics.iter().filter_map(row).collect(),
-            failures: failures(&trials[0], &trials[1], &seeds, link.is_some()),
+            metrics: gate.metrics.iter().filter_map(row).collect(),
+            failures: failures(&runs[0], &runs[1], &seeds, link.is_some()),
         });
     }
     Ok(Diff {
@@ -148,8 +174,8 @@ pub(crate) fn diff(
     })
 }
 
-/// Tails of different workloads say nothing of each other.
-fn check_alike(a: &Scenario, b: &Scenario) -> Result<(), Error> {
+/// Refuses sides with different workloads, whose tails cannot be compared.
+fn check_same_workloads(a: &Scenario, b: &Scenario) -> Result<(), Error> {
     let [a, b] = [a, b].map(|side| {
         std::collections::BTreeSet::from_iter(
             side.document.workloads.iter().map(|each| each.common().name),
@@ -165,8 +191,8 @@ fn check_alike(a: &Scenario, b: &Scenario) -> Result<(), Error> {
     }
 }
 
-/// `tolerance` is there for a metric that is gated on.
-fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVerdict {
+/// `tolerance` is `None` for a metric that is not gated on.
+fn verdict(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVerdict {
     let difference = contrast.difference;
     let before = contrast.before.mean;
     let (worse, better) = match metric.more_is_better() {
@@ -191,19 +217,21 @@ fn judge(metric: &Metric, contrast: &Contrast, tolerance: Option<f64>) -> DiffVe
     }
 }
 
-/// With a link down, what fails on the first side too is the link's doing and not the change's.
+/// A line for each expectation that the second side fails, finishing included. With a link down,
+/// what fails on the first side too is put down to the link, and left out.
 fn failures(
     before: &[RunSummary],
     after: &[RunSummary],
     seeds: &[u64],
-    degraded: bool,
+    has_link_down: bool,
 ) -> Vec<String> {
+    // For each expectation: the first seed that fails, how many do, and the value on the first.
     let mut failures = indexmap::IndexMap::<String, (u64, usize, String)>::new();
     for ((a, b), &seed) in before.iter().zip(after).zip(seeds) {
-        let unfinished = (!b.is_complete() && (!degraded || a.is_complete()))
+        let unfinished = (!b.is_complete() && (!has_link_down || a.is_complete()))
             .then_some(("status == complete", "incomplete"));
         let is_new = |(text, _): &(&str, &str)| {
-            !degraded || a.failed_expectations().all(|(other, _)| other != *text)
+            !has_link_down || a.failed_expectations().all(|(other, _)| other != *text)
         };
         for (text, actual) in indexmap::IndexSet::<_>::from_iter(
             unfinished.into_iter().chain(b.failed_expectations().filter(is_new)),
@@ -222,7 +250,7 @@ fn failures(
 
 /// Each link between switches that both sides have, with the fault that takes it down on each.
 fn uplinks(a: &Scenario, b: &Scenario) -> Result<Vec<(String, [String; 2])>, Error> {
-    let of = |scenario: &Scenario| -> Result<indexmap::IndexMap<_, _>, Error> {
+    let links_of = |scenario: &Scenario| -> Result<indexmap::IndexMap<_, _>, Error> {
         let topology = Topology::build(&scenario.document.topology)?;
         let mut links = indexmap::IndexMap::new();
         for node in topology.switches() {
@@ -240,8 +268,8 @@ fn uplinks(a: &Scenario, b: &Scenario) -> Result<Vec<(String, [String; 2])>, Err
         }
         Ok(links)
     };
-    let first = of(a)?;
-    let second = of(b)?;
+    let first = links_of(a)?;
+    let second = links_of(b)?;
     let both: Vec<_> = first
         .into_iter()
         .filter_map(|(key, (name, fault))| Some((name, [fault, second.get(&key)?.1.clone()])))

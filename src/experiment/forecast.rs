@@ -1,19 +1,21 @@
-//! What a run will cost, from its size alone. `docs/performance.md` says how near it comes.
+//! An estimate of a run's time and memory, from its size alone. `docs/performance.md` gives its
+//! accuracy.
 
 use super::Simulation;
 use crate::engine::WorkloadRecords;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Forecast {
-    /// Of data, if none is sent twice.
+    /// Hops of data packets, if none is retransmitted.
     pub packet_hops: f64,
-    /// On one core of the benchmarks' machine.
+    /// The run time on one core of the benchmarks' machine.
     pub seconds: f64,
+    /// The peak memory.
     pub bytes: f64,
 }
 
 impl Simulation {
-    /// The constants are rounded from the benchmarks.
+    /// Estimates the cost of the whole run. The constants are rounded from the benchmarks.
     pub(crate) fn forecast(&self) -> Forecast {
         let fabric = &*self.run.model.fabric;
         let program = &*self.run.model.program;
@@ -29,36 +31,39 @@ impl Simulation {
             1
         };
         for connection in program.connections.iter().step_by(stride) {
-            let ([from, to], weight) = (
-                [connection.from, connection.to].map(|end| (end.host, end.nic)),
-                f64::from(connection.flows),
-            );
+            let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
+            let weight = f64::from(connection.flows);
             flows += weight;
             links +=
                 weight * f64::from(fabric.routes.distance(&fabric.topology, from, to).unwrap_or(0));
             acks += weight / f64::from(fabric.nic(from.0, from.1).ack_every);
         }
-        let before_stop = (self.run.stop.as_us() / program.shortest_run.as_us().max(1e-6)).min(1.0);
-        let packet_hops = before_stop * program.data_packets as f64 * links / f64::max(flows, 1.0);
+        let share_before_stop =
+            (self.run.stop.as_us() / program.shortest_run.as_us().max(1e-6)).min(1.0);
+        let packet_hops =
+            share_before_stop * program.data_packets as f64 * links / f64::max(flows, 1.0);
         let work: u64 = program.workloads.iter().map(|workload| workload.work).sum();
-        let steps = before_stop * (program.packets_and_steps - program.data_packets + work) as f64;
+        let steps =
+            share_before_stop * (program.packets_and_steps - program.data_packets + work) as f64;
 
         let queue_pairs = program.connections.len();
         let nics: usize =
             fabric.topology.hosts().map(|host| fabric.topology.ports(host).len()).sum();
-        let listed =
+        let listed_flows =
             (work as usize).min(queue_pairs * WorkloadRecords::listed_flows(program) as usize);
-        let parts = [
+        // Each is a count of things, and the bytes that one takes.
+        let memory = [
             (1, 20e6),
             (fabric.topology.port_count(), 2e3),
             (nics.min(queue_pairs), 10e3),
             (queue_pairs, 750.0),
             (program.lanes.len(), 600.0),
-            (listed, 100.0),
+            (listed_flows, 100.0),
         ];
-        let bytes: f64 = parts.iter().map(|&(count, each)| count as f64 * each).sum();
+        let bytes: f64 = memory.iter().map(|&(count, each)| count as f64 * each).sum();
         // The more state there is, the less of it stays in the processor's caches.
-        let hop = 50e-9 * (1.0 + acks / f64::max(flows, 1.0)) * (bytes / 40e6).powf(0.35).max(1.0);
-        Forecast { packet_hops, seconds: packet_hops * hop + steps * 500e-9, bytes }
+        let seconds_per_hop =
+            50e-9 * (1.0 + acks / f64::max(flows, 1.0)) * (bytes / 40e6).powf(0.35).max(1.0);
+        Forecast { packet_hops, seconds: packet_hops * seconds_per_hop + steps * 500e-9, bytes }
     }
 }

@@ -1,9 +1,8 @@
-//! The simulator as programs use it.
+//! [`Simulation`], the public interface to the simulator.
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use super::heuristics::Settings;
 use crate::analysis::{Expectations, assumptions, audit, diagnose};
 use crate::engine::{Run, Tuning, Windowed};
 use crate::fabric::Fabric;
@@ -19,12 +18,18 @@ use crate::units::Time;
 #[derive(Debug, Clone)]
 pub struct Simulation {
     pub(super) run: Run<Windowed>,
-    scenario: Scenario,
-    /// What [`Self::change`] began from, and all that it has set since.
-    changed: Option<(Scenario, Settings)>,
+    pub(super) scenario: Scenario,
+    pub(super) changes: Option<Changes>,
     expectations: Expectations,
-    /// Of the present settings, once it has been asked for.
+    /// The audit of the present settings, made on first use.
     audit: OnceLock<Vec<Finding>>,
+}
+
+/// What [`Simulation::change`] has set since the scenario was last given whole.
+#[derive(Debug, Clone)]
+pub(super) struct Changes {
+    pub base: Scenario,
+    pub settings: Vec<(String, String)>,
 }
 
 /// How far a simulation has got.
@@ -55,7 +60,7 @@ impl Simulation {
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
             scenario: scenario.clone(),
-            changed: None,
+            changes: None,
             expectations,
             audit: OnceLock::new(),
         })
@@ -95,7 +100,8 @@ impl Simulation {
                 / planned.max(1) as f64;
             if watch(Progress { now: self.now(), delivered }).is_break() && !self.run.all_complete()
             {
-                return self.judged(RunResult { status: Status::Interrupted, ..self.run.result() });
+                return self
+                    .with_findings(RunResult { status: Status::Interrupted, ..self.run.result() });
             }
             self.run.step(Time::NEVER);
         }
@@ -104,7 +110,7 @@ impl Simulation {
 
     /// What has been measured so far.
     pub fn result(&self) -> RunResult {
-        self.judged(self.run.result())
+        self.with_findings(self.run.result())
     }
 
     /// What `rocelab check` finds in the present settings. Results list these findings too.
@@ -114,7 +120,7 @@ impl Simulation {
         })
     }
 
-    /// Runs to the end and diagnoses nothing. `None` if it was interrupted.
+    /// Runs to the end without a diagnosis. `None` if the run was interrupted.
     pub(crate) fn measure(&mut self, is_interrupted: impl Fn() -> bool) -> Option<RunResult> {
         while !self.has_ended() {
             (!is_interrupted()).then(|| self.run.step(Time::NEVER))?;
@@ -124,7 +130,8 @@ impl Simulation {
         Some(result)
     }
 
-    fn judged(&self, mut result: RunResult) -> RunResult {
+    /// Adds the audit, the diagnosis, the assumed values and the expectations.
+    fn with_findings(&self, mut result: RunResult) -> RunResult {
         let model = &self.run.model;
         let diagnosis = diagnose(
             &model.fabric,
@@ -153,22 +160,12 @@ impl Simulation {
             && (&old.faults, &old.tenants) == (&new.faults, &new.tenants);
         if !same_run || !self.run.model.fabric.same_hardware(&fabric) {
             let cause = "only settings can change during a run, and not traffic, faults, routing, links, latencies, cells or slices";
-            return Err(Error::new("", cause, "start a new simulation for those"));
+            return Err(Error::new("", cause, "start a new simulation to change any of these"));
         }
         self.run.reconfigure(fabric);
-        (self.scenario, self.changed, self.audit) = (scenario.clone(), None, OnceLock::new());
-        Ok(())
-    }
-
-    /// As [`Self::reconfigure`], with these keys changed from what they are now.
-    pub fn change(&mut self, settings: &Settings) -> Result<(), Error> {
-        // Starting again from the first keeps a long run of changes from piling up overrides.
-        let (first, all) = match &self.changed {
-            Some((first, earlier)) => (first.clone(), earlier.then(settings)),
-            None => (self.scenario.clone(), settings.clone()),
-        };
-        self.reconfigure(&first.with_all(all.iter())?)?;
-        self.changed = Some((first, all));
+        self.scenario = scenario.clone();
+        self.changes = None;
+        self.audit = OnceLock::new();
         Ok(())
     }
 
@@ -202,13 +199,16 @@ impl Simulation {
     }
 }
 
-/// With less than this for each, threads lose more in handing packets over than they gain.
+/// The threads that a program can keep busy. A thread with less work than these constants loses
+/// more in handing packets over than it gains.
 fn useful_threads(program: &Program) -> usize {
-    const BUSY_NICS: f64 = 60.0;
-    const PACKETS: u64 = 100_000;
+    const BUSY_NICS_PER_THREAD: f64 = 60.0;
+    const PACKETS_PER_THREAD: u64 = 100_000;
     let busy_nics = program.sending.as_us() / program.shortest_run.as_us().max(1e-6);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores.min((busy_nics / BUSY_NICS) as usize).min((program.data_packets / PACKETS) as usize)
+    cores
+        .min((busy_nics / BUSY_NICS_PER_THREAD) as usize)
+        .min((program.data_packets / PACKETS_PER_THREAD) as usize)
 }
 
 /// As [`Simulation::check`], but a buffer that cannot hold its own reservations is a finding too.

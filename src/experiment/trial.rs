@@ -1,6 +1,7 @@
-//! Many runs at once, each kept in brief.
+//! Runs many simulations in parallel, and keeps a summary of each.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
@@ -10,7 +11,7 @@ use crate::analysis::statistics::quantiles;
 use crate::results::RunSummary;
 use crate::{Error, Scenario, Simulation};
 
-/// The most runs of one command.
+/// The limit on the runs of one command.
 pub(crate) const MOST_RUNS: u64 = 200_000;
 
 pub(crate) type Trial = RunSummary;
@@ -19,6 +20,7 @@ pub(crate) type Trial = RunSummary;
 #[derive(Debug)]
 pub(crate) enum Abort {
     Interrupted,
+    /// The input was bad.
     Refused(Error),
 }
 
@@ -28,33 +30,37 @@ impl From<Error> for Abort {
     }
 }
 
-/// Is handed each item's number and outcome as it ends.
+/// Callback for each finished run or case, given its index and outcome.
 pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);
 
-/// Makes each scenario's trial on each seed, on other machines.
+/// Runs each scenario on each seed on other machines. The summaries come by scenario, then by seed.
 pub(crate) type RemoteTrials<'a> =
     &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<RunSummary>, Abort> + Sync);
 
-/// Gives each run one thread, so that what comes of them does not depend on how many there are.
+/// Runs simulations on a thread pool. Each has one thread, so results do not depend on the size of
+/// the pool.
 #[derive(Clone, Copy)]
 pub(crate) struct Runner<'a> {
     pub pool: &'a ThreadPool,
     pub interrupted: &'a AtomicBool,
-    /// Told how many more runs have ended, and how many more are planned.
+    /// Progress callback, given the numbers of newly finished and newly planned runs.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
-    /// Used by [`Self::trials`] in place of the pool.
+    /// If set, [`Self::trials`] uses this in place of the pool.
     pub elsewhere: Option<RemoteTrials<'a>>,
 }
 
 impl Runner<'_> {
+    /// Adds `runs` to the total that progress is shown against.
     pub fn plan(&self, runs: usize) {
         (self.progress)(0, runs as u64);
     }
 
+    /// Runs `scenario` with `seed` on the calling thread.
     pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<RunSummary, Abort> {
         Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
     }
 
+    /// Runs `scenario` on the calling thread, and returns the finished simulation too.
     pub fn simulate(&self, scenario: &Scenario) -> Result<(RunSummary, Simulation), Abort> {
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         if is_interrupted() {
@@ -66,18 +72,28 @@ impl Runner<'_> {
         Ok((RunSummary::new(&result), simulation))
     }
 
-    /// In the order of `items`. Of several errors it gives the first, whichever came soonest.
+    /// Maps `items` in parallel, keeping their order. Of several errors it returns that of the
+    /// earliest item, whichever happened first.
     pub fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
         work: impl Fn(&T) -> Result<R, Abort> + Sync + Send,
     ) -> Result<Vec<R>, Abort> {
-        let results: Vec<_> =
-            self.pool.install(|| items.par_iter().with_max_len(1).map(work).collect());
-        results.into_iter().collect()
+        let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
+        self.for_each_index(items.len(), &|index| {
+            let result = work(&items[index]);
+            *results[index].lock().expect("only this task locks it") = Some(result);
+        });
+        let results = results.into_iter().map(|result| result.into_inner().ok().flatten());
+        results.map(|result| result.expect("every item was run")).collect()
     }
 
-    /// Each scenario's trials, by seed.
+    /// This is not generic, so that rayon's iterators are compiled only once.
+    fn for_each_index(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.pool.install(|| (0..count).into_par_iter().with_max_len(1).for_each(work));
+    }
+
+    /// Runs each scenario on each seed. The summaries are indexed by scenario, then by seed.
     pub fn trials(
         &self,
         scenarios: &[Scenario],
@@ -87,20 +103,21 @@ impl Runner<'_> {
             .iter()
             .flat_map(|scenario| seeds.iter().map(move |&seed| (scenario, seed)))
             .collect();
-        let trials = match self.elsewhere {
-            Some(elsewhere) if !runs.is_empty() => elsewhere(scenarios, seeds)?,
+        let summaries = match self.elsewhere {
+            Some(remote) if !runs.is_empty() => remote(scenarios, seeds)?,
             _ => self.map(&runs, |(scenario, seed)| self.trial(scenario, *seed))?,
         };
-        let mut trials = trials.into_iter();
-        Ok(scenarios.iter().map(|_| trials.by_ref().take(seeds.len()).collect()).collect())
+        let mut summaries = summaries.into_iter();
+        Ok(scenarios.iter().map(|_| summaries.by_ref().take(seeds.len()).collect()).collect())
     }
 }
 
-/// `count` seeds in a row, leaving out the first `skipped` from the scenario's own on.
+/// `count` consecutive seeds, starting `skipped` after the scenario's own.
 pub(crate) fn seeds(scenario: &Scenario, skipped: u64, count: u64) -> Vec<u64> {
     (skipped..skipped + count).map(|index| scenario.document.seed.0.wrapping_add(index)).collect()
 }
 
+/// Refuses more than [`MOST_RUNS`].
 pub(crate) fn check_runs(runs: u64, remedy: &str) -> Result<(), Error> {
     if runs > MOST_RUNS {
         return Err(Error::new(
@@ -112,7 +129,7 @@ pub(crate) fn check_runs(runs: u64, remedy: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// By workload, from each flow's workload and FCT.
+/// The quantiles of each workload's FCTs, from each flow's workload and FCT.
 pub(crate) fn fct_quantiles(
     flows: impl Iterator<Item = (String, Option<f64>)>,
 ) -> BTreeMap<String, Vec<f64>> {

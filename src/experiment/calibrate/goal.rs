@@ -1,20 +1,24 @@
-//! What a calibration must hold to, and what it makes as good as it can.
+//! A calibration's constraints and objective, and the scoring of runs by them.
 
 use serde::{Deserialize, Serialize};
 
-use super::search::Score;
 use crate::analysis::Condition;
 use crate::results::RunSummary;
 use crate::results::metrics::{Metric, Total};
 use crate::{Error, Scenario};
 
-const USUAL_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.paused_share <= 0.05"];
-const USUAL_OBJECTIVE: &str = "totals.tail_us";
+const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.paused_share <= 0.05"];
+const DEFAULT_OBJECTIVE: &str = "totals.tail_us";
+/// The cost of a run that did not finish and so lacks the objective, which is as bad as can be.
+const MISSING_OBJECTIVE_COST: f64 = 30.0;
+/// The violation of a failed constraint that is not between two numbers, such as one on `status`.
+const NON_NUMERIC_VIOLATION: f64 = 5.0;
 
 #[derive(Debug)]
 pub(crate) struct Goal {
-    /// For each scenario.
+    /// The constraints of each scenario.
     pub constraints: Vec<Vec<Condition>>,
+    /// The objective in each scenario, or `None` in one that lacks its workload.
     objectives: Vec<Option<Metric>>,
     pub objective: Metric,
 }
@@ -25,19 +29,42 @@ pub(crate) struct Shortfall {
     pub scenario: usize,
     pub constraint: String,
     pub actual: String,
-    /// How far that is from the bound, in its unit.
+    /// How far `actual` is from the bound, in the metric's unit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<f64>,
 }
 
+/// How good a point is, over all scenarios and seeds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Score {
+    /// The mean of the objective's logarithm, negated if need be so that lower is better.
+    pub objective: f64,
+    /// How far the constraints are from holding. It is zero if all held.
+    pub violation: f64,
+    /// The deepest queue of any run.
+    pub queue_bytes: u64,
+}
+
+impl Score {
+    pub fn is_feasible(self) -> bool {
+        self.violation == 0.0
+    }
+
+    /// Orders the better score first: by violation, and then by objective.
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        self.violation.total_cmp(&other.violation).then(self.objective.total_cmp(&other.objective))
+    }
+}
+
 impl Goal {
-    /// What names a workload applies to the scenarios that have it.
+    /// A constraint or objective that names a workload applies to the scenarios that have it.
     pub fn new(
         scenarios: &[Scenario],
         constraints: &[String],
         objective: Option<&str>,
     ) -> Result<Self, Error> {
-        fn where_possible<T>(
+        /// Each scenario's parsed value, or the first error if it parsed for none.
+        fn keep_parsed<T>(
             parsed: impl Iterator<Item = Result<T, Error>>,
             flag: &str,
         ) -> Result<Vec<Option<T>>, Error> {
@@ -48,13 +75,13 @@ impl Goal {
             }
         }
         let given = if constraints.is_empty() {
-            USUAL_CONSTRAINTS.into()
+            DEFAULT_CONSTRAINTS.into()
         } else {
             Vec::from_iter(constraints.iter().map(String::as_str))
         };
         let mut all = vec![Vec::new(); scenarios.len()];
         for text in ["status == complete"].into_iter().chain(given) {
-            let parsed = where_possible(
+            let parsed = keep_parsed(
                 scenarios.iter().map(|scenario| Condition::parse(text, &scenario.document)),
                 "--constraint",
             )?;
@@ -67,9 +94,9 @@ impl Goal {
                 }
             }
         }
-        let objectives = where_possible(
+        let objectives = keep_parsed(
             scenarios.iter().map(|scenario| {
-                Metric::parse(objective.unwrap_or(USUAL_OBJECTIVE), &scenario.document)
+                Metric::parse(objective.unwrap_or(DEFAULT_OBJECTIVE), &scenario.document)
             }),
             "--objective",
         )?;
@@ -80,28 +107,27 @@ impl Goal {
         })
     }
 
-    /// The mean over the scenarios of the objective's logarithm, on one seed. Less is better.
-    pub fn cost(&self, trials: &[Vec<RunSummary>], seed: usize) -> f64 {
+    /// The mean over the scenarios of the objective's logarithm, on one seed. Lower is better.
+    pub fn cost(&self, runs: &[Vec<RunSummary>], seed: usize) -> f64 {
         let sign = if self.objective.more_is_better() { -1.0 } else { 1.0 };
-        // An objective is absent from a run that did not finish, which is as bad as can be.
-        let costs = self.objectives.iter().zip(trials).filter_map(|(metric, trials)| {
+        let costs = self.objectives.iter().zip(runs).filter_map(|(metric, runs)| {
             Some(
-                trials[seed]
+                runs[seed]
                     .get(metric.as_ref()?)
-                    .map_or(30.0, |value| sign * value.max(1e-6).ln()),
+                    .map_or(MISSING_OBJECTIVE_COST, |value| sign * value.max(1e-6).ln()),
             )
         });
         costs.sum::<f64>() / self.objectives.iter().flatten().count() as f64
     }
 
-    /// From a cost back to the objective's own unit.
+    /// Converts a cost back to the objective's own unit.
     pub fn value(&self, cost: f64) -> f64 {
         (if self.objective.more_is_better() { -cost } else { cost }).exp()
     }
 
-    /// `trials` are by scenario and seed.
-    pub(super) fn judge(&self, trials: &[Vec<RunSummary>]) -> (Score, Vec<Shortfall>) {
-        let seeds = trials[0].len();
+    /// Scores `runs`, which are indexed by scenario and seed.
+    pub(super) fn score(&self, runs: &[Vec<RunSummary>]) -> (Score, Vec<Shortfall>) {
+        let seeds = runs[0].len();
         let mut violation = 0.0;
         let mut shortfalls = Vec::new();
         for (scenario, condition) in self
@@ -110,14 +136,14 @@ impl Goal {
             .enumerate()
             .flat_map(|(index, list)| list.iter().map(move |each| (index, each)))
         {
-            let failed = trials[scenario]
+            let failed = runs[scenario]
                 .iter()
-                .map(|trial| condition.judge(trial.as_json()))
-                .filter(|verdict| !verdict.passed);
+                .map(|run| condition.judge(run.as_json()))
+                .filter(|result| !result.passed);
             if let Some(worst) =
                 failed.max_by(|a, b| a.gap.unwrap_or(0.0).total_cmp(&b.gap.unwrap_or(0.0)))
             {
-                violation += worst.gap.map_or(5.0, |gap| {
+                violation += worst.gap.map_or(NON_NUMERIC_VIOLATION, |gap| {
                     (gap / if worst.bound == 0.0 { 1.0 } else { worst.bound.abs() })
                         .ln_1p()
                         .max(1e-6)
@@ -132,12 +158,11 @@ impl Goal {
         }
         (
             Score {
-                objective: (0..seeds).map(|seed| self.cost(trials, seed)).sum::<f64>()
-                    / seeds as f64,
-                queue_bytes: trials
+                objective: (0..seeds).map(|seed| self.cost(runs, seed)).sum::<f64>() / seeds as f64,
+                queue_bytes: runs
                     .iter()
                     .flatten()
-                    .map(|trial| trial.total(Total::PeakQueue) as u64)
+                    .map(|run| run.total(Total::PeakQueue) as u64)
                     .max()
                     .unwrap_or(0),
                 violation,

@@ -13,7 +13,8 @@ use crate::results::Finding;
 pub(crate) enum Status {
     /// On the held-out seeds the recommendation is feasible, and better beyond the noise.
     Improved,
-    /// It is feasible there and the starting point is not, with no proven gain in the objective.
+    /// On the held-out seeds the recommendation is feasible and the starting point is not, with no
+    /// proven gain in the objective.
     MadeFeasible,
     /// The starting point is feasible, and nothing is proven better. Nothing is changed.
     NoGain,
@@ -29,6 +30,7 @@ impl Status {
     }
 }
 
+/// `calibration.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     pub format: u32,
@@ -38,16 +40,18 @@ pub(crate) struct Calibration {
     pub budget: u64,
     pub runs: usize,
     pub search_seeds: Vec<u64>,
-    /// On which the search checked its choice, and chose again if that broke a constraint.
+    /// The seeds on which the search checked its choice. It chose again if a constraint broke.
     pub confirmation_seeds: Vec<u64>,
     pub held_out_seeds: Vec<u64>,
     /// The settings to change. It is empty unless there is something to recommend.
     pub recommended: IndexMap<String, String>,
-    /// These three as the search saw them. `best` is the nearest to feasible if none was.
+    /// The starting point. It, `best` and `pfc_only` are scored on the search's seeds.
     pub baseline: Candidate,
+    /// The best candidate, or the nearest to feasible if none was feasible.
     pub best: Candidate,
+    /// The fabric with DCQCN off.
     pub pfc_only: Candidate,
-    /// Before and after `best`, on the held-out seeds.
+    /// The starting point against `best`, on the held-out seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOut>,
     pub knobs: Vec<KnobReport>,
@@ -55,31 +59,33 @@ pub(crate) struct Calibration {
     pub points_in_safe_region: usize,
     /// The warnings and errors that a run of `best` still has, for each scenario.
     pub findings: Vec<Vec<Finding>>,
-    /// Worth lab time, the best first.
+    /// The candidates that are worth trying in a lab, the best first.
     pub shortlist: Vec<Candidate>,
     /// Every point of the search, in order.
     pub tried: Vec<Candidate>,
 }
 
+/// Settings that were run, and how they did.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Candidate {
     pub settings: IndexMap<String, String>,
     /// The geometric mean over scenarios and seeds.
     pub objective: f64,
-    /// The most in any of its runs.
+    /// `paused_share` and `peak_queue_bytes` are the highest of any run.
     pub paused_share: f64,
     pub peak_queue_bytes: f64,
     pub feasible: bool,
     pub shortfalls: Vec<Shortfall>,
 }
 
+/// The test of the best candidate on seeds that the search never saw.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct HeldOut {
-    /// The objective after, over that before, less 1.
+    /// The relative change of the objective: after over before, less 1.
     pub change: Estimate,
     pub shortfalls_before: Vec<Shortfall>,
     pub shortfalls_after: Vec<Shortfall>,
-    /// For each scenario.
+    /// Each scenario's headline metrics.
     pub metrics: Vec<Vec<Contrast>>,
 }
 
@@ -89,13 +95,13 @@ pub(crate) struct KnobReport {
     pub values: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
-    /// Its value at the search's best point.
+    /// The knob's value at the search's best point.
     pub best: String,
     /// The ends of the safe region on this knob, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub safe: Option<[String; 2]>,
     /// Whether one step from `best` on this knob was run and broke a constraint.
     pub at_edge: bool,
-    /// Its share, from 0 to 1.
+    /// The knob's share of the total effect of all knobs, from 0 to 1.
     pub importance: f64,
 }

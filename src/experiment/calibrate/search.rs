@@ -1,60 +1,44 @@
-//! Which points to run next, by expected improvement, and which of those run to recommend.
+//! Chooses the points to run next, by expected improvement, and the point to recommend.
 
 use indexmap::{IndexMap, IndexSet};
 use rand::RngExt;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::knobs::{Point, Space};
+use super::goal::Score;
+use super::knobs::{GridPoint, SearchSpace};
 use super::surrogate::{Kernel, Surrogate};
-use crate::experiment::sweep::{latin_sample, point_at};
+use crate::experiment::grid::{latin_sample, point_at};
 use crate::topology::hash::{self, Purpose, Random};
 
 /// Points within this share of the best are as good as it, and the safest of them is chosen.
-pub(super) const AS_GOOD: f64 = 0.02;
-/// The model's cost grows with the cube of its points.
-const MODELLED: usize = 200;
+pub(super) const TIE_MARGIN: f64 = 0.02;
+/// The most points that the model is trained on, since its cost grows with their cube.
+const MAX_TRAINING_POINTS: usize = 200;
+/// The points whose expected improvement is computed in each round.
 const CANDIDATES: usize = 2000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Score {
-    /// A logarithm, with less being better.
-    pub objective: f64,
-    /// Zero if every constraint held.
-    pub violation: f64,
-    /// The deepest of any run.
-    pub queue_bytes: u64,
-}
-
-impl Score {
-    pub fn is_feasible(self) -> bool {
-        self.violation == 0.0
-    }
-
-    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
-        self.violation.total_cmp(&other.violation).then(self.objective.total_cmp(&other.objective))
-    }
-}
-
+/// The state of a Bayesian optimisation over a search space.
 pub(super) struct Search<'a> {
-    pub space: &'a Space,
+    pub space: &'a SearchSpace,
+    /// The number of values of each knob.
     pub sizes: Vec<usize>,
-    pub scores: IndexMap<Point, Score>,
-    /// Those that could not be built.
-    pub refused: IndexSet<Point>,
+    pub scores: IndexMap<GridPoint, Score>,
+    /// Points that could not be built.
+    pub refused: IndexSet<GridPoint>,
     pub kernel: Kernel,
     pub random: Random,
 }
 
-/// What the model is given.
-pub(super) struct Data {
-    pub places: Vec<Vec<f64>>,
+/// The points that have been run, as the model is trained on them.
+pub(super) struct TrainingData {
+    pub positions: Vec<Vec<f64>>,
     pub costs: Vec<f64>,
     /// 1 for a feasible point, and otherwise 0.
     pub safety: Vec<f64>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(space: &'a Space, seed: u64) -> Self {
+    pub fn new(space: &'a SearchSpace, seed: u64) -> Self {
         let sizes = Vec::from_iter(space.knobs.iter().map(|knob| knob.values.len()));
         Self {
             space,
@@ -66,7 +50,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn place(&self, point: &Point) -> Vec<f64> {
+    /// A point's coordinates for the model, each from 0 to 1.
+    pub fn position(&self, point: &GridPoint) -> Vec<f64> {
         point
             .iter()
             .zip(&self.sizes)
@@ -74,27 +59,28 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    pub fn is_new(&self, point: &Point) -> bool {
+    /// Whether a point is allowed and has not been tried.
+    pub fn is_new(&self, point: &GridPoint) -> bool {
         !self.scores.contains_key(point)
             && !self.refused.contains(point)
             && self.space.allows(point)
     }
 
-    fn points(&self) -> usize {
+    fn grid_size(&self) -> usize {
         self.sizes.iter().fold(1, |all, &size| all.saturating_mul(size))
     }
 
-    pub fn any_point(&mut self) -> Point {
+    pub fn random_point(&mut self) -> GridPoint {
         self.sizes.iter().map(|&size| self.random.random_range(0..size)).collect()
     }
 
     /// Up to `count` new points that are spread over the whole space.
-    pub fn spread(&mut self, count: usize) -> Vec<Point> {
+    pub fn sample_evenly(&mut self, count: usize) -> Vec<GridPoint> {
         let mut points = IndexSet::new();
         for _ in 0..20 {
             let drawn = latin_sample(
                 &self.sizes,
-                (count - points.len()).min(self.points()),
+                (count - points.len()).min(self.grid_size()),
                 &mut self.random,
             );
             points.extend(drawn.into_iter().filter(|point| self.is_new(point)));
@@ -102,8 +88,8 @@ impl<'a> Search<'a> {
         points.into_iter().collect()
     }
 
-    /// The best first.
-    pub fn ranked(&self) -> Vec<(&Point, Score)> {
+    /// The points that have been run, the best first.
+    pub fn ranked(&self) -> Vec<(&GridPoint, Score)> {
         let mut ranked = Vec::from_iter(self.scores.iter().map(|(point, score)| (point, *score)));
         ranked.sort_by(|a, b| a.1.order(&b.1));
         ranked
@@ -111,11 +97,11 @@ impl<'a> Search<'a> {
 
     /// An infeasible point costs more than the best feasible one, and the more the further it is
     /// from feasible. The logarithm of the excess keeps a few disasters from hiding all else.
-    pub fn data(&self) -> Data {
+    pub fn training_data(&self) -> TrainingData {
         let mut ranked = self.ranked();
-        if ranked.len() > MODELLED {
-            let rest = ranked.split_off(MODELLED / 2);
-            ranked.extend(rest.iter().step_by(rest.len().div_ceil(MODELLED / 2)));
+        if ranked.len() > MAX_TRAINING_POINTS {
+            let rest = ranked.split_off(MAX_TRAINING_POINTS / 2);
+            ranked.extend(rest.iter().step_by(rest.len().div_ceil(MAX_TRAINING_POINTS / 2)));
         }
         let best = ranked[0].1;
         let cost = |score: Score| match (score.is_feasible(), best.is_feasible()) {
@@ -125,64 +111,65 @@ impl<'a> Search<'a> {
             }
             (false, false) => score.violation - best.violation,
         };
-        Data {
-            places: ranked.iter().map(|(point, _)| self.place(point)).collect(),
+        TrainingData {
+            positions: ranked.iter().map(|(point, _)| self.position(point)).collect(),
             costs: ranked.iter().map(|(_, score)| (cost(*score) + 0.1).ln()).collect(),
             safety: ranked.iter().map(|(_, score)| f64::from(score.is_feasible())).collect(),
         }
     }
 
-    /// Up to `count` new points that promise most, and are not alike.
-    pub fn promising(&mut self, count: usize) -> Vec<Point> {
-        let data = self.data();
+    /// Up to `count` new points of high expected improvement that are not alike.
+    pub fn by_expected_improvement(&mut self, count: usize) -> Vec<GridPoint> {
+        let data = self.training_data();
         let candidates = self.candidates();
-        self.kernel.improve(&data.places, &data.costs);
-        let model = Surrogate::new(&self.kernel, &data.places, &data.costs);
+        self.kernel.refit(&data.positions, &data.costs);
+        let model = Surrogate::new(&self.kernel, &data.positions, &data.costs);
         let normal = Normal::standard();
         let best = data
-            .places
+            .positions
             .iter()
             .take(5)
-            .map(|place| model.expected(place))
+            .map(|position| model.mean_at(position))
             .fold(f64::INFINITY, f64::min);
-        let promise = |point: Point| {
-            let place = self.place(&point);
-            let (expected, deviation) = model.predict(&place);
+        let improvement = |point: GridPoint| {
+            let position = self.position(&point);
+            let (expected, deviation) = model.predict(&position);
             let gain = (best - expected) / deviation;
-            (deviation * (gain * normal.cdf(gain) + normal.pdf(gain)), place, point)
+            (deviation * (gain * normal.cdf(gain) + normal.pdf(gain)), position, point)
         };
-        let mut promises = Vec::from_iter(candidates.into_iter().map(promise));
+        let mut improvements = Vec::from_iter(candidates.into_iter().map(improvement));
         let mut chosen = Vec::new();
         while chosen.len() < count
-            && let Some(next) =
-                (0..promises.len()).max_by(|&a, &b| promises[a].0.total_cmp(&promises[b].0))
+            && let Some(next) = (0..improvements.len())
+                .max_by(|&a, &b| improvements[a].0.total_cmp(&improvements[b].0))
         {
-            let (_, place, point) = promises.swap_remove(next);
-            promises.iter_mut().for_each(|other| {
-                other.0 *= 1.0 - self.kernel.correlation(&place, &other.1).powi(2)
+            let (_, position, point) = improvements.swap_remove(next);
+            improvements.iter_mut().for_each(|other| {
+                other.0 *= 1.0 - self.kernel.correlation(&position, &other.1).powi(2)
             });
             chosen.push(point);
         }
         chosen
     }
 
-    /// All of a small space. Of a large one, points anywhere and points near the best.
-    fn candidates(&mut self) -> Vec<Point> {
+    /// New points to choose from: all of a small space, or a sample of a large one with three
+    /// quarters of it near the best points.
+    fn candidates(&mut self) -> Vec<GridPoint> {
         let mut points = IndexSet::new();
-        if self.points() <= CANDIDATES {
-            points.extend((0..self.points()).map(|index| point_at(index, &self.sizes)));
+        if self.grid_size() <= CANDIDATES {
+            points.extend((0..self.grid_size()).map(|index| point_at(index, &self.sizes)));
         }
-        let best: Vec<Point> =
+        let best: Vec<GridPoint> =
             self.ranked().into_iter().take(5).map(|(point, _)| point.clone()).collect();
         for round in 0..if points.is_empty() { CANDIDATES } else { 0 } {
-            let mut point = self.any_point();
+            let mut point = self.random_point();
             if round % 4 != 0 {
-                let anywhere = point;
+                let random = point;
                 let near = &best[round % best.len()];
                 point = near.clone();
                 for _ in 0..self.random.random_range(1..=4) {
                     let knob = self.random.random_range(0..point.len());
-                    point[knob] = anywhere[knob];
+                    point[knob] = random[knob];
                 }
             }
             points.insert(point);
@@ -190,8 +177,8 @@ impl<'a> Search<'a> {
         points.into_iter().filter(|point| self.is_new(point)).collect()
     }
 
-    /// One step up or down on one knob.
-    pub fn neighbours(&self, point: &Point) -> Vec<Point> {
+    /// The points that are one step up or down on one knob.
+    pub fn neighbours(&self, point: &GridPoint) -> Vec<GridPoint> {
         let steps = (0..point.len())
             .flat_map(|knob| [-1, 1].map(|step| (knob, point[knob].wrapping_add_signed(step))));
         let moved = steps
@@ -202,28 +189,27 @@ impl<'a> Search<'a> {
 
     /// Of the feasible points that are as good as the best, the one whose neighbours are safest,
     /// then the one that changes least, and then the one with the shallowest queues.
-    pub fn choice(&self) -> Option<Point> {
+    pub fn choice(&self) -> Option<GridPoint> {
         let ranked = self.ranked();
         let best = Some(ranked.first()?.1).filter(|best| best.is_feasible())?;
-        let data = self.data();
-        let model = Surrogate::new(&self.kernel, &data.places, &data.safety);
-        let is_unsafe = |point: &Point| {
+        let data = self.training_data();
+        let model = Surrogate::new(&self.kernel, &data.positions, &data.safety);
+        let is_unsafe = |point: &GridPoint| {
             self.scores.get(point).map_or_else(
-                || model.expected(&self.place(point)) < 0.5,
+                || model.mean_at(&self.position(point)) < 0.5,
                 |score| !score.is_feasible(),
             )
         };
-        let as_good = ranked.iter().take_while(|(_, score)| {
-            score.is_feasible() && score.objective <= best.objective + AS_GOOD.ln_1p()
+        let tied = ranked.iter().take_while(|(_, score)| {
+            score.is_feasible() && score.objective <= best.objective + TIE_MARGIN.ln_1p()
         });
-        as_good
-            .min_by_key(|(point, score)| {
-                (
-                    self.neighbours(point).iter().filter(|point| is_unsafe(point)).count(),
-                    self.space.moved(point).len(),
-                    score.queue_bytes,
-                )
-            })
-            .map(|(point, _)| (*point).clone())
+        tied.min_by_key(|(point, score)| {
+            (
+                self.neighbours(point).iter().filter(|point| is_unsafe(point)).count(),
+                self.space.changed_knobs(point).len(),
+                score.queue_bytes,
+            )
+        })
+        .map(|(point, _)| (*point).clone())
     }
 }

@@ -1,14 +1,15 @@
-//! Where the lab is not what the model describes.
+//! Findings on how the lab differs from what the model describes.
 
 use indexmap::IndexMap;
 
-use super::Side;
+use super::side::Side;
 use crate::Scenario;
 use crate::results::measured::{DeviceRecord, NOT_MODELLED, SIMULATION, SOFT_ROCE, UNKNOWN};
 use crate::results::{Finding, Severity};
 use crate::scenario::json;
 
-/// `scenarios` has one for each point. Each thing is said once, of the first device that shows it.
+/// `scenarios` has one scenario for each point. Each code is reported once, for the first device
+/// that shows it.
 pub(super) fn caveats(measured: &Side, scenarios: Option<&[Scenario]>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if measured.source == SIMULATION {
@@ -37,32 +38,33 @@ pub(super) fn caveats(measured: &Side, scenarios: Option<&[Scenario]>) -> Vec<Fi
             point
                 .devices
                 .iter()
-                .filter_map(|device| of_device(device, &dcqcn))
+                .filter_map(|device| congestion_control_caveat(device, &dcqcn))
                 .chain(point.findings.iter().cloned()),
         );
     }
-    let mut firsts = IndexMap::new();
+    let mut first_by_code = IndexMap::new();
     findings
         .into_iter()
-        .for_each(|finding| _ = firsts.entry(finding.code.clone()).or_insert(finding));
-    firsts.into_values().collect()
+        .for_each(|finding| _ = first_by_code.entry(finding.code.clone()).or_insert(finding));
+    first_by_code.into_values().collect()
 }
 
-fn of_device(device: &DeviceRecord, dcqcn: &serde_json::Value) -> Option<Finding> {
+/// How a NIC's congestion control differs from `dcqcn`, the scenario's settings.
+fn congestion_control_caveat(device: &DeviceRecord, dcqcn: &serde_json::Value) -> Option<Finding> {
     let place = if device.host.is_empty() {
         device.device.clone()
     } else {
         format!("{} ({})", device.host, device.device)
     };
-    let is_simulated = dcqcn["enabled"] != false;
+    let simulates_dcqcn = dcqcn["enabled"] != false;
     let message = match device.congestion_control.as_str() {
         SOFT_ROCE => "Soft-RoCE has no PFC or DCQCN, and a processor sets its speed and latency. Only long transfers through a slower link can be expected to agree".into(),
         UNKNOWN | "" => {
             let message = "its congestion control could not be read, and the model has only DCQCN".into();
             return Some(Finding::new(Severity::Info, "congestion_control_unknown", place, message));
         }
-        "off" if is_simulated => "its DCQCN is off. Fix: turn it on, or simulate with nic.dcqcn.enabled=false".into(),
-        "dcqcn" if !is_simulated => "it runs DCQCN, and the scenario does not. Fix: turn it off, or simulate with nic.dcqcn.enabled=true".into(),
+        "off" if simulates_dcqcn => "its DCQCN is off. Fix: turn it on, or simulate with nic.dcqcn.enabled=false".into(),
+        "dcqcn" if !simulates_dcqcn => "it runs DCQCN, and the scenario does not. Fix: turn it off, or simulate with nic.dcqcn.enabled=true".into(),
         "off" => return None,
         "dcqcn" => {
             let differing = Vec::from_iter(device.knobs.iter().filter_map(|(name, value)| {

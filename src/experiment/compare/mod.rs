@@ -1,36 +1,29 @@
-//! A simulation beside a measurement of the same traffic.
+//! `compare`: a simulation beside a measurement of the same traffic.
 
 mod caveats;
 mod figures;
 mod ranking;
+mod side;
+mod tolerance;
 mod traffic;
 
 use std::collections::HashMap;
 
-pub(crate) use figures::{Agreement, Figure, Line, Shape, Tolerance};
+pub(crate) use figures::{Agreement, Compared, Figure, Line};
 pub(super) use figures::{Pairing, is_counter};
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
+pub(crate) use side::Side;
+pub(crate) use tolerance::Tolerance;
 pub(super) use traffic::Traffic;
 
 use super::FORMAT;
-use super::replay::MOST_REPEATS;
 use super::trial::{Abort, Runner, fct_quantiles};
 use crate::results::Finding;
-use crate::results::measured::{NOT_MODELLED, Point, Repeat, SIMULATION, Settings, label};
+use crate::results::measured::{NOT_MODELLED, Repeat, SIMULATION, label};
 use crate::{Error, Scenario};
 
-/// Runs of a scenario at some settings. A scenario alone has no points.
-#[derive(Debug)]
-pub(crate) struct Side {
-    /// Its path, as the user gave it.
-    pub name: String,
-    /// As in [`Measured`](crate::results::measured::Measured).
-    pub source: String,
-    pub scenario: Option<Scenario>,
-    pub points: Vec<Point>,
-}
-
+/// `comparison.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Comparison {
     pub format: u32,
@@ -44,33 +37,8 @@ pub(crate) struct Comparison {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Compared {
-    pub settings: Settings,
-    pub repeats: usize,
-    pub metrics: Vec<Line>,
-    pub distributions: Vec<Shape>,
-}
-
-impl Side {
-    pub(super) fn check_measured(&self) -> Result<(), Error> {
-        match self.points.len() {
-            0 => Err(Error::new(
-                "",
-                format!("{} holds no measurement", self.name),
-                "give the folder of `replay` or `import`, after any scenario",
-            )),
-            1..=MOST_REPEATS => Ok(()),
-            _ => Err(Error::new(
-                "",
-                format!("{} is over the limit of {MOST_REPEATS} settings", self.name),
-                "use a part",
-            )),
-        }
-    }
-}
-
-/// `scenario` is that of `simulated`, with the user's changes. Runs that it lacks are made here.
+/// `scenario` is that of `simulated`, with the user's changes. Runs that `simulated` lacks are made
+/// here.
 pub(crate) fn compare(
     runner: &Runner,
     simulated: &Side,
@@ -98,7 +66,7 @@ pub(crate) fn compare(
         })
         .transpose()?;
     let runs = match &scenarios {
-        Some(scenarios) => runs_of(runner, simulated, scenarios)?,
+        Some(scenarios) => simulated_runs(runner, simulated, scenarios)?,
         None => vec![traffic.check_results(simulated)?.into()],
     };
     let mut findings = caveats::caveats(measured, scenarios.as_deref());
@@ -108,39 +76,42 @@ pub(crate) fn compare(
             traffic.check_runs(runs, &point.repeats)?;
         }
         let pairing = Pairing::new(runs, &point.repeats);
-        let ends = |runs: &[Repeat]| runs.iter().all(|run| run.result["status"] == "complete");
-        if ends(runs) != ends(&point.repeats) {
-            let message = if ends(runs) {
+        let all_complete =
+            |runs: &[Repeat]| runs.iter().all(|run| run.result["status"] == "complete");
+        if all_complete(runs) != all_complete(&point.repeats) {
+            let message = if all_complete(runs) {
                 "only the simulation finished its work. Next: look at the lab's counters"
             } else {
                 "only the lab finished its work. Next: see why with `rocelab run`"
             };
             findings.push(Finding::error("unfinished", label(&point.settings), message.into()));
         }
-        let metrics = pairing.figures().map(|figure| figure.judged(tolerances)).collect();
+        let metrics = pairing.figures().map(|figure| figure.judge(tolerances)).collect();
         points.push(Compared {
             settings: point.settings.clone(),
             repeats: point.repeats.len(),
             metrics,
-            distributions: pairing.shapes(),
+            distributions: pairing.fct_distances(),
         });
     }
     let lines = || points.iter().flat_map(|point| &point.metrics);
-    tolerances.iter().try_for_each(|tolerance| tolerance.check(lines()))?;
-    let has = |code| findings.iter().any(|finding| finding.code == code);
+    tolerances.iter().try_for_each(|tolerance| {
+        tolerance.check(lines().map(|line| line.figure.metric.as_str()))
+    })?;
+    let has_finding = |code| findings.iter().any(|finding| finding.code == code);
     Ok(Comparison {
         format: FORMAT,
-        passed: !has("unfinished") && lines().all(|line| line.verdict != Agreement::Failed),
+        passed: !has_finding("unfinished") && lines().all(|line| line.verdict != Agreement::Failed),
         source: measured.source.clone(),
-        model_applies: !has(NOT_MODELLED),
+        model_applies: !has_finding(NOT_MODELLED),
         ranking: Ranking::of(&points),
         points,
         findings,
     })
 }
 
-/// Stored ones, where there are any of just that scenario.
-fn runs_of(
+/// The runs of each scenario: the stored ones of exactly that scenario, or else one new run.
+fn simulated_runs(
     runner: &Runner,
     simulated: &Side,
     scenarios: &[Scenario],
@@ -162,11 +133,11 @@ fn runs_of(
         .into()),
         None => {
             runner.plan(1);
-            let (trial, simulation) = runner.simulate(scenario)?;
+            let (summary, simulation) = runner.simulate(scenario)?;
             let fct_quantiles_us = fct_quantiles(
                 simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),
             );
-            Ok(vec![Repeat { result: trial.into_json(), fct_quantiles_us, ..Repeat::default() }])
+            Ok(vec![Repeat { result: summary.into_json(), fct_quantiles_us, ..Repeat::default() }])
         }
     })
 }

@@ -2,25 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Compared;
-use crate::analysis::more_is_better;
+use super::figures::Compared;
 use crate::analysis::statistics::Estimate;
+use crate::results::metrics::{Metric, Total, more_is_better};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ranking {
     pub metric: String,
-    /// Pairs of settings whose intervals in the lab are apart, and those of them that are simulated in that order.
+    /// Pairs of settings whose intervals in the lab do not overlap.
     pub pairs: usize,
+    /// How many of those pairs the simulation puts in the same order.
     pub agreeing: usize,
-    /// Over all pairs.
+    /// Kendall's rank correlation, over all pairs.
     pub kendall_tau: f64,
-    /// As places in `points`.
+    /// The best setting of each side, as an index into `points`.
     pub best_simulated: usize,
     pub best_measured: usize,
 }
 
 impl Ranking {
-    /// By the tail, which `calibrate` goes by, or else by the first metric that the lab has throughout.
+    /// Ranks by the tail, which is `calibrate`'s default objective, or else by the first metric
+    /// that the lab has at every point.
     pub fn of(points: &[Compared]) -> Option<Self> {
         let values = |metric: &str| {
             let of_point = |point: &Compared| {
@@ -31,7 +33,8 @@ impl Ranking {
             Some((metric.to_owned(), points.iter().map(of_point).collect::<Option<Vec<_>>>()?))
         };
         let others = points.get(1)?.metrics.iter().map(|line| line.figure.metric.as_str());
-        let (metric, values) = ["totals.tail_us"].into_iter().chain(others).find_map(values)?;
+        let tail = Metric::total(Total::Tail).to_string();
+        let (metric, values) = [tail.as_str()].into_iter().chain(others).find_map(values)?;
         let is_under =
             |a: &Estimate, b: &Estimate| a.high.unwrap_or(a.mean) < b.low.unwrap_or(b.mean);
         let mut pairs = 0;
@@ -44,7 +47,8 @@ impl Ranking {
             let product = (a.0 - b.0) * (a.1.mean - b.1.mean);
             concordance += f64::from(product > 0.0) - f64::from(product < 0.0);
             if is_under(&a.1, &b.1) || is_under(&b.1, &a.1) {
-                (pairs, agreeing) = (pairs + 1, agreeing + usize::from(product > 0.0));
+                pairs += 1;
+                agreeing += usize::from(product > 0.0);
             }
         }
         let sign = if more_is_better(&metric) { -1.0 } else { 1.0 };

@@ -2,16 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::Side;
+use super::side::Side;
 use crate::fabric::Fabric;
 use crate::results::measured::{Point, REPLAY, Repeat, SIMULATION};
 use crate::scenario::json;
 use crate::traffic::Program;
 use crate::{Error, Scenario};
 
+/// The traffic of a measurement, against which scenarios and results are checked.
 pub(in crate::experiment) struct Traffic<'a> {
     measured: &'a Side,
-    /// Of a benchmark's traffic only the outline is known.
+    /// Whether the traffic is known flow by flow. Of a benchmark's, only the outline is known.
     is_exact: bool,
 }
 
@@ -22,38 +23,40 @@ impl<'a> Traffic<'a> {
 
     /// `scenario` at the settings of a point, if it then has that point's traffic.
     pub fn at(&self, scenario: &Scenario, point: &Point) -> Result<Scenario, Error> {
-        let sweeps = !self.is_exact
+        let is_collective_benchmark = !self.is_exact
             && self.measured.scenario.is_some()
             && scenario.document.workloads[0].as_collective().is_some();
-        let unset =
-            ["workloads.0.min_size", "workloads.0.size_factor"].into_iter().filter(|_| sweeps);
+        let unset = ["workloads.0.min_size", "workloads.0.size_factor"]
+            .into_iter()
+            .filter(|_| is_collective_benchmark);
         let scenario = scenario.with_all(unset.map(|key| (key, "null")))?;
         let Some(theirs) = &self.measured.scenario else { return Ok(scenario) };
-        let describe =
-            |scenario: &Scenario| if self.is_exact { whole(scenario) } else { outline(scenario) };
+        let describe = |scenario: &Scenario| {
+            if self.is_exact { exact_traffic(scenario) } else { traffic_outline(scenario) }
+        };
         let own = scenario.with_settings(&point.settings);
         let theirs = theirs.with_settings(&point.settings)?;
         // Keys of another kind of workload cannot even be set, and then the kind is what differs.
         let ours = describe(own.as_ref().unwrap_or(&scenario))?;
         let wanted = describe(&theirs)?;
         let program = "program";
-        match difference("", &ours, &wanted)
+        match first_difference("", &ours, &wanted)
             .filter(|_| !self.is_exact || ours[program] != wanted[program])
         {
-            Some(difference) => Err(self.refuse(&difference)),
+            Some(difference) => Err(self.mismatch(&difference)),
             None => own,
         }
     }
 
-    /// The runs of a result that came without its scenario.
+    /// Checks the traffic of a result that came without its scenario, and returns its runs.
     pub fn check_results<'b>(&self, simulated: &'b Side) -> Result<&'b [Repeat], Error> {
-        let ([own], [theirs]) = (&simulated.points[..], &self.measured.points[..]) else {
+        if simulated.points.len() != 1 || self.measured.points.len() != 1 {
             return Err(Error::new(
                 "",
                 format!("{} has one setting and no scenario", simulated.name),
                 "give the scenario, or the whole folder of the run",
             ));
-        };
+        }
         if !self.is_exact && self.measured.scenario.is_some() {
             return Err(Error::new(
                 "",
@@ -61,34 +64,37 @@ impl<'a> Traffic<'a> {
                 "give the scenario, or the whole folder of the run",
             ));
         }
-        self.check_runs(&own.repeats, &theirs.repeats).map(|()| &own.repeats[..])
+        let runs = &simulated.points[0].repeats;
+        self.check_runs(runs, &self.measured.points[0].repeats)?;
+        Ok(runs)
     }
 
-    /// By what results say of their workloads.
+    /// Checks that two sets of runs have the same workloads, by what their results say.
     pub fn check_runs(&self, own: &[Repeat], theirs: &[Repeat]) -> Result<(), Error> {
-        let is_whole = [own, theirs].iter().all(|runs| runs[0].result["status"] == "complete");
+        let are_complete = [own, theirs].iter().all(|runs| runs[0].result["status"] == "complete");
         let [own, theirs] = [own, theirs].map(|runs| {
             let each = runs[0].result["workloads"].as_object().into_iter().flatten();
             json!({ "workloads": Value::from_iter(each.map(|(name, result)| {
-                (name.clone(), json!({ "kind": result["kind"], "flows": result["flows"], "payload_bytes": result["payload_bytes"].as_u64().filter(|_| is_whole) }))
+                (name.clone(), json!({ "kind": result["kind"], "flows": result["flows"], "payload_bytes": result["payload_bytes"].as_u64().filter(|_| are_complete) }))
             })) })
         });
-        difference("", &own, &theirs)
+        first_difference("", &own, &theirs)
             .filter(|_| self.is_exact)
-            .map_or(Ok(()), |difference| Err(self.refuse(&difference)))
+            .map_or(Ok(()), |difference| Err(self.mismatch(&difference)))
     }
 
-    fn refuse(&self, difference: &str) -> Error {
+    fn mismatch(&self, difference: &str) -> Error {
         Error::new(
             "",
-            format!("{} is of other traffic: {difference}", self.measured.name),
+            format!("{} measured other traffic: {difference}", self.measured.name),
             "compare runs of the same workloads and seed; the measurement's own scenario is in its folder",
         )
     }
 }
 
-/// `program` decides, and the rest is there to name the cause.
-fn whole(scenario: &Scenario) -> Result<Value, Error> {
+/// A scenario's traffic in full. The checksum under `program` decides whether two are the same, and
+/// the other keys serve to name the difference.
+fn exact_traffic(scenario: &Scenario) -> Result<Value, Error> {
     let document = &scenario.document;
     let (fabric, program) = compile(scenario)?;
     let program = format!(
@@ -100,7 +106,8 @@ fn whole(scenario: &Scenario) -> Result<Value, Error> {
     )
 }
 
-fn outline(scenario: &Scenario) -> Result<Value, Error> {
+/// What a benchmark's output can tell of its traffic.
+fn traffic_outline(scenario: &Scenario) -> Result<Value, Error> {
     let (fabric, program) = compile(scenario)?;
     let workloads = &scenario.document.workloads;
     let keys = json(&workloads[0]);
@@ -126,8 +133,8 @@ fn compile(scenario: &Scenario) -> Result<(Fabric, Program), Error> {
         .map_err(|error| scenario.locate(error))
 }
 
-/// The first.
-fn difference(key: &str, own: &Value, theirs: &Value) -> Option<String> {
+/// Describes the first difference between two values, which are under `key`.
+fn first_difference(key: &str, own: &Value, theirs: &Value) -> Option<String> {
     let under = |child: &str| if key.is_empty() { child.into() } else { format!("{key}.{child}") };
     let brief = |value: &Value| match value {
         Value::Null => "absent".into(),
@@ -139,11 +146,13 @@ fn difference(key: &str, own: &Value, theirs: &Value) -> Option<String> {
         (Value::Object(a), Value::Object(b)) => a
             .keys()
             .chain(b.keys())
-            .find_map(|child| difference(&under(child), &own[child], &theirs[child])),
+            .find_map(|child| first_difference(&under(child), &own[child], &theirs[child])),
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => (0..a.len())
-            .find_map(|index| difference(&under(&index.to_string()), &a[index], &b[index])),
+            .find_map(|index| first_difference(&under(&index.to_string()), &a[index], &b[index])),
         _ if own == theirs => None,
-        _ if key == "program" => Some("its fabric gives the same workloads other flows".into()),
+        _ if key == "program" => {
+            Some("the measurement's fabric gives the same workloads other flows".into())
+        }
         _ => Some(format!(
             "`{key}` is {} there, and {} in the simulation",
             brief(theirs),

@@ -10,149 +10,130 @@ use crate::experiment::axis::spaced;
 use crate::experiment::trial::Abort;
 
 /// The residual of a run that cannot be made.
-pub(super) const HOPELESS: f64 = 10.0;
+pub(super) const FAILED_RESIDUAL: f64 = 10.0;
 /// Residuals under this are as good as none.
-const FLOOR: f64 = 0.005;
-const SCAN: usize = 8;
-const STEPS: usize = 5;
-/// In the logarithm. It is wide, since runs under congestion are rough.
-const DIFFERENCE: f64 = 0.2;
+const NOISE_FLOOR: f64 = 0.005;
+/// The number of values at which a parameter is scanned.
+const SCAN_POINTS: usize = 8;
+/// The most Levenberg-Marquardt steps after a scan.
+const MAX_STEPS: usize = 5;
+/// The step of the central differences, in the logarithm. It is wide, since results under
+/// congestion are not smooth.
+const DIFFERENCE_STEP: f64 = 0.2;
 
-/// `None` leaves the scenario's own.
+/// A value for each parameter. `None` leaves the scenario's own.
 pub(super) type Values = Vec<Option<f64>>;
+/// Gives the residuals of each candidate.
 type Evaluate<'a> = dyn Fn(&[Values]) -> Result<Vec<Vec<f64>>, Abort> + 'a;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Range {
-    pub ends: [f64; 2],
-    /// The scenario's own, if that is a number.
+pub(super) struct SearchRange {
+    pub bounds: [f64; 2],
+    /// The scenario's own value, if that is a number.
     pub start: Option<f64>,
 }
 
+/// What the search found for one parameter.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Found {
+pub(super) struct ParameterFit {
+    /// `None` if the parameter was left as it was.
     pub value: Option<f64>,
-    pub range: Option<[f64; 2]>,
+    /// Two standard errors each way.
+    pub interval: Option<[f64; 2]>,
     pub has_effect: bool,
-    /// Those left as they were that could have explained the same.
-    pub rivals: Vec<usize>,
+    /// The parameters that were left as they were, and could have explained the same error.
+    pub confounders: Vec<usize>,
 }
 
+/// A candidate that has been run.
 #[derive(Debug, Clone)]
-struct Try {
+struct Evaluated {
     values: Values,
     residuals: DVector<f64>,
     cost: f64,
 }
 
 struct Search<'a> {
-    ranges: &'a [Range],
+    ranges: &'a [SearchRange],
     evaluate: &'a Evaluate<'a>,
 }
 
-pub(super) fn search(ranges: &[Range], evaluate: &Evaluate) -> Result<Vec<Found>, Abort> {
+pub(super) fn search(
+    ranges: &[SearchRange],
+    evaluate: &Evaluate,
+) -> Result<Vec<ParameterFit>, Abort> {
     let search = Search { ranges, evaluate };
-    let mut found = vec![Found::default(); ranges.len()];
-    let mut best = search.tries(vec![vec![None; ranges.len()]])?.remove(0);
+    let mut found = vec![ParameterFit::default(); ranges.len()];
+    let mut best = search.evaluate_all(vec![vec![None; ranges.len()]])?.remove(0);
     for (index, range) in ranges.iter().enumerate() {
-        let ends = search.tries(range.ends.map(|end| with(&best.values, index, end)).into())?;
+        let ends = search
+            .evaluate_all(range.bounds.map(|end| with_value(&best.values, index, end)).into())?;
         found[index].has_effect =
-            ends.iter().any(|end| (&end.residuals - &best.residuals).amax() > FLOOR);
+            ends.iter().any(|end| (&end.residuals - &best.residuals).amax() > NOISE_FLOOR);
     }
     // Few residuals are easily explained by chance, so they must be explained better.
-    let worthwhile = (1.0 / best.residuals.len() as f64).exp().max(1.15);
-    let mut left = Vec::from_iter((0..ranges.len()).filter(|&index| found[index].has_effect));
-    while best.cost > FLOOR * worthwhile {
-        let mut candidates = left
+    let min_improvement = (1.0 / best.residuals.len() as f64).exp().max(1.15);
+    let mut unfitted = Vec::from_iter((0..ranges.len()).filter(|&index| found[index].has_effect));
+    while best.cost > NOISE_FLOOR * min_improvement {
+        let mut candidates = unfitted
             .iter()
-            .map(|&index| Ok((index, search.adding(&best, index)?)))
+            .map(|&index| Ok((index, search.add_parameter(&best, index)?)))
             .collect::<Result<Vec<_>, Abort>>()?;
         let least = candidates.iter().map(|(_, each)| each.cost).fold(f64::INFINITY, f64::min);
         candidates.retain(|(_, each)| {
-            each.cost * worthwhile < best.cost && each.cost < least * worthwhile
+            each.cost * min_improvement < best.cost && each.cost < least * min_improvement
         });
-        let Some(((index, chosen), rivals)) = candidates.split_first() else { break };
-        (best, found[*index].rivals) =
-            (chosen.clone(), rivals.iter().map(|(rival, _)| *rival).collect());
-        left.retain(|other| other != index);
+        let Some(((index, chosen), confounders)) = candidates.split_first() else { break };
+        best = chosen.clone();
+        found[*index].confounders = confounders.iter().map(|(confounder, _)| *confounder).collect();
+        unfitted.retain(|other| other != index);
     }
-    let chosen = Vec::from_iter((0..ranges.len()).filter(|&index| best.values[index].is_some()));
-    let slopes = search.slopes(&best, &chosen)?;
-    let inverse = (slopes.transpose() * &slopes).try_inverse();
-    let deviation = (best.residuals.norm_squared()
-        / best.residuals.len().saturating_sub(chosen.len()).max(1) as f64)
-        .sqrt()
-        .max(FLOOR);
-    for (place, &index) in chosen.iter().enumerate() {
-        let each = &mut found[index];
-        let [low, high] = ranges[index].ends;
-        let error = inverse
-            .as_ref()
-            .map(|inverse| deviation * inverse[(place, place)].sqrt())
-            .filter(|error| error.is_finite());
-        each.value = best.values[index];
-        each.range = each.value.zip(error).map(|(value, error)| {
-            [-2.0, 2.0].map(|side| (value * (side * error).exp()).clamp(low, high))
-        });
-        each.rivals.retain(|rival| left.contains(rival));
-    }
-    // One whose effect those chosen can undo is a rival of each that takes part in that.
-    for (&rival, inverse) in left
-        .iter()
-        .filter(|&&rival| ranges[rival].start.is_some())
-        .flat_map(|rival| Some(rival).zip(inverse.as_ref()))
-    {
-        let own = search.slopes(&best, &[rival])?;
-        let shares = inverse * slopes.transpose() * &own;
-        let is_undone = own.amax() > FLOOR && (&own - &slopes * &shares).norm() < 0.05 * own.norm();
-        for (place, &index) in chosen.iter().enumerate() {
-            if is_undone && shares[place].abs() > 0.05 && !found[index].rivals.contains(&rival) {
-                found[index].rivals.push(rival);
-            }
-        }
-    }
+    search.estimate_uncertainty(&best, &unfitted, &mut found)?;
     Ok(found)
 }
 
-fn with(values: &Values, index: usize, value: f64) -> Values {
+fn with_value(values: &Values, index: usize, value: f64) -> Values {
     let mut values = values.clone();
     values[index] = Some(value);
     values
 }
 
-fn cheapest(tries: Vec<Try>) -> Try {
-    tries.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("there is a try")
+fn lowest_cost(evaluated: Vec<Evaluated>) -> Evaluated {
+    evaluated.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("there is a candidate")
 }
 
 impl Search<'_> {
-    fn tries(&self, candidates: Vec<Values>) -> Result<Vec<Try>, Abort> {
+    fn evaluate_all(&self, candidates: Vec<Values>) -> Result<Vec<Evaluated>, Abort> {
         let each = (self.evaluate)(&candidates)?.into_iter().map(DVector::from_vec).zip(candidates);
         Ok(each
-            .map(|(residuals, values)| Try {
-                cost: residuals.map(|residual| residual.hypot(FLOOR)).mean(),
+            .map(|(residuals, values)| Evaluated {
+                cost: residuals.map(|residual| residual.hypot(NOISE_FLOOR)).mean(),
                 residuals,
                 values,
             })
             .collect())
     }
 
-    fn adding(&self, base: &Try, index: usize) -> Result<Try, Abort> {
-        let Range { ends: [low, high], start } = self.ranges[index];
-        let scanned = spaced(low, high, SCAN, true)
+    /// The best candidate that fits the parameter `index` along with those that `base` has.
+    fn add_parameter(&self, base: &Evaluated, index: usize) -> Result<Evaluated, Abort> {
+        let SearchRange { bounds: [low, high], start } = self.ranges[index];
+        let scanned = spaced(low, high, SCAN_POINTS, true)
             .into_iter()
             .chain(start.filter(|start| (low..=high).contains(start)));
         let mut best =
-            cheapest(self.tries(scanned.map(|value| with(&base.values, index, value)).collect())?);
+            lowest_cost(self.evaluate_all(
+                scanned.map(|value| with_value(&base.values, index, value)).collect(),
+            )?);
         let free =
             Vec::from_iter((0..self.ranges.len()).filter(|&index| best.values[index].is_some()));
-        for _ in 0..STEPS {
-            let slopes = self.slopes(&best, &free)?;
-            let mut weighted = slopes.transpose();
+        for _ in 0..MAX_STEPS {
+            let jacobian = self.jacobian(&best, &free)?;
+            let mut weighted = jacobian.transpose();
             weighted
                 .column_iter_mut()
                 .zip(&best.residuals)
-                .for_each(|(mut column, residual)| column /= residual.hypot(FLOOR));
-            let normal = &weighted * &slopes;
+                .for_each(|(mut column, residual)| column /= residual.hypot(NOISE_FLOOR));
+            let normal = &weighted * &jacobian;
             let gradient = &weighted * &best.residuals;
             // Reweighted steps fall short while residuals are large, so a longer one is tried too.
             let steps = [(1e-6, 2.0), (1e-6, 1.0), (1.0, 1.0)].into_iter().filter_map(
@@ -165,15 +146,19 @@ impl Search<'_> {
                     Some(free.iter().zip(&step).fold(
                         best.values.clone(),
                         |values, (&index, step)| {
-                            with(&values, index, self.moved(&values, index, step.clamp(-1.5, 1.5)))
+                            with_value(
+                                &values,
+                                index,
+                                self.scaled(&values, index, step.clamp(-1.5, 1.5)),
+                            )
                         },
                     ))
                 },
             );
             let before = best.cost;
-            let mut tries = self.tries(steps.collect())?;
-            tries.insert(0, best);
-            best = cheapest(tries);
+            let mut evaluated = self.evaluate_all(steps.collect())?;
+            evaluated.insert(0, best);
+            best = lowest_cost(evaluated);
             if best.cost > 0.99 * before {
                 break;
             }
@@ -181,23 +166,77 @@ impl Search<'_> {
         Ok(best)
     }
 
-    fn moved(&self, values: &Values, index: usize, step: f64) -> f64 {
-        let Range { ends: [low, high], start } = self.ranges[index];
+    /// Fills in the value, interval and confounders of each parameter that `best` fits, from the
+    /// Jacobian there. `unfitted` are the other parameters that have an effect.
+    fn estimate_uncertainty(
+        &self,
+        best: &Evaluated,
+        unfitted: &[usize],
+        found: &mut [ParameterFit],
+    ) -> Result<(), Abort> {
+        let ranges = self.ranges;
+        let chosen =
+            Vec::from_iter((0..ranges.len()).filter(|&index| best.values[index].is_some()));
+        let jacobian = self.jacobian(best, &chosen)?;
+        let inverse = (jacobian.transpose() * &jacobian).try_inverse();
+        let deviation = (best.residuals.norm_squared()
+            / best.residuals.len().saturating_sub(chosen.len()).max(1) as f64)
+            .sqrt()
+            .max(NOISE_FLOOR);
+        for (column, &index) in chosen.iter().enumerate() {
+            let each = &mut found[index];
+            let [low, high] = ranges[index].bounds;
+            let error = inverse
+                .as_ref()
+                .map(|inverse| deviation * inverse[(column, column)].sqrt())
+                .filter(|error| error.is_finite());
+            each.value = best.values[index];
+            each.interval = each.value.zip(error).map(|(value, error)| {
+                [-2.0, 2.0].map(|side| (value * (side * error).exp()).clamp(low, high))
+            });
+            each.confounders.retain(|confounder| unfitted.contains(confounder));
+        }
+        // If the chosen parameters can cancel the effect of another, it confounds each that takes part.
+        for (&confounder, inverse) in unfitted
+            .iter()
+            .filter(|&&confounder| ranges[confounder].start.is_some())
+            .flat_map(|confounder| Some(confounder).zip(inverse.as_ref()))
+        {
+            let effect = self.jacobian(best, &[confounder])?;
+            let shares = inverse * jacobian.transpose() * &effect;
+            let is_cancelled = effect.amax() > NOISE_FLOOR
+                && (&effect - &jacobian * &shares).norm() < 0.05 * effect.norm();
+            for (column, &index) in chosen.iter().enumerate() {
+                if is_cancelled
+                    && shares[column].abs() > 0.05
+                    && !found[index].confounders.contains(&confounder)
+                {
+                    found[index].confounders.push(confounder);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A parameter's value times `exp(step)`, within its bounds.
+    fn scaled(&self, values: &Values, index: usize, step: f64) -> f64 {
+        let SearchRange { bounds: [low, high], start } = self.ranges[index];
         (values[index].or(start).unwrap_or(high) * step.exp()).clamp(low, high)
     }
 
-    /// Of each residual, by the logarithm of each of these values.
-    fn slopes(&self, at: &Try, free: &[usize]) -> Result<DMatrix<f64>, Abort> {
-        let sides =
-            |index| [-DIFFERENCE, DIFFERENCE].map(|step| self.moved(&at.values, index, step));
-        let tries = self.tries(
+    /// The derivative of each residual by the logarithm of each `free` parameter.
+    fn jacobian(&self, at: &Evaluated, free: &[usize]) -> Result<DMatrix<f64>, Abort> {
+        let sides = |index| {
+            [-DIFFERENCE_STEP, DIFFERENCE_STEP].map(|step| self.scaled(&at.values, index, step))
+        };
+        let evaluated = self.evaluate_all(
             free.iter()
-                .flat_map(|&index| sides(index).map(|value| with(&at.values, index, value)))
+                .flat_map(|&index| sides(index).map(|value| with_value(&at.values, index, value)))
                 .collect(),
         )?;
         Ok(DMatrix::from_fn(at.residuals.len(), free.len(), |row, column| {
             let [low, high] = sides(free[column]);
-            (tries[2 * column + 1].residuals[row] - tries[2 * column].residuals[row])
+            (evaluated[2 * column + 1].residuals[row] - evaluated[2 * column].residuals[row])
                 / (high / low).ln().max(1e-3)
         }))
     }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, Record};
+use super::plan::{Plan, Record};
 use crate::Scenario;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
@@ -11,6 +11,7 @@ use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, Wo
 use crate::results::{Finding, RunSummary};
 use crate::scenario::Document;
 
+/// `sweep.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Sweep {
     pub format: u32,
@@ -18,19 +19,23 @@ pub(crate) struct Sweep {
     /// The scenario's own value of each key that has one.
     pub current: IndexMap<String, String>,
     pub seeds: Vec<u64>,
-    /// The keys of each point's `metrics`, and those of them that the front is over.
+    /// The keys of each point's `metrics`.
     pub metrics: Vec<String>,
+    /// The metrics that the Pareto front is over.
     pub objectives: Vec<String>,
     pub points: Vec<Point>,
     pub findings: Vec<Finding>,
 }
 
+/// One point of the grid, over all its seeds.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub settings: IndexMap<String, String>,
-    /// Runs that gave a result, those of them with work left, and those with a failed expectation.
+    /// Runs that gave a result.
     pub runs: usize,
+    /// Runs that ended with work left.
     pub unfinished: usize,
+    /// Runs in which an expectation failed.
     pub failed_expectations: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -44,7 +49,7 @@ impl Sweep {
         [Total::Tail, Total::PausedShare, Total::Drops].map(Metric::total).into()
     }
 
-    /// From all the runs, in order.
+    /// Summarises `records`, which must be all the runs of the plan in order.
     pub fn new(
         plan: &Plan,
         scenario: &Scenario,
@@ -54,15 +59,15 @@ impl Sweep {
     ) -> Self {
         let mut metrics = objectives.to_vec();
         metrics.extend(
-            usual_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
+            default_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
         );
         let by_point: Vec<&[Record]> = records.chunk_by(|a, b| a.point == b.point).collect();
         let point = |records: &&[Record]| {
-            let trials = || records.iter().filter_map(|record| record.result.as_ref());
+            let summaries = || records.iter().filter_map(|record| record.result.as_ref());
             let estimate = |metric: &Metric| {
                 Some((
                     metric.to_string(),
-                    Estimate::of(trials().filter_map(|trial| trial.get(metric)))?,
+                    Estimate::of(summaries().filter_map(|summary| summary.get(metric)))?,
                 ))
             };
             Point {
@@ -70,10 +75,10 @@ impl Sweep {
                     .settings(records[0].point)
                     .map(|(key, value)| (key.into(), value.into()))
                     .collect(),
-                runs: trials().count(),
-                unfinished: trials().filter(|trial| !trial.is_complete()).count(),
-                failed_expectations: trials()
-                    .filter(|trial| trial.failed_expectations().next().is_some())
+                runs: summaries().count(),
+                unfinished: summaries().filter(|summary| !summary.is_complete()).count(),
+                failed_expectations: summaries()
+                    .filter(|summary| summary.failed_expectations().next().is_some())
                     .count(),
                 error: records.iter().find_map(|record| record.error.clone()),
                 pareto: false,
@@ -81,7 +86,7 @@ impl Sweep {
             }
         };
         let mut points: Vec<Point> = by_point.iter().map(point).collect();
-        mark_front(&mut points, objectives);
+        mark_pareto_front(&mut points, objectives);
         let names = |metrics: &[Metric]| metrics.iter().map(Metric::to_string).collect();
         Self {
             format: FORMAT,
@@ -92,13 +97,13 @@ impl Sweep {
             objectives: names(objectives),
             points,
             findings: (0..plan.axes.len())
-                .filter_map(|axis| ineffective(plan, axis, records))
+                .filter_map(|axis| ineffective_setting(plan, axis, records))
                 .collect(),
         }
     }
 }
 
-fn usual_metrics(document: &Document) -> impl Iterator<Item = Metric> {
+fn default_metrics(document: &Document) -> impl Iterator<Item = Metric> {
     let totals = [
         Total::Tail,
         Total::Duration,
@@ -130,8 +135,8 @@ fn usual_metrics(document: &Document) -> impl Iterator<Item = Metric> {
     totals.map(Metric::total).into_iter().chain(of_workloads)
 }
 
-/// Among the points whose every run finished, by their means.
-fn mark_front(points: &mut [Point], objectives: &[Metric]) {
+/// Marks the Pareto front, by the means of the points whose every run finished.
+fn mark_pareto_front(points: &mut [Point], objectives: &[Metric]) {
     let costs = |point: &Point| -> Option<Vec<f64>> {
         let cost = |metric: &Metric| {
             Some(
@@ -150,7 +155,7 @@ fn mark_front(points: &mut [Point], objectives: &[Metric]) {
         .enumerate()
         .filter_map(|(index, point)| Some((costs(point)?, index)))
         .collect();
-    // In this order a point can be beaten only by one before it.
+    // In this order a point can be dominated only by one before it.
     ranked.sort_by(|a, b| a.partial_cmp(b).expect("results hold no NaN"));
     let mut front: Vec<&[f64]> = Vec::new();
     for equals in ranked.chunk_by(|a, b| a.0 == b.0) {
@@ -164,23 +169,25 @@ fn mark_front(points: &mut [Point], objectives: &[Metric]) {
     }
 }
 
-/// Says so if no run did what an axis bears on, or if its values all gave the same results.
-fn ineffective(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> {
+/// A warning if no run did what an axis affects, or if all its values gave the same results.
+fn ineffective_setting(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> {
     let key = &plan.axes[axis].key;
-    let trials = || records.iter().filter_map(|record| Some((record, record.result.as_ref()?)));
-    let mut alike = foldhash::HashMap::<_, &RunSummary>::default();
+    let summaries = || records.iter().filter_map(|record| Some((record, record.result.as_ref()?)));
+    let mut by_other_axes = foldhash::HashMap::<_, &RunSummary>::default();
     let mut compared = false;
     let mut differed = false;
-    for (record, trial) in trials() {
-        let mut others = plan.points[record.point].clone();
-        others.remove(axis);
-        if let Some(other) = alike.insert((others, record.seed), trial) {
-            (compared, differed) = (true, differed || other != trial);
+    for (record, summary) in summaries() {
+        let mut other_axes = plan.points[record.point].clone();
+        other_axes.remove(axis);
+        if let Some(other) = by_other_axes.insert((other_axes, record.seed), summary) {
+            compared = true;
+            differed |= other != summary;
         }
     }
+    // Whether the key has one of `parts` in it, and `total` was 0 in every run.
     let never = |parts: &[&str], total: Total| {
         parts.iter().any(|part| key.to_lowercase().contains(part))
-            && trials().all(|(_, trial)| trial.total(total) == 0.0)
+            && summaries().all(|(_, summary)| summary.total(total) == 0.0)
     };
     let why = match () {
         () if differed || plan.axes[axis].values.len() < 2 => return None,
