@@ -120,11 +120,11 @@ metrics! {
 }
 
 metrics! {
-    /// A number in `onsets`.
+    /// A number in `onsets`: the time of the first such event.
     OnsetMetric {
-        FirstMark: "first_mark_us", Microseconds, LowerIsBetter;
-        FirstPause: "first_pause_us", Microseconds, LowerIsBetter;
-        FirstDrop: "first_drop_us", Microseconds, LowerIsBetter;
+        EcnMark: "first_mark_us", Microseconds, LowerIsBetter;
+        Pause: "first_pause_us", Microseconds, LowerIsBetter;
+        Drop: "first_drop_us", Microseconds, LowerIsBetter;
     }
 }
 
@@ -214,10 +214,6 @@ impl Metric {
 
     pub fn more_is_better(&self) -> bool {
         more_is_better(&self.to_string())
-    }
-
-    pub fn ends_with(&self, suffix: &str) -> bool {
-        self.0.last().is_some_and(|key| key.ends_with(suffix))
     }
 }
 

@@ -94,7 +94,7 @@ fn prepare(
 }
 
 fn mark_to_pause(run: &RunSummary) -> Option<f64> {
-    Some(rounded(run.onset(OnsetMetric::FirstPause)? - run.onset(OnsetMetric::FirstMark)?, 9))
+    Some(rounded(run.onset(OnsetMetric::Pause)? - run.onset(OnsetMetric::EcnMark)?, 9))
 }
 
 /// The curve's metrics at one step of the ladder.
