@@ -22,10 +22,10 @@ impl QosTag {
     }
 }
 
-/// From a marking to a priority.
+/// Maps a QoS tag to a priority.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Classifier {
-    /// 0 to look up the DSCP, and 8 for the PCP.
+    /// Selects the byte of the tag to look up: 0 for the DSCP, and 8 for the PCP.
     shift: u8,
     table: [u8; 64],
     pub trust: Trust,
@@ -51,8 +51,8 @@ impl Classifier {
     }
 
     #[inline]
-    pub fn priority(&self, marking: QosTag) -> usize {
-        let code = u16::from_le_bytes([marking.dscp, marking.pcp]) >> self.shift;
+    pub fn priority(&self, tag: QosTag) -> usize {
+        let code = u16::from_le_bytes([tag.dscp, tag.pcp]) >> self.shift;
         usize::from(self.table[usize::from(code & 63)] & 7)
     }
 }
@@ -65,16 +65,16 @@ pub(crate) struct Scheduling {
     pub weights: [u32; PRIORITIES],
 }
 
-/// How a port sends and takes PFC frames.
+/// How a port sends and obeys PFC frames.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PauseRules {
     /// A bit for each priority with PFC.
     pub lossless: u8,
     pub quanta: u16,
-    /// `Time::NEVER` if a pause is not repeated.
+    /// The time between refreshes of a pause, or `Time::NEVER` if it is not refreshed.
     pub refresh: Time,
-    /// Whether a repeat always leaves before the last pause has run out, whatever it waits behind.
-    pub seamless: bool,
+    /// Whether a refresh always leaves before the pause has expired, even behind a largest frame.
+    pub refresh_is_in_time: bool,
 }
 
 impl PauseRules {
@@ -84,13 +84,14 @@ impl PauseRules {
         Self {
             lossless,
             quanta,
-            seamless: refresh > 0
+            refresh_is_in_time: refresh > 0
                 && Time::from_ps(refresh) + rate.time_of(wire::MAX_FRAME.into())
                     < Self::length(quanta, rate),
             refresh: if refresh == 0 { Time::NEVER } else { Time::from_ps(refresh) },
         }
     }
 
+    /// How long a pause of `quanta` lasts at `rate`.
     pub fn length(quanta: u16, rate: Rate) -> Time {
         rate.time_of(u64::from(quanta) * QUANTUM_BYTES)
     }

@@ -1,9 +1,10 @@
-//! A port's transmitter, its PFC and its faults, which switches and NICs have alike.
+//! A port's transmitter, its PFC and its faults, which are the same on switches and NICs.
 
 mod pause_log;
 mod pfc;
+mod pfc_state;
 
-use pfc::Pfc;
+use pfc_state::PfcState;
 
 use super::packet::{Kind, Packet};
 use super::{CounterSample, DropReason, Output, Stamp, power};
@@ -16,23 +17,25 @@ use crate::units::{ByteTime, Rate, Time};
 #[derive(Debug, Clone)]
 #[repr(C)]
 pub(crate) struct Mac {
+    /// When the frame in progress ends.
     pub(super) busy_until: Time,
     byte_time: ByteTime,
     /// The flight time, and the port at the other end.
     flight: Stamp,
+    /// The bytes sent, with preambles and gaps, and with all of the frame in progress.
     wire_bytes: u64,
     pub data_packets: u64,
     /// The mailbox of the node at the other end.
     pub(super) peer: u32,
     /// A bit for each priority that the peer has paused.
     pub paused: u8,
-    /// A bit for each priority that the next PFC frame must speak of.
+    /// A bit for each priority whose XOFF or XON is waiting to be sent.
     pub(super) due: u8,
-    /// A bit for each priority on which this port wants its peer paused.
+    /// A bit for each priority on which XOFF is asserted, whether or not it has been sent yet.
     pub holding: u8,
-    /// Whether `pfc` has ever been written to, which spares most readings a look at it.
+    /// Whether `pfc` has ever been written to, so that most samples need not read it.
     pfc_used: bool,
-    pub pfc: Box<Pfc>,
+    pub pfc: Box<PfcState>,
 }
 
 impl Mac {
@@ -48,11 +51,11 @@ impl Mac {
             due: 0,
             holding: 0,
             pfc_used: false,
-            pfc: Box::new(Pfc::new(cable)),
+            pfc: Box::new(PfcState::new(cable)),
         }
     }
 
-    /// Starts sending. The transmitter must be free.
+    /// Starts sending a frame. The transmitter must be free.
     #[inline(always)]
     pub(super) fn transmit(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
         self.data_packets += u64::from(packet.kind == Kind::Data);
@@ -67,7 +70,7 @@ impl Mac {
         out.send(Stamp(Stamp::at(self.busy_until).0 + flight.0), self.peer, packet);
     }
 
-    /// How long it would take to finish its frame and then send `bytes`.
+    /// How long the port would take to finish its frame and then send `bytes`.
     pub(super) fn time_to_drain(&self, now: Time, bytes: u64) -> Time {
         self.busy_until.saturating_sub(now).saturating_add(self.byte_time.of(1024) * (bytes / 1024))
     }
@@ -80,24 +83,26 @@ impl Mac {
         self.pfc.impairment.as_deref()
     }
 
-    /// Whether a fault may cost it frames as they arrive.
+    /// Whether a fault may lose frames as they arrive at this port.
     pub(super) fn is_lossy(&self) -> bool {
         self.impairment().is_some_and(|faults| faults.down || faults.bit_error_rate > 0.0)
     }
 
-    /// A dead link still takes frames, and loses them at its far end. The caller pumps.
+    /// Replaces the port's faults. A dead link still takes frames, and loses them at its far end.
+    /// The caller must poll the port.
     pub(super) fn impair(&mut self, now: Time, impairment: Impairment, rules: &PauseRules) {
         let before = self.pfc.impairment.replace(impairment.into()).map(|before| *before);
-        let (was_down, ignored) =
-            before.map_or((false, false), |before| (before.down, before.ignores_pauses));
-        (self.byte_time, self.pfc.rate) = (impairment.rate.byte_time(), impairment.rate);
+        let was_down = before.is_some_and(|before| before.down);
+        let ignored_pauses = before.is_some_and(|before| before.ignores_pauses);
+        self.byte_time = impairment.rate.byte_time();
+        self.pfc.rate = impairment.rate;
         match (was_down, impairment.down) {
-            (false, true) => self.take_resumes(now, u8::MAX),
+            (false, true) => self.expire_pauses(now, u8::MAX),
             (true, false) => self.due |= self.holding,
             _ => {}
         }
-        if ignored != impairment.ignores_pauses {
-            self.pfc.ignored = if ignored { 0 } else { u8::MAX };
+        if ignored_pauses != impairment.ignores_pauses {
+            self.pfc.ignored = if ignored_pauses { 0 } else { u8::MAX };
         }
         self.update_paused(now, rules);
     }
@@ -117,13 +122,14 @@ impl Mac {
     pub(super) fn reading(&self, now: Time) -> CounterSample {
         let unsent = self.busy_until.saturating_sub(now);
         let unsent = if unsent == Time::ZERO { 0 } else { self.byte_time.bytes_in(unsent) };
-        let mut reading = CounterSample {
+        let mut sample = CounterSample {
             wire_bytes: self.wire_bytes.saturating_sub(unsent),
             ..CounterSample::default()
         };
         if self.pfc_used {
-            (reading.pauses, reading.paused) = (self.pfc.starts, self.paused_so_far(now));
+            sample.pauses = self.pfc.starts;
+            sample.paused = self.paused_so_far(now);
         }
-        reading
+        sample
     }
 }

@@ -1,134 +1,42 @@
-//! The pauses that a port asks for, and those that it obeys.
+//! Sending PFC frames, and obeying those of the peer. The switch or NIC decides when to pause.
 
 use super::Mac;
-use super::pause_log::{Interval, PauseLog};
+use super::pause_log::PauseInterval;
 use crate::device::packet::PfcFrame;
-use crate::device::{Output, Stamp, priorities};
-use crate::fabric::faults::Impairment;
+use crate::device::{Output, priorities};
 use crate::fabric::port::PauseRules;
-use crate::fabric::{Cable, wire};
+use crate::fabric::wire;
 use crate::topology::PortId;
-use crate::units::{Rate, Time};
+use crate::units::Time;
 
-/// After so many repeats in a row, a pause is sent as one that stands until it is lifted, and
-/// further repeats are only counted. A stalled fabric then has no events.
-const REPEATS_SIMULATED: u8 = 16;
-
-/// What only pausing and faults touch, kept off the cache lines of ordinary sending.
-#[derive(Debug, Clone)]
-pub(crate) struct Pfc {
-    pub(super) rate: Rate,
-    pub(super) impairment: Option<Box<Impairment>>,
-    flight: Stamp,
-    /// `Mac::holding` as the peer was last told it.
-    told: u8,
-    /// A bit for each priority whose pauses a fault or the watchdog sets aside.
-    pub(in crate::device) ignored: u8,
-    repeats_in_a_row: u8,
-    refresh_at: Time,
-    /// Since when its pauses stand, and how often they would be repeated.
-    standing: Option<(Time, Time)>,
-    /// `Mac::wire_bytes` after its last PFC frame, and when the last other frame before that ended.
-    wire_bytes: u64,
-    traffic_until: Time,
-    pub starts: u64,
-    refreshes: u64,
-    pub resumes: u64,
-    pub first_start: Time,
-    paused_before: Time,
-    /// Empty until the port first pauses or is paused, as most never are.
-    by_priority: Vec<PerPriority>,
-}
-
-#[derive(Debug, Clone, Default)]
-struct PerPriority {
-    paused_since: Time,
-    /// As the peer asked, whether or not it is obeyed. Both are `Time::NEVER` while a pause stands.
-    asked_until: Time,
-    last_asked: Time,
-    told_since: Time,
-    cause: Option<PortId>,
-    log: PauseLog,
-}
-
-impl PerPriority {
-    fn pause_so_far(&self, now: Time) -> Interval {
-        Interval {
-            start: self.told_since,
-            end: now,
-            pauses: 1,
-            held: now - self.told_since,
-            cause: self.cause,
-        }
-    }
-}
-
-impl Pfc {
-    pub(super) fn new(cable: &Cable) -> Self {
-        Self {
-            rate: cable.rate,
-            impairment: None,
-            flight: Stamp::new(cable.pause_flight, cable.peer_port, true),
-            told: 0,
-            ignored: 0,
-            repeats_in_a_row: 0,
-            refresh_at: Time::NEVER,
-            standing: None,
-            wire_bytes: 0,
-            traffic_until: Time::ZERO,
-            starts: 0,
-            refreshes: 0,
-            resumes: 0,
-            first_start: Time::NEVER,
-            paused_before: Time::ZERO,
-            by_priority: Vec::new(),
-        }
-    }
-
-    fn of(&mut self, priority: usize) -> &mut PerPriority {
-        self.by_priority.resize_with(8, PerPriority::default);
-        &mut self.by_priority[priority]
-    }
-
-    pub fn refreshes(&self, now: Time) -> u64 {
-        let counted =
-            self.standing.map_or(0, |(since, every)| (now - since).as_ps() / every.as_ps());
-        self.refreshes + counted * u64::from(self.told.count_ones())
-    }
-
-    /// For a priority that is paused.
-    pub fn paused_since(&self, priority: usize) -> Time {
-        self.by_priority[priority].paused_since
-    }
-
-    /// When the last pause arrived, for a priority that has been paused.
-    pub fn last_xoff_received(&self, priority: usize) -> Time {
-        self.by_priority[priority].last_asked
-    }
-}
+/// After so many refreshes in a row, a pause is sent as one that stands until XON, and further
+/// refreshes are only counted. A stalled fabric then has no events.
+const REFRESHES_SIMULATED: u8 = 16;
 
 impl Mac {
+    /// Whether XOFF is asserted on a priority.
     #[inline]
     pub(in crate::device) fn holds(&self, priority: usize) -> bool {
         self.holding >> priority & 1 != 0
     }
 
-    /// Asks for the peer to be paused because of the queue at `cause`.
+    /// Asserts XOFF because of the queue at port `cause`. The caller must poll the port.
     pub(in crate::device) fn hold(&mut self, priority: usize, cause: Option<PortId>) {
         self.pfc_used = true;
         self.holding |= 1 << priority;
         self.due |= 1 << priority;
-        self.pfc.of(priority).cause = cause;
+        self.pfc.priority_mut(priority).cause = cause;
     }
 
+    /// Asserts XON. The caller must poll the port.
     pub(in crate::device) fn release(&mut self, priority: usize) {
         let bit = 1 << priority;
         self.holding &= !bit;
-        // A pause that is still waiting to be sent is simply withdrawn.
-        self.due = self.due & !bit | self.pfc.told & bit;
+        // An XOFF that has not been sent yet is withdrawn, and needs no XON.
+        self.due = self.due & !bit | self.pfc.xoff_sent & bit;
     }
 
-    /// Sends the frame that is due. The transmitter must be free.
+    /// Sends the pending PFC frame. The transmitter must be free.
     #[inline(never)]
     pub(in crate::device) fn send_pfc(
         &mut self,
@@ -141,69 +49,68 @@ impl Mac {
         let xoff = self.due & self.holding;
         let xon = self.due & !self.holding;
         let pfc = &mut *self.pfc;
-        for priority in priorities(xoff & !pfc.told) {
-            pfc.of(priority).told_since = now;
+        for priority in priorities(xoff & !pfc.xoff_sent) {
+            pfc.priority_mut(priority).xoff_sent_at = now;
             pfc.first_start = pfc.first_start.min(now);
             pfc.starts += 1;
         }
         for priority in priorities(xon) {
-            let state = pfc.of(priority);
+            let state = pfc.priority_mut(priority);
             state.log.record(state.pause_so_far(now));
             pfc.resumes += 1;
         }
-        pfc.refreshes = pfc.refreshes(now) + u64::from((xoff & pfc.told).count_ones());
-        let only_repeats = xon == 0 && xoff == pfc.told && rules.seamless;
-        pfc.repeats_in_a_row =
-            if only_repeats { pfc.repeats_in_a_row.saturating_add(1) } else { 0 };
-        let standing = pfc.repeats_in_a_row >= REPEATS_SIMULATED;
-        (pfc.told, pfc.standing) = (self.holding, standing.then_some((now, rules.refresh)));
+        pfc.refreshes = pfc.refreshes(now) + u64::from((xoff & pfc.xoff_sent).count_ones());
+        let only_refreshes = xon == 0 && xoff == pfc.xoff_sent && rules.refresh_is_in_time;
+        pfc.refreshes_in_a_row =
+            if only_refreshes { pfc.refreshes_in_a_row.saturating_add(1) } else { 0 };
+        let standing = pfc.refreshes_in_a_row >= REFRESHES_SIMULATED;
+        pfc.xoff_sent = self.holding;
+        pfc.standing = standing.then_some((now, rules.refresh));
         pfc.refresh_at = match self.holding == 0 || standing {
             true => Time::NEVER,
             false => pfc.refresh_at.min(now.saturating_add(rules.refresh)),
         };
         self.due = 0;
-        self.put_on_wire(
-            now,
-            &PfcFrame { xoff, xon, quanta: rules.quanta, standing }.into(),
-            self.pfc.flight,
-            out,
-        );
+        let frame = PfcFrame { xoff, xon, quanta: rules.quanta, standing };
+        self.put_on_wire(now, &frame.into(), self.pfc.flight, out);
     }
 
     pub(in crate::device) fn on_pfc(&mut self, now: Time, frame: PfcFrame, rules: &PauseRules) {
         self.pfc_used = true;
-        self.take_resumes(now, frame.xon);
+        self.expire_pauses(now, frame.xon);
         let until = now + PauseRules::length(frame.quanta, self.pfc.rate);
         for priority in priorities(frame.xoff) {
-            let state = self.pfc.of(priority);
-            (state.last_asked, state.asked_until) =
-                if frame.standing { (Time::NEVER, Time::NEVER) } else { (now, until) };
+            let state = self.pfc.priority_mut(priority);
+            state.last_xoff_received = if frame.standing { Time::NEVER } else { now };
+            state.expires_at = if frame.standing { Time::NEVER } else { until };
         }
         self.update_paused(now, rules);
     }
 
-    pub(super) fn take_resumes(&mut self, now: Time, mask: u8) {
+    /// Ends the peer's pauses of the priorities in `mask`. The caller must update `paused`.
+    pub(super) fn expire_pauses(&mut self, now: Time, mask: u8) {
         for priority in priorities(mask) {
-            let state = self.pfc.of(priority);
-            (state.last_asked, state.asked_until) = (state.last_asked.min(now), now);
+            let state = self.pfc.priority_mut(priority);
+            state.last_xoff_received = state.last_xoff_received.min(now);
+            state.expires_at = now;
         }
     }
 
-    /// Pauses what the peer has asked for and nothing else, on the priorities that have PFC here.
+    /// Sets `paused` to the priorities that the peer has paused, of those that obey PFC here.
     pub(in crate::device) fn update_paused(&mut self, now: Time, rules: &PauseRules) {
-        let asked = |&priority: &usize| {
-            self.pfc.by_priority.get(priority).is_some_and(|state| state.asked_until > now)
+        let is_unexpired = |&priority: &usize| {
+            self.pfc.by_priority.get(priority).is_some_and(|state| state.expires_at > now)
         };
-        let wanted = priorities(rules.lossless & !self.pfc.ignored)
-            .filter(asked)
+        let paused = priorities(rules.lossless & !self.pfc.ignored)
+            .filter(is_unexpired)
             .fold(0, |mask, priority| mask | 1 << priority);
-        self.pfc.paused_before += self.paused_for(now, self.paused & !wanted);
-        priorities(wanted & !self.paused)
-            .for_each(|priority| self.pfc.of(priority).paused_since = now);
-        self.paused = wanted;
+        self.pfc.paused_before += self.paused_for(now, self.paused & !paused);
+        priorities(paused & !self.paused)
+            .for_each(|priority| self.pfc.priority_mut(priority).paused_since = now);
+        self.paused = paused;
     }
 
-    /// Goes on under other rules. The caller pumps.
+    /// Takes new PFC settings. The caller must poll the port.
     pub(in crate::device) fn reconfigure(&mut self, now: Time, old: &PauseRules, new: &PauseRules) {
         if old != new {
             self.update_paused(now, new);
@@ -211,10 +118,10 @@ impl Mac {
         }
     }
 
-    /// When a pause next expires or needs repeating.
+    /// When a pause next expires or needs a refresh.
     pub(in crate::device) fn pfc_wake(&self) -> Time {
         let expiries =
-            priorities(self.paused).map(|priority| self.pfc.by_priority[priority].asked_until);
+            priorities(self.paused).map(|priority| self.pfc.by_priority[priority].expires_at);
         expiries.fold(self.pfc.refresh_at, Time::min)
     }
 
@@ -228,11 +135,13 @@ impl Mac {
         }
     }
 
+    /// The lengths so far of the present pauses of the priorities in `mask`, summed.
     fn paused_for(&self, now: Time, mask: u8) -> Time {
         priorities(mask)
             .fold(Time::ZERO, |sum, priority| sum + (now - self.pfc.paused_since(priority)))
     }
 
+    /// All the time for which this port has been paused, summed over priorities.
     pub(super) fn paused_so_far(&self, now: Time) -> Time {
         self.pfc.paused_before + self.paused_for(now, self.paused)
     }
@@ -246,10 +155,10 @@ impl Mac {
         }
     }
 
-    /// The pauses that it asked for, with any still in force ending at `now`.
-    pub fn pauses(&self, now: Time) -> impl Iterator<Item = (u8, Interval)> {
+    /// The pauses that this port sent, each with its priority. Any still in force ends at `now`.
+    pub fn pauses(&self, now: Time) -> impl Iterator<Item = (u8, PauseInterval)> {
         (0..).zip(&self.pfc.by_priority).flat_map(move |(priority, state)| {
-            let open = (self.pfc.told >> priority & 1 != 0).then(|| state.pause_so_far(now));
+            let open = (self.pfc.xoff_sent >> priority & 1 != 0).then(|| state.pause_so_far(now));
             state.log.intervals.iter().copied().chain(open).map(move |pause| (priority, pause))
         })
     }
