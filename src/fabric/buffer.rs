@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::switch::{MOST_CELLS, PortRules, QueueRules};
+use super::switch::{MAX_CELLS, PortRules, QueueRules};
 use crate::scenario::Error;
 use crate::scenario::switch::Buffer;
 use crate::units::Bytes;
 
 const DEFAULT_BYTES: u64 = 32 << 20;
 
+/// The layout of one switch's buffer.
 #[derive(Debug, Clone)]
 pub(crate) struct BufferPlan {
+    /// The bytes of a cell, and those that each frame takes beyond its own.
     pub cell: u32,
     pub cell_overhead: u32,
     /// The slice of each port.
@@ -31,9 +33,10 @@ impl BufferPlan {
     ) -> Result<Self, Error> {
         let cell = buffer.cell.0;
         let slices = buffer.slices.0;
-        let block = |port: usize| (port * slices as usize / ports.len()) as u8;
-        let slice_of: Vec<u8> =
-            ports.iter().enumerate().map(|(n, port)| port.slice.unwrap_or(block(n))).collect();
+        let in_equal_blocks = |port: usize| (port * slices as usize / ports.len()) as u8;
+        let slice_of: Vec<u8> = (ports.iter().enumerate())
+            .map(|(number, port)| port.slice.unwrap_or(in_equal_blocks(number)))
+            .collect();
         let by_slice = |cells: fn(&QueueRules) -> u32| {
             let mut sums = vec![0u64; slices as usize];
             for (port, &slice) in ports.iter().zip(&slice_of) {
@@ -43,7 +46,7 @@ impl BufferPlan {
             sums
         };
         let headroom_pool =
-            buffer.headroom_pool.map(|pool| pool.in_cells(cell).min(MOST_CELLS) / slices);
+            buffer.headroom_pool.map(|pool| pool.in_cells(cell).min(MAX_CELLS) / slices);
         let headroom = match headroom_pool {
             Some(pool) => vec![pool; slices as usize],
             None => by_slice(|queue| queue.headroom),
@@ -53,38 +56,8 @@ impl BufferPlan {
         let headroom: u64 = headroom.iter().sum();
         let egress_aside = headroom + by_slice(|queue| queue.egress.reserved).iter().sum::<u64>();
         let needed = egress_aside.max(ingress_aside.iter().max().map_or(0, |most| most * slices));
-
-        let bytes = |cells: u64| Bytes::new(cells.saturating_mul(cell)).rounded();
-        let auto = buffer.shared_pool.map_or((DEFAULT_BYTES / cell).max(2 * needed), |pool| {
-            needed.saturating_add(pool.in_bytes(cell) / cell)
-        });
-        let total = buffer
-            .size
-            .0
-            .filter(|_| buffer.shared_pool.is_none())
-            .map_or(auto, |size| size.in_bytes(cell) / cell);
-        if total > MOST_CELLS {
-            let cause =
-                format!("{name} would have {}, over the limit of {MOST_CELLS} cells", bytes(total));
-            return Err(Error::new(
-                "buffer.size",
-                cause,
-                "use a smaller buffer, shorter links or larger cells",
-            ));
-        }
-        if needed > total || total < slices {
-            let cause = format!(
-                "{name} has {} of buffer, but its {} ports set aside {}, of which {} is headroom",
-                bytes(total),
-                ports.len(),
-                bytes(needed),
-                bytes(headroom),
-            );
-            let remedy = "raise `buffer.size`, lower the reservations or `pfc.headroom`, or set `buffer.headroom_pool`";
-            let mut error = Error::new("buffer.size", cause, remedy);
-            error.0.finding = Some(("buffer_overcommitted", name.into()));
-            return Err(error);
-        }
+        let total = total_cells(buffer, needed);
+        check_size(name, buffer, ports.len(), total, needed, headroom)?;
         Ok(Self {
             cell: cell as u32,
             cell_overhead: buffer.cell_overhead.0 as u32,
@@ -98,9 +71,54 @@ impl BufferPlan {
         })
     }
 
-    /// Whether a stored frame is charged the same cells, in the same slice, under both.
+    /// Whether a stored frame is charged the same cells, in the same slice, under both plans.
     pub(super) fn same_layout(&self, other: &Self) -> bool {
         let layout = |plan: &Self| (plan.cell, plan.cell_overhead, plan.ingress_pools.len());
         layout(self) == layout(other) && self.slice_of == other.slice_of
     }
+}
+
+/// The size of the whole buffer, when `needed` cells of it are set aside.
+fn total_cells(buffer: &Buffer, needed: u64) -> u64 {
+    let cell = buffer.cell.0;
+    match (buffer.shared_pool, buffer.size.0) {
+        (Some(pool), _) => needed.saturating_add(pool.in_bytes(cell) / cell),
+        (None, Some(size)) => size.in_bytes(cell) / cell,
+        (None, None) => (DEFAULT_BYTES / cell).max(2 * needed),
+    }
+}
+
+/// Refuses a buffer of `total` cells that is too large to count, or too small for the `needed`
+/// cells that its ports set aside, of which `headroom` are headroom.
+fn check_size(
+    name: &str,
+    buffer: &Buffer,
+    ports: usize,
+    total: u64,
+    needed: u64,
+    headroom: u64,
+) -> Result<(), Error> {
+    let bytes = |cells: u64| Bytes::new(cells.saturating_mul(buffer.cell.0)).rounded();
+    if total > MAX_CELLS {
+        let cause =
+            format!("{name} would have {}, over the limit of {MAX_CELLS} cells", bytes(total));
+        return Err(Error::new(
+            "buffer.size",
+            cause,
+            "use a smaller buffer, shorter links or larger cells",
+        ));
+    }
+    if needed > total || total < buffer.slices.0 {
+        let cause = format!(
+            "{name} has {} of buffer, but its {ports} ports set aside {}, of which {} is headroom",
+            bytes(total),
+            bytes(needed),
+            bytes(headroom),
+        );
+        let remedy = "raise `buffer.size`, lower the reservations or `pfc.headroom`, or set `buffer.headroom_pool`";
+        let mut error = Error::new("buffer.size", cause, remedy);
+        error.0.finding = Some(("buffer_overcommitted", name.into()));
+        return Err(error);
+    }
+    Ok(())
 }

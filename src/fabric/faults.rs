@@ -1,4 +1,4 @@
-//! Faults as a timetable of what is wrong with which ports.
+//! The fault schedule: what is wrong with which ports, and when.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,7 @@ use crate::topology::hash::{self, Purpose};
 use crate::topology::{NodeId, PortId};
 use crate::units::{Rate, Time};
 
+/// How long routing takes to notice that a link has gone or come back, unless the fault says.
 const RECONVERGENCE: Time = Time::from_us(10_000);
 
 /// All that is wrong with a port at one time.
@@ -17,9 +18,11 @@ pub(crate) struct Impairment {
     pub down: bool,
     pub rate: Rate,
     pub bit_error_rate: f64,
-    /// Decides, with a frame's time, whether it is corrupted.
+    /// Hashed with a frame's arrival time to decide whether the frame is corrupted.
     pub salt: u64,
+    /// The rate at which a slow host takes data from its NIC.
     pub receive_rate: Option<Rate>,
+    /// Whether the NIC pauses its peer without end.
     pub storms: bool,
     pub ignores_pauses: bool,
     pub ignores_cnps: bool,
@@ -29,17 +32,19 @@ pub(crate) struct Impairment {
 pub(crate) enum FaultPhase {
     Begin,
     End,
-    /// The routes leave its links out, and take them back.
+    /// Routing stops using the fault's links.
     Withdraw,
+    /// Routing uses them again.
     Restore,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FaultEvent {
     pub time: Time,
+    /// The fault's index in the scenario.
     pub fault: usize,
     pub turn: FaultPhase,
-    /// Which of a flapping link's outages it belongs to.
+    /// Which of a flapping link's outages the event belongs to.
     pub outage: u64,
 }
 
@@ -47,31 +52,32 @@ pub(crate) struct FaultEvent {
 pub(crate) struct FaultSchedule {
     /// Each fault with its ports. A link's fault has both of its ends.
     pub faults: Vec<(Fault, Vec<(NodeId, PortId)>)>,
-    /// For each fault, how long after its end its ports stay deaf: what was put on a dead link
-    /// must not come out of it.
+    /// For each fault, how long after its end its ports still lose frames: what was put on a dead
+    /// link must not come out of it.
     flights: Vec<Time>,
+    /// The indices of each port's faults.
     by_port: BTreeMap<(NodeId, PortId), Vec<usize>>,
 }
 
 impl FaultSchedule {
     pub fn resolve(faults: &[Fault], fabric: &Fabric) -> Result<Self, Error> {
-        let mut timetable = Self::default();
-        let mut looked_at = 0;
+        let mut schedule = Self::default();
+        let mut ports_matched = 0;
         for (index, fault) in faults.iter().enumerate() {
-            let ports = check(fault).and_then(|()| ports_of(fault, fabric, &mut looked_at));
+            let ports = check(fault).and_then(|()| ports_of(fault, fabric, &mut ports_matched));
             let ports = ports.map_err(|error| error.under(format!("faults[{index}]")))?;
             let flights = ports
                 .iter()
                 .filter(|_| cuts_links(fault.kind))
                 .map(|&(node, port)| fabric.cable(node, port).flight);
-            timetable.flights.push(flights.max().unwrap_or_default());
-            ports.iter().for_each(|&port| timetable.by_port.entry(port).or_default().push(index));
-            timetable.faults.push((fault.clone(), ports));
+            schedule.flights.push(flights.max().unwrap_or_default());
+            ports.iter().for_each(|&port| schedule.by_port.entry(port).or_default().push(index));
+            schedule.faults.push((fault.clone(), ports));
         }
-        Ok(timetable)
+        Ok(schedule)
     }
 
-    /// The beginning of a fault's `outage`th spell, if it has so many.
+    /// The event that begins a fault's outage number `outage`, if the fault has so many.
     pub fn beginning(&self, fault: usize, outage: u64) -> Option<FaultEvent> {
         let spec = &self.faults[fault].0;
         let (period, count) = match spec.down.zip(spec.up) {
@@ -87,24 +93,24 @@ impl FaultSchedule {
         })
     }
 
-    /// What follows from a beginning, up to the next one.
+    /// The later events of the outage that `begin` starts, and the beginning of the next outage.
     pub fn sequel(&self, begin: FaultEvent) -> impl Iterator<Item = FaultEvent> {
         let spec = &self.faults[begin.fault].0;
         let flight = self.flights[begin.fault];
         let end = spec.down.map_or(Time::NEVER, |down| begin.time + down.0).min(end_of(spec));
         let delay = spec.reconvergence.map_or(RECONVERGENCE, |given| given.0);
-        let turns = [
+        let phases = [
             (end.saturating_add(flight), FaultPhase::End),
             (begin.time + delay, FaultPhase::Withdraw),
             (end.saturating_add(delay.max(flight)), FaultPhase::Restore),
         ];
-        let noticed = cuts_links(spec.kind) && begin.time + delay < end;
-        let turns = turns
+        let is_rerouted = cuts_links(spec.kind) && begin.time + delay < end;
+        let phases = phases
             .into_iter()
-            .take(if noticed { 3 } else { 1 })
+            .take(if is_rerouted { 3 } else { 1 })
             .filter(|(time, _)| *time < limits::RUN_TIME);
-        turns
-            .map(move |(time, turn)| FaultEvent { time, turn, ..begin })
+        phases
+            .map(move |(time, phase)| FaultEvent { time, turn: phase, ..begin })
             .chain(self.beginning(begin.fault, begin.outage + 1))
     }
 
@@ -113,7 +119,7 @@ impl FaultSchedule {
         self.by_port.get(&port).into_iter().flatten().copied()
     }
 
-    /// What a port's faults add up to, of those that are `active`.
+    /// The combined effect on a port of those of its faults that are `active`.
     pub fn impairment(
         &self,
         fabric: &Fabric,
@@ -125,8 +131,8 @@ impl FaultSchedule {
                 .filter(|&fault| active(fault))
                 .map(|fault| &self.faults[fault].0)
         };
-        let of = |kind| faults().filter(move |fault| fault.kind == kind);
-        let least_rate = |kind| of(kind).filter_map(|fault| fault.rate).min();
+        let of_kind = |kind| faults().filter(move |fault| fault.kind == kind);
+        let least_rate = |kind| of_kind(kind).filter_map(|fault| fault.rate).min();
         Impairment {
             down: faults().any(|fault| cuts_links(fault.kind)),
             rate: least_rate(FaultKind::SlowLink).unwrap_or(fabric.cable(node, port).rate),
@@ -135,9 +141,9 @@ impl FaultSchedule {
                 .fold(0.0, |sum, ber| (sum + ber.0).min(1.0)),
             salt: hash::mix(fabric.seed, Purpose::BitErrors, &[node.into(), port.into()]),
             receive_rate: least_rate(FaultKind::SlowReceiver),
-            storms: of(FaultKind::PauseStorm).next().is_some(),
-            ignores_pauses: of(FaultKind::IgnorePauses).next().is_some(),
-            ignores_cnps: of(FaultKind::IgnoreCnps).next().is_some(),
+            storms: of_kind(FaultKind::PauseStorm).next().is_some(),
+            ignores_pauses: of_kind(FaultKind::IgnorePauses).next().is_some(),
+            ignores_cnps: of_kind(FaultKind::IgnoreCnps).next().is_some(),
         }
     }
 
@@ -155,7 +161,8 @@ impl FaultSchedule {
         self.of_port(port).any(|fault| cuts_links(self.faults[fault].0.kind))
     }
 
-    /// What slow links add to the fabric's patience, while a frame or pause of theirs may be left.
+    /// What slow links add to the fabric's stall timeout, for as long as a slowed frame or pause
+    /// may remain.
     pub fn patience(&self, now: Time) -> Time {
         let slow = self
             .faults
@@ -163,7 +170,7 @@ impl FaultSchedule {
             .map(|(fault, _)| fault)
             .filter(|fault| fault.kind == FaultKind::SlowLink && fault.at.0 <= now);
         let each = slow.filter_map(|fault| {
-            Some(super::patience(fault.rate?, Time::ZERO))
+            Some(super::link_stall_timeout(fault.rate?, Time::ZERO))
                 .filter(|&time| now <= end_of(fault).saturating_add(time))
         });
         each.max().unwrap_or_default()
@@ -178,6 +185,7 @@ fn end_of(fault: &Fault) -> Time {
     fault.until.map_or(Time::NEVER, |until| until.0)
 }
 
+/// Refuses missing keys, keys that the fault's kind does not take, and impossible times.
 fn check(fault: &Fault) -> Result<(), Error> {
     let (needed, allowed): (&[&str], &[&str]) = match fault.kind {
         FaultKind::LinkDown => (&[], &["ports", "facing", "reconvergence"]),
@@ -217,31 +225,36 @@ fn check(fault: &Fault) -> Result<(), Error> {
     }
 }
 
+/// The ports that a fault affects, in order, with both ends of a link.
 fn ports_of(
     fault: &Fault,
     fabric: &Fabric,
-    looked_at: &mut usize,
+    ports_matched: &mut usize,
 ) -> Result<Vec<(NodeId, PortId)>, Error> {
     let topology = &fabric.topology;
     let nodes = topology.select(&fault.on).map_err(|error| error.under("on"))?;
-    let of_links =
+    let is_link_fault =
         cuts_links(fault.kind) || matches!(fault.kind, FaultKind::SlowLink | FaultKind::BitErrors);
-    let wrong = |&&node: &&NodeId| match topology.is_host(node) {
+    let is_wrong_kind = |&&node: &&NodeId| match topology.is_host(node) {
         true => fault.kind == FaultKind::SwitchDown,
-        false => !of_links,
+        false => !is_link_fault,
     };
-    if let Some(&node) = nodes.iter().find(wrong) {
+    if let Some(&node) = nodes.iter().find(is_wrong_kind) {
         let wanted = if topology.is_host(node) { "a switch" } else { "a host" };
         let cause =
             format!("{} happens to {wanted}, and {} is not one", fault.kind, topology.name(node));
         return Err(Error::new("on", cause, format!("name {wanted}")));
     }
-    let mut ports =
-        topology.select_ports(&nodes, fault.ports.as_ref(), fault.facing.as_ref(), looked_at)?;
-    let too_slow = |&&(node, port): &&(NodeId, PortId)| {
+    let mut ports = topology.select_ports(
+        &nodes,
+        fault.ports.as_ref(),
+        fault.facing.as_ref(),
+        ports_matched,
+    )?;
+    let is_above_link_rate = |&&(node, port): &&(NodeId, PortId)| {
         fault.kind == FaultKind::SlowLink && fault.rate > Some(fabric.cable(node, port).rate)
     };
-    if let Some(&(node, port)) = ports.iter().find(too_slow) {
+    if let Some(&(node, port)) = ports.iter().find(is_above_link_rate) {
         let cause = format!(
             "is above the {} of {}",
             fabric.cable(node, port).rate,
@@ -249,7 +262,7 @@ fn ports_of(
         );
         return Err(Error::new("rate", cause, "give a lower one"));
     }
-    for index in 0..if of_links { ports.len() } else { 0 } {
+    for index in 0..if is_link_fault { ports.len() } else { 0 } {
         let link = topology.port(ports[index].0, ports[index].1);
         ports.push((link.peer, link.peer_port));
     }

@@ -1,9 +1,10 @@
-//! What can still arrive after a port decides to pause its peer.
+//! PFC headroom: the room for what can still arrive after a port decides to pause its peer.
 
 use super::wire;
 use crate::scenario::qos::Pause;
 use crate::units::{Rate, Time};
 
+/// A pause quantum is 512 bit times.
 pub(crate) const QUANTUM_BYTES: u64 = 64;
 
 /// How long a port takes to act on a PFC frame.
@@ -11,7 +12,7 @@ pub(super) fn response(pause: &Pause, rate: Rate) -> Time {
     pause.response.0.map_or(rate.time_of(response_quanta(rate) * QUANTUM_BYTES), |given| given.0)
 }
 
-/// Those that SONiC assumes.
+/// The response time that SONiC assumes at a rate, in pause quanta.
 pub(crate) fn response_quanta(rate: Rate) -> u64 {
     const QUANTA: [(u64, u64); 6] =
         [(10, 67), (25, 80), (40, 118), (50, 147), (100, 394), (200, 453)];
@@ -24,27 +25,27 @@ pub(crate) fn response_quanta(rate: Rate) -> u64 {
 pub(crate) struct PfcLoop {
     pub rate: Rate,
     pub delay: Time,
-    /// This port's own, which holds frames that have arrived but are not yet admitted.
+    /// This port's latency, during which a frame has arrived but is not yet admitted.
     pub latency: Time,
-    /// The peer's.
+    /// The peer's response time.
     pub response: Time,
     pub smallest_frame: u32,
     pub largest_frame: u32,
 }
 
 impl PfcLoop {
-    /// With frames of one size alone.
+    /// The same loop with frames of only one size.
     pub fn carrying(self, frame: u32) -> Self {
         Self { smallest_frame: frame, largest_frame: frame, ..self }
     }
 
-    /// The bytes of one trip round it.
+    /// The bytes that the link carries during one trip round the loop.
     pub fn in_flight(&self) -> u64 {
         self.rate.bytes_in(self.delay * 2 + self.latency + self.response)
     }
 
     /// Headroom in bytes as SONiC sizes it on Spectrum-4, with a lossless MTU of 1024 and only
-    /// small packets. It takes light in a cable at 1.98 × 10^8 m/s.
+    /// small packets. SONiC takes the speed of light in a cable as 1.98 × 10^8 m/s.
     pub fn sonic_spectrum4(&self, mtu: u64, cell: u64) -> u64 {
         let metres = self.delay.as_ps() as f64 / 5000.0;
         let cable = 2.0 * metres * self.rate.as_bps() as f64 / 1.98e8 / 8.0;
@@ -64,12 +65,13 @@ impl PfcLoop {
         let waiting = self.largest_frame + wire::PFC_FRAME + 2 * wire::GAP;
         let bytes = self.in_flight() + u64::from(waiting);
         let filled_with = |frame: u32| (bytes * cells(frame)).div_ceil((frame + wire::GAP).into());
-        // Cells for each byte peak at the smallest frame, just past a cell's end, or the largest.
-        let spills = |cells: u64| (cells * cell + 1).saturating_sub(cell_overhead) as u32;
+        // Cells per byte peak at the smallest frame, or at a frame just past the end of a cell:
+        // the first such size or the last.
+        let just_past = |cells: u64| (cells * cell + 1).saturating_sub(cell_overhead) as u32;
         let frames = [
             self.smallest_frame,
-            spills(cells(self.smallest_frame)),
-            spills(cells(self.largest_frame) - 1),
+            just_past(cells(self.smallest_frame)),
+            just_past(cells(self.largest_frame) - 1),
         ];
         let worst =
             frames.map(|frame| filled_with(frame.clamp(self.smallest_frame, self.largest_frame)));

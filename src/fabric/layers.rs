@@ -15,59 +15,59 @@ use crate::units::Time;
 /// The settings of a node or a port.
 #[derive(Debug)]
 pub(crate) struct Settings {
-    /// Equal for equal settings.
+    /// The index in `Layers::settings`. Nodes and ports with the same id have the same settings.
     pub id: usize,
-    device: Device,
+    device: DeviceSettings,
     /// For each key that an override set, the last override that did, as a tree like the settings.
     origins: Value,
 }
 
 #[derive(Debug)]
-enum Device {
+enum DeviceSettings {
     Switch(Box<Switch>),
     Nic(Box<Nic>),
 }
 
 impl Settings {
     pub fn switch(&self) -> &Switch {
-        let Device::Switch(switch) = &self.device else { unreachable!("asked of a host") };
+        let DeviceSettings::Switch(switch) = &self.device else { unreachable!("asked of a host") };
         switch
     }
 
     pub fn nic(&self) -> &Nic {
-        let Device::Nic(nic) = &self.device else { unreachable!("asked of a switch") };
+        let DeviceSettings::Nic(nic) = &self.device else { unreachable!("asked of a switch") };
         nic
     }
 
     pub fn latency(&self) -> Time {
         match &self.device {
-            Device::Switch(switch) => switch.latency.0,
-            Device::Nic(nic) => nic.latency.0,
+            DeviceSettings::Switch(switch) => switch.latency.0,
+            DeviceSettings::Nic(nic) => nic.latency.0,
         }
     }
 
     pub fn mtu(&self) -> u32 {
         match &self.device {
-            Device::Switch(switch) => switch.mtu.0 as u32,
-            Device::Nic(nic) => nic.mtu.0 as u32,
+            DeviceSettings::Switch(switch) => switch.mtu.0 as u32,
+            DeviceSettings::Nic(nic) => nic.mtu.0 as u32,
         }
     }
 
     pub fn pause(&self) -> &Pause {
         match &self.device {
-            Device::Switch(switch) => &switch.pause,
-            Device::Nic(nic) => &nic.pause,
+            DeviceSettings::Switch(switch) => &switch.pause,
+            DeviceSettings::Nic(nic) => &nic.pause,
         }
     }
 
     /// Completes the key of an error in these settings with the place that the value came from:
-    /// the override that set it or a key beside it, or else the scenario's own section.
-    pub fn blame(&self, error: Error) -> Error {
+    /// the override that set it or a sibling key, or else the scenario's own section.
+    pub fn locate_error(&self, error: Error) -> Error {
         let parent = error.key().rsplit_once('.').map_or("", |(parent, _)| parent);
-        let beside = || {
+        let sibling = || {
             path::get(&self.origins, parent)?.as_object()?.values().filter_map(Value::as_u64).max()
         };
-        match self.origin(error.key()).or_else(beside) {
+        match self.origin(error.key()).or_else(sibling) {
             Some(index) => error.under(format!("overrides[{index}].{}", self.section())),
             None => error.under(self.section()),
         }
@@ -80,53 +80,58 @@ impl Settings {
 
     pub fn json(&self) -> Value {
         match &self.device {
-            Device::Switch(switch) => json(switch),
-            Device::Nic(nic) => json(nic),
+            DeviceSettings::Switch(switch) => json(switch),
+            DeviceSettings::Nic(nic) => json(nic),
         }
     }
 
     pub fn section(&self) -> &'static str {
         match self.device {
-            Device::Switch(_) => "switch",
-            Device::Nic(_) => "nic",
+            DeviceSettings::Switch(_) => "switch",
+            DeviceSettings::Nic(_) => "nic",
         }
     }
 
-    fn with(&self, id: usize, patch: &Value, index: usize) -> Result<Self, Error> {
+    /// These settings with the `patch` of override number `index` laid over them.
+    fn patched(&self, id: usize, patch: &Value, index: usize) -> Result<Self, Error> {
         let merged = profile::laid_over(self.section(), &self.json(), patch)?;
         let device = match self.device {
-            Device::Switch(_) => Device::Switch(decode(&merged)?),
-            Device::Nic(_) => Device::Nic(decode(&merged)?),
+            DeviceSettings::Switch(_) => DeviceSettings::Switch(decode(&merged)?),
+            DeviceSettings::Nic(_) => DeviceSettings::Nic(decode(&merged)?),
         };
         let mut origins = self.origins.clone();
-        path::merge(&mut origins, &signed(&profile::expand(self.section(), patch)?, index))?;
+        path::merge(&mut origins, &origins_of(&profile::expand(self.section(), patch)?, index))?;
         Ok(Self { id, device, origins })
     }
 }
 
 /// `patch` with `index` in place of each value.
-fn signed(patch: &Value, index: usize) -> Value {
+fn origins_of(patch: &Value, index: usize) -> Value {
     match patch {
-        Value::Object(map) => map.iter().map(|(key, value)| (key, signed(value, index))).collect(),
+        Value::Object(map) => {
+            map.iter().map(|(key, value)| (key, origins_of(value, index))).collect()
+        }
         _ => index.into(),
     }
 }
 
+/// Each combination of overrides as one `Settings`, and which of those each node and port has.
 #[derive(Debug)]
 pub(super) struct Layers {
     settings: Vec<Settings>,
+    /// Indices into `settings`, by node and by port.
     nodes: Vec<usize>,
     ports: Vec<Vec<usize>>,
-    /// Ports matched so far, which is what applying overrides costs.
-    matches: usize,
+    /// How many ports the overrides have matched so far. It is limited, since it sets their cost.
+    ports_matched: usize,
 }
 
 impl Layers {
-    /// Applies the overrides in order. Those of links change `topology`.
+    /// Applies the overrides in order. Overrides of links change `topology`.
     pub fn apply(document: &Document, topology: &mut Topology) -> Result<Self, Error> {
         let devices = [
-            Device::Nic(document.nic.clone().into()),
-            Device::Switch(document.switch.clone().into()),
+            DeviceSettings::Nic(document.nic.clone().into()),
+            DeviceSettings::Switch(document.switch.clone().into()),
         ];
         let base = |(id, device)| Settings { id, device, origins: Value::Null };
         let nodes: Vec<usize> =
@@ -139,7 +144,7 @@ impl Layers {
                 .map(|(n, &id)| vec![id; topology.ports(n).len()])
                 .collect(),
             nodes,
-            matches: 0,
+            ports_matched: 0,
         };
         for (index, entry) in document.overrides.iter().enumerate() {
             let applied = layers.apply_one(index, entry, topology);
@@ -150,14 +155,13 @@ impl Layers {
 
     /// The smallest frame that any NIC sends, or PFC.
     pub fn smallest_frame(&self) -> u32 {
-        let nics = self
-            .settings
-            .iter()
-            .filter_map(|each| if let Device::Nic(nic) = &each.device { Some(nic) } else { None });
+        let nics = self.settings.iter().filter_map(|each| {
+            if let DeviceSettings::Nic(nic) = &each.device { Some(nic) } else { None }
+        });
         nics.map(|nic| Framing::of(nic).smallest()).fold(PFC_FRAME, u32::min)
     }
 
-    /// Those that some port has.
+    /// The settings that at least one port has.
     pub fn in_use(&self) -> impl Iterator<Item = &Settings> {
         let mut used = vec![false; self.settings.len()];
         self.ports.iter().flatten().for_each(|&id| used[id] = true);
@@ -179,12 +183,12 @@ impl Layers {
         topology: &mut Topology,
     ) -> Result<(), Error> {
         let nodes = topology.select(&entry.on).map_err(|error| error.under("on"))?;
-        check_reach(entry, &nodes, topology)?;
+        check_has_effect(entry, &nodes, topology)?;
         let mut ports = topology.select_ports(
             &nodes,
             entry.ports.as_ref(),
             entry.facing.as_ref(),
-            &mut self.matches,
+            &mut self.ports_matched,
         )?;
         if let Some(interfaces) = &entry.interfaces {
             let names = HashSet::<String>::from_iter(
@@ -218,7 +222,7 @@ impl Layers {
                     return Err(Error::new("", cause, "give ports that are alike one override"));
                 }
                 let settings =
-                    base.with(next, patch, index).map_err(|e| e.under(base.section()))?;
+                    base.patched(next, patch, index).map_err(|e| e.under(base.section()))?;
                 self.settings.push(settings);
                 derived.insert(*id, next);
             }
@@ -236,7 +240,7 @@ impl Layers {
 }
 
 /// Refuses an override, or a part of one, that could not change anything.
-fn check_reach(entry: &Override, nodes: &[NodeId], topology: &Topology) -> Result<(), Error> {
+fn check_has_effect(entry: &Override, nodes: &[NodeId], topology: &Topology) -> Result<(), Error> {
     if entry.switch.is_none() && entry.nic.is_none() && entry.link.is_none() {
         return Err(Error::new(
             "",

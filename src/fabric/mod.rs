@@ -30,26 +30,29 @@ pub(crate) struct Cable {
     pub peer: NodeId,
     pub peer_port: PortId,
     pub rate: Rate,
-    /// From a frame's last bit leaving to the peer acting on it.
+    /// The time from a frame's last bit leaving until the peer acts on the frame.
     pub flight: Time,
     /// The same for a PFC frame.
     pub pause_flight: Time,
 }
 
+/// A switch's resolved settings.
 #[derive(Debug, Clone)]
 pub(crate) struct SwitchPlan {
     pub buffer: BufferPlan,
     pub ports: Vec<Arc<PortRules>>,
 }
 
+/// A scenario's network: its topology, its routes and the resolved settings of every port.
 #[derive(Debug, Clone)]
 pub(crate) struct Fabric {
     pub seed: u64,
     pub topology: Topology,
     pub routing: Routing,
-    /// While nothing has failed.
+    /// The routes while no link has failed.
     pub routes: Routes,
-    /// Whether all links from hosts are alike, all to hosts, and all between switches.
+    /// Whether links have one rate and flight time within each kind: from hosts, to hosts, and
+    /// between switches.
     pub is_uniform: bool,
     cables: Vec<Vec<Cable>>,
     nics: Vec<Vec<Arc<NicRules>>>,
@@ -64,22 +67,23 @@ impl Fabric {
         let layers = Layers::apply(document, &mut topology)?;
         let cables = |node| topology.ports(node).iter().map(|port| cable(port, &layers)).collect();
         let cables: Vec<Vec<Cable>> = topology.nodes().map(cables).collect();
-        let nics = per_port(&topology, &layers, topology.hosts(), |settings, _, link| {
+        let nics = resolve_ports(&topology, &layers, topology.hosts(), |settings, _, link| {
             NicRules::resolve(settings.nic(), link)
         })?;
-        let ports = per_port(&topology, &layers, topology.switches(), |settings, node, link| {
-            PortRules::resolve(
-                settings.switch(),
-                &layers.of_node(node).switch().buffer,
-                link,
-                wire::tunnel(&document.routing),
-            )
-        })?;
+        let ports =
+            resolve_ports(&topology, &layers, topology.switches(), |settings, node, link| {
+                PortRules::resolve(
+                    settings.switch(),
+                    &layers.of_node(node).switch().buffer,
+                    link,
+                    wire::tunnel(&document.routing),
+                )
+            })?;
         let plan = |(node, ports): (NodeId, Vec<Arc<PortRules>>)| {
             let settings = layers.of_node(node);
             let buffer =
                 BufferPlan::resolve(topology.name(node), &settings.switch().buffer, &ports);
-            Ok(SwitchPlan { buffer: buffer.map_err(|error| settings.blame(error))?, ports })
+            Ok(SwitchPlan { buffer: buffer.map_err(|error| settings.locate_error(error))?, ports })
         };
         Ok(Self {
             seed: document.seed.0,
@@ -100,6 +104,7 @@ impl Fabric {
         })
     }
 
+    /// The routes that use only the ports that are `usable`.
     pub fn routes_over(&self, usable: impl Fn(NodeId, PortId) -> bool) -> Routes {
         Routes::new(&self.topology, self.seed, self.routing.balancing == Balancing::Pinned, usable)
     }
@@ -126,34 +131,34 @@ impl Fabric {
         &self.switches[node as usize - self.nics.len()]
     }
 
-    /// What a port has, whether it is a switch's or a NIC's.
-    fn either<'a, T>(
+    /// Reads a value from a port's rules, whether the port is a switch's or a NIC's.
+    fn read_rules<'a, T>(
         &'a self,
         node: NodeId,
         port: PortId,
-        of_nic: impl Fn(&'a NicRules) -> T,
-        of_switch: impl Fn(&'a PortRules) -> T,
+        from_nic: impl Fn(&'a NicRules) -> T,
+        from_switch: impl Fn(&'a PortRules) -> T,
     ) -> T {
         if self.topology.is_host(node) {
-            of_nic(self.nic(node, port))
+            from_nic(self.nic(node, port))
         } else {
-            of_switch(&self.switch(node).ports[usize::from(port)])
+            from_switch(&self.switch(node).ports[usize::from(port)])
         }
     }
 
     pub fn classifier(&self, node: NodeId, port: PortId) -> &Classifier {
-        self.either(node, port, |nic| &nic.classifier, |port| &port.classifier)
+        self.read_rules(node, port, |nic| &nic.classifier, |port| &port.classifier)
     }
 
     pub fn pause(&self, node: NodeId, port: PortId) -> &PauseRules {
-        self.either(node, port, |nic| &nic.pause, |port| &port.pause)
+        self.read_rules(node, port, |nic| &nic.pause, |port| &port.pause)
     }
 
     pub fn mtu(&self, node: NodeId, port: PortId) -> u32 {
-        self.either(node, port, |nic| nic.mtu, |port| port.mtu)
+        self.read_rules(node, port, |nic| nic.mtu, |port| port.mtu)
     }
 
-    /// The different settings that its ports have, as a scenario spells them.
+    /// The distinct settings of the fabric's ports, as a scenario spells them.
     pub fn settings(&self) -> impl Iterator<Item = &Settings> {
         self.layers.in_use()
     }
@@ -179,7 +184,8 @@ impl Fabric {
     /// How long the fabric can be silent and still have a frame on its way, or a pause that will
     /// end by itself, with a margin.
     pub fn patience(&self) -> Time {
-        let of_cable = |cable: &Cable| patience(cable.rate, cable.flight + cable.pause_flight);
+        let of_cable =
+            |cable: &Cable| link_stall_timeout(cable.rate, cable.flight + cable.pause_flight);
         self.cables.iter().flatten().map(of_cable).max().unwrap_or_default()
     }
 
@@ -204,7 +210,8 @@ fn is_uniform(topology: &Topology, cables: &[Vec<Cable>]) -> bool {
     })
 }
 
-fn patience(rate: Rate, flights: Time) -> Time {
+/// Four times the sum of a largest frame's time, `flights` and the longest pause.
+fn link_stall_timeout(rate: Rate, flights: Time) -> Time {
     (rate.byte_time().of(wire::MAX_FRAME + wire::GAP)
         + flights
         + PauseRules::length(u16::MAX, rate))
@@ -223,15 +230,15 @@ fn cable(port: &Port, layers: &Layers) -> Cable {
     }
 }
 
-/// Resolves the rules of each port of `nodes`. Ports that are alike share theirs, which keeps a
+/// Resolves the rules of each port of `nodes`. Ports that are alike share one copy, which keeps a
 /// large fabric's rules in cache.
-fn per_port<R>(
+fn resolve_ports<R>(
     topology: &Topology,
     layers: &Layers,
     nodes: std::ops::Range<NodeId>,
     resolve: impl Fn(&Settings, NodeId, PfcLoop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
-    let mut known = foldhash::HashMap::default();
+    let mut resolved = foldhash::HashMap::default();
     let smallest_frame = layers.smallest_frame();
     let mut rules = |node, number, port: &Port| {
         let own = layers.of_port(node, number);
@@ -245,11 +252,11 @@ fn per_port<R>(
             largest_frame: wire::largest_frame(own.mtu().max(peer.mtu())),
         };
         let key = (own.id, layers.of_node(node).id, link);
-        if let Some(rules) = known.get(&key) {
+        if let Some(rules) = resolved.get(&key) {
             return Ok(Arc::clone(rules));
         }
-        let rules = resolve(own, node, link).map_err(|error| own.blame(error))?;
-        Ok(Arc::clone(known.entry(key).or_insert(Arc::new(rules))))
+        let rules = resolve(own, node, link).map_err(|error| own.locate_error(error))?;
+        Ok(Arc::clone(resolved.entry(key).or_insert(Arc::new(rules))))
     };
     let of_node =
         |node| (0..).zip(topology.ports(node)).map(|(n, port)| rules(node, n, port)).collect();

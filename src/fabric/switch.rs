@@ -1,4 +1,4 @@
-//! A switch port's settings in cells.
+//! A switch port's resolved settings, with sizes in cells.
 
 use super::headroom::PfcLoop;
 use super::port::{Classifier, PauseRules, Scheduling, mask};
@@ -8,21 +8,24 @@ use crate::scenario::values::{Alpha, Fraction, Space};
 use crate::units::Time;
 
 /// The most cells in a buffer. Sums of two counts then fit 32 bits.
-pub(super) const MOST_CELLS: u64 = (1 << 31) - 1;
+pub(super) const MAX_CELLS: u64 = (1 << 31) - 1;
 
 #[derive(Debug, Clone)]
 pub(crate) struct PortRules {
     pub classifier: Classifier,
     pub mtu: u32,
+    /// The probability that an arriving frame is lost at random.
     pub loss: f64,
     pub pause: PauseRules,
     pub watchdog: Option<Watchdog>,
     pub scheduling: Scheduling,
     pub queues: [QueueRules; 8],
     pub link: PfcLoop,
+    /// The slice of the buffer, if the scenario names one.
     pub(super) slice: Option<u8>,
 }
 
+/// The thresholds of one priority of a port: of its ingress group and of its egress queue.
 #[derive(Debug, Clone)]
 pub(crate) struct QueueRules {
     pub ingress: Quota,
@@ -31,6 +34,7 @@ pub(crate) struct QueueRules {
     pub headroom: u32,
     pub xon: u32,
     pub xon_offset: u32,
+    /// At most one of the two marking curves is on.
     pub mark_on_enqueue: RedCurve,
     pub mark_on_dequeue: RedCurve,
     pub wred: RedCurve,
@@ -40,14 +44,16 @@ pub(crate) struct QueueRules {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Quota {
     pub reserved: u32,
+    /// The fixed limit, or `u32::MAX`.
     cap: u32,
-    /// In 16.16 fixed point.
+    /// The dynamic limit's factor in 16.16 fixed point, or `NO_ALPHA`.
     alpha: u64,
 }
 
 impl Quota {
     const NO_ALPHA: u64 = 1 << 32;
 
+    /// A fixed `cap` takes the place of `alpha`.
     pub fn new(reserved: u32, alpha: Alpha, cap: Option<u32>) -> Self {
         let dynamic = cap.is_none() && alpha != Alpha::UNLIMITED;
         let alpha = if dynamic { (alpha.0 * 65_536.0).round() as u64 } else { Self::NO_ALPHA };
@@ -75,7 +81,7 @@ impl Quota {
     }
 }
 
-/// A probability that is 0 up to Kmin, rises to Pmax at Kmax, and is 1 above.
+/// The parameters of ECN marking or WRED. `device/switch/ecn.rs` has the rule.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RedCurve {
     pub kmin: u32,
@@ -108,21 +114,21 @@ impl RedCurve {
     }
 }
 
-/// A level beyond any buffer acts like the largest buffer.
+/// A threshold in cells. One beyond any buffer acts like the largest buffer.
 fn cells(space: Space, cell: u64) -> u32 {
-    space.in_cells(cell).min(MOST_CELLS) as u32
+    space.in_cells(cell).min(MAX_CELLS) as u32
 }
 
 impl PortRules {
-    /// Of its first lossless queue that marks, or else of its first that does.
+    /// The ECN curve of the first lossless queue that marks, or else of the first queue that does.
     pub fn marking(&self) -> Option<RedCurve> {
-        let ramps = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
-            [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|ramp| (priority, ramp))
+        let curves = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
+            [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|curve| (priority, curve))
         });
-        ramps
-            .filter(|(_, ramp)| ramp.is_on())
+        curves
+            .filter(|(_, curve)| curve.is_on())
             .min_by_key(|&(priority, _)| !self.pause.is_lossless(priority))
-            .map(|(_, ramp)| ramp)
+            .map(|(_, curve)| curve)
     }
 
     /// A frame may grow by `tunnel` bytes before it is stored.
@@ -187,7 +193,7 @@ impl QueueRules {
         }
     }
 
-    /// The cells from which it marks, at either end of the queue. `u32::MAX` if it never does.
+    /// The Kmin of ECN at either marking point, or `u32::MAX` if the queue never marks.
     pub fn kmin(&self) -> u32 {
         self.mark_on_enqueue.kmin.min(self.mark_on_dequeue.kmin)
     }
@@ -205,35 +211,35 @@ impl QueueRules {
         let quota = |share: &Share, alpha: Alpha, cap: Option<Space>| {
             Quota::new(cells(share.reserved, cell), alpha, cap.map(|cap| cells(cap, cell)))
         };
-        let own =
+        let quota_or_alpha =
             |share: &Share, default| quota(share, share.alpha.0.unwrap_or(default), share.limit);
-        let by_rule = || match pfc.headroom_rule {
+        let auto_headroom = || match pfc.headroom_rule {
             HeadroomRule::WorstCase => {
                 Space::Cells(link.headroom(cell, buffer.cell_overhead.0 + u64::from(tunnel)))
             }
             HeadroomRule::SonicSpectrum4 => Space::bytes(link.sonic_spectrum4(mtu, cell)),
         };
-        let marking = RedCurve::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
-        let marking = marking.map_err(|error| error.under("ecn"))?;
-        let at = |point| if ecn.mark_at == point { marking } else { RedCurve::OFF };
+        let ecn_curve = RedCurve::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
+        let ecn_curve = ecn_curve.map_err(|error| error.under("ecn"))?;
+        let curve_at = |point| if ecn.mark_at == point { ecn_curve } else { RedCurve::OFF };
         let wred =
             RedCurve::resolve(wred.enabled.0 && !lossless, wred.kmin, wred.kmax, wred.pmax, cell);
         Ok(Self {
             ingress: if lossless {
                 quota(ingress, pfc.alpha, pfc.xoff)
             } else {
-                own(ingress, Alpha::UNLIMITED)
+                quota_or_alpha(ingress, Alpha::UNLIMITED)
             },
-            egress: own(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) }),
+            egress: quota_or_alpha(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) }),
             headroom: if lossless {
-                cells(pfc.headroom.0.unwrap_or_else(by_rule), cell)
+                cells(pfc.headroom.0.unwrap_or_else(auto_headroom), cell)
             } else {
                 0
             },
             xon: cells(pfc.xon, cell),
             xon_offset: cells(pfc.xon_offset, cell),
-            mark_on_enqueue: at(MarkAt::Enqueue),
-            mark_on_dequeue: at(MarkAt::Dequeue),
+            mark_on_enqueue: curve_at(MarkAt::Enqueue),
+            mark_on_dequeue: curve_at(MarkAt::Dequeue),
             wred: wred.map_err(|error| error.under("wred"))?,
         })
     }

@@ -1,4 +1,4 @@
-//! The bytes of RoCEv2 on Ethernet.
+//! The sizes of RoCEv2 frames and headers on Ethernet, in bytes.
 
 use crate::scenario::nic::Nic;
 use crate::scenario::routing::Routing;
@@ -41,10 +41,10 @@ pub fn path_mtu(ethernet_mtu: u32) -> u32 {
 pub(crate) struct Framing {
     headers: u16,
     ack: u16,
-    /// What a message's first packet adds, and its last if that is not the first.
+    /// The header bytes that a message's first packet adds, and its last if that is not the first.
     first: u8,
     last: u8,
-    /// One less than what payloads are padded to a multiple of.
+    /// Payloads are padded to a multiple of this plus one.
     padding: u8,
 }
 
@@ -52,8 +52,8 @@ impl Framing {
     pub fn of(nic: &Nic) -> Self {
         let wire = &nic.wire;
         let ip = if nic.ipv6.0 { IPV6 } else { IPV4 };
-        let real = ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT;
-        let headers = wire.data_overhead.0.map_or(real, |given| given.0 as u32 - GAP);
+        let standard = ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT;
+        let headers = wire.data_overhead.0.map_or(standard, |given| given.0 as u32 - GAP);
         let ack = wire.ack.0.map_or(headers + AETH, |given| given.0 as u32 - GAP);
         Self {
             headers: headers as u16,
@@ -73,7 +73,7 @@ impl Framing {
         }
     }
 
-    /// The frame that ends a message.
+    /// The size of the frame that ends a message.
     pub fn last(self, payload: u32, first: bool, immediate: bool) -> u32 {
         self.data(payload, first, immediate) + u32::from(!first) * u32::from(self.last)
     }
