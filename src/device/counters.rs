@@ -1,4 +1,4 @@
-//! What devices count.
+//! The counters and peaks that switches and NICs report.
 
 use crate::units::Time;
 
@@ -17,6 +17,7 @@ pub(crate) enum DropReason {
 }
 
 impl DropReason {
+    /// The name in results.
     pub fn code(self) -> &'static str {
         match self {
             Self::Mtu => "mtu_exceeded",
@@ -33,6 +34,7 @@ impl DropReason {
     }
 }
 
+/// A port's drops of one priority for one reason.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct DropCount {
     pub priority: u8,
@@ -69,10 +71,10 @@ pub(crate) struct CounterSample {
     pub drops: u64,
     pub pauses: u64,
     pub paused: Time,
-    /// Not a total: the deepest queue since the last reading.
+    /// Not a total: the deepest queue since the last sample.
     pub peak_queue_bytes: u64,
-    /// Nor these: the cells in the fullest lossless ingress group, and one more than its XOFF limit.
-    /// Both are 0 if no such group has ever held any.
+    /// Not totals: the cells in the fullest lossless priority group, and one more than its XOFF
+    /// threshold. Both are 0 if no such group has ever held a frame.
     pub ingress: [u32; 2],
 }
 
@@ -81,12 +83,13 @@ pub(crate) struct CounterSample {
 pub(crate) struct PortCounters {
     pub peak_ingress: u64,
     pub peak_headroom: u64,
-    /// The most that any of its priorities may use.
+    /// The most headroom that any of the priorities may use.
     pub headroom: u64,
     /// The nearest that a lossless priority came to pausing.
     pub closest: Option<Closest>,
 }
 
+/// The bytes that a priority held and its XOFF threshold, at the moment when they were closest.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Closest {
     pub priority: u8,

@@ -7,22 +7,24 @@ use crate::topology::PortId;
 use crate::traffic::Span;
 use crate::units::Time;
 
-/// What a scheduler drives. It is generic so that a window's loop is compiled for each device.
+/// A switch or host as a scheduler drives it. It is a trait so that a window's loop is compiled for
+/// each kind of device.
 pub(crate) trait Device {
+    /// When the next timer is due.
     fn wake(&self) -> Time;
-    /// Handles what is due at `now`, which is what [`Self::wake`] last gave.
+    /// Runs a timer. `now` is what [`Self::wake`] last returned.
     fn on_timer(&mut self, now: Time, out: &mut impl Output);
     fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output);
 }
 
-/// Where devices put what they do to the outside.
+/// The sink for the frames that devices send and the events that hosts report.
 pub(crate) trait Output {
-    /// `stamp` is when and where the owner of `mailbox` will act on the packet.
+    /// Sends a frame. `stamp` is when and where the owner of `mailbox` will act on the packet.
     fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet);
-    fn note(&mut self, note: HostEvent);
+    fn note(&mut self, event: HostEvent);
 }
 
-/// What a host tells the world other than over its links.
+/// What a host reports to the engine, as opposed to sending on its links.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum HostEvent {
     Flow(FlowEnd),

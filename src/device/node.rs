@@ -16,11 +16,12 @@ use crate::topology::{NodeId, PortId, Routes};
 use crate::traffic::Program;
 use crate::units::Time;
 
-/// What is done to a node from outside, between two advances.
+/// A change that the engine makes to a node between two advances.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Change<'a> {
-    /// Of a fabric that has the same hardware as the one that it was built from.
+    /// New settings, from a fabric with the same hardware as the one that the node was built from.
     Rules(&'a Fabric),
+    /// A port's faults from now on.
     Port(PortId, Impairment),
     Routes(&'a Routes),
 }
@@ -32,7 +33,7 @@ pub(crate) enum Node {
 }
 
 impl Node {
-    /// Every node of the fabric, in order. `mailboxes` has the number that the scheduler knows each by.
+    /// Builds every node of the fabric, in order. `mailboxes` has the scheduler's number for each.
     pub fn build_all(fabric: &Fabric, program: &Arc<Program>, mailboxes: &[u32]) -> Vec<Self> {
         let switches = fabric
             .topology
@@ -45,7 +46,7 @@ impl Node {
             .collect()
     }
 
-    /// When it must next be woken. At equal times a node's timers come before its arrivals.
+    /// When the next timer is due. At equal times a node's timers come before its arrivals.
     #[inline]
     pub fn wake(&self) -> Time {
         match self {
@@ -54,7 +55,7 @@ impl Node {
         }
     }
 
-    /// Begins to fetch into cache the state that a visit starts from.
+    /// Prefetches a host's NICs, which running the host reads first.
     #[inline]
     pub fn prefetch_outer(&self) {
         if let Self::Host(host) = self {
@@ -62,7 +63,7 @@ impl Node {
         }
     }
 
-    /// Begins to fetch what that state points to.
+    /// Prefetches the queue pairs that those NICs point to.
     #[inline]
     pub fn prefetch_inner<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
         if let Self::Host(host) = self {
@@ -73,15 +74,15 @@ impl Node {
     pub fn change(&mut self, now: Time, id: NodeId, change: &Change, out: &mut impl Output) {
         match (self, *change) {
             (Self::Host(host), Change::Rules(fabric)) => host.reconfigure(now, fabric, id, out),
-            (Self::Host(host), Change::Port(port, faults)) => {
-                host.nics[usize::from(port)].impair(now, faults, out)
+            (Self::Host(host), Change::Port(port, impairment)) => {
+                host.nics[usize::from(port)].impair(now, impairment, out)
             }
             (Self::Host(_), Change::Routes(_)) => {}
             (Self::Switch(switch), Change::Rules(fabric)) => {
                 switch.reconfigure(now, fabric, id, out)
             }
-            (Self::Switch(switch), Change::Port(port, faults)) => {
-                switch.impair(now, port.into(), faults, out)
+            (Self::Switch(switch), Change::Port(port, impairment)) => {
+                switch.impair(now, port.into(), impairment, out)
             }
             (Self::Switch(switch), Change::Routes(routes)) => switch.reroute(routes.table(id)),
         }
@@ -117,23 +118,23 @@ impl Node {
         }
     }
 
-    /// A port's running totals, and its deepest queue since [`Self::take_readings`].
+    /// A port's running totals, and its deepest queue since the time series last took a sample.
     pub fn reading(&self, port: PortId, now: Time) -> CounterSample {
         match self {
             Self::Host(host) => host.nic(port).reading(now),
-            Self::Switch(switch) => switch.sample(port, now),
+            Self::Switch(switch) => switch.sample_counters(port, now),
         }
     }
 
-    /// Adds a reading of each port, and restarts its peak.
-    pub fn take_readings(&mut self, now: Time, readings: &mut Vec<CounterSample>) {
+    /// Appends a sample of each port for the time series, and restarts each port's peak.
+    pub fn take_readings(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
         match self {
-            Self::Host(host) => readings.extend(host.nics.iter().map(|nic| nic.reading(now))),
-            Self::Switch(switch) => switch.take_samples(now, readings),
+            Self::Host(host) => samples.extend(host.nics.iter().map(|nic| nic.reading(now))),
+            Self::Switch(switch) => switch.take_samples(now, samples),
         }
     }
 
-    /// A switch port's deepest queue since this was last asked, and its deepest now, in bytes.
+    /// A switch port's deepest queue since the last call, and its deepest now, in bytes.
     pub fn take_watermark(&mut self, port: PortId) -> Option<(u64, u64)> {
         if let Self::Switch(switch) = self { Some(switch.take_watermark(port)) } else { None }
     }

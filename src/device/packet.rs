@@ -10,7 +10,7 @@ pub(crate) enum Kind {
     Data,
     Ack,
     Nak,
-    /// It names `payload` missing packets from `psn` on.
+    /// Names `payload` missing packets from `psn` on.
     SelectiveNak,
     ReadRequest,
     Cnp,
@@ -20,6 +20,7 @@ pub(crate) enum Kind {
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Packet {
     pub to: Address,
+    /// The flow hash, by which switches pick among equal paths.
     pub hash: u32,
     /// The queue pair's slot on the receiving NIC.
     pub slot: u32,
@@ -39,7 +40,7 @@ impl Packet {
     pub const ECN_CE: u8 = 1 << 1;
     pub const ACK_REQUEST: u8 = 1 << 2;
     pub const IMMEDIATE: u8 = 1 << 3;
-    /// On an ACK, where marks are reported that way.
+    /// ECN echo: set on an ACK by a NIC that reports marks that way, and not by CNPs.
     pub const ECHO: u8 = 1 << 4;
 
     #[inline]
@@ -52,7 +53,7 @@ impl Packet {
         u32::from(self.frame) + wire::GAP
     }
 
-    /// Whether its IP packet is larger than `mtu`.
+    /// Whether the IP packet in the frame is larger than `mtu`.
     #[inline]
     pub fn exceeds(&self, mtu: u32) -> bool {
         u32::from(self.frame)
@@ -60,7 +61,7 @@ impl Packet {
     }
 }
 
-/// The content of a PFC frame, which travels in the fields that it has no other use for.
+/// The content of a PFC frame, which travels in the fields of [`Packet`] that PFC does not use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PfcFrame {
     /// A bit for each priority to pause for `quanta`.
@@ -68,21 +69,18 @@ pub(crate) struct PfcFrame {
     /// A bit for each priority whose timer is set to zero.
     pub xon: u8,
     pub quanta: u16,
-    /// The pauses last until they are lifted, in place of the repeats that would keep them up.
+    /// Whether the pauses last until XON, in place of the refreshes that would keep them up.
     pub standing: bool,
 }
 
 impl From<PfcFrame> for Packet {
     fn from(pfc: PfcFrame) -> Self {
-        let psn = pfc.xoff.into();
-        let slot = pfc.xon.into();
-        let payload = pfc.quanta;
         Self {
             kind: Kind::Pfc,
             frame: wire::PFC_FRAME as u16,
-            psn,
-            slot,
-            payload,
+            psn: pfc.xoff.into(),
+            slot: pfc.xon.into(),
+            payload: pfc.quanta,
             flags: pfc.standing.into(),
             ..Self::default()
         }

@@ -1,6 +1,6 @@
 //! Cache prefetching.
 
-/// Begins to fetch the first cache lines of `items`. On a large fabric a node's state has left the
+/// Prefetches the first cache `lines` of `items`. On a large fabric a node's state has left the
 /// cache by its next window, and waiting for it would be half of the run.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], lines: usize) {

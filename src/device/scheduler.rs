@@ -1,4 +1,5 @@
-//! Which priority a port sends next: strict ones from the top, then the weighted by bytes.
+//! Which priority a port sends next: the highest strict one, or else the weighted ones, which
+//! share bytes by their weights.
 
 use super::priorities;
 use crate::fabric::port::Scheduling;
@@ -13,25 +14,26 @@ impl Scheduler {
     /// `eligible` has a bit for each priority that could send, and is not zero.
     #[inline(always)]
     pub fn pick(&self, eligible: u8, rules: &Scheduling) -> usize {
-        (if alone(eligible) {
+        (if is_single(eligible) {
             eligible.trailing_zeros() as usize
         } else {
-            self.contest(eligible, rules)
+            self.arbitrate(eligible, rules)
         }) & 7
     }
 
     #[inline(never)]
-    fn contest(&self, eligible: u8, rules: &Scheduling) -> usize {
+    fn arbitrate(&self, eligible: u8, rules: &Scheduling) -> usize {
         match eligible & rules.strict {
             0 => priorities(eligible).min_by_key(|&priority| self.lead[priority]).unwrap_or(0),
             strict => strict.ilog2() as usize,
         }
     }
 
-    /// Only service that kept another waiting counts, so an idle priority saves up nothing.
+    /// Accounts for a frame that was sent. Only one that kept another priority waiting counts, so
+    /// an idle priority saves up no credit.
     #[inline(always)]
     pub fn charge(&mut self, priority: usize, bytes: u32, eligible: u8, rules: &Scheduling) {
-        if !alone(eligible) && eligible & rules.strict == 0 {
+        if !is_single(eligible) && eligible & rules.strict == 0 {
             let served = self.lead[priority];
             self.lead = self.lead.map(|lead| lead.saturating_sub(served));
             self.lead[priority] = (bytes << 16) / rules.weights[priority];
@@ -40,7 +42,7 @@ impl Scheduler {
 }
 
 #[inline(always)]
-fn alone(eligible: u8) -> bool {
+fn is_single(eligible: u8) -> bool {
     eligible & (eligible - 1) == 0
 }
 

@@ -9,10 +9,10 @@ use crate::units::Time;
 pub(crate) struct Stamp(pub u64);
 
 impl Stamp {
-    /// The bits below the time.
+    /// The bits below the time, which break ties.
     pub const TIE_BITS: u32 = limits::PORTS_PER_NODE.ilog2() + 1;
 
-    /// Before all else at `time`.
+    /// The stamp that sorts before all others at `time`.
     #[inline]
     pub fn at(time: Time) -> Self {
         debug_assert!(time.as_ps().leading_zeros() >= Self::TIE_BITS);

@@ -41,7 +41,7 @@ impl Switch {
     }
 
     #[inline]
-    pub(in crate::device) fn sample(&self, port: PortId, now: Time) -> CounterSample {
+    pub(in crate::device) fn sample_counters(&self, port: PortId, now: Time) -> CounterSample {
         let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |peaks| peaks.by_series);
         let port = self.port(port);
         let mut sample = CounterSample {
@@ -66,7 +66,7 @@ impl Switch {
     /// Appends a sample of each port for the time series, and restarts each port's peak.
     pub(in crate::device) fn take_samples(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
         for number in 0..self.ports.len() as PortId {
-            samples.push(self.sample(number, now));
+            samples.push(self.sample_counters(number, now));
             let peak = self.restart_peak(number);
             if let Some(unseen) = self.unseen_peaks.get_mut(usize::from(number)) {
                 *unseen = UnseenPeaks { by_series: 0, by_observer: unseen.by_observer.max(peak) };

@@ -8,7 +8,7 @@ use crate::scenario::switch::WatchdogAction;
 use crate::units::Time;
 
 impl Port {
-    /// When the watchdog next detects a storm or restores the queue, unless a PFC frame comes first.
+    /// When the watchdog next detects a storm or restores the queue, if no PFC frame comes first.
     fn watchdog_due(&self, priority: usize) -> Time {
         let state = self.watchdog_state(priority);
         let pfc = &self.mac.pfc;
