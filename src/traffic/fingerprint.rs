@@ -20,8 +20,8 @@ impl Program {
         }
         for connection in &self.connections {
             let ends = [connection.from, connection.to].map(|end| (name(end.host), end.gpu));
-            let &QpAttributes { qos_tag, operation, depth, rate, tenant, signals, .. } =
-                &connection.attributes;
+            let QpAttributes { qos_tag, operation, depth, rate, tenant, signals, .. } =
+                &*connection.attributes;
             add(&(ends, qos_tag, operation, depth, rate, tenant, signals));
         }
         for lane in &self.lanes {
