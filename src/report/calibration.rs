@@ -4,20 +4,23 @@ use std::path::PathBuf;
 
 use comfy_table::Table;
 
-use super::layout::{aligned, contrast, new_table, plain, quantity, short};
+use super::findings::headline;
+use super::layout::{aligned, metric_label, new_table, sanitized};
+use super::numbers::{contrast_cells, quantity};
 use crate::analysis::count;
 use crate::experiment::calibrate::{Calibration, Candidate, HeldOut, Shortfall, Status};
+use crate::results::metrics;
 
-/// `written` are the scenario files that have the recommendation.
+/// The summary of `calibrate`. `written` are the scenario files that have the recommendation.
 pub(crate) fn calibration(
     calibration: &Calibration,
     inputs: &[PathBuf],
     written: &[PathBuf],
 ) -> String {
-    let [line, runs] = verdict(calibration, inputs);
+    let [outcome, runs] = verdict(calibration, inputs);
     let (table, notes) = knobs(calibration);
     let mut sections = vec![
-        format!("{}\n{runs}", textwrap::fill(&line, 100)),
+        format!("{}\n{runs}", textwrap::fill(&outcome, 100)),
         [vec![aligned(table)], notes].concat().join("\n"),
     ];
     if let Some(held_out) = &calibration.held_out {
@@ -29,68 +32,88 @@ pub(crate) fn calibration(
         ));
         sections.extend(held_out_tables(held_out, inputs).map(aligned));
     }
-    let standing = |candidate: &Candidate| {
-        let objective = format!(
-            "{} {}",
-            short(&calibration.objective),
-            quantity(&calibration.objective, candidate.objective)
-        );
+    sections.push(search_results(calibration, inputs));
+    sections.extend(remaining_findings(calibration));
+    sections.extend((!calibration.shortlist.is_empty()).then(|| shortlist(calibration)));
+    sections.extend(files_written(calibration, inputs, written));
+    sections.join("\n\n") + "\n"
+}
+
+/// How the baseline, PFC alone and the best point did on the search's own seeds.
+fn search_results(calibration: &Calibration, inputs: &[PathBuf]) -> String {
+    let metric = &calibration.objective;
+    let describe = |candidate: &Candidate| {
+        let value = quantity(metrics::unit(metric), candidate.objective);
+        let objective = format!("{} {value}", metric_label(metric));
         if candidate.feasible {
             format!("{objective}, feasible")
         } else {
             format!("{objective}, but {}", shortfalls(&candidate.shortfalls, inputs))
         }
     };
-    sections.push(format!("On the search's seeds:\n  as it was:        {}\n  PFC and no DCQCN: {}\n  the best found:   {}", standing(&calibration.baseline), standing(&calibration.pfc_only), standing(&calibration.best)));
-    let mut codes = std::collections::HashSet::new();
-    let left = Vec::from_iter(
-        calibration
-            .findings
-            .iter()
-            .flatten()
-            .filter(|finding| codes.insert(&finding.code))
-            .map(super::headline),
-    );
-    sections.extend((!left.is_empty()).then(|| {
-        format!(
-            "The best found still has these, which another --constraint may rule out:\n  {}",
-            left.join("\n  ")
-        )
-    }));
-    sections.extend((!calibration.shortlist.is_empty()).then(|| shortlist(calibration)));
-    if !calibration.status.is_success() {
-        sections.extend(
-            (!written.is_empty())
-                .then(|| "There is no recommendation, so no scenario was written.".into()),
-        );
-    } else if !calibration.recommended.is_empty() {
-        let files = Vec::from_iter(written.iter().map(|file| plain(&file.display().to_string())));
-        sections.push(match &files[..] {
-            [] => "With --out DIR, this also writes a scenario that has the recommendation.".into(),
-            [file] => format!(
-                "Wrote {file}. Next: rocelab diff {} {file}",
-                plain(&inputs[0].display().to_string())
-            ),
-            files => format!("Wrote {}, in the order of the inputs.", files.join(", ")),
-        });
-    }
-    sections.join("\n\n") + "\n"
+    format!(
+        "On the search's seeds:\n  as it was:        {}\n  PFC and no DCQCN: {}\n  the best found:   {}",
+        describe(&calibration.baseline),
+        describe(&calibration.pfc_only),
+        describe(&calibration.best)
+    )
 }
 
+/// The first finding of each code that the best point still has.
+fn remaining_findings(calibration: &Calibration) -> Option<String> {
+    let mut codes = std::collections::HashSet::new();
+    let findings = calibration.findings.iter().flatten();
+    let headlines =
+        Vec::from_iter(findings.filter(|finding| codes.insert(&finding.code)).map(headline));
+    (!headlines.is_empty()).then(|| {
+        format!(
+            "The best found still has these, which another --constraint may rule out:\n  {}",
+            headlines.join("\n  ")
+        )
+    })
+}
+
+fn files_written(
+    calibration: &Calibration,
+    inputs: &[PathBuf],
+    written: &[PathBuf],
+) -> Option<String> {
+    if !calibration.status.is_success() {
+        return (!written.is_empty())
+            .then(|| "There is no recommendation, so no scenario was written.".into());
+    }
+    let files = Vec::from_iter(written.iter().map(|file| sanitized(&file.display().to_string())));
+    (!calibration.recommended.is_empty()).then(|| match &files[..] {
+        [] => "With --out DIR, this also writes a scenario that has the recommendation.".into(),
+        [file] => format!(
+            "Wrote {file}. Next: rocelab diff {} {file}",
+            sanitized(&inputs[0].display().to_string())
+        ),
+        files => format!("Wrote {}, in the order of the inputs.", files.join(", ")),
+    })
+}
+
+/// A table for each scenario, of its metrics before and after on the held-out seeds.
 pub(super) fn held_out_tables(
     held_out: &HeldOut,
     inputs: &[PathBuf],
 ) -> impl Iterator<Item = Table> {
     inputs.iter().zip(&held_out.metrics).map(|(input, contrasts)| {
-        let mut table =
-            new_table(&[&plain(&input.display().to_string()), "Before", "After", "Difference", ""]);
-        table.add_rows(contrasts.iter().map(contrast));
+        let mut table = new_table(&[
+            &sanitized(&input.display().to_string()),
+            "Before",
+            "After",
+            "Difference",
+            "",
+        ]);
+        table.add_rows(contrasts.iter().map(contrast_cells));
         table
     })
 }
 
+/// A sentence on the outcome, and a line on the runs and constraints.
 pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String; 2] {
-    let objective = short(&calibration.objective);
+    let objective = metric_label(&calibration.objective);
     let line = match &calibration.held_out {
         None => format!(
             "INFEASIBLE: nothing that was tried meets the constraints. At the nearest point, {}",
@@ -130,36 +153,39 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             "{} runs of a budget of {}. Constraints: {}",
             calibration.runs,
             calibration.budget,
-            plain(&calibration.constraints.join("; "))
+            sanitized(&calibration.constraints.join("; "))
         ),
     ]
 }
 
+/// The constraints that fail, each with its margin and its actual value.
 fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
     let each = shortfalls.iter().map(|each| {
         let key = each.constraint.split([' ', '<', '>', '=', '!']).next().unwrap_or_default();
+        // A constraint is as the user typed it, and its key may be in any case.
+        let unit = metrics::unit(&key.to_ascii_lowercase());
         let actual =
-            each.actual.parse().map_or(each.actual.clone(), |number| quantity(key, number));
-        let by = each.by.map_or(String::new(), |by| format!(" by {}", quantity(key, by)));
+            each.actual.parse().map_or(each.actual.clone(), |number| quantity(unit, number));
+        let by = each.by.map_or(String::new(), |by| format!(" by {}", quantity(unit, by)));
         let file = inputs
             .get(each.scenario)
             .filter(|_| inputs.len() > 1)
             .map_or(String::new(), |input| format!(" in {}", input.display()));
-        plain(&format!("`{}` fails{by}{file} (it is {actual})", each.constraint))
+        sanitized(&format!("`{}` fails{by}{file} (it is {actual})", each.constraint))
     });
     Vec::from_iter(each).join(" and ")
 }
 
-/// With the lines that go under it.
+/// The table of knobs, and the notes that go under it.
 pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
-    let is_chosen = calibration
+    let best_is_recommended = calibration
         .knobs
         .iter()
         .all(|knob| calibration.recommended.get(&knob.key) == Some(&knob.best));
     let mut table = new_table(&[
         "Knob",
         "Before",
-        if is_chosen { "Recommended" } else { "Best searched" },
+        if best_is_recommended { "Recommended" } else { "Best searched" },
         "Safe region",
         "Importance",
     ]);
@@ -176,7 +202,7 @@ pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
                 &safe,
                 &format!("{:.0}%", 100.0 * knob.importance),
             ]
-            .map(plain),
+            .map(sanitized),
         );
     }
     let mut lines = Vec::new();
@@ -189,16 +215,16 @@ pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
     if calibration.knobs.iter().any(|knob| knob.at_edge) {
         lines.push("(!) One step further on this knob breaks a constraint.".into());
     }
-    let beside = calibration
-        .recommended
-        .iter()
-        .filter(|(key, _)| !is_chosen || calibration.knobs.iter().all(|knob| knob.key != **key));
-    let beside = Vec::from_iter(beside.map(|(key, value)| plain(&format!("{key}={value}"))));
-    if !beside.is_empty() {
+    let other_settings = calibration.recommended.iter().filter(|(key, _)| {
+        !best_is_recommended || calibration.knobs.iter().all(|knob| knob.key != **key)
+    });
+    let other_settings =
+        Vec::from_iter(other_settings.map(|(key, value)| sanitized(&format!("{key}={value}"))));
+    if !other_settings.is_empty() {
         lines.push(format!(
             "{}: {}",
-            if is_chosen { "Also set" } else { "Recommended in their place" },
-            beside.join(" ")
+            if best_is_recommended { "Also set" } else { "Recommended in their place" },
+            other_settings.join(" ")
         ));
     }
     (table, lines)
@@ -212,16 +238,17 @@ fn shortlist(calibration: &Calibration) -> String {
     let keys: indexmap::IndexSet<&String> =
         calibration.shortlist.iter().flat_map(|each| each.settings.keys()).collect();
     for key in keys {
-        table.add_row(
-            [plain(key)].into_iter().chain(
-                calibration.shortlist.iter().map(|each| {
-                    each.settings.get(key).map_or("as is".into(), |value| plain(value))
-                }),
-            ),
-        );
+        table.add_row([sanitized(key)].into_iter().chain(
+            calibration.shortlist.iter().map(|each| {
+                each.settings.get(key).map_or("as is".into(), |value| sanitized(value))
+            }),
+        ));
     }
-    table.add_row([short(&calibration.objective).into()].into_iter().chain(
-        calibration.shortlist.iter().map(|each| quantity(&calibration.objective, each.objective)),
-    ));
+    let unit = metrics::unit(&calibration.objective);
+    table.add_row(
+        [metric_label(&calibration.objective).into()]
+            .into_iter()
+            .chain(calibration.shortlist.iter().map(|each| quantity(unit, each.objective))),
+    );
     aligned(table)
 }

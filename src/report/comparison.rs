@@ -1,15 +1,18 @@
-//! A simulation's error against a measurement.
+//! The summary of `compare`: a simulation's error against a measurement.
 
 use comfy_table::Table;
 use indexmap::IndexSet;
 
-use super::layout::{aligned, brief, new_table, percent, plain, quantity, short, wrapped};
+use super::findings::finding;
+use super::layout::{aligned, metric_label, new_table, sanitized, short_key, wrapped};
+use super::numbers::{percent, quantity};
 use crate::experiment::compare::{Agreement, Compared, Comparison, Figure, Line};
 use crate::results::measured::{REPLAY, SIMULATION, label};
+use crate::results::metrics::{self, MetricUnit};
 
 pub(crate) fn comparison(comparison: &Comparison) -> String {
     let mut sections = vec![verdict(comparison)];
-    sections.extend(comparison.findings.iter().map(super::finding));
+    sections.extend(comparison.findings.iter().map(finding));
     sections.push(aligned(table(comparison)));
     sections.extend(remarks(comparison).iter().map(|remark| wrapped(remark)));
     sections.join("\n\n") + "\n"
@@ -29,44 +32,59 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-/// What was not measured, and how the settings rank.
+/// Paragraphs on what was not measured, and on how the settings rank.
 pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
     let mut sections = Vec::new();
     let lines = || comparison.points.iter().flat_map(|point| &point.metrics);
     let unknown = IndexSet::<_>::from_iter(
         lines()
             .filter(|line| line.verdict == Agreement::Unknown)
-            .map(|line| plain(short(&line.figure.metric))),
+            .map(|line| sanitized(metric_label(&line.figure.metric))),
     );
     sections.extend(
         (!unknown.is_empty())
             .then(|| format!("Not measured, so unknown: {}.", Vec::from_iter(unknown).join(", "))),
     );
-    sections.extend(comparison.ranking.as_ref().map(|ranking| {
-        let [simulated, measured] = [ranking.best_simulated, ranking.best_measured].map(|place| name(comparison, place));
-        let best = if simulated == measured { format!("Both find the best at {measured}") } else { format!("The best is at {measured} in the lab, and at {simulated} in the simulation") };
-let metric = plain(short(&ranking.metric));
-let tau = ranking.kendall_tau;
-        let pairs = match ranking.pairs {
-            0 => "the lab's intervals tell no two settings apart".into(),
-            pairs => format!("the simulation agrees on the order of {} of the {pairs} pairs of settings that the lab tells apart", ranking.agreeing),
-        };
-        format!("By {metric}, {pairs}. Over all pairs Kendall's tau is {tau:.2}. {best}.")
-    }));
+    sections.extend(ranking_remark(comparison));
     sections
 }
 
-/// Of a point. Those of a benchmark differ in size, and any other key follows from that.
-pub(super) fn name(comparison: &Comparison, place: usize) -> String {
-    let Some(Compared { settings, .. }) = comparison.points.get(place) else {
+fn ranking_remark(comparison: &Comparison) -> Option<String> {
+    let ranking = comparison.ranking.as_ref()?;
+    let simulated = point_name(comparison, ranking.best_simulated);
+    let measured = point_name(comparison, ranking.best_measured);
+    let best = if simulated == measured {
+        format!("Both find the best at {measured}")
+    } else {
+        format!("The best is at {measured} in the lab, and at {simulated} in the simulation")
+    };
+    let metric = sanitized(metric_label(&ranking.metric));
+    let tau = ranking.kendall_tau;
+    let pairs = match ranking.pairs {
+        0 => "the lab's intervals tell no two settings apart".into(),
+        pairs => format!(
+            "the simulation agrees on the order of {} of the {pairs} pairs of settings that the lab tells apart",
+            ranking.agreeing
+        ),
+    };
+    Some(format!("By {metric}, {pairs}. Over all pairs Kendall's tau is {tau:.2}. {best}."))
+}
+
+/// The name of a compared point. A benchmark's points are named by their size alone, since any
+/// other key follows from it.
+pub(super) fn point_name(comparison: &Comparison, index: usize) -> String {
+    let Some(Compared { settings, .. }) = comparison.points.get(index) else {
         return String::new();
     };
     match settings.first().filter(|_| ![REPLAY, SIMULATION].contains(&comparison.source.as_str())) {
-        Some((_, size)) => format!("{} bytes", plain(size)),
+        Some((_, size)) => format!("{} bytes", sanitized(size)),
         None => {
             let keys = Vec::from_iter(settings.keys().cloned());
-            plain(&label(
-                &settings.iter().map(|(key, value)| (brief(key, &keys), value.clone())).collect(),
+            sanitized(&label(
+                &settings
+                    .iter()
+                    .map(|(key, value)| (short_key(key, &keys), value.clone()))
+                    .collect(),
             ))
         }
     }
@@ -76,26 +94,26 @@ pub(super) fn table(comparison: &Comparison) -> Table {
     let points = &comparison.points;
     let mut table =
         new_table(&["Metric", "Simulated", "Measured", "Error", "Lab's spread", "Tolerance", ""]);
-    for (place, point) in points.iter().enumerate() {
+    for (index, point) in points.iter().enumerate() {
         let indent = if points.len() > 1 { "  " } else { "" };
         if points.len() > 1 {
-            table.add_row([name(comparison, place)]);
+            table.add_row([point_name(comparison, index)]);
         }
         for line in point.metrics.iter().filter(|line| line.verdict != Agreement::Unknown) {
             table.add_row(
-                [format!("{indent}{}", plain(short(&line.figure.metric)))]
+                [format!("{indent}{}", sanitized(metric_label(&line.figure.metric)))]
                     .into_iter()
                     .chain(cells(line)),
             );
         }
-        for shape in &point.distributions {
-            let name = format!("{indent}{}: distance of FCTs", plain(&shape.workload));
+        for distribution in &point.distributions {
+            let name = format!("{indent}{}: distance of FCTs", sanitized(&distribution.workload));
             table.add_row([
                 name,
                 String::new(),
                 String::new(),
-                percent(shape.distance),
-                shape.between_repeats.map_or("-".into(), percent),
+                percent(distribution.distance),
+                distribution.between_repeats.map_or("-".into(), percent),
             ]);
         }
     }
@@ -104,6 +122,7 @@ pub(super) fn table(comparison: &Comparison) -> Table {
 
 fn cells(line: &Line) -> [String; 6] {
     let Figure { metric, simulated, measured, repeatability } = &line.figure;
+    let unit = metrics::unit(metric);
     let verdict = match (line.verdict, line.within_noise) {
         (Agreement::Failed, Some(true)) => "OVER, but within the lab's noise",
         (Agreement::Failed, _) if measured.is_none() => "NOT MEASURED",
@@ -111,11 +130,11 @@ fn cells(line: &Line) -> [String; 6] {
         _ => "",
     };
     [
-        quantity(metric, *simulated),
-        measured.map_or("unknown".into(), |measured| quantity(metric, measured.mean)),
+        quantity(unit, *simulated),
+        measured.map_or("unknown".into(), |measured| quantity(unit, measured.mean)),
         line.error.map_or("-".into(), |error| format!("{:+.1}%", 100.0 * error)),
         repeatability.map_or("-".into(), percent),
-        line.tolerance.map_or("-".into(), |share| quantity("_share", share)),
+        line.tolerance.map_or("-".into(), |share| quantity(MetricUnit::Share, share)),
         verdict.into(),
     ]
 }

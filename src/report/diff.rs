@@ -1,10 +1,12 @@
-//! The change gate's verdict, for people and as JUnit.
+//! The verdict of `diff`, as a summary and as JUnit.
 
 use std::io::{self, Write};
 
 use comfy_table::Table;
 
-use super::layout::{SHOWN, aligned, contrast, more, new_table, plain};
+use super::junit::{Suite, TestCase};
+use super::layout::{MAX_LISTED, aligned, new_table, omitted, sanitized};
+use super::numbers::contrast_cells;
 use crate::analysis::count;
 use crate::experiment::diff::{Diff, DiffVerdict, Outcome, Row};
 
@@ -13,26 +15,27 @@ pub(crate) fn diff(diff: &Diff) -> String {
         diff.conditions.split_first().expect("there is always the healthy one");
     let failing = Vec::from_iter(degraded.iter().filter(|outcome| !outcome.passed()));
     let mut verdict = verdict(diff);
-    let mut sections = vec![verdict.remove(0), condition(healthy)];
+    let mut sections = vec![verdict.remove(0), condition_section(healthy)];
     if !degraded.is_empty() {
-        let shift = |outcome: &&Outcome| {
+        let relative_change = |outcome: &&Outcome| {
             outcome.metrics.first().map_or(0.0, |row| {
                 row.contrast.difference.mean / row.contrast.before.mean.max(1e-12)
             })
         };
         let worst = degraded
             .iter()
-            .max_by(|a, b| shift(a).total_cmp(&shift(b)))
+            .max_by(|a, b| relative_change(a).total_cmp(&relative_change(b)))
             .filter(|_| failing.is_empty());
         sections.push(verdict.remove(0));
-        sections.extend(failing.iter().copied().take(SHOWN).chain(worst).map(condition));
-        sections.extend(more(failing.len(), SHOWN, "that fail"));
+        sections
+            .extend(failing.iter().copied().take(MAX_LISTED).chain(worst).map(condition_section));
+        sections.extend(omitted(failing.len(), MAX_LISTED, "that fail"));
     }
     sections.extend(verdict);
     sections.join("\n\n") + "\n"
 }
 
-/// In sentences, with the outcome last.
+/// The verdict in sentences: the method, the link failures if any were tried, and the outcome last.
 pub(super) fn verdict(diff: &Diff) -> Vec<String> {
     let mut sections = vec![format!(
         "B against A on {} paired seeds, with intervals that hold together at 95%.",
@@ -45,13 +48,15 @@ pub(super) fn verdict(diff: &Diff) -> Vec<String> {
         sections
             .push(format!("B passes under {passing} of {} single link failures.", degraded.len()));
     }
-    let unsure = diff
+    let inconclusive = diff
         .conditions
         .iter()
         .flat_map(|outcome| &outcome.metrics)
         .filter(|row| row.verdict == DiffVerdict::Inconclusive)
         .count();
-    sections.extend((unsure > 0).then(|| format!("Means past the tolerance that these seeds cannot tell from noise: {unsure}. Use more --seeds.")));
+    if inconclusive > 0 {
+        sections.push(format!("Means past the tolerance that these seeds cannot tell from noise: {inconclusive}. Use more --seeds."));
+    }
     sections.push(match diff.passed {
         true => format!(
             "PASS: nothing is worse by more than {:.1}% beyond the noise.",
@@ -73,12 +78,13 @@ pub(super) fn table(outcome: &Outcome) -> Table {
             DiffVerdict::Same => "same",
             DiffVerdict::Better => "better",
         };
-        table.add_row(contrast(&row.contrast).into_iter().chain([verdict.into()]));
+        table.add_row(contrast_cells(&row.contrast).into_iter().chain([verdict.into()]));
     }
     table
 }
 
-fn condition(outcome: &Outcome) -> String {
+/// The table of one condition, with its unfinished seeds and failures under it.
+fn condition_section(outcome: &Outcome) -> String {
     let left_out = (outcome.unfinished_before > 0).then(|| {
         format!(
             "A did not finish on {}, which the metrics leave out.",
@@ -88,35 +94,39 @@ fn condition(outcome: &Outcome) -> String {
     [aligned(table(outcome))]
         .into_iter()
         .chain(left_out)
-        .chain(outcome.failures.iter().map(|failure| format!("FAILED: {}", plain(failure))))
+        .chain(outcome.failures.iter().map(|failure| format!("FAILED: {}", sanitized(failure))))
         .collect::<Vec<_>>()
         .join("\n")
 }
 
-/// A suite for each condition, with a case for each metric and one for the expectations.
+/// Writes a JUnit suite for each condition, with a case for each metric and one for the expectations.
 pub(crate) fn junit(diff: &Diff, file: &mut dyn Write) -> io::Result<()> {
-    let cases = |outcome: &Outcome| -> Vec<(String, Option<String>)> {
+    let cases = |outcome: &Outcome| -> Vec<TestCase> {
         let of_row = |row: &Row| {
-            let [_, before, after, difference, _] = contrast(&row.contrast);
-            (
-                row.contrast.metric.clone(),
-                (row.verdict == DiffVerdict::Regression)
+            let [_, before, after, difference, _] = contrast_cells(&row.contrast);
+            TestCase {
+                name: row.contrast.metric.clone(),
+                failure: (row.verdict == DiffVerdict::Regression)
                     .then(|| format!("from {before} to {after}: {difference}")),
-            )
+            }
         };
         outcome
             .metrics
             .iter()
             .map(of_row)
-            .chain([(
-                "expectations".into(),
-                Some(outcome.failures.join("; ")).filter(|text| !text.is_empty()),
-            )])
+            .chain([TestCase {
+                name: "expectations".into(),
+                failure: Some(outcome.failures.join("; ")).filter(|text| !text.is_empty()),
+            }])
             .collect()
     };
     super::junit::write(
         "rocelab diff",
-        diff.conditions.iter().map(|outcome| (outcome.condition.as_str(), cases(outcome))),
+        &Vec::from_iter(
+            diff.conditions
+                .iter()
+                .map(|outcome| Suite { name: &outcome.condition, cases: cases(outcome) }),
+        ),
         file,
     )
 }

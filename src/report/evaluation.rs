@@ -1,63 +1,74 @@
-//! How heuristics did, for people and as JUnit.
+//! The scores of `evaluate`, as a summary and as JUnit.
 
 use std::io::{self, Write};
 
 use comfy_table::Table;
 
-use super::junit;
-use super::layout::{SHOWN, aligned, indented, more, new_table, plain, short, wrapped};
+use super::junit::{self, Suite, TestCase};
+use super::layout::{
+    MAX_LISTED, aligned, indented, metric_label, new_table, omitted, sanitized, wrapped,
+};
+use super::numbers::quantity;
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, some_of};
 use crate::experiment::evaluate::baselines::BEST_FIXED;
 use crate::experiment::evaluate::outcome::{
     Case, Evaluation, GateVerdict, HeuristicScore, violating,
 };
+use crate::results::metrics;
 
-const TOGETHER: &str = "all scenarios together";
+const ALL_SCENARIOS: &str = "all scenarios together";
 
 pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
     let mut sections = vec![
         wrapped(&headline(evaluation)),
-        aligned(standings(evaluation)),
+        aligned(scores_table(evaluation)),
         wrapped(&legend(evaluation)),
     ];
     sections.extend(
         evaluation
             .heuristics
             .iter()
-            .filter(|standing| !standing.is_built_in)
-            .map(|standing| aligned(cases(evaluation, standing))),
+            .filter(|score| !score.is_built_in)
+            .map(|score| aligned(cases_table(evaluation, score))),
     );
-    let troubles = troubles(evaluation);
-    sections.extend(troubles.iter().take(2 * SHOWN).map(|(code, place, message)| {
-        format!("{} {}\n{}", code.to_uppercase(), plain(place), indented(&plain(message), "  "))
+    let problems = problems(evaluation);
+    sections.extend(problems.iter().take(2 * MAX_LISTED).map(|(code, place, message)| {
+        format!(
+            "{} {}\n{}",
+            code.to_uppercase(),
+            sanitized(place),
+            indented(&sanitized(message), "  ")
+        )
     }));
-    sections.extend(more(troubles.len(), 2 * SHOWN, "failures and regressions"));
+    sections.extend(omitted(problems.len(), 2 * MAX_LISTED, "failures and regressions"));
     sections.extend(verdict(evaluation));
     sections.extend(
         evaluation
             .reproduce
             .iter()
-            .map(|command| format!("The worst case alone:\n  {}", plain(command))),
+            .map(|command| format!("The worst case alone:\n  {}", sanitized(command))),
     );
     sections.join("\n\n") + "\n"
 }
 
+fn count_verdicts(score: &HeuristicScore, verdict: GateVerdict) -> usize {
+    score.cases.iter().filter(|case| case.verdict == verdict).count()
+}
+
+/// What was evaluated, and which heuristics have the most net wins.
 pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluation) -> String {
-    let tally = |standing: &HeuristicScore, verdict| {
-        standing.cases.iter().filter(|case| case.verdict == verdict).count()
-    };
-    let lead = |standing: &HeuristicScore| {
-        tally(standing, GateVerdict::Win).saturating_sub(
-            tally(standing, GateVerdict::Loss) + tally(standing, GateVerdict::Failed),
+    let net_wins = |score: &HeuristicScore| {
+        count_verdicts(score, GateVerdict::Win).saturating_sub(
+            count_verdicts(score, GateVerdict::Loss) + count_verdicts(score, GateVerdict::Failed),
         )
     };
-    let rivals = || heuristics.iter().filter(|standing| standing.name != BEST_FIXED);
-    let most = rivals().map(lead).max().filter(|&most| most > 0);
+    let without_hindsight = || heuristics.iter().filter(|score| score.name != BEST_FIXED);
+    let most = without_hindsight().map(net_wins).max().filter(|&most| most > 0);
     let leaders = Vec::from_iter(
-        rivals()
-            .filter(|standing| Some(lead(standing)) == most)
-            .map(|standing| format!("`{}`", plain(&standing.name))),
+        without_hindsight()
+            .filter(|score| Some(net_wins(score)) == most)
+            .map(|score| format!("`{}`", sanitized(&score.name))),
     );
     let leaders = if leaders.is_empty() {
         "None wins more often than it loses.".into()
@@ -69,37 +80,39 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
         count(heuristics.len(), "heuristic"),
         count(scenarios.len(), "scenario"),
         count(terms.seeds.len(), "seed"),
-        plain(short(&terms.objective))
+        sanitized(metric_label(&terms.objective))
     )
 }
 
 pub(super) fn legend(evaluation: &Evaluation) -> String {
     format!(
         "Wins, ties, losses and the change are against `{}`, and constraints count before the objective. Regret is against the best fixed setting, which puts constraints first too. Less is better in both, and intervals are of 95%.",
-        plain(&evaluation.against)
+        sanitized(&evaluation.against)
     )
 }
 
+/// PASS or FAIL. `None` if there is no baseline and no case failed.
 pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     let failures = evaluation.failures().count();
     let regressions = evaluation.regressions().count();
-    let is_new = |standing: &&HeuristicScore| {
-        !standing.is_built_in
+    let is_new = |score: &&HeuristicScore| {
+        !score.is_built_in
             && evaluation
                 .gate
                 .as_ref()
-                .is_some_and(|checks| checks.iter().all(|check| check.heuristic != standing.name))
+                .is_some_and(|checks| checks.iter().all(|check| check.heuristic != score.name))
     };
-    let new = String::from_iter(evaluation.heuristics.iter().filter(is_new).map(|standing| {
-        format!(" `{}` is not in the baseline, and was not compared.", plain(&standing.name))
-    }));
+    let not_compared =
+        String::from_iter(evaluation.heuristics.iter().filter(is_new).map(|score| {
+            format!(" `{}` is not in the baseline, and was not compared.", sanitized(&score.name))
+        }));
     match &evaluation.gate {
         Some(checks) if evaluation.passed() => Some(format!(
-            "PASS: no regression in {} against the baseline.{new}",
+            "PASS: no regression in {} against the baseline.{not_compared}",
             count(checks.len(), "check")
         )),
         Some(_) => Some(format!(
-            "FAIL: {} against the baseline, and {}.{new}",
+            "FAIL: {} against the baseline, and {}.{not_compared}",
             count(regressions, "regression"),
             count(failures, "failed case")
         )),
@@ -107,23 +120,28 @@ pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     }
 }
 
-/// Each one's kind, place and message.
-pub(super) fn troubles(evaluation: &Evaluation) -> Vec<(&'static str, String, String)> {
+/// The failed cases and the regressions, each as a code, a place and a message.
+pub(super) fn problems(evaluation: &Evaluation) -> Vec<(&'static str, String, String)> {
     let failures = evaluation.failures().map(|(name, scenario, seed, why)| {
         ("failed", format!("{name} on {scenario}, seed {seed}"), why.into())
     });
     let regressions = evaluation.regressions().map(|(check, why)| {
         (
             "regression",
-            format!("{} on {}", check.heuristic, check.scenario.as_deref().unwrap_or(TOGETHER)),
+            format!(
+                "{} on {}",
+                check.heuristic,
+                check.scenario.as_deref().unwrap_or(ALL_SCENARIOS)
+            ),
             why.into(),
         )
     });
     failures.chain(regressions).collect()
 }
 
-pub(super) fn share(found: Option<Estimate>) -> String {
-    let Some(Estimate { mean, low, high }) = found else { return "-".into() };
+/// A relative change in percent, with its interval.
+pub(super) fn signed_percent(value: Option<Estimate>) -> String {
+    let Some(Estimate { mean, low, high }) = value else { return "-".into() };
     let ends = low
         .zip(high)
         .filter(|(low, high)| high - low > 1e-9)
@@ -133,7 +151,7 @@ pub(super) fn share(found: Option<Estimate>) -> String {
     format!("{:+.1}%{ends}", 100.0 * mean)
 }
 
-pub(super) fn word(verdict: GateVerdict) -> &'static str {
+pub(super) fn verdict_name(verdict: GateVerdict) -> &'static str {
     match verdict {
         GateVerdict::Win => "win",
         GateVerdict::Tie => "tie",
@@ -142,8 +160,8 @@ pub(super) fn word(verdict: GateVerdict) -> &'static str {
     }
 }
 
-/// The cells of runs that broke a constraint, and of the mean trials.
-fn effort(cases: &[Case]) -> [String; 2] {
+/// Two cells: how many runs broke a constraint, and the mean number of trials in a run.
+fn violations_and_trials(cases: &[Case]) -> [String; 2] {
     let runs = || cases.iter().flat_map(|case| &case.runs);
     let all = runs().count();
     let trials = runs().map(|run| run.trials as f64).sum::<f64>();
@@ -153,59 +171,65 @@ fn effort(cases: &[Case]) -> [String; 2] {
     ]
 }
 
-pub(super) fn standings(evaluation: &Evaluation) -> Table {
+/// A row for each heuristic, over all scenarios.
+pub(super) fn scores_table(evaluation: &Evaluation) -> Table {
     let mut table =
         new_table(&["Heuristic", "Won-tied-lost", "Change", "Regret", "Violations", "Trials"]);
-    for standing in &evaluation.heuristics {
+    for score in &evaluation.heuristics {
         let [wins, ties, losses, failed] =
-            [GateVerdict::Win, GateVerdict::Tie, GateVerdict::Loss, GateVerdict::Failed].map(
-                |verdict| standing.cases.iter().filter(|case| case.verdict == verdict).count(),
-            );
+            [GateVerdict::Win, GateVerdict::Tie, GateVerdict::Loss, GateVerdict::Failed]
+                .map(|verdict| count_verdicts(score, verdict));
         let record = format!(
             "{wins}-{ties}-{losses}{}",
             if failed > 0 { format!(", {failed} failed") } else { String::new() }
         );
         table.add_row(
-            [plain(&standing.name), record, share(standing.change), share(standing.regret)]
-                .into_iter()
-                .chain(effort(&standing.cases)),
+            [
+                sanitized(&score.name),
+                record,
+                signed_percent(score.change),
+                signed_percent(score.regret),
+            ]
+            .into_iter()
+            .chain(violations_and_trials(&score.cases)),
         );
     }
     table
 }
 
-pub(super) fn cases(evaluation: &Evaluation, standing: &HeuristicScore) -> Table {
+/// A row for each scenario, for one heuristic.
+pub(super) fn cases_table(evaluation: &Evaluation, score: &HeuristicScore) -> Table {
     let objective = &evaluation.terms.objective;
     let mut table = new_table(&[
-        &plain(&standing.name),
+        &sanitized(&score.name),
         "",
-        &plain(short(objective)),
+        &sanitized(metric_label(objective)),
         "Change",
         "Regret",
         "Violations",
     ]);
-    for (course, case) in evaluation.scenarios.iter().zip(&standing.cases) {
+    for (scenario, case) in evaluation.scenarios.iter().zip(&score.cases) {
         let value = case
             .objective
-            .map_or("-".into(), |found| super::layout::quantity(objective, found.mean));
-        let [violations, _] = effort(std::slice::from_ref(case));
+            .map_or("-".into(), |value| quantity(metrics::unit(objective), value.mean));
+        let [violations, _] = violations_and_trials(std::slice::from_ref(case));
         table.add_row([
-            plain(&course.name),
-            word(case.verdict).into(),
+            sanitized(&scenario.name),
+            verdict_name(case.verdict).into(),
             value,
-            share(case.change),
-            share(case.regret),
+            signed_percent(case.change),
+            signed_percent(case.regret),
             violations,
         ]);
     }
     table
 }
 
-/// A suite for each heuristic, with a case for each scenario.
+/// Writes a JUnit suite for each heuristic, with a case for each scenario.
 pub(crate) fn evaluation_junit(evaluation: &Evaluation, file: &mut dyn Write) -> io::Result<()> {
-    let suites = evaluation.heuristics.iter().map(|standing| {
+    let suites = evaluation.heuristics.iter().map(|score| {
         let checks = Vec::from_iter(
-            evaluation.gate.iter().flatten().filter(|check| check.heuristic == standing.name),
+            evaluation.gate.iter().flatten().filter(|check| check.heuristic == score.name),
         );
         let regression = |scenario: Option<&str>| {
             checks
@@ -213,19 +237,16 @@ pub(crate) fn evaluation_junit(evaluation: &Evaluation, file: &mut dyn Write) ->
                 .find(|check| check.scenario.as_deref() == scenario)
                 .map(|check| check.regression.clone())
         };
-        let cases = evaluation.scenarios.iter().zip(&standing.cases).map(|(course, case)| {
-            (
-                course.name.clone(),
-                case.runs
-                    .iter()
-                    .find_map(|run| run.failure.clone())
-                    .or(regression(Some(&course.name)).flatten()),
-            )
+        let cases = evaluation.scenarios.iter().zip(&score.cases).map(|(scenario, case)| {
+            let failure = case.runs.iter().find_map(|run| run.failure.clone());
+            TestCase {
+                name: scenario.name.clone(),
+                failure: failure.or(regression(Some(&scenario.name)).flatten()),
+            }
         });
-        (
-            standing.name.as_str(),
-            cases.chain(regression(None).map(|why| (TOGETHER.into(), why))).collect(),
-        )
+        let overall =
+            regression(None).map(|failure| TestCase { name: ALL_SCENARIOS.into(), failure });
+        Suite { name: &score.name, cases: cases.chain(overall).collect() }
     });
-    junit::write("rocelab evaluate", suites, file)
+    junit::write("rocelab evaluate", &Vec::from_iter(suites), file)
 }

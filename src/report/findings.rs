@@ -1,23 +1,28 @@
 //! Findings as paragraphs.
 
-use super::layout::{indented, plain};
+use super::layout::{indented, sanitized};
 use crate::results::{Finding, Severity};
 
+/// One line: the severity, the code and the place.
 pub(crate) fn headline(finding: &Finding) -> String {
     let severity = match finding.severity {
         Severity::Info => "note",
         Severity::Warning => "warning",
         Severity::Error => "error",
     };
-    format!("{severity}: {} at {}", finding.code, plain(&finding.place))
+    format!("{severity}: {} at {}", finding.code, sanitized(&finding.place))
 }
 
-pub(crate) fn finding(finding: &Finding) -> String {
-    let message =
-        plain(&finding.message).replace(". Next: ", ".\nNext: ").replace(". Fix: ", ".\nFix: ");
-    format!("{}\n{}", headline(finding), indented(&message, "  "))
+/// A finding's message, with its next step or fix on a line of its own.
+pub(super) fn message_lines(finding: &Finding) -> String {
+    sanitized(&finding.message).replace(". Next: ", ".\nNext: ").replace(". Fix: ", ".\nFix: ")
 }
 
+pub(super) fn finding(finding: &Finding) -> String {
+    format!("{}\n{}", headline(finding), indented(&message_lines(finding), "  "))
+}
+
+/// The output of `check`: every finding, and a count of each severity.
 pub(crate) fn check(findings: &[Finding]) -> String {
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let verdict = match [Severity::Error, Severity::Warning, Severity::Info].map(count) {

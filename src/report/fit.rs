@@ -1,8 +1,10 @@
-//! What a fit found, and what it could not.
+//! The summary of `fit`: the values that it determined, and those that it could not.
 
 use std::path::Path;
 
-use super::layout::{aligned, new_table, percent, wrapped};
+use super::findings::finding;
+use super::layout::{aligned, new_table, wrapped};
+use super::numbers::percent;
 use crate::analysis::count;
 use crate::experiment::fit::{Errors, Fit};
 
@@ -22,20 +24,10 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
     };
     let mut sections = vec![format!("{held_out}\n{}", change(fit.fitted_to, "fitted to"))];
     let mut table = new_table(&["Value", "Before", "After", "Likely range"]);
-    let mut notes = Vec::new();
-    for (each, after) in fit.values.iter().filter_map(|each| Some((each, each.after.as_deref()?))) {
-        table.add_row([
-            each.key,
-            &each.before,
-            after,
-            &each.range.as_ref().map_or("-".into(), |ends| ends.join(" to ")),
-        ]);
-        if !each.confounded_with.is_empty() {
-            notes.push(format!(
-                "The data cannot tell {} from {}.",
-                each.key,
-                each.confounded_with.join(" or ")
-            ));
+    for each in &fit.values {
+        if let Some(after) = &each.after {
+            let range = each.range.as_ref().map_or("-".into(), |ends| ends.join(" to "));
+            table.add_row([each.key, &each.before, after, &range]);
         }
     }
     sections.push(if table.is_empty() {
@@ -43,6 +35,28 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
     } else {
         aligned(table)
     });
+    let notes = notes(fit);
+    sections.extend(
+        (!notes.is_empty())
+            .then(|| Vec::from_iter(notes.iter().map(|note| wrapped(note))).join("\n")),
+    );
+    sections.extend(fit.findings.iter().map(finding));
+    sections.push(out.map_or("With --out DIR it writes a profile.".into(), |out| {
+        format!(
+            "Wrote {}. Name it as a scenario's `nic.profile` and `switch.profile`.",
+            out.join("profile.json").display()
+        )
+    }));
+    sections.join("\n\n") + "\n"
+}
+
+/// Notes on the values that the data confounds, or does not determine.
+fn notes(fit: &Fit) -> Vec<String> {
+    let confounded =
+        fit.values.iter().filter(|each| each.after.is_some() && !each.confounded_with.is_empty());
+    let mut notes = Vec::from_iter(confounded.map(|each| {
+        format!("The data cannot tell {} from {}.", each.key, each.confounded_with.join(" or "))
+    }));
     for (status, why) in [
         ("undetermined", "changing them explains nothing more"),
         ("no_effect", "these runs do not depend on them"),
@@ -55,16 +69,5 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
                 .then(|| format!("Not determined, since {why}: {}.", keys.join(", "))),
         );
     }
-    sections.extend(
-        (!notes.is_empty())
-            .then(|| Vec::from_iter(notes.iter().map(|note| wrapped(note))).join("\n")),
-    );
-    sections.extend(fit.findings.iter().map(super::finding));
-    sections.push(out.map_or("With --out DIR it writes a profile.".into(), |out| {
-        format!(
-            "Wrote {}. Name it as a scenario's `nic.profile` and `switch.profile`.",
-            out.join("profile.json").display()
-        )
-    }));
-    sections.join("\n\n") + "\n"
+    notes
 }

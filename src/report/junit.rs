@@ -5,40 +5,39 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, Event};
 
-use super::layout::plain;
+use super::layout::sanitized;
 
-/// A name, and its cases, each with a message if it failed.
-pub(super) type Suite<'a> = (&'a str, Vec<(String, Option<String>)>);
+pub(super) struct Suite<'a> {
+    pub name: &'a str,
+    pub cases: Vec<TestCase>,
+}
 
-pub(super) fn write<'a>(
-    title: &str,
-    mut suites: impl Iterator<Item = Suite<'a>>,
-    file: &mut dyn Write,
-) -> io::Result<()> {
+pub(super) struct TestCase {
+    pub name: String,
+    /// Why the case failed, if it did.
+    pub failure: Option<String>,
+}
+
+pub(super) fn write(title: &str, suites: &[Suite], file: &mut dyn Write) -> io::Result<()> {
     let mut xml = Writer::new_with_indent(file, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    xml.create_element("testsuites").with_attribute(("name", title)).write_inner_content(
-        |xml| {
-            suites.try_for_each(|(name, cases)| {
-                let [tests, failures] =
-                    [cases.len(), cases.iter().filter(|case| case.1.is_some()).count()]
-                        .map(|count| count.to_string());
-                let suite = xml.create_element("testsuite").with_attributes([
-                    ("name", name),
-                    ("tests", &tests),
-                    ("failures", &failures),
-                ]);
-                suite
-                    .write_inner_content(|xml| {
-                        cases.iter().try_for_each(|(case, failure)| {
-                            write_case(xml, name, &plain(case), failure.as_deref())
-                        })
-                    })
-                    .map(drop)
-            })
-        },
-    )?;
+    xml.create_element("testsuites")
+        .with_attribute(("name", title))
+        .write_inner_content(|xml| suites.iter().try_for_each(|suite| write_suite(xml, suite)))?;
     xml.get_mut().write_all(b"\n")
+}
+
+fn write_suite(xml: &mut Writer<&mut dyn Write>, Suite { name, cases }: &Suite) -> io::Result<()> {
+    let tests = cases.len().to_string();
+    let failures = cases.iter().filter(|case| case.failure.is_some()).count().to_string();
+    xml.create_element("testsuite")
+        .with_attributes([("name", *name), ("tests", &tests), ("failures", &failures)])
+        .write_inner_content(|xml| {
+            cases.iter().try_for_each(|case| {
+                write_case(xml, name, &sanitized(&case.name), case.failure.as_deref())
+            })
+        })
+        .map(drop)
 }
 
 fn write_case(
@@ -52,7 +51,7 @@ fn write_case(
     match failure {
         Some(message) => case.write_inner_content(|xml| {
             xml.create_element("failure")
-                .with_attribute(("message", &*plain(message)))
+                .with_attribute(("message", &*sanitized(message)))
                 .write_empty()
                 .map(drop)
         }),

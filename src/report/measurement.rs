@@ -1,15 +1,20 @@
-//! What a replay or an import measured.
+//! The summary of a measurement, from a replay or an import.
 
 use std::collections::BTreeSet;
 
-use super::layout::{aligned, estimate, more, new_table, plain, quantity, size};
+use super::findings::finding;
+use super::layout::{aligned, new_table, omitted, sanitized};
+use super::numbers::{estimate, quantity, size};
 use super::workloads::workloads;
 use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
 use crate::results::measured::{DeviceRecord, Measurement, Point, REPLAY, SOFT_ROCE, label};
+use crate::results::metrics::{self, MetricUnit};
 use crate::results::{RunResult, Status};
 use crate::units::Time;
 
+/// The key in `totals` and the heading of each column. NIC counters have no times, and omit the
+/// first two.
 const COLUMNS: [(&str, &str); 7] = [
     ("duration_us", "Duration"),
     ("tail_us", "Tail"),
@@ -19,18 +24,18 @@ const COLUMNS: [(&str, &str); 7] = [
     ("naks", "NAKs"),
     ("timeouts", "Timeouts"),
 ];
-const OF_SWITCHES: [(&str, &str); 5] = [
+const SWITCH_COLUMNS: [(&str, &str); 5] = [
     ("ecn_marks", "Marks"),
     ("cnps", "CNPs"),
     ("pfc_frames", "PFC frames"),
     ("drops", "Drops"),
     ("peak_queue_bytes", "Peak queue"),
 ];
-const FINDINGS: usize = 8;
+const MAX_FINDINGS: usize = 8;
 
 pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> String {
     let mut sections = match measured.source.as_str() {
-        REPLAY => replay(result, &measured.points),
+        REPLAY => replay_sections(result, &measured.points),
         "counters"
             if result
                 .totals
@@ -39,19 +44,19 @@ pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> Str
                 .or(result.totals.peak_queue_bytes)
                 .is_some() =>
         {
-            vec![points(&measured.points, &OF_SWITCHES)]
+            vec![totals_table(&measured.points, &SWITCH_COLUMNS)]
         }
-        "counters" => vec![points(&measured.points, &COLUMNS[2..])],
-        _ => vec![sizes(result, &measured.points)],
+        "counters" => vec![totals_table(&measured.points, &COLUMNS[2..])],
+        _ => vec![sizes_table(result, &measured.points)],
     };
-    sections.extend(result.findings.iter().take(FINDINGS).map(super::finding));
-    sections.extend(more(result.findings.len(), FINDINGS, "findings"));
+    sections.extend(result.findings.iter().take(MAX_FINDINGS).map(finding));
+    sections.extend(omitted(result.findings.len(), MAX_FINDINGS, "findings"));
     sections.join("\n\n") + "\n"
 }
 
-fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
-    let repeats = || all.iter().flat_map(|point| &point.repeats);
-    let devices = || all.iter().flat_map(|point| &point.devices);
+fn replay_sections(result: &RunResult, points: &[Point]) -> Vec<String> {
+    let repeats = || points.iter().flat_map(|point| &point.repeats);
+    let devices = || points.iter().flat_map(|point| &point.devices);
     let [skew, error] = [
         repeats().filter_map(|each| each.skew_us).fold(0.0, f64::max),
         repeats().filter_map(|each| each.clock_error_us).fold(0.0, f64::max),
@@ -62,13 +67,13 @@ fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
         Status::Incomplete => ", with work UNFINISHED",
         Status::Interrupted => ", and then CUT SHORT",
     };
-    let is_soft = devices().any(|device| device.congestion_control == SOFT_ROCE);
+    let is_soft_roce = devices().any(|device| device.congestion_control == SOFT_ROCE);
     let headline = format!(
         "Measured {} on {}{status}\nThe hosts began at most {skew} apart, by clocks that agree to {error}",
         count(repeats().count(), "repeat"),
         count(
             BTreeSet::from_iter(devices().map(DeviceRecord::place)).len(),
-            if is_soft { "Soft-RoCE device" } else { "RoCE device" }
+            if is_soft_roce { "Soft-RoCE device" } else { "RoCE device" }
         ),
     );
     // A repeat that was kept ran to its end, whatever became of the rest.
@@ -77,15 +82,20 @@ fn replay(result: &RunResult, all: &[Point]) -> Vec<String> {
     } else {
         Status::Incomplete
     };
-    let of_first = if all.len() > 1 { " of the first setting" } else { "" };
-    let typical = format!(
+    let of_first = if points.len() > 1 { " of the first setting" } else { "" };
+    let median_repeat = format!(
         "The median repeat{of_first}:\n{}",
         workloads(&RunResult { status, ..result.clone() })
     );
-    vec![headline, points(all, &COLUMNS) + "\nMeans of the repeats, with 95% intervals.", typical]
+    vec![
+        headline,
+        totals_table(points, &COLUMNS) + "\nMeans of the repeats, with 95% intervals.",
+        median_repeat,
+    ]
 }
 
-fn points(points: &[Point], columns: &[(&str, &str)]) -> String {
+/// A row for each setting, with the means of its repeats.
+fn totals_table(points: &[Point], columns: &[(&str, &str)]) -> String {
     let mut table = new_table(&Vec::from_iter(
         ["Setting"].into_iter().chain(columns.iter().map(|column| column.1)),
     ));
@@ -93,32 +103,36 @@ fn points(points: &[Point], columns: &[(&str, &str)]) -> String {
         let cell = |(key, _): &(&str, &str)| {
             let values =
                 point.repeats.iter().filter_map(|repeat| repeat.result["totals"][key].as_f64());
-            Estimate::of(values).map_or("unknown".into(), |found| estimate(key, found))
+            Estimate::of(values)
+                .map_or("unknown".into(), |found| estimate(metrics::unit(key), found))
         };
-        table.add_row([plain(&label(&point.settings))].into_iter().chain(columns.iter().map(cell)));
+        table.add_row(
+            [sanitized(&label(&point.settings))].into_iter().chain(columns.iter().map(cell)),
+        );
     }
     aligned(table)
 }
 
-fn sizes(result: &RunResult, points: &[Point]) -> String {
-    const SIZES: usize = 40;
+/// A row for each message size of a benchmark.
+fn sizes_table(result: &RunResult, points: &[Point]) -> String {
+    const MAX_SIZES: usize = 40;
     let is_collective = result.workloads.values().any(|workload| workload.busbw_gbytes_s.is_some());
     let mut table =
         new_table(&["Size", "Repeats", "Time", if is_collective { "busbw" } else { "Rate" }]);
     for (line, point) in
-        result.workloads.values().flat_map(|workload| &workload.sizes).zip(points).take(SIZES)
+        result.workloads.values().flat_map(|workload| &workload.sizes).zip(points).take(MAX_SIZES)
     {
         table.add_row([
             size(line.size_bytes),
             point.repeats.len().to_string(),
             Time::rounded(line.time_us),
             if is_collective {
-                quantity("_gbytes_s", line.busbw_gbytes_s)
+                quantity(MetricUnit::GbytesPerSecond, line.busbw_gbytes_s)
             } else {
-                quantity("_gbps", 8.0 * line.algbw_gbytes_s)
+                quantity(MetricUnit::Gbps, 8.0 * line.algbw_gbytes_s)
             },
         ]);
     }
-    Vec::from_iter([aligned(table)].into_iter().chain(more(points.len(), SIZES, "sizes")))
+    Vec::from_iter([aligned(table)].into_iter().chain(omitted(points.len(), MAX_SIZES, "sizes")))
         .join("\n")
 }

@@ -1,16 +1,17 @@
-//! A ramp's envelope, and its curve.
+//! A ramp's onsets and its curve, as a summary and as CSV.
 
 use std::io::{self, Write};
 
 use comfy_table::Table;
 
-use super::layout::{
-    aligned, estimate, interval_cells, interval_labels, new_table, plain, quantity,
-};
+use super::layout::{aligned, new_table, sanitized};
+use super::numbers::{estimate, interval_cells, interval_labels, quantity};
 use crate::analysis::count;
 use crate::experiment::axis::{Unit, rounded};
 use crate::experiment::ramp::{Ramp, Spread};
+use crate::results::metrics::{self, MetricUnit};
 
+/// The metric and the heading of each column.
 const COLUMNS: [(&str, &str); 8] = [
     ("goodput_gbps", "Goodput"),
     ("tail_us", "Tail"),
@@ -23,7 +24,7 @@ const COLUMNS: [(&str, &str); 8] = [
 ];
 
 pub(crate) fn ramp(ramp: &Ramp) -> String {
-    let (opening, onsets) = envelope(ramp);
+    let (opening, onsets) = describe_onsets(ramp);
     let onsets = String::from_iter(onsets.iter().map(|(label, at)| format!("{label:<16}{at}\n")));
     let lines = format!("{opening}\n\n{onsets}\n{}", margins(ramp).join("\n"));
     format!(
@@ -34,7 +35,8 @@ pub(crate) fn ramp(ramp: &Ramp) -> String {
     )
 }
 
-fn spread(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
+/// A mean, with its range over the seeds if they differ.
+fn with_range(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
     match show(spread.min) == show(spread.max) {
         true => show(spread.mean),
         false => format!(
@@ -46,18 +48,18 @@ fn spread(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
     }
 }
 
-/// What was raised, and where each onset is.
-pub(super) fn envelope(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
+/// A sentence on what was raised, and a label and a description for each onset.
+pub(super) fn describe_onsets(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
     let show = |number: f64| match ramp.unit {
         Unit::Count => rounded(number, 4).to_string(),
-        Unit::Bytes => quantity("_bytes", number),
+        Unit::Bytes => quantity(MetricUnit::Bytes, number),
         _ => ramp.unit.write(rounded(number, 3)),
     };
     let least = &ramp.curve[0].value;
     let most = &ramp.curve[ramp.curve.len() - 1].value;
     let opening = format!(
         "Raised {} from {least} to {most}, in {} on {}",
-        plain(&ramp.key),
+        sanitized(&ramp.key),
         count(ramp.runs, "run"),
         count(ramp.seeds.len(), "seed")
     );
@@ -70,11 +72,11 @@ pub(super) fn envelope(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
             ("from_the_start", Some(found)) => format!("already at {}", show(found.max)),
             ("on_some_seeds", Some(found)) => format!(
                 "at {}, on {} of {} seeds",
-                spread(found, &show),
+                with_range(found, &show),
                 onset.by_seed.iter().flatten().count(),
                 ramp.seeds.len()
             ),
-            (_, Some(found)) => format!("at {}", spread(found, &show)),
+            (_, Some(found)) => format!("at {}", with_range(found, &show)),
             (_, None) => format!("not reached by {most}"),
         };
         lines.push((label, at));
@@ -91,23 +93,24 @@ pub(super) fn envelope(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
     (opening, lines)
 }
 
+/// Sentences on the distance between onsets, and between the first mark and the first pause.
 pub(super) fn margins(ramp: &Ramp) -> Vec<String> {
     let mut lines = Vec::from_iter(ramp.margins.iter().map(|margin| {
         let [from, to] = [&margin.from, &margin.to].map(|onset| onset.replace("pfc", "PFC"));
         format!(
             "From {from} to {to}, the intensity is multiplied by {}",
-            spread(margin.ratio, &|ratio| format!("{ratio:.2}"))
+            with_range(margin.ratio, &|ratio| format!("{ratio:.2}"))
         )
     }));
     lines.extend(
         match (ramp.mark_to_pause_us, ramp.onsets.get("pfc").and_then(|onset| onset.spread)) {
             (Some(lead), _) if lead.mean >= 0.0 => Some(format!(
                 "Where PFC starts, the first mark comes {} before the first pause",
-                quantity("_us", lead.mean)
+                quantity(MetricUnit::Microseconds, lead.mean)
             )),
             (Some(lead), _) => Some(format!(
                 "Where PFC starts, the first pause comes {} BEFORE the first mark",
-                quantity("_us", -lead.mean)
+                quantity(MetricUnit::Microseconds, -lead.mean)
             )),
             (None, Some(_)) => {
                 Some("Where PFC starts, nothing has been marked: PFC acts before ECN".into())
@@ -122,8 +125,9 @@ pub(super) fn table(ramp: &Ramp) -> Table {
     let mut table = new_table(&[&["Intensity"], &COLUMNS.map(|column| column.1)[..]].concat());
     for level in &ramp.curve {
         let cell = |(key, _): &(&str, &str)| {
+            let unit = metrics::unit(key);
             level.metrics.get(*key).map_or("-".into(), |&found| {
-                if *key == "tail_us" { estimate(key, found) } else { quantity(key, found.mean) }
+                if *key == "tail_us" { estimate(unit, found) } else { quantity(unit, found.mean) }
             })
         };
         let unfinished = if level.unfinished > 0 { " (unfinished)" } else { "" };
@@ -143,11 +147,13 @@ pub(crate) fn ramp_table(ramp: &Ramp, file: &mut dyn Write) -> io::Result<()> {
             .chain(COLUMNS.iter().flat_map(|(key, _)| interval_labels(key))),
     )?;
     for level in &ramp.curve {
-        let lead = [level.value.clone(), level.intensity.to_string(), level.unfinished.to_string()];
-        table
-            .write_record(lead.into_iter().chain(
-                COLUMNS.iter().flat_map(|(key, _)| interval_cells(level.metrics.get(*key))),
-            ))?;
+        let first_cells =
+            [level.value.clone(), level.intensity.to_string(), level.unfinished.to_string()];
+        table.write_record(
+            first_cells
+                .into_iter()
+                .chain(COLUMNS.iter().flat_map(|(key, _)| interval_cells(level.metrics.get(*key)))),
+        )?;
     }
     table.flush()
 }

@@ -1,12 +1,14 @@
-//! A run on one screen.
+//! The summary of a run, on one screen.
 
-use super::layout::{SHOWN, aligned, grouped, more, new_table, size};
+use super::findings;
+use super::layout::{MAX_LISTED, aligned, new_table, omitted};
+use super::numbers::{grouped, size};
 use super::workloads::{size_tables, workloads};
 use crate::results::{BusyPort, Drops, RunResult, Status};
 use crate::units::Time;
 
-/// The summary has the first finding of so many codes.
-const CODES: usize = 8;
+/// The summary shows the first finding of each code, for at most this many codes.
+const MAX_CODES: usize = 8;
 
 pub(crate) fn summary(result: &RunResult) -> String {
     let sections = [
@@ -14,9 +16,9 @@ pub(crate) fn summary(result: &RunResult) -> String {
         workloads(result),
         size_tables(result),
         congestion(result),
-        events(result),
-        ports(result),
-        verdicts(result),
+        fault_events(result),
+        busiest_ports(result),
+        expectations_and_findings(result),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
         + "\n"
@@ -50,6 +52,7 @@ pub(super) fn headline(result: &RunResult) -> String {
     )
 }
 
+/// The lines on ECN, PFC and drops.
 fn congestion(result: &RunResult) -> String {
     let totals = &result.totals;
     let onsets = &result.onsets;
@@ -64,10 +67,10 @@ fn congestion(result: &RunResult) -> String {
         count(totals.cnps)
     )];
     lines.push(match (&result.closest_to_xoff, totals.pause_frames) {
-        (Some(near), _) => format!(
+        (Some(closest), _) => format!(
             "PFC    no pauses; the peak was {:.1}% of XOFF ({} of {}) at {}:{} (from {})",
-            100.0 * near.held_bytes as f64 / near.xoff_bytes.max(1) as f64,
-            size(near.held_bytes), size(near.xoff_bytes), near.node, near.port, near.peer,
+            100.0 * closest.held_bytes as f64 / closest.xoff_bytes.max(1) as f64,
+            size(closest.held_bytes), size(closest.xoff_bytes), closest.node, closest.port, closest.peer,
         ),
         (None, Some(0)) => "PFC    no pauses; nothing waited on a priority that has PFC, so the peak was 0% of XOFF".into(),
         (None, pauses) => format!(
@@ -82,16 +85,16 @@ fn congestion(result: &RunResult) -> String {
             count(totals.watchdog_drops)
         ));
     }
-    let repeats = format!(
+    let recovery = format!(
         "{} packets resent, {} timeouts",
         count(totals.retransmitted_packets),
         count(totals.timeouts)
     );
     lines.push(match (totals.drops, totals.timeouts.max(totals.retransmitted_packets)) {
         (Some(0), Some(0)) => "Drops  none".into(),
-        (drops, _) => format!("Drops  {}{}; {repeats}", count(drops), first(onsets.first_drop_us)),
+        (drops, _) => format!("Drops  {}{}; {recovery}", count(drops), first(onsets.first_drop_us)),
     });
-    lines.extend(result.drops.iter().take(SHOWN).map(
+    lines.extend(result.drops.iter().take(MAX_LISTED).map(
         |Drops { node, port, peer, priority, reason, packets, .. }| {
             format!(
                 "       {} at {node}:{port} (facing {peer}), priority {priority}: {reason}",
@@ -99,12 +102,14 @@ fn congestion(result: &RunResult) -> String {
             )
         },
     ));
-    lines.extend(more(result.drops.len(), SHOWN, "places").map(|line| format!("       {line}")));
+    lines.extend(
+        omitted(result.drops.len(), MAX_LISTED, "places").map(|line| format!("       {line}")),
+    );
     lines.join("\n")
 }
 
-fn events(result: &RunResult) -> String {
-    let lines = result.events.iter().take(SHOWN).map(|event| {
+fn fault_events(result: &RunResult) -> String {
+    let lines = result.events.iter().take(MAX_LISTED).map(|event| {
         let what = event.what.replace('_', " ");
         format!(
             "{} on {}: {what} at {}",
@@ -113,11 +118,12 @@ fn events(result: &RunResult) -> String {
             Time::rounded(event.time_us)
         )
     });
-    let lines: Vec<String> = lines.chain(more(result.events.len(), SHOWN, "events")).collect();
+    let lines: Vec<String> =
+        lines.chain(omitted(result.events.len(), MAX_LISTED, "events")).collect();
     if lines.is_empty() { String::new() } else { format!("Faults {}", lines.join("\n       ")) }
 }
 
-fn ports(result: &RunResult) -> String {
+fn busiest_ports(result: &RunResult) -> String {
     if result.busiest_ports.is_empty() {
         return String::new();
     }
@@ -138,23 +144,23 @@ fn ports(result: &RunResult) -> String {
     aligned(table)
 }
 
-fn verdicts(result: &RunResult) -> String {
+fn expectations_and_findings(result: &RunResult) -> String {
     let passed = result.expectations.iter().filter(|each| each.passed);
     let mut lines: Vec<String> =
-        passed.clone().take(SHOWN).map(|each| format!("ok: {}", each.expect)).collect();
-    lines.extend(more(passed.count(), SHOWN, "that hold"));
+        passed.clone().take(MAX_LISTED).map(|each| format!("ok: {}", each.expect)).collect();
+    lines.extend(omitted(passed.count(), MAX_LISTED, "that hold"));
     let (failed, others): (Vec<_>, Vec<_>) =
         result.findings.iter().partition(|each| each.code == "expectation_failed");
     let mut codes = std::collections::HashSet::new();
     let firsts: Vec<_> =
-        others.iter().filter(|finding| codes.insert(&finding.code)).take(CODES).collect();
+        others.iter().filter(|finding| codes.insert(&finding.code)).take(MAX_CODES).collect();
     lines.extend(
         firsts
             .iter()
             .copied()
             .chain(&failed)
-            .map(|finding| format!("\n{}", super::finding(finding))),
+            .map(|finding| format!("\n{}", findings::finding(finding))),
     );
-    lines.extend(more(others.len(), firsts.len(), "findings").map(|line| format!("\n{line}")));
+    lines.extend(omitted(others.len(), firsts.len(), "findings").map(|line| format!("\n{line}")));
     lines.join("\n").trim_start().into()
 }

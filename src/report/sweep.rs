@@ -1,25 +1,26 @@
-//! A sweep on one screen, and as a table.
+//! A sweep, as a summary and as CSV.
 
 use std::io::{self, Write};
 
 use comfy_table::Table;
 
-use super::layout::{
-    SHOWN, aligned, brief, estimate, interval_cells, interval_labels, more, new_table, plain, short,
-};
+use super::findings;
+use super::layout::{MAX_LISTED, aligned, metric_label, new_table, omitted, sanitized, short_key};
+use super::numbers::{estimate, interval_cells, interval_labels};
 use crate::analysis::count;
 use crate::experiment::sweep::{Point, Sweep};
+use crate::results::metrics;
 use crate::results::tables::Text;
 
-/// A sweep of more points shows only its front.
-const ROWS: usize = 30;
+/// The most points in the table. A larger sweep shows only its Pareto front.
+const MAX_ROWS: usize = 30;
 
 pub(crate) fn sweep(sweep: &Sweep) -> String {
     let (table, shown) = table(sweep);
     let front = sweep.points.iter().filter(|point| point.pareto).count();
-    let all = sweep.points.iter().filter(|point| point.runs > 0).count() <= ROWS;
+    let shows_all = sweep.points.iter().filter(|point| point.runs > 0).count() <= MAX_ROWS;
     let intervals = if sweep.seeds.len() > 1 { " (95% intervals)" } else { "" };
-    let scope = if all { "" } else { ", which alone are shown" };
+    let scope = if shows_all { "" } else { ", which alone are shown" };
     let mut lines = vec![
         format!(
             "{} on {}{intervals}, with {front} on the Pareto front{scope}\n",
@@ -28,27 +29,27 @@ pub(crate) fn sweep(sweep: &Sweep) -> String {
         ),
         aligned(table),
     ];
-    lines.extend(more(shown, ROWS, "points"));
+    lines.extend(omitted(shown, MAX_ROWS, "points"));
     let failed = Vec::from_iter(
         sweep.points.iter().filter_map(|point| Some((point, point.error.as_ref()?))),
     );
     lines.extend(
         failed
             .iter()
-            .take(SHOWN)
+            .take(MAX_LISTED)
             .map(|(point, error)| format!("\nerror at {}: {error}", settings(point))),
     );
-    lines.extend(more(failed.len(), SHOWN, "points that could not run"));
-    lines.extend(sweep.findings.iter().map(|finding| format!("\n{}", super::finding(finding))));
+    lines.extend(omitted(failed.len(), MAX_LISTED, "points that could not run"));
+    lines.extend(sweep.findings.iter().map(|finding| format!("\n{}", findings::finding(finding))));
     lines.join("\n") + "\n"
 }
 
-/// With the number of points that it would have but for its limit.
+/// The table of points, and the number of rows that it would have without [`MAX_ROWS`].
 pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
     let measured = Vec::from_iter(sweep.points.iter().filter(|point| point.runs > 0));
-    let all = measured.len() <= ROWS;
-    let mut shown = Vec::from_iter(measured.iter().filter(|point| all || point.pareto));
-    if !all {
+    let shows_all = measured.len() <= MAX_ROWS;
+    let mut shown = Vec::from_iter(measured.iter().filter(|point| shows_all || point.pareto));
+    if !shows_all {
         let first = |point: &Point| point.metrics.first().map_or(0.0, |(_, found)| found.mean);
         shown.sort_by(|a, b| first(a).total_cmp(&first(b)));
     }
@@ -56,16 +57,15 @@ pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
         sweep
             .keys
             .iter()
-            .map(|key| brief(key, &sweep.keys))
-            .chain(sweep.objectives.iter().map(|key| short(key).into()))
+            .map(|key| short_key(key, &sweep.keys))
+            .chain(sweep.objectives.iter().map(|key| metric_label(key).into()))
             .chain(["Front".into()]),
     );
     let mut table = new_table(&Vec::from_iter(labels.iter().map(String::as_str)));
-    for point in shown.iter().take(ROWS) {
-        let figures = sweep
-            .objectives
-            .iter()
-            .map(|key| point.metrics.get(key).map_or("-".into(), |&found| estimate(key, found)));
+    for point in shown.iter().take(MAX_ROWS) {
+        let figures = sweep.objectives.iter().map(|key| {
+            point.metrics.get(key).map_or("-".into(), |&found| estimate(metrics::unit(key), found))
+        });
         let remarks = [
             (point.pareto, "*"),
             (point.unfinished > 0, "unfinished"),
@@ -75,14 +75,14 @@ pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
             Vec::from_iter(remarks.iter().filter(|remark| remark.0).map(|remark| remark.1))
                 .join(", ");
         table.add_row(
-            point.settings.values().map(|value| plain(value)).chain(figures).chain([remarks]),
+            point.settings.values().map(|value| sanitized(value)).chain(figures).chain([remarks]),
         );
     }
     (table, shown.len())
 }
 
 fn settings(point: &Point) -> String {
-    plain(
+    sanitized(
         &Vec::from_iter(point.settings.iter().map(|(key, value)| format!("{key}={value}")))
             .join(" "),
     )

@@ -55,7 +55,7 @@ pub(crate) fn validation(checks: &[Check]) -> String {
     )
 }
 
-/// About five digits.
+/// A value to about five significant digits.
 fn figure(value: f64) -> String {
     let decimals = if value.fract() == 0.0 {
         0.0

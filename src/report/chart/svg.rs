@@ -1,39 +1,42 @@
-//! Draws a chart with plotters, and lays over it the shapes that give values on hovering.
-
-use std::fmt::Write;
+//! Draws a chart with plotters, and overlays the invisible shapes that carry its tooltips.
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use quick_xml::escape::escape;
 
-use super::scale::Scale;
-use super::{Axis, Chart, Colour, GREY, INK, Panel, Shape, pale};
-use crate::report::layout::plain;
+use super::colour::{Colour, GREY, INK, pale};
+use super::model::{Axis, Chart, Element, Panel, Shape};
+use super::scale::{MAX_TICK_LENGTH, Scale};
+use super::text::{text_width, truncated};
+use crate::report::layout::sanitized;
 
+// Sizes in pixels.
 const WIDTH: i32 = 960;
-const RIGHT: i32 = 30;
-/// A line of text, and the most that a character of it takes.
-const LINE: i32 = 18;
-const LETTER: f64 = 6.9;
-pub(super) const LONGEST_TICK: usize = 44;
+const RIGHT_MARGIN: i32 = 30;
+const LINE_HEIGHT: i32 = 18;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+type DrawResult<T = ()> = Result<T, DrawingAreaErrorKind<std::io::Error>>;
 type Pixel = (i32, i32);
 
-/// Cut at its start, since the ends of keys and names are what tell them apart.
-pub(super) fn fitted(text: &str, most: usize) -> String {
-    match text.chars().count().checked_sub(most + 1) {
-        Some(over) => {
-            plain(&String::from_iter(['…'].into_iter().chain(text.chars().skip(over + 2))))
-        }
-        None => plain(text),
-    }
+/// The scales and margins of a chart.
+struct Layout {
+    x: Scale,
+    panels: Vec<PanelLayout>,
+    /// The width left of the plots, for the y axes' labels.
+    left: i32,
+    /// The height under the last plot, for the x axis's labels.
+    footer: i32,
+    height: i32,
 }
 
-fn width(text: &str) -> i32 {
-    (text.chars().count() as f64 * LETTER) as i32
+/// A panel's y scale, and its heading: the title and the legend.
+struct PanelLayout {
+    y: Scale,
+    heading_height: i32,
+    /// Where each entry of the legend starts, from the top of the heading.
+    legend: Vec<Pixel>,
 }
 
 fn font(colour: Colour, align: HPos) -> TextStyle<'static> {
@@ -41,185 +44,191 @@ fn font(colour: Colour, align: HPos) -> TextStyle<'static> {
 }
 
 impl Chart {
-    /// In every file that [`Self::svg`] makes.
+    /// The attribute by which the files that [`Self::svg`] makes can be recognised.
     pub const SIGN: &str = r#"class="rocelab""#;
 
     pub fn svg(&self) -> String {
-        let marks =
-            || self.panels.iter().flat_map(|panel| &panel.marks).flat_map(|mark| &mark.points);
-        let x = Scale::new(&self.x, marks().map(|point| point.0), 8, false);
-        let ys = Vec::from_iter(self.panels.iter().map(|panel| {
-            let values = panel.marks.iter().flat_map(|mark| &mark.points).map(|point| point.1);
-            Scale::new(&panel.y, values, (panel.height as usize / 28).clamp(2, 6), true)
-        }));
-        let widest = |y: &Scale| {
-            y.ticks.iter().map(|tick| width(&fitted(&tick.1, LONGEST_TICK))).max().unwrap_or(0)
-                + if y.label.is_empty() { 16 } else { 44 }
-        };
-        let left = ys.iter().map(widest).max().unwrap_or(0).max(24);
-        let heads = Vec::from_iter(self.panels.iter().map(|panel| heading(panel, left)));
-        let foot = if x.ticks.is_empty() { 6 } else { 2 * LINE + 8 };
-        let height = heads
-            .iter()
-            .zip(&self.panels)
-            .map(|(head, panel)| head.0 + panel.height as i32)
-            .sum::<i32>()
-            + foot;
         let mut svg = String::new();
-        let mut tips = String::new();
-        let mut draw = || -> Drawn {
-            let root = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32))
-                .into_drawing_area();
-            let mut top = 0;
-            root.fill(&WHITE)?;
-            for (index, ((panel, y), (head, places))) in
-                self.panels.iter().zip(&ys).zip(&heads).enumerate()
-            {
-                root.draw(&Text::new(
-                    fitted(&panel.title, 100),
-                    (left, top + 17),
-                    ("sans-serif", 16, FontStyle::Bold)
-                        .into_font()
-                        .color(&INK)
-                        .pos(Pos::new(HPos::Left, VPos::Center)),
-                ))?;
-                for ((name, shape, colour), &(across, down)) in panel.legend.iter().zip(places) {
-                    let middle = (across + 8, top + down);
-                    let rise = if matches!(shape, Shape::Line(_) | Shape::Dashes) { 0 } else { 5 };
-                    let sample = if matches!(
-                        shape,
-                        Shape::Dot | Shape::Square | Shape::Ring | Shape::Target | Shape::Cross
-                    ) {
-                        vec![middle]
-                    } else {
-                        vec![(across, middle.1 - rise), (across + 16, middle.1 + rise)]
-                    };
-                    mark(
-                        &root,
-                        if *shape == Shape::Polygon { &Shape::Box } else { shape },
-                        *colour,
-                        &sample,
-                    )?;
-                    root.draw(&Text::new(
-                        fitted(name, 60),
-                        (across + 21, middle.1),
-                        font(INK, HPos::Left),
-                    ))?;
-                }
-                let own_foot = if index + 1 == self.panels.len() { foot } else { 0 };
-                let area = root
-                    .clone()
-                    .shrink((0, top + head), (WIDTH - RIGHT, panel.height as i32 + own_foot));
-                plot(&root, &area, panel, [&x, y], [left, own_foot], &mut tips)?;
-                top += head + panel.height as i32;
-            }
-            root.present()
-        };
-        draw().expect("drawing into a string cannot fail");
-        let body = svg.trim_end().trim_end_matches("</svg>").replacen(
-            "<svg ",
-            &format!(
-                r#"<svg {} role="img" aria-label="{}" "#,
-                Self::SIGN,
-                escape(plain(&self.title))
-            ),
-            1,
-        );
-        format!("{body}<style>.tips>*:hover{{opacity:.25}}</style>\n<g class=\"tips\">\n{tips}</g>\n</svg>\n").replace(r#" opacity="1""#, "")
+        let tooltips = draw_chart(self, &mut svg).expect("drawing into a string cannot fail");
+        let title = escape(sanitized(&self.title));
+        let opening = format!(r#"<svg {} role="img" aria-label="{title}" "#, Self::SIGN);
+        let body = svg.trim_end().trim_end_matches("</svg>").replacen("<svg ", &opening, 1);
+        format!("{body}<style>.tips>*:hover{{opacity:.25}}</style>\n<g class=\"tips\">\n{tooltips}</g>\n</svg>\n").replace(r#" opacity="1""#, "")
     }
 }
 
-/// Its height, and where each entry of the legend goes. They follow the title, and wrap.
-fn heading(panel: &Panel, left: i32) -> (i32, Vec<Pixel>) {
-    let mut across = left
-        + width(&fitted(&panel.title, 100)) * 9 / 8
-        + if panel.title.is_empty() { 0 } else { 18 };
-    let mut down = 17;
-    let places = Vec::from_iter(panel.legend.iter().map(|(name, ..)| {
-        let own = 34 + width(&fitted(name, 60));
-        if across + own > WIDTH {
-            (across, down) = (left, down + LINE);
+impl Layout {
+    fn new(chart: &Chart) -> Self {
+        let mut x_values = Vec::new();
+        let mut y_scales = Vec::new();
+        for panel in &chart.panels {
+            let points = || panel.elements.iter().flat_map(|element| &element.points);
+            x_values.extend(points().map(|point| point.0));
+            let y_values = Vec::from_iter(points().map(|point| point.1));
+            let ticks = (panel.height as usize / 28).clamp(2, 6);
+            y_scales.push(Scale::new(&panel.y, &y_values, ticks, true));
         }
-        across += own;
-        (across - own, down)
-    }));
-    (if panel.title.is_empty() && places.is_empty() { 10 } else { down + 13 }, places)
+        let x = Scale::new(&chart.x, &x_values, 8, false);
+        let labels_width = |y: &Scale| {
+            let widths =
+                y.ticks.iter().map(|tick| text_width(&truncated(&tick.1, MAX_TICK_LENGTH)));
+            widths.max().unwrap_or(0) + if y.label.is_empty() { 16 } else { 44 }
+        };
+        let left = y_scales.iter().map(labels_width).max().unwrap_or(0).max(24);
+        let footer = if x.ticks.is_empty() { 6 } else { 2 * LINE_HEIGHT + 8 };
+        let mut panels = Vec::new();
+        let mut height = footer;
+        for (panel, y) in chart.panels.iter().zip(y_scales) {
+            let layout = PanelLayout::new(panel, y, left);
+            height += layout.heading_height + panel.height as i32;
+            panels.push(layout);
+        }
+        Self { x, panels, left, footer, height }
+    }
 }
 
-fn plot(
+impl PanelLayout {
+    /// The legend's entries follow the title, and wrap.
+    fn new(panel: &Panel, y: Scale, left: i32) -> Self {
+        let mut across = left
+            + text_width(&truncated(&panel.title, 100)) * 9 / 8
+            + if panel.title.is_empty() { 0 } else { 18 };
+        let mut down = 17;
+        let mut legend = Vec::new();
+        for (name, ..) in &panel.legend {
+            let width = 34 + text_width(&truncated(name, 60));
+            if across + width > WIDTH {
+                across = left;
+                down += LINE_HEIGHT;
+            }
+            legend.push((across, down));
+            across += width;
+        }
+        let heading_height =
+            if panel.title.is_empty() && legend.is_empty() { 10 } else { down + 13 };
+        Self { y, heading_height, legend }
+    }
+}
+
+/// Draws `chart` into `svg`, and returns the SVG elements of its tooltips.
+fn draw_chart(chart: &Chart, svg: &mut String) -> DrawResult<String> {
+    let Layout { x, panels, left, footer, height } = Layout::new(chart);
+    let root = SVGBackend::with_string(svg, (WIDTH as u32, height as u32)).into_drawing_area();
+    root.fill(&WHITE)?;
+    let mut tooltips = String::new();
+    let mut top = 0;
+    for (index, (panel, layout)) in chart.panels.iter().zip(&panels).enumerate() {
+        draw_heading(&root, panel, layout, (left, top))?;
+        top += layout.heading_height;
+        let footer = if index + 1 == panels.len() { footer } else { 0 };
+        let area =
+            root.clone().shrink((0, top), (WIDTH - RIGHT_MARGIN, panel.height as i32 + footer));
+        draw_plot(&root, &area, panel, [&x, &layout.y], [left, footer], &mut tooltips)?;
+        top += panel.height as i32;
+    }
+    root.present()?;
+    Ok(tooltips)
+}
+
+fn draw_heading(
+    root: &Area,
+    panel: &Panel,
+    layout: &PanelLayout,
+    (left, top): Pixel,
+) -> DrawResult {
+    let bold = ("sans-serif", 16, FontStyle::Bold)
+        .into_font()
+        .color(&INK)
+        .pos(Pos::new(HPos::Left, VPos::Center));
+    root.draw(&Text::new(truncated(&panel.title, 100), (left, top + 17), bold))?;
+    for ((name, shape, colour), &(x, down)) in panel.legend.iter().zip(&layout.legend) {
+        let y = top + down;
+        let swatch = match shape {
+            Shape::Dot | Shape::Square | Shape::Ring | Shape::Target | Shape::Cross => {
+                vec![(x + 8, y)]
+            }
+            Shape::Line(_) | Shape::Dashes => vec![(x, y), (x + 16, y)],
+            _ => vec![(x, y - 5), (x + 16, y + 5)],
+        };
+        let shape = if *shape == Shape::Polygon { &Shape::Box } else { shape };
+        draw_shape(root, shape, *colour, &swatch)?;
+        root.draw(&Text::new(truncated(name, 60), (x + 21, y), font(INK, HPos::Left)))?;
+    }
+    Ok(())
+}
+
+/// Draws a panel's axes, grid and elements in `area`, and appends its tooltips.
+fn draw_plot(
     root: &Area,
     area: &Area,
     panel: &Panel,
     [x, y]: [&Scale; 2],
-    [left, foot]: [i32; 2],
-    tips: &mut String,
-) -> Drawn {
+    [left, footer]: [i32; 2],
+    tooltips: &mut String,
+) -> DrawResult {
     let mut plot = ChartBuilder::on(area)
         .y_label_area_size(left)
-        .x_label_area_size(foot)
+        .x_label_area_size(footer)
         .build_cartesian_2d(x.clone(), y.clone())?;
-    let pixels = Vec::from_iter(
-        panel
-            .marks
-            .iter()
-            .map(|mark| Vec::from_iter(mark.points.iter().map(|point| plot.backend_coord(point)))),
-    );
-    // Bands that reach an edge go under the grid.
-    let is_band = |index: &usize| {
-        panel.marks[*index].shape == Shape::Box
-            && panel.marks[*index].points.iter().any(|point| point.1.is_infinite())
+    let placed = Vec::from_iter(panel.elements.iter().map(|element| {
+        (element, Vec::from_iter(element.points.iter().map(|point| plot.backend_coord(point))))
+    }));
+    // A band is a box that reaches the top or bottom edge, and goes under the grid.
+    let is_band = |element: &Element| {
+        element.shape == Shape::Box && element.points.iter().any(|point| point.1.is_infinite())
     };
-    let (under, over): (Vec<_>, Vec<_>) = (0..panel.marks.len()).partition(is_band);
-    let draw = |index: usize| {
-        mark(root, &panel.marks[index].shape, panel.marks[index].colour, &pixels[index])
-    };
-    under.into_iter().try_for_each(draw)?;
+    for (element, pixels) in placed.iter().filter(|(element, _)| is_band(element)) {
+        draw_shape(root, &element.shape, element.colour, pixels)?;
+    }
     if !matches!(panel.y, Axis::Hidden) {
         let text = ("sans-serif", 15).into_font().color(&INK);
         let mut mesh = plot.configure_mesh();
         mesh.bold_line_style(pale(GREY))
             .axis_style(GREY)
             .label_style(text)
-            .x_desc(fitted(&x.label, 100))
-            .y_desc(fitted(&y.label, panel.height as usize / 6));
-        if matches!(panel.y, Axis::Names { .. }) {
+            .x_desc(truncated(&x.label, 100))
+            .y_desc(truncated(&y.label, panel.height as usize / 6));
+        if matches!(panel.y, Axis::Categories { .. }) {
             mesh.disable_y_mesh();
         }
         mesh.draw()?;
     }
-    over.into_iter().try_for_each(draw)?;
-    for (each, pixels) in panel.marks.iter().zip(&pixels).filter(|(each, _)| !each.tip.is_empty()) {
-        let tip = Vec::from_iter(each.tip.lines().map(plain)).join("\n");
-        let (element, place) = match (&each.shape, &pixels[..]) {
-            (Shape::Box | Shape::Frame | Shape::Zone, &[a, b]) => (
-                "rect",
-                format!(
-                    r#"x="{}" y="{}" width="{}" height="{}""#,
-                    a.0.min(b.0),
-                    a.1.min(b.1),
-                    a.0.abs_diff(b.0).max(1),
-                    a.1.abs_diff(b.1).max(1)
-                ),
-            ),
-            (_, &[(x, y)]) => ("circle", format!(r#"cx="{x}" cy="{y}" r="6""#)),
-            _ => (
-                "polyline",
-                format!(
-                    r##"fill="none" stroke="#000" stroke-width="6" points="{}""##,
-                    String::from_iter(pixels.iter().map(|(x, y)| format!("{x},{y} ")))
-                ),
-            ),
-        };
-        let _ = writeln!(
-            tips,
-            r#"<{element} {place} opacity="0"><title>{}</title></{element}>"#,
-            escape(tip)
-        );
+    for (element, pixels) in placed.iter().filter(|(element, _)| !is_band(element)) {
+        draw_shape(root, &element.shape, element.colour, pixels)?;
+    }
+    for (element, pixels) in placed.iter().filter(|(element, _)| !element.tooltip.is_empty()) {
+        *tooltips += &tooltip(element, pixels);
     }
     Ok(())
 }
 
-fn mark(root: &Area, shape: &Shape, colour: Colour, at: &[Pixel]) -> Drawn {
+/// An invisible SVG element that covers `element`, with the tooltip as its title.
+fn tooltip(element: &Element, pixels: &[Pixel]) -> String {
+    let text = Vec::from_iter(element.tooltip.lines().map(sanitized)).join("\n");
+    let (tag, geometry) = match (&element.shape, pixels) {
+        (Shape::Box | Shape::Frame | Shape::HoverArea, &[a, b]) => (
+            "rect",
+            format!(
+                r#"x="{}" y="{}" width="{}" height="{}""#,
+                a.0.min(b.0),
+                a.1.min(b.1),
+                a.0.abs_diff(b.0).max(1),
+                a.1.abs_diff(b.1).max(1)
+            ),
+        ),
+        (_, &[(x, y)]) => ("circle", format!(r#"cx="{x}" cy="{y}" r="6""#)),
+        _ => (
+            "polyline",
+            format!(
+                r##"fill="none" stroke="#000" stroke-width="6" points="{}""##,
+                String::from_iter(pixels.iter().map(|(x, y)| format!("{x},{y} ")))
+            ),
+        ),
+    };
+    format!(r#"<{tag} {geometry} opacity="0"><title>{}</title></{tag}>"#, escape(text)) + "\n"
+}
+
+fn draw_shape(root: &Area, shape: &Shape, colour: Colour, at: &[Pixel]) -> DrawResult {
     let corners = |a: Pixel, b: Pixel| {
         [(a.0.min(b.0), a.1.min(b.1)), (a.0.max(b.0).max(a.0.min(b.0) + 1), a.1.max(b.1))]
     };
@@ -242,7 +251,7 @@ fn mark(root: &Area, shape: &Shape, colour: Colour, at: &[Pixel]) -> Drawn {
             root.draw(&Rectangle::new([(x - 4, y - 4), (x + 4, y + 4)], colour.filled()))
         }),
         (Shape::Ring | Shape::Target, _) => at.iter().try_for_each(|&at| {
-            // On white, so that it shows on any cell of a map.
+            // A white backing keeps the marker visible on any cell of a heat map.
             root.draw(&Circle::new(at, 8, WHITE.filled()))?;
             root.draw(&Circle::new(at, 6, colour.stroke_width(2)))?;
             root.draw(&Circle::new(
@@ -255,10 +264,10 @@ fn mark(root: &Area, shape: &Shape, colour: Colour, at: &[Pixel]) -> Drawn {
             at.iter().try_for_each(|&at| root.draw(&Cross::new(at, 4, colour.stroke_width(2))))
         }
         (Shape::Label(text), &[at]) => {
-            root.draw(&Text::new(fitted(text, 30), at, font(colour, HPos::Center)))
+            root.draw(&Text::new(truncated(text, 30), at, font(colour, HPos::Center)))
         }
         (Shape::Text(text), &[at]) => {
-            root.draw(&Text::new(fitted(text, 70), at, font(colour, HPos::Left)))
+            root.draw(&Text::new(truncated(text, 70), at, font(colour, HPos::Left)))
         }
         _ => Ok(()),
     }

@@ -1,116 +1,121 @@
-//! How long flows and iterations took.
+//! The charts of how long flows and iterations took.
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::Page;
+use super::exact::exact;
+use super::page::Page;
 use crate::analysis::statistics::quantiles;
 use crate::report::chart::*;
-use crate::report::layout::{exact, grouped};
-use crate::results::recorded::{Flow, Recorded};
+use crate::report::numbers::grouped;
+use crate::results::metrics::MetricUnit;
+use crate::results::recorded::{Flow, Iteration, Recorded};
 
-/// Of one job. Beyond that, each dot is the slowest of several.
-const DOTS: usize = 200;
+/// The most dots for one job's iterations. Beyond that, each dot is the slowest of several.
+const MAX_DOTS: usize = 200;
 
-pub(super) fn add(page: &mut Page, run: &Recorded) {
-    let mut workloads = IndexMap::<&str, Vec<&Flow>>::new();
-    let begun = || run.flows.iter().filter(|flow| flow.fct_us.is_some());
-    begun().for_each(|flow| workloads.entry(&flow.workload).or_default().push(flow));
-    let totals = &run.result.totals;
-    let notes = [
-        (workloads.len() > SERIES.len())
-            .then(|| format!(" Only the first {} workloads are drawn.", SERIES.len())),
-        (totals.flows_completed < totals.flows)
-            .then(|| " A flow that did not finish counts with its age.".into()),
-        ((begun().count() as u64) < totals.flows_completed).then(|| {
-            format!(
-                " It is of the {} flows that flows.csv lists, out of {}.",
-                grouped(begun().count() as u64),
-                grouped(totals.flows)
-            )
+type FlowsByWorkload<'a> = IndexMap<&'a str, Vec<&'a Flow>>;
+
+/// Adds the charts of FCT by size, and of the distribution of FCTs.
+pub(super) fn add_fct_charts(page: &mut Page, run: &Recorded) {
+    let mut workloads = FlowsByWorkload::new();
+    for flow in run.flows.iter().filter(|flow| flow.fct_us.is_some()) {
+        workloads.entry(&flow.workload).or_default().push(flow);
+    }
+    if workloads.is_empty() {
+        return;
+    }
+    let caveats = caveats(run, &workloads);
+    let panels = vec![
+        by_size(&workloads, "FCT", MetricUnit::Microseconds, |flow| flow.fct_us),
+        by_size(&workloads, "Slowdown over the same flow alone", MetricUnit::Ratio, |flow| {
+            flow.slowdown
         }),
     ];
-    let notes = String::from_iter(notes.into_iter().flatten());
-    if !workloads.is_empty() {
-        let panels = [
-            ("FCT", "_us", (|flow| flow.fct_us) as fn(&Flow) -> _),
-            ("Slowdown over the same flow alone", "", |flow| flow.slowdown),
-        ]
-        .map(|(title, key, of)| by_size(&workloads, title, key, of));
-        let caption = format!(
-            "Flows within a factor of two in size are taken together. A dot is their median, and the bar over it reaches their 99th percentile.{notes}"
-        );
-        page.chart(
-            Chart::new(
-                "fct-by-size",
-                "FCT and slowdown by size",
-                Axis::new("Size of the flow", "_bytes", Spacing::Wide),
-                panels.into(),
-            ),
-            caption,
-        );
-        let each = workloads.iter().zip(SERIES).map(|((name, flows), colour)| {
-            (*name, colour, quantiles(flows.iter().filter_map(|flow| flow.fct_us).collect()))
-        });
-        page.chart(distribution("fct-distribution", "Distribution of FCTs", each), notes);
-    }
-    let jobs = Vec::from_iter(
-        run.iterations
-            .chunk_by(|a, b| a.workload == b.workload)
-            .filter(|job| job.len() > 1)
-            .zip(SERIES)
-            .map(|(job, colour)| {
-                let mut panel =
-                    Panel::new(&job[0].workload, Axis::new("time", "_us", Spacing::Wide), 110);
-                let slowest = job
-                    .chunks(job.len().div_ceil(DOTS))
-                    .filter_map(|some| some.iter().max_by(|a, b| a.time_us.total_cmp(&b.time_us)));
-                for each in slowest {
-                    let size = each.size_bytes.map_or(String::new(), |bytes| {
-                        format!(" of {}", exact("_bytes", bytes as f64))
-                    });
-                    panel.add(Shape::Dot, colour, [(each.iteration.into(), each.time_us)]).tip(
-                        format!(
-                            "iteration {}{size}: {}\n{} ended it last",
-                            each.iteration,
-                            exact("_us", each.time_us),
-                            each.last_gpu
-                        ),
-                    );
-                }
-                panel
-            }),
+    let caption = format!(
+        "Flows within a factor of two in size are taken together. A dot is their median, and the bar over it reaches their 99th percentile.{caveats}"
     );
-    if let Some(last) =
-        run.iterations.iter().map(|each| each.iteration).max().filter(|_| !jobs.is_empty())
-    {
-        let x = if last < 1000 {
-            Axis::Names {
-                label: "Iteration".into(),
-                names: (0..=last).map(|each| each.to_string()).collect(),
-            }
-        } else {
-            Axis::new("Iteration", "", Spacing::Tight)
-        };
-        page.chart(
-            Chart::new("iterations", "Iteration times", x, jobs),
-            if last as usize > DOTS { "Each dot is the slowest of several." } else { "" },
-        );
-    }
+    let x = Axis::new("Size of the flow", MetricUnit::Bytes, AxisRange::LogIfWide);
+    page.chart(Chart::new("fct-by-size", "FCT and slowdown by size", x, panels), &caption);
+    let series = Vec::from_iter(workloads.iter().zip(SERIES).map(|((name, flows), colour)| {
+        (*name, colour, quantiles(flows.iter().filter_map(|flow| flow.fct_us).collect()))
+    }));
+    page.chart(fct_distribution("fct-distribution", "Distribution of FCTs", &series), &caveats);
 }
 
+/// Sentences on the flows that the FCT charts leave out or understate.
+fn caveats(run: &Recorded, workloads: &FlowsByWorkload) -> String {
+    let totals = &run.result.totals;
+    let listed = workloads.values().map(Vec::len).sum::<usize>() as u64;
+    let mut caveats = String::new();
+    if workloads.len() > SERIES.len() {
+        caveats += &format!(" Only the first {} workloads are drawn.", SERIES.len());
+    }
+    if totals.flows_completed < totals.flows {
+        caveats += " A flow that did not finish counts with its age.";
+    }
+    if listed < totals.flows_completed {
+        caveats += &format!(
+            " It is of the {} flows that flows.csv lists, out of {}.",
+            grouped(listed),
+            grouped(totals.flows)
+        );
+    }
+    caveats
+}
+
+/// Adds the chart of iteration times, with a panel for each job that has several iterations.
+pub(super) fn add_iteration_chart(page: &mut Page, run: &Recorded) {
+    let jobs = run.iterations.chunk_by(|a, b| a.workload == b.workload).filter(|job| job.len() > 1);
+    let panels =
+        Vec::from_iter(jobs.zip(SERIES).map(|(job, colour)| iterations_panel(job, colour)));
+    let last = run.iterations.iter().map(|each| each.iteration).max();
+    let Some(last) = last.filter(|_| !panels.is_empty()) else { return };
+    let x = if last < 1000 {
+        Axis::Categories {
+            label: "Iteration".into(),
+            names: (0..=last).map(|each| each.to_string()).collect(),
+        }
+    } else {
+        Axis::new("Iteration", MetricUnit::Count, AxisRange::Tight)
+    };
+    page.chart(
+        Chart::new("iterations", "Iteration times", x, panels),
+        if last as usize > MAX_DOTS { "Each dot is the slowest of several." } else { "" },
+    );
+}
+
+fn iterations_panel(job: &[Iteration], colour: Colour) -> Panel {
+    let y = Axis::new("time", MetricUnit::Microseconds, AxisRange::LogIfWide);
+    let mut panel = Panel::new(&job[0].workload, y, 110);
+    let slowest = job
+        .chunks(job.len().div_ceil(MAX_DOTS))
+        .filter_map(|chunk| chunk.iter().max_by(|a, b| a.time_us.total_cmp(&b.time_us)));
+    for each in slowest {
+        let size = each.size_bytes.map_or(String::new(), |bytes| {
+            format!(" of {}", exact(MetricUnit::Bytes, bytes as f64))
+        });
+        let tooltip = format!(
+            "iteration {}{size}: {}\n{} ended it last",
+            each.iteration,
+            exact(MetricUnit::Microseconds, each.time_us),
+            each.last_gpu
+        );
+        panel.add(Shape::Dot, colour, [(each.iteration.into(), each.time_us)]).tooltip(tooltip);
+    }
+    panel
+}
+
+/// The median and p99 of a value `of` each flow, in bins of flow size that are powers of two.
 fn by_size(
-    workloads: &IndexMap<&str, Vec<&Flow>>,
+    workloads: &FlowsByWorkload,
     title: &str,
-    key: &str,
+    unit: MetricUnit,
     of: fn(&Flow) -> Option<f64>,
 ) -> Panel {
-    let mut panel = Panel::new(
-        title,
-        Axis::new(if key.is_empty() { "times" } else { "time" }, key, Spacing::Wide),
-        150,
-    );
+    let label = if unit == MetricUnit::Ratio { "times" } else { "time" };
+    let mut panel = Panel::new(title, Axis::new(label, unit, AxisRange::LogIfWide), 150);
     for ((name, flows), colour) in workloads.iter().zip(SERIES) {
         let mut sizes = BTreeMap::<u32, (f64, Vec<f64>)>::new();
         for (size, value) in
@@ -126,15 +131,15 @@ fn by_size(
             let size = (sum / values.len() as f64).round();
             let [p50, p99] =
                 [0.5, 0.99].map(|share| values[(share * values.len() as f64).ceil() as usize - 1]);
-            let tip = format!(
+            let tooltip = format!(
                 "{name}: {} flows of about {}\np50 {}, p99 {}",
                 values.len(),
-                exact("_bytes", size),
-                exact(key, p50),
-                exact(key, p99)
+                exact(MetricUnit::Bytes, size),
+                exact(unit, p50),
+                exact(unit, p99)
             );
-            panel.add(Shape::Line(2), colour, [(size, p50), (size, p99)]).tip(&tip);
-            panel.add(Shape::Dot, colour, [(size, p50)]).tip(tip).key(name);
+            panel.add(Shape::Line(2), colour, [(size, p50), (size, p99)]).tooltip(&tooltip);
+            panel.add(Shape::Dot, colour, [(size, p50)]).tooltip(tooltip).legend(name);
             medians.push((size, p50));
         }
         panel.add(Shape::Line(1), colour, medians);
@@ -142,14 +147,15 @@ fn by_size(
     panel
 }
 
-/// Of times that are in order.
-pub(super) fn distribution<'a>(
+/// A CDF of flow completion times. Each series is a name, a colour and its sorted times.
+pub(super) fn fct_distribution(
     name: &str,
     title: &str,
-    each: impl Iterator<Item = (&'a str, Colour, Vec<f64>)>,
+    series: &[(&str, Colour, Vec<f64>)],
 ) -> Chart {
-    let mut panel = Panel::new("", Axis::new("flows", "_share", Spacing::UpTo(1.02)), 150);
-    for (name, colour, times) in each {
+    let mut panel =
+        Panel::new("", Axis::new("flows", MetricUnit::Share, AxisRange::UpTo(1.02)), 150);
+    for &(name, colour, ref times) in series {
         let share = |index: usize| index as f64 / times.len() as f64;
         panel
             .add(
@@ -160,14 +166,19 @@ pub(super) fn distribution<'a>(
                     .enumerate()
                     .flat_map(|(index, &time)| [(time, share(index)), (time, share(index + 1))]),
             )
-            .key(name);
+            .legend(name);
         for (index, &time) in times.iter().enumerate() {
-            panel.add(Shape::Zone, colour, [(time, share(index + 1))]).tip(format!(
+            panel.add(Shape::HoverArea, colour, [(time, share(index + 1))]).tooltip(format!(
                 "{name}: {:.0}% within {}",
                 100.0 * share(index + 1),
-                exact("_us", time)
+                exact(MetricUnit::Microseconds, time)
             ));
         }
     }
-    Chart::new(name, title, Axis::new("FCT", "_us", Spacing::Wide), vec![panel])
+    Chart::new(
+        name,
+        title,
+        Axis::new("FCT", MetricUnit::Microseconds, AxisRange::LogIfWide),
+        vec![panel],
+    )
 }

@@ -1,20 +1,30 @@
-//! Reports as one page each: the verdict, the findings, the evidence, and how it was made.
+//! HTML reports, each one page: the verdict, the findings, the evidence, and the provenance.
 
 mod balance;
+mod calibration;
+mod comparison;
 mod contrasts;
+mod diff;
 mod evaluation;
+mod exact;
 mod flows;
+mod heat_map;
 mod page;
+mod pareto;
 mod pause_tree;
 mod ramp;
 mod run;
-mod settings;
+mod search_point;
+mod sorting;
+mod sweep;
 mod timeline;
 mod topology;
 
-pub(crate) use contrasts::{comparison, diff};
+pub(crate) use calibration::calibration;
+pub(crate) use comparison::comparison;
+pub(crate) use diff::diff;
 pub(crate) use evaluation::evaluation;
 pub(crate) use page::Page;
 pub(crate) use ramp::ramp;
 pub(crate) use run::run;
-pub(crate) use settings::{calibration, sweep};
+pub(crate) use sweep::sweep;

@@ -1,23 +1,29 @@
-//! Who paused whom, from each root outward.
+//! The chart of pause trees: which port was paused because of which, from each root outward.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Page;
+use super::exact::exact;
+use super::page::Page;
+use super::sorting::sort_by;
 use crate::report::chart::*;
-use crate::report::layout::{exact, quantity};
+use crate::report::numbers::quantity;
+use crate::results::metrics::MetricUnit;
 use crate::results::recorded::{Port, Recorded};
 
-const ROWS: usize = 36;
-const ROOTS: usize = 3;
-const BRANCHES: usize = 4;
+const MAX_ROWS: usize = 36;
+const MAX_ROOTS: usize = 3;
+/// The most ports listed under one cause.
+const MAX_CHILDREN: usize = 4;
 
-/// A queue, or the receive buffer of a NIC. Each is known by its port's place.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The cause of a pause: an egress queue, or a NIC's receive buffer. Each holds the index of its
+/// port in `Recorded::ports`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     Queue(usize),
     Host(usize),
 }
 
+/// One line of the chart.
 struct Row {
     depth: usize,
     text: String,
@@ -25,57 +31,40 @@ struct Row {
     is_victim: bool,
 }
 
-struct Forest<'a> {
+/// Lists a run's pause trees as rows, depth first.
+struct TreeWalk<'a> {
     run: &'a Recorded,
-    /// The ports that each held up more than any other did, the longest first.
-    behind: BTreeMap<Cause, Vec<(usize, f64)>>,
-    /// The hosts whose flows were blocked on their way to somewhere else.
+    /// For each cause, the ports that it paused for longer than any other cause did. Each has its
+    /// index and its paused time, the longest first.
+    paused_by: BTreeMap<Cause, Vec<(usize, f64)>>,
+    /// The hosts whose flows suffered head-of-line blocking.
     victims: BTreeSet<&'a str>,
-    seen: BTreeSet<Cause>,
+    visited: BTreeSet<Cause>,
     rows: Vec<Row>,
 }
 
 pub(super) fn add(page: &mut Page, run: &Recorded) {
-    let mut forest = Forest::new(run);
-    let longest = |ports: &[(usize, f64)]| ports[0].1;
-    // A queue that was itself paused only briefly is congested in its own right. In a cycle none is.
-    let is_root = |cause: &Cause, ports: &[(usize, f64)]| !matches!(cause, Cause::Queue(place) if run.ports[*place].paused_us > longest(ports) / 4.0);
-    let mut causes = Vec::from_iter(
-        forest.behind.iter().map(|(cause, ports)| (is_root(cause, ports), longest(ports), *cause)),
-    );
-    causes.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
-    let mut roots = 0;
-    for (is_root, _, cause) in causes {
-        if roots < ROOTS && (is_root || roots == 0) && !forest.seen.contains(&cause) {
-            let text = match cause {
-                Cause::Host(place) => {
-                    format!("root: {}, which takes data too slowly", run.ports[place].node)
-                }
-                Cause::Queue(place) => format!(
-                    "{}: the queue at {}",
-                    if is_root { "root" } else { "in a cycle" },
-                    run.ports[place].name()
-                ),
-            };
-            forest.rows.push(Row { depth: 0, text, paused_us: 0.0, is_victim: false });
-            forest.grow(cause, 1);
-            roots += 1;
-        }
+    let rows = TreeWalk::new(run).into_rows();
+    if !rows.is_empty() {
+        let panel = draw(&rows, run.result.totals.duration_us);
+        page.chart(
+            Chart::new("pause-tree", "Pause tree", Axis::Hidden, vec![panel]),
+            "Each port could not send because of the one above and to the left of it. It is listed under what held it up longest.",
+        );
     }
-    if roots == 0 {
-        return;
-    }
-    let rows = &forest.rows;
-    let whole = run.result.totals.duration_us;
+}
+
+/// The rows as an indented tree, each with a bar for its paused share of the run.
+fn draw(rows: &[Row], duration_us: f64) -> Panel {
     let mut panel = Panel::new("", Axis::Hidden, 19 * rows.len() as u32);
     let step = 1.0 / rows.len() as f64;
-    let place = |index: usize| {
+    let position = |index: usize| {
         (0.022 * rows[index].depth.min(12) as f64, 1.0 - step * (index as f64 + 0.5))
     };
     for (index, row) in rows.iter().enumerate() {
-        let (x, y) = place(index);
+        let (x, y) = position(index);
         if let Some((from_x, from_y)) =
-            rows[..index].iter().rposition(|other| other.depth < row.depth).map(place)
+            rows[..index].iter().rposition(|other| other.depth < row.depth).map(position)
         {
             panel.add(
                 Shape::Line(1),
@@ -85,7 +74,7 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
         }
         panel.add(Shape::Text(row.text.clone()), INK, [(x, y)]);
         if row.paused_us > 0.0 {
-            let (colour, key) = if row.is_victim {
+            let (colour, legend) = if row.is_victim {
                 (VERMILION, "a victim, whose flows did not go to the root")
             } else {
                 (PURPLE, "time paused, out of the whole run")
@@ -97,35 +86,43 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
                     colour,
                     [
                         (0.6, y - 0.35 * step),
-                        (0.6 + 0.3 * (row.paused_us / whole).min(1.0), y + 0.35 * step),
+                        (0.6 + 0.3 * (row.paused_us / duration_us).min(1.0), y + 0.35 * step),
                     ],
                 )
-                .tip(format!("{}: {}", row.text, exact("_us", row.paused_us)))
-                .key(key);
-            panel.add(Shape::Text(quantity("_us", row.paused_us)), INK, [(0.91, y)]);
+                .tooltip(format!(
+                    "{}: {}",
+                    row.text,
+                    exact(MetricUnit::Microseconds, row.paused_us)
+                ))
+                .legend(legend);
+            panel.add(
+                Shape::Text(quantity(MetricUnit::Microseconds, row.paused_us)),
+                INK,
+                [(0.91, y)],
+            );
         }
     }
-    page.chart(Chart::new("pause-tree", "Pause tree", Axis::Hidden, vec![panel]), "Each port could not send because of the one above and to the left of it. It is listed under what held it up longest.");
+    panel
 }
 
-impl<'a> Forest<'a> {
+impl<'a> TreeWalk<'a> {
     fn new(run: &'a Recorded) -> Self {
-        let mut behind = BTreeMap::<_, Vec<_>>::new();
-        for (place, port) in run.ports.iter().enumerate() {
-            let mut held = BTreeMap::<_, f64>::new();
+        let mut paused_by = BTreeMap::<_, Vec<_>>::new();
+        for (port_index, port) in run.ports.iter().enumerate() {
+            let mut by_cause = BTreeMap::<_, f64>::new();
             for pause in &port.pauses {
                 let cause = pause
                     .cause_port
                     .and_then(|cause| run.place(&port.node, cause))
-                    .map_or(Cause::Host(place), Cause::Queue);
-                *held.entry(cause).or_default() += pause.held_us;
+                    .map_or(Cause::Host(port_index), Cause::Queue);
+                *by_cause.entry(cause).or_default() += pause.held_us;
             }
-            if let Some(((cause, time), peer)) = held
+            if let Some(((cause, time), peer)) = by_cause
                 .into_iter()
                 .max_by(|a, b| a.1.total_cmp(&b.1))
                 .zip(run.place(&port.peer, port.peer_port))
             {
-                behind.entry(cause).or_default().push((peer, time));
+                paused_by.entry(cause).or_default().push((peer, time));
             }
         }
         let blocked = BTreeSet::from_iter(
@@ -141,22 +138,57 @@ impl<'a> Forest<'a> {
             .filter(|flow| blocked.contains(&flow.queue_pair))
             .map(|flow| flow.from.as_str())
             .collect();
-        behind.values_mut().for_each(|ports| ports.sort_by(|a, b| b.1.total_cmp(&a.1)));
-        Self { run, behind, victims, seen: BTreeSet::new(), rows: Vec::new() }
+        paused_by.values_mut().for_each(|ports| sort_by(ports, |a, b| b.1.total_cmp(&a.1)));
+        Self { run, paused_by, victims, visited: BTreeSet::new(), rows: Vec::new() }
     }
 
-    fn grow(&mut self, cause: Cause, depth: usize) {
-        self.seen.insert(cause);
-        let mut ports = self.behind.get(&cause).cloned().unwrap_or_default();
-        let is_victim = |port: &Port| self.victims.contains(port.node.as_str());
-        // Victims, and ports with more behind them, must not be the ones that are left out.
-        ports.sort_by_key(|&(place, _)| {
-            !is_victim(&self.run.ports[place]) && !self.behind.contains_key(&Cause::Queue(place))
-        });
-        let shown = if ports.len() == BRANCHES + 1 { ports.len() } else { BRANCHES };
+    fn into_rows(mut self) -> Vec<Row> {
         let run = self.run;
-        for (index, &(place, paused_us)) in ports.iter().enumerate() {
-            if index == shown || self.rows.len() >= ROWS {
+        let mut causes = Vec::from_iter(self.paused_by.iter().map(|(&cause, ports)| {
+            let longest = ports[0].1;
+            // A queue that was itself paused only briefly is congested in its own right, and so is
+            // a root. A cycle has no root.
+            let is_root =
+                !matches!(cause, Cause::Queue(index) if run.ports[index].paused_us > longest / 4.0);
+            (is_root, longest, cause)
+        }));
+        sort_by(&mut causes, |a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        let mut roots = 0;
+        for (is_root, _, cause) in causes {
+            if roots < MAX_ROOTS && (is_root || roots == 0) && !self.visited.contains(&cause) {
+                let text = match cause {
+                    Cause::Host(index) => {
+                        format!("root: {}, which takes data too slowly", run.ports[index].node)
+                    }
+                    Cause::Queue(index) => format!(
+                        "{}: the queue at {}",
+                        if is_root { "root" } else { "in a cycle" },
+                        run.ports[index].name()
+                    ),
+                };
+                self.rows.push(Row { depth: 0, text, paused_us: 0.0, is_victim: false });
+                self.add_children(cause, 1);
+                roots += 1;
+            }
+        }
+        self.rows
+    }
+
+    /// Adds rows for the ports that `cause` paused, and for those that they paused in turn.
+    fn add_children(&mut self, cause: Cause, depth: usize) {
+        self.visited.insert(cause);
+        let mut ports = self.paused_by.get(&cause).cloned().unwrap_or_default();
+        let is_victim = |port: &Port| self.victims.contains(port.node.as_str());
+        // Victims, and ports that paused others, go first so that they are not the ones left out.
+        let is_minor = |port_index: usize| {
+            !is_victim(&self.run.ports[port_index])
+                && !self.paused_by.contains_key(&Cause::Queue(port_index))
+        };
+        sort_by(&mut ports, |a, b| is_minor(a.0).cmp(&is_minor(b.0)));
+        let shown = if ports.len() == MAX_CHILDREN + 1 { ports.len() } else { MAX_CHILDREN };
+        let run = self.run;
+        for (index, &(port_index, paused_us)) in ports.iter().enumerate() {
+            if index == shown || self.rows.len() >= MAX_ROWS {
                 let longest = ports[index..].iter().map(|port| port.1).fold(0.0, f64::max);
                 return self.rows.push(Row {
                     depth,
@@ -165,17 +197,17 @@ impl<'a> Forest<'a> {
                     is_victim: false,
                 });
             }
-            let port = &run.ports[place];
-            let closes = self.seen.contains(&Cause::Queue(place));
-            let text = port.name() + if closes { ", as above" } else { "" };
+            let port = &run.ports[port_index];
+            let is_repeat = self.visited.contains(&Cause::Queue(port_index));
+            let text = port.name() + if is_repeat { ", as above" } else { "" };
             self.rows.push(Row {
                 depth,
                 text,
                 paused_us,
                 is_victim: self.victims.contains(port.node.as_str()),
             });
-            if !closes {
-                self.grow(Cause::Queue(place), depth + 1);
+            if !is_repeat {
+                self.add_children(Cause::Queue(port_index), depth + 1);
             }
         }
     }

@@ -1,10 +1,12 @@
 //! The report of a run.
 
-use super::{Page, balance, flows, pause_tree, timeline, topology};
+use super::page::Page;
+use super::{balance, flows, pause_tree, timeline, topology};
 use crate::analysis::count;
-use crate::report::layout::{grouped, quantity};
+use crate::report::numbers::{grouped, quantity};
 use crate::report::{headline, summary, workloads};
 use crate::results::Severity;
+use crate::results::metrics::MetricUnit;
 use crate::results::recorded::Recorded;
 
 pub(crate) fn run(run: &Recorded) -> Page {
@@ -12,7 +14,7 @@ pub(crate) fn run(run: &Recorded) -> Page {
     let totals = &run.result.totals;
     let serious =
         Vec::from_iter(result.findings.iter().filter(|finding| finding.severity > Severity::Info));
-    let judgement = match serious.first() {
+    let conclusion = match serious.first() {
         None if result.passed() => "Nothing needs attention.".into(),
         None => "It did not run to its end.".into(),
         Some(first) if serious.len() == 1 => {
@@ -27,19 +29,19 @@ pub(crate) fn run(run: &Recorded) -> Page {
     let [marks, cnps, pauses, drops] =
         [totals.ecn_marks, totals.cnps, totals.pause_frames, totals.drops]
             .map(|count| count.map_or("unknown".into(), grouped));
-    let peak = quantity("_bytes", totals.peak_queue_bytes.unwrap_or(0) as f64);
+    let peak = quantity(MetricUnit::Bytes, totals.peak_queue_bytes.unwrap_or(0) as f64);
     let congestion = format!(
         "ECN marks: {marks}. CNPs: {cnps}. PFC pauses: {pauses}. Drops: {drops}. The deepest queue held {peak}."
     );
-    let tone = if result.passed() {
+    let severity = if result.passed() {
         serious.first().map_or(Severity::Info, |first| first.severity)
     } else {
         Severity::Error
     };
     let mut page = Page::new(
         "run",
-        tone,
-        vec![summary::headline(result) + ".", congestion, judgement],
+        severity,
+        vec![summary::headline(result) + ".", congestion, conclusion],
         &result.findings,
     );
     let (table, notes) = workloads::table(result);
@@ -54,7 +56,8 @@ pub(crate) fn run(run: &Recorded) -> Page {
     timeline::add(&mut page, run);
     topology::add(&mut page, run);
     pause_tree::add(&mut page, run);
-    flows::add(&mut page, run);
+    flows::add_fct_charts(&mut page, run);
+    flows::add_iteration_chart(&mut page, run);
     balance::add(&mut page, run);
     page
 }
