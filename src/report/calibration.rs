@@ -67,7 +67,7 @@ fn remaining_findings(calibration: &Calibration) -> Option<String> {
         Vec::from_iter(findings.filter(|finding| codes.insert(&finding.code)).map(headline));
     (!headlines.is_empty()).then(|| {
         format!(
-            "The best found still has these, which another --constraint may rule out:\n  {}",
+            "The best point still has these findings, which another --constraint may rule out:\n  {}",
             headlines.join("\n  ")
         )
     })

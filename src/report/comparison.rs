@@ -24,7 +24,7 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     match (lines().filter(|line| line.verdict == Agreement::Failed).count(), judged) {
         (0, _) if !comparison.passed => "FAILED: only one side finished its work".into(),
         (_, 0) => {
-            "Nothing was judged: counters are only when they are named, as in --tolerance cnps=30%"
+            "Nothing was judged: a counter is judged only when it is named, as in --tolerance cnps=30%"
                 .into()
         }
         (0, _) => format!("Passed: {judged} of {judged} metrics are within tolerance"),

@@ -55,7 +55,7 @@ pub(super) fn verdict(diff: &Diff) -> Vec<String> {
         .filter(|row| row.verdict == DiffVerdict::Inconclusive)
         .count();
     if inconclusive > 0 {
-        sections.push(format!("Means past the tolerance that these seeds cannot tell from noise: {inconclusive}. Use more --seeds."));
+        sections.push(format!("Metrics whose mean is past the tolerance, but within the noise of these seeds: {inconclusive}. Use more --seeds."));
     }
     sections.push(match diff.passed {
         true => format!(

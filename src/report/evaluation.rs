@@ -71,7 +71,7 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
             .map(|score| format!("`{}`", sanitized(&score.name))),
     );
     let leaders = if leaders.is_empty() {
-        "None wins more often than it loses.".into()
+        "No heuristic wins more often than it loses.".into()
     } else {
         format!("The best record without hindsight is that of {}.", some_of(leaders.into_iter()))
     };

@@ -41,7 +41,7 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
             .then(|| Vec::from_iter(notes.iter().map(|note| wrapped(note))).join("\n")),
     );
     sections.extend(fit.findings.iter().map(finding));
-    sections.push(out.map_or("With --out DIR it writes a profile.".into(), |out| {
+    sections.push(out.map_or("With --out DIR, fit also writes a profile.".into(), |out| {
         format!(
             "Wrote {}. Name it as a scenario's `nic.profile` and `switch.profile`.",
             out.join("profile.json").display()

@@ -46,7 +46,7 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
                 .tooltip(format!("{}: {}", port.name(), exact(MetricUnit::Share, port.utilisation)))
                 .legend("an uplink");
         }
-        panel.add(Shape::Cross, VERMILION, [(*mean_utilisation, row)]).legend("their mean");
+        panel.add(Shape::Cross, VERMILION, [(*mean_utilisation, row)]).legend("the switch's mean");
     }
     let x = Axis::new("Utilisation over the whole run", MetricUnit::Share, AxisRange::FromZero);
     let caption = scope + " Uplinks with equal loads hide each other.";

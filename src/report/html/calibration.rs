@@ -14,7 +14,7 @@ use crate::report::calibration::{held_out_tables, knobs, verdict};
 use crate::report::chart::Shape;
 use crate::results::Severity;
 
-const SAFETY_NOTE: &str = "These are the two knobs that matter most, and safe means feasible on the search's seeds. The region holds only with the other knobs inside theirs.";
+const SAFETY_NOTE: &str = "These are the two knobs that matter most, and safe means feasible on the search's seeds. The safe region holds only while the other knobs are inside their own safe ranges.";
 
 pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page {
     let mut sentences = Vec::from(verdict(calibration, inputs));

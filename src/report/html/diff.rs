@@ -25,7 +25,7 @@ pub(crate) fn diff(diff: &Diff) -> Page {
                 findings.push(Finding::error(
                     "regression",
                     format!("{metric}, {}", outcome.condition),
-                    format!("it goes from {before} to {after}: {difference} {share}"),
+                    format!("the metric goes from {before} to {after}: {difference} {share}"),
                 ));
             }
         }

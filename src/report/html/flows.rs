@@ -53,11 +53,11 @@ fn caveats(run: &Recorded, workloads: &FlowsByWorkload) -> String {
         caveats += &format!(" Only the first {} workloads are drawn.", SERIES.len());
     }
     if totals.flows_completed < totals.flows {
-        caveats += " A flow that did not finish counts with its age.";
+        caveats += " A flow that did not finish counts with the time that it had run.";
     }
     if listed < totals.flows_completed {
         caveats += &format!(
-            " It is of the {} flows that flows.csv lists, out of {}.",
+            " The chart covers the {} flows that flows.csv lists, out of {}.",
             grouped(listed),
             grouped(totals.flows)
         );

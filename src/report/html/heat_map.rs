@@ -89,7 +89,7 @@ pub(super) fn add(
     let Some(mut panel) = map.draw_cells() else { return };
     map.draw_safe_region(&mut panel);
     let mut caption = format!(
-        "Where several points share a cell, it shows the best safe one, or else the best. A blank cell was not run. {safety_note}"
+        "Where several points share a cell, the cell shows the best safe one, or else the best. A blank cell was not run. {safety_note}"
     );
     let current = Settings::from_iter(
         knobs.iter().take(2).filter_map(|knob| Some((knob.key.clone(), knob.current.clone()?))),

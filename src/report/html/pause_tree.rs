@@ -49,7 +49,7 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
         let panel = draw(&rows, run.result.totals.duration_us);
         page.chart(
             Chart::new("pause-tree", "Pause tree", Axis::Hidden, vec![panel]),
-            "Each port could not send because of the one above and to the left of it. It is listed under what held it up longest.",
+            "Each port is indented under the queue or host that kept it paused longest.",
         );
     }
 }

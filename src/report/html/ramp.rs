@@ -57,7 +57,7 @@ fn findings(ramp: &Ramp) -> Vec<Finding> {
         findings.push(Finding::warning("loss", ramp.key.clone(), message.into()));
     }
     if ramp.mark_to_pause_us.map_or(mean_onset(ramp, "pfc").is_some(), |lead| lead.mean < 0.0) {
-        let message = "where PFC starts, it acts before ECN does. Next: lower `ecn.kmin`, or raise `pfc.alpha`";
+        let message = "at the onset of PFC, pauses come before ECN marks. Next: lower `ecn.kmin`, or raise `pfc.alpha`";
         findings.push(Finding::warning("pfc_before_ecn", ramp.key.clone(), message.into()));
     }
     findings

@@ -16,7 +16,7 @@ pub(crate) fn run(run: &Recorded) -> Page {
         Vec::from_iter(result.findings.iter().filter(|finding| finding.severity > Severity::Info));
     let conclusion = match serious.first() {
         None if result.passed() => "Nothing needs attention.".into(),
-        None => "It did not run to its end.".into(),
+        None => "The run did not finish.".into(),
         Some(first) if serious.len() == 1 => {
             format!("One finding needs attention: {} at {}.", first.code, first.place)
         }
@@ -52,7 +52,7 @@ pub(crate) fn run(run: &Recorded) -> Page {
         .iter()
         .filter(|each| each.passed)
         .take(20)
-        .for_each(|each| page.text(format!("Expected, and so it was: {}", each.expect)));
+        .for_each(|each| page.text(format!("This expectation holds: {}", each.expect)));
     timeline::add(&mut page, run);
     topology::add(&mut page, run);
     pause_tree::add(&mut page, run);

@@ -96,7 +96,7 @@ fn verdict(sweep: &Sweep, ranked: &[SearchPoint], metric: &str) -> Vec<String> {
         safe[1..].iter().filter_map(|point| point.metrics.get(metric)).filter(overlaps).count();
     if overlapping > 0 {
         sentences.push(format!(
-            "Its interval overlaps those of {}, so its lead may be chance.",
+            "That point's interval overlaps those of {}, so its lead may be chance.",
             count(overlapping, "other safe point")
         ));
     }
