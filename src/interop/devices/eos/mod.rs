@@ -1,84 +1,9 @@
 //! Arista EOS.
 
 mod read;
+mod syntax;
 mod write;
 
 pub(super) use read::read;
+pub(super) use syntax::parse;
 pub(super) use write::{skeleton, write};
-
-use super::Dialect;
-use super::blocks::Grammar;
-use super::config::Config;
-use crate::scenario::{Error, Source};
-
-const MMU: &str = "platform trident mmu queue profile";
-const WATCHDOG: &str = "priority-flow-control pause watchdog";
-
-pub(super) fn parse(sources: &[&Source]) -> Result<Config, Error> {
-    let grammar = Grammar {
-        dialect: Dialect::Eos,
-        sections: &[
-            "qos profile ",
-            "class-map type qos ",
-            "policy-map type quality-of-service ",
-            "policy-map type qos ",
-            "platform trident mmu queue profile ",
-        ],
-        inner_sections: &["tx-queue ", "uc-tx-queue ", "mc-tx-queue ", "class "],
-        inner_words: &[
-            "priority",
-            "bandwidth",
-            "shape",
-            "random-detect",
-            "set",
-            "police",
-            "latency",
-            "scheduler",
-        ],
-        is_global: |words| match words {
-            ["qos", "trust" | "cos" | "dscp", ..]
-            | ["priority-flow-control", "on" | "priority", ..] => false,
-            ["priority-flow-control", rest @ ..] => {
-                rest.len() > 1 && rest != ["pause", "watchdog"] && !rest.contains(&"port")
-            }
-            ["qos" | "dcbx", ..]
-            | ["queue-monitor", ..]
-            | ["switchport", "default", "mode", ..]
-            | ["l2", "mtu" | "mru", ..] => true,
-            ["platform", rest @ ..] => {
-                rest.iter().any(|word| ["mmu", "qos", "buffer", "pfc", "ecn"].contains(word))
-            }
-            _ => false,
-        },
-        is_of_interface: |words| match words {
-            ["qos", "map" | "rewrite" | "random-detect", ..]
-            | ["priority-flow-control", "all", ..] => false,
-            [
-                "priority-flow-control",
-                "pause",
-                "watchdog",
-                "default" | "action" | "override",
-                ..,
-            ] => false,
-            [
-                "qos"
-                | "priority-flow-control"
-                | "service-profile"
-                | "mtu"
-                | "shape"
-                | "flowcontrol"
-                | "speed"
-                | "channel-group"
-                | "dcbx"
-                | "random-detect",
-                ..,
-            ] => true,
-            ["switchport"]
-            | ["l2", "mtu" | "mru", ..]
-            | ["service-policy", "type", "qos", ..]
-            | ["platform", "trident", "mmu", ..] => true,
-            _ => false,
-        },
-    };
-    grammar.parse(sources)
-}

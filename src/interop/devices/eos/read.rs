@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{MMU, WATCHDOG};
-use crate::interop::devices::config::Config;
-use crate::interop::devices::port::{Port, ramp, weight};
-use crate::interop::devices::words::{Units, after, below, list, number, speed};
-use crate::interop::devices::{Device, Hardware, ImportAccount, blocks};
+use super::syntax::{MMU, WATCHDOG};
+use crate::interop::devices::common::indented::ethernet_ports;
+use crate::interop::devices::common::words::{
+    ThresholdUnits, number, number_below, number_list, port_speed, word_after,
+};
+use crate::interop::devices::common::{
+    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
@@ -58,8 +61,8 @@ impl Global {
                         }
                         _ => return Ok(false),
                     };
-                    let to = below(to, 8)?;
-                    list(from, map.len() as u8)?
+                    let to = number_below(to, 8)?;
+                    number_list(from, map.len() as u8)?
                         .into_iter()
                         .for_each(|each| map[usize::from(each)] = to);
                 }
@@ -90,39 +93,40 @@ impl Global {
     }
 }
 
-pub(in crate::interop::devices) fn read(
+pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let global = Global::read(config)?;
     let mut device = Device::default();
-    let mut ports = blocks::ports(config);
+    let mut ports = ethernet_ports(config);
     if ports.is_empty() {
-        let profile = config.named("qos profile").first().map(|name| format!("qos profile {name}"));
-        ledger.assume(format!(
+        let profile =
+            config.section_names("qos profile").first().map(|name| format!("qos profile {name}"));
+        account.assume(format!(
             "ports that have {}, since it has no Ethernet interface",
             profile.as_deref().unwrap_or("no settings of their own")
         ));
         ports.push(("Ethernet1", profile.into_iter().collect()));
     }
-    ledger.assume("EOS's defaults, which are recalled and unverified: DSCP 0-7 and CoS 0 are class 1, and 8-15 and CoS 1 class 0; queues are strict; a routed port trusts DSCP and has an MTU of 1500, and a switched one trusts CoS and has 9214; a kbyte is 1000 bytes");
-    ledger.assume("automatic headroom, since EOS does not state it");
+    account.assume("EOS's defaults, which are recalled and unverified: DSCP 0-7 and CoS 0 are class 1, and 8-15 and CoS 1 class 0; queues are strict; a routed port trusts DSCP and has an MTU of 1500, and a switched one trusts CoS and has 9214; a kbyte is 1000 bytes");
+    account.assume("automatic headroom, since EOS does not state it");
     for (name, sections) in ports {
         let profile = sections
             .iter()
             .rev()
-            .find_map(|section| config.get(&[section], "service-profile"))
+            .find_map(|section| config.read_value(&[section], "service-profile"))
             .map(|name| format!("qos profile {name}"));
         let mut port = port(
             config,
             &Vec::from_iter(profile.iter().chain(&sections).map(String::as_str)),
             &global,
             hardware,
-            ledger,
+            account,
         )?;
         buffers(config, &mut port, hardware)?;
-        device.ports.insert(name.into(), port.settings());
+        device.ports.insert(name.into(), port.into_settings());
     }
     Ok(device)
 }
@@ -133,10 +137,10 @@ fn port(
     sections: &[&str],
     global: &Global,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let mut port = Port::plain();
-    let mut units = Units { hardware, kilo: 1000, rate: None };
+    let mut port = Port::all_off();
+    let mut units = ThresholdUnits { hardware, kbyte: 1000, rate: None };
     let mut routed = global.routed;
     let mut trust = None;
     let mut mtu = None;
@@ -154,18 +158,18 @@ fn port(
                 ["switchport"] | ["no", "switchport"] => routed = words.len() == 2,
                 ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
                 ["l2", "mtu", bytes] => l2_mtu = Some(number::<u16>(bytes)?.saturating_sub(22)),
-                ["speed", rest @ ..] => units.rate = speed(rest),
+                ["speed", rest @ ..] => units.rate = port_speed(rest),
                 ["qos", "trust", kind] => {
                     trust = Some(if *kind == "dscp" { Trust::Dscp } else { Trust::Pcp })
                 }
                 ["no", "qos", "trust"] => trust = Some(Trust::None),
-                ["qos", "cos", value] => cos = below(value, 8)?,
-                ["qos", "dscp", value] => dscp = below(value, 64)?,
+                ["qos", "cos", value] => cos = number_below(value, 8)?,
+                ["qos", "dscp", value] => dscp = number_below(value, 64)?,
                 ["priority-flow-control", "on"] | ["priority-flow-control", "mode", "on"] => {
                     pfc = true
                 }
                 ["priority-flow-control", "priority", priority, kind] => {
-                    no_drop[usize::from(below(priority, 8)?)] = *kind == "no-drop"
+                    no_drop[usize::from(number_below(priority, 8)?)] = *kind == "no-drop"
                 }
                 ["priority-flow-control", "pause", "watchdog"]
                 | ["no", "priority-flow-control", "pause", "watchdog"] => {
@@ -178,14 +182,14 @@ fn port(
                 }
                 ["priority-flow-control", "pause", "watchdog", "port", "timer", rest @ ..] => {
                     timers = [
-                        after(rest, "timeout").map(number).transpose()?,
-                        after(rest, "recovery-time").map(number).transpose()?,
+                        word_after(rest, "timeout").map(number).transpose()?,
+                        word_after(rest, "recovery-time").map(number).transpose()?,
                     ];
                 }
                 ["no", "priority-flow-control"]
                 | ["no", "priority-flow-control", "on" | "mode", ..] => pfc = false,
                 ["no", "priority-flow-control", "priority", priority, ..] => {
-                    no_drop[usize::from(below(priority, 8)?)] = false
+                    no_drop[usize::from(number_below(priority, 8)?)] = false
                 }
                 // Whatever else is turned off is off already.
                 _ => return Ok(words[0] == "no"),
@@ -205,15 +209,15 @@ fn port(
                 match words {
                     ["priority", "strict"] | ["no", "priority"] => strict = words[0] != "no",
                     ["bandwidth", "percent", share] => own["weight"] = weight(share)?,
-                    ["random-detect", "ecn", "minimum-threshold", ..] => own["ecn"] = ramp(units.thresholds(words)?, after(words, "max-mark-probability"))?,
-                    ["random-detect", "drop", "minimum-threshold", ..] => own["wred"] = ramp(units.thresholds(words)?, after(words, "drop-probability"))?,
+                    ["random-detect", "ecn", "minimum-threshold", ..] => own["ecn"] = red_curve(units.thresholds(words)?, word_after(words, "max-mark-probability"))?,
+                    ["random-detect", "drop", "minimum-threshold", ..] => own["wred"] = red_curve(units.thresholds(words)?, word_after(words, "drop-probability"))?,
                     ["no", "random-detect", "ecn"] => own["ecn"] = json!({ "enabled": false }),
                     ["no", "random-detect", "drop"] => own["wred"] = json!({ "enabled": false }),
                     ["no", "bandwidth", "percent"] => own["weight"] = 1.into(),
                     _ => return Ok(words[0] == "no"),
                 }
-                if words[0] == "random-detect" && after(words, "weight").is_some_and(|weight| weight != "0") {
-                    ledger.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+                if words[0] == "random-detect" && word_after(words, "weight").is_some_and(|weight| weight != "0") {
+                    account.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
                 }
                 Ok(true)
             })?;
@@ -222,7 +226,7 @@ fn port(
     }
     // A queue that is not strict makes all below it so too.
     (0..8).for_each(|queue| port.queues[queue]["strict"] = (Some(queue) > weighted_to).into());
-    port.trust(trust.unwrap_or(if routed { Trust::Dscp } else { Trust::Pcp }));
+    port.set_trust(trust.unwrap_or(if routed { Trust::Dscp } else { Trust::Pcp }));
     port.keys["mtu"] =
         if routed { mtu.unwrap_or(1500) } else { l2_mtu.or(mtu).unwrap_or(9214) }.into();
     (port.dscp, port.pcp) = (Some(global.dscp.map(queue_of)), Some(global.cos.map(queue_of)));
@@ -239,9 +243,9 @@ fn port(
     );
     if let Some(timeout) = timers[0].filter(|&timeout| watched && timeout > 0.0) {
         if on_storm.is_none() || timers[1].is_none() {
-            ledger.assume(format!("that `{WATCHDOG}` drops where it names no action, and recovers after its timeout where it names no time"));
+            account.assume(format!("that `{WATCHDOG}` drops where it names no action, and recovers after its timeout where it names no time"));
         }
-        port.watchdog(
+        port.set_watchdog(
             [timeout, timers[1].filter(|&time| time > 0.0).unwrap_or(timeout)]
                 .map(|seconds| (seconds * 1e6).round() / 1e3),
             on_storm.unwrap_or("drop"),
@@ -252,12 +256,12 @@ fn port(
 
 /// The name of the profile that is applied.
 pub(super) fn mmu_profile(config: &Config) -> Option<&str> {
-    config.get(&[], MMU)?.strip_suffix(" apply")
+    config.read_value(&[], MMU)?.strip_suffix(" apply")
 }
 
 fn buffers(config: &Config, port: &mut Port, hardware: &Hardware) -> Result<(), Error> {
     let Some(name) = mmu_profile(config) else { return Ok(()) };
-    let units = Units { hardware, kilo: 1000, rate: None };
+    let units = ThresholdUnits { hardware, kbyte: 1000, rate: None };
     let alpha = |word: &str| number::<Alpha>(word).map(|alpha| json!(alpha));
     config.read(&[&format!("{MMU} {name}")], |words| {
         match words {
@@ -266,7 +270,7 @@ fn buffers(config: &Config, port: &mut Port, hardware: &Hardware) -> Result<(), 
                 port.queues.iter_mut().for_each(|queue| queue["pfc"]["alpha"] = factor.clone());
             }
             ["egress", "unicast", "queue", queue, rest @ ..] => {
-                let egress = &mut port.queues[usize::from(below(queue, 8)?)];
+                let egress = &mut port.queues[usize::from(number_below(queue, 8)?)];
                 match rest {
                     ["threshold", factor] => egress["egress"]["alpha"] = alpha(factor)?,
                     ["reserved", .., "0"] => egress["egress"]["reserved"] = 0.into(),

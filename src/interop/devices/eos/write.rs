@@ -1,14 +1,13 @@
 //! Edits an EOS configuration.
 
 use super::read::{Global, mmu_profile};
-use super::{MMU, WATCHDOG};
-use crate::interop::devices::config::Config;
-use crate::interop::devices::export::Change;
+use super::syntax::{MMU, WATCHDOG};
+use crate::interop::devices::common::{Change, Config};
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::WatchdogAction;
 use crate::scenario::values::Alpha;
 
-pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
+pub(crate) fn skeleton(ports: &[String]) -> String {
     let ports = ports
         .iter()
         .map(|name| format!("interface {name}\n no switchport\n service-profile ROCELAB\n"));
@@ -25,22 +24,24 @@ fn put(
 ) {
     let section = |name: &str| format!("interface {name}");
     let profile_of = |config: &Config, name: &str| {
-        config.get(&[&section(name)], "service-profile").map(|name| format!("qos profile {name}"))
+        config
+            .read_value(&[&section(name)], "service-profile")
+            .map(|name| format!("qos profile {name}"))
     };
     // A chip has one kind of queue or the other.
-    let usual = if config.has_inner("uc-tx-queue") { "uc-tx-queue" } else { "tx-queue" };
+    let usual = if config.has_inner_section("uc-tx-queue") { "uc-tx-queue" } else { "tx-queue" };
     let inner = |config: &Config, section: &str| {
         queue.map(|queue| {
             ["uc-tx-queue", "tx-queue"]
                 .map(|kind| format!("{kind} {queue}"))
                 .into_iter()
-                .find(|own| config.has(&[section, own]))
+                .find(|own| config.has_section(&[section, own]))
                 .unwrap_or(format!("{usual} {queue}"))
         })
     };
     let all = Vec::from_iter(
         config
-            .named("interface")
+            .section_names("interface")
             .into_iter()
             .map(|name| (name.to_owned(), profile_of(config, name))),
     );
@@ -49,7 +50,10 @@ fn put(
         let own = section(name);
         let queue = inner(config, &own);
         let has_own = !config
-            .all(&Vec::from_iter([own.as_str()].into_iter().chain(queue.as_deref())), prefix)
+            .peek_values(
+                &Vec::from_iter([own.as_str()].into_iter().chain(queue.as_deref())),
+                prefix,
+            )
             .is_empty();
         let is_theirs_alone =
             all.iter().all(|(other, its)| its != profile || change.ports.contains(other));
@@ -57,7 +61,7 @@ fn put(
     }
     for section in sections {
         let queue = inner(config, &section);
-        config.put(
+        config.replace(
             &Vec::from_iter([section.as_str()].into_iter().chain(queue.as_deref())),
             prefix,
             line.as_slice(),
@@ -65,14 +69,14 @@ fn put(
     }
 }
 
-pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
+pub(crate) fn write(config: &mut Config, change: &Change) {
     let old = &change.old;
     let new = &change.new;
     for name in change.ports.iter().filter(|_| old.mtu != new.mtu) {
         let section = format!("interface {name}");
-        let is_routed = config.all(&[&section], "switchport").is_empty()
-            && (!config.all(&[&section], "no switchport").is_empty()
-                || config.get(&[], "switchport default mode") == Some("routed"));
+        let is_routed = config.peek_values(&[&section], "switchport").is_empty()
+            && (!config.peek_values(&[&section], "no switchport").is_empty()
+                || config.read_value(&[], "switchport default mode") == Some("routed"));
         let (prefix, headers) = if is_routed { ("mtu", 0) } else { ("l2 mtu", 22) };
         config.set(&[&section], prefix, Some(new.mtu.0.min(9214) + headers));
     }
@@ -113,7 +117,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             Some("priority-flow-control on".into()),
         );
     }
-    let weights = change.percentages();
+    let weights = change.weight_percentages();
     for (priority, queue, old, new) in change.queues() {
         if old.pfc.enabled != new.pfc.enabled {
             let prefix = format!("priority-flow-control priority {priority}");
@@ -125,7 +129,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
                 Some(format!("{prefix} {}", if new.pfc.enabled.0 { "no-drop" } else { "drop" })),
             );
         }
-        let thresholds = |ends| change.thresholds(ends, 1000);
+        let thresholds = |ends| change.format_thresholds(ends, 1000);
         if old.ecn != new.ecn {
             let line = format!(
                 "random-detect ecn {} max-mark-probability {} weight 0",
@@ -180,7 +184,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
                 if power < 0 { format!("1/{}", 1 << -power) } else { (1 << power).to_string() }
             })
         };
-        if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
+        if change.sets_shared_threshold(priority) && old.pfc.alpha != new.pfc.alpha {
             buffer(config, "ingress threshold", factor(new.pfc.alpha));
         }
         if old.egress.alpha != new.egress.alpha {
@@ -205,7 +209,7 @@ fn buffer(config: &mut Config, prefix: &str, value: Option<String>) {
     let section = format!("{MMU} {}", applied.as_deref().unwrap_or("ROCELAB"));
     config.set(&[&section], prefix, value);
     if applied.is_none() {
-        config.edit(&[], [vec![format!("{section} apply")], vec![format!("no {section} apply")]]);
+        config.edit(&[], vec![format!("{section} apply")], vec![format!("no {section} apply")]);
     }
 }
 
@@ -232,7 +236,7 @@ fn maps(config: &mut Config, change: &Change) {
             };
             let back =
                 markings.chunk_by(|&a, &b| now[a] == now[b]).map(|own| line(own, now[own[0]]));
-            config.edit(&[], [vec![line(&markings, class)], back.collect()]);
+            config.edit(&[], vec![line(&markings, class)], back.collect());
         }
     }
 }

@@ -1,16 +1,16 @@
-//! How two sets of whole settings differ in what a device would do.
+//! How two sets of full settings differ in what a device would do.
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::interop::devices::Dialect;
-use crate::interop::devices::port::marking_map;
+use crate::analysis::some_of;
+use crate::interop::devices::common::{Dialect, priority_map};
 use crate::scenario::qos::PriorityMap;
 use crate::scenario::values::Space;
 use crate::scenario::{decode, path};
 
-/// These describe the hardware or the model, and no configuration sets them.
-const FACTS: [&str; 22] = [
+/// Keys that describe the hardware or the model, which no configuration sets.
+const HARDWARE_KEYS: [&str; 22] = [
     "profile",
     "latency",
     "loss",
@@ -35,21 +35,21 @@ const FACTS: [&str; 22] = [
     "signal",
 ];
 
-/// Each setting that has any effect, spelt in one way.
+/// Each setting that has any effect, by its dotted key, with its value spelt in one way.
 #[derive(Debug)]
-pub(super) struct Leaves(IndexMap<String, String>);
+pub(super) struct EffectiveSettings(IndexMap<String, String>);
 
-impl Leaves {
+impl EffectiveSettings {
     pub fn new(settings: &Value) -> Self {
-        let mut leaves = Self(IndexMap::new());
-        leaves.add("", settings, settings["buffer"]["cell"].as_u64().unwrap_or(1));
-        leaves
+        let mut effective = Self(IndexMap::new());
+        effective.add("", settings, settings["buffer"]["cell"].as_u64().unwrap_or(1));
+        effective
     }
 
     fn add(&mut self, prefix: &str, settings: &Value, cell: u64) {
         for (name, value) in settings.as_object().into_iter().flatten() {
             let key = format!("{prefix}{name}");
-            let is_idle = match name.as_str() {
+            let has_no_effect = match name.as_str() {
                 _ if settings["enabled"] == false => name != "enabled",
                 "dscp_map" => settings["trust"] != "dscp",
                 "pcp_map" => settings["trust"] != "pcp",
@@ -61,14 +61,17 @@ impl Leaves {
             };
             let text = value.as_str().map_or(value.to_string(), String::from);
             let text = match value {
-                _ if is_idle || FACTS.contains(&name.as_str()) || FACTS.contains(&key.as_str()) => {
+                _ if has_no_effect
+                    || HARDWARE_KEYS.contains(&name.as_str())
+                    || HARDWARE_KEYS.contains(&key.as_str()) =>
+                {
                     continue;
                 }
                 Value::Object(_) if name.ends_with("_map") => {
                     let map = decode::<PriorityMap<63>>(value).unwrap_or_default();
-                    let usual = if name == "dscp_map" { 8 } else { 1 };
-                    marking_map(&Vec::from_iter((0..8 * usual).map(|marking| {
-                        map.get(marking).map_or(marking / usual, u32::from) as usize
+                    let per_priority = if name == "dscp_map" { 8 } else { 1 };
+                    priority_map(&Vec::from_iter((0..8 * per_priority).map(|code_point| {
+                        map.get(code_point).map_or(code_point / per_priority, u32::from) as usize
                     })))
                     .to_string()
                 }
@@ -86,28 +89,29 @@ impl Leaves {
     }
 }
 
-/// `own` with what differs between `from` and `to`, and the keys that it kept because it did not have `from`'s.
-pub(super) fn carry(from: &Value, to: &Value, own: &Value) -> (Value, Vec<String>) {
-    let [before, after, now] = [from, to, own].map(Leaves::new);
-    let mut carried = own.clone();
-    let mut left = Vec::new();
+/// Applies to `base` what differs between `from` and `to`. Also returns the keys that were kept
+/// because `base` did not have `from`'s value.
+pub(super) fn apply_difference(from: &Value, to: &Value, base: &Value) -> (Value, Vec<String>) {
+    let [before, after, present] = [from, to, base].map(EffectiveSettings::new);
+    let mut applied = base.clone();
+    let mut kept = Vec::new();
     for (key, value) in after.0.iter().filter(|(key, value)| before.0.get(*key) != Some(value)) {
-        let slot = carried.pointer_mut(&format!("/{}", key.replace('.', "/")));
-        match slot.zip(path::get(to, key)).filter(|_| now.0.get(key) == before.0.get(key)) {
+        let slot = applied.pointer_mut(&format!("/{}", key.replace('.', "/")));
+        match slot.zip(path::get(to, key)).filter(|_| present.0.get(key) == before.0.get(key)) {
             Some((slot, wanted)) => *slot = wanted.clone(),
-            None if now.0.get(key).is_some_and(|own| own != value) => left.push(key.clone()),
+            None if present.0.get(key).is_some_and(|own| own != value) => kept.push(key.clone()),
             None => {}
         }
     }
-    (carried, left)
+    (applied, kept)
 }
 
-/// The ports on which a key did not reach its value, by the key, that value and the one that it has.
+/// The ports on which a key missed its target, by the key, the wanted value and the reached one.
 #[derive(Debug, Default)]
 pub(super) struct Shortfalls(IndexMap<[String; 3], Vec<String>>);
 
 impl Shortfalls {
-    pub fn add(&mut self, port: &str, wanted: &Leaves, reached: &Leaves) {
+    pub fn add(&mut self, port: &str, wanted: &EffectiveSettings, reached: &EffectiveSettings) {
         for (key, value, found) in wanted.0.iter().filter_map(|(key, value)| {
             Some((key, value, reached.0.get(key).filter(|found| *found != value)?))
         }) {
@@ -115,17 +119,17 @@ impl Shortfalls {
         }
     }
 
-    pub fn notes(self, dialect: Dialect, ports: usize) -> impl Iterator<Item = String> {
-        self.0.into_iter().map(move |([key, wanted, found], own)| {
-            let place = if own.len() < ports {
-                format!(" on {}", crate::analysis::some_of(own.into_iter()))
+    pub fn notes(self, dialect: Dialect, port_count: usize) -> impl Iterator<Item = String> {
+        self.0.into_iter().map(move |([key, wanted, found], ports)| {
+            let on_ports = if ports.len() < port_count {
+                format!(" on {}", some_of(ports.into_iter()))
             } else {
                 String::new()
             };
             match wanted.as_str() {
-                "auto" => format!("{key} is auto{place}, and is written as {found}"),
+                "auto" => format!("{key} is auto{on_ports}, and is written as {found}"),
                 _ => format!(
-                    "{dialect} cannot express {key} = {wanted}{place}; the device will have {found}"
+                    "{dialect} cannot express {key} = {wanted}{on_ports}; the device will have {found}"
                 ),
             }
         })

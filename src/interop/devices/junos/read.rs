@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{COS, bindings, fits, patterns, section};
-use crate::interop::devices::config::Config;
-use crate::interop::devices::port::{Port, ramp, weight};
-use crate::interop::devices::words::{Parse, after, below, list, number};
-use crate::interop::devices::{Device, Hardware, ImportAccount};
+use super::bindings::{COS, bindings, fits, patterns, section};
+use crate::interop::devices::common::words::{
+    ParseResult, number, number_below, number_list, word_after,
+};
+use crate::interop::devices::common::{
+    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
@@ -32,7 +34,7 @@ pub(super) fn classes(config: &Config) -> Result<IndexMap<&str, Class>, Error> {
     let mut classes = IndexMap::<&str, Class>::new();
     config.read(&[&format!("{COS} forwarding-classes")], |words| {
         let (name, queue) = match words {
-            ["class", name, rest @ ..] => (*name, after(rest, "queue-num")),
+            ["class", name, rest @ ..] => (*name, word_after(rest, "queue-num")),
             ["queue", queue, name, ..] => (*name, Some(*queue)),
             _ => return Ok(false),
         };
@@ -40,8 +42,8 @@ pub(super) fn classes(config: &Config) -> Result<IndexMap<&str, Class>, Error> {
             classes.entry(name).or_insert(Class { queue: u8::MAX, no_loss: false, priority: None });
         class.queue = queue.map_or(Ok(class.queue), number)?;
         class.no_loss |= words[2..].contains(&"no-loss");
-        class.priority = after(words, "pfc-priority")
-            .map(|priority| below(priority, 8))
+        class.priority = word_after(words, "pfc-priority")
+            .map(|priority| number_below(priority, 8))
             .transpose()?
             .or(class.priority);
         Ok(class.queue < 8 || queue.is_none())
@@ -79,27 +81,27 @@ impl<'a> Bound<'a> {
 }
 
 /// The bytes that are 100% of a drop profile's fill level.
-pub(super) fn full_level(config: &Config, hardware: &Hardware, no_loss: bool) -> Parse<f64> {
-    let share = config.get(
+pub(super) fn full_level(config: &Config, hardware: &Hardware, no_loss: bool) -> ParseResult<f64> {
+    let share = config.read_value(
         &[&format!("{COS} shared-buffer")],
         &format!("egress buffer-partition {} percent", if no_loss { "lossless" } else { "lossy" }),
     );
     let share = share.map_or(Ok(100), number::<u8>)?;
-    Ok(hardware.chip("a fill level in percent")?.1 as f64
+    Ok(hardware.cell_and_buffer_bytes("a fill level in percent")?.1 as f64
         * f64::from(if share == 0 { 100 } else { share })
         / 100.0)
 }
 
-fn alpha(threshold: &str) -> Parse<Value> {
-    Ok(2f64.powi(i32::from(below(threshold, 11)?) - 7).into())
+fn alpha(threshold: &str) -> ParseResult<Value> {
+    Ok(2f64.powi(i32::from(number_below(threshold, 11)?) - 7).into())
 }
 
-fn code_point(word: &str, markings: u8) -> Parse<usize> {
+fn code_point(word: &str, markings: u8) -> ParseResult<usize> {
     let bits = u8::from_str_radix(word, 2)
         .ok()
         .filter(|&point| word.len() == markings.ilog2() as usize && point < markings);
     let named = || {
-        list(&[word], 64)
+        number_list(&[word], 64)
             .ok()?
             .first()
             .map(|dscp| if markings == 8 { dscp / 8 } else { *dscp })
@@ -110,10 +112,10 @@ fn code_point(word: &str, markings: u8) -> Parse<usize> {
         .ok_or(format!("`{word}` is not a code point that is known here; write it in bits"))
 }
 
-pub(in crate::interop::devices) fn read(
+pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let classes = classes(config)?;
     let patterns = patterns(config);
@@ -125,39 +127,39 @@ pub(in crate::interop::devices) fn read(
             ("lossless", "dynamic-threshold") => pause_alpha = Some(alpha(value)?),
             ("lossless" | "lossless-headroom", "percent") if *value != "0" => {
                 let key = if *part == "lossless" { "shared_pool" } else { "headroom_pool" };
-                device.whole["buffer"][key] = (hardware.chip("a buffer partition in percent")?.1 * u64::from(below(value, 101)?) / 100).into();
+                device.global["buffer"][key] = (hardware.cell_and_buffer_bytes("a buffer partition in percent")?.1 * u64::from(number_below(value, 101)?) / 100).into();
             }
             _ => return Ok(false),
         }
-        ledger.assume("that ingress partitions are shares of the chip's whole buffer, and that a dynamic threshold n is an alpha of 2^(n-7); both are unverified");
+        account.assume("that ingress partitions are shares of the chip's whole buffer, and that a dynamic threshold n is an alpha of 2^(n-7); both are unverified");
         Ok(true)
     })?;
-    let all = config.named("interfaces");
-    let named = all.iter().copied().chain(config.named(&format!("{COS} interfaces")));
+    let all = config.section_names("interfaces");
+    let named = all.iter().copied().chain(config.section_names(&format!("{COS} interfaces")));
     let is_port = |name: &&str| {
         name.get(2..3) == Some("-")
             && !name.contains(['*', ' '])
-            && config.get(&[&format!("interfaces {name}")], "number-of-sub-ports").is_none()
+            && config.read_value(&[&format!("interfaces {name}")], "number-of-sub-ports").is_none()
     };
     let mut ports = indexmap::IndexSet::<&str>::from_iter(named.filter(is_port));
     if ports.is_empty() {
         ports.insert("et-0/0/0");
-        ledger.assume("ports like et-0/0/0, since it names none");
+        account.assume("ports like et-0/0/0, since it names none");
     }
-    ledger.assume("automatic headroom, and that what no classifier names is in queue 0");
+    account.assume("automatic headroom, and that what no classifier names is in queue 0");
     let templates = Vec::from_iter(all.iter().copied().filter(|name| name.contains('*')).take(64));
     let mut known = std::collections::HashMap::new();
     for name in ports {
         let bound = Bound::of(config, &bindings(config, &patterns, name))?;
         if !known.contains_key(&bound) {
-            let mut port = port(config, &classes, &bound, hardware, ledger)?;
+            let mut port = port(config, &classes, &bound, hardware, account)?;
             pause_alpha.iter().for_each(|alpha| {
                 port.queues.iter_mut().for_each(|queue| queue["pfc"]["alpha"] = alpha.clone())
             });
             known.insert(bound.clone(), port);
         }
         let (mut port, mut media, mut ip): (Port, _, _) = (known[&bound].clone(), 1514, u16::MAX);
-        let bundle = config.get(&[&format!("interfaces {name}")], "ether-options 802.3ad");
+        let bundle = config.read_value(&[&format!("interfaces {name}")], "ether-options 802.3ad");
         for own in templates
             .iter()
             .copied()
@@ -175,7 +177,7 @@ pub(in crate::interop::devices) fn read(
             })?;
         }
         port.keys["mtu"] = ip.min(media.saturating_sub(14)).into();
-        device.ports.insert(name.into(), port.settings());
+        device.ports.insert(name.into(), port.into_settings());
     }
     Ok(device)
 }
@@ -185,9 +187,9 @@ fn port(
     classes: &IndexMap<&str, Class>,
     bound: &Bound,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let mut port = Port::plain();
+    let mut port = Port::all_off();
     let plain = Class { queue: 0, no_loss: false, priority: None };
     let class = |name: &str| classes.get(name).copied();
     let mut dscp = [plain; 64];
@@ -208,7 +210,11 @@ fn port(
             Ok(true)
         })?;
     }
-    port.trust(if bound.dscp.is_none() && bound.pcp.is_some() { Trust::Pcp } else { Trust::Dscp });
+    port.set_trust(if bound.dscp.is_none() && bound.pcp.is_some() {
+        Trust::Pcp
+    } else {
+        Trust::Dscp
+    });
     (port.dscp, port.pcp) =
         (Some(dscp.map(|class| class.queue)), Some(pcp.map(|class| class.queue)));
     let mut lossless = Vec::new();
@@ -245,8 +251,8 @@ fn port(
         },
     )?;
     if let Some([poll, detection, recovery]) = watchdog.map(|all| all.map(f64::from)) {
-        ledger.assume("a watchdog that drops after 2 polls of 100 ms and recovers after 200 ms, unless those are given; these are unverified");
-        port.watchdog([poll * detection, recovery], "drop");
+        account.assume("a watchdog that drops after 2 polls of 100 ms and recovers after 200 ms, unless those are given; these are unverified");
+        port.set_watchdog([poll * detection, recovery], "drop");
     }
     port.lossless = Some(lossless);
     let mut schedulers = Vec::new();
@@ -258,7 +264,7 @@ fn port(
     for (class, scheduler) in schedulers {
         let queue = &mut port.queues[usize::from(class.queue)];
         let own = section("schedulers", scheduler);
-        let kind = if config.get(&[&own], "explicit-congestion-notification").is_some() {
+        let kind = if config.read_value(&[&own], "explicit-congestion-notification").is_some() {
             "ecn"
         } else {
             "wred"
@@ -285,7 +291,7 @@ fn port(
                 config,
                 name,
                 &|| full_level(config, hardware, class.no_loss),
-                ledger,
+                account,
             )?;
         }
     }
@@ -295,21 +301,26 @@ fn port(
 fn drop_profile(
     config: &Config,
     name: &str,
-    full_level: &dyn Fn() -> Parse<f64>,
-    ledger: &mut ImportAccount,
+    full_level: &dyn Fn() -> ParseResult<f64>,
+    account: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let mut levels = Vec::new();
     let mut chances = Vec::new();
     let mut full = 0.0;
     let mut found = json!({ "enabled": false });
     config.read(&[&section("drop-profiles", name)], |words| {
-        levels.extend(after(words, "fill-level").map(|level| below(level, 101)).transpose()?);
-        chances
-            .extend(after(words, "drop-probability").map(|chance| below(chance, 101)).transpose()?);
+        levels.extend(
+            word_after(words, "fill-level").map(|level| number_below(level, 101)).transpose()?,
+        );
+        chances.extend(
+            word_after(words, "drop-probability")
+                .map(|chance| number_below(chance, 101))
+                .transpose()?,
+        );
         full = full_level()?;
         if let Some(last) = levels.len().min(chances.len()).checked_sub(1) {
             let first = chances[..=last].iter().rposition(|&chance| chance == 0).unwrap_or(0);
-            found = ramp(
+            found = red_curve(
                 [levels[first], levels[last]]
                     .map(|level| (full * f64::from(level) / 100.0).round() as u64),
                 Some(&chances[last].to_string()),
@@ -317,9 +328,9 @@ fn drop_profile(
         }
         Ok(true)
     })?;
-    ledger.assume("that a fill level is a share of the egress partition, or of the chip's whole buffer where none is given; this is unverified");
+    account.assume("that a fill level is a share of the egress partition, or of the chip's whole buffer where none is given; this is unverified");
     if levels.len() > 2 {
-        ledger.assume(format!(
+        account.assume(format!(
             "one straight line for the drop profile {name}, from its last point at 0% to its end"
         ));
     }

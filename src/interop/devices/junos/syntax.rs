@@ -2,18 +2,17 @@
 
 use std::rc::Rc;
 
-use super::COS;
-use crate::interop::devices::Dialect;
-use crate::interop::devices::config::{Config, Place, located};
-use crate::interop::devices::words::{lines, without_prompt};
+use super::bindings::COS;
+use crate::interop::devices::common::words::{numbered_lines, without_prompt};
+use crate::interop::devices::common::{Config, Dialect, Location, error_at};
 use crate::scenario::{Error, Source};
 
 const DEEPEST: usize = 64;
 
 /// Its place, whether it takes away, and its words.
-type Statement = (Place, bool, Vec<String>);
+type Statement = (Location, bool, Vec<String>);
 
-pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, Error> {
+pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let mut statements = Vec::new();
     sources.iter().try_for_each(|source| statements_of(source, &mut statements))?;
     let applied = std::collections::HashSet::<String>::from_iter(statements.iter().filter_map(
@@ -40,7 +39,10 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
                 let is_physical =
                     ["et-", "xe-", "ge-", "<"].iter().any(|kind| name.starts_with(kind));
                 if is_physical && !*removes {
-                    config.open(&vec![format!("interfaces {}", name.trim_matches(['<', '>']))]);
+                    config.open_section(&vec![format!(
+                        "interfaces {}",
+                        name.trim_matches(['<', '>'])
+                    )]);
                 }
                 let is_relevant = rest.first() != Some(&"description")
                     && rest.iter().any(|word| {
@@ -65,7 +67,7 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
         let (section, rest) = words.split_at(depth.min(words.len()));
         let section = section.join(" ").replace(['<', '>'], "");
         match (*removes, rest.join(" ")) {
-            (true, rest) if rest.is_empty() => config.remove(&section),
+            (true, rest) if rest.is_empty() => config.remove_sections(&section),
             (true, rest) => config.add(place, &vec![section], &format!("no {rest}"))?,
             (false, rest) if rest.starts_with("description") => {}
             (false, rest) => config.add(place, &vec![section], &rest)?,
@@ -80,7 +82,7 @@ fn statements_of(source: &Source, all: &mut Vec<Statement>) -> Result<(), Error>
     let mut open = Vec::<Vec<String>>::new();
     let mut words = Vec::<String>::new();
     let mut in_comment = false;
-    for (number, raw) in lines(&source.text) {
+    for (number, raw) in numbered_lines(&source.text) {
         let (prompt, line) = without_prompt(raw);
         let place = (file.clone(), number);
         let tokens = tokens(line, &mut in_comment);
@@ -108,7 +110,7 @@ fn statements_of(source: &Source, all: &mut Vec<Statement>) -> Result<(), Error>
             _ => {
                 for token in tokens {
                     match token.as_str() {
-                        "{" if open.len() == DEEPEST => return Err(located(&place, "its braces are nested too deeply; give the configuration as Junos prints it".into())),
+                        "{" if open.len() == DEEPEST => return Err(error_at(&place, "its braces are nested too deeply; give the configuration as Junos prints it".into())),
                         "{" => open.push(std::mem::take(&mut words)),
                         "}" => _ = open.pop(),
                         ";" => {
@@ -129,7 +131,7 @@ fn statements_of(source: &Source, all: &mut Vec<Statement>) -> Result<(), Error>
         }
     }
     if open.iter().flatten().any(|word| word != COS) {
-        return Err(located(
+        return Err(error_at(
             &(file, 0),
             format!(
                 "it ends inside `{}`, so it has been cut short; give the whole configuration",
@@ -141,7 +143,7 @@ fn statements_of(source: &Source, all: &mut Vec<Statement>) -> Result<(), Error>
 }
 
 /// A list gives a statement for each of its items.
-fn add(all: &mut Vec<Statement>, place: &Place, removes: bool, words: &[String]) {
+fn add(all: &mut Vec<Statement>, place: &Location, removes: bool, words: &[String]) {
     let is_wanted = words
         .iter()
         .take(3)

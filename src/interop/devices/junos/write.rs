@@ -1,17 +1,15 @@
 //! Edits a Junos configuration.
 
+use super::bindings::{COS, bindings, patterns, section};
 use super::read::{Bound, classes, full_level};
-use super::{COS, bindings, patterns, section};
-use crate::interop::devices::Hardware;
-use crate::interop::devices::config::Config;
-use crate::interop::devices::export::Change;
+use crate::interop::devices::common::{Change, Config, Hardware};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
 
 const NOTIFICATION: &str = "congestion-notification-profile";
 
-pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
+pub(crate) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("set interfaces {name} mtu 1514\n")).collect()
 }
 
@@ -30,7 +28,7 @@ impl Writer<'_> {
         for port in &self.change.ports {
             let sections = self.sections(port);
             let existing = sections.iter().rev().find_map(|section| {
-                let line = self.config.all(&[section], "").into_iter().find(|line| {
+                let line = self.config.peek_values(&[section], "").into_iter().find(|line| {
                     line.rsplit_once(' ').is_some_and(|(start, _)| start.ends_with(prefix))
                 })?;
                 Some((section.clone(), line.rsplit_once(' ')?.0.to_owned()))
@@ -50,8 +48,9 @@ impl Writer<'_> {
     ) -> Result<String, Error> {
         let own =
             of(&Bound::of(self.config, &self.sections(&self.change.ports[0]))?).map(String::from);
-        let name =
-            own.clone().unwrap_or_else(|| self.config.fresh(&format!("{COS} {kind}"), "rocelab"));
+        let name = own
+            .clone()
+            .unwrap_or_else(|| self.config.unused_name(&format!("{COS} {kind}"), "rocelab"));
         if own.is_none() {
             self.bind(prefix, Some(&name));
         }
@@ -65,7 +64,7 @@ impl Writer<'_> {
         let is_own = |name: &str| {
             !self
                 .config
-                .all(&[&format!("{COS} forwarding-classes")], &format!("class {name}"))
+                .peek_values(&[&format!("{COS} forwarding-classes")], &format!("class {name}"))
                 .is_empty()
         };
         let found = classes
@@ -88,10 +87,10 @@ impl Writer<'_> {
         let map = self.bound("scheduler-maps", "scheduler-map", |bound| bound.schedulers)?;
         let class = self.class(priority)?;
         let prefix = format!("forwarding-class {class} scheduler");
-        let own = self.config.get(&[&map], &prefix).map(String::from);
+        let own = self.config.read_value(&[&map], &prefix).map(String::from);
         let users = |name: &str| {
             self.config
-                .all(&[&map], "")
+                .peek_values(&[&map], "")
                 .iter()
                 .filter(|line| line.rsplit(' ').next() == Some(name))
                 .count()
@@ -99,26 +98,26 @@ impl Writer<'_> {
         if let Some(name) = own.as_ref().filter(|name| users(name) == 1) {
             return Ok(section("schedulers", name));
         }
-        let name = self.config.fresh(
+        let name = self.config.unused_name(
             &format!("{COS} schedulers"),
             &format!("rocelab{}", self.change.queue_of[priority]),
         );
         let copied = Vec::from_iter(
             own.iter()
-                .flat_map(|old| self.config.all(&[&section("schedulers", old)], ""))
+                .flat_map(|old| self.config.peek_values(&[&section("schedulers", old)], ""))
                 .map(String::from),
         );
-        self.config.put(&[&section("schedulers", &name)], "", &copied);
+        self.config.replace(&[&section("schedulers", &name)], "", &copied);
         self.config.set(&[&map], &prefix, Some(&name));
         Ok(section("schedulers", &name))
     }
 
     fn classifier(&mut self) -> Result<(), Error> {
         let (kind, other, bits, priorities) = match self.change.new.trust {
-            Trust::Pcp => ("ieee-802.1", "dscp", 3, self.change.pcps()),
-            _ => ("dscp", "", 6, self.change.dscps()),
+            Trust::Pcp => ("ieee-802.1", "dscp", 3, self.change.pcp_priorities()),
+            _ => ("dscp", "", 6, self.change.dscp_priorities()),
         };
-        let name = self.config.fresh(&format!("{COS} classifiers {kind}"), "rocelab");
+        let name = self.config.unused_name(&format!("{COS} classifiers {kind}"), "rocelab");
         let lines = priorities.iter().enumerate().map(|(point, &priority)| {
             Ok(format!(
                 "forwarding-class {} loss-priority low code-points {point:0bits$b}",
@@ -126,7 +125,7 @@ impl Writer<'_> {
             ))
         });
         let lines = lines.collect::<Result<Vec<_>, Error>>()?;
-        self.config.put(&[&section(&format!("classifiers {kind}"), &name)], "", &lines);
+        self.config.replace(&[&section(&format!("classifiers {kind}"), &name)], "", &lines);
         self.bind(&format!("classifiers {kind}"), Some(&name));
         if !other.is_empty() {
             self.bind(&format!("classifiers {other}"), None);
@@ -147,19 +146,19 @@ impl Writer<'_> {
             ),
             _ => Vec::from_iter(
                 self.change
-                    .dscps()
+                    .dscp_priorities()
                     .iter()
                     .enumerate()
                     .filter(|(_, priority)| is_lossless(priority))
                     .map(|(point, _)| format!("input dscp code-point {point:06b} pfc")),
             ),
         };
-        self.config.put(&[&profile], "input", &input);
+        self.config.replace(&[&profile], "input", &input);
         for (priority, queue, ..) in
             self.change.queues().filter(|(_, _, old, new)| new.pfc.enabled.0 && !old.pfc.enabled.0)
         {
             let class = self.class(priority)?;
-            self.config.put(
+            self.config.replace(
                 &[&format!("{COS} forwarding-classes")],
                 &format!("class {class}"),
                 &[
@@ -179,7 +178,7 @@ impl Writer<'_> {
     }
 }
 
-pub(in crate::interop::devices) fn write(
+pub(crate) fn write(
     config: &mut Config,
     change: &Change,
     hardware: &Hardware,
@@ -196,7 +195,7 @@ pub(in crate::interop::devices) fn write(
         let units = Vec::from_iter(
             writer
                 .config
-                .all(&[&own], "unit")
+                .peek_values(&[&own], "unit")
                 .into_iter()
                 .filter(|rest| rest.contains(" inet mtu "))
                 .filter_map(|rest| Some(format!("unit {}", rest.rsplit_once(' ')?.0))),
@@ -221,7 +220,7 @@ pub(in crate::interop::devices) fn write(
             ("detection", (detection / poll).round().clamp(2.0, 15.0)),
             ("recovery", recovery.round().clamp(200.0, 10_000.0)),
         ];
-        writer.config.put(
+        writer.config.replace(
             &[&profile],
             "pfc-watchdog",
             &Vec::from_iter(
@@ -232,10 +231,10 @@ pub(in crate::interop::devices) fn write(
             ),
         );
     }
-    let weights = change.percentages();
+    let weights = change.weight_percentages();
     let threshold = |alpha: Alpha| alpha.nearest_exponent(-7, 3) + 7;
     for (priority, queue, old, new) in change.queues() {
-        if change.leads(priority) && old.pfc.alpha != new.pfc.alpha {
+        if change.sets_shared_threshold(priority) && old.pfc.alpha != new.pfc.alpha {
             writer.config.set(
                 &[&buffer],
                 "ingress buffer-partition lossless dynamic-threshold",
@@ -282,28 +281,28 @@ pub(in crate::interop::devices) fn write(
             .then_some(([ecn.kmin, ecn.kmax], ecn.pmax))
             .or(wred.enabled.0.then_some(([wred.kmin, wred.kmax], wred.pmax)))
         else {
-            config.put(&[&scheduler], "drop-profile-map", &[]);
+            config.replace(&[&scheduler], "drop-profile-map", &[]);
             continue;
         };
         let own = config
-            .all(&[&scheduler], "drop-profile-map")
+            .peek_values(&[&scheduler], "drop-profile-map")
             .first()
             .and_then(|line| line.rsplit(' ').next())
             .map(String::from);
         let users = |name: &str| {
             config
-                .named(&format!("{COS} schedulers"))
+                .section_names(&format!("{COS} schedulers"))
                 .iter()
                 .filter(|each| {
                     config
-                        .all(&[&section("schedulers", each)], "drop-profile-map")
+                        .peek_values(&[&section("schedulers", each)], "drop-profile-map")
                         .iter()
                         .any(|line| line.rsplit(' ').next() == Some(name))
                 })
                 .count()
         };
         let own = own.filter(|name| users(name) == 1);
-        let fresh = config.fresh(&format!("{COS} drop-profiles"), &format!("rocelab{queue}"));
+        let fresh = config.unused_name(&format!("{COS} drop-profiles"), &format!("rocelab{queue}"));
         let full = full_level(config, hardware, new.pfc.enabled.0)
             .map_err(|message| Error::from_message("switch.profile", message))?;
         let [low, high] = ends.map(|end| (100.0 * change.bytes(end) as f64 / full).round() as u64);
@@ -313,7 +312,7 @@ pub(in crate::interop::devices) fn write(
             ("drop-probability", 0),
             ("drop-probability", pmax.whole_percent()),
         ];
-        config.put(
+        config.replace(
             &[&section("drop-profiles", own.as_ref().unwrap_or(&fresh))],
             "",
             &points.map(|(key, value)| format!("interpolate {key} {value}")),

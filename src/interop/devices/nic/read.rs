@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::KNOBS;
-use crate::interop::devices::config::located;
-use crate::interop::devices::port::marking_map;
-use crate::interop::devices::words::{Parse, after, below, lines, list, number, without_prompt};
-use crate::interop::devices::{Device, ImportAccount};
+use super::knobs::KNOBS;
+use crate::interop::devices::common::words::{
+    ParseResult, number, number_below, number_list, numbered_lines, without_prompt, word_after,
+};
+use crate::interop::devices::common::{Device, ImportAccount, error_at, priority_map};
 use crate::scenario::{Error, Source};
 
 /// Lines that have one of these bear on QoS.
@@ -51,18 +51,15 @@ struct Host {
     links: Vec<(String, u32)>,
 }
 
-pub(in crate::interop::devices) fn read(
-    sources: &[&Source],
-    ledger: &mut ImportAccount,
-) -> Result<Device, Error> {
+pub(crate) fn read(sources: &[&Source], account: &mut ImportAccount) -> Result<Device, Error> {
     let mut host = Host::default();
     for source in sources {
         let (file, mut has_any): (Rc<str>, _) = (source.name.as_str().into(), false);
         if source.text.contains("8021QAZ") {
             let message = "this is from Broadcom's niccli, which is not read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has";
-            return Err(located(&(file, 0), message.into()));
+            return Err(error_at(&(file, 0), message.into()));
         }
-        for (number, line) in lines(&source.text)
+        for (number, line) in numbered_lines(&source.text)
             .map(|(number, line)| (number, without_prompt(line).1.trim()))
             .filter(|(_, line)| !line.starts_with('#'))
         {
@@ -70,7 +67,7 @@ pub(in crate::interop::devices) fn read(
             let words =
                 Vec::from_iter(lower.split_whitespace().map(|word| word.trim_matches(['"', '\''])));
             let mut is_understood =
-                host.line(&words).map_err(|message| located(&(file.clone(), number), message))?;
+                host.line(&words).map_err(|message| error_at(&(file.clone(), number), message))?;
             // Of an environment or a command line, only NCCL's own words are ever repeated.
             for (name, value) in words
                 .iter()
@@ -79,9 +76,9 @@ pub(in crate::interop::devices) fn read(
             {
                 let is_known = host
                     .variable(name, value.trim_matches(['"', '\'', ';']))
-                    .map_err(|message| located(&(file.clone(), number), message))?;
+                    .map_err(|message| error_at(&(file.clone(), number), message))?;
                 if name.starts_with("nccl_ib_") {
-                    ledger.record(
+                    account.record(
                         is_known,
                         &file,
                         number,
@@ -93,7 +90,7 @@ pub(in crate::interop::devices) fn read(
             has_any |= is_understood;
             let text = if is_understood { own_part(line) } else { signs(line) };
             if !text.is_empty() {
-                ledger.record(is_understood, &file, number, &text);
+                account.record(is_understood, &file, number, &text);
             }
         }
         if !has_any {
@@ -105,11 +102,11 @@ pub(in crate::interop::devices) fn read(
                     "it has no setting of a NIC; give the output of mlnx_qos, dcb, mlxconfig, `grep -r . /sys/class/net/IF/ecn` or `env`"
                 }
             };
-            return Err(located(&(file, 0), message.into()));
+            return Err(error_at(&(file, 0), message.into()));
         }
     }
     host.choose_mtu(sources)?;
-    Ok(host.finish(ledger))
+    Ok(host.finish(account))
 }
 
 /// Of a command line, from the tool's name to the next command. What launches it may have a password.
@@ -136,16 +133,16 @@ fn signs(line: &str) -> String {
 }
 
 /// `0:off 3:on`, each with its number.
-fn pairs<'a>(words: &[&'a str]) -> Parse<Vec<(usize, &'a str)>> {
+fn pairs<'a>(words: &[&'a str]) -> ParseResult<Vec<(usize, &'a str)>> {
     let pairs = words.iter().map_while(|word| word.split_once(':'));
     let each = pairs.map(|(from, to)| {
         Ok(if from == "all" {
             Vec::from_iter((0..8).map(|each| (each, to)))
         } else {
-            vec![(below(from, 8)?.into(), to)]
+            vec![(number_below(from, 8)?.into(), to)]
         })
     });
-    Ok(each.collect::<Parse<Vec<_>>>()?.concat())
+    Ok(each.collect::<ParseResult<Vec<_>>>()?.concat())
 }
 
 fn items<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
@@ -153,14 +150,14 @@ fn items<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
 }
 
 impl Host {
-    fn map(&mut self, dscps: &str, priority: &str) -> Parse<()> {
-        let priority = below(priority, 8)?;
+    fn map(&mut self, dscps: &str, priority: &str) -> ParseResult<()> {
+        let priority = number_below(priority, 8)?;
         let map = self.dscp.get_or_insert(std::array::from_fn(|dscp| dscp / 8));
-        list(&[dscps], 64)
+        number_list(&[dscps], 64)
             .map(|all| all.into_iter().for_each(|dscp| map[usize::from(dscp)] = priority.into()))
     }
 
-    fn pfc(&mut self, flags: &[&str]) -> Parse<()> {
+    fn pfc(&mut self, flags: &[&str]) -> ParseResult<()> {
         let flags = Vec::from_iter(items(flags).map(|flag| flag == "1"));
         self.lossless = Some(flags.try_into().map_err(
             |_| "PFC needs a flag for each of the eight priorities; give the whole line",
@@ -168,13 +165,13 @@ impl Host {
         Ok(())
     }
 
-    fn tos(&mut self, byte: &str) -> Parse<()> {
+    fn tos(&mut self, byte: &str) -> ParseResult<()> {
         self.traffic["dscp"] = (number::<u8>(byte)? / 4).into();
         Ok(())
     }
 
     /// Says whether it understood.
-    fn line(&mut self, words: &[&str]) -> Parse<bool> {
+    fn line(&mut self, words: &[&str]) -> ParseResult<bool> {
         let has = |name: &str| {
             words.iter().position(|word| *word == name).map(|place| &words[place + 1..])
         };
@@ -190,26 +187,26 @@ impl Host {
                 self.pfc(flags)?
             }
             ["buffer", places @ ..] if places.len() == 8 => (0..8).try_for_each(|priority| {
-                below(places[priority], 8).map(|place| self.buffer_of[priority] = place.into())
+                number_below(places[priority], 8)
+                    .map(|place| self.buffer_of[priority] = place.into())
             })?,
             ["receive", "buffer", "size", "(bytes):", sizes @ ..] => {
-                self.buffers = items(sizes).map(number).collect::<Parse<_>>()?
+                self.buffers = items(sizes).map(number).collect::<ParseResult<_>>()?
             }
             ["tc:", class, rest @ ..] => {
-                self.class = below(class, 8)?.into();
-                let tsa = after(rest, "tsa:").map(|tsa| tsa.trim_end_matches(','));
+                self.class = number_below(class, 8)?.into();
+                let tsa = word_after(rest, "tsa:").map(|tsa| tsa.trim_end_matches(','));
                 self.classes[self.class] = (
                     tsa.filter(|tsa| *tsa != "vendor").map(|tsa| tsa == "strict"),
-                    after(rest, "bw:")
+                    word_after(rest, "bw:")
                         .map(|share| number(share.trim_end_matches('%')))
                         .transpose()?,
                 );
-                return Ok(
-                    after(rest, "ratelimit:").is_none_or(|limit| limit.starts_with("unlimited"))
-                );
+                return Ok(word_after(rest, "ratelimit:")
+                    .is_none_or(|limit| limit.starts_with("unlimited")));
             }
             ["priority:", priority] => {
-                self.class_of[usize::from(below(priority, 8)?)] = Some(self.class)
+                self.class_of[usize::from(number_below(priority, 8)?)] = Some(self.class)
             }
             ["pfc", "configuration:"]
             | ["dscp2prio", "mapping:"]
@@ -223,7 +220,8 @@ impl Host {
                 return self.mlnx_qos(flags);
             }
             _ if let Some(flags) = has("cma_roce_tos") => {
-                return after(flags, "-t").map_or(Ok(false), |byte| self.tos(byte).map(|()| true));
+                return word_after(flags, "-t")
+                    .map_or(Ok(false), |byte| self.tos(byte).map(|()| true));
             }
             [scope, class]
                 if let Some(byte) =
@@ -256,7 +254,7 @@ impl Host {
             }
             ["prio-buffer", rest @ ..] => {
                 pairs(rest)?.into_iter().try_for_each(|(priority, place)| {
-                    below(place, 8).map(|place| self.buffer_of[priority] = place.into())
+                    number_below(place, 8).map(|place| self.buffer_of[priority] = place.into())
                 })?
             }
             ["buffer-size", rest @ ..] => {
@@ -268,11 +266,11 @@ impl Host {
                             |size| number::<u32>(size).map(|size| u64::from(size) << 10),
                         )
                     })
-                    .collect::<Parse<_>>()?
+                    .collect::<ParseResult<_>>()?
             }
             ["prio-tc", rest @ ..] => {
                 pairs(rest)?.into_iter().try_for_each(|(priority, class)| {
-                    below(class, 8).map(|class| self.class_of[priority] = Some(class.into()))
+                    number_below(class, 8).map(|class| self.class_of[priority] = Some(class.into()))
                 })?
             }
             ["tc-tsa", rest @ ..] => pairs(rest)?.into_iter().for_each(|(class, tsa)| {
@@ -301,7 +299,7 @@ impl Host {
         Ok(true)
     }
 
-    fn mlnx_qos(&mut self, flags: &[&str]) -> Parse<bool> {
+    fn mlnx_qos(&mut self, flags: &[&str]) -> ParseResult<bool> {
         let flags = Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '=')));
         let mut all_known = true;
         for pair in flags.windows(2).filter(|pair| pair[0].starts_with('-')) {
@@ -311,7 +309,8 @@ impl Host {
                 ("--dscp2prio", ["set", dscp, priority]) => self.map(dscp, priority)?,
                 ("--prio_tc" | "-p", classes) => {
                     classes.iter().take(8).enumerate().try_for_each(|(priority, class)| {
-                        below(class, 8).map(|class| self.class_of[priority] = Some(class.into()))
+                        number_below(class, 8)
+                            .map(|class| self.class_of[priority] = Some(class.into()))
                     })?
                 }
                 ("--tsa" | "-s", kinds) => {
@@ -330,12 +329,12 @@ impl Host {
         Ok(all_known)
     }
 
-    fn knob(&mut self, path: &str, value: &str) -> Parse<bool> {
+    fn knob(&mut self, path: &str, value: &str) -> ParseResult<bool> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         match KNOBS.iter().find(|(own, other)| [*own, *other].contains(&name)) {
             Some((knob, _)) => self.nic["dcqcn"][knob] = number::<u32>(value)?.into(),
             None if folder.ends_with("enable") => {
-                *self.dcqcn_off[usize::from(below(name, 8)?)].get_or_insert_default() |=
+                *self.dcqcn_off[usize::from(number_below(name, 8)?)].get_or_insert_default() |=
                     value == "0"
             }
             None if name == "roce_cc_prio_mask" => {
@@ -349,18 +348,18 @@ impl Host {
         Ok(true)
     }
 
-    fn variable(&mut self, name: &str, value: &str) -> Parse<bool> {
+    fn variable(&mut self, name: &str, value: &str) -> ParseResult<bool> {
         self.has_nccl = true;
         match name {
             "nccl_ib_tc" => self.tos(value)?,
-            "nccl_ib_sl" => self.traffic["pcp"] = (below(value, 16)? % 8).into(),
+            "nccl_ib_sl" => self.traffic["pcp"] = (number_below(value, 16)? % 8).into(),
             "nccl_ib_qps_per_connection" => {
                 self.traffic["queue_pairs"] = number::<u8>(value)?.into()
             }
-            "nccl_ib_retry_cnt" => self.nic["retries"] = below(value, 8)?.into(),
+            "nccl_ib_retry_cnt" => self.nic["retries"] = number_below(value, 8)?.into(),
             // 0 is for ever, and so in effect is what outlasts the longest run.
             "nccl_ib_timeout" => {
-                self.nic["timeout"] = below(value, 32)
+                self.nic["timeout"] = number_below(value, 32)
                     .map(|power| {
                         if (1..29).contains(&power) {
                             format!("{}ns", 4096u64 << power)
@@ -405,9 +404,9 @@ impl Host {
         Ok(())
     }
 
-    fn finish(mut self, ledger: &mut ImportAccount) -> Device {
+    fn finish(mut self, account: &mut ImportAccount) -> Device {
         if self.has_nccl && self.traffic["dscp"].is_null() {
-            ledger.assume("DSCP 0, which is NCCL's own when NCCL_IB_TC is not set");
+            account.assume("DSCP 0, which is NCCL's own when NCCL_IB_TC is not set");
             self.traffic["dscp"] = 0.into();
         }
         if let Some(dscp) = self.traffic["dscp"].as_u64().filter(|&dscp| dscp > 0) {
@@ -416,9 +415,9 @@ impl Host {
             } else {
                 ""
             };
-            ledger.assume(format!("that every workload without its own has DSCP {dscp}, which is the ToS byte over 4{doubt}"));
+            account.assume(format!("that every workload without its own has DSCP {dscp}, which is the ToS byte over 4{doubt}"));
         }
-        self.dscp.into_iter().for_each(|map| self.nic["dscp_map"] = marking_map(&map));
+        self.dscp.into_iter().for_each(|map| self.nic["dscp_map"] = priority_map(&map));
         for priority in 0..8 {
             let mut queue = json!({});
             let (strict, share) =
@@ -455,13 +454,13 @@ impl Host {
             unknown.iter().filter(|(key, _)| self.nic[key].is_null()).map(|(_, what)| *what),
         );
         if !unknown.is_empty() {
-            ledger.assume(format!(
+            account.assume(format!(
                 "the scenario's own settings for what is not given, which by default are {}",
                 unknown.join(", ")
             ));
         }
         Device {
-            whole: if self.nic.is_null() { json!({}) } else { self.nic },
+            global: if self.nic.is_null() { json!({}) } else { self.nic },
             traffic: self.traffic,
             ..Device::default()
         }

@@ -2,16 +2,13 @@
 
 use serde_json::Value;
 
-use super::KNOBS;
+use super::knobs::KNOBS;
 use crate::scenario::json;
 use crate::scenario::nic::Nic;
 use crate::scenario::qos::Trust;
 
 /// Each side is a NIC and its traffic. With no `old`, all is set.
-pub(in crate::interop::devices) fn commands(
-    old: Option<(&Nic, &Value)>,
-    new: (&Nic, &Value),
-) -> Vec<String> {
+pub(crate) fn commands(old: Option<(&Nic, &Value)>, new: (&Nic, &Value)) -> Vec<String> {
     let before = old.map_or(Vec::new(), all);
     let is_usual = |line: &String| {
         line.contains("dscp2prio") && all((&Nic::default(), &Value::Null)).contains(line)
@@ -23,7 +20,7 @@ pub(in crate::interop::devices) fn commands(
 }
 
 /// Whether `reported`, the settings that were imported, has the value that this command sets.
-pub(in crate::interop::devices) fn is_reported(command: &str, reported: &Value) -> bool {
+pub(crate) fn is_reported(command: &str, reported: &Value) -> bool {
     let keys = [
         ("ip link", "/mtu"),
         ("--trust", "/trust"),

@@ -1,5 +1,6 @@
 //! NVIDIA Cumulus Linux's NVUE.
 
+mod profile;
 mod read;
 mod syntax;
 mod write;
@@ -7,15 +8,3 @@ mod write;
 pub(super) use read::read;
 pub(super) use syntax::parse;
 pub(super) use write::{skeleton, write};
-
-use super::config::Config;
-
-/// The section of a feature's profile that a port has.
-fn profile(config: &Config, port: &str, feature: &str) -> String {
-    format!(
-        "qos {feature} {}",
-        config
-            .get(&[&format!("interface {port}")], &format!("qos {feature} profile"))
-            .unwrap_or("default-global")
-    )
-}

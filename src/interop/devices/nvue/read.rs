@@ -2,30 +2,25 @@
 
 use serde_json::{Value, json};
 
-use super::profile;
-use crate::interop::devices::config::Config;
-use crate::interop::devices::port::{Port, weight};
-use crate::interop::devices::words::{Parse, below, interfaces, number};
-use crate::interop::devices::{Device, Hardware, ImportAccount};
+use super::profile::profile;
+use crate::interop::devices::common::words::{
+    ParseResult, expand_interfaces, number, number_below,
+};
+use crate::interop::devices::common::{Config, Device, ImportAccount, Port, weight};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
+use crate::scenario::values::Alpha;
 
 fn is_on(word: &str) -> bool {
     ["enable", "enabled", "on", "true"].contains(&word)
 }
 
 /// `alpha_1_8`, `alpha_4` or `alpha_infinity`.
-fn alpha(word: &str) -> Parse<Value> {
-    Ok(json!(number::<crate::scenario::values::Alpha>(
-        &word.trim_start_matches("alpha_").replace('_', "/")
-    )?))
+fn alpha(word: &str) -> ParseResult<Value> {
+    Ok(json!(number::<Alpha>(&word.trim_start_matches("alpha_").replace('_', "/"))?))
 }
 
-pub(in crate::interop::devices) fn read(
-    config: &Config,
-    _: &Hardware,
-    ledger: &mut ImportAccount,
-) -> Result<Device, Error> {
+pub(crate) fn read(config: &Config, account: &mut ImportAccount) -> Result<Device, Error> {
     let mut is_named = false;
     let mut state_given = None;
     let mut lossless = true;
@@ -39,13 +34,13 @@ pub(in crate::interop::devices) fn read(
         Ok(true)
     })?;
     let roce = state_given.unwrap_or(is_named);
-    let all = config.named("interface");
+    let all = config.section_names("interface");
     let mut device = Device::default();
     let bonds = Vec::from_iter(all.iter().flat_map(|&bond| {
         config
-            .all(&[&format!("interface {bond}")], "bond member")
+            .peek_values(&[&format!("interface {bond}")], "bond member")
             .into_iter()
-            .flat_map(|names| interfaces(names).unwrap_or_default())
+            .flat_map(|names| expand_interfaces(names).unwrap_or_default())
             .map(move |member| (member, bond))
     }));
     let bond_of = indexmap::IndexMap::<String, &str>::from_iter(bonds);
@@ -58,13 +53,13 @@ pub(in crate::interop::devices) fn read(
     if ports.is_empty() {
         ports.insert("swp1");
     }
-    ledger.assume(match roce {
+    account.assume(match roce {
         true => "the defaults of `qos roce`: PFC on priority 3 unless it is lossy; ECN from 150,000 to 1,500,000 bytes on classes 0 and 3; class 6 strict; an MTU of 9216",
         false => "the defaults without `qos roce`: PCP is trusted, and ECN is on class 0 from 150,000 to 1,500,000 bytes; an MTU of 9216",
     });
-    ledger.assume("automatic headroom and the chip's usual pause threshold, unless the configuration gives them; DSCP alone where both markings are trusted");
+    account.assume("automatic headroom and the chip's usual pause threshold, unless the configuration gives them; DSCP alone where both markings are trusted");
     for name in ports {
-        let mut port = port(config, name, roce, roce && lossless, ledger)?;
+        let mut port = port(config, name, roce, roce && lossless, account)?;
         port.keys["mtu"] = 9216.into();
         for owner in bond_of.get(name).into_iter().chain([&name]) {
             config.read(&[&format!("interface {owner}")], |words| {
@@ -75,12 +70,12 @@ pub(in crate::interop::devices) fn read(
                     {
                         let given = |key, usual: u16| {
                             config
-                                .get(&["qos pfc-watchdog"], key)
+                                .read_value(&["qos pfc-watchdog"], key)
                                 .map_or(Ok(usual), number)
                                 .map(f64::from)
                         };
                         let poll = given("polling-interval", 100)?;
-                        port.watchdog([poll * given("robustness", 3)?, poll], "drop");
+                        port.set_watchdog([poll * given("robustness", 3)?, poll], "drop");
                     }
                     ["qos", "pfc-watchdog", ..] => {
                         port.keys["watchdog"] = json!({ "enabled": false })
@@ -90,7 +85,7 @@ pub(in crate::interop::devices) fn read(
                 Ok(true)
             })?;
         }
-        device.ports.insert(name.into(), port.settings());
+        device.ports.insert(name.into(), port.into_settings());
     }
     Ok(device)
 }
@@ -100,38 +95,38 @@ fn port(
     name: &str,
     roce: bool,
     lossless: bool,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Port, Error> {
-    let mut port = Port::plain();
+    let mut port = Port::all_off();
     let of = |feature| profile(config, name, feature);
     // Markings give a switch priority, and that a traffic class, which is the queue.
     let (mut dscp, mut pcp, mut untrusted): ([u8; 64], [u8; 8], _) =
         (std::array::from_fn(|dscp| dscp as u8 / 8), std::array::from_fn(|pcp| pcp as u8), 0);
     let mut class =
         pcp.map(|priority| if !roce || [3, 6].contains(&priority) { priority } else { 0 });
-    port.trust(if roce { Trust::Dscp } else { Trust::Pcp });
+    port.set_trust(if roce { Trust::Dscp } else { Trust::Pcp });
     config.read(&[&of("mapping")], |words| {
         match words {
-            ["trust", kind] => port.trust(
+            ["trust", kind] => port.set_trust(
                 [("l2", Trust::Pcp), ("port", Trust::None)]
                     .into_iter()
                     .find(|(own, _)| own == kind)
                     .map_or(Trust::Dscp, |(_, trust)| trust),
             ),
             ["dscp", marking, "switch-priority", priority] => {
-                dscp[usize::from(below(marking, 64)?)] = below(priority, 8)?
+                dscp[usize::from(number_below(marking, 64)?)] = number_below(priority, 8)?
             }
             ["pcp", marking, "switch-priority", priority] => {
-                pcp[usize::from(below(marking, 8)?)] = below(priority, 8)?
+                pcp[usize::from(number_below(marking, 8)?)] = number_below(priority, 8)?
             }
-            ["port-default-sp", priority] => untrusted = below(priority, 8)?,
+            ["port-default-sp", priority] => untrusted = number_below(priority, 8)?,
             _ => return Ok(false),
         }
         Ok(true)
     })?;
     config.read(&["qos egress-queue-mapping default-global"], |words| {
         let ["switch-priority", priority, "traffic-class", own] = words else { return Ok(false) };
-        class[usize::from(below(priority, 8)?)] = below(own, 8)?;
+        class[usize::from(number_below(priority, 8)?)] = number_below(own, 8)?;
         Ok(true)
     })?;
     let queue_of = |priority: u8| class[usize::from(priority)];
@@ -144,7 +139,7 @@ fn port(
     let mut buffer = [None; 2];
     config.read(&[&of("pfc")], |words| {
         match words {
-            ["switch-priority", priority] => priorities.push(below(priority, 8)?),
+            ["switch-priority", priority] => priorities.push(number_below(priority, 8)?),
             [way @ ("tx" | "rx"), state] => ways[usize::from(*way == "rx")] = is_on(state),
             [key @ ("port-buffer" | "xoff-threshold"), bytes] => {
                 buffer[usize::from(*key != "port-buffer")] = Some(number::<u64>(bytes)?)
@@ -155,7 +150,7 @@ fn port(
         Ok(true)
     })?;
     if let Some(size) = buffer[0] {
-        ledger.assume("that headroom is `port-buffer` less `xoff-threshold`");
+        account.assume("that headroom is `port-buffer` less `xoff-threshold`");
         pfc["headroom"] = size.saturating_sub(buffer[1].unwrap_or(0)).into();
     }
     config.read(&["qos advance-buffer-config default-global"], |words| {
@@ -165,14 +160,14 @@ fn port(
                 pfc["xoff"] = number::<u64>(bytes)?.into()
             }
             ["egress-lossy-buffer", "traffic-class", queue, "shared-alpha", word] => {
-                port.queues[usize::from(below(queue, 8)?)]["egress"]["alpha"] = alpha(word)?
+                port.queues[usize::from(number_below(queue, 8)?)]["egress"]["alpha"] = alpha(word)?
             }
             _ => return Ok(false),
         }
         Ok(true)
     })?;
     if ways[0] != ways[1] {
-        ledger.assume("PFC in both directions on a port that has it in one, since the model has no other kind");
+        account.assume("PFC in both directions on a port that has it in one, since the model has no other kind");
     }
     priorities.extend((priorities.is_empty() && lossless).then_some(3));
     port.lossless = Some(
@@ -188,13 +183,13 @@ fn port(
     });
     config.read(&[&of("congestion-control")], |words| {
         let ["traffic-class", queue, key, value] = words else { return Ok(false) };
-        let (ecn, red, ends, chance) = &mut ramps[usize::from(below(queue, 8)?)];
+        let (ecn, red, ends, chance) = &mut ramps[usize::from(number_below(queue, 8)?)];
         match *key {
             "ecn" => *ecn = is_on(value),
             "red" => *red = is_on(value),
             "min-threshold" => ends[0] = number(value)?,
             "max-threshold" => ends[1] = number(value)?,
-            "probability" => *chance = below(value, 101)?,
+            "probability" => *chance = number_below(value, 101)?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -217,10 +212,11 @@ fn port(
     config.read(&[&of("egress-scheduler")], |words| {
         match words {
             ["traffic-class", queue, "mode", mode] => {
-                port.queues[usize::from(below(queue, 8)?)]["strict"] = (*mode == "strict").into()
+                port.queues[usize::from(number_below(queue, 8)?)]["strict"] =
+                    (*mode == "strict").into()
             }
             ["traffic-class", queue, "bw-percent", share] => {
-                port.queues[usize::from(below(queue, 8)?)]["weight"] = weight(share)?
+                port.queues[usize::from(number_below(queue, 8)?)]["weight"] = weight(share)?
             }
             _ => return Ok(false),
         }

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use saphyr::MarkedYaml;
 
-use crate::interop::devices::Dialect;
-use crate::interop::devices::config::{Config, Place, located};
-use crate::interop::devices::words::{interfaces, lines, list, without_prompt};
+use crate::interop::devices::common::words::{
+    expand_interfaces, number_list, numbered_lines, without_prompt,
+};
+use crate::interop::devices::common::{Config, Dialect, Location, error_at};
 use crate::interop::yaml;
 use crate::scenario::{Error, Source};
 
@@ -14,11 +15,11 @@ use crate::scenario::{Error, Source};
 const LISTS: [(&str, u8); 4] =
     [("traffic-class", 8), ("switch-priority", 8), ("dscp", 64), ("pcp", 8)];
 
-pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, Error> {
+pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let mut config = Config::new(Dialect::Nvue);
     for source in sources {
         let (file, mut has_commands): (Rc<str>, _) = (source.name.as_str().into(), false);
-        for (number, line) in lines(&source.text) {
+        for (number, line) in numbered_lines(&source.text) {
             if let ["nv", verb @ ("set" | "unset"), ref words @ ..]
             | ["sudo", "nv", verb @ ("set" | "unset"), ref words @ ..] =
                 Vec::from_iter(without_prompt(line).1.split_whitespace())[..]
@@ -27,12 +28,12 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
                 has_commands = true;
             }
         }
-        let start = lines(&source.text)
+        let start = numbered_lines(&source.text)
             .position(|(_, line)| line.starts_with("- header:") || line.starts_with("- set:"));
         match (has_commands, start) {
             (true, _) => {}
             (_, Some(start)) => {
-                let own = lines(&source.text).map(|(number, line)| {
+                let own = numbered_lines(&source.text).map(|(number, line)| {
                     if number > start && (line.starts_with([' ', '-']) || line.is_empty()) {
                         line
                     } else {
@@ -60,7 +61,7 @@ pub(in crate::interop::devices) fn parse(sources: &[&Source]) -> Result<Config, 
                     }
                     () => "it has no `nv set` command, and is not NVUE's YAML",
                 };
-                return Err(located(
+                return Err(error_at(
                     &(file, 0),
                     format!(
                         "{cause}; give the output of `nv config show`, with or without `-o commands`"
@@ -97,17 +98,20 @@ fn walk(
     }
 }
 
-fn add(config: &mut Config, place: &Place, removes: bool, words: &[&str]) -> Result<(), Error> {
-    let at = |message| located(place, message);
+fn add(config: &mut Config, place: &Location, removes: bool, words: &[&str]) -> Result<(), Error> {
+    let at = |message| error_at(place, message);
     let (sections, rest) = match words {
         ["interface", names, rest @ ..] => {
             let sections = Vec::from_iter(
-                interfaces(names).map_err(at)?.iter().map(|name| format!("interface {name}")),
+                expand_interfaces(names)
+                    .map_err(at)?
+                    .iter()
+                    .map(|name| format!("interface {name}")),
             );
             sections
                 .iter()
                 .filter(|section| section.contains(" swp") && !removes)
-                .for_each(|section| config.open(&vec![section.clone()]));
+                .for_each(|section| config.open_section(&vec![section.clone()]));
             if !matches!(rest, ["qos", ..] | ["link", "mtu", ..] | ["bond", "member", ..]) {
                 return Ok(());
             }
@@ -132,7 +136,7 @@ fn add(config: &mut Config, place: &Place, removes: bool, words: &[&str]) -> Res
                     vec![tail]
                 }
             };
-            list(&[items], *limit)
+            number_list(&[items], *limit)
                 .map_err(at)?
                 .iter()
                 .flat_map(|item| {
@@ -148,7 +152,7 @@ fn add(config: &mut Config, place: &Place, removes: bool, words: &[&str]) -> Res
         sections.iter().flat_map(|section| expanded.iter().map(move |text| (section, text)))
     {
         match removes {
-            true if text.is_empty() => config.remove(section),
+            true if text.is_empty() => config.remove_sections(section),
             true => config.add(place, &vec![section.clone()], &format!("no {text}"))?,
             false => config.add(place, &vec![section.clone()], text)?,
         }

@@ -1,14 +1,13 @@
 //! Edits an NVUE configuration.
 
-use super::profile;
-use crate::interop::devices::config::Config;
-use crate::interop::devices::export::Change;
+use super::profile::profile;
+use crate::interop::devices::common::{Change, Config};
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
 
 const BUFFERS: &str = "qos advance-buffer-config default-global";
 
-pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
+pub(crate) fn skeleton(ports: &[String]) -> String {
     let ports = ports.iter().map(|name| format!("nv set interface {name} link mtu 9216\n"));
     format!("nv set qos roce mode lossless\n{}", String::from_iter(ports))
 }
@@ -25,7 +24,7 @@ fn state(is_on: bool) -> Option<&'static str> {
     Some(if is_on { "enable" } else { "disable" })
 }
 
-pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
+pub(crate) fn write(config: &mut Config, change: &Change) {
     let old = &change.old;
     let new = &change.new;
     let [mapping, pfc, congestion, scheduler] =
@@ -83,7 +82,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
     if change.queues().any(|(_, _, old, new)| old.pfc.enabled != new.pfc.enabled) {
         let lossless =
             Vec::from_iter((0..8).filter(|&priority| new.queues[priority].pfc.enabled.0));
-        config.put(
+        config.replace(
             &[&pfc],
             "switch-priority",
             &Vec::from_iter(lossless.iter().map(|priority| format!("switch-priority {priority}"))),
@@ -93,10 +92,11 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             .for_each(|way| config.set(&[&pfc], way, state(false).filter(|_| lossless.is_empty())));
         lossless.into_iter().for_each(|priority| queue_mapping(config, priority));
     }
-    let weights = change.percentages();
+    let weights = change.weight_percentages();
     for (priority, queue, old, new) in change.queues() {
         let key = |name: &str| format!("traffic-class {queue} {name}");
-        if change.leads(priority) && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
+        if change.sets_shared_threshold(priority)
+            && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
         {
             config.set(
                 &[BUFFERS],
@@ -111,7 +111,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
         }
         if new.pfc.enabled.0 && old.pfc.headroom != new.pfc.headroom {
             let threshold = config
-                .get(&[&pfc], "xoff-threshold")
+                .read_value(&[&pfc], "xoff-threshold")
                 .and_then(|bytes| bytes.parse::<u32>().ok())
                 .map_or(0, u64::from);
             config.set(

@@ -2,34 +2,37 @@
 
 use serde_json::json;
 
-use super::{group, policy};
-use crate::interop::devices::config::Config;
-use crate::interop::devices::port::{Port, ramp, weight};
-use crate::interop::devices::words::{Units, after, below, list, number, speed};
-use crate::interop::devices::{Device, Hardware, ImportAccount, blocks};
+use super::policy::{group, policy};
+use crate::interop::devices::common::indented::ethernet_ports;
+use crate::interop::devices::common::words::{
+    ThresholdUnits, number, number_below, number_list, port_speed, word_after,
+};
+use crate::interop::devices::common::{
+    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
-pub(in crate::interop::devices) fn read(
+pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let mut device = Device::default();
-    let mut ports = blocks::ports(config);
+    let mut ports = ethernet_ports(config);
     let has_ports = !ports.is_empty();
     if !has_ports {
-        ledger.assume("ports with PFC on, the network-qos policy's MTU and the first qos policy, since it has no Ethernet interface");
+        account.assume("ports with PFC on, the network-qos policy's MTU and the first qos policy, since it has no Ethernet interface");
         ports.push(("Ethernet1/1", Vec::new()));
     }
-    ledger.assume("that a kbyte is 1024 bytes, which is unverified");
-    ledger.assume("rocelab's own pause threshold and automatic headroom, where `pause buffer-size` does not give them");
+    account.assume("that a kbyte is 1024 bytes, which is unverified");
+    account.assume("rocelab's own pause threshold and automatic headroom, where `pause buffer-size` does not give them");
     // Most ports have the same lines, and so the same settings.
     let mut known = std::collections::HashMap::new();
     for (name, sections) in ports {
         let sections = Vec::from_iter(sections.iter().rev().map(String::as_str));
-        let mut port = Port::plain();
-        let mut units = Units { hardware, kilo: 1024, rate: None };
+        let mut port = Port::all_off();
+        let mut units = ThresholdUnits { hardware, kbyte: 1024, rate: None };
         let mut mode = if has_ports { "auto" } else { "on" };
         let mut mtu = None;
         let mut watched = false;
@@ -37,7 +40,7 @@ pub(in crate::interop::devices) fn read(
             config.read(&[section], |words| {
                 match words {
                     ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
-                    ["speed", rest @ ..] => units.rate = speed(rest),
+                    ["speed", rest @ ..] => units.rate = port_speed(rest),
                     ["priority-flow-control", "mode", own, ..] => mode = own,
                     ["priority-flow-control", "watch-dog-interval", state, ..] => {
                         watched = *state == "on"
@@ -52,7 +55,7 @@ pub(in crate::interop::devices) fn read(
             .map(|kind| policy(config, &sections, kind));
         if !has_ports && policies[0].is_none() {
             policies[0] = config
-                .named("policy-map type qos")
+                .section_names("policy-map type qos")
                 .first()
                 .map(|name| format!("policy-map type qos {name}"));
         }
@@ -61,41 +64,41 @@ pub(in crate::interop::devices) fn read(
             classify(config, policies[0].as_deref(), &mut port)?;
             let class_mtu = policies[1]
                 .as_deref()
-                .map(|policy| network(config, policy, &mut port, ledger))
+                .map(|policy| network(config, policy, &mut port, account))
                 .transpose()?
                 .flatten();
             policies[2..]
                 .iter()
                 .flatten()
-                .try_for_each(|policy| queuing(config, policy, &mut port, &units, ledger))?;
+                .try_for_each(|policy| queuing(config, policy, &mut port, &units, account))?;
             port.keys["mtu"] = mtu.or(class_mtu).unwrap_or(1500).into();
             if mtu.is_none() && class_mtu.is_some() && has_ports {
-                ledger.assume("the lossless class's MTU on a port without its own, as on a Nexus 3000; a Nexus 9000 has 1500 there");
+                account.assume("the lossless class's MTU on a port without its own, as on a Nexus 3000; a Nexus 9000 has 1500 there");
             }
             match mode {
                 "off" => port.lossless = Some(Vec::new()),
-                "auto" if port.lossless != Some(Vec::new()) => ledger.assume(
+                "auto" if port.lossless != Some(Vec::new()) => account.assume(
                     "that DCBX turns PFC on where `priority-flow-control mode` is auto or absent",
                 ),
                 _ => {}
             }
             if watched {
                 let interval = config
-                    .get(&[], "priority-flow-control watch-dog interval")
+                    .read_value(&[], "priority-flow-control watch-dog interval")
                     .and_then(|ms| ms.parse().ok())
                     .unwrap_or(100u16);
                 let times = config
-                    .get(&[], "priority-flow-control auto-restore multiplier")
+                    .read_value(&[], "priority-flow-control auto-restore multiplier")
                     .and_then(|times| times.parse().ok())
                     .unwrap_or(10u16);
-                config.get(&[], "priority-flow-control watch-dog-interval on");
-                ledger.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
-                port.watchdog(
+                config.read_value(&[], "priority-flow-control watch-dog-interval on");
+                account.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
+                port.set_watchdog(
                     [f64::from(interval), f64::from(interval) * f64::from(times.max(1))],
                     "drop",
                 );
             }
-            known.insert(key.clone(), port.settings());
+            known.insert(key.clone(), port.into_settings());
         }
         device.ports.insert(name.into(), known[&key].clone());
     }
@@ -106,15 +109,14 @@ pub(in crate::interop::devices) fn read(
 fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
     let mut dscp = [None; 64];
     let mut cos = [None; 8];
-    for (policy, class) in policy
-        .into_iter()
-        .flat_map(|policy| config.inside(policy).into_iter().map(move |class| (policy, class)))
-    {
+    for (policy, class) in policy.into_iter().flat_map(|policy| {
+        config.inner_sections(policy).into_iter().map(move |class| (policy, class))
+    }) {
         let name = class.rsplit(' ').next().unwrap_or_default();
         let mut group = None;
         config.read(&[policy, class], |words| {
             let ["set", "qos-group", number] = words else { return Ok(false) };
-            group = Some(below(number, 8)?);
+            group = Some(number_below(number, 8)?);
             Ok(true)
         })?;
         if name == "class-default" {
@@ -130,14 +132,14 @@ fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<()
                     ["match", "cos", values @ ..] => (&mut cos, values),
                     _ => return Ok(false),
                 };
-                list(values, map.len() as u8)?
+                number_list(values, map.len() as u8)?
                     .into_iter()
                     .for_each(|each| map[usize::from(each)] = map[usize::from(each)].or(group));
                 Ok(true)
             })?;
         }
     }
-    port.trust(if dscp.iter().all(Option::is_none) && cos.iter().any(Option::is_some) {
+    port.set_trust(if dscp.iter().all(Option::is_none) && cos.iter().any(Option::is_some) {
         Trust::Pcp
     } else {
         Trust::Dscp
@@ -154,11 +156,11 @@ fn network(
     config: &Config,
     policy: &str,
     port: &mut Port,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Option<u16>, Error> {
     let mut lossless = Vec::new();
     let mut mtus = Vec::new();
-    for class in config.inside(policy) {
+    for class in config.inner_sections(policy) {
         let group = group(config, class);
         let before = lossless.len();
         let mut mtu = None;
@@ -166,15 +168,15 @@ fn network(
             match words {
                 ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
                 ["pause", rest @ ..] => {
-                    let given = after(rest, "pfc-cos")
-                        .map(|cos| list(&[cos], 8))
+                    let given = word_after(rest, "pfc-cos")
+                        .map(|cos| number_list(&[cos], 8))
                         .transpose()?
                         .and_then(|all| all.first().copied());
                     let Some((queue, cos)) = group.or(given).zip(given.or(group)) else {
                         return Ok(false);
                     };
                     if group.is_none() {
-                        ledger.assume(format!(
+                        account.assume(format!(
                             "that `{class}`, which has no class-map here, is qos-group {cos}"
                         ));
                     }
@@ -193,7 +195,7 @@ fn network(
 
 fn pause_buffer(words: &[&str], queue: &mut serde_json::Value) -> Result<bool, String> {
     let [Some(size), Some(pause), Some(resume)] =
-        ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| after(words, name))
+        ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| word_after(words, name))
     else {
         return Ok(false);
     };
@@ -208,11 +210,13 @@ fn queuing(
     config: &Config,
     policy: &str,
     port: &mut Port,
-    units: &Units,
-    ledger: &mut ImportAccount,
+    units: &ThresholdUnits,
+    account: &mut ImportAccount,
 ) -> Result<(), Error> {
-    for (class, group) in
-        config.inside(policy).into_iter().filter_map(|class| Some((class, group(config, class)?)))
+    for (class, group) in config
+        .inner_sections(policy)
+        .into_iter()
+        .filter_map(|class| Some((class, group(config, class)?)))
     {
         let queue = &mut port.queues[usize::from(group)];
         config.read(&[policy, class], |words| {
@@ -220,9 +224,9 @@ fn queuing(
                 ["priority"] | ["priority", "level", _] => queue["strict"] = true.into(),
                 ["bandwidth", .., "percent", share] => queue["weight"] = weight(share)?,
                 ["random-detect", "minimum-threshold", ..] => {
-                    queue[if words.contains(&"ecn") { "ecn" } else { "wred" }] = ramp(units.thresholds(words)?, after(words, "drop-probability"))?;
-                    if after(words, "weight").is_some_and(|weight| weight != "0") {
-                        ledger.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+                    queue[if words.contains(&"ecn") { "ecn" } else { "wred" }] = red_curve(units.thresholds(words)?, word_after(words, "drop-probability"))?;
+                    if word_after(words, "weight").is_some_and(|weight| weight != "0") {
+                        account.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
                     }
                 }
                 ["pause", rest @ ..] => return pause_buffer(rest, queue),

@@ -1,13 +1,13 @@
 //! Edits an NX-OS configuration.
 
-use super::{SYSTEM, group, policy};
-use crate::interop::devices::config::Config;
-use crate::interop::devices::export::Change;
-use crate::interop::devices::words::ranges;
+use super::policy::{group, policy};
+use super::syntax::SYSTEM;
+use crate::interop::devices::common::words::format_ranges;
+use crate::interop::devices::common::{Change, Config};
 use crate::scenario::qos::Trust;
 use crate::scenario::values::{Fraction, Space};
 
-pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
+pub(crate) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("interface {name}\n priority-flow-control mode on\n")).collect()
 }
 
@@ -21,8 +21,9 @@ fn put(
 ) {
     let own = format!("interface {}", change.ports[0]);
     let short = kind.split(' ').next().unwrap_or_default();
-    let bound = policy(config, &[&own], kind).filter(|policy| !config.inside(policy).is_empty());
-    let name = config.fresh(
+    let bound =
+        policy(config, &[&own], kind).filter(|policy| !config.inner_sections(policy).is_empty());
+    let name = config.unused_name(
         &format!("policy-map type {short}"),
         &format!("ROCELAB_{}", short.replace('-', "_").to_uppercase()),
     );
@@ -34,19 +35,21 @@ fn put(
         _ => format!("c-8q-nq{queue}"),
     };
     let pauses_it = |class: &str| {
-        config.all(&[&section, class], "pause pfc-cos").contains(&queue.to_string().as_str())
+        config
+            .peek_values(&[&section, class], "pause pfc-cos")
+            .contains(&queue.to_string().as_str())
     };
-    let class = config.inside(&section).into_iter().find(|class| {
+    let class = config.inner_sections(&section).into_iter().find(|class| {
         group(config, class).map_or_else(|| pauses_it(class), |group| group == queue)
     });
     let class = class.map_or(format!("class type {short} {built_in}"), String::from);
-    config.put(&[&section, &class], prefix, line.as_slice());
+    config.replace(&[&section, &class], prefix, line.as_slice());
     if bound.is_none() && line.is_some() {
         config.set(&[SYSTEM], &format!("service-policy type {kind}"), Some(name));
     }
 }
 
-pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
+pub(crate) fn write(config: &mut Config, change: &Change) {
     let old = &change.old;
     let new = &change.new;
     let classes = (old.trust != new.trust
@@ -64,7 +67,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             Some((ms(new.watchdog.restoration.0) / interval).round().clamp(1.0, 100.0)),
         );
     }
-    let weights = change.percentages();
+    let weights = change.weight_percentages();
     for (priority, queue, old, new) in change.queues() {
         let network = ("network-qos", queue);
         let queuing = ("queuing output", queue);
@@ -102,7 +105,7 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
             let line = |ends: [Space; 2], pmax: Fraction, mark| {
                 format!(
                     "random-detect {} drop-probability {} weight 0{mark}",
-                    change.thresholds(ends, 1024),
+                    change.format_thresholds(ends, 1024),
                     pmax.whole_percent()
                 )
             };
@@ -160,14 +163,15 @@ pub(in crate::interop::devices) fn write(config: &mut Config, change: &Change) {
 
 /// Makes a policy that classifies as the scenario does, and names it.
 fn classes(config: &mut Config, change: &Change) -> String {
-    let name = config.fresh("policy-map type qos", "ROCELAB_QOS");
+    let name = config.unused_name("policy-map type qos", "ROCELAB_QOS");
     let (kind, priorities) = if change.new.trust == Trust::Pcp {
-        ("cos", change.pcps())
+        ("cos", change.pcp_priorities())
     } else {
-        ("dscp", change.dscps())
+        ("dscp", change.dscp_priorities())
     };
-    let markings =
-        |priority| ranges((0..priorities.len()).filter(|&marking| priorities[marking] == priority));
+    let markings = |priority| {
+        format_ranges((0..priorities.len()).filter(|&marking| priorities[marking] == priority))
+    };
     let classes = Vec::from_iter(
         (0..8)
             .map(|priority| (change.queue_of[priority], markings(priority)))

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::Database;
+use super::database::{Database, bare};
 use super::lookup::{Formula, Profile, metres};
-use crate::interop::devices::{Hardware, ImportAccount};
+use crate::interop::devices::common::{Hardware, ImportAccount};
 use crate::scenario::Error;
 use crate::scenario::profile::SwitchProfile;
 use crate::units::Rate;
@@ -63,7 +63,7 @@ impl<'a> Buffers<'a> {
     }
 
     /// The keys of `buffer`.
-    pub fn whole(&self, ledger: &mut ImportAccount) -> Result<Value, Error> {
+    pub fn whole(&self, account: &mut ImportAccount) -> Result<Value, Error> {
         let pool = self.pool.unwrap_or_default();
         let mut buffer = Value::Null;
         _ = ["type", "mode"].map(|field| self.database.get(POOLS, pool, field));
@@ -74,12 +74,12 @@ impl<'a> Buffers<'a> {
                     .saturating_sub(self.headroom_pool.filter(|_| !self.is_spectrum).unwrap_or(0))
                     .into()
             }
-            None => ledger.assume(
+            None => account.assume(
                 "a shared pool of all that the chip's buffer has left, since no size is given",
             ),
         }
         if self.headroom_pool.is_some() {
-            ledger.assume(if self.is_spectrum { "that the headroom pool lies outside the ingress pool's size, as on Spectrum" } else { "that the headroom pool is a part of the ingress pool's size, as on Broadcom's chips" });
+            account.assume(if self.is_spectrum { "that the headroom pool lies outside the ingress pool's size, as on Spectrum" } else { "that the headroom pool is a part of the ingress pool's size, as on Broadcom's chips" });
         }
         Ok(buffer)
     }
@@ -116,7 +116,7 @@ impl<'a> Buffers<'a> {
         &self,
         port: &str,
         group: u8,
-        ledger: &mut ImportAccount,
+        account: &mut ImportAccount,
     ) -> Result<Option<Profile>, Error> {
         let database = self.database;
         let given =
@@ -150,7 +150,7 @@ impl<'a> Buffers<'a> {
                     ["LOSSLESS_TRAFFIC_PATTERN", "DEFAULT_LOSSLESS_BUFFER_PARAMETER"];
                 let chip = || {
                     self.hardware
-                        .chip("the dynamic model's headroom")
+                        .cell_and_buffer_bytes("the dynamic model's headroom")
                         .map(|(cell, _)| cell)
                         .map_err(|message| database.error([pattern, of(pattern), "mtu"], &message))
                 };
@@ -176,11 +176,11 @@ impl<'a> Buffers<'a> {
                     ..formula.profile()
                 })
             }
-            (Some(mbps), Some(metres)) => database.lookup.find(mbps, metres, ledger).ok_or(
+            (Some(mbps), Some(metres)) => database.lookup.find(mbps, metres, account).ok_or(
                 format!("the lookup table has no row for {} and {metres}m", Rate::from_mbps(mbps)),
             ),
         };
-        Ok(derived.inspect_err(|why| ledger.assume(format!("automatic headroom and the chip's usual pause threshold on a lossless port where {why}"))).ok().or(given))
+        Ok(derived.inspect_err(|why| account.assume(format!("automatic headroom and the chip's usual pause threshold on a lossless port where {why}"))).ok().or(given))
     }
 
     /// Adds the keys of `pfc` and `ingress` to a queue's.
@@ -232,11 +232,7 @@ impl<'a> Buffers<'a> {
         else {
             return Ok(None);
         };
-        let pool = self
-            .database
-            .get(PROFILES, name, "pool")
-            .map(super::database::bare)
-            .unwrap_or_default();
+        let pool = self.database.get(PROFILES, name, "pool").map(bare).unwrap_or_default();
         let whole =
             self.database.tables[POOLS][pool]["size"].as_str().and_then(|size| size.parse().ok());
         // SONiC's way of saying that a lossless queue has no limit.

@@ -8,22 +8,21 @@ use jsonc_parser::ast;
 use serde_json::{Map, Value, json};
 
 use super::lookup::Lookup;
-use crate::interop::devices::config::{Place, located};
-use crate::interop::devices::words::{Parse, list, number};
-use crate::interop::devices::{ImportAccount, MOST_PORTS};
+use crate::interop::devices::common::words::{ParseResult, number, number_list};
+use crate::interop::devices::common::{ImportAccount, Location, MAX_PORTS, error_at};
 use crate::scenario::{Error, Source};
 
 /// A table, a key in it, and a field of that.
 type Path = [String; 3];
 
 #[derive(Debug, Default)]
-pub(in crate::interop::devices) struct Database {
+pub(crate) struct Database {
     /// Only those that bear on QoS, so that no secret is kept. Every field is text.
     pub(super) tables: Value,
     pub(super) lookup: Lookup,
     /// As they were given, before any edit.
     original: Value,
-    places: HashMap<Path, Place>,
+    places: HashMap<Path, Location>,
     file: Option<Rc<str>>,
     read: RefCell<HashSet<Path>>,
 }
@@ -87,7 +86,7 @@ impl Database {
                         }
                         () => "this is neither JSON nor a pg_profile_lookup.ini",
                     };
-                    return Err(located(
+                    return Err(error_at(
                         &(file, 0),
                         format!(
                             "{cause}; give /etc/sonic/config_db.json, or the output of `show runningconfiguration all`"
@@ -107,7 +106,7 @@ impl Database {
             } else {
                 "it has none of SONiC's tables of ports, buffers or QoS"
             };
-            return Err(located(
+            return Err(error_at(
                 &(sources[0].name.as_str().into(), 0),
                 format!("{cause}; give the switch's config_db.json too"),
             ));
@@ -121,7 +120,10 @@ impl Database {
         let place =
             |offset: usize| (file.clone(), 1 + ends.partition_point(|&end| end < start + offset));
         let refuse = |offset, cause: String| {
-            located(&place(offset), format!("{cause}; give the whole file, as the switch wrote it"))
+            error_at(
+                &place(offset),
+                format!("{cause}; give the whole file, as the switch wrote it"),
+            )
         };
         let parsed =
             jsonc_parser::parse_to_ast(&text[start..], &Default::default(), &Default::default());
@@ -210,7 +212,7 @@ impl Database {
     pub(super) fn parse<T>(
         &self,
         [table, key, field]: [&str; 3],
-        read: impl FnOnce(&str) -> Parse<T>,
+        read: impl FnOnce(&str) -> ParseResult<T>,
     ) -> Result<Option<T>, Error> {
         self.get(table, key, field)
             .map(read)
@@ -224,7 +226,7 @@ impl Database {
 
     pub(super) fn error(&self, path: [&str; 3], message: &str) -> Error {
         let whole = (self.file.clone().unwrap_or_default(), 0);
-        located(
+        error_at(
             self.places.get(&path.map(String::from)).unwrap_or(&whole),
             format!("{}: {message}", path.join(" ")),
         )
@@ -249,17 +251,17 @@ impl Database {
         for (key, fields) in self.table(table) {
             let mut parts = key.rsplit('|');
             let (Some(numbers), Some(ports)) = (parts.next(), parts.next()) else { continue };
-            let numbers = list(&[numbers], 32).map_err(|message| {
+            let numbers = number_list(&[numbers], 32).map_err(|message| {
                 self.error([table, key, fields.keys().next().map_or("", String::as_str)], &message)
             })?;
-            slots.extend(ports.split(',').take(MOST_PORTS).flat_map(|port| {
+            slots.extend(ports.split(',').take(MAX_PORTS).flat_map(|port| {
                 numbers.iter().take(32).map(move |&number| ((port, number), key.as_str()))
             }));
         }
         Ok(slots)
     }
 
-    pub(super) fn account(&self, ledger: &mut ImportAccount) {
+    pub fn record_lines(&self, account: &mut ImportAccount) {
         let read = self.read.borrow();
         for (path @ [table, key, field], (file, line)) in
             std::collections::BTreeMap::from_iter(&self.places)
@@ -274,13 +276,13 @@ impl Database {
             let is_idle = ["PORT", "DEVICE_METADATA"].contains(&table.as_str())
                 && (field != "pfc_asym" || self.tables[table][key][field] == "off");
             if read.contains(path) || !is_idle {
-                ledger.record(read.contains(path), file, *line, &text);
+                account.record(read.contains(path), file, *line, &text);
             }
         }
     }
 
     /// JSON patches for `config apply-patch`: the edits, and what takes them back.
-    pub fn change(&self) -> [String; 2] {
+    pub fn change_and_rollback(&self) -> [String; 2] {
         [(&self.original, &self.tables), (&self.tables, &self.original)].map(|(from, to)| {
             let steps = Vec::from_iter(
                 json_patch::diff(from, to).iter().map(|step| format!("  {}", json!(step))),
@@ -289,7 +291,7 @@ impl Database {
         })
     }
 
-    pub fn whole(&self) -> String {
+    pub fn full_text(&self) -> String {
         format!("{:#}\n", self.tables)
     }
 }

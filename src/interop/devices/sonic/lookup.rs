@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::interop::devices::ImportAccount;
-use crate::interop::devices::config::{Place, located};
-use crate::interop::devices::words::{lines, number};
+use crate::interop::devices::common::words::{number, numbered_lines};
+use crate::interop::devices::common::{ImportAccount, Location, error_at};
 use crate::scenario::Error;
 
 /// The fields of a `BUFFER_PROFILE`, in bytes.
@@ -21,13 +20,13 @@ pub(super) struct Profile {
 
 /// By Mb/s and metres.
 #[derive(Debug, Default)]
-pub(super) struct Lookup(HashMap<(u64, u32), (Profile, Place)>);
+pub(super) struct Lookup(HashMap<(u64, u32), (Profile, Location)>);
 
 impl Lookup {
     /// Says whether the text is such a table.
     pub fn add(&mut self, file: &Rc<str>, text: &str) -> Result<bool, Error> {
         let before = self.0.len();
-        for (line, words) in lines(text).map(|(line, text)| {
+        for (line, words) in numbered_lines(text).map(|(line, text)| {
             (line, Vec::from_iter(text.split('#').next().unwrap_or_default().split_whitespace()))
         }) {
             let [speed, cable, ref rest @ ..] = words[..] else { continue };
@@ -51,7 +50,7 @@ impl Lookup {
                     static_th: None,
                 })
             };
-            self.0.insert(key, (row().map_err(|message| located(&place, message))?, place));
+            self.0.insert(key, (row().map_err(|message| error_at(&place, message))?, place));
         }
         Ok(self.0.len() > before)
     }
@@ -60,9 +59,9 @@ impl Lookup {
         self.0.is_empty()
     }
 
-    pub fn find(&self, mbps: u64, metres: u32, ledger: &mut ImportAccount) -> Option<Profile> {
+    pub fn find(&self, mbps: u64, metres: u32, account: &mut ImportAccount) -> Option<Profile> {
         let (profile, (file, line)) = self.0.get(&(mbps, metres))?;
-        ledger.record(true, file, *line, &format!("{mbps} {metres}m"));
+        account.record(true, file, *line, &format!("{mbps} {metres}m"));
         Some(*profile)
     }
 }

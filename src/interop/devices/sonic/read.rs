@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 use serde_json::json;
 
-use super::Database;
 use super::buffers::Buffers;
-use crate::interop::devices::port::{Port, ramp, weight};
-use crate::interop::devices::words::{below, list, number};
-use crate::interop::devices::{Device, Hardware, ImportAccount, MOST_PORTS};
+use super::database::Database;
+use crate::interop::devices::common::words::{number, number_below, number_list};
+use crate::interop::devices::common::{
+    Device, Hardware, ImportAccount, MAX_PORTS, Port, red_curve, weight,
+};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 
@@ -46,7 +47,7 @@ pub(super) fn map<const N: usize>(
         database.tables[table][name].as_object().into_iter().flat_map(|entries| entries.keys())
     {
         let entry = database.parse([table, name, from], |to| {
-            Ok((list(&[from], N as u8)?, below(to, CLASSES as u8)?))
+            Ok((number_list(&[from], N as u8)?, number_below(to, CLASSES as u8)?))
         })?;
         entry
             .into_iter()
@@ -65,17 +66,17 @@ pub(super) fn classes(database: &Database, key: &str) -> Result<[[u8; CLASSES]; 
         .map(|own| own.unwrap_or(same).map(|each| if each < 8 { each } else { 0 })))
 }
 
-pub(in crate::interop::devices) fn read(
+pub(crate) fn read(
     database: &Database,
     hardware: &Hardware,
-    ledger: &mut ImportAccount,
+    account: &mut ImportAccount,
 ) -> Result<Device, Error> {
     let buffers = Buffers::new(database, hardware)?;
     let mut device = Device::default();
-    Some(buffers.whole(ledger)?)
+    Some(buffers.whole(account)?)
         .filter(|buffer| !buffer.is_null())
         .into_iter()
-        .for_each(|buffer| device.whole["buffer"] = buffer);
+        .for_each(|buffer| device.global["buffer"] = buffer);
     let bindings = by_port(database, BINDINGS);
     let watchdogs = by_port(database, "PFC_WD");
     let queues = database.slots("QUEUE")?;
@@ -94,21 +95,21 @@ pub(in crate::interop::devices) fn read(
     ));
     ports.retain(|name| !["global", "CPU"].contains(name));
     ports.sort_unstable();
-    if ports.is_empty() || ports.len() > MOST_PORTS {
-        return Err(database.error(["PORT", "table", "or others"], &format!("it names {} ports, and from 1 to {MOST_PORTS} are needed; give one switch's whole config_db.json", ports.len())));
+    if ports.is_empty() || ports.len() > MAX_PORTS {
+        return Err(database.error(["PORT", "table", "or others"], &format!("it names {} ports, and from 1 to {MAX_PORTS} are needed; give one switch's whole config_db.json", ports.len())));
     }
     if !database.has(BINDINGS) {
-        ledger.assume(
+        account.assume(
             "the scenario's own maps and lossless priorities, since PORT_QOS_MAP binds none",
         );
     }
     for name in ports {
         let key = bindings.get(name).copied().unwrap_or_default();
-        let mut port = if database.has(BINDINGS) { Port::plain() } else { Port::unknown() };
+        let mut port = if database.has(BINDINGS) { Port::all_off() } else { Port::unknown() };
         let [queue_of, group_of] = classes(database, key)?;
         let lossless = match database.has(BINDINGS) {
             true => database
-                .parse([BINDINGS, key, "pfc_enable"], |text| list(&[text], 8))?
+                .parse([BINDINGS, key, "pfc_enable"], |text| number_list(&[text], 8))?
                 .unwrap_or_default(),
             false => (0..8)
                 .filter_map(|group| {
@@ -124,7 +125,7 @@ pub(in crate::interop::devices) fn read(
                 map(database, key, "dot1p_to_tc_map", "DOT1P_TO_TC_MAP", [0; 8])?
                     .map(|all| all.map(queue)),
             );
-            port.trust(
+            port.set_trust(
                 port.dscp
                     .map(|_| Trust::Dscp)
                     .or(port.pcp.map(|_| Trust::Pcp))
@@ -159,7 +160,7 @@ pub(in crate::interop::devices) fn read(
                 queue_of.iter().position(|&each| each == queue).map(|class| group_of[class]),
             ) {
                 (Some(group), _) => buffers
-                    .lossless_profile(name, group, ledger)?
+                    .lossless_profile(name, group, account)?
                     .into_iter()
                     .for_each(|profile| buffers.lossless(profile, own)),
                 (_, Some(group)) => {
@@ -200,7 +201,7 @@ pub(in crate::interop::devices) fn read(
                     database.number(["WRED_PROFILE", profile, "green_min_threshold"])?.unwrap_or(0);
                 let found = database
                     .parse(["WRED_PROFILE", profile, "green_max_threshold"], |kmax| {
-                        ramp([kmin, number(kmax)?], get("green_drop_probability"))
+                        red_curve([kmin, number(kmax)?], get("green_drop_probability"))
                     })?;
                 found
                     .filter(|_| marks || is_on)
@@ -213,20 +214,19 @@ pub(in crate::interop::devices) fn read(
             Some(mtu) => port.keys["mtu"] = mtu.into(),
             None => {
                 port.keys["mtu"] = json!(9100);
-                ledger.assume("SONiC's MTU of 9100 on a port that does not state one");
+                account.assume("SONiC's MTU of 9100 on a port that does not state one");
             }
         }
         let key = watchdogs.get(name).copied().unwrap_or_default();
         if let Some(detection) = database.number::<u32>(["PFC_WD", key, "detection_time"])? {
             let restoration =
                 database.number(["PFC_WD", key, "restoration_time"])?.unwrap_or(detection);
-            port.watchdog(
+            port.set_watchdog(
                 [detection, restoration].map(f64::from),
                 database.get("PFC_WD", key, "action").unwrap_or("drop"),
             );
         }
-        device.ports.insert(name.into(), port.settings());
+        device.ports.insert(name.into(), port.into_settings());
     }
-    database.account(ledger);
     Ok(device)
 }

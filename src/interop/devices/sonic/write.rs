@@ -3,19 +3,17 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::Database;
 use super::buffers::{Buffers, POOLS, PROFILES};
-use super::database::bare;
+use super::database::{Database, bare};
 use super::read::{BINDINGS, by_port, classes};
-use crate::interop::devices::export::Change;
-use crate::interop::devices::words::{list, ranges};
-use crate::interop::devices::{Hardware, ImportAccount};
+use crate::interop::devices::common::words::{format_ranges, number_list};
+use crate::interop::devices::common::{Change, Hardware, ImportAccount, first_unused_name};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::Queue;
 use crate::scenario::values::Alpha;
 
-pub(in crate::interop::devices) fn skeleton(ports: &[String]) -> String {
+pub(crate) fn skeleton(ports: &[String]) -> String {
     let same = json!({ "ROCELAB": Value::from_iter((0..8).map(|each: u8| (each.to_string(), each.to_string()))) });
     let each = |fields: Value| Value::from_iter(ports.iter().map(|port| (port, fields.clone())));
     let bound = json!({ "tc_to_queue_map": "ROCELAB", "tc_to_pg_map": "ROCELAB", "pfc_to_queue_map": "ROCELAB" });
@@ -39,7 +37,7 @@ const GROUPS: Link = [BINDINGS, "tc_to_pg_map", "TC_TO_PRIORITY_GROUP_MAP"];
 #[derive(Default)]
 struct Wishes(IndexMap<(Link, Option<String>, Value), Vec<Slot>>);
 
-pub(in crate::interop::devices) fn write(
+pub(crate) fn write(
     database: &mut Database,
     changes: &[Change],
     hardware: &Hardware,
@@ -90,8 +88,8 @@ pub(in crate::interop::devices) fn write(
                 .unwrap_or(priority)
         };
         for (link, trust, moves, all) in [
-            (DSCP, Trust::Dscp, change.dscp_moves(), change.dscps()),
-            (PCP, Trust::Pcp, change.pcp_moves(), change.pcps()),
+            (DSCP, Trust::Dscp, change.dscp_moves(), change.dscp_priorities()),
+            (PCP, Trust::Pcp, change.pcp_moves(), change.pcp_priorities()),
         ] {
             let entries = |markings: Vec<usize>| {
                 markings
@@ -263,7 +261,7 @@ fn differing(old: Value, mut new: Value) -> Value {
 fn slots_of(key: &str, is_numbered: bool) -> Vec<Slot> {
     let mut parts = key.rsplit('|');
     let numbers = if is_numbered {
-        list(&[parts.next().unwrap_or_default()], 32)
+        number_list(&[parts.next().unwrap_or_default()], 32)
             .unwrap_or_default()
             .into_iter()
             .map(Some)
@@ -303,7 +301,8 @@ fn put(tables: &mut Value, table: &str, slot: &Slot, field: &str, value: Option<
             slots_of(&key, slot.1.is_some()).into_iter().filter(|other| other != slot),
         );
         for port in others.chunk_by(|a, b| a.0 == b.0) {
-            let numbers = ranges(port.iter().filter_map(|(_, number)| number.map(usize::from)));
+            let numbers =
+                format_ranges(port.iter().filter_map(|(_, number)| number.map(usize::from)));
             entries.extend(numbers.split(',').map(|part| {
                 (
                     format!("{front}{}{}{part}", port[0].0, if part.is_empty() { "" } else { "|" }),
@@ -385,10 +384,7 @@ impl Wishes {
                     if table == "BUFFER_PG" { "PG" } else { "Q" }
                 ))
             );
-            let fresh = (1..)
-                .map(|count| if count == 1 { stem.clone() } else { format!("{stem}_{count}") })
-                .find(|name| tables[objects][name].is_null())
-                .expect("names never run out");
+            let fresh = first_unused_name(&stem, &|name| !tables[objects][name].is_null());
             if !wanted.is_null() {
                 notes.extend(name.map(|name| format!("{objects} {name} has other users that do not change, so it is copied as {fresh}; if they change alike, it is edited where it is")));
                 tables[objects][&fresh] = object.into();

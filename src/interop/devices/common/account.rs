@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-/// Lines that say the same.
+/// The lines of one file that have the same text.
 #[derive(Debug, Serialize)]
 pub(crate) struct Entry<'a> {
     pub text: &'a str,
@@ -11,14 +11,16 @@ pub(crate) struct Entry<'a> {
     pub lines: Vec<usize>,
 }
 
+/// The account of an import's lines and assumptions, which `import.json` stores.
 #[derive(Debug, Default)]
 pub(crate) struct ImportAccount {
-    /// By whether they were understood, their file and their text.
+    /// Line numbers, by whether the lines were understood, their file and their text.
     lines: IndexMap<(bool, String, String), IndexSet<usize>>,
     pub assumed: IndexSet<String>,
 }
 
 impl ImportAccount {
+    /// Records a line, cut off at any word that may lead to a secret.
     pub(in crate::interop) fn record(
         &mut self,
         understood: bool,
@@ -28,7 +30,7 @@ impl ImportAccount {
     ) {
         const SECRETS: [&str; 7] =
             ["password", "passwd", "secret", "token", "community", "passphrase", "key"];
-        // No QoS line has one, but a mangled line might, or one that goes on to another command.
+        // No QoS line has a secret, but a mangled line might, or one that runs into another command.
         let words = text.split_whitespace().take_while(|word| {
             !word
                 .split(|c: char| !c.is_alphabetic())
@@ -40,14 +42,14 @@ impl ImportAccount {
         self.lines.entry((understood, file.into(), text)).or_default().insert(line);
     }
 
-    pub(in crate::interop) fn assume(&mut self, what: impl Into<String>) {
-        self.assumed.insert(what.into().replace(char::is_control, "?"));
+    pub(in crate::interop) fn assume(&mut self, assumption: impl Into<String>) {
+        self.assumed.insert(assumption.into().replace(char::is_control, "?"));
     }
 
-    /// By file, and then by their first line.
+    /// The entries that were understood, or those that were not, by file and then by first line.
     pub fn entries(&self, understood: bool) -> Vec<Entry<'_>> {
-        let own = self.lines.iter().filter(|(key, _)| key.0 == understood);
-        let mut entries = Vec::from_iter(own.map(|((_, file, text), lines)| {
+        let matching = self.lines.iter().filter(|(key, _)| key.0 == understood);
+        let mut entries = Vec::from_iter(matching.map(|((_, file, text), lines)| {
             let mut lines = Vec::from_iter(lines.iter().copied());
             lines.sort_unstable();
             Entry { text, file, lines }

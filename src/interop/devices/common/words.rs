@@ -1,13 +1,14 @@
-//! Words that several dialects have. An error is a cause and a remedy, with `; ` between them.
+//! Parsers for the numbers, lists, names and units that several dialects share.
 
 use std::str::FromStr;
 
-use super::{Hardware, MOST_PORTS};
+use super::hardware::{Hardware, MAX_PORTS};
 use crate::units::{Rate, Time};
 
-pub(super) type Parse<T> = Result<T, String>;
+/// An error is a cause and a remedy, with `; ` between them.
+pub(crate) type ParseResult<T> = Result<T, String>;
 
-/// A pasted prompt, such as `leaf1(config-if)#` or `[root@gpu1 ~]#`, and what follows it.
+/// Splits off a pasted prompt, such as `leaf1(config-if)#` or `[root@gpu1 ~]#`.
 pub(crate) fn without_prompt(line: &str) -> (Option<&str>, &str) {
     let line = line.rsplit_once("--More--").map_or(line, |(_, rest)| rest);
     let Some((prompt, rest)) = line.split_once(['#', '$', '>']) else { return (None, line) };
@@ -19,28 +20,28 @@ pub(crate) fn without_prompt(line: &str) -> (Option<&str>, &str) {
     }
 }
 
-/// Numbered from 1, however they end.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// The lines, numbered from 1, whether they end in LF, CR or both.
+pub(crate) fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')))
 }
 
-pub(super) fn number<T: FromStr>(word: &str) -> Parse<T> {
+pub(crate) fn number<T: FromStr>(word: &str) -> ParseResult<T> {
     word.parse().map_err(|_| {
         format!("`{word}` is not a number that fits here; give the line as the device prints it")
     })
 }
 
-pub(super) fn below(word: &str, limit: u8) -> Parse<u8> {
+pub(crate) fn number_below(word: &str, limit: u8) -> ParseResult<u8> {
     word.parse().ok().filter(|&number| number < limit).ok_or(format!(
         "`{word}` is not from 0 to {}; give the line as the device prints it",
         limit - 1
     ))
 }
 
-/// `3`, `3,4` or `0-2,5`, with DSCPs by their names too.
-pub(super) fn list(words: &[&str], limit: u8) -> Parse<Vec<u8>> {
-    let one = |word: &str| {
-        named_dscp(word).filter(|_| limit == 64).map_or_else(|| below(word, limit), Ok)
+/// Parses `3`, `3,4` or `0-2,5`. With a limit of 64, DSCPs may be given by name.
+pub(crate) fn number_list(words: &[&str], limit: u8) -> ParseResult<Vec<u8>> {
+    let value = |word: &str| {
+        named_dscp(word).filter(|_| limit == 64).map_or_else(|| number_below(word, limit), Ok)
     };
     let items = words
         .iter()
@@ -48,9 +49,9 @@ pub(super) fn list(words: &[&str], limit: u8) -> Parse<Vec<u8>> {
         .map(str::trim)
         .filter(|item| !item.is_empty());
     let ranges = items
-        .map(|item| item.split_once('-').map_or((item, item), |ends| ends))
-        .map(|(low, high)| Ok(one(low)?..=one(high)?));
-    Ok(ranges.collect::<Parse<Vec<_>>>()?.into_iter().flatten().collect())
+        .map(|item| item.split_once('-').unwrap_or((item, item)))
+        .map(|(low, high)| Ok(value(low)?..=value(high)?));
+    Ok(ranges.collect::<ParseResult<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 fn named_dscp(name: &str) -> Option<u8> {
@@ -67,21 +68,21 @@ fn named_dscp(name: &str) -> Option<u8> {
     }
 }
 
-/// `0-2,5`, from numbers in order.
-pub(super) fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
+/// Writes ascending numbers as `0-2,5`.
+pub(crate) fn format_ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     let numbers = Vec::from_iter(numbers);
-    let each = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| {
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| {
         if run.len() > 1 {
             format!("{}-{}", run[0], run[run.len() - 1])
         } else {
             run[0].to_string()
         }
     });
-    Vec::from_iter(each).join(",")
+    Vec::from_iter(runs).join(",")
 }
 
-/// `Ethernet1/1-4,7` or `swp1-2,swp5s0-3`. What has no name takes that of the item before it.
-pub(super) fn interfaces(text: &str) -> Parse<Vec<String>> {
+/// Expands `Ethernet1/1-4,7` or `swp1-2,swp5s0-3`. A bare number takes the previous item's name.
+pub(crate) fn expand_interfaces(text: &str) -> ParseResult<Vec<String>> {
     let text = text.replace(' ', "");
     let mut names = Vec::<String>::new();
     let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
@@ -105,29 +106,31 @@ pub(super) fn interfaces(text: &str) -> Parse<Vec<String>> {
         let (first, tail) = first
             .rmatch_indices('/')
             .nth(parts.wrapping_sub(1))
-            .map_or((first, ""), |(place, _)| first.split_at(place));
+            .map_or((first, ""), |(index, _)| first.split_at(index));
         let last = last.strip_suffix(tail).unwrap_or(last).trim_start_matches(char::is_alphabetic);
         let low = number::<usize>(&first[stem(first).len()..])?;
         let high = number::<usize>(last)
             .map_err(|_| format!("the range `{item}` cannot be followed; list its interfaces"))?;
         names.extend(
-            (low..=high).take(MOST_PORTS + 1).map(|each| format!("{}{each}{tail}", stem(first))),
+            (low..=high).take(MAX_PORTS + 1).map(|each| format!("{}{each}{tail}", stem(first))),
         );
-        if names.len() > MOST_PORTS {
-            return Err(format!("that is over the limit of {MOST_PORTS} ports; give one device"));
+        if names.len() > MAX_PORTS {
+            return Err(format!(
+                "the list is over the limit of {MAX_PORTS} ports; give one device"
+            ));
         }
     }
     Ok(names)
 }
 
-/// A key under which `Ethernet8` comes before `Ethernet12`.
-pub(super) fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+/// A sort key under which `Ethernet8` comes before `Ethernet12`.
+pub(crate) fn natural_key(name: &str) -> Vec<(usize, Vec<u8>)> {
     let parts = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     parts.map(|part| (if part[0].is_ascii_digit() { part.len() } else { 0 }, part.into())).collect()
 }
 
-/// From `400g-8`, `100gfull` or `25000`, which is in Mb/s.
-pub(super) fn speed(words: &[&str]) -> Option<Rate> {
+/// Parses `400g-8`, `100gfull` or `25000`, which is in Mb/s.
+pub(crate) fn port_speed(words: &[&str]) -> Option<Rate> {
     let word = words.iter().find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
     let (digits, rest) =
         word.split_at(word.find(|c: char| !c.is_ascii_digit()).unwrap_or(word.len()));
@@ -137,31 +140,33 @@ pub(super) fn speed(words: &[&str]) -> Option<Rate> {
 }
 
 /// The word after `name`.
-pub(super) fn after<'a>(words: &[&'a str], name: &str) -> Option<&'a str> {
+pub(crate) fn word_after<'a>(words: &[&'a str], name: &str) -> Option<&'a str> {
     words.get(words.iter().position(|word| *word == name)? + 1).copied()
 }
 
 /// How a dialect's thresholds become bytes.
-pub(super) struct Units<'a> {
+pub(crate) struct ThresholdUnits<'a> {
     pub hardware: &'a Hardware,
-    pub kilo: u64,
+    /// The bytes in a `kbyte`.
+    pub kbyte: u64,
+    /// The port's speed, if its configuration states it.
     pub rate: Option<Rate>,
 }
 
-impl Units<'_> {
+impl ThresholdUnits<'_> {
     /// The two thresholds of a `random-detect` line.
-    pub fn thresholds(&self, words: &[&str]) -> Parse<[u64; 2]> {
-        let one = |name: &str| {
-            let place = words
+    pub fn thresholds(&self, words: &[&str]) -> ParseResult<[u64; 2]> {
+        let threshold = |name: &str| {
+            let index = words
                 .iter()
                 .position(|word| *word == name)
-                .ok_or(format!("it has no {name}; give the whole line"))?;
-            self.bytes(words.get(place + 1).unwrap_or(&""), words.get(place + 2).unwrap_or(&""))
+                .ok_or(format!("the line has no {name}; give the whole line"))?;
+            self.bytes(words.get(index + 1).unwrap_or(&""), words.get(index + 2).unwrap_or(&""))
         };
-        Ok([one("minimum-threshold")?, one("maximum-threshold")?])
+        Ok([threshold("minimum-threshold")?, threshold("maximum-threshold")?])
     }
 
-    pub fn bytes(&self, amount: &str, unit: &str) -> Parse<u64> {
+    pub fn bytes(&self, amount: &str, unit: &str) -> ParseResult<u64> {
         let amount = u64::from(number::<u32>(amount)?);
         let at_rate = |us: u64| {
             let rate = self.rate.or(self.hardware.rate).ok_or(format!(
@@ -169,13 +174,13 @@ impl Units<'_> {
             ))?;
             (us <= 1_000_000)
                 .then(|| rate.bytes_in(Time::from_us(us)))
-                .ok_or("that is over a second; check its unit".to_owned())
+                .ok_or("the threshold is over a second; check its unit".to_owned())
         };
         match unit {
             "bytes" => Ok(amount),
-            "kbytes" => Ok(amount * self.kilo),
-            "mbytes" => Ok(amount * self.kilo * self.kilo),
-            "segments" | "cells" => Ok(amount * self.hardware.chip(unit)?.0),
+            "kbytes" => Ok(amount * self.kbyte),
+            "mbytes" => Ok(amount * self.kbyte * self.kbyte),
+            "segments" | "cells" => Ok(amount * self.hardware.cell_and_buffer_bytes(unit)?.0),
             "microseconds" | "us" => at_rate(amount),
             "milliseconds" | "ms" => at_rate(1000 * amount),
             _ => Err(format!(
@@ -195,7 +200,7 @@ mod tests {
             ("swp1-swp2,5,swp9s0-1", "swp1 swp2 swp5 swp9s0 swp9s1"),
             ("Port-Channel3", "Port-Channel3"),
         ] {
-            assert_eq!(super::interfaces(text).unwrap().join(" "), names);
+            assert_eq!(super::expand_interfaces(text).unwrap().join(" "), names);
         }
     }
 }

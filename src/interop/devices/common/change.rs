@@ -1,0 +1,118 @@
+//! The change of settings that a writer is asked to make.
+
+use indexmap::IndexMap;
+
+use crate::scenario::qos::{ROCE_PRIORITY, Trust};
+use crate::scenario::switch::{Queue, Switch};
+use crate::scenario::values::Space;
+
+/// The settings before and after, for ports that are alike in both.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub ports: Vec<String>,
+    pub old: Switch,
+    pub new: Switch,
+    /// The device's queue number for each priority.
+    pub queue_of: [u8; 8],
+    /// The bytes that each priority's automatic headroom comes to in the scenario.
+    pub auto_headroom: [u64; 8],
+}
+
+impl Change {
+    /// Each priority with its queue's number, and its settings before and after.
+    pub fn queues(&self) -> impl Iterator<Item = (usize, u8, &Queue, &Queue)> {
+        (0..8).map(|priority| {
+            (
+                priority,
+                self.queue_of[priority],
+                &self.old.queues[priority],
+                &self.new.queues[priority],
+            )
+        })
+    }
+
+    /// Whether this priority's pause threshold is the one to write, where a device has one for all.
+    pub fn sets_shared_threshold(&self, priority: usize) -> bool {
+        [ROCE_PRIORITY].into_iter().chain(0..8).find(|&each| self.new.queues[each].pfc.enabled.0)
+            == Some(priority)
+    }
+
+    pub fn bytes(&self, space: Space) -> u64 {
+        space.in_bytes(self.new.buffer.cell.0)
+    }
+
+    /// Kmin and Kmax as EOS and NX-OS write them. The two differ in the size of a `kbyte`.
+    pub fn format_thresholds(&self, thresholds: [Space; 2], kbyte: u64) -> String {
+        let ([low, high], unit) = match thresholds.map(|threshold| self.bytes(threshold).max(1)) {
+            bytes if bytes.iter().all(|each| each % kbyte == 0) => {
+                (bytes.map(|each| each / kbyte), "kbytes")
+            }
+            bytes => (bytes, "bytes"),
+        };
+        format!("minimum-threshold {low} {unit} maximum-threshold {high} {unit}")
+    }
+
+    pub fn headroom(&self, priority: usize) -> u64 {
+        self.new.queues[priority]
+            .pfc
+            .headroom
+            .0
+            .map_or(self.auto_headroom[priority], |space| self.bytes(space))
+    }
+
+    /// The weights, scaled down if they add up to over 100.
+    pub fn weight_percentages(&self) -> [u64; 8] {
+        let total = self
+            .queues()
+            .filter(|(.., new)| !new.strict.0)
+            .map(|(.., new)| new.weight.0)
+            .sum::<u64>()
+            .max(100);
+        std::array::from_fn(|priority| {
+            (100 * self.new.queues[priority].weight.0 / total).clamp(1, 100)
+        })
+    }
+
+    /// The new priority of each DSCP.
+    pub fn dscp_priorities(&self) -> Vec<usize> {
+        dscp_priorities(&self.new)
+    }
+
+    /// The new priority of each PCP.
+    pub fn pcp_priorities(&self) -> Vec<usize> {
+        pcp_priorities(&self.new)
+    }
+
+    /// The DSCPs that move to each priority. There are none unless DSCP is trusted.
+    pub fn dscp_moves(&self) -> IndexMap<usize, Vec<usize>> {
+        self.moves(Trust::Dscp, dscp_priorities)
+    }
+
+    /// The PCPs that move to each priority. There are none unless PCP is trusted.
+    pub fn pcp_moves(&self) -> IndexMap<usize, Vec<usize>> {
+        self.moves(Trust::Pcp, pcp_priorities)
+    }
+
+    fn moves(
+        &self,
+        trust: Trust,
+        priorities: fn(&Switch) -> Vec<usize>,
+    ) -> IndexMap<usize, Vec<usize>> {
+        let mut moves = IndexMap::<_, Vec<_>>::new();
+        let pairs = priorities(&self.old)
+            .into_iter()
+            .zip(priorities(&self.new))
+            .enumerate()
+            .filter(|(_, (old, new))| old != new && self.new.trust == trust);
+        pairs.for_each(|(code_point, (_, new))| moves.entry(new).or_default().push(code_point));
+        moves
+    }
+}
+
+fn dscp_priorities(switch: &Switch) -> Vec<usize> {
+    (0..64).map(|dscp| switch.dscp_map.get(dscp).map_or(dscp as usize / 8, usize::from)).collect()
+}
+
+fn pcp_priorities(switch: &Switch) -> Vec<usize> {
+    (0..8).map(|pcp| switch.pcp_map.get(pcp).map_or(pcp as usize, usize::from)).collect()
+}

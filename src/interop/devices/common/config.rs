@@ -1,0 +1,214 @@
+//! The QoS statements of a line-based configuration, and which of them a reader has understood.
+//!
+//! `read` and `read_value` mark statements as understood, and the other look-ups do not.
+
+use std::cell::Cell;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::account::ImportAccount;
+use super::dialect::Dialect;
+use super::hardware::MAX_PORTS;
+use super::location::{Location, error_at};
+use super::words::ParseResult;
+use crate::scenario::Error;
+
+const MAX_STATEMENTS: usize = 500_000;
+/// This limit is lower because removing a statement scans its whole context.
+const MAX_STATEMENTS_IN_CONTEXT: usize = 5000;
+
+/// The lines that lead to a statement, such as `interface Ethernet1` and `tx-queue 3`.
+pub(super) type Context = Vec<String>;
+
+pub(super) fn to_context(parts: &[&str]) -> Context {
+    parts.iter().map(|&part| part.into()).collect()
+}
+
+#[derive(Debug)]
+pub(super) struct Statement {
+    location: Location,
+    pub text: String,
+    is_understood: Cell<bool>,
+}
+
+/// A writer's edit to one context.
+#[derive(Debug, PartialEq)]
+pub(super) struct Edit {
+    pub context: Context,
+    pub commands: Vec<String>,
+    /// The commands that undo the edit.
+    pub rollback: Vec<String>,
+}
+
+/// A configuration of EOS, NX-OS, Junos or NVUE, with the edits that have been made to it.
+#[derive(Debug)]
+pub(crate) struct Config {
+    pub(super) dialect: Dialect,
+    pub(super) sections: IndexMap<Context, Vec<Statement>>,
+    /// The work done so far, in statements, which `MAX_STATEMENTS` limits.
+    statement_count: usize,
+    pub(super) edits: Vec<Edit>,
+    /// The policies and profiles that edits made, which a rollback removes whole.
+    pub(super) new_sections: IndexSet<String>,
+}
+
+pub(super) fn starts_with_words(text: &str, prefix: &str) -> bool {
+    text.strip_prefix(prefix)
+        .is_some_and(|rest| prefix.is_empty() || rest.is_empty() || rest.starts_with(' '))
+}
+
+impl Config {
+    pub fn new(dialect: Dialect) -> Self {
+        Self {
+            dialect,
+            sections: IndexMap::new(),
+            statement_count: 0,
+            edits: Vec::new(),
+            new_sections: IndexSet::new(),
+        }
+    }
+
+    /// Whether each line names its whole context, as `set` commands do.
+    pub(super) fn is_flat(&self) -> bool {
+        matches!(self.dialect, Dialect::Junos | Dialect::Nvue)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sections.is_empty()
+    }
+
+    /// Makes a section exist, even if it never gets a statement.
+    pub fn open_section(&mut self, context: &Context) {
+        if !self.sections.contains_key(context) {
+            self.sections.insert(context.clone(), Vec::new());
+        }
+    }
+
+    /// Adds a statement. `no X` and `default X` remove the statements that begin with X.
+    /// In an indented dialect `no X` is itself kept, since it can mean "off".
+    pub fn add(&mut self, location: &Location, context: &Context, text: &str) -> Result<(), Error> {
+        self.open_section(context);
+        let is_flat = self.is_flat();
+        let statements = &mut self.sections[context];
+        let negated = text
+            .strip_prefix("no ")
+            .or(text.strip_prefix("default "))
+            .or((text == "no").then_some(""));
+        if let Some(prefix) = negated {
+            statements.retain(|each| {
+                !starts_with_words(each.text.strip_prefix("no ").unwrap_or(&each.text), prefix)
+            });
+        }
+        if negated.is_none() || !is_flat && text.starts_with("no ") {
+            statements.push(Statement {
+                location: location.clone(),
+                text: text.into(),
+                is_understood: Cell::new(false),
+            });
+        }
+        self.statement_count += 1;
+        if self.statement_count > MAX_STATEMENTS
+            || statements.len() > MAX_STATEMENTS_IN_CONTEXT
+            || self.sections.len() > 16 * MAX_PORTS
+        {
+            return Err(error_at(
+                location,
+                format!(
+                    "the configuration is over the limit of {MAX_STATEMENTS} QoS lines, or of {MAX_STATEMENTS_IN_CONTEXT} in one section; give one device"
+                ),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Removes the sections whose first lines begin with `prefix`.
+    pub fn remove_sections(&mut self, prefix: &str) {
+        self.statement_count += self.sections.len() / 64;
+        self.sections.retain(|context, _| {
+            !context.first().is_some_and(|first| starts_with_words(first, prefix))
+        });
+    }
+
+    pub fn has_section(&self, context: &[&str]) -> bool {
+        self.sections.contains_key(&to_context(context))
+    }
+
+    /// Whether any section has one of this kind inside it.
+    pub fn has_inner_section(&self, kind: &str) -> bool {
+        self.sections
+            .keys()
+            .any(|context| context.get(1).is_some_and(|inner| starts_with_words(inner, kind)))
+    }
+
+    /// What follows `kind` in the first lines of sections, such as each interface's name.
+    pub fn section_names(&self, kind: &str) -> IndexSet<&str> {
+        self.sections
+            .keys()
+            .filter_map(|context| context.first()?.strip_prefix(kind)?.strip_prefix(' '))
+            .collect()
+    }
+
+    /// The first lines of the sections inside `outer`.
+    pub fn inner_sections(&self, outer: &str) -> Vec<&str> {
+        self.sections
+            .keys()
+            .filter(|context| context.len() == 2 && context[0] == outer)
+            .map(|context| context[1].as_str())
+            .collect()
+    }
+
+    pub(super) fn statements(&self, context: &[&str]) -> &[Statement] {
+        self.sections.get(&to_context(context)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Calls `read` with the words of each statement in a context. It returns whether it understood.
+    pub fn read<'a>(
+        &'a self,
+        context: &[&str],
+        mut read: impl FnMut(&[&'a str]) -> ParseResult<bool>,
+    ) -> Result<(), Error> {
+        for statement in self.statements(context) {
+            let is_understood = read(&Vec::from_iter(statement.text.split(' ')))
+                .map_err(|message| error_at(&statement.location, message))?;
+            statement.is_understood.set(statement.is_understood.get() || is_understood);
+        }
+        Ok(())
+    }
+
+    /// What follows `prefix` in each statement that begins with it.
+    pub fn peek_values(&self, context: &[&str], prefix: &str) -> Vec<&str> {
+        let matching =
+            self.statements(context).iter().filter(|each| starts_with_words(&each.text, prefix));
+        matching.map(|each| each.text[prefix.len()..].trim_start()).collect()
+    }
+
+    /// What follows `prefix` in the last statement that begins with it. All of them count as understood.
+    pub fn read_value(&self, context: &[&str], prefix: &str) -> Option<&str> {
+        let mut value = None;
+        for statement in self.statements(context) {
+            if starts_with_words(&statement.text, prefix) {
+                statement.is_understood.set(true);
+                value = Some(statement.text[prefix.len()..].trim_start());
+            }
+        }
+        value
+    }
+
+    /// Records every statement in `account`, as understood or not.
+    pub fn record_lines(&self, account: &mut ImportAccount) {
+        let separator = if self.is_flat() { " " } else { " > " };
+        for (context, statements) in &self.sections {
+            // Interfaces are written as `*`, since many ports have the same lines.
+            let parts = context.iter().map(|part| match part.rsplit_once(' ') {
+                Some((kind, _)) if kind.ends_with("interface") || kind.ends_with("interfaces") => {
+                    format!("{kind} *")
+                }
+                _ => part.clone(),
+            });
+            let prefix = String::from_iter(parts.map(|part| part + separator));
+            for Statement { location: (file, line), text, is_understood } in statements {
+                account.record(is_understood.get(), file, *line, &format!("{prefix}{text}"));
+            }
+        }
+    }
+}

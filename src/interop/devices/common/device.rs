@@ -1,0 +1,68 @@
+//! What a reader makes of one device.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::port::PortSettings;
+use crate::scenario::{Error, path, profile};
+
+/// A switch's or a host's configuration, as patches to a scenario's settings.
+#[derive(Debug, Default)]
+pub(crate) struct Device {
+    /// The part of `switch` that belongs to no one port, or all of `nic`.
+    pub global: Value,
+    /// By name, in the order of their numbers.
+    pub ports: IndexMap<String, PortSettings>,
+    /// For a host, the keys that its workloads have unless they give their own.
+    pub traffic: Value,
+}
+
+/// Ports that have the same settings, each with its index in the device and its name.
+pub(crate) type PortGroup<'a> = (&'a PortSettings, Vec<(usize, &'a str)>);
+
+impl Device {
+    /// Groups the ports by their settings. Groups with PFC come first, and then the larger.
+    pub fn port_groups(&self) -> Vec<PortGroup<'_>> {
+        let mut groups = IndexMap::<_, PortGroup>::new();
+        for (index, (name, settings)) in self.ports.iter().enumerate() {
+            let key = (&settings.patch, settings.queue_of);
+            groups.entry(key).or_insert((settings, Vec::new())).1.push((index, name));
+        }
+        let has_pfc = |patch: &Value| {
+            patch["queues"].as_object().is_some_and(|queues| {
+                queues.values().any(|queue| {
+                    queue["pfc"]["enabled"] == true || queue["pfc"]["headroom"].is_number()
+                })
+            })
+        };
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.sort_by_key(|(settings, ports)| {
+            std::cmp::Reverse((has_pfc(&settings.patch), ports.len()))
+        });
+        groups
+    }
+
+    /// The global patch, merged with that of the first group of ports.
+    pub fn commonest_patch(&self) -> Result<Value, Error> {
+        let mut patch = if self.global.is_null() { json!({}) } else { self.global.clone() };
+        if let Some((settings, _)) = self.port_groups().first() {
+            path::merge(&mut patch, &settings.patch)?;
+        }
+        Ok(patch)
+    }
+
+    /// The full `switch` settings of one of the device's ports.
+    pub fn resolve_port(&self, port: &PortSettings) -> Result<Value, Error> {
+        resolve_settings("switch", &[&self.global, &port.patch])
+    }
+}
+
+/// The full settings of `section`: `patches` laid over the profile that they name, or the defaults.
+pub(crate) fn resolve_settings(section: &str, patches: &[&Value]) -> Result<Value, Error> {
+    let mut given = patches.iter().filter(|patch| !patch.is_null());
+    given
+        .try_fold(profile::device(section, Value::Null), |base, patch| {
+            profile::laid_over(section, &base, patch)
+        })
+        .map_err(|error| error.under(section))
+}

@@ -1,0 +1,25 @@
+//! The types and syntax that the vendors' readers and writers share.
+
+mod account;
+mod change;
+mod config;
+mod device;
+mod dialect;
+mod edit;
+mod hardware;
+pub(super) mod indented;
+mod location;
+mod port;
+mod print;
+pub(super) mod words;
+
+pub(crate) use account::{Entry, ImportAccount};
+pub(super) use change::Change;
+pub(super) use config::Config;
+pub(super) use device::{Device, resolve_settings};
+pub(crate) use dialect::Dialect;
+pub(super) use edit::first_unused_name;
+pub(crate) use hardware::Hardware;
+pub(super) use hardware::MAX_PORTS;
+pub(super) use location::{Location, error_at};
+pub(super) use port::{Port, priority_map, red_curve, weight};

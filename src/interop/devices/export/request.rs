@@ -1,0 +1,18 @@
+//! What an export is asked for.
+
+use crate::interop::devices::common::Dialect;
+use crate::scenario::{Document, Source};
+use crate::units::Rate;
+
+/// The arguments of `rocelab export`.
+pub(crate) struct Request<'a> {
+    pub dialect: Dialect,
+    pub document: &'a Document,
+    pub node: Option<&'a str>,
+    /// The files of the device's present configuration. Without any, all settings are exported.
+    pub from: &'a [&'a Source],
+    /// The names of the device's ports, where `from` is empty.
+    pub ports: Option<Vec<String>>,
+    /// The speed of ports that do not state theirs.
+    pub rate: Option<Rate>,
+}
