@@ -11,7 +11,7 @@ use crate::scenario::Error;
 fn difference(from: &Value, to: &Value) -> Map<String, Value> {
     let mut patch = Map::new();
     for (key, value) in to.as_object().into_iter().flatten() {
-        // A new alpha takes away the limit beside it, unless that is given again.
+        // A patch with a new alpha removes the fixed limit beside it, so the limit is repeated.
         let is_displaced = ["xoff", "limit"].contains(&key.as_str())
             && from["alpha"] != to["alpha"]
             && !value.is_null();

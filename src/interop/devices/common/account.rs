@@ -30,7 +30,8 @@ impl ImportAccount {
     ) {
         const SECRETS: [&str; 7] =
             ["password", "passwd", "secret", "token", "community", "passphrase", "key"];
-        // No QoS line has a secret, but a mangled line might, or one that runs into another command.
+        // No QoS line has a secret, but a mangled line might, or one that runs into another
+        // command.
         let words = text.split_whitespace().take_while(|word| {
             !word
                 .split(|c: char| !c.is_alphabetic())

@@ -18,17 +18,78 @@ pub(crate) struct Change {
     pub auto_headroom: [u64; 8],
 }
 
+/// One priority's settings before and after.
+#[derive(Clone, Copy)]
+pub(crate) struct QueueChange<'a> {
+    pub priority: usize,
+    /// The device's number for the queue.
+    pub queue: u8,
+    pub old: &'a Queue,
+    pub new: &'a Queue,
+}
+
+impl QueueChange<'_> {
+    pub fn enables_pfc(&self) -> bool {
+        self.new.pfc.enabled.0 && !self.old.pfc.enabled.0
+    }
+
+    pub fn changes_ecn_or_wred(&self) -> bool {
+        self.old.ecn != self.new.ecn || self.old.wred != self.new.wred
+    }
+}
+
+/// A queue's RED curve on a device that has only one: that of ECN if it is on, or else of WRED.
+pub(crate) struct ActiveCurve {
+    /// Kmin and Kmax.
+    pub thresholds: [Space; 2],
+    pub pmax_percent: u64,
+    pub is_ecn: bool,
+}
+
+impl ActiveCurve {
+    pub fn of(queue: &Queue) -> Option<Self> {
+        let Queue { ecn, wred, .. } = queue;
+        let is_ecn = ecn.enabled.0;
+        let (thresholds, pmax) = match (is_ecn, wred.enabled.0) {
+            (true, _) => ([ecn.kmin, ecn.kmax], ecn.pmax),
+            (_, true) => ([wred.kmin, wred.kmax], wred.pmax),
+            _ => return None,
+        };
+        Some(Self { thresholds, pmax_percent: pmax.whole_percent(), is_ecn })
+    }
+}
+
 impl Change {
-    /// Each priority with its queue's number, and its settings before and after.
-    pub fn queues(&self) -> impl Iterator<Item = (usize, u8, &Queue, &Queue)> {
-        (0..8).map(|priority| {
-            (
-                priority,
-                self.queue_of[priority],
-                &self.old.queues[priority],
-                &self.new.queues[priority],
-            )
+    /// The change of each priority's queue.
+    pub fn queues(&self) -> impl Iterator<Item = QueueChange<'_>> {
+        (0..8).map(|priority| QueueChange {
+            priority,
+            queue: self.queue_of[priority],
+            old: &self.old.queues[priority],
+            new: &self.new.queues[priority],
         })
+    }
+
+    /// Whether any priority becomes lossless.
+    pub fn enables_pfc(&self) -> bool {
+        self.queues().any(|queue| queue.enables_pfc())
+    }
+
+    /// Whether any priority becomes lossless or stops being so.
+    pub fn toggles_pfc(&self) -> bool {
+        self.queues().any(|queue| queue.old.pfc.enabled != queue.new.pfc.enabled)
+    }
+
+    /// The priorities that are to be lossless.
+    pub fn lossless_priorities(&self) -> Vec<usize> {
+        (0..8).filter(|&priority| self.new.queues[priority].pfc.enabled.0).collect()
+    }
+
+    /// Whether the trust mode changes, or a trusted code point moves to another priority.
+    pub fn reclassifies(&self) -> bool {
+        self.old.trust != self.new.trust
+            || !self.dscp_moves().is_empty()
+            || !self.pcp_moves().is_empty()
     }
 
     /// Whether this priority's pause threshold is the one to write, where a device has one for all.
@@ -64,8 +125,8 @@ impl Change {
     pub fn weight_percentages(&self) -> [u64; 8] {
         let total = self
             .queues()
-            .filter(|(.., new)| !new.strict.0)
-            .map(|(.., new)| new.weight.0)
+            .filter(|queue| !queue.new.strict.0)
+            .map(|queue| queue.new.weight.0)
             .sum::<u64>()
             .max(100);
         std::array::from_fn(|priority| {

@@ -161,7 +161,7 @@ impl Config {
         self.sections.get(&to_context(context)).map_or(&[], Vec::as_slice)
     }
 
-    /// Calls `read` with the words of each statement in a context. It returns whether it understood.
+    /// Calls `read` with the words of each statement in a context, to learn if it is understood.
     pub fn read<'a>(
         &'a self,
         context: &[&str],
@@ -182,7 +182,8 @@ impl Config {
         matching.map(|each| each.text[prefix.len()..].trim_start()).collect()
     }
 
-    /// What follows `prefix` in the last statement that begins with it. All of them count as understood.
+    /// What follows `prefix` in the last statement that begins with it. All of them count as
+    /// understood.
     pub fn read_value(&self, context: &[&str], prefix: &str) -> Option<&str> {
         let mut value = None;
         for statement in self.statements(context) {

@@ -17,7 +17,8 @@ pub(crate) struct Hardware {
 }
 
 impl Hardware {
-    /// The sizes of the chip's cell and of its whole buffer. The error names `unit` as needing them.
+    /// The sizes of the chip's cell and of its whole buffer. The error names `unit` as needing
+    /// them.
     pub fn cell_and_buffer_bytes(&self, unit: &str) -> Result<(u64, u64), String> {
         let buffer =
             self.profile.map(|name| profile::device("switch", json(&name))["buffer"].clone());

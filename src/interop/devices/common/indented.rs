@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use super::account::ImportAccount;
 use super::config::{Config, Context};
 use super::dialect::Dialect;
 use super::location::{Location, error_at};
-use super::words::{expand_interfaces, numbered_lines, without_prompt};
+use super::words::{expand_interfaces, numbered_lines, without_prompt, word_after};
 use crate::scenario::{Error, Source};
 
 /// Which of a dialect's lines open sections, and which bear on QoS.
@@ -193,12 +194,19 @@ pub(crate) fn ethernet_ports(config: &Config) -> Vec<(&str, Vec<String>)> {
         .into_iter()
         .filter(|name| name.starts_with("Ethernet") && !name.contains('.'));
     let with_sections = physical.map(|name| {
-        let own = format!("interface {name}");
+        let interface = format!("interface {name}");
         let bundle = config
-            .read_value(&[&own], "channel-group")
+            .read_value(&[&interface], "channel-group")
             .and_then(|rest| rest.split(' ').next())
             .map(|number| format!("interface Port-Channel{number}"));
-        (name, bundle.into_iter().chain([own]).collect())
+        (name, bundle.into_iter().chain([interface]).collect())
     });
     with_sections.collect()
+}
+
+/// Notes that a `random-detect` line asks for an average depth, which the model does not keep.
+pub(crate) fn note_averaging(words: &[&str], account: &mut ImportAccount) {
+    if word_after(words, "weight").is_some_and(|weight| weight != "0") {
+        account.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+    }
 }

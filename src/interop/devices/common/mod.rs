@@ -14,7 +14,7 @@ mod print;
 pub(super) mod words;
 
 pub(crate) use account::{Entry, ImportAccount};
-pub(super) use change::Change;
+pub(super) use change::{ActiveCurve, Change, QueueChange};
 pub(super) use config::Config;
 pub(super) use device::{Device, resolve_settings};
 pub(crate) use dialect::Dialect;

@@ -1,7 +1,8 @@
 //! From a port's queues, as its device numbers them, to the model's priorities.
 //!
 //! In the model one number is the PFC priority, the ingress group and the egress queue. A lossless
-//! queue takes the number that it pauses with, and any lossy queue that had that number takes the other's.
+//! queue takes the number that it pauses with, and any lossy queue that had that number takes the
+//! other's.
 
 use serde_json::{Value, json};
 

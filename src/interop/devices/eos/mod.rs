@@ -1,5 +1,6 @@
 //! Arista EOS.
 
+mod global;
 mod read;
 mod syntax;
 mod write;

@@ -4,8 +4,12 @@ use crate::interop::devices::common::indented::Grammar;
 use crate::interop::devices::common::{Config, Dialect};
 use crate::scenario::{Error, Source};
 
+/// The start of the lines that define and apply a buffer profile.
 pub(super) const MMU: &str = "platform trident mmu queue profile";
 pub(super) const WATCHDOG: &str = "priority-flow-control pause watchdog";
+
+/// The bytes in a `kbyte`.
+pub(super) const KBYTE: u64 = 1000;
 
 pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let grammar = Grammar {

@@ -1,11 +1,14 @@
 //! Edits an EOS configuration.
 
-use super::read::{Global, mmu_profile};
-use super::syntax::{MMU, WATCHDOG};
-use crate::interop::devices::common::{Change, Config};
+use indexmap::IndexSet;
+
+use super::global::{Global, mmu_profile};
+use super::syntax::{KBYTE, MMU, WATCHDOG};
+use crate::interop::devices::common::{Change, Config, QueueChange};
 use crate::scenario::qos::Trust;
-use crate::scenario::switch::WatchdogAction;
+use crate::scenario::switch::{Watchdog, WatchdogAction};
 use crate::scenario::values::Alpha;
+use crate::units::Time;
 
 pub(crate) fn skeleton(ports: &[String]) -> String {
     let ports = ports
@@ -14,8 +17,11 @@ pub(crate) fn skeleton(ports: &[String]) -> String {
     format!("qos profile ROCELAB\n qos trust dscp\n{}", String::from_iter(ports))
 }
 
-/// In a port's profile if only these ports use it and none has its own such line, and otherwise in each port.
-fn put(
+/// Sets the ports' line that begins with `prefix`, inside a queue's section if one is given.
+///
+/// The line goes in a port's QoS profile if only these ports use it and the port has no such line
+/// of its own. Otherwise it goes in the port.
+fn set_line(
     config: &mut Config,
     change: &Change,
     queue: Option<u8>,
@@ -28,39 +34,42 @@ fn put(
             .read_value(&[&section(name)], "service-profile")
             .map(|name| format!("qos profile {name}"))
     };
-    // A chip has one kind of queue or the other.
-    let usual = if config.has_inner_section("uc-tx-queue") { "uc-tx-queue" } else { "tx-queue" };
-    let inner = |config: &Config, section: &str| {
+    // A chip has either `tx-queue` or `uc-tx-queue`.
+    let default_kind =
+        if config.has_inner_section("uc-tx-queue") { "uc-tx-queue" } else { "tx-queue" };
+    let queue_section = |config: &Config, section: &str| {
         queue.map(|queue| {
             ["uc-tx-queue", "tx-queue"]
                 .map(|kind| format!("{kind} {queue}"))
                 .into_iter()
-                .find(|own| config.has_section(&[section, own]))
-                .unwrap_or(format!("{usual} {queue}"))
+                .find(|inner| config.has_section(&[section, inner]))
+                .unwrap_or(format!("{default_kind} {queue}"))
         })
     };
-    let all = Vec::from_iter(
+    let interfaces = Vec::from_iter(
         config
             .section_names("interface")
             .into_iter()
             .map(|name| (name.to_owned(), profile_of(config, name))),
     );
-    let mut sections = indexmap::IndexSet::new();
-    for (name, profile) in all.iter().filter(|(name, _)| change.ports.contains(name)) {
-        let own = section(name);
-        let queue = inner(config, &own);
-        let has_own = !config
+    let mut sections = IndexSet::new();
+    for (name, profile) in interfaces.iter().filter(|(name, _)| change.ports.contains(name)) {
+        let interface = section(name);
+        let queue = queue_section(config, &interface);
+        let has_own_line = !config
             .peek_values(
-                &Vec::from_iter([own.as_str()].into_iter().chain(queue.as_deref())),
+                &Vec::from_iter([interface.as_str()].into_iter().chain(queue.as_deref())),
                 prefix,
             )
             .is_empty();
-        let is_theirs_alone =
-            all.iter().all(|(other, its)| its != profile || change.ports.contains(other));
-        sections.insert(profile.clone().filter(|_| is_theirs_alone && !has_own).unwrap_or(own));
+        let is_exclusive = interfaces
+            .iter()
+            .all(|(other, bound)| bound != profile || change.ports.contains(other));
+        sections
+            .insert(profile.clone().filter(|_| is_exclusive && !has_own_line).unwrap_or(interface));
     }
     for section in sections {
-        let queue = inner(config, &section);
+        let queue = queue_section(config, &section);
         config.replace(
             &Vec::from_iter([section.as_str()].into_iter().chain(queue.as_deref())),
             prefix,
@@ -70,141 +79,120 @@ fn put(
 }
 
 pub(crate) fn write(config: &mut Config, change: &Change) {
-    let old = &change.old;
-    let new = &change.new;
-    for name in change.ports.iter().filter(|_| old.mtu != new.mtu) {
+    let Change { old, new, .. } = change;
+    if old.mtu != new.mtu {
+        write_mtu(config, change);
+    }
+    if old.trust != new.trust {
+        let line = match new.trust {
+            Trust::Dscp => "qos trust dscp",
+            Trust::Pcp => "qos trust cos",
+            _ => "no qos trust",
+        };
+        set_line(config, change, None, "qos trust", Some(line.into()));
+    }
+    write_maps(config, change);
+    if old.watchdog != new.watchdog {
+        write_watchdog(config, &new.watchdog);
+    }
+    if change.enables_pfc() {
+        let line = "priority-flow-control on";
+        set_line(config, change, None, line, Some(line.into()));
+    }
+    for queue in change.queues() {
+        write_queue(config, change, queue);
+        write_queue_buffers(config, change, queue);
+    }
+}
+
+fn write_mtu(config: &mut Config, change: &Change) {
+    for name in &change.ports {
         let section = format!("interface {name}");
         let is_routed = config.peek_values(&[&section], "switchport").is_empty()
             && (!config.peek_values(&[&section], "no switchport").is_empty()
                 || config.read_value(&[], "switchport default mode") == Some("routed"));
         let (prefix, headers) = if is_routed { ("mtu", 0) } else { ("l2 mtu", 22) };
-        config.set(&[&section], prefix, Some(new.mtu.0.min(9214) + headers));
-    }
-    if old.trust != new.trust {
-        let line = [(Trust::Dscp, "qos trust dscp"), (Trust::Pcp, "qos trust cos")]
-            .into_iter()
-            .find(|(trust, _)| *trust == new.trust);
-        put(
-            config,
-            change,
-            None,
-            "qos trust",
-            Some(line.map_or("no qos trust", |(_, line)| line).into()),
-        );
-    }
-    maps(config, change);
-    if old.watchdog != new.watchdog {
-        let own = new.watchdog;
-        let seconds = |time: crate::units::Time| (time.as_us() / 1e4).round().max(1.0) / 100.0;
-        let action = [(WatchdogAction::Drop, "drop"), (WatchdogAction::Forward, "no-drop")]
-            .into_iter()
-            .find(|(action, _)| *action == own.action)
-            .map_or("notify-only", |(_, word)| word);
-        for (key, value) in [
-            ("default timeout", seconds(own.detection.0).to_string()),
-            ("default recovery-time", seconds(own.restoration.0).to_string()),
-            ("action", action.into()),
-        ] {
-            config.set(&[], &format!("{WATCHDOG} {key}"), own.enabled.0.then_some(value));
-        }
-    }
-    if change.queues().any(|(_, _, old, new)| new.pfc.enabled.0 && !old.pfc.enabled.0) {
-        put(
-            config,
-            change,
-            None,
-            "priority-flow-control on",
-            Some("priority-flow-control on".into()),
-        );
-    }
-    let weights = change.weight_percentages();
-    for (priority, queue, old, new) in change.queues() {
-        if old.pfc.enabled != new.pfc.enabled {
-            let prefix = format!("priority-flow-control priority {priority}");
-            put(
-                config,
-                change,
-                None,
-                &prefix,
-                Some(format!("{prefix} {}", if new.pfc.enabled.0 { "no-drop" } else { "drop" })),
-            );
-        }
-        let thresholds = |ends| change.format_thresholds(ends, 1000);
-        if old.ecn != new.ecn {
-            let line = format!(
-                "random-detect ecn {} max-mark-probability {} weight 0",
-                thresholds([new.ecn.kmin, new.ecn.kmax]),
-                new.ecn.pmax.whole_percent()
-            );
-            put(
-                config,
-                change,
-                Some(queue),
-                "random-detect ecn minimum-threshold",
-                new.ecn.enabled.0.then_some(line),
-            );
-        }
-        if old.wred != new.wred {
-            let line = format!(
-                "random-detect drop {} drop-probability {}",
-                thresholds([new.wred.kmin, new.wred.kmax]),
-                new.wred.pmax.whole_percent()
-            );
-            put(
-                config,
-                change,
-                Some(queue),
-                "random-detect drop minimum-threshold",
-                new.wred.enabled.0.then_some(line),
-            );
-        }
-        // Weighting a queue above a strict one would take that one's priority away.
-        let is_over_strict =
-            change.queues().any(|(_, other, _, its)| other < queue && its.strict.0);
-        if old.strict != new.strict && (new.strict.0 || !is_over_strict) {
-            put(
-                config,
-                change,
-                Some(queue),
-                "priority",
-                Some(if new.strict.0 { "priority strict" } else { "no priority" }.into()),
-            );
-        }
-        if old.weight != new.weight {
-            put(
-                config,
-                change,
-                Some(queue),
-                "bandwidth percent",
-                Some(format!("bandwidth percent {}", weights[priority])),
-            );
-        }
-        let factor = |alpha| {
-            Some(Alpha::nearest_exponent(alpha, -7, 3)).map(|power| {
-                if power < 0 { format!("1/{}", 1 << -power) } else { (1 << power).to_string() }
-            })
-        };
-        if change.sets_shared_threshold(priority) && old.pfc.alpha != new.pfc.alpha {
-            buffer(config, "ingress threshold", factor(new.pfc.alpha));
-        }
-        if old.egress.alpha != new.egress.alpha {
-            buffer(
-                config,
-                &format!("egress unicast queue {queue} threshold"),
-                new.egress.alpha.0.and_then(factor),
-            );
-        }
-        if old.egress.reserved != new.egress.reserved {
-            buffer(
-                config,
-                &format!("egress unicast queue {queue} reserved"),
-                Some(format!("bytes {}", change.bytes(new.egress.reserved))),
-            );
-        }
+        config.set(&[&section], prefix, Some(change.new.mtu.0.min(9214) + headers));
     }
 }
 
-fn buffer(config: &mut Config, prefix: &str, value: Option<String>) {
+fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
+    let seconds = |time: Time| (time.as_us() / 1e4).round().max(1.0) / 100.0;
+    let action = match watchdog.action {
+        WatchdogAction::Drop => "drop",
+        WatchdogAction::Forward => "no-drop",
+        _ => "notify-only",
+    };
+    for (key, value) in [
+        ("default timeout", seconds(watchdog.detection.0).to_string()),
+        ("default recovery-time", seconds(watchdog.restoration.0).to_string()),
+        ("action", action.into()),
+    ] {
+        config.set(&[], &format!("{WATCHDOG} {key}"), watchdog.enabled.0.then_some(value));
+    }
+}
+
+/// Writes a queue's PFC, ECN, WRED and scheduling.
+fn write_queue(config: &mut Config, change: &Change, queue: QueueChange) {
+    let QueueChange { priority, queue, old, new } = queue;
+    if old.pfc.enabled != new.pfc.enabled {
+        let prefix = format!("priority-flow-control priority {priority}");
+        let line = format!("{prefix} {}", if new.pfc.enabled.0 { "no-drop" } else { "drop" });
+        set_line(config, change, None, &prefix, Some(line));
+    }
+    let mut set = |prefix, line| set_line(config, change, Some(queue), prefix, line);
+    if old.ecn != new.ecn {
+        let line = format!(
+            "random-detect ecn {} max-mark-probability {} weight 0",
+            change.format_thresholds([new.ecn.kmin, new.ecn.kmax], KBYTE),
+            new.ecn.pmax.whole_percent()
+        );
+        set("random-detect ecn minimum-threshold", new.ecn.enabled.0.then_some(line));
+    }
+    if old.wred != new.wred {
+        let line = format!(
+            "random-detect drop {} drop-probability {}",
+            change.format_thresholds([new.wred.kmin, new.wred.kmax], KBYTE),
+            new.wred.pmax.whole_percent()
+        );
+        set("random-detect drop minimum-threshold", new.wred.enabled.0.then_some(line));
+    }
+    // Weighting a queue above a strict one would take that one's priority away.
+    let is_over_strict = change.queues().any(|other| other.queue < queue && other.new.strict.0);
+    if old.strict != new.strict && (new.strict.0 || !is_over_strict) {
+        set("priority", Some(if new.strict.0 { "priority strict" } else { "no priority" }.into()));
+    }
+    if old.weight != new.weight {
+        let percent = change.weight_percentages()[priority];
+        set("bandwidth percent", Some(format!("bandwidth percent {percent}")));
+    }
+}
+
+fn write_queue_buffers(config: &mut Config, change: &Change, queue: QueueChange) {
+    let QueueChange { priority, queue, old, new } = queue;
+    let factor = |alpha: Alpha| match alpha.nearest_exponent(-7, 3) {
+        power if power < 0 => format!("1/{}", 1 << -power),
+        power => (1 << power).to_string(),
+    };
+    if change.sets_shared_threshold(priority) && old.pfc.alpha != new.pfc.alpha {
+        set_in_mmu_profile(config, "ingress threshold", Some(factor(new.pfc.alpha)));
+    }
+    if old.egress.alpha != new.egress.alpha {
+        let prefix = format!("egress unicast queue {queue} threshold");
+        set_in_mmu_profile(config, &prefix, new.egress.alpha.0.map(factor));
+    }
+    if old.egress.reserved != new.egress.reserved {
+        let prefix = format!("egress unicast queue {queue} reserved");
+        set_in_mmu_profile(
+            config,
+            &prefix,
+            Some(format!("bytes {}", change.bytes(new.egress.reserved))),
+        );
+    }
+}
+
+/// Sets a value in the buffer profile that is applied, or else makes and applies one.
+fn set_in_mmu_profile(config: &mut Config, prefix: &str, value: Option<String>) {
     let applied = mmu_profile(config).map(String::from);
     let section = format!("{MMU} {}", applied.as_deref().unwrap_or("ROCELAB"));
     config.set(&[&section], prefix, value);
@@ -213,13 +201,14 @@ fn buffer(config: &mut Config, prefix: &str, value: Option<String>) {
     }
 }
 
-fn maps(config: &mut Config, change: &Change) {
+/// Moves code points to a traffic class that leads to their new queue.
+fn write_maps(config: &mut Config, change: &Change) {
     let Ok(global) = Global::read(config) else { return };
-    for (kind, now, wanted) in [
+    for (kind, class_of, moves) in [
         ("dscp", &global.dscp[..], change.dscp_moves()),
         ("cos", &global.cos[..], change.pcp_moves()),
     ] {
-        for (priority, markings) in wanted {
+        for (priority, code_points) in moves {
             let queue = change.queue_of[priority];
             let Some(class) = [queue]
                 .into_iter()
@@ -228,15 +217,16 @@ fn maps(config: &mut Config, change: &Change) {
             else {
                 continue;
             };
-            let line = |markings: &[usize], class: u8| {
+            let line = |code_points: &[usize], class: u8| {
                 format!(
                     "qos map {kind} {} to traffic-class {class}",
-                    Vec::from_iter(markings.iter().map(usize::to_string)).join(" ")
+                    Vec::from_iter(code_points.iter().map(usize::to_string)).join(" ")
                 )
             };
-            let back =
-                markings.chunk_by(|&a, &b| now[a] == now[b]).map(|own| line(own, now[own[0]]));
-            config.edit(&[], vec![line(&markings, class)], back.collect());
+            let rollback = code_points
+                .chunk_by(|&a, &b| class_of[a] == class_of[b])
+                .map(|run| line(run, class_of[run[0]]));
+            config.edit(&[], vec![line(&code_points, class)], rollback.collect());
         }
     }
 }

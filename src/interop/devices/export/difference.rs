@@ -99,7 +99,9 @@ pub(super) fn apply_difference(from: &Value, to: &Value, base: &Value) -> (Value
         let slot = applied.pointer_mut(&format!("/{}", key.replace('.', "/")));
         match slot.zip(path::get(to, key)).filter(|_| present.0.get(key) == before.0.get(key)) {
             Some((slot, wanted)) => *slot = wanted.clone(),
-            None if present.0.get(key).is_some_and(|own| own != value) => kept.push(key.clone()),
+            None if present.0.get(key).is_some_and(|present| present != value) => {
+                kept.push(key.clone())
+            }
             None => {}
         }
     }

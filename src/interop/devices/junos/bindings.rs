@@ -1,15 +1,16 @@
 //! The `class-of-service` sections that apply to a port.
 
 use crate::interop::devices::common::Config;
+use crate::scenario::Error;
 
 pub(super) const COS: &str = "class-of-service";
 
-pub(super) fn section(kind: &str, name: &str) -> String {
+pub(super) fn cos_section(kind: &str, name: &str) -> String {
     format!("{COS} {kind} {name}")
 }
 
-/// Whether a name fits a pattern with `*` in it.
-pub(super) fn fits(pattern: &str, name: &str) -> bool {
+/// Whether a name matches a pattern in which `*` stands for any text.
+pub(super) fn matches_pattern(pattern: &str, name: &str) -> bool {
     let mut parts = pattern.trim_matches(['<', '>']).split('*');
     let rest = name.strip_prefix(parts.next().unwrap_or_default());
     match parts.next_back() {
@@ -20,31 +21,62 @@ pub(super) fn fits(pattern: &str, name: &str) -> bool {
     }
 }
 
-/// The sections under `class-of-service interfaces` that reach a port, the most particular last.
-pub(super) fn bindings(config: &Config, patterns: &[&str], port: &str) -> Vec<String> {
-    let own = format!("interfaces {port}");
+/// The sections under `class-of-service interfaces` that apply to a port, the most specific last.
+pub(super) fn interface_sections(config: &Config, patterns: &[&str], port: &str) -> Vec<String> {
+    let interface = format!("interfaces {port}");
     let bundle = ["ether-options", "gigether-options"]
         .iter()
-        .find_map(|options| config.read_value(&[&own], &format!("{options} 802.3ad")));
-    let mut fitting = Vec::from_iter(patterns.iter().copied().filter(|pattern| {
+        .find_map(|options| config.read_value(&[&interface], &format!("{options} 802.3ad")));
+    let mut matching = Vec::from_iter(patterns.iter().copied().filter(|pattern| {
         *pattern == "all"
-            || fits(pattern, port)
-            || bundle.is_some_and(|bundle| fits(pattern, bundle))
+            || matches_pattern(pattern, port)
+            || bundle.is_some_and(|bundle| matches_pattern(pattern, bundle))
     }));
-    fitting.sort_by_key(|pattern| pattern.len());
-    fitting
+    matching.sort_by_key(|pattern| pattern.len());
+    matching
         .into_iter()
         .chain(bundle)
         .chain([port])
-        .map(|name| section("interfaces", name))
+        .map(|name| cos_section("interfaces", name))
         .collect()
 }
 
-pub(super) fn patterns(config: &Config) -> Vec<&str> {
+/// The wildcards under `class-of-service interfaces`, up to a limit.
+pub(super) fn interface_patterns(config: &Config) -> Vec<&str> {
     config
         .section_names(&format!("{COS} interfaces"))
         .into_iter()
         .filter(|name| name.contains('*') || *name == "all")
         .take(64)
         .collect()
+}
+
+/// The names of a port's DSCP and PCP classifiers, its scheduler map, and its
+/// congestion-notification profile, which sets PFC.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct BoundProfiles<'a> {
+    pub dscp: Option<&'a str>,
+    pub pcp: Option<&'a str>,
+    pub schedulers: Option<&'a str>,
+    pub notification: Option<&'a str>,
+}
+
+impl<'a> BoundProfiles<'a> {
+    /// Later `sections` override earlier ones.
+    pub fn of(config: &'a Config, sections: &[String]) -> Result<Self, Error> {
+        let mut bound = Self::default();
+        for section in sections {
+            config.read(&[section], |words| {
+                match if words[0] == "unit" { words.get(2..).unwrap_or_default() } else { words } {
+                    ["classifiers", "dscp", name] => bound.dscp = Some(name),
+                    ["classifiers", "ieee-802.1", name] => bound.pcp = Some(name),
+                    ["scheduler-map", name] => bound.schedulers = Some(name),
+                    ["congestion-notification-profile", name] => bound.notification = Some(name),
+                    _ => return Ok(false),
+                }
+                Ok(true)
+            })?;
+        }
+        Ok(bound)
+    }
 }

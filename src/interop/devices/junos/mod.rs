@@ -1,6 +1,8 @@
 //! Juniper Junos, on QFX switches.
 
 mod bindings;
+mod classes;
+mod profiles;
 mod read;
 mod syntax;
 mod write;

@@ -1,6 +1,6 @@
 //! The names of mlx5's DCQCN parameters.
 
-/// Each by its name in the scenario and under `ecn/` in sysfs, and then in debugfs.
+/// Each parameter's name in the scenario and under `ecn/` in sysfs, and its name in debugfs.
 pub(super) const KNOBS: [(&str, &str); 19] = [
     ("rpg_gd", "rp_gd"),
     ("rpg_min_dec_fac", "rp_min_dec_fac"),

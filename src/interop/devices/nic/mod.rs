@@ -1,7 +1,9 @@
-//! A host's side: `mlnx_qos`, `dcb`, mlx5's congestion knobs, and NCCL's environment.
+//! A host's settings: `mlnx_qos`, `dcb`, mlx5's DCQCN parameters, and NCCL's environment.
 
+mod host;
 mod knobs;
 mod read;
+mod syntax;
 mod write;
 
 pub(super) use read::read;

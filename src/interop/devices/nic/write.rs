@@ -7,15 +7,16 @@ use crate::scenario::json;
 use crate::scenario::nic::Nic;
 use crate::scenario::qos::Trust;
 
-/// Each side is a NIC and its traffic. With no `old`, all is set.
+/// The commands that take a host from `old` to `new`, each a NIC and its workloads' keys.
+/// With no `old` they set everything, except DSCPs that keep their default priority.
 pub(crate) fn commands(old: Option<(&Nic, &Value)>, new: (&Nic, &Value)) -> Vec<String> {
-    let before = old.map_or(Vec::new(), all);
-    let is_usual = |line: &String| {
-        line.contains("dscp2prio") && all((&Nic::default(), &Value::Null)).contains(line)
+    let before = old.map_or(Vec::new(), all_commands);
+    let is_default = |line: &String| {
+        line.contains("dscp2prio") && all_commands((&Nic::default(), &Value::Null)).contains(line)
     };
-    all(new)
+    all_commands(new)
         .into_iter()
-        .filter(|line| if old.is_some() { !before.contains(line) } else { !is_usual(line) })
+        .filter(|line| if old.is_some() { !before.contains(line) } else { !is_default(line) })
         .collect()
 }
 
@@ -35,81 +36,91 @@ pub(crate) fn is_reported(command: &str, reported: &Value) -> bool {
         || command.strip_suffix('"')?.rsplit_once('/').map(|(_, name)| format!("/dcqcn/{name}"));
     let key = keys
         .iter()
-        .find(|(sign, _)| command.contains(sign))
+        .find(|(part, _)| command.contains(part))
         .map(|(_, key)| (*key).into())
         .or_else(knob);
     key.is_none_or(|key| reported.pointer(&key).is_some())
 }
 
-fn all((nic, traffic): (&Nic, &Value)) -> Vec<String> {
-    let qos = |flags: String| format!("mlnx_qos -i \"$IF\" {flags}");
-    let each = |of: &dyn Fn(usize) -> String| Vec::from_iter((0..8).map(of)).join(",");
-    let mut lines = vec![
-        format!("ip link set dev \"$IF\" mtu {}", nic.mtu),
-        qos(format!("--trust {}", if nic.trust == Trust::Pcp { "pcp" } else { "dscp" })),
-    ];
-    lines.extend((0..64).filter(|_| nic.trust != Trust::Pcp).map(|dscp| {
-        qos(format!(
-            "--dscp2prio set,{dscp},{}",
-            nic.dscp_map.get(dscp).map_or(dscp / 8, u32::from)
-        ))
+/// The commands that set everything.
+fn all_commands((nic, traffic): (&Nic, &Value)) -> Vec<String> {
+    let mut lines = vec![format!("ip link set dev \"$IF\" mtu {}", nic.mtu)];
+    lines.extend(mlnx_qos_flags(nic).iter().map(|flags| format!("mlnx_qos -i \"$IF\" {flags}")));
+    lines.extend(dcqcn_commands(nic));
+    lines.extend(nccl_variables(nic, traffic));
+    lines
+}
+
+/// A list with an item for each priority.
+fn by_priority(item: &dyn Fn(usize) -> String) -> String {
+    Vec::from_iter((0..8).map(item)).join(",")
+}
+
+/// The flags of each `mlnx_qos` command.
+fn mlnx_qos_flags(nic: &Nic) -> Vec<String> {
+    let mut flags =
+        vec![format!("--trust {}", if nic.trust == Trust::Pcp { "pcp" } else { "dscp" })];
+    flags.extend((0..64).filter(|_| nic.trust != Trust::Pcp).map(|dscp| {
+        format!("--dscp2prio set,{dscp},{}", nic.dscp_map.get(dscp).map_or(dscp / 8, u32::from))
     }));
-    lines.push(qos(format!(
-        "--pfc {}",
-        each(&|priority| u8::from(nic.queues[priority].pfc.enabled.0).to_string())
-    )));
-    // The shares of ETS must add up to 100.
+    let lossless =
+        by_priority(&|priority| u8::from(nic.queues[priority].pfc.enabled.0).to_string());
+    flags.push(format!("--pfc {lossless}"));
+    flags.push(scheduling_flags(nic));
+    flags
+}
+
+fn scheduling_flags(nic: &Nic) -> String {
+    let scheduling =
+        |nic: &Nic, priority: usize| (nic.queues[priority].strict, nic.queues[priority].weight);
+    let default = Nic::default();
+    if (0..8).all(|priority| scheduling(nic, priority) == scheduling(&default, priority)) {
+        return format!("--tsa {}", by_priority(&|_| "vendor".into()));
+    }
     let weight = |priority: usize| {
         if nic.queues[priority].strict.0 { 0 } else { nic.queues[priority].weight.0 }
     };
-    let up_to = |end: usize| {
+    // The shares of ETS must add up to 100, so each is a difference of rounded running totals.
+    let percent_below = |end: usize| {
         (100 * (0..end).map(weight).sum::<u64>()).checked_div((0..8).map(weight).sum()).unwrap_or(0)
     };
-    let schedule = format!(
-        "--tsa {} --tcbw {}",
-        each(&|priority| if nic.queues[priority].strict.0 { "strict" } else { "ets" }.into()),
-        each(&|priority| (up_to(priority + 1) - up_to(priority)).to_string())
-    );
-    let is_usual = (0..8).all(|priority| {
-        Some(&Nic::default().queues[priority]).is_some_and(|usual| {
-            (usual.strict, usual.weight)
-                == (nic.queues[priority].strict, nic.queues[priority].weight)
-        })
-    });
-    lines.push(qos(if is_usual {
-        format!("--tsa {}", each(&|_| "vendor".into()))
-    } else {
-        format!("--prio_tc 0,1,2,3,4,5,6,7 {schedule}")
-    }));
-    let (knobs, write) = (json(&nic.dcqcn), |value: u64, file: String| {
-        format!("echo {value} > \"/sys/class/net/$IF/ecn/{file}\"")
-    });
-    for (side, priority) in
-        ["rp", "np"].into_iter().flat_map(|side| (0..8).map(move |priority| (side, priority)))
-    {
-        lines.push(write(nic.dcqcn.enabled.0.into(), format!("roce_{side}/enable/{priority}")));
+    format!(
+        "--prio_tc 0,1,2,3,4,5,6,7 --tsa {} --tcbw {}",
+        by_priority(&|priority| if nic.queues[priority].strict.0 { "strict" } else { "ets" }.into()),
+        by_priority(&|priority| (percent_below(priority + 1) - percent_below(priority)).to_string())
+    )
+}
+
+fn dcqcn_commands(nic: &Nic) -> Vec<String> {
+    let echo =
+        |value: u64, file: String| format!("echo {value} > \"/sys/class/net/$IF/ecn/{file}\"");
+    let mut lines = Vec::new();
+    for side in ["rp", "np"] {
+        for priority in 0..8 {
+            lines.push(echo(nic.dcqcn.enabled.0.into(), format!("roce_{side}/enable/{priority}")));
+        }
     }
-    for (name, other) in KNOBS {
-        lines.push(write(
-            knobs[name].as_u64().unwrap_or(u64::from(knobs[name] == true)),
-            format!("roce_{}/{name}", &other[..2]),
-        ));
+    let knobs = json(&nic.dcqcn);
+    for (name, debugfs_name) in KNOBS {
+        let value = knobs[name].as_u64().unwrap_or(u64::from(knobs[name] == true));
+        lines.push(echo(value, format!("roce_{}/{name}", &debugfs_name[..2])));
     }
+    lines
+}
+
+fn nccl_variables(nic: &Nic, traffic: &Value) -> Vec<String> {
+    // The timeout is 4.096 us times two to the power of NCCL_IB_TIMEOUT.
     let timeout = nic.timeout.0.as_us() / 4.096;
+    let exponent = if timeout == 0.0 { 0 } else { timeout.log2().round().clamp(1.0, 31.0) as u64 };
     let variables = [
         ("TC", traffic["dscp"].as_u64().map(|dscp| 4 * dscp + 2)),
         ("SL", traffic["pcp"].as_u64()),
         ("QPS_PER_CONNECTION", traffic["queue_pairs"].as_u64()),
-        (
-            "TIMEOUT",
-            Some(if timeout == 0.0 { 0 } else { timeout.log2().round().clamp(1.0, 31.0) as u64 }),
-        ),
+        ("TIMEOUT", Some(exponent)),
         ("RETRY_CNT", Some(nic.retries.0.min(7))),
     ];
-    lines.extend(
-        variables
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("export NCCL_IB_{name}={}", value?))),
-    );
-    lines
+    variables
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("export NCCL_IB_{name}={}", value?)))
+        .collect()
 }

@@ -11,69 +11,73 @@ use crate::interop::devices::common::{Config, Dialect, Location, error_at};
 use crate::interop::yaml;
 use crate::scenario::{Error, Source};
 
-/// Each takes a list, and is given one of its items in each statement.
+/// Keys that take a list, each with the limit on its items. Each item gets a statement of its own.
 const LISTS: [(&str, u8); 4] =
     [("traffic-class", 8), ("switch-priority", 8), ("dscp", 64), ("pcp", 8)];
 
 pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let mut config = Config::new(Dialect::Nvue);
     for source in sources {
-        let (file, mut has_commands): (Rc<str>, _) = (source.name.as_str().into(), false);
-        for (number, line) in numbered_lines(&source.text) {
-            if let ["nv", verb @ ("set" | "unset"), ref words @ ..]
-            | ["sudo", "nv", verb @ ("set" | "unset"), ref words @ ..] =
-                Vec::from_iter(without_prompt(line).1.split_whitespace())[..]
-            {
-                add(&mut config, &(file.clone(), number), verb == "unset", words)?;
-                has_commands = true;
-            }
-        }
-        let start = numbered_lines(&source.text)
-            .position(|(_, line)| line.starts_with("- header:") || line.starts_with("- set:"));
-        match (has_commands, start) {
-            (true, _) => {}
-            (_, Some(start)) => {
-                let own = numbered_lines(&source.text).map(|(number, line)| {
-                    if number > start && (line.starts_with([' ', '-']) || line.is_empty()) {
-                        line
-                    } else {
-                        ""
-                    }
-                });
-                let document = yaml::load(source, &Vec::from_iter(own).join("\n"))?;
-                let sets = document
-                    .data
-                    .as_sequence()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|item| item.data.as_mapping_get("set"));
-                sets.into_iter().try_for_each(|set| {
-                    walk(&mut config, &file, set, set.span.start.line(), &mut Vec::new())
-                })?;
-            }
-            _ => {
-                let cause = match () {
-                    () if source.text.contains("operational") => {
-                        "this is the output of `nv show`, which rounds sizes and has only a part of the settings"
-                    }
-                    () if source.text.contains("port_group_list") => {
-                        "this is qos_features.conf, which NVUE writes and which is not read"
-                    }
-                    () => "it has no `nv set` command, and is not NVUE's YAML",
-                };
-                return Err(error_at(
-                    &(file, 0),
-                    format!(
-                        "{cause}; give the output of `nv config show`, with or without `-o commands`"
-                    ),
-                ));
-            }
+        let file: Rc<str> = source.name.as_str().into();
+        if !add_commands(&mut config, &file, &source.text)?
+            && !add_yaml(&mut config, &file, source)?
+        {
+            return Err(unknown_format(file, &source.text));
         }
     }
     Ok(config)
 }
 
-fn walk(
+/// Adds the `nv set` and `nv unset` commands. Returns whether the text has any.
+fn add_commands(config: &mut Config, file: &Rc<str>, text: &str) -> Result<bool, Error> {
+    let mut has_commands = false;
+    for (number, line) in numbered_lines(text) {
+        if let ["nv", verb @ ("set" | "unset"), ref words @ ..]
+        | ["sudo", "nv", verb @ ("set" | "unset"), ref words @ ..] =
+            Vec::from_iter(without_prompt(line).1.split_whitespace())[..]
+        {
+            add_statement(config, &(file.clone(), number), verb == "unset", words)?;
+            has_commands = true;
+        }
+    }
+    Ok(has_commands)
+}
+
+/// Adds the `set` items of `nv config show`. Returns whether the source is such YAML.
+fn add_yaml(config: &mut Config, file: &Rc<str>, source: &Source) -> Result<bool, Error> {
+    let Some(start) = numbered_lines(&source.text)
+        .position(|(_, line)| line.starts_with("- header:") || line.starts_with("- set:"))
+    else {
+        return Ok(false);
+    };
+    // Prompts are blanked and not dropped, so that the lines keep their numbers.
+    let lines = numbered_lines(&source.text).map(|(number, line)| {
+        if number > start && (line.starts_with([' ', '-']) || line.is_empty()) { line } else { "" }
+    });
+    let document = yaml::load(source, &Vec::from_iter(lines).join("\n"))?;
+    let items = document.data.as_sequence().into_iter().flatten();
+    for set in items.filter_map(|item| item.data.as_mapping_get("set")) {
+        add_yaml_node(config, file, set, set.span.start.line(), &mut Vec::new())?;
+    }
+    Ok(true)
+}
+
+fn unknown_format(file: Rc<str>, text: &str) -> Error {
+    let cause = if text.contains("operational") {
+        "this is the output of `nv show`, which rounds sizes and has only a part of the settings"
+    } else if text.contains("port_group_list") {
+        "this is qos_features.conf, which NVUE writes and which is not read"
+    } else {
+        "the file has no `nv set` command, and is not NVUE's YAML"
+    };
+    error_at(
+        &(file, 0),
+        format!("{cause}; give the output of `nv config show`, with or without `-o commands`"),
+    )
+}
+
+/// Adds a statement for each leaf under `node`, whose keys so far are `path`.
+fn add_yaml_node(
     config: &mut Config,
     file: &Rc<str>,
     node: &MarkedYaml,
@@ -83,12 +87,12 @@ fn walk(
     let entries = node.data.as_mapping().filter(|entries| !entries.is_empty());
     for (key, child) in entries.into_iter().flatten() {
         path.push(yaml::text(key).unwrap_or_default());
-        walk(config, file, child, key.span.start.line(), path)?;
+        add_yaml_node(config, file, child, key.span.start.line(), path)?;
         path.pop();
     }
     let value = yaml::text(node);
     match entries {
-        None => add(
+        None => add_statement(
             config,
             &(file.clone(), line),
             false,
@@ -98,19 +102,25 @@ fn walk(
     }
 }
 
-fn add(config: &mut Config, place: &Location, removes: bool, words: &[&str]) -> Result<(), Error> {
-    let at = |message| error_at(place, message);
+/// Adds the words after `nv set` or `nv unset`, if they bear on QoS.
+fn add_statement(
+    config: &mut Config,
+    location: &Location,
+    is_unset: bool,
+    words: &[&str],
+) -> Result<(), Error> {
+    let locate = |message| error_at(location, message);
     let (sections, rest) = match words {
         ["interface", names, rest @ ..] => {
             let sections = Vec::from_iter(
                 expand_interfaces(names)
-                    .map_err(at)?
+                    .map_err(locate)?
                     .iter()
                     .map(|name| format!("interface {name}")),
             );
             sections
                 .iter()
-                .filter(|section| section.contains(" swp") && !removes)
+                .filter(|section| section.contains(" swp") && !is_unset)
                 .for_each(|section| config.open_section(&vec![section.clone()]));
             if !matches!(rest, ["qos", ..] | ["link", "mtu", ..] | ["bond", "member", ..]) {
                 return Ok(());
@@ -126,7 +136,7 @@ fn add(config: &mut Config, place: &Location, removes: bool, words: &[&str]) -> 
     };
     let expanded = match rest {
         [key, items, tail @ ..]
-            if let Some((_, limit)) = LISTS.iter().find(|(own, _)| own == key) =>
+            if let Some((_, limit)) = LISTS.iter().find(|(name, _)| name == key) =>
         {
             // One command may set several keys.
             let pairs = || {
@@ -137,7 +147,7 @@ fn add(config: &mut Config, place: &Location, removes: bool, words: &[&str]) -> 
                 }
             };
             number_list(&[items], *limit)
-                .map_err(at)?
+                .map_err(locate)?
                 .iter()
                 .flat_map(|item| {
                     pairs().into_iter().map(move |pair| {
@@ -151,10 +161,10 @@ fn add(config: &mut Config, place: &Location, removes: bool, words: &[&str]) -> 
     for (section, text) in
         sections.iter().flat_map(|section| expanded.iter().map(move |text| (section, text)))
     {
-        match removes {
+        match is_unset {
             true if text.is_empty() => config.remove_sections(section),
-            true => config.add(place, &vec![section.clone()], &format!("no {text}"))?,
-            false => config.add(place, &vec![section.clone()], text)?,
+            true => config.add(location, &vec![section.clone()], &format!("no {text}"))?,
+            false => config.add(location, &vec![section.clone()], text)?,
         }
     }
     Ok(())

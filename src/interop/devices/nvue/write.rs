@@ -1,18 +1,16 @@
 //! Edits an NVUE configuration.
 
-use super::profile::profile;
-use crate::interop::devices::common::{Change, Config};
+use super::profile::{BUFFERS, QUEUE_MAPPING, profile_section};
+use crate::interop::devices::common::{ActiveCurve, Change, Config, QueueChange};
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
-
-const BUFFERS: &str = "qos advance-buffer-config default-global";
 
 pub(crate) fn skeleton(ports: &[String]) -> String {
     let ports = ports.iter().map(|name| format!("nv set interface {name} link mtu 9216\n"));
     format!("nv set qos roce mode lossless\n{}", String::from_iter(ports))
 }
 
-fn alpha(alpha: Alpha) -> String {
+fn alpha_word(alpha: Alpha) -> String {
     match alpha.nearest_exponent(-7, 6) {
         _ if alpha == Alpha::UNLIMITED => "alpha_infinity".into(),
         power if power < 0 => format!("alpha_1_{}", 1 << -power),
@@ -20,16 +18,29 @@ fn alpha(alpha: Alpha) -> String {
     }
 }
 
-fn state(is_on: bool) -> Option<&'static str> {
-    Some(if is_on { "enable" } else { "disable" })
+fn state_word(is_on: bool) -> &'static str {
+    if is_on { "enable" } else { "disable" }
 }
 
 pub(crate) fn write(config: &mut Config, change: &Change) {
-    let old = &change.old;
-    let new = &change.new;
     let [mapping, pfc, congestion, scheduler] =
         ["mapping", "pfc", "congestion-control", "egress-scheduler"]
-            .map(|feature| profile(config, &change.ports[0], feature));
+            .map(|feature| profile_section(config, &change.ports[0], feature));
+    write_interfaces(config, change);
+    write_mapping(config, change, &mapping);
+    if change.toggles_pfc() {
+        write_lossless_priorities(config, change, &pfc);
+    }
+    for queue in change.queues() {
+        write_buffers(config, change, queue, &pfc);
+        write_congestion_control(config, change, queue, &congestion);
+        write_scheduler(config, change, queue, &scheduler);
+    }
+}
+
+/// Writes the MTU and the watchdog.
+fn write_interfaces(config: &mut Config, change: &Change) {
+    let Change { old, new, .. } = change;
     for section in change.ports.iter().map(|name| format!("interface {name}")) {
         if old.mtu != new.mtu {
             config.set(&[&section], "link mtu", Some(new.mtu.0.min(9216)));
@@ -48,129 +59,116 @@ pub(crate) fn write(config: &mut Config, change: &Change) {
         config.set(&["qos pfc-watchdog"], "polling-interval", Some(poll));
         config.set(&["qos pfc-watchdog"], "robustness", Some((detection / poll).round().max(1.0)));
     }
-    if old.trust != new.trust {
+}
+
+/// Writes the trust mode, and the switch priority of each code point that moves.
+fn write_mapping(config: &mut Config, change: &Change, profile: &str) {
+    if change.old.trust != change.new.trust {
+        let word = match change.new.trust {
+            Trust::Dscp => "l3",
+            Trust::Pcp => "l2",
+            _ => "port",
+        };
+        config.set(&[profile], "trust", Some(word));
+    }
+    for (kind, per_priority, moves) in
+        [("dscp", 8, change.dscp_moves()), ("pcp", 1, change.pcp_moves())]
+    {
+        for (priority, code_points) in moves {
+            for point in code_points {
+                let unless_default = (point / per_priority != priority).then_some(priority);
+                config.set(&[profile], &format!("{kind} {point} switch-priority"), unless_default);
+            }
+            write_queue_mapping(config, change, priority);
+        }
+    }
+}
+
+fn write_queue_mapping(config: &mut Config, change: &Change, priority: usize) {
+    let prefix = format!("switch-priority {priority} traffic-class");
+    config.set(&[QUEUE_MAPPING], &prefix, Some(change.queue_of[priority]));
+}
+
+fn write_lossless_priorities(config: &mut Config, change: &Change, profile: &str) {
+    let lossless = change.lossless_priorities();
+    let lines =
+        Vec::from_iter(lossless.iter().map(|priority| format!("switch-priority {priority}")));
+    config.replace(&[profile], "switch-priority", &lines);
+    for direction in ["tx", "rx"] {
+        config.set(&[profile], direction, lossless.is_empty().then_some(state_word(false)));
+    }
+    for priority in lossless {
+        write_queue_mapping(config, change, priority);
+    }
+}
+
+fn write_buffers(config: &mut Config, change: &Change, queue: QueueChange, pfc_profile: &str) {
+    let QueueChange { priority, queue, old, new } = queue;
+    if change.sets_shared_threshold(priority)
+        && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
+    {
         config.set(
-            &[&mapping],
-            "trust",
-            Some(
-                [(Trust::Dscp, "l3"), (Trust::Pcp, "l2")]
-                    .into_iter()
-                    .find(|(trust, _)| *trust == new.trust)
-                    .map_or("port", |(_, word)| word),
-            ),
+            &[BUFFERS],
+            "ingress-lossless-buffer shared-alpha",
+            new.pfc.xoff.is_none().then(|| alpha_word(new.pfc.alpha)),
+        );
+        config.set(
+            &[BUFFERS],
+            "ingress-lossless-buffer shared-bytes",
+            new.pfc.xoff.map(|xoff| change.bytes(xoff)),
         );
     }
-    let queue_mapping = |config: &mut Config, priority: usize| {
-        config.set(
-            &["qos egress-queue-mapping default-global"],
-            &format!("switch-priority {priority} traffic-class"),
-            Some(change.queue_of[priority]),
-        )
-    };
-    for (kind, usual, moves) in [("dscp", 8, change.dscp_moves()), ("pcp", 1, change.pcp_moves())] {
-        for (priority, markings) in moves {
-            for marking in markings {
-                config.set(
-                    &[&mapping],
-                    &format!("{kind} {marking} switch-priority"),
-                    (marking / usual != priority).then_some(priority),
-                );
-            }
-            queue_mapping(config, priority);
+    if new.pfc.enabled.0 && old.pfc.headroom != new.pfc.headroom {
+        let threshold = config
+            .read_value(&[pfc_profile], "xoff-threshold")
+            .and_then(|bytes| bytes.parse::<u32>().ok())
+            .map_or(0, u64::from);
+        let size = new.pfc.headroom.0.map(|headroom| threshold + change.bytes(headroom));
+        config.set(&[pfc_profile], "port-buffer", size);
+    }
+    if new.pfc.enabled.0 && old.pfc.xon != new.pfc.xon {
+        config.set(&[pfc_profile], "xon-threshold", Some(change.bytes(new.pfc.xon)));
+    }
+    if !new.pfc.enabled.0 && old.egress.alpha != new.egress.alpha {
+        let prefix = format!("egress-lossy-buffer traffic-class {queue} shared-alpha");
+        config.set(&[BUFFERS], &prefix, new.egress.alpha.0.map(alpha_word));
+    }
+}
+
+fn write_congestion_control(
+    config: &mut Config,
+    change: &Change,
+    queue: QueueChange,
+    profile: &str,
+) {
+    let QueueChange { queue, old, new, .. } = queue;
+    let key = |name: &str| format!("traffic-class {queue} {name}");
+    let [old_values, new_values] = [old, new].map(|settings| {
+        ActiveCurve::of(settings).map_or([None; 3], |curve| {
+            let [kmin, kmax] = curve.thresholds.map(|threshold| change.bytes(threshold));
+            [kmin, kmax, curve.pmax_percent].map(Some)
+        })
+    });
+    for (index, name) in ["min-threshold", "max-threshold", "probability"].into_iter().enumerate() {
+        if new_values[index].is_some() && old_values[index] != new_values[index] {
+            config.set(&[profile], &key(name), new_values[index]);
         }
     }
-    if change.queues().any(|(_, _, old, new)| old.pfc.enabled != new.pfc.enabled) {
-        let lossless =
-            Vec::from_iter((0..8).filter(|&priority| new.queues[priority].pfc.enabled.0));
-        config.replace(
-            &[&pfc],
-            "switch-priority",
-            &Vec::from_iter(lossless.iter().map(|priority| format!("switch-priority {priority}"))),
-        );
-        ["tx", "rx"]
-            .iter()
-            .for_each(|way| config.set(&[&pfc], way, state(false).filter(|_| lossless.is_empty())));
-        lossless.into_iter().for_each(|priority| queue_mapping(config, priority));
+    if old.ecn.enabled != new.ecn.enabled {
+        config.set(&[profile], &key("ecn"), Some(state_word(new.ecn.enabled.0)));
     }
-    let weights = change.weight_percentages();
-    for (priority, queue, old, new) in change.queues() {
-        let key = |name: &str| format!("traffic-class {queue} {name}");
-        if change.sets_shared_threshold(priority)
-            && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
-        {
-            config.set(
-                &[BUFFERS],
-                "ingress-lossless-buffer shared-alpha",
-                new.pfc.xoff.is_none().then(|| alpha(new.pfc.alpha)),
-            );
-            config.set(
-                &[BUFFERS],
-                "ingress-lossless-buffer shared-bytes",
-                new.pfc.xoff.map(|xoff| change.bytes(xoff)),
-            );
-        }
-        if new.pfc.enabled.0 && old.pfc.headroom != new.pfc.headroom {
-            let threshold = config
-                .read_value(&[&pfc], "xoff-threshold")
-                .and_then(|bytes| bytes.parse::<u32>().ok())
-                .map_or(0, u64::from);
-            config.set(
-                &[&pfc],
-                "port-buffer",
-                new.pfc.headroom.0.map(|headroom| threshold + change.bytes(headroom)),
-            );
-        }
-        if new.pfc.enabled.0 && old.pfc.xon != new.pfc.xon {
-            config.set(&[&pfc], "xon-threshold", Some(change.bytes(new.pfc.xon)));
-        }
-        if !new.pfc.enabled.0 && old.egress.alpha != new.egress.alpha {
-            config.set(
-                &[BUFFERS],
-                &format!("egress-lossy-buffer {}", key("shared-alpha")),
-                new.egress.alpha.0.map(alpha),
-            );
-        }
-        let ramp =
-            |own: &crate::scenario::switch::Queue| match (own.ecn.enabled.0, own.wred.enabled.0) {
-                (true, _) => [
-                    change.bytes(own.ecn.kmin),
-                    change.bytes(own.ecn.kmax),
-                    own.ecn.pmax.whole_percent(),
-                ]
-                .map(Some),
-                (_, true) => [
-                    change.bytes(own.wred.kmin),
-                    change.bytes(own.wred.kmax),
-                    own.wred.pmax.whole_percent(),
-                ]
-                .map(Some),
-                _ => [None; 3],
-            };
-        for ((name, was), now) in ["min-threshold", "max-threshold", "probability"]
-            .into_iter()
-            .zip(ramp(old))
-            .zip(ramp(new))
-        {
-            if now.is_some() && was != now {
-                config.set(&[&congestion], &key(name), now);
-            }
-        }
-        for (name, was, now) in
-            [("ecn", old.ecn.enabled, new.ecn.enabled), ("red", old.wred.enabled, new.wred.enabled)]
-        {
-            if was != now {
-                config.set(&[&congestion], &key(name), state(now.0));
-            }
-        }
-        if old.strict != new.strict {
-            config.set(
-                &[&scheduler],
-                &key("mode"),
-                Some(if new.strict.0 { "strict" } else { "dwrr" }),
-            );
-        }
-        if old.weight != new.weight {
-            config.set(&[&scheduler], &key("bw-percent"), Some(weights[priority]));
-        }
+    if old.wred.enabled != new.wred.enabled {
+        config.set(&[profile], &key("red"), Some(state_word(new.wred.enabled.0)));
+    }
+}
+
+fn write_scheduler(config: &mut Config, change: &Change, queue: QueueChange, profile: &str) {
+    let QueueChange { priority, queue, old, new } = queue;
+    let key = |name: &str| format!("traffic-class {queue} {name}");
+    if old.strict != new.strict {
+        config.set(&[profile], &key("mode"), Some(if new.strict.0 { "strict" } else { "dwrr" }));
+    }
+    if old.weight != new.weight {
+        config.set(&[profile], &key("bw-percent"), Some(change.weight_percentages()[priority]));
     }
 }

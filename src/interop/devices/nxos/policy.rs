@@ -3,8 +3,9 @@
 use super::syntax::SYSTEM;
 use crate::interop::devices::common::Config;
 
-/// The section of the policy of a `kind`, such as `queuing output`, that the first of `sections` to bind one has.
-pub(super) fn policy(config: &Config, sections: &[&str], kind: &str) -> Option<String> {
+/// The section of the policy of a `kind`, such as `queuing output`, that is in force: the first
+/// that one of `sections` binds, or else the system's.
+pub(super) fn bound_policy(config: &Config, sections: &[&str], kind: &str) -> Option<String> {
     let name = sections.iter().chain([&SYSTEM]).find_map(|section| {
         config.read_value(&[section], &format!("service-policy type {kind}"))
     })?;
@@ -12,7 +13,7 @@ pub(super) fn policy(config: &Config, sections: &[&str], kind: &str) -> Option<S
 }
 
 /// The qos-group of a line such as `class type queuing c-out-8q-q3`.
-pub(super) fn group(config: &Config, class: &str) -> Option<u8> {
+pub(super) fn qos_group(config: &Config, class: &str) -> Option<u8> {
     let (kind, name) =
         class.strip_prefix("class ")?.rsplit_once(' ').unwrap_or(("type queuing", &class[6..]));
     let built_in = || {

@@ -1,17 +1,40 @@
 //! What each port of an NX-OS switch is set to.
 
-use serde_json::json;
+use std::collections::HashMap;
 
-use super::policy::{group, policy};
-use crate::interop::devices::common::indented::ethernet_ports;
+use serde_json::{Value, json};
+
+use super::policy::{bound_policy, qos_group};
+use super::syntax::KBYTE;
+use crate::interop::devices::common::indented::{ethernet_ports, note_averaging};
 use crate::interop::devices::common::words::{
-    ThresholdUnits, number, number_below, number_list, port_speed, word_after,
+    ParseResult, ThresholdUnits, number, number_below, number_list, port_speed, word_after,
 };
 use crate::interop::devices::common::{
     Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
+use crate::units::Rate;
+
+/// The sections of the policies that are in force on a port.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Policies {
+    qos: Option<String>,
+    network_qos: Option<String>,
+    /// For output and for input.
+    queuing: [Option<String>; 2],
+}
+
+/// All that a port's settings depend on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct PortLines<'a> {
+    policies: Policies,
+    pfc_mode: &'a str,
+    mtu: Option<u16>,
+    has_watchdog: bool,
+    rate: Option<Rate>,
+}
 
 pub(crate) fn read(
     config: &Config,
@@ -28,85 +51,102 @@ pub(crate) fn read(
     account.assume("that a kbyte is 1024 bytes, which is unverified");
     account.assume("rocelab's own pause threshold and automatic headroom, where `pause buffer-size` does not give them");
     // Most ports have the same lines, and so the same settings.
-    let mut known = std::collections::HashMap::new();
+    let mut cache = HashMap::new();
     for (name, sections) in ports {
-        let sections = Vec::from_iter(sections.iter().rev().map(String::as_str));
-        let mut port = Port::all_off();
-        let mut units = ThresholdUnits { hardware, kbyte: 1024, rate: None };
-        let mut mode = if has_ports { "auto" } else { "on" };
-        let mut mtu = None;
-        let mut watched = false;
-        for section in sections.iter().rev() {
-            config.read(&[section], |words| {
-                match words {
-                    ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
-                    ["speed", rest @ ..] => units.rate = port_speed(rest),
-                    ["priority-flow-control", "mode", own, ..] => mode = own,
-                    ["priority-flow-control", "watch-dog-interval", state, ..] => {
-                        watched = *state == "on"
-                    }
-                    ["flowcontrol", _, "off"] => {}
-                    _ => return Ok(words[0] == "no"),
-                }
-                Ok(true)
-            })?;
+        let lines = read_port_lines(config, &sections, has_ports)?;
+        if !cache.contains_key(&lines) {
+            let port = read_port(config, &lines, has_ports, hardware, account)?;
+            cache.insert(lines.clone(), port.into_settings());
         }
-        let mut policies = ["qos input", "network-qos", "queuing output", "queuing input"]
-            .map(|kind| policy(config, &sections, kind));
-        if !has_ports && policies[0].is_none() {
-            policies[0] = config
-                .section_names("policy-map type qos")
-                .first()
-                .map(|name| format!("policy-map type qos {name}"));
-        }
-        let key = (policies.clone(), mode, mtu, watched, units.rate);
-        if !known.contains_key(&key) {
-            classify(config, policies[0].as_deref(), &mut port)?;
-            let class_mtu = policies[1]
-                .as_deref()
-                .map(|policy| network(config, policy, &mut port, account))
-                .transpose()?
-                .flatten();
-            policies[2..]
-                .iter()
-                .flatten()
-                .try_for_each(|policy| queuing(config, policy, &mut port, &units, account))?;
-            port.keys["mtu"] = mtu.or(class_mtu).unwrap_or(1500).into();
-            if mtu.is_none() && class_mtu.is_some() && has_ports {
-                account.assume("the lossless class's MTU on a port without its own, as on a Nexus 3000; a Nexus 9000 has 1500 there");
-            }
-            match mode {
-                "off" => port.lossless = Some(Vec::new()),
-                "auto" if port.lossless != Some(Vec::new()) => account.assume(
-                    "that DCBX turns PFC on where `priority-flow-control mode` is auto or absent",
-                ),
-                _ => {}
-            }
-            if watched {
-                let interval = config
-                    .read_value(&[], "priority-flow-control watch-dog interval")
-                    .and_then(|ms| ms.parse().ok())
-                    .unwrap_or(100u16);
-                let times = config
-                    .read_value(&[], "priority-flow-control auto-restore multiplier")
-                    .and_then(|times| times.parse().ok())
-                    .unwrap_or(10u16);
-                config.read_value(&[], "priority-flow-control watch-dog-interval on");
-                account.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
-                port.set_watchdog(
-                    [f64::from(interval), f64::from(interval) * f64::from(times.max(1))],
-                    "drop",
-                );
-            }
-            known.insert(key.clone(), port.into_settings());
-        }
-        device.ports.insert(name.into(), known[&key].clone());
+        device.ports.insert(name.into(), cache[&lines].clone());
     }
     Ok(device)
 }
 
-/// The first class that matches counts, and what none matches is in group 0.
-fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
+/// Later `sections` override earlier ones. `has_ports` is false for the stand-in port of a
+/// configuration that has none.
+fn read_port_lines<'a>(
+    config: &'a Config,
+    sections: &[String],
+    has_ports: bool,
+) -> Result<PortLines<'a>, Error> {
+    let nearest_first = Vec::from_iter(sections.iter().rev().map(String::as_str));
+    let bound = |kind| bound_policy(config, &nearest_first, kind);
+    let first_qos_policy = || {
+        let names = config.section_names("policy-map type qos");
+        names.first().filter(|_| !has_ports).map(|name| format!("policy-map type qos {name}"))
+    };
+    let policies = Policies {
+        qos: bound("qos input").or_else(first_qos_policy),
+        network_qos: bound("network-qos"),
+        queuing: ["queuing output", "queuing input"].map(bound),
+    };
+    let pfc_mode = if has_ports { "auto" } else { "on" };
+    let mut lines = PortLines { policies, pfc_mode, mtu: None, has_watchdog: false, rate: None };
+    for section in sections {
+        config.read(&[section], |words| {
+            match words {
+                ["mtu", bytes] => lines.mtu = Some(number(bytes)?),
+                ["speed", rest @ ..] => lines.rate = port_speed(rest),
+                ["priority-flow-control", "mode", mode, ..] => lines.pfc_mode = mode,
+                ["priority-flow-control", "watch-dog-interval", state, ..] => {
+                    lines.has_watchdog = *state == "on"
+                }
+                ["flowcontrol", _, "off"] => {}
+                _ => return Ok(words[0] == "no"),
+            }
+            Ok(true)
+        })?;
+    }
+    Ok(lines)
+}
+
+fn read_port(
+    config: &Config,
+    lines: &PortLines,
+    has_ports: bool,
+    hardware: &Hardware,
+    account: &mut ImportAccount,
+) -> Result<Port, Error> {
+    let mut port = Port::all_off();
+    read_qos_policy(config, lines.policies.qos.as_deref(), &mut port)?;
+    let class_mtu = match &lines.policies.network_qos {
+        Some(policy) => read_network_policy(config, policy, &mut port, account)?,
+        None => None,
+    };
+    let units = ThresholdUnits { hardware, kbyte: KBYTE, rate: lines.rate };
+    for policy in lines.policies.queuing.iter().flatten() {
+        read_queuing_policy(config, policy, &mut port, &units, account)?;
+    }
+    port.keys["mtu"] = lines.mtu.or(class_mtu).unwrap_or(1500).into();
+    if lines.mtu.is_none() && class_mtu.is_some() && has_ports {
+        account.assume("the lossless class's MTU on a port without its own, as on a Nexus 3000; a Nexus 9000 has 1500 there");
+    }
+    match lines.pfc_mode {
+        "off" => port.lossless = Some(Vec::new()),
+        "auto" if port.lossless != Some(Vec::new()) => account
+            .assume("that DCBX turns PFC on where `priority-flow-control mode` is auto or absent"),
+        _ => {}
+    }
+    if lines.has_watchdog {
+        read_watchdog(config, &mut port, account);
+    }
+    Ok(port)
+}
+
+fn read_watchdog(config: &Config, port: &mut Port, account: &mut ImportAccount) {
+    let value = |prefix| config.read_value(&[], prefix).and_then(|value| value.parse::<u16>().ok());
+    let interval_ms = f64::from(value("priority-flow-control watch-dog interval").unwrap_or(100));
+    let multiplier = value("priority-flow-control auto-restore multiplier").unwrap_or(10);
+    // Read only so that the line counts as understood.
+    config.read_value(&[], "priority-flow-control watch-dog-interval on");
+    account.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
+    port.set_watchdog([interval_ms, interval_ms * f64::from(multiplier.max(1))], "drop");
+}
+
+/// Reads the classification. The first class that matches counts, and a packet that none matches
+/// is in `class-default`'s group, or else group 0.
+fn read_qos_policy(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
     let mut dscp = [None; 64];
     let mut cos = [None; 8];
     for (policy, class) in policy.into_iter().flat_map(|policy| {
@@ -144,15 +184,13 @@ fn classify(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<()
     } else {
         Trust::Dscp
     });
-    (port.dscp, port.pcp) = (
-        Some(dscp.map(|group| group.unwrap_or(port.default_queue))),
-        Some(cos.map(|group| group.unwrap_or(port.default_queue))),
-    );
+    port.dscp = Some(dscp.map(|group| group.unwrap_or(port.default_queue)));
+    port.pcp = Some(cos.map(|group| group.unwrap_or(port.default_queue)));
     Ok(())
 }
 
-/// Gives the MTU of the lossless class, or else of any.
-fn network(
+/// Reads which queues are lossless. Returns the MTU of a lossless class, or else of any.
+fn read_network_policy(
     config: &Config,
     policy: &str,
     port: &mut Port,
@@ -161,8 +199,8 @@ fn network(
     let mut lossless = Vec::new();
     let mut mtus = Vec::new();
     for class in config.inner_sections(policy) {
-        let group = group(config, class);
-        let before = lossless.len();
+        let group = qos_group(config, class);
+        let lossless_before = lossless.len();
         let mut mtu = None;
         config.read(&[policy, class], |words| {
             match words {
@@ -180,20 +218,21 @@ fn network(
                             "that `{class}`, which has no class-map here, is qos-group {cos}"
                         ));
                     }
-                    pause_buffer(rest, &mut port.queues[usize::from(queue)])?;
+                    read_pause_buffer(rest, &mut port.queues[usize::from(queue)])?;
                     lossless.push((queue, cos));
                 }
                 _ => return Ok(words[0] == "no"),
             }
             Ok(true)
         })?;
-        mtus.extend(mtu.map(|mtu| (lossless.len() > before, mtu)));
+        mtus.extend(mtu.map(|mtu| (lossless.len() > lossless_before, mtu)));
     }
     port.lossless = Some(lossless);
     Ok(mtus.into_iter().max().map(|(_, mtu)| mtu))
 }
 
-fn pause_buffer(words: &[&str], queue: &mut serde_json::Value) -> Result<bool, String> {
+/// Reads the sizes on a `pause` line. Returns whether it has them.
+fn read_pause_buffer(words: &[&str], queue: &mut Value) -> ParseResult<bool> {
     let [Some(size), Some(pause), Some(resume)] =
         ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| word_after(words, name))
     else {
@@ -206,7 +245,7 @@ fn pause_buffer(words: &[&str], queue: &mut serde_json::Value) -> Result<bool, S
     Ok(true)
 }
 
-fn queuing(
+fn read_queuing_policy(
     config: &Config,
     policy: &str,
     port: &mut Port,
@@ -216,7 +255,7 @@ fn queuing(
     for (class, group) in config
         .inner_sections(policy)
         .into_iter()
-        .filter_map(|class| Some((class, group(config, class)?)))
+        .filter_map(|class| Some((class, qos_group(config, class)?)))
     {
         let queue = &mut port.queues[usize::from(group)];
         config.read(&[policy, class], |words| {
@@ -224,12 +263,12 @@ fn queuing(
                 ["priority"] | ["priority", "level", _] => queue["strict"] = true.into(),
                 ["bandwidth", .., "percent", share] => queue["weight"] = weight(share)?,
                 ["random-detect", "minimum-threshold", ..] => {
-                    queue[if words.contains(&"ecn") { "ecn" } else { "wred" }] = red_curve(units.thresholds(words)?, word_after(words, "drop-probability"))?;
-                    if word_after(words, "weight").is_some_and(|weight| weight != "0") {
-                        account.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
-                    }
+                    let key = if words.contains(&"ecn") { "ecn" } else { "wred" };
+                    queue[key] =
+                        red_curve(units.thresholds(words)?, word_after(words, "drop-probability"))?;
+                    note_averaging(words, account);
                 }
-                ["pause", rest @ ..] => return pause_buffer(rest, queue),
+                ["pause", rest @ ..] => return read_pause_buffer(rest, queue),
                 _ => return Ok(words[0] == "no"),
             }
             Ok(true)

@@ -6,6 +6,9 @@ use crate::scenario::{Error, Source};
 
 pub(super) const SYSTEM: &str = "system qos";
 
+/// The bytes in a `kbyte`.
+pub(super) const KBYTE: u64 = 1024;
+
 pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let grammar = Grammar {
         dialect: Dialect::Nxos,

@@ -1,48 +1,51 @@
 //! Edits an NX-OS configuration.
 
-use super::policy::{group, policy};
-use super::syntax::SYSTEM;
+use super::policy::{bound_policy, qos_group};
+use super::syntax::{KBYTE, SYSTEM};
 use crate::interop::devices::common::words::format_ranges;
-use crate::interop::devices::common::{Change, Config};
+use crate::interop::devices::common::{ActiveCurve, Change, Config, QueueChange};
 use crate::scenario::qos::Trust;
-use crate::scenario::values::{Fraction, Space};
+use crate::scenario::switch::Watchdog;
+use crate::units::Time;
 
 pub(crate) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("interface {name}\n priority-flow-control mode on\n")).collect()
 }
 
-/// Puts a line in a queue's class of the ports' policy. Without a policy of the user's own, one is made and bound.
-fn put(
+/// Sets a line in a queue's class of the ports' policy of a `kind`. If the ports have no policy of
+/// the user's own, one is made and bound.
+fn set_in_policy(
     config: &mut Config,
     change: &Change,
-    (kind, queue): (&str, u8),
+    kind: &str,
+    queue: u8,
     prefix: &str,
     line: Option<String>,
 ) {
-    let own = format!("interface {}", change.ports[0]);
-    let short = kind.split(' ').next().unwrap_or_default();
-    let bound =
-        policy(config, &[&own], kind).filter(|policy| !config.inner_sections(policy).is_empty());
+    let interface = format!("interface {}", change.ports[0]);
+    let policy_type = kind.split(' ').next().unwrap_or_default();
+    let bound = bound_policy(config, &[&interface], kind)
+        .filter(|policy| !config.inner_sections(policy).is_empty());
     let name = config.unused_name(
-        &format!("policy-map type {short}"),
-        &format!("ROCELAB_{}", short.replace('-', "_").to_uppercase()),
+        &format!("policy-map type {policy_type}"),
+        &format!("ROCELAB_{}", policy_type.replace('-', "_").to_uppercase()),
     );
-    let section = bound.clone().unwrap_or(format!("policy-map type {short} {name}"));
-    let built_in = match (short, queue) {
+    let section = bound.clone().unwrap_or(format!("policy-map type {policy_type} {name}"));
+    let built_in = match (policy_type, queue) {
         ("queuing", 0) => "c-out-8q-q-default".into(),
         ("queuing", _) => format!("c-out-8q-q{queue}"),
         (_, 0) => "c-8q-nq-default".into(),
         _ => format!("c-8q-nq{queue}"),
     };
-    let pauses_it = |class: &str| {
+    let pauses_queue = |class: &str| {
         config
             .peek_values(&[&section, class], "pause pfc-cos")
             .contains(&queue.to_string().as_str())
     };
     let class = config.inner_sections(&section).into_iter().find(|class| {
-        group(config, class).map_or_else(|| pauses_it(class), |group| group == queue)
+        qos_group(config, class).map_or_else(|| pauses_queue(class), |group| group == queue)
     });
-    let class = class.map_or(format!("class type {short} {built_in}"), String::from);
+    let class = class.map_or(format!("class type {policy_type} {built_in}"), String::from);
     config.replace(&[&section, &class], prefix, line.as_slice());
     if bound.is_none() && line.is_some() {
         config.set(&[SYSTEM], &format!("service-policy type {kind}"), Some(name));
@@ -50,102 +53,20 @@ fn put(
 }
 
 pub(crate) fn write(config: &mut Config, change: &Change) {
-    let old = &change.old;
-    let new = &change.new;
-    let classes = (old.trust != new.trust
-        || !change.dscp_moves().is_empty()
-        || !change.pcp_moves().is_empty())
-    .then(|| classes(config, change));
-    let ms = |time: crate::units::Time| (time.as_us() / 1000.0).round();
+    let Change { old, new, .. } = change;
+    let qos_policy = change.reclassifies().then(|| write_qos_policy(config, change));
     if new.watchdog.enabled.0 && old.watchdog != new.watchdog {
-        let interval = ms(new.watchdog.detection.0).clamp(100.0, 1000.0);
-        config.set(&[], "priority-flow-control watch-dog-interval", Some("on"));
-        config.set(&[], "priority-flow-control watch-dog interval", Some(interval));
-        config.set(
-            &[],
-            "priority-flow-control auto-restore multiplier",
-            Some((ms(new.watchdog.restoration.0) / interval).round().clamp(1.0, 100.0)),
-        );
+        write_watchdog(config, &new.watchdog);
     }
-    let weights = change.weight_percentages();
-    for (priority, queue, old, new) in change.queues() {
-        let network = ("network-qos", queue);
-        let queuing = ("queuing output", queue);
-        if old.pfc != new.pfc {
-            let buffer =
-                new.pfc.xoff.map(|xoff| change.bytes(xoff)).map_or(String::new(), |pause| {
-                    let resume = change
-                        .bytes(new.pfc.xon)
-                        .max(pause.saturating_sub(change.bytes(new.pfc.xon_offset)));
-                    format!(
-                        "buffer-size {} pause-threshold {pause} resume-threshold {resume} ",
-                        pause + change.headroom(priority)
-                    )
-                });
-            if old.pfc.enabled != new.pfc.enabled || old.pfc.xoff.or(new.pfc.xoff).is_some() {
-                put(
-                    config,
-                    change,
-                    network,
-                    "pause",
-                    new.pfc.enabled.0.then(|| format!("pause {buffer}pfc-cos {priority}")),
-                );
-            }
-        }
-        if new.pfc.enabled.0 && (!old.pfc.enabled.0 || change.old.mtu != change.new.mtu) {
-            put(
-                config,
-                change,
-                network,
-                "mtu",
-                Some(format!("mtu {}", change.new.mtu.0.min(9216))),
-            );
-        }
-        if (&old.ecn, &old.wred) != (&new.ecn, &new.wred) {
-            let line = |ends: [Space; 2], pmax: Fraction, mark| {
-                format!(
-                    "random-detect {} drop-probability {} weight 0{mark}",
-                    change.format_thresholds(ends, 1024),
-                    pmax.whole_percent()
-                )
-            };
-            let marking =
-                new.ecn.enabled.0.then(|| line([new.ecn.kmin, new.ecn.kmax], new.ecn.pmax, " ecn"));
-            put(
-                config,
-                change,
-                queuing,
-                "random-detect",
-                marking.or(new
-                    .wred
-                    .enabled
-                    .0
-                    .then(|| line([new.wred.kmin, new.wred.kmax], new.wred.pmax, ""))),
-            );
-        }
-        if old.strict != new.strict || old.weight != new.weight {
-            let level = 1 + change
-                .queues()
-                .filter(|(_, other, _, its)| *other > queue && its.strict.0)
-                .count();
-            // A class cannot have both, so the one that goes comes first.
-            let mut lines = [
-                ("priority", new.strict.0.then(|| format!("priority level {level}"))),
-                (
-                    "bandwidth",
-                    (!new.strict.0)
-                        .then(|| format!("bandwidth remaining percent {}", weights[priority])),
-                ),
-            ];
-            lines.sort_by_key(|(_, line)| line.is_some());
-            lines.into_iter().for_each(|(prefix, line)| put(config, change, queuing, prefix, line));
-        }
+    for queue in change.queues() {
+        write_network_class(config, change, queue);
+        write_queuing_class(config, change, queue);
     }
     for section in change.ports.iter().map(|name| format!("interface {name}")) {
         if old.mtu != new.mtu {
             config.set(&[&section], "mtu", Some(new.mtu.0.min(9216)));
         }
-        if change.queues().any(|(_, _, old, new)| new.pfc.enabled.0 && !old.pfc.enabled.0) {
+        if change.enables_pfc() {
             config.set(&[&section], "priority-flow-control mode", Some("on"));
         }
         if old.watchdog.enabled != new.watchdog.enabled {
@@ -155,33 +76,96 @@ pub(crate) fn write(config: &mut Config, change: &Change) {
                 new.watchdog.enabled.0.then_some("on"),
             );
         }
-        classes
-            .iter()
-            .for_each(|name| config.set(&[&section], "service-policy type qos input", Some(name)));
+        if let Some(name) = &qos_policy {
+            config.set(&[&section], "service-policy type qos input", Some(name));
+        }
     }
 }
 
-/// Makes a policy that classifies as the scenario does, and names it.
-fn classes(config: &mut Config, change: &Change) -> String {
+fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
+    let ms = |time: Time| (time.as_us() / 1000.0).round();
+    let interval = ms(watchdog.detection.0).clamp(100.0, 1000.0);
+    let multiplier = (ms(watchdog.restoration.0) / interval).round().clamp(1.0, 100.0);
+    config.set(&[], "priority-flow-control watch-dog-interval", Some("on"));
+    config.set(&[], "priority-flow-control watch-dog interval", Some(interval));
+    config.set(&[], "priority-flow-control auto-restore multiplier", Some(multiplier));
+}
+
+/// Writes a queue's PFC and MTU.
+fn write_network_class(config: &mut Config, change: &Change, queue: QueueChange) {
+    let QueueChange { priority, queue, old, new } = queue;
+    let mut set = |prefix, line| set_in_policy(config, change, "network-qos", queue, prefix, line);
+    let has_fixed_threshold = old.pfc.xoff.or(new.pfc.xoff).is_some();
+    if old.pfc != new.pfc && (old.pfc.enabled != new.pfc.enabled || has_fixed_threshold) {
+        let buffer = new.pfc.xoff.map(|xoff| change.bytes(xoff)).map_or(String::new(), |pause| {
+            let resume = change
+                .bytes(new.pfc.xon)
+                .max(pause.saturating_sub(change.bytes(new.pfc.xon_offset)));
+            let size = pause + change.headroom(priority);
+            format!("buffer-size {size} pause-threshold {pause} resume-threshold {resume} ")
+        });
+        set("pause", new.pfc.enabled.0.then(|| format!("pause {buffer}pfc-cos {priority}")));
+    }
+    if new.pfc.enabled.0 && (!old.pfc.enabled.0 || change.old.mtu != change.new.mtu) {
+        set("mtu", Some(format!("mtu {}", change.new.mtu.0.min(9216))));
+    }
+}
+
+/// Writes a queue's ECN or WRED, and its scheduling.
+fn write_queuing_class(config: &mut Config, change: &Change, queue_change: QueueChange) {
+    let QueueChange { priority, queue, old, new } = queue_change;
+    let mut set =
+        |prefix, line| set_in_policy(config, change, "queuing output", queue, prefix, line);
+    if queue_change.changes_ecn_or_wred() {
+        let line = ActiveCurve::of(new).map(|curve| {
+            format!(
+                "random-detect {} drop-probability {} weight 0{}",
+                change.format_thresholds(curve.thresholds, KBYTE),
+                curve.pmax_percent,
+                if curve.is_ecn { " ecn" } else { "" }
+            )
+        });
+        set("random-detect", line);
+    }
+    if old.strict == new.strict && old.weight == new.weight {
+        return;
+    }
+    // A class cannot have both `priority` and `bandwidth`, so the other is removed first.
+    if new.strict.0 {
+        let strict_above =
+            change.queues().filter(|other| other.queue > queue && other.new.strict.0);
+        set("bandwidth", None);
+        set("priority", Some(format!("priority level {}", 1 + strict_above.count())));
+    } else {
+        let percent = change.weight_percentages()[priority];
+        set("priority", None);
+        set("bandwidth", Some(format!("bandwidth remaining percent {percent}")));
+    }
+}
+
+/// Makes a policy that classifies as the scenario does, and returns its name.
+fn write_qos_policy(config: &mut Config, change: &Change) -> String {
     let name = config.unused_name("policy-map type qos", "ROCELAB_QOS");
     let (kind, priorities) = if change.new.trust == Trust::Pcp {
         ("cos", change.pcp_priorities())
     } else {
         ("dscp", change.dscp_priorities())
     };
-    let markings = |priority| {
-        format_ranges((0..priorities.len()).filter(|&marking| priorities[marking] == priority))
+    let code_points = |priority| {
+        format_ranges(
+            (0..priorities.len()).filter(|&code_point| priorities[code_point] == priority),
+        )
     };
     let classes = Vec::from_iter(
         (0..8)
-            .map(|priority| (change.queue_of[priority], markings(priority)))
-            .filter(|(queue, markings)| *queue > 0 && !markings.is_empty()),
+            .map(|priority| (change.queue_of[priority], code_points(priority)))
+            .filter(|(queue, code_points)| *queue > 0 && !code_points.is_empty()),
     );
-    for (queue, markings) in &classes {
+    for (queue, code_points) in &classes {
         config.set(
             &[&format!("class-map type qos {name}_{queue}")],
             &format!("match {kind}"),
-            Some(markings),
+            Some(code_points),
         );
     }
     for (class, queue) in classes

@@ -1,4 +1,5 @@
-//! The lossless profiles that SONiC derives for a port: from `pg_profile_lookup.ini`, or by its formula.
+//! The lossless profiles that SONiC derives for a port: from `pg_profile_lookup.ini`, or by its
+//! formula.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -6,10 +7,11 @@ use std::rc::Rc;
 use crate::interop::devices::common::words::{number, numbered_lines};
 use crate::interop::devices::common::{ImportAccount, Location, error_at};
 use crate::scenario::Error;
+use crate::units::Rate;
 
 /// The fields of a `BUFFER_PROFILE`, in bytes.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Profile {
+pub(super) struct BufferProfile {
     pub size: u64,
     pub xon: Option<u64>,
     pub xoff: Option<u64>,
@@ -18,30 +20,27 @@ pub(super) struct Profile {
     pub static_th: Option<u64>,
 }
 
-/// By Mb/s and metres.
+/// The rows of `pg_profile_lookup.ini`, by speed in Mb/s and cable length in metres.
 #[derive(Debug, Default)]
-pub(super) struct Lookup(HashMap<(u64, u32), (Profile, Location)>);
+pub(super) struct LookupTable(HashMap<(u64, u32), (BufferProfile, Location)>);
 
-impl Lookup {
-    /// Says whether the text is such a table.
+impl LookupTable {
+    /// Adds a file's rows. Returns whether any was new, and so whether the file is such a table.
     pub fn add(&mut self, file: &Rc<str>, text: &str) -> Result<bool, Error> {
         let before = self.0.len();
         for (line, words) in numbered_lines(text).map(|(line, text)| {
             (line, Vec::from_iter(text.split('#').next().unwrap_or_default().split_whitespace()))
         }) {
             let [speed, cable, ref rest @ ..] = words[..] else { continue };
-            let (Some(key), place) = (
-                speed.parse().ok().zip(metres(cable).filter(|_| cable.ends_with('m'))),
-                (file.clone(), line),
-            ) else {
-                continue;
-            };
+            let metres = parse_metres(cable).filter(|_| cable.ends_with('m'));
+            let Some(key) = speed.parse().ok().zip(metres) else { continue };
+            let location = (file.clone(), line);
             let row = || {
                 let [size, xon, xoff, threshold, ref offset @ ..] = rest[..] else {
                     return Err("this row is cut short; give size, xon, xoff and threshold".into());
                 };
                 let xon_offset = offset.first().map(|bytes| number(bytes)).transpose()?;
-                Ok(Profile {
+                Ok(BufferProfile {
                     size: number(size)?,
                     xon: Some(number(xon)?),
                     xoff: Some(number(xoff)?),
@@ -50,7 +49,7 @@ impl Lookup {
                     static_th: None,
                 })
             };
-            self.0.insert(key, (row().map_err(|message| error_at(&place, message))?, place));
+            self.0.insert(key, (row().map_err(|message| error_at(&location, message))?, location));
         }
         Ok(self.0.len() > before)
     }
@@ -59,20 +58,27 @@ impl Lookup {
         self.0.is_empty()
     }
 
-    pub fn find(&self, mbps: u64, metres: u32, account: &mut ImportAccount) -> Option<Profile> {
+    /// The row for a speed and a length, which then counts as understood.
+    pub fn find(
+        &self,
+        mbps: u64,
+        metres: u32,
+        account: &mut ImportAccount,
+    ) -> Option<BufferProfile> {
         let (profile, (file, line)) = self.0.get(&(mbps, metres))?;
         account.record(true, file, *line, &format!("{mbps} {metres}m"));
         Some(*profile)
     }
 }
 
-pub(super) fn metres(cable: &str) -> Option<u32> {
+/// Parses a cable length such as `5m`.
+pub(super) fn parse_metres(cable: &str) -> Option<u32> {
     cable.trim().trim_end_matches('m').parse().ok().filter(|&metres| metres <= 1_000_000)
 }
 
-/// What SONiC's dynamic buffer model sizes headroom from, on Spectrum.
+/// The inputs from which SONiC's dynamic buffer model sizes headroom on Spectrum.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Formula {
+pub(super) struct HeadroomFormula {
     pub mbps: u64,
     pub metres: u32,
     pub port_mtu: u16,
@@ -83,27 +89,29 @@ pub(super) struct Formula {
     pub has_headroom_pool: bool,
 }
 
-impl Formula {
-    pub fn profile(&self) -> Profile {
+impl HeadroomFormula {
+    pub fn profile(&self) -> BufferProfile {
         let gbps = self.mbps as f64 / 1000.0;
-        let small = f64::from(self.small_packet_percent.min(100)) / 100.0;
+        let small_packets = f64::from(self.small_packet_percent.min(100)) / 100.0;
         let lossless_mtu = f64::from(self.lossless_mtu.max(64));
-        let quanta =
-            crate::fabric::headroom::response_quanta(crate::units::Rate::from_mbps(self.mbps));
+        let quanta = crate::fabric::headroom::response_quanta(Rate::from_mbps(self.mbps));
         let cable = 2.0 * f64::from(self.metres) * gbps * 1e9 / 1.98e8 / 8.0;
-        // Only Spectrum-4 and later have cells of 192 bytes, and they need more.
-        let delay = f64::from(self.port_mtu)
+        // Only Spectrum-4 and later have cells of 192 bytes, and they need more headroom.
+        let in_flight = f64::from(self.port_mtu)
             + cable
             + 819.2
             + 64.0 * quanta as f64
             + if self.cell == 192 { 15.0 * gbps } else { 0.0 };
-        let worst = if self.cell > 128 {
+        let worst_cell_factor = if self.cell > 128 {
             self.cell.div_ceil(64) as f64
         } else {
             2.0 * self.cell as f64 / (self.cell + 1) as f64
         };
-        let share = 64.0 * small / (64.0 * small + (1.0 - small) * lossless_mtu);
-        let xoff = ((lossless_mtu + delay * (1.0 - share + share * worst)).ceil() as u64)
+        let small_byte_share =
+            64.0 * small_packets / (64.0 * small_packets + (1.0 - small_packets) * lossless_mtu);
+        let xoff = ((lossless_mtu
+            + in_flight * (1.0 - small_byte_share + small_byte_share * worst_cell_factor))
+            .ceil() as u64)
             .next_multiple_of(1024);
         let xon = (19 << 10) << u8::from(self.has_eight_lanes);
         let size = if self.has_headroom_pool {
@@ -111,6 +119,6 @@ impl Formula {
         } else {
             xon + xoff + if self.has_eight_lanes { self.port_mtu.into() } else { 0 }
         };
-        Profile { size, xon: Some(xon), xoff: Some(xoff), ..Profile::default() }
+        BufferProfile { size, xon: Some(xon), xoff: Some(xoff), ..BufferProfile::default() }
     }
 }

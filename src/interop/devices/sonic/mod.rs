@@ -2,8 +2,11 @@
 
 mod buffers;
 mod database;
+mod edit;
 mod lookup;
+mod maps;
 mod read;
+mod syntax;
 mod write;
 
 pub(super) use database::Database;
