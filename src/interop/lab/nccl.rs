@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Imported, Row, at_line, check_rows, in_file, lines, link_rate, tabulate};
+use super::imported::Imported;
+use super::lines::output_lines;
+use super::table::{TableRow, check_row_limit, link_rate, tabulate};
+use crate::interop::rows::{at_line, in_file};
 use crate::results::{SizeResult, WorkloadResult};
 use crate::scenario::values::keywords;
 use crate::scenario::{Error, Source};
@@ -22,6 +25,7 @@ keywords! {
 }
 
 impl Collective {
+    /// nccl-tests' ratio of busbw to algbw.
     fn bus_factor(self, ranks: u64) -> f64 {
         let others = (ranks - 1) as f64 / ranks as f64;
         match self {
@@ -32,28 +36,32 @@ impl Collective {
     }
 }
 
+/// What has been read from the output of one or more runs.
 #[derive(Debug, Default)]
 struct Log {
-    named: BTreeSet<String>,
+    test_names: BTreeSet<String>,
+    /// The ranks and servers of the run that is being read.
     ranks: u64,
     servers: BTreeSet<String>,
     /// The ranks and servers of the first run. Repeats may have run on other servers.
-    first: Option<(u64, u64)>,
+    first_run: Option<(u64, u64)>,
+    /// Whether any row has a reduction operator.
     reduces: bool,
     has_root: bool,
-    lines: Vec<SizeResult>,
+    /// The rows of all runs.
+    rows: Vec<SizeResult>,
 }
 
 impl Log {
     fn read(&mut self, source: &Source) -> Result<(), Error> {
         let mut columns = Vec::new();
-        let before = self.lines.len();
-        for (number, line) in lines(&source.text) {
+        let rows_before = self.rows.len();
+        for (number, line) in output_lines(&source.text) {
             let lower = line.to_lowercase();
             let words = Vec::from_iter(lower.trim_start_matches('#').split_whitespace());
             match words[..] {
                 ["collective", "test", "starting:", name] => {
-                    _ = self.named.insert(name.trim_end_matches("_perf").into())
+                    _ = self.test_names.insert(name.trim_end_matches("_perf").into())
                 }
                 ["rank", rank, ..] => {
                     if !columns.is_empty() {
@@ -77,43 +85,44 @@ impl Log {
                     self.read_row(&columns, &words).map_err(|cause| {
                         at_line(source, number, cause, "run the test again, or remove this line")
                     })?;
-                    check_rows(source, self.lines.len())?;
+                    check_row_limit(source, self.rows.len())?;
                 }
                 _ => {}
             }
         }
-        if self.lines.len() == before {
+        if self.rows.len() == rows_before {
             return Err(in_file(
                 source,
-                "it has no table of nccl-tests",
+                "the file has no table of nccl-tests",
                 "give the whole output of a test such as all_reduce_perf",
             ));
         }
         if columns.is_empty() { Ok(()) } else { self.end_run(source) }
     }
 
+    /// Checks the ranks and servers of the run that has been read against the first's.
     fn end_run(&mut self, source: &Source) -> Result<(), Error> {
         let ranks = std::mem::take(&mut self.ranks);
         let servers = std::mem::take(&mut self.servers).len() as u64;
-        if ranks < 2 || servers < 2 || ranks % servers != 0 {
+        if ranks < 2 || servers < 2 || !ranks.is_multiple_of(servers) {
             let remedy = "give a test of two or more servers with as many ranks on each, and keep those lines";
             return Err(in_file(
                 source,
-                format!("its `# Rank` lines name {ranks} ranks on {servers} servers"),
+                format!("the `# Rank` lines name {ranks} ranks on {servers} servers"),
                 remedy,
             ));
         }
-        match *self.first.get_or_insert((ranks, servers)) == (ranks, servers) {
+        match *self.first_run.get_or_insert((ranks, servers)) == (ranks, servers) {
             true => Ok(()),
             false => Err(in_file(
                 source,
-                "it has a run with other ranks or servers than the first",
+                "the file has a run with other ranks or servers than the first",
                 "import each test by itself",
             )),
         }
     }
 
-    /// The first of each column is the out-of-place one.
+    /// Of two columns with one name the first is read, which is the out-of-place one.
     fn read_row(&mut self, columns: &[String], words: &[&str]) -> Result<(), &'static str> {
         // Before version 2.13 a test that reduces nothing left `redop` blank.
         let is_blank = |index: usize| {
@@ -152,7 +161,7 @@ impl Log {
         }
         self.reduces |= cell("redop").is_some_and(|operation| operation != "none");
         self.has_root |= number("root").is_ok();
-        self.lines.push(SizeResult {
+        self.rows.push(SizeResult {
             size_bytes: size as u64,
             time_us,
             algbw_gbytes_s,
@@ -167,7 +176,7 @@ impl Log {
         let remedy =
             "pass --collective all_reduce, all_gather, reduce_scatter, broadcast or all_to_all";
         let candidates =
-            match (given, &Vec::from_iter(&self.named)[..], self.reduces, self.has_root) {
+            match (given, &Vec::from_iter(&self.test_names)[..], self.reduces, self.has_root) {
                 (_, [_, _, ..], ..) => {
                     return Err(Error::new(
                         "",
@@ -195,10 +204,10 @@ impl Log {
                 (_, _, false, false) => vec![AllGather, AllToAll],
             };
         let fits = |each: &Collective| {
-            let off = |line: &SizeResult| {
+            let error = |line: &SizeResult| {
                 (line.algbw_gbytes_s * each.bus_factor(ranks) - line.busbw_gbytes_s).abs()
             };
-            self.lines.iter().all(|line| off(line) <= 0.02 + 0.02 * line.busbw_gbytes_s)
+            self.rows.iter().all(|line| error(line) <= 0.02 + 0.02 * line.busbw_gbytes_s)
         };
         match Vec::from_iter(candidates.iter().copied().filter(fits))[..] {
             [only] => Ok(only),
@@ -221,9 +230,9 @@ pub(crate) fn import(
     let mut log = Log::default();
     let mut notes = Vec::new();
     sources.iter().try_for_each(|source| log.read(source))?;
-    let (ranks, servers) = log.first.expect("a file without a run is refused");
+    let (ranks, servers) = log.first_run.expect("a file without a run is refused");
     let collective = log.collective(given, ranks)?;
-    if given.is_none() && log.named.is_empty() {
+    if given.is_none() && log.test_names.is_empty() {
         notes.push(format!("took it for {collective}, by its columns and its busbw over algbw; sendrecv_perf can look the same, and is not modelled"));
     }
     let factor = collective.bus_factor(ranks);
@@ -231,21 +240,23 @@ pub(crate) fn import(
     let row = |line: &SizeResult| {
         let line = SizeResult { busbw_gbytes_s: line.algbw_gbytes_s * factor, ..*line };
         let figures = json!({ "iteration_us": { "mean": line.time_us }, "algbw_gbytes_s": line.algbw_gbytes_s, "busbw_gbytes_s": line.busbw_gbytes_s });
-        Row {
+        TableRow {
             settings: [("workloads.0.size".into(), line.size_bytes.to_string())].into(),
             line,
             figures,
         }
     };
-    let rows = Vec::from_iter(log.lines.iter().map(row));
-    // What each NIC must have carried.
-    let share = match collective {
+    let rows = Vec::from_iter(log.rows.iter().map(row));
+    // The share of algbw that each NIC must have carried.
+    let nic_share = match collective {
         Collective::AllToAll => (servers - 1) as f64 / servers as f64,
-        // Trees and reduction inside a server can halve what a ring would send, so a given rate is trusted that far.
+        // Trees and reduction inside a server can halve what a ring would send, so a given rate is
+        // trusted that far.
         _ if rate.is_some() => factor / gpus as f64 / 2.0,
         _ => factor / gpus as f64,
     };
-    let fastest = rows.iter().map(|row| row.line.algbw_gbytes_s * 8.0 * share).fold(0.0, f64::max);
+    let fastest =
+        rows.iter().map(|row| row.line.algbw_gbytes_s * 8.0 * nic_share).fold(0.0, f64::max);
     let link = json!({ "rate": link_rate(rate, fastest, 10, &mut notes)? });
     notes.push(format!("assumed {servers} servers, a NIC for each GPU, a switch for each rail, and the usual algorithm; put the real ones in the scenario"));
     let scenario = json!({

@@ -1,10 +1,13 @@
-//! The output of perftest's bandwidth and latency tests, as text or as its JSON.
+//! perftest's bandwidth and latency tests as a measurement, with a scenario that is like them.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Imported, Row, at_line, check_rows, in_file, lines, link_rate, tabulate};
+use super::imported::Imported;
+use super::perftest_output::{Fields, field_key, records};
+use super::table::{TableRow, check_row_limit, link_rate, tabulate};
+use crate::interop::rows::{at_line, in_file};
 use crate::results::measured::{DeviceRecord, SOFT_ROCE, UNKNOWN};
 use crate::results::{SizeResult, WorkloadResult};
 use crate::scenario::{Error, Source};
@@ -15,14 +18,7 @@ const SIMULATED_BYTES: u64 = 16 << 20;
 const SIMULATED_MESSAGES: u64 = 10_000;
 const GBPS_PER_MIB_S: f64 = 1_048_576.0 * 8.0 / 1e9;
 
-/// Keys are letters and digits in lower case, which the text and the JSON mostly agree on.
-type Fields = BTreeMap<String, String>;
-
-fn key(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
-}
-
-/// What must be the same for lines to be of one test.
+/// The parameters that all lines of one test share.
 #[derive(Debug, Clone, PartialEq)]
 struct Test {
     operation: &'static str,
@@ -35,110 +31,33 @@ struct Test {
     post_list: u64,
 }
 
-/// A line of results with all that was said above it, and its number.
-fn records(source: &Source) -> Vec<(usize, Fields)> {
-    let mut fields = Fields::new();
-    let mut records = Vec::new();
-    let mut columns = Vec::new();
-    // Debian 12's JSON has bare words, and so cannot be given to a JSON parser. Both kinds are `key: value` pairs.
-    if source.text.contains("test_info") {
-        for part in source.text.split(['\n', '\r', ',', '{', '}']) {
-            let Some((name, value)) = part
-                .split_once(':')
-                .map(|(name, value)| (key(name), value.trim().trim_matches('"')))
-            else {
-                continue;
-            };
-            let begins_another =
-                name == "msgsize" || name == "testinfo" && fields.contains_key("test");
-            if begins_another && fields.contains_key("msgsize") {
-                records.push((0, fields.clone()));
-                fields.remove("msgsize");
-            }
-            fields.insert(name, value.into());
-        }
-        records.extend(fields.contains_key("msgsize").then_some((0, fields)));
-        return records;
+impl Test {
+    fn directions(&self) -> u64 {
+        if self.is_bidirectional { 2 } else { 1 }
     }
-    for (number, line) in lines(&source.text) {
-        let words = Vec::from_iter(line.split_whitespace());
-        let lower = line.to_lowercase();
-        if lower.starts_with("#bytes") {
-            let heading = lower
-                .replace("bw ", "bw")
-                .replace("99% percentile", "percentile99")
-                .replace("99.9% percentile", "percentile999");
-            columns = Vec::from_iter(
-                heading.split_whitespace().map(|word| key(word.split('[').next().unwrap_or(word))),
-            );
-            (columns[0], fields) = (
-                "msgsize".into(),
-                fields.into_iter().chain([("heading".into(), heading)]).collect(),
-            );
-        } else if !columns.is_empty()
-            && words.first().is_some_and(|word| word.parse::<u64>().is_ok())
-        {
-            let cells = columns.iter().cloned().zip(words.iter().map(|&word| word.into()));
-            records.push((number, fields.clone().into_iter().chain(cells).collect()));
-            if records.len() > super::MOST_ROWS {
-                break;
-            }
-        } else if lower.ends_with(" test") {
-            (fields, columns) = ([("test".into(), line.into())].into(), Vec::new());
-        } else {
-            // There may be two to a line, as in `Number of qps : 1   Transport type : IB`.
-            let parts = Vec::from_iter(line.split(':').map(str::trim));
-            for (index, pair) in parts.windows(2).enumerate().take(2) {
-                let name = if index == 0 {
-                    pair[0]
-                } else {
-                    pair[0].split_once(char::is_whitespace).map_or("", |(_, name)| name)
-                };
-                let value = pair[1]
-                    .split(|c: char| c.is_whitespace() || c == '[')
-                    .next()
-                    .unwrap_or_default();
-                if [
-                    "device",
-                    "numberofqps",
-                    "connectiontype",
-                    "txdepth",
-                    "mtu",
-                    "linktype",
-                    "tos",
-                    "postlist",
-                    "dualport",
-                ]
-                .contains(&key(name).as_str())
-                {
-                    fields.insert(key(name), value.into());
-                }
-            }
-        }
-    }
-    records
 }
 
-fn test(fields: &Fields) -> Result<Test, (String, &'static str)> {
-    let title = key(fields.get("test").map_or("", String::as_str));
+/// An error is a cause and a remedy.
+fn read_test(fields: &Fields) -> Result<Test, (String, &'static str)> {
+    let title = field_key(fields.get("test").map_or("", String::as_str));
     let word = |name: &str| fields.get(name).map(|value| value.to_lowercase());
     let operation =
         ["write", "read", "send"].into_iter().find(|operation| title.contains(operation));
     let operation = operation.ok_or((
-        "it does not say that it is a write, read or send test".into(),
+        "the output does not say that it is a write, read or send test".into(),
         "keep the title above the table",
     ))?;
     if let Some(kind) = word("connectiontype").filter(|kind| kind != "rc") {
         return Err((
-            format!("its connection type is {}", kind.to_uppercase()),
+            format!("the connection type is {}", kind.to_uppercase()),
             "only RC is modelled",
         ));
     }
     if word("linktype").is_some_and(|kind| kind != "ethernet") {
-        return Err(("it ran over InfiniBand".into(), "only RoCE is modelled"));
+        return Err(("the test ran over InfiniBand".into(), "only RoCE is modelled"));
     }
     if word("dualport").is_some_and(|mode| mode == "on") {
-        return Err(("it ran on two ports at once".into(), "measure each port by itself"));
+        return Err(("the test ran on two ports at once".into(), "measure each port by itself"));
     }
     let number = |name| word(name)?.parse::<u64>().ok();
     Ok(Test {
@@ -164,10 +83,10 @@ fn figure(fields: &Fields, name: &str) -> Option<(f64, f64)> {
 }
 
 /// perftest's MB is a MiB, a server may print Gb/s under that heading, and the JSON names no unit.
-/// So the message rate decides, and is itself taken where it has more digits.
-fn gbps(fields: &Fields, size: f64) -> Option<f64> {
+/// So the message rate decides the unit, and gives the bandwidth itself where it has more digits.
+fn bandwidth_gbps(fields: &Fields, size: f64) -> Option<f64> {
     let (bandwidth, rounding) = figure(fields, "bwaverage")?;
-    let (millions, its_rounding) = figure(fields, "msgrate")?;
+    let (millions, rate_rounding) = figure(fields, "msgrate")?;
     let by_rate = millions * size * 8.0 / 1000.0;
     let unit = match fields.get("heading") {
         Some(heading) if millions == 0.0 => {
@@ -179,55 +98,60 @@ fn gbps(fields: &Fields, size: f64) -> Option<f64> {
         }
         _ if bandwidth == 0.0 => 1.0,
         _ => [1.0, GBPS_PER_MIB_S].into_iter().find(|unit| {
-            (bandwidth * unit / by_rate - 1.0).abs() <= 0.02 + (rounding + its_rounding).min(1.0)
+            (bandwidth * unit / by_rate - 1.0).abs() <= 0.02 + (rounding + rate_rounding).min(1.0)
         })?,
     };
-    Some(if its_rounding < rounding { by_rate } else { bandwidth * unit })
+    Some(if rate_rounding < rounding { by_rate } else { bandwidth * unit })
         .filter(|&gbps| gbps > 0.0)
 }
 
-fn row(test: &Test, fields: &Fields) -> Option<(Row, u64)> {
-    let whole = |names: &[&str]| {
+/// A line of results and its count of iterations, or `None` if it is damaged.
+fn read_row(test: &Test, fields: &Fields) -> Option<(TableRow, u64)> {
+    let positive = |names: &[&str]| {
         names
             .iter()
             .find_map(|name| fields.get(*name)?.parse::<u64>().ok().filter(|&count| count > 0))
     };
-    let size_bytes = whole(&["msgsize"]).filter(|&size| size <= 1 << 31)?;
-    let iterations = whole(&["iterations", "niterations"])?;
+    let size_bytes = positive(&["msgsize"]).filter(|&size| size <= 1 << 31)?;
+    let iterations = positive(&["iterations", "niterations"])?;
     let size = size_bytes as f64;
-    let of = |name| Some(figure(fields, name)?.0).filter(|&us| us > 0.0);
+    let latency_us = |name| Some(figure(fields, name)?.0).filter(|&us| us > 0.0);
     let line = |time_us: f64| SizeResult {
         size_bytes,
         time_us,
         algbw_gbytes_s: size / time_us / 1000.0,
         busbw_gbytes_s: size / time_us / 1000.0,
     };
-    let sized = |flow| (format!("workloads.0.flows.{flow}.size"), size_bytes.to_string());
+    let size_setting = |flow| (format!("workloads.0.flows.{flow}.size"), size_bytes.to_string());
     if test.is_latency {
-        let mut times = json!({ "mean": of("tavg"), "p50": of("ttypical"), "p99": of("percentile99"), "max": of("tmax") });
+        let mut times = json!({ "mean": latency_us("tavg"), "p50": latency_us("ttypical"), "p99": latency_us("percentile99"), "max": latency_us("tmax") });
         times.as_object_mut()?.retain(|_, time| !time.is_null());
         let (figures, setting) = match test.operation {
-            "read" => (json!({ "fct_us": times }), sized(0)),
+            "read" => (json!({ "fct_us": times }), size_setting(0)),
             _ => (
                 json!({ "iteration_us": times }),
                 ("workloads.0.size".into(), size_bytes.to_string()),
             ),
         };
         return Some((
-            Row { line: line(of("tavg").or(of("ttypical"))?), settings: [setting].into(), figures },
+            TableRow {
+                line: line(latency_us("tavg").or(latency_us("ttypical"))?),
+                settings: [setting].into(),
+                figures,
+            },
             iterations,
         ));
     }
-    let gbps = gbps(fields, size)?;
+    let gbps = bandwidth_gbps(fields, size)?;
     let flows = test.queue_pairs << u32::from(test.is_bidirectional);
     let messages = (iterations / test.queue_pairs)
         .min((SIMULATED_BYTES / size_bytes).min(SIMULATED_MESSAGES) / flows)
         .max(2);
     let settings = (0..1 + usize::from(test.is_bidirectional)).flat_map(|flow| {
-        [sized(flow), (format!("workloads.0.flows.{flow}.messages"), messages.to_string())]
+        [size_setting(flow), (format!("workloads.0.flows.{flow}.messages"), messages.to_string())]
     });
     Some((
-        Row {
+        TableRow {
             line: line(size * 8.0 / 1000.0 / gbps),
             settings: settings.collect(),
             figures: json!({ "goodput_gbps": gbps }),
@@ -256,6 +180,25 @@ fn scenario(test: &Test, rate: &str) -> Value {
     })
 }
 
+/// The given rate, or else the slowest that could have carried `rows` with their headers.
+fn assumed_link_rate(
+    test: &Test,
+    rows: &[TableRow],
+    given: Option<Rate>,
+    notes: &mut Vec<String>,
+) -> Result<String, Error> {
+    let on_wire = |line: &SizeResult| {
+        let headers = 82 * line.size_bytes.div_ceil(test.path_mtu.unwrap_or(4096).max(256));
+        (line.size_bytes + headers) as f64 * 8.0 / 1000.0 / line.time_us / test.directions() as f64
+    };
+    let fastest = rows.iter().map(|row| on_wire(&row.line)).fold(0.0, f64::max);
+    // Small messages and latencies do not show the rate, and most RoCE links have at least 100
+    // Gb/s.
+    let min_gbps =
+        if test.is_latency || rows.iter().all(|row| row.line.size_bytes < 4096) { 100 } else { 10 };
+    link_rate(given, fastest, min_gbps, notes)
+}
+
 /// Several files are repeats, or further sizes, of one test.
 pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported, Error> {
     let mut first = None;
@@ -264,18 +207,18 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
     let mut notes = Vec::new();
     for source in sources {
         let records = records(source);
-        check_rows(source, rows.len() + records.len())?;
+        check_row_limit(source, rows.len() + records.len())?;
         if records.is_empty() {
             return Err(in_file(
                 source,
-                "it has no results of perftest",
+                "the file has no results of perftest",
                 "give the whole output of a test such as ib_write_bw, or its --out_json file",
             ));
         }
         for (line, fields) in records {
-            let test =
-                test(&fields).map_err(|(cause, remedy)| at_line(source, line, cause, remedy))?;
-            let unread = || {
+            let test = read_test(&fields)
+                .map_err(|(cause, remedy)| at_line(source, line, cause, remedy))?;
+            let damaged = || {
                 at_line(
                     source,
                     line,
@@ -283,7 +226,7 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
                     "give it as perftest printed it",
                 )
             };
-            let (row, count) = row(&test, &fields).ok_or_else(unread)?;
+            let (row, count) = read_row(&test, &fields).ok_or_else(damaged)?;
             if first.get_or_insert_with(|| (test.clone(), fields.get("device").cloned())).0 != test
             {
                 return Err(at_line(
@@ -298,16 +241,8 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
         }
     }
     let (test, device) = first.expect("there is a file, and it has a line");
-    let ways = if test.is_bidirectional { 2 } else { 1 };
-    let on_wire = |line: &SizeResult| {
-        let headers = 82 * line.size_bytes.div_ceil(test.path_mtu.unwrap_or(4096).max(256));
-        (line.size_bytes + headers) as f64 * 8.0 / 1000.0 / line.time_us / ways as f64
-    };
-    let fastest = rows.iter().map(|row| on_wire(&row.line)).fold(0.0, f64::max);
-    // Small messages and latencies do not show the rate, and most RoCE links have at least this.
-    let least =
-        if test.is_latency || rows.iter().all(|row| row.line.size_bytes < 4096) { 100 } else { 10 };
-    let scenario = scenario(&test, &link_rate(rate, fastest, least, &mut notes)?);
+    let directions = test.directions();
+    let scenario = scenario(&test, &assumed_link_rate(&test, &rows, rate, &mut notes)?);
     notes.push("assumed two NICs back to back; if a switch was between them, put it in the scenario's topology".into());
     notes.extend(test.path_mtu.is_none().then(|| "assumed a path MTU of 4096".into()));
     let devices = Vec::from_iter(device.map(|device| {
@@ -316,8 +251,8 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
     }));
     let kind = scenario["workloads"][0]["kind"].as_str().unwrap_or_default().to_owned();
     let measurement = tabulate("perftest", scenario, rows, devices, |largest| {
-        let messages = iterations[&largest.size_bytes].saturating_mul(ways);
-        let flows = test.queue_pairs * ways;
+        let messages = iterations[&largest.size_bytes].saturating_mul(directions);
+        let flows = test.queue_pairs * directions;
         WorkloadResult {
             kind,
             flows,

@@ -1,0 +1,10 @@
+//! What an importer of measurements returns.
+
+use crate::results::measured::Measurement;
+
+/// A measurement, and what was assumed in making the scenario that is like it.
+#[derive(Debug)]
+pub(crate) struct Imported {
+    pub measurement: Measurement,
+    pub notes: Vec<String>,
+}
