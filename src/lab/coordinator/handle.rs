@@ -30,6 +30,8 @@ pub(super) struct AgentHandle {
     /// Dropping this closes the agent's standard input, which ends the agent.
     pub requests: Option<Sender<Request>>,
     output_tail: OutputTail,
+    /// Disconnects once all of standard error is in `output_tail`.
+    stderr_closed: mpsc::Receiver<()>,
 }
 
 impl AgentHandle {
@@ -63,7 +65,11 @@ impl AgentHandle {
         let (requests, queued) = mpsc::channel();
         let output_tail = OutputTail::default();
         let tail = output_tail.clone();
-        std::thread::spawn(move || lines(errors).for_each(|line| tail.push(&line)));
+        let (stderr_open, stderr_closed) = mpsc::channel();
+        std::thread::spawn(move || {
+            lines(errors).for_each(|line| tail.push(&line));
+            drop(stderr_open);
+        });
         let tail = output_tail.clone();
         std::thread::spawn(move || read_replies(output, index, &replies, &tail));
         std::thread::spawn(move || write_requests(input, &queued));
@@ -77,13 +83,15 @@ impl AgentHandle {
             progress: 0,
             requests: Some(requests),
             output_tail,
+            stderr_closed,
         })
     }
 
     /// Explains why an agent's output has closed.
     pub fn exit_error(&mut self) -> Error {
-        let status = self.process.wait_until(Instant::now() + Duration::from_secs(1));
-        std::thread::sleep(Duration::from_millis(50));
+        let status = self.process.wait_until(Instant::now() + Duration::from_secs(5));
+        // Bounded, because a process that the launcher left behind may hold the pipe open.
+        let _ = self.stderr_closed.recv_timeout(Duration::from_secs(2));
         let output = self.output_tail.joined();
         let how = status.map_or(String::new(), |status| format!(" ({status})"))
             + if output.is_empty() { "" } else { ": " }
