@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::results::metrics::Metric;
 use crate::results::metrics::{self, MetricUnit};
-pub(crate) use crate::results::metrics::{Metric, more_is_better};
 use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
 use crate::scenario::values::Fraction;
 use crate::scenario::workload::Workload;

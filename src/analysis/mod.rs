@@ -13,5 +13,5 @@ mod wording;
 pub(crate) use assumed::assumptions;
 pub(crate) use audit::audit;
 pub(crate) use diagnosis::diagnose;
-pub(crate) use expect::{Condition, Expectations, Metric};
+pub(crate) use expect::{Condition, Expectations};
 pub(crate) use wording::{count, some_of};

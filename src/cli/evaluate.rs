@@ -21,6 +21,7 @@ use crate::experiment::trial::{Abort, Runner};
 use crate::results::View;
 use crate::results::provenance::Provenance;
 use crate::scenario::values::Fraction;
+use crate::store::shards::damaged_shards;
 use crate::store::shards::{ShardedWork, WorkKind};
 use crate::store::{self, JunitFile, OutputFolder, names};
 use crate::units::Time;
@@ -223,7 +224,7 @@ impl<'a> EvaluationOutput<'a> {
         provenance: Provenance,
     ) -> Result<ExitStatus, Error> {
         let paths = Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str()));
-        let evaluation = plan.judge(cases, &paths)?;
+        let evaluation = plan.judge(cases, &paths).ok_or_else(|| damaged_shards(""))?;
         self.junit
             .write(self.folder.as_mut(), &|file| report::evaluation_junit(&evaluation, file))?;
         self.batch.finish(self.folder, names::EVALUATION, &evaluation, Some(provenance), || {

@@ -10,10 +10,10 @@ use super::shard::{self, ShardArguments};
 use super::slurm::SlurmArray;
 use super::status::ExitStatus;
 use super::{command_line, terminal};
-use crate::analysis::Metric;
 use crate::experiment::axis::Axis;
 use crate::experiment::sweep::{Plan, Record, Sweep};
 use crate::experiment::trial::{Abort, OnRunEnd, Runner};
+use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
 use crate::store::resume::journal::{self, Journal};
 use crate::store::shards::{Merged, ShardedWork, SweepDefinition, WorkKind};
@@ -162,7 +162,7 @@ impl Runs<'_> {
 
     /// Says what so many `runs` will cost, unless that is little.
     fn note_estimate(&self, runs: usize, threads: usize, suffix: &str) {
-        let each = self.plan.forecast(self.scenario);
+        let each = self.plan.forecast;
         if let Some(estimate) = each.and_then(|each| report::forecast(each, runs, threads)) {
             terminal::note(&(estimate + suffix));
         }

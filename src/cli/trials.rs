@@ -8,7 +8,8 @@ use super::batch::Batch;
 use super::shard;
 use super::slurm::SlurmArray;
 use super::status::ExitStatus;
-use crate::experiment::trial::{Abort, Runner, Trial};
+use crate::experiment::trial::{Abort, Runner};
+use crate::results::RunSummary;
 use crate::store::shards::{Shard, TrialBatch};
 use crate::{Error, Scenario};
 
@@ -27,12 +28,12 @@ pub(super) fn run_on_slurm(
     runner: &Runner,
     scenarios: &[Scenario],
     seeds: &[u64],
-) -> Result<Vec<Trial>, Abort> {
+) -> Result<Vec<RunSummary>, Abort> {
     let trials = TrialBatch::new(scenarios, seeds);
     let work = trials.work();
     let file = slurm.folders.write_trials(&trials, &work)?;
     let arguments = ["trials".into(), file.display().to_string()];
-    let mut outcomes: Vec<Option<Trial>> = vec![None; work.items];
+    let mut outcomes: Vec<Option<RunSummary>> = vec![None; work.items];
     slurm.run(&work, &arguments, &mut outcomes, &|_| (runner.progress)(1, 0))?;
     Ok(outcomes.into_iter().flatten().collect())
 }

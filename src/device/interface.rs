@@ -1,6 +1,6 @@
 //! The interface between a device and the scheduler that drives it.
 
-use super::nic::FlowEnd;
+use super::flow_end::FlowEnd;
 use super::packet::Packet;
 use super::stamp::Stamp;
 use crate::topology::PortId;

@@ -3,6 +3,7 @@
 
 pub(crate) mod cc;
 mod counters;
+mod flow_end;
 mod host;
 mod interface;
 mod mac;
@@ -17,10 +18,10 @@ mod stamp;
 mod switch;
 
 pub(crate) use counters::{CounterSample, DropLog, DropReason, PortCounters};
+pub(crate) use flow_end::FlowEnd;
 pub(crate) use host::{Host, QpProgress};
 pub(crate) use interface::{Device, HostEvent, Output};
 pub(crate) use mac::Mac;
-pub(crate) use nic::FlowEnd;
 pub(crate) use node::{Change, Node};
 pub(crate) use packet::{Kind, Packet, PfcFrame};
 use power::power;

@@ -14,8 +14,6 @@ use crate::{Error, Scenario, Simulation};
 /// The limit on the runs of one command.
 pub(crate) const MOST_RUNS: u64 = 200_000;
 
-pub(crate) type Trial = RunSummary;
-
 /// Why work was given up.
 #[derive(Debug)]
 pub(crate) enum Abort {

@@ -14,7 +14,7 @@ const SECTIONS: [&str; 5] = ["status", "totals", "workloads", "onsets", "expecta
 /// It holds the JSON and not [`Totals`](super::Totals), since `compare` and `fit` take a sweep's
 /// runs as measurements, in which a count may be fractional and any number may be absent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct RunSummary(pub Value);
+pub(crate) struct RunSummary(Value);
 
 impl RunSummary {
     pub fn new(result: &RunResult) -> Self {

@@ -6,7 +6,6 @@
 mod cnp;
 mod counters;
 mod extended;
-mod flow_end;
 mod pfc;
 mod ready_list;
 mod receive;
@@ -20,14 +19,12 @@ mod transmit;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(crate) use flow_end::FlowEnd;
 use ready_list::ReadyList;
 use receive_buffer::ReceiveBuffer;
 use recv_qp::RecvQp;
 use send_qp::SendQp;
 use timer_queue::TimerQueue;
 
-pub(crate) use super::cc::dcqcn::ReactionPoint as RateControl;
 use super::scheduler::Scheduler;
 use super::{DropLog, Kind, Mac, Output, Packet, prefetch};
 use crate::fabric::Fabric;

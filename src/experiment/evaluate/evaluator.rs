@@ -7,11 +7,11 @@ use super::options::{Heuristic, Kind, Options};
 use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
 use super::plan::{EvaluationPlan, Rerun};
 use super::scoring::Scale;
-use crate::analysis::Metric;
 use crate::experiment::calibrate::Goal;
 use crate::experiment::heuristics::Context;
 use crate::experiment::heuristics::offline::Criteria;
 use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
+use crate::results::metrics::Metric;
 use crate::{Error, Scenario};
 
 /// An evaluation that is ready to run.

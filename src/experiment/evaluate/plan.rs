@@ -6,7 +6,6 @@ use super::baselines::BEST_FIXED;
 use super::gate;
 use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
 use super::scoring::Scale;
-use crate::Error;
 use crate::experiment::FORMAT;
 use crate::lab::coordinator::quoted;
 
@@ -52,17 +51,15 @@ impl EvaluationPlan {
     }
 
     /// Scores each case's runs, and applies the gate. The scenarios' `paths` are not part of the
-    /// plan, since shards may differ in them.
-    pub fn judge(&self, cases: Vec<Vec<Run>>, paths: &[&str]) -> Result<Evaluation, Error> {
+    /// plan, since shards may differ in them. `None` if the runs do not fit the plan.
+    pub fn judge(&self, cases: Vec<Vec<Run>>, paths: &[&str]) -> Option<Evaluation> {
         let Self { terms, scenarios, scale, .. } = self;
         let is_whole =
             self.baseline.as_ref().is_none_or(|baseline| baseline.is_whole(terms.seeds.len()))
                 && cases.len() == self.cases()
                 && !cases.is_empty()
                 && cases.iter().all(|runs| runs.len() == terms.seeds.len());
-        let Some(against) = self.index_of(&self.against).filter(|_| is_whole) else {
-            return Err(Error::new("", "the shards are damaged", "make them again"));
-        };
+        let against = self.index_of(&self.against).filter(|_| is_whole)?;
         let runs = Vec::from_iter(cases.chunks(scenarios.len()));
         let best_fixed = self.index_of(BEST_FIXED).map(|index| runs[index]);
         let score = |((name, is_built_in), own_runs): (&(String, bool), &&[Vec<Run>])| {
@@ -97,6 +94,6 @@ impl EvaluationPlan {
         evaluation.reproduce = worst.and_then(|(heuristic, scenario, seed)| {
             self.arguments.command(heuristic, paths.get(scenario)?, seed)
         });
-        Ok(evaluation)
+        Some(evaluation)
     }
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Case, GateVerdict, HeuristicScore, Run, violating};
-use crate::analysis::Metric;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
+use crate::results::metrics::Metric;
 use crate::results::metrics::MetricUnit;
 
 /// How values of the objective are compared.

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::failure::{Failure, expect_refused, into_error};
-use crate::analysis::{Condition, Metric};
+use crate::analysis::Condition;
 use crate::experiment::calibrate::Goal;
 use crate::experiment::trial::Abort;
+use crate::results::metrics::Metric;
 use crate::results::{RunResult, Status};
 use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};

@@ -138,10 +138,6 @@ impl Plan {
         self.axes.iter().filter_map(own).collect()
     }
 
-    pub fn forecast(&self, _: &Scenario) -> Option<Forecast> {
-        self.forecast
-    }
-
     fn scenario_at(&self, scenario: &Scenario, point: usize) -> Result<Scenario, Error> {
         scenario.with_all(self.settings(point))
     }

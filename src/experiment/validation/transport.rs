@@ -5,7 +5,7 @@ use serde_json::json;
 use super::case::{ARITHMETIC, Case, CaseRunner, star};
 use super::check::{Check, Checks, EXACT};
 use crate::analysis::count;
-use crate::device::nic::RateControl;
+use crate::device::cc::dcqcn::ReactionPoint;
 use crate::fabric::Fabric;
 use crate::units::Time;
 
@@ -108,7 +108,7 @@ fn dcqcn(runner: &CaseRunner) -> Checks {
         scenario["nic"]["dcqcn"]["variant"] = variant.into();
         let fabric = Fabric::resolve(&runner.scenario(&scenario)?.document)?;
         let rules = &fabric.nic(0, 0).rate;
-        let mut control = RateControl::new(fabric.cable(0, 0).rate, rules);
+        let mut control = ReactionPoint::new(fabric.cable(0, 0).rate, rules);
         cnps.iter().for_each(|&us| control.on_cnp(Time::from_us(us), rules));
         control.catch_up(Time::from_us(at), rules);
         Ok(Check::new(

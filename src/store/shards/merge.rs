@@ -88,7 +88,7 @@ impl Merged {
     }
 }
 
-fn damaged_shards(detail: &str) -> Error {
+pub(crate) fn damaged_shards(detail: &str) -> Error {
     Error::new("", format!("the shards are damaged{detail}"), "make them again")
 }
 

@@ -5,6 +5,6 @@ mod merge;
 mod tasks;
 mod work;
 
-pub(crate) use merge::Merged;
+pub(crate) use merge::{Merged, damaged_shards};
 pub(crate) use tasks::{Outcomes, SlurmJob, TaskFolder, TaskFolders};
 pub(crate) use work::{Shard, ShardedWork, SweepDefinition, TrialBatch, WorkKind};

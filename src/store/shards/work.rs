@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::analysis::{Metric, count};
+use crate::analysis::count;
 use crate::experiment::FORMAT;
 use crate::experiment::sweep::Plan;
+use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
 use crate::scenario::json;
 use crate::store::read::{parse_stored, read_bytes};
