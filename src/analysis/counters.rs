@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::wording::{size, some_of};
+use super::wording::{list_first_few, size};
 use crate::results::measured::Counters;
 use crate::results::{Finding, Totals};
 
 /// The device that the output of a lab's `collect` command is filed under.
-pub(crate) const COLLECTED: &str = "collect";
+pub(crate) const COLLECT_DEVICE: &str = "collect";
 /// A gauge, like the watermarks: its value is the later reading, and not a difference.
 const PEAK_QUEUE: &str = "peak_queue_bytes";
 
 /// The increase of each counter that both readings have. A counter that fell gives `None`.
-pub(crate) fn rise(before: &Counters, after: &Counters) -> Counters {
+pub(crate) fn increases(before: &Counters, after: &Counters) -> Counters {
     let of_device = |(device, after): (&String, &BTreeMap<String, Option<u64>>)| {
         // `lifespan` is a setting that lies among the counters.
         let counters = after.iter().filter(|(name, _)| *name != "lifespan");
@@ -77,7 +77,7 @@ pub(crate) fn totals(counters: &Counters, no_switch_links: bool) -> Totals {
 }
 
 /// Whether any counter shows marking, PFC and loss, in that order. `None` where none could tell.
-pub(crate) fn signs(counters: &Counters) -> [Option<bool>; 3] {
+pub(crate) fn congestion_signals(counters: &Counters) -> [Option<bool>; 3] {
     let indicators: [&[&str]; 3] = [
         &["ecn_marks", "np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled"],
         &["pause_frames", "rx_prioN_pause", "tx_prioN_pause", "rx_prioN_pause_transition"],
@@ -96,14 +96,14 @@ pub(crate) fn signs(counters: &Counters) -> [Option<bool>; 3] {
 }
 
 /// A warning for each device that has a counter that fell.
-pub(crate) fn resets(counters: &Counters) -> Vec<Finding> {
+pub(crate) fn reset_warnings(counters: &Counters) -> Vec<Finding> {
     let of_device = |(device, rises): (&String, &BTreeMap<String, Option<u64>>)| {
         let fell = Vec::from_iter(
             rises.iter().filter(|(_, rise)| rise.is_none()).map(|(name, _)| name.clone()),
         );
         let message = format!(
             "{} fell, by a reset or by wrapping, so the totals that need them are unknown. Next: measure again without clearing counters meanwhile",
-            some_of(fell.iter().cloned())
+            list_first_few(fell.iter().cloned())
         );
         (!fell.is_empty()).then(|| Finding::warning("counter_reset", device.clone(), message))
     };

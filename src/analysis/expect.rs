@@ -84,10 +84,10 @@ impl Expectations {
     }
 
     /// Adds to `result` whether each condition holds. A condition on a value that is absent fails.
-    pub fn judge(&self, result: &mut RunResult) {
+    pub fn evaluate(&self, result: &mut RunResult) {
         let values = if self.0.is_empty() { Value::Null } else { json(result) };
         for (index, condition) in self.0.iter().enumerate() {
-            let ConditionResult { passed, actual, .. } = condition.judge(&values);
+            let ConditionResult { passed, actual, .. } = condition.evaluate(&values);
             if !passed {
                 let message = format!("expected {}, but it is {actual}", condition.text);
                 result.findings.push(Finding::error(
@@ -110,7 +110,7 @@ impl Condition {
         Self::parse_against(text, &result_template(document))
     }
 
-    pub fn judge(&self, result: &Value) -> ConditionResult {
+    pub fn evaluate(&self, result: &Value) -> ConditionResult {
         let left = get(result, &self.left);
         let right = match &self.right {
             Operand::Literal(value) => Some(value),

@@ -14,4 +14,4 @@ pub(crate) use assumed::assumptions;
 pub(crate) use audit::audit;
 pub(crate) use diagnosis::diagnose;
 pub(crate) use expect::{Condition, Expectations};
-pub(crate) use wording::{count, some_of};
+pub(crate) use wording::{count, list_first_few};

@@ -18,11 +18,11 @@ pub(crate) struct Estimate {
 impl Estimate {
     /// The mean with its 95% interval, or `None` if there are no values.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
-        Self::at(CONFIDENCE, values)
+        Self::with_confidence(CONFIDENCE, values)
     }
 
     /// As [`Self::of`], at another confidence level.
-    pub fn at(confidence: f64, values: impl IntoIterator<Item = f64>) -> Option<Self> {
+    pub fn with_confidence(confidence: f64, values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let values = Vec::from_iter(values);
         let first = *values.first()?;
         let count = values.len() as f64;
@@ -59,7 +59,7 @@ pub(crate) fn quantiles(mut values: Vec<f64>) -> Vec<f64> {
 }
 
 /// The Wasserstein distance between two sorted samples: the area between their CDFs.
-pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn wasserstein_distance(a: &[f64], b: &[f64]) -> f64 {
     // Probability is counted in units of one over the product of the lengths.
     let whole = a.len() * b.len();
     let mut done = 0;
@@ -80,9 +80,9 @@ mod tests {
 
     #[test]
     fn the_distance_is_how_far_the_values_must_move() {
-        assert_eq!(distance(&[1.0, 2.0], &[4.0, 5.0]), 3.0);
+        assert_eq!(wasserstein_distance(&[1.0, 2.0], &[4.0, 5.0]), 3.0);
         // A sixth of the weight moves up by 3, and a sixth down by 3.
-        assert_eq!(distance(&[0.0, 6.0], &[0.0, 3.0, 6.0]), 1.0);
+        assert_eq!(wasserstein_distance(&[0.0, 6.0], &[0.0, 3.0, 6.0]), 1.0);
         let spread = quantiles((0..1000).rev().map(f64::from).collect());
         assert_eq!((spread.len(), spread[0], spread[99]), (100, 5.0, 995.0));
     }

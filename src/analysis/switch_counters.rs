@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::wording::{size, some_of};
+use super::wording::{list_first_few, size};
 use crate::results::measured::Counters;
 use crate::results::{Finding, Severity, Totals};
 
@@ -10,13 +10,13 @@ use crate::results::{Finding, Severity, Totals};
 const UNEVEN_RATIO: f64 = 1.25;
 
 /// The counters of one switch port.
-struct PortCounters<'a> {
+struct PortTotals<'a> {
     node: &'a str,
     name: &'a str,
     counters: &'a BTreeMap<String, Option<u64>>,
 }
 
-impl PortCounters<'_> {
+impl PortTotals<'_> {
     /// The counters whose names have this prefix and suffix, each with the rest of its name.
     fn values(&self, prefix: &str, suffix: &str) -> impl Iterator<Item = (&str, Option<u64>)> {
         self.counters.iter().filter_map(move |(name, value)| {
@@ -34,7 +34,7 @@ impl PortCounters<'_> {
 }
 
 /// The entries of `counters` that are of switch ports, and not of NICs.
-fn ports(counters: &Counters) -> Vec<PortCounters<'_>> {
+fn ports(counters: &Counters) -> Vec<PortTotals<'_>> {
     let of_switches = counters.iter().filter(|(_, counters)| {
         counters.keys().any(|name| {
             ["pfc", "queue", "pg", "pool"].iter().any(|prefix| name.starts_with(prefix))
@@ -42,12 +42,12 @@ fn ports(counters: &Counters) -> Vec<PortCounters<'_>> {
     });
     of_switches
         .filter_map(|(place, counters)| {
-            place.rsplit_once(' ').map(|(node, name)| PortCounters { node, name, counters })
+            place.rsplit_once(' ').map(|(node, name)| PortTotals { node, name, counters })
         })
         .collect()
 }
 
-pub(crate) fn has_any(counters: &Counters) -> bool {
+pub(crate) fn has_switch_ports(counters: &Counters) -> bool {
     !ports(counters).is_empty()
 }
 
@@ -111,7 +111,7 @@ pub(crate) fn findings(
 }
 
 /// Drops on lossless priorities: those in `lossless`, and any that has paused anywhere.
-fn lossless_drops(ports: &[PortCounters], lossless: &[u8]) -> Option<Finding> {
+fn lossless_drops(ports: &[PortTotals], lossless: &[u8]) -> Option<Finding> {
     let paused = ports
         .iter()
         .flat_map(|port| port.values("pfc", "x"))
@@ -125,7 +125,7 @@ fn lossless_drops(ports: &[PortCounters], lossless: &[u8]) -> Option<Finding> {
             .map(|priority: u8| priority.to_string())
             .chain(["roce".into()]),
     );
-    let lost = |port: &PortCounters| {
+    let lost = |port: &PortTotals| {
         port.values("queue", "_drops")
             .filter(|(queue, _)| classes.contains(queue.trim_end_matches("_ingress")))
             .filter_map(|(_, count)| count)
@@ -137,16 +137,16 @@ fn lossless_drops(ports: &[PortCounters], lossless: &[u8]) -> Option<Finding> {
     let (_, worst) = losing.first()?;
     let message = format!(
         "packets of a lossless class were dropped: {}. Counters cannot tell too little headroom from a peer that ignores pauses or from the watchdog, and a queue's number is taken for its priority. Next: import the configurations, and run `rocelab check`",
-        some_of(losing.iter().map(|(lost, port)| format!("{lost} at {}", port.place())))
+        list_first_few(losing.iter().map(|(lost, port)| format!("{lost} at {}", port.place())))
     );
     Some(Finding::error("lossless_drops", worst.place(), message))
 }
 
 /// The likely root of the pauses: a switch that sends far more PFC frames than it receives, or else
 /// the device beyond the most paused port.
-fn pause_root(switches: &[&[PortCounters]]) -> Option<Finding> {
+fn pause_root(switches: &[&[PortTotals]]) -> Option<Finding> {
     const CAVEAT: &str = "Counters have no times, so they cannot rule out several roots, a cycle, or pauses from other traffic";
-    let count = |ports: &[PortCounters], direction| {
+    let count = |ports: &[PortTotals], direction| {
         ports.iter().map(|port| port.sum("pfc", direction)).fold(0, u64::saturating_add)
     };
     let source = switches
@@ -196,7 +196,7 @@ fn pause_root(switches: &[&[PortCounters]]) -> Option<Finding> {
 }
 
 /// The busiest of one switch's uplinks, if it is overloaded.
-fn uneven_uplinks<'a>(uplinks: impl Iterator<Item = &'a PortCounters<'a>>) -> Option<Finding> {
+fn uneven_uplinks<'a>(uplinks: impl Iterator<Item = &'a PortTotals<'a>>) -> Option<Finding> {
     let uplinks =
         Vec::from_iter(uplinks.filter(|port| port.values("queue", "_packets").next().is_some()));
     let (suffix, unit) =

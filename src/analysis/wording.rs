@@ -20,7 +20,7 @@ pub(crate) fn count(count: usize, noun: &str) -> String {
 }
 
 /// Lists the first three items, and counts the rest: `a, b, c and 2 more`.
-pub(crate) fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
+pub(crate) fn list_first_few(items: impl ExactSizeIterator<Item = String>) -> String {
     const NAMED: usize = 3;
     let more = items.len().saturating_sub(NAMED);
     let named = items.take(NAMED).collect::<Vec<_>>().join(", ");

@@ -79,14 +79,14 @@ impl Batch {
             pool: &pool,
             interrupted: interrupt::flag(),
             progress: &progress,
-            elsewhere: None,
+            remote: None,
         });
         // Read first, since finishing moves the bar to its end.
         let ended = bar.position();
         bar.finish_and_clear();
         match outcome {
             Ok(()) => Ok(()),
-            Err(Abort::Refused(error)) => Err(error),
+            Err(Abort::BadInput(error)) => Err(error),
             Err(Abort::Interrupted) => {
                 let how = if interrupt::is_set() { "Interrupted" } else { "Stopped" };
                 terminal::note(&format!("{how} after {ended} runs."));

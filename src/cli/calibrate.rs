@@ -75,7 +75,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         let on_slurm = |candidates: &[Scenario], seeds: &[u64]| {
             trials::run_on_slurm(slurm, runner, candidates, seeds)
         };
-        let runner = Runner { elsewhere: Some(&on_slurm), ..*runner };
+        let runner = Runner { remote: Some(&on_slurm), ..*runner };
         calibrate::calibrate(&runner, &scenarios, &options)
     };
     let Some((calibration, calibrated)) = batch.run(search)? else {

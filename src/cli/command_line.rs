@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::lab::coordinator::quoted;
+use crate::lab::coordinator::shell_quoted;
 use crate::results::Totals;
 use crate::results::provenance::Provenance;
 use crate::{Scenario, store};
@@ -13,7 +13,7 @@ pub(super) fn provenance(
     seeds: Vec<u64>,
     totals: Option<&Totals>,
 ) -> Provenance {
-    let command = quoted(&[vec!["rocelab".into()], portable_arguments(&[])].concat());
+    let command = shell_quoted(&[vec!["rocelab".into()], portable_arguments(&[])].concat());
     store::provenance::new(command, scenarios, seeds, totals)
 }
 

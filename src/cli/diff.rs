@@ -59,7 +59,7 @@ pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Some(diff) = arguments.batch.run(|runner| diff::diff(runner, [&a, &b], &options))? else {
         return Ok(ExitStatus::Failed);
     };
-    junit.write(folder.as_mut(), &|file| report::junit(&diff, file))?;
+    junit.write(folder.as_mut(), &|file| report::diff_junit(&diff, file))?;
     let scenarios = [(inputs[0], &a), (inputs[1], &b)];
     let provenance = command_line::provenance(&scenarios, diff.seeds.clone(), None);
     arguments.batch.finish(folder, names::DIFF, &diff, Some(provenance), || report::diff(&diff))?;

@@ -13,8 +13,10 @@ use super::slurm::SlurmArray;
 use super::status::ExitStatus;
 use super::{command_line, heuristics, terminal};
 use crate::experiment::evaluate::baselines::{BASELINES, UNCHANGED};
-use crate::experiment::evaluate::outcome::{Evaluation, Run};
-use crate::experiment::evaluate::{EvaluationPlan, Evaluator, Heuristic, Options, Rerun, suite};
+use crate::experiment::evaluate::outcome::{Evaluation, RunScore};
+use crate::experiment::evaluate::{
+    EvaluationPlan, Evaluator, Heuristic, Options, RerunCommand, suite,
+};
 use crate::experiment::heuristics::Control;
 use crate::experiment::heuristics::child::Supervision;
 use crate::experiment::trial::{Abort, Runner};
@@ -101,14 +103,20 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let options = arguments.options();
     let evaluator =
         Evaluator::new(&suite, &heuristics, &options, baseline, arguments.rerun(&heuristics))?;
-    let plan = &evaluator.programme;
+    let plan = &evaluator.plan;
     let scenarios = Vec::from_iter(
         paths.iter().zip(&suite).map(|(path, (_, scenario))| (path.as_path(), scenario)),
     );
     let provenance = command_line::provenance(&scenarios, plan.terms.seeds.clone(), None);
     let inputs = Vec::from_iter(paths.iter().chain(&baseline_file).map(PathBuf::as_path));
     let work = || {
-        ShardedWork::new(WorkKind::Evaluate, plan.cases(), plan, Some(provenance.clone()), &inputs)
+        ShardedWork::new(
+            WorkKind::Evaluate,
+            plan.case_count(),
+            plan,
+            Some(provenance.clone()),
+            &inputs,
+        )
     };
     if let Some(shard) = sharding.shard {
         return shard::run(batch, shard, &work(), |runner, cases, on_case_end| {
@@ -120,7 +128,7 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let slurm = sharding.slurm.array(batch);
     let cases = batch.run(|runner| match &slurm {
         Some(slurm) => run_on_slurm(runner, slurm, &evaluator, &work()),
-        None => evaluator.run(runner, &Vec::from_iter(0..plan.cases()), &|_, _| Ok(())),
+        None => evaluator.run(runner, &Vec::from_iter(0..plan.case_count()), &|_, _| Ok(())),
     })?;
     let Some(cases) = cases else {
         if slurm.is_some() {
@@ -139,12 +147,13 @@ fn run_on_slurm(
     slurm: &SlurmArray,
     evaluator: &Evaluator,
     work: &ShardedWork,
-) -> Result<Vec<Vec<Run>>, Abort> {
-    runner.plan((0..work.items).map(|case| evaluator.runs_in(case) as usize).sum());
-    let mut cases: Vec<Option<Vec<Run>>> = vec![None; work.items];
+) -> Result<Vec<Vec<RunScore>>, Abort> {
+    runner.add_planned((0..work.items).map(|case| evaluator.simulations_in(case) as usize).sum());
+    let mut cases: Vec<Option<Vec<RunScore>>> = vec![None; work.items];
     let arguments = command_line::portable_arguments(&["--junit"]);
-    slurm
-        .run(work, &arguments, &mut cases, &|case| (runner.progress)(evaluator.runs_in(case), 0))?;
+    slurm.run(work, &arguments, &mut cases, &|case| {
+        (runner.progress)(evaluator.simulations_in(case), 0)
+    })?;
     Ok(cases.into_iter().flatten().collect())
 }
 
@@ -174,7 +183,7 @@ impl Arguments {
     }
 
     /// The arguments that repeat one run of this evaluation. Flags at their defaults are left out.
-    fn rerun(&self, heuristics: &[Heuristic]) -> Rerun {
+    fn rerun(&self, heuristics: &[Heuristic]) -> RerunCommand {
         let view = if self.view == View::Counters { "counters" } else { "everything" };
         let with_defaults = [
             ("--budget", self.budget.to_string(), "30"),
@@ -193,7 +202,7 @@ impl Arguments {
         flags.extend(self.constraint.iter().map(|condition| ("--constraint", condition.clone())));
         flags.extend(self.changes.set.iter().map(|change| ("--set", change.clone())));
         let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
-        Rerun {
+        RerunCommand {
             heuristics: heuristics.iter().map(heuristics::flags_for).collect(),
             rest: rest.chain(["--verbose".into()]).collect(),
         }
@@ -220,11 +229,11 @@ impl<'a> EvaluationOutput<'a> {
     pub fn finish(
         mut self,
         plan: &EvaluationPlan,
-        cases: Vec<Vec<Run>>,
+        cases: Vec<Vec<RunScore>>,
         provenance: Provenance,
     ) -> Result<ExitStatus, Error> {
         let paths = Vec::from_iter(provenance.scenarios.iter().map(|each| each.name.as_str()));
-        let evaluation = plan.judge(cases, &paths).ok_or_else(|| damaged_shards(""))?;
+        let evaluation = plan.score(cases, &paths).ok_or_else(|| damaged_shards(""))?;
         self.junit
             .write(self.folder.as_mut(), &|file| report::evaluation_junit(&evaluation, file))?;
         self.batch.finish(self.folder, names::EVALUATION, &evaluation, Some(provenance), || {

@@ -10,7 +10,7 @@ use super::terminal;
 use crate::Error;
 use crate::experiment::FORMAT;
 use crate::interop::devices::Dialect;
-use crate::interop::devices::export::{self, Export, Request};
+use crate::interop::devices::export::{self, Export, ExportRequest};
 use crate::scenario::Source;
 use crate::store::{self, OutputFolder, names};
 use crate::units::Rate;
@@ -76,7 +76,7 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
     let scenario = arguments.input.load_calibrated()?;
     let sources = arguments.from.iter().map(|file| Source::read_output(file));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
-    let request = Request {
+    let request = ExportRequest {
         dialect: arguments.dialect,
         document: &scenario.document,
         node: arguments.node.as_deref(),

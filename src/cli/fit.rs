@@ -7,7 +7,7 @@ use clap::Args;
 use super::batch::Batch;
 use super::input::Changes;
 use super::status::ExitStatus;
-use crate::experiment::fit::{self, Case};
+use crate::experiment::fit::{self, FitCase};
 use crate::store::{self, names};
 use crate::{Error, report};
 
@@ -46,7 +46,7 @@ pub(super) fn fit(
     for (index, side) in sides.iter().enumerate() {
         let scenario = changes.apply(fit::scenario_for(fabric.as_ref(), side)?.draft())?;
         let is_held_out = index >= sides.len() - held_out.len();
-        cases.extend(Case::all(&scenario, side, is_held_out)?);
+        cases.extend(FitCase::all(&scenario, side, is_held_out)?);
         first_scenario.get_or_insert(scenario);
     }
     let Some(fit) = batch.run(|runner| fit::fit(runner, cases, only))? else {

@@ -6,13 +6,15 @@ use std::path::Path;
 use super::terminal;
 use crate::Error;
 use crate::experiment::evaluate::baselines::{BASELINES, CALIBRATE, UNCHANGED};
-use crate::experiment::evaluate::{FEWEST_TO_CALIBRATE, Heuristic, Kind};
-use crate::lab::coordinator::quoted;
+use crate::experiment::evaluate::{FEWEST_TO_CALIBRATE, Heuristic, HeuristicKind};
+use crate::lab::coordinator::shell_quoted;
 
 /// The user's own programs, from the values of `--offline` and `--online`.
 pub(super) fn programs(offline: &[String], online: &[String]) -> Result<Vec<Heuristic>, Error> {
     let mut heuristics = Vec::new();
-    for (commands, kind) in [(offline, Kind::Offline as fn(_) -> _), (online, Kind::Online)] {
+    for (commands, kind) in
+        [(offline, HeuristicKind::Offline as fn(_) -> _), (online, HeuristicKind::Online)]
+    {
         for command in commands {
             let (name, words) = parse_command(command)?;
             heuristics.push(Heuristic { name, kind: kind(words) });
@@ -44,7 +46,7 @@ pub(super) fn built_in(
             terminal::note(&format!("note: {cause}, and is left out"));
             continue;
         }
-        heuristics.push(Heuristic { name: name.into(), kind: Kind::BuiltIn(baseline) });
+        heuristics.push(Heuristic { name: name.into(), kind: HeuristicKind::BuiltIn(baseline) });
     }
     Ok(heuristics)
 }
@@ -96,11 +98,16 @@ fn parse_command(text: &str) -> Result<(String, Vec<String>), Error> {
 /// The flags that select one heuristic alone.
 pub(super) fn flags_for(Heuristic { name, kind }: &Heuristic) -> Vec<String> {
     let program = |flag: &str, words| {
-        vec![flag.into(), format!("{name}={}", quoted(words)), "--builtin".into(), "none".into()]
+        vec![
+            flag.into(),
+            format!("{name}={}", shell_quoted(words)),
+            "--builtin".into(),
+            "none".into(),
+        ]
     };
     match kind {
-        Kind::BuiltIn(_) => vec!["--builtin".into(), name.clone()],
-        Kind::Offline(words) => program("--offline", words),
-        Kind::Online(words) => program("--online", words),
+        HeuristicKind::BuiltIn(_) => vec!["--builtin".into(), name.clone()],
+        HeuristicKind::Offline(words) => program("--offline", words),
+        HeuristicKind::Online(words) => program("--online", words),
     }
 }

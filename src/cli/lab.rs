@@ -7,9 +7,9 @@ use clap::Args;
 use super::status::ExitStatus;
 use super::{interrupt, terminal};
 use crate::analysis::count;
-use crate::experiment::replay::{OnRepeatEnd, Options, Replay, Stop};
+use crate::experiment::replay::{OnRepeatEnd, Options, Replay, ReplayError};
 use crate::lab::Lab;
-use crate::results::measured::{Measurement, Settings};
+use crate::results::measured::{ChangedKeys, Measurement};
 use crate::store::resume::logbook::Logbook;
 use crate::{Error, Scenario};
 
@@ -46,14 +46,14 @@ impl ReplayArguments {
             repeats: self.repeats.into(),
             warm_ups: self.warm_up.into(),
             verify: self.verify,
-            commands: self.allow_commands,
+            allow_commands: self.allow_commands,
         };
         Replay {
             scenario,
             lab,
             options,
             interrupted: interrupt::flag(),
-            say: &terminal::note,
+            on_message: &terminal::note,
             points: Vec::new(),
         }
     }
@@ -63,9 +63,9 @@ impl ReplayArguments {
         &self,
         scenario: &Scenario,
         lab: &Lab,
-        settings: &[Settings],
+        settings: &[ChangedKeys],
     ) -> Result<ExitStatus, Error> {
-        let lines = self.replay(scenario, lab).rehearse(settings, true)?;
+        let lines = self.replay(scenario, lab).check_settings(settings, true)?;
         terminal::print(&String::from_iter(
             lines.iter().map(|line| terminal::sanitised(line) + "\n"),
         ))?;
@@ -77,12 +77,12 @@ impl ReplayArguments {
         &self,
         scenario: &Scenario,
         lab: &Lab,
-        settings: &[Settings],
+        settings: &[ChangedKeys],
         out: Option<&Path>,
-        work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, Stop>,
+        work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, ReplayError>,
     ) -> Result<Replayed<T>, Error> {
         let mut replay = self.replay(scenario, lab);
-        replay.rehearse(settings, false)?;
+        replay.check_settings(settings, false)?;
         if !lab.collect.is_empty() && !self.allow_commands {
             terminal::note("warning: the lab's `collect` command runs only with --allow-commands");
         }
@@ -109,9 +109,9 @@ impl ReplayArguments {
         }
         match outcome {
             Ok(outcome) => return Ok(Replayed { measurement, outcome: Some(outcome) }),
-            Err(Stop::Refused(error)) => return Err(error),
-            Err(Stop::Broken(error)) => terminal::show_error(&error),
-            Err(Stop::Interrupted) => terminal::note("Interrupted."),
+            Err(ReplayError::Refused(error)) => return Err(error),
+            Err(ReplayError::Failed(error)) => terminal::show_error(&error),
+            Err(ReplayError::Interrupted) => terminal::note("Interrupted."),
         }
         let kept = count(repeat_count(&replay), "finished repeat");
         let advice = if out.is_some() {

@@ -11,7 +11,7 @@ use super::lab::ReplayArguments;
 use super::status::ExitStatus;
 use crate::experiment::axis::Axis;
 use crate::experiment::ramp::{self, Intensity, Options};
-use crate::experiment::replay::ramp::{climb, ladder};
+use crate::experiment::replay::ramp::{measure_onsets, step_settings};
 use crate::lab::Lab;
 use crate::store::names;
 use crate::units::Bytes;
@@ -69,20 +69,20 @@ pub(super) fn ramp(
         return Ok(ExitStatus::Failed);
     };
     if let Some(lab) = &lab {
-        let steps = ladder(&ramp);
+        let steps = step_settings(&ramp);
         let out = batch.out.as_ref().map(|out| out.join(names::RAMP_REPLAY));
         if replay.dry_run {
             return replay.print_commands(&ramped, lab, &steps);
         }
         ramp.measured_onsets = replay
             .run(&ramped, lab, &steps, out.as_deref(), |replay, on_repeat_end| {
-                climb(replay, &ramp, on_repeat_end)
+                measure_onsets(replay, &ramp, on_repeat_end)
             })?
             .outcome;
     }
     if let Some(folder) = &mut folder {
         folder.add_text(names::RESOLVED_SCENARIO, &scenario.to_json())?;
-        folder.add(names::RAMP_TABLE, |file| report::ramp_table(&ramp, file))?;
+        folder.add(names::RAMP_TABLE, |file| report::ramp_csv(&ramp, file))?;
     }
     let provenance =
         command_line::provenance(&[(&input.scenario, &scenario)], ramp.seeds.clone(), None);

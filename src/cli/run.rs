@@ -45,7 +45,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let scenario = input.load()?;
     let mut simulation =
         Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
-    let links = simulation.tap(&arguments.pcap, *pcap_size)?;
+    let links = simulation.start_captures(&arguments.pcap, *pcap_size)?;
     // Without --out, captures go to the working directory.
     let path = out.as_deref().or((!links.is_empty()).then_some("".as_ref()));
     let folder = OutputFolder::for_output(path, &[&input.scenario], &[names::RESULT])?;
@@ -93,7 +93,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
 fn note_warnings_and_estimate(simulation: &Simulation) {
     let serious = simulation.check().iter().filter(|finding| finding.severity > Severity::Info);
     for findings in Vec::from_iter(serious).chunk_by(|a, b| a.code == b.code) {
-        terminal::note(&format!("{}; `rocelab check` explains it", report::headline(findings[0])));
+        terminal::note(&format!(
+            "{}; `rocelab check` explains it",
+            report::finding_headline(findings[0])
+        ));
     }
     if let Some(estimate) = report::forecast(simulation.forecast(), 1, 1) {
         terminal::note(&estimate);

@@ -11,7 +11,7 @@ use super::slurm::SlurmArray;
 use super::status::ExitStatus;
 use super::{command_line, terminal};
 use crate::experiment::axis::Axis;
-use crate::experiment::sweep::{Plan, Record, Sweep};
+use crate::experiment::sweep::{RunRecord, Sweep, SweepPlan};
 use crate::experiment::trial::{Abort, OnRunEnd, Runner};
 use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
@@ -95,17 +95,17 @@ fn define(arguments: &Arguments, scenario: &Scenario) -> Result<SweepDefinition,
         Metric::parse(text, &scenario.document).map_err(|error| error.under("--objective"))
     };
     let objectives = match &arguments.objective[..] {
-        [] => Sweep::usual_objectives(),
+        [] => Sweep::default_objectives(),
         given => given.iter().map(parse).collect::<Result<_, _>>()?,
     };
     let axes = Axis::parse_all(&arguments.vary)?;
-    let plan = Plan::new(scenario, axes, arguments.sample, arguments.seeds)?;
+    let plan = SweepPlan::new(scenario, axes, arguments.sample, arguments.seeds)?;
     Ok(SweepDefinition { current: plan.current(scenario), plan, objectives })
 }
 
 /// Makes a sweep's runs, on this machine or on Slurm.
 struct Runs<'a> {
-    plan: &'a Plan,
+    plan: &'a SweepPlan,
     scenario: &'a Scenario,
     batch: &'a Batch,
 }
@@ -115,8 +115,8 @@ impl Runs<'_> {
         &self,
         runner: &Runner,
         numbers: &[usize],
-        on_run_end: OnRunEnd<Record>,
-    ) -> Result<Vec<Record>, Abort> {
+        on_run_end: OnRunEnd<RunRecord>,
+    ) -> Result<Vec<RunRecord>, Abort> {
         self.note_estimate(numbers.len(), runner.pool.current_num_threads(), "");
         self.plan.run(runner, self.scenario, numbers, on_run_end)
     }
@@ -126,12 +126,12 @@ impl Runs<'_> {
         &self,
         runner: &Runner,
         journal: &Journal,
-        records: &mut [Option<Record>],
+        records: &mut [Option<RunRecord>],
     ) -> Result<(), Abort> {
         for record in
             self.run_locally(runner, &missing(records), &|_, record| journal.append(record))?
         {
-            let number = self.plan.number(&record);
+            let number = self.plan.run_index(&record);
             records[number] = Some(record);
         }
         Ok(())
@@ -144,10 +144,10 @@ impl Runs<'_> {
         slurm: &SlurmArray,
         work: &ShardedWork,
         journal: &Journal,
-        records: &mut Vec<Option<Record>>,
+        records: &mut Vec<Option<RunRecord>>,
     ) -> Result<(), Abort> {
         let missing = missing(records);
-        runner.plan(missing.len());
+        runner.add_planned(missing.len());
         let runs_per_task = missing.len().div_ceil(slurm.max_tasks as usize);
         let threads = self.batch.threads.map_or(1, usize::from);
         self.note_estimate(runs_per_task, threads, " That is for each task.");
@@ -170,7 +170,7 @@ impl Runs<'_> {
 }
 
 /// The numbers of the runs that have no record.
-fn missing(records: &[Option<Record>]) -> Vec<usize> {
+fn missing(records: &[Option<RunRecord>]) -> Vec<usize> {
     (0..records.len()).filter(|&number| records[number].is_none()).collect()
 }
 
@@ -195,13 +195,13 @@ fn finish(
     mut folder: Option<OutputFolder>,
     SweepDefinition { plan, objectives, current }: SweepDefinition,
     scenario: &Scenario,
-    records: &[Record],
+    records: &[RunRecord],
     provenance: Provenance,
 ) -> Result<ExitStatus, Error> {
     let sweep = Sweep::new(&plan, scenario, current, records, &objectives);
     if let Some(folder) = &mut folder {
         journal::rewrite(folder, records)?;
-        folder.add(names::SWEEP_TABLE, |file| report::sweep_table(&sweep, file))?;
+        folder.add(names::SWEEP_TABLE, |file| report::sweep_csv(&sweep, file))?;
     }
     batch.finish(folder, names::SWEEP, &sweep, Some(provenance), || report::sweep(&sweep))?;
     Ok(ExitStatus::of(sweep.points.iter().all(|point| point.error.is_none())))

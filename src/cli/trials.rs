@@ -41,10 +41,10 @@ pub(super) fn run_on_slurm(
 pub(super) fn trials(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let trials = TrialBatch::read(&arguments.file)?;
     shard::run(&arguments.batch, arguments.shard, &trials.work(), |runner, items, on_run_end| {
-        runner.plan(items.len());
+        runner.add_planned(items.len());
         runner.map(items, |&item| {
             let (scenario, seed) = trials.item(item)?;
-            let trial = runner.trial(&scenario, seed)?;
+            let trial = runner.run_seed(&scenario, seed)?;
             on_run_end(item, &trial)?;
             Ok(trial)
         })

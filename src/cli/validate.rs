@@ -5,7 +5,7 @@ use clap::Args;
 use super::status::ExitStatus;
 use super::{batch, input, terminal};
 use crate::experiment::FORMAT;
-use crate::experiment::validation::{self, Outcome};
+use crate::experiment::validation::{self, CheckOutcome};
 use crate::{Error, report, store};
 
 #[derive(Debug, Args)]
@@ -33,5 +33,5 @@ pub(super) fn validate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     })?;
     let as_json = || store::json_text(&serde_json::json!({ "format": FORMAT, "checks": checks }));
     terminal::print(&if arguments.json { as_json() } else { report::validation(&checks) })?;
-    Ok(ExitStatus::of(checks.iter().all(|check| check.outcome != Outcome::Fail)))
+    Ok(ExitStatus::of(checks.iter().all(|check| check.outcome != CheckOutcome::Fail)))
 }

@@ -86,18 +86,18 @@ pub(crate) struct PortCounters {
     /// The most headroom that any of the priorities may use.
     pub headroom: u64,
     /// The nearest that a lossless priority came to pausing.
-    pub closest: Option<Closest>,
+    pub closest_to_xoff: Option<ClosestToXoff>,
 }
 
 /// The bytes that a priority held and its XOFF threshold, at the moment when they were closest.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Closest {
+pub(crate) struct ClosestToXoff {
     pub priority: u8,
     pub held: u64,
     pub xoff: u64,
 }
 
-impl Closest {
+impl ClosestToXoff {
     pub fn is_nearer_than(self, other: Self) -> bool {
         u128::from(self.held) * u128::from(other.xoff)
             > u128::from(other.held) * u128::from(self.xoff)

@@ -8,7 +8,7 @@ use crate::units::Time;
 pub(crate) struct FlowEnd {
     pub connection: ConnectionId,
     /// The flow's index among its connection's flows.
-    pub step: u32,
+    pub index: u32,
     pub transfer: Transfer,
     pub start: Time,
     pub end: Time,

@@ -6,7 +6,7 @@ use super::nic::Nic;
 use super::{Device, FlowEnd, HostEvent, Output, Packet};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Program, Span, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Program, RankSpan, Transfer};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
@@ -64,12 +64,12 @@ impl Host {
         hosts
     }
 
-    pub fn running(&mut self) -> HostDevice<'_, [Nic]> {
+    pub fn as_device(&mut self) -> HostDevice<'_, [Nic]> {
         HostDevice { nics: &mut self.nics, lanes: &mut self.lanes }
     }
 
     #[inline]
-    pub fn with_one_nic(&mut self) -> Option<HostDevice<'_, [Nic; 1]>> {
+    pub fn as_single_nic_device(&mut self) -> Option<HostDevice<'_, [Nic; 1]>> {
         Some(HostDevice { nics: self.nics.as_mut_slice().try_into().ok()?, lanes: &mut self.lanes })
     }
 
@@ -81,7 +81,7 @@ impl Host {
     #[inline]
     pub(super) fn prefetch<'a>(&self, arrivals: impl Iterator<Item = (PortId, &'a Packet)>) {
         match &self.nics[..] {
-            [nic] if nic.senders.len() + nic.responders.len() <= 2 => nic.prefetch_first(),
+            [nic] if nic.send_qps.len() + nic.recv_qps.len() <= 2 => nic.prefetch_first(),
             nics => {
                 arrivals.for_each(|(port, packet)| nics[usize::from(port)].prefetch_for(packet))
             }
@@ -105,11 +105,11 @@ impl Host {
     }
 
     /// The progress of a connection whose flows this host posts.
-    pub fn standing(&self, connection: &Connection, now: Time) -> QpProgress {
+    pub fn qp_progress(&self, connection: &Connection, now: Time) -> QpProgress {
         let from = connection.from;
         let to = connection.to;
         if connection.is_read() {
-            let read_requester = self.nic(to.nic).responders[to.slot as usize]
+            let read_requester = self.nic(to.nic).recv_qps[to.slot as usize]
                 .read_requester()
                 .expect("the connection reads");
             return QpProgress {
@@ -118,7 +118,7 @@ impl Host {
                 failed: read_requester.failed,
             };
         }
-        let send_qp = &self.nic(from.nic).senders[from.slot as usize];
+        let send_qp = &self.nic(from.nic).send_qps[from.slot as usize];
         QpProgress {
             open: send_qp.open_flows(send_qp.failed.unwrap_or(now)).collect(),
             started: send_qp.started_flows(),
@@ -132,12 +132,12 @@ impl Host {
     }
 
     /// Whether the host will act without first receiving a frame or a signal.
-    pub fn has_initiative(&self) -> bool {
-        self.lanes.wake != Time::NEVER || self.nics.iter().any(Nic::has_initiative)
+    pub fn has_pending_work(&self) -> bool {
+        self.lanes.wake != Time::NEVER || self.nics.iter().any(Nic::has_pending_work)
     }
 
     /// The earliest timer of the host's lanes.
-    pub fn asleep_until(&self) -> Option<Time> {
+    pub fn next_lane_timer(&self) -> Option<Time> {
         self.lanes.wake.finite()
     }
 
@@ -147,10 +147,10 @@ impl Host {
     }
 
     /// The connections on which the host's lanes wait to receive.
-    pub fn awaited(&self) -> impl Iterator<Item = ConnectionId> {
+    pub fn awaited_connections(&self) -> impl Iterator<Item = ConnectionId> {
         let waiting =
-            self.nics.iter().flat_map(|nic| &nic.responders).filter_map(|qp| qp.waiting_lane);
-        waiting.filter_map(|lane| self.lanes.awaited(lane))
+            self.nics.iter().flat_map(|nic| &nic.recv_qps).filter_map(|qp| qp.waiting_lane);
+        waiting.filter_map(|lane| self.lanes.awaited_connection(lane))
     }
 }
 
@@ -215,7 +215,7 @@ impl<O: Output> HostIo for SimulatedIo<'_, O> {
 
     #[inline]
     fn receive(&mut self, _: ConnectionId, Connection { to, .. }: &Connection, lane: u32) -> bool {
-        let recv_qp = &mut self.nics[usize::from(to.nic)].responders[to.slot as usize];
+        let recv_qp = &mut self.nics[usize::from(to.nic)].recv_qps[to.slot as usize];
         if recv_qp.unclaimed_immediates == 0 {
             recv_qp.waiting_lane = Some(lane);
             return false;
@@ -225,10 +225,10 @@ impl<O: Output> HostIo for SimulatedIo<'_, O> {
     }
 
     fn signal(&mut self, time: Time, trigger: u32) {
-        self.out.note(HostEvent::Signal { trigger, time });
+        self.out.report(HostEvent::Signal { trigger, time });
     }
 
-    fn report(&mut self, span: Span) {
-        self.out.note(HostEvent::Span(span));
+    fn report(&mut self, span: RankSpan) {
+        self.out.report(HostEvent::Span(span));
     }
 }

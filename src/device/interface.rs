@@ -4,7 +4,7 @@ use super::flow_end::FlowEnd;
 use super::packet::Packet;
 use super::stamp::Stamp;
 use crate::topology::PortId;
-use crate::traffic::Span;
+use crate::traffic::RankSpan;
 use crate::units::Time;
 
 /// A switch or host as a scheduler drives it. It is a trait so that a window's loop is compiled for
@@ -21,13 +21,13 @@ pub(crate) trait Device {
 pub(crate) trait Output {
     /// Sends a frame. `stamp` is when and where the owner of `mailbox` will act on the packet.
     fn send(&mut self, stamp: Stamp, mailbox: u32, packet: &Packet);
-    fn note(&mut self, event: HostEvent);
+    fn report(&mut self, event: HostEvent);
 }
 
 /// What a host reports to the engine, as opposed to sending on its links.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum HostEvent {
     Flow(FlowEnd),
-    Span(Span),
+    Span(RankSpan),
     Signal { trigger: u32, time: Time },
 }

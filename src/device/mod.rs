@@ -22,7 +22,7 @@ pub(crate) use flow_end::FlowEnd;
 pub(crate) use host::{Host, QpProgress};
 pub(crate) use interface::{Device, HostEvent, Output};
 pub(crate) use mac::Mac;
-pub(crate) use node::{Change, Node};
+pub(crate) use node::{Node, NodeChange};
 pub(crate) use packet::{Kind, Packet, PfcFrame};
 use power::power;
 pub(crate) use prefetch::prefetch;

@@ -18,7 +18,7 @@ use crate::units::Time;
 
 /// A change that the engine makes to a node between two advances.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Change<'a> {
+pub(crate) enum NodeChange<'a> {
     /// New settings, from a fabric with the same hardware as the one that the node was built from.
     Rules(&'a Fabric),
     /// A port's faults from now on.
@@ -71,20 +71,20 @@ impl Node {
         }
     }
 
-    pub fn change(&mut self, now: Time, id: NodeId, change: &Change, out: &mut impl Output) {
+    pub fn change(&mut self, now: Time, id: NodeId, change: &NodeChange, out: &mut impl Output) {
         match (self, *change) {
-            (Self::Host(host), Change::Rules(fabric)) => host.reconfigure(now, fabric, id, out),
-            (Self::Host(host), Change::Port(port, impairment)) => {
+            (Self::Host(host), NodeChange::Rules(fabric)) => host.reconfigure(now, fabric, id, out),
+            (Self::Host(host), NodeChange::Port(port, impairment)) => {
                 host.nics[usize::from(port)].impair(now, impairment, out)
             }
-            (Self::Host(_), Change::Routes(_)) => {}
-            (Self::Switch(switch), Change::Rules(fabric)) => {
+            (Self::Host(_), NodeChange::Routes(_)) => {}
+            (Self::Switch(switch), NodeChange::Rules(fabric)) => {
                 switch.reconfigure(now, fabric, id, out)
             }
-            (Self::Switch(switch), Change::Port(port, impairment)) => {
+            (Self::Switch(switch), NodeChange::Port(port, impairment)) => {
                 switch.impair(now, port.into(), impairment, out)
             }
-            (Self::Switch(switch), Change::Routes(routes)) => switch.reroute(routes.table(id)),
+            (Self::Switch(switch), NodeChange::Routes(routes)) => switch.reroute(routes.table(id)),
         }
     }
 
@@ -101,7 +101,7 @@ impl Node {
             Self::Host(host) => &mut host.nics[usize::from(port)].mac,
             Self::Switch(switch) => switch.mac_mut(port),
         };
-        std::mem::replace(&mut mac.peer, mailbox)
+        std::mem::replace(&mut mac.peer_mailbox, mailbox)
     }
 
     /// Tells a host that a trigger will be signalled to it at `time`.
@@ -119,17 +119,19 @@ impl Node {
     }
 
     /// A port's running totals, and its deepest queue since the time series last took a sample.
-    pub fn reading(&self, port: PortId, now: Time) -> CounterSample {
+    pub fn sample_counters(&self, port: PortId, now: Time) -> CounterSample {
         match self {
-            Self::Host(host) => host.nic(port).reading(now),
+            Self::Host(host) => host.nic(port).sample_counters(now),
             Self::Switch(switch) => switch.sample_counters(port, now),
         }
     }
 
     /// Appends a sample of each port for the time series, and restarts each port's peak.
-    pub fn take_readings(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
+    pub fn take_samples(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
         match self {
-            Self::Host(host) => samples.extend(host.nics.iter().map(|nic| nic.reading(now))),
+            Self::Host(host) => {
+                samples.extend(host.nics.iter().map(|nic| nic.sample_counters(now)))
+            }
             Self::Switch(switch) => switch.take_samples(now, samples),
         }
     }

@@ -5,12 +5,12 @@ use super::priorities;
 use crate::fabric::port::Scheduling;
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Scheduler {
+pub(super) struct EgressScheduler {
     /// How far each weighted priority is ahead of the one last served, in bytes over weight.
     lead: [u32; 8],
 }
 
-impl Scheduler {
+impl EgressScheduler {
     /// `eligible` has a bit for each priority that could send, and is not zero.
     #[inline(always)]
     pub fn pick(&self, eligible: u8, rules: &Scheduling) -> usize {
@@ -53,7 +53,7 @@ mod tests {
     #[test]
     fn weights_share_bytes_and_not_frames() {
         let rules = Scheduling { strict: 0, weights: [1, 3, 1, 1, 1, 1, 1, 1] };
-        let mut scheduler = Scheduler::default();
+        let mut scheduler = EgressScheduler::default();
         let mut sent = [0u32; 2];
         for _ in 0..50_000 {
             let priority = scheduler.pick(0b11, &rules);
@@ -67,7 +67,7 @@ mod tests {
     #[test]
     fn the_highest_strict_priority_goes_first() {
         let rules = Scheduling { strict: 0b0010_0010, weights: [1; 8] };
-        assert_eq!(Scheduler::default().pick(0b1010_1010, &rules), 5);
-        assert_eq!(Scheduler::default().pick(0b1000_1010, &rules), 1);
+        assert_eq!(EgressScheduler::default().pick(0b1010_1010, &rules), 5);
+        assert_eq!(EgressScheduler::default().pick(0b1000_1010, &rules), 1);
     }
 }

@@ -15,12 +15,12 @@ use crate::units::Time;
 const MAX_DEADLOCKS: usize = 8;
 
 /// An egress queue: its switch, port and priority.
-type Queue = (NodeId, PortId, usize);
+type PausedQueue = (NodeId, PortId, usize);
 
 #[derive(Debug, Clone)]
 pub(super) struct Deadlock {
     /// Each queue waits on the next, and the last on the first.
-    pub cycle: Vec<Queue>,
+    pub cycle: Vec<PausedQueue>,
     /// When the last of the queues was paused.
     pub since: Time,
 }
@@ -47,7 +47,7 @@ impl<S: Scheduler> DeadlockDetector<'_, S> {
             return Vec::new();
         }
         let waits = self.wait_for_graph(&stalled);
-        let is_known = |component: &Vec<Queue>| {
+        let is_known = |component: &Vec<PausedQueue>| {
             known.iter().any(|known| self.persists(known) && component.contains(&known.cycle[0]))
         };
         kosaraju_scc(&waits)
@@ -66,19 +66,19 @@ impl<S: Scheduler> DeadlockDetector<'_, S> {
             .all(|&queue| self.paused_since(queue).is_some_and(|since| since <= deadlock.since))
     }
 
-    fn paused_since(&self, (id, port, priority): Queue) -> Option<Time> {
+    fn paused_since(&self, (id, port, priority): PausedQueue) -> Option<Time> {
         let mac = self.scheduler.node(id).mac(port);
         (mac.paused >> priority & 1 != 0).then(|| mac.pfc.paused_since(priority))
     }
 
-    fn stalled_queues(&self) -> BTreeSet<Queue> {
+    fn stalled_queues(&self) -> BTreeSet<PausedQueue> {
         let paused = self.topology.switches().flat_map(|id| {
             let node = self.scheduler.node(id);
             (0..self.topology.ports(id).len() as PortId).flat_map(move |port| {
                 priorities(node.mac(port).paused).map(move |priority| (id, port, priority))
             })
         });
-        let is_stalled = |&queue: &Queue| {
+        let is_stalled = |&queue: &PausedQueue| {
             self.paused_since(queue).is_some_and(|since| since + self.stall_timeout <= self.now)
         };
         paused.filter(is_stalled).collect()
@@ -87,7 +87,7 @@ impl<S: Scheduler> DeadlockDetector<'_, S> {
     /// Has an edge from each stalled queue to the stalled queues that hold the frames it sent.
     /// A queue is left out if any of those frames is in a queue that will drain, since its pause
     /// may then end.
-    fn wait_for_graph(&self, stalled: &BTreeSet<Queue>) -> DiGraphMap<Queue, ()> {
+    fn wait_for_graph(&self, stalled: &BTreeSet<PausedQueue>) -> DiGraphMap<PausedQueue, ()> {
         let topology = self.topology;
         let mut waits = DiGraphMap::new();
         let mut may_resume = Vec::new();
@@ -97,7 +97,7 @@ impl<S: Scheduler> DeadlockDetector<'_, S> {
                 .flat_map(|port| (0..8).map(move |priority| (id, port, priority)))
             {
                 let upstream = switch
-                    .sources(queue.1, queue.2)
+                    .ingress_ports_of_queue(queue.1, queue.2)
                     .map(|source| topology.port(id, source))
                     .map(|link| (link.peer, link.peer_port, queue.2));
                 for upstream in upstream.filter(|upstream| stalled.contains(upstream)) {
@@ -113,14 +113,18 @@ impl<S: Scheduler> DeadlockDetector<'_, S> {
     }
 
     /// Picks one cycle of a strongly connected component, by always following the lowest queue.
-    fn cycle_in(&self, component: Vec<Queue>, waits: &DiGraphMap<Queue, ()>) -> Option<Deadlock> {
+    fn cycle_in(
+        &self,
+        component: Vec<PausedQueue>,
+        waits: &DiGraphMap<PausedQueue, ()>,
+    ) -> Option<Deadlock> {
         let component = BTreeSet::from_iter(component);
         let mut walk = indexmap::IndexSet::new();
         let mut next = *component.first()?;
         while walk.insert(next) {
             next = waits.neighbors(next).filter(|queue| component.contains(queue)).min()?;
         }
-        let cycle: Vec<Queue> = walk.into_iter().skip_while(|&queue| queue != next).collect();
+        let cycle: Vec<PausedQueue> = walk.into_iter().skip_while(|&queue| queue != next).collect();
         let since = cycle.iter().filter_map(|&queue| self.paused_since(queue)).max()?;
         Some(Deadlock { cycle, since })
     }

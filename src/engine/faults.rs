@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::{Model, Scheduler};
-use crate::device::Change;
+use crate::device::NodeChange;
 use crate::fabric::Fabric;
 use crate::fabric::faults::{FaultEvent, FaultPhase, FaultSchedule};
 use crate::results::Event;
@@ -39,7 +39,7 @@ impl FaultState {
         let none = vec![0; document.faults.len()];
         Ok(Self {
             pending: (0..none.len())
-                .filter_map(|fault| schedule.beginning(fault, 0))
+                .filter_map(|fault| schedule.outage_start(fault, 0))
                 .map(Reverse)
                 .collect(),
             schedule: schedule.into(),
@@ -57,8 +57,8 @@ impl FaultState {
 
     fn take_due(&mut self, now: Time) -> Option<FaultEvent> {
         let Reverse(due) = (self.next_change() <= now).then(|| self.pending.pop())??;
-        if due.turn == FaultPhase::Begin {
-            self.pending.extend(self.schedule.sequel(due).map(Reverse));
+        if due.phase == FaultPhase::Begin {
+            self.pending.extend(self.schedule.events_after(due).map(Reverse));
         }
         self.log.extend((self.log.len() < MAX_LISTED_EVENTS).then_some(due));
         self.last_change = due.time;
@@ -89,7 +89,7 @@ impl FaultState {
         let fabric = &*model.fabric;
         let mut ports = Vec::new();
         let mut rerouted = false;
-        while let Some(FaultEvent { fault, turn, .. }) = self.take_due(now) {
+        while let Some(FaultEvent { fault, phase: turn, .. }) = self.take_due(now) {
             match turn {
                 FaultPhase::Begin => self.active[fault] += 1,
                 FaultPhase::End => self.active[fault] -= 1,
@@ -112,11 +112,12 @@ impl FaultState {
             |port| self.schedule.impairment(fabric, port, |fault| self.active[fault] > 0);
         let mut changes: Vec<_> = ports
             .into_iter()
-            .map(|port| (port.0, Change::Port(port.1, impairment(port))))
+            .map(|port| (port.0, NodeChange::Port(port.1, impairment(port))))
             .collect();
         if rerouted {
-            changes
-                .extend(fabric.topology.switches().map(|id| (id, Change::Routes(model.routes()))));
+            changes.extend(
+                fabric.topology.switches().map(|id| (id, NodeChange::Routes(model.routes()))),
+            );
         }
         if !changes.is_empty() {
             scheduler.change(now, &changes);
@@ -125,7 +126,7 @@ impl FaultState {
 
     pub fn events(&self) -> Vec<Event> {
         let schedule = &self.schedule;
-        let event = |&FaultEvent { time, fault: index, turn, .. }: &FaultEvent| {
+        let event = |&FaultEvent { time, fault: index, phase: turn, .. }: &FaultEvent| {
             let fault = &schedule.faults[index].0;
             let what = match turn {
                 FaultPhase::Begin => "start",

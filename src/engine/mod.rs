@@ -24,9 +24,9 @@ mod window;
 mod windowed;
 mod workers;
 
-pub(crate) use collect::{Recording, Tapped};
+pub(crate) use collect::{CapturedFrame, ReplayRecords};
 pub(crate) use model::Model;
 pub(crate) use records::WorkloadRecords;
 pub(crate) use run::Run;
 use scheduler::Scheduler;
-pub(crate) use windowed::{Tuning, Windowed};
+pub(crate) use windowed::{EngineTuning, Windowed};

@@ -21,7 +21,7 @@ pub(crate) struct Model {
 
 impl Model {
     pub fn new(fabric: Arc<Fabric>, program: Arc<Program>) -> Self {
-        let work = program.workloads.iter().map(|workload| workload.work).sum();
+        let work = program.workloads.iter().map(|workload| workload.completions).sum();
         Self { fabric, program, detour: None, work }
     }
 
@@ -41,6 +41,6 @@ impl Model {
             HostEvent::Signal { trigger, time } => Some((trigger, time)),
             HostEvent::Span(_) => None,
         };
-        sent.into_iter().flat_map(|(trigger, time)| self.program.signals(trigger, time))
+        sent.into_iter().flat_map(|(trigger, time)| self.program.signal_arrivals(trigger, time))
     }
 }

@@ -6,7 +6,7 @@ use super::tap::Tap;
 use super::window::{Window, WindowGrid};
 use super::{Model, WorkloadRecords};
 use crate::device::{
-    Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp, prefetch,
+    CounterSample, Device, HostEvent, Node, NodeChange, Output, Packet, Stamp, prefetch,
 };
 use crate::topology::NodeId;
 use crate::units::Time;
@@ -103,7 +103,7 @@ impl Output for PartitionOutput<'_> {
         }
     }
 
-    fn note(&mut self, event: HostEvent) {
+    fn report(&mut self, event: HostEvent) {
         self.host_events.push(event);
     }
 }
@@ -201,13 +201,13 @@ impl Partition {
             taps: &mut self.taps,
         };
         match node {
-            Node::Host(host) => match host.with_one_nic() {
+            Node::Host(host) => match host.as_single_nic_device() {
                 // One link delivers in order, unless a PFC frame overtakes.
                 Some(mut host) if is_whole && inbox.is_sorted_by_key(|arrival| arrival.stamp) => {
                     deliver(&mut host, inbox.iter(), end, output)
                 }
                 _ => deliver(
-                    &mut host.running(),
+                    &mut host.as_device(),
                     self.sorter.sorted(&inbox, start, end),
                     end,
                     output,
@@ -235,7 +235,7 @@ impl Partition {
 
     pub fn take_samples(&mut self, now: Time) {
         self.samples.clear();
-        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut self.samples));
+        self.nodes.iter_mut().for_each(|node| node.take_samples(now, &mut self.samples));
     }
 
     pub fn change(
@@ -244,9 +244,9 @@ impl Partition {
         id: NodeId,
         [side, peer_side]: [usize; 2],
         now: Time,
-        change: &Change,
+        change: &NodeChange,
     ) {
-        if let Change::Port(port, faults) = *change {
+        if let NodeChange::Port(port, faults) = *change {
             self.taps
                 .iter_mut()
                 .filter(|tap| tap.port == (id, port))

@@ -5,9 +5,9 @@ use super::Model;
 use crate::device::{FlowEnd, HostEvent};
 use crate::results::Distribution;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::ideal::Ideal;
+use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
-use crate::traffic::{Connection, Program, Role, Span};
+use crate::traffic::{Connection, Program, RankSpan, Role};
 use crate::units::Time;
 
 /// About how many flows, and how many spans, are listed. A large collective has billions.
@@ -24,7 +24,7 @@ pub(crate) struct TimedFlow {
 }
 
 impl TimedFlow {
-    pub fn new(flow: FlowEnd, ideal: &mut Ideal, model: &Model) -> Self {
+    pub fn new(flow: FlowEnd, ideal: &mut IdealFct, model: &Model) -> Self {
         Self {
             flow,
             ideal: ideal.fct(
@@ -116,13 +116,13 @@ pub(crate) struct WorkloadRecords {
     pub workloads: Vec<WorkloadStats>,
     /// The listed flows, each with its path when it ended if faults had rerouted it.
     pub flows: Vec<(TimedFlow, Option<Path>)>,
-    pub spans: Vec<Span>,
-    ideal: Ideal,
+    pub spans: Vec<RankSpan>,
+    ideal: IdealFct,
 }
 
 impl WorkloadRecords {
     /// How many of each connection's flows are listed.
-    pub fn listed_flows(program: &Program) -> u32 {
+    pub fn listed_flows_per_connection(program: &Program) -> u32 {
         (MAX_LISTED / program.connections.len().max(1)).max(1) as u32
     }
 
@@ -157,13 +157,13 @@ impl WorkloadRecords {
         let stats = self.stats(workload);
         stats.flows += 1;
         stats.record_fct(role, timed.fct(), timed.slowdown());
-        if flow.step < Self::listed_flows(&model.program) {
+        if flow.index < Self::listed_flows_per_connection(&model.program) {
             self.flows.push((timed, Self::detour(connection, model)));
         }
     }
 
-    fn record_span(&mut self, span: Span, program: &Program) {
-        let mark = span.mark;
+    fn record_span(&mut self, span: RankSpan, program: &Program) {
+        let mark = span.info;
         let mut part = Iteration { start: span.start, ..Iteration::NONE };
         match mark.activity {
             Activity::End => {
@@ -176,7 +176,7 @@ impl WorkloadRecords {
         }
         self.stats(mark.workload).add_to_iteration(mark.iteration as usize, part);
         if mark.activity != Activity::End
-            && span.place as usize <= MAX_LISTED / program.drivers as usize
+            && span.index as usize <= MAX_LISTED / program.driver_lanes as usize
         {
             self.spans.push(span);
         }

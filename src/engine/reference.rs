@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Model, Scheduler, WorkloadRecords};
-use crate::device::{Change, CounterSample, Device, HostEvent, Node, Output, Packet, Stamp};
+use crate::device::{CounterSample, Device, HostEvent, Node, NodeChange, Output, Packet, Stamp};
 use crate::topology::NodeId;
 use crate::units::Time;
 
@@ -21,7 +21,7 @@ impl Output for Events {
         assert!(tie.is_none(), "the order of events is not total");
     }
 
-    fn note(&mut self, event: HostEvent) {
+    fn report(&mut self, event: HostEvent) {
         self.host_events.push(event);
     }
 }
@@ -71,13 +71,13 @@ impl Scheduler for Reference {
             let &(timer, id) = self.timers.first().unwrap();
             let arrival =
                 self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0.time());
-            let until = model.finish(self.ledgers()).map_or(until, |finish| finish.min(until));
+            let until = model.finish(self.records()).map_or(until, |finish| finish.min(until));
             if timer.min(arrival) >= until {
                 return until;
             }
             if timer <= arrival {
                 self.with_node(id, timer, |node, out| match node {
-                    Node::Host(host) => host.running().on_timer(timer, out),
+                    Node::Host(host) => host.as_device().on_timer(timer, out),
                     Node::Switch(switch) => switch.on_timer(timer, out),
                 });
             } else {
@@ -85,22 +85,22 @@ impl Scheduler for Reference {
                 let now = stamp.time();
                 let port = stamp.port();
                 self.with_node(id, now, |node, out| match node {
-                    Node::Host(host) => host.running().on_frame(now, port, &packet, out),
+                    Node::Host(host) => host.as_device().on_frame(now, port, &packet, out),
                     Node::Switch(switch) => switch.on_frame(now, port, &packet, out),
                 });
             }
         }
     }
 
-    fn change(&mut self, now: Time, changes: &[(NodeId, Change)]) {
+    fn change(&mut self, now: Time, changes: &[(NodeId, NodeChange)]) {
         for (id, change) in changes {
             self.with_node(*id, now, |node, out| node.change(now, *id, change, out));
         }
     }
 
-    fn take_readings(&mut self, now: Time, _: &Model) -> impl Iterator<Item = CounterSample> {
+    fn take_samples(&mut self, now: Time, _: &Model) -> impl Iterator<Item = CounterSample> {
         let mut samples = Vec::new();
-        self.nodes.iter_mut().for_each(|node| node.take_readings(now, &mut samples));
+        self.nodes.iter_mut().for_each(|node| node.take_samples(now, &mut samples));
         samples.into_iter()
     }
 
@@ -112,7 +112,7 @@ impl Scheduler for Reference {
         &mut self.nodes[id as usize]
     }
 
-    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords> {
+    fn records(&self) -> impl Iterator<Item = &WorkloadRecords> {
         std::iter::once(&self.records)
     }
 }
@@ -121,7 +121,7 @@ impl Scheduler for Reference {
 mod tests {
     use super::*;
     use crate::Scenario;
-    use crate::engine::{Run, Tuning, Windowed};
+    use crate::engine::{EngineTuning, Run, Windowed};
 
     /// How many frames of a small incast bypassed a queue, and how many were stored unchecked.
     fn fast_path_uses<S: Scheduler>(scheduler: impl FnOnce(&Model) -> S) -> [u64; 2] {
@@ -145,7 +145,7 @@ mod tests {
     #[test]
     fn the_fast_paths_are_off_here_and_on_in_the_engine() {
         assert_eq!(fast_path_uses(Reference::new), [0, 0]);
-        let in_the_engine = fast_path_uses(|model| Windowed::new(model, Tuning::new(1)));
+        let in_the_engine = fast_path_uses(|model| Windowed::new(model, EngineTuning::new(1)));
         assert!(in_the_engine.iter().all(|&frames| frames > 0), "{in_the_engine:?}");
     }
 }

@@ -7,7 +7,7 @@ use super::deadlock::{Deadlock, DeadlockDetector};
 use super::faults::FaultState;
 use super::series::TimeSeries;
 use super::{Model, Scheduler};
-use crate::device::{Change, Host, Node, QpProgress, Switch};
+use crate::device::{Host, Node, NodeChange, QpProgress, Switch};
 use crate::fabric::Fabric;
 use crate::scenario::{Document, Error, limits};
 use crate::topology::{NodeId, PortId, Topology};
@@ -49,7 +49,7 @@ impl<S: Scheduler> Run<S> {
         let program = Arc::new(Program::compile(document, &fabric)?);
         let model = Model::new(fabric, program);
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
-        let stall_timeout = model.fabric.patience();
+        let stall_timeout = model.fabric.stall_timeout();
         let mut run = Self {
             fault_state,
             deadlocks: Vec::new(),
@@ -84,7 +84,7 @@ impl<S: Scheduler> Run<S> {
             &self.model,
         );
         if self.now == sample {
-            self.series.record(self.scheduler.take_readings(self.now, &self.model));
+            self.series.record(self.scheduler.take_samples(self.now, &self.model));
         }
         if self.now == self.stop || Some(self.now) == self.finish() {
             self.ending =
@@ -117,7 +117,8 @@ impl<S: Scheduler> Run<S> {
     /// queue is no test of this.
     fn is_stuck(&self) -> bool {
         let fault_state = &self.fault_state;
-        let stall_timeout = self.stall_timeout + self.fault_state.schedule.patience(self.now);
+        let stall_timeout =
+            self.stall_timeout + self.fault_state.schedule.extra_stall_timeout(self.now);
         let is_past = |time: Time| self.now.saturating_sub(time) >= stall_timeout;
         // A fault event can restart only traffic that is paused.
         let awaits_fault = || {
@@ -125,8 +126,8 @@ impl<S: Scheduler> Run<S> {
                 && self.ports().any(|(_, port, node)| node.mac(port).paused != 0)
         };
         self.ports().all(|(_, port, node)| is_past(node.mac(port).traffic_until()))
-            && !self.hosts().any(Host::has_initiative)
-            && !self.switches().any(|(_, switch)| switch.is_watching())
+            && !self.hosts().any(Host::has_pending_work)
+            && !self.switches().any(|(_, switch)| switch.watchdog_will_unblock())
             && !awaits_fault()
     }
 
@@ -136,7 +137,7 @@ impl<S: Scheduler> Run<S> {
         let fabric = &*self.model.fabric;
         self.scheduler.change(
             self.now,
-            &Vec::from_iter(fabric.topology.nodes().map(|id| (id, Change::Rules(fabric)))),
+            &Vec::from_iter(fabric.topology.nodes().map(|id| (id, NodeChange::Rules(fabric)))),
         );
         self.ending = self.ending.filter(|&ending| ending != Ending::Stuck);
     }
@@ -147,12 +148,12 @@ impl<S: Scheduler> Run<S> {
     }
 
     fn finish(&self) -> Option<Time> {
-        self.model.finish(self.scheduler.ledgers())
+        self.model.finish(self.scheduler.records())
     }
 
     /// The time that results cover: to the end of the work or, while work is left, to the present.
     pub(super) fn duration(&self) -> Time {
-        let ends = self.scheduler.ledgers().map(|records| records.last_end);
+        let ends = self.scheduler.records().map(|records| records.last_end);
         ends.max().filter(|_| self.all_complete()).unwrap_or(self.now)
     }
 
@@ -177,7 +178,7 @@ impl<S: Scheduler> Run<S> {
     }
 
     pub(super) fn qp_progress(&self, connection: &Connection) -> QpProgress {
-        self.host(connection.initiator().host).standing(connection, self.now)
+        self.host(connection.initiator().host).qp_progress(connection, self.now)
     }
 
     /// Every port, in the order of the series.

@@ -2,7 +2,7 @@
 
 use super::window::MAX_WINDOW;
 use super::{Model, WorkloadRecords};
-use crate::device::{Change, CounterSample, Node};
+use crate::device::{CounterSample, Node, NodeChange};
 use crate::topology::NodeId;
 use crate::units::Time;
 
@@ -14,13 +14,13 @@ pub(crate) trait Scheduler {
     /// caller can report progress.
     fn advance(&mut self, until: Time, model: &Model) -> Time;
     /// Applies faults, routes or new settings to nodes.
-    fn change(&mut self, now: Time, changes: &[(NodeId, Change)]);
+    fn change(&mut self, now: Time, changes: &[(NodeId, NodeChange)]);
     /// Samples every port's counters, in order, and restarts each port's peak.
-    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
+    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     /// What has ended so far, in one part for each thread.
-    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords>;
+    fn records(&self) -> impl Iterator<Item = &WorkloadRecords>;
 }
 
 impl Model {

@@ -10,15 +10,15 @@ use std::sync::Arc;
 use super::partition::{Mailbox, Partition};
 use super::tap::Tap;
 use super::window::{MAX_WINDOW, Window, WindowGrid};
-use super::workers::{Task, WorkerPool};
+use super::workers::{WorkerPool, WorkerTask};
 use super::{Model, Scheduler, WorkloadRecords};
-use crate::device::{Change, CounterSample, Node};
+use crate::device::{CounterSample, Node, NodeChange};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::units::Time;
 
 /// Choices that change the speed and never the result.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Tuning {
+pub(crate) struct EngineTuning {
     pub threads: usize,
     /// Windows are no longer than this.
     pub window: Time,
@@ -26,7 +26,7 @@ pub(crate) struct Tuning {
     pub min_parallel_events: usize,
 }
 
-impl Tuning {
+impl EngineTuning {
     /// Each pair of partitions has its own lists of arrivals, so their number is kept modest.
     const MAX_THREADS: usize = 64;
 
@@ -57,7 +57,7 @@ pub(crate) struct Windowed {
 }
 
 impl Windowed {
-    pub fn new(model: &Model, tuning: Tuning) -> Self {
+    pub fn new(model: &Model, tuning: EngineTuning) -> Self {
         let count = tuning.threads;
         let mailboxes: Arc<[Mailbox]> = assign_partitions(&model.fabric.topology, count).into();
         let addresses: Vec<u32> = mailboxes.iter().map(|mailbox| mailbox.0).collect();
@@ -108,7 +108,8 @@ impl Windowed {
             .filter_map(|side| self.next_window(side, until))
             .min_by_key(|window| window.start)
         {
-            let work = self.run_task(Task::Window(window), self.last_work[window.side], model);
+            let work =
+                self.run_task(WorkerTask::Window(window), self.last_work[window.side], model);
             self.last_work[window.side] = work;
             self.exchange_arrivals(window.peer_side);
             self.deliver_signals();
@@ -118,7 +119,7 @@ impl Windowed {
             if budget == 0 {
                 until = self.reached;
             }
-            until = model.finish(self.ledgers()).map_or(until, |finish| finish.min(until));
+            until = model.finish(self.records()).map_or(until, |finish| finish.min(until));
             is_done[window.side] = window.end == until;
         }
         self.reached = until;
@@ -126,7 +127,7 @@ impl Windowed {
     }
 
     /// Runs `task` on every partition, in parallel if the `expected` number of events is worth it.
-    fn run_task(&mut self, task: Task, expected: usize, model: &Model) -> usize {
+    fn run_task(&mut self, task: WorkerTask, expected: usize, model: &Model) -> usize {
         match self.partitions.len() > 1 && expected >= self.min_parallel_events {
             true => self.workers.run_all(task, &mut self.partitions, model),
             false => self.partitions.iter_mut().map(|partition| task.run(partition, model)).sum(),
@@ -216,7 +217,7 @@ impl Scheduler for Windowed {
         self.run_windows(until, model)
     }
 
-    fn change(&mut self, now: Time, changes: &[(NodeId, Change)]) {
+    fn change(&mut self, now: Time, changes: &[(NodeId, NodeChange)]) {
         for side in 0..2 {
             let sides = [side, self.peer_side(side)];
             for (id, change) in changes {
@@ -235,11 +236,11 @@ impl Scheduler for Windowed {
         }
     }
 
-    fn take_readings(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample> {
+    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample> {
         let topology = &model.fabric.topology;
         // Each port is sampled by the thread that has it in its cache.
-        self.run_task(Task::Sample(now), self.last_work[0].max(self.last_work[1]), model);
-        let mut taken = [0; Tuning::MAX_THREADS];
+        self.run_task(WorkerTask::Sample(now), self.last_work[0].max(self.last_work[1]), model);
+        let mut taken = [0; EngineTuning::MAX_THREADS];
         let Self { mailboxes, partitions, .. } = &*self;
         topology.nodes().zip(mailboxes.iter()).flat_map(move |(id, mailbox)| {
             let first = taken[mailbox.partition()];
@@ -259,7 +260,7 @@ impl Scheduler for Windowed {
         &mut self.partitions[mailbox.partition()].nodes[mailbox.index() as usize]
     }
 
-    fn ledgers(&self) -> impl Iterator<Item = &WorkloadRecords> {
+    fn records(&self) -> impl Iterator<Item = &WorkloadRecords> {
         self.partitions.iter().map(|partition| &partition.records)
     }
 }

@@ -17,12 +17,12 @@ const SPIN_TIME: Duration = Duration::from_millis(2);
 
 /// What every partition is asked to do.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Task {
+pub(super) enum WorkerTask {
     Window(Window),
     Sample(Time),
 }
 
-impl Task {
+impl WorkerTask {
     /// Returns how many nodes and arrivals a window handled, and 0 for sampling.
     pub fn run(self, partition: &mut Partition, model: &Model) -> usize {
         match self {
@@ -42,7 +42,7 @@ pub(super) struct WorkerPool(Mutex<Vec<Worker>>);
 
 #[derive(Debug)]
 struct Worker {
-    tasks: SyncSender<(Box<Partition>, Task, Model)>,
+    tasks: SyncSender<(Box<Partition>, WorkerTask, Model)>,
     done: Receiver<(Box<Partition>, usize)>,
 }
 
@@ -57,7 +57,7 @@ impl WorkerPool {
     #[expect(clippy::vec_box, reason = "partitions are handed to other threads and back")]
     pub fn run_all(
         &mut self,
-        task: Task,
+        task: WorkerTask,
         partitions: &mut Vec<Box<Partition>>,
         model: &Model,
     ) -> usize {
@@ -85,7 +85,7 @@ impl WorkerPool {
 
 impl Worker {
     fn start() -> Option<Self> {
-        let (tasks, task_queue) = sync_channel::<(Box<Partition>, Task, Model)>(1);
+        let (tasks, task_queue) = sync_channel::<(Box<Partition>, WorkerTask, Model)>(1);
         let (done_sender, done) = sync_channel(1);
         let serve = move || {
             while let Ok((mut partition, task, model)) = spin_receive(&task_queue) {

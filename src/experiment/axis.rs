@@ -20,7 +20,7 @@ pub(crate) struct Axis {
 /// The unit of a setting's value, which says how to write a number back as a setting.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Unit {
+pub(crate) enum SettingUnit {
     Count,
     Plain,
     Percent,
@@ -31,7 +31,7 @@ pub(crate) enum Unit {
     Other(String),
 }
 
-impl Unit {
+impl SettingUnit {
     /// A setting's number, in bytes, microseconds or bits a second where it has such a unit.
     pub fn read(text: &str) -> Option<(f64, Self)> {
         let text = text.trim();
@@ -80,10 +80,10 @@ impl Unit {
 }
 
 /// Whether two texts are the same value, as `1KB` and `1000` are.
-pub(crate) fn same(a: &str, b: &str) -> bool {
+pub(crate) fn same_value(a: &str, b: &str) -> bool {
     a == b
-        || Unit::read(a)
-            .zip(Unit::read(b))
+        || SettingUnit::read(a)
+            .zip(SettingUnit::read(b))
             .is_some_and(|(a, b)| a.0 == b.0 && a.1.shared(b.1).is_some())
 }
 
@@ -153,12 +153,12 @@ fn split_list(list: &str) -> impl Iterator<Item = &str> {
 /// Whole ends give whole values, unless the key `takes_fractions`.
 fn expand_range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'static str> {
     let Some(((low, unit), rest)) =
-        item.split_once("..").and_then(|(low, rest)| Some((Unit::read(low)?, rest)))
+        item.split_once("..").and_then(|(low, rest)| Some((SettingUnit::read(low)?, rest)))
     else {
         return Ok(vec![item.into()]);
     };
     let (high, steps) = rest.split_once(':').unwrap_or((rest, ""));
-    let (high, other) = Unit::read(high).ok_or("does not end in a number")?;
+    let (high, other) = SettingUnit::read(high).ok_or("does not end in a number")?;
     let mut unit = unit
         .clone()
         .shared(other.clone())
@@ -180,8 +180,8 @@ fn expand_range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'stat
             .filter(|&factor: &f64| factor > 1.0 && low > 0.0)
             .ok_or("needs a factor over 1 and a start over 0")?;
         until_high(&mut std::iter::successors(Some(low), |number| Some(number * factor)))
-    } else if steps.starts_with('+') || steps.is_empty() && unit == Unit::Count {
-        let (step, of_step) = Unit::read(rest.split_once('+').map_or("1", |(_, step)| step))
+    } else if steps.starts_with('+') || steps.is_empty() && unit == SettingUnit::Count {
+        let (step, of_step) = SettingUnit::read(rest.split_once('+').map_or("1", |(_, step)| step))
             .filter(|(step, _)| *step > 0.0)
             .ok_or("needs a step over 0")?;
         unit = unit.shared(of_step).ok_or("has a step of another unit")?;
@@ -202,8 +202,8 @@ fn expand_range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'stat
         if log && low == 0.0 {
             return Err("cannot be spaced by logarithms from 0");
         }
-        if unit == Unit::Count && (high <= 1.0 || takes_fractions) {
-            unit = Unit::Plain;
+        if unit == SettingUnit::Count && (high <= 1.0 || takes_fractions) {
+            unit = SettingUnit::Plain;
         }
         spaced(low, high, count, log)
     };

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::Simulation;
 use crate::device::{Kind, Packet, PfcFrame};
-use crate::engine::Tapped;
+use crate::engine::CapturedFrame;
 use crate::interop::pcap::{Body, Capture, Data, Roce, Station};
 use crate::scenario::{Error, decode};
 use crate::topology::{NodeId, PortId};
@@ -28,7 +28,11 @@ type Transfers = HashMap<ConnectionId, Vec<NumberedTransfer>>;
 
 impl Simulation {
     /// Records both directions of each `NODE:PORT` from now on.
-    pub(crate) fn tap(&mut self, names: &[String], size: Bytes) -> Result<Vec<Link>, Error> {
+    pub(crate) fn start_captures(
+        &mut self,
+        names: &[String],
+        size: Bytes,
+    ) -> Result<Vec<Link>, Error> {
         let mut links: Vec<Link> = Vec::new();
         for name in names {
             let link = self.find_link(name).map_err(|error| error.under("--pcap"))?;
@@ -88,8 +92,8 @@ impl Simulation {
     ) -> io::Result<bool> {
         let ends = self.ends(link);
         let model = &self.run.model;
-        let mut frames: Vec<Tapped> =
-            ends.into_iter().flat_map(|end| self.run.tapped(end)).collect();
+        let mut frames: Vec<CapturedFrame> =
+            ends.into_iter().flat_map(|end| self.run.captured_frames(end)).collect();
         frames.sort_by_key(|frame| frame.time);
         // A packet names its queue pair only by the slot at its receiver.
         let key =
@@ -108,12 +112,12 @@ impl Simulation {
         }
         let mut capture = Capture::new(file, size.get())?;
         let mut transfers = HashMap::new();
-        for Tapped { time, port, packet } in frames {
+        for CapturedFrame { time, port, packet } in frames {
             let body = match connections[&key(&packet)].filter(|_| packet.kind != Kind::Pfc) {
                 Some(id) => self.roce_body(
                     id,
                     &packet,
-                    model.fabric.tunnel(port.0, port.1) > 0,
+                    model.fabric.tunnel_bytes(port.0, port.1) > 0,
                     &mut transfers,
                 ),
                 None => {
@@ -161,7 +165,7 @@ impl Simulation {
             from: station(from),
             to: station(to),
             ipv6: model.fabric.nic(from.host, from.nic).ipv6,
-            marking: packet.qos_tag,
+            qos_tag: packet.qos_tag,
             ecn: match packet.has(Packet::ECN_CAPABLE) {
                 true => 0b10 | u8::from(packet.has(Packet::ECN_CE)),
                 false => 0,

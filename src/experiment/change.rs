@@ -9,9 +9,10 @@ impl Simulation {
     pub fn change(&mut self, settings: &Settings) -> Result<(), Error> {
         // Starting again from the base keeps a long series of changes from piling up overrides.
         let (base, all) = match &self.changes {
-            Some(earlier) => {
-                (earlier.base.clone(), Settings::from_iter(earlier.settings.clone()).then(settings))
-            }
+            Some(earlier) => (
+                earlier.base.clone(),
+                Settings::from_iter(earlier.settings.clone()).followed_by(settings),
+            ),
             None => (self.scenario.clone(), settings.clone()),
         };
         self.reconfigure(&base.with_all(all.iter())?)?;

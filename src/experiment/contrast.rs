@@ -34,21 +34,24 @@ impl Contrast {
             metric: metric.to_string(),
             before: Estimate::of(pairs.iter().map(|pair| pair.0))?,
             after: Estimate::of(pairs.iter().map(|pair| pair.1))?,
-            difference: Estimate::at(confidence, pairs.iter().map(|pair| pair.1 - pair.0))?,
+            difference: Estimate::with_confidence(
+                confidence,
+                pairs.iter().map(|pair| pair.1 - pair.0),
+            )?,
         })
     }
 }
 
 /// The metrics that a user of this scenario would look at first. Lower is better in all of them.
-pub(crate) fn headlines(document: &Document) -> Vec<Metric> {
+pub(crate) fn headline_metrics(document: &Document) -> Vec<Metric> {
     let totals =
         [Total::Tail, Total::Drops, Total::PausedShare, Total::PeakQueue].map(Metric::total);
-    let tails = document.workloads.iter().filter(|_| document.workloads.len() > 1).map(tail);
+    let tails = document.workloads.iter().filter(|_| document.workloads.len() > 1).map(tail_metric);
     totals.into_iter().chain(tails).collect()
 }
 
 /// A workload's own tail: the p99 of its iteration times or, if it is not a job, of its FCTs.
-pub(crate) fn tail(workload: &Workload) -> Metric {
+pub(crate) fn tail_metric(workload: &Workload) -> Metric {
     let times = if workload.is_job() {
         WorkloadDistribution::IterationTime
     } else {

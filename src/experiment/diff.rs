@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::FORMAT;
-use super::contrast::{Contrast, headlines};
-use super::trial::{Abort, Runner, check_runs, seeds};
+use super::contrast::{Contrast, headline_metrics};
+use super::trial::{Abort, Runner, check_run_limit, seeds};
 use crate::analysis::statistics::CONFIDENCE;
 use crate::results::RunSummary;
 use crate::results::metrics::{Metric, MetricUnit, Total};
@@ -31,26 +31,26 @@ pub(crate) struct Diff {
     pub passed: bool,
     pub seeds: Vec<u64>,
     pub tolerance: f64,
-    pub conditions: Vec<Outcome>,
+    pub conditions: Vec<ConditionDiff>,
 }
 
 /// The two sides compared in one condition: healthy, or with one link down.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Outcome {
+pub(crate) struct ConditionDiff {
     pub condition: String,
     /// The confidence of each difference's interval. It has a Bonferroni correction, so that the
     /// intervals of the healthy fabric hold together at 95%, and so do those of all link failures.
     pub confidence: f64,
     /// Seeds on which the first side did not finish, and which `metrics` leave out.
     pub unfinished_before: usize,
-    pub metrics: Vec<Row>,
+    pub metrics: Vec<MetricDiff>,
     /// Runs of the second side that did not finish, and its expectations that failed.
     pub failures: Vec<String>,
 }
 
 /// One metric in one condition.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Row {
+pub(crate) struct MetricDiff {
     #[serde(flatten)]
     pub contrast: Contrast,
     pub verdict: DiffVerdict,
@@ -72,7 +72,7 @@ pub(crate) enum DiffVerdict {
     Better,
 }
 
-impl Outcome {
+impl ConditionDiff {
     pub fn passed(&self) -> bool {
         self.failures.is_empty()
             && self.metrics.iter().all(|row| row.verdict != DiffVerdict::Regression)
@@ -102,7 +102,7 @@ impl Gate {
             .map(|text| Metric::parse(text, &b.document))
             .collect::<Result<Vec<_>, _>>()
             .map_err(|error| error.under("--accept"))?;
-        let mut metrics = headlines(&b.document);
+        let mut metrics = headline_metrics(&b.document);
         metrics.retain(|metric| !requested.contains(metric));
         metrics.extend(requested.clone());
         Ok(Self { metrics, requested, accepted })
@@ -125,8 +125,8 @@ pub(crate) fn diff(
     let links = if options.uplink_failures { uplinks(a, b)? } else { Vec::new() };
     let seeds = seeds(a, 0, options.seeds);
     let conditions = links.len() + 1;
-    check_runs(2 * options.seeds * conditions as u64, "use fewer seeds, or a smaller fabric")?;
-    runner.plan(2 * seeds.len() * conditions);
+    check_run_limit(2 * options.seeds * conditions as u64, "use fewer seeds, or a smaller fabric")?;
+    runner.add_planned(2 * seeds.len() * conditions);
 
     let gated = gate.metrics.iter().filter(|metric| gate.is_gated(metric)).count().max(1);
     let mut outcomes = Vec::new();
@@ -137,7 +137,7 @@ pub(crate) fn diff(
             }
             None => Ok(scenario.clone()),
         });
-        let runs = runner.trials(&sides.collect::<Result<Vec<_>, _>>()?, &seeds)?;
+        let runs = runner.run_all(&sides.collect::<Result<Vec<_>, _>>()?, &seeds)?;
         let confidence =
             1.0 - (1.0 - CONFIDENCE) / (gated * link.map_or(1, |_| links.len())) as f64;
         // The times of an unfinished run are only lower bounds, which any finished run could
@@ -147,7 +147,7 @@ pub(crate) fn diff(
             finished.map(|(a, b)| (a.clone(), b.clone())).unzip();
         let row = |metric: &Metric| {
             let contrast = Contrast::of(metric, &before, &after, confidence)?;
-            Some(Row {
+            Some(MetricDiff {
                 verdict: verdict(
                     metric,
                     &contrast,
@@ -157,7 +157,7 @@ pub(crate) fn diff(
                 contrast,
             })
         };
-        outcomes.push(Outcome {
+        outcomes.push(ConditionDiff {
             condition: link.map_or("healthy".into(), |(name, _)| format!("{name} down")),
             confidence,
             unfinished_before: seeds.len() - before.len(),
@@ -167,7 +167,7 @@ pub(crate) fn diff(
     }
     Ok(Diff {
         format: FORMAT,
-        passed: outcomes.iter().all(Outcome::passed),
+        passed: outcomes.iter().all(ConditionDiff::passed),
         seeds,
         tolerance: options.tolerance,
         conditions: outcomes,

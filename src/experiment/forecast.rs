@@ -42,15 +42,15 @@ impl Simulation {
             (self.run.stop.as_us() / program.shortest_run.as_us().max(1e-6)).min(1.0);
         let packet_hops =
             share_before_stop * program.data_packets as f64 * links / f64::max(flows, 1.0);
-        let work: u64 = program.workloads.iter().map(|workload| workload.work).sum();
+        let work: u64 = program.workloads.iter().map(|workload| workload.completions).sum();
         let steps =
             share_before_stop * (program.packets_and_steps - program.data_packets + work) as f64;
 
         let queue_pairs = program.connections.len();
         let nics: usize =
             fabric.topology.hosts().map(|host| fabric.topology.ports(host).len()).sum();
-        let listed_flows =
-            (work as usize).min(queue_pairs * WorkloadRecords::listed_flows(program) as usize);
+        let listed_flows = (work as usize)
+            .min(queue_pairs * WorkloadRecords::listed_flows_per_connection(program) as usize);
         // Each is a count of things, and the bytes that one takes.
         let memory = [
             (1, 20e6),

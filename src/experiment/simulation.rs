@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use crate::analysis::{Expectations, assumptions, audit, diagnose};
-use crate::engine::{Run, Tuning, Windowed};
+use crate::engine::{EngineTuning, Run, Windowed};
 use crate::fabric::Fabric;
 use crate::results::tables::{FlowRow, IterationRow, PauseRow, PortRow, SeriesRow, StepRow};
 use crate::results::{Finding, Observation, RunResult, Status, View};
@@ -55,7 +55,7 @@ impl Simulation {
         let expectations = Expectations::parse(document).map_err(|error| scenario.locate(error))?;
         let run = Run::new(document, |model| {
             let threads = if threads == 0 { useful_threads(&model.program) } else { threads };
-            Windowed::new(model, Tuning::new(threads))
+            Windowed::new(model, EngineTuning::new(threads))
         });
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
@@ -121,12 +121,15 @@ impl Simulation {
     }
 
     /// Runs to the end without a diagnosis. `None` if the run was interrupted.
-    pub(crate) fn measure(&mut self, is_interrupted: impl Fn() -> bool) -> Option<RunResult> {
+    pub(crate) fn run_without_diagnosis(
+        &mut self,
+        is_interrupted: impl Fn() -> bool,
+    ) -> Option<RunResult> {
         while !self.has_ended() {
             (!is_interrupted()).then(|| self.run.step(Time::NEVER))?;
         }
         let mut result = self.run.result();
-        self.expectations.judge(&mut result);
+        self.expectations.evaluate(&mut result);
         Some(result)
     }
 
@@ -136,14 +139,14 @@ impl Simulation {
         let diagnosis = diagnose(
             &model.fabric,
             &model.program,
-            self.run.timetable(),
+            self.run.fault_schedule(),
             &result,
             &self.run.evidence(),
         );
         result.findings.extend(self.check().iter().cloned().chain(diagnosis));
         result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         result.assumed = assumptions(&self.scenario.document, &result.totals);
-        self.expectations.judge(&mut result);
+        self.expectations.evaluate(&mut result);
         result
     }
 
@@ -204,7 +207,7 @@ impl Simulation {
 fn useful_threads(program: &Program) -> usize {
     const BUSY_NICS_PER_THREAD: f64 = 60.0;
     const PACKETS_PER_THREAD: u64 = 100_000;
-    let busy_nics = program.sending.as_us() / program.shortest_run.as_us().max(1e-6);
+    let busy_nics = program.total_send_time.as_us() / program.shortest_run.as_us().max(1e-6);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     cores
         .min((busy_nics / BUSY_NICS_PER_THREAD) as usize)

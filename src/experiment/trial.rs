@@ -12,19 +12,19 @@ use crate::results::RunSummary;
 use crate::{Error, Scenario, Simulation};
 
 /// The limit on the runs of one command.
-pub(crate) const MOST_RUNS: u64 = 200_000;
+pub(crate) const MAX_RUNS: u64 = 200_000;
 
 /// Why work was given up.
 #[derive(Debug)]
 pub(crate) enum Abort {
     Interrupted,
     /// The input was bad.
-    Refused(Error),
+    BadInput(Error),
 }
 
 impl From<Error> for Abort {
     fn from(error: Error) -> Self {
-        Self::Refused(error)
+        Self::BadInput(error)
     }
 }
 
@@ -32,7 +32,7 @@ impl From<Error> for Abort {
 pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);
 
 /// Runs each scenario on each seed on other machines. The summaries come by scenario, then by seed.
-pub(crate) type RemoteTrials<'a> =
+pub(crate) type RemoteRunner<'a> =
     &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<RunSummary>, Abort> + Sync);
 
 /// Runs simulations on a thread pool. Each has one thread, so results do not depend on the size of
@@ -44,17 +44,17 @@ pub(crate) struct Runner<'a> {
     /// Progress callback, given the numbers of newly finished and newly planned runs.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
     /// If set, [`Self::trials`] uses this in place of the pool.
-    pub elsewhere: Option<RemoteTrials<'a>>,
+    pub remote: Option<RemoteRunner<'a>>,
 }
 
 impl Runner<'_> {
     /// Adds `runs` to the total that progress is shown against.
-    pub fn plan(&self, runs: usize) {
+    pub fn add_planned(&self, runs: usize) {
         (self.progress)(0, runs as u64);
     }
 
     /// Runs `scenario` with `seed` on the calling thread.
-    pub fn trial(&self, scenario: &Scenario, seed: u64) -> Result<RunSummary, Abort> {
+    pub fn run_seed(&self, scenario: &Scenario, seed: u64) -> Result<RunSummary, Abort> {
         Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
     }
 
@@ -65,7 +65,7 @@ impl Runner<'_> {
             return Err(Abort::Interrupted);
         }
         let mut simulation = Simulation::new(scenario)?;
-        let result = simulation.measure(is_interrupted).ok_or(Abort::Interrupted)?;
+        let result = simulation.run_without_diagnosis(is_interrupted).ok_or(Abort::Interrupted)?;
         (self.progress)(1, 0);
         Ok((RunSummary::new(&result), simulation))
     }
@@ -92,7 +92,7 @@ impl Runner<'_> {
     }
 
     /// Runs each scenario on each seed. The summaries are indexed by scenario, then by seed.
-    pub fn trials(
+    pub fn run_all(
         &self,
         scenarios: &[Scenario],
         seeds: &[u64],
@@ -101,9 +101,9 @@ impl Runner<'_> {
             .iter()
             .flat_map(|scenario| seeds.iter().map(move |&seed| (scenario, seed)))
             .collect();
-        let summaries = match self.elsewhere {
+        let summaries = match self.remote {
             Some(remote) if !runs.is_empty() => remote(scenarios, seeds)?,
-            _ => self.map(&runs, |(scenario, seed)| self.trial(scenario, *seed))?,
+            _ => self.map(&runs, |(scenario, seed)| self.run_seed(scenario, *seed))?,
         };
         let mut summaries = summaries.into_iter();
         Ok(scenarios.iter().map(|_| summaries.by_ref().take(seeds.len()).collect()).collect())
@@ -115,12 +115,12 @@ pub(crate) fn seeds(scenario: &Scenario, skipped: u64, count: u64) -> Vec<u64> {
     (skipped..skipped + count).map(|index| scenario.document.seed.0.wrapping_add(index)).collect()
 }
 
-/// Refuses more than [`MOST_RUNS`].
-pub(crate) fn check_runs(runs: u64, remedy: &str) -> Result<(), Error> {
-    if runs > MOST_RUNS {
+/// Refuses more than [`MAX_RUNS`].
+pub(crate) fn check_run_limit(runs: u64, remedy: &str) -> Result<(), Error> {
+    if runs > MAX_RUNS {
         return Err(Error::new(
             "",
-            format!("{runs} runs are over the limit of {MOST_RUNS}"),
+            format!("{runs} runs are over the limit of {MAX_RUNS}"),
             remedy,
         ));
     }

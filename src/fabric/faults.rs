@@ -23,7 +23,7 @@ pub(crate) struct Impairment {
     /// The rate at which a slow host takes data from its NIC.
     pub receive_rate: Option<Rate>,
     /// Whether the NIC pauses its peer without end.
-    pub storms: bool,
+    pub pause_storm: bool,
     pub ignores_pauses: bool,
     pub ignores_cnps: bool,
 }
@@ -43,7 +43,7 @@ pub(crate) struct FaultEvent {
     pub time: Time,
     /// The fault's index in the scenario.
     pub fault: usize,
-    pub turn: FaultPhase,
+    pub phase: FaultPhase,
     /// Which of a flapping link's outages the event belongs to.
     pub outage: u64,
 }
@@ -78,7 +78,7 @@ impl FaultSchedule {
     }
 
     /// The event that begins a fault's outage number `outage`, if the fault has so many.
-    pub fn beginning(&self, fault: usize, outage: u64) -> Option<FaultEvent> {
+    pub fn outage_start(&self, fault: usize, outage: u64) -> Option<FaultEvent> {
         let spec = &self.faults[fault].0;
         let (period, count) = match spec.down.zip(spec.up) {
             Some((down, up)) => (down.0 + up.0, spec.count.map_or(u64::MAX, |count| count.0)),
@@ -88,13 +88,13 @@ impl FaultSchedule {
         (outage < count && time < end_of(spec).min(limits::RUN_TIME)).then_some(FaultEvent {
             time,
             fault,
-            turn: FaultPhase::Begin,
+            phase: FaultPhase::Begin,
             outage,
         })
     }
 
     /// The later events of the outage that `begin` starts, and the beginning of the next outage.
-    pub fn sequel(&self, begin: FaultEvent) -> impl Iterator<Item = FaultEvent> {
+    pub fn events_after(&self, begin: FaultEvent) -> impl Iterator<Item = FaultEvent> {
         let spec = &self.faults[begin.fault].0;
         let flight = self.flights[begin.fault];
         let end = spec.down.map_or(Time::NEVER, |down| begin.time + down.0).min(end_of(spec));
@@ -110,8 +110,8 @@ impl FaultSchedule {
             .take(if is_rerouted { 3 } else { 1 })
             .filter(|(time, _)| *time < limits::RUN_TIME);
         phases
-            .map(move |(time, phase)| FaultEvent { time, turn: phase, ..begin })
-            .chain(self.beginning(begin.fault, begin.outage + 1))
+            .map(move |(time, phase)| FaultEvent { time, phase: phase, ..begin })
+            .chain(self.outage_start(begin.fault, begin.outage + 1))
     }
 
     /// The faults that a port ever has.
@@ -141,7 +141,7 @@ impl FaultSchedule {
                 .fold(0.0, |sum, ber| (sum + ber.0).min(1.0)),
             salt: hash::mix(fabric.seed, Purpose::BitErrors, &[node.into(), port.into()]),
             receive_rate: least_rate(FaultKind::SlowReceiver),
-            storms: of_kind(FaultKind::PauseStorm).next().is_some(),
+            pause_storm: of_kind(FaultKind::PauseStorm).next().is_some(),
             ignores_pauses: of_kind(FaultKind::IgnorePauses).next().is_some(),
             ignores_cnps: of_kind(FaultKind::IgnoreCnps).next().is_some(),
         }
@@ -157,13 +157,13 @@ impl FaultSchedule {
     }
 
     /// Whether a port's link ever goes down.
-    pub fn cuts(&self, port: (NodeId, PortId)) -> bool {
+    pub fn link_goes_down(&self, port: (NodeId, PortId)) -> bool {
         self.of_port(port).any(|fault| cuts_links(self.faults[fault].0.kind))
     }
 
     /// What slow links add to the fabric's stall timeout, for as long as a slowed frame or pause
     /// may remain.
-    pub fn patience(&self, now: Time) -> Time {
+    pub fn extra_stall_timeout(&self, now: Time) -> Time {
         let slow = self
             .faults
             .iter()

@@ -35,7 +35,7 @@ pub(crate) struct PfcLoop {
 
 impl PfcLoop {
     /// The same loop with frames of only one size.
-    pub fn carrying(self, frame: u32) -> Self {
+    pub fn with_frame_size(self, frame: u32) -> Self {
         Self { smallest_frame: frame, largest_frame: frame, ..self }
     }
 

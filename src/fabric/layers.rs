@@ -14,7 +14,7 @@ use crate::units::Time;
 
 /// The settings of a node or a port.
 #[derive(Debug)]
-pub(crate) struct Settings {
+pub(crate) struct LayeredSettings {
     /// The index in `Layers::settings`. Nodes and ports with the same id have the same settings.
     pub id: usize,
     device: DeviceSettings,
@@ -28,7 +28,7 @@ enum DeviceSettings {
     Nic(Box<Nic>),
 }
 
-impl Settings {
+impl LayeredSettings {
     pub fn switch(&self) -> &Switch {
         let DeviceSettings::Switch(switch) = &self.device else { unreachable!("asked of a host") };
         switch
@@ -118,7 +118,7 @@ fn origins_of(patch: &Value, index: usize) -> Value {
 /// Each combination of overrides as one `Settings`, and which of those each node and port has.
 #[derive(Debug)]
 pub(super) struct Layers {
-    settings: Vec<Settings>,
+    settings: Vec<LayeredSettings>,
     /// Indices into `settings`, by node and by port.
     nodes: Vec<usize>,
     ports: Vec<Vec<usize>>,
@@ -133,7 +133,7 @@ impl Layers {
             DeviceSettings::Nic(document.nic.clone().into()),
             DeviceSettings::Switch(document.switch.clone().into()),
         ];
-        let base = |(id, device)| Settings { id, device, origins: Value::Null };
+        let base = |(id, device)| LayeredSettings { id, device, origins: Value::Null };
         let nodes: Vec<usize> =
             topology.nodes().map(|node| usize::from(!topology.is_host(node))).collect();
         let mut layers = Self {
@@ -162,17 +162,17 @@ impl Layers {
     }
 
     /// The settings that at least one port has.
-    pub fn in_use(&self) -> impl Iterator<Item = &Settings> {
+    pub fn in_use(&self) -> impl Iterator<Item = &LayeredSettings> {
         let mut used = vec![false; self.settings.len()];
         self.ports.iter().flatten().for_each(|&id| used[id] = true);
         self.settings.iter().filter(move |settings| used[settings.id])
     }
 
-    pub fn of_node(&self, node: NodeId) -> &Settings {
+    pub fn of_node(&self, node: NodeId) -> &LayeredSettings {
         &self.settings[self.nodes[node as usize]]
     }
 
-    pub fn of_port(&self, node: NodeId, port: PortId) -> &Settings {
+    pub fn of_port(&self, node: NodeId, port: PortId) -> &LayeredSettings {
         &self.settings[self.ports[node as usize][usize::from(port)]]
     }
 

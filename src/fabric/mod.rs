@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use buffer::BufferPlan;
 use headroom::PfcLoop;
-use layers::{Layers, Settings};
+use layers::{LayeredSettings, Layers};
 use nic::NicRules;
 use port::{Classifier, PauseRules};
 use switch::PortRules;
@@ -76,7 +76,7 @@ impl Fabric {
                     settings.switch(),
                     &layers.of_node(node).switch().buffer,
                     link,
-                    wire::tunnel(&document.routing),
+                    wire::tunnel_bytes(&document.routing),
                 )
             })?;
         let plan = |(node, ports): (NodeId, Vec<Arc<PortRules>>)| {
@@ -110,9 +110,9 @@ impl Fabric {
     }
 
     /// The bytes that a tunnel adds to a frame which leaves by this port.
-    pub fn tunnel(&self, node: NodeId, port: PortId) -> u32 {
+    pub fn tunnel_bytes(&self, node: NodeId, port: PortId) -> u32 {
         let at_edge = || self.topology.is_host(node.min(self.cable(node, port).peer));
-        if !self.routing.vxlan.0 || at_edge() { 0 } else { wire::tunnel(&self.routing) }
+        if !self.routing.vxlan.0 || at_edge() { 0 } else { wire::tunnel_bytes(&self.routing) }
     }
 
     pub fn cables(&self, node: NodeId) -> &[Cable] {
@@ -159,7 +159,7 @@ impl Fabric {
     }
 
     /// The distinct settings of the fabric's ports, as a scenario spells them.
-    pub fn settings(&self) -> impl Iterator<Item = &Settings> {
+    pub fn settings(&self) -> impl Iterator<Item = &LayeredSettings> {
         self.layers.in_use()
     }
 
@@ -183,7 +183,7 @@ impl Fabric {
 
     /// How long the fabric can be silent and still have a frame on its way, or a pause that will
     /// end by itself, with a margin.
-    pub fn patience(&self) -> Time {
+    pub fn stall_timeout(&self) -> Time {
         let of_cable =
             |cable: &Cable| link_stall_timeout(cable.rate, cable.flight + cable.pause_flight);
         self.cables.iter().flatten().map(of_cable).max().unwrap_or_default()
@@ -236,7 +236,7 @@ fn resolve_ports<R>(
     topology: &Topology,
     layers: &Layers,
     nodes: std::ops::Range<NodeId>,
-    resolve: impl Fn(&Settings, NodeId, PfcLoop) -> Result<R, Error>,
+    resolve: impl Fn(&LayeredSettings, NodeId, PfcLoop) -> Result<R, Error>,
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
     let mut resolved = foldhash::HashMap::default();
     let smallest_frame = layers.smallest_frame();

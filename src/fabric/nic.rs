@@ -43,8 +43,8 @@ pub(crate) struct NicRules {
     pub window: Option<u64>,
     pub window_follows_rate: bool,
     /// Whether the NIC sends CNPs and acts on them.
-    pub dcqcn: bool,
-    pub rate: ReactionPointRules,
+    pub dcqcn_enabled: bool,
+    pub reaction_point: ReactionPointRules,
     pub cnp: CnpRules,
     pub link: PfcLoop,
 }
@@ -156,8 +156,9 @@ impl NicRules {
             repace: nic.dcqcn.repace.0,
             window: nic.window.map(Bytes::get),
             window_follows_rate: nic.window_follows_rate.0,
-            dcqcn: nic.dcqcn.enabled.0,
-            rate: ReactionPointRules::resolve(&nic.dcqcn).map_err(|error| error.under("dcqcn"))?,
+            dcqcn_enabled: nic.dcqcn.enabled.0,
+            reaction_point: ReactionPointRules::resolve(&nic.dcqcn)
+                .map_err(|error| error.under("dcqcn"))?,
             cnp: CnpRules::resolve(&nic.dcqcn),
             link,
         })
@@ -165,19 +166,19 @@ impl NicRules {
 
     /// The NIC's priority for traffic with the tag `wanted`, and that traffic's tag on the wire.
     /// The NIC classifies by the PCP that it was given, whether or not it sends a VLAN tag.
-    pub fn class(&self, wanted: QosTag) -> (u8, QosTag) {
+    pub fn classify(&self, wanted: QosTag) -> (u8, QosTag) {
         let pcp = if self.vlan { wanted.pcp } else { QosTag::UNTAGGED };
         (self.classifier.priority(wanted) as u8, QosTag { pcp, ..wanted })
     }
 
     /// The tag that ACKs ask for, given the tag of their data.
-    pub fn ack_marking(&self, data: QosTag) -> QosTag {
+    pub fn ack_qos_tag(&self, data: QosTag) -> QosTag {
         self.ack_dscp.map_or(data, |dscp| QosTag { dscp, pcp: dscp / 8 })
     }
 
     /// The priority and the tag on the wire of the ACKs for data with the tag `data`.
-    pub fn ack_class(&self, data: QosTag) -> (u8, QosTag) {
-        let (priority, qos_tag) = self.class(self.ack_marking(data));
+    pub fn classify_ack(&self, data: QosTag) -> (u8, QosTag) {
+        let (priority, qos_tag) = self.classify(self.ack_qos_tag(data));
         (self.ack_priority.unwrap_or(priority), qos_tag)
     }
 }

@@ -121,7 +121,7 @@ fn cells(space: Space, cell: u64) -> u32 {
 
 impl PortRules {
     /// The ECN curve of the first lossless queue that marks, or else of the first queue that does.
-    pub fn marking(&self) -> Option<RedCurve> {
+    pub fn ecn_curve(&self) -> Option<RedCurve> {
         let curves = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
             [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|curve| (priority, curve))
         });

@@ -23,7 +23,7 @@ const CNP_PADDING: u32 = 16;
 const RETH: u32 = 16;
 
 /// VXLAN puts an Ethernet header, IPv4, UDP and its own 8 bytes in front of a frame.
-pub fn tunnel(routing: &Routing) -> u32 {
+pub fn tunnel_bytes(routing: &Routing) -> u32 {
     u32::from(routing.vxlan.0) * (14 + IPV4 + 8 + 8)
 }
 

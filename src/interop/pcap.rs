@@ -24,7 +24,7 @@ pub(crate) enum Body {
         from: Station,
         to: Station,
         ipv6: bool,
-        marking: QosTag,
+        qos_tag: QosTag,
         ecn: u8,
         source_port: u16,
         queue_pair: u32,
@@ -114,7 +114,7 @@ fn ethernet(from: Station, to: Station, body: &Body) -> Vec<u8> {
             from: source,
             to: target,
             ipv6,
-            marking,
+            qos_tag,
             ecn,
             source_port,
             queue_pair,
@@ -122,12 +122,12 @@ fn ethernet(from: Station, to: Station, body: &Body) -> Vec<u8> {
             content,
         } => {
             let tag =
-                if marking.is_tagged() { vec![0x81, 0, marking.pcp << 5, 1] } else { Vec::new() };
+                if qos_tag.is_tagged() { vec![0x81, 0, qos_tag.pcp << 5, 1] } else { Vec::new() };
             let ether_type = if *ipv6 { vec![0x86, 0xdd] } else { vec![8, 0] };
             let addresses = [source.ip(*ipv6), target.ip(*ipv6)].concat();
             let packet = ip(
                 &addresses,
-                marking.dscp << 2 | ecn,
+                qos_tag.dscp << 2 | ecn,
                 *source_port,
                 &transport(*queue_pair, content),
             );
@@ -137,7 +137,7 @@ fn ethernet(from: Station, to: Station, body: &Body) -> Vec<u8> {
                     to.mac(),
                     from.mac(),
                     vec![8, 0],
-                    vxlan(*leaves, marking.dscp << 2 | ecn, *source_port, &frame),
+                    vxlan(*leaves, qos_tag.dscp << 2 | ecn, *source_port, &frame),
                 ]
                 .concat(),
                 None => frame,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use crate::results::recorded::{Port, Recorded};
+use crate::results::recorded::{Port, RecordedRun};
 
 /// Each metric family's help text and samples, by its name.
 #[derive(Default)]
@@ -106,7 +106,7 @@ fn port_counters(port: &Port) -> [(&'static str, &'static str, u64); 5] {
     }
 }
 
-pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(run: &RecordedRun, file: &mut dyn Write) -> io::Result<()> {
     let mut families = Families::default();
     for (port, peer) in run
         .ports
@@ -127,7 +127,7 @@ pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
         families.pauses(port, &labels, "rx", peer);
     }
     for drops in run.result.drops.iter().filter(|drops| {
-        run.place(&drops.node, drops.port).is_some_and(|place| run.ports[place].tier > 0)
+        run.port_index(&drops.node, drops.port).is_some_and(|place| run.ports[place].tier > 0)
     }) {
         let is_egress = ["egress_limit", "wred", "watchdog"].contains(&drops.reason.as_str());
         let labels = format!(

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use crate::results::recorded::{Bin, Port, Recorded};
+use crate::results::recorded::{Bin, Port, RecordedRun};
 
 /// The most spans of each kind, and the most ports for each counter. Perfetto slows down beyond that.
 const MAX_SPANS: usize = 50_000;
@@ -70,8 +70,8 @@ impl Trace<'_> {
     }
 
     /// Each counter of the ports on which it is highest.
-    fn port_counters(&mut self, run: &Recorded) -> io::Result<()> {
-        let worst = |total: fn(&Port) -> f64| run.worst(MAX_PORTS, total);
+    fn port_counters(&mut self, run: &RecordedRun) -> io::Result<()> {
+        let worst = |total: fn(&Port) -> f64| run.top_ports(MAX_PORTS, total);
         self.counters(worst(|port| port.peak_queue_bytes as f64), "peak_queue_bytes", |bin| {
             bin.peak_queue_bytes
         })?;
@@ -93,7 +93,7 @@ impl Trace<'_> {
     }
 }
 
-pub(crate) fn write(run: &Recorded, file: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(run: &RecordedRun, file: &mut dyn Write) -> io::Result<()> {
     write!(file, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
     let mut trace =
         Trace { file, groups: IndexSet::new(), tracks: IndexSet::new(), events: 0, async_spans: 0 };

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::layout::Layout;
+use super::layout::QpLayout;
 use super::protocol::PortChoice;
 use crate::scenario::values::{Int, RunTime, keywords};
 use crate::scenario::{Error, Selector, Source, check_version, decode, section};
@@ -154,7 +154,7 @@ impl Lab {
     }
 
     /// Describes what repeats must share to be pooled. The hosts' devices appear as a checksum.
-    pub fn setup(&self, layout: &Layout) -> Result<String, Error> {
+    pub fn setup(&self, layout: &QpLayout) -> Result<String, Error> {
         let lab_hosts = Vec::from_iter(
             self.lab_hosts(layout)?.into_iter().map(|lab_host| (lab_host.machine, lab_host.ports)),
         );
@@ -169,7 +169,7 @@ impl Lab {
     }
 
     /// The lab host for each of the layout's hosts, with only the devices that the host uses.
-    pub(super) fn lab_hosts(&self, layout: &Layout) -> Result<Vec<LabHost>, Error> {
+    pub(super) fn lab_hosts(&self, layout: &QpLayout) -> Result<Vec<LabHost>, Error> {
         let lab_host = |&host: &u32| {
             let name = layout.fabric.topology.name(host);
             let needed = layout.nic_count(host);

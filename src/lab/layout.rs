@@ -24,7 +24,7 @@ const PACING_STEP: Time = Time::from_us(10);
 pub(super) const PINGS: u64 = 8;
 
 #[derive(Debug)]
-pub(crate) struct Layout {
+pub(crate) struct QpLayout {
     pub fabric: Arc<Fabric>,
     pub program: Arc<Program>,
     pub stop: Time,
@@ -56,7 +56,7 @@ pub(super) struct QpLink {
     pub receives: [u64; 2],
 }
 
-impl Layout {
+impl QpLayout {
     /// `buffer` is the most bytes of one work request.
     pub fn new(document: &Document, buffer: u32, verify: bool) -> Result<Self, Error> {
         if !document.faults.is_empty() {
@@ -108,13 +108,14 @@ impl Layout {
                     signalled = connection.attributes.signals;
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => signalled = Some(trigger),
-                Step::Mark(Some(_)) => *self.spans.entry(host).or_default() += 1,
+                Step::EndSpan(Some(_)) => *self.spans.entry(host).or_default() += 1,
                 Step::SendLocal(..) => {}
                 _ => continue,
             }
             records += 1;
-            for (_, to, trigger) in
-                signalled.into_iter().flat_map(|trigger| program.signals(trigger, Time::ZERO))
+            for (_, to, trigger) in signalled
+                .into_iter()
+                .flat_map(|trigger| program.signal_arrivals(trigger, Time::ZERO))
             {
                 *self.signals.entry((to, trigger)).or_default() += 1;
                 *messages.entry((host, to)).or_default() += 1;

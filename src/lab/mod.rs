@@ -9,4 +9,4 @@ mod protocol;
 mod verbs;
 
 pub(crate) use file::Lab;
-pub(crate) use layout::Layout;
+pub(crate) use layout::QpLayout;

@@ -13,7 +13,7 @@ use crate::results::Finding;
 use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
 use crate::topology::NodeId;
-use crate::traffic::{ConnectionId, Span, Transfer};
+use crate::traffic::{ConnectionId, RankSpan, Transfer};
 use crate::units::Time;
 
 /// Both sides must have the same version, so only `Hello` need stay compatible.
@@ -80,7 +80,7 @@ pub(super) enum Reply {
     /// The times of the pings, and the time now. The leader gives when each ping left and when its
     /// answer came, host by host. The others give when each ping came.
     ClockTimes(Vec<Time>, Time),
-    RunLog(Log),
+    RunLog(HostLog),
     Failed {
         cause: String,
         remedy: String,
@@ -95,18 +95,18 @@ impl From<Error> for Reply {
 
 /// What a host did in one repeat. Times count from the start that it was given.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Log {
+pub(crate) struct HostLog {
     /// How late the host really started.
     pub began: Time,
     /// The flows that ended, by connection and in order.
-    pub flows: Vec<(ConnectionId, Vec<Flow>)>,
+    pub flows: Vec<(ConnectionId, Vec<FlowTimes>)>,
     /// The acknowledged bytes of the flows that `stop` cut short.
     pub unfinished_bytes: Vec<(ConnectionId, u64)>,
-    pub spans: Vec<Span>,
+    pub spans: Vec<RankSpan>,
     /// Bytes moved inside the server, by workload.
     pub local_bytes: Vec<(u16, u64)>,
 }
 
 /// A transfer, with its start and end times.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Flow(pub Transfer, pub [Time; 2]);
+pub(crate) struct FlowTimes(pub Transfer, pub [Time; 2]);

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use comfy_table::Table;
 
-use super::findings::headline;
+use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized};
 use super::numbers::{contrast_cells, quantity};
 use crate::analysis::count;
-use crate::experiment::calibrate::{Calibration, Candidate, HeldOut, Shortfall, Status};
+use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut, Shortfall};
 use crate::results::metrics;
 
 /// The summary of `calibrate`. `written` are the scenario files that have the recommendation.
@@ -63,8 +63,9 @@ fn search_results(calibration: &Calibration, inputs: &[PathBuf]) -> String {
 fn remaining_findings(calibration: &Calibration) -> Option<String> {
     let mut codes = std::collections::HashSet::new();
     let findings = calibration.findings.iter().flatten();
-    let headlines =
-        Vec::from_iter(findings.filter(|finding| codes.insert(&finding.code)).map(headline));
+    let headlines = Vec::from_iter(
+        findings.filter(|finding| codes.insert(&finding.code)).map(finding_headline),
+    );
     (!headlines.is_empty()).then(|| {
         format!(
             "The best point still has these findings, which another --constraint may rule out:\n  {}",
@@ -126,18 +127,18 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             let change = format!("{objective} changes by {mean:+.1}% ({low:+.1}% to {high:+.1}%)");
             let before = || shortfalls(&held_out.shortfalls_before, inputs);
             match calibration.status {
-                Status::Improved if held_out.shortfalls_before.is_empty() => {
+                CalibrationStatus::Improved if held_out.shortfalls_before.is_empty() => {
                     format!("Improved: {change}, and the constraints hold")
                 }
-                Status::Improved => format!(
+                CalibrationStatus::Improved => format!(
                     "Improved: {change}, and the constraints now hold. Before, {}",
                     before()
                 ),
-                Status::MadeFeasible => format!(
+                CalibrationStatus::MadeFeasible => format!(
                     "The constraints now hold. Before, {}. No gain is claimed: {change}",
                     before()
                 ),
-                Status::NoGain => format!(
+                CalibrationStatus::NoGain => format!(
                     "No gain beyond the noise, so keep the settings as they are: at the best point found, {change}"
                 ),
                 _ => format!(

@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use super::findings::finding;
 use super::layout::{aligned, metric_label, new_table, sanitized, short_key, wrapped};
 use super::numbers::{percent, quantity};
-use crate::experiment::compare::{Agreement, Compared, Comparison, Figure, Line};
-use crate::results::measured::{REPLAY, SIMULATION, label};
+use crate::experiment::compare::{Agreement, ComparedPoint, Comparison, Figure, JudgedFigure};
+use crate::results::measured::{REPLAY, SIMULATION, settings_label};
 use crate::results::metrics::{self, MetricUnit};
 
 pub(crate) fn comparison(comparison: &Comparison) -> String {
@@ -73,14 +73,14 @@ fn ranking_remark(comparison: &Comparison) -> Option<String> {
 /// The name of a compared point. A benchmark's points are named by their size alone, since any
 /// other key follows from it.
 pub(super) fn point_name(comparison: &Comparison, index: usize) -> String {
-    let Some(Compared { settings, .. }) = comparison.points.get(index) else {
+    let Some(ComparedPoint { settings, .. }) = comparison.points.get(index) else {
         return String::new();
     };
     match settings.first().filter(|_| ![REPLAY, SIMULATION].contains(&comparison.source.as_str())) {
         Some((_, size)) => format!("{} bytes", sanitized(size)),
         None => {
             let keys = Vec::from_iter(settings.keys().cloned());
-            sanitized(&label(
+            sanitized(&settings_label(
                 &settings
                     .iter()
                     .map(|(key, value)| (short_key(key, &keys), value.clone()))
@@ -120,7 +120,7 @@ pub(super) fn table(comparison: &Comparison) -> Table {
     table
 }
 
-fn cells(line: &Line) -> [String; 6] {
+fn cells(line: &JudgedFigure) -> [String; 6] {
     let Figure { metric, simulated, measured, repeatability } = &line.figure;
     let unit = metrics::unit(metric);
     let verdict = match (line.verdict, line.within_noise) {

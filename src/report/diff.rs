@@ -8,7 +8,7 @@ use super::junit::{Suite, TestCase};
 use super::layout::{MAX_LISTED, aligned, new_table, omitted, sanitized};
 use super::numbers::contrast_cells;
 use crate::analysis::count;
-use crate::experiment::diff::{Diff, DiffVerdict, Outcome, Row};
+use crate::experiment::diff::{ConditionDiff, Diff, DiffVerdict, MetricDiff};
 
 pub(crate) fn diff(diff: &Diff) -> String {
     let (healthy, degraded) =
@@ -17,7 +17,7 @@ pub(crate) fn diff(diff: &Diff) -> String {
     let mut verdict = verdict(diff);
     let mut sections = vec![verdict.remove(0), condition_section(healthy)];
     if !degraded.is_empty() {
-        let relative_change = |outcome: &&Outcome| {
+        let relative_change = |outcome: &&ConditionDiff| {
             outcome.metrics.first().map_or(0.0, |row| {
                 row.contrast.difference.mean / row.contrast.before.mean.max(1e-12)
             })
@@ -67,7 +67,7 @@ pub(super) fn verdict(diff: &Diff) -> Vec<String> {
     sections
 }
 
-pub(super) fn table(outcome: &Outcome) -> Table {
+pub(super) fn table(outcome: &ConditionDiff) -> Table {
     let mut table = new_table(&[&outcome.condition, "A", "B", "Difference", "", ""]);
     for row in &outcome.metrics {
         let verdict = match row.verdict {
@@ -84,7 +84,7 @@ pub(super) fn table(outcome: &Outcome) -> Table {
 }
 
 /// The table of one condition, with its unfinished seeds and failures under it.
-fn condition_section(outcome: &Outcome) -> String {
+fn condition_section(outcome: &ConditionDiff) -> String {
     let left_out = (outcome.unfinished_before > 0).then(|| {
         format!(
             "A did not finish on {}, which the metrics leave out.",
@@ -100,9 +100,9 @@ fn condition_section(outcome: &Outcome) -> String {
 }
 
 /// Writes a JUnit suite for each condition, with a case for each metric and one for the expectations.
-pub(crate) fn junit(diff: &Diff, file: &mut dyn Write) -> io::Result<()> {
-    let cases = |outcome: &Outcome| -> Vec<TestCase> {
-        let of_row = |row: &Row| {
+pub(crate) fn diff_junit(diff: &Diff, file: &mut dyn Write) -> io::Result<()> {
+    let cases = |outcome: &ConditionDiff| -> Vec<TestCase> {
+        let of_row = |row: &MetricDiff| {
             let [_, before, after, difference, _] = contrast_cells(&row.contrast);
             TestCase {
                 name: row.contrast.metric.clone(),

@@ -10,10 +10,10 @@ use super::layout::{
 };
 use super::numbers::quantity;
 use crate::analysis::statistics::Estimate;
-use crate::analysis::{count, some_of};
+use crate::analysis::{count, list_first_few};
 use crate::experiment::evaluate::baselines::BEST_FIXED;
 use crate::experiment::evaluate::outcome::{
-    Case, Evaluation, GateVerdict, HeuristicScore, violating,
+    CaseScore, CaseVerdict, Evaluation, HeuristicScore, count_violating,
 };
 use crate::results::metrics;
 
@@ -52,15 +52,15 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
     sections.join("\n\n") + "\n"
 }
 
-fn count_verdicts(score: &HeuristicScore, verdict: GateVerdict) -> usize {
+fn count_verdicts(score: &HeuristicScore, verdict: CaseVerdict) -> usize {
     score.cases.iter().filter(|case| case.verdict == verdict).count()
 }
 
 /// What was evaluated, and which heuristics have the most net wins.
 pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluation) -> String {
     let net_wins = |score: &HeuristicScore| {
-        count_verdicts(score, GateVerdict::Win).saturating_sub(
-            count_verdicts(score, GateVerdict::Loss) + count_verdicts(score, GateVerdict::Failed),
+        count_verdicts(score, CaseVerdict::Win).saturating_sub(
+            count_verdicts(score, CaseVerdict::Loss) + count_verdicts(score, CaseVerdict::Failed),
         )
     };
     let without_hindsight = || heuristics.iter().filter(|score| score.name != BEST_FIXED);
@@ -73,7 +73,10 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
     let leaders = if leaders.is_empty() {
         "No heuristic wins more often than it loses.".into()
     } else {
-        format!("The best record without hindsight is that of {}.", some_of(leaders.into_iter()))
+        format!(
+            "The best record without hindsight is that of {}.",
+            list_first_few(leaders.into_iter())
+        )
     };
     format!(
         "{} on {} and {}, by {}. {leaders}",
@@ -151,22 +154,22 @@ pub(super) fn signed_percent(value: Option<Estimate>) -> String {
     format!("{:+.1}%{ends}", 100.0 * mean)
 }
 
-pub(super) fn verdict_name(verdict: GateVerdict) -> &'static str {
+pub(super) fn verdict_name(verdict: CaseVerdict) -> &'static str {
     match verdict {
-        GateVerdict::Win => "win",
-        GateVerdict::Tie => "tie",
-        GateVerdict::Loss => "loss",
-        GateVerdict::Failed => "failed",
+        CaseVerdict::Win => "win",
+        CaseVerdict::Tie => "tie",
+        CaseVerdict::Loss => "loss",
+        CaseVerdict::Failed => "failed",
     }
 }
 
 /// Two cells: how many runs broke a constraint, and the mean number of trials in a run.
-fn violations_and_trials(cases: &[Case]) -> [String; 2] {
+fn violations_and_trials(cases: &[CaseScore]) -> [String; 2] {
     let runs = || cases.iter().flat_map(|case| &case.runs);
     let all = runs().count();
     let trials = runs().map(|run| run.trials as f64).sum::<f64>();
     [
-        format!("{} of {all}", cases.iter().map(|case| violating(&case.runs)).sum::<usize>()),
+        format!("{} of {all}", cases.iter().map(|case| count_violating(&case.runs)).sum::<usize>()),
         format!("{:.0}", trials / all.max(1) as f64),
     ]
 }
@@ -177,7 +180,7 @@ pub(super) fn scores_table(evaluation: &Evaluation) -> Table {
         new_table(&["Heuristic", "Won-tied-lost", "Change", "Regret", "Violations", "Trials"]);
     for score in &evaluation.heuristics {
         let [wins, ties, losses, failed] =
-            [GateVerdict::Win, GateVerdict::Tie, GateVerdict::Loss, GateVerdict::Failed]
+            [CaseVerdict::Win, CaseVerdict::Tie, CaseVerdict::Loss, CaseVerdict::Failed]
                 .map(|verdict| count_verdicts(score, verdict));
         let record = format!(
             "{wins}-{ties}-{losses}{}",

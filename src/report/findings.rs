@@ -4,7 +4,7 @@ use super::layout::{indented, sanitized};
 use crate::results::{Finding, Severity};
 
 /// One line: the severity, the code and the place.
-pub(crate) fn headline(finding: &Finding) -> String {
+pub(crate) fn finding_headline(finding: &Finding) -> String {
     let severity = match finding.severity {
         Severity::Info => "note",
         Severity::Warning => "warning",
@@ -19,7 +19,7 @@ pub(super) fn message_lines(finding: &Finding) -> String {
 }
 
 pub(super) fn finding(finding: &Finding) -> String {
-    format!("{}\n{}", headline(finding), indented(&message_lines(finding), "  "))
+    format!("{}\n{}", finding_headline(finding), indented(&message_lines(finding), "  "))
 }
 
 /// The output of `check`: every finding, and a count of each severity.

@@ -6,10 +6,10 @@ use super::findings::finding;
 use super::layout::{aligned, new_table, wrapped};
 use super::numbers::percent;
 use crate::analysis::count;
-use crate::experiment::fit::{Errors, Fit};
+use crate::experiment::fit::{Fit, MeanError};
 
 pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
-    let change = |errors: Errors, which| {
+    let change = |errors: MeanError, which| {
         format!(
             "Mean error on the {} {which}: {} before, {} after",
             count(errors.settings, "setting"),

@@ -1,17 +1,17 @@
 //! The summary of `import`: what it understood, assumed and left out.
 
 use super::layout::{indented, omitted, sanitized};
-use crate::interop::devices::{Entry, ImportAccount};
+use crate::interop::devices::{AccountEntry, ImportAccount};
 
 /// The most understood entries that are listed.
 const MAX_UNDERSTOOD: usize = 40;
 /// The most ranges of line numbers that are listed for one entry.
 const MAX_RANGES: usize = 6;
 
-pub(crate) fn ledger(account: &ImportAccount) -> String {
+pub(crate) fn import_account(account: &ImportAccount) -> String {
     let [understood, not_modelled] =
         [true, false].map(|is_understood| account.entries(is_understood));
-    let list = |entries: &[Entry]| {
+    let list = |entries: &[AccountEntry]| {
         let files = entries.chunk_by(|a, b| a.file == b.file).map(|entries| {
             format!(
                 "  {}\n{}",
@@ -47,7 +47,7 @@ pub(crate) fn ledger(account: &ImportAccount) -> String {
 }
 
 /// An entry after its line numbers, such as `3-5,9: text`.
-fn entry_line(entry: &Entry) -> String {
+fn entry_line(entry: &AccountEntry) -> String {
     let ranges = Vec::from_iter(entry.lines.chunk_by(|a, b| a + 1 == *b));
     let shown = ranges.iter().take(MAX_RANGES).map(|range| {
         if range.len() > 1 {

@@ -8,7 +8,9 @@ use super::numbers::{estimate, quantity, size};
 use super::workloads::workloads;
 use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
-use crate::results::measured::{DeviceRecord, Measurement, Point, REPLAY, SOFT_ROCE, label};
+use crate::results::measured::{
+    DeviceRecord, MeasuredPoint, Measurement, REPLAY, SOFT_ROCE, settings_label,
+};
 use crate::results::metrics::{self, MetricUnit};
 use crate::results::{RunResult, Status};
 use crate::units::Time;
@@ -54,7 +56,7 @@ pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> Str
     sections.join("\n\n") + "\n"
 }
 
-fn replay_sections(result: &RunResult, points: &[Point]) -> Vec<String> {
+fn replay_sections(result: &RunResult, points: &[MeasuredPoint]) -> Vec<String> {
     let repeats = || points.iter().flat_map(|point| &point.repeats);
     let devices = || points.iter().flat_map(|point| &point.devices);
     let [skew, error] = [
@@ -72,7 +74,7 @@ fn replay_sections(result: &RunResult, points: &[Point]) -> Vec<String> {
         "Measured {} on {}{status}\nThe hosts began at most {skew} apart, by clocks that agree to {error}",
         count(repeats().count(), "repeat"),
         count(
-            BTreeSet::from_iter(devices().map(DeviceRecord::place)).len(),
+            BTreeSet::from_iter(devices().map(DeviceRecord::physical_port)).len(),
             if is_soft_roce { "Soft-RoCE device" } else { "RoCE device" }
         ),
     );
@@ -95,7 +97,7 @@ fn replay_sections(result: &RunResult, points: &[Point]) -> Vec<String> {
 }
 
 /// A row for each setting, with the means of its repeats.
-fn totals_table(points: &[Point], columns: &[(&str, &str)]) -> String {
+fn totals_table(points: &[MeasuredPoint], columns: &[(&str, &str)]) -> String {
     let mut table = new_table(&Vec::from_iter(
         ["Setting"].into_iter().chain(columns.iter().map(|column| column.1)),
     ));
@@ -107,14 +109,16 @@ fn totals_table(points: &[Point], columns: &[(&str, &str)]) -> String {
                 .map_or("unknown".into(), |found| estimate(metrics::unit(key), found))
         };
         table.add_row(
-            [sanitized(&label(&point.settings))].into_iter().chain(columns.iter().map(cell)),
+            [sanitized(&settings_label(&point.settings))]
+                .into_iter()
+                .chain(columns.iter().map(cell)),
         );
     }
     aligned(table)
 }
 
 /// A row for each message size of a benchmark.
-fn sizes_table(result: &RunResult, points: &[Point]) -> String {
+fn sizes_table(result: &RunResult, points: &[MeasuredPoint]) -> String {
     const MAX_SIZES: usize = 40;
     let is_collective = result.workloads.values().any(|workload| workload.busbw_gbytes_s.is_some());
     let mut table =

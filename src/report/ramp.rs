@@ -7,7 +7,7 @@ use comfy_table::Table;
 use super::layout::{aligned, new_table, sanitized};
 use super::numbers::{estimate, interval_cells, interval_labels, quantity};
 use crate::analysis::count;
-use crate::experiment::axis::{Unit, rounded};
+use crate::experiment::axis::{SettingUnit, rounded};
 use crate::experiment::ramp::{Ramp, Spread};
 use crate::results::metrics::{self, MetricUnit};
 
@@ -51,8 +51,8 @@ fn with_range(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
 /// A sentence on what was raised, and a label and a description for each onset.
 pub(super) fn describe_onsets(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
     let show = |number: f64| match ramp.unit {
-        Unit::Count => rounded(number, 4).to_string(),
-        Unit::Bytes => quantity(MetricUnit::Bytes, number),
+        SettingUnit::Count => rounded(number, 4).to_string(),
+        SettingUnit::Bytes => quantity(MetricUnit::Bytes, number),
         _ => ramp.unit.write(rounded(number, 3)),
     };
     let least = &ramp.curve[0].value;
@@ -138,7 +138,7 @@ pub(super) fn table(ramp: &Ramp) -> Table {
     table
 }
 
-pub(crate) fn ramp_table(ramp: &Ramp, file: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn ramp_csv(ramp: &Ramp, file: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(file);
     table.write_record(
         ["value", "intensity", "unfinished"]

@@ -8,9 +8,9 @@ use super::findings;
 use super::layout::{MAX_LISTED, aligned, metric_label, new_table, omitted, sanitized, short_key};
 use super::numbers::{estimate, interval_cells, interval_labels};
 use crate::analysis::count;
-use crate::experiment::sweep::{Point, Sweep};
+use crate::experiment::sweep::{Sweep, SweepPoint};
 use crate::results::metrics;
-use crate::results::tables::Text;
+use crate::results::tables::CsvText;
 
 /// The most points in the table. A larger sweep shows only its Pareto front.
 const MAX_ROWS: usize = 30;
@@ -50,7 +50,7 @@ pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
     let shows_all = measured.len() <= MAX_ROWS;
     let mut shown = Vec::from_iter(measured.iter().filter(|point| shows_all || point.pareto));
     if !shows_all {
-        let first = |point: &Point| point.metrics.first().map_or(0.0, |(_, found)| found.mean);
+        let first = |point: &SweepPoint| point.metrics.first().map_or(0.0, |(_, found)| found.mean);
         shown.sort_by(|a, b| first(a).total_cmp(&first(b)));
     }
     let labels = Vec::from_iter(
@@ -81,14 +81,14 @@ pub(super) fn table(sweep: &Sweep) -> (Table, usize) {
     (table, shown.len())
 }
 
-fn settings(point: &Point) -> String {
+fn settings(point: &SweepPoint) -> String {
     sanitized(
         &Vec::from_iter(point.settings.iter().map(|(key, value)| format!("{key}={value}")))
             .join(" "),
     )
 }
 
-pub(crate) fn sweep_table(sweep: &Sweep, file: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn sweep_csv(sweep: &Sweep, file: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(file);
     let counts = ["runs", "unfinished", "failed_expectations", "error", "pareto"].map(String::from);
     let labels = ["point".into()]
@@ -96,13 +96,13 @@ pub(crate) fn sweep_table(sweep: &Sweep, file: &mut dyn Write) -> io::Result<()>
         .chain(sweep.keys.clone())
         .chain(counts)
         .chain(sweep.metrics.iter().flat_map(|key| interval_labels(key)));
-    table.write_record(labels.map(|label| Text(&label).to_string()))?;
+    table.write_record(labels.map(|label| CsvText(&label).to_string()))?;
     for (index, point) in sweep.points.iter().enumerate() {
-        let settings = point.settings.values().map(|value| Text(value).to_string());
+        let settings = point.settings.values().map(|value| CsvText(value).to_string());
         let counts = [point.runs, point.unfinished, point.failed_expectations]
             .map(|count| count.to_string());
         let verdicts = [
-            Text(point.error.as_deref().unwrap_or_default()).to_string(),
+            CsvText(point.error.as_deref().unwrap_or_default()).to_string(),
             point.pareto.to_string(),
         ];
         let figures = sweep.metrics.iter().flat_map(|key| interval_cells(point.metrics.get(key)));

@@ -3,7 +3,7 @@
 use comfy_table::Table;
 use comfy_table::presets::ASCII_MARKDOWN;
 
-use crate::experiment::validation::{Check, Outcome};
+use crate::experiment::validation::{Check, CheckOutcome};
 
 pub(crate) fn validation(checks: &[Check]) -> String {
     let mut text = String::new();
@@ -20,9 +20,9 @@ pub(crate) fn validation(checks: &[Check]) -> String {
         ]);
         for check in case {
             let outcome = match check.outcome {
-                Outcome::Pass => "pass",
-                Outcome::Miss => "MISS",
-                Outcome::Fail => "FAIL",
+                CheckOutcome::Pass => "pass",
+                CheckOutcome::Miss => "MISS",
+                CheckOutcome::Fail => "FAIL",
             };
             let error = if check.ours == check.expected {
                 "0".into()
@@ -49,9 +49,9 @@ pub(crate) fn validation(checks: &[Check]) -> String {
     let count = |outcome| checks.iter().filter(|check| check.outcome == outcome).count();
     text + &format!(
         "{} pass, {} fail, and {} are known misses.\n",
-        count(Outcome::Pass),
-        count(Outcome::Fail),
-        count(Outcome::Miss)
+        count(CheckOutcome::Pass),
+        count(CheckOutcome::Fail),
+        count(CheckOutcome::Miss)
     )
 }
 

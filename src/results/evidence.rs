@@ -3,27 +3,27 @@
 use crate::units::Time;
 
 /// A node and one of its ports.
-pub(crate) type Place = (u32, u16);
+pub(crate) type NodePort = (u32, u16);
 
 /// What the diagnosis reads beside the result.
 pub(crate) struct Evidence<'a> {
     pub duration: Time,
     /// Indexed by node and port.
-    pub ports: Vec<Vec<PortFacts>>,
+    pub ports: Vec<Vec<PortEvidence>>,
     pub pauses: Vec<PauseSpan>,
-    /// The listed flows that took at least [`SLOW`] times their ideal, in order of connection.
+    /// The listed flows that took at least [`SLOW_FLOW_THRESHOLD`] times their ideal, in order of connection.
     pub slow_flows: Vec<SlowFlow<'a>>,
     pub steps: Vec<StepSpan>,
     /// Gives a port's time series.
-    pub series: Box<dyn Fn(Place) -> Vec<Bin> + 'a>,
+    pub series: Box<dyn Fn(NodePort) -> Vec<Bin> + 'a>,
 }
 
 /// The slowdown from which a flow counts as slow.
-pub(crate) const SLOW: f64 = 1.25;
+pub(crate) const SLOW_FLOW_THRESHOLD: f64 = 1.25;
 
 /// One port's counters over the whole run.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct PortFacts {
+pub(crate) struct PortEvidence {
     pub wire_bytes: u64,
     pub peak_queue_bytes: u64,
     pub marks: u64,
@@ -34,17 +34,17 @@ pub(crate) struct PortFacts {
 /// One pause that a port sent to its peer, or several in a row.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PauseSpan {
-    pub place: Place,
+    pub place: NodePort,
     pub priority: u8,
     pub start: Time,
     pub end: Time,
     /// The time between `start` and `end` for which the peer was paused.
-    pub held: Time,
+    pub paused: Time,
     /// The egress port of the same switch whose queue held the priority group's frames.
     pub cause: Option<u16>,
 }
 
-/// A flow with a slowdown of at least [`SLOW`]. An unfinished one ends when the run does.
+/// A flow with a slowdown of at least [`SLOW_FLOW_THRESHOLD`]. An unfinished one ends when the run does.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SlowFlow<'a> {
     pub connection: u32,
@@ -52,7 +52,7 @@ pub(crate) struct SlowFlow<'a> {
     pub end: Time,
     pub ideal: Time,
     /// The flow's path, if faults had changed it.
-    pub detour: Option<&'a [Place]>,
+    pub detour: Option<&'a [NodePort]>,
 }
 
 impl SlowFlow<'_> {
@@ -97,13 +97,13 @@ pub(crate) struct Bin {
 
 /// Indices grouped by a small key, each group in the order that they came in.
 #[derive(Debug, Default)]
-pub(crate) struct Groups {
+pub(crate) struct GroupedIndices {
     /// For each key, the index in `members` at which its group ends.
     ends: Vec<usize>,
     members: Vec<usize>,
 }
 
-impl Groups {
+impl GroupedIndices {
     pub fn new(keys: usize, pairs: impl Iterator<Item = (usize, usize)> + Clone) -> Self {
         let mut ends = vec![0; keys];
         pairs.clone().for_each(|(key, _)| ends[key] += 1);

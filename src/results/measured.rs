@@ -20,7 +20,7 @@ pub(crate) const REPLAY: &str = "replay";
 pub(crate) const SIMULATION: &str = "simulation";
 
 /// Keys of the scenario and their values, as `--set` takes them.
-pub(crate) type Settings = IndexMap<String, String>;
+pub(crate) type ChangedKeys = IndexMap<String, String>;
 
 /// Counter increases by device and counter name. A counter that fell, and so was reset or wrapped,
 /// is `None`.
@@ -43,13 +43,13 @@ pub(crate) struct Measured {
     /// The scenario that was replayed, or one that is like what was imported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scenario: Option<Value>,
-    pub points: Vec<Point>,
+    pub points: Vec<MeasuredPoint>,
 }
 
 /// The measurements of the scenario at one choice of settings.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Point {
-    pub settings: Settings,
+pub(crate) struct MeasuredPoint {
+    pub settings: ChangedKeys,
     /// For a replay: the rest of the setup, which the point's repeats must share.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub setup: String,
@@ -108,9 +108,9 @@ pub(crate) struct DeviceRecord {
     pub knobs: BTreeMap<String, String>,
 }
 
-impl Point {
+impl MeasuredPoint {
     /// The index of the repeat of median duration.
-    pub fn typical(&self) -> Option<usize> {
+    pub fn median_repeat(&self) -> Option<usize> {
         let duration = |&index: &usize| {
             self.repeats[index].result["totals"][Total::Duration.key()].as_f64().unwrap_or(0.0)
         };
@@ -122,13 +122,13 @@ impl Point {
 
 impl DeviceRecord {
     /// Identifies the physical port, which two of a scenario's hosts may share.
-    pub fn place(&self) -> String {
+    pub fn physical_port(&self) -> String {
         format!("{}/{}/{}", self.machine, self.device, self.port.unwrap_or(1))
     }
 }
 
 /// Settings as text, such as `a=1 b=2`, or `as it is` if there are none.
-pub(crate) fn label(settings: &Settings) -> String {
+pub(crate) fn settings_label(settings: &ChangedKeys) -> String {
     let pairs = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}")));
     if pairs.is_empty() { "as it is".into() } else { pairs.join(" ") }
 }

@@ -20,12 +20,12 @@ pub(crate) struct Provenance {
     pub rows: BTreeMap<String, usize>,
     pub seeds: Vec<u64>,
     pub assumed: Vec<Assumption>,
-    pub scenarios: Vec<Resolved>,
+    pub scenarios: Vec<ResolvedScenario>,
 }
 
 /// A scenario that a command ran, with every default filled in.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Resolved {
+pub(crate) struct ResolvedScenario {
     pub name: String,
     /// The resolved settings, with very long lists cut short.
     pub settings: Value,

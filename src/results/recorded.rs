@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::RunResult;
 
 #[derive(Debug, Default)]
-pub(crate) struct Recorded {
+pub(crate) struct RecordedRun {
     pub result: RunResult,
     pub ports: Vec<Port>,
     pub flows: Vec<Flow>,
@@ -62,7 +62,7 @@ pub(crate) struct Port {
 
 /// The port that a row of another table is about.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Place<'a> {
+pub(crate) struct PortKey<'a> {
     pub node: &'a str,
     pub port: u16,
 }
@@ -140,7 +140,7 @@ impl Port {
     }
 }
 
-impl Recorded {
+impl RecordedRun {
     pub fn new(result: RunResult, ports: Vec<Port>) -> Self {
         let mut port_indices = HashMap::<_, Vec<_>>::new();
         ports.iter().enumerate().for_each(|(index, port)| {
@@ -153,17 +153,17 @@ impl Recorded {
     }
 
     /// The index of a port in `ports`.
-    pub fn place(&self, node: &str, port: u16) -> Option<usize> {
+    pub fn port_index(&self, node: &str, port: u16) -> Option<usize> {
         self.port_indices.get(node)?.get(usize::from(port)).copied()
     }
 
     /// The other end of a port's link.
     pub fn peer(&self, port: &Port) -> Option<&Port> {
-        self.place(&port.peer, port.peer_port).map(|index| &self.ports[index])
+        self.port_index(&port.peer, port.peer_port).map(|index| &self.ports[index])
     }
 
     /// The `count` ports with the highest values of `by`, highest first, leaving out zeros.
-    pub fn worst(&self, count: usize, by: impl Fn(&Port) -> f64) -> Vec<&Port> {
+    pub fn top_ports(&self, count: usize, by: impl Fn(&Port) -> f64) -> Vec<&Port> {
         let mut ports = Vec::from_iter(self.ports.iter().filter(|port| by(port) > 0.0));
         ports.sort_by(|a, b| by(b).total_cmp(&by(a)));
         ports.truncate(count);

@@ -4,19 +4,19 @@ use serde::{Serialize, Serializer};
 
 /// Free text from a user's file, which a spreadsheet must not take for a formula.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Text<'a>(pub &'a str);
+pub(crate) struct CsvText<'a>(pub &'a str);
 
 pub(super) fn is_formula(text: &str) -> bool {
     text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
-impl std::fmt::Display for Text<'_> {
+impl std::fmt::Display for CsvText<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}{}", if is_formula(self.0) { "'" } else { "" }, self.0)
     }
 }
 
-impl Serialize for Text<'_> {
+impl Serialize for CsvText<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(self)
     }
@@ -35,7 +35,7 @@ pub(crate) enum FlowStatus {
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct FlowRow<'a> {
-    pub workload: Text<'a>,
+    pub workload: CsvText<'a>,
     pub queue_pair: u32,
     /// The flow's index among the flows of its queue pair.
     pub step: u32,
@@ -60,11 +60,11 @@ pub(crate) struct FlowRow<'a> {
 /// What one rank of a job did for a stretch of time.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct StepRow<'a> {
-    pub workload: Text<'a>,
+    pub workload: CsvText<'a>,
     pub rank: u32,
     pub gpu: String,
     pub iteration: u32,
-    pub step: Text<'a>,
+    pub step: CsvText<'a>,
     pub activity: &'a str,
     pub start_us: f64,
     pub end_us: f64,
@@ -73,7 +73,7 @@ pub(crate) struct StepRow<'a> {
 /// One iteration of a job, over all its ranks.
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct IterationRow<'a> {
-    pub workload: Text<'a>,
+    pub workload: CsvText<'a>,
     pub iteration: u32,
     /// Empty for a training job.
     pub size_bytes: Option<u64>,

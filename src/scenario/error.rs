@@ -79,7 +79,7 @@ impl Error {
     }
 
     /// The message without the file's name, so that it is the same wherever the file is.
-    pub(crate) fn without_place(mut self) -> String {
+    pub(crate) fn without_file(mut self) -> String {
         self.0.file = None;
         self.to_string()
     }

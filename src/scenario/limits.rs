@@ -34,5 +34,5 @@ pub const ITERATIONS: u64 = 100_000;
 pub const STEPS: u64 = 1 << 20;
 /// The peers of every rank in every channel, size and stage of every collective, which is what
 /// their programs take in memory.
-pub const PEERINGS: u64 = 1 << 24;
+pub const RANK_ENTRIES: u64 = 1 << 24;
 pub const FAULTS: usize = 4096;

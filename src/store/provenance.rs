@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Scenario;
 use crate::analysis::assumptions;
-use crate::results::provenance::{Provenance, Resolved};
+use crate::results::provenance::{Provenance, ResolvedScenario};
 use crate::results::{FORMAT, Totals};
 use crate::scenario::json;
 
@@ -32,7 +32,7 @@ pub(crate) fn new(
             }
         }
     }
-    let resolved = |(path, scenario): &(&Path, &Scenario)| Resolved {
+    let resolved = |(path, scenario): &(&Path, &Scenario)| ResolvedScenario {
         name: path.display().to_string(),
         settings: truncate_lists(json(&scenario.document)),
     };

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use super::names;
 use super::read::{file_in, read_stored};
 use super::resume::journal;
-use crate::experiment::compare::Side;
-use crate::experiment::sweep::{Plan, Record};
+use crate::experiment::compare::RunSet;
+use crate::experiment::sweep::{RunRecord, SweepPlan};
 use crate::experiment::trial::fct_quantiles;
-use crate::results::measured::{Measured, Point, Repeat, SIMULATION};
+use crate::results::measured::{Measured, MeasuredPoint, Repeat, SIMULATION};
 use crate::results::{Finding, RunResult, Status};
 use crate::scenario::{Source, json};
 use crate::{Error, Scenario};
@@ -30,7 +30,7 @@ struct FlowRow {
     fct_us: Option<f64>,
 }
 
-pub(crate) fn load(path: &Path) -> Result<Side, Error> {
+pub(crate) fn load(path: &Path) -> Result<RunSet, Error> {
     let name = path.display().to_string();
     if let Some((plan, records)) = journal::read(path)? {
         return from_sweep(name, &plan, records);
@@ -47,14 +47,18 @@ pub(crate) fn load(path: &Path) -> Result<Side, Error> {
     }
 }
 
-fn simulated(name: String, scenario: Option<Scenario>, points: Vec<Point>) -> Side {
-    Side { name, source: SIMULATION.into(), scenario, points }
+fn simulated(name: String, scenario: Option<Scenario>, points: Vec<MeasuredPoint>) -> RunSet {
+    RunSet { name, source: SIMULATION.into(), scenario, points }
 }
 
-fn from_sweep(name: String, plan: &Plan, mut records: Vec<Record>) -> Result<Side, Error> {
-    let mut points = Vec::from_iter((0..plan.points.len()).map(|point| Point {
+fn from_sweep(
+    name: String,
+    plan: &SweepPlan,
+    mut records: Vec<RunRecord>,
+) -> Result<RunSet, Error> {
+    let mut points = Vec::from_iter((0..plan.points.len()).map(|point| MeasuredPoint {
         settings: plan.settings(point).map(|(key, value)| (key.into(), value.into())).collect(),
-        ..Point::default()
+        ..MeasuredPoint::default()
     }));
     records.sort_by_key(|record| (record.point, record.seed));
     for record in records {
@@ -67,7 +71,7 @@ fn from_sweep(name: String, plan: &Plan, mut records: Vec<Record>) -> Result<Sid
     Ok(simulated(name, Some(scenario), points))
 }
 
-fn from_measurement(name: String, measured: Measured, result: &RunResult) -> Result<Side, Error> {
+fn from_measurement(name: String, measured: Measured, result: &RunResult) -> Result<RunSet, Error> {
     let Measured { source, scenario, mut points } = measured;
     points.retain(|point| !point.repeats.is_empty());
     if let Some(point) = points.first_mut().filter(|_| result.status == Status::Interrupted) {
@@ -75,10 +79,10 @@ fn from_measurement(name: String, measured: Measured, result: &RunResult) -> Res
         point.findings.push(Finding::warning("cut_short", name.clone(), message.into()));
     }
     let scenario = scenario.map(|value| Scenario::from_value(&name, &value)).transpose()?;
-    Ok(Side { name, source, scenario, points })
+    Ok(RunSet { name, source, scenario, points })
 }
 
-fn from_run(name: String, file: &Path, result: &RunResult) -> Result<Side, Error> {
+fn from_run(name: String, file: &Path, result: &RunResult) -> Result<RunSet, Error> {
     if result.status == Status::Interrupted {
         return Err(Error::new(
             "",
@@ -101,5 +105,9 @@ fn from_run(name: String, file: &Path, result: &RunResult) -> Result<Side, Error
         ..Repeat::default()
     };
     let scenario = sibling(names::RESOLVED_SCENARIO).map(Scenario::load).transpose()?;
-    Ok(simulated(name, scenario, vec![Point { repeats: vec![repeat], ..Point::default() }]))
+    Ok(simulated(
+        name,
+        scenario,
+        vec![MeasuredPoint { repeats: vec![repeat], ..MeasuredPoint::default() }],
+    ))
 }

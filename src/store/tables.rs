@@ -2,7 +2,7 @@
 
 use super::folder::OutputFolder;
 use super::names;
-use crate::engine::Recording;
+use crate::engine::ReplayRecords;
 use crate::{Error, Simulation};
 
 /// The tables that [`add_measured`] writes.
@@ -20,7 +20,10 @@ pub(crate) fn add_simulated(
     folder.add_csv(names::PAUSES, simulation.pause_rows())
 }
 
-pub(super) fn add_measured(folder: &mut OutputFolder, recording: &Recording) -> Result<(), Error> {
+pub(super) fn add_measured(
+    folder: &mut OutputFolder,
+    recording: &ReplayRecords,
+) -> Result<(), Error> {
     folder.add_csv(names::FLOWS, recording.flow_rows())?;
     folder.add_csv(names::STEPS, recording.step_rows())?;
     folder.add_csv(names::ITERATIONS, recording.iteration_rows())

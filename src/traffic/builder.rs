@@ -39,7 +39,7 @@ pub(super) struct Builder<'a> {
     pub next_counter: u32,
     /// By host and NIC, the load so far: sending, then receiving.
     nics: Vec<Vec<[NicUsage; 2]>>,
-    /// The size of all ranks' scripts so far, which `limits::PEERINGS` bounds.
+    /// The size of all ranks' scripts so far, which `limits::RANK_ENTRIES` bounds.
     rank_entries: u64,
     /// Whether the scenario has a stop time, so that its traffic need not be able to finish.
     open_ended: bool,
@@ -81,10 +81,10 @@ impl<'a> Builder<'a> {
             kind: workload.kind(),
             start: Time::NEVER,
             flows: 0,
-            work: 0,
+            completions: 0,
             fabric_bytes: 0,
             largest_message: 0,
-            longest_train: 0,
+            most_messages: 0,
             open_loop: matches!(
                 workload,
                 Workload::Poisson(_)
@@ -187,18 +187,18 @@ impl<'a> Builder<'a> {
             })?;
         let sending = line_rate.time_of(bytes);
         let receiving = self.fabric.cable(to.host, to.nic).rate.time_of(bytes);
-        self.program.sending = self.program.sending.saturating_add(sending);
+        self.program.total_send_time = self.program.total_send_time.saturating_add(sending);
         for (direction, (end, time)) in [(from, sending), (to, receiving)].into_iter().enumerate() {
             let busy = &mut self.nics[end.host as usize][usize::from(end.nic)][direction].busy;
             *busy = busy.saturating_add(time);
             self.program.shortest_run = self.program.shortest_run.max(*busy);
         }
         let workload = self.workload();
-        workload.work += flows;
+        workload.completions += flows;
         workload.flows += if role == Role::ClearToSend { 0 } else { flows };
         workload.fabric_bytes += bytes;
         workload.largest_message = workload.largest_message.max(transfer.size);
-        workload.longest_train = workload.longest_train.max(transfer.messages);
+        workload.most_messages = workload.most_messages.max(transfer.messages);
         Ok(())
     }
 
@@ -220,9 +220,11 @@ impl<'a> Builder<'a> {
     /// Counts entries of the ranks' scripts against the limit on their memory.
     pub fn count_rank_entries(&mut self, count: u64) -> Result<(), Error> {
         self.rank_entries = self.rank_entries.saturating_add(count);
-        if self.rank_entries > limits::PEERINGS {
-            let cause =
-                format!("the ranks' programs are over the limit of {} entries", limits::PEERINGS);
+        if self.rank_entries > limits::RANK_ENTRIES {
+            let cause = format!(
+                "the ranks' programs are over the limit of {} entries",
+                limits::RANK_ENTRIES
+            );
             return Err(Error::new("", cause, "use fewer ranks, channels, sizes or steps"));
         }
         Ok(())

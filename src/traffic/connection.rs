@@ -169,7 +169,7 @@ impl Connection {
 
     /// Whether losses are recovered by selective repeat. Both NICs must enable it, and READs always
     /// use go-back-N.
-    pub fn repeats_selectively(&self, fabric: &Fabric) -> bool {
+    pub fn uses_selective_repeat(&self, fabric: &Fabric) -> bool {
         !self.is_read()
             && [self.from, self.to].iter().all(|end| fabric.nic(end.host, end.nic).selective_repeat)
     }

@@ -9,7 +9,7 @@ use crate::units::{ByteTime, Time};
 
 /// Calculates ideal flow completion times. It runs once for every flow, so it reuses its buffers.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Ideal {
+pub(crate) struct IdealFct {
     /// Each hop's time for a byte, and the bytes that a tunnel adds there.
     hops: Vec<(ByteTime, u32)>,
     /// When each hop has sent the packets so far, leaving out flight times.
@@ -30,7 +30,7 @@ struct CachedFct {
     fct: Time,
 }
 
-impl Ideal {
+impl IdealFct {
     /// The ideal completion time, which is exact for one message at the line rate. Further messages
     /// follow at the pace of the slowest link, the flow's rate, the message rate or the depth,
     /// whichever binds. A window and a tenant's limit are left out, so that their cost shows as
@@ -68,13 +68,14 @@ impl Ideal {
         let mut fixed = Time::ZERO;
         self.hops.clear();
         for (node, port) in connection.forward(fabric).path(fabric) {
-            self.hops.push((fabric.cable(node, port).rate.byte_time(), fabric.tunnel(node, port)));
+            self.hops
+                .push((fabric.cable(node, port).rate.byte_time(), fabric.tunnel_bytes(node, port)));
             fixed += fabric.cable(node, port).flight;
         }
         for (node, port) in connection.backward(fabric).path(fabric) {
             let cable = fabric.cable(node, port);
-            fixed +=
-                cable.rate.byte_time().of(reply_bytes + fabric.tunnel(node, port)) + cable.flight;
+            fixed += cable.rate.byte_time().of(reply_bytes + fabric.tunnel_bytes(node, port))
+                + cable.flight;
         }
 
         let mtu = connection.path_mtu;

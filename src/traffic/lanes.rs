@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use super::{Connection, ConnectionId, Cursor, Program, SignalId, Span, Step, Transfer};
+use super::{Connection, ConnectionId, Cursor, Program, RankSpan, SignalId, Step, Transfer};
 use crate::scenario::limits;
 use crate::topology::ServerInterconnect;
 use crate::units::Time;
@@ -17,7 +17,7 @@ pub(crate) trait HostIo {
     /// `lane` again when one does.
     fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
     fn signal(&mut self, now: Time, trigger: u32);
-    fn report(&mut self, span: Span);
+    fn report(&mut self, span: RankSpan);
 }
 
 /// The lanes of one host, numbered within that host.
@@ -134,7 +134,7 @@ impl LaneRunner {
     }
 
     /// The connection on which a lane waits to receive.
-    pub fn awaited(&self, lane: u32) -> Option<ConnectionId> {
+    pub fn awaited_connection(&self, lane: u32) -> Option<ConnectionId> {
         let LaneState { index, mut cursor, .. } = self.state.lanes[lane as usize];
         match self.state.program.lanes[index as usize].script.next(&mut cursor)? {
             Step::Receive(connection) => Some(connection),
@@ -153,7 +153,7 @@ impl LaneRunner {
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
         self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
             SignalId::Local(id) => {
-                Some((self.state.program.locals[*id as usize].workload, counter.bytes))
+                Some((self.state.program.local_paths[*id as usize].workload, counter.bytes))
             }
             _ => None,
         })
@@ -248,13 +248,13 @@ impl State {
                     return self.timers.push(Reverse((time, Timer::Lane(number))));
                 }
                 Step::Compute(_) | Step::Until(_) => {}
-                Step::Mark(mark) => {
+                Step::EndSpan(mark) => {
                     let start = std::mem::replace(&mut lane.span_start, now);
                     if let Some(mark) = mark {
-                        host.report(Span {
-                            mark,
+                        host.report(RankSpan {
+                            info: mark,
                             lane: lane.index,
-                            place: lane.spans,
+                            index: lane.spans,
                             start,
                             end: now,
                         });
@@ -268,7 +268,7 @@ impl State {
     /// A message queues on both the sender's link and the receiver's, and arrives when both have
     /// carried it.
     fn send_local(&mut self, now: Time, id: u32, bytes: u64) {
-        let local = self.program.locals[id as usize];
+        let local = self.program.local_paths[id as usize];
         let time = self.interconnect.rate.time_of(bytes);
         self.busy_until.resize(self.interconnect.gpus.into(), [Time::ZERO; 2]);
         let [sent, received] = [(local.from, 0), (local.to, 1)].map(|(gpu, direction)| {

@@ -26,6 +26,6 @@ pub(crate) use lanes::{HostIo, LaneRunner};
 use program::{Lane, LocalPath, Trigger};
 pub(crate) use program::{Program, WorkloadPlan};
 pub(crate) use script::{Cursor, Script};
-pub(crate) use span::Span;
+pub(crate) use span::RankSpan;
 pub(crate) use step::{SignalId, Step};
 pub(crate) use transfer::Transfer;

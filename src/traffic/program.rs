@@ -10,16 +10,16 @@ use crate::units::Time;
 pub(crate) struct Program {
     pub workloads: Vec<WorkloadPlan>,
     pub connections: Vec<Connection>,
-    pub locals: Vec<LocalPath>,
+    pub local_paths: Vec<LocalPath>,
     pub lanes: Vec<Lane>,
     pub triggers: Vec<Trigger>,
     /// The number of driver lanes, which are the lanes that report spans.
-    pub drivers: u32,
+    pub driver_lanes: u32,
     /// A lower bound on the run's length: about the time that the busiest NIC needs for its payload
     /// at the line rate, or a training job's ideal time if that is longer.
     pub shortest_run: Time,
     /// The time to send every NIC's payload at its line rate, summed over the NICs.
-    pub sending: Time,
+    pub total_send_time: Time,
     /// The number of data packets, without retransmissions.
     pub data_packets: u64,
     /// `data_packets`, plus the steps that send no packet.
@@ -36,30 +36,30 @@ pub(crate) struct WorkloadPlan {
     pub flows: u64,
     /// The completions that end the workload: one for each flow, clear-to-send, and iteration of a
     /// rank.
-    pub work: u64,
+    pub completions: u64,
     /// The payload sent over the fabric, to within a byte a message.
     pub fabric_bytes: u64,
     pub largest_message: u64,
     /// The most messages in one flow.
-    pub longest_train: u64,
+    pub most_messages: u64,
     /// Whether flows start at times of their own, and nothing waits for the last of them.
     pub open_loop: bool,
-    pub job: Option<Plan>,
+    pub job: Option<JobPlan>,
 }
 
 /// What the results need to know of a job.
 #[derive(Debug, Clone)]
-pub(crate) struct Plan {
+pub(crate) struct JobPlan {
     pub ranks: Vec<Gpu>,
     /// The names that spans are reported under.
     pub labels: Vec<String>,
     pub iterations: u32,
-    pub goal: Goal,
+    pub goal: JobGoal,
 }
 
 /// The measure of a job's performance.
 #[derive(Debug, Clone)]
-pub(crate) enum Goal {
+pub(crate) enum JobGoal {
     /// A benchmark of one collective, whose iterations take `sizes` in turn. `bus_factor` is busbw
     /// over algbw.
     Bandwidth { sizes: Vec<u64>, bus_factor: f64 },
@@ -94,7 +94,11 @@ pub(crate) struct Lane {
 
 impl Program {
     /// The arrival time, host and trigger of each copy of a signal that is sent at `now`.
-    pub fn signals(&self, trigger: u32, now: Time) -> impl Iterator<Item = (Time, NodeId, u32)> {
+    pub fn signal_arrivals(
+        &self,
+        trigger: u32,
+        now: Time,
+    ) -> impl Iterator<Item = (Time, NodeId, u32)> {
         let Trigger { latency, hosts, .. } = &self.triggers[trigger as usize];
         hosts.iter().map(move |&host| (now + *latency, host, trigger))
     }

@@ -6,14 +6,14 @@ use crate::units::Time;
 
 /// A stretch of one rank's time.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Span {
+pub(crate) struct RankSpan {
     #[serde(rename = "mark")]
-    pub mark: SpanInfo,
+    pub info: SpanInfo,
     /// The lane that reported the span.
     pub lane: u32,
     /// The number of spans that the lane had reported before.
     #[serde(rename = "place")]
-    pub place: u32,
+    pub index: u32,
     pub start: Time,
     pub end: Time,
 }

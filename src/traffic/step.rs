@@ -33,5 +33,5 @@ pub(crate) enum Step {
     /// Waits until the host's count of the signal reaches this number.
     Await(SignalId, u64),
     /// Ends the lane's current span and starts the next. `None` leaves the span unreported.
-    Mark(Option<SpanInfo>),
+    EndSpan(Option<SpanInfo>),
 }

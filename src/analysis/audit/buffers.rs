@@ -73,7 +73,7 @@ impl SwitchAudit<'_> {
     fn headroom_used(&self, group: PortPriority, frame: u32) -> u64 {
         let link = self.plan.ports[usize::from(group.0)].link;
         let buffer = &self.plan.buffer;
-        link.carrying(frame)
+        link.with_frame_size(frame)
             .headroom(buffer.cell.into(), buffer.cell_overhead.into())
             .min(self.rules(group).headroom.into())
     }

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::analysis::wording::some_of;
+use crate::analysis::wording::list_first_few;
 use crate::results::{Finding, Severity};
 
 /// The most findings that are listed for one code.
@@ -52,7 +52,7 @@ impl FindingCollector {
             for (index, (problem, places)) in problems.iter().take(MAX_PER_CODE).enumerate() {
                 let mut message = problem.what.clone();
                 if places.len() > 1 {
-                    let others = some_of(places.iter().skip(1).cloned());
+                    let others = list_first_few(places.iter().skip(1).cloned());
                     message += &format!(". The same holds at {others}");
                 }
                 if index + 1 == MAX_PER_CODE && problems.len() > MAX_PER_CODE {

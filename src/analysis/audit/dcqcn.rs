@@ -13,7 +13,7 @@ pub(super) fn check(fabric: &Fabric, program: &Program, findings: &mut FindingCo
         let to = connection.to;
         let sender = fabric.nic(from.host, from.nic);
         let receiver = fabric.nic(to.host, to.nic);
-        let (end, what, key) = match (sender.dcqcn, receiver.dcqcn) {
+        let (end, what, key) = match (sender.dcqcn_enabled, receiver.dcqcn_enabled) {
             (true, true) if !sender.ecn_capable => (
                 from,
                 "its packets are not ECN-capable, so no switch can mark them and DCQCN never slows it",

@@ -19,7 +19,7 @@ struct LinkEnd {
 }
 
 /// One packet class on one link.
-struct Hop<'a> {
+struct ClassOnLink<'a> {
     fabric: &'a Fabric,
     class: PacketClass,
     workload: &'a WorkloadPlan,
@@ -38,7 +38,7 @@ pub(super) fn check(
     for &LinkUse { class, node, port, priority } in &paths.link_uses {
         let class = paths.classes[class as usize];
         let link = fabric.topology.port(node, port);
-        let hop = Hop {
+        let hop = ClassOnLink {
             fabric,
             class,
             workload: &program.workloads[usize::from(class.workload)],
@@ -59,7 +59,7 @@ pub(super) fn check(
     }
 }
 
-impl Hop<'_> {
+impl ClassOnLink<'_> {
     fn place(&self, end: LinkEnd) -> String {
         self.fabric.topology.describe(end.node, end.port)
     }
@@ -85,7 +85,7 @@ impl Hop<'_> {
     fn check_mtu(&self, findings: &mut FindingCollector) {
         let from = self.from;
         let class = self.class;
-        let tunnel = self.fabric.tunnel(from.node, from.port);
+        let tunnel = self.fabric.tunnel_bytes(from.node, from.port);
         let packet = class.largest_frame + tunnel
             - wire::ETHERNET
             - u32::from(class.qos_tag.is_tagged()) * wire::VLAN_TAG;
@@ -114,7 +114,7 @@ impl Hop<'_> {
     /// A change of priority is reported where the class leaves its sender's priority, and not again
     /// where the class returns to it.
     fn check_priority(&self, findings: &mut FindingCollector) {
-        let Hop { from, to, class, .. } = *self;
+        let ClassOnLink { from, to, class, .. } = *self;
         let before = from.priority;
         let after = to.priority;
         // A NIC classifies received frames only to pause data.
@@ -255,7 +255,8 @@ impl Hop<'_> {
                 plan.cell_overhead.into(),
             )
         };
-        let link = link.carrying(self.class.largest_frame + self.fabric.tunnel(node, port));
+        let link =
+            link.with_frame_size(self.class.largest_frame + self.fabric.tunnel_bytes(node, port));
         let needed = link.headroom(cell, overhead);
         if headroom < needed {
             let what = format!(

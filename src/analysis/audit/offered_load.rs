@@ -83,9 +83,9 @@ fn offered_loads(fabric: &Fabric, program: &Program) -> Vec<LoadEntry> {
             let load = OfferedLoad {
                 bps: rate.as_bps(),
                 largest_frame: largest_frame(fabric, program, connection),
-                reacts_to_ecn: nic.dcqcn && nic.ecn_capable,
+                reacts_to_ecn: nic.dcqcn_enabled && nic.ecn_capable,
             };
-            cached = (nic.class(attributes.qos_tag).1, load);
+            cached = (nic.classify(attributes.qos_tag).1, load);
         }
         let (qos_tag, load) = cached;
         let mut ingress = None;

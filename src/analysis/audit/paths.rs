@@ -195,7 +195,7 @@ fn classes(
     let sender = fabric.nic(from.host, from.nic);
     let receiver = fabric.nic(to.host, to.nic);
     let class = |kind, nic: &NicRules, wanted: QosTag, largest_frame| {
-        let (priority, qos_tag) = nic.class(wanted);
+        let (priority, qos_tag) = nic.classify(wanted);
         PacketClass {
             workload: attributes.workload,
             kind,
@@ -217,11 +217,11 @@ fn classes(
         if connection.is_read() {
             attributes.qos_tag
         } else {
-            receiver.ack_marking(attributes.qos_tag)
+            receiver.ack_qos_tag(attributes.qos_tag)
         },
         receiver.framing.ack(),
     );
-    let cnps = (receiver.dcqcn && !receiver.cnp.on_acks)
+    let cnps = (receiver.dcqcn_enabled && !receiver.cnp.on_acks)
         .then(|| class(PacketKind::Cnps, receiver, receiver.cnp.qos_tag, receiver.framing.cnp()));
     [data, acks].into_iter().chain(cnps)
 }

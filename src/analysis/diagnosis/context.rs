@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 
 use super::spans::TimeSpan;
-use crate::analysis::wording::{count, some_of, time};
+use crate::analysis::wording::{count, list_first_few, time};
 use crate::fabric::Fabric;
 use crate::fabric::faults::FaultSchedule;
-use crate::results::evidence::{Evidence, Groups, Place, PortFacts, SlowFlow};
+use crate::results::evidence::{Evidence, GroupedIndices, NodePort, PortEvidence, SlowFlow};
 use crate::results::{Drops, Finding, RunResult, Severity};
 use crate::topology::Gpu;
 use crate::traffic::{Connection, Program};
@@ -31,12 +31,12 @@ pub(super) struct RunContext<'a> {
 /// The path of every slow flow, and the slow flows of every port.
 struct FlowPaths {
     /// The egress ports of all the paths, end to end.
-    hops: Vec<Place>,
+    hops: Vec<NodePort>,
     /// Where each slow flow's part of `hops` begins, and where the last ends.
     bounds: Vec<usize>,
     /// For each node, the key of its port 0 in `by_port`.
     first_port: Vec<usize>,
-    by_port: Groups,
+    by_port: GroupedIndices,
 }
 
 impl<'a> RunContext<'a> {
@@ -59,19 +59,19 @@ impl<'a> RunContext<'a> {
     }
 
     /// The egress ports that a flow leaves by, from its NIC on.
-    pub fn path(&self, flow: usize) -> &[Place] {
+    pub fn path(&self, flow: usize) -> &[NodePort] {
         let FlowPaths { hops, bounds, .. } = self.flow_paths();
         &hops[bounds[flow]..bounds[flow + 1]]
     }
 
     /// As [`Self::path`], without computing the paths of all the other flows.
-    pub fn uncached_path(&self, flow: usize) -> Vec<Place> {
+    pub fn uncached_path(&self, flow: usize) -> Vec<NodePort> {
         let usual = || self.connection(flow).forward(self.fabric).path(self.fabric).collect();
         self.flow(flow).detour.map_or_else(usual, Vec::from)
     }
 
     /// The slow flows that leave by a port.
-    pub fn flows_through(&self, (node, port): Place) -> &[usize] {
+    pub fn flows_through(&self, (node, port): NodePort) -> &[usize] {
         self.flow_paths()
             .by_port
             .of(self.flow_paths().first_port[node as usize] + usize::from(port))
@@ -98,48 +98,48 @@ impl<'a> RunContext<'a> {
                 first_port.push(ports);
                 ports += of_node.len();
             }
-            let key = |&(node, port): &Place| first_port[node as usize] + usize::from(port);
+            let key = |&(node, port): &NodePort| first_port[node as usize] + usize::from(port);
             let pairs = bounds.windows(2).enumerate().flat_map(|(flow, part)| {
                 hops[part[0]..part[1]].iter().map(move |hop| (key(hop), flow))
             });
-            FlowPaths { by_port: Groups::new(ports, pairs), hops, bounds, first_port }
+            FlowPaths { by_port: GroupedIndices::new(ports, pairs), hops, bounds, first_port }
         })
     }
 
-    pub fn facts(&self, (node, port): Place) -> &PortFacts {
+    pub fn facts(&self, (node, port): NodePort) -> &PortEvidence {
         &self.evidence.ports[node as usize][usize::from(port)]
     }
 
-    pub fn switch_ports(&self) -> impl Iterator<Item = Place> {
+    pub fn switch_ports(&self) -> impl Iterator<Item = NodePort> {
         let topology = &self.fabric.topology;
         topology
             .switches()
             .flat_map(|node| (0..topology.ports(node).len() as u16).map(move |port| (node, port)))
     }
 
-    pub fn peer(&self, (node, port): Place) -> Place {
+    pub fn peer(&self, (node, port): NodePort) -> NodePort {
         let link = self.fabric.topology.port(node, port);
         (link.peer, link.peer_port)
     }
 
-    pub fn port_name(&self, (node, port): Place) -> String {
+    pub fn port_name(&self, (node, port): NodePort) -> String {
         self.fabric.topology.describe(node, port)
     }
 
     /// The lowest rate that a port had during the run.
-    pub fn lowest_rate(&self, port: Place) -> Rate {
+    pub fn lowest_rate(&self, port: NodePort) -> Rate {
         let slowed =
             self.faults.slow_spans(port).filter(|(_, from, _)| *from < self.evidence.duration);
         slowed.map(|(rate, ..)| rate).fold(self.fabric.cable(port.0, port.1).rate, Rate::min)
     }
 
     /// The time that a port spent sending, at its lowest rate.
-    pub fn busy_time(&self, port: Place) -> Time {
+    pub fn busy_time(&self, port: NodePort) -> Time {
         self.lowest_rate(port).time_of(self.facts(port).wire_bytes)
     }
 
     /// The drops for any of `reasons` with their ports, the most packets first.
-    pub fn drops<'b>(&'b self, reasons: &'b [&str]) -> impl Iterator<Item = (Place, &'b Drops)> {
+    pub fn drops<'b>(&'b self, reasons: &'b [&str]) -> impl Iterator<Item = (NodePort, &'b Drops)> {
         let wanted =
             self.result.drops.iter().filter(|drops| reasons.contains(&drops.reason.as_str()));
         wanted
@@ -160,7 +160,7 @@ impl<'a> RunContext<'a> {
         format!(
             "{} ({})",
             count(flows.len(), "flow"),
-            some_of(self.queue_pairs(flows).iter().map(name))
+            list_first_few(self.queue_pairs(flows).iter().map(name))
         )
     }
 
@@ -180,7 +180,7 @@ impl<'a> RunContext<'a> {
     }
 
     /// The slow flows that leave by a port, and were under way at some time in `span`.
-    pub fn flows_during(&self, port: Place, span: TimeSpan) -> Vec<usize> {
+    pub fn flows_during(&self, port: NodePort, span: TimeSpan) -> Vec<usize> {
         self.flows_through(port)
             .iter()
             .copied()

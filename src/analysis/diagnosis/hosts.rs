@@ -92,7 +92,7 @@ fn message_rate(run: &RunContext) -> Option<Finding> {
         let from = connection.from;
         let plan = &run.program.workloads[usize::from(connection.attributes.workload)];
         let nic = run.fabric.nic(from.host, from.nic);
-        let gap = Some(nic.message_gap.max(nic.qp_message_gap)).filter(|&gap| gap > Time::ZERO && plan.longest_train >= 100)?;
+        let gap = Some(nic.message_gap.max(nic.qp_message_gap)).filter(|&gap| gap > Time::ZERO && plan.most_messages >= 100)?;
         let wire_bytes = plan.largest_message + u64::from(nic.framing.data(0, true, false));
         let wire_time = run.lowest_rate((from.host, from.nic)).time_of(wire_bytes);
         let message = format!(

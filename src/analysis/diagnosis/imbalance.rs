@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use super::context::{RunContext, SIGNIFICANT_RATIO};
 use crate::analysis::wording::{count, percent, size};
 use crate::results::Finding;
-use crate::results::evidence::Place;
+use crate::results::evidence::NodePort;
 use crate::units::Time;
 
 /// A link between switches that is the bottleneck of its flows, while an equal-cost link has far
 /// less to do.
 struct OverloadedLink {
-    port: Place,
+    port: NodePort,
     /// The least busy port of the same ECMP group.
-    sibling: Place,
+    sibling: NodePort,
     flows: Vec<usize>,
 }
 
@@ -22,7 +22,7 @@ pub(super) fn asymmetric_congestion(run: &RunContext) -> Vec<Finding> {
     let overloaded = overloaded_links(run);
     let worst = overloaded.iter().max_by_key(|link| (run.busy_time(link.port), Reverse(link.port)));
     let Some(&OverloadedLink { port, sibling, ref flows }) = worst else { return Vec::new() };
-    let utilisation = |port: Place| {
+    let utilisation = |port: NodePort| {
         percent((run.busy_time(port).as_us() / run.evidence.duration.as_us()).min(1.0))
     };
     let rate = run.lowest_rate(port);
@@ -50,8 +50,8 @@ pub(super) fn asymmetric_congestion(run: &RunContext) -> Vec<Finding> {
 
 fn overloaded_links(run: &RunContext) -> Vec<OverloadedLink> {
     let topology = &run.fabric.topology;
-    let faces_switch = |port: Place| !topology.is_host(run.peer(port).0);
-    let is_congested = |&port: &Place| {
+    let faces_switch = |port: NodePort| !topology.is_host(run.peer(port).0);
+    let is_congested = |&port: &NodePort| {
         faces_switch(port)
             && run.lowest_rate(port).time_of(run.facts(port).peak_queue_bytes) >= Time::from_us(10)
             && run.busy_time(port) * 4 >= run.evidence.duration
@@ -80,7 +80,7 @@ fn overloaded_links(run: &RunContext) -> Vec<OverloadedLink> {
 }
 
 /// The slowed flows on whose paths no port is more than 5% busier than `port`.
-fn bottlenecked_flows(run: &RunContext, port: Place) -> Vec<usize> {
+fn bottlenecked_flows(run: &RunContext, port: NodePort) -> Vec<usize> {
     let is_bottlenecked = |&flow: &usize| {
         run.flow(flow).slowdown() >= SIGNIFICANT_RATIO
             && run
@@ -92,13 +92,13 @@ fn bottlenecked_flows(run: &RunContext, port: Place) -> Vec<usize> {
 }
 
 /// The least busy port that `flow` could have taken in place of `port`, if it is far less busy.
-fn underused_sibling(run: &RunContext, port: Place, flow: usize) -> Option<Place> {
+fn underused_sibling(run: &RunContext, port: NodePort, flow: usize) -> Option<NodePort> {
     let address = run.connection(flow).forward(run.fabric).address;
     let ecmp_ports = run.fabric.routes.table(port.0).choices(address);
     ecmp_ports
         .iter()
         .map(|&other| (port.0, other))
-        .filter(|&other| !run.faults.cuts(other))
+        .filter(|&other| !run.faults.link_goes_down(other))
         .min_by_key(|&other| run.busy_time(other))
         .filter(|&other| run.busy_time(other).scaled(SIGNIFICANT_RATIO) <= run.busy_time(port))
 }

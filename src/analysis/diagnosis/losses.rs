@@ -3,14 +3,14 @@
 use super::context::{MAX_PER_CODE, RunContext};
 use super::spans::TimeSpan;
 use crate::analysis::wording::{percent, size, time};
-use crate::results::evidence::Place;
+use crate::results::evidence::NodePort;
 use crate::results::{Drops, Finding};
 use crate::scenario::fault::FaultKind;
 use crate::units::Time;
 
 impl RunContext<'_> {
     /// The span from a port's first drop to the end of its last bin that has a drop.
-    fn loss_span(&self, port: Place, drops: &Drops) -> TimeSpan {
+    fn loss_span(&self, port: NodePort, drops: &Drops) -> TimeSpan {
         let first = Time::from_ps((drops.first_us * 1e6).round() as u64);
         (
             first,
@@ -34,7 +34,7 @@ impl RunContext<'_> {
 /// Links that corrupted packets, went down, or ran under their rate.
 pub(super) fn link_errors(run: &RunContext) -> Vec<Finding> {
     let mut reported_ports = Vec::new();
-    let mut is_new = |port: Place| {
+    let mut is_new = |port: NodePort| {
         !reported_ports.contains(&port) && {
             reported_ports.extend([port, run.peer(port)]);
             true
@@ -45,7 +45,7 @@ pub(super) fn link_errors(run: &RunContext) -> Vec<Finding> {
         .filter(|(port, _)| is_new(*port))
         .take(MAX_PER_CODE)
         .collect();
-    let finding = |(port, drops): (Place, &Drops)| {
+    let finding = |(port, drops): (NodePort, &Drops)| {
         let span = run.loss_span(port, drops);
         let flows = [run.flows_during(run.peer(port), span), run.flows_during(port, span)].concat();
         let (what, next) = match drops.reason.as_str() {
@@ -101,7 +101,7 @@ pub(super) fn lossless_drops(run: &RunContext) -> Vec<Finding> {
     let lossless = run.drops(&["headroom_full", "egress_limit"]).filter(|((node, port), drops)| {
         run.fabric.pause(*node, *port).is_lossless(drops.priority.into())
     });
-    let finding = |(port, drops): (Place, &Drops)| {
+    let finding = |(port, drops): (NodePort, &Drops)| {
         let span = run.loss_span(port, drops);
         let key = format!("switch.queues.{}", drops.priority);
         let (flows, what, next) = match drops.reason.as_str() {
@@ -136,7 +136,7 @@ pub(super) fn lossless_drops(run: &RunContext) -> Vec<Finding> {
 pub(super) fn microburst_loss(run: &RunContext) -> Vec<Finding> {
     const LONGEST_BURST: Time = Time::from_us(1000);
     let mut findings: Vec<Finding> = Vec::new();
-    let is_lossy = |((node, port), drops): &(Place, &Drops)| {
+    let is_lossy = |((node, port), drops): &(NodePort, &Drops)| {
         !run.fabric.pause(*node, *port).is_lossless(drops.priority.into())
     };
     for (port, drops) in

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::context::RunContext;
 use super::spans::{TimeSpan, prorated};
-use crate::results::evidence::{PauseSpan, Place};
+use crate::results::evidence::{NodePort, PauseSpan};
 use crate::units::Time;
 
 /// A queue that was itself paused for this share of the time in which it paused its feeders is
@@ -18,23 +18,23 @@ const INHERITED_SHARE: f64 = 0.25;
 pub(super) struct PausedLink<'a> {
     spans: &'a [PauseSpan],
     /// The port that was paused.
-    pub port: Place,
+    pub port: NodePort,
     /// The egress port of the pausing switch whose queue caused most of the pauses. `None` if a NIC
     /// sent them.
-    pub cause: Option<Place>,
+    pub cause: Option<NodePort>,
     /// The distance from the root, which is 1 next to it.
     pub depth: u32,
     pub paused_time: Time,
 }
 
 /// Paused links, by the paused port and the priority.
-type PausedLinks<'a> = IndexMap<(Place, u8), PausedLink<'a>>;
+type PausedLinks<'a> = IndexMap<(NodePort, u8), PausedLink<'a>>;
 
 impl<'a> PausedLink<'a> {
     /// `spans` are all those of one pausing port and priority.
     fn new(run: &RunContext, spans: &'a [PauseSpan]) -> Self {
         let mut causes = IndexMap::<Option<u16>, Time>::new();
-        spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.held);
+        spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.paused);
         let cause = causes.iter().max_by_key(|(_, time)| **time).and_then(|(cause, _)| *cause);
         let sender = spans[0].place;
         Self {
@@ -55,7 +55,7 @@ impl<'a> PausedLink<'a> {
         let within = self.spans[first..].iter().take_while(|each| each.start <= span.1);
         Time::from_ps(
             within
-                .map(|each| prorated(each.held.as_ps() as f64, (each.start, each.end), span))
+                .map(|each| prorated(each.paused.as_ps() as f64, (each.start, each.end), span))
                 .sum::<f64>() as u64,
         )
     }
@@ -64,7 +64,7 @@ impl<'a> PausedLink<'a> {
 /// The paused links that trace back to one root.
 pub(super) struct PauseTree<'a> {
     /// The port at which traffic could not get through.
-    pub root: Place,
+    pub root: NodePort,
     /// Whether the root was blocked by its host's pauses, and not by congestion.
     pub host_paused: bool,
     pub priority: u8,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
 use super::pause_trees::PauseTree;
-use crate::analysis::wording::{count, size, some_of, time};
-use crate::results::evidence::Place;
+use crate::analysis::wording::{count, list_first_few, size, time};
+use crate::results::evidence::NodePort;
 use crate::results::{Finding, PausedPort};
 use crate::units::Time;
 
@@ -36,7 +36,7 @@ pub(super) fn pause_storm(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding>
         let root = tree.root_name(run);
         let levels =
             tree.links.chunk_by(|a, b| a.depth == b.depth).map(|level| {
-                some_of(level.iter().map(|link| {
+                list_first_few(level.iter().map(|link| {
                     format!("{} for {}", run.port_name(link.port), time(link.paused_time))
                 }))
             });
@@ -126,7 +126,7 @@ pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<F
         let runs_dcqcn = flows
             .iter()
             .map(|&flow| run.connection(flow).from)
-            .any(|from| run.fabric.nic(from.host, from.nic).dcqcn);
+            .any(|from| run.fabric.nic(from.host, from.nic).dcqcn_enabled);
         // A packet is counted only where it is first marked, which may be before the root.
         let on_paths = flows.iter().flat_map(|&flow| run.path(flow)).chain([&tree.root]);
         let first_mark = on_paths.filter_map(|&port| run.facts(port).first_mark).min();
@@ -158,13 +158,13 @@ pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<F
 
 impl RunContext<'_> {
     /// The priority that a flow has at a port of its path.
-    fn priority_at(&self, flow: usize, port: Place) -> u8 {
+    fn priority_at(&self, flow: usize, port: NodePort) -> u8 {
         let connection = self.connection(flow);
         let path = self.path(flow);
         let (nic_priority, qos_tag) = self
             .fabric
             .nic(connection.from.host, connection.from.nic)
-            .class(connection.attributes.qos_tag);
+            .classify(connection.attributes.qos_tag);
         let ingress = path.windows(2).find(|pair| pair[1] == port).map(|pair| self.peer(pair[0]));
         ingress.map_or(nic_priority, |(node, port)| {
             self.fabric.classifier(node, port).priority(qos_tag) as u8

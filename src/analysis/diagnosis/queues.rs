@@ -7,7 +7,7 @@ use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
 use super::spans::{TimeSpan, prorated};
 use crate::analysis::wording::{percent, size, time};
 use crate::results::Finding;
-use crate::results::evidence::{Bin, Place};
+use crate::results::evidence::{Bin, NodePort};
 use crate::units::Time;
 
 /// The drain time from which a queue is deep: twice that of the default Kmax at 100 Gb/s.
@@ -23,7 +23,7 @@ fn total_duration<'a>(bins: impl Iterator<Item = &'a Bin>) -> Time {
 
 impl RunContext<'_> {
     /// The switch ports that rank highest, among those that `rank` gives a value.
-    fn top_ports<K: Ord>(&self, rank: impl Fn(Place) -> Option<K>) -> Vec<Place> {
+    fn top_ports<K: Ord>(&self, rank: impl Fn(NodePort) -> Option<K>) -> Vec<NodePort> {
         let mut ranked: Vec<_> =
             self.switch_ports().filter_map(|port| Some((Reverse(rank(port)?), port))).collect();
         ranked.sort_unstable();
@@ -33,8 +33,8 @@ impl RunContext<'_> {
 
 /// A queue that is not paused, and is deep for a tenth of the time that its port is in use.
 pub(super) fn deep_queue(run: &RunContext) -> Vec<Finding> {
-    let delay = |port: Place, bytes| run.lowest_rate(port).time_of(bytes);
-    let finding = |port: Place| {
+    let delay = |port: NodePort, bytes| run.lowest_rate(port).time_of(bytes);
+    let finding = |port: NodePort| {
         let bins = (run.evidence.series)(port);
         let peak = run.facts(port).peak_queue_bytes;
         let deep = || {
@@ -69,13 +69,13 @@ pub(super) fn deep_queue(run: &RunContext) -> Vec<Finding> {
 
 /// Flows that were marked at a port, and then left even the busiest link of their paths idle.
 pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
-    let finding = |port: Place| {
+    let finding = |port: NodePort| {
         let is_throttled = |&index: &usize| {
             let connection = run.connection(index);
             let from = connection.from;
             let nic = run.fabric.nic(from.host, from.nic);
             run.flow(index).slowdown() >= SIGNIFICANT_RATIO
-                && nic.dcqcn
+                && nic.dcqcn_enabled
                 && connection.attributes.tenant.is_none()
                 && connection.attributes.window.or(nic.window).is_none()
         };
@@ -86,7 +86,7 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
         if active < MIN_IDLE {
             return None;
         }
-        let paths: BTreeSet<Place> =
+        let paths: BTreeSet<NodePort> =
             flows.iter().flat_map(|&flow| run.path(flow)).copied().collect();
         let (busiest, utilisation) = paths
             .into_iter()
@@ -132,7 +132,7 @@ fn active_spans(run: &RunContext, flows: &[usize]) -> Vec<TimeSpan> {
 
 /// The microseconds of `spans` in which a port was sending or paused. As much of a bin's traffic as
 /// fits is taken to fall within the spans.
-fn occupied_us(run: &RunContext, port: Place, spans: &[TimeSpan]) -> f64 {
+fn occupied_us(run: &RunContext, port: NodePort, spans: &[TimeSpan]) -> f64 {
     let of_bin = |bin: &Bin| {
         let occupied = (run.lowest_rate(port).time_of(bin.wire_bytes) + bin.paused).as_us();
         let first = spans.partition_point(|span| span.1 < bin.start);

@@ -158,8 +158,8 @@ fn import_settings(
         sources.extend(&shared);
         configs.push((name, devices::read(dialect, &sources, hardware, account)?));
     }
-    let settings =
-        settings::file(dialect, &configs, account).map_err(|error| in_file(error, &files[0]))?;
+    let settings = settings::settings_file(dialect, &configs, account)
+        .map_err(|error| in_file(error, &files[0]))?;
     Ok((names::SETTINGS, settings))
 }
 

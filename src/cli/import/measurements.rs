@@ -6,7 +6,7 @@ use clap::Subcommand;
 
 use super::devices::device_name;
 use crate::cli::input::{Names, parse_names};
-use crate::interop::lab::counters::{Context, Dump, SWITCH};
+use crate::interop::lab::counters::{Dump, SwitchFacts, UNNAMED_SWITCH};
 use crate::interop::lab::{self, nccl::Collective};
 use crate::scenario::Source;
 use crate::units::Rate;
@@ -49,7 +49,7 @@ pub(super) enum Format {
     },
 }
 
-pub(super) fn import(format: &Format) -> Result<lab::Imported, Error> {
+pub(super) fn import(format: &Format) -> Result<lab::ImportedMeasurement, Error> {
     let read = |files: &[PathBuf]| {
         files.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()
     };
@@ -62,7 +62,7 @@ pub(super) fn import(format: &Format) -> Result<lab::Imported, Error> {
             let dumps = files.iter().map(|path| read_dump(path)).collect::<Result<Vec<_>, _>>()?;
             lab::counters::import(
                 &dumps,
-                &Context { lossless, uplinks: uplinks.as_ref().map(|names| &names.0[..]) },
+                &SwitchFacts { lossless, uplinks: uplinks.as_ref().map(|names| &names.0[..]) },
             )
         }
     }
@@ -71,7 +71,7 @@ pub(super) fn import(format: &Format) -> Result<lab::Imported, Error> {
 /// Reads the counters of one moment: a file, or a folder with a file or a folder for each device.
 fn read_dump(path: &Path) -> Result<Dump, Error> {
     if !path.is_dir() {
-        return Ok(vec![(SWITCH.into(), Source::read_output(path)?)]);
+        return Ok(vec![(UNNAMED_SWITCH.into(), Source::read_output(path)?)]);
     }
     let mut dump = Dump::new();
     for device in store::list_folder(path)? {

@@ -52,7 +52,7 @@ pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
             finish(arguments, Some(&scenario), None, &notes)?;
         }
         Format::Measurement(format) => {
-            let lab::Imported { measurement, notes } = measurements::import(format)?;
+            let lab::ImportedMeasurement { measurement, notes } = measurements::import(format)?;
             finish(arguments, measurement.measured.scenario.as_ref(), Some(&measurement), &notes)?;
         }
     }
@@ -112,5 +112,5 @@ fn import_devices(
         terminal::note(&next);
         return terminal::print(&files[1].text);
     }
-    terminal::print(&format!("{}{next}\n", report::ledger(&account)))
+    terminal::print(&format!("{}{next}\n", report::import_account(&account)))
 }

@@ -6,7 +6,7 @@ use super::{commands, monitor};
 use crate::Error;
 use crate::cli::{interrupt, terminal};
 use crate::experiment::trial::Abort;
-use crate::lab::coordinator::quoted;
+use crate::lab::coordinator::shell_quoted;
 use crate::store::shards::{Outcomes, Shard, ShardedWork, TaskFolder, TaskFolders};
 
 /// The submissions in a row that may finish no item before the work is given up.
@@ -86,7 +86,7 @@ impl<'a> SlurmArray<'a> {
 
     /// The shell script with which each task runs its one of `count` shards.
     fn script(&self, arguments: &[String], count: u32, folder: &Path) -> Result<String, Error> {
-        let quote = |path: &Path| quoted(&[path.display().to_string()]);
+        let quote = |path: &Path| shell_quoted(&[path.display().to_string()]);
         let locate = |path: std::io::Result<PathBuf>| {
             path.map(|path| quote(&path)).map_err(|cause| {
                 let cause = format!("tasks cannot be told where to run: {cause}");
@@ -100,9 +100,9 @@ impl<'a> SlurmArray<'a> {
             "#!/bin/sh\ncd {} && exec {} {} --shard \"$SLURM_ARRAY_TASK_ID/{count}\" --out {} --threads {threads} {}\n",
             locate(std::env::current_dir())?,
             locate(std::env::current_exe())?,
-            quoted(&arguments[..1]),
+            shell_quoted(&arguments[..1]),
             quote(folder),
-            quoted(&arguments[1..]),
+            shell_quoted(&arguments[1..]),
         ))
     }
 
@@ -127,7 +127,7 @@ fn stall_message(folder: &TaskFolder, shards: &[Shard]) -> String {
             log.display()
         ),
     };
-    let names = crate::analysis::some_of(shards.iter().map(Shard::to_string));
+    let names = crate::analysis::list_first_few(shards.iter().map(Shard::to_string));
     format!(
         "error: {MAX_STALLED_SUBMISSIONS} submissions in a row added nothing. Unfinished shards: {names}. {evidence}"
     )

@@ -28,14 +28,14 @@ pub(crate) enum Loss {
 impl CongestionControl {
     /// `line_rate` is the link's rate, or the flow's own if that is lower.
     pub fn new(line_rate: Rate, rules: &NicRules) -> Self {
-        Self::Dcqcn(dcqcn::ReactionPoint::new(line_rate, &rules.rate))
+        Self::Dcqcn(dcqcn::ReactionPoint::new(line_rate, &rules.reaction_point))
     }
 
     /// Runs the algorithm's timers up to `now`. The rate and the window are as of the last call.
     #[inline(always)]
     pub fn catch_up(&mut self, now: Time, rules: &NicRules) {
         match self {
-            Self::Dcqcn(dcqcn) => dcqcn.catch_up(now, &rules.rate),
+            Self::Dcqcn(dcqcn) => dcqcn.catch_up(now, &rules.reaction_point),
         }
     }
 
@@ -43,7 +43,7 @@ impl CongestionControl {
     #[inline(always)]
     pub fn on_sent(&mut self, _now: Time, packet: &Packet, rules: &NicRules) {
         match self {
-            Self::Dcqcn(dcqcn) => dcqcn.on_sent(packet.frame.into(), &rules.rate),
+            Self::Dcqcn(dcqcn) => dcqcn.on_sent(packet.frame.into(), &rules.reaction_point),
         }
     }
 
@@ -59,7 +59,7 @@ impl CongestionControl {
     #[inline]
     pub fn on_cnp(&mut self, now: Time, rules: &NicRules) {
         match self {
-            Self::Dcqcn(dcqcn) if rules.dcqcn => dcqcn.on_cnp(now, &rules.rate),
+            Self::Dcqcn(dcqcn) if rules.dcqcn_enabled => dcqcn.on_cnp(now, &rules.reaction_point),
             Self::Dcqcn(_) => {}
         }
     }
@@ -75,7 +75,7 @@ impl CongestionControl {
     /// The NIC's settings have changed during the run.
     pub fn reconfigure(&mut self, now: Time, old: &NicRules, new: &NicRules) {
         match self {
-            Self::Dcqcn(dcqcn) => dcqcn.reconfigure(now, &old.rate, &new.rate),
+            Self::Dcqcn(dcqcn) => dcqcn.reconfigure(now, &old.reaction_point, &new.reaction_point),
         }
     }
 

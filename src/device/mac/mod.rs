@@ -26,13 +26,13 @@ pub(crate) struct Mac {
     wire_bytes: u64,
     pub data_packets: u64,
     /// The mailbox of the node at the other end.
-    pub(super) peer: u32,
+    pub(super) peer_mailbox: u32,
     /// A bit for each priority that the peer has paused.
     pub paused: u8,
     /// A bit for each priority whose XOFF or XON is waiting to be sent.
-    pub(super) due: u8,
+    pub(super) pfc_pending: u8,
     /// A bit for each priority on which XOFF is asserted, whether or not it has been sent yet.
-    pub holding: u8,
+    pub xoff_asserted: u8,
     /// Whether `pfc` has ever been written to, so that most samples need not read it.
     pfc_used: bool,
     pub pfc: Box<PfcState>,
@@ -46,10 +46,10 @@ impl Mac {
             flight: Stamp::new(cable.flight, cable.peer_port, false),
             wire_bytes: 0,
             data_packets: 0,
-            peer: mailboxes[cable.peer as usize],
+            peer_mailbox: mailboxes[cable.peer as usize],
             paused: 0,
-            due: 0,
-            holding: 0,
+            pfc_pending: 0,
+            xoff_asserted: 0,
             pfc_used: false,
             pfc: Box::new(PfcState::new(cable)),
         }
@@ -67,7 +67,7 @@ impl Mac {
         debug_assert!(self.busy_until <= now);
         self.busy_until = now + self.byte_time.of(packet.wire_bytes());
         self.wire_bytes += u64::from(packet.wire_bytes());
-        out.send(Stamp(Stamp::at(self.busy_until).0 + flight.0), self.peer, packet);
+        out.send(Stamp(Stamp::at(self.busy_until).0 + flight.0), self.peer_mailbox, packet);
     }
 
     /// How long the port would take to finish its frame and then send `bytes`.
@@ -84,7 +84,7 @@ impl Mac {
     }
 
     /// Whether a fault may lose frames as they arrive at this port.
-    pub(super) fn is_lossy(&self) -> bool {
+    pub(super) fn has_link_fault(&self) -> bool {
         self.impairment().is_some_and(|faults| faults.down || faults.bit_error_rate > 0.0)
     }
 
@@ -98,7 +98,7 @@ impl Mac {
         self.pfc.rate = impairment.rate;
         match (was_down, impairment.down) {
             (false, true) => self.expire_pauses(now, u8::MAX),
-            (true, false) => self.due |= self.holding,
+            (true, false) => self.pfc_pending |= self.xoff_asserted,
             _ => {}
         }
         if ignored_pauses != impairment.ignores_pauses {
@@ -108,7 +108,7 @@ impl Mac {
     }
 
     /// Why a frame that arrives now is lost, if it is. Bit errors spare PFC frames.
-    pub(super) fn loss(&self, now: Time, packet: &Packet) -> Option<DropReason> {
+    pub(super) fn link_loss(&self, now: Time, packet: &Packet) -> Option<DropReason> {
         let faults = self.impairment()?;
         if faults.down {
             return Some(DropReason::LinkDown);
@@ -119,7 +119,7 @@ impl Mac {
     }
 
     /// A frame that is being sent counts as far as it has got, so no bin exceeds the line rate.
-    pub(super) fn reading(&self, now: Time) -> CounterSample {
+    pub(super) fn sample_counters(&self, now: Time) -> CounterSample {
         let unsent = self.busy_until.saturating_sub(now);
         let unsent = if unsent == Time::ZERO { 0 } else { self.byte_time.bytes_in(unsent) };
         let mut sample = CounterSample {
@@ -127,7 +127,7 @@ impl Mac {
             ..CounterSample::default()
         };
         if self.pfc_used {
-            sample.pauses = self.pfc.starts;
+            sample.pauses = self.pfc.pauses_sent;
             sample.paused = self.paused_so_far(now);
         }
         sample

@@ -10,17 +10,17 @@ pub(crate) struct PauseInterval {
     pub end: Time,
     pub pauses: u64,
     /// The time from XOFF to XON, summed over those pauses.
-    pub held: Time,
+    pub paused_time: Time,
     /// The egress port that kept the group's frames waiting. A merge keeps the longer part's.
     pub cause: Option<PortId>,
 }
 
 impl PauseInterval {
     fn merge(self, later: Self) -> Self {
-        let cause = if later.held > self.held { later.cause } else { self.cause };
+        let cause = if later.paused_time > self.paused_time { later.cause } else { self.cause };
         let pauses = self.pauses + later.pauses;
-        let held = self.held + later.held;
-        Self { start: self.start, end: later.end, pauses, held, cause }
+        let held = self.paused_time + later.paused_time;
+        Self { start: self.start, end: later.end, pauses, paused_time: held, cause }
     }
 }
 
@@ -63,11 +63,19 @@ mod tests {
         for index in 0..1000 {
             let start = Time::from_us(10 * index);
             let held = Time::from_us(3);
-            log.record(PauseInterval { start, end: start + held, pauses: 1, held, cause: None });
+            log.record(PauseInterval {
+                start,
+                end: start + held,
+                pauses: 1,
+                paused_time: held,
+                cause: None,
+            });
         }
         assert_eq!(log.intervals.len(), 1000 / 8);
         assert!(
-            log.intervals.iter().all(|each| (each.pauses, each.held) == (8, Time::from_us(24)))
+            log.intervals
+                .iter()
+                .all(|each| (each.pauses, each.paused_time) == (8, Time::from_us(24)))
         );
         assert_eq!(log.intervals.last().unwrap().end, Time::from_us(9993));
     }

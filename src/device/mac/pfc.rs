@@ -16,24 +16,24 @@ const REFRESHES_SIMULATED: u8 = 16;
 impl Mac {
     /// Whether XOFF is asserted on a priority.
     #[inline]
-    pub(in crate::device) fn holds(&self, priority: usize) -> bool {
-        self.holding >> priority & 1 != 0
+    pub(in crate::device) fn is_xoff_asserted(&self, priority: usize) -> bool {
+        self.xoff_asserted >> priority & 1 != 0
     }
 
     /// Asserts XOFF because of the queue at port `cause`. The caller must poll the port.
-    pub(in crate::device) fn hold(&mut self, priority: usize, cause: Option<PortId>) {
+    pub(in crate::device) fn assert_xoff(&mut self, priority: usize, cause: Option<PortId>) {
         self.pfc_used = true;
-        self.holding |= 1 << priority;
-        self.due |= 1 << priority;
+        self.xoff_asserted |= 1 << priority;
+        self.pfc_pending |= 1 << priority;
         self.pfc.priority_mut(priority).cause = cause;
     }
 
     /// Asserts XON. The caller must poll the port.
-    pub(in crate::device) fn release(&mut self, priority: usize) {
+    pub(in crate::device) fn assert_xon(&mut self, priority: usize) {
         let bit = 1 << priority;
-        self.holding &= !bit;
+        self.xoff_asserted &= !bit;
         // An XOFF that has not been sent yet is withdrawn, and needs no XON.
-        self.due = self.due & !bit | self.pfc.xoff_sent & bit;
+        self.pfc_pending = self.pfc_pending & !bit | self.pfc.xoff_sent & bit;
     }
 
     /// Sends the pending PFC frame. The transmitter must be free.
@@ -46,31 +46,31 @@ impl Mac {
     ) {
         self.pfc.traffic_until = self.traffic_until();
         self.pfc.wire_bytes = self.wire_bytes + u64::from(wire::PFC_FRAME + wire::GAP);
-        let xoff = self.due & self.holding;
-        let xon = self.due & !self.holding;
+        let xoff = self.pfc_pending & self.xoff_asserted;
+        let xon = self.pfc_pending & !self.xoff_asserted;
         let pfc = &mut *self.pfc;
         for priority in priorities(xoff & !pfc.xoff_sent) {
             pfc.priority_mut(priority).xoff_sent_at = now;
-            pfc.first_start = pfc.first_start.min(now);
-            pfc.starts += 1;
+            pfc.first_pause_sent = pfc.first_pause_sent.min(now);
+            pfc.pauses_sent += 1;
         }
         for priority in priorities(xon) {
             let state = pfc.priority_mut(priority);
             state.log.record(state.pause_so_far(now));
-            pfc.resumes += 1;
+            pfc.resumes_sent += 1;
         }
         pfc.refreshes = pfc.refreshes(now) + u64::from((xoff & pfc.xoff_sent).count_ones());
         let only_refreshes = xon == 0 && xoff == pfc.xoff_sent && rules.refresh_is_in_time;
         pfc.refreshes_in_a_row =
             if only_refreshes { pfc.refreshes_in_a_row.saturating_add(1) } else { 0 };
         let standing = pfc.refreshes_in_a_row >= REFRESHES_SIMULATED;
-        pfc.xoff_sent = self.holding;
+        pfc.xoff_sent = self.xoff_asserted;
         pfc.standing = standing.then_some((now, rules.refresh));
-        pfc.refresh_at = match self.holding == 0 || standing {
+        pfc.refresh_at = match self.xoff_asserted == 0 || standing {
             true => Time::NEVER,
             false => pfc.refresh_at.min(now.saturating_add(rules.refresh)),
         };
-        self.due = 0;
+        self.pfc_pending = 0;
         let frame = PfcFrame { xoff, xon, quanta: rules.quanta, standing };
         self.put_on_wire(now, &frame.into(), self.pfc.flight, out);
     }
@@ -114,7 +114,7 @@ impl Mac {
     pub(in crate::device) fn reconfigure(&mut self, now: Time, old: &PauseRules, new: &PauseRules) {
         if old != new {
             self.update_paused(now, new);
-            self.due |= if self.pfc.standing.is_some() { self.holding } else { 0 };
+            self.pfc_pending |= if self.pfc.standing.is_some() { self.xoff_asserted } else { 0 };
         }
     }
 
@@ -131,7 +131,7 @@ impl Mac {
         }
         if self.pfc.refresh_at <= now {
             self.pfc.refresh_at = Time::NEVER;
-            self.due |= self.holding;
+            self.pfc_pending |= self.xoff_asserted;
         }
     }
 

@@ -28,13 +28,13 @@ pub(crate) struct PfcState {
     /// When the last frame before that PFC frame, and not itself PFC, ended.
     pub(super) traffic_until: Time,
     /// XOFFs sent that began a pause.
-    pub starts: u64,
+    pub pauses_sent: u64,
     /// XOFFs that prolonged a pause, up to the last PFC frame.
     pub(super) refreshes: u64,
     /// XONs sent.
-    pub resumes: u64,
+    pub resumes_sent: u64,
     /// When the first XOFF was sent.
-    pub first_start: Time,
+    pub first_pause_sent: Time,
     /// The time for which this port was paused, summed over priorities, in pauses that have ended.
     pub(super) paused_before: Time,
     /// Empty until the port first pauses or is paused, as most never are.
@@ -64,7 +64,7 @@ impl PriorityPauses {
             start: self.xoff_sent_at,
             end: now,
             pauses: 1,
-            held: now - self.xoff_sent_at,
+            paused_time: now - self.xoff_sent_at,
             cause: self.cause,
         }
     }
@@ -83,10 +83,10 @@ impl PfcState {
             standing: None,
             wire_bytes: 0,
             traffic_until: Time::ZERO,
-            starts: 0,
+            pauses_sent: 0,
             refreshes: 0,
-            resumes: 0,
-            first_start: Time::NEVER,
+            resumes_sent: 0,
+            first_pause_sent: Time::NEVER,
             paused_before: Time::ZERO,
             by_priority: Vec::new(),
         }

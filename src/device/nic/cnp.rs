@@ -15,13 +15,13 @@ impl Nic {
     pub(super) fn on_ecn_mark(&mut self, now: Time, slot: u32) {
         let rules = &self.rules.cnp;
         // A READ has no ACKs to carry the echo.
-        if rules.on_acks && self.responders[slot as usize].read_requester().is_none() {
-            self.responders[slot as usize].echo = Packet::ECHO;
+        if rules.on_acks && self.recv_qps[slot as usize].read_requester().is_none() {
+            self.recv_qps[slot as usize].echo = Packet::ECHO;
             return;
         }
         let next_cnp_at = match rules.scope {
             CnpScope::Port => &mut self.cold.next_cnp_at,
-            CnpScope::QueuePair => &mut self.responders[slot as usize].next_cnp_at,
+            CnpScope::QueuePair => &mut self.recv_qps[slot as usize].next_cnp_at,
         };
         // A CNP that is already deferred to the end of the gap answers this mark too.
         let max_deferral = if rules.deferred { rules.gap } else { Time::ZERO };
@@ -38,7 +38,7 @@ impl Nic {
     pub(super) fn queue_due_cnps(&mut self, now: Time) {
         while let Some(slot) = self.cold.delayed_cnps.pop_due(now) {
             if self.cnp_priority_bit == 0 {
-                self.cnp_priority_bit = 1 << self.rules.class(self.rules.cnp.qos_tag).0;
+                self.cnp_priority_bit = 1 << self.rules.classify(self.rules.cnp.qos_tag).0;
             }
             self.ready_priorities |= self.cnp_priority_bit;
             self.cold.ready_cnps.push_back(slot);
@@ -56,7 +56,7 @@ impl Nic {
         if self.cold.ready_cnps.is_empty() {
             self.cnp_priority_bit = 0;
         }
-        let packet = self.responders[slot as usize].cnp(&self.rules);
+        let packet = self.recv_qps[slot as usize].cnp(&self.rules);
         self.counts.cnps += 1;
         self.mac.transmit(now, &packet, out);
         packet.wire_bytes()

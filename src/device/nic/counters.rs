@@ -1,20 +1,20 @@
 //! What a NIC reports: its counters, its rates, and whether it still has work.
 
 use super::{Nic, RecvQp, SendQp};
-use crate::device::counters::Closest;
+use crate::device::counters::ClosestToXoff;
 use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
 use crate::units::Time;
 
 impl Nic {
     /// Whether the NIC will act without first receiving a frame. Data on a paused priority does not
     /// count.
-    pub(in crate::device) fn has_initiative(&self) -> bool {
+    pub(in crate::device) fn has_pending_work(&self) -> bool {
         let unpaused = |send_qp: &&SendQp| self.mac.paused >> send_qp.priority & 1 == 0;
-        let mut readers = self.responders.iter().filter_map(RecvQp::read_requester);
+        let mut readers = self.recv_qps.iter().filter_map(RecvQp::read_requester);
         self.cold.receive_buffer.next_drain_at != Time::NEVER
             || readers.any(|read_requester| read_requester.deadline != Time::NEVER)
             || self
-                .senders
+                .send_qps
                 .iter()
                 .filter(unpaused)
                 .any(|send_qp| send_qp.scheduled || send_qp.deadline != Time::NEVER)
@@ -28,13 +28,17 @@ impl Nic {
         &self.cold.drops
     }
 
-    pub(in crate::device) fn reading(&self, now: Time) -> CounterSample {
-        CounterSample { cnps: self.counts.cnps, drops: self.counts.drops, ..self.mac.reading(now) }
+    pub(in crate::device) fn sample_counters(&self, now: Time) -> CounterSample {
+        CounterSample {
+            cnps: self.counts.cnps,
+            drops: self.counts.drops,
+            ..self.mac.sample_counters(now)
+        }
     }
 
     /// The number of send queue pairs that have work, and the sum of their rates in Gb/s.
-    pub fn active_senders(&self, now: Time) -> (u32, f64) {
-        let rates = self.senders.iter().filter(|send_qp| send_qp.has_work()).map(|send_qp| {
+    pub fn active_send_qps(&self, now: Time) -> (u32, f64) {
+        let rates = self.send_qps.iter().filter(|send_qp| send_qp.has_work()).map(|send_qp| {
             let mut cc = send_qp.cc.clone();
             cc.catch_up(now, &self.rules);
             cc.rate().as_gbps()
@@ -46,7 +50,8 @@ impl Nic {
         let peak = &self.cold.receive_buffer.peak;
         let levels = &self.rules.receive;
         let lossless = || priorities(self.rules.pause.lossless);
-        let closest = |p: usize| Closest { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
+        let closest =
+            |p: usize| ClosestToXoff { priority: p as u8, held: peak[p], xoff: levels.xoff[p] };
         PortCounters {
             peak_ingress: peak.iter().copied().max().unwrap_or(0),
             peak_headroom: lossless()
@@ -57,10 +62,10 @@ impl Nic {
                 .map(|priority| levels.size - levels.xoff[priority])
                 .max()
                 .unwrap_or(0),
-            closest: lossless()
+            closest_to_xoff: lossless()
                 .map(closest)
                 .filter(|closest| closest.held > 0)
-                .reduce(Closest::nearer),
+                .reduce(ClosestToXoff::nearer),
         }
     }
 

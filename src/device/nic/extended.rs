@@ -7,10 +7,7 @@ use crate::units::Time;
 impl Nic {
     /// Posts a READ. The caller must then call `poll_transmit`.
     pub(in crate::device) fn post_read(&mut self, now: Time, slot: u32) {
-        self.responders[slot as usize]
-            .read_requester_mut()
-            .expect("the connection reads")
-            .post(now);
+        self.recv_qps[slot as usize].read_requester_mut().expect("the connection reads").post(now);
         self.schedule_recv_qp(slot);
     }
 
@@ -21,7 +18,7 @@ impl Nic {
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        let recv_qp = &mut self.responders[packet.slot as usize];
+        let recv_qp = &mut self.recv_qps[packet.slot as usize];
         let before = recv_qp.delivered_bytes;
         recv_qp.on_data_extended(now, packet, &self.rules, out);
         self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
@@ -33,7 +30,7 @@ impl Nic {
     /// Arms a receive queue pair's READ timeout, and marks it ready if it has something to send.
     pub(super) fn schedule_recv_qp(&mut self, slot: u32) {
         self.arm_read_timeout(slot);
-        if self.responders[slot as usize].try_mark_ready() {
+        if self.recv_qps[slot as usize].try_mark_ready() {
             self.mark_reply_ready(slot);
         }
     }
@@ -46,7 +43,7 @@ impl Nic {
         slot: u32,
         out: &mut impl Output,
     ) -> u32 {
-        let packet = self.responders[slot as usize].reply_extended(now, &self.rules);
+        let packet = self.recv_qps[slot as usize].reply_extended(now, &self.rules);
         self.schedule_recv_qp(slot);
         let Some(packet) = packet else { return 0 };
         self.counts.acks += u64::from(packet.kind == Kind::Ack);
@@ -59,7 +56,7 @@ impl Nic {
     #[inline(never)]
     pub(super) fn check_tenant_limit(&mut self, now: Time, by: Time, slot: u32) -> bool {
         let send_at =
-            self.senders[slot as usize].tenant_send_time(now, &mut self.cold.tenant_next_send);
+            self.send_qps[slot as usize].tenant_send_time(now, &mut self.cold.tenant_next_send);
         if send_at > by {
             self.pacing_timers.push(send_at, slot);
         }

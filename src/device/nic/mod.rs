@@ -25,7 +25,7 @@ use recv_qp::RecvQp;
 use send_qp::SendQp;
 use timer_queue::TimerQueue;
 
-use super::scheduler::Scheduler;
+use super::scheduler::EgressScheduler;
 use super::{DropLog, Kind, Mac, Output, Packet, prefetch};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
@@ -55,11 +55,11 @@ pub(crate) struct Nic {
     /// The queue pair of the frame on the wire, if it can send again. It rejoins the ready list
     /// behind any that come due first.
     last_send_qp: Option<u32>,
-    pub senders: Vec<SendQp>,
-    pub responders: Vec<RecvQp>,
+    pub send_qps: Vec<SendQp>,
+    pub recv_qps: Vec<RecvQp>,
     /// Send queue pairs that wait for their rate, a message-rate limit or a tenant's limit.
     pacing_timers: TimerQueue,
-    pub counts: Counts,
+    pub counts: NicCounts,
     ready: [PriorityLists; 8],
     /// When the NIC may next start a message.
     next_message_at: Time,
@@ -68,7 +68,7 @@ pub(crate) struct Nic {
 
 /// A NIC's running totals.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Counts {
+pub(crate) struct NicCounts {
     pub acks: u64,
     pub naks: u64,
     pub retransmitted: u64,
@@ -89,7 +89,7 @@ struct PriorityLists {
 /// State that most packets do not touch, boxed to keep it out of the NIC's hot cache lines.
 #[derive(Debug, Clone)]
 struct ColdState {
-    scheduler: Scheduler,
+    scheduler: EgressScheduler,
     /// One entry for each queue pair whose timeout is armed, no later than its deadline.
     timeouts: TimerQueue,
     /// CNPs that wait out their delay, by the slot of the receive queue pair.
@@ -111,8 +111,8 @@ impl Nic {
     /// Begins to fetch the first queue pair of each kind.
     #[inline]
     pub(super) fn prefetch_first(&self) {
-        prefetch(&self.senders, SendQp::HOT_LINES);
-        prefetch(&self.responders, 2);
+        prefetch(&self.send_qps, SendQp::HOT_LINES);
+        prefetch(&self.recv_qps, 2);
     }
 
     /// Begins to fetch the queue pair that `packet` is for.
@@ -120,8 +120,8 @@ impl Nic {
     pub(super) fn prefetch_for(&self, packet: &Packet) {
         let slot = packet.slot as usize;
         match packet.kind {
-            Kind::Data => prefetch(self.responders.get(slot..).unwrap_or_default(), 2),
-            _ => prefetch(self.senders.get(slot..).unwrap_or_default(), 2),
+            Kind::Data => prefetch(self.recv_qps.get(slot..).unwrap_or_default(), 2),
+            _ => prefetch(self.send_qps.get(slot..).unwrap_or_default(), 2),
         }
     }
 
@@ -139,13 +139,13 @@ impl Nic {
             lossy: false,
             rules,
             last_send_qp: None,
-            senders: Vec::new(),
-            responders: Vec::new(),
+            send_qps: Vec::new(),
+            recv_qps: Vec::new(),
             pacing_timers: TimerQueue::new(),
-            counts: Counts::default(),
+            counts: NicCounts::default(),
             ready: [empty; 8],
             cold: Box::new(ColdState {
-                scheduler: Scheduler::default(),
+                scheduler: EgressScheduler::default(),
                 timeouts: TimerQueue::new(),
                 delayed_cnps: TimerQueue::new(),
                 next_cnp_at: Time::ZERO,
@@ -167,9 +167,9 @@ impl Nic {
         outgoing: &[ConnectionId],
         incoming: &[ConnectionId],
     ) {
-        self.senders =
+        self.send_qps =
             outgoing.iter().map(|&id| SendQp::new(id, program.connection(id), fabric)).collect();
-        self.responders =
+        self.recv_qps =
             incoming.iter().map(|&id| RecvQp::new(id, program.connection(id), fabric)).collect();
     }
 
@@ -180,10 +180,10 @@ impl Nic {
         self.mac.reconfigure(now, &old.pause, &rules.pause);
         self.refresh_pfc();
         while let Some(slot) = self.pacing_timers.pop_due(Time::NEVER - Time::TICK) {
-            self.senders[slot as usize].scheduled = false;
+            self.send_qps[slot as usize].scheduled = false;
         }
-        for slot in 0..self.senders.len() {
-            self.senders[slot].reconfigure(now, &old, rules);
+        for slot in 0..self.send_qps.len() {
+            self.send_qps[slot].reconfigure(now, &old, rules);
             self.schedule_if_idle(now, slot as u32);
         }
         self.poll_transmit(now, out);
@@ -191,14 +191,14 @@ impl Nic {
 
     pub(super) fn impair(&mut self, now: Time, faults: Impairment, out: &mut impl Output) {
         self.mac.impair(now, faults, &self.rules.pause);
-        self.lossy = self.mac.is_lossy();
+        self.lossy = self.mac.has_link_fault();
         self.refresh_pfc();
         self.poll_transmit(now, out);
     }
 
     /// Posts a transfer to a send queue. The caller must then call `poll_transmit`.
     pub(super) fn post(&mut self, now: Time, slot: u32, transfer: Transfer) {
-        self.senders[slot as usize].post(now, transfer);
+        self.send_qps[slot as usize].post(now, transfer);
         self.schedule_if_idle(now, slot);
     }
 }

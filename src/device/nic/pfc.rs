@@ -16,8 +16,9 @@ impl Nic {
         }
         let occupancy = self.cold.receive_buffer.occupancy[priority];
         let at_xoff = occupancy > 0 && (occupancy >= self.rules.receive.xoff[priority] || !stored);
-        if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.holds(priority) {
-            self.mac.hold(priority, None);
+        if at_xoff && self.rules.pause.is_lossless(priority) && !self.mac.is_xoff_asserted(priority)
+        {
+            self.mac.assert_xoff(priority, None);
         }
         self.slow_wake = self.slow_wake.min(self.cold.receive_buffer.next_drain_at);
     }
@@ -27,7 +28,7 @@ impl Nic {
         let (packet, priority) = self.cold.receive_buffer.pop_due(now)?;
         self.buffering = self.cold.receive_buffer.rate.is_some()
             || self.cold.receive_buffer.next_drain_at != Time::NEVER;
-        if self.mac.holds(priority) {
+        if self.mac.is_xoff_asserted(priority) {
             self.check_xon(priority);
         }
         self.deliver(now, &packet, out)
@@ -38,8 +39,8 @@ impl Nic {
     fn check_xon(&mut self, priority: usize) {
         let at_xon =
             self.cold.receive_buffer.occupancy[priority] <= self.rules.receive.xon[priority];
-        if at_xon && !self.storms() || !self.rules.pause.is_lossless(priority) {
-            self.mac.release(priority);
+        if at_xon && !self.is_in_pfc_storm() || !self.rules.pause.is_lossless(priority) {
+            self.mac.assert_xon(priority);
         }
     }
 
@@ -53,16 +54,16 @@ impl Nic {
     /// Updates the receive rate and the pauses after a change of rules or faults.
     pub(super) fn refresh_pfc(&mut self) {
         self.set_receive_rate();
-        priorities(self.mac.holding).for_each(|priority| self.check_xon(priority));
-        if self.storms() {
-            priorities(self.rules.pause.lossless & !self.mac.holding)
-                .for_each(|priority| self.mac.hold(priority, None));
+        priorities(self.mac.xoff_asserted).for_each(|priority| self.check_xon(priority));
+        if self.is_in_pfc_storm() {
+            priorities(self.rules.pause.lossless & !self.mac.xoff_asserted)
+                .for_each(|priority| self.mac.assert_xoff(priority, None));
         }
         self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
     }
 
     /// Whether a fault makes the NIC pause all its lossless priorities.
-    pub fn storms(&self) -> bool {
-        self.mac.impairment().is_some_and(|faults| faults.storms)
+    pub fn is_in_pfc_storm(&self) -> bool {
+        self.mac.impairment().is_some_and(|faults| faults.pause_storm)
     }
 }

@@ -24,7 +24,7 @@ impl Nic {
             if packet.has(Packet::ECHO) {
                 self.on_cnp(now, packet.slot);
             }
-            self.senders[packet.slot as usize].on_reply(now, packet, &self.rules, out);
+            self.send_qps[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             self.schedule_if_idle(now, packet.slot);
         } else {
             self.on_control_frame(now, packet);
@@ -35,7 +35,7 @@ impl Nic {
     /// Whether a fault drops this frame.
     #[cold]
     fn is_lost(&mut self, now: Time, packet: &Packet) -> bool {
-        let reason = self.mac.loss(now, packet);
+        let reason = self.mac.link_loss(now, packet);
         if let Some(reason) = reason.filter(|_| packet.kind != Kind::Pfc) {
             self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), reason);
         }
@@ -52,10 +52,10 @@ impl Nic {
                 return;
             }
             Kind::SelectiveNak => {
-                self.senders[packet.slot as usize].on_selective_nak(now, packet, &self.rules)
+                self.send_qps[packet.slot as usize].on_selective_nak(now, packet, &self.rules)
             }
             Kind::ReadRequest => {
-                self.senders[packet.slot as usize].on_read_request(now, packet, &self.rules)
+                self.send_qps[packet.slot as usize].on_read_request(now, packet, &self.rules)
             }
             _ => return self.on_cnp(now, packet.slot),
         }
@@ -65,7 +65,7 @@ impl Nic {
     #[inline(never)]
     fn on_cnp(&mut self, now: Time, slot: u32) {
         let is_ignored = self.mac.impairment().is_some_and(|faults| faults.ignores_cnps);
-        self.senders[slot as usize].on_cnp(now, is_ignored, &self.rules);
+        self.send_qps[slot as usize].on_cnp(now, is_ignored, &self.rules);
     }
 
     #[inline(always)]
@@ -74,7 +74,7 @@ impl Nic {
             self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), DropReason::Mtu);
             return None;
         }
-        if packet.has(Packet::ECN_CE) && self.rules.dcqcn {
+        if packet.has(Packet::ECN_CE) && self.rules.dcqcn_enabled {
             self.on_ecn_mark(now, packet.slot);
         }
         if self.buffering {
@@ -92,7 +92,7 @@ impl Nic {
         packet: &Packet,
         out: &mut impl Output,
     ) -> Option<u32> {
-        let recv_qp = &mut self.responders[packet.slot as usize];
+        let recv_qp = &mut self.recv_qps[packet.slot as usize];
         if !recv_qp.is_plain() {
             return self.deliver_extended(now, packet, out);
         }
@@ -110,8 +110,8 @@ impl Nic {
 
     #[inline(always)]
     pub(super) fn mark_reply_ready(&mut self, slot: u32) {
-        let priority = self.responders[slot as usize].priority & 7;
-        self.ready[usize::from(priority)].recv_ready.push_back(slot, &mut self.responders);
+        let priority = self.recv_qps[slot as usize].priority & 7;
+        self.ready[usize::from(priority)].recv_ready.push_back(slot, &mut self.recv_qps);
         self.ready_priorities |= 1 << priority;
     }
 

@@ -23,7 +23,7 @@ impl Nic {
                 self.on_read_timer(now, slot & !READ_TIMEOUT);
                 continue;
             }
-            let send_qp = &mut self.senders[slot as usize];
+            let send_qp = &mut self.send_qps[slot as usize];
             send_qp.timeout_armed = false;
             if send_qp.deadline <= now {
                 self.counts.timeouts += 1;
@@ -46,7 +46,7 @@ impl Nic {
     /// Makes sure that the NIC wakes no later than a send queue pair's deadline.
     #[inline(always)]
     pub(super) fn arm_timeout(&mut self, slot: u32) {
-        let send_qp = &mut self.senders[slot as usize];
+        let send_qp = &mut self.send_qps[slot as usize];
         if !send_qp.timeout_armed && send_qp.deadline != Time::NEVER {
             send_qp.timeout_armed = true;
             self.cold.timeouts.push(send_qp.deadline, slot);
@@ -56,7 +56,7 @@ impl Nic {
 
     /// As [`Self::arm_timeout`], for a receive queue pair if it posts READs.
     pub(super) fn arm_read_timeout(&mut self, slot: u32) {
-        if let Some(requester) = self.responders[slot as usize].read_requester_mut()
+        if let Some(requester) = self.recv_qps[slot as usize].read_requester_mut()
             && !requester.timeout_armed
             && requester.deadline != Time::NEVER
         {
@@ -67,7 +67,7 @@ impl Nic {
     }
 
     fn on_read_timer(&mut self, now: Time, slot: u32) {
-        let requester = self.responders[slot as usize]
+        let requester = self.recv_qps[slot as usize]
             .read_requester_mut()
             .expect("only a READ requester arms this timeout");
         requester.timeout_armed = false;

@@ -17,7 +17,7 @@ impl Nic {
     /// When the port will next be free and have a frame to send.
     #[inline(always)]
     fn next_transmit_at(&self) -> Time {
-        let has_ready = (self.mac.due | self.ready_priorities & !self.mac.paused != 0)
+        let has_ready = (self.mac.pfc_pending | self.ready_priorities & !self.mac.paused != 0)
             | self.last_send_qp.is_some();
         if has_ready {
             self.mac.busy_until
@@ -47,7 +47,7 @@ impl Nic {
             last.replace(slot).inspect(|&earlier| self.mark_ready(earlier));
         }
         if let Some(slot) = last {
-            if self.ready_priorities | self.mac.due | self.mac.paused == 0 {
+            if self.ready_priorities | self.mac.pfc_pending | self.mac.paused == 0 {
                 self.send_data(now, slot, out);
                 return;
             }
@@ -59,7 +59,7 @@ impl Nic {
     /// Sends a pending PFC frame, or else a frame of the priority that the scheduler picks.
     #[inline(never)]
     fn send_from_ready_lists(&mut self, now: Time, out: &mut impl Output) {
-        if self.mac.due != 0 {
+        if self.mac.pfc_pending != 0 {
             self.mac.send_pfc(now, &self.rules.pause, out);
             self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
             return;
@@ -70,14 +70,14 @@ impl Nic {
             let bit = 1 << priority;
             let bytes = if self.cnp_priority_bit == bit {
                 self.send_cnp(now, out)
-            } else if let Some(slot) = lists.recv_ready.pop_front(&mut self.responders) {
-                match self.responders[slot as usize].is_plain() {
+            } else if let Some(slot) = lists.recv_ready.pop_front(&mut self.recv_qps) {
+                match self.recv_qps[slot as usize].is_plain() {
                     true => self.send_reply(now, slot, out),
                     false => self.send_reply_extended(now, slot, out),
                 }
             } else {
-                let slot = lists.send_ready.pop_front(&mut self.senders);
-                let next = self.senders.get(lists.send_ready.front() as usize..);
+                let slot = lists.send_ready.pop_front(&mut self.send_qps);
+                let next = self.send_qps.get(lists.send_ready.front() as usize..);
                 prefetch(next.unwrap_or_default(), SendQp::HOT_LINES);
                 slot.map_or(0, |slot| self.send_data(now, slot, out))
             };
@@ -99,7 +99,7 @@ impl Nic {
     /// Sends an ACK or NAK, and returns its bytes on the wire.
     #[inline(always)]
     pub(super) fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
-        let packet = self.responders[slot as usize].reply();
+        let packet = self.recv_qps[slot as usize].reply();
         self.counts.acks += u64::from(packet.kind == Kind::Ack);
         self.counts.naks += u64::from(packet.kind == Kind::Nak);
         self.mac.transmit(now, packet, out);
@@ -110,7 +110,7 @@ impl Nic {
     /// none.
     #[inline(always)]
     fn send_data(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
-        let send_qp = &mut self.senders[slot as usize];
+        let send_qp = &mut self.send_qps[slot as usize];
         // An ACK or a timeout may have taken the packet away while the queue pair was waiting.
         send_qp.scheduled = send_qp.has_packet(&self.rules);
         if !send_qp.scheduled {
@@ -135,7 +135,7 @@ impl Nic {
     /// already.
     #[inline(always)]
     pub(super) fn schedule_if_idle(&mut self, now: Time, slot: u32) {
-        if !self.senders[slot as usize].scheduled {
+        if !self.send_qps[slot as usize].scheduled {
             self.schedule_now(now, slot);
         }
     }
@@ -150,7 +150,7 @@ impl Nic {
     /// Whether a queue pair can send by `by`. If it can only send later, a pacing timer is set.
     #[inline(always)]
     fn can_send_by(&mut self, now: Time, by: Time, slot: u32) -> bool {
-        let send_qp = &mut self.senders[slot as usize];
+        let send_qp = &mut self.send_qps[slot as usize];
         let rules = &*self.rules;
         // This comes first because it brings the rate up to date, which a window may follow.
         let (mut due, next_increase) = send_qp.paced_until(now, rules);
@@ -186,8 +186,8 @@ impl Nic {
 
     #[inline]
     fn mark_ready(&mut self, slot: u32) {
-        let priority = self.senders[slot as usize].priority & 7;
-        self.ready[usize::from(priority)].send_ready.push_back(slot, &mut self.senders);
+        let priority = self.send_qps[slot as usize].priority & 7;
+        self.ready[usize::from(priority)].send_ready.push_back(slot, &mut self.send_qps);
         self.ready_priorities |= 1 << priority;
     }
 }

@@ -71,7 +71,7 @@ impl Switch {
             port.mac.reconfigure(now, old, &port.rules.pause);
             self.timers.schedule_pfc(now, port, number);
             self.poll_transmit(now, number, out);
-            for priority in priorities(self.ports[number].mac.holding) {
+            for priority in priorities(self.ports[number].mac.xoff_asserted) {
                 self.check_xon(now, number, priority, out);
             }
         }
@@ -85,9 +85,9 @@ impl Switch {
         out: &mut impl Output,
     ) {
         let port = &mut self.ports[number];
-        self.fast_paths.faulty_links -= u16::from(port.mac.is_lossy());
+        self.fast_paths.faulty_links -= u16::from(port.mac.has_link_fault());
         port.mac.impair(now, impairment, &port.rules.pause);
-        self.fast_paths.faulty_links += u16::from(port.mac.is_lossy());
+        self.fast_paths.faulty_links += u16::from(port.mac.has_link_fault());
         self.timers.schedule_pfc(now, port, number);
         self.refresh_fast_paths();
         self.poll_transmit(now, number, out);

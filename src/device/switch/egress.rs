@@ -40,7 +40,7 @@ impl Switch {
     fn transmit_next(&mut self, now: Time, number: usize, out: &mut impl Output) -> Option<Time> {
         let port = &mut self.ports[number];
         let eligible = port.backlog & !port.mac.paused;
-        if port.mac.due != 0 {
+        if port.mac.pfc_pending != 0 {
             port.mac.send_pfc(now, &port.rules.pause, out);
             self.timers.schedule_pfc(now, port, number);
         } else if eligible != 0 {
@@ -89,7 +89,7 @@ impl Switch {
             .refund(&mut ingress.priorities[priority].group, cells);
         // With the fast paths off, a frame that was never stored comes this way too, with no cells.
         let was_stored = self.fast_paths.is_on() || cells > 0;
-        if ingress.mac.holds(priority) && was_stored {
+        if ingress.mac.is_xoff_asserted(priority) && was_stored {
             self.check_xon(now, from, priority, out);
         }
     }

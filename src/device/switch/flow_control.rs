@@ -15,8 +15,8 @@ impl Switch {
         out: &mut impl Output,
     ) {
         let port = &mut self.ports[number];
-        if !port.mac.holds(priority) {
-            port.mac.hold(priority, Some(port.priorities[priority].group.congested_port));
+        if !port.mac.is_xoff_asserted(priority) {
+            port.mac.assert_xoff(priority, Some(port.priorities[priority].group.congested_port));
             self.poll_transmit(now, number, out);
         }
     }
@@ -35,7 +35,7 @@ impl Switch {
         let pool = &self.slices[usize::from(port.slice)].shared;
         let group = &port.priorities[priority].group;
         if pfc::xon(is_lossless, &port.rules.queues[priority], group, pool) {
-            port.mac.release(priority);
+            port.mac.assert_xon(priority);
             self.poll_transmit(now, number, out);
         }
     }
@@ -50,7 +50,7 @@ impl Switch {
         out: &mut impl Output,
     ) {
         let port = &mut self.ports[number];
-        if port.mac.loss(now, packet).is_some() {
+        if port.mac.link_loss(now, packet).is_some() {
             return;
         }
         port.mac.on_pfc(now, packet.into(), &port.rules.pause);

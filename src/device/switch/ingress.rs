@@ -89,7 +89,7 @@ impl Switch {
         let link_fault = if self.fast_paths.skips_link_faults() {
             None
         } else {
-            port.mac.loss(now, &Packet { frame: ingress_bytes, ..*packet })
+            port.mac.link_loss(now, &Packet { frame: ingress_bytes, ..*packet })
         };
         let ingress = Ingress {
             link_fault,

@@ -3,7 +3,7 @@
 use super::pfc;
 use super::port::{Port, WatchdogState};
 use super::state::{Switch, UnseenPeaks};
-use crate::device::counters::Closest;
+use crate::device::counters::ClosestToXoff;
 use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
 use crate::topology::PortId;
 use crate::units::Time;
@@ -26,17 +26,21 @@ impl Switch {
     }
 
     /// What a port's watchdog has done, by priority.
-    pub fn storms(&self, port: PortId) -> &[WatchdogState] {
+    pub fn watchdog_states(&self, port: PortId) -> &[WatchdogState] {
         &self.port(port).cold.watchdog
     }
 
     /// The ingress port of each frame in an egress queue.
-    pub fn sources(&self, port: PortId, priority: usize) -> impl Iterator<Item = PortId> {
+    pub fn ingress_ports_of_queue(
+        &self,
+        port: PortId,
+        priority: usize,
+    ) -> impl Iterator<Item = PortId> {
         self.memory.ingress_ports(self.port(port).priorities[priority].queue.fifo)
     }
 
     /// The egress port that an ingress group mostly waits on.
-    pub fn blocker(&self, port: PortId, priority: usize) -> PortId {
+    pub fn congested_port(&self, port: PortId, priority: usize) -> PortId {
         self.port(port).priorities[priority].group.congested_port
     }
 
@@ -46,7 +50,7 @@ impl Switch {
         let port = self.port(port);
         let mut sample = CounterSample {
             peak_queue_bytes: self.cell_size.bytes_of(port.recent_peak.max(unseen)),
-            ..port.mac.reading(now)
+            ..port.mac.sample_counters(now)
         };
         for priority in priorities(port.rules.pause.lossless) {
             let group = &port.priorities[priority].group;
@@ -107,7 +111,7 @@ impl Switch {
         let max_bytes = |cells: &dyn Fn(usize) -> u32| bytes((0..8).map(cells).max().unwrap_or(0));
         let closest = priorities(port.rules.pause.lossless).filter_map(|priority| {
             let (cells, threshold) = group(priority).closest_to_xoff;
-            (cells > 0).then(|| Closest {
+            (cells > 0).then(|| ClosestToXoff {
                 priority: priority as u8,
                 held: bytes(cells),
                 xoff: bytes(threshold),
@@ -117,7 +121,7 @@ impl Switch {
             peak_ingress: max_bytes(&|priority| group(priority).peak),
             peak_headroom: max_bytes(&|priority| group(priority).peak_headroom),
             headroom: max_bytes(&|priority| port.rules.queues[priority].headroom),
-            closest: closest.reduce(Closest::nearer),
+            closest_to_xoff: closest.reduce(ClosestToXoff::nearer),
         }
     }
 

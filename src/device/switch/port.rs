@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::buffer::{CellSize, Occupancy, PriorityGroup};
 use super::fast_path_limits::FastPathDepths;
 use super::memory::{Fifo, Memory};
-use crate::device::scheduler::Scheduler;
+use crate::device::scheduler::EgressScheduler;
 use crate::device::{DropLog, DropReason, Mac, Packet};
 use crate::fabric::switch::PortRules;
 use crate::scenario::qos::ROCE_PRIORITY;
@@ -73,7 +73,7 @@ pub(super) struct Queue {
 /// The state that an uncongested port does not touch.
 #[derive(Debug, Clone)]
 pub(super) struct ColdState {
-    pub scheduler: Scheduler,
+    pub scheduler: EgressScheduler,
     /// When the port's earliest PFC timer is due.
     pub pfc_timer: Time,
     pub marks: u64,
@@ -104,7 +104,7 @@ impl Port {
             fast_path: FastPathDepths::default(),
         };
         let cold = ColdState {
-            scheduler: Scheduler::default(),
+            scheduler: EgressScheduler::default(),
             pfc_timer: Time::NEVER,
             marks: 0,
             first_mark: Time::NEVER,
@@ -171,7 +171,7 @@ impl Port {
     /// Whether a PFC frame is pending, or a queue that is not paused holds frames.
     #[inline(always)]
     pub fn has_frame_to_send(&self) -> bool {
-        self.mac.due | self.backlog & !self.mac.paused != 0
+        self.mac.pfc_pending | self.backlog & !self.mac.paused != 0
     }
 
     /// The key by which load balancing sorts ports: whether the priority is paused, and then how

@@ -59,7 +59,7 @@ impl Switch {
         self.ports.iter().for_each(|port| prefetch(std::slice::from_ref(port), 2));
         for port in &self.ports {
             self.memory.prefetch(port.priorities.0[0].queue.fifo);
-            prefetch_mailbox(port.mac.peer);
+            prefetch_mailbox(port.mac.peer_mailbox);
         }
     }
 }

@@ -78,7 +78,7 @@ impl Switch {
     }
 
     /// Whether a watchdog will unblock a paused queue, if nothing else does first.
-    pub fn is_watching(&self) -> bool {
+    pub fn watchdog_will_unblock(&self) -> bool {
         let acts = |port: &&Port| {
             port.rules.watchdog.is_some_and(|rules| rules.action != WatchdogAction::Alert)
         };

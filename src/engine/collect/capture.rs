@@ -7,7 +7,7 @@ use crate::units::Time;
 
 /// A frame, and when and where its first bit was sent.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Tapped {
+pub(crate) struct CapturedFrame {
     pub time: Time,
     pub port: (NodeId, PortId),
     pub packet: Packet,
@@ -15,13 +15,13 @@ pub(crate) struct Tapped {
 
 impl Run<Windowed> {
     /// The frames that a tapped port sent.
-    pub fn tapped(&self, port: (NodeId, PortId)) -> impl Iterator<Item = Tapped> {
+    pub fn captured_frames(&self, port: (NodeId, PortId)) -> impl Iterator<Item = CapturedFrame> {
         let cable = *self.model.fabric.cable(port.0, port.1);
         let frames =
             self.scheduler.taps().filter(move |tap| tap.port == port).flat_map(|tap| &tap.frames);
         frames.map(move |&(stamp, packet, rate)| {
             let flight = if packet.kind == Kind::Pfc { cable.pause_flight } else { cable.flight };
-            Tapped {
+            CapturedFrame {
                 time: stamp.time() - flight - rate.byte_time().of(packet.wire_bytes()),
                 port,
                 packet,

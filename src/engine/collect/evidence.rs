@@ -6,14 +6,15 @@ use crate::engine::records::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
-    Bin, Evidence, Groups, PauseSpan, Place, PortFacts, SLOW, SlowFlow, StepSpan,
+    Bin, Evidence, GroupedIndices, NodePort, PauseSpan, PortEvidence, SLOW_FLOW_THRESHOLD,
+    SlowFlow, StepSpan,
 };
 use crate::traffic::Role;
-use crate::traffic::ideal::Ideal;
+use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
 
 impl<S: Scheduler> Run<S> {
-    pub(crate) fn timetable(&self) -> &FaultSchedule {
+    pub(crate) fn fault_schedule(&self) -> &FaultSchedule {
         &self.fault_state.schedule
     }
 
@@ -22,8 +23,8 @@ impl<S: Scheduler> Run<S> {
         let mut pauses = Vec::new();
         let mut first_ports = Vec::new();
         for (index, (id, port, node)) in self.ports().enumerate() {
-            let sample = node.reading(port, self.now);
-            ports[id as usize].push(PortFacts {
+            let sample = node.sample_counters(port, self.now);
+            ports[id as usize].push(PortEvidence {
                 wire_bytes: sample.wire_bytes,
                 peak_queue_bytes: self.series.peak(index, &sample),
                 marks: sample.marks,
@@ -36,20 +37,20 @@ impl<S: Scheduler> Run<S> {
                 priority,
                 start: each.start,
                 end: each.end,
-                held: each.held,
+                paused: each.paused_time,
                 cause: each.cause,
             }));
         }
         let steps = self.spans().into_iter().map(|span| StepSpan {
-            workload: span.mark.workload,
-            rank: span.mark.rank,
-            iteration: span.mark.iteration,
-            label: span.mark.label,
-            computes: span.mark.activity == Activity::Compute,
+            workload: span.info.workload,
+            rank: span.info.rank,
+            iteration: span.info.iteration,
+            label: span.info.label,
+            computes: span.info.activity == Activity::Compute,
             start: span.start,
             end: span.end,
         });
-        let series = Box::new(move |place: Place| {
+        let series = Box::new(move |place: NodePort| {
             self.bins(first_ports[place.0 as usize] + usize::from(place.1), place).collect()
         });
         Evidence {
@@ -65,18 +66,20 @@ impl<S: Scheduler> Run<S> {
     fn slow_flows(&self) -> Vec<SlowFlow<'_>> {
         let ended = self
             .scheduler
-            .ledgers()
+            .records()
             .flat_map(|records| &records.flows)
             .map(|(timed, detour)| (*timed, detour.as_deref()));
         let unfinished =
             if self.all_complete() { &[][..] } else { &self.model.program.connections };
         let connections =
             unfinished.iter().filter(|each| each.attributes.role != Role::ClearToSend);
-        let mut ideal = Ideal::default();
+        let mut ideal = IdealFct::default();
         let open = connections
             .flat_map(|connection| self.qp_progress(connection).open)
             .map(|flow| (TimedFlow::new(flow, &mut ideal, &self.model), None));
-        let slow = ended.chain(open).filter(|(timed, _)| timed.slowdown() as f64 >= SLOW * 1e6);
+        let slow = ended
+            .chain(open)
+            .filter(|(timed, _)| timed.slowdown() as f64 >= SLOW_FLOW_THRESHOLD * 1e6);
         // Order by connection and then by step, without sorting: one partition has all of a
         // connection's flows, in order, and the open flows come after them.
         let flows = Vec::from_iter(slow.map(|(TimedFlow { flow, ideal }, detour)| SlowFlow {
@@ -86,7 +89,7 @@ impl<S: Scheduler> Run<S> {
             ideal,
             detour,
         }));
-        let order = Groups::new(
+        let order = GroupedIndices::new(
             self.model.program.connections.len(),
             (0..).zip(&flows).map(|(index, flow)| (flow.connection as usize, index)),
         );
@@ -95,10 +98,10 @@ impl<S: Scheduler> Run<S> {
 
     /// The time series of a port, which is number `index` of [`Self::ports`]. The last bin ends
     /// where the results do.
-    pub(super) fn bins(&self, index: usize, (id, port): Place) -> impl Iterator<Item = Bin> {
+    pub(super) fn bins(&self, index: usize, (id, port): NodePort) -> impl Iterator<Item = Bin> {
         let series = &self.series;
         let duration = self.duration();
-        let latest = self.scheduler.node(id).reading(port, self.now);
+        let latest = self.scheduler.node(id).sample_counters(port, self.now);
         let at =
             move |bin: usize| if bin < series.bins() { series.sample(bin, index) } else { latest };
         let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;

@@ -45,9 +45,9 @@ impl<S: Scheduler> Run<S> {
 
     /// A warning for each of the watchdogs that fired first.
     pub(super) fn watchdog_findings(&self) -> Vec<Finding> {
-        let of_ports = self
-            .ports()
-            .filter_map(|(id, port, node)| Some((id, port, node, node.as_switch()?.storms(port))));
+        let of_ports = self.ports().filter_map(|(id, port, node)| {
+            Some((id, port, node, node.as_switch()?.watchdog_states(port)))
+        });
         let mut fired: Vec<_> = of_ports
             .flat_map(|(id, port, node, storms)| {
                 (0u8..)

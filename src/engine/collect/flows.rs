@@ -3,20 +3,20 @@
 use crate::engine::records::{Path, TimedFlow, WorkloadRecords};
 use crate::engine::run::Run;
 use crate::engine::{Model, Scheduler};
-use crate::results::tables::{FlowRow, FlowStatus, Text};
+use crate::results::tables::{CsvText, FlowRow, FlowStatus};
 use crate::topology::{NodeId, PortId};
-use crate::traffic::ideal::Ideal;
+use crate::traffic::ideal::IdealFct;
 use crate::traffic::{Connection, Role};
 
 impl<S: Scheduler> Run<S> {
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
         let mut ended: Vec<_> =
-            self.scheduler.ledgers().flat_map(|records| &records.flows).collect();
-        ended.sort_unstable_by_key(|(timed, _)| (timed.flow.connection, timed.flow.step));
+            self.scheduler.records().flat_map(|records| &records.flows).collect();
+        ended.sort_unstable_by_key(|(timed, _)| (timed.flow.connection, timed.flow.index));
         let mut ended = ended.into_iter().peekable();
-        let mut ideal = Ideal::default();
+        let mut ideal = IdealFct::default();
         let model = &self.model;
-        let listed = WorkloadRecords::listed_flows(&self.model.program);
+        let listed = WorkloadRecords::listed_flows_per_connection(&self.model.program);
         let connections = (0..)
             .zip(&model.program.connections)
             .filter(|(_, each)| each.attributes.role != Role::ClearToSend);
@@ -89,7 +89,9 @@ pub(super) fn unstarted_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
     let topology = &model.fabric.topology;
     let connection = model.program.connection(queue_pair);
     FlowRow {
-        workload: Text(&model.program.workloads[usize::from(connection.attributes.workload)].name),
+        workload: CsvText(
+            &model.program.workloads[usize::from(connection.attributes.workload)].name,
+        ),
         queue_pair,
         from: topology.name(connection.from.host),
         to: topology.name(connection.to.host),
@@ -111,7 +113,7 @@ pub(super) fn started_row<'a>(
     let complete = status == FlowStatus::Complete;
     let counted = !connection.is_read();
     FlowRow {
-        step: flow.step,
+        step: flow.index,
         status,
         size_bytes: Some(flow.transfer.bytes()),
         acked_bytes: flow.acked_bytes,

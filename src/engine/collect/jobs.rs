@@ -5,15 +5,15 @@ use crate::engine::Model;
 use crate::engine::Scheduler;
 use crate::engine::records::{Iteration, WorkloadStats};
 use crate::engine::run::Run;
-use crate::results::tables::{IterationRow, StepRow, Text};
+use crate::results::tables::{CsvText, IterationRow, StepRow};
 use crate::results::{Distribution, SizeResult, WorkloadResult};
-use crate::traffic::Span;
-use crate::traffic::job::{Activity, Goal, Plan};
+use crate::traffic::RankSpan;
+use crate::traffic::job::{Activity, JobGoal, JobPlan};
 use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
-    pub(super) fn spans(&self) -> Vec<&Span> {
-        sorted_spans(self.scheduler.ledgers().flat_map(|records| &records.spans))
+    pub(super) fn spans(&self) -> Vec<&RankSpan> {
+        sorted_spans(self.scheduler.records().flat_map(|records| &records.spans))
     }
 
     pub(crate) fn step_rows(&self) -> impl Iterator<Item = StepRow<'_>> {
@@ -26,10 +26,10 @@ impl<S: Scheduler> Run<S> {
 }
 
 /// Sorts spans by workload, rank and time.
-pub(super) fn sorted_spans<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a Span> {
+pub(super) fn sorted_spans<'a>(spans: impl Iterator<Item = &'a RankSpan>) -> Vec<&'a RankSpan> {
     let mut spans = Vec::from_iter(spans);
     spans.sort_unstable_by_key(|span| {
-        (span.mark.workload, span.mark.rank, span.start, span.lane, span.place)
+        (span.info.workload, span.info.rank, span.start, span.lane, span.index)
     });
     spans
 }
@@ -37,18 +37,18 @@ pub(super) fn sorted_spans<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<&'a
 impl Model {
     pub(super) fn step_rows<'a>(
         &'a self,
-        spans: Vec<&'a Span>,
+        spans: Vec<&'a RankSpan>,
     ) -> impl Iterator<Item = StepRow<'a>> {
         spans.into_iter().map(|span| {
-            let mark = span.mark;
-            let workload = &self.program.workloads[usize::from(span.mark.workload)];
+            let mark = span.info;
+            let workload = &self.program.workloads[usize::from(span.info.workload)];
             let job = workload.job.as_ref().expect("only jobs have spans");
             StepRow {
-                workload: Text(&workload.name),
+                workload: CsvText(&workload.name),
                 rank: mark.rank,
                 gpu: self.fabric.topology.gpu_name(job.ranks[mark.rank as usize]),
                 iteration: mark.iteration,
-                step: Text(&job.labels[mark.label as usize]),
+                step: CsvText(&job.labels[mark.label as usize]),
                 activity: match mark.activity {
                     Activity::Compute => "compute",
                     Activity::Overlapped => "overlapped",
@@ -69,13 +69,13 @@ impl Model {
             .flat_map(move |(workload, job, stats)| {
                 (0..).zip(completed_iterations(job, &stats)).map(move |(iteration, each)| {
                     IterationRow {
-                        workload: Text(&workload.name),
+                        workload: CsvText(&workload.name),
                         iteration,
                         size_bytes: match &job.goal {
-                            Goal::Bandwidth { sizes, .. } => {
+                            JobGoal::Bandwidth { sizes, .. } => {
                                 Some(sizes[iteration as usize % sizes.len()])
                             }
-                            Goal::Time { .. } => None,
+                            JobGoal::Time { .. } => None,
                         },
                         start_us: each.start.as_us(),
                         end_us: each.end.0.as_us(),
@@ -91,11 +91,11 @@ impl Model {
 
 /// The iterations that every rank has ended. Training has no barrier, so each of its iterations
 /// starts where the last rank ended the one before, and their times add up to the job's.
-fn completed_iterations(job: &Plan, stats: &WorkloadStats) -> Vec<Iteration> {
+fn completed_iterations(job: &JobPlan, stats: &WorkloadStats) -> Vec<Iteration> {
     let whole =
         stats.iterations.iter().take_while(|each| each.ranks_ended as usize == job.ranks.len());
     let mut ended: Vec<Iteration> = whole.copied().collect();
-    if let Goal::Time { .. } = job.goal {
+    if let JobGoal::Time { .. } = job.goal {
         (1..ended.len()).for_each(|index| ended[index].start = ended[index - 1].end.0);
     }
     ended
@@ -115,14 +115,14 @@ fn mean_duration(iterations: &[Iteration]) -> Time {
 
 /// Fills in a job's part of `result`. `completion` is `None` until the job has finished.
 pub(super) fn summarise(
-    job: &Plan,
+    job: &JobPlan,
     stats: &WorkloadStats,
     completion: Option<Time>,
     result: &mut WorkloadResult,
 ) {
     let mut iterations = completed_iterations(job, stats);
     match &job.goal {
-        Goal::Bandwidth { sizes, bus_factor } => {
+        JobGoal::Bandwidth { sizes, bus_factor } => {
             let of_size =
                 |index| Vec::from_iter(iterations.iter().copied().skip(index).step_by(sizes.len()));
             let row = |size_bytes, time: Time| {
@@ -149,7 +149,7 @@ pub(super) fn summarise(
             (result.algbw_gbytes_s, result.busbw_gbytes_s) =
                 largest.map(|row| (row.algbw_gbytes_s, row.busbw_gbytes_s)).unzip();
         }
-        Goal::Time { ideal } => {
+        JobGoal::Time { ideal } => {
             let blocked = mean(
                 iterations.iter().map(|each| each.blocked).sum(),
                 iterations.len() * job.ranks.len(),

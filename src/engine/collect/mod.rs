@@ -13,8 +13,8 @@ mod totals;
 mod unfinished;
 mod workloads;
 
-pub(crate) use capture::Tapped;
-pub(crate) use recording::Recording;
+pub(crate) use capture::CapturedFrame;
+pub(crate) use recording::ReplayRecords;
 use totals::with_workloads;
 
 use super::Scheduler;
@@ -60,7 +60,7 @@ impl<S: Scheduler> Run<S> {
                 self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.first_mark(port))),
             ),
             first_pause_us: first(
-                self.ports().map(|(_, port, node)| node.mac(port).pfc.first_start),
+                self.ports().map(|(_, port, node)| node.mac(port).pfc.first_pause_sent),
             ),
             first_drop_us: first(
                 self.ports()
@@ -73,7 +73,7 @@ impl<S: Scheduler> Run<S> {
     /// The priority group that came nearest to its XOFF threshold.
     fn closest_to_xoff(&self) -> Option<XoffMargin> {
         let candidates = self.ports().filter_map(|(id, port, node)| {
-            let PortCounters { closest, .. } = node.counters(port);
+            let PortCounters { closest_to_xoff: closest, .. } = node.counters(port);
             Some((id, port, closest?))
         });
         let (id, port, closest) = candidates

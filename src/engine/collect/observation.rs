@@ -14,11 +14,11 @@ impl<S: Scheduler> Run<S> {
         let mut observed = Vec::with_capacity(fabric.topology.port_count());
         for (index, (id, port)) in ports(topology).enumerate() {
             let node = self.scheduler.node_mut(id);
-            let sample = node.reading(port, self.now);
+            let sample = node.sample_counters(port, self.now);
             let levels = node.take_watermark(port);
             let nic = node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]);
             let cable = fabric.cable(id, port);
-            let senders = nic.map(|nic| nic.active_senders(self.now));
+            let senders = nic.map(|nic| nic.active_send_qps(self.now));
             let in_bytes = |cells: u32| {
                 (sees_all && levels.is_some() && sample.ingress[1] > 0)
                     .then(|| u64::from(cells) * u64::from(fabric.switch(id).buffer.cell))

@@ -22,13 +22,13 @@ impl<S: Scheduler> Run<S> {
         self.ports().enumerate().map(move |(index, (id, port, device))| {
             let (node, peer) = self.end_names(id, port);
             let rate = self.model.fabric.cable(id, port).rate;
-            let sample = device.reading(port, self.now);
+            let sample = device.sample_counters(port, self.now);
             let peaks = device.counters(port);
             let mac = device.mac(port);
             let plan = device.as_switch().map(|_| self.model.fabric.switch(id));
             let [kmin_bytes, kmax_bytes] = plan
                 .and_then(|plan| {
-                    let red_curve = plan.ports[usize::from(port)].marking()?;
+                    let red_curve = plan.ports[usize::from(port)].ecn_curve()?;
                     Some(
                         [red_curve.kmin, red_curve.kmax]
                             .map(|cells| Some(u64::from(cells) * u64::from(plan.buffer.cell))),
@@ -63,7 +63,7 @@ impl<S: Scheduler> Run<S> {
                 drops: sample.drops,
                 pauses_sent: sample.pauses,
                 pause_refreshes_sent: mac.pfc.refreshes(self.now),
-                pause_resumes_sent: mac.pfc.resumes,
+                pause_resumes_sent: mac.pfc.resumes_sent,
                 paused_us: sample.paused.as_us(),
             }
         })
@@ -119,7 +119,7 @@ impl<S: Scheduler> Run<S> {
                 start_us: pause.start.as_us(),
                 end_us: pause.end.as_us(),
                 pauses: pause.pauses,
-                held_us: pause.held.as_us(),
+                held_us: pause.paused_time.as_us(),
                 cause_port: pause.cause,
                 cause_peer: pause.cause.map(|cause| self.end_names(id, cause).1),
             })

@@ -11,19 +11,19 @@ use crate::engine::Model;
 use crate::engine::records::{WorkloadRecords, WorkloadStats};
 use crate::results::tables::{FlowRow, FlowStatus, IterationRow, StepRow};
 use crate::results::{FORMAT, RunResult, Status, Totals, WorkloadResult};
-use crate::traffic::{ConnectionId, Role, Span, Transfer};
+use crate::traffic::{ConnectionId, RankSpan, Role, Transfer};
 use crate::units::Time;
 
 /// One repeat of a replay.
 #[derive(Debug)]
-pub(crate) struct Recording {
+pub(crate) struct ReplayRecords {
     model: Model,
     records: WorkloadRecords,
     /// Each workload's bytes: over the fabric, and inside servers.
     delivered: Vec<[u64; 2]>,
 }
 
-impl Recording {
+impl ReplayRecords {
     pub fn new(model: Model) -> Self {
         let workloads = model.program.workloads.len();
         let mut records = WorkloadRecords::default();
@@ -42,7 +42,7 @@ impl Recording {
         self.add_bytes(connection, acked_bytes);
         let flow = FlowEnd {
             connection,
-            step,
+            index: step,
             transfer,
             start,
             end,
@@ -60,7 +60,7 @@ impl Recording {
         }
     }
 
-    pub fn add_span(&mut self, span: Span) {
+    pub fn add_span(&mut self, span: RankSpan) {
         self.records.record(HostEvent::Span(span), &self.model);
     }
 
@@ -92,7 +92,7 @@ impl Recording {
     /// The flows that ended. Their paths, CNPs and retransmissions are not known.
     pub fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
         let mut flows = Vec::from_iter(self.records.flows.iter().map(|(timed, _)| timed));
-        flows.sort_unstable_by_key(|timed| (timed.flow.connection, timed.flow.step));
+        flows.sort_unstable_by_key(|timed| (timed.flow.connection, timed.flow.index));
         flows.into_iter().map(|timed| {
             let id = timed.flow.connection;
             let program = &self.model.program;

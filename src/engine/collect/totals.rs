@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::device::nic::Counts;
+use crate::device::nic::NicCounts;
 use crate::device::{DropReason, Mac};
 use crate::engine::{Run, Scheduler};
 use crate::results::{Totals, WorkloadResult};
@@ -11,7 +11,8 @@ use crate::units::Time;
 impl<S: Scheduler> Run<S> {
     pub(super) fn counter_totals(&self) -> Totals {
         let nics = || self.hosts().flat_map(|host| &host.nics);
-        let of_nics = |count: fn(&Counts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
+        let of_nics =
+            |count: fn(&NicCounts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
         let of_macs = |count: &dyn Fn(&Mac) -> u64| {
             Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
         };
@@ -20,19 +21,20 @@ impl<S: Scheduler> Run<S> {
         let mut paused = 0u128;
         let mut peak = 0;
         for (index, (_, port, node)) in self.ports().enumerate() {
-            let sample = node.reading(port, self.now);
+            let sample = node.sample_counters(port, self.now);
             marks += sample.marks;
             drops += sample.drops;
             paused += u128::from(sample.paused.as_ps());
             peak = self.series.peak(index, &sample).max(peak);
         }
-        let storms =
-            self.ports().filter_map(|(_, port, node)| Some(node.as_switch()?.storms(port)));
+        let storms = self
+            .ports()
+            .filter_map(|(_, port, node)| Some(node.as_switch()?.watchdog_states(port)));
         let all_drops = self.ports().flat_map(|(_, port, node)| &node.drops(port).0);
         let pfc = [
-            of_macs(&|mac| mac.pfc.starts),
+            of_macs(&|mac| mac.pfc.pauses_sent),
             of_macs(&|mac| mac.pfc.refreshes(self.now)),
-            of_macs(&|mac| mac.pfc.resumes),
+            of_macs(&|mac| mac.pfc.resumes_sent),
         ];
         Totals {
             watchdog_storms: Some(storms.flatten().map(|storms| storms.count).sum()),
@@ -70,7 +72,7 @@ impl<S: Scheduler> Run<S> {
             let mut held = [Time::ZERO; 8];
             node.mac(port)
                 .pauses(self.now)
-                .for_each(|(priority, pause)| held[usize::from(priority)] += pause.held);
+                .for_each(|(priority, pause)| held[usize::from(priority)] += pause.paused_time);
             most = held.into_iter().fold(most, Time::max);
         }
         (most.as_us() / self.duration().as_us().max(1e-6) * 1e9).round().min(1e9) / 1e9

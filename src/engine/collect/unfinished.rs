@@ -21,7 +21,7 @@ impl<S: Scheduler> Run<S> {
         };
         let failed = || open().filter(|(_, progress)| progress.failed.is_some());
         let waiting = || open().filter(|(_, progress)| progress.failed.is_none());
-        let receives = || self.hosts().flat_map(|host| host.awaited());
+        let receives = || self.hosts().flat_map(|host| host.awaited_connections());
 
         let (code, what) = match ending {
             Ending::Stuck => (
@@ -72,7 +72,7 @@ impl<S: Scheduler> Run<S> {
             Finding::error("waiting", self.topology().name(id).into(), message)
         }));
         let asleep =
-            self.topology().hosts().filter_map(|id| Some((id, self.host(id).asleep_until()?)));
+            self.topology().hosts().filter_map(|id| Some((id, self.host(id).next_lane_timer()?)));
         findings.extend(asleep.take(MAX_FINDINGS).map(|(id, until)| {
             let message = format!("it waits to start or is computing, until {}", rounded(until));
             Finding::error("waiting", self.topology().name(id).into(), message)
@@ -88,7 +88,7 @@ impl<S: Scheduler> Run<S> {
         let connection = self.model.program.connection(id);
         let topology = self.topology();
         let from = connection.from;
-        let priority = self.host(from.host).nic(from.nic).senders[from.slot as usize].priority;
+        let priority = self.host(from.host).nic(from.nic).send_qps[from.slot as usize].priority;
         let source = topology.name(from.host);
         let target = topology.name(connection.to.host);
         let place = format!("queue pair {id} ({source} to {target})");
@@ -135,14 +135,14 @@ impl<S: Scheduler> Run<S> {
             let (id, port) = chain[chain.len() - 1];
             let link = topology.port(id, port);
             let Some(switch) = self.scheduler.node(link.peer).as_switch() else {
-                let storms = self.host(link.peer).nic(link.peer_port).storms();
+                let storms = self.host(link.peer).nic(link.peer_port).is_in_pfc_storm();
                 break format!(
                     "the {} of {}",
                     if storms { "pause storm" } else { "receive buffer" },
                     topology.name(link.peer)
                 );
             };
-            let next = (link.peer, switch.blocker(link.peer_port, priority));
+            let next = (link.peer, switch.congested_port(link.peer_port, priority));
             match topology.describe(next.0, next.1) {
                 place if chain.contains(&next) => {
                     break format!("{place} again, which is a PFC deadlock");

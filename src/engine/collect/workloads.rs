@@ -9,7 +9,7 @@ use crate::engine::Scheduler;
 use crate::engine::records::{TimedFlow, WorkloadStats};
 use crate::engine::run::Run;
 use crate::results::WorkloadResult;
-use crate::traffic::ideal::Ideal;
+use crate::traffic::ideal::IdealFct;
 use crate::traffic::{Role, WorkloadPlan};
 use crate::units::Time;
 
@@ -17,7 +17,7 @@ impl<S: Scheduler> Run<S> {
     /// Each workload's statistics, merged over the partitions.
     pub(super) fn workload_stats(&self) -> Vec<WorkloadStats> {
         let mut stats = vec![WorkloadStats::default(); self.model.program.workloads.len()];
-        for records in self.scheduler.ledgers() {
+        for records in self.scheduler.records() {
             stats.iter_mut().zip(&records.workloads).for_each(|(sum, part)| sum.merge(part));
         }
         stats
@@ -26,7 +26,7 @@ impl<S: Scheduler> Run<S> {
     pub(super) fn workloads(&self) -> BTreeMap<String, WorkloadResult> {
         let program = &self.model.program;
         let mut stats = self.workload_stats();
-        let mut ideal = Ideal::default();
+        let mut ideal = IdealFct::default();
         // Each workload's bytes: over the fabric, and inside servers.
         let mut delivered = vec![[0; 2]; stats.len()];
         self.hosts()
@@ -38,8 +38,8 @@ impl<S: Scheduler> Run<S> {
             let workload = usize::from(connection.attributes.workload);
             let to = connection.to;
             delivered[workload][0] +=
-                self.host(to.host).nic(to.nic).responders[to.slot as usize].delivered_bytes;
-            if stats[workload].work == program.workloads[workload].work {
+                self.host(to.host).nic(to.nic).recv_qps[to.slot as usize].delivered_bytes;
+            if stats[workload].work == program.workloads[workload].completions {
                 continue;
             }
             for flow in self.qp_progress(connection).open {
@@ -66,7 +66,7 @@ pub(super) fn summarise(
     [fabric, local]: [u64; 2],
     now: Time,
 ) -> WorkloadResult {
-    let finished = stats.work == plan.work;
+    let finished = stats.work == plan.completions;
     let completion = if finished { stats.last_end } else { now }.saturating_sub(plan.start);
     let mut result = WorkloadResult {
         kind: plan.kind.into(),

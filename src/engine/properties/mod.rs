@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Scheduler;
 use super::reference::Reference;
 use super::run::{Ending, Run};
-use super::windowed::{Tuning, Windowed};
+use super::windowed::{EngineTuning, Windowed};
 use crate::Scenario;
 use crate::device::Node;
 use crate::fabric::Fabric;
@@ -20,7 +20,7 @@ fn parse(scenario: &Value) -> Scenario {
     scenario.to_string().parse().unwrap()
 }
 
-fn windowed_run(scenario: &Scenario, tuning: Tuning) -> Run<Windowed> {
+fn windowed_run(scenario: &Scenario, tuning: EngineTuning) -> Run<Windowed> {
     Run::new(&scenario.document, |model| Windowed::new(model, tuning)).unwrap()
 }
 
@@ -84,7 +84,7 @@ fn threads_windows_cuts_and_clones_all_match_the_reference_scheduler() {
             let window = Time::from_ps(generator.pick(&[1 << 22, 1 << 22, 77_777, 2000]));
             // Waking threads for every window of two events would only make the test slow.
             let mut run =
-                windowed_run(&scenario, Tuning { threads, window, min_parallel_events: 12 });
+                windowed_run(&scenario, EngineTuning { threads, window, min_parallel_events: 12 });
             if let Some(time) = change_at {
                 advance(&mut run, time);
                 run.reconfigure(changed.clone());
@@ -115,7 +115,7 @@ fn assert_drains(run: &mut Run<Windowed>, seed: u64) {
             Node::Host(host) => host.nic(port).bytes_in_use(),
         };
         assert_eq!(
-            (in_use, node.mac(port).holding, node.mac(port).paused),
+            (in_use, node.mac(port).xoff_asserted, node.mac(port).paused),
             (0, 0, 0),
             "seed {seed}"
         );
@@ -180,7 +180,7 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
     let mut paused = 0;
     for seed in 0..3 * cases().end {
         let text = Generator::new(1000 + seed).lossless(false);
-        let mut run = windowed_run(&parse(&text), Tuning::new(1));
+        let mut run = windowed_run(&parse(&text), EngineTuning::new(1));
         advance(&mut run, Time::NEVER);
         let result = run.result();
         let totals = run.result().totals;
@@ -203,7 +203,7 @@ fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
     let mut unfinished = 0;
     for seed in 0..3 * cases().end {
         let text = Generator::new(2000 + seed).lossy();
-        let mut run = windowed_run(&parse(&text), Tuning::new(1));
+        let mut run = windowed_run(&parse(&text), EngineTuning::new(1));
         advance(&mut run, Time::NEVER);
         let result = run.result();
         assert_eq!(run.flow_rows().count() as u64, result.totals.flows, "seed {seed}");
@@ -239,7 +239,7 @@ fn one_message_alone_has_a_slowdown_of_exactly_one() {
         let routing = json!({ "balancing": generator.pick(&["ecmp", "pinned"]), "vxlan": generator.one_in(2) });
         let workload = json!({ "kind": "flows", "flows": [flow], "operation": generator.pick(&["write", "send", "read"]) });
         let text = json!({ "topology": topology, "nic": nic, "routing": routing, "workloads": [workload] });
-        let mut run = windowed_run(&parse(&text), Tuning::new(1));
+        let mut run = windowed_run(&parse(&text), EngineTuning::new(1));
         advance(&mut run, Time::NEVER);
         let flow = run.flow_rows().next().unwrap();
         assert_eq!(flow.fct_us, flow.ideal_fct_us, "seed {seed}: {text}");

@@ -10,7 +10,7 @@ use super::prefixes::nic_prefixes;
 use super::search::{Search, TIE_MARGIN};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::experiment::axis::rounded;
-use crate::experiment::contrast::{Contrast, headlines};
+use crate::experiment::contrast::{Contrast, headline_metrics};
 use crate::experiment::trial::{Abort, Runner};
 use crate::results::metrics::Total;
 use crate::{Error, Scenario, Simulation};
@@ -139,7 +139,7 @@ impl<'a> Calibrator<'a> {
         let built = self.runner.map(batch, |settings| Ok(build(settings)))?;
         let mut summaries = self
             .runner
-            .trials(&Vec::from_iter(built.iter().flatten().flatten().cloned()), self.seeds)?
+            .run_all(&Vec::from_iter(built.iter().flatten().flatten().cloned()), self.seeds)?
             .into_iter();
         let score = |(settings, built): (&KnobValues, Result<Vec<Scenario>, Error>)| {
             let scenarios = built.map_err(|error| self.last_error = Some(error)).ok()?;
@@ -239,7 +239,7 @@ impl<'a> Calibrator<'a> {
             let Some(choice) = search.choice() else { return Ok((None, checked)) };
             let entry = &mut tried[&choice];
             let (score, shortfalls) =
-                self.goal.score(&self.runner.trials(&entry.scenarios, seeds)?);
+                self.goal.score(&self.runner.run_all(&entry.scenarios, seeds)?);
             if score.is_feasible() {
                 return Ok((Some(choice), checked + 1));
             }
@@ -253,7 +253,7 @@ impl<'a> Calibrator<'a> {
 
     /// Compares `changed` with the original scenarios on `seeds`.
     pub fn test_held_out(&self, changed: &[Scenario], seeds: &[u64]) -> Result<HeldOut, Abort> {
-        let runs = self.runner.trials(&[self.scenarios, changed].concat(), seeds)?;
+        let runs = self.runner.run_all(&[self.scenarios, changed].concat(), seeds)?;
         let (before, after) = runs.split_at(self.scenarios.len());
         let cost_change = Estimate::of(
             (0..seeds.len()).map(|seed| self.goal.cost(after, seed) - self.goal.cost(before, seed)),
@@ -262,7 +262,7 @@ impl<'a> Calibrator<'a> {
         let [mean, a, b] = [Some(cost_change.mean), cost_change.low, cost_change.high]
             .map(|cost| self.goal.value(cost.unwrap_or(cost_change.mean)) - 1.0);
         let contrasts = |(index, scenario): (usize, &Scenario)| {
-            let others = headlines(&scenario.document)
+            let others = headline_metrics(&scenario.document)
                 .into_iter()
                 .filter(|metric| *metric != self.goal.objective);
             [self.goal.objective.clone()]

@@ -138,7 +138,7 @@ impl Goal {
         {
             let failed = runs[scenario]
                 .iter()
-                .map(|run| condition.judge(run.as_json()))
+                .map(|run| condition.evaluate(run.as_json()))
                 .filter(|result| !result.passed);
             if let Some(worst) =
                 failed.max_by(|a, b| a.gap.unwrap_or(0.0).total_cmp(&b.gap.unwrap_or(0.0)))

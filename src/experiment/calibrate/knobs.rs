@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::prefixes::{nic_prefixes, tier_prefix, tiers};
-use crate::experiment::axis::{Axis, Unit, same};
+use crate::experiment::axis::{Axis, SettingUnit, same_value};
 use crate::fabric::Fabric;
 use crate::scenario::path;
 use crate::traffic::Program;
@@ -26,9 +26,9 @@ pub(super) struct Knob {
 
 impl Knob {
     fn current_index(&self) -> Option<usize> {
-        self.values
-            .iter()
-            .position(|value| self.current.as_deref().is_some_and(|current| same(value, current)))
+        self.values.iter().position(|value| {
+            self.current.as_deref().is_some_and(|current| same_value(value, current))
+        })
     }
 
     /// The key in the first scenario that has the setting.
@@ -181,7 +181,7 @@ impl SearchSpace {
 
     /// Rules out a point whose Kmin is above its Kmax, without building it.
     pub fn allows(&self, point: &GridPoint) -> bool {
-        let read = |knob: usize| Unit::read(&self.knobs[knob].values[point[knob]]);
+        let read = |knob: usize| SettingUnit::read(&self.knobs[knob].values[point[knob]]);
         self.ordered.iter().all(|&[low, high]| {
             read(low)
                 .zip(read(high))
@@ -221,7 +221,7 @@ fn lossless_data_priorities(
     for (scenario, fabric) in scenarios.iter().zip(fabrics) {
         for connection in &Program::compile(&scenario.document, fabric)?.connections {
             let nic = fabric.nic(connection.from.host, connection.from.nic);
-            let priority = nic.class(connection.attributes.qos_tag).0;
+            let priority = nic.classify(connection.attributes.qos_tag).0;
             if nic.pause.is_lossless(priority.into()) {
                 priorities.insert(priority);
             }
@@ -231,7 +231,7 @@ fn lossless_data_priorities(
 }
 
 fn numeric_value(text: &str) -> f64 {
-    Unit::read(text).map_or(f64::INFINITY, |read| read.0)
+    SettingUnit::read(text).map_or(f64::INFINITY, |read| read.0)
 }
 
 /// Sorts numbers in rising order, and puts words after them in the order given.

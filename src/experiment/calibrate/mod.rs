@@ -18,8 +18,8 @@ pub(crate) use outcome::*;
 use search::Search;
 
 use super::FORMAT;
-use super::axis::{Axis, rounded, same};
-use super::trial::{Abort, Runner, check_runs, seeds};
+use super::axis::{Axis, rounded, same_value};
+use super::trial::{Abort, Runner, check_run_limit, seeds};
 use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
@@ -74,7 +74,7 @@ pub(crate) fn calibrate(
         SearchSpace::from_axes(options.axes, scenarios)
     };
     let points = affordable_points(scenarios.len() as u64, options)?;
-    runner.plan(options.budget as usize);
+    runner.add_planned(options.budget as usize);
     let seeds = Seeds::new(&scenarios[0], options);
     let mut calibrator = Calibrator::new(runner, scenarios, &goal, &seeds.search);
     let mut search = Search::new(&space, options.search_seed);
@@ -86,8 +86,10 @@ pub(crate) fn calibrate(
         .is_feasible()
         .then(|| calibrator.test_held_out(&best.scenarios, &seeds.held_out))
         .transpose()?;
-    let status = held_out.as_ref().map_or(Status::Infeasible, |held_out| status(held_out, &goal));
-    let recommends = matches!(status, Status::Improved | Status::MadeFeasible);
+    let status =
+        held_out.as_ref().map_or(CalibrationStatus::Infeasible, |held_out| status(held_out, &goal));
+    let recommends =
+        matches!(status, CalibrationStatus::Improved | CalibrationStatus::MadeFeasible);
     let findings = runner.map(&best.scenarios, warnings_and_errors)?;
     // This refits the kernel, which the shortlist then uses.
     let (knobs, points_in_safe_region) = knob_reports(&mut search, &found.point, found.is_feasible);
@@ -143,7 +145,7 @@ fn shortlist(found: &SearchOutcome, search: &Search) -> Vec<Candidate> {
 
 /// The points that the budget leaves after the starting point, PFC alone and the checks at the end.
 fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> {
-    check_runs(options.budget, "lower --budget")?;
+    check_run_limit(options.budget, "lower --budget")?;
     let per_point = scenarios * options.seeds;
     let reserved = scenarios
         * (2 * (options.seeds + options.held_out) + MAX_CONFIRMATIONS * CONFIRMATION_SEEDS + 1);
@@ -163,17 +165,17 @@ fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> 
     }
 }
 
-fn status(held_out: &HeldOut, goal: &Goal) -> Status {
+fn status(held_out: &HeldOut, goal: &Goal) -> CalibrationStatus {
     let gained = if goal.objective.more_is_better() {
         held_out.change.is_above_zero()
     } else {
         held_out.change.is_below_zero()
     };
     match (held_out.shortfalls_before.is_empty(), held_out.shortfalls_after.is_empty()) {
-        (_, true) if gained => Status::Improved,
-        (false, true) => Status::MadeFeasible,
-        (true, true) => Status::NoGain,
-        (_, false) => Status::NotConfirmed,
+        (_, true) if gained => CalibrationStatus::Improved,
+        (false, true) => CalibrationStatus::MadeFeasible,
+        (true, true) => CalibrationStatus::NoGain,
+        (_, false) => CalibrationStatus::NotConfirmed,
     }
 }
 
@@ -195,7 +197,7 @@ fn knob_reports(
         key: knob.label().into(),
         values: knob.values.clone(),
         before: knob.current.as_ref().map(|current| {
-            knob.values.iter().find(|value| same(value, current)).unwrap_or(current).clone()
+            knob.values.iter().find(|value| same_value(value, current)).unwrap_or(current).clone()
         }),
         best: knob.values[point[index]].clone(),
         safe: region.as_ref().map(|region| {

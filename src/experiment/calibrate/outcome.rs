@@ -10,7 +10,7 @@ use crate::results::Finding;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
+pub(crate) enum CalibrationStatus {
     /// On the held-out seeds the recommendation is feasible, and better beyond the noise.
     Improved,
     /// On the held-out seeds the recommendation is feasible and the starting point is not, with no
@@ -24,7 +24,7 @@ pub(crate) enum Status {
     Infeasible,
 }
 
-impl Status {
+impl CalibrationStatus {
     pub fn is_success(self) -> bool {
         !matches!(self, Self::NotConfirmed | Self::Infeasible)
     }
@@ -34,7 +34,7 @@ impl Status {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     pub format: u32,
-    pub status: Status,
+    pub status: CalibrationStatus,
     pub objective: String,
     pub constraints: Vec<String>,
     pub budget: u64,

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::side::Side;
+use super::side::RunSet;
 use crate::Scenario;
 use crate::results::measured::{DeviceRecord, NOT_MODELLED, SIMULATION, SOFT_ROCE, UNKNOWN};
 use crate::results::{Finding, Severity};
@@ -10,7 +10,7 @@ use crate::scenario::json;
 
 /// `scenarios` has one scenario for each point. Each code is reported once, for the first device
 /// that shows it.
-pub(super) fn caveats(measured: &Side, scenarios: Option<&[Scenario]>) -> Vec<Finding> {
+pub(super) fn caveats(measured: &RunSet, scenarios: Option<&[Scenario]>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if measured.source == SIMULATION {
         findings.push(Finding::new(

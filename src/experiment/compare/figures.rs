@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::tolerance::Tolerance;
-use crate::analysis::statistics::{Estimate, distance, quantiles};
-use crate::results::measured::{Repeat, Settings};
+use crate::analysis::statistics::{Estimate, quantiles, wasserstein_distance};
+use crate::results::measured::{ChangedKeys, Repeat};
 use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric};
 
 /// The totals that devices count, as opposed to times and rates.
@@ -39,11 +39,11 @@ fn workload_metrics(name: &str) -> [Metric; 8] {
 
 /// The comparison at one choice of settings.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Compared {
-    pub settings: Settings,
+pub(crate) struct ComparedPoint {
+    pub settings: ChangedKeys,
     pub repeats: usize,
-    pub metrics: Vec<Line>,
-    pub distributions: Vec<Shape>,
+    pub metrics: Vec<JudgedFigure>,
+    pub distributions: Vec<FctDistance>,
 }
 
 /// One metric on both sides.
@@ -61,7 +61,7 @@ pub(crate) struct Figure {
 
 /// A figure with its error and verdict.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Line {
+pub(crate) struct JudgedFigure {
     #[serde(flatten)]
     pub figure: Figure,
     /// The relative error: simulated over measured, less 1. There is none if only the lab had 0.
@@ -88,7 +88,7 @@ pub(crate) enum Agreement {
 
 /// Wasserstein distances between a workload's FCT distributions, over the measured mean.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Shape {
+pub(crate) struct FctDistance {
     pub workload: String,
     pub distance: f64,
     /// The mean distance from each measured repeat to the next.
@@ -160,7 +160,7 @@ impl<'a> Pairing<'a> {
         })
     }
 
-    pub fn fct_distances(&self) -> Vec<Shape> {
+    pub fn fct_distances(&self) -> Vec<FctDistance> {
         let of_workload = |names: &[&str; 2]| {
             let by_repeat = [0, 1].map(|side| {
                 Vec::from_iter(
@@ -176,11 +176,12 @@ impl<'a> Pairing<'a> {
             let mean = Estimate::of(measured_us.iter().copied())
                 .filter(|measured| measured.mean > 0.0 && !simulated_us.is_empty())?
                 .mean;
-            let between =
-                Estimate::of(by_repeat[1].windows(2).map(|pair| distance(pair[0], pair[1]) / mean));
-            Some(Shape {
+            let between = Estimate::of(
+                by_repeat[1].windows(2).map(|pair| wasserstein_distance(pair[0], pair[1]) / mean),
+            );
+            Some(FctDistance {
                 workload: names[0].into(),
-                distance: distance(&simulated_us, &measured_us) / mean,
+                distance: wasserstein_distance(&simulated_us, &measured_us) / mean,
                 between_repeats: between.map(|between| between.mean),
                 simulated_us,
                 measured_us,
@@ -191,7 +192,7 @@ impl<'a> Pairing<'a> {
 }
 
 impl Figure {
-    pub(super) fn judge(self, tolerances: &[Tolerance]) -> Line {
+    pub(super) fn judge(self, tolerances: &[Tolerance]) -> JudgedFigure {
         let named = Tolerance::named(tolerances, &self.metric);
         let general = Tolerance::general(tolerances);
         let tolerance = named
@@ -209,7 +210,7 @@ impl Figure {
         let within_noise = self
             .measured
             .and_then(|measured| Some((measured.low?..=measured.high?).contains(&self.simulated)));
-        Line {
+        JudgedFigure {
             figure: self,
             error: error.filter(|error| error.is_finite()),
             within_noise,

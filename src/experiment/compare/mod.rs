@@ -9,18 +9,18 @@ mod traffic;
 
 use std::collections::HashMap;
 
-pub(crate) use figures::{Agreement, Compared, Figure, Line};
+pub(crate) use figures::{Agreement, ComparedPoint, Figure, JudgedFigure};
 pub(super) use figures::{Pairing, is_counter};
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
-pub(crate) use side::Side;
+pub(crate) use side::RunSet;
 pub(crate) use tolerance::Tolerance;
 pub(super) use traffic::Traffic;
 
 use super::FORMAT;
 use super::trial::{Abort, Runner, fct_quantiles};
 use crate::results::Finding;
-use crate::results::measured::{NOT_MODELLED, Repeat, SIMULATION, label};
+use crate::results::measured::{MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, settings_label};
 use crate::{Error, Scenario};
 
 /// `comparison.json`.
@@ -31,7 +31,7 @@ pub(crate) struct Comparison {
     pub source: String,
     /// Whether the lab is, as far as is known, what the model describes. Findings say why not.
     pub model_applies: bool,
-    pub points: Vec<Compared>,
+    pub points: Vec<ComparedPoint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranking: Option<Ranking>,
     pub findings: Vec<Finding>,
@@ -41,9 +41,9 @@ pub(crate) struct Comparison {
 /// here.
 pub(crate) fn compare(
     runner: &Runner,
-    simulated: &Side,
+    simulated: &RunSet,
     scenario: Option<&Scenario>,
-    measured: &Side,
+    measured: &RunSet,
     tolerances: &[Tolerance],
 ) -> Result<Comparison, Abort> {
     if simulated.source != SIMULATION && measured.source == SIMULATION {
@@ -76,18 +76,9 @@ pub(crate) fn compare(
             traffic.check_runs(runs, &point.repeats)?;
         }
         let pairing = Pairing::new(runs, &point.repeats);
-        let all_complete =
-            |runs: &[Repeat]| runs.iter().all(|run| run.result["status"] == "complete");
-        if all_complete(runs) != all_complete(&point.repeats) {
-            let message = if all_complete(runs) {
-                "only the simulation finished its work. Next: look at the lab's counters"
-            } else {
-                "only the lab finished its work. Next: see why with `rocelab run`"
-            };
-            findings.push(Finding::error("unfinished", label(&point.settings), message.into()));
-        }
+        findings.extend(one_side_unfinished(runs, point));
         let metrics = pairing.figures().map(|figure| figure.judge(tolerances)).collect();
-        points.push(Compared {
+        points.push(ComparedPoint {
             settings: point.settings.clone(),
             repeats: point.repeats.len(),
             metrics,
@@ -110,10 +101,21 @@ pub(crate) fn compare(
     })
 }
 
+/// An error if only the simulation, or only the lab, finished its work at a point.
+fn one_side_unfinished(simulated: &[Repeat], point: &MeasuredPoint) -> Option<Finding> {
+    let all_complete = |runs: &[Repeat]| runs.iter().all(|run| run.result["status"] == "complete");
+    let message = match (all_complete(simulated), all_complete(&point.repeats)) {
+        (true, false) => "only the simulation finished its work. Next: look at the lab's counters",
+        (false, true) => "only the lab finished its work. Next: see why with `rocelab run`",
+        _ => return None,
+    };
+    Some(Finding::error("unfinished", settings_label(&point.settings), message.into()))
+}
+
 /// The runs of each scenario: the stored ones of exactly that scenario, or else one new run.
 fn simulated_runs(
     runner: &Runner,
-    simulated: &Side,
+    simulated: &RunSet,
     scenarios: &[Scenario],
 ) -> Result<Vec<Vec<Repeat>>, Abort> {
     let stored = simulated.points.iter().filter_map(|point| {
@@ -132,7 +134,7 @@ fn simulated_runs(
         )
         .into()),
         None => {
-            runner.plan(1);
+            runner.add_planned(1);
             let (summary, simulation) = runner.simulate(scenario)?;
             let fct_quantiles_us = fct_quantiles(
                 simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::figures::Compared;
+use super::figures::ComparedPoint;
 use crate::analysis::statistics::Estimate;
 use crate::results::metrics::{Metric, Total, more_is_better};
 
@@ -23,9 +23,9 @@ pub(crate) struct Ranking {
 impl Ranking {
     /// Ranks by the tail, which is `calibrate`'s default objective, or else by the first metric
     /// that the lab has at every point.
-    pub fn of(points: &[Compared]) -> Option<Self> {
+    pub fn of(points: &[ComparedPoint]) -> Option<Self> {
         let values = |metric: &str| {
-            let of_point = |point: &Compared| {
+            let of_point = |point: &ComparedPoint| {
                 let figure =
                     &point.metrics.iter().find(|line| line.figure.metric == metric)?.figure;
                 Some((figure.simulated, figure.measured?))

@@ -1,21 +1,21 @@
 //! One input of `compare` or `fit`.
 
-use crate::experiment::replay::MOST_REPEATS;
-use crate::results::measured::Point;
+use crate::experiment::replay::MAX_REPEATS;
+use crate::results::measured::MeasuredPoint;
 use crate::{Error, Scenario};
 
 /// Runs of a scenario at some settings. A scenario alone has no points.
 #[derive(Debug)]
-pub(crate) struct Side {
+pub(crate) struct RunSet {
     /// The path of the input, as the user gave it.
     pub name: String,
     /// Where the runs came from, as in [`Measured`](crate::results::measured::Measured).
     pub source: String,
     pub scenario: Option<Scenario>,
-    pub points: Vec<Point>,
+    pub points: Vec<MeasuredPoint>,
 }
 
-impl Side {
+impl RunSet {
     /// Refuses an input with no points, or with too many.
     pub(in crate::experiment) fn check_measured(&self) -> Result<(), Error> {
         match self.points.len() {
@@ -24,10 +24,10 @@ impl Side {
                 format!("{} holds no measurement", self.name),
                 "give the folder of `replay` or `import`, after any scenario",
             )),
-            1..=MOST_REPEATS => Ok(()),
+            1..=MAX_REPEATS => Ok(()),
             _ => Err(Error::new(
                 "",
-                format!("{} is over the limit of {MOST_REPEATS} settings", self.name),
+                format!("{} is over the limit of {MAX_REPEATS} settings", self.name),
                 "measure fewer settings at a time",
             )),
         }

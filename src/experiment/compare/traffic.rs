@@ -2,27 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::side::Side;
+use super::side::RunSet;
 use crate::fabric::Fabric;
-use crate::results::measured::{Point, REPLAY, Repeat, SIMULATION};
+use crate::results::measured::{MeasuredPoint, REPLAY, Repeat, SIMULATION};
 use crate::scenario::json;
 use crate::traffic::Program;
 use crate::{Error, Scenario};
 
 /// The traffic of a measurement, against which scenarios and results are checked.
 pub(in crate::experiment) struct Traffic<'a> {
-    measured: &'a Side,
+    measured: &'a RunSet,
     /// Whether the traffic is known flow by flow. Of a benchmark's, only the outline is known.
     is_exact: bool,
 }
 
 impl<'a> Traffic<'a> {
-    pub fn of(measured: &'a Side) -> Self {
+    pub fn of(measured: &'a RunSet) -> Self {
         Self { measured, is_exact: [REPLAY, SIMULATION].contains(&measured.source.as_str()) }
     }
 
     /// `scenario` at the settings of a point, if it then has that point's traffic.
-    pub fn at(&self, scenario: &Scenario, point: &Point) -> Result<Scenario, Error> {
+    pub fn at(&self, scenario: &Scenario, point: &MeasuredPoint) -> Result<Scenario, Error> {
         let is_collective_benchmark = !self.is_exact
             && self.measured.scenario.is_some()
             && scenario.document.workloads[0].as_collective().is_some();
@@ -49,7 +49,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// Checks the traffic of a result that came without its scenario, and returns its runs.
-    pub fn check_results<'b>(&self, simulated: &'b Side) -> Result<&'b [Repeat], Error> {
+    pub fn check_results<'b>(&self, simulated: &'b RunSet) -> Result<&'b [Repeat], Error> {
         if simulated.points.len() != 1 || self.measured.points.len() != 1 {
             return Err(Error::new(
                 "",

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_settings};
-use super::options::{Heuristic, Kind, Options};
-use super::outcome::{Run, violating};
-use super::scoring::Scale;
+use super::options::{Heuristic, HeuristicKind, Options};
+use super::outcome::{RunScore, count_violating};
+use super::scoring::ObjectiveScale;
 use crate::experiment::calibrate;
 use crate::experiment::heuristics::child::ChildHeuristic;
 use crate::experiment::heuristics::offline::{self, Criteria};
@@ -29,7 +29,7 @@ pub(super) struct CaseEvaluator<'a> {
     pub scenario: &'a Scenario,
     pub context: &'a Context,
     pub criteria: Criteria<'a>,
-    pub scale: Scale,
+    pub scale: ObjectiveScale,
     pub seeds: &'a [u64],
     /// The simulations that each finished seed adds to the progress bar.
     pub runs_per_seed: u64,
@@ -37,8 +37,8 @@ pub(super) struct CaseEvaluator<'a> {
 
 impl CaseEvaluator<'_> {
     /// Returns one run for each seed. The runs after the first failure are empty.
-    pub fn run(&self) -> Result<Vec<Run>, Abort> {
-        if let Kind::BuiltIn(Baseline::BestFixed) = self.heuristic.kind {
+    pub fn run(&self) -> Result<Vec<RunScore>, Abort> {
+        if let HeuristicKind::BuiltIn(Baseline::BestFixed) = self.heuristic.kind {
             return self.run_best_fixed();
         }
         // A program that hangs would cost its timeout on every seed, so no seed starts after a failure.
@@ -47,13 +47,13 @@ impl CaseEvaluator<'_> {
             let outcome = if index < first_failure.load(Ordering::Relaxed) {
                 self.run_seed(self.seeds[index])
             } else {
-                Ok(Run::default())
+                Ok(RunScore::default())
             };
             let run = match outcome {
                 _ if self.is_interrupted() => return Err(Abort::Interrupted),
-                Err(Abort::Refused(error)) => {
+                Err(Abort::BadInput(error)) => {
                     first_failure.fetch_min(index, Ordering::Relaxed);
-                    Run { failure: Some(failure_text(error)), ..Run::default() }
+                    RunScore { failure: Some(failure_text(error)), ..RunScore::default() }
                 }
                 outcome => outcome?,
             };
@@ -63,11 +63,11 @@ impl CaseEvaluator<'_> {
         // Which later seeds had already started depends on the threads, so none of them is kept.
         runs.iter_mut()
             .skip(first_failure.into_inner().saturating_add(1))
-            .for_each(|run| *run = Run::default());
+            .for_each(|run| *run = RunScore::default());
         Ok(runs)
     }
 
-    fn run_seed(&self, seed: u64) -> Result<Run, Abort> {
+    fn run_seed(&self, seed: u64) -> Result<RunScore, Abort> {
         let context = Context { seed, ..self.context.clone() };
         let Options { budget, control, supervision, .. } = *self.options;
         let is_interrupted = || self.is_interrupted();
@@ -78,11 +78,11 @@ impl CaseEvaluator<'_> {
             ChildHeuristic::start(words, &context, parameters, supervision, &is_interrupted)
         };
         match &self.heuristic.kind {
-            Kind::Offline(words) => {
+            HeuristicKind::Offline(words) => {
                 let parameters = json!({ "kind": "offline", "budget": budget });
                 self.run_offline(seed, &mut start(words, parameters)?)
             }
-            Kind::Online(words) => {
+            HeuristicKind::Online(words) => {
                 let parameters = json!({
                     "kind": "online",
                     "interval_us": control.interval.as_us(),
@@ -91,7 +91,7 @@ impl CaseEvaluator<'_> {
                 });
                 self.run_online(seed, &mut start(words, parameters)?)
             }
-            Kind::BuiltIn(baseline) => match baseline {
+            HeuristicKind::BuiltIn(baseline) => match baseline {
                 Baseline::Fixed(fixed) => self.run_settings(seed, fixed.settings(&context), 0),
                 Baseline::RandomSearch => self.run_offline(seed, &mut RandomSearch::new(&context)),
                 Baseline::SlidingWindow => self.run_online(seed, &mut SlidingWindow::new(&context)),
@@ -103,12 +103,12 @@ impl CaseEvaluator<'_> {
     }
 
     /// Scores settings that took `trials` trials to choose.
-    fn run_settings(&self, seed: u64, settings: Settings, trials: u64) -> Result<Run, Abort> {
+    fn run_settings(&self, seed: u64, settings: Settings, trials: u64) -> Result<RunScore, Abort> {
         let result = offline::run(&self.with_seed(seed)?, &settings, &|| self.is_interrupted())?;
-        Ok(Run { settings, trials, ..self.score(&result) })
+        Ok(RunScore { settings, trials, ..self.score(&result) })
     }
 
-    fn run_offline(&self, seed: u64, heuristic: &mut dyn Offline) -> Result<Run, Abort> {
+    fn run_offline(&self, seed: u64, heuristic: &mut dyn Offline) -> Result<RunScore, Abort> {
         let training = self.training_scenario(seed)?;
         let is_interrupted = || self.is_interrupted();
         let (choice, trials) = offline::search(
@@ -121,16 +121,16 @@ impl CaseEvaluator<'_> {
         self.run_settings(seed, choice, trials)
     }
 
-    fn run_online(&self, seed: u64, heuristic: &mut dyn Online) -> Result<Run, Abort> {
+    fn run_online(&self, seed: u64, heuristic: &mut dyn Online) -> Result<RunScore, Abort> {
         let scenario = self.with_seed(seed)?;
         let is_interrupted = || self.is_interrupted();
         let result =
             online::run_steered(&scenario, heuristic, &self.options.control, &is_interrupted)?
-                .measure(is_interrupted);
+                .run_without_diagnosis(is_interrupted);
         Ok(self.score(&result.ok_or(Abort::Interrupted)?))
     }
 
-    fn run_calibrate(&self, seed: u64) -> Result<Run, Abort> {
+    fn run_calibrate(&self, seed: u64) -> Result<RunScore, Abort> {
         let constraints =
             Vec::from_iter(self.criteria.constraints.iter().map(|each| each.text.clone()));
         let options = calibrate::Options {
@@ -157,7 +157,7 @@ impl CaseEvaluator<'_> {
     }
 
     /// The runs of the fixed setting that does best, in hindsight, on the seeds that are scored.
-    fn run_best_fixed(&self) -> Result<Vec<Run>, Abort> {
+    fn run_best_fixed(&self) -> Result<Vec<RunScore>, Abort> {
         let candidates = fixed_settings(self.context);
         let runs_by_candidate = self.runner.map(&candidates, |settings| {
             let runs = self
@@ -168,12 +168,14 @@ impl CaseEvaluator<'_> {
             (self.runner.progress)(self.seeds.len() as u64, 0);
             runs
         })?;
-        let cost = |runs: &[Run]| {
+        let cost = |runs: &[RunScore]| {
             runs.iter().map(|run| self.scale.cost(run).unwrap_or(f64::INFINITY)).sum::<f64>()
         };
         Ok(runs_by_candidate
             .into_iter()
-            .min_by(|a, b| violating(a).cmp(&violating(b)).then(cost(a).total_cmp(&cost(b))))
+            .min_by(|a, b| {
+                count_violating(a).cmp(&count_violating(b)).then(cost(a).total_cmp(&cost(b)))
+            })
             .expect("there is a grid"))
     }
 
@@ -189,9 +191,9 @@ impl CaseEvaluator<'_> {
         self.with_seed(seed.wrapping_add(TRAINING_SEED_OFFSET))
     }
 
-    fn score(&self, result: &RunResult) -> Run {
+    fn score(&self, result: &RunResult) -> RunScore {
         let (objective, violations) = self.criteria.score(result);
-        Run { objective, violations, ..Run::default() }
+        RunScore { objective, violations, ..RunScore::default() }
     }
 }
 
@@ -203,5 +205,5 @@ fn failure_text(mut error: Error) -> String {
     {
         error.0.key = if key == "on" { String::new() } else { key.into() };
     }
-    error.without_place()
+    error.without_file()
 }

@@ -2,13 +2,13 @@
 //! for a reason other than a regression.
 
 use super::options::Heuristic;
-use super::outcome::{Evaluation, SuiteScenario, Terms};
+use super::outcome::{Evaluation, EvaluationTerms, SuiteScenario};
 use crate::Error;
 use crate::scenario::json;
 
 pub(super) fn check_comparable(
     baseline: &Evaluation,
-    terms: &Terms,
+    terms: &EvaluationTerms,
     scenarios: &[SuiteScenario],
     heuristics: &[Heuristic],
 ) -> Result<(), Error> {
@@ -22,7 +22,7 @@ fn mismatch(cause: String) -> Error {
     Error::new("--baseline", cause, "evaluate as the baseline was made, or make a new baseline")
 }
 
-fn check_terms(baseline: &Evaluation, terms: &Terms) -> Result<(), Error> {
+fn check_terms(baseline: &Evaluation, terms: &EvaluationTerms) -> Result<(), Error> {
     let before = json(&baseline.terms);
     let current = json(terms);
     if let Some((key, value)) =

@@ -3,20 +3,20 @@
 use super::baselines::{Baseline, fixed_settings};
 use super::case::CaseEvaluator;
 use super::comparable::check_comparable;
-use super::options::{Heuristic, Kind, Options};
-use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
-use super::plan::{EvaluationPlan, Rerun};
-use super::scoring::Scale;
+use super::options::{Heuristic, HeuristicKind, Options};
+use super::outcome::{Evaluation, EvaluationTerms, RunScore, SuiteScenario};
+use super::plan::{EvaluationPlan, RerunCommand};
+use super::scoring::ObjectiveScale;
 use crate::experiment::calibrate::Goal;
 use crate::experiment::heuristics::Context;
 use crate::experiment::heuristics::offline::Criteria;
-use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
+use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::metrics::Metric;
 use crate::{Error, Scenario};
 
 /// An evaluation that is ready to run.
 pub(crate) struct Evaluator<'a> {
-    pub programme: EvaluationPlan,
+    pub plan: EvaluationPlan,
     scenarios: Vec<Scenario>,
     contexts: Vec<Context>,
     goal: Goal,
@@ -30,7 +30,7 @@ impl<'a> Evaluator<'a> {
         heuristics: &'a [Heuristic],
         options: &'a Options,
         baseline: Option<Evaluation>,
-        arguments: Rerun,
+        arguments: RerunCommand,
     ) -> Result<Self, Error> {
         options.control.check()?;
         let scenarios = Vec::from_iter(suite.iter().map(|(_, scenario)| scenario.clone()));
@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
             ));
         }
         let fingerprints = suite.iter().map(fingerprint).collect::<Result<Vec<_>, _>>()?;
-        let terms = Terms {
+        let terms = EvaluationTerms {
             objective: goal.objective.to_string(),
             constraints: options.constraints.into(),
             seeds: seeds(&scenarios[0], 0, options.seeds),
@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
         if let Some(baseline) = &baseline {
             check_comparable(baseline, &terms, &fingerprints, heuristics)?;
         }
-        let programme = EvaluationPlan {
+        let plan = EvaluationPlan {
             terms,
             scenarios: fingerprints,
             heuristics: heuristics
@@ -66,22 +66,26 @@ impl<'a> Evaluator<'a> {
                 .map(|each| (each.name.clone(), each.is_built_in()))
                 .collect(),
             against: options.against.into(),
-            scale: Scale::new(&goal.objective, options.tolerance),
+            scale: ObjectiveScale::new(&goal.objective, options.tolerance),
             baseline,
             arguments,
         };
         let contexts = scenarios.iter().map(Context::of).collect::<Result<_, _>>()?;
-        let evaluator = Self { programme, scenarios, contexts, goal, heuristics, options };
-        let planned = (0..evaluator.programme.cases()).map(|case| evaluator.runs_in(case)).sum();
-        check_runs(planned, "lower --budget or --seeds, or choose fewer with --builtin")
+        let evaluator = Self { plan, scenarios, contexts, goal, heuristics, options };
+        let planned =
+            (0..evaluator.plan.case_count()).map(|case| evaluator.simulations_in(case)).sum();
+        check_run_limit(planned, "lower --budget or --seeds, or choose fewer with --builtin")
             .map(|()| evaluator)
     }
 
     /// The most simulations that `heuristic` needs for one scenario and seed.
     fn runs_per_seed(&self, heuristic: &Heuristic) -> u64 {
         match heuristic.kind {
-            Kind::BuiltIn(Baseline::BestFixed) => fixed_settings(&self.contexts[0]).len() as u64,
-            Kind::Offline(_) | Kind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
+            HeuristicKind::BuiltIn(Baseline::BestFixed) => {
+                fixed_settings(&self.contexts[0]).len() as u64
+            }
+            HeuristicKind::Offline(_)
+            | HeuristicKind::BuiltIn(Baseline::RandomSearch | Baseline::Calibrate) => {
                 self.options.budget + 1
             }
             _ => 1,
@@ -89,7 +93,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The most simulations that a case needs.
-    pub fn runs_in(&self, case: usize) -> u64 {
+    pub fn simulations_in(&self, case: usize) -> u64 {
         self.runs_per_seed(&self.heuristics[case / self.scenarios.len()]) * self.options.seeds
     }
 
@@ -98,9 +102,9 @@ impl<'a> Evaluator<'a> {
         &self,
         runner: &Runner,
         cases: &[usize],
-        on_case_end: OnRunEnd<Vec<Run>>,
-    ) -> Result<Vec<Vec<Run>>, Abort> {
-        runner.plan(cases.iter().map(|&case| self.runs_in(case) as usize).sum());
+        on_case_end: OnRunEnd<Vec<RunScore>>,
+    ) -> Result<Vec<Vec<RunScore>>, Abort> {
+        runner.add_planned(cases.iter().map(|&case| self.simulations_in(case) as usize).sum());
         runner.map(cases, |&case| {
             let heuristic = &self.heuristics[case / self.scenarios.len()];
             let scenario = case % self.scenarios.len();
@@ -114,8 +118,8 @@ impl<'a> Evaluator<'a> {
                     objective: &self.goal.objective,
                     constraints: &self.goal.constraints[scenario],
                 },
-                scale: self.programme.scale,
-                seeds: &self.programme.terms.seeds,
+                scale: self.plan.scale,
+                seeds: &self.plan.terms.seeds,
                 runs_per_seed: self.runs_per_seed(heuristic),
             };
             let runs = evaluator.run()?;

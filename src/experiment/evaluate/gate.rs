@@ -1,7 +1,7 @@
 //! The regression gate, which compares an evaluation with the earlier one given as `--baseline`.
 
-use super::outcome::{Check, Evaluation, HeuristicScore, Run, violating};
-use super::scoring::Scale;
+use super::outcome::{Evaluation, GateCheck, HeuristicScore, RunScore, count_violating};
+use super::scoring::ObjectiveScale;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 
 /// One run of an evaluation, by the indices of its heuristic, scenario and seed.
@@ -16,12 +16,12 @@ pub(super) struct RunIndex {
 #[derive(Clone, Copy)]
 struct PairedCase<'a> {
     scenario: usize,
-    current: &'a [Run],
-    baseline: &'a [Run],
+    current: &'a [RunScore],
+    baseline: &'a [RunScore],
 }
 
 /// How much worse one run is than the baseline's. More violations outrank any cost.
-struct Severity {
+struct RegressionSize {
     has_more_violations: bool,
     added_cost: f64,
 }
@@ -30,8 +30,8 @@ struct Severity {
 pub(super) fn compare(
     evaluation: &Evaluation,
     baseline: &Evaluation,
-    scale: Scale,
-) -> (Vec<Check>, Option<RunIndex>) {
+    scale: ObjectiveScale,
+) -> (Vec<GateCheck>, Option<RunIndex>) {
     let mut checks = Vec::new();
     let mut regressed = Vec::new();
     for (heuristic, score) in evaluation.heuristics.iter().enumerate() {
@@ -57,11 +57,13 @@ pub(super) fn compare(
                 _ => worse_objective,
             };
             for case in group.iter().filter(|_| regression.is_some()) {
-                regressed.extend(case.severities(scale).enumerate().map(|(seed, severity)| {
-                    (severity, RunIndex { heuristic, scenario: case.scenario, seed })
-                }));
+                regressed.extend(case.regression_sizes(scale).enumerate().map(
+                    |(seed, severity)| {
+                        (severity, RunIndex { heuristic, scenario: case.scenario, seed })
+                    },
+                ));
             }
-            checks.push(Check { heuristic: score.name.clone(), scenario, change, regression });
+            checks.push(GateCheck { heuristic: score.name.clone(), scenario, change, regression });
         }
     }
     let worst = regressed.into_iter().max_by(|(a, _), (b, _)| {
@@ -95,12 +97,12 @@ fn paired_cases<'a>(
 /// How much worse the objective is, over the seeds on which the baseline finished every case.
 fn change_on_finished_seeds(
     group: &[PairedCase],
-    scale: Scale,
+    scale: ObjectiveScale,
     confidence: f64,
 ) -> Option<Estimate> {
     let has_finished =
         |seed: usize| group.iter().all(|case| case.baseline[seed].objective.is_some());
-    let keep_finished = |runs: &[Run]| -> Vec<Run> {
+    let keep_finished = |runs: &[RunScore]| -> Vec<RunScore> {
         let finished = runs.iter().enumerate().filter(|(seed, _)| has_finished(*seed));
         finished.map(|(_, run)| run.clone()).collect()
     };
@@ -112,13 +114,13 @@ fn change_on_finished_seeds(
 
 impl<'a> PairedCase<'a> {
     /// Each seed's current run with its baseline run.
-    fn runs(self) -> impl Iterator<Item = (&'a Run, &'a Run)> {
+    fn runs(self) -> impl Iterator<Item = (&'a RunScore, &'a RunScore)> {
         self.current.iter().zip(self.baseline)
     }
 
     /// Meeting the constraints on more seeds may cost time, so it excuses a worse objective.
     fn violates_less(self) -> bool {
-        violating(self.current) < violating(self.baseline)
+        count_violating(self.current) < count_violating(self.baseline)
     }
 
     /// The regression, if runs that finished in the baseline do not finish here. A heuristic that
@@ -138,13 +140,13 @@ impl<'a> PairedCase<'a> {
     /// than noise explains.
     fn newly_violated(self, confidence: f64) -> Option<String> {
         self.current.iter().flat_map(|run| &run.violations).find_map(|constraint| {
-            let fails = |run: &Run| f64::from(u8::from(run.violations.contains(constraint)));
+            let fails = |run: &RunScore| f64::from(u8::from(run.violations.contains(constraint)));
             let [now, before] =
                 [self.current, self.baseline].map(|runs| runs.iter().map(fails).sum::<f64>());
             let differences =
                 self.runs().map(|(current, baseline)| fails(current) - fails(baseline));
-            let is_significant =
-                before == 0.0 || Estimate::at(confidence, differences)?.is_above_zero();
+            let is_significant = before == 0.0
+                || Estimate::with_confidence(confidence, differences)?.is_above_zero();
             let seeds = self.current.len();
             is_significant.then(|| {
                 format!("`{constraint}` fails on {now} of {seeds} seeds, and did on {before}")
@@ -152,8 +154,8 @@ impl<'a> PairedCase<'a> {
         })
     }
 
-    fn severities(self, scale: Scale) -> impl Iterator<Item = Severity> {
-        self.runs().map(move |(current, baseline)| Severity {
+    fn regression_sizes(self, scale: ObjectiveScale) -> impl Iterator<Item = RegressionSize> {
+        self.runs().map(move |(current, baseline)| RegressionSize {
             has_more_violations: current.violations.len() > baseline.violations.len(),
             added_cost: scale
                 .cost(current)

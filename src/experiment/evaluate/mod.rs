@@ -15,5 +15,5 @@ pub(crate) mod suite;
 
 pub(crate) use case::FEWEST_TO_CALIBRATE;
 pub(crate) use evaluator::Evaluator;
-pub(crate) use options::{Heuristic, Kind, Options};
-pub(crate) use plan::{EvaluationPlan, Rerun};
+pub(crate) use options::{Heuristic, HeuristicKind, Options};
+pub(crate) use plan::{EvaluationPlan, RerunCommand};

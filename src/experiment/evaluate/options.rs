@@ -8,18 +8,18 @@ use crate::experiment::heuristics::child::Supervision;
 #[derive(Debug, Clone)]
 pub(crate) struct Heuristic {
     pub name: String,
-    pub kind: Kind,
+    pub kind: HeuristicKind,
 }
 
 impl Heuristic {
     pub(super) fn is_built_in(&self) -> bool {
-        matches!(self.kind, Kind::BuiltIn(_))
+        matches!(self.kind, HeuristicKind::BuiltIn(_))
     }
 }
 
 /// A user's heuristic is given as a program and its arguments.
 #[derive(Debug, Clone)]
-pub(crate) enum Kind {
+pub(crate) enum HeuristicKind {
     BuiltIn(Baseline),
     Offline(Vec<String>),
     Online(Vec<String>),

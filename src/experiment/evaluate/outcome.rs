@@ -8,7 +8,7 @@ use crate::experiment::heuristics::{Control, Settings};
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Evaluation {
     pub format: u32,
-    pub terms: Terms,
+    pub terms: EvaluationTerms,
     pub scenarios: Vec<SuiteScenario>,
     /// The heuristic that wins and losses are against.
     pub against: String,
@@ -16,7 +16,7 @@ pub(crate) struct Evaluation {
     pub heuristics: Vec<HeuristicScore>,
     /// The comparisons with `--baseline`, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gate: Option<Vec<Check>>,
+    pub gate: Option<Vec<GateCheck>>,
     /// The command that runs the worst failure or regression alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
@@ -24,7 +24,7 @@ pub(crate) struct Evaluation {
 
 /// What two evaluations must share to be compared.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Terms {
+pub(crate) struct EvaluationTerms {
     pub objective: String,
     pub constraints: Vec<String>,
     pub seeds: Vec<u64>,
@@ -49,24 +49,24 @@ pub(crate) struct HeuristicScore {
     /// How much worse the objective is than that of the best fixed setting, as a share.
     pub regret: Option<Estimate>,
     /// One for each scenario.
-    pub cases: Vec<Case>,
+    pub cases: Vec<CaseScore>,
 }
 
 /// How one heuristic did on one scenario. `change` and `regret` are as in [`HeuristicScore`].
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Case {
-    pub verdict: GateVerdict,
+pub(crate) struct CaseScore {
+    pub verdict: CaseVerdict,
     pub objective: Option<Estimate>,
     pub change: Option<Estimate>,
     pub regret: Option<Estimate>,
     /// One for each seed.
-    pub runs: Vec<Run>,
+    pub runs: Vec<RunScore>,
 }
 
 /// How a case compares with the same case of `against`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum GateVerdict {
+pub(crate) enum CaseVerdict {
     Win,
     Tie,
     Loss,
@@ -75,7 +75,7 @@ pub(crate) enum GateVerdict {
 
 /// How one heuristic did on one scenario and seed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Run {
+pub(crate) struct RunScore {
     /// A run that failed or did not finish has none.
     pub objective: Option<f64>,
     pub violations: Vec<String>,
@@ -90,7 +90,7 @@ pub(crate) struct Run {
 
 /// One comparison of the gate.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Check {
+pub(crate) struct GateCheck {
     pub heuristic: String,
     /// `None` for all scenarios together.
     pub scenario: Option<String>,
@@ -125,7 +125,7 @@ impl Evaluation {
         })
     }
 
-    pub fn regressions(&self) -> impl Iterator<Item = (&Check, &str)> {
+    pub fn regressions(&self) -> impl Iterator<Item = (&GateCheck, &str)> {
         self.gate.iter().flatten().filter_map(|check| Some((check, check.regression.as_deref()?)))
     }
 
@@ -135,6 +135,6 @@ impl Evaluation {
 }
 
 /// The number of runs that broke a constraint.
-pub(crate) fn violating(runs: &[Run]) -> usize {
+pub(crate) fn count_violating(runs: &[RunScore]) -> usize {
     runs.iter().filter(|run| !run.violations.is_empty()).count()
 }

@@ -4,45 +4,47 @@ use serde::{Deserialize, Serialize};
 
 use super::baselines::BEST_FIXED;
 use super::gate;
-use super::outcome::{Evaluation, Run, SuiteScenario, Terms};
-use super::scoring::Scale;
+use super::outcome::{Evaluation, EvaluationTerms, RunScore, SuiteScenario};
+use super::scoring::ObjectiveScale;
 use crate::experiment::FORMAT;
-use crate::lab::coordinator::quoted;
+use crate::lab::coordinator::shell_quoted;
 
 /// What is evaluated, and against what. Shards store the plan, so `merge` needs nothing else.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct EvaluationPlan {
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: EvaluationTerms,
     pub(super) scenarios: Vec<SuiteScenario>,
     /// Each heuristic's name, and whether the heuristic is built in.
     pub(super) heuristics: Vec<(String, bool)>,
     pub(super) against: String,
-    pub(super) scale: Scale,
+    pub(super) scale: ObjectiveScale,
     pub(super) baseline: Option<Evaluation>,
-    pub(super) arguments: Rerun,
+    pub(super) arguments: RerunCommand,
 }
 
 /// The parts of the command line that repeats a single run.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Rerun {
+pub(crate) struct RerunCommand {
     /// The flags that select each heuristic.
     pub heuristics: Vec<Vec<String>>,
     /// The flags that all runs share.
     pub rest: Vec<String>,
 }
 
-impl Rerun {
+impl RerunCommand {
     fn command(&self, heuristic: usize, scenario: &str, seed: u64) -> Option<String> {
         let start = ["rocelab", "evaluate", scenario].map(String::from);
         let seed = ["--seed", &seed.to_string(), "--seeds", "1"].map(String::from);
-        Some(quoted(&[&start[..], self.heuristics.get(heuristic)?, &seed, &self.rest].concat()))
+        Some(shell_quoted(
+            &[&start[..], self.heuristics.get(heuristic)?, &seed, &self.rest].concat(),
+        ))
     }
 }
 
 impl EvaluationPlan {
     /// The number of cases. Cases are numbered heuristic by heuristic.
-    pub fn cases(&self) -> usize {
+    pub fn case_count(&self) -> usize {
         self.heuristics.len() * self.scenarios.len()
     }
 
@@ -52,17 +54,17 @@ impl EvaluationPlan {
 
     /// Scores each case's runs, and applies the gate. The scenarios' `paths` are not part of the
     /// plan, since shards may differ in them. `None` if the runs do not fit the plan.
-    pub fn judge(&self, cases: Vec<Vec<Run>>, paths: &[&str]) -> Option<Evaluation> {
+    pub fn score(&self, cases: Vec<Vec<RunScore>>, paths: &[&str]) -> Option<Evaluation> {
         let Self { terms, scenarios, scale, .. } = self;
         let is_whole =
             self.baseline.as_ref().is_none_or(|baseline| baseline.is_whole(terms.seeds.len()))
-                && cases.len() == self.cases()
+                && cases.len() == self.case_count()
                 && !cases.is_empty()
                 && cases.iter().all(|runs| runs.len() == terms.seeds.len());
         let against = self.index_of(&self.against).filter(|_| is_whole)?;
         let runs = Vec::from_iter(cases.chunks(scenarios.len()));
         let best_fixed = self.index_of(BEST_FIXED).map(|index| runs[index]);
-        let score = |((name, is_built_in), own_runs): (&(String, bool), &&[Vec<Run>])| {
+        let score = |((name, is_built_in), own_runs): (&(String, bool), &&[Vec<RunScore>])| {
             scale.score(name, *is_built_in, own_runs, runs[against], best_fixed)
         };
         let mut evaluation = Evaluation {

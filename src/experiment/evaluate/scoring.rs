@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{Case, GateVerdict, HeuristicScore, Run, violating};
+use super::outcome::{CaseScore, CaseVerdict, HeuristicScore, RunScore, count_violating};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::results::metrics::Metric;
 use crate::results::metrics::MetricUnit;
 
 /// How values of the objective are compared.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Scale {
+pub(super) struct ObjectiveScale {
     pub more_is_better: bool,
     /// The relative change that still counts as none.
     pub tolerance: f64,
@@ -17,7 +17,7 @@ pub(super) struct Scale {
     pub floor: f64,
 }
 
-impl Scale {
+impl ObjectiveScale {
     pub fn new(objective: &Metric, tolerance: f64) -> Self {
         let more_is_better = objective.more_is_better();
         Self {
@@ -28,14 +28,14 @@ impl Scale {
     }
 
     /// The logarithm of the objective, with its sign such that less is better.
-    pub fn cost(self, run: &Run) -> Option<f64> {
+    pub fn cost(self, run: &RunScore) -> Option<f64> {
         run.objective
             .map(|value| value.max(self.floor).ln() * if self.more_is_better { -1.0 } else { 1.0 })
     }
 
     /// How much worse the first of each pair of cases is, as a share: the geometric mean over the
     /// pairs. `None` if any run lacks the objective, since leaving that run out would bias the mean.
-    pub fn worsening(self, pairs: &[[&[Run]; 2]], confidence: f64) -> Option<Estimate> {
+    pub fn worsening(self, pairs: &[[&[RunScore]; 2]], confidence: f64) -> Option<Estimate> {
         let of_seed = |seed: usize| {
             pairs
                 .iter()
@@ -43,7 +43,7 @@ impl Scale {
                 .sum::<Option<f64>>()
                 .map(|sum| sum / pairs.len() as f64)
         };
-        let Estimate { mean, low, high } = Estimate::at(
+        let Estimate { mean, low, high } = Estimate::with_confidence(
             confidence,
             (0..pairs.first()?[0].len()).map(of_seed).collect::<Option<Vec<_>>>()?,
         )?;
@@ -60,19 +60,24 @@ impl Scale {
     }
 
     /// Constraints come before the objective.
-    fn verdict(self, own: &[Run], other: &[Run], change: Option<Estimate>) -> GateVerdict {
-        match violating(own).cmp(&violating(other)) {
-            _ if own.iter().any(|run| run.failure.is_some()) => GateVerdict::Failed,
-            _ if other.iter().any(|run| run.failure.is_some()) => GateVerdict::Win,
-            std::cmp::Ordering::Less => GateVerdict::Win,
-            std::cmp::Ordering::Greater => GateVerdict::Loss,
-            _ if change.is_some_and(|change| self.is_worse(change)) => GateVerdict::Loss,
+    fn verdict(
+        self,
+        own: &[RunScore],
+        other: &[RunScore],
+        change: Option<Estimate>,
+    ) -> CaseVerdict {
+        match count_violating(own).cmp(&count_violating(other)) {
+            _ if own.iter().any(|run| run.failure.is_some()) => CaseVerdict::Failed,
+            _ if other.iter().any(|run| run.failure.is_some()) => CaseVerdict::Win,
+            std::cmp::Ordering::Less => CaseVerdict::Win,
+            std::cmp::Ordering::Greater => CaseVerdict::Loss,
+            _ if change.is_some_and(|change| self.is_worse(change)) => CaseVerdict::Loss,
             _ if change
                 .is_some_and(|change| change.is_below_zero() && change.mean < -self.tolerance) =>
             {
-                GateVerdict::Win
+                CaseVerdict::Win
             }
-            _ => GateVerdict::Tie,
+            _ => CaseVerdict::Tie,
         }
     }
 
@@ -81,19 +86,19 @@ impl Scale {
         self,
         name: &str,
         is_built_in: bool,
-        own: &[Vec<Run>],
-        against: &[Vec<Run>],
-        best_fixed: Option<&[Vec<Run>]>,
+        own: &[Vec<RunScore>],
+        against: &[Vec<RunScore>],
+        best_fixed: Option<&[Vec<RunScore>]>,
     ) -> HeuristicScore {
-        let relative_to = |other: &[Vec<Run>], scenarios: std::ops::Range<usize>| {
+        let relative_to = |other: &[Vec<RunScore>], scenarios: std::ops::Range<usize>| {
             self.worsening(
                 &Vec::from_iter(scenarios.map(|index| [&own[index][..], &other[index]])),
                 CONFIDENCE,
             )
         };
-        let case = |(index, runs): (usize, &Vec<Run>)| {
+        let case = |(index, runs): (usize, &Vec<RunScore>)| {
             let change = relative_to(against, index..index + 1);
-            Case {
+            CaseScore {
                 verdict: self.verdict(runs, &against[index], change),
                 objective: runs
                     .iter()
@@ -119,13 +124,13 @@ impl Scale {
 mod tests {
     use super::*;
 
-    fn runs(objectives: [f64; 3]) -> Vec<Run> {
-        objectives.map(|value| Run { objective: Some(value), ..Run::default() }).into()
+    fn runs(objectives: [f64; 3]) -> Vec<RunScore> {
+        objectives.map(|value| RunScore { objective: Some(value), ..RunScore::default() }).into()
     }
 
     #[test]
     fn changes_are_geometric_means_and_constraints_come_first() {
-        let scale = Scale { more_is_better: false, tolerance: 0.02, floor: 1.0 };
+        let scale = ObjectiveScale { more_is_better: false, tolerance: 0.02, floor: 1.0 };
         let against = vec![runs([10.0, 20.0, 40.0]); 5];
         let mut own = vec![
             runs([40.0, 80.0, 160.0]),
@@ -140,20 +145,21 @@ mod tests {
         assert_eq!(
             verdicts,
             [
-                GateVerdict::Loss,
-                GateVerdict::Win,
-                GateVerdict::Tie,
-                GateVerdict::Tie,
-                GateVerdict::Loss
+                CaseVerdict::Loss,
+                CaseVerdict::Win,
+                CaseVerdict::Tie,
+                CaseVerdict::Tie,
+                CaseVerdict::Loss
             ]
         );
         // 4, 1/2, 1.01, 1 and 1/2.
         assert!((score.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
         assert_eq!(
-            Scale { more_is_better: true, ..scale }.score("x", false, &own, &against, None).cases
-                [0]
-            .verdict,
-            GateVerdict::Win
+            ObjectiveScale { more_is_better: true, ..scale }
+                .score("x", false, &own, &against, None)
+                .cases[0]
+                .verdict,
+            CaseVerdict::Win
         );
     }
 }

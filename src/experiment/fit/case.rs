@@ -1,8 +1,8 @@
 //! The measured settings that a fit is made to, and the error of the simulation at each.
 
-use crate::experiment::compare::{Pairing, Side, Traffic, is_counter};
+use crate::experiment::compare::{Pairing, RunSet, Traffic, is_counter};
 use crate::experiment::trial::{Abort, Runner};
-use crate::results::measured::{Repeat, SOFT_ROCE, Settings, label};
+use crate::results::measured::{ChangedKeys, Repeat, SOFT_ROCE, settings_label};
 use crate::{Error, Scenario};
 
 /// Added to counts on both sides, so that 0 against 2 is a small error and not an infinite one.
@@ -10,11 +10,11 @@ const COUNT_FLOOR: f64 = 20.0;
 
 /// One measured setting.
 #[derive(Debug)]
-pub(crate) struct Case {
+pub(crate) struct FitCase {
     pub(super) name: String,
     pub(super) scenario: Scenario,
     /// The keys that the lab set, which are therefore known.
-    settings: Settings,
+    settings: ChangedKeys,
     repeats: Vec<Repeat>,
     pub(super) is_soft_roce: bool,
     pub(super) is_held_out: bool,
@@ -22,7 +22,10 @@ pub(crate) struct Case {
 
 /// The scenario with which a measurement is simulated: the measurement's own, or the user's
 /// `fabric` with the measurement's traffic.
-pub(crate) fn scenario_for(fabric: Option<&Scenario>, measured: &Side) -> Result<Scenario, Error> {
+pub(crate) fn scenario_for(
+    fabric: Option<&Scenario>,
+    measured: &RunSet,
+) -> Result<Scenario, Error> {
     measured.check_measured()?;
     match (fabric, &measured.scenario) {
         (Some(fabric), Some(own))
@@ -44,11 +47,11 @@ pub(crate) fn scenario_for(fabric: Option<&Scenario>, measured: &Side) -> Result
     }
 }
 
-impl Case {
+impl FitCase {
     /// A case for each point of a measurement.
     pub fn all(
         scenario: &Scenario,
-        measured: &Side,
+        measured: &RunSet,
         is_held_out: bool,
     ) -> Result<Vec<Self>, Error> {
         let traffic = Traffic::of(measured);
@@ -57,7 +60,7 @@ impl Case {
                 name: if point.settings.is_empty() {
                     measured.name.clone()
                 } else {
-                    format!("{}: {}", measured.name, label(&point.settings))
+                    format!("{}: {}", measured.name, settings_label(&point.settings))
                 },
                 scenario: traffic.at(scenario, point)?,
                 settings: point.settings.clone(),
@@ -74,7 +77,11 @@ impl Case {
 
     /// The logarithm of simulated over measured, for each metric that both have. `values` are
     /// set in the scenario, except for keys that the lab set.
-    pub(super) fn residuals(&self, runner: &Runner, values: &Settings) -> Result<Vec<f64>, Abort> {
+    pub(super) fn residuals(
+        &self,
+        runner: &Runner,
+        values: &ChangedKeys,
+    ) -> Result<Vec<f64>, Abort> {
         let unknown = values
             .iter()
             .filter(|(key, _)| !self.settings.keys().any(|set| set.eq_ignore_ascii_case(key)));

@@ -4,36 +4,40 @@ mod case;
 mod outcome;
 mod search;
 
-pub(crate) use case::{Case, scenario_for};
+pub(crate) use case::{FitCase, scenario_for};
 pub(crate) use outcome::*;
 use search::{FAILED_RESIDUAL, ParameterFit, SearchRange, Values};
 use serde_json::Value;
 
 use super::FORMAT;
-use super::axis::{Unit, rounded};
+use super::axis::{SettingUnit, rounded};
 use super::trial::{Abort, Runner};
 use crate::results::Finding;
-use crate::results::measured::{NOT_MODELLED, Settings};
+use crate::results::measured::{ChangedKeys, NOT_MODELLED};
 use crate::scenario::{json, path, suggest};
 use crate::{Error, Simulation};
 
 /// A setting that can be fitted.
 struct Parameter {
     key: &'static str,
-    unit: Unit,
+    unit: SettingUnit,
     bounds: [f64; 2],
 }
 
 /// Of two parameters that explain the same error, the earlier is fitted.
 const PARAMETERS: [Parameter; 8] = [
-    Parameter { key: "nic.qp_message_rate", unit: Unit::Count, bounds: [1e5, 3e8] },
-    Parameter { key: "nic.message_rate", unit: Unit::Count, bounds: [1e5, 3e8] },
-    Parameter { key: "nic.latency", unit: Unit::Time, bounds: [0.1, 50.0] },
-    Parameter { key: "switch.latency", unit: Unit::Time, bounds: [0.1, 20.0] },
-    Parameter { key: "nic.dcqcn.min_time_between_cnps", unit: Unit::Count, bounds: [1.0, 500.0] },
-    Parameter { key: "nic.dcqcn.cnp_delay", unit: Unit::Time, bounds: [0.1, 200.0] },
-    Parameter { key: "nic.pause.response", unit: Unit::Time, bounds: [0.1, 50.0] },
-    Parameter { key: "switch.pause.response", unit: Unit::Time, bounds: [0.1, 50.0] },
+    Parameter { key: "nic.qp_message_rate", unit: SettingUnit::Count, bounds: [1e5, 3e8] },
+    Parameter { key: "nic.message_rate", unit: SettingUnit::Count, bounds: [1e5, 3e8] },
+    Parameter { key: "nic.latency", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
+    Parameter { key: "switch.latency", unit: SettingUnit::Time, bounds: [0.1, 20.0] },
+    Parameter {
+        key: "nic.dcqcn.min_time_between_cnps",
+        unit: SettingUnit::Count,
+        bounds: [1.0, 500.0],
+    },
+    Parameter { key: "nic.dcqcn.cnp_delay", unit: SettingUnit::Time, bounds: [0.1, 200.0] },
+    Parameter { key: "nic.pause.response", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
+    Parameter { key: "switch.pause.response", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
 ];
 
 impl Parameter {
@@ -49,9 +53,9 @@ impl Parameter {
     }
 
     /// `all` are the parameters that `found` refers to by index.
-    fn report(&self, before: String, found: ParameterFit, all: &[Self]) -> Fitted {
+    fn report(&self, before: String, found: ParameterFit, all: &[Self]) -> FittedValue {
         let is_confounded = !found.confounders.is_empty();
-        Fitted {
+        FittedValue {
             key: self.key,
             status: match found.value {
                 Some(_) if is_confounded => "confounded",
@@ -72,17 +76,17 @@ impl Parameter {
 
 /// Fits the parameters that `only` names, or all of them. Unless some cases are held out already,
 /// every third is.
-pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Result<Fit, Abort> {
+pub(crate) fn fit(runner: &Runner, mut cases: Vec<FitCase>, only: &[String]) -> Result<Fit, Abort> {
     let parameters = select_parameters(only)?;
     if cases.len() >= 3 && !cases.iter().any(|case| case.is_held_out) {
         cases.iter_mut().skip(1).step_by(3).for_each(|case| case.is_held_out = true);
     }
     cases.iter().try_for_each(|case| Simulation::new(&case.scenario).map(drop))?;
-    let residuals_by_case = |settings: &Settings| {
-        runner.plan(cases.len());
+    let residuals_by_case = |settings: &ChangedKeys| {
+        runner.add_planned(cases.len());
         runner.map(&cases, |case| case.residuals(runner, settings))
     };
-    let before = residuals_by_case(&Settings::new())?;
+    let before = residuals_by_case(&ChangedKeys::new())?;
     if let Some((case, _)) = cases.iter().zip(&before).find(|(_, residuals)| residuals.is_empty()) {
         let cause = format!("{} has no figure that can be fitted to", case.name);
         return Err(Error::new("", cause, "leave that measurement out").into());
@@ -95,7 +99,7 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Res
     let ranges =
         Vec::from_iter(parameters.iter().zip(&initial).map(|(parameter, initial)| SearchRange {
             bounds: parameter.bounds,
-            start: Unit::read(initial).map(|(number, _)| number),
+            start: SettingUnit::read(initial).map(|(number, _)| number),
         }));
     let found = search::search(&ranges, &|candidates| {
         training_residuals(runner, &parameters, &training, candidates)
@@ -104,7 +108,7 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Res
     let after = residuals_by_case(&settings(&parameters, &values))?;
 
     let points = Vec::from_iter(cases.iter().zip(before.iter().zip(&after)).map(
-        |(case, (before, after))| Outcome {
+        |(case, (before, after))| CaseError {
             name: case.name.clone(),
             held_out: case.is_held_out,
             before: mean_relative_error(before),
@@ -123,8 +127,8 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<Case>, only: &[String]) -> Res
     Ok(Fit {
         format: FORMAT,
         values: values.collect(),
-        fitted_to: Errors::of(&points, false).expect("the first case is never held out"),
-        held_out: Errors::of(&points, true),
+        fitted_to: MeanError::of(&points, false).expect("the first case is never held out"),
+        held_out: MeanError::of(&points, true),
         points,
         findings: soft_roce.into_iter().collect(),
     })
@@ -145,7 +149,7 @@ fn select_parameters(only: &[String]) -> Result<Vec<Parameter>, Error> {
     Ok(PARAMETERS.into_iter().filter(is_selected).collect())
 }
 
-fn settings(parameters: &[Parameter], values: &Values) -> Settings {
+fn settings(parameters: &[Parameter], values: &Values) -> ChangedKeys {
     let pairs = parameters.iter().zip(values);
     pairs
         .filter_map(|(parameter, value)| Some((parameter.key.into(), parameter.write((*value)?))))
@@ -157,13 +161,13 @@ fn settings(parameters: &[Parameter], values: &Values) -> Settings {
 fn training_residuals(
     runner: &Runner,
     parameters: &[Parameter],
-    training: &[(&Case, usize)],
+    training: &[(&FitCase, usize)],
     candidates: &[Values],
 ) -> Result<Vec<Vec<f64>>, Abort> {
     let runs = Vec::from_iter(
         candidates.iter().flat_map(|values| training.iter().map(move |&case| (values, case))),
     );
-    runner.plan(runs.len());
+    runner.add_planned(runs.len());
     let by_run = runner.map(&runs, |&(values, (case, count))| {
         match case.residuals(runner, &settings(parameters, values)) {
             Err(Abort::Interrupted) => Err(Abort::Interrupted),

@@ -5,23 +5,23 @@ use serde_json::{Value, json};
 
 use crate::Scenario;
 use crate::results::Finding;
-use crate::results::measured::Settings;
+use crate::results::measured::ChangedKeys;
 
 /// `fit.json`.
 #[derive(Debug, Serialize)]
 pub(crate) struct Fit {
     pub format: u32,
-    pub values: Vec<Fitted>,
-    pub fitted_to: Errors,
+    pub values: Vec<FittedValue>,
+    pub fitted_to: MeanError,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub held_out: Option<Errors>,
-    pub points: Vec<Outcome>,
+    pub held_out: Option<MeanError>,
+    pub points: Vec<CaseError>,
     pub findings: Vec<Finding>,
 }
 
 /// What the fit found for one setting.
 #[derive(Debug, Serialize)]
-pub(crate) struct Fitted {
+pub(crate) struct FittedValue {
     pub key: &'static str,
     /// `fitted`; `confounded` if others would do as well; `undetermined` if changing it explains
     /// nothing more; or `no_effect` if the runs do not depend on it.
@@ -38,7 +38,7 @@ pub(crate) struct Fitted {
 
 /// The mean over settings of the mean relative error of their metrics.
 #[derive(Debug, Clone, Copy, Serialize)]
-pub(crate) struct Errors {
+pub(crate) struct MeanError {
     pub settings: usize,
     pub before: f64,
     pub after: f64,
@@ -46,18 +46,18 @@ pub(crate) struct Errors {
 
 /// The mean relative error of one case, before and after the fit.
 #[derive(Debug, Serialize)]
-pub(crate) struct Outcome {
+pub(crate) struct CaseError {
     pub name: String,
     pub held_out: bool,
     pub before: f64,
     pub after: f64,
 }
 
-impl Errors {
+impl MeanError {
     /// The errors of the held-out cases, or of the others. `None` if there are no such cases.
-    pub(super) fn of(points: &[Outcome], held_out: bool) -> Option<Self> {
+    pub(super) fn of(points: &[CaseError], held_out: bool) -> Option<Self> {
         let own = Vec::from_iter(points.iter().filter(|point| point.held_out == held_out));
-        let mean = |of: fn(&&Outcome) -> f64| own.iter().map(of).sum::<f64>() / own.len() as f64;
+        let mean = |of: fn(&&CaseError) -> f64| own.iter().map(of).sum::<f64>() / own.len() as f64;
         (!own.is_empty()).then(|| Self {
             settings: own.len(),
             before: mean(|point| point.before),
@@ -68,7 +68,7 @@ impl Errors {
 
 impl Fit {
     /// The fitted values, as `--set` takes them.
-    pub fn settings(&self) -> Settings {
+    pub fn settings(&self) -> ChangedKeys {
         self.values.iter().filter_map(|each| Some((each.key.into(), each.after.clone()?))).collect()
     }
 

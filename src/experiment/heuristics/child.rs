@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
-use super::protocol::{Request, VERSION};
+use super::protocol::{HeuristicRequest, VERSION};
 use super::{Context, Failure, Offline, Online, Proposal, Settings, Trial};
 use crate::Error;
 use crate::lab::coordinator::Process;
 use crate::results::Observation;
 
 /// The longest line that a program may write.
-const MOST_LINE_BYTES: u64 = 1 << 20;
+const MAX_LINE_BYTES: u64 = 1 << 20;
 /// How long a program may take to end by itself, once its input is closed.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 /// The longest wait for a failed program's exit status, and for the end of its standard error.
@@ -83,7 +83,7 @@ impl<'a> ChildHeuristic<'a> {
             is_interrupted,
             step: 0,
         };
-        let reply = child.ask(&Request::Start {
+        let reply = child.ask(&HeuristicRequest::Start {
             protocol: VERSION,
             context: Cow::Borrowed(context),
             parameters,
@@ -98,7 +98,7 @@ impl<'a> ChildHeuristic<'a> {
     }
 
     /// Sends a request, and returns the JSON object that answers it.
-    fn ask(&mut self, request: &Request) -> Result<Map<String, Value>, Error> {
+    fn ask(&mut self, request: &HeuristicRequest) -> Result<Map<String, Value>, Error> {
         let mut line = serde_json::to_vec(request).expect("a request has only text keys");
         line.push(b'\n');
         let _ = self.requests.as_ref().map(|requests| requests.send(line));
@@ -106,7 +106,7 @@ impl<'a> ChildHeuristic<'a> {
         if line.is_empty() {
             return Err(self.ended_early());
         }
-        if line.len() as u64 == MOST_LINE_BYTES {
+        if line.len() as u64 == MAX_LINE_BYTES {
             return Err(self.fail(
                 "it wrote a line that is over the limit of 1 MiB".into(),
                 "write only answers to standard output",
@@ -159,7 +159,7 @@ impl<'a> ChildHeuristic<'a> {
     }
 
     /// Like [`Self::ask`], and checks and removes the `step` that ties the answer to the request.
-    fn exchange(&mut self, request: &Request) -> Result<Map<String, Value>, Error> {
+    fn exchange(&mut self, request: &HeuristicRequest) -> Result<Map<String, Value>, Error> {
         let mut reply = self.ask(request)?;
         if reply.shift_remove("step") != Some(self.step.into()) {
             return Err(self.fail(
@@ -196,7 +196,7 @@ fn spawn_pipe_thread(
             // A program that has ended may have answered first.
             let _ = input.write_all(&request);
             let mut line = Vec::new();
-            let _ = output.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut line);
+            let _ = output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
             let _ = send_reply.send(line);
         }
     });
@@ -223,7 +223,7 @@ fn last_line(errors: impl Read) -> String {
 
 impl Offline for ChildHeuristic<'_> {
     fn propose(&mut self, last: Option<&Trial>, trials_left: u64) -> Result<Proposal, Failure> {
-        let reply = self.exchange(&Request::Propose {
+        let reply = self.exchange(&HeuristicRequest::Propose {
             step: self.step,
             trials_left,
             last: last.cloned().map(Box::new),
@@ -239,7 +239,7 @@ impl Offline for ChildHeuristic<'_> {
 
 impl Online for ChildHeuristic<'_> {
     fn act(&mut self, observation: &Observation) -> Result<Settings, Failure> {
-        let mut reply = self.exchange(&Request::Observe {
+        let mut reply = self.exchange(&HeuristicRequest::Observe {
             step: self.step,
             observation: Cow::Borrowed(observation),
         })?;

@@ -36,7 +36,7 @@ impl Context {
         let lossless = program.connections.iter().find_map(|connection| {
             let from = connection.from;
             let nic = fabric.nic(from.host, from.nic);
-            let priority = nic.class(connection.attributes.qos_tag).0;
+            let priority = nic.classify(connection.attributes.qos_tag).0;
             nic.pause
                 .is_lossless(priority.into())
                 .then(|| (priority, fabric.cable(from.host, from.nic).rate))

@@ -16,6 +16,6 @@ pub(super) fn into_error(failure: Failure) -> Error {
 
 /// The error of work that nothing can interrupt.
 pub(super) fn expect_refused(abort: Abort) -> Error {
-    let Abort::Refused(error) = abort else { unreachable!("nothing interrupts this work") };
+    let Abort::BadInput(error) = abort else { unreachable!("nothing interrupts this work") };
     error
 }

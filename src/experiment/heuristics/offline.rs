@@ -56,7 +56,8 @@ impl Criteria<'_> {
     pub fn score(self, result: &RunResult) -> (Option<f64>, Vec<String>) {
         let is_complete = result.status == Status::Complete;
         let result = json(result);
-        let broken = self.constraints.iter().filter(|condition| !condition.judge(&result).passed);
+        let broken =
+            self.constraints.iter().filter(|condition| !condition.evaluate(&result).passed);
         let objective = self.objective.of(&result).filter(|_| is_complete);
         (
             objective.and_then(|value| value.as_f64()),
@@ -109,6 +110,6 @@ pub(crate) fn run(
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<RunResult, Abort> {
     Simulation::new(&scenario.with_all(settings.normalized()?.iter())?)?
-        .measure(is_interrupted)
+        .run_without_diagnosis(is_interrupted)
         .ok_or(Abort::Interrupted)
 }

@@ -12,7 +12,7 @@ use crate::units::Time;
 use crate::{Error, Scenario, Simulation};
 
 /// The limit for one run, so that a run which stalls for simulated minutes still ends soon.
-const MOST_OBSERVATIONS: u64 = 1_000_000;
+const MAX_OBSERVATIONS: u64 = 1_000_000;
 
 /// Sees telemetry at a fixed interval, and changes settings. Simulated time waits for it.
 pub trait Online {
@@ -91,10 +91,10 @@ pub(crate) fn run_steered(
             simulation.change(&settings)?;
             continue;
         }
-        if observations == MOST_OBSERVATIONS {
+        if observations == MAX_OBSERVATIONS {
             return Err(Error::new(
                 "",
-                format!("the run is not over after the limit of {MOST_OBSERVATIONS} observations"),
+                format!("the run is not over after the limit of {MAX_OBSERVATIONS} observations"),
                 "lengthen the interval, or give the scenario a `stop`",
             )
             .into());

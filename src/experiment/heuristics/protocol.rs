@@ -14,7 +14,7 @@ pub(super) const VERSION: u64 = 1;
 /// A line from rocelab to the heuristic.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Request<'a> {
+pub(super) enum HeuristicRequest<'a> {
     Start {
         protocol: u64,
         context: Cow<'a, Context>,
@@ -44,8 +44,8 @@ pub fn serve_online<H: Online>(start: impl FnMut(&Context) -> H) -> Result<(), F
     serve(io::stdin().lock(), io::stdout(), start, act)
 }
 
-fn propose(heuristic: &mut impl Offline, request: Request) -> Result<Value, Failure> {
-    let Request::Propose { step, trials_left, last } = request else {
+fn propose(heuristic: &mut impl Offline, request: HeuristicRequest) -> Result<Value, Failure> {
+    let HeuristicRequest::Propose { step, trials_left, last } = request else {
         return Err("this heuristic is for --offline".into());
     };
     let mut reply = serde_json::to_value(heuristic.propose(last.as_deref(), trials_left)?)?;
@@ -53,8 +53,8 @@ fn propose(heuristic: &mut impl Offline, request: Request) -> Result<Value, Fail
     Ok(reply)
 }
 
-fn act(heuristic: &mut impl Online, request: Request) -> Result<Value, Failure> {
-    let Request::Observe { step, observation } = request else {
+fn act(heuristic: &mut impl Online, request: HeuristicRequest) -> Result<Value, Failure> {
+    let HeuristicRequest::Observe { step, observation } = request else {
         return Err("this heuristic is for --online".into());
     };
     Ok(json!({ "step": step, "set": heuristic.act(&observation)? }))
@@ -64,12 +64,12 @@ fn serve<H>(
     input: impl BufRead,
     mut output: impl Write,
     mut start: impl FnMut(&Context) -> H,
-    answer: fn(&mut H, Request) -> Result<Value, Failure>,
+    answer: fn(&mut H, HeuristicRequest) -> Result<Value, Failure>,
 ) -> Result<(), Failure> {
     let mut heuristic = None;
     for line in input.lines() {
         let reply = match serde_json::from_str(&line?)? {
-            Request::Start { context, .. } => {
+            HeuristicRequest::Start { context, .. } => {
                 heuristic = Some(start(&context));
                 json!({ "protocol": VERSION })
             }
@@ -111,8 +111,8 @@ mod tests {
     fn a_served_heuristic_reads_what_rocelab_writes() {
         let scenario: Scenario = r#"{ "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 3 },
             "workloads": [{ "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": 9 }] }"#.parse().unwrap();
-        let served = |request: Request, answer| {
-            let start = Request::Start {
+        let served = |request: HeuristicRequest, answer| {
+            let start = HeuristicRequest::Start {
                 protocol: VERSION,
                 context: Cow::Owned(Context::of(&scenario).unwrap()),
                 parameters: json!({ "kind": "any" }),
@@ -130,12 +130,15 @@ mod tests {
             result: simulation.run(),
         };
         assert_eq!(
-            served(Request::Propose { step: 4, trials_left: 7, last: Some(last.into()) }, propose),
+            served(
+                HeuristicRequest::Propose { step: 4, trials_left: 7, last: Some(last.into()) },
+                propose
+            ),
             "{\"protocol\":1}\n{\"choose\":{\"2\":\"7\"},\"step\":4}\n"
         );
         assert_eq!(
             served(
-                Request::Observe {
+                HeuristicRequest::Observe {
                     step: 5,
                     observation: Cow::Owned(simulation.observe(View::Everything))
                 },

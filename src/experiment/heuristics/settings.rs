@@ -8,7 +8,7 @@ use crate::Error;
 use crate::scenario::values::{Alpha, Fraction};
 
 /// The most settings in one answer.
-const MOST_SETTINGS: usize = 16_384;
+const MAX_SETTINGS: usize = 16_384;
 /// Keys that describe the hardware, which no operator can set.
 const HARDWARE_KEYS: [&str; 7] =
     ["mark_at", "variant", "signal", "cnp_delay", "repace", "cut_timing", "hyper_increase"];
@@ -43,17 +43,17 @@ impl Settings {
     }
 
     /// These settings followed by `later`, which replaces any with the same keys.
-    pub(crate) fn then(&self, later: &Self) -> Self {
+    pub(crate) fn followed_by(&self, later: &Self) -> Self {
         self.iter().filter(|(key, _)| !later.0.contains_key(*key)).chain(later.iter()).collect()
     }
 
     /// Checks each key, and rounds each value as a device does. A key that names no nodes is put on
     /// `*`, so that it wins over the scenario's overrides.
     pub(crate) fn normalized(&self) -> Result<Self, Error> {
-        if self.0.len() > MOST_SETTINGS {
+        if self.0.len() > MAX_SETTINGS {
             return Err(Error::new(
                 "",
-                format!("{} settings are over the limit of {MOST_SETTINGS}", self.0.len()),
+                format!("{} settings are over the limit of {MAX_SETTINGS}", self.0.len()),
                 "set nodes that are alike together",
             ));
         }

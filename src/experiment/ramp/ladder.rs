@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use crate::experiment::axis::{Axis, Unit, spaced};
+use crate::experiment::axis::{Axis, SettingUnit, spaced};
 use crate::scenario::values::keywords;
 use crate::scenario::workload::Workload;
 use crate::scenario::{json, suggest};
@@ -63,7 +63,7 @@ pub(super) fn ramped_workload<'a>(
 /// A setting, and the rising intensities at which every seed is run.
 pub(super) struct Ladder {
     pub key: String,
-    pub unit: Unit,
+    pub unit: SettingUnit,
     pub steps: Vec<f64>,
 }
 
@@ -85,7 +85,7 @@ pub(super) fn given_ladder(axis: &Axis) -> Result<Ladder, Error> {
     let read: Vec<_> = axis
         .values
         .iter()
-        .map(|value| Unit::read(value).ok_or_else(refuse))
+        .map(|value| SettingUnit::read(value).ok_or_else(refuse))
         .collect::<Result<_, _>>()?;
     let unit = read
         .iter()
@@ -118,19 +118,20 @@ pub(super) fn default_ladder(
     })?;
     let (unit, mut steps) = match by {
         Intensity::Load => {
-            (Unit::Percent, [0.05].into_iter().chain(spaced(0.125, 1.0, 8, false)).collect())
+            (SettingUnit::Percent, [0.05].into_iter().chain(spaced(0.125, 1.0, 8, false)).collect())
         }
         Intensity::FanIn => (
-            Unit::Count,
+            SettingUnit::Count,
             spaced(1.0, max_fan_in(scenario, workload)?, 9, true)
                 .into_iter()
                 .map(f64::round)
                 .collect(),
         ),
         Intensity::Size => {
-            let size = keys["size"].as_str().and_then(Unit::read).map_or(1.0, |(size, _)| size);
+            let size =
+                keys["size"].as_str().and_then(SettingUnit::read).map_or(1.0, |(size, _)| size);
             (
-                Unit::Bytes,
+                SettingUnit::Bytes,
                 Vec::from_iter((-7..=2).map(|doublings| (size * 2f64.powi(doublings)).ceil())),
             )
         }

@@ -7,14 +7,14 @@ mod outcome;
 use indexmap::IndexMap;
 pub(crate) use ladder::{Intensity, Options};
 use ladder::{Ladder, default_ladder, given_ladder, ramped_workload};
-pub(super) use onsets::between;
+pub(super) use onsets::next_bisection;
 use onsets::{MAX_BISECTIONS, SeedRuns, bisect, criteria, margin};
 pub(crate) use outcome::*;
 
 use super::FORMAT;
-use super::axis::{Unit, rounded};
-use super::contrast::tail;
-use super::trial::{Abort, Runner, check_runs, seeds};
+use super::axis::{SettingUnit, rounded};
+use super::contrast::tail_metric;
+use super::trial::{Abort, Runner, check_run_limit, seeds};
 use crate::analysis::statistics::Estimate;
 use crate::results::RunSummary;
 use crate::results::metrics::{MARK_TO_PAUSE, Metric, OnsetMetric, Total, WorkloadMetric};
@@ -32,9 +32,9 @@ pub(crate) fn ramp(
     let (scenario, ladder) = prepare(scenario, workload, options)?;
     let criteria = criteria(options.queue);
     let max_runs_per_seed = ladder.steps.len() + criteria.len() * MAX_BISECTIONS;
-    check_runs(options.seeds * max_runs_per_seed as u64, "use fewer seeds or points")?;
+    check_run_limit(options.seeds * max_runs_per_seed as u64, "use fewer seeds or points")?;
     let seeds = seeds(&scenario, 0, options.seeds);
-    let extends_down = options.axis.is_none() && ladder.unit == Unit::Bytes;
+    let extends_down = options.axis.is_none() && ladder.unit == SettingUnit::Bytes;
     let runs = bisect(runner, &scenario, &ladder, &seeds, &criteria, extends_down)?;
 
     let onsets: IndexMap<_, _> =
@@ -98,12 +98,12 @@ fn mark_to_pause(run: &RunSummary) -> Option<f64> {
 }
 
 /// The curve's metrics at one step of the ladder.
-fn level(workload: &Workload, unit: &Unit, intensity: f64, runs: &[SeedRuns]) -> Level {
+fn level(workload: &Workload, unit: &SettingUnit, intensity: f64, runs: &[SeedRuns]) -> Level {
     let runs = || runs.iter().map(|runs| &runs[&intensity.to_bits()]);
     let goodput = WorkloadMetric::Goodput;
     let of_workload = [
         (goodput.key(), Metric::workload(workload.common().name, goodput)),
-        (Total::Tail.key(), tail(workload)),
+        (Total::Tail.key(), tail_metric(workload)),
     ];
     let totals =
         [Total::PeakQueue, Total::EcnMarks, Total::PauseFrames, Total::PausedShare, Total::Drops]

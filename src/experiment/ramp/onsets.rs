@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::ladder::Ladder;
 use super::outcome::{Margin, Onset, Spread};
 use crate::Scenario;
-use crate::experiment::axis::{Unit, rounded};
+use crate::experiment::axis::{SettingUnit, rounded};
 use crate::experiment::trial::{Abort, Runner};
 use crate::results::RunSummary;
 use crate::results::metrics::Total;
@@ -81,9 +81,9 @@ pub(super) fn bisect(
         .collect();
     for _ in 0..=MAX_BISECTIONS {
         let batch = Vec::from_iter(pending.drain(..));
-        runner.plan(batch.len());
+        runner.add_planned(batch.len());
         let summaries = runner.map(&batch, |&(seed, bits)| {
-            runner.trial(&ladder.scenario_at(scenario, f64::from_bits(bits))?, seeds[seed])
+            runner.run_seed(&ladder.scenario_at(scenario, f64::from_bits(bits))?, seeds[seed])
         })?;
         for ((seed, bits), summary) in batch.into_iter().zip(summaries) {
             runs[seed].insert(bits, summary);
@@ -91,7 +91,7 @@ pub(super) fn bisect(
         for (seed, runs) in runs.iter().enumerate() {
             for (low, high) in criteria.iter().filter_map(|criterion| criterion.bracket(runs)) {
                 let next = match low {
-                    Some(low) => between(&ladder.unit, low, high),
+                    Some(low) => next_bisection(&ladder.unit, low, high),
                     None => (extends_down && high > MIN_SIZE_BYTES).then(|| (high / 4.0).ceil()),
                 };
                 pending.extend(next.map(|intensity| (seed, intensity.to_bits())));
@@ -103,8 +103,12 @@ pub(super) fn bisect(
 
 /// The midpoint to run next, unless the ends are within [`PRECISION`] or as near as the unit
 /// allows.
-pub(in crate::experiment) fn between(unit: &Unit, low: f64, high: f64) -> Option<f64> {
-    let (middle, _) = Unit::read(&unit.write(rounded((low + high) / 2.0, 4)))?;
+pub(in crate::experiment) fn next_bisection(
+    unit: &SettingUnit,
+    low: f64,
+    high: f64,
+) -> Option<f64> {
+    let (middle, _) = SettingUnit::read(&unit.write(rounded((low + high) / 2.0, 4)))?;
     (high - low > PRECISION * high && low < middle && middle < high).then_some(middle)
 }
 

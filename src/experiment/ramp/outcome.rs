@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::Estimate;
-use crate::experiment::axis::Unit;
+use crate::experiment::axis::SettingUnit;
 
 /// `ramp.json`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub(crate) struct Ramp {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark_to_pause_us: Option<Estimate>,
     pub curve: Vec<Level>,
-    pub unit: Unit,
+    pub unit: SettingUnit,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured_onsets: Option<MeasuredOnsets>,
 }

@@ -9,13 +9,15 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use plan::SettingPlan;
-pub(crate) use plan::{MOST_REPEATS, Options};
+pub(crate) use plan::{MAX_REPEATS, Options};
 
-use crate::engine::Recording;
+use crate::engine::ReplayRecords;
 use crate::lab::Lab;
-pub(crate) use crate::lab::coordinator::Stop;
+pub(crate) use crate::lab::coordinator::ReplayError;
 use crate::lab::coordinator::{Coordinator, run_command};
-use crate::results::measured::{Measured, Measurement, Point, REPLAY, Settings, label};
+use crate::results::measured::{
+    ChangedKeys, Measured, MeasuredPoint, Measurement, REPLAY, settings_label,
+};
 use crate::results::{Finding, RunResult, Status};
 use crate::scenario::json;
 use crate::{Error, Scenario};
@@ -23,7 +25,7 @@ use crate::{Error, Scenario};
 /// Callback for each finished repeat. It gets the numbers of the setting and of the repeat, both
 /// from 1, the repeat's recording, and the measurement so far.
 pub(crate) type OnRepeatEnd<'a> =
-    dyn FnMut([usize; 2], &Recording, &Measurement) -> Result<(), Error> + 'a;
+    dyn FnMut([usize; 2], &ReplayRecords, &Measurement) -> Result<(), Error> + 'a;
 
 /// A replay in progress.
 pub(crate) struct Replay<'a> {
@@ -32,32 +34,36 @@ pub(crate) struct Replay<'a> {
     pub options: Options,
     pub interrupted: &'a AtomicBool,
     /// Callback for progress lines and warnings.
-    pub say: &'a dyn Fn(&str),
+    pub on_message: &'a dyn Fn(&str),
     /// The repeats so far, by setting. Those of a resumed replay are not measured again.
-    pub points: Vec<Point>,
+    pub points: Vec<MeasuredPoint>,
 }
 
 impl Replay<'_> {
-    fn plan(&self, settings: &Settings) -> Result<SettingPlan, Error> {
+    fn plan(&self, settings: &ChangedKeys) -> Result<SettingPlan, Error> {
         SettingPlan::new(self.scenario, settings, self.lab, self.options)
     }
 
     /// Checks every setting before any is run, and returns the lines that `--dry-run` prints.
-    pub fn rehearse(&self, list: &[Settings], is_dry_run: bool) -> Result<Vec<String>, Error> {
-        if list.len().saturating_mul(self.options.repeats) > MOST_REPEATS {
+    pub fn check_settings(
+        &self,
+        list: &[ChangedKeys],
+        is_dry_run: bool,
+    ) -> Result<Vec<String>, Error> {
+        if list.len().saturating_mul(self.options.repeats) > MAX_REPEATS {
             return Err(Error::new(
                 "",
-                format!("the replay is over the limit of {MOST_REPEATS} repeats in all"),
+                format!("the replay is over the limit of {MAX_REPEATS} repeats in all"),
                 "use fewer settings or repeats",
             ));
         }
         let mut lines = Vec::new();
         for (number, settings) in (1..).zip(list) {
             let plan = self.plan(settings)?;
-            if plan.changes_devices && !self.options.commands && !is_dry_run {
+            if plan.changes_devices && !self.options.allow_commands && !is_dry_run {
                 return Err(Error::new(
                     "",
-                    format!("{} needs the lab's `apply` command", label(settings)),
+                    format!("{} needs the lab's `apply` command", settings_label(settings)),
                     "pass --allow-commands to let that command change devices, after a look at --dry-run",
                 ));
             }
@@ -69,9 +75,9 @@ impl Replay<'_> {
     /// Measures the repeats that this setting still lacks.
     pub fn measure(
         &mut self,
-        settings: &Settings,
+        settings: &ChangedKeys,
         on_repeat_end: &mut OnRepeatEnd,
-    ) -> Result<&Point, Stop> {
+    ) -> Result<&MeasuredPoint, ReplayError> {
         let index = self
             .points
             .iter()
@@ -112,10 +118,13 @@ impl Replay<'_> {
         if let Err(restore_error) =
             run_command(lab, "restore", &lab.restore, &environment, || false)
         {
-            if let Err(Stop::Refused(first) | Stop::Broken(first)) = &measured {
-                (self.say)(&format!("error: {first}"));
+            if let Err(ReplayError::Refused(first) | ReplayError::Failed(first)) = &measured {
+                (self.on_message)(&format!("error: {first}"));
             }
-            (self.say)(&format!("warning: the devices may still have {}", label(settings)));
+            (self.on_message)(&format!(
+                "warning: the devices may still have {}",
+                settings_label(settings)
+            ));
             return Err(restore_error);
         }
         measured.map(|()| &self.points[index])
@@ -125,14 +134,14 @@ impl Replay<'_> {
     fn run_repeats(
         &mut self,
         index: usize,
-        settings: &Settings,
+        settings: &ChangedKeys,
         plan: &SettingPlan,
         environment: &[(&str, &str)],
         on_repeat_end: &mut OnRepeatEnd,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ReplayError> {
         let lab = self.lab;
         let interrupted = self.interrupted;
-        let Options { repeats, warm_ups, commands, .. } = self.options;
+        let Options { repeats, warm_ups, allow_commands: commands, .. } = self.options;
         let mut coordinator = Coordinator::launch(
             lab,
             &plan.layout,
@@ -140,11 +149,17 @@ impl Replay<'_> {
             interrupted,
         )?;
         for number in 1..=warm_ups {
-            (self.say)(&format!("{}: warm-up {number} of {warm_ups}", label(settings)));
+            (self.on_message)(&format!(
+                "{}: warm-up {number} of {warm_ups}",
+                settings_label(settings)
+            ));
             coordinator.repeat(|| Ok(()))?;
         }
         for number in self.points.get(index).map_or(0, |point| point.repeats.len()) + 1..=repeats {
-            (self.say)(&format!("{}: repeat {number} of {repeats}", label(settings)));
+            (self.on_message)(&format!(
+                "{}: repeat {number} of {repeats}",
+                settings_label(settings)
+            ));
             let mut collected = Vec::new();
             let log = coordinator.repeat(|| {
                 if commands && !lab.collect.is_empty() {
@@ -159,7 +174,7 @@ impl Replay<'_> {
             if index == self.points.len() {
                 let devices = coordinator.devices.clone();
                 let findings = coordinator.findings.clone();
-                self.points.push(Point {
+                self.points.push(MeasuredPoint {
                     settings: settings.clone(),
                     setup: plan.setup.clone(),
                     devices,
@@ -173,7 +188,7 @@ impl Replay<'_> {
             let so_far = self.measurement(false).ok_or_else(|| {
                 Error::new("", "the repeats in --out are damaged", "name another folder")
             })?;
-            on_repeat_end([index + 1, number], &recording, &so_far).map_err(Stop::Broken)?;
+            on_repeat_end([index + 1, number], &recording, &so_far).map_err(ReplayError::Failed)?;
         }
         Ok(())
     }
@@ -183,7 +198,7 @@ impl Replay<'_> {
     pub fn measurement(&self, is_finished: bool) -> Option<Measurement> {
         let first = self.points.first()?;
         let mut result: RunResult =
-            serde_json::from_value(first.repeats[first.typical()?].result.clone()).ok()?;
+            serde_json::from_value(first.repeats[first.median_repeat()?].result.clone()).ok()?;
         let mut repeats = self.points.iter().flat_map(|point| &point.repeats);
         result.status = if !is_finished {
             Status::Interrupted

@@ -1,12 +1,12 @@
 //! One setting of a replay, checked and laid out on the lab's hosts.
 
-use crate::lab::coordinator::{self, quoted};
-use crate::lab::{Lab, Layout};
-use crate::results::measured::{Settings, label};
+use crate::lab::coordinator::{self, shell_quoted};
+use crate::lab::{Lab, QpLayout};
+use crate::results::measured::{ChangedKeys, settings_label};
 use crate::{Error, Scenario};
 
 /// The most repeats over all settings. `result.json` holds them all, and is rewritten after each.
-pub(crate) const MOST_REPEATS: usize = 2000;
+pub(crate) const MAX_REPEATS: usize = 2000;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Options {
@@ -15,13 +15,13 @@ pub(crate) struct Options {
     /// Whether receivers check every byte.
     pub verify: bool,
     /// Whether the lab's own commands may be run.
-    pub commands: bool,
+    pub allow_commands: bool,
 }
 
 /// One setting that is ready to measure.
 pub(super) struct SettingPlan {
     pub scenario: Scenario,
-    pub layout: Layout,
+    pub layout: QpLayout,
     /// Describes how the repeats are measured. A resumed replay must have the same.
     pub setup: String,
     /// Whether the lab's `apply` and `restore` commands are needed.
@@ -31,12 +31,12 @@ pub(super) struct SettingPlan {
 impl SettingPlan {
     pub fn new(
         base: &Scenario,
-        settings: &Settings,
+        settings: &ChangedKeys,
         lab: &Lab,
         options: Options,
     ) -> Result<Self, Error> {
         let scenario = base.with_settings(settings)?;
-        let layout = Layout::new(&scenario.document, lab.buffer, options.verify)
+        let layout = QpLayout::new(&scenario.document, lab.buffer, options.verify)
             .map_err(|error| scenario.locate(error))?;
         if options.verify && scenario.document.stop.is_some() {
             return Err(scenario.locate(Error::new(
@@ -52,7 +52,10 @@ impl SettingPlan {
         if changes_devices && lab.apply.is_empty() {
             return Err(Error::new(
                 "",
-                format!("{} changes devices, and rocelab never does that itself", label(settings)),
+                format!(
+                    "{} changes devices, and rocelab never does that itself",
+                    settings_label(settings)
+                ),
                 "give your own `apply` and `restore` commands in the lab file",
             ));
         }
@@ -63,23 +66,24 @@ impl SettingPlan {
     pub fn describe(
         &self,
         number: usize,
-        settings: &Settings,
+        settings: &ChangedKeys,
         lab: &Lab,
         options: Options,
     ) -> Result<Vec<String>, Error> {
-        let caveat = if options.commands { "" } else { "  # only with --allow-commands" };
+        let caveat = if options.allow_commands { "" } else { "  # only with --allow-commands" };
         let lab_command = |name, words: &[String], runs: bool| {
-            (runs && !words.is_empty()).then(|| format!("  {name}: {}{caveat}", quoted(words)))
+            (runs && !words.is_empty())
+                .then(|| format!("  {name}: {}{caveat}", shell_quoted(words)))
         };
         let mut lines = vec![format!(
             "Setting {number}: {}; {} to warm up and {} to measure",
-            label(settings),
+            settings_label(settings),
             options.warm_ups,
             options.repeats
         )];
         lines.extend(lab_command("apply", &lab.apply, self.changes_devices));
         lines.extend(
-            coordinator::commands(lab, &self.layout)?
+            coordinator::agent_commands(lab, &self.layout)?
                 .iter()
                 .map(|[host, devices, command]| format!("  {host} on {devices}: {command}")),
         );

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{OnRepeatEnd, Replay};
-use crate::analysis::counters::signs;
-use crate::experiment::ramp::{MeasuredOnset, MeasuredOnsets, Ramp, between};
-use crate::lab::coordinator::Stop;
-use crate::results::measured::{Point, Settings};
+use crate::analysis::counters::congestion_signals;
+use crate::experiment::ramp::{MeasuredOnset, MeasuredOnsets, Ramp, next_bisection};
+use crate::lab::coordinator::ReplayError;
+use crate::results::measured::{ChangedKeys, MeasuredPoint};
 
 const ONSETS: [&str; 3] = ["marking", "pfc", "loss"];
 /// How often the interval around an onset is halved. Lab time is scarce.
@@ -17,20 +17,20 @@ const BISECTIONS: usize = 3;
 type Observed = BTreeMap<u64, [Option<bool>; 3]>;
 
 /// The settings of each step of a simulated ramp.
-pub(crate) fn ladder(ramp: &Ramp) -> Vec<Settings> {
+pub(crate) fn step_settings(ramp: &Ramp) -> Vec<ChangedKeys> {
     ramp.curve.iter().map(|level| settings_at(ramp, level.intensity)).collect()
 }
 
-fn settings_at(ramp: &Ramp, intensity: f64) -> Settings {
+fn settings_at(ramp: &Ramp, intensity: f64) -> ChangedKeys {
     [(ramp.key.clone(), ramp.unit.write(intensity))].into()
 }
 
 /// Replays the steps of a simulated ramp, and then bisects around each onset.
-pub(crate) fn climb(
+pub(crate) fn measure_onsets(
     replay: &mut Replay,
     ramp: &Ramp,
     on_repeat_end: &mut OnRepeatEnd,
-) -> Result<MeasuredOnsets, Stop> {
+) -> Result<MeasuredOnsets, ReplayError> {
     let mut observed = Observed::new();
     let mut intensities = Vec::from_iter(ramp.curve.iter().map(|level| level.intensity));
     for _ in 0..=BISECTIONS {
@@ -41,8 +41,9 @@ pub(crate) fn climb(
             );
         }
         let brackets = (0..ONSETS.len()).map(|index| onset(&observed, index));
-        intensities =
-            brackets.filter_map(|onset| between(&ramp.unit, onset.not_at?, onset.at?)).collect();
+        intensities = brackets
+            .filter_map(|onset| next_bisection(&ramp.unit, onset.not_at?, onset.at?))
+            .collect();
     }
     Ok(ONSETS
         .into_iter()
@@ -52,8 +53,9 @@ pub(crate) fn climb(
 }
 
 /// For each of [`ONSETS`], whether at least half of the repeats showed it.
-fn majority(point: &Point) -> [Option<bool>; 3] {
-    let of_repeats = Vec::from_iter(point.repeats.iter().map(|repeat| signs(&repeat.counters)));
+fn majority(point: &MeasuredPoint) -> [Option<bool>; 3] {
+    let of_repeats =
+        Vec::from_iter(point.repeats.iter().map(|repeat| congestion_signals(&repeat.counters)));
     [0, 1, 2].map(|index| {
         let known = Vec::from_iter(of_repeats.iter().filter_map(|signs| signs[index]));
         (!known.is_empty()).then(|| 2 * known.iter().filter(|&&shown| shown).count() >= known.len())

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::analysis::counters::{COLLECTED, resets, rise, totals, wrong_priority};
-use crate::engine::{Model, Recording};
+use crate::analysis::counters::{
+    COLLECT_DEVICE, increases, reset_warnings, totals, wrong_priority,
+};
+use crate::engine::{Model, ReplayRecords};
 use crate::experiment::trial::fct_quantiles;
 use crate::interop::lab::counters::parse;
-use crate::lab::Layout;
-use crate::lab::coordinator::{Flow, Log, RepeatLog};
+use crate::lab::QpLayout;
+use crate::lab::coordinator::{FlowTimes, HostLog, RepeatLog};
 use crate::results::Finding;
 use crate::results::measured::{Counters, DeviceRecord, NOT_MODELLED, Repeat};
 use crate::scenario::json;
@@ -23,11 +25,11 @@ type ExpectedBytes = BTreeMap<String, [u64; 8]>;
 
 /// `collected` is what the lab's `collect` command printed before and after, if it was run.
 pub(super) fn summarize(
-    layout: &Layout,
+    layout: &QpLayout,
     devices: &[DeviceRecord],
     log: RepeatLog,
     collected: &[String],
-) -> (Repeat, Recording, Vec<Finding>) {
+) -> (Repeat, ReplayRecords, Vec<Finding>) {
     let topology = &layout.fabric.topology;
     let host_devices = HostDevices::from_iter(
         devices.chunk_by(|a, b| a.host == b.host).map(|own| (own[0].host.as_str(), own)),
@@ -39,7 +41,7 @@ pub(super) fn summarize(
         .all(|switch| topology.ports(switch).iter().all(|port| topology.is_host(port.peer)));
     let result = recording.result(layout.stop, totals(&counters, no_trunks));
 
-    let mut findings = resets(&counters);
+    let mut findings = reset_warnings(&counters);
     findings.extend(
         expected.iter().filter_map(|(device, bytes)| wrong_priority(device, &counters, *bytes)),
     );
@@ -70,33 +72,36 @@ fn counter_deltas(devices: &[DeviceRecord], log: &RepeatLog, collected: &[String
         let of_nics = devices
             .iter()
             .zip(&log.counters[when])
-            .flat_map(|(device, dump)| parse(dump, &device.place()));
-        let of_command = collected.get(when).into_iter().flat_map(|dump| parse(dump, COLLECTED));
+            .flat_map(|(device, dump)| parse(dump, &device.physical_port()));
+        let of_command =
+            collected.get(when).into_iter().flat_map(|dump| parse(dump, COLLECT_DEVICE));
         Counters::from_iter(of_nics.chain(of_command))
     });
-    rise(&before, &after)
+    increases(&before, &after)
 }
 
-fn device_of<'a>(layout: &Layout, host_devices: &HostDevices<'a>, end: End) -> &'a DeviceRecord {
+fn device_of<'a>(layout: &QpLayout, host_devices: &HostDevices<'a>, end: End) -> &'a DeviceRecord {
     &host_devices[layout.fabric.topology.name(end.host)][usize::from(end.nic)]
 }
 
 /// Merges the agents' logs into one recording.
 fn record(
-    layout: &Layout,
+    layout: &QpLayout,
     host_devices: &HostDevices,
-    logs: Vec<Log>,
-) -> (Recording, ExpectedBytes) {
-    let Layout { fabric, program, .. } = layout;
-    let mut recording = Recording::new(Model::new(Arc::clone(fabric), Arc::clone(program)));
+    logs: Vec<HostLog>,
+) -> (ReplayRecords, ExpectedBytes) {
+    let QpLayout { fabric, program, .. } = layout;
+    let mut recording = ReplayRecords::new(Model::new(Arc::clone(fabric), Arc::clone(program)));
     let mut expected = ExpectedBytes::new();
     for log in logs {
         for (id, flows) in log.flows {
             let connection = program.connection(id);
             let from = connection.from;
-            let priority = fabric.nic(from.host, from.nic).class(connection.attributes.qos_tag).0;
-            let sent = expected.entry(device_of(layout, host_devices, from).place()).or_default();
-            for (step, Flow(transfer, times)) in (0..).zip(flows) {
+            let priority =
+                fabric.nic(from.host, from.nic).classify(connection.attributes.qos_tag).0;
+            let sent =
+                expected.entry(device_of(layout, host_devices, from).physical_port()).or_default();
+            for (step, FlowTimes(transfer, times)) in (0..).zip(flows) {
                 sent[usize::from(priority)] += transfer.bytes();
                 recording.add_flow(id, step, transfer, times);
             }
@@ -111,21 +116,21 @@ fn record(
 }
 
 fn nothing_collected(collected: &[String]) -> Option<Finding> {
-    collected.iter().any(|dump| parse(dump, COLLECTED).is_empty()).then(|| {
+    collected.iter().any(|dump| parse(dump, COLLECT_DEVICE).is_empty()).then(|| {
         Finding::warning(
             "nothing_collected",
-            COLLECTED.into(),
+            COLLECT_DEVICE.into(),
             "it printed no counter. Fix: print lines such as `drops: 12`".into(),
         )
     })
 }
 
 /// Warns of the first connection whose two hosts are the same port of one real NIC.
-fn shared_port(layout: &Layout, host_devices: &HostDevices) -> Option<Finding> {
+fn shared_port(layout: &QpLayout, host_devices: &HostDevices) -> Option<Finding> {
     let connection = layout.program.connections.iter().find(|connection| {
         let [from, to] =
             [connection.from, connection.to].map(|end| device_of(layout, host_devices, end));
-        from.host != to.host && from.place() == to.place()
+        from.host != to.host && from.physical_port() == to.physical_port()
     })?;
     let [from, to] =
         [connection.from, connection.to].map(|end| layout.fabric.topology.name(end.host));

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::plan::MOST_REPEATS;
+use super::plan::MAX_REPEATS;
 use crate::experiment::axis::Axis;
-use crate::results::measured::Settings;
+use crate::results::measured::ChangedKeys;
 use crate::scenario::{Error, Source};
 
 /// Reads a list of objects, or a calibration. A calibration gives its starting point, and then its
 /// shortlist.
-pub(crate) fn read(source: &Source) -> Result<Vec<Settings>, Error> {
+pub(crate) fn read(source: &Source) -> Result<Vec<ChangedKeys>, Error> {
     let value = source.value()?;
     let refuse = |key: &str, cause: &str| {
         source.locate(Error::new("", cause, "give a calibration.json, or a list such as [{ \"switch.queues.3.ecn.kmin\": \"100KB\" }]"), key)
@@ -39,15 +39,15 @@ pub(crate) fn read(source: &Source) -> Result<Vec<Settings>, Error> {
 }
 
 /// Every combination, with the last axis running fastest. The list is cut off just past
-/// [`MOST_REPEATS`], which is enough for it to be refused.
-pub(crate) fn grid(axes: &[Axis]) -> Vec<Settings> {
-    axes.iter().fold(vec![Settings::new()], |list, axis| {
-        let with = |settings: &Settings, value: &String| {
+/// [`MAX_REPEATS`], which is enough for it to be refused.
+pub(crate) fn grid(axes: &[Axis]) -> Vec<ChangedKeys> {
+    axes.iter().fold(vec![ChangedKeys::new()], |list, axis| {
+        let with = |settings: &ChangedKeys, value: &String| {
             settings.clone().into_iter().chain([(axis.key.clone(), value.clone())]).collect()
         };
         list.iter()
             .flat_map(|settings| axis.values.iter().map(move |value| with(settings, value)))
-            .take(MOST_REPEATS + 1)
+            .take(MAX_REPEATS + 1)
             .collect()
     })
 }

@@ -3,5 +3,5 @@
 mod plan;
 mod summary;
 
-pub(crate) use plan::{Plan, Record};
-pub(crate) use summary::{Point, Sweep};
+pub(crate) use plan::{RunRecord, SweepPlan};
+pub(crate) use summary::{Sweep, SweepPoint};

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::experiment::FORMAT;
-use crate::experiment::axis::{Axis, same};
+use crate::experiment::axis::{Axis, same_value};
 use crate::experiment::forecast::Forecast;
 use crate::experiment::grid::{latin_sample, point_at};
-use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_runs, seeds};
+use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::RunSummary;
 use crate::scenario::json;
 use crate::topology::hash::{self, Purpose};
@@ -19,7 +19,7 @@ use crate::{Error, Scenario, Simulation};
 
 /// All that decides a sweep's runs. A folder is resumed only under an equal plan.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub(crate) struct SweepPlan {
     pub format: u32,
     /// The resolved scenario.
     pub scenario: Value,
@@ -36,7 +36,7 @@ pub(crate) struct Plan {
 
 /// One run, as it is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct RunRecord {
     pub point: usize,
     pub seed: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -46,7 +46,7 @@ pub(crate) struct Record {
     pub error: Option<String>,
 }
 
-impl Plan {
+impl SweepPlan {
     pub fn new(
         scenario: &Scenario,
         axes: Vec<Axis>,
@@ -56,7 +56,10 @@ impl Plan {
         let grid_size =
             axes.iter().fold(1u64, |size, axis| size.saturating_mul(axis.values.len() as u64));
         let count = sample.map_or(grid_size, |sample| sample.min(grid_size));
-        check_runs(count.saturating_mul(seed_count), "use fewer values or seeds, or --sample N")?;
+        check_run_limit(
+            count.saturating_mul(seed_count),
+            "use fewer values or seeds, or --sample N",
+        )?;
         let sizes = Vec::from_iter(axes.iter().map(|axis| axis.values.len()));
         let points = match count == grid_size {
             true => (0..grid_size as usize).map(|index| point_at(index, &sizes)).collect(),
@@ -132,7 +135,7 @@ impl Plan {
             let own = scenario.value_of(&axis.key)?;
             Some((
                 axis.key.clone(),
-                axis.values.iter().find(|value| same(value, &own)).unwrap_or(&own).clone(),
+                axis.values.iter().find(|value| same_value(value, &own)).unwrap_or(&own).clone(),
             ))
         };
         self.axes.iter().filter_map(own).collect()
@@ -144,7 +147,7 @@ impl Plan {
 
     /// Whether two plans have the same scenario. Both scenarios are parsed again, so that keys
     /// which a later release adds make no difference.
-    pub fn has_scenario_of(&self, other: &Self) -> bool {
+    pub fn has_same_scenario(&self, other: &Self) -> bool {
         let read = |plan: &Self| {
             Scenario::from_value("plan", &plan.scenario).ok().map(|scenario| scenario.to_json())
         };
@@ -152,7 +155,7 @@ impl Plan {
     }
 
     /// Whether the record is of one of the planned runs.
-    pub fn has(&self, record: &Record) -> bool {
+    pub fn contains(&self, record: &RunRecord) -> bool {
         record.point < self.points.len()
             && record.seed.wrapping_sub(self.seeds[0]) < self.seeds.len() as u64
     }
@@ -162,12 +165,12 @@ impl Plan {
     }
 
     /// The index of a record's run. Runs are numbered by point, then by seed.
-    pub fn number(&self, record: &Record) -> usize {
+    pub fn run_index(&self, record: &RunRecord) -> usize {
         record.point * self.seeds.len() + record.seed.wrapping_sub(self.seeds[0]) as usize
     }
 
     /// Whether a stored plan has seeds, and all its points' indices are in range.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let fits = |point: &Vec<usize>| {
             point.len() == self.axes.len()
                 && self.axes.iter().zip(point).all(|(axis, &index)| index < axis.values.len())
@@ -181,23 +184,23 @@ impl Plan {
         runner: &Runner,
         scenario: &Scenario,
         numbers: &[usize],
-        on_run_end: OnRunEnd<Record>,
-    ) -> Result<Vec<Record>, Abort> {
-        runner.plan(numbers.len());
+        on_run_end: OnRunEnd<RunRecord>,
+    ) -> Result<Vec<RunRecord>, Abort> {
+        runner.add_planned(numbers.len());
         runner.map(numbers, |&number| {
             let point = number / self.seeds.len();
             let seed = self.seeds[number % self.seeds.len()];
             let outcome = catch_unwind(AssertUnwindSafe(|| {
-                runner.trial(&self.scenario_at(scenario, point)?, seed)
+                runner.run_seed(&self.scenario_at(scenario, point)?, seed)
             }));
             let (result, error) = match outcome {
                 Ok(Ok(summary)) => (Some(summary), None),
                 Ok(Err(Abort::Interrupted)) => return Err(Abort::Interrupted),
-                Ok(Err(Abort::Refused(error))) => (None, Some(error.without_place())),
+                Ok(Err(Abort::BadInput(error))) => (None, Some(error.without_file())),
                 Err(_) => (None, Some("the simulator failed; this is a fault in rocelab".into())),
             };
             (runner.progress)(error.is_some().into(), 0);
-            let record = Record { point, seed, result, error };
+            let record = RunRecord { point, seed, result, error };
             on_run_end(number, &record)?;
             Ok(record)
         })

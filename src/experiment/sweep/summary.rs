@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Plan, Record};
+use super::plan::{RunRecord, SweepPlan};
 use crate::Scenario;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
@@ -23,13 +23,13 @@ pub(crate) struct Sweep {
     pub metrics: Vec<String>,
     /// The metrics that the Pareto front is over.
     pub objectives: Vec<String>,
-    pub points: Vec<Point>,
+    pub points: Vec<SweepPoint>,
     pub findings: Vec<Finding>,
 }
 
 /// One point of the grid, over all its seeds.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Point {
+pub(crate) struct SweepPoint {
     pub settings: IndexMap<String, String>,
     /// Runs that gave a result.
     pub runs: usize,
@@ -45,24 +45,24 @@ pub(crate) struct Point {
 }
 
 impl Sweep {
-    pub fn usual_objectives() -> Vec<Metric> {
+    pub fn default_objectives() -> Vec<Metric> {
         [Total::Tail, Total::PausedShare, Total::Drops].map(Metric::total).into()
     }
 
     /// Summarises `records`, which must be all the runs of the plan in order.
     pub fn new(
-        plan: &Plan,
+        plan: &SweepPlan,
         scenario: &Scenario,
         current: IndexMap<String, String>,
-        records: &[Record],
+        records: &[RunRecord],
         objectives: &[Metric],
     ) -> Self {
         let mut metrics = objectives.to_vec();
         metrics.extend(
             default_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
         );
-        let by_point: Vec<&[Record]> = records.chunk_by(|a, b| a.point == b.point).collect();
-        let point = |records: &&[Record]| {
+        let by_point: Vec<&[RunRecord]> = records.chunk_by(|a, b| a.point == b.point).collect();
+        let point = |records: &&[RunRecord]| {
             let summaries = || records.iter().filter_map(|record| record.result.as_ref());
             let estimate = |metric: &Metric| {
                 Some((
@@ -70,7 +70,7 @@ impl Sweep {
                     Estimate::of(summaries().filter_map(|summary| summary.get(metric)))?,
                 ))
             };
-            Point {
+            SweepPoint {
                 settings: plan
                     .settings(records[0].point)
                     .map(|(key, value)| (key.into(), value.into()))
@@ -85,7 +85,7 @@ impl Sweep {
                 metrics: metrics.iter().filter_map(estimate).collect(),
             }
         };
-        let mut points: Vec<Point> = by_point.iter().map(point).collect();
+        let mut points: Vec<SweepPoint> = by_point.iter().map(point).collect();
         mark_pareto_front(&mut points, objectives);
         let names = |metrics: &[Metric]| metrics.iter().map(Metric::to_string).collect();
         Self {
@@ -136,8 +136,8 @@ fn default_metrics(document: &Document) -> impl Iterator<Item = Metric> {
 }
 
 /// Marks the Pareto front, by the means of the points whose every run finished.
-fn mark_pareto_front(points: &mut [Point], objectives: &[Metric]) {
-    let costs = |point: &Point| -> Option<Vec<f64>> {
+fn mark_pareto_front(points: &mut [SweepPoint], objectives: &[Metric]) {
+    let costs = |point: &SweepPoint| -> Option<Vec<f64>> {
         let cost = |metric: &Metric| {
             Some(
                 point.metrics.get(&metric.to_string())?.mean
@@ -170,7 +170,7 @@ fn mark_pareto_front(points: &mut [Point], objectives: &[Metric]) {
 }
 
 /// A warning if no run did what an axis affects, or if all its values gave the same results.
-fn ineffective_setting(plan: &Plan, axis: usize, records: &[Record]) -> Option<Finding> {
+fn ineffective_setting(plan: &SweepPlan, axis: usize, records: &[RunRecord]) -> Option<Finding> {
     let key = &plan.axes[axis].key;
     let summaries = || records.iter().filter_map(|record| Some((record, record.result.as_ref()?)));
     let mut by_other_axes = foldhash::HashMap::<_, &RunSummary>::default();

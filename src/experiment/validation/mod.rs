@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use case::{Case, CaseRunner};
 use check::Checks;
-pub(crate) use check::{Check, Outcome};
+pub(crate) use check::{Check, CheckOutcome};
 
 use crate::Error;
 

@@ -107,7 +107,7 @@ fn dcqcn(runner: &CaseRunner) -> Checks {
         let mut scenario = star(2, 100, 3, json!([]));
         scenario["nic"]["dcqcn"]["variant"] = variant.into();
         let fabric = Fabric::resolve(&runner.scenario(&scenario)?.document)?;
-        let rules = &fabric.nic(0, 0).rate;
+        let rules = &fabric.nic(0, 0).reaction_point;
         let mut control = ReactionPoint::new(fabric.cable(0, 0).rate, rules);
         cnps.iter().for_each(|&us| control.on_cnp(Time::from_us(us), rules));
         control.catch_up(Time::from_us(at), rules);

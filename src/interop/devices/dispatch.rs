@@ -2,7 +2,7 @@
 
 use super::common::indented::ethernet_ports;
 use super::common::words::{natural_key, without_prompt};
-use super::common::{Change, Config, Device, Dialect, Hardware, ImportAccount};
+use super::common::{Config, ConfigChange, Dialect, Hardware, ImportAccount, ImportedDevice};
 use super::{eos, junos, nic, nvue, nxos, sonic};
 use crate::interop::rows::in_file;
 use crate::scenario::{Error, Source, json};
@@ -34,7 +34,11 @@ impl SwitchConfig {
     }
 
     /// The settings of the device, with any edits so far.
-    pub fn read(&self, hardware: &Hardware, account: &mut ImportAccount) -> Result<Device, Error> {
+    pub fn read(
+        &self,
+        hardware: &Hardware,
+        account: &mut ImportAccount,
+    ) -> Result<ImportedDevice, Error> {
         let mut device = match self {
             Self::Sonic(database) => sonic::read(database, hardware, account),
             Self::Statements(Dialect::Eos, config) => eos::read(config, hardware, account),
@@ -58,7 +62,7 @@ impl SwitchConfig {
     /// Edits the configuration to make `changes`, as far as the dialect can express them.
     pub fn write(
         &mut self,
-        changes: &[Change],
+        changes: &[ConfigChange],
         hardware: &Hardware,
         notes: &mut Vec<String>,
     ) -> Result<(), Error> {
@@ -103,7 +107,7 @@ pub(crate) fn read(
     sources: &[&Source],
     hardware: &Hardware,
     account: &mut ImportAccount,
-) -> Result<Device, Error> {
+) -> Result<ImportedDevice, Error> {
     match dialect {
         Dialect::Nic => nic::read(sources, account),
         _ => SwitchConfig::parse(dialect, sources)?.read(hardware, account),

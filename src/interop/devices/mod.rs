@@ -22,5 +22,5 @@ pub(crate) mod settings;
 mod sonic;
 
 pub(crate) use common::words::without_prompt;
-pub(crate) use common::{Dialect, Entry, Hardware, ImportAccount};
+pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};
 pub(crate) use dispatch::{hostname, read};

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::common::{Device, Dialect, ImportAccount, resolve_settings};
-use crate::analysis::some_of;
+use super::common::{Dialect, ImportAccount, ImportedDevice, resolve_settings};
+use crate::analysis::list_first_few;
 use crate::scenario::Error;
 
 /// The patch that takes full settings from `from` to `to`.
@@ -28,9 +28,9 @@ fn difference(from: &Value, to: &Value) -> Map<String, Value> {
 
 /// The contents of `settings.json`. Each device comes with the nodes that it stands for, or with
 /// `None` if it stands for all.
-pub(crate) fn file(
+pub(crate) fn settings_file(
     dialect: Dialect,
-    devices: &[(Option<String>, Device)],
+    devices: &[(Option<String>, ImportedDevice)],
     account: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let section = if dialect == Dialect::Nic { "nic" } else { "switch" };
@@ -47,7 +47,7 @@ pub(crate) fn file(
                     .iter()
                     .flat_map(|(_, ports)| ports)
                     .map(|(_, name)| (*name).to_owned());
-                let others = some_of(Vec::from_iter(others).into_iter());
+                let others = list_first_few(Vec::from_iter(others).into_iter());
                 account.assume(format!("that every port of every switch is like {}, as {} of this one's are; --on NODE keeps what differs on {others}", alike[0].1, alike.len()));
             }
             file[section] = commonest;
@@ -83,7 +83,7 @@ pub(crate) fn file(
 }
 
 /// The workload keys that the hosts give, on which they must agree.
-fn shared_traffic(devices: &[(Option<String>, Device)]) -> Result<Option<&Value>, Error> {
+fn shared_traffic(devices: &[(Option<String>, ImportedDevice)]) -> Result<Option<&Value>, Error> {
     let mut hosts = devices.iter().filter(|(_, device)| !device.traffic.is_null());
     let Some((first, device)) = hosts.next() else { return Ok(None) };
     if let Some((other, _)) = hosts.find(|(_, other)| other.traffic != device.traffic) {

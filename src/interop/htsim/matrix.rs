@@ -15,7 +15,7 @@ keywords! {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Trigger {
+enum TriggerKind {
     /// The waiting flows all start after this many signals: 1 for a oneshot, more for a barrier.
     At(u64),
     /// Each signal starts the next waiting flow. This many flows wait so far.
@@ -86,11 +86,11 @@ pub(super) fn read(
     Ok((nodes, json!({ "name": "flows", "kind": "flows", "flows": flows })))
 }
 
-fn trigger(row: &Row) -> Result<Trigger, Error> {
+fn trigger(row: &Row) -> Result<TriggerKind, Error> {
     match row.get::<String>(3, "a trigger's kind")?.to_lowercase().as_str() {
-        "oneshot" => Ok(Trigger::At(1)),
-        "barrier" => row.get(5, "a barrier's count").map(Trigger::At),
-        "multishot" => Ok(Trigger::Multishot(0)),
+        "oneshot" => Ok(TriggerKind::At(1)),
+        "barrier" => row.get(5, "a barrier's count").map(TriggerKind::At),
+        "multishot" => Ok(TriggerKind::Multishot(0)),
         other => Err(row.error(
             format!("`{other}` is not a kind of trigger"),
             "use oneshot, multishot or barrier",
@@ -102,7 +102,7 @@ fn flow(
     row: &Row,
     nodes: u64,
     unit: Option<StartUnit>,
-    triggers: &mut HashMap<u64, Trigger>,
+    triggers: &mut HashMap<u64, TriggerKind>,
 ) -> Result<Value, Error> {
     let ends =
         row.words[0].split("->").map(|end| end.parse::<u64>().ok().filter(|&host| host < nodes));
@@ -137,8 +137,10 @@ fn flow(
             "send_done_trigger" => flow["signals"] = id()?.to_string().into(),
             "trigger" => {
                 let id: u64 = id()?;
-                let (Trigger::At(count) | Trigger::Multishot(count)) =
-                    *triggers.entry(id).and_modify(Trigger::add_waiter).or_insert(Trigger::At(1));
+                let (TriggerKind::At(count) | TriggerKind::Multishot(count)) = *triggers
+                    .entry(id)
+                    .and_modify(TriggerKind::add_waiter)
+                    .or_insert(TriggerKind::At(1));
                 flow["waits_for"] = id.to_string().into();
                 flow["wait_count"] = count.into();
             }
@@ -162,7 +164,7 @@ fn flow(
     Ok(flow)
 }
 
-impl Trigger {
+impl TriggerKind {
     fn add_waiter(&mut self) {
         if let Self::Multishot(waiters) = self {
             *waiters += 1;

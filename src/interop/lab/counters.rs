@@ -1,12 +1,12 @@
 //! Dumps of NICs' and switches' counters as results.
 
-use super::imported::Imported;
+use super::imported::ImportedMeasurement;
 use super::switches;
-use crate::analysis::counters::{resets, rise, totals};
-use crate::analysis::some_of;
+use crate::analysis::counters::{increases, reset_warnings, totals};
+use crate::analysis::list_first_few;
 use crate::analysis::switch_counters;
 use crate::interop::rows::in_file;
-use crate::results::measured::{Counters, Measured, Measurement, Point, Repeat};
+use crate::results::measured::{Counters, Measured, MeasuredPoint, Measurement, Repeat};
 use crate::results::{FORMAT, RunResult, Status};
 use crate::scenario::{Error, Source, json};
 use crate::topology::{canonical_interface, is_same_interface};
@@ -14,7 +14,7 @@ use crate::topology::{canonical_interface, is_same_interface};
 pub(crate) use super::nics::parse;
 
 /// The name of a switch whose output gives none.
-pub(crate) const SWITCH: &str = "switch";
+pub(crate) const UNNAMED_SWITCH: &str = "switch";
 
 /// The files taken at one time, each with the name of its switch. A prompt in the file overrides
 /// it.
@@ -22,7 +22,7 @@ pub(crate) type Dump = Vec<(String, Source)>;
 
 /// Facts about the fabric that switches' counters do not show.
 #[derive(Debug)]
-pub(crate) struct Context<'a> {
+pub(crate) struct SwitchFacts<'a> {
     /// The lossless priorities.
     pub lossless: &'a [u8],
     /// The names of the ports that lead up, which may end in `*`.
@@ -34,7 +34,7 @@ fn read_dump(dump: &Dump) -> Result<Counters, Error> {
     for (name, source) in dump {
         let mut found = switches::parse(&source.text, name);
         if found.is_empty() {
-            found = parse(&source.text, if name == SWITCH { "nic" } else { name });
+            found = parse(&source.text, if name == UNNAMED_SWITCH { "nic" } else { name });
         }
         if found.is_empty() {
             return Err(in_file(
@@ -70,7 +70,7 @@ fn counter_rises(dumps: &[Dump], notes: &mut Vec<String>) -> Result<Counters, Er
                 .flat_map(|each| each.values_mut())
                 .for_each(|value| *value = Some(0));
         }
-        let rises = rise(&before, &after);
+        let rises = increases(&before, &after);
         if rises.values().all(|each| each.is_empty()) {
             return Err(in_file(
                 &pair[0][0].1,
@@ -101,7 +101,7 @@ fn names_port(name: &str, port: &str) -> bool {
 }
 
 /// Imports pairs of dumps, from before and after a run, or a single dump.
-pub(crate) fn import(dumps: &[Dump], context: &Context) -> Result<Imported, Error> {
+pub(crate) fn import(dumps: &[Dump], context: &SwitchFacts) -> Result<ImportedMeasurement, Error> {
     let mut notes = Vec::new();
     let counters = counter_rises(dumps, &mut notes)?;
     let is_uplink =
@@ -111,7 +111,10 @@ pub(crate) fn import(dumps: &[Dump], context: &Context) -> Result<Imported, Erro
         return Err(Error::new(
             "--uplinks",
             "names no port in these files",
-            format!("they have {}", some_of(Vec::from_iter(ports()).into_iter().map(String::from))),
+            format!(
+                "they have {}",
+                list_first_few(Vec::from_iter(ports()).into_iter().map(String::from))
+            ),
         ));
     }
     let switch_findings = switch_counters::findings(
@@ -120,13 +123,13 @@ pub(crate) fn import(dumps: &[Dump], context: &Context) -> Result<Imported, Erro
         context.uplinks.and(Some(&is_uplink)),
     );
     let totals = switch_counters::totals(&counters, totals(&counters, true));
-    let findings = [switch_findings, resets(&counters)].concat();
+    let findings = [switch_findings, reset_warnings(&counters)].concat();
     notes.extend(
         (counters.len() > 1)
             .then(|| format!("the totals are sums over {} devices or ports", counters.len())),
     );
     notes.push(
-        if switch_counters::has_any(&counters) {
+        if switch_counters::has_switch_ports(&counters) {
             "the totals are of these switches alone, and PFC frames are those that they sent"
         } else {
             "pauses are those on these NICs' own links, and none between switches"
@@ -142,7 +145,11 @@ pub(crate) fn import(dumps: &[Dump], context: &Context) -> Result<Imported, Erro
         counters,
         ..Repeat::default()
     };
-    let point = Point { repeats: vec![repeat], findings: findings.clone(), ..Point::default() };
+    let point = MeasuredPoint {
+        repeats: vec![repeat],
+        findings: findings.clone(),
+        ..MeasuredPoint::default()
+    };
     let result = RunResult {
         format: FORMAT,
         status: Status::Complete,
@@ -151,5 +158,5 @@ pub(crate) fn import(dumps: &[Dump], context: &Context) -> Result<Imported, Erro
         ..RunResult::default()
     };
     let measured = Measured { source: "counters".into(), scenario: None, points: vec![point] };
-    Ok(Imported { measurement: Measurement { result, measured }, notes })
+    Ok(ImportedMeasurement { measurement: Measurement { result, measured }, notes })
 }

@@ -10,4 +10,4 @@ mod perftest_output;
 mod switches;
 mod table;
 
-pub(crate) use imported::Imported;
+pub(crate) use imported::ImportedMeasurement;

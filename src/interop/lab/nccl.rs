@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::imported::Imported;
+use super::imported::ImportedMeasurement;
 use super::lines::output_lines;
 use super::table::{TableRow, check_row_limit, link_rate, tabulate};
 use crate::interop::rows::{at_line, in_file};
@@ -226,7 +226,7 @@ pub(crate) fn import(
     sources: &[Source],
     given: Option<Collective>,
     rate: Option<Rate>,
-) -> Result<Imported, Error> {
+) -> Result<ImportedMeasurement, Error> {
     let mut log = Log::default();
     let mut notes = Vec::new();
     sources.iter().try_for_each(|source| log.read(source))?;
@@ -272,5 +272,5 @@ pub(crate) fn import(
             busbw_gbytes_s: Some(largest.busbw_gbytes_s),
             ..WorkloadResult::default()
         });
-    Ok(Imported { measurement, notes })
+    Ok(ImportedMeasurement { measurement, notes })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::imported::Imported;
+use super::imported::ImportedMeasurement;
 use super::perftest_output::{Fields, field_key, records};
 use super::table::{TableRow, check_row_limit, link_rate, tabulate};
 use crate::interop::rows::{at_line, in_file};
@@ -200,7 +200,7 @@ fn assumed_link_rate(
 }
 
 /// Several files are repeats, or further sizes, of one test.
-pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported, Error> {
+pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<ImportedMeasurement, Error> {
     let mut first = None;
     let mut rows = Vec::new();
     let mut iterations = BTreeMap::new();
@@ -263,5 +263,5 @@ pub(crate) fn import(sources: &[Source], rate: Option<Rate>) -> Result<Imported,
             ..WorkloadResult::default()
         }
     });
-    Ok(Imported { measurement, notes })
+    Ok(ImportedMeasurement { measurement, notes })
 }

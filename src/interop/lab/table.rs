@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::interop::rows::in_file;
-use crate::results::measured::{DeviceRecord, Measured, Measurement, Point, Repeat, Settings};
+use crate::results::measured::{
+    ChangedKeys, DeviceRecord, Measured, MeasuredPoint, Measurement, Repeat,
+};
 use crate::results::{FORMAT, RunResult, SizeResult, Status, Totals, WorkloadResult};
 use crate::scenario::{Error, Source, path};
 use crate::units::Rate;
@@ -15,7 +17,7 @@ pub(super) const MAX_ROWS: usize = 100_000;
 pub(super) struct TableRow {
     pub line: SizeResult,
     /// The settings that make the scenario run this size.
-    pub settings: Settings,
+    pub settings: ChangedKeys,
     /// The row's figures, under the keys of a workload's result.
     pub figures: Value,
 }
@@ -32,14 +34,14 @@ pub(super) fn tabulate(
     rows.sort_by_key(|row| row.line.size_bytes);
     let by_size = Vec::from_iter(rows.chunk_by(|a, b| a.line.size_bytes == b.line.size_bytes));
     let name = scenario["workloads"][0]["name"].as_str().unwrap_or_default().to_owned();
-    let point = |rows: &&[TableRow]| Point {
-        settings: if by_size.len() > 1 { rows[0].settings.clone() } else { Settings::new() },
+    let point = |rows: &&[TableRow]| MeasuredPoint {
+        settings: if by_size.len() > 1 { rows[0].settings.clone() } else { ChangedKeys::new() },
         devices: devices.clone(),
         repeats: Vec::from_iter(rows.iter().map(|row| Repeat {
             result: json!({ "status": "complete", "workloads": { &name: row.figures } }),
             ..Repeat::default()
         })),
-        ..Point::default()
+        ..MeasuredPoint::default()
     };
     let median = |rows: &&[TableRow]| {
         let mut lines = Vec::from_iter(rows.iter().map(|row| &row.line));

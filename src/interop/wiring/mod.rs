@@ -44,7 +44,7 @@ pub(crate) fn import(
     if hosts.is_none() && host_names.iter().any(|node| !roles.contains_key(*node)) {
         account.assume(format!(
             "that the hosts are {}, by their names and their ports'; --hosts names others",
-            crate::analysis::some_of(host_names.iter().map(|&node| node.into()))
+            crate::analysis::list_first_few(host_names.iter().map(|&node| node.into()))
         ));
     }
     if rate.is_none() && links.iter().any(|link| link.rate.is_none()) {

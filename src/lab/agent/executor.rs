@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::host::{HostState, Outgoing};
 use super::sender::Pacer;
-use crate::lab::layout::{Layout, PINGS};
-use crate::lab::protocol::Log;
+use crate::lab::layout::{PINGS, QpLayout};
+use crate::lab::protocol::HostLog;
 use crate::lab::verbs::{BATCH, Completion, CompletionStatus, WorkRequest};
 use crate::scenario::Error;
 use crate::scenario::workload::streams::Verb;
@@ -17,7 +17,7 @@ use crate::units::Time;
 /// The immediate data of a ping, where a signal has its trigger's number.
 const PING: u32 = u32::MAX;
 
-/// A host's queue pairs, numbered in the order of [`Layout::qps_of`].
+/// A host's queue pairs, numbered in the order of [`QpLayout::qps_of`].
 pub(super) trait Transport {
     fn post_sends(&mut self, qp: usize, requests: &[WorkRequest]) -> Result<(), Error>;
     fn post_receives(&mut self, qp: usize, receives: usize) -> Result<(), Error>;
@@ -41,7 +41,7 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    pub fn new(layout: &Rc<Layout>, id: NodeId) -> Self {
+    pub fn new(layout: &Rc<QpLayout>, id: NodeId) -> Self {
         let mut lanes = LaneRunner::new(&layout.program, layout.fabric.topology.inside);
         let own = (0..).zip(&layout.program.lanes).filter(|(_, lane)| lane.host == id);
         own.for_each(|(index, lane)| lanes.add(index, lane.start));
@@ -221,14 +221,14 @@ impl Executor {
         self.host.qps[qp].received_bytes
     }
 
-    pub fn log(&self, began: Time) -> Log {
+    pub fn log(&self, began: Time) -> HostLog {
         let senders = || {
             self.host.qps.iter().filter_map(|qp| match &qp.outgoing {
                 Outgoing::Data(sender, _) => Some((qp.link as ConnectionId, sender)),
                 _ => None,
             })
         };
-        Log {
+        HostLog {
             began,
             flows: senders().map(|(id, sender)| (id, sender.ended().into())).collect(),
             unfinished_bytes: senders()

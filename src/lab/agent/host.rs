@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use super::sender::{AWAITED, FlowSender, Pacer, queue_size};
-use crate::lab::layout::{Layout, PINGS};
+use crate::lab::layout::{PINGS, QpLayout};
 use crate::topology::NodeId;
-use crate::traffic::{Connection, ConnectionId, HostIo, Span, Transfer};
+use crate::traffic::{Connection, ConnectionId, HostIo, RankSpan, Transfer};
 use crate::units::Time;
 
 /// One of the host's queue pairs.
@@ -40,7 +40,7 @@ pub(super) enum Outgoing {
 
 /// What the lanes act on.
 pub(super) struct HostState {
-    pub layout: Rc<Layout>,
+    pub layout: Rc<QpLayout>,
     id: NodeId,
     pub qps: Vec<QpState>,
     /// The queue pair of each data link, by link and side.
@@ -51,7 +51,7 @@ pub(super) struct HostState {
     pub ready: VecDeque<usize>,
     /// Signals from the host to itself that its lanes have yet to get.
     pub local_signals: Vec<(Time, u32)>,
-    pub spans: Vec<Span>,
+    pub spans: Vec<RankSpan>,
     /// How many flows and signals are left to send, and receives left to complete.
     pub outstanding: u64,
 }
@@ -72,7 +72,7 @@ impl QpState {
 impl HostState {
     /// `signals` is how many the host will get. Also returns the pacers that [`Outgoing::Data`]
     /// indexes: `None` for no tenant, and then one for each NIC and tenant.
-    pub fn new(layout: &Rc<Layout>, id: NodeId, signals: usize) -> (Self, Vec<Option<Pacer>>) {
+    pub fn new(layout: &Rc<QpLayout>, id: NodeId, signals: usize) -> (Self, Vec<Option<Pacer>>) {
         let mut host = Self {
             layout: Rc::clone(layout),
             id,
@@ -165,7 +165,7 @@ impl HostIo for HostState {
     /// Between hosts a signal is a WRITE of no bytes, and takes what the fabric makes it take.
     fn signal(&mut self, now: Time, trigger: u32) {
         let layout = Rc::clone(&self.layout);
-        for (time, host, _) in layout.program.signals(trigger, now) {
+        for (time, host, _) in layout.program.signal_arrivals(trigger, now) {
             if host == self.id {
                 self.local_signals.push((time, trigger))
             } else {
@@ -174,7 +174,7 @@ impl HostIo for HostState {
         }
     }
 
-    fn report(&mut self, span: Span) {
+    fn report(&mut self, span: RankSpan) {
         self.spans.push(span);
     }
 }

@@ -18,7 +18,7 @@ use executor::Executor;
 use preflight::Nic;
 use transport::VerbsTransport;
 
-use super::layout::{Layout, PINGS};
+use super::layout::{PINGS, QpLayout};
 use super::protocol::{AgentConfig, Reply, Request};
 use crate::Scenario;
 use crate::scenario::Error;
@@ -54,7 +54,7 @@ fn out_of_sequence() -> Error {
 
 struct Agent<'a> {
     config: AgentConfig,
-    layout: Rc<Layout>,
+    layout: Rc<QpLayout>,
     nics: Vec<Nic>,
     clock: Clock<'a>,
     /// The queue pairs and progress of the present repeat.
@@ -87,7 +87,7 @@ impl Clock<'_> {
 impl<'a> Agent<'a> {
     fn open(config: AgentConfig, control: &'a ControlChannel) -> Result<Self, Error> {
         control.set_timeout(config.stall_timeout);
-        let layout = Layout::new(
+        let layout = QpLayout::new(
             &config.scenario.parse::<Scenario>()?.document,
             config.buffer,
             config.verify,
@@ -126,7 +126,7 @@ impl<'a> Agent<'a> {
             .iter()
             .filter(|each| [each.from.host, each.to.host].contains(&host));
         let priorities = own.fold(0, |all, each| {
-            all | 1 << fabric.nic(each.from.host, each.from.nic).class(each.attributes.qos_tag).0
+            all | 1 << fabric.nic(each.from.host, each.from.nic).classify(each.attributes.qos_tag).0
         });
         Reply::Opened(
             self.nics.iter().map(|nic| nic.record(priorities)).collect(),

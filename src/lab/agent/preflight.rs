@@ -6,7 +6,7 @@ use std::rc::Rc;
 use ipnet::IpNet;
 
 use super::sysfs::{Gid, Port};
-use crate::lab::layout::Layout;
+use crate::lab::layout::QpLayout;
 use crate::lab::protocol::{AgentConfig, PortChoice};
 use crate::lab::verbs::{Device, DeviceAttributes, Library};
 use crate::results::Finding;
@@ -23,7 +23,7 @@ pub(super) struct Nic {
     pub gid: Gid,
 }
 
-pub(super) fn open(config: &AgentConfig, layout: &Layout) -> Result<Vec<Nic>, Error> {
+pub(super) fn open(config: &AgentConfig, layout: &QpLayout) -> Result<Vec<Nic>, Error> {
     let library = Library::load(&config.library).map_err(|cause| {
         let detail = std::error::Error::source(&cause).map_or(cause.to_string(), ToString::to_string);
         Error::new("", format!("libibverbs cannot be loaded: {detail}"), "install libibverbs1 and ibverbs-providers (rdma-core) on that machine, or give the library's path as `library` in the lab file")
@@ -67,7 +67,7 @@ impl Nic {
     }
 
     /// Checks that the port has the path MTU and the number of queue pairs that the layout needs.
-    fn check_capacity(&self, layout: &Layout, own: (u32, u16)) -> Result<(), Error> {
+    fn check_capacity(&self, layout: &QpLayout, own: (u32, u16)) -> Result<(), Error> {
         let links = || layout.links.iter().filter(|link| link.ends.contains(&own));
         let name = &self.choice.device;
         let max_mtu = self.attributes.path_mtu;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::fabric::wire::{self, Framing};
-use crate::lab::layout::{Layout, QpLink};
-use crate::lab::protocol::Flow;
+use crate::lab::layout::{QpLayout, QpLink};
+use crate::lab::protocol::FlowTimes;
 use crate::lab::verbs::{BATCH, WorkRequest};
 use crate::scenario::workload::streams::Verb;
 use crate::traffic::{Connection, Transfer};
@@ -47,7 +47,7 @@ pub(super) struct FlowSender {
     /// How much is posted between requests for a completion.
     signal_interval: SendCounts,
     pacer: Option<Pacer>,
-    flows: Vec<Flow>,
+    flows: Vec<FlowTimes>,
     /// Progress in the flow being posted: its whole messages, and the bytes of the next message.
     message: u64,
     offset: u64,
@@ -60,7 +60,7 @@ pub(super) struct FlowSender {
 }
 
 impl FlowSender {
-    pub fn new(layout: &Layout, link: &QpLink, connection: &Connection) -> Self {
+    pub fn new(layout: &QpLayout, link: &QpLink, connection: &Connection) -> Self {
         let attributes = &*connection.attributes;
         let requests = queue_size(link.sends[0] + link.sends[1]).into();
         let limit = SendCounts {
@@ -104,7 +104,7 @@ impl FlowSender {
         if let Some(pacer) = self.pacer.as_mut().filter(|_| self.posted.flows == self.flows.len()) {
             pacer.next = pacer.next.max(now);
         }
-        self.flows.push(Flow(transfer, [now, Time::NEVER]));
+        self.flows.push(FlowTimes(transfer, [now, Time::NEVER]));
     }
 
     /// The next work request. The error is when to try again, or `NEVER` if the sender waits for a
@@ -112,7 +112,7 @@ impl FlowSender {
     pub fn next(&mut self, now: Time, tenant: &mut Option<Pacer>) -> Result<WorkRequest, Time> {
         let posted = &mut self.posted;
         let acknowledged = self.acknowledged;
-        let Flow(transfer, _) = *self.flows.get(posted.flows).ok_or(Time::NEVER)?;
+        let FlowTimes(transfer, _) = *self.flows.get(posted.flows).ok_or(Time::NEVER)?;
         if posted.requests - acknowledged.requests >= self.limit.requests
             || posted.messages - acknowledged.messages >= self.limit.messages
             || posted.bytes - acknowledged.bytes >= self.limit.bytes
@@ -172,16 +172,16 @@ impl FlowSender {
         self.acknowledged = self.signalled.pop_front().unwrap_or(self.acknowledged);
         self.flows[before..self.acknowledged.flows]
             .iter_mut()
-            .for_each(|Flow(_, times)| times[1] = now);
+            .for_each(|FlowTimes(_, times)| times[1] = now);
         self.acknowledged.flows > before
     }
 
     pub fn unfinished_bytes(&self) -> u64 {
         self.acknowledged.bytes
-            - self.ended().iter().map(|Flow(transfer, _)| transfer.bytes()).sum::<u64>()
+            - self.ended().iter().map(|FlowTimes(transfer, _)| transfer.bytes()).sum::<u64>()
     }
 
-    pub fn ended(&self) -> &[Flow] {
+    pub fn ended(&self) -> &[FlowTimes] {
         &self.flows[..self.acknowledged.flows]
     }
 }

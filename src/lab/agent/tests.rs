@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::executor::{Executor, Transport};
 use super::sender::queue_size;
-use crate::lab::Layout;
-use crate::lab::protocol::{Flow, Log};
+use crate::lab::QpLayout;
+use crate::lab::protocol::{FlowTimes, HostLog};
 use crate::lab::verbs::{BATCH, Completion, CompletionStatus, WorkRequest};
 use crate::scenario::workload::streams::Verb;
 use crate::scenario::{Error, Scenario};
@@ -54,8 +54,8 @@ impl Transport for FakeTransport {
 }
 
 struct Execution {
-    layout: Rc<Layout>,
-    logs: Vec<Log>,
+    layout: Rc<QpLayout>,
+    logs: Vec<HostLog>,
     transports: Vec<FakeTransport>,
     allocations: u64,
 }
@@ -65,7 +65,7 @@ fn execute(rest: &str, verify: bool) -> Execution {
         r#"{{ "topology": {{ "leaves": 2, "rails": 2, "spines": 1, "hosts_per_leaf": 4 }}, {rest} }}"#
     );
     let scenario: Scenario = text.parse().unwrap();
-    let layout = Rc::new(Layout::new(&scenario.document, 64 << 10, verify).unwrap());
+    let layout = Rc::new(QpLayout::new(&scenario.document, 64 << 10, verify).unwrap());
     let all = Vec::from_iter(layout.hosts.iter().map(|&host| Vec::from_iter(layout.qps_of(host))));
     let find = |qp| {
         all.iter()
@@ -110,7 +110,7 @@ fn execute(rest: &str, verify: bool) -> Execution {
     }
 }
 
-fn deliver(layout: &Layout, transports: &mut [FakeTransport], host: usize) {
+fn deliver(layout: &QpLayout, transports: &mut [FakeTransport], host: usize) {
     for qp in 0..transports[host].qps.len() {
         let (link, side) = transports[host].qps[qp];
         let (peer, peer_qp) = transports[host].peers[qp];
@@ -142,12 +142,12 @@ fn deliver(layout: &Layout, transports: &mut [FakeTransport], host: usize) {
 }
 
 impl Execution {
-    fn flows(&self) -> Vec<Flow> {
+    fn flows(&self) -> Vec<FlowTimes> {
         self.logs.iter().flat_map(|log| &log.flows).flat_map(|(_, flows)| flows).copied().collect()
     }
 
     fn last_end_us(&self) -> f64 {
-        self.flows().iter().map(|Flow(_, times)| times[1]).max().unwrap().as_us()
+        self.flows().iter().map(|FlowTimes(_, times)| times[1]).max().unwrap().as_us()
     }
 }
 
@@ -201,7 +201,7 @@ fn every_kind_of_workload_ends_with_its_bytes_sent_and_nothing_allocated() {
         let posted: u64 = execution.transports.iter().map(|transport| transport.bytes).sum();
         assert_eq!(
             posted,
-            flows.iter().map(|Flow(transfer, _)| transfer.bytes()).sum::<u64>(),
+            flows.iter().map(|FlowTimes(transfer, _)| transfer.bytes()).sum::<u64>(),
             "{keys}"
         );
         // The plan is right to a byte a message, and leaves out the WRITEs of clear-to-send.
@@ -232,7 +232,7 @@ fn a_paced_flow_and_a_tenant_keep_their_rates() {
         ),
         false,
     );
-    for Flow(_, [_, qp]) in shared.flows() {
+    for FlowTimes(_, [_, qp]) in shared.flows() {
         assert!((qp.as_us() / 33_424.0 - 1.0).abs() < 0.005, "{qp}");
     }
 }
@@ -244,7 +244,7 @@ fn flows_wait_for_their_times_and_their_triggers() {
         execute(&format!(r#""workloads": [{{ "kind": "flows", "flows": {flows} }}]"#), false);
     // One tick for the first flow, and one for its signal.
     assert_eq!(
-        Vec::from_iter(execution.flows().iter().map(|Flow(_, times)| times.map(Time::as_us))),
+        Vec::from_iter(execution.flows().iter().map(|FlowTimes(_, times)| times.map(Time::as_us))),
         [[70.0, 71.0], [72.0, 73.0]]
     );
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::executor::Transport;
 use super::preflight::Nic;
 use super::sender::queue_size;
-use crate::lab::layout::Layout;
+use crate::lab::layout::QpLayout;
 use crate::lab::verbs::{Completion, Endpoint, PortResources, Region, VerbsError, WorkRequest};
 use crate::scenario::Error;
 use crate::topology::NodeId;
@@ -16,7 +16,7 @@ use crate::units::Bytes;
 const SOURCE_OFFSETS: usize = 512;
 
 pub(super) struct VerbsTransport {
-    layout: Rc<Layout>,
+    layout: Rc<QpLayout>,
     /// By NIC.
     resources: Vec<PortResources>,
     qps: Vec<LocalQp>,
@@ -37,7 +37,7 @@ fn pattern(host: NodeId, offset: usize) -> u8 {
 
 impl VerbsTransport {
     pub fn new(
-        layout: &Rc<Layout>,
+        layout: &Rc<QpLayout>,
         host: NodeId,
         nics: &[Nic],
     ) -> Result<(Self, Vec<Endpoint>), Error> {

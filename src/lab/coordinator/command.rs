@@ -4,8 +4,8 @@ use std::io::{self, Read, Seek};
 use std::process::Stdio;
 use std::time::Instant;
 
-use super::process::{Process, quoted};
-use super::stop::Stop;
+use super::process::{Process, shell_quoted};
+use super::stop::ReplayError;
 use crate::lab::Lab;
 use crate::scenario::{Error, limits};
 
@@ -16,11 +16,11 @@ pub(crate) fn run_command(
     words: &[String],
     variables: &[(&str, &str)],
     is_interrupted: impl Fn() -> bool,
-) -> Result<String, Stop> {
+) -> Result<String, ReplayError> {
     let failed = |what: String, remedy| {
-        Stop::Broken(Error::new(
+        ReplayError::Failed(Error::new(
             "",
-            format!("the lab's `{name}` command, {}, {what}", quoted(words)),
+            format!("the lab's `{name}` command, {}, {what}", shell_quoted(words)),
             remedy,
         ))
     };
@@ -54,7 +54,7 @@ pub(crate) fn run_command(
         (Some(status), _) => {
             Err(failed(format!("failed with {status}"), "try the command by hand"))
         }
-        (None, _) if is_interrupted() => Err(Stop::Interrupted),
+        (None, _) if is_interrupted() => Err(ReplayError::Interrupted),
         (None, _) => Err(failed(
             format!("was killed after {} s", lab.command_timeout.as_secs()),
             "fix the command, or raise `command_timeout`",

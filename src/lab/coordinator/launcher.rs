@@ -1,6 +1,6 @@
 //! The command lines that reach a machine: directly, by ssh or by srun.
 
-use super::process::quoted;
+use super::process::shell_quoted;
 use crate::lab::file::{Lab, LabHost, Launcher};
 
 /// The command that runs `words` on a machine.
@@ -20,7 +20,7 @@ pub(super) fn launch_command(lab: &Lab, machine: &str, words: &[String]) -> Vec<
                 "BatchMode=yes",
                 "--",
                 machine,
-                &format!("exec {}", quoted(words)),
+                &format!("exec {}", shell_quoted(words)),
             ]),
         ]
         .concat(),

@@ -16,13 +16,13 @@ use std::time::{Duration, Instant};
 pub(crate) use command::run_command;
 use handle::AgentHandle;
 use launcher::{agent_command, launch_command};
-pub(crate) use process::{Process, quoted};
-pub(crate) use stop::Stop;
+pub(crate) use process::{Process, shell_quoted};
+pub(crate) use stop::ReplayError;
 
 use super::file::Launcher;
 use super::protocol::{AgentConfig, Reply, Request, VERSION};
-pub(crate) use super::protocol::{Flow, Log};
-use super::{Lab, Layout};
+pub(crate) use super::protocol::{FlowTimes, HostLog};
+use super::{Lab, QpLayout};
 use crate::results::Finding;
 use crate::results::measured::DeviceRecord;
 use crate::scenario::Error;
@@ -30,7 +30,7 @@ use crate::units::Time;
 
 /// The raw measurements of one repeat.
 pub(crate) struct RepeatLog {
-    pub logs: Vec<Log>,
+    pub logs: Vec<HostLog>,
     pub skew_us: f64,
     pub clock_error_us: f64,
     /// Each device's counters, before the run and after it.
@@ -39,7 +39,7 @@ pub(crate) struct RepeatLog {
 
 pub(crate) struct Coordinator<'a> {
     lab: &'a Lab,
-    layout: &'a Layout,
+    layout: &'a QpLayout,
     interrupted: &'a AtomicBool,
     agents: Vec<AgentHandle>,
     replies: Receiver<(usize, Option<Reply>)>,
@@ -48,7 +48,7 @@ pub(crate) struct Coordinator<'a> {
 }
 
 /// For each host: its name, its devices, and the command that starts its agent.
-pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, Error> {
+pub(crate) fn agent_commands(lab: &Lab, layout: &QpLayout) -> Result<Vec<[String; 3]>, Error> {
     let lab_hosts = layout.hosts.iter().zip(lab.lab_hosts(layout)?);
     Ok(Vec::from_iter(lab_hosts.map(|(&host, lab_host)| {
         let devices = Vec::from_iter(
@@ -57,7 +57,7 @@ pub(crate) fn commands(lab: &Lab, layout: &Layout) -> Result<Vec<[String; 3]>, E
         [
             layout.fabric.topology.name(host).into(),
             devices.join(","),
-            quoted(&agent_command(lab, &lab_host)),
+            shell_quoted(&agent_command(lab, &lab_host)),
         ]
     })))
 }
@@ -73,10 +73,10 @@ impl<'a> Coordinator<'a> {
     /// Starts the agents and runs their preflight. `scenario` is the layout's, resolved.
     pub fn launch(
         lab: &'a Lab,
-        layout: &'a Layout,
+        layout: &'a QpLayout,
         scenario: &str,
         interrupted: &'a AtomicBool,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, ReplayError> {
         let (sender, replies) = mpsc::channel();
         let mut coordinator = Self {
             lab,
@@ -98,12 +98,12 @@ impl<'a> Coordinator<'a> {
             )?);
         }
         match coordinator.open(scenario) {
-            Err(Stop::Broken(error)) => Err(Stop::Refused(error)),
+            Err(ReplayError::Failed(error)) => Err(ReplayError::Refused(error)),
             opened => opened.map(|()| coordinator),
         }
     }
 
-    fn open(&mut self, scenario: &str) -> Result<(), Stop> {
+    fn open(&mut self, scenario: &str) -> Result<(), ReplayError> {
         let lab = self.lab;
         let layout = self.layout;
         let versions = self.ask(|_, _| None, expected!(Reply::Hello { version, .. } => version))?;
@@ -146,7 +146,7 @@ impl<'a> Coordinator<'a> {
     }
 
     /// Creates new queue pairs on every host, and connects them.
-    fn connect(&mut self) -> Result<(), Stop> {
+    fn connect(&mut self) -> Result<(), ReplayError> {
         let layout = self.layout;
         let created =
             self.ask_all(Request::CreateQps, expected!(Reply::QpsCreated(endpoints) => endpoints))?;
@@ -171,8 +171,8 @@ impl<'a> Coordinator<'a> {
     /// after they are last read.
     pub fn repeat(
         &mut self,
-        mut around: impl FnMut() -> Result<(), Stop>,
-    ) -> Result<RepeatLog, Stop> {
+        mut around: impl FnMut() -> Result<(), ReplayError>,
+    ) -> Result<RepeatLog, ReplayError> {
         let layout = self.layout;
         self.connect()?;
         around()?;
@@ -203,14 +203,14 @@ impl<'a> Coordinator<'a> {
         Ok(RepeatLog { logs, skew_us, clock_error_us, counters })
     }
 
-    fn read_counters(&mut self) -> Result<Vec<String>, Stop> {
+    fn read_counters(&mut self) -> Result<Vec<String>, ReplayError> {
         Ok(self
             .ask_all(Request::ReadCounters, expected!(Reply::Counters(dumps) => dumps))?
             .concat())
     }
 
     /// Returns each host's offset, and the leader's time now.
-    fn compare_clocks(&mut self) -> Result<(Vec<clocks::Offset>, Time), Stop> {
+    fn compare_clocks(&mut self) -> Result<(Vec<clocks::Offset>, Time), ReplayError> {
         let (times, now): (Vec<_>, Vec<_>) = self
             .ask_all(
                 Request::CompareClocks,
@@ -225,7 +225,7 @@ impl<'a> Coordinator<'a> {
         &mut self,
         request: Request,
         extract: impl Fn(Reply) -> Option<T>,
-    ) -> Result<Vec<T>, Stop> {
+    ) -> Result<Vec<T>, ReplayError> {
         self.ask(|_, _| Some(request.clone()), extract)
     }
 
@@ -234,7 +234,7 @@ impl<'a> Coordinator<'a> {
         &mut self,
         request: impl Fn(usize, &AgentHandle) -> Option<Request>,
         extract: impl Fn(Reply) -> Option<T>,
-    ) -> Result<Vec<T>, Stop> {
+    ) -> Result<Vec<T>, ReplayError> {
         let mut progressed = Instant::now();
         for (index, agent) in self.agents.iter_mut().enumerate() {
             agent.last_heard = progressed;
@@ -247,7 +247,7 @@ impl<'a> Coordinator<'a> {
         let longest_stall = self.lab.stall_timeout + self.layout.longest_retry_time();
         while first_missing.is_some() {
             if self.interrupted.load(Ordering::Relaxed) {
-                return Err(Stop::Interrupted);
+                return Err(ReplayError::Interrupted);
             }
             if let Some((index, reply)) = self.receive(&mut progressed)? {
                 answers[index] = extract(reply);
@@ -262,7 +262,7 @@ impl<'a> Coordinator<'a> {
                 );
                 let remedy =
                     "look for a pause storm or a deadlock, or raise `patience` in the lab file";
-                return Err(Stop::Broken(Error::new("", cause, remedy)));
+                return Err(ReplayError::Failed(Error::new("", cause, remedy)));
             }
         }
         Ok(answers.into_iter().flatten().collect())
@@ -270,13 +270,13 @@ impl<'a> Coordinator<'a> {
 
     /// Waits briefly for an answer from any agent, and returns it with the agent's index. An
     /// answer, or a heartbeat that shows progress, moves `progressed` to the present.
-    fn receive(&mut self, progressed: &mut Instant) -> Result<Option<(usize, Reply)>, Stop> {
+    fn receive(&mut self, progressed: &mut Instant) -> Result<Option<(usize, Reply)>, ReplayError> {
         let Ok((index, reply)) = self.replies.recv_timeout(4 * process::POLL_INTERVAL) else {
             return Ok(None);
         };
         let agent = &mut self.agents[index];
         agent.last_heard = Instant::now();
-        match reply.ok_or_else(|| Stop::Broken(agent.exit_error()))? {
+        match reply.ok_or_else(|| ReplayError::Failed(agent.exit_error()))? {
             Reply::Heartbeat(count) => {
                 if count != agent.progress {
                     agent.progress = count;
@@ -285,7 +285,7 @@ impl<'a> Coordinator<'a> {
                 Ok(None)
             }
             Reply::Failed { cause, remedy } => {
-                Err(Stop::Broken(Error::new("", format!("{}: {cause}", agent.name), remedy)))
+                Err(ReplayError::Failed(Error::new("", format!("{}: {cause}", agent.name), remedy)))
             }
             reply => {
                 if let Reply::Hello { process, .. } = reply {
@@ -298,7 +298,7 @@ impl<'a> Coordinator<'a> {
     }
 
     /// Fails if an agent has been silent for too long.
-    fn check_heartbeats(&self) -> Result<(), Stop> {
+    fn check_heartbeats(&self) -> Result<(), ReplayError> {
         let timeout = self.lab.stall_timeout;
         let Some(agent) = self.agents.iter().find(|agent| agent.last_heard.elapsed() > timeout)
         else {
@@ -308,7 +308,7 @@ impl<'a> Coordinator<'a> {
             if agent.pid.is_some() { "has been silent for" } else { "has not started within" };
         let cause = format!("the agent of {} {what} {} s", agent.name, timeout.as_secs());
         let remedy = "look at that machine, or raise `patience` in the lab file";
-        Err(Stop::Broken(Error::new("", cause, remedy)))
+        Err(ReplayError::Failed(Error::new("", cause, remedy)))
     }
 }
 

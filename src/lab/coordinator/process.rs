@@ -88,7 +88,7 @@ impl Drop for Process {
 }
 
 /// A command as it could be typed into a shell.
-pub(crate) fn quoted(words: &[String]) -> String {
+pub(crate) fn shell_quoted(words: &[String]) -> String {
     let words = words.iter().map(|word| word.replace('\0', ""));
     shlex::try_join(Vec::from_iter(words).iter().map(String::as_str))
         .expect("only a NUL is refused")

@@ -8,4 +8,4 @@ mod text;
 
 pub(super) use colour::*;
 pub(crate) use model::Chart;
-pub(super) use model::{Axis, AxisRange, Panel, Point, Shape};
+pub(super) use model::{AxisRange, ChartAxis, Panel, Point, Shape};

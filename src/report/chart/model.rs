@@ -11,11 +11,11 @@ pub(crate) struct Chart {
     /// The stem of the chart's file name: letters, digits and hyphens.
     pub name: String,
     pub title: String,
-    pub x: Axis,
+    pub x: ChartAxis,
     pub panels: Vec<Panel>,
 }
 
-pub(crate) enum Axis {
+pub(crate) enum ChartAxis {
     /// A numeric axis.
     Numeric { label: String, unit: MetricUnit, range: AxisRange },
     /// Names at 0, 1, 2 and so on. On the y axis the first is at the top.
@@ -39,7 +39,7 @@ pub(crate) enum AxisRange {
 /// One plot of a chart, with its own y axis and legend.
 pub(crate) struct Panel {
     pub title: String,
-    pub y: Axis,
+    pub y: ChartAxis,
     /// The height in pixels.
     pub height: u32,
     /// Later elements are drawn on top. An infinite coordinate is the panel's edge.
@@ -80,7 +80,7 @@ pub(crate) enum Shape {
     Text(String),
 }
 
-impl Axis {
+impl ChartAxis {
     pub fn new(label: &str, unit: MetricUnit, range: AxisRange) -> Self {
         Self::Numeric { label: label.into(), unit, range }
     }
@@ -91,20 +91,20 @@ impl Axis {
 }
 
 impl Chart {
-    pub fn new(name: &str, title: &str, x: Axis, panels: Vec<Panel>) -> Self {
+    pub fn new(name: &str, title: &str, x: ChartAxis, panels: Vec<Panel>) -> Self {
         Self { name: name.into(), title: title.into(), x, panels }
     }
 }
 
 impl Panel {
-    pub fn new(title: &str, y: Axis, height: u32) -> Self {
+    pub fn new(title: &str, y: ChartAxis, height: u32) -> Self {
         Self { title: title.into(), y, height, elements: Vec::new(), legend: Vec::new() }
     }
 
     /// A panel with a row of `pitch` pixels for each name.
     pub fn rows(title: &str, names: Vec<String>, pitch: u32) -> Self {
         let height = pitch * names.len().max(1) as u32;
-        Self::new(title, Axis::categories(names), height)
+        Self::new(title, ChartAxis::categories(names), height)
     }
 
     pub fn add(

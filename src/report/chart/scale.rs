@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use super::model::{Axis, AxisRange};
+use super::model::{AxisRange, ChartAxis};
 use super::text::truncated;
 use crate::experiment::axis::rounded;
 use crate::results::metrics::MetricUnit;
@@ -25,13 +25,13 @@ pub(super) struct Scale {
 
 impl Scale {
     /// A scale with about `count` ticks, for data at `values`.
-    pub fn new(axis: &Axis, values: &[f64], count: usize, is_vertical: bool) -> Self {
+    pub fn new(axis: &ChartAxis, values: &[f64], count: usize, is_vertical: bool) -> Self {
         match axis {
-            Axis::Numeric { label, unit, range } => {
+            ChartAxis::Numeric { label, unit, range } => {
                 Self::numeric(label, *unit, *range, values, count)
             }
-            Axis::Categories { label, names } => Self::categorical(label, names, is_vertical),
-            Axis::Hidden => {
+            ChartAxis::Categories { label, names } => Self::categorical(label, names, is_vertical),
+            ChartAxis::Hidden => {
                 Self { low: 0.0, high: 1.0, is_log: false, ticks: Vec::new(), label: String::new() }
             }
         }
@@ -178,7 +178,7 @@ mod tests {
     fn ticks_are_round_and_carry_their_unit() {
         let ticks = |unit, range, values: [f64; 2]| {
             Vec::from_iter(
-                Scale::new(&Axis::new("", unit, range), &values, 4, true)
+                Scale::new(&ChartAxis::new("", unit, range), &values, 4, true)
                     .ticks
                     .into_iter()
                     .map(|tick| tick.1),

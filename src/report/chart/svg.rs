@@ -6,7 +6,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use quick_xml::escape::escape;
 
 use super::colour::{Colour, GREY, INK, pale};
-use super::model::{Axis, Chart, Element, Panel, Shape};
+use super::model::{Chart, ChartAxis, Element, Panel, Shape};
 use super::scale::{MAX_TICK_LENGTH, Scale};
 use super::text::{text_width, truncated};
 use crate::report::layout::sanitized;
@@ -45,13 +45,14 @@ fn font(colour: Colour, align: HPos) -> TextStyle<'static> {
 
 impl Chart {
     /// The attribute by which the files that [`Self::svg`] makes can be recognised.
-    pub const SIGN: &str = r#"class="rocelab""#;
+    pub const MARKER_ATTRIBUTE: &str = r#"class="rocelab""#;
 
     pub fn svg(&self) -> String {
         let mut svg = String::new();
         let tooltips = draw_chart(self, &mut svg).expect("drawing into a string cannot fail");
         let title = escape(sanitized(&self.title));
-        let opening = format!(r#"<svg {} role="img" aria-label="{title}" "#, Self::SIGN);
+        let opening =
+            format!(r#"<svg {} role="img" aria-label="{title}" "#, Self::MARKER_ATTRIBUTE);
         let body = svg.trim_end().trim_end_matches("</svg>").replacen("<svg ", &opening, 1);
         format!("{body}<style>.tips>*:hover{{opacity:.25}}</style>\n<g class=\"tips\">\n{tooltips}</g>\n</svg>\n").replace(r#" opacity="1""#, "")
     }
@@ -180,7 +181,7 @@ fn draw_plot(
     for (element, pixels) in placed.iter().filter(|(element, _)| is_band(element)) {
         draw_shape(root, &element.shape, element.colour, pixels)?;
     }
-    if !matches!(panel.y, Axis::Hidden) {
+    if !matches!(panel.y, ChartAxis::Hidden) {
         let text = ("sans-serif", 15).into_font().color(&INK);
         let mut mesh = plot.configure_mesh();
         mesh.bold_line_style(pale(GREY))
@@ -188,7 +189,7 @@ fn draw_plot(
             .label_style(text)
             .x_desc(truncated(&x.label, 100))
             .y_desc(truncated(&y.label, panel.height as usize / 6));
-        if matches!(panel.y, Axis::Categories { .. }) {
+        if matches!(panel.y, ChartAxis::Categories { .. }) {
             mesh.disable_y_mesh();
         }
         mesh.draw()?;

@@ -5,7 +5,7 @@ use super::page::Page;
 use super::sorting::sort_by;
 use crate::report::chart::*;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Port, Recorded};
+use crate::results::recorded::{Port, RecordedRun};
 
 const MAX_SWITCHES: usize = 16;
 /// The most uplinks drawn for one switch.
@@ -24,7 +24,7 @@ impl Uplinks<'_> {
     }
 }
 
-pub(super) fn add(page: &mut Page, run: &Recorded) {
+pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let mut switches = uplinks_by_switch(run);
     if switches.is_empty() {
         return;
@@ -48,13 +48,14 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
         }
         panel.add(Shape::Cross, VERMILION, [(*mean_utilisation, row)]).legend("the switch's mean");
     }
-    let x = Axis::new("Utilisation over the whole run", MetricUnit::Share, AxisRange::FromZero);
+    let x =
+        ChartAxis::new("Utilisation over the whole run", MetricUnit::Share, AxisRange::FromZero);
     let caption = scope + " Uplinks with equal loads hide each other.";
     page.chart(Chart::new("uplinks", "Uplink balance", x, vec![panel]), &caption);
 }
 
 /// The switches that have several uplinks and sent data on any, the least even first.
-fn uplinks_by_switch(run: &Recorded) -> Vec<Uplinks<'_>> {
+fn uplinks_by_switch(run: &RecordedRun) -> Vec<Uplinks<'_>> {
     let uplinks =
         Vec::from_iter(run.ports.iter().filter(|port| {
             port.tier > 0 && run.peer(port).is_some_and(|peer| peer.tier > port.tier)

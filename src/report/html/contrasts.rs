@@ -120,7 +120,7 @@ pub(super) fn add_error_chart(page: &mut Page, pairs: &[MetricPair], title: &str
         } else {
             "A line is the interval of a mean."
         };
-        let x = Axis::new(label, MetricUnit::Share, AxisRange::Tight);
+        let x = ChartAxis::new(label, MetricUnit::Share, AxisRange::Tight);
         page.chart(
             Chart::new("errors", title, x, vec![panel]),
             &format!("{markers} A metric that starts from 0 has no share, and is left out here."),
@@ -141,7 +141,7 @@ pub(super) fn add_metric_charts(page: &mut Page, pairs: &[MetricPair], side_name
         } else {
             String::new()
         };
-        let x = Axis::new(label, unit, AxisRange::LogIfWide);
+        let x = ChartAxis::new(label, unit, AxisRange::LogIfWide);
         page.chart(Chart::new(&format!("metric-{number}"), label, x, vec![panel]), &caption);
     }
 }

@@ -2,7 +2,9 @@
 
 use super::contrasts::add_interval;
 use super::page::Page;
-use crate::experiment::evaluate::outcome::{Evaluation, GateVerdict, HeuristicScore, violating};
+use crate::experiment::evaluate::outcome::{
+    CaseVerdict, Evaluation, HeuristicScore, count_violating,
+};
 use crate::report::chart::*;
 use crate::report::evaluation::{
     cases_table, headline, legend, problems, scores_table, signed_percent, verdict, verdict_name,
@@ -55,7 +57,7 @@ fn regret_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
     let mut panel = Panel::rows("", names(scores), 22);
     for (row, score) in (0..).map(f64::from).zip(scores) {
         let Some(value) = (if has_regret { score.regret } else { score.change }) else { continue };
-        let is_feasible = score.cases.iter().all(|case| violating(&case.runs) == 0);
+        let is_feasible = score.cases.iter().all(|case| count_violating(&case.runs) == 0);
         let (shape, colour, legend) = if is_feasible {
             (Shape::Dot, BLUE, "met every constraint")
         } else {
@@ -73,7 +75,7 @@ fn regret_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
     } else {
         format!("Change against {}", evaluation.against)
     };
-    let x = Axis::new(&label, MetricUnit::Share, AxisRange::Tight);
+    let x = ChartAxis::new(&label, MetricUnit::Share, AxisRange::Tight);
     Chart::new("regret", "Over all scenarios", x, vec![panel])
 }
 
@@ -83,16 +85,16 @@ fn cases_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
     for (row, score) in (0..).map(f64::from).zip(scores) {
         for (column, case) in (0..).map(f64::from).zip(score.cases.iter().take(MAX_CHARTED)) {
             let colour = match case.verdict {
-                GateVerdict::Win => SKY,
-                GateVerdict::Tie => GREY,
-                GateVerdict::Loss => ORANGE,
-                GateVerdict::Failed => PURPLE,
+                CaseVerdict::Win => SKY,
+                CaseVerdict::Tie => GREY,
+                CaseVerdict::Loss => ORANGE,
+                CaseVerdict::Failed => PURPLE,
             };
             let verdict = verdict_name(case.verdict);
             let tooltip = format!(
                 "{verdict}, {}; {} of {} runs broke a constraint",
                 signed_percent(case.change),
-                violating(&case.runs),
+                count_violating(&case.runs),
                 case.runs.len()
             );
             let corners = [(column - 0.48, row - 0.46), (column + 0.48, row + 0.46)];
@@ -112,6 +114,6 @@ fn cases_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
         }
     }
     let scenarios = evaluation.scenarios.iter().take(MAX_CHARTED);
-    let x = Axis::categories(scenarios.map(|scenario| scenario.name.clone()));
+    let x = ChartAxis::categories(scenarios.map(|scenario| scenario.name.clone()));
     Chart::new("cases", &format!("Each scenario against {}", evaluation.against), x, vec![panel])
 }

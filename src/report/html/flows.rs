@@ -10,7 +10,7 @@ use crate::analysis::statistics::quantiles;
 use crate::report::chart::*;
 use crate::report::numbers::grouped;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Flow, Iteration, Recorded};
+use crate::results::recorded::{Flow, Iteration, RecordedRun};
 
 /// The most dots for one job's iterations. Beyond that, each dot is the slowest of several.
 const MAX_DOTS: usize = 200;
@@ -18,7 +18,7 @@ const MAX_DOTS: usize = 200;
 type FlowsByWorkload<'a> = IndexMap<&'a str, Vec<&'a Flow>>;
 
 /// Adds the charts of FCT by size, and of the distribution of FCTs.
-pub(super) fn add_fct_charts(page: &mut Page, run: &Recorded) {
+pub(super) fn add_fct_charts(page: &mut Page, run: &RecordedRun) {
     let mut workloads = FlowsByWorkload::new();
     for flow in run.flows.iter().filter(|flow| flow.fct_us.is_some()) {
         workloads.entry(&flow.workload).or_default().push(flow);
@@ -36,7 +36,7 @@ pub(super) fn add_fct_charts(page: &mut Page, run: &Recorded) {
     let caption = format!(
         "Flows within a factor of two in size are taken together. A dot is their median, and the bar over it reaches their 99th percentile.{caveats}"
     );
-    let x = Axis::new("Size of the flow", MetricUnit::Bytes, AxisRange::LogIfWide);
+    let x = ChartAxis::new("Size of the flow", MetricUnit::Bytes, AxisRange::LogIfWide);
     page.chart(Chart::new("fct-by-size", "FCT and slowdown by size", x, panels), &caption);
     let series = Vec::from_iter(workloads.iter().zip(SERIES).map(|((name, flows), colour)| {
         (*name, colour, quantiles(flows.iter().filter_map(|flow| flow.fct_us).collect()))
@@ -45,7 +45,7 @@ pub(super) fn add_fct_charts(page: &mut Page, run: &Recorded) {
 }
 
 /// Sentences on the flows that the FCT charts leave out or understate.
-fn caveats(run: &Recorded, workloads: &FlowsByWorkload) -> String {
+fn caveats(run: &RecordedRun, workloads: &FlowsByWorkload) -> String {
     let totals = &run.result.totals;
     let listed = workloads.values().map(Vec::len).sum::<usize>() as u64;
     let mut caveats = String::new();
@@ -66,19 +66,19 @@ fn caveats(run: &Recorded, workloads: &FlowsByWorkload) -> String {
 }
 
 /// Adds the chart of iteration times, with a panel for each job that has several iterations.
-pub(super) fn add_iteration_chart(page: &mut Page, run: &Recorded) {
+pub(super) fn add_iteration_chart(page: &mut Page, run: &RecordedRun) {
     let jobs = run.iterations.chunk_by(|a, b| a.workload == b.workload).filter(|job| job.len() > 1);
     let panels =
         Vec::from_iter(jobs.zip(SERIES).map(|(job, colour)| iterations_panel(job, colour)));
     let last = run.iterations.iter().map(|each| each.iteration).max();
     let Some(last) = last.filter(|_| !panels.is_empty()) else { return };
     let x = if last < 1000 {
-        Axis::Categories {
+        ChartAxis::Categories {
             label: "Iteration".into(),
             names: (0..=last).map(|each| each.to_string()).collect(),
         }
     } else {
-        Axis::new("Iteration", MetricUnit::Count, AxisRange::Tight)
+        ChartAxis::new("Iteration", MetricUnit::Count, AxisRange::Tight)
     };
     page.chart(
         Chart::new("iterations", "Iteration times", x, panels),
@@ -87,7 +87,7 @@ pub(super) fn add_iteration_chart(page: &mut Page, run: &Recorded) {
 }
 
 fn iterations_panel(job: &[Iteration], colour: Colour) -> Panel {
-    let y = Axis::new("time", MetricUnit::Microseconds, AxisRange::LogIfWide);
+    let y = ChartAxis::new("time", MetricUnit::Microseconds, AxisRange::LogIfWide);
     let mut panel = Panel::new(&job[0].workload, y, 110);
     let slowest = job
         .chunks(job.len().div_ceil(MAX_DOTS))
@@ -115,7 +115,7 @@ fn by_size(
     of: fn(&Flow) -> Option<f64>,
 ) -> Panel {
     let label = if unit == MetricUnit::Ratio { "times" } else { "time" };
-    let mut panel = Panel::new(title, Axis::new(label, unit, AxisRange::LogIfWide), 150);
+    let mut panel = Panel::new(title, ChartAxis::new(label, unit, AxisRange::LogIfWide), 150);
     for ((name, flows), colour) in workloads.iter().zip(SERIES) {
         let mut sizes = BTreeMap::<u32, (f64, Vec<f64>)>::new();
         for (size, value) in
@@ -154,7 +154,7 @@ pub(super) fn fct_distribution(
     series: &[(&str, Colour, Vec<f64>)],
 ) -> Chart {
     let mut panel =
-        Panel::new("", Axis::new("flows", MetricUnit::Share, AxisRange::UpTo(1.02)), 150);
+        Panel::new("", ChartAxis::new("flows", MetricUnit::Share, AxisRange::UpTo(1.02)), 150);
     for &(name, colour, ref times) in series {
         let share = |index: usize| index as f64 / times.len() as f64;
         panel
@@ -178,7 +178,7 @@ pub(super) fn fct_distribution(
     Chart::new(
         name,
         title,
-        Axis::new("FCT", MetricUnit::Microseconds, AxisRange::LogIfWide),
+        ChartAxis::new("FCT", MetricUnit::Microseconds, AxisRange::LogIfWide),
         vec![panel],
     )
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::page::Page;
 use super::search_point::SearchPoint;
-use crate::experiment::axis::Unit;
+use crate::experiment::axis::SettingUnit;
 use crate::report::chart::*;
 use crate::report::layout::metric_label;
 use crate::report::numbers::quantity;
-use crate::results::measured::{Settings, label};
+use crate::results::measured::{ChangedKeys, settings_label};
 use crate::results::metrics;
 
 /// The most cells on each side of the map.
@@ -40,7 +40,7 @@ impl KnobAxis {
 
     /// A value's coordinate. One that was not tried is interpolated between its neighbours.
     fn position(&self, value: &str) -> Option<f64> {
-        let number = |text: &str| Unit::read(text).map(|(number, _)| number);
+        let number = |text: &str| SettingUnit::read(text).map(|(number, _)| number);
         let between = |(index, pair): (usize, &[String])| {
             let share =
                 (number(value)? - number(&pair[0])?) / (number(&pair[1])? - number(&pair[0])?);
@@ -59,8 +59,8 @@ impl KnobAxis {
         Some([self.cell(low)? as f64 - 0.5, self.cell(high)? as f64 + 0.5])
     }
 
-    fn axis(&self) -> Axis {
-        Axis::Categories {
+    fn axis(&self) -> ChartAxis {
+        ChartAxis::Categories {
             label: self.key.clone(),
             names: self.values.iter().step_by(self.values_per_cell()).cloned().collect(),
         }
@@ -82,7 +82,7 @@ pub(super) fn add(
     points: &[SearchPoint],
     knobs: &[KnobAxis],
     metric: &str,
-    recommended: Option<&Settings>,
+    recommended: Option<&ChangedKeys>,
     safety_note: &str,
 ) {
     let Some(map) = HeatMap::new(points, knobs, metric) else { return };
@@ -91,7 +91,7 @@ pub(super) fn add(
     let mut caption = format!(
         "Where several points share a cell, the cell shows the best safe one, or else the best. A blank cell was not run. {safety_note}"
     );
-    let current = Settings::from_iter(
+    let current = ChangedKeys::from_iter(
         knobs.iter().take(2).filter_map(|knob| Some((knob.key.clone(), knob.current.clone()?))),
     );
     for (name, shape, settings) in
@@ -103,9 +103,12 @@ pub(super) fn add(
         match position(map.x).zip(map.y.map_or(Some(0.0), position)) {
             Some((x, y)) => panel
                 .add(shape, VERMILION, [(x, y + 0.17)])
-                .tooltip(format!("{name}: {}", label(settings)))
+                .tooltip(format!("{name}: {}", settings_label(settings)))
                 .legend(name),
-            None => caption += &format!(" The {name} point ({}) is off the map.", label(settings)),
+            None => {
+                caption +=
+                    &format!(" The {name} point ({}) is off the map.", settings_label(settings))
+            }
         }
     }
     page.chart(Chart::new("heat-map", "Map of the settings", map.x.axis(), vec![panel]), &caption);
@@ -137,7 +140,7 @@ impl<'a> HeatMap<'a> {
         let row_height = if rows > 12 { 20 } else { 44 };
         let mut panel = Panel::new(
             metric_label(self.metric),
-            self.y.map_or(Axis::categories([String::new()]), KnobAxis::axis),
+            self.y.map_or(ChartAxis::categories([String::new()]), KnobAxis::axis),
             (rows as u32 * row_height).max(if self.y.is_some() { 180 } else { 50 }),
         );
         panel.add_shade_legend(&|share| quantity(unit, least + share * (most - least)));

@@ -4,7 +4,7 @@ use comfy_table::{Row, Table};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::report::chart::Chart;
-use crate::report::findings::{headline, message_lines};
+use crate::report::findings::{finding_headline, message_lines};
 use crate::report::layout::{new_table, sanitized};
 use crate::results::provenance::Provenance;
 use crate::results::{Finding, Severity};
@@ -132,7 +132,7 @@ fn prose(text: &str) -> Markup {
 
 fn finding(finding: &Finding) -> Markup {
     let message = message_lines(finding);
-    html! { div.finding.(css_class(finding.severity)) { strong { (headline(finding)) } @for line in message.lines() { p { (prose(line)) } } } }
+    html! { div.finding.(css_class(finding.severity)) { strong { (finding_headline(finding)) } @for line in message.lines() { p { (prose(line)) } } } }
 }
 
 /// A table. One that `is_prose` has its cells aligned as text, and not as figures.

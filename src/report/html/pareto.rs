@@ -22,8 +22,9 @@ pub(super) fn add(
 ) {
     let varies =
         |metric: &str| points.iter().any(|point| point.cost(metric) != points[0].cost(metric));
-    let axis =
-        |metric: &str| Axis::new(metric_label(metric), metrics::unit(metric), AxisRange::Tight);
+    let axis = |metric: &str| {
+        ChartAxis::new(metric_label(metric), metrics::unit(metric), AxisRange::Tight)
+    };
     let y_metric = objectives[0];
     let others = objectives[1..].iter().filter(|metric| varies(metric));
     for (number, &x_metric) in (1..).zip(others).take(3) {

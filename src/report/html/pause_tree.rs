@@ -8,7 +8,7 @@ use super::sorting::sort_by;
 use crate::report::chart::*;
 use crate::report::numbers::quantity;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Port, Recorded};
+use crate::results::recorded::{Port, RecordedRun};
 
 const MAX_ROWS: usize = 36;
 const MAX_ROOTS: usize = 3;
@@ -16,7 +16,7 @@ const MAX_ROOTS: usize = 3;
 const MAX_CHILDREN: usize = 4;
 
 /// The cause of a pause: an egress queue, or a NIC's receive buffer. Each holds the index of its
-/// port in `Recorded::ports`.
+/// port in `RecordedRun::ports`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     Queue(usize),
@@ -33,7 +33,7 @@ struct Row {
 
 /// Lists a run's pause trees as rows, depth first.
 struct TreeWalk<'a> {
-    run: &'a Recorded,
+    run: &'a RecordedRun,
     /// For each cause, the ports that it paused for longer than any other cause did. Each has its
     /// index and its paused time, the longest first.
     paused_by: BTreeMap<Cause, Vec<(usize, f64)>>,
@@ -43,12 +43,12 @@ struct TreeWalk<'a> {
     rows: Vec<Row>,
 }
 
-pub(super) fn add(page: &mut Page, run: &Recorded) {
+pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let rows = TreeWalk::new(run).into_rows();
     if !rows.is_empty() {
         let panel = draw(&rows, run.result.totals.duration_us);
         page.chart(
-            Chart::new("pause-tree", "Pause tree", Axis::Hidden, vec![panel]),
+            Chart::new("pause-tree", "Pause tree", ChartAxis::Hidden, vec![panel]),
             "Each port is indented under the queue or host that kept it paused longest.",
         );
     }
@@ -56,7 +56,7 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
 
 /// The rows as an indented tree, each with a bar for its paused share of the run.
 fn draw(rows: &[Row], duration_us: f64) -> Panel {
-    let mut panel = Panel::new("", Axis::Hidden, 19 * rows.len() as u32);
+    let mut panel = Panel::new("", ChartAxis::Hidden, 19 * rows.len() as u32);
     let step = 1.0 / rows.len() as f64;
     let position = |index: usize| {
         (0.022 * rows[index].depth.min(12) as f64, 1.0 - step * (index as f64 + 0.5))
@@ -106,21 +106,21 @@ fn draw(rows: &[Row], duration_us: f64) -> Panel {
 }
 
 impl<'a> TreeWalk<'a> {
-    fn new(run: &'a Recorded) -> Self {
+    fn new(run: &'a RecordedRun) -> Self {
         let mut paused_by = BTreeMap::<_, Vec<_>>::new();
         for (port_index, port) in run.ports.iter().enumerate() {
             let mut by_cause = BTreeMap::<_, f64>::new();
             for pause in &port.pauses {
                 let cause = pause
                     .cause_port
-                    .and_then(|cause| run.place(&port.node, cause))
+                    .and_then(|cause| run.port_index(&port.node, cause))
                     .map_or(Cause::Host(port_index), Cause::Queue);
                 *by_cause.entry(cause).or_default() += pause.held_us;
             }
             if let Some(((cause, time), peer)) = by_cause
                 .into_iter()
                 .max_by(|a, b| a.1.total_cmp(&b.1))
-                .zip(run.place(&port.peer, port.peer_port))
+                .zip(run.port_index(&port.peer, port.peer_port))
             {
                 paused_by.entry(cause).or_default().push((peer, time));
             }

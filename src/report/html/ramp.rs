@@ -2,7 +2,7 @@
 
 use super::exact::{exact, exact_estimate};
 use super::page::Page;
-use crate::experiment::axis::Unit;
+use crate::experiment::axis::SettingUnit;
 use crate::experiment::ramp::Ramp;
 use crate::report::chart::*;
 use crate::report::ramp::{describe_onsets, margins, table};
@@ -66,10 +66,10 @@ fn findings(ramp: &Ramp) -> Vec<Finding> {
 /// The unit of the x axis, and the factor that converts an intensity to it.
 fn x_unit(ramp: &Ramp) -> (MetricUnit, f64) {
     match ramp.unit {
-        Unit::Bytes => (MetricUnit::Bytes, 1.0),
-        Unit::Time => (MetricUnit::Microseconds, 1.0),
-        Unit::Percent => (MetricUnit::Share, 1.0),
-        Unit::Rate => (MetricUnit::Gbps, 1e-9),
+        SettingUnit::Bytes => (MetricUnit::Bytes, 1.0),
+        SettingUnit::Time => (MetricUnit::Microseconds, 1.0),
+        SettingUnit::Percent => (MetricUnit::Share, 1.0),
+        SettingUnit::Rate => (MetricUnit::Gbps, 1e-9),
         _ => (MetricUnit::Count, 1.0),
     }
 }
@@ -77,13 +77,13 @@ fn x_unit(ramp: &Ramp) -> (MetricUnit, f64) {
 fn envelope_chart(ramp: &Ramp) -> Chart {
     let panels = CURVES.iter().enumerate().map(|(index, &(metric, title, label))| {
         let range = if metric == "tail_us" { AxisRange::LogIfWide } else { AxisRange::FromZero };
-        let y = Axis::new(label, metrics::unit(metric), range);
+        let y = ChartAxis::new(label, metrics::unit(metric), range);
         let mut panel = Panel::new(title, y, if index < 2 { 160 } else { 80 });
         add_bands(&mut panel, ramp, index == 0);
         add_curve(&mut panel, ramp, metric);
         panel
     });
-    let x = Axis::new(&ramp.key, x_unit(ramp).0, AxisRange::LogIfWide);
+    let x = ChartAxis::new(&ramp.key, x_unit(ramp).0, AxisRange::LogIfWide);
     Chart::new("ramp", "The envelope", x, panels.collect())
 }
 

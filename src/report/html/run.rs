@@ -4,12 +4,12 @@ use super::page::Page;
 use super::{balance, flows, pause_tree, timeline, topology};
 use crate::analysis::count;
 use crate::report::numbers::{grouped, quantity};
-use crate::report::{headline, summary, workloads};
+use crate::report::{finding_headline, summary, workloads};
 use crate::results::Severity;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::Recorded;
+use crate::results::recorded::RecordedRun;
 
-pub(crate) fn run(run: &Recorded) -> Page {
+pub(crate) fn run(run: &RecordedRun) -> Page {
     let result = &run.result;
     let totals = &run.result.totals;
     let serious =
@@ -23,7 +23,7 @@ pub(crate) fn run(run: &Recorded) -> Page {
         Some(first) => format!(
             "{} need attention; the first is {}.",
             count(serious.len(), "finding"),
-            headline(first).split_once(": ").unwrap_or_default().1
+            finding_headline(first).split_once(": ").unwrap_or_default().1
         ),
     };
     let [marks, cnps, pauses, drops] =

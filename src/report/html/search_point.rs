@@ -8,11 +8,11 @@ use super::exact::exact_estimate;
 use crate::analysis::statistics::Estimate;
 use crate::report::chart::{BLUE, Colour, GREY, Shape};
 use crate::report::layout::metric_label;
-use crate::results::measured::{Settings, label};
+use crate::results::measured::{ChangedKeys, settings_label};
 use crate::results::metrics::{self, more_is_better};
 
 pub(super) struct SearchPoint {
-    pub settings: Settings,
+    pub settings: ChangedKeys,
     pub metrics: IndexMap<String, Estimate>,
     pub is_safe: bool,
 }
@@ -40,7 +40,7 @@ impl SearchPoint {
         });
         format!(
             "{}{}\n{}",
-            label(&self.settings),
+            settings_label(&self.settings),
             String::from_iter(figures),
             if self.is_safe { "safe" } else { "not safe" }
         )

@@ -10,14 +10,14 @@ use super::search_point::SearchPoint;
 use super::sorting::sort_by;
 use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
-use crate::experiment::axis::Unit;
+use crate::experiment::axis::SettingUnit;
 use crate::experiment::sweep::Sweep;
 use crate::report::chart::*;
 use crate::report::layout::metric_label;
 use crate::report::numbers::estimate;
 use crate::report::sweep::table;
 use crate::results::Severity;
-use crate::results::measured::label;
+use crate::results::measured::settings_label;
 use crate::results::metrics;
 
 /// The most rows in the chart of the best points.
@@ -84,7 +84,7 @@ fn verdict(sweep: &Sweep, ranked: &[SearchPoint], metric: &str) -> Vec<String> {
     };
     sentences.push(format!(
         "The best safe point is {}, with a {} of {}.",
-        label(&best.settings),
+        settings_label(&best.settings),
         metric_label(metric),
         estimate(metrics::unit(metric), value)
     ));
@@ -105,7 +105,7 @@ fn verdict(sweep: &Sweep, ranked: &[SearchPoint], metric: &str) -> Vec<String> {
 
 /// An axis for each swept key. Of more than two, those with the largest effect on `metric` are first.
 fn knob_axes(sweep: &Sweep, ranked: &[SearchPoint], metric: &str) -> Vec<KnobAxis> {
-    let number = |text: &str| Unit::read(text).map(|(number, _)| number);
+    let number = |text: &str| SettingUnit::read(text).map(|(number, _)| number);
     let mut knobs = Vec::from_iter(sweep.keys.iter().map(|key| {
         let mut values = Vec::from_iter(IndexSet::<_>::from_iter(
             sweep.points.iter().filter_map(|point| point.settings.get(key).cloned()),
@@ -142,6 +142,6 @@ fn best_points_chart(ranked: &[SearchPoint], metric: &str) -> Chart {
         add_interval(&mut panel, colour, row, value, 0.0);
         panel.add(shape, colour, [(value.mean, row)]).tooltip(point.tooltip()).legend(legend);
     }
-    let x = Axis::new(metric_label(metric), metrics::unit(metric), AxisRange::Tight);
+    let x = ChartAxis::new(metric_label(metric), metrics::unit(metric), AxisRange::Tight);
     Chart::new("intervals", "The best points", x, vec![panel])
 }

@@ -12,7 +12,7 @@ use crate::report::chart::*;
 use crate::report::layout::new_table;
 use crate::report::numbers::quantity;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Port, Recorded};
+use crate::results::recorded::{Port, RecordedRun};
 
 /// The most boxes in a tier. A tier with more nodes groups several in a box.
 const MAX_BOXES: usize = 16;
@@ -44,7 +44,7 @@ struct Diagram<'a> {
     tiers: BTreeMap<u8, Vec<Vec<&'a str>>>,
 }
 
-pub(super) fn add(page: &mut Page, run: &Recorded) {
+pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let diagram = Diagram::new(run);
     let grouping = if diagram.tiers.values().flatten().any(|nodes| nodes.len() > 1) {
         " Nodes are grouped, and a line has the worst port between two groups."
@@ -52,9 +52,9 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
         ""
     };
     for measure @ Measure { name, unit, of } in [UTILISATION, PAUSE_TIME, DROPS] {
-        let Some(&worst) = run.worst(1, of).first() else { continue };
+        let Some(&worst) = run.top_ports(1, of).first() else { continue };
         let full_scale = if unit == MetricUnit::Share { 1.0 } else { of(worst) };
-        let mut panel = Panel::new("", Axis::Hidden, 110 * diagram.tiers.len() as u32 - 44);
+        let mut panel = Panel::new("", ChartAxis::Hidden, 110 * diagram.tiers.len() as u32 - 44);
         diagram.draw_links(&mut panel, run, measure, full_scale);
         diagram.draw_boxes(&mut panel);
         let caption = format!(
@@ -64,18 +64,18 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
         );
         let file = format!("topology-{}", name.replace(' ', "-"));
         page.chart(
-            Chart::new(&file, &format!("Links by {name}"), Axis::Hidden, vec![panel]),
+            Chart::new(&file, &format!("Links by {name}"), ChartAxis::Hidden, vec![panel]),
             &caption,
         );
     }
     page.table(worst_ports(run));
 }
 
-fn worst_ports(run: &Recorded) -> Table {
+fn worst_ports(run: &RecordedRun) -> Table {
     let by: [fn(&Port) -> f64; 4] =
         [DROPS.of, |port| port.peak_queue_bytes as f64, PAUSE_TIME.of, UTILISATION.of];
     let worst = IndexMap::<_, _>::from_iter(
-        by.iter().flat_map(|&by| run.worst(WORST_PORTS, by)).map(|port| (port.name(), port)),
+        by.iter().flat_map(|&by| run.top_ports(WORST_PORTS, by)).map(|port| (port.name(), port)),
     );
     let mut table =
         new_table(&["The worst ports", "Utilisation", "Peak queue", "Marks", "Paused", "Drops"]);
@@ -93,7 +93,7 @@ fn worst_ports(run: &Recorded) -> Table {
 }
 
 impl<'a> Diagram<'a> {
-    fn new(run: &'a Recorded) -> Self {
+    fn new(run: &'a RecordedRun) -> Self {
         // By tier, each node with its first peer, which for a host is a leaf.
         let mut nodes = BTreeMap::<u8, IndexMap<&str, &str>>::new();
         run.ports.iter().for_each(|port| {
@@ -134,7 +134,7 @@ impl<'a> Diagram<'a> {
     fn draw_links(
         &self,
         panel: &mut Panel,
-        run: &Recorded,
+        run: &RecordedRun,
         Measure { unit, of, .. }: Measure,
         most: f64,
     ) {

@@ -46,7 +46,7 @@ keywords! {
 
 /// How the collective library is set up.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Tuning {
+pub(crate) struct CollectiveTuning {
     pub channels: Option<u32>,
     pub queue_pairs: u8,
     pub chunk: Option<u64>,
@@ -89,8 +89,8 @@ macro_rules! job {
         });
 
         impl $kind {
-            pub fn tuning(&self) -> Tuning {
-                Tuning {
+            pub fn tuning(&self) -> CollectiveTuning {
+                CollectiveTuning {
                     channels: self.channels.0.map(|channels| channels.0 as u32),
                     queue_pairs: self.queue_pairs.0 as u8,
                     chunk: self.chunk.0.map(Bytes::get),

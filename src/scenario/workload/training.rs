@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::collective::{Algorithm, Iterations, Pattern, Placement, Skew, Tuning, job};
+use super::collective::{Algorithm, CollectiveTuning, Iterations, Pattern, Placement, Skew, job};
 use super::common::workload;
 use crate::scenario::limits;
 use crate::scenario::selector::{Numbers, Selector};

@@ -46,7 +46,7 @@ pub(crate) fn write(folder: &Path, out: &Path) -> Result<&'static str, Error> {
 
 /// Removes the charts of an earlier report, which would pass for this one's. Other files stay.
 fn remove_old_charts(folder: &Path) -> Result<(), Error> {
-    let signature = format!("<svg {}", Chart::SIGN);
+    let signature = format!("<svg {}", Chart::MARKER_ATTRIBUTE);
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
         if std::fs::read_to_string(&path).is_ok_and(|text| text.starts_with(&signature)) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Error;
 use crate::results::provenance::Provenance;
-use crate::results::recorded::{Place, Port, Recorded};
+use crate::results::recorded::{Port, PortKey, RecordedRun};
 use crate::store::names;
 use crate::store::read::{list_folder, read_stored};
 use crate::store::shards::Shard;
@@ -42,10 +42,10 @@ pub(super) fn read_provenance(folder: &Path) -> Result<Provenance, Error> {
     Err(Error::new("", format!("{} {cause}", folder.display()), remedy))
 }
 
-pub(super) fn read_run(folder: &Path, provenance: &Provenance) -> Result<Recorded, Error> {
+pub(super) fn read_run(folder: &Path, provenance: &Provenance) -> Result<RecordedRun, Error> {
     let tables = TableReader { folder, provenance };
     let mut run =
-        Recorded::new(read_stored(&folder.join(names::RESULT))?, tables.rows(names::PORTS)?);
+        RecordedRun::new(read_stored(&folder.join(names::RESULT))?, tables.rows(names::PORTS)?);
     tables.add_to_ports(names::SERIES, &mut run, |port| &mut port.bins)?;
     tables.add_to_ports(names::PAUSES, &mut run, |port| &mut port.pauses)?;
     run.flows = tables.rows(names::FLOWS)?;
@@ -77,15 +77,15 @@ impl TableReader<'_> {
     fn add_to_ports<R: DeserializeOwned>(
         &self,
         name: &str,
-        run: &mut Recorded,
+        run: &mut RecordedRun,
         list: fn(&mut Port) -> &mut Vec<R>,
     ) -> Result<(), Error> {
         self.for_each_row(name, &mut |row, header| {
-            let Place { node, port } =
+            let PortKey { node, port } =
                 row.deserialize(Some(header)).map_err(|cause| cause.to_string())?;
             let item = row.deserialize(Some(header)).map_err(|cause| cause.to_string())?;
             let index = run
-                .place(node, port)
+                .port_index(node, port)
                 .ok_or_else(|| format!("{} has no {node}:{port}", names::PORTS))?;
             list(&mut run.ports[index]).push(item);
             Ok(())

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::Error;
 use crate::experiment::FORMAT;
-use crate::experiment::sweep::{Plan, Record};
+use crate::experiment::sweep::{RunRecord, SweepPlan};
 use crate::store::error::{USE_ANOTHER_FOLDER, with_remedy};
 use crate::store::folder::OutputFolder;
 use crate::store::json::json_line;
@@ -17,38 +17,41 @@ pub(crate) struct Journal(Option<LineFile>);
 
 impl Journal {
     /// Returns the journal, and a slot for each run of the plan, which is filled if the run is done.
-    pub fn open(folder: Option<&Path>, plan: &Plan) -> Result<(Self, Vec<Option<Record>>), Error> {
+    pub fn open(
+        folder: Option<&Path>,
+        plan: &SweepPlan,
+    ) -> Result<(Self, Vec<Option<RunRecord>>), Error> {
         let mut records = vec![None; plan.runs()];
         let Some(folder) = folder else { return Ok((Self(None), records)) };
         let path = folder.join(names::SWEEP_RUNS);
         let (file, bytes) = LineFile::open(&path)?;
         write_or_check_plan(folder, plan, !bytes.is_empty())?;
         for record in parse_records(&path, &bytes, plan)? {
-            let number = plan.number(&record);
+            let number = plan.run_index(&record);
             records[number] = Some(record);
         }
         file.truncate(lines::complete_length(&bytes))?;
         Ok((Self(Some(file)), records))
     }
 
-    pub fn append(&self, record: &Record) -> Result<(), Error> {
+    pub fn append(&self, record: &RunRecord) -> Result<(), Error> {
         self.0.as_ref().map_or(Ok(()), |file| file.append(record))
     }
 }
 
 /// Writes all the runs again, so that the file does not depend on the order in which they ended.
-pub(crate) fn rewrite(folder: &mut OutputFolder, records: &[Record]) -> Result<(), Error> {
+pub(crate) fn rewrite(folder: &mut OutputFolder, records: &[RunRecord]) -> Result<(), Error> {
     folder.add(names::SWEEP_RUNS, |file| {
         records.iter().try_for_each(|record| file.write_all(json_line(record).as_bytes()))
     })
 }
 
 /// The plan and runs in `folder`, or `None` if it holds no sweep.
-pub(crate) fn read(folder: &Path) -> Result<Option<(Plan, Vec<Record>)>, Error> {
+pub(crate) fn read(folder: &Path) -> Result<Option<(SweepPlan, Vec<RunRecord>)>, Error> {
     let path = folder.join(names::SWEEP_RUNS);
     let Ok(bytes) = std::fs::read(&path) else { return Ok(None) };
-    let plan: Plan = read_stored(&folder.join(names::SWEEP_PLAN))?;
-    if !plan.is_sound() {
+    let plan: SweepPlan = read_stored(&folder.join(names::SWEEP_PLAN))?;
+    if !plan.is_valid() {
         let cause = format!("the plan in {} is damaged", folder.display());
         return Err(Error::new("", cause, "run the sweep again"));
     }
@@ -56,9 +59,9 @@ pub(crate) fn read(folder: &Path) -> Result<Option<(Plan, Vec<Record>)>, Error> 
     Ok(Some((plan, records)))
 }
 
-fn parse_records(path: &Path, bytes: &[u8], plan: &Plan) -> Result<Vec<Record>, Error> {
+fn parse_records(path: &Path, bytes: &[u8], plan: &SweepPlan) -> Result<Vec<RunRecord>, Error> {
     let parse = |(number, line): (usize, &[u8])| {
-        let record = serde_json::from_slice(line).ok().filter(|record| plan.has(record));
+        let record = serde_json::from_slice(line).ok().filter(|record| plan.contains(record));
         record.ok_or_else(|| {
             Error::new(
                 "",
@@ -71,7 +74,7 @@ fn parse_records(path: &Path, bytes: &[u8], plan: &Plan) -> Result<Vec<Record>, 
 }
 
 /// Writes the plan to a folder that has none, and refuses a folder that has another.
-fn write_or_check_plan(folder: &Path, plan: &Plan, has_runs: bool) -> Result<(), Error> {
+fn write_or_check_plan(folder: &Path, plan: &SweepPlan, has_runs: bool) -> Result<(), Error> {
     let path = folder.join(names::SWEEP_PLAN);
     let refuse = |difference: &str| {
         let cause = format!("{} holds another sweep: {difference}", folder.display());
@@ -86,7 +89,7 @@ fn write_or_check_plan(folder: &Path, plan: &Plan, has_runs: bool) -> Result<(),
         return folder.commit();
     }
     let bytes = read_bytes(&path).map_err(|error| with_remedy(error, USE_ANOTHER_FOLDER))?;
-    match serde_json::from_slice::<Plan>(&bytes) {
+    match serde_json::from_slice::<SweepPlan>(&bytes) {
         Ok(stored) if stored.format != FORMAT => {
             refuse(&format!("its format is {}, and this rocelab reads {FORMAT}", stored.format))
         }
@@ -95,7 +98,7 @@ fn write_or_check_plan(folder: &Path, plan: &Plan, has_runs: bool) -> Result<(),
         }
         Ok(stored) if stored.seeds != plan.seeds => refuse("its seeds differ"),
         Ok(stored) if stored.points != plan.points => refuse("it samples other points"),
-        Ok(stored) if !stored.has_scenario_of(plan) => refuse("its scenario differs"),
+        Ok(stored) if !stored.has_same_scenario(plan) => refuse("its scenario differs"),
         Ok(_) => Ok(()),
         Err(_) => refuse("its plan.json cannot be read"),
     }

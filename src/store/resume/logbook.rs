@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use crate::engine::Recording;
-use crate::results::measured::{Measurement, Point, REPLAY};
+use crate::engine::ReplayRecords;
+use crate::results::measured::{MeasuredPoint, Measurement, REPLAY};
 use crate::store::error::USE_ANOTHER_FOLDER;
 use crate::store::folder::OutputFolder;
 use crate::store::json::json_text;
@@ -21,7 +21,7 @@ pub(crate) struct Logbook {
 
 impl Logbook {
     /// Returns the logbook, and the points that have been measured.
-    pub fn open(path: &Path, scenario: &Scenario) -> Result<(Self, Vec<Point>), Error> {
+    pub fn open(path: &Path, scenario: &Scenario) -> Result<(Self, Vec<MeasuredPoint>), Error> {
         OutputFolder::create(path)?;
         let lock = File::open(path).ok();
         if !lock.as_ref().is_none_or(lines::try_lock) {
@@ -56,7 +56,7 @@ impl Logbook {
     pub fn add_repeat(
         &self,
         [point, repeat]: [usize; 2],
-        recording: &Recording,
+        recording: &ReplayRecords,
         so_far: &Measurement,
     ) -> Result<(), Error> {
         let mut folder = OutputFolder::create(&self.repeat_folder(point, repeat))?;
@@ -67,7 +67,7 @@ impl Logbook {
 
     /// Writes the result, with the tables of the first point's typical repeat beside it, as a run has.
     pub fn finish(&self, measurement: &Measurement) -> Result<(), Error> {
-        let typical = measurement.measured.points[0].typical().unwrap_or(0);
+        let typical = measurement.measured.points[0].median_repeat().unwrap_or(0);
         let source = self.repeat_folder(1, typical + 1);
         let mut folder = OutputFolder::create(&self.path)?;
         for name in tables::MEASURED {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::work::{Shard, ShardedWork};
 use crate::Error;
 use crate::experiment::FORMAT;
-use crate::experiment::trial::MOST_RUNS;
+use crate::experiment::trial::MAX_RUNS;
 use crate::store::error::damaged;
 use crate::store::lines;
 use crate::store::read::{parse_stored, read_bytes};
@@ -50,7 +50,7 @@ impl<'a> ShardFile<'a> {
     pub fn parse(path: &'a Path, bytes: Vec<u8>) -> Result<Option<Self>, Error> {
         let Some((_, first)) = lines::numbered(&bytes).next() else { return Ok(None) };
         let header: Header = parse_stored(path, &encoding_rs::UTF_8.decode(first).0)?;
-        if !header.shard.is_valid() || header.work.items as u64 > MOST_RUNS {
+        if !header.shard.is_valid() || header.work.items as u64 > MAX_RUNS {
             return Err(damaged(path, ""));
         }
         Ok(Some(Self { path, header, bytes }))

@@ -10,8 +10,8 @@ use super::file::{Entry, ShardFile};
 use super::work::{Shard, ShardedWork, SweepDefinition, WorkKind};
 use crate::Error;
 use crate::experiment::evaluate::EvaluationPlan;
-use crate::experiment::evaluate::outcome::Run;
-use crate::experiment::sweep::Record;
+use crate::experiment::evaluate::outcome::RunScore;
+use crate::experiment::sweep::RunRecord;
 use crate::store::read::list_folder;
 
 /// The most problems of one kind that an error lists.
@@ -68,18 +68,18 @@ impl Merged {
     }
 
     /// A sweep's definition, and all its runs in order.
-    pub fn into_sweep(self) -> Result<(SweepDefinition, Vec<Record>), Error> {
+    pub fn into_sweep(self) -> Result<(SweepDefinition, Vec<RunRecord>), Error> {
         let definition: SweepDefinition = self.definition()?;
         let records = in_item_order(self.outcomes.runs, self.outcomes.errors)?;
         let plan = &definition.plan;
-        let is_consistent = plan.is_sound()
-            && records.iter().all(|record| plan.has(record))
-            && records.iter().map(|record| plan.number(record)).eq(0..plan.runs());
+        let is_consistent = plan.is_valid()
+            && records.iter().all(|record| plan.contains(record))
+            && records.iter().map(|record| plan.run_index(record)).eq(0..plan.runs());
         if is_consistent { Ok((definition, records)) } else { Err(damaged_shards("")) }
     }
 
     /// An evaluation's plan, and each case's runs in order.
-    pub fn into_evaluation(self) -> Result<(EvaluationPlan, Vec<Vec<Run>>), Error> {
+    pub fn into_evaluation(self) -> Result<(EvaluationPlan, Vec<Vec<RunScore>>), Error> {
         Ok((self.definition()?, in_item_order(self.outcomes.cases, self.outcomes.errors)?))
     }
 
@@ -95,8 +95,8 @@ pub(crate) fn damaged_shards(detail: &str) -> Error {
 /// The entries of the shards read so far: a sweep's `runs`, or an evaluation's `cases`.
 #[derive(Default)]
 struct MergedOutcomes {
-    runs: Vec<Entry<Record>>,
-    cases: Vec<Entry<Vec<Run>>>,
+    runs: Vec<Entry<RunRecord>>,
+    cases: Vec<Entry<Vec<RunScore>>>,
     /// The error of each shard, by index, that has a malformed outcome. It is held back so that
     /// missing and foreign shards are reported first.
     errors: BTreeMap<u32, Error>,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::analysis::count;
 use crate::experiment::FORMAT;
-use crate::experiment::sweep::Plan;
+use crate::experiment::sweep::SweepPlan;
 use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
 use crate::scenario::json;
@@ -164,7 +164,7 @@ impl ShardedWork {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct SweepDefinition {
     #[serde(flatten)]
-    pub plan: Plan,
+    pub plan: SweepPlan,
     pub objectives: Vec<Metric>,
     /// The scenario's own value of each varied key that has one.
     pub current: IndexMap<String, String>,

@@ -18,20 +18,20 @@ use super::script::channel::{ChannelScript, PeerLink, Stage};
 use super::{LocalPath, QpAttributes, Role, SignalId, Transfer};
 use crate::fabric::wire;
 use crate::scenario::Error;
-use crate::scenario::workload::collective::Tuning;
+use crate::scenario::workload::collective::CollectiveTuning;
 use crate::topology::{Gpu, NodeId};
 
 /// Ranks that run collectives together. A communicator's calls use the same queue pairs, so they
 /// must not overlap.
 pub(super) struct Communicator {
     gpus: Vec<Gpu>,
-    tuning: Tuning,
+    tuning: CollectiveTuning,
     /// The peer links, by link set and by sender and receiver packed into one word.
     links: HashMap<(u32, u64), PeerLink>,
 }
 
 impl Communicator {
-    pub fn new(gpus: Vec<Gpu>, tuning: Tuning) -> Self {
+    pub fn new(gpus: Vec<Gpu>, tuning: CollectiveTuning) -> Self {
         Self { gpus, tuning, links: HashMap::default() }
     }
 }
@@ -91,12 +91,12 @@ impl Planner<'_, '_> {
         let from = self.communicator.gpus[from];
         let to = self.communicator.gpus[to];
         let link = if from.host == to.host {
-            builder.program.locals.push(LocalPath {
+            builder.program.local_paths.push(LocalPath {
                 workload: builder.attributes.workload,
                 from: from.index,
                 to: to.index,
             });
-            PeerLink::Local(builder.program.locals.len() as u32 - 1)
+            PeerLink::Local(builder.program.local_paths.len() as u32 - 1)
         } else {
             let egress_gpu = if tuning.pxn { Gpu { index: to.index, ..from } } else { from };
             let channel = Some(self.link_set / 2);
@@ -154,7 +154,8 @@ impl Planner<'_, '_> {
                 )?;
             }
         }
-        let Tuning { queue_pairs, clear_to_send, step_time, .. } = self.communicator.tuning;
+        let CollectiveTuning { queue_pairs, clear_to_send, step_time, .. } =
+            self.communicator.tuning;
         let stripes = queue_pairs.into();
         let times = self.call.times;
         let unset = SignalId::Counter(0);
@@ -186,7 +187,7 @@ impl Planner<'_, '_> {
         let fabric = builder.fabric;
         match link {
             PeerLink::Local(id) => {
-                let LocalPath { from, to, .. } = builder.program.locals[id as usize];
+                let LocalPath { from, to, .. } = builder.program.local_paths[id as usize];
                 let rate = fabric.topology.inside.rate;
                 if let Some(roofline) = &mut self.roofline {
                     roofline.add((host, from, 2), rate.time_of(bytes));

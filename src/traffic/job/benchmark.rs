@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Activity, Goal, JobBuilder};
+use super::{Activity, JobBuilder, JobGoal};
 use crate::scenario::workload::collective::{Collective, Pattern};
 use crate::scenario::{Error, limits};
 use crate::topology::Gpu;
@@ -76,7 +76,7 @@ impl Builder<'_> {
         (0..job.ranks.len()).try_for_each(|rank| job.add_drivers(self, rank, &[&routine], &[]))?;
         let kind = self.workload().kind;
         let labels = sizes.iter().map(|&size| format!("{kind} {}", Bytes::new(size))).collect();
-        let goal = Goal::Bandwidth { sizes, bus_factor: call.bus_factor(job.ranks.len()) };
+        let goal = JobGoal::Bandwidth { sizes, bus_factor: call.bus_factor(job.ranks.len()) };
         job.finish(self, labels, iterations as u32, goal);
         Ok(())
     }

@@ -12,7 +12,7 @@ use rand::seq::SliceRandom;
 
 use super::Script;
 use super::builder::Builder;
-pub(crate) use super::program::{Goal, Plan};
+pub(crate) use super::program::{JobGoal, JobPlan};
 use super::script::channel::ChannelScript;
 use super::script::driver::{Counter, DriverScript, Routine, Slowdown};
 pub(crate) use super::span::Activity;
@@ -76,7 +76,7 @@ impl JobBuilder {
                 channel_scripts: Arc::clone(&channel_scripts),
                 slowdowns: slowdowns.into(),
             }));
-            builder.program.drivers += 1;
+            builder.program.driver_lanes += 1;
             match index {
                 0 => builder.add_lane(host, Time::ZERO, script)?,
                 _ => builder.add_waiting_lane(host, script),
@@ -85,10 +85,10 @@ impl JobBuilder {
         Ok(())
     }
 
-    fn finish(self, builder: &mut Builder, labels: Vec<String>, iterations: u32, goal: Goal) {
+    fn finish(self, builder: &mut Builder, labels: Vec<String>, iterations: u32, goal: JobGoal) {
         let workload = builder.workload();
-        workload.work += self.ranks.len() as u64 * u64::from(iterations);
-        workload.job = Some(Plan { ranks: self.ranks, labels, iterations, goal });
+        workload.completions += self.ranks.len() as u64 * u64::from(iterations);
+        workload.job = Some(JobPlan { ranks: self.ranks, labels, iterations, goal });
     }
 }
 

@@ -8,8 +8,8 @@ use super::schedule::{
     self, PIPELINE_LABELS, RECEIVE_BACKWARD, RECEIVE_FORWARD, SEND_BACKWARD, SEND_FORWARD,
     Schedule, Task,
 };
-use super::{Goal, JobBuilder};
-use crate::scenario::workload::collective::{Pattern, Tuning};
+use super::{JobBuilder, JobGoal};
+use crate::scenario::workload::collective::{CollectiveTuning, Pattern};
 use crate::scenario::workload::training::{Over, Step, StepKind, Training};
 use crate::scenario::{Error, check_keys, limits};
 use crate::traffic::builder::{Builder, nonzero_size};
@@ -21,7 +21,7 @@ use crate::units::Time;
 struct TrainingBuilder {
     job: JobBuilder,
     parallelism: Parallelism,
-    tuning: Tuning,
+    tuning: CollectiveTuning,
     iterations: u64,
     labels: Vec<String>,
     /// How often an iteration makes each call.
@@ -91,7 +91,12 @@ impl Builder<'_> {
                 training.job.add_drivers(self, rank, &routines, slowdowns)?;
             }
         }
-        training.job.finish(self, training.labels, spec.iterations.0 as u32, Goal::Time { ideal });
+        training.job.finish(
+            self,
+            training.labels,
+            spec.iterations.0 as u32,
+            JobGoal::Time { ideal },
+        );
         Ok(())
     }
 

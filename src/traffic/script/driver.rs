@@ -133,14 +133,14 @@ impl DriverScript {
                     calls_made * u64::from(signals),
                 )
             }
-            Action::EndSpan { label, activity, nth } => Step::Mark(Some(SpanInfo {
+            Action::EndSpan { label, activity, nth } => Step::EndSpan(Some(SpanInfo {
                 workload: routine.workload,
                 rank: self.rank,
                 iteration: iteration(nth),
                 label,
                 activity,
             })),
-            Action::DiscardSpan => Step::Mark(None),
+            Action::DiscardSpan => Step::EndSpan(None),
             Action::Arrive(trigger) => Step::Signal(SignalId::Trigger(trigger)),
             Action::Release { trigger, nth } => {
                 Step::Await(SignalId::Trigger(trigger), iteration(nth).into())

@@ -18,7 +18,7 @@ pub(super) struct Extensions {
 impl Extensions {
     pub fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Option<Box<Self>> {
         let rules = fabric.nic(connection.to.host, connection.to.nic);
-        let selective = connection.repeats_selectively(fabric);
+        let selective = connection.uses_selective_repeat(fabric);
         let wait = if rules.out_of_order { rules.reorder_wait } else { Time::ZERO };
         let reorder = (rules.out_of_order || selective)
             .then(|| ReorderBuffer::new(selective, wait, rules.reorder_wait.min(rules.nak_repeat)));

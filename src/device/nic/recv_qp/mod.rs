@@ -51,9 +51,9 @@ impl RecvQp {
         let rules = fabric.nic(connection.to.host, connection.to.nic);
         let route = connection.backward(fabric);
         let (priority, qos_tag) = if connection.is_read() {
-            rules.class(connection.attributes.qos_tag)
+            rules.classify(connection.attributes.qos_tag)
         } else {
-            rules.ack_class(connection.attributes.qos_tag)
+            rules.classify_ack(connection.attributes.qos_tag)
         };
         let slot = connection.from.slot;
         let frame = rules.framing.ack() as u16;
@@ -125,7 +125,7 @@ impl RecvQp {
     }
 
     pub(super) fn cnp(&self, rules: &NicRules) -> Packet {
-        let (_, qos_tag) = rules.class(rules.cnp.qos_tag);
+        let (_, qos_tag) = rules.classify(rules.cnp.qos_tag);
         Packet {
             kind: Kind::Cnp,
             flags: 0,

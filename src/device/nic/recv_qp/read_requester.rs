@@ -100,7 +100,7 @@ impl ReadRequester {
             Time::NEVER
         };
         while self.received >= u64::from(self.finished_flows + 1) * self.packets_per_flow() {
-            out.note(HostEvent::Flow(self.flow_record(0, now)));
+            out.report(HostEvent::Flow(self.flow_record(0, now)));
             self.posted.pop_front();
             self.finished_flows += 1;
         }
@@ -129,7 +129,7 @@ impl ReadRequester {
         let start = self.posted[index as usize];
         FlowEnd {
             connection: self.connection,
-            step,
+            index: step,
             transfer,
             start,
             end,

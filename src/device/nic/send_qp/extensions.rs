@@ -25,7 +25,7 @@ impl Extensions {
         let tenant = connection.attributes.tenant.map(|(index, rate)| (index, rate.byte_time()));
         let read_messages = connection.is_read().then_some(0);
         let needed =
-            tenant.is_some() || read_messages.is_some() || connection.repeats_selectively(fabric);
+            tenant.is_some() || read_messages.is_some() || connection.uses_selective_repeat(fabric);
         needed.then(|| {
             Box::new(Self { resends: VecDeque::new(), read_messages, tenant, tenant_send_at: None })
         })

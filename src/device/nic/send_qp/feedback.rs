@@ -26,7 +26,7 @@ impl SendQp {
             self.cc.on_loss(now, Loss::Reported, rules);
         }
         while self.oldest_end_psn <= self.acked_psn {
-            out.note(HostEvent::Flow(self.finish_oldest(now)));
+            out.report(HostEvent::Flow(self.finish_oldest(now)));
         }
         // After going back, an ACK may overtake the packets being repeated.
         if packet.kind == Kind::Nak || self.psn < self.acked_psn {

@@ -98,7 +98,7 @@ impl SendQp {
         let line_rate = fabric.cable(from.host, from.nic).rate;
         let attributes = &*connection.attributes;
         let extensions = Extensions::new(connection, fabric);
-        let (priority, qos_tag) = rules.class(attributes.qos_tag);
+        let (priority, qos_tag) = rules.classify(attributes.qos_tag);
         let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
         let slot = connection.to.slot;
         let mut send_qp = Self {
@@ -191,7 +191,7 @@ impl SendQp {
         let acked_psn = self.acked_psn.clamp(request.first.psn, request.end().psn);
         FlowEnd {
             connection: self.connection,
-            step: self.finished_flows + index,
+            index: self.finished_flows + index,
             transfer: request.transfer,
             start: request.posted_at,
             end,

@@ -20,7 +20,7 @@ const BOUNDS: [[f64; 2]; 3] = [[5e3, 4e6], [1.0, 16.0], [0.01, 1.0]];
 
 /// The fabric's counters at one observation.
 #[derive(Clone, Copy, Default)]
-struct Reading {
+struct Sample {
     time_us: f64,
     host_tx_bytes: f64,
     /// Summed over all ports.
@@ -39,7 +39,7 @@ pub(in crate::experiment) struct Annealer<'a> {
     accepted: Option<(Curve, f64)>,
     temperature: f64,
     /// The counters when the candidate came into force.
-    start: Reading,
+    start: Sample,
     /// The longest queue since then, as the time that it takes to drain.
     peak_delay_us: f64,
 }
@@ -57,7 +57,7 @@ impl<'a> Annealer<'a> {
             candidate,
             accepted: None,
             temperature: INITIAL_TEMPERATURE,
-            start: Reading::default(),
+            start: Sample::default(),
             peak_delay_us: 0.0,
         }
     }
@@ -82,7 +82,7 @@ impl<'a> Annealer<'a> {
 impl Online for Annealer<'_> {
     fn act(&mut self, Observation { time_us, ports }: &Observation) -> Result<Settings, Failure> {
         let hosts = || ports.iter().filter(|port| port.is_host);
-        let now = Reading {
+        let now = Sample {
             time_us: *time_us,
             host_tx_bytes: hosts().map(|port| port.tx_bytes as f64).sum(),
             paused_us: ports.iter().map(|port| port.paused_us).sum(),

@@ -10,7 +10,7 @@ const LEAST_KMIN: u64 = 5000;
 
 /// One switch's state. Sizes are bytes.
 #[derive(Debug, Clone)]
-struct Window {
+struct SwitchWindow {
     kmin: u64,
     step: u64,
     was_up: Option<bool>,
@@ -18,7 +18,7 @@ struct Window {
     counts: [u64; 2],
 }
 
-impl Window {
+impl SwitchWindow {
     /// Returns whether Kmin moved. The step halves at each reversal.
     fn slide(&mut self, counts: [u64; 2]) -> bool {
         let [pauses_and_drops, marks] = std::mem::replace(&mut self.counts, counts);
@@ -40,13 +40,17 @@ impl Window {
 
 pub(in crate::experiment) struct SlidingWindow<'a> {
     context: &'a Context,
-    windows: std::collections::HashMap<&'a str, Window>,
+    windows: std::collections::HashMap<&'a str, SwitchWindow>,
 }
 
 impl<'a> SlidingWindow<'a> {
     pub fn new(context: &'a Context) -> Self {
-        let window =
-            Window { kmin: context.kmin_bytes, step: FIRST_STEP, was_up: None, counts: [0; 2] };
+        let window = SwitchWindow {
+            kmin: context.kmin_bytes,
+            step: FIRST_STEP,
+            was_up: None,
+            counts: [0; 2],
+        };
         Self {
             context,
             windows: context.switches.iter().map(|name| (name.as_str(), window.clone())).collect(),
@@ -85,7 +89,8 @@ mod tests {
 
     #[test]
     fn kmin_falls_on_pauses_rises_on_marks_and_halves_its_step_on_each_reversal() {
-        let mut window = Window { kmin: 200_000, step: FIRST_STEP, was_up: None, counts: [0; 2] };
+        let mut window =
+            SwitchWindow { kmin: 200_000, step: FIRST_STEP, was_up: None, counts: [0; 2] };
         let path = [[0, 0], [0, 5], [0, 9], [1, 20], [2, 20], [2, 20], [2, 21]]
             .map(|counts| (window.slide(counts), window.kmin / 1000));
         assert_eq!(

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 /// The lines of one file that have the same text.
 #[derive(Debug, Serialize)]
-pub(crate) struct Entry<'a> {
+pub(crate) struct AccountEntry<'a> {
     pub text: &'a str,
     pub file: &'a str,
     pub lines: Vec<usize>,
@@ -48,12 +48,12 @@ impl ImportAccount {
     }
 
     /// The entries that were understood, or those that were not, by file and then by first line.
-    pub fn entries(&self, understood: bool) -> Vec<Entry<'_>> {
+    pub fn entries(&self, understood: bool) -> Vec<AccountEntry<'_>> {
         let matching = self.lines.iter().filter(|(key, _)| key.0 == understood);
         let mut entries = Vec::from_iter(matching.map(|((_, file, text), lines)| {
             let mut lines = Vec::from_iter(lines.iter().copied());
             lines.sort_unstable();
-            Entry { text, file, lines }
+            AccountEntry { text, file, lines }
         }));
         entries.sort_by_key(|entry| (entry.file, entry.lines[0]));
         entries

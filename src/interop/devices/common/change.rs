@@ -8,7 +8,7 @@ use crate::scenario::values::Space;
 
 /// The settings before and after, for ports that are alike in both.
 #[derive(Debug)]
-pub(crate) struct Change {
+pub(crate) struct ConfigChange {
     pub ports: Vec<String>,
     pub old: Switch,
     pub new: Switch,
@@ -59,7 +59,7 @@ impl ActiveCurve {
     }
 }
 
-impl Change {
+impl ConfigChange {
     /// The change of each priority's queue.
     pub fn queues(&self) -> impl Iterator<Item = QueueChange<'_>> {
         (0..8).map(|priority| QueueChange {

@@ -18,9 +18,9 @@ const MAX_STATEMENTS: usize = 500_000;
 const MAX_STATEMENTS_IN_CONTEXT: usize = 5000;
 
 /// The lines that lead to a statement, such as `interface Ethernet1` and `tx-queue 3`.
-pub(super) type Context = Vec<String>;
+pub(super) type ConfigContext = Vec<String>;
 
-pub(super) fn to_context(parts: &[&str]) -> Context {
+pub(super) fn to_context(parts: &[&str]) -> ConfigContext {
     parts.iter().map(|&part| part.into()).collect()
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Statement {
 /// A writer's edit to one context.
 #[derive(Debug, PartialEq)]
 pub(super) struct Edit {
-    pub context: Context,
+    pub context: ConfigContext,
     pub commands: Vec<String>,
     /// The commands that undo the edit.
     pub rollback: Vec<String>,
@@ -44,7 +44,7 @@ pub(super) struct Edit {
 #[derive(Debug)]
 pub(crate) struct Config {
     pub(super) dialect: Dialect,
-    pub(super) sections: IndexMap<Context, Vec<Statement>>,
+    pub(super) sections: IndexMap<ConfigContext, Vec<Statement>>,
     /// The work done so far, in statements, which `MAX_STATEMENTS` limits.
     statement_count: usize,
     pub(super) edits: Vec<Edit>,
@@ -78,7 +78,7 @@ impl Config {
     }
 
     /// Makes a section exist, even if it never gets a statement.
-    pub fn open_section(&mut self, context: &Context) {
+    pub fn open_section(&mut self, context: &ConfigContext) {
         if !self.sections.contains_key(context) {
             self.sections.insert(context.clone(), Vec::new());
         }
@@ -86,7 +86,12 @@ impl Config {
 
     /// Adds a statement. `no X` and `default X` remove the statements that begin with X.
     /// In an indented dialect `no X` is itself kept, since it can mean "off".
-    pub fn add(&mut self, location: &Location, context: &Context, text: &str) -> Result<(), Error> {
+    pub fn add(
+        &mut self,
+        location: &Location,
+        context: &ConfigContext,
+        text: &str,
+    ) -> Result<(), Error> {
         self.open_section(context);
         let is_flat = self.is_flat();
         let statements = &mut self.sections[context];

@@ -8,7 +8,7 @@ use crate::scenario::{Error, path, profile};
 
 /// A switch's or a host's configuration, as patches to a scenario's settings.
 #[derive(Debug, Default)]
-pub(crate) struct Device {
+pub(crate) struct ImportedDevice {
     /// The part of `switch` that belongs to no one port, or all of `nic`.
     pub global: Value,
     /// By name, in the order of their numbers.
@@ -20,7 +20,7 @@ pub(crate) struct Device {
 /// Ports that have the same settings, each with its index in the device and its name.
 pub(crate) type PortGroup<'a> = (&'a PortSettings, Vec<(usize, &'a str)>);
 
-impl Device {
+impl ImportedDevice {
     /// Groups the ports by their settings. Groups with PFC come first, and then the larger.
     pub fn port_groups(&self) -> Vec<PortGroup<'_>> {
         let mut groups = IndexMap::<_, PortGroup>::new();

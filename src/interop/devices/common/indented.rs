@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::account::ImportAccount;
-use super::config::{Config, Context};
+use super::config::{Config, ConfigContext};
 use super::dialect::Dialect;
 use super::location::{Location, error_at};
 use super::words::{expand_interfaces, numbered_lines, without_prompt, word_after};
@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
                 && !(is_typed && (grammar.is_of_interface)(command) && !self.open.is_empty()) =>
             {
                 self.leave_sections();
-                self.config.add(location, &Context::new(), &text)?;
+                self.config.add(location, &ConfigContext::new(), &text)?;
             }
             _ if !is_inside && !is_typed => self.leave_sections(),
             _ if starts_with_any(&text, grammar.inner_sections) => self.inner = Some(text),

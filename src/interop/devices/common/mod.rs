@@ -13,10 +13,10 @@ mod port;
 mod print;
 pub(super) mod words;
 
-pub(crate) use account::{Entry, ImportAccount};
-pub(super) use change::{ActiveCurve, Change, QueueChange};
+pub(crate) use account::{AccountEntry, ImportAccount};
+pub(super) use change::{ActiveCurve, ConfigChange, QueueChange};
 pub(super) use config::Config;
-pub(super) use device::{Device, resolve_settings};
+pub(super) use device::{ImportedDevice, resolve_settings};
 pub(crate) use dialect::Dialect;
 pub(super) use edit::first_unused_name;
 pub(crate) use hardware::Hardware;

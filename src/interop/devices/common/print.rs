@@ -1,13 +1,13 @@
 //! A line-based configuration, or its edits, as text for the device.
 
-use super::config::{Config, Context, Edit, to_context};
+use super::config::{Config, ConfigContext, Edit, to_context};
 use super::dialect::Dialect;
 use super::words::natural_key;
 
 /// A command with the context in which it is given.
-type Command = (Context, String);
+type Command = (ConfigContext, String);
 
-fn in_context(context: &Context, lines: &[String]) -> Vec<Command> {
+fn in_context(context: &ConfigContext, lines: &[String]) -> Vec<Command> {
     lines.iter().map(|line| (context.clone(), line.clone())).collect()
 }
 
@@ -28,7 +28,7 @@ impl Config {
             if self.is_flat() {
                 (to_context(&[section]), "no ".into())
             } else {
-                (Context::new(), format!("no {section}"))
+                (ConfigContext::new(), format!("no {section}"))
             }
         });
         [self.print(change.collect()), self.print(undone.chain(removed).collect())]
@@ -36,7 +36,7 @@ impl Config {
 
     /// The whole configuration, with each section before those that refer to it.
     pub fn full_text(&self) -> String {
-        let rank = |context: &Context| {
+        let rank = |context: &ConfigContext| {
             ["class-map", "policy-map", "qos profile", "system qos", "interface"]
                 .iter()
                 .position(|kind| context.first().is_some_and(|first| first.starts_with(kind)))
@@ -73,7 +73,7 @@ fn print_flat(commands: Vec<Command>, set: &str, unset: &str) -> String {
 
 fn print_indented(commands: Vec<Command>) -> String {
     let mut text = String::new();
-    let mut open = Context::new();
+    let mut open = ConfigContext::new();
     for (context, line) in commands {
         if context != open {
             // Entering a section again leaves any that was open inside it.

@@ -9,7 +9,7 @@ use crate::interop::devices::common::words::{
     ParseResult, ThresholdUnits, number, number_below, port_speed, word_after,
 };
 use crate::interop::devices::common::{
-    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -20,9 +20,9 @@ pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
     account: &mut ImportAccount,
-) -> Result<Device, Error> {
+) -> Result<ImportedDevice, Error> {
     let global = Global::read(config)?;
-    let mut device = Device::default();
+    let mut device = ImportedDevice::default();
     let mut ports = ethernet_ports(config);
     if ports.is_empty() {
         let profile =

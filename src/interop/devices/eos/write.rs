@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::global::{Global, mmu_profile};
 use super::syntax::{KBYTE, MMU, WATCHDOG};
-use crate::interop::devices::common::{Change, Config, QueueChange};
+use crate::interop::devices::common::{Config, ConfigChange, QueueChange};
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::{Watchdog, WatchdogAction};
 use crate::scenario::values::Alpha;
@@ -23,7 +23,7 @@ pub(crate) fn skeleton(ports: &[String]) -> String {
 /// of its own. Otherwise it goes in the port.
 fn set_line(
     config: &mut Config,
-    change: &Change,
+    change: &ConfigChange,
     queue: Option<u8>,
     prefix: &str,
     line: Option<String>,
@@ -78,8 +78,8 @@ fn set_line(
     }
 }
 
-pub(crate) fn write(config: &mut Config, change: &Change) {
-    let Change { old, new, .. } = change;
+pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
+    let ConfigChange { old, new, .. } = change;
     if old.mtu != new.mtu {
         write_mtu(config, change);
     }
@@ -105,7 +105,7 @@ pub(crate) fn write(config: &mut Config, change: &Change) {
     }
 }
 
-fn write_mtu(config: &mut Config, change: &Change) {
+fn write_mtu(config: &mut Config, change: &ConfigChange) {
     for name in &change.ports {
         let section = format!("interface {name}");
         let is_routed = config.peek_values(&[&section], "switchport").is_empty()
@@ -133,7 +133,7 @@ fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
 }
 
 /// Writes a queue's PFC, ECN, WRED and scheduling.
-fn write_queue(config: &mut Config, change: &Change, queue: QueueChange) {
+fn write_queue(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     let QueueChange { priority, queue, old, new } = queue;
     if old.pfc.enabled != new.pfc.enabled {
         let prefix = format!("priority-flow-control priority {priority}");
@@ -168,7 +168,7 @@ fn write_queue(config: &mut Config, change: &Change, queue: QueueChange) {
     }
 }
 
-fn write_queue_buffers(config: &mut Config, change: &Change, queue: QueueChange) {
+fn write_queue_buffers(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     let QueueChange { priority, queue, old, new } = queue;
     let factor = |alpha: Alpha| match alpha.nearest_exponent(-7, 3) {
         power if power < 0 => format!("1/{}", 1 << -power),
@@ -202,7 +202,7 @@ fn set_in_mmu_profile(config: &mut Config, prefix: &str, value: Option<String>) 
 }
 
 /// Moves code points to a traffic class that leads to their new queue.
-fn write_maps(config: &mut Config, change: &Change) {
+fn write_maps(config: &mut Config, change: &ConfigChange) {
     let Ok(global) = Global::read(config) else { return };
     for (kind, class_of, moves) in [
         ("dscp", &global.dscp[..], change.dscp_moves()),

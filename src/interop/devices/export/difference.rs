@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::analysis::some_of;
+use crate::analysis::list_first_few;
 use crate::interop::devices::common::{Dialect, priority_map};
 use crate::scenario::qos::PriorityMap;
 use crate::scenario::values::Space;
@@ -124,7 +124,7 @@ impl Shortfalls {
     pub fn notes(self, dialect: Dialect, port_count: usize) -> impl Iterator<Item = String> {
         self.0.into_iter().map(move |([key, wanted, found], ports)| {
             let on_ports = if ports.len() < port_count {
-                format!(" on {}", some_of(ports.into_iter()))
+                format!(" on {}", list_first_few(ports.into_iter()))
             } else {
                 String::new()
             };

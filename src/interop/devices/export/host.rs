@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::difference::{EffectiveSettings, Shortfalls};
-use super::request::Request;
+use super::request::ExportRequest;
 use crate::fabric::Fabric;
-use crate::interop::devices::common::{Device, ImportAccount, resolve_settings};
+use crate::interop::devices::common::{ImportAccount, ImportedDevice, resolve_settings};
 use crate::interop::devices::nic;
 use crate::scenario::{Document, Error, Source, decode, json};
 use crate::topology::NodeId;
 
 /// The script, and its rollback if the host's present settings are given.
 pub(super) fn export_host(
-    request: &Request,
+    request: &ExportRequest,
     fabric: &Fabric,
     node: NodeId,
     notes: &mut Vec<String>,
@@ -54,7 +54,11 @@ pub(super) fn export_host(
 }
 
 /// The keys that NCCL's variables set, from the first job, or else from the first workload.
-fn wanted_traffic(document: &Document, present: Option<&Device>, notes: &mut Vec<String>) -> Value {
+fn wanted_traffic(
+    document: &Document,
+    present: Option<&ImportedDevice>,
+    notes: &mut Vec<String>,
+) -> Value {
     let workloads = &document.workloads;
     let workload = workloads.iter().find(|each| each.is_job()).unwrap_or(&workloads[0]);
     let mut traffic = json!({ "dscp": workload.common().dscp, "queue_pairs": json(workload)["queue_pairs"], "pcp": json(workload)["pcp"] });

@@ -7,7 +7,7 @@ mod switch;
 mod targets;
 
 use indexmap::IndexSet;
-pub(crate) use request::Request;
+pub(crate) use request::ExportRequest;
 
 use super::common::Dialect;
 use super::dispatch::hostname;
@@ -27,7 +27,7 @@ pub(crate) struct Export {
     pub notes: Vec<String>,
 }
 
-pub(crate) fn export(request: &Request) -> Result<Export, Error> {
+pub(crate) fn export(request: &ExportRequest) -> Result<Export, Error> {
     let fabric = Fabric::resolve(request.document)?;
     let mut notes = Vec::new();
     let node = choose_node(request, &fabric, &mut notes)?;
@@ -42,7 +42,7 @@ pub(crate) fn export(request: &Request) -> Result<Export, Error> {
 
 /// The node that `--node` names, or else the configuration's hostname, or else the first.
 fn choose_node(
-    request: &Request,
+    request: &ExportRequest,
     fabric: &Fabric,
     notes: &mut Vec<String>,
 ) -> Result<NodeId, Error> {

@@ -5,7 +5,7 @@ use crate::scenario::{Document, Source};
 use crate::units::Rate;
 
 /// The arguments of `rocelab export`.
-pub(crate) struct Request<'a> {
+pub(crate) struct ExportRequest<'a> {
     pub dialect: Dialect,
     pub document: &'a Document,
     pub node: Option<&'a str>,

@@ -1,17 +1,17 @@
 //! Exports a switch's settings, by editing a configuration and reading it back.
 
 use super::difference::{EffectiveSettings, Shortfalls};
-use super::request::Request;
+use super::request::ExportRequest;
 use super::targets::{Targets, changes_to_reach, port_targets};
 use crate::fabric::Fabric;
-use crate::interop::devices::common::{Device, Dialect, Hardware, ImportAccount};
+use crate::interop::devices::common::{Dialect, Hardware, ImportAccount, ImportedDevice};
 use crate::interop::devices::dispatch::{SwitchConfig, default_port_name, skeleton};
 use crate::scenario::{Error, Source, decode};
 use crate::topology::{NodeId, PortId, is_same_interface};
 
 /// The whole configuration, or the change and its rollback if the present one is given.
 pub(super) fn export_switch(
-    request: &Request,
+    request: &ExportRequest,
     fabric: &Fabric,
     node: NodeId,
     notes: &mut Vec<String>,
@@ -59,7 +59,7 @@ pub(super) fn export_switch(
 
 /// The ports' names from `--ports`, or else from the scenario, or else the dialect's usual ones.
 fn port_names(
-    request: &Request,
+    request: &ExportRequest,
     fabric: &Fabric,
     node: NodeId,
     notes: &mut Vec<String>,
@@ -104,7 +104,7 @@ fn largest_headroom(fabric: &Fabric, node: NodeId) -> [u64; 8] {
 }
 
 /// Where the edited device misses its targets.
-fn shortfalls(device: &Device, targets: &Targets) -> Result<Shortfalls, Error> {
+fn shortfalls(device: &ImportedDevice, targets: &Targets) -> Result<Shortfalls, Error> {
     let mut shortfalls = Shortfalls::default();
     for (settings, ports) in device.port_groups() {
         let reached = EffectiveSettings::new(&device.resolve_port(settings)?);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::difference::apply_difference;
 use crate::fabric::Fabric;
-use crate::interop::devices::common::{Change, Device};
+use crate::interop::devices::common::{ConfigChange, ImportedDevice};
 use crate::scenario::{Error, decode, profile};
 use crate::topology::{NodeId, PortId};
 
@@ -15,7 +15,7 @@ pub(super) type Targets = IndexMap<String, Value>;
 /// A port that is in the scenario gets its settings there. Any other gets what the scenario's
 /// commonest port has changed from the device's commonest, wherever it had the same to begin with.
 pub(super) fn port_targets(
-    device: &Device,
+    device: &ImportedDevice,
     fabric: &Fabric,
     node: NodeId,
     scenario_port: &dyn Fn(&str) -> Option<PortId>,
@@ -64,10 +64,10 @@ pub(super) fn port_targets(
 
 /// The change for the most ports comes last, so that it decides the settings that ports share.
 pub(super) fn changes_to_reach(
-    device: &Device,
+    device: &ImportedDevice,
     targets: &Targets,
     auto_headroom: [u64; 8],
-) -> Result<Vec<Change>, Error> {
+) -> Result<Vec<ConfigChange>, Error> {
     let mut changes = Vec::new();
     for (settings, ports) in device.port_groups() {
         let old = device.resolve_port(settings)?;
@@ -78,7 +78,7 @@ pub(super) fn changes_to_reach(
         for (target, ports) in ports_by_target {
             let new = apply_difference(&old, target, &old).0;
             if new != old {
-                changes.push(Change {
+                changes.push(ConfigChange {
                     ports,
                     old: decode(&old)?,
                     new: decode(&new)?,

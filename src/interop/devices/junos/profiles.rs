@@ -2,13 +2,13 @@
 
 use super::bindings::{BoundProfiles, COS, cos_section, interface_patterns, interface_sections};
 use super::classes::forwarding_classes;
-use crate::interop::devices::common::{Change, Config};
+use crate::interop::devices::common::{Config, ConfigChange};
 use crate::scenario::Error;
 
 /// A configuration, and the change that is being made to it.
 pub(super) struct Writer<'a> {
     pub config: &'a mut Config,
-    pub change: &'a Change,
+    pub change: &'a ConfigChange,
 }
 
 impl Writer<'_> {

@@ -13,7 +13,7 @@ use crate::interop::devices::common::words::{
     ParseResult, number, number_below, number_list, word_after,
 };
 use crate::interop::devices::common::{
-    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -44,10 +44,10 @@ pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
     account: &mut ImportAccount,
-) -> Result<Device, Error> {
+) -> Result<ImportedDevice, Error> {
     let classes = forwarding_classes(config)?;
     let patterns = interface_patterns(config);
-    let mut device = Device::default();
+    let mut device = ImportedDevice::default();
     let pause_alpha = read_ingress_buffer(config, hardware, &mut device.global, account)?;
     let interfaces = config.section_names("interfaces");
     let named =

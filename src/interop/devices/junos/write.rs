@@ -3,7 +3,7 @@
 use super::bindings::{COS, cos_section};
 use super::classes::full_fill_bytes;
 use super::profiles::Writer;
-use crate::interop::devices::common::{ActiveCurve, Change, Config, Hardware, QueueChange};
+use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, Hardware, QueueChange};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
@@ -16,7 +16,7 @@ pub(crate) fn skeleton(ports: &[String]) -> String {
 
 pub(crate) fn write(
     config: &mut Config,
-    change: &Change,
+    change: &ConfigChange,
     hardware: &Hardware,
 ) -> Result<(), Error> {
     let mut writer = Writer { config, change };

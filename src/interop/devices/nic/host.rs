@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::interop::devices::common::{Device, ImportAccount, priority_map};
+use crate::interop::devices::common::{ImportAccount, ImportedDevice, priority_map};
 use crate::scenario::{Error, Source};
 
 /// A traffic class's scheduling, as far as it is given.
@@ -72,7 +72,7 @@ impl Host {
         Ok(())
     }
 
-    pub fn into_device(mut self, account: &mut ImportAccount) -> Device {
+    pub fn into_device(mut self, account: &mut ImportAccount) -> ImportedDevice {
         if self.has_nccl && self.traffic["dscp"].is_null() {
             account.assume("DSCP 0, which is NCCL's own when NCCL_IB_TC is not set");
             self.traffic["dscp"] = 0.into();
@@ -132,10 +132,10 @@ impl Host {
                 unknown.join(", ")
             ));
         }
-        Device {
+        ImportedDevice {
             global: if self.nic.is_null() { json!({}) } else { self.nic },
             traffic: self.traffic,
-            ..Device::default()
+            ..ImportedDevice::default()
         }
     }
 }

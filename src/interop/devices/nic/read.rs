@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::host::Host;
 use crate::interop::devices::common::words::{numbered_lines, without_prompt};
-use crate::interop::devices::common::{Device, ImportAccount, error_at};
+use crate::interop::devices::common::{ImportAccount, ImportedDevice, error_at};
 use crate::scenario::{Error, Source};
 
 /// A word that contains one of these bears on QoS.
@@ -27,7 +27,10 @@ const QOS_WORDS: [&str; 16] = [
     "dcbx",
 ];
 
-pub(crate) fn read(sources: &[&Source], account: &mut ImportAccount) -> Result<Device, Error> {
+pub(crate) fn read(
+    sources: &[&Source],
+    account: &mut ImportAccount,
+) -> Result<ImportedDevice, Error> {
     let mut host = Host::default();
     for source in sources {
         read_file(&mut host, source, account)?;

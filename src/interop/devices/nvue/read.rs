@@ -7,7 +7,7 @@ use super::profile::{BUFFERS, QUEUE_MAPPING, profile_section};
 use crate::interop::devices::common::words::{
     ParseResult, expand_interfaces, number, number_below,
 };
-use crate::interop::devices::common::{Config, Device, ImportAccount, Port, weight};
+use crate::interop::devices::common::{Config, ImportAccount, ImportedDevice, Port, weight};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
@@ -48,10 +48,10 @@ fn read_roce_mode(config: &Config) -> Result<RoceMode, Error> {
     Ok(if is_enabled.unwrap_or(is_mentioned) { mode } else { RoceMode::Off })
 }
 
-pub(crate) fn read(config: &Config, account: &mut ImportAccount) -> Result<Device, Error> {
+pub(crate) fn read(config: &Config, account: &mut ImportAccount) -> Result<ImportedDevice, Error> {
     let roce = read_roce_mode(config)?;
     let interfaces = config.section_names("interface");
-    let mut device = Device::default();
+    let mut device = ImportedDevice::default();
     let bond_of = IndexMap::<String, &str>::from_iter(interfaces.iter().flat_map(|&bond| {
         config
             .peek_values(&[&format!("interface {bond}")], "bond member")
@@ -88,7 +88,7 @@ pub(crate) fn read(config: &Config, account: &mut ImportAccount) -> Result<Devic
 }
 
 /// A traffic class's entry in a `congestion-control` profile.
-struct CongestionControl {
+struct CongestionProfile {
     has_ecn: bool,
     has_red: bool,
     kmin: u64,
@@ -202,7 +202,7 @@ impl PortReader<'_> {
     }
 
     fn read_congestion_control(&mut self) -> Result<(), Error> {
-        let mut classes: [_; 8] = std::array::from_fn(|queue| CongestionControl {
+        let mut classes: [_; 8] = std::array::from_fn(|queue| CongestionProfile {
             has_ecn: queue == 0 || self.roce != RoceMode::Off && queue == 3,
             has_red: false,
             kmin: 150_000,
@@ -223,7 +223,7 @@ impl PortReader<'_> {
             Ok(true)
         })?;
         for (queue, class) in self.port.queues.iter_mut().zip(classes) {
-            let CongestionControl { has_ecn, has_red, kmin, kmax, percent } = class;
+            let CongestionProfile { has_ecn, has_red, kmin, kmax, percent } = class;
             for (key, is_enabled) in [("ecn", has_ecn), ("wred", has_red)] {
                 if is_enabled {
                     queue[key] = json!({ "enabled": true, "kmin": kmin, "kmax": kmax, "pmax": format!("{percent}%") });

@@ -1,7 +1,7 @@
 //! Edits an NVUE configuration.
 
 use super::profile::{BUFFERS, QUEUE_MAPPING, profile_section};
-use crate::interop::devices::common::{ActiveCurve, Change, Config, QueueChange};
+use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, QueueChange};
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
 
@@ -22,7 +22,7 @@ fn state_word(is_on: bool) -> &'static str {
     if is_on { "enable" } else { "disable" }
 }
 
-pub(crate) fn write(config: &mut Config, change: &Change) {
+pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
     let [mapping, pfc, congestion, scheduler] =
         ["mapping", "pfc", "congestion-control", "egress-scheduler"]
             .map(|feature| profile_section(config, &change.ports[0], feature));
@@ -39,8 +39,8 @@ pub(crate) fn write(config: &mut Config, change: &Change) {
 }
 
 /// Writes the MTU and the watchdog.
-fn write_interfaces(config: &mut Config, change: &Change) {
-    let Change { old, new, .. } = change;
+fn write_interfaces(config: &mut Config, change: &ConfigChange) {
+    let ConfigChange { old, new, .. } = change;
     for section in change.ports.iter().map(|name| format!("interface {name}")) {
         if old.mtu != new.mtu {
             config.set(&[&section], "link mtu", Some(new.mtu.0.min(9216)));
@@ -62,7 +62,7 @@ fn write_interfaces(config: &mut Config, change: &Change) {
 }
 
 /// Writes the trust mode, and the switch priority of each code point that moves.
-fn write_mapping(config: &mut Config, change: &Change, profile: &str) {
+fn write_mapping(config: &mut Config, change: &ConfigChange, profile: &str) {
     if change.old.trust != change.new.trust {
         let word = match change.new.trust {
             Trust::Dscp => "l3",
@@ -84,12 +84,12 @@ fn write_mapping(config: &mut Config, change: &Change, profile: &str) {
     }
 }
 
-fn write_queue_mapping(config: &mut Config, change: &Change, priority: usize) {
+fn write_queue_mapping(config: &mut Config, change: &ConfigChange, priority: usize) {
     let prefix = format!("switch-priority {priority} traffic-class");
     config.set(&[QUEUE_MAPPING], &prefix, Some(change.queue_of[priority]));
 }
 
-fn write_lossless_priorities(config: &mut Config, change: &Change, profile: &str) {
+fn write_lossless_priorities(config: &mut Config, change: &ConfigChange, profile: &str) {
     let lossless = change.lossless_priorities();
     let lines =
         Vec::from_iter(lossless.iter().map(|priority| format!("switch-priority {priority}")));
@@ -102,7 +102,12 @@ fn write_lossless_priorities(config: &mut Config, change: &Change, profile: &str
     }
 }
 
-fn write_buffers(config: &mut Config, change: &Change, queue: QueueChange, pfc_profile: &str) {
+fn write_buffers(
+    config: &mut Config,
+    change: &ConfigChange,
+    queue: QueueChange,
+    pfc_profile: &str,
+) {
     let QueueChange { priority, queue, old, new } = queue;
     if change.sets_shared_threshold(priority)
         && (old.pfc.alpha, old.pfc.xoff) != (new.pfc.alpha, new.pfc.xoff)
@@ -137,7 +142,7 @@ fn write_buffers(config: &mut Config, change: &Change, queue: QueueChange, pfc_p
 
 fn write_congestion_control(
     config: &mut Config,
-    change: &Change,
+    change: &ConfigChange,
     queue: QueueChange,
     profile: &str,
 ) {
@@ -162,7 +167,7 @@ fn write_congestion_control(
     }
 }
 
-fn write_scheduler(config: &mut Config, change: &Change, queue: QueueChange, profile: &str) {
+fn write_scheduler(config: &mut Config, change: &ConfigChange, queue: QueueChange, profile: &str) {
     let QueueChange { priority, queue, old, new } = queue;
     let key = |name: &str| format!("traffic-class {queue} {name}");
     if old.strict != new.strict {

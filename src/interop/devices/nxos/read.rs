@@ -11,7 +11,7 @@ use crate::interop::devices::common::words::{
     ParseResult, ThresholdUnits, number, number_below, number_list, port_speed, word_after,
 };
 use crate::interop::devices::common::{
-    Config, Device, Hardware, ImportAccount, Port, red_curve, weight,
+    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -40,8 +40,8 @@ pub(crate) fn read(
     config: &Config,
     hardware: &Hardware,
     account: &mut ImportAccount,
-) -> Result<Device, Error> {
-    let mut device = Device::default();
+) -> Result<ImportedDevice, Error> {
+    let mut device = ImportedDevice::default();
     let mut ports = ethernet_ports(config);
     let has_ports = !ports.is_empty();
     if !has_ports {

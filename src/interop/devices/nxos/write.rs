@@ -3,7 +3,7 @@
 use super::policy::{bound_policy, qos_group};
 use super::syntax::{KBYTE, SYSTEM};
 use crate::interop::devices::common::words::format_ranges;
-use crate::interop::devices::common::{ActiveCurve, Change, Config, QueueChange};
+use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, QueueChange};
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::Watchdog;
 use crate::units::Time;
@@ -16,7 +16,7 @@ pub(crate) fn skeleton(ports: &[String]) -> String {
 /// the user's own, one is made and bound.
 fn set_in_policy(
     config: &mut Config,
-    change: &Change,
+    change: &ConfigChange,
     kind: &str,
     queue: u8,
     prefix: &str,
@@ -52,8 +52,8 @@ fn set_in_policy(
     }
 }
 
-pub(crate) fn write(config: &mut Config, change: &Change) {
-    let Change { old, new, .. } = change;
+pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
+    let ConfigChange { old, new, .. } = change;
     let qos_policy = change.reclassifies().then(|| write_qos_policy(config, change));
     if new.watchdog.enabled.0 && old.watchdog != new.watchdog {
         write_watchdog(config, &new.watchdog);
@@ -92,7 +92,7 @@ fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
 }
 
 /// Writes a queue's PFC and MTU.
-fn write_network_class(config: &mut Config, change: &Change, queue: QueueChange) {
+fn write_network_class(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     let QueueChange { priority, queue, old, new } = queue;
     let mut set = |prefix, line| set_in_policy(config, change, "network-qos", queue, prefix, line);
     let has_fixed_threshold = old.pfc.xoff.or(new.pfc.xoff).is_some();
@@ -112,7 +112,7 @@ fn write_network_class(config: &mut Config, change: &Change, queue: QueueChange)
 }
 
 /// Writes a queue's ECN or WRED, and its scheduling.
-fn write_queuing_class(config: &mut Config, change: &Change, queue_change: QueueChange) {
+fn write_queuing_class(config: &mut Config, change: &ConfigChange, queue_change: QueueChange) {
     let QueueChange { priority, queue, old, new } = queue_change;
     let mut set =
         |prefix, line| set_in_policy(config, change, "queuing output", queue, prefix, line);
@@ -144,7 +144,7 @@ fn write_queuing_class(config: &mut Config, change: &Change, queue_change: Queue
 }
 
 /// Makes a policy that classifies as the scenario does, and returns its name.
-fn write_qos_policy(config: &mut Config, change: &Change) -> String {
+fn write_qos_policy(config: &mut Config, change: &ConfigChange) -> String {
     let name = config.unused_name("policy-map type qos", "ROCELAB_QOS");
     let (kind, priorities) = if change.new.trust == Trust::Pcp {
         ("cos", change.pcp_priorities())

@@ -9,14 +9,14 @@ use crate::interop::devices::common::first_unused_name;
 use crate::interop::devices::common::words::{format_ranges, number_list};
 
 /// A kind of reference: the table that refers, its field, and the table of objects referred to.
-pub(super) type Reference = [&'static str; 3];
+pub(super) type TableReference = [&'static str; 3];
 /// A port, with the number of a queue or a priority group if the table has those.
 pub(super) type Slot = (String, Option<u8>);
 
 /// An edit to an object that entries refer to, such as a WRED profile.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct ObjectEdit {
-    pub reference: Reference,
+    pub reference: TableReference,
     /// The object that is referred to before the edit.
     pub name: Option<String>,
     /// The new fields. A null field is removed, and null in place of them all removes the

@@ -10,7 +10,7 @@ use super::database::Database;
 use super::maps::{PORT_QOS_MAP, TRAFFIC_CLASSES, bound_map, class_maps, keys_by_port};
 use crate::interop::devices::common::words::{number, number_list};
 use crate::interop::devices::common::{
-    Device, Hardware, ImportAccount, MAX_PORTS, Port, red_curve, weight,
+    Hardware, ImportAccount, ImportedDevice, MAX_PORTS, Port, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -19,9 +19,9 @@ pub(crate) fn read(
     database: &Database,
     hardware: &Hardware,
     account: &mut ImportAccount,
-) -> Result<Device, Error> {
+) -> Result<ImportedDevice, Error> {
     let buffers = Buffers::new(database, hardware)?;
-    let mut device = Device::default();
+    let mut device = ImportedDevice::default();
     let pools = buffers.pool_settings(account)?;
     if !pools.is_null() {
         device.global["buffer"] = pools;

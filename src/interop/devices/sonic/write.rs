@@ -6,10 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::buffers::{Buffers, POOLS, PROFILES};
 use super::database::Database;
-use super::edit::{Edits, ObjectEdit, Reference};
+use super::edit::{Edits, ObjectEdit, TableReference};
 use super::maps::{PORT_QOS_MAP, class_maps, keys_by_port};
 use super::syntax::referenced_name;
-use crate::interop::devices::common::{ActiveCurve, Change, Hardware, ImportAccount, QueueChange};
+use crate::interop::devices::common::{
+    ActiveCurve, ConfigChange, Hardware, ImportAccount, QueueChange,
+};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::{Queue, Watchdog};
@@ -23,17 +25,17 @@ pub(crate) fn skeleton(ports: &[String]) -> String {
     json!({ "PORT": for_each_port(json!({ "mtu": "9100" })), "TC_TO_QUEUE_MAP": identity, "TC_TO_PRIORITY_GROUP_MAP": identity, "MAP_PFC_PRIORITY_TO_QUEUE": identity, PORT_QOS_MAP: for_each_port(bound) }).to_string()
 }
 
-const WRED_PROFILE: Reference = ["QUEUE", "wred_profile", "WRED_PROFILE"];
-const SCHEDULER: Reference = ["QUEUE", "scheduler", "SCHEDULER"];
-const GROUP_PROFILE: Reference = ["BUFFER_PG", "profile", PROFILES];
-const QUEUE_PROFILE: Reference = ["BUFFER_QUEUE", "profile", PROFILES];
-const DSCP_MAP: Reference = [PORT_QOS_MAP, "dscp_to_tc_map", "DSCP_TO_TC_MAP"];
-const PCP_MAP: Reference = [PORT_QOS_MAP, "dot1p_to_tc_map", "DOT1P_TO_TC_MAP"];
-const GROUP_MAP: Reference = [PORT_QOS_MAP, "tc_to_pg_map", "TC_TO_PRIORITY_GROUP_MAP"];
+const WRED_PROFILE: TableReference = ["QUEUE", "wred_profile", "WRED_PROFILE"];
+const SCHEDULER: TableReference = ["QUEUE", "scheduler", "SCHEDULER"];
+const GROUP_PROFILE: TableReference = ["BUFFER_PG", "profile", PROFILES];
+const QUEUE_PROFILE: TableReference = ["BUFFER_QUEUE", "profile", PROFILES];
+const DSCP_MAP: TableReference = [PORT_QOS_MAP, "dscp_to_tc_map", "DSCP_TO_TC_MAP"];
+const PCP_MAP: TableReference = [PORT_QOS_MAP, "dot1p_to_tc_map", "DOT1P_TO_TC_MAP"];
+const GROUP_MAP: TableReference = [PORT_QOS_MAP, "tc_to_pg_map", "TC_TO_PRIORITY_GROUP_MAP"];
 
 pub(crate) fn write(
     database: &mut Database,
-    changes: &[Change],
+    changes: &[ConfigChange],
     hardware: &Hardware,
     notes: &mut Vec<String>,
 ) -> Result<(), Error> {
@@ -74,7 +76,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans new `fields` for the object that a port, or its queue or group `index`, refers to.
-    fn edit_object(&mut self, reference: Reference, port: &str, index: Option<u8>, fields: Value) {
+    fn edit_object(
+        &mut self,
+        reference: TableReference,
+        port: &str,
+        index: Option<u8>,
+        fields: Value,
+    ) {
         let [table, field, _] = reference;
         let key = match (table, index) {
             ("QUEUE", Some(index)) => self.queue_keys.get(&(port, index)).copied(),
@@ -91,8 +99,8 @@ impl<'a> Planner<'a> {
         self.edits.edit_object(ObjectEdit { reference, name, fields }, (port.into(), index));
     }
 
-    fn plan_port(&mut self, change: &Change, port: &str) -> Result<(), Error> {
-        let Change { old, new, .. } = change;
+    fn plan_port(&mut self, change: &ConfigChange, port: &str) -> Result<(), Error> {
+        let ConfigChange { old, new, .. } = change;
         let [queue_of, group_of] = class_maps(self.database, self.binding_key(port))?;
         // For each priority, a traffic class that leads to its queue.
         let class_of: [usize; 8] = std::array::from_fn(|priority| {
@@ -129,7 +137,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn plan_classification(&mut self, change: &Change, port: &str, class_of: [usize; 8]) {
+    fn plan_classification(&mut self, change: &ConfigChange, port: &str, class_of: [usize; 8]) {
         for (reference, trust, moves, priorities) in [
             (DSCP_MAP, Trust::Dscp, change.dscp_moves(), change.dscp_priorities()),
             (PCP_MAP, Trust::Pcp, change.pcp_moves(), change.pcp_priorities()),
@@ -160,7 +168,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans a queue's WRED profile, scheduler and buffer profile.
-    fn plan_egress_queue(&mut self, change: &Change, port: &str, queue_change: QueueChange) {
+    fn plan_egress_queue(&mut self, change: &ConfigChange, port: &str, queue_change: QueueChange) {
         let QueueChange { queue, old, new, .. } = queue_change;
         if queue_change.changes_ecn_or_wred() {
             let [table, field, _] = WRED_PROFILE;
@@ -191,7 +199,7 @@ impl<'a> Planner<'a> {
     /// Plans the buffer profile of a lossless priority's group.
     fn plan_lossless_group(
         &mut self,
-        change: &Change,
+        change: &ConfigChange,
         port: &str,
         queue: QueueChange,
     ) -> Result<(), Error> {
@@ -233,7 +241,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans the sizes of the lossless ingress pool and its headroom.
-    fn plan_pools(&mut self, change: &Change) {
+    fn plan_pools(&mut self, change: &ConfigChange) {
         let [old, new] = [&change.old.buffer, &change.new.buffer]
             .map(|buffer| [buffer.shared_pool, buffer.headroom_pool]);
         if old == new {
@@ -255,7 +263,7 @@ impl<'a> Planner<'a> {
 }
 
 /// The fields of a queue's WRED profile, or null if it needs none.
-fn wred_fields(change: &Change, queue: &Queue) -> Value {
+fn wred_fields(change: &ConfigChange, queue: &Queue) -> Value {
     let Some(curve) = ActiveCurve::of(queue) else { return Value::Null };
     let mode = if curve.is_ecn { "ecn_all" } else { "ecn_none" };
     let [kmin, kmax] = curve.thresholds.map(|threshold| change.bytes(threshold).to_string());

@@ -4,7 +4,7 @@ use crate::report::chart::*;
 use crate::report::html::exact::exact;
 use crate::report::numbers::quantity;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Bin, Port, Recorded};
+use crate::results::recorded::{Bin, Port, RecordedRun};
 
 const MAX_COLUMNS: usize = 256;
 /// The two edges of a panel, on either axis.
@@ -14,7 +14,7 @@ pub(super) const EDGES: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 pub(super) type WorstPorts<'a> = Vec<Option<(f64, &'a Port)>>;
 
 pub(super) struct Columns<'a> {
-    pub run: &'a Recorded,
+    pub run: &'a RecordedRun,
     pub bins_per_column: usize,
     /// Each column's start and end, in microseconds.
     pub spans: Vec<[f64; 2]>,
@@ -22,12 +22,12 @@ pub(super) struct Columns<'a> {
 
 /// The panel for something that never happened: a title alone.
 pub(super) fn empty_panel(title: &str) -> Panel {
-    Panel::new(&format!("{title}: none"), Axis::categories([]), 6)
+    Panel::new(&format!("{title}: none"), ChartAxis::categories([]), 6)
 }
 
 impl<'a> Columns<'a> {
     /// `None` if no port has a series.
-    pub fn new(run: &'a Recorded) -> Option<Self> {
+    pub fn new(run: &'a RecordedRun) -> Option<Self> {
         let series = run.ports.iter().map(|port| &port.bins);
         let bins = series.max_by_key(|bins| bins.len()).filter(|bins| !bins.is_empty())?;
         let bins_per_column = bins.len().div_ceil(MAX_COLUMNS);

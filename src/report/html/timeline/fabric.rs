@@ -19,7 +19,7 @@ pub(super) fn counts_panel(
     }
     let mut panel = Panel::new(
         &format!("{title} in each {}", columns.width()),
-        Axis::new("packets", MetricUnit::Count, AxisRange::FromZero),
+        ChartAxis::new("packets", MetricUnit::Count, AxisRange::FromZero),
         62,
     );
     panel.add(Shape::Polygon, colour, columns.area(&totals));
@@ -52,7 +52,7 @@ pub(super) fn pauses_panel(columns: &Columns) -> Panel {
         columns.of_fabric(&|bins| bins.iter().map(|bin| bin.pauses_sent).sum(), |a, b| a + b).0;
     let mut panel = Panel::new(
         "Ports that PFC holds paused",
-        Axis::new("ports", MetricUnit::Count, AxisRange::FromZero),
+        ChartAxis::new("ports", MetricUnit::Count, AxisRange::FromZero),
         70,
     );
     panel.add(Shape::Polygon, PURPLE, columns.area(&totals));
@@ -94,7 +94,7 @@ pub(super) fn rates_panel(columns: &Columns) -> Panel {
     }
     let mut panel = Panel::new(
         &format!("Sending rate of each NIC ({})", by_nic.len()),
-        Axis::new("on the wire", MetricUnit::Gbps, AxisRange::FromZero),
+        ChartAxis::new("on the wire", MetricUnit::Gbps, AxisRange::FromZero),
         100,
     );
     panel

@@ -11,9 +11,9 @@ use crate::report::chart::*;
 use crate::report::html::exact::exact;
 use crate::report::html::page::Page;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::Recorded;
+use crate::results::recorded::RecordedRun;
 
-pub(super) fn add(page: &mut Page, run: &Recorded) {
+pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let Some(columns) = Columns::new(run) else {
         return page.text("Nothing crossed the fabric, so it has no timeline.");
     };
@@ -50,7 +50,7 @@ pub(super) fn add(page: &mut Page, run: &Recorded) {
             (index == 0).then(|| line.legend("fault event"));
         }
     }
-    let x = Axis::new(
+    let x = ChartAxis::new(
         "Simulated time",
         MetricUnit::Microseconds,
         AxisRange::UpTo(run.result.totals.duration_us),

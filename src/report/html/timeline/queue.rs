@@ -17,7 +17,7 @@ struct IngressSample {
 
 pub(super) fn panel(columns: &Columns) -> Panel {
     let run = columns.run;
-    let Some(&port) = run.worst(1, |port| port.peak_queue_bytes as f64).first() else {
+    let Some(&port) = run.top_ports(1, |port| port.peak_queue_bytes as f64).first() else {
         return empty_panel("Queues");
     };
     let deepest = |bins: &[Bin]| bins.iter().map(|bin| bin.peak_queue_bytes).fold(0.0, f64::max);
@@ -26,11 +26,11 @@ pub(super) fn panel(columns: &Columns) -> Panel {
     // The main feeder is taken to be the ingress port of the same switch that held most.
     let peak_ingress =
         |other: &Port| if other.node == port.node { other.peak_ingress_bytes as f64 } else { 0.0 };
-    let feeder = run.worst(1, peak_ingress).pop();
+    let feeder = run.top_ports(1, peak_ingress).pop();
     let samples = feeder.map_or(Vec::new(), |feeder| ingress_samples(columns, feeder));
     // A threshold over this would flatten the rest of the plot, so it is only named in the legend.
     let ceiling = 4.0 * port.peak_queue_bytes.max(port.kmin_bytes.unwrap_or(0)) as f64;
-    let y = Axis::new("depth", MetricUnit::Bytes, AxisRange::FromZero);
+    let y = ChartAxis::new("depth", MetricUnit::Bytes, AxisRange::FromZero);
     let mut panel = Panel::new(&format!("Queue at {}", port.name()), y, 170);
     panel
         .add(Shape::Polygon, pale(GREY), columns.area(&deepest_anywhere))

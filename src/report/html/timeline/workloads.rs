@@ -8,7 +8,7 @@ use crate::report::chart::*;
 use crate::report::html::exact::exact;
 use crate::report::html::sorting::sort_by;
 use crate::results::metrics::MetricUnit;
-use crate::results::recorded::{Flow, Iteration, Recorded, Step};
+use crate::results::recorded::{Flow, Iteration, RecordedRun, Step};
 
 const MAX_JOBS: usize = 4;
 /// The most queue pairs that are shown. Half as many rows are shared among the jobs' ranks.
@@ -18,14 +18,14 @@ const MAX_BARS: usize = 250;
 
 /// A flow that has started, with its times in microseconds.
 #[derive(Clone, Copy)]
-struct TimedFlow<'a> {
+struct FlowBar<'a> {
     flow: &'a Flow,
     start: f64,
     fct: f64,
     slowdown: f64,
 }
 
-impl<'a> TimedFlow<'a> {
+impl<'a> FlowBar<'a> {
     fn new(flow: &'a Flow) -> Option<Self> {
         Some(Self { flow, start: flow.start_us?, fct: flow.fct_us?, slowdown: flow.slowdown? })
     }
@@ -65,10 +65,10 @@ fn bar(row: usize, [start, end]: [f64; 2], half_height: f64) -> [Point; 2] {
 }
 
 /// A row for each job's iterations, and under it rows for the steps of the ranks that delayed it.
-pub(super) fn steps_panel(run: &Recorded, slowest: Option<&Iteration>) -> Option<Panel> {
+pub(super) fn steps_panel(run: &RecordedRun, slowest: Option<&Iteration>) -> Option<Panel> {
     let jobs =
         Vec::from_iter(run.iterations.chunk_by(|a, b| a.workload == b.workload).take(MAX_JOBS));
-    let mut panel = Panel::new("Iterations and steps", Axis::Hidden, 0);
+    let mut panel = Panel::new("Iterations and steps", ChartAxis::Hidden, 0);
     let mut names = Vec::new();
     for job in &jobs {
         let name = &job[0].workload;
@@ -88,7 +88,7 @@ pub(super) fn steps_panel(run: &Recorded, slowest: Option<&Iteration>) -> Option
     }
     (!names.is_empty()).then(|| Panel {
         height: 17 * names.len() as u32,
-        y: Axis::categories(names),
+        y: ChartAxis::categories(names),
         ..panel
     })
 }
@@ -147,7 +147,7 @@ fn add_step_bars(panel: &mut Panel, row: usize, steps: &[&Step]) {
 
 /// A row for each of the most delayed queue pairs, with a bar for each flow, shaded by slowdown.
 /// Each step of a collective is a flow.
-pub(super) fn flows_panel(run: &Recorded) -> Option<Panel> {
+pub(super) fn flows_panel(run: &RecordedRun) -> Option<Panel> {
     let rows = most_delayed_queue_pairs(run);
     if rows.is_empty() {
         return None;
@@ -157,7 +157,7 @@ pub(super) fn flows_panel(run: &Recorded) -> Option<Panel> {
     let mut panel = Panel::rows("The most delayed queue pairs, by slowdown", names.collect(), 15);
     panel.add_shade_legend(&|share| format!("{:.1}", worst.powf(share)));
     for (row, flows) in rows.into_iter().enumerate() {
-        for TimedFlow { flow, start, fct, slowdown } in longest(flows, |timed| timed.fct) {
+        for FlowBar { flow, start, fct, slowdown } in longest(flows, |timed| timed.fct) {
             let tooltip = format!(
                 "{}: {} in {} from {}\nslowdown {slowdown}, {}",
                 flow.workload,
@@ -174,11 +174,11 @@ pub(super) fn flows_panel(run: &Recorded) -> Option<Panel> {
 }
 
 /// The flows of each of the queue pairs with the most delay in all, the most delayed first.
-fn most_delayed_queue_pairs(run: &Recorded) -> Vec<Vec<TimedFlow<'_>>> {
+fn most_delayed_queue_pairs(run: &RecordedRun) -> Vec<Vec<FlowBar<'_>>> {
     let mut delays = IndexMap::<u32, f64>::new();
     for flow in &run.flows {
         *delays.entry(flow.queue_pair).or_default() +=
-            TimedFlow::new(flow).map_or(0.0, TimedFlow::delay);
+            FlowBar::new(flow).map_or(0.0, FlowBar::delay);
     }
     let mut delays = Vec::from_iter(delays.into_iter().filter(|(_, delay)| *delay > 0.0));
     sort_by(&mut delays, |a, b| b.1.total_cmp(&a.1));
@@ -187,7 +187,7 @@ fn most_delayed_queue_pairs(run: &Recorded) -> Vec<Vec<TimedFlow<'_>>> {
     let mut rows = vec![Vec::new(); row_of.len()];
     for flow in &run.flows {
         if let Some(&row) = row_of.get(&flow.queue_pair) {
-            rows[row].extend(TimedFlow::new(flow));
+            rows[row].extend(FlowBar::new(flow));
         }
     }
     rows
