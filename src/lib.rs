@@ -22,19 +22,31 @@
 //! assert_eq!(branch.run().totals.cnps, Some(0));
 //! # Ok::<(), rocelab::Error>(())
 //! ```
+//!
+//! The default features `cli` and `reports` serve only the `rocelab` program. With
+//! `default-features = false` the library has the same API, and builds sooner.
+
+#![warn(clippy::too_many_lines)]
+// Parts of the shared modules have their only callers in the program and its reports.
+#![cfg_attr(not(feature = "reports"), allow(dead_code, unused_imports))]
 
 mod analysis;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod device;
 mod engine;
 mod experiment;
 mod fabric;
+#[cfg(feature = "cli")]
 mod interop;
+#[cfg(feature = "cli")]
 mod lab;
+#[cfg(feature = "cli")]
 mod report;
 pub mod results;
 mod scenario;
+#[cfg(feature = "cli")]
 mod store;
 mod topology;
 mod traffic;

@@ -2,11 +2,15 @@
 
 mod assumed;
 mod audit;
+#[cfg(feature = "cli")]
 pub(crate) mod counters;
 mod diagnosis;
 mod expect;
+#[cfg(feature = "cli")]
 pub(crate) mod statistics;
+#[cfg(feature = "cli")]
 pub(crate) mod switch_counters;
+#[cfg(feature = "cli")]
 pub(crate) mod wiring;
 mod wording;
 

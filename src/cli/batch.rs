@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::{interrupt, terminal};
 use crate::Error;
-use crate::experiment::trial::{Abort, Runner};
+use crate::experiment::Abort;
+use crate::experiment::trial::Runner;
 use crate::results::provenance::Provenance;
 use crate::store::{self, OutputFolder};
 

@@ -12,6 +12,7 @@ use super::shard::{self, ShardArguments};
 use super::slurm::SlurmArray;
 use super::status::ExitStatus;
 use super::{command_line, heuristics, terminal};
+use crate::experiment::Abort;
 use crate::experiment::evaluate::baselines::{BASELINES, UNCHANGED};
 use crate::experiment::evaluate::outcome::{Evaluation, RunScore};
 use crate::experiment::evaluate::{
@@ -19,7 +20,7 @@ use crate::experiment::evaluate::{
 };
 use crate::experiment::heuristics::Control;
 use crate::experiment::heuristics::child::Supervision;
-use crate::experiment::trial::{Abort, Runner};
+use crate::experiment::trial::Runner;
 use crate::results::View;
 use crate::results::provenance::Provenance;
 use crate::scenario::values::Fraction;

@@ -19,6 +19,7 @@ mod lab;
 mod merge;
 mod ramp;
 mod replay;
+#[cfg(feature = "reports")]
 mod report;
 mod run;
 mod shard;
@@ -67,6 +68,7 @@ enum Command {
     /// Run tuning heuristics over a suite of scenarios, and fail on a regression
     Evaluate(evaluate::Arguments),
     /// Turn an --out folder into an HTML report, SVG charts and, for a run, a trace and metrics
+    #[cfg(feature = "reports")]
     Report(report::Arguments),
     /// Check the model against closed forms, ns-3 and published hardware figures
     Validate(validate::Arguments),
@@ -103,6 +105,7 @@ pub fn main() -> ExitCode {
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Evaluate(arguments) => evaluate::evaluate(&arguments),
+        #[cfg(feature = "reports")]
         Command::Report(arguments) => report::report(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Replay(arguments) => replay::replay(&arguments),

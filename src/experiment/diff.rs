@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Abort;
 use super::FORMAT;
 use super::contrast::{Contrast, headline_metrics};
-use super::trial::{Abort, Runner, check_run_limit, seeds};
+use super::trial::{Runner, check_run_limit, seeds};
 use crate::analysis::statistics::CONFIDENCE;
 use crate::results::RunSummary;
 use crate::results::metrics::{Metric, MetricUnit, Total};

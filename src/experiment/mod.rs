@@ -1,24 +1,42 @@
 //! The public [`Simulation`], and the experiments that are made of many runs.
 
+mod abort;
+#[cfg(feature = "cli")]
 pub(crate) mod axis;
+#[cfg(feature = "cli")]
 pub(crate) mod calibrate;
+#[cfg(feature = "cli")]
 mod capture;
 mod change;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
+#[cfg(feature = "cli")]
 pub(crate) mod contrast;
+#[cfg(feature = "cli")]
 pub(crate) mod diff;
+#[cfg(feature = "cli")]
 pub(crate) mod evaluate;
+#[cfg(feature = "cli")]
 pub(crate) mod fit;
+#[cfg(feature = "cli")]
 pub(crate) mod forecast;
+pub(crate) mod goal;
+#[cfg(feature = "cli")]
 mod grid;
 pub mod heuristics;
+#[cfg(feature = "cli")]
 pub(crate) mod ramp;
+#[cfg(feature = "cli")]
 pub(crate) mod replay;
 mod simulation;
+#[cfg(feature = "cli")]
 pub(crate) mod sweep;
+#[cfg(feature = "cli")]
 pub(crate) mod trial;
+#[cfg(feature = "cli")]
 pub(crate) mod validation;
 
+pub(crate) use abort::Abort;
 pub(crate) use simulation::check;
 pub use simulation::{Progress, Simulation};
 

@@ -7,26 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::Abort;
 use crate::analysis::statistics::quantiles;
 use crate::results::RunSummary;
 use crate::{Error, Scenario, Simulation};
 
 /// The limit on the runs of one command.
 pub(crate) const MAX_RUNS: u64 = 200_000;
-
-/// Why work was given up.
-#[derive(Debug)]
-pub(crate) enum Abort {
-    Interrupted,
-    /// The input was bad.
-    BadInput(Error),
-}
-
-impl From<Error> for Abort {
-    fn from(error: Error) -> Self {
-        Self::BadInput(error)
-    }
-}
 
 /// Callback for each finished run or case, given its index and outcome.
 pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + Sync);

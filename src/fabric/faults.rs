@@ -110,7 +110,7 @@ impl FaultSchedule {
             .take(if is_rerouted { 3 } else { 1 })
             .filter(|(time, _)| *time < limits::RUN_TIME);
         phases
-            .map(move |(time, phase)| FaultEvent { time, phase: phase, ..begin })
+            .map(move |(time, phase)| FaultEvent { time, phase, ..begin })
             .chain(self.outage_start(begin.fault, begin.outage + 1))
     }
 

@@ -5,8 +5,10 @@ pub(crate) mod htsim;
 pub(crate) mod lab;
 pub(crate) mod ns3;
 pub(crate) mod pcap;
+#[cfg(feature = "reports")]
 pub(crate) mod prometheus;
 mod rows;
+#[cfg(feature = "reports")]
 pub(crate) mod trace;
 pub(crate) mod wiring;
 mod yaml;

@@ -8,7 +8,8 @@ use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized};
 use super::numbers::{contrast_cells, quantity};
 use crate::analysis::count;
-use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut, Shortfall};
+use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut};
+use crate::experiment::goal::Shortfall;
 use crate::results::metrics;
 
 /// The summary of `calibrate`. `written` are the scenario files that have the recommendation.

@@ -3,6 +3,7 @@
 //! `html` builds on the text summaries and on `chart`. Nothing else here uses those two folders.
 
 mod calibration;
+#[cfg(feature = "reports")]
 mod chart;
 mod comparison;
 mod diff;
@@ -10,6 +11,7 @@ mod evaluation;
 mod findings;
 mod fit;
 mod forecast;
+#[cfg(feature = "reports")]
 pub(crate) mod html;
 mod import_account;
 mod junit;
@@ -23,6 +25,7 @@ mod validation;
 mod workloads;
 
 pub(crate) use calibration::calibration;
+#[cfg(feature = "reports")]
 pub(crate) use chart::Chart;
 pub(crate) use comparison::comparison;
 pub(crate) use diff::{diff, diff_junit};

@@ -15,6 +15,7 @@ mod outcome;
 pub(crate) mod overwrite;
 pub(crate) mod provenance;
 mod read;
+#[cfg(feature = "reports")]
 pub(crate) mod report;
 pub(crate) mod resume;
 pub(crate) mod shards;

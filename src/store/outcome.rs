@@ -2,7 +2,7 @@
 
 use super::folder::OutputFolder;
 use super::json::json_text;
-use super::{names, report};
+use super::names;
 use crate::Error;
 use crate::results::provenance::Provenance;
 
@@ -22,8 +22,10 @@ pub(crate) fn commit_outcome(
         Provenance { outcome: name.into(), rows: folder.row_counts.clone(), ..provenance };
     folder.add_text(names::PROVENANCE, &json_text(&provenance))?;
     folder.add_text(name, json)?;
+    #[cfg(feature = "reports")]
     let path = folder.path.clone();
     folder.commit()?;
-    report::write(&path, &path)?;
+    #[cfg(feature = "reports")]
+    super::report::write(&path, &path)?;
     Ok(())
 }

@@ -7,6 +7,7 @@ mod builder;
 mod collective;
 mod compile;
 mod connection;
+#[cfg(feature = "cli")]
 mod fingerprint;
 mod flows;
 pub(crate) mod ideal;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{commands, monitor};
 use crate::Error;
 use crate::cli::{interrupt, terminal};
-use crate::experiment::trial::Abort;
+use crate::experiment::Abort;
 use crate::lab::coordinator::shell_quoted;
 use crate::store::shards::{Outcomes, Shard, ShardedWork, TaskFolder, TaskFolders};
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::commands;
 use crate::cli::{interrupt, terminal};
-use crate::experiment::trial::Abort;
+use crate::experiment::Abort;
 use crate::store::shards::{SlurmJob, TaskFolder};
 
 /// A cluster's controller serves many users, so polls slow down from the first to the second.

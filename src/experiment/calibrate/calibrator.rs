@@ -3,15 +3,16 @@
 
 use indexmap::IndexMap;
 
-use super::goal::{Goal, Score};
 use super::knobs::{GridPoint, Knob, SearchSpace};
 use super::outcome::{Candidate, HeldOut};
 use super::prefixes::nic_prefixes;
 use super::search::{Search, TIE_MARGIN};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
+use crate::experiment::Abort;
 use crate::experiment::axis::rounded;
 use crate::experiment::contrast::{Contrast, headline_metrics};
-use crate::experiment::trial::{Abort, Runner};
+use crate::experiment::goal::{Goal, Score};
+use crate::experiment::trial::Runner;
 use crate::results::metrics::Total;
 use crate::{Error, Scenario, Simulation};
 

@@ -2,7 +2,6 @@
 //! saw.
 
 mod calibrator;
-mod goal;
 mod knobs;
 mod outcome;
 mod prefixes;
@@ -11,15 +10,16 @@ mod search;
 mod surrogate;
 
 use calibrator::{Calibrator, MAX_CONFIRMATIONS, SearchOutcome};
-pub(crate) use goal::{Goal, Shortfall};
 use indexmap::{IndexMap, IndexSet};
 use knobs::{GridPoint, Knob, SearchSpace};
 pub(crate) use outcome::*;
 use search::Search;
 
+use super::Abort;
 use super::FORMAT;
 use super::axis::{Axis, rounded, same_value};
-use super::trial::{Abort, Runner, check_run_limit, seeds};
+use super::goal::Goal;
+use super::trial::{Runner, check_run_limit, seeds};
 use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::goal::Shortfall;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::contrast::Contrast;
+use crate::experiment::goal::Shortfall;
 use crate::results::Finding;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

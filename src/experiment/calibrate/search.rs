@@ -4,9 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 use rand::RngExt;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::goal::Score;
 use super::knobs::{GridPoint, SearchSpace};
 use super::surrogate::{Kernel, Surrogate};
+use crate::experiment::goal::Score;
 use crate::experiment::grid::{latin_sample, point_at};
 use crate::topology::hash::{self, Purpose, Random};
 

@@ -17,8 +17,9 @@ pub(crate) use side::RunSet;
 pub(crate) use tolerance::Tolerance;
 pub(super) use traffic::Traffic;
 
+use super::Abort;
 use super::FORMAT;
-use super::trial::{Abort, Runner, fct_quantiles};
+use super::trial::{Runner, fct_quantiles};
 use crate::results::Finding;
 use crate::results::measured::{MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, settings_label};
 use crate::{Error, Scenario};

@@ -8,11 +8,12 @@ use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_se
 use super::options::{Heuristic, HeuristicKind, Options};
 use super::outcome::{RunScore, count_violating};
 use super::scoring::ObjectiveScale;
+use crate::experiment::Abort;
 use crate::experiment::calibrate;
 use crate::experiment::heuristics::child::ChildHeuristic;
 use crate::experiment::heuristics::offline::{self, Criteria};
 use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
-use crate::experiment::trial::{Abort, Runner};
+use crate::experiment::trial::Runner;
 use crate::results::RunResult;
 use crate::{Error, Scenario};
 

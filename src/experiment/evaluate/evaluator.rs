@@ -7,10 +7,11 @@ use super::options::{Heuristic, HeuristicKind, Options};
 use super::outcome::{Evaluation, EvaluationTerms, RunScore, SuiteScenario};
 use super::plan::{EvaluationPlan, RerunCommand};
 use super::scoring::ObjectiveScale;
-use crate::experiment::calibrate::Goal;
+use crate::experiment::Abort;
+use crate::experiment::goal::Goal;
 use crate::experiment::heuristics::Context;
 use crate::experiment::heuristics::offline::Criteria;
-use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_run_limit, seeds};
+use crate::experiment::trial::{OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::metrics::Metric;
 use crate::{Error, Scenario};
 

@@ -1,7 +1,8 @@
 //! The measured settings that a fit is made to, and the error of the simulation at each.
 
+use crate::experiment::Abort;
 use crate::experiment::compare::{Pairing, RunSet, Traffic, is_counter};
-use crate::experiment::trial::{Abort, Runner};
+use crate::experiment::trial::Runner;
 use crate::results::measured::{ChangedKeys, Repeat, SOFT_ROCE, settings_label};
 use crate::{Error, Scenario};
 

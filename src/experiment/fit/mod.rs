@@ -9,9 +9,10 @@ pub(crate) use outcome::*;
 use search::{FAILED_RESIDUAL, ParameterFit, SearchRange, Values};
 use serde_json::Value;
 
+use super::Abort;
 use super::FORMAT;
 use super::axis::{SettingUnit, rounded};
-use super::trial::{Abort, Runner};
+use super::trial::Runner;
 use crate::results::Finding;
 use crate::results::measured::{ChangedKeys, NOT_MODELLED};
 use crate::scenario::{json, path, suggest};

@@ -6,8 +6,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::experiment::Abort;
 use crate::experiment::axis::spaced;
-use crate::experiment::trial::Abort;
 
 /// The residual of a run that cannot be made.
 pub(super) const FAILED_RESIDUAL: f64 = 10.0;

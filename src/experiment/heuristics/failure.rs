@@ -1,7 +1,7 @@
 //! A heuristic's failure, and how it becomes an [`Error`].
 
 use crate::Error;
-use crate::experiment::trial::Abort;
+use crate::experiment::Abort;
 
 /// Why a heuristic cannot go on.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -28,6 +28,7 @@
 //!
 //! [`serve_offline`] and [`serve_online`] turn either kind into a program that `rocelab evaluate` can run.
 
+#[cfg(feature = "cli")]
 pub(crate) mod child;
 mod context;
 mod failure;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::failure::{Failure, expect_refused, into_error};
-use crate::experiment::trial::Abort;
+use crate::experiment::Abort;
 use crate::results::{Observation, RunResult, View};
 use crate::units::Time;
 use crate::{Error, Scenario, Simulation};

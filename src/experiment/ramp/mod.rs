@@ -11,10 +11,11 @@ pub(super) use onsets::next_bisection;
 use onsets::{MAX_BISECTIONS, SeedRuns, bisect, criteria, margin};
 pub(crate) use outcome::*;
 
+use super::Abort;
 use super::FORMAT;
 use super::axis::{SettingUnit, rounded};
 use super::contrast::tail_metric;
-use super::trial::{Abort, Runner, check_run_limit, seeds};
+use super::trial::{Runner, check_run_limit, seeds};
 use crate::analysis::statistics::Estimate;
 use crate::results::RunSummary;
 use crate::results::metrics::{MARK_TO_PAUSE, Metric, OnsetMetric, Total, WorkloadMetric};

@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::experiment::Abort;
 use crate::experiment::FORMAT;
 use crate::experiment::axis::{Axis, same_value};
 use crate::experiment::forecast::Forecast;
 use crate::experiment::grid::{latin_sample, point_at};
-use crate::experiment::trial::{Abort, OnRunEnd, Runner, check_run_limit, seeds};
+use crate::experiment::trial::{OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::RunSummary;
 use crate::scenario::json;
 use crate::topology::hash::{self, Purpose};

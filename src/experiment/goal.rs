@@ -1,4 +1,4 @@
-//! A calibration's constraints and objective, and the scoring of runs by them.
+//! The constraints and objective of a calibration or a heuristic, and the scoring of runs by them.
 
 use serde::{Deserialize, Serialize};
 
