@@ -10,7 +10,7 @@ use crate::analysis::count;
 use crate::experiment::replay::{OnRepeatEnd, Options, Replay, ReplayError};
 use crate::lab::Lab;
 use crate::results::measured::{ChangedKeys, Measurement};
-use crate::store::resume::logbook::Logbook;
+use crate::store::resume::replay::ReplayFolder;
 use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
@@ -86,7 +86,7 @@ impl ReplayArguments {
         if !lab.collect.is_empty() && !self.allow_commands {
             terminal::note("warning: the lab's `collect` command runs only with --allow-commands");
         }
-        let (logbook, done) = out.map(|out| Logbook::open(out, scenario)).transpose()?.unzip();
+        let (folder, done) = out.map(|out| ReplayFolder::open(out, scenario)).transpose()?.unzip();
         replay.points = done.unwrap_or_default();
         let resumed = repeat_count(&replay);
         if resumed > 0 {
@@ -96,16 +96,14 @@ impl ReplayArguments {
             ));
         }
         let outcome = work(&mut replay, &mut |numbers, recording, so_far| {
-            logbook
-                .as_ref()
-                .map_or(Ok(()), |logbook| logbook.add_repeat(numbers, recording, so_far))
+            folder.as_ref().map_or(Ok(()), |folder| folder.add_repeat(numbers, recording, so_far))
         });
         let measurement = replay.measurement(outcome.is_ok());
-        if let Some(logbook) = &logbook
+        if let Some(folder) = &folder
             && let Some(measurement) = &measurement
             && (outcome.is_ok() || repeat_count(&replay) > resumed)
         {
-            logbook.finish(measurement)?;
+            folder.finish(measurement)?;
         }
         match outcome {
             Ok(outcome) => return Ok(Replayed { measurement, outcome: Some(outcome) }),

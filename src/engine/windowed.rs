@@ -70,7 +70,7 @@ impl Windowed {
                 .push((node, usize::from(sides.as_ref().is_some_and(|sides| sides[id]))));
         }
         let lookaheads = if sides.is_some() { 2 } else { 1 };
-        // A signal joins any two hosts, so it must outlast a whole window.
+        // A trigger can wake a host on either side, so no window may exceed its latency.
         let max_width = model
             .program
             .triggers

@@ -47,8 +47,10 @@ impl PfcLoop {
     /// Headroom in bytes as SONiC sizes it on Spectrum-4, with a lossless MTU of 1024 and only
     /// small packets. SONiC takes the speed of light in a cable as 1.98 × 10^8 m/s.
     pub fn sonic_spectrum4(&self, mtu: u64, cell: u64) -> u64 {
-        let metres = self.delay.as_ps() as f64 / 5000.0;
+        const PS_PER_METRE: f64 = 5000.0;
+        let metres = self.delay.as_ps() as f64 / PS_PER_METRE;
         let cable = 2.0 * metres * self.rate.as_bps() as f64 / 1.98e8 / 8.0;
+        // SONiC's allowances, in bytes, for the MAC and PHY and for each Gb/s of the port.
         let fixed =
             (mtu + self.rate.bytes_in(self.response)) as f64 + 819.2 + 15.0 * self.rate.as_gbps();
         ((1024.0 + (fixed + cable) * cell.div_ceil(64) as f64).ceil() as u64).next_multiple_of(1024)

@@ -30,25 +30,33 @@ impl<const MAX: u64> Default for Int<1, MAX> {
 impl<const MIN: u64, const MAX: u64, const UNIT: char> FromStr for Int<MIN, MAX, UNIT> {
     type Err = UnitError;
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        let millions = |value: u64| value.is_multiple_of(1_000_000).then_some(value / 1_000_000);
-        let (unit, converted) = match UNIT {
-            't' => (" microseconds", text.parse().ok().map(Time::as_ps).and_then(millions)),
-            'r' => (" Mb/s", text.parse().ok().map(Rate::as_bps).and_then(millions)),
-            '%' => (
-                " percent",
-                text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok()),
-            ),
-            _ => ("", None),
-        };
-        let refuse =
-            |cause| UnitError::new(text, cause, format!("give one from {MIN} to {MAX}{unit}"));
-        let plain = Quantity::split(text, "8").ok().filter(|number| number.unit.is_empty());
-        match plain.and_then(|number| number.whole()).or(converted) {
-            None => Err(refuse("is not a whole number in range")),
-            Some(value) if (MIN..=MAX).contains(&value) => Ok(Self(value)),
-            Some(_) => Err(refuse("is outside the limit for this number")),
-        }
+        parse_int(text, MIN, MAX, UNIT).map(Self)
     }
+}
+
+/// Apart from [`Int`], so that it is compiled once and not for each range.
+fn parse_int(text: &str, min: u64, max: u64, unit: char) -> Result<u64, UnitError> {
+    let millions = |value: u64| value.is_multiple_of(1_000_000).then_some(value / 1_000_000);
+    let (unit, converted) = match unit {
+        't' => (" microseconds", text.parse().ok().map(Time::as_ps).and_then(millions)),
+        'r' => (" Mb/s", text.parse().ok().map(Rate::as_bps).and_then(millions)),
+        '%' => (
+            " percent",
+            text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok()),
+        ),
+        _ => ("", None),
+    };
+    let refuse = |cause| UnitError::new(text, cause, format!("give one from {min} to {max}{unit}"));
+    let plain = Quantity::split(text, "8").ok().filter(|number| number.unit.is_empty());
+    match plain.and_then(|number| number.whole()).or(converted) {
+        None => Err(refuse("is not a whole number in range")),
+        Some(value) if (min..=max).contains(&value) => Ok(value),
+        Some(_) => Err(refuse("is outside the limit for this number")),
+    }
+}
+
+fn int_schema(min: u64, max: u64) -> Schema {
+    json_schema!({ "type": "integer", "minimum": min, "maximum": max })
 }
 
 impl<const MIN: u64, const MAX: u64, const UNIT: char> Display for Int<MIN, MAX, UNIT> {
@@ -73,7 +81,7 @@ impl<const MIN: u64, const MAX: u64, const UNIT: char> JsonSchema for Int<MIN, M
         format!("Int{MIN}To{MAX}").into()
     }
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "integer", "minimum": MIN, "maximum": MAX })
+        int_schema(MIN, MAX)
     }
 }
 

@@ -140,10 +140,14 @@ where
     D: Deserializer<'de>,
     T: FromStr<Err: Display>,
 {
-    let text = match Value::deserialize(from)? {
-        Value::String(text) => text,
-        scalar @ (Value::Number(_) | Value::Bool(_)) => scalar.to_string(),
-        _ => return Err(D::Error::custom(format!("this takes a single value; give {about}"))),
-    };
-    text.parse().map_err(D::Error::custom)
+    scalar_text(from, about)?.parse().map_err(D::Error::custom)
+}
+
+/// Apart from [`from_scalar`], so that it is not compiled again for each type.
+fn scalar_text<'de, D: Deserializer<'de>>(from: D, about: &str) -> Result<String, D::Error> {
+    match Value::deserialize(from)? {
+        Value::String(text) => Ok(text),
+        scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(scalar.to_string()),
+        _ => Err(D::Error::custom(format!("this takes a single value; give {about}"))),
+    }
 }

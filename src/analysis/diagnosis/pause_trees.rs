@@ -9,8 +9,8 @@ use super::spans::{TimeSpan, prorated};
 use crate::results::evidence::{NodePort, PauseSpan};
 use crate::units::Time;
 
-/// A queue that was itself paused for this share of the time in which it paused its feeders is
-/// passing pauses on, and is no root.
+/// An egress queue is relaying pauses, and is no root, if it was itself paused for at least this
+/// share of the time for which it caused pauses upstream.
 const INHERITED_SHARE: f64 = 0.25;
 
 /// All the pauses on one direction of a link, for one priority.
@@ -36,11 +36,11 @@ impl<'a> PausedLink<'a> {
         let mut causes = IndexMap::<Option<u16>, Time>::new();
         spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.paused);
         let cause = causes.iter().max_by_key(|(_, time)| **time).and_then(|(cause, _)| *cause);
-        let sender = spans[0].place;
+        let pausing_port = spans[0].place;
         Self {
             spans,
-            port: run.peer(sender),
-            cause: cause.map(|port| (sender.0, port)),
+            port: run.peer(pausing_port),
+            cause: cause.map(|port| (pausing_port.0, port)),
             depth: 1,
             paused_time: causes.values().fold(Time::ZERO, |sum, time| sum + *time),
         }

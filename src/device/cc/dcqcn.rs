@@ -8,11 +8,11 @@
 //!
 //! | | `paper` | `nvidia` |
 //! |---|---|---|
-//! | A cut comes | at each CNP | at a CNP, but at most once in a monitor period |
-//! | The target first becomes the rate | always | as the two clamp flags say |
+//! | A cut comes | at each CNP | at a CNP, or deferred to the end of the monitor period |
+//! | Before the cut, the target is set to the current rate | always | as the two clamp flags say |
 //! | The rate is multiplied by | 1 − α/2 | max(1 − α × 1024 / 2^`rpg_gd`, `rpg_min_dec_fac` %) |
 //! | α starts, at the first CNP, from | 1 | `initial_alpha_value` / 1024 |
-//! | α becomes (1 − g)α + g | after each cut | at the end of each α period that saw a CNP |
+//! | α becomes (1 − g)α + g | after each cut | at the end of each α period with a CNP other than the first |
 //! | α becomes (1 − g)α | after each α period without a CNP | likewise |
 //!
 //! No cut goes below the minimum rate. `on_first_cnp_nvidia` and `on_later_cnp_nvidia` have the
@@ -48,6 +48,8 @@
 //! | F | `fast_recovery_steps` | `rpg_threshold` |
 //! | Additive step, hyper step | `rate_ai`, `rate_hai` | `rpg_ai_rate`, `rpg_hai_rate` |
 //!
+//! `nvidia` is the default variant, and `docs/settings.md` has each setting's default.
+//!
 //! No timer is scheduled with the engine. Timers are caught up when the queue pair is next touched,
 //! and the result does not depend on when that is.
 
@@ -75,8 +77,9 @@ pub(crate) struct ReactionPoint {
     line_rate: u64,
     /// The time of a cut that waits for the end of the monitor period, or `Time::NEVER`.
     cut_at: Time,
+    /// When the monitor period began: at the last cut or, until a periodic one, at the first CNP.
     /// `None` before the first CNP.
-    last_cut: Option<Time>,
+    monitor_start: Option<Time>,
     alpha: f64,
     alpha_period_start: Time,
     cnp_in_alpha_period: bool,
@@ -97,7 +100,7 @@ impl ReactionPoint {
             target: rate.as_bps(),
             line_rate: line_rate.as_bps(),
             cut_at: Time::NEVER,
-            last_cut: None,
+            monitor_start: None,
             alpha: rules.initial_alpha,
             alpha_period_start: Time::ZERO,
             cnp_in_alpha_period: false,
@@ -108,14 +111,16 @@ impl ReactionPoint {
 
     pub fn on_cnp(&mut self, now: Time, rules: &ReactionPointRules) {
         self.catch_up(now, rules);
-        if self.last_cut.is_none() {
+        if self.monitor_start.is_none() {
             self.alpha = rules.initial_alpha;
             self.alpha_period_start = now;
         }
-        match (rules.variant, self.last_cut) {
+        match (rules.variant, self.monitor_start) {
             (Variant::Paper, _) => self.on_cnp_paper(now, rules),
             (Variant::Nvidia, None) => self.on_first_cnp_nvidia(now, rules),
-            (Variant::Nvidia, Some(last_cut)) => self.on_later_cnp_nvidia(now, last_cut, rules),
+            (Variant::Nvidia, Some(monitor_start)) => {
+                self.on_later_cnp_nvidia(now, monitor_start, rules)
+            }
         }
         self.run_timers(now, rules);
     }
@@ -135,25 +140,25 @@ impl ReactionPoint {
             self.start_recovery(now, rate, rules);
             self.target = self.rate;
         } else if rules.periodic_cuts {
-            self.last_cut = Some(now);
+            self.monitor_start = Some(now);
             self.cut_at = now + rules.monitor_period;
         } else {
             self.cut(now, rules);
         }
     }
 
-    /// A later CNP cuts at once if a monitor period has passed since the last cut, and otherwise at
-    /// the end of that period. With `cut_timing: periodic`, it always waits for the next whole
-    /// number of monitor periods since the last cut. CNPs that wait for one time make one cut.
-    fn on_later_cnp_nvidia(&mut self, now: Time, last_cut: Time, rules: &ReactionPointRules) {
+    /// Schedules a later CNP's cut: for `now` if a monitor period has passed since the last cut,
+    /// and otherwise for the end of that period. With `cut_timing: periodic`, the cut always waits
+    /// for the next whole number of monitor periods. CNPs that wait for one time make one cut.
+    fn on_later_cnp_nvidia(&mut self, now: Time, monitor_start: Time, rules: &ReactionPointRules) {
         self.update_alpha(now, rules);
         self.cnp_in_alpha_period = true;
         let periods_passed = if rules.periodic_cuts {
-            (now - last_cut).as_ps() / rules.monitor_period.as_ps()
+            (now - monitor_start).as_ps() / rules.monitor_period.as_ps()
         } else {
             0
         };
-        self.cut_at = now.max(last_cut + rules.monitor_period * (periods_passed + 1));
+        self.cut_at = now.max(monitor_start + rules.monitor_period * (periods_passed + 1));
     }
 
     /// The multiplicative decrease.
@@ -167,6 +172,7 @@ impl ReactionPoint {
         if clamps_target {
             self.target = self.rate;
         }
+        // `cut_gain` is 1/2 for `paper`, and 1024 / 2^rpg_gd for `nvidia`.
         let factor = (1.0 - self.alpha * rules.cut_gain).max(rules.min_cut_factor);
         self.start_recovery(now, (self.rate as f64 * factor) as u64, rules);
     }
@@ -174,7 +180,7 @@ impl ReactionPoint {
     /// Sets the rate, and restarts the increase timer and the byte counter.
     fn start_recovery(&mut self, now: Time, rate: u64, rules: &ReactionPointRules) {
         self.rate = rate.max(rules.min_rate).min(self.ceiling(rules));
-        self.last_cut = Some(now);
+        self.monitor_start = Some(now);
         self.cut_at = Time::NEVER;
         self.increase_at = now + rules.increase_period;
         self.byte_counter = 0;
@@ -216,7 +222,7 @@ impl ReactionPoint {
         }
     }
 
-    /// A cut that is due at the same time as an increase comes first, and so cancels it.
+    /// A deferred cut that is due at the same time as an increase comes first, and so cancels it.
     #[inline(never)]
     fn run_timers(&mut self, now: Time, rules: &ReactionPointRules) {
         while self.increase_at.min(self.cut_at) <= now {

@@ -11,7 +11,8 @@ use crate::fabric::nic::NicRules;
 use crate::units::{ByteTime, Rate, Time};
 
 /// The congestion control of one queue pair. It is an enum so that it lies inside the queue pair,
-/// and its calls are inlined. A variant that would grow the queue pair must box its state.
+/// and its calls are inlined. A variant larger than DCQCN's must box its state, as a send
+/// queue pair must fit six cache lines.
 #[derive(Debug, Clone)]
 pub(crate) enum CongestionControl {
     Dcqcn(dcqcn::ReactionPoint),

@@ -1,4 +1,11 @@
 //! When a NIC sends XOFF and XON: as its receive buffer fills and drains, or in a PFC storm.
+//!
+//! Data waits in the receive buffer only while `receive.rate` or a fault slows the host, and until
+//! that backlog has drained. Levels are bytes of frames, for each priority.
+//!
+//! - **XOFF** is asserted on a lossless priority when only `pfc.headroom` is left of
+//!   `receive.buffer`, or a packet overflows it. A `pause_storm` fault asserts it on all of them.
+//! - **XON** is asserted when the buffer has drained to `pfc.xon_offset` under the XOFF level.
 
 use super::Nic;
 use crate::device::{DropReason, Output, Packet, priorities};

@@ -8,8 +8,11 @@
 //!   point is off, and both are if ECN is disabled.
 //! - **Only data is ECN-capable**, and only from a NIC with `ecn_capable`. ACKs, NAKs, CNPs and
 //!   READ requests never are.
-//! - **WRED** has a curve of its own, which is off on a lossless queue. It drops, at enqueue, only
-//!   the packets that the queue could not mark.
+//! - **WRED** has a curve of its own, which is off on a lossless queue. It drops at enqueue, and
+//!   spares ECN-capable packets on a queue that has ECN on.
+//!
+//! Thresholds are rounded up to cells, of `buffer.cell` bytes. A curve that is off has a Kmin that
+//! no queue reaches. `ingress` and `egress` call these functions, and set and count the CE mark.
 
 use rand::RngExt;
 
@@ -52,13 +55,14 @@ pub(super) fn wred_drops(
     !ecn_applies && red_draw(&rules.wred, cells_ahead, random)
 }
 
-/// A packet that an earlier switch marked is not marked, or counted, again.
+/// A packet that an earlier switch marked is not marked again.
 #[inline]
 fn can_take_mark(packet: &Packet) -> bool {
     packet.has(Packet::ECN_CAPABLE) && !packet.has(Packet::ECN_CE)
 }
 
-/// True with the curve's probability at `depth`. No random number is used up to Kmin.
+/// True with the curve's probability at `depth`. A random number is drawn for every packet above
+/// Kmin, markable or not, and for none below. Changing that would change stored scenarios' numbers.
 #[inline]
 fn red_draw(curve: &RedCurve, depth: u32, random: &mut Random) -> bool {
     depth > curve.kmin && random.random::<f64>() < probability(curve, depth)

@@ -51,7 +51,7 @@ impl Switch {
     fn is_far_from_limits(&self, hop: Hop, packet: &Packet) -> bool {
         let fast_paths = &self.fast_paths;
         packet.frame.max(hop.ingress_bytes) <= fast_paths.safe_frame
-            && (fast_paths.is_on() && self.egress_pool.used < fast_paths.all_groups_within_below
+            && (fast_paths.is_on() && self.egress_pool.used < fast_paths.skips_group_check_below
                 || self.group_is_within_limit(hop.from, hop.priority, packet))
             && self.ports.get(hop.to).is_some_and(|egress| {
                 let queue = &egress.priorities[hop.priority].queue;

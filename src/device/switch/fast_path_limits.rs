@@ -9,15 +9,17 @@ use crate::fabric::{SwitchPlan, wire};
 /// The bounds that hold for a whole switch.
 #[derive(Debug, Clone, Default)]
 pub(super) struct FastPaths {
-    /// The largest frame that no port would lose: `safe_by_settings`, or 0 while a link is faulty.
+    /// Frames up to this many bytes skip the checks of MTU, random loss and link faults. It is
+    /// `safe_by_settings`, or 0 while a link is faulty.
     pub safe_frame: u16,
     /// The largest frame within every port's MTU, or 0 if any port has random loss.
     safe_by_settings: u16,
     /// How many ports' links are down or have bit errors.
     pub faulty_links: u16,
     pub group_limit: FastPathLimit,
-    /// While the egress pool holds less than this, every group is within `group_limit`.
-    pub all_groups_within_below: u32,
+    /// While the egress pool holds fewer cells than this, every group is within `group_limit`. Each
+    /// stored frame is charged to both, so egress use bounds what the ingress pools hold.
+    pub skips_group_check_below: u32,
     /// The most cells that any group has held.
     pub highest_peak: u32,
     /// The sum of the egress queues' reservations, which the egress pool does not count.
@@ -70,12 +72,13 @@ impl FastPaths {
         let fullest_group = self.highest_peak + cell_size.cells_of(self.safe_frame);
         let max_used =
             slices.iter().map(|slice| self.group_limit.max_used(&slice.shared, fullest_group));
-        self.all_groups_within_below =
+        self.skips_group_check_below =
             max_used.min().unwrap_or(0).saturating_sub(self.egress_reserved);
     }
 }
 
-/// Half of the tightest ingress limit on the switch, in a form that is quick to test.
+/// Half of the tightest ingress limit on the switch, in a form that is quick to test. A group
+/// under half of its limit is far from XOFF, whatever the rounding.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct FastPathLimit {
     /// The free cells that the pool must have for each that a group holds.
@@ -85,7 +88,7 @@ pub(super) struct FastPathLimit {
 
 impl FastPathLimit {
     fn new<'a>(quotas: impl Iterator<Item = &'a Quota>) -> Self {
-        // The limit at this many free cells is alpha in fixed point, and counts as 1 at most.
+        // The dynamic limit with `ONE` cells free is alpha × `ONE`. Alpha is capped at 1.
         const ONE: u32 = 1 << 16;
         let (alpha, limit) = quotas.fold((ONE, u32::MAX), |(alpha, limit), quota| {
             (alpha.min(quota.dynamic_limit(ONE)), limit.min(quota.limit(u32::MAX)))

@@ -1,13 +1,18 @@
 //! When an ingress priority group pauses its peer (XOFF), and when it resumes it (XON).
 //!
+//! A group is one priority of one ingress port. Its pool is the shared cells of that port's slice of
+//! the buffer. Its `occupancy` counts reserved and shared cells, and `total_cells` headroom too.
+//!
 //! - **XOFF** is decided as a frame arrives, on lossless priorities only. It is asserted if storing
-//!   the frame took the group to its threshold or used headroom, or if the frame was dropped for
-//!   want of headroom. A frame that leaves at once by an idle port is not stored, and never counts.
+//!   the frame took the group to its threshold or used headroom, or if a group that holds frames
+//!   dropped it for want of headroom. A frame that leaves at once by an idle port never counts.
 //! - **XON** is decided while XOFF is asserted, as one of the group's stored frames leaves its
 //!   queue and when the settings change. A threshold that rises because other groups drain does not
 //!   resume the peer by itself.
 //!
-//! All sizes are in cells. `device::mac` sends, refreshes and obeys the PFC frames.
+//! The setting `pfc.xoff` counts shared cells alone, on top of the reservation, while `pfc.xon`
+//! counts reserved cells too. All sizes are in cells. `device::mac` sends, refreshes and obeys the
+//! PFC frames.
 
 use super::buffer::{BufferRegion, Pool, PriorityGroup};
 use crate::device::DropReason;

@@ -27,7 +27,7 @@ pub(crate) struct Options<'a> {
     /// A key and its values, in place of an intensity and its default range.
     pub axis: Option<Axis>,
     pub seeds: u64,
-    /// A queue has built once it is deeper than this.
+    /// The depth above which queueing counts as begun.
     pub queue: Bytes,
 }
 
@@ -141,6 +141,7 @@ pub(super) fn default_ladder(
 }
 
 fn max_fan_in(scenario: &Scenario, workload: &Workload) -> Result<f64, Error> {
+    // The simulation is built only so that the scenario's errors come first.
     Simulation::new(scenario)?;
     let topology = Topology::build(&scenario.document.topology)?;
     let (senders, receivers) = match workload {

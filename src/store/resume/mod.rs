@@ -4,5 +4,5 @@
 //! work, and returns what is done already.
 
 pub(crate) mod journal;
-pub(crate) mod logbook;
+pub(crate) mod replay;
 pub(crate) mod shard;

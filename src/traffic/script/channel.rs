@@ -56,8 +56,8 @@ impl PeerLink {
 pub(crate) enum Sizes {
     /// This many bytes to each output, divided evenly over the messages.
     Even(u64),
-    /// `size` is divided into one block for each rank, and each ring step sends the block before
-    /// the previous step's. `send_ahead` chunks of each block go through all the steps before the
+    /// `size` is divided into one block for each rank, and step s sends block
+    /// (`first_block` − s) mod `ranks`. `send_ahead` chunks of each block go through all the steps before the
     /// next chunks start.
     Ring { size: u64, ranks: u32, first_block: u32, steps: u32 },
     /// Output k leads to the rank that is k + 1 after `rank`, and `amounts` has the bytes for each
@@ -116,7 +116,9 @@ pub(crate) struct ChannelScript {
     pub stages: Box<[Stage]>,
     pub stripes: u32,
     pub clear_to_send: bool,
+    /// What the rank spends between receiving a message and sending the next.
     pub step_time: Time,
+    /// How many signals of `start` there will be.
     pub times: u64,
     pub start: SignalId,
     pub done: SignalId,
@@ -190,6 +192,7 @@ impl ChannelScript {
             .checked_sub(credit_rounds)
             .filter(|&message| message < stage.count && !stage.outputs.is_empty())?;
         let Some(position) = position.checked_sub(1) else {
+            // A cursor's stage 0 awaits `start`, so `number` 1 is the first stage.
             let follows_a_receive = received.is_some() || message == 0 && number > 1;
             return (follows_a_receive && self.step_time > Time::ZERO)
                 .then_some(Step::Compute(self.step_time));

@@ -10,7 +10,8 @@ use crate::fabric::wire;
 use crate::units::Time;
 
 impl SendQp {
-    /// Widens a packet's PSN to the 64-bit one that is nearest to `self.psn`.
+    /// Widens a packet's PSN, which has 32 bits here and not RoCE's 24, to
+    /// the 64-bit one that is nearest to `self.psn`.
     fn widen_psn(&self, psn: u32) -> u64 {
         self.psn.wrapping_add_signed((psn.wrapping_sub(self.psn as u32) as i32).into())
     }
@@ -35,6 +36,7 @@ impl SendQp {
     /// Queues the run of packets that a selective NAK names for resending.
     pub fn on_selective_nak(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Reported, rules);
+        // A selective NAK's `payload` is the number of missing packets.
         let first = self.widen_psn(packet.psn);
         self.extensions.iter_mut().for_each(|extensions| {
             extensions.resends.push_back(first..first + u64::from(packet.payload))
@@ -43,7 +45,7 @@ impl SendQp {
     }
 
     /// Handles a READ request, which asks for one message from a PSN on. That PSN may have been
-    /// sent already. The request also stands for any earlier one that was lost.
+    /// sent already. Requests are cumulative, so one also releases the messages of lost ones.
     pub fn on_read_request(&mut self, now: Time, packet: &Packet, rules: &NicRules) {
         let psn = self.widen_psn(packet.psn);
         let packets_per_message = self.queue[0].packets_per_message;

@@ -13,14 +13,14 @@ use crate::store::{lines, names, tables};
 use crate::{Error, Scenario};
 
 /// The locked folder of a replay: the measurement so far, and each repeat's tables.
-pub(crate) struct Logbook {
+pub(crate) struct ReplayFolder {
     path: PathBuf,
     scenario_json: String,
     _lock: Option<File>,
 }
 
-impl Logbook {
-    /// Returns the logbook, and the points that have been measured.
+impl ReplayFolder {
+    /// Returns the folder, and the settings that it has measurements of.
     pub fn open(path: &Path, scenario: &Scenario) -> Result<(Self, Vec<MeasuredPoint>), Error> {
         OutputFolder::create(path)?;
         let lock = File::open(path).ok();
@@ -28,10 +28,10 @@ impl Logbook {
             let cause = format!("another replay is running in {}", path.display());
             return Err(Error::new("", cause, "wait for it to end"));
         }
-        let logbook = Self { path: path.into(), scenario_json: scenario.to_json(), _lock: lock };
+        let folder = Self { path: path.into(), scenario_json: scenario.to_json(), _lock: lock };
         let result = path.join(names::RESULT);
         if !result.exists() {
-            return Ok((logbook, Vec::new()));
+            return Ok((folder, Vec::new()));
         }
         let stored = read_stored::<Measurement>(&result).ok().map(|stored| stored.measured);
         let is_same_scenario = |stored: &_| {
@@ -40,7 +40,7 @@ impl Logbook {
         };
         let contents = match stored.filter(|stored| stored.source == REPLAY) {
             Some(stored) if stored.scenario.as_ref().is_some_and(is_same_scenario) => {
-                return Ok((logbook, stored.points));
+                return Ok((folder, stored.points));
             }
             Some(_) => "the replay of another scenario",
             None => "a result that is not a replay's",
@@ -65,10 +65,10 @@ impl Logbook {
         self.commit(OutputFolder::create(&self.path)?, so_far)
     }
 
-    /// Writes the result, with the tables of the first point's typical repeat beside it, as a run has.
+    /// Writes the result, with the tables of the first point's median repeat beside it, as a run has.
     pub fn finish(&self, measurement: &Measurement) -> Result<(), Error> {
-        let typical = measurement.measured.points[0].median_repeat().unwrap_or(0);
-        let source = self.repeat_folder(1, typical + 1);
+        let median = measurement.measured.points[0].median_repeat().unwrap_or(0);
+        let source = self.repeat_folder(1, median + 1);
         let mut folder = OutputFolder::create(&self.path)?;
         for name in tables::MEASURED {
             if let Ok(mut table) = File::open(source.join(name)) {
