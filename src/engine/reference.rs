@@ -28,6 +28,7 @@ impl Output for Events {
 
 pub(super) struct Reference {
     nodes: Vec<Node>,
+    samples: Vec<CounterSample>,
     timers: BTreeSet<(Time, NodeId)>,
     events: Events,
     records: WorkloadRecords,
@@ -46,7 +47,13 @@ impl Reference {
             }
         }
         let timers = nodes.iter().map(Node::wake).zip(0..).collect();
-        Self { nodes, timers, events: Events::default(), records: WorkloadRecords::default() }
+        Self {
+            samples: Vec::new(),
+            nodes,
+            timers,
+            events: Events::default(),
+            records: WorkloadRecords::default(),
+        }
     }
 
     /// Lets `act` change a node, and keeps the node's timer up to date.
@@ -98,10 +105,10 @@ impl Scheduler for Reference {
         }
     }
 
-    fn take_samples(&mut self, now: Time, _: &Model) -> impl Iterator<Item = CounterSample> {
-        let mut samples = Vec::new();
-        self.nodes.iter_mut().for_each(|node| node.take_samples(now, &mut samples));
-        samples.into_iter()
+    fn take_samples(&mut self, now: Time, _: &Model) -> impl Iterator<Item = &[CounterSample]> {
+        self.samples.clear();
+        self.nodes.iter_mut().for_each(|node| node.take_samples(now, &mut self.samples));
+        std::iter::once(&self.samples[..])
     }
 
     fn node(&self, id: NodeId) -> &Node {

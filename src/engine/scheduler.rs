@@ -16,7 +16,7 @@ pub(crate) trait Scheduler {
     /// Applies faults, routes or new settings to nodes.
     fn change(&mut self, now: Time, changes: &[(NodeId, NodeChange)]);
     /// Samples every port's counters, in order, and restarts each port's peak.
-    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample>;
+    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = &[CounterSample]>;
     fn node(&self, id: NodeId) -> &Node;
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     /// What has ended so far, in one part for each thread.

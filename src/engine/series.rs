@@ -74,28 +74,24 @@ impl TimeSeries {
         self.width * (self.bins() as u64 + 1)
     }
 
-    /// Closes the open bin with a sample of each port.
-    pub fn record(&mut self, samples: impl Iterator<Item = CounterSample>) {
+    /// Closes the open bin. `samples` has one for each port, in parts of any length.
+    pub fn record<'a>(&mut self, samples: impl Iterator<Item = &'a [CounterSample]>) {
         let bin = self.bins();
-        samples.enumerate().for_each(|(port, sample)| {
-            let CounterSample {
-                wire_bytes,
-                marks,
-                cnps,
-                drops,
-                pauses,
-                paused,
-                peak_queue_bytes,
-                ingress,
-            } = sample;
-            self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
-            self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, ingress });
-            self.has_sparse[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
-            if self.has_sparse[port] {
-                self.sparse[port * self.max_bins + bin] =
-                    [marks, cnps, drops, pauses, paused.as_ps()];
+        let mut port = 0;
+        for part in samples {
+            for sample in part {
+                let &CounterSample { wire_bytes, peak_queue_bytes, ingress, .. } = sample;
+                self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
+                self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, ingress });
+                let &CounterSample { marks, cnps, drops, pauses, paused, .. } = sample;
+                self.has_sparse[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
+                if self.has_sparse[port] {
+                    self.sparse[port * self.max_bins + bin] =
+                        [marks, cnps, drops, pauses, paused.as_ps()];
+                }
+                port += 1;
             }
-        });
+        }
         if self.bins() >= self.max_bins {
             self.merge_bins();
         }
@@ -103,14 +99,14 @@ impl TimeSeries {
 
     /// Merges the bins in pairs.
     fn merge_bins(&mut self) {
-        for (bin, port) in
-            (0..self.max_bins / 2).flat_map(|bin| (0..self.ports).map(move |port| (bin, port)))
-        {
-            let first = self.dense[2 * bin * self.ports + port];
-            let second = self.dense[(2 * bin + 1) * self.ports + port];
-            // Keeping the maximum is what lets a microburst survive.
-            let peak_queue_bytes = first.peak_queue_bytes.max(second.peak_queue_bytes);
-            self.dense[bin * self.ports + port] = DenseSample { peak_queue_bytes, ..second };
+        for bin in 0..self.max_bins / 2 {
+            for port in 0..self.ports {
+                let first = self.dense[2 * bin * self.ports + port];
+                let second = self.dense[(2 * bin + 1) * self.ports + port];
+                // Keeping the maximum is what lets a microburst survive.
+                let peak_queue_bytes = first.peak_queue_bytes.max(second.peak_queue_bytes);
+                self.dense[bin * self.ports + port] = DenseSample { peak_queue_bytes, ..second };
+            }
         }
         for (own, _) in self
             .sparse

@@ -236,17 +236,17 @@ impl Scheduler for Windowed {
         }
     }
 
-    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = CounterSample> {
+    fn take_samples(&mut self, now: Time, model: &Model) -> impl Iterator<Item = &[CounterSample]> {
         let topology = &model.fabric.topology;
         // Each port is sampled by the thread that has it in its cache.
         self.run_task(WorkerTask::Sample(now), self.last_work[0].max(self.last_work[1]), model);
         let mut taken = [0; EngineTuning::MAX_THREADS];
         let Self { mailboxes, partitions, .. } = &*self;
-        topology.nodes().zip(mailboxes.iter()).flat_map(move |(id, mailbox)| {
+        topology.nodes().zip(mailboxes.iter()).map(move |(id, mailbox)| {
             let first = taken[mailbox.partition()];
             let ports = topology.ports(id).len();
             taken[mailbox.partition()] += ports;
-            partitions[mailbox.partition()].samples[first..][..ports].iter().copied()
+            &partitions[mailbox.partition()].samples[first..][..ports]
         })
     }
 

@@ -240,9 +240,7 @@ fn resolve_ports<R>(
 ) -> Result<Vec<Vec<Arc<R>>>, Error> {
     let mut resolved = foldhash::HashMap::default();
     let smallest_frame = layers.smallest_frame();
-    let mut rules = |node, number, port: &Port| {
-        let own = layers.of_port(node, number);
-        let peer = layers.of_port(port.peer, port.peer_port);
+    let mut rules = |node, own: &LayeredSettings, peer: &LayeredSettings, port: &Port| {
         let link = PfcLoop {
             rate: port.wiring.rate,
             delay: port.wiring.delay,
@@ -253,12 +251,27 @@ fn resolve_ports<R>(
         };
         let key = (own.id, layers.of_node(node).id, link);
         if let Some(rules) = resolved.get(&key) {
-            return Ok(Arc::clone(rules));
+            return Ok::<_, Error>(Arc::clone(rules));
         }
         let rules = resolve(own, node, link).map_err(|error| own.locate_error(error))?;
         Ok(Arc::clone(resolved.entry(key).or_insert(Arc::new(rules))))
     };
-    let of_node =
-        |node| (0..).zip(topology.ports(node)).map(|(n, port)| rules(node, n, port)).collect();
-    nodes.map(of_node).collect()
+    let mut by_node = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        let mut ports: Vec<Arc<R>> = Vec::with_capacity(topology.ports(node).len());
+        // Neighbouring ports mostly have the same settings, peers' settings and link.
+        let mut previous = None;
+        for (number, port) in (0..).zip(topology.ports(node)) {
+            let own = layers.of_port(node, number);
+            let peer = layers.of_port(port.peer, port.peer_port);
+            let inputs = Some((own.id, peer.id, port.wiring));
+            ports.push(match ports.last() {
+                Some(last) if previous == inputs => Arc::clone(last),
+                _ => rules(node, own, peer, port)?,
+            });
+            previous = inputs;
+        }
+        by_node.push(ports);
+    }
+    Ok(by_node)
 }

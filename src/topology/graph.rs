@@ -1,6 +1,8 @@
 //! Nodes, their ports, and the links between them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::server::ServerInterconnect;
 use crate::scenario::topology::Wiring;

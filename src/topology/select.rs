@@ -1,6 +1,6 @@
 //! The nodes, ports and GPUs that a user names.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Gpu, NodeId, PortId, Topology};
 use crate::scenario::{Error, Numbers, Selector, closest, limits};
@@ -9,7 +9,7 @@ impl Topology {
     /// The nodes that `selector` names, in its order. Errors have no key yet.
     pub fn select(&self, selector: &Selector) -> Result<Vec<NodeId>, Error> {
         let mut nodes = Vec::new();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         for name in selector.names().map_err(|cause| Error::from_message("", cause))? {
             for node in self.named(&name)? {
                 if !seen.insert(node) {
@@ -24,7 +24,7 @@ impl Topology {
     /// As [`Self::select`], where `host3` is all of its GPUs and `host3:5` is one.
     pub fn select_gpus(&self, selector: &Selector) -> Result<Vec<Gpu>, Error> {
         let mut gpus = Vec::new();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let all = self.inside.gpus;
         for name in selector.names().map_err(|cause| Error::from_message("", cause))? {
             let (hosts, indices) =
