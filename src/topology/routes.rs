@@ -251,11 +251,14 @@ fn hops_from(graph: &Csr, start: usize) -> Vec<u16> {
     let mut hops = vec![UNREACHABLE; graph.node_count()];
     let mut frontier = VecDeque::from([start as u32]);
     hops[start] = 0;
-    while let Some(node) = frontier.pop_front() {
+    let mut unreached = hops.len() - 1;
+    // In a Clos the first spine reaches every leaf, so most links need not be followed.
+    while let Some(node) = frontier.pop_front().filter(|_| unreached > 0) {
         for &next in graph.neighbors_slice(node) {
             if hops[next as usize] == UNREACHABLE {
                 hops[next as usize] = hops[node as usize] + 1;
                 frontier.push_back(next);
+                unreached -= 1;
             }
         }
     }
