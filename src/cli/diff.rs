@@ -17,7 +17,7 @@ use crate::{Error, report};
 pub(super) struct Arguments {
     /// The scenario before the change
     a: PathBuf,
-    /// The scenario after the change
+    /// The scenario after the change; --set changes both scenarios, so the change must be in this file
     b: PathBuf,
     #[command(flatten)]
     changes: Changes,
@@ -30,10 +30,10 @@ pub(super) struct Arguments {
     /// Also compare with each single link between switches down
     #[arg(long)]
     uplink_failures: bool,
-    /// Another result key that must not regress; may be repeated
+    /// Another result key that must not regress, such as totals.peak_queue_bytes; may be repeated
     #[arg(long, value_name = "KEY")]
     metric: Vec<String>,
-    /// A result key that may get worse, as a known price of the change; may be repeated
+    /// A result key that may get worse, as a known price of the change, such as totals.tail_us; may be repeated
     #[arg(long, value_name = "KEY")]
     accept: Vec<String>,
     /// Write a JUnit report here; --out writes one too, as junit.xml

@@ -38,7 +38,7 @@ pub(crate) fn diff(diff: &Diff) -> String {
 /// The verdict in sentences: the method, the link failures if any were tried, and the outcome last.
 pub(super) fn verdict(diff: &Diff) -> Vec<String> {
     let mut sections = vec![format!(
-        "B against A on {} paired seeds, with intervals that hold together at 95%.",
+        "B against A on {} paired seeds, with 95% confidence intervals that are widened for the number of metrics.",
         diff.seeds.len()
     )];
     if let [_, degraded @ ..] = &diff.conditions[..]

@@ -225,7 +225,7 @@ fn check_complete(
         return Ok(());
     }
     let remedy =
-        "run those that are missing or unfinished, and give each shard of one command once";
+        "run the missing or unfinished shards, and merge the shards of one command, each once";
     Err(Error::new("", "these shards do not make a whole:", remedy).listing(problems))
 }
 
