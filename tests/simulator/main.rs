@@ -1,5 +1,6 @@
 //! The simulator as its users meet it: through the library and through the program.
 
+mod advice;
 mod allocation;
 mod bad_input;
 mod behaviour;
@@ -9,6 +10,7 @@ mod check;
 mod collectives;
 mod command_line;
 mod compare;
+mod counter_dumps;
 mod devices;
 mod diff;
 mod evaluate;
@@ -16,12 +18,15 @@ mod fabrics;
 mod faults;
 mod findings;
 mod fit;
+mod folders;
 mod heuristics;
 mod import;
 mod lab;
+mod logs;
 mod measurements;
 mod profiles;
 mod ramp;
+mod real_traffic;
 mod release_1;
 mod report;
 mod settings;

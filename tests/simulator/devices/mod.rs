@@ -1,10 +1,13 @@
 //! Real devices' files in and out. The fixtures are small enough to work out by hand.
 
 mod counters;
+mod eos_nxos;
 mod export;
 mod import;
+mod junos_nvue;
 mod mangled;
 mod samples;
+mod sonic_nic;
 mod wiring;
 
 use serde_json::Value;

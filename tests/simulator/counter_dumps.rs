@@ -1,0 +1,1 @@
+//! Counter dumps of NICs and switches, as they are really saved.

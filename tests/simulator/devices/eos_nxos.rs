@@ -1,0 +1,1 @@
+//! EOS and NX-OS configurations, as operators hold them.

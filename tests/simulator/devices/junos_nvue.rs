@@ -1,0 +1,1 @@
+//! Junos and NVUE configurations, as operators hold them.

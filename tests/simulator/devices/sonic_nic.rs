@@ -1,0 +1,1 @@
+//! SONiC and NIC configurations, as operators hold them.

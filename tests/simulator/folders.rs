@@ -1,0 +1,1 @@
+//! What a command may replace in its output folder, and resuming.

@@ -1,0 +1,1 @@
+//! nccl-tests and perftest logs, as they are really saved.
