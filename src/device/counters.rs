@@ -1,5 +1,6 @@
 //! The counters and peaks that switches and NICs report.
 
+use super::packet::Kind;
 use crate::units::Time;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +41,9 @@ pub(crate) struct DropCount {
     pub priority: u8,
     pub reason: DropReason,
     pub packets: u64,
+    /// How many of `packets` were CNPs, and how many were ACKs or NAKs.
+    pub cnps: u64,
+    pub acks: u64,
     pub first: Time,
 }
 
@@ -49,12 +53,18 @@ pub(crate) struct DropLog(pub Vec<DropCount>);
 
 impl DropLog {
     #[cold]
-    pub fn record(&mut self, now: Time, priority: usize, reason: DropReason) {
+    pub fn record(&mut self, now: Time, priority: usize, reason: DropReason, kind: Kind) {
         let priority = priority as u8;
-        match self.0.iter_mut().find(|count| (count.priority, count.reason) == (priority, reason)) {
-            Some(count) => count.packets += 1,
-            None => self.0.push(DropCount { priority, reason, packets: 1, first: now }),
-        }
+        let known =
+            self.0.iter().position(|count| (count.priority, count.reason) == (priority, reason));
+        let index = known.unwrap_or_else(|| {
+            self.0.push(DropCount { priority, reason, packets: 0, cnps: 0, acks: 0, first: now });
+            self.0.len() - 1
+        });
+        let count = &mut self.0[index];
+        count.packets += 1;
+        count.cnps += u64::from(kind == Kind::Cnp);
+        count.acks += u64::from(matches!(kind, Kind::Ack | Kind::Nak | Kind::SelectiveNak));
     }
 
     pub fn total(&self) -> u64 {

@@ -7,7 +7,7 @@ use crate::results::Distribution;
 use crate::topology::{NodeId, PortId};
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
-use crate::traffic::{Connection, Program, RankSpan, Role};
+use crate::traffic::{Connection, ConnectionId, Program, RankSpan, Role};
 use crate::units::Time;
 
 /// About how many flows, and how many spans, are listed. A large collective has billions.
@@ -61,6 +61,35 @@ impl Iteration {
         Self { start: Time::NEVER, end: (Time::ZERO, 0), ranks_ended: 0, blocked: 0 };
 }
 
+/// How long a workload's clear-to-send messages took, from posting to their ACK.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ClearToSendDelay {
+    pub messages: u64,
+    /// Their times, and their times on an idle fabric, summed in picoseconds.
+    pub total: u128,
+    pub total_ideal: u128,
+    /// The most that one took beyond its ideal time, and its connection.
+    pub worst: (Time, ConnectionId),
+}
+
+impl ClearToSendDelay {
+    fn of(timed: &TimedFlow) -> Self {
+        Self {
+            messages: 1,
+            total: timed.fct().as_ps().into(),
+            total_ideal: timed.ideal.as_ps().into(),
+            worst: (timed.fct().saturating_sub(timed.ideal), timed.flow.connection),
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.messages += other.messages;
+        self.total += other.total;
+        self.total_ideal += other.total_ideal;
+        self.worst = self.worst.max(other.worst);
+    }
+}
+
 /// Statistics of one workload's flows and iterations.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct WorkloadStats {
@@ -70,6 +99,7 @@ pub(crate) struct WorkloadStats {
     pub fct: Distribution,
     pub mice_fct: Distribution,
     pub slowdown: Distribution,
+    pub clear_to_send: ClearToSendDelay,
     pub iterations: Vec<Iteration>,
 }
 
@@ -81,6 +111,7 @@ impl WorkloadStats {
         self.fct.merge(&other.fct);
         self.mice_fct.merge(&other.mice_fct);
         self.slowdown.merge(&other.slowdown);
+        self.clear_to_send.merge(other.clear_to_send);
         other
             .iterations
             .iter()
@@ -150,11 +181,11 @@ impl WorkloadRecords {
         let workload = connection.attributes.workload;
         let role = connection.attributes.role;
         self.count_work(workload, flow.end);
-        if role == Role::ClearToSend {
-            return;
-        }
         let timed = TimedFlow::new(flow, &mut self.ideal, model);
         let stats = self.stats(workload);
+        if role == Role::ClearToSend {
+            return stats.clear_to_send.merge(ClearToSendDelay::of(&timed));
+        }
         stats.flows += 1;
         stats.record_fct(role, timed.fct(), timed.slowdown());
         if flow.index < Self::listed_flows_per_connection(&model.program) {

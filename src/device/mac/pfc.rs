@@ -105,6 +105,9 @@ impl Mac {
             .filter(is_unexpired)
             .fold(0, |mask, priority| mask | 1 << priority);
         self.pfc.paused_before += self.paused_for(now, self.paused & !paused);
+        for priority in priorities(self.paused & !paused) {
+            self.pfc.priority_mut(priority).longest_obeyed = self.longest_pause(now, priority);
+        }
         priorities(paused & !self.paused)
             .for_each(|priority| self.pfc.priority_mut(priority).paused_since = now);
         self.paused = paused;
@@ -139,6 +142,12 @@ impl Mac {
     fn paused_for(&self, now: Time, mask: u8) -> Time {
         priorities(mask)
             .fold(Time::ZERO, |sum, priority| sum + (now - self.pfc.paused_since(priority)))
+    }
+
+    /// The longest time for which a priority of this port has been paused without a break.
+    pub fn longest_pause(&self, now: Time, priority: usize) -> Time {
+        let ended = self.pfc.by_priority.get(priority).map(|state| state.longest_obeyed);
+        self.paused_for(now, self.paused & 1 << priority).max(ended.unwrap_or_default())
     }
 
     /// All the time for which this port has been paused, summed over priorities.

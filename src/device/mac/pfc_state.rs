@@ -46,6 +46,8 @@ pub(crate) struct PfcState {
 pub(super) struct PriorityPauses {
     /// When this port began to obey the present pause.
     pub paused_since: Time,
+    /// The longest pause that this port has obeyed to its end.
+    pub longest_obeyed: Time,
     /// When the peer's pause expires, whether or not it is obeyed, and when its last XOFF arrived.
     /// Both are `Time::NEVER` while that pause stands.
     pub expires_at: Time,

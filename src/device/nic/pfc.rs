@@ -19,7 +19,7 @@ impl Nic {
         let priority = self.rules.classifier.priority(packet.qos_tag);
         let stored = self.cold.receive_buffer.push(now, *packet, priority, &self.rules.receive);
         if !stored {
-            self.record_drop(now, priority, DropReason::ReceiveBuffer);
+            self.record_drop(now, packet, DropReason::ReceiveBuffer);
         }
         let occupancy = self.cold.receive_buffer.occupancy[priority];
         let at_xoff = occupancy > 0 && (occupancy >= self.rules.receive.xoff[priority] || !stored);

@@ -37,7 +37,7 @@ impl Nic {
     fn is_lost(&mut self, now: Time, packet: &Packet) -> bool {
         let reason = self.mac.link_loss(now, packet);
         if let Some(reason) = reason.filter(|_| packet.kind != Kind::Pfc) {
-            self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), reason);
+            self.record_drop(now, packet, reason);
         }
         reason.is_some()
     }
@@ -71,7 +71,7 @@ impl Nic {
     #[inline(always)]
     fn on_data(&mut self, now: Time, packet: &Packet, out: &mut impl Output) -> Option<u32> {
         if packet.exceeds(self.rules.mtu) {
-            self.record_drop(now, self.rules.classifier.priority(packet.qos_tag), DropReason::Mtu);
+            self.record_drop(now, packet, DropReason::Mtu);
             return None;
         }
         if packet.has(Packet::ECN_CE) && self.rules.dcqcn_enabled {
@@ -116,8 +116,9 @@ impl Nic {
     }
 
     #[cold]
-    pub(super) fn record_drop(&mut self, now: Time, priority: usize, reason: DropReason) {
+    pub(super) fn record_drop(&mut self, now: Time, packet: &Packet, reason: DropReason) {
+        let priority = self.rules.classifier.priority(packet.qos_tag);
         self.counts.drops += 1;
-        self.cold.drops.record(now, priority, reason);
+        self.cold.drops.record(now, priority, reason, packet.kind);
     }
 }

@@ -61,7 +61,7 @@ impl Switch {
         let cells = self.cell_size.cells_of(packet.frame);
         let region = match self.check_admission(now, hop, packet, cells) {
             Ok(region) => region,
-            Err(discard) => return self.discard(now, hop, discard, out),
+            Err(discard) => return self.discard(now, hop, discard, packet.kind, out),
         };
         let egress = &mut self.ports[hop.to];
         if admission::is_stored(region, egress.is_idle(now, hop.priority)) {
@@ -112,13 +112,20 @@ impl Switch {
     }
 
     #[inline(always)]
-    fn discard(&mut self, now: Time, hop: Hop, discard: Discard, out: &mut impl Output) {
+    fn discard(
+        &mut self,
+        now: Time,
+        hop: Hop,
+        discard: Discard,
+        kind: Kind,
+        out: &mut impl Output,
+    ) {
         let Hop { from, to, priority, .. } = hop;
         let (port, reason) = match discard {
             Discard::AtIngress(reason) => (from, reason),
             Discard::AtEgress(reason) => (to, reason),
         };
-        self.ports[port].count_drop(now, priority, reason);
+        self.ports[port].count_drop(now, priority, reason, kind);
         if pfc::xoff_after_drop(reason, &self.ports[from].priorities[priority].group) {
             self.assert_xoff(now, from, priority, out);
         }

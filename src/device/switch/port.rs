@@ -7,7 +7,7 @@ use super::buffer::{CellSize, Occupancy, PriorityGroup};
 use super::fast_path_limits::FastPathDepths;
 use super::memory::{Fifo, Memory};
 use crate::device::scheduler::EgressScheduler;
-use crate::device::{DropLog, DropReason, Mac, Packet};
+use crate::device::{DropLog, DropReason, Kind, Mac, Packet};
 use crate::fabric::switch::PortRules;
 use crate::scenario::qos::ROCE_PRIORITY;
 use crate::scenario::switch::WatchdogAction;
@@ -147,9 +147,9 @@ impl Port {
         self.cold.first_mark = self.cold.first_mark.min(now);
     }
 
-    pub fn count_drop(&mut self, now: Time, priority: usize, reason: DropReason) {
+    pub fn count_drop(&mut self, now: Time, priority: usize, reason: DropReason, kind: Kind) {
         self.has_cold_events = true;
-        self.cold.drops.record(now, priority, reason);
+        self.cold.drops.record(now, priority, reason, kind);
     }
 
     pub fn watchdog_state(&self, priority: usize) -> WatchdogState {

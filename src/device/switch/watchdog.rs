@@ -72,7 +72,7 @@ impl Switch {
             let stored = *self.memory.pop(&mut queue.fifo);
             self.egress_pool.refund(&mut queue.depth, stored.cells.into());
             port.backlog ^= u8::from(queue.fifo.is_empty()) << priority;
-            port.count_drop(now, priority, DropReason::Watchdog);
+            port.count_drop(now, priority, DropReason::Watchdog, stored.packet.kind);
             self.refund_group(now, stored.ingress.into(), priority, stored.cells.into(), out);
         }
     }

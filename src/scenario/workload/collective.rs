@@ -51,6 +51,7 @@ pub(crate) struct CollectiveTuning {
     pub queue_pairs: u8,
     pub chunk: Option<u64>,
     pub clear_to_send: bool,
+    pub clear_to_send_dscp: Option<u8>,
     pub pxn: bool,
     pub step_time: Time,
 }
@@ -80,6 +81,9 @@ macro_rules! job {
             /// A sender waits before each message for the receiver to offer one of its eight slots.
             #[serde(default)]
             pub clear_to_send: Flag,
+            /// The DSCP of those offers, in place of `dscp`. NCCL_IB_FIFO_TC is 4 times this.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub clear_to_send_dscp: Option<$crate::scenario::values::Dscp>,
             /// Data leaves a server by the NIC on its receiver's rail, and not by its own GPU's.
             #[serde(default = "super::collective::on")]
             pub pxn: Flag,
@@ -95,6 +99,7 @@ macro_rules! job {
                     queue_pairs: self.queue_pairs.0 as u8,
                     chunk: self.chunk.0.map(Bytes::get),
                     clear_to_send: self.clear_to_send.0,
+                    clear_to_send_dscp: self.clear_to_send_dscp.map(|dscp| dscp.0 as u8),
                     pxn: self.pxn.0,
                     step_time: self.step_time.0,
                 }

@@ -16,6 +16,7 @@ pub(super) use roofline::Roofline;
 use super::builder::Builder;
 use super::script::channel::{ChannelScript, PeerLink, Stage};
 use super::{LocalPath, QpAttributes, Role, SignalId, Transfer};
+use crate::fabric::port::QosTag;
 use crate::fabric::wire;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::CollectiveTuning;
@@ -107,10 +108,12 @@ impl Planner<'_, '_> {
                 builder.program.connections[id as usize].from.gpu = from.index;
             }
             if tuning.clear_to_send {
+                let qos_tag = (tuning.clear_to_send_dscp)
+                    .map_or(attributes.qos_tag, |dscp| QosTag { dscp, pcp: dscp / 8 });
                 builder.connect(
                     to,
                     egress_gpu,
-                    &QpAttributes { role: Role::ClearToSend, ..attributes },
+                    &QpAttributes { role: Role::ClearToSend, qos_tag, ..attributes },
                     channel,
                 )?;
             }
