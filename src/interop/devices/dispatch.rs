@@ -2,7 +2,10 @@
 
 use super::common::indented::ethernet_ports;
 use super::common::words::{natural_key, without_prompt};
-use super::common::{Config, ConfigChange, Dialect, Hardware, ImportAccount, ImportedDevice};
+use super::common::{
+    Config, ConfigChange, Dialect, Hardware, ImportAccount, ImportedDevice, RoutingChange,
+    other_system,
+};
 use super::{eos, junos, nic, nvue, nxos, sonic};
 use crate::interop::rows::in_file;
 use crate::scenario::{Error, Source, json};
@@ -16,6 +19,12 @@ pub(super) enum SwitchConfig {
 
 impl SwitchConfig {
     pub fn parse(dialect: Dialect, sources: &[&Source]) -> Result<Self, Error> {
+        // Other systems have enough lines in common with these two to be half understood.
+        if matches!(dialect, Dialect::Eos | Dialect::Nxos)
+            && let Some(error) = sources.iter().find_map(|source| other_system(dialect, source))
+        {
+            return Err(error);
+        }
         let config = match dialect {
             Dialect::Sonic => return sonic::Database::new(sources).map(Self::Sonic),
             Dialect::Eos => eos::parse(sources),
@@ -81,6 +90,13 @@ impl SwitchConfig {
         Ok(())
     }
 
+    /// Edits the configuration's load balancing, as far as the dialect can express it.
+    pub fn write_routing(&mut self, change: &RoutingChange, notes: &mut Vec<String>) {
+        if change.old != change.new {
+            notes.push("the export leaves the switch's load balancing as it is".into());
+        }
+    }
+
     /// Whether this is a configuration of EOS or NX-OS that has no Ethernet interface.
     pub fn lacks_ethernet_ports(&self) -> bool {
         matches!(self, Self::Statements(Dialect::Eos | Dialect::Nxos, config) if ethernet_ports(config).is_empty())
@@ -108,10 +124,25 @@ pub(crate) fn read(
     hardware: &Hardware,
     account: &mut ImportAccount,
 ) -> Result<ImportedDevice, Error> {
-    match dialect {
+    let device = match dialect {
         Dialect::Nic => nic::read(sources, account),
-        _ => SwitchConfig::parse(dialect, sources)?.read(hardware, account),
+        _ => {
+            SwitchConfig::parse(dialect, sources).and_then(|config| config.read(hardware, account))
+        }
+    };
+    let unread = Vec::from_iter(sources.iter().filter(|source| !account.understands(&source.name)));
+    if let Some(error) = unread.iter().find_map(|source| other_system(dialect, source)) {
+        return Err(error);
     }
+    let device = device?;
+    if let Some(first) = unread.first().filter(|_| unread.len() == sources.len()) {
+        return Err(in_file(
+            first,
+            format!("no line of the file was understood as a setting of {dialect}"),
+            "give the device's whole configuration, and name its own system",
+        ));
+    }
+    Ok(device)
 }
 
 /// The least configuration that has these ports. An export without `--from` edits it.

@@ -42,14 +42,7 @@ pub(crate) fn settings_file(
         let groups = device.port_groups();
         let base = resolve_settings(section, &[&commonest])?;
         let Some(nodes) = nodes else {
-            if let [(_, alike), _, ..] = &groups[..] {
-                let others = groups[1..]
-                    .iter()
-                    .flat_map(|(_, ports)| ports)
-                    .map(|(_, name)| (*name).to_owned());
-                let others = list_first_few(Vec::from_iter(others).into_iter());
-                account.assume(format!("that every port of every switch is like {}, as {} of this one's are; --on NODE keeps what differs on {others}", alike[0].1, alike.len()));
-            }
+            note_vote(device, account);
             file[section] = commonest;
             continue;
         };
@@ -79,7 +72,54 @@ pub(crate) fn settings_file(
     if let Some(traffic) = shared_traffic(devices)? {
         file["traffic"] = traffic.clone();
     }
+    if let Some(routing) = shared_routing(devices, account) {
+        file["routing"] = routing.clone();
+    }
     Ok(file)
+}
+
+/// Says which ports' settings stand for all, and which ports had no say.
+fn note_vote(device: &ImportedDevice, account: &mut ImportAccount) {
+    let groups = device.port_groups();
+    let Some(((_, alike), others)) = groups.split_first() else { return };
+    let votes = device.voters();
+    let alike = Vec::from_iter(alike.iter().map(|(_, name)| name).filter(|name| votes(name)));
+    let others = others.iter().flat_map(|(_, ports)| ports).map(|(_, name)| (*name).to_owned());
+    let (outvoted, unused): (Vec<_>, Vec<_>) = others.partition(|name| votes(name));
+    if !outvoted.is_empty() {
+        let outvoted = list_first_few(outvoted.into_iter());
+        account.assume(format!("that every port of every switch is like {}, as {} of this one's are; --on NODE keeps what differs on {outvoted}", alike[0], alike.len()));
+    }
+    if !unused.is_empty() {
+        let unused = list_first_few(unused.into_iter());
+        account.assume(format!(
+            "the settings of {}, and not those of ports that are shut or idle: {unused}",
+            alike[0]
+        ));
+    }
+}
+
+/// The commonest `routing` among the switches that state one, since a scenario has one for all.
+fn shared_routing<'a>(
+    devices: &'a [(Option<String>, ImportedDevice)],
+    account: &mut ImportAccount,
+) -> Option<&'a Value> {
+    let mut counts = IndexMap::<&Value, usize>::new();
+    for (_, device) in devices.iter().filter(|(_, device)| !device.routing.is_null()) {
+        *counts.entry(&device.routing).or_default() += 1;
+    }
+    let (routing, _) =
+        counts.into_iter().max_by_key(|(routing, count)| (*count, routing.to_string()))?;
+    let others = devices.iter().filter(|(_, device)| device.routing != *routing);
+    let others = Vec::from_iter(others.filter_map(|(nodes, _)| nodes.clone()));
+    if devices.iter().any(|(nodes, _)| nodes.is_some()) {
+        let exception = match others.is_empty() {
+            true => String::new(),
+            false => format!(", although it differs on {}", list_first_few(others.into_iter())),
+        };
+        account.assume(format!("the `routing` {routing} on every switch, since a scenario has one for the whole fabric{exception}"));
+    }
+    Some(routing)
 }
 
 /// The workload keys that the hosts give, on which they must agree.

@@ -16,6 +16,8 @@ pub(crate) struct AccountEntry<'a> {
 pub(crate) struct ImportAccount {
     /// Line numbers, by whether the lines were understood, their file and their text.
     lines: IndexMap<(bool, String, String), IndexSet<usize>>,
+    /// The files of which any line was understood.
+    understood_files: IndexSet<String>,
     pub assumed: IndexSet<String>,
 }
 
@@ -40,7 +42,15 @@ impl ImportAccount {
         let text = String::from_iter(
             Vec::from_iter(words).join(" ").chars().filter(|c| !c.is_control()).take(240),
         );
+        if understood && !self.understands(file) {
+            self.understood_files.insert(file.into());
+        }
         self.lines.entry((understood, file.into(), text)).or_default().insert(line);
+    }
+
+    /// Whether any line of `file` was understood.
+    pub(in crate::interop) fn understands(&self, file: &str) -> bool {
+        self.understood_files.contains(file)
     }
 
     pub(in crate::interop) fn assume(&mut self, assumption: impl Into<String>) {

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::scenario::qos::{ROCE_PRIORITY, Trust};
+use crate::scenario::routing::Routing;
 use crate::scenario::switch::{Queue, Switch};
 use crate::scenario::values::Space;
 
@@ -16,6 +17,15 @@ pub(crate) struct ConfigChange {
     pub queue_of: [u8; 8],
     /// The bytes that each priority's automatic headroom comes to in the scenario.
     pub auto_headroom: [u64; 8],
+}
+
+/// A switch's load balancing before and after.
+#[derive(Debug)]
+pub(crate) struct RoutingChange {
+    /// The ports that face other switches, or all ports if those are not known.
+    pub ports: Vec<String>,
+    pub old: Routing,
+    pub new: Routing,
 }
 
 /// One priority's settings before and after.

@@ -1,8 +1,10 @@
 //! The QoS statements of a line-based configuration, and which of them a reader has understood.
 //!
-//! `read` and `read_value` mark statements as understood, and the other look-ups do not.
+//! The `read` look-ups mark statements as understood, and the others do not. Whatever no reader
+//! consumed, be it a statement or some words of one, is listed as not modelled.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::str::FromStr;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -10,7 +12,8 @@ use super::account::ImportAccount;
 use super::dialect::Dialect;
 use super::hardware::MAX_PORTS;
 use super::location::{Location, error_at};
-use super::words::ParseResult;
+use super::options::Understood;
+use super::words::{ParseResult, number};
 use crate::scenario::Error;
 
 const MAX_STATEMENTS: usize = 500_000;
@@ -28,7 +31,7 @@ pub(super) fn to_context(parts: &[&str]) -> ConfigContext {
 pub(super) struct Statement {
     location: Location,
     pub text: String,
-    is_understood: Cell<bool>,
+    understood: RefCell<Understood>,
 }
 
 /// A writer's edit to one context.
@@ -108,7 +111,7 @@ impl Config {
             statements.push(Statement {
                 location: location.clone(),
                 text: text.into(),
-                is_understood: Cell::new(false),
+                understood: RefCell::default(),
             });
         }
         self.statement_count += 1;
@@ -167,15 +170,20 @@ impl Config {
     }
 
     /// Calls `read` with the words of each statement in a context, to learn if it is understood.
-    pub fn read<'a>(
+    /// `read` answers with a `bool`, or with an `Understood` if words may be left over.
+    pub fn read<'a, Answer: Into<Understood>>(
         &'a self,
         context: &[&str],
-        mut read: impl FnMut(&[&'a str]) -> ParseResult<bool>,
+        mut read: impl FnMut(&[&'a str]) -> ParseResult<Answer>,
     ) -> Result<(), Error> {
         for statement in self.statements(context) {
-            let is_understood = read(&Vec::from_iter(statement.text.split(' ')))
+            let answer = read(&Vec::from_iter(statement.text.split(' ')))
                 .map_err(|message| error_at(&statement.location, message))?;
-            statement.is_understood.set(statement.is_understood.get() || is_understood);
+            let answer = answer.into();
+            if answer != Understood::Nothing && *statement.understood.borrow() != Understood::Whole
+            {
+                statement.understood.replace(answer);
+            }
         }
         Ok(())
     }
@@ -193,11 +201,29 @@ impl Config {
         let mut value = None;
         for statement in self.statements(context) {
             if starts_with_words(&statement.text, prefix) {
-                statement.is_understood.set(true);
+                statement.understood.replace(Understood::Whole);
                 value = Some(statement.text[prefix.len()..].trim_start());
             }
         }
         value
+    }
+
+    /// The number that follows `prefix` in the last statement that begins with it.
+    pub fn read_number<T: FromStr>(
+        &self,
+        context: &[&str],
+        prefix: &str,
+    ) -> Result<Option<T>, Error> {
+        let prefix = Vec::from_iter(prefix.split(' '));
+        let mut value = None;
+        self.read(context, |words| {
+            let Some(rest) = words.strip_prefix(&prefix[..]) else {
+                return Ok(Understood::Nothing);
+            };
+            value = Some(number(rest.first().unwrap_or(&""))?);
+            Ok(Understood::all_but(rest.get(1..).unwrap_or_default()))
+        })?;
+        Ok(value)
     }
 
     /// Records every statement in `account`, as understood or not.
@@ -212,8 +238,14 @@ impl Config {
                 _ => part.clone(),
             });
             let prefix = String::from_iter(parts.map(|part| part + separator));
-            for Statement { location: (file, line), text, is_understood } in statements {
-                account.record(is_understood.get(), file, *line, &format!("{prefix}{text}"));
+            for Statement { location: (file, line), text, understood } in statements {
+                let understood = understood.borrow();
+                let is_understood = *understood != Understood::Nothing;
+                account.record(is_understood, file, *line, &format!("{prefix}{text}"));
+                if let Understood::AllBut(rest) = &*understood {
+                    let first = text.split(' ').next().unwrap_or_default();
+                    account.record(false, file, *line, &format!("{prefix}{first} ... {rest}"));
+                }
             }
         }
     }

@@ -4,7 +4,17 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::port::PortSettings;
-use crate::scenario::{Error, path, profile};
+use crate::scenario::routing::Routing;
+use crate::scenario::{Error, decode, path, profile};
+
+/// How far a port is in use. Only those of a device's ports that are furthest vote on its settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PortUse {
+    Shut,
+    /// Up, but with nothing that would bring it traffic, such as an address or a VLAN.
+    Idle,
+    InUse,
+}
 
 /// A switch's or a host's configuration, as patches to a scenario's settings.
 #[derive(Debug, Default)]
@@ -13,6 +23,10 @@ pub(crate) struct ImportedDevice {
     pub global: Value,
     /// By name, in the order of their numbers.
     pub ports: IndexMap<String, PortSettings>,
+    /// By name. A port that is not here is in use.
+    pub port_use: IndexMap<String, PortUse>,
+    /// Keys of the scenario's `routing`, or null if the configuration says nothing of them.
+    pub routing: Value,
     /// For a host, the keys that its workloads have unless they give their own.
     pub traffic: Value,
 }
@@ -21,7 +35,15 @@ pub(crate) struct ImportedDevice {
 pub(crate) type PortGroup<'a> = (&'a PortSettings, Vec<(usize, &'a str)>);
 
 impl ImportedDevice {
-    /// Groups the ports by their settings. Groups with PFC come first, and then the larger.
+    /// Tells by a port's name whether it votes on the device's commonest settings.
+    pub fn voters(&self) -> impl Fn(&str) -> bool {
+        let use_of = |name: &str| self.port_use.get(name).copied().unwrap_or(PortUse::InUse);
+        let furthest = self.ports.keys().map(|name| use_of(name)).max();
+        move |name| Some(use_of(name)) == furthest
+    }
+
+    /// Groups the ports by their settings. Groups with voters come first, of them those with PFC,
+    /// and then those with more voters.
     pub fn port_groups(&self) -> Vec<PortGroup<'_>> {
         let mut groups = IndexMap::<_, PortGroup>::new();
         for (index, (name, settings)) in self.ports.iter().enumerate() {
@@ -36,8 +58,10 @@ impl ImportedDevice {
             })
         };
         let mut groups = Vec::from_iter(groups.into_values());
-        groups.sort_by_key(|(settings, ports)| {
-            std::cmp::Reverse((has_pfc(&settings.patch), ports.len()))
+        let votes = self.voters();
+        groups.sort_by_cached_key(|(settings, ports)| {
+            let voters = ports.iter().filter(|(_, name)| votes(name)).count();
+            std::cmp::Reverse((voters > 0, has_pfc(&settings.patch), voters))
         });
         groups
     }
@@ -49,6 +73,11 @@ impl ImportedDevice {
             path::merge(&mut patch, &settings.patch)?;
         }
         Ok(patch)
+    }
+
+    /// The device's load balancing, with the defaults for what it does not state.
+    pub fn resolve_routing(&self) -> Result<Routing, Error> {
+        if self.routing.is_null() { Ok(Routing::default()) } else { decode(&self.routing) }
     }
 
     /// The full `switch` settings of one of the device's ports.
