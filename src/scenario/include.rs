@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::error::Error;
+use super::routing::Routing;
 use super::source::Source;
-use super::{check_version, path, profile, section};
+use super::{check_version, json, path, profile, section};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +19,7 @@ struct File {
     _description: Value,
     switch: Option<Value>,
     nic: Option<Value>,
+    routing: Option<Value>,
     #[serde(default)]
     overrides: Vec<Value>,
     #[serde(default)]
@@ -25,18 +27,22 @@ struct File {
 }
 
 /// What workloads have unless they give their own.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Traffic {
     dscp: Option<Value>,
     pcp: Option<Value>,
     queue_pairs: Option<Value>,
+    clear_to_send_dscp: Option<Value>,
+    channels: Option<Value>,
+    pxn: Option<Value>,
+    algorithm: Option<Value>,
 }
 
 /// The included files, each laid over those before it.
 #[derive(Default)]
 struct Included {
-    /// The `switch` and `nic` sections.
+    /// The `switch`, `nic` and `routing` sections.
     devices: Value,
     overrides: Vec<Value>,
     /// The name of the file that each override came from.
@@ -54,11 +60,15 @@ impl Included {
                 .and_then(|_| path::merge(&mut self.devices[key], &settings))
                 .map_err(|error| error.under(key))?;
         }
+        if let Some(routing) = file.routing {
+            section::<Routing>(&routing)
+                .and_then(|_| path::merge(&mut self.devices["routing"], &routing))
+                .map_err(|error| error.under("routing"))?;
+        }
         self.origins.extend(file.overrides.iter().map(|_| name.to_owned()));
         self.overrides.extend(file.overrides);
-        let Traffic { dscp, pcp, queue_pairs } = file.traffic;
-        for (key, value) in [("dscp", dscp), ("pcp", pcp), ("queue_pairs", queue_pairs)] {
-            self.traffic.extend(value.map(|value| (key.to_owned(), value)));
+        if let Value::Object(keys) = json(&file.traffic) {
+            self.traffic.extend(keys.into_iter().filter(|(_, value)| !value.is_null()));
         }
         Ok(())
     }
@@ -67,7 +77,9 @@ impl Included {
     fn under(&self, scenario: &Value) -> Result<Value, Error> {
         let mut whole = scenario.clone();
         whole.as_object_mut().into_iter().for_each(|keys| _ = keys.shift_remove("include"));
-        for key in ["switch", "nic"].into_iter().filter(|key| !self.devices[key].is_null()) {
+        for key in
+            ["switch", "nic", "routing"].into_iter().filter(|key| !self.devices[key].is_null())
+        {
             let mut merged = self.devices[key].clone();
             if let Some(own) = scenario.get(key) {
                 path::merge(&mut merged, own).map_err(|error| error.under(key))?;
@@ -81,15 +93,36 @@ impl Included {
         }
         let workloads = whole.get_mut("workloads").and_then(Value::as_array_mut);
         for workload in workloads.into_iter().flatten().filter_map(Value::as_object_mut) {
-            let is_job = workload.contains_key("ranks");
-            for (key, value) in
-                self.traffic.iter().filter(|(key, _)| is_job || *key != "queue_pairs")
-            {
-                workload.entry(key).or_insert(value.clone());
-            }
+            self.give_traffic(workload);
         }
         whole["deployed"] = scenario.get("deployed").cloned().unwrap_or(true.into());
         Ok(whole)
+    }
+
+    /// Gives a workload the keys of `traffic` that it can have and does not give itself.
+    fn give_traffic(&self, workload: &mut Map<String, Value>) {
+        let has_kind = |keys: &Map<String, Value>, kinds: &[&str]| {
+            let kind = keys.get("kind").and_then(Value::as_str).unwrap_or_default();
+            kinds.iter().any(|each| each.eq_ignore_ascii_case(kind))
+        };
+        let collectives = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all"];
+        let is_job = workload.contains_key("ranks")
+            || has_kind(workload, &collectives)
+            || has_kind(workload, &["training"]);
+        for (key, value) in &self.traffic {
+            if ["dscp", "pcp"].contains(&key.as_str()) || is_job && key != "algorithm" {
+                workload.entry(key).or_insert(value.clone());
+            }
+        }
+        let Some(algorithm) = self.traffic.get("algorithm") else { return };
+        let give_algorithm = |keys: &mut Map<String, Value>| {
+            if has_kind(keys, &["all_reduce"]) {
+                keys.entry("algorithm").or_insert(algorithm.clone());
+            }
+        };
+        give_algorithm(workload);
+        let steps = workload.values_mut().filter_map(Value::as_array_mut).flatten();
+        steps.filter_map(Value::as_object_mut).for_each(give_algorithm);
     }
 }
 

@@ -24,3 +24,4 @@ mod sonic;
 pub(crate) use common::words::without_prompt;
 pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};
 pub(crate) use dispatch::{hostname, read};
+pub(crate) use nic::{NcclEnvironment, tos_warning};

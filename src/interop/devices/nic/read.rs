@@ -2,108 +2,194 @@
 
 use std::rc::Rc;
 
-use super::host::Host;
-use crate::interop::devices::common::words::{numbered_lines, without_prompt};
+use serde_json::json;
+
+use super::commands::{Command, bare_lines, commands, words};
+use super::host::{Host, warn};
+use super::interfaces;
+use crate::analysis::list_first_few;
 use crate::interop::devices::common::{ImportAccount, ImportedDevice, error_at};
 use crate::scenario::{Error, Source};
 
 /// A word that contains one of these bears on QoS.
-const QOS_WORDS: [&str; 16] = [
-    "prio",
-    "pfc",
-    "dscp",
-    "trust",
-    "tsa",
-    "tc-",
-    "tc:",
-    "buffer",
-    "cable",
-    "rpg_",
-    "cnp",
-    "roce_",
-    "traffic_class",
-    "tclass",
-    "cc_",
-    "dcbx",
-];
+const QOS_STEMS: &str = "prio pfc dscp trust tc- tc: buffer cable rpg_ cnp roce_ traffic_class tclass dcbx dcqcn qos pause mtu ratelimit maxrate retrans slow_restart tx_window selective_repeat adaptive_routing clamp_tgt dce_tcp alpha_value rate_reduce";
+/// So does a word with one of these between its punctuation.
+const QOS_PARTS: [&str; 9] = ["cc", "pcc", "dcb", "ecn", "ets", "tos", "tsa", "tc", "sl"];
 
 pub(crate) fn read(
     sources: &[&Source],
     account: &mut ImportAccount,
 ) -> Result<ImportedDevice, Error> {
-    let mut host = Host::default();
-    for source in sources {
-        read_file(&mut host, source, account)?;
+    let host = read_host(sources, account)?;
+    let has_flags = host.firmware.is_legacy_dcqcn.or(host.firmware.is_programmable).is_some();
+    let device = host.into_device(account);
+    if device.global == json!({}) && device.traffic.is_null() && !has_flags {
+        return Err(nothing_understood(sources[0]));
     }
-    host.choose_mtu(sources)?;
-    Ok(host.into_device(account))
+    Ok(device)
 }
 
-fn read_file(host: &mut Host, source: &Source, account: &mut ImportAccount) -> Result<(), Error> {
-    let file: Rc<str> = source.name.as_str().into();
-    if source.text.contains("8021QAZ") {
-        let message = "this is from Broadcom's niccli, which is not read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has";
-        return Err(error_at(&(file, 0), message.into()));
-    }
-    let mut has_settings = false;
-    for (line_number, line) in numbered_lines(&source.text) {
-        let line = without_prompt(line).1.trim();
-        if line.starts_with('#') {
-            continue;
+/// Why `script` may not have its effect on the host that `sources` describe.
+pub(crate) fn caveats(sources: &[&Source], script: &str) -> Result<Vec<String>, Error> {
+    let host = read_host(sources, &mut ImportAccount::default())?;
+    let overridden = host.device_tos.filter(|_| script.contains("_TC=")).map(|byte| {
+        format!("the device's traffic class of {byte} overrides NCCL's; write the new byte to /sys/class/infiniband/DEVICE/tc/1/traffic_class, or -1 to clear it")
+    });
+    Ok(host.congestion_control_warning().into_iter().chain(overridden).collect())
+}
+
+fn read_host(sources: &[&Source], account: &mut ImportAccount) -> Result<Host, Error> {
+    let mut host = Host::default();
+    let mut has_understood = false;
+    for source in sources {
+        let file: Rc<str> = source.name.as_str().into();
+        if source.text.contains("8021QAZ") {
+            let message = "this is from Broadcom's niccli, which is not read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has";
+            return Err(error_at(&(file, 0), message.into()));
         }
-        let locate = |message| error_at(&(file.clone(), line_number), message);
-        let lower = line.to_lowercase();
-        let words =
-            Vec::from_iter(lower.split_whitespace().map(|word| word.trim_matches(['"', '\''])));
-        let mut is_understood = host.read_line(&words).map_err(locate)?;
-        // From an environment or a command line, only NCCL's own variables are recorded.
-        let variables = words.iter().filter(|word| word.starts_with("nccl_"));
-        for (name, value) in variables.filter_map(|word| word.split_once('=')) {
-            let is_known = host
-                .read_nccl_variable(name, value.trim_matches(['"', '\'', ';']))
-                .map_err(locate)?;
-            if name.starts_with("nccl_ib_") {
-                let text = format!("{}={value}", name.to_uppercase());
-                account.record(is_known, &file, line_number, &text);
-            }
-            has_settings = true;
-            is_understood = false;
+        let variables = read_variables(&mut host, &file, &source.text, account)?;
+        let has_settings = read_commands(&mut host, &file, &source.text, account)?;
+        // Beside other files, an environment without NCCL_IB_TC still shows that it is not set.
+        if !has_settings && variables.is_empty() {
+            return Err(nothing_understood(source));
         }
-        has_settings |= is_understood;
-        let text = if is_understood { own_command(line) } else { qos_words(line) };
-        if !text.is_empty() {
-            account.record(is_understood, &file, line_number, &text);
-        }
+        has_understood |= has_settings || variables.contains(&true);
     }
-    if has_settings {
-        return Ok(());
+    if let Some(source) = sources.first().filter(|_| !has_understood) {
+        return Err(nothing_understood(source));
     }
-    let message = if source.text.contains("_bytes") || source.text.contains("_requests") {
+    host.choose_mtu(sources)?;
+    Ok(host)
+}
+
+fn nothing_understood(source: &Source) -> Error {
+    let has = |part| source.text.contains(part);
+    let message = if has("NCCL_") {
+        "the file gives a value to no variable of NCCL that the model has, such as NCCL_IB_TC; give the job's whole environment, or the output of mlnx_qos with it"
+    } else if has("DEVICE_METADATA") || has("\ninterface ") || has("nv set ") {
+        "this is a switch's configuration; import it as sonic, eos, nxos, junos or nvue"
+    } else if has("_bytes") || has("_requests") {
         "these are counters, and not settings; use `rocelab import counters`"
     } else {
         "the file has no setting of a NIC; give the output of mlnx_qos, dcb, mlxconfig, `grep -r . /sys/class/net/IF/ecn` or `env`"
     };
-    Err(error_at(&(file, 0), message.into()))
+    error_at(&(source.name.as_str().into(), 0), message.into())
 }
 
-/// An understood line, from the tool's name to the next command. The rest may have a password.
+/// Reads NCCL's variables. Returns whether each is modelled.
+fn read_variables(
+    host: &mut Host,
+    file: &Rc<str>,
+    text: &str,
+    account: &mut ImportAccount,
+) -> Result<Vec<bool>, Error> {
+    let mut are_modelled = Vec::new();
+    let mut lines = bare_lines(text).peekable();
+    while let Some((number, line)) = lines.next() {
+        // Kubernetes gives a variable's value on the line after its name.
+        let value = lines.peek().and_then(|(_, next)| next.strip_prefix("value"));
+        let line = format!("{line}{}", value.filter(|value| value.starts_with(':')).unwrap_or(""));
+        let variables = host.nccl.read_line(&line);
+        for variable in variables.map_err(|message| error_at(&(file.clone(), number), message))? {
+            account.record(variable.is_modelled, file, number, &variable.text);
+            are_modelled.push(variable.is_modelled);
+        }
+    }
+    Ok(are_modelled)
+}
+
+/// Reads all but NCCL's variables. Returns whether any line is a known tool's.
+fn read_commands(
+    host: &mut Host,
+    file: &Rc<str>,
+    text: &str,
+    account: &mut ImportAccount,
+) -> Result<bool, Error> {
+    let commands = commands(text);
+    let left_out = interfaces::left_out(&commands);
+    if !left_out.is_empty() {
+        let names = list_first_few(left_out.iter().map(|&name| name.to_owned()));
+        warn(
+            account,
+            format!(
+                "the interfaces in {file} differ, and the settings of {names} are left out; to import another interface, give its lines alone"
+            ),
+        );
+    }
+    let mut has_settings = false;
+    for Command { lines, text, interface } in &commands {
+        let is_left_out = interface.as_deref().is_some_and(|name| left_out.contains(name));
+        let lower = text.to_lowercase();
+        let outcome = match is_left_out {
+            true => Host::default().read_line(&words(&lower)).map(|known| known.map(|_| false)),
+            false => host.read_line(&words(&lower)),
+        };
+        let outcome = match outcome {
+            // Only a shell knows the value of a variable.
+            Err(_) if text.contains(['$', '`']) => Some(false),
+            _ => outcome.map_err(|message| error_at(&(file.clone(), *lines.start()), message))?,
+        };
+        has_settings |= outcome.is_some();
+        let text = if outcome.is_some() { own_command(text) } else { qos_words(text) };
+        for line in lines.clone().filter(|_| !text.is_empty()) {
+            account.record(outcome == Some(true), file, line, &text);
+        }
+    }
+    Ok(has_settings)
+}
+
+/// A known tool's line, from the tool's name to the next command. The rest may have a password.
 fn own_command(line: &str) -> String {
-    let words = Vec::from_iter(line.split_whitespace());
+    let words = Vec::from_iter(line.split_whitespace().take(64));
     let is_start = |word: &&str| {
-        ["mlnx_qos", "cma_roce_tos", "mtu", "dscp-prio", "prio-pfc"]
+        ["mlnx_qos", "cma_roce_tos", "mlxconfig", "mstconfig", "dcb", "echo", "cat", "mtu"]
             .iter()
             .any(|tool| word.ends_with(tool))
     };
-    let command = words[words.iter().position(is_start).unwrap_or(0)..].iter().copied();
-    Vec::from_iter(command.take_while(|word| !word.contains(['|', ';', '&']))).join(" ")
+    let command = &words[words.iter().position(is_start).unwrap_or(0)..];
+    // A value is piped to `tee`, whose file says what the value is.
+    if let [echo, value, ..] = command
+        && let Some(path) = command.iter().find(|word| echo.ends_with("echo") && word.contains('/'))
+    {
+        return format!("echo {value} > {}", path.trim_start_matches('>'));
+    }
+    Vec::from_iter(command.iter().copied().take_while(|word| !word.contains(['|', '&']))).join(" ")
 }
 
 /// Only the words that bear on QoS, with no variable's value, since the line could hold anything.
 fn qos_words(line: &str) -> String {
-    let names = line.split_whitespace().filter_map(|word| word.split('=').next());
+    let words = Vec::from_iter(line.split_whitespace());
+    match words[..] {
+        // Link-level pause, as `ethtool` sets and shows it.
+        _ if words.windows(2).any(|pair| pair == ["ethtool", "-A"]) => return "ethtool -A".into(),
+        ["RX:" | "TX:", "on" | "off"] => return line.into(),
+        _ => {}
+    }
     let bears_on_qos = |name: &&str| {
         let name = name.to_lowercase();
-        !name.starts_with("nccl_") && QOS_WORDS.iter().any(|part| name.contains(part))
+        let is_of_nccl = name.contains("nccl_") || name.contains("rccl_");
+        let mut parts = name.split(|c: char| !c.is_alphanumeric());
+        !is_of_nccl
+            && (QOS_STEMS.split(' ').any(|stem| name.contains(stem))
+                || parts.any(|part| QOS_PARTS.contains(&part)))
     };
+    // A row of mlxconfig keeps its values.
+    let is_value = |word: &&str| {
+        word.trim_end_matches(')')
+            .rsplit('(')
+            .next()
+            .is_some_and(|digits| digits.parse::<u16>().is_ok())
+    };
+    if let ["*", name, values @ ..] | [name, values @ ..] = &words[..]
+        && bears_on_qos(name)
+        && !name.contains('=')
+        && values.iter().all(is_value)
+    {
+        return line.into();
+    }
+    let names = words.iter().filter_map(|word| match word.contains(",tclass=") {
+        true => Some("tclass"),
+        false => word.split('=').next(),
+    });
     Vec::from_iter(names.filter(bears_on_qos)).join(" ")
 }

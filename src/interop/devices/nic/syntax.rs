@@ -1,9 +1,9 @@
-//! The lines of each tool that shows or sets a NIC's QoS.
+//! The lines of `mlnx_qos`, `dcb`, `cma_roce_tos` and `ip link`.
 
 use serde_json::json;
 
-use super::host::{Host, TrafficClass};
-use super::knobs::KNOBS;
+use super::host::{Host, TrafficClass, Tsa};
+use super::parameters::tos_byte;
 use crate::interop::devices::common::words::{
     ParseResult, number, number_below, number_list, word_after,
 };
@@ -26,14 +26,21 @@ fn items<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
     words.iter().flat_map(|word| word.split(',')).filter(|item| !item.is_empty()).take(8)
 }
 
-/// The words that follow `name`.
-fn words_after<'a>(words: &'a [&'a str], name: &str) -> Option<&'a [&'a str]> {
-    words.iter().position(|word| *word == name).map(|index| &words[index + 1..])
+fn tsa(name: &str) -> Option<Tsa> {
+    match name {
+        "strict" => Some(Tsa::Strict),
+        "ets" => Some(Tsa::Ets),
+        "vendor" => Some(Tsa::Vendor),
+        _ => None,
+    }
 }
 
-/// Whether a transmission selection algorithm is strict. `vendor` does not say.
-fn is_strict(tsa: &str) -> Option<bool> {
-    (tsa != "vendor").then_some(tsa == "strict")
+/// Parses a buffer's size as `dcb` writes it.
+fn buffer_bytes(size: &str) -> ParseResult<u64> {
+    match size.trim_end_matches('b').strip_suffix('k') {
+        Some(kib) => number::<u32>(kib).map(|kib| u64::from(kib) << 10),
+        None => number(size.trim_end_matches('b')),
+    }
 }
 
 impl Host {
@@ -45,60 +52,74 @@ impl Host {
     }
 
     fn set_pfc(&mut self, flags: &[&str]) -> ParseResult<()> {
-        let flags = Vec::from_iter(items(flags).map(|flag| flag == "1"));
-        self.lossless = Some(flags.try_into().map_err(
+        let flags = items(flags).map(|flag| Ok(number_below(flag, 2)? == 1));
+        self.lossless = Some(flags.collect::<ParseResult<Vec<_>>>()?.try_into().map_err(
             |_| "PFC needs a flag for each of the eight priorities; give the whole line",
         )?);
         Ok(())
     }
 
-    fn set_tos(&mut self, byte: &str) -> ParseResult<()> {
-        self.traffic["dscp"] = (number::<u8>(byte)? / 4).into();
+    fn set_trust(&mut self, kind: &str) -> ParseResult<()> {
+        if !["dscp", "pcp"].contains(&kind) {
+            return Err(format!("`{kind}` is not a trust state; give dscp or pcp"));
+        }
+        self.nic["trust"] = json!(kind);
         Ok(())
     }
 
-    /// Reads a line in lower case. Returns whether it was understood.
-    pub fn read_line(&mut self, words: &[&str]) -> ParseResult<bool> {
-        // Each returns `None` for a line that is not its own, and the first to take a line has it.
+    fn set_buffers(&mut self, buffers: &[&str]) -> ParseResult<()> {
+        for (priority, buffer) in items(buffers).enumerate() {
+            self.buffer_of[priority] = number_below(buffer, 8)?.into();
+        }
+        Ok(())
+    }
+
+    fn set_buffer_sizes(&mut self, sizes: &[&str]) -> ParseResult<()> {
+        for (buffer, size) in items(sizes).enumerate() {
+            self.buffer_sizes[buffer] = number(size)?;
+        }
+        Ok(())
+    }
+
+    /// Reads a command or a line of output, in lower case. Returns whether all of it was
+    /// understood, or `None` if it is no known tool's.
+    pub fn read_line(&mut self, words: &[&str]) -> ParseResult<Option<bool>> {
+        // The first reader to take a line has it.
         let readers =
             [Self::read_mlnx_qos_output, Self::read_command, Self::read_dcb, Self::read_parameter];
-        for read in readers {
-            if let Some(is_understood) = read(self, words)? {
-                return Ok(is_understood);
-            }
-        }
-        Ok(false)
+        readers.into_iter().find_map(|read| read(self, words).transpose()).transpose()
     }
 
     fn read_mlnx_qos_output(&mut self, words: &[&str]) -> ParseResult<Option<bool>> {
         match words {
-            ["priority", "trust", "state:", kind] => self.nic["trust"] = json!(kind),
+            ["priority", "trust", "state:", kind] => self.set_trust(kind)?,
+            ["dcbx", "mode:", mode, ..] => return Ok(Some(*mode == "os")),
+            ["cable", "len:", _] => return Ok(Some(false)),
             [priority, dscps @ ..]
                 if let Some(priority) = priority.strip_prefix("prio:")
                     && dscps.first().is_some_and(|first| first.starts_with("dscp:")) =>
             {
                 self.map_dscps(&dscps.concat()[5..], priority)?
             }
-            ["enabled", flags @ ..] if flags.first().is_some_and(|flag| flag.len() == 1) => {
+            ["enabled", flags @ ..] if matches!(flags.first(), Some(&("0" | "1"))) => {
                 self.set_pfc(flags)?
             }
-            ["buffer", buffers @ ..] if buffers.len() == 8 => {
-                for (priority, buffer) in buffers.iter().enumerate() {
-                    self.buffer_of[priority] = number_below(buffer, 8)?.into();
-                }
+            ["buffer", buffers @ ..] if buffers.len() == 8 && buffers[0].len() == 1 => {
+                self.set_buffers(buffers)?
             }
             ["receive", "buffer", "size", "(bytes):", sizes @ ..] => {
-                self.buffer_sizes = items(sizes).map(number).collect::<ParseResult<_>>()?
+                self.set_buffer_sizes(sizes)?
             }
             ["tc:", class, rest @ ..] => {
                 self.listed_class = number_below(class, 8)?.into();
-                let tsa = word_after(rest, "tsa:").map(|tsa| tsa.trim_end_matches(','));
+                let tsa = word_after(rest, "tsa:").and_then(|name| tsa(name.trim_end_matches(',')));
                 let share =
                     word_after(rest, "bw:").map(|share| number(share.trim_end_matches('%')));
-                self.classes[self.listed_class] =
-                    TrafficClass { is_strict: tsa.and_then(is_strict), share: share.transpose()? };
+                self.classes[self.listed_class] = TrafficClass { tsa, share: share.transpose()? };
                 let limit = word_after(rest, "ratelimit:");
-                return Ok(Some(limit.is_none_or(|limit| limit.starts_with("unlimited"))));
+                return Ok(Some(
+                    tsa.is_some() && limit.is_none_or(|limit| limit.starts_with("unlimited")),
+                ));
             }
             ["priority:", priority] => {
                 self.class_of[usize::from(number_below(priority, 8)?)] = Some(self.listed_class)
@@ -112,189 +133,116 @@ impl Host {
         Ok(Some(true))
     }
 
-    /// Reads a command line of `mlnx_qos` or `cma_roce_tos`, a traffic class, or an MTU.
+    /// Reads a command line of `mlnx_qos` or `cma_roce_tos`, or an MTU.
     fn read_command(&mut self, words: &[&str]) -> ParseResult<Option<bool>> {
-        match words {
-            _ if let Some(index) = words.iter().position(|word| word.ends_with("mlnx_qos")) => {
-                return self.read_mlnx_qos_flags(&words[index + 1..]).map(Some);
-            }
-            _ if let Some(flags) = words_after(words, "cma_roce_tos") => {
-                match word_after(flags, "-t") {
-                    Some(byte) => self.set_tos(byte)?,
-                    None => return Ok(Some(false)),
-                }
-            }
-            [scope, class]
-                if let Some(byte) =
-                    class.strip_prefix("tclass=").filter(|_| scope.ends_with("global")) =>
-            {
-                self.set_tos(byte)?
-            }
-            [_, name, ..]
-                if let Some(([bytes, ..], name)) =
-                    words_after(words, "mtu").zip(name.strip_suffix(':')) =>
-            {
-                let mtu = number::<u32>(bytes)?;
-                self.links.extend((name != "lo").then(|| (name.into(), mtu)))
-            }
-            _ if let Some([bytes, ..]) = words_after(words, "mtu")
-                && !words[0].starts_with("lo:") =>
-            {
-                self.nic["mtu"] = number::<u16>(bytes)?.into()
-            }
-            _ => return Ok(None),
+        let flags_of = |tool: &str| {
+            let index = words.iter().position(|word| word.ends_with(tool))?;
+            Some(&words[index + 1..])
+                .filter(|flags| flags.first().is_some_and(|first| first.starts_with('-')))
+        };
+        if let Some(flags) = flags_of("mlnx_qos") {
+            return self.read_mlnx_qos_flags(flags).map(Some);
+        }
+        if let Some(flags) = flags_of("cma_roce_tos") {
+            // The tool prints the byte, which may be all that follows the device's name.
+            let printed = flags.get(2..).filter(|rest| rest.len() == 1).map(|rest| rest[0]);
+            let Some(byte) = word_after(flags, "-t").or(printed) else { return Ok(Some(false)) };
+            self.cm_tos = tos_byte(byte)?;
+            return Ok(Some(true));
+        }
+        let Some(bytes) = word_after(words, "mtu") else { return Ok(None) };
+        // `ip link` numbers its interfaces, and `ifconfig` does not.
+        let listed = words.iter().take(2).rev().find_map(|word| word.strip_suffix(':'));
+        if words.iter().any(|word| ["set", "ifconfig"].contains(word)) || words[0] == "mtu" {
+            self.nic["mtu"] = number::<u16>(bytes)?.into();
+        } else if let Some(name) = listed {
+            let mtu = number::<u32>(bytes)?;
+            let is_in_use = name != "lo" && word_after(words, "state") != Some("down");
+            self.links.extend(is_in_use.then(|| (name.into(), mtu)));
+        } else {
+            return Ok(None);
         }
         Ok(Some(true))
     }
 
     /// Reads a command line of `dcb`, or a line of its output.
     fn read_dcb(&mut self, words: &[&str]) -> ParseResult<Option<bool>> {
-        match words {
-            _ if let Some(rest) = words_after(words, "dscp-prio") => {
-                for (dscp, priority) in rest.iter().map_while(|word| word.split_once(':')) {
-                    self.map_dscps(dscp, priority)?;
-                }
-                // On mlx5 the first such entry makes the port trust DSCP.
-                self.nic["trust"] = "dscp".into();
-            }
-            _ if let Some(rest) = words_after(words, "prio-pfc") => {
-                for (priority, state) in pairs(rest)? {
-                    self.lossless.get_or_insert_default()[priority] = state == "on";
-                }
-            }
-            ["prio-buffer", rest @ ..] => {
-                for (priority, buffer) in pairs(rest)? {
-                    self.buffer_of[priority] = number_below(buffer, 8)?.into();
-                }
-            }
-            ["buffer-size", rest @ ..] => {
-                let bytes = |size: &str| match size.strip_suffix("kb") {
-                    Some(kib) => number::<u32>(kib).map(|kib| u64::from(kib) << 10),
-                    None => number(size.trim_end_matches('b')),
-                };
-                self.buffer_sizes = pairs(rest)?
-                    .into_iter()
-                    .map(|(_, size)| bytes(size))
-                    .collect::<ParseResult<_>>()?;
-            }
-            ["prio-tc", rest @ ..] => {
-                for (priority, class) in pairs(rest)? {
-                    self.class_of[priority] = Some(number_below(class, 8)?.into());
-                }
-            }
-            ["tc-tsa", rest @ ..] => {
-                for (class, tsa) in pairs(rest)? {
-                    self.classes[class].is_strict = is_strict(tsa);
-                }
-            }
-            ["tc-bw", rest @ ..] => {
-                for (class, share) in pairs(rest)? {
-                    self.classes[class].share = Some(number(share)?);
-                }
-            }
-            _ => return Ok(None),
-        }
-        Ok(Some(true))
-    }
-
-    /// Reads a write to sysfs, a row of `mlxconfig`, or a `path:value` line of `grep`.
-    fn read_parameter(&mut self, words: &[&str]) -> ParseResult<Option<bool>> {
-        let is_understood = match words {
-            ["echo", value, ">", path] | ["echo", value, "|", .., path] => {
-                self.read_knob(path, value)?
-            }
-            // mlxconfig has columns for the default, the present value and that of the next boot.
-            [name, _, value, _] | ["*", name, _, value, _] | [name, value]
-                if let Some(name) = name.strip_suffix("_p1") =>
-            {
-                self.read_knob(
-                    name,
-                    value.rsplit('(').next().unwrap_or_default().trim_end_matches(')'),
-                )?
-            }
-            [_] | [_, _] if let Some((path, value)) = words.concat().rsplit_once([':', '=']) => {
-                self.read_knob(path, value)?
-            }
-            _ => return Ok(None),
+        const MAPS: [&str; 7] =
+            ["dscp-prio", "prio-pfc", "prio-buffer", "buffer-size", "prio-tc", "tc-tsa", "tc-bw"];
+        let Some(start) = words.iter().position(|word| MAPS.contains(word)) else {
+            return Ok(None);
         };
-        Ok(Some(is_understood))
+        if words[..start].iter().any(|word| ["del", "flush", "show"].contains(word)) {
+            return Ok(Some(false));
+        }
+        let mut all_known = true;
+        for map in words[start..].chunk_by(|_, next| next.contains(':')) {
+            all_known &=
+                MAPS.contains(&map[0]) && map.len() > 1 && self.read_dcb_map(map[0], &map[1..])?;
+        }
+        Ok(Some(all_known))
     }
 
-    /// Returns whether every flag was understood.
-    fn read_mlnx_qos_flags(&mut self, flags: &[&str]) -> ParseResult<bool> {
-        let flags = Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '=')));
+    /// Returns whether every entry was understood.
+    fn read_dcb_map(&mut self, name: &str, entries: &[&str]) -> ParseResult<bool> {
+        if name == "dscp-prio" {
+            for (dscp, priority) in entries.iter().filter_map(|word| word.split_once(':')) {
+                self.map_dscps(dscp, priority)?;
+            }
+            // On mlx5 the first such entry makes the port trust DSCP.
+            return self.set_trust("dscp").map(|()| true);
+        }
         let mut all_known = true;
-        for pair in flags.windows(2).filter(|pair| pair[0].starts_with('-')) {
-            match (pair[0], &Vec::from_iter(pair[1].split(','))[..]) {
-                ("--trust", [kind]) => self.nic["trust"] = json!(kind),
-                ("--pfc" | "-f", flags) => self.set_pfc(flags)?,
-                ("--dscp2prio", ["set", dscp, priority]) => self.map_dscps(dscp, priority)?,
-                ("--prio_tc" | "-p", classes) => {
-                    classes.iter().take(8).enumerate().try_for_each(|(priority, class)| {
-                        number_below(class, 8)
-                            .map(|class| self.class_of[priority] = Some(class.into()))
-                    })?
+        for (index, value) in pairs(entries)? {
+            match name {
+                "prio-pfc" => self.lossless.get_or_insert_default()[index] = value == "on",
+                "prio-buffer" => self.buffer_of[index] = number_below(value, 8)?.into(),
+                "buffer-size" => self.buffer_sizes[index] = buffer_bytes(value)?,
+                "prio-tc" => self.class_of[index] = Some(number_below(value, 8)?.into()),
+                "tc-bw" => self.classes[index].share = Some(number(value)?),
+                _ => {
+                    self.classes[index].tsa = tsa(value);
+                    all_known &= tsa(value).is_some();
                 }
-                ("--tsa" | "-s", kinds) => self
-                    .classes
-                    .iter_mut()
-                    .zip(kinds)
-                    .for_each(|(class, tsa)| class.is_strict = is_strict(tsa)),
-                ("--tcbw" | "-t", shares) => {
-                    self.classes.iter_mut().zip(shares).try_for_each(|(class, share)| {
-                        number(share).map(|share| class.share = Some(share))
-                    })?
-                }
-                (flag, _) => all_known &= ["-i", "--interface"].contains(&flag),
             }
         }
         Ok(all_known)
     }
 
-    /// Reads a parameter by its path or name. Returns whether it is a known one.
-    fn read_knob(&mut self, path: &str, value: &str) -> ParseResult<bool> {
-        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        match KNOBS.iter().find(|(sysfs, debugfs)| [*sysfs, *debugfs].contains(&name)) {
-            Some((knob, _)) => self.nic["dcqcn"][knob] = number::<u32>(value)?.into(),
-            None if folder.ends_with("enable") => {
-                *self.dcqcn_off[usize::from(number_below(name, 8)?)].get_or_insert_default() |=
-                    value == "0"
+    /// Returns whether every flag was understood.
+    fn read_mlnx_qos_flags(&mut self, flags: &[&str]) -> ParseResult<bool> {
+        let flags = flags.iter().take_while(|word| !word.contains(['|', '>']));
+        let flags = Vec::from_iter(flags.flat_map(|flag| flag.splitn(2, '=')));
+        let mut all_known = true;
+        for flag in flags.chunk_by(|_, next| !next.starts_with('-')) {
+            let values =
+                Vec::from_iter(items(&flag[1..]).map(|item| item.trim_matches(['"', '\''])));
+            match (flag[0], &values[..]) {
+                ("--trust", [kind]) => self.set_trust(kind)?,
+                ("--pfc" | "-f", flags) => self.set_pfc(flags)?,
+                ("--dscp2prio", ["set", dscp, priority]) => self.map_dscps(dscp, priority)?,
+                ("--prio2buffer", buffers) => self.set_buffers(buffers)?,
+                ("--buffer_size", sizes) => self.set_buffer_sizes(sizes)?,
+                ("--prio_tc" | "-p", classes @ [_, _, _, _, _, _, _, _]) => {
+                    for (slot, class) in self.class_of.iter_mut().zip(classes) {
+                        *slot = Some(number_below(class, 8)?.into());
+                    }
+                }
+                ("--tsa" | "-s", names @ [_, _, _, _, _, _, _, _]) => {
+                    for (class, name) in self.classes.iter_mut().zip(names) {
+                        class.tsa = tsa(name);
+                        all_known &= class.tsa.is_some();
+                    }
+                }
+                ("--tcbw" | "-t", shares @ [_, _, _, _, _, _, _, _]) => {
+                    for (class, share) in self.classes.iter_mut().zip(shares) {
+                        class.share = Some(number(share)?);
+                    }
+                }
+                ("-i" | "--interface", [_]) | ("-a", []) => {}
+                _ => all_known = false,
             }
-            None if name == "roce_cc_prio_mask" => {
-                self.dcqcn_off = number::<u8>(value)
-                    .map(|mask| std::array::from_fn(|priority| Some(mask >> priority & 1 == 0)))?
-            }
-            None if name == "traffic_class" || name == "default_roce_tos" => self.set_tos(value)?,
-            None if name == "mtu" => self.nic["mtu"] = number::<u16>(value)?.into(),
-            None => return Ok(false),
         }
-        Ok(true)
-    }
-
-    /// Reads a variable in lower case. Returns whether it is a known one.
-    pub fn read_nccl_variable(&mut self, name: &str, value: &str) -> ParseResult<bool> {
-        self.has_nccl = true;
-        match name {
-            "nccl_ib_tc" => self.set_tos(value)?,
-            "nccl_ib_sl" => self.traffic["pcp"] = (number_below(value, 16)? % 8).into(),
-            "nccl_ib_qps_per_connection" => {
-                self.traffic["queue_pairs"] = number::<u8>(value)?.into()
-            }
-            "nccl_ib_retry_cnt" => self.nic["retries"] = number_below(value, 8)?.into(),
-            // 0 means no timeout, and so in effect does one that outlasts the longest run.
-            "nccl_ib_timeout" => {
-                self.nic["timeout"] = number_below(value, 32)
-                    .map(|power| {
-                        if (1..29).contains(&power) {
-                            format!("{}ns", 4096u64 << power)
-                        } else {
-                            "0s".into()
-                        }
-                    })?
-                    .into()
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
+        Ok(all_known)
     }
 }
