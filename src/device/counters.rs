@@ -41,10 +41,11 @@ pub(crate) struct DropCount {
     pub priority: u8,
     pub reason: DropReason,
     pub packets: u64,
-    /// How many of `packets` were CNPs, and how many were ACKs or NAKs.
+    /// How many of `packets` were CNPs, and how many were ACKs, NAKs or READ requests.
     pub cnps: u64,
     pub acks: u64,
     pub first: Time,
+    pub last: Time,
 }
 
 /// One port's drops, in the order in which each kind first happened.
@@ -58,13 +59,22 @@ impl DropLog {
         let known =
             self.0.iter().position(|count| (count.priority, count.reason) == (priority, reason));
         let index = known.unwrap_or_else(|| {
-            self.0.push(DropCount { priority, reason, packets: 0, cnps: 0, acks: 0, first: now });
+            self.0.push(DropCount {
+                priority,
+                reason,
+                packets: 0,
+                cnps: 0,
+                acks: 0,
+                first: now,
+                last: now,
+            });
             self.0.len() - 1
         });
         let count = &mut self.0[index];
         count.packets += 1;
         count.cnps += u64::from(kind == Kind::Cnp);
-        count.acks += u64::from(matches!(kind, Kind::Ack | Kind::Nak | Kind::SelectiveNak));
+        count.acks += u64::from(!matches!(kind, Kind::Data | Kind::Cnp));
+        count.last = now;
     }
 
     pub fn total(&self) -> u64 {

@@ -8,6 +8,8 @@ mod calendar;
 mod collect;
 mod deadlock;
 mod faults;
+mod flow_list;
+mod flow_sample;
 mod inboxes;
 mod model;
 mod partition;
@@ -26,7 +28,7 @@ mod workers;
 
 pub(crate) use collect::{CapturedFrame, ReplayRecords};
 pub(crate) use model::Model;
-pub(crate) use records::WorkloadRecords;
+use records::WorkloadRecords;
 pub(crate) use run::Run;
 use scheduler::Scheduler;
 pub(crate) use windowed::{EngineTuning, Windowed};

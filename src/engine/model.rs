@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::flow_sample::FlowSample;
 use crate::device::HostEvent;
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, Routes};
@@ -17,12 +18,13 @@ pub(crate) struct Model {
     pub detour: Option<Arc<Routes>>,
     /// How many flows and iterations of ranks must end for the run to be complete.
     pub(super) work: u64,
+    pub flow_sample: FlowSample,
 }
 
 impl Model {
     pub fn new(fabric: Arc<Fabric>, program: Arc<Program>) -> Self {
         let work = program.workloads.iter().map(|workload| workload.completions).sum();
-        Self { fabric, program, detour: None, work }
+        Self { flow_sample: FlowSample::new(&program), fabric, program, detour: None, work }
     }
 
     pub fn routes(&self) -> &Routes {

@@ -2,50 +2,16 @@
 //! number.
 
 use super::Model;
+use super::flow_list::{FlowList, Path, TimedFlow};
+use super::flow_sample::MAX_LISTED;
 use crate::device::{FlowEnd, HostEvent};
 use crate::results::Distribution;
-use crate::topology::{NodeId, PortId};
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
-use crate::traffic::{Connection, ConnectionId, Program, RankSpan, Role};
+use crate::traffic::{Connection, ConnectionId, Program, RankSpan, Role, WorkloadPlan};
 use crate::units::Time;
 
-/// About how many flows, and how many spans, are listed. A large collective has billions.
-const MAX_LISTED: usize = 1 << 19;
-
-/// The ports that a packet leaves by.
-pub(crate) type Path = Box<[(NodeId, PortId)]>;
-
-/// A flow, and the completion time that it would have on an idle fabric.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct TimedFlow {
-    pub flow: FlowEnd,
-    pub ideal: Time,
-}
-
-impl TimedFlow {
-    pub fn new(flow: FlowEnd, ideal: &mut IdealFct, model: &Model) -> Self {
-        Self {
-            flow,
-            ideal: ideal.fct(
-                &model.fabric,
-                model.program.connection(flow.connection),
-                flow.transfer,
-            ),
-        }
-    }
-
-    pub fn fct(&self) -> Time {
-        self.flow.end.saturating_sub(self.flow.start)
-    }
-
-    /// The completion time over the ideal one, in millionths.
-    pub fn slowdown(&self) -> u64 {
-        (self.fct().as_ps() as f64 / self.ideal.as_ps() as f64 * 1e6).round() as u64
-    }
-}
-
-/// One iteration of a job, over its ranks.
+/// One iteration of a job, over its ranks, or one random incast, over its flows.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Iteration {
     pub start: Time,
@@ -128,6 +94,15 @@ impl WorkloadStats {
         sum.blocked += part.blocked;
     }
 
+    /// Extends the time of the flow's incast, if the workload has random incasts.
+    pub fn add_to_incast(&mut self, plan: &WorkloadPlan, flow: &FlowEnd) {
+        let begun = plan.incasts.partition_point(|&first| first <= flow.connection);
+        if let Some(index) = begun.checked_sub(1) {
+            let part = Iteration { start: flow.start, end: (flow.end, 0), ..Iteration::NONE };
+            self.add_to_iteration(index, part);
+        }
+    }
+
     /// `slowdown` is in millionths.
     pub fn record_fct(&mut self, role: Role, fct: Time, slowdown: u64) {
         self.fct.record(fct.as_ps());
@@ -145,18 +120,12 @@ pub(crate) struct WorkloadRecords {
     pub last_end: Time,
     /// By workload. Trailing workloads of which nothing has ended are left out.
     pub workloads: Vec<WorkloadStats>,
-    /// The listed flows, each with its path when it ended if faults had rerouted it.
-    pub flows: Vec<(TimedFlow, Option<Path>)>,
+    pub flows: FlowList,
     pub spans: Vec<RankSpan>,
     ideal: IdealFct,
 }
 
 impl WorkloadRecords {
-    /// How many of each connection's flows are listed.
-    pub fn listed_flows_per_connection(program: &Program) -> u32 {
-        (MAX_LISTED / program.connections.len().max(1)).max(1) as u32
-    }
-
     /// A connection's present path, if faults have rerouted it.
     pub fn detour(connection: &Connection, model: &Model) -> Option<Path> {
         let routes = model.detour.as_ref()?;
@@ -188,8 +157,9 @@ impl WorkloadRecords {
         }
         stats.flows += 1;
         stats.record_fct(role, timed.fct(), timed.slowdown());
-        if flow.index < Self::listed_flows_per_connection(&model.program) {
-            self.flows.push((timed, Self::detour(connection, model)));
+        stats.add_to_incast(&model.program.workloads[usize::from(workload)], &flow);
+        if model.flow_sample.lists(flow.connection, flow.index, flow.index) {
+            self.flows.push((timed, Self::detour(connection, model)), model.flow_sample);
         }
     }
 

@@ -85,6 +85,9 @@ impl<S: Scheduler> Run<S> {
         );
         if self.now == sample {
             self.series.record(self.scheduler.take_samples(self.now, &self.model));
+            if self.series.is_full() {
+                self.series.merge_bins(self.quiet_since());
+            }
         }
         if self.now == self.stop || Some(self.now) == self.finish() {
             self.ending =

@@ -19,6 +19,8 @@ pub(crate) struct TimeSeries {
     has_sparse: Vec<bool>,
     /// Each port's deepest queue over all closed bins.
     peaks: Vec<u64>,
+    /// The series as it was before idle time began to merge the bins of the traffic.
+    before_idling: Option<Box<TimeSeries>>,
 }
 
 /// The part of a sample that changes on every port in use.
@@ -62,11 +64,26 @@ impl TimeSeries {
             sparse: vec![[0; 5]; bins * ports],
             has_sparse: vec![false; ports],
             peaks: vec![0; ports],
+            before_idling: None,
         })
     }
 
     pub fn bins(&self) -> usize {
         self.dense.len() / self.ports
+    }
+
+    /// How many bins begin before `time`.
+    pub fn bins_until(&self, time: Time) -> usize {
+        time.as_ps().div_ceil(self.width.as_ps()) as usize
+    }
+
+    /// The series with narrower bins that covers all the traffic, if the fabric has been idle since.
+    pub fn before_idling(&self, quiet_since: Time) -> Option<&Self> {
+        self.before_idling.as_deref().filter(|earlier| earlier.is_half_idle(quiet_since))
+    }
+
+    fn is_half_idle(&self, quiet_since: Time) -> bool {
+        (1..=self.max_bins / 2).contains(&self.bins_until(quiet_since))
     }
 
     /// When the open bin ends.
@@ -92,13 +109,18 @@ impl TimeSeries {
                 port += 1;
             }
         }
-        if self.bins() >= self.max_bins {
-            self.merge_bins();
-        }
     }
 
-    /// Merges the bins in pairs.
-    fn merge_bins(&mut self) {
+    pub fn is_full(&self) -> bool {
+        self.bins() >= self.max_bins
+    }
+
+    /// Merges the bins in pairs. No traffic has been sent after `quiet_since`.
+    pub fn merge_bins(&mut self, quiet_since: Time) {
+        if self.before_idling(quiet_since).is_none() {
+            self.before_idling = None;
+            self.before_idling = self.is_half_idle(quiet_since).then(|| Box::new(self.clone()));
+        }
         for bin in 0..self.max_bins / 2 {
             for port in 0..self.ports {
                 let first = self.dense[2 * bin * self.ports + port];

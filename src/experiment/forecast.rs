@@ -2,7 +2,6 @@
 //! accuracy.
 
 use super::Simulation;
-use crate::engine::WorkloadRecords;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Forecast {
@@ -49,8 +48,8 @@ impl Simulation {
         let queue_pairs = program.connections.len();
         let nics: usize =
             fabric.topology.hosts().map(|host| fabric.topology.ports(host).len()).sum();
-        let listed_flows = (work as usize)
-            .min(queue_pairs * WorkloadRecords::listed_flows_per_connection(program) as usize);
+        let listed_flows =
+            (work as usize).min(queue_pairs * self.run.model.flow_sample.quota as usize);
         // Each is a count of things, and the bytes that one takes.
         let memory = [
             (1, 20e6),

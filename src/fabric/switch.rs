@@ -3,12 +3,16 @@
 use super::headroom::PfcLoop;
 use super::port::{Classifier, PauseRules, Scheduling, mask};
 use crate::scenario::Error;
+use crate::scenario::qos::CNP_PRIORITY;
 use crate::scenario::switch::{Buffer, HeadroomRule, MarkAt, Queue, Share, Switch, Watchdog};
 use crate::scenario::values::{Alpha, Fraction, Space};
 use crate::units::Time;
 
 /// The most cells in a buffer. Sums of two counts then fit 32 bits.
 pub(super) const MAX_CELLS: u64 = (1 << 31) - 1;
+
+/// The automatic guarantee of a queue for control traffic: one jumbo frame. The figure is assumed.
+const CONTROL_GUARANTEE: Space = Space::bytes(9 << 10);
 
 #[derive(Debug, Clone)]
 pub(crate) struct PortRules {
@@ -30,6 +34,9 @@ pub(crate) struct PortRules {
 pub(crate) struct QueueRules {
     pub ingress: Quota,
     pub egress: Quota,
+    /// What the group and the queue may each hold however full their pools are. Zero on a lossless
+    /// priority, which has headroom instead.
+    pub guaranteed: u32,
     /// Zero on a lossy priority.
     pub headroom: u32,
     pub xon: u32,
@@ -69,6 +76,11 @@ impl Quota {
     #[inline]
     pub fn dynamic_limit(&self, free: u32) -> u32 {
         ((self.alpha * u64::from(free)) >> 16).min(u32::MAX.into()) as u32
+    }
+
+    /// The cells that may be held while the pool has no end, which a guarantee cannot exceed.
+    fn most(&self) -> u32 {
+        self.reserved.saturating_add(self.limit(u32::MAX))
     }
 
     pub fn fixed_limit(&self) -> Option<u32> {
@@ -155,7 +167,7 @@ impl PortRules {
             return Err(Error::new("slice", format!("there is no slice {slice}"), remedy));
         }
         let queues = port.queues.0.iter().enumerate().map(|(priority, queue)| {
-            QueueRules::resolve(queue, buffer, link, port.mtu.0, tunnel)
+            QueueRules::resolve(queue, priority, buffer, link, port.mtu.0, tunnel)
                 .map_err(|e| e.under(format!("queues.{priority}")))
         });
         let default = port.default_priority.0 as u8;
@@ -184,6 +196,7 @@ impl QueueRules {
         Self {
             ingress: quota,
             egress: quota,
+            guaranteed: 0,
             headroom: 0,
             xon: 0,
             xon_offset: 0,
@@ -200,6 +213,7 @@ impl QueueRules {
 
     fn resolve(
         queue: &Queue,
+        priority: usize,
         buffer: &Buffer,
         link: PfcLoop,
         mtu: u64,
@@ -222,15 +236,20 @@ impl QueueRules {
         let ecn_curve = RedCurve::resolve(ecn.enabled.0, ecn.kmin, ecn.kmax, ecn.pmax, cell);
         let ecn_curve = ecn_curve.map_err(|error| error.under("ecn"))?;
         let curve_at = |point| if ecn.mark_at == point { ecn_curve } else { RedCurve::OFF };
-        let wred =
-            RedCurve::resolve(wred.enabled.0 && !lossless, wred.kmin, wred.kmax, wred.pmax, cell);
+        let wred = RedCurve::resolve(wred.enabled.0, wred.kmin, wred.kmax, wred.pmax, cell);
+        let ingress = if lossless {
+            quota(ingress, pfc.alpha, pfc.xoff)
+        } else {
+            quota_or_alpha(ingress, Alpha::UNLIMITED)
+        };
+        let egress = quota_or_alpha(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) });
+        let is_control = priority == CNP_PRIORITY || queue.strict.0;
+        let guaranteed = queue.guaranteed.0.or(is_control.then_some(CONTROL_GUARANTEE));
+        let guaranteed = guaranteed.filter(|_| !lossless).map_or(0, |space| cells(space, cell));
         Ok(Self {
-            ingress: if lossless {
-                quota(ingress, pfc.alpha, pfc.xoff)
-            } else {
-                quota_or_alpha(ingress, Alpha::UNLIMITED)
-            },
-            egress: quota_or_alpha(egress, if lossless { Alpha::UNLIMITED } else { Alpha(0.125) }),
+            ingress,
+            egress,
+            guaranteed: guaranteed.min(ingress.most()).min(egress.most()),
             headroom: if lossless {
                 cells(pfc.headroom.0.unwrap_or_else(auto_headroom), cell)
             } else {

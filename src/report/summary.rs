@@ -14,6 +14,7 @@ pub(crate) fn summary(result: &RunResult) -> String {
     let sections = [
         headline(result),
         workloads(result),
+        flow_sample(result),
         size_tables(result),
         congestion(result),
         fault_events(result),
@@ -50,6 +51,16 @@ pub(super) fn headline(result: &RunResult) -> String {
         grouped(totals.flows),
         size(totals.payload_bytes),
     )
+}
+
+fn flow_sample(result: &RunResult) -> String {
+    result.listed_flows.map_or(String::new(), |listed| {
+        format!(
+            "flows.csv lists {} of the {} flows, spread over the run. The figures above cover all of them.",
+            grouped(listed),
+            grouped(result.totals.flows),
+        )
+    })
 }
 
 /// The lines on ECN, PFC and drops.

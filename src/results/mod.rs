@@ -60,6 +60,8 @@ record! {
     } maybe {
         /// The lossless priority group that came nearest to XOFF, if none paused.
         closest_to_xoff: XoffMargin,
+        /// The rows of `flows.csv`, if it has only a sample of the flows.
+        listed_flows: u64,
     }
 }
 

@@ -160,12 +160,14 @@ pub(crate) struct Queue {
     pub pfc: Pfc,
     /// Marking of ECN-capable packets.
     pub ecn: Ecn,
-    /// Early drop, on a lossy queue, of packets that cannot be marked.
+    /// Early drop of packets that cannot be marked, even if the priority has PFC.
     pub wred: Wred,
     /// The ingress group's buffer. With PFC on, `pfc.alpha` and `pfc.xoff` are its limit instead.
     pub ingress: Share,
     /// The egress queue's buffer.
     pub egress: Share,
+    /// What a lossy group and queue may hold however full the pools are; "auto" is 9 KiB for priority 6 and strict queues, and otherwise 0.
+    pub guaranteed: Auto<Space>,
     /// Served before all weighted queues, and before strict queues of lower priority.
     pub strict: Flag,
     /// The queue's share of bytes among the weighted queues that have frames waiting.
@@ -180,6 +182,7 @@ impl Default for Queue {
             wred: Wred::default(),
             ingress: Share::default(),
             egress: Share::default(),
+            guaranteed: Auto(None),
             strict: Flag(false),
             weight: Int(1),
         }

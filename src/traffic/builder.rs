@@ -12,6 +12,7 @@ use super::{
 };
 use crate::fabric::port::QosTag;
 use crate::fabric::{Fabric, nic};
+use crate::scenario::workload::streams::Incast;
 use crate::scenario::workload::{Tenant, Workload};
 use crate::scenario::{Error, Selector, limits, suggest};
 use crate::topology::hash::{self, Purpose, Random};
@@ -85,12 +86,14 @@ impl<'a> Builder<'a> {
             fabric_bytes: 0,
             largest_message: 0,
             most_messages: 0,
+            incasts: Vec::new(),
             open_loop: matches!(
                 workload,
                 Workload::Poisson(_)
                     | Workload::ElephantsAndMice(_)
                     | Workload::OnOff(_)
                     | Workload::Probe(_)
+                    | Workload::Incast(Incast { load: Some(_), .. })
             ),
             job: None,
         });
@@ -154,6 +157,29 @@ impl<'a> Builder<'a> {
         let attributes = shared.cloned().unwrap_or_else(|| Arc::new(attributes.clone()));
         connections.push(Connection::new(self.fabric, from, to, attributes));
         Ok(id)
+    }
+
+    /// Records that the connections from `first` on split each message between them.
+    pub fn mark_stripes(&mut self, first: ConnectionId) {
+        let fabric = self.fabric;
+        let stripes = &mut self.program.connections[first as usize..];
+        if stripes.len() < 2 {
+            return;
+        }
+        let mut sharing = foldhash::HashMap::<_, u64>::default();
+        for hop in stripes.iter().flat_map(|stripe| stripe.forward(fabric).path(fabric)) {
+            *sharing.entry(hop).or_default() += 1;
+        }
+        let mut attributes = Arc::clone(&stripes[0].attributes);
+        for stripe in stripes {
+            let share = |hop @ (node, port)| fabric.cable(node, port).rate.as_bps() / sharing[&hop];
+            let least = stripe.forward(fabric).path(fabric).map(share).min();
+            let stripe_rate = least.map(|bps| Rate::from_bps(bps).max(Rate::MIN));
+            if attributes.stripe_rate != stripe_rate {
+                Arc::make_mut(&mut attributes).stripe_rate = stripe_rate;
+            }
+            stripe.attributes = Arc::clone(&attributes);
+        }
     }
 
     fn add_end(&mut self, Gpu { host, index: gpu }: Gpu, nic: PortId, direction: usize) -> End {

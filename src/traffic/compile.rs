@@ -13,6 +13,9 @@ impl Program {
             let added =
                 builder.begin_workload(workload, &document.tenants).and_then(|()| match workload {
                     Workload::Flows(spec) => builder.flows(spec),
+                    Workload::Incast(spec) if spec.load.is_some() || spec.duration.is_some() => {
+                        builder.random_incasts(spec)
+                    }
                     Workload::Incast(spec) => builder.incast(spec),
                     Workload::ManyToMany(spec) => builder.many_to_many(spec),
                     Workload::Permutation(spec) => builder.permutation(spec),

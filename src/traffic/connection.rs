@@ -38,6 +38,9 @@ pub(crate) struct QpAttributes {
     pub depth: u32,
     /// The rate limit of each queue pair.
     pub rate: Option<Rate>,
+    /// For one of several queue pairs that split each message: its share of the link at which they
+    /// leave it least.
+    pub stripe_rate: Option<Rate>,
     /// A limit on unacknowledged payload, in place of the NIC's.
     pub window: Option<u64>,
     /// A retransmission timeout, in place of the NIC's.

@@ -27,7 +27,7 @@ struct CachedFct {
     nics: [Arc<NicRules>; 2],
     /// The path MTU and the transfer.
     traffic: (u32, Transfer),
-    fct: Time,
+    fct: [Time; 2],
 }
 
 impl IdealFct {
@@ -35,7 +35,27 @@ impl IdealFct {
     /// follow at the pace of the slowest link, the flow's rate, the message rate or the depth,
     /// whichever binds. A window and a tenant's limit are left out, so that their cost shows as
     /// slowdown.
-    pub fn fct(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
+    ///
+    /// The stripes of one message are no congestion to each other. A stripe may end at any time
+    /// from its own ideal to the whole message's, so its ideal is the one nearest to `taken`.
+    pub fn fct(
+        &mut self,
+        fabric: &Fabric,
+        connection: &Connection,
+        transfer: Transfer,
+        taken: Time,
+    ) -> Time {
+        let [alone, among_stripes] = self.bounds(fabric, connection, transfer);
+        taken.clamp(alone, among_stripes)
+    }
+
+    /// The ideal time alone, and beside the other stripes of its message.
+    fn bounds(
+        &mut self,
+        fabric: &Fabric,
+        connection: &Connection,
+        transfer: Transfer,
+    ) -> [Time; 2] {
         let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
         let links = fabric.routes.distance(&fabric.topology, from, to).map(usize::from);
         let Some(links) = links.filter(|&links| fabric.is_uniform && links < self.cached.len())
@@ -58,7 +78,12 @@ impl IdealFct {
         fct
     }
 
-    fn compute(&mut self, fabric: &Fabric, connection: &Connection, transfer: Transfer) -> Time {
+    fn compute(
+        &mut self,
+        fabric: &Fabric,
+        connection: &Connection,
+        transfer: Transfer,
+    ) -> [Time; 2] {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
         let receiver = fabric.nic(connection.to.host, connection.to.nic).framing;
         let attributes = &*connection.attributes;
@@ -99,8 +124,8 @@ impl IdealFct {
                 .saturating_add(self.store_and_forward(&[(last, 1)]))
         });
         let one_message = self.store_and_forward(&message).max(paced).saturating_add(fixed);
-        if transfer.messages == 1 {
-            return one_message;
+        if transfer.messages == 1 && attributes.stripe_rate.is_none() {
+            return [one_message; 2];
         }
 
         let slowest =
@@ -109,7 +134,10 @@ impl IdealFct {
         let further = transfer.messages - 1;
         let depth = u64::from(attributes.depth);
         let rounds = one_message.max(period * depth) * (further / depth);
-        one_message.saturating_add(rounds).saturating_add(period * (further % depth))
+        let alone = one_message.saturating_add(rounds).saturating_add(period * (further % depth));
+        let shared =
+            attributes.stripe_rate.map_or(slowest, |rate| message_time((rate.byte_time(), 0)));
+        [alone, alone.saturating_add(shared.saturating_sub(slowest))]
     }
 
     /// When the last packet has left the last hop. Each of `runs` is a wire size and a packet

@@ -1,12 +1,14 @@
-//! Open-loop arrivals between random hosts, with sizes from a distribution.
+//! Open-loop arrivals between random hosts: flows with sizes from a distribution, and incasts.
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use rand_distr::Exp1;
 
 use super::builder::{Builder, nonzero_size};
-use super::{Role, Transfer};
+use super::streams::fan_in;
+use super::{ConnectionId, Role, Transfer};
 use crate::scenario::Error;
-use crate::scenario::workload::streams::{ElephantsAndMice, Poisson, Verb};
+use crate::scenario::workload::streams::{ElephantsAndMice, Incast, Poisson, Verb};
 use crate::topology::Gpu;
 use crate::units::Time;
 
@@ -68,6 +70,39 @@ impl Builder<'_> {
         self.check_arrived()
     }
 
+    /// A Poisson process of incasts to each receiver, each from random senders other than itself.
+    pub(super) fn random_incasts(&mut self, spec: &Incast) -> Result<(), Error> {
+        let (load, duration) = load_and_duration(spec)?;
+        let receivers = self.gpus("receiver", &spec.receiver)?;
+        let mut senders = self.gpus("senders", &spec.senders)?;
+        let sending = foldhash::HashSet::from_iter(senders.iter().copied());
+        let stream = self.messages(spec.operation, spec.size, spec.messages, spec.depth)?;
+        for receiver in receivers {
+            let others = senders.len() - usize::from(sending.contains(&receiver));
+            if others == 0 {
+                let cause = format!("only {} would send to itself", spec.senders);
+                return Err(Error::new("senders", cause, "name more senders"));
+            }
+            let count = fan_in(spec.fan_in, others)?;
+            let bytes_per_ps = load * self.line_rate(receiver).as_bps() as f64 / 8e12;
+            let flows_per_ps = bytes_per_ps / stream.transfer.bytes() as f64;
+            self.reserve_connections((flows_per_ps * duration).min(1e18) as u64)?;
+            let mean_gap = count as f64 / flows_per_ps;
+            let mut time = self.random.sample::<f64, _>(Exp1) * mean_gap;
+            while time < duration {
+                let first = self.program.connections.len() as ConnectionId;
+                self.workload().incasts.push(first);
+                // One more is drawn, in case the receiver is among them.
+                let (drawn, _) = senders.partial_shuffle(&mut self.random, count + 1);
+                for &sender in drawn.iter().filter(|&&sender| sender != receiver).take(count) {
+                    self.add_flow((sender, receiver), &stream, Time::from_ps(time as u64), None)?;
+                }
+                time += self.random.sample::<f64, _>(Exp1) * mean_gap;
+            }
+        }
+        self.check_arrived()
+    }
+
     fn arrivals(
         &mut self,
         Arrivals { hosts, points, load, duration, verb, role }: Arrivals,
@@ -108,5 +143,25 @@ impl Builder<'_> {
             ));
         }
         Ok(())
+    }
+}
+
+/// The load of random incasts, and their duration in picoseconds.
+fn load_and_duration(spec: &Incast) -> Result<(f64, f64), Error> {
+    match (spec.load, spec.duration) {
+        (None, _) => Err(Error::new(
+            "duration",
+            "applies only to random incasts",
+            "add a `load`, such as \"2%\", or use `bursts` and `period`",
+        )),
+        (_, None) => {
+            Err(Error::new("load", "random incasts need a `duration`", "add one, such as \"5ms\""))
+        }
+        _ if spec.bursts.0 > 1 || spec.period.is_some() => Err(Error::new(
+            "load",
+            "random incasts have no `bursts` or `period`",
+            "remove those, or remove `load` and `duration`",
+        )),
+        (Some(load), Some(duration)) => Ok((load.0, duration.0.as_ps() as f64)),
     }
 }

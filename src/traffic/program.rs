@@ -44,6 +44,8 @@ pub(crate) struct WorkloadPlan {
     pub most_messages: u64,
     /// Whether flows start at times of their own, and nothing waits for the last of them.
     pub open_loop: bool,
+    /// The first connection of each incast that comes at a random time.
+    pub incasts: Vec<ConnectionId>,
     pub job: Option<JobPlan>,
 }
 

@@ -38,7 +38,7 @@ impl Builder<'_> {
             return Err(Error::new(
                 "receiver",
                 cause,
-                "name one, as in host0 or host0:3, or use many_to_many",
+                "name one, as in host0 or host0:3, add `load` and `duration` for random incasts, or use many_to_many",
             ));
         };
         let stream = self.messages(spec.operation, spec.size, spec.messages, spec.depth)?;
@@ -240,7 +240,7 @@ pub(super) fn pairs(key: &str, from: &[Gpu], to: &[Gpu]) -> Result<Vec<(Gpu, Gpu
         .collect())
 }
 
-fn fan_in(given: FanIn, senders: usize) -> Result<usize, Error> {
+pub(super) fn fan_in(given: FanIn, senders: usize) -> Result<usize, Error> {
     match given.0.map_or(senders, |given| given.0 as usize) {
         count if count <= senders => Ok(count),
         count => Err(Error::new(

@@ -199,6 +199,12 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "workloads.0.dscp=0 more drops",
         ],
     ),
+    // Lossless traffic with no threshold fills the pool.
+    (
+        "paused",
+        "switch.queues.3.ecn.enabled=true switch.queues.3.pfc.alpha=inf nic.dcqcn.rpg_min_rate=100000",
+        &["switch.queues.6.guaranteed=0 more drops"],
+    ),
     ("paused", "switch.buffer.slices=2", &["switch.slice=0 other peak_queue_bytes"]),
     (
         "paused",
@@ -290,6 +296,16 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "topology.server.rate=10G more duration_us",
             "topology.server.latency=1ms more duration_us",
         ],
+    ),
+    (
+        "ring",
+        "workloads.0.clear_to_send=true switch.queues.2.egress.limit=0 nic.timeout=1ms",
+        &["workloads.0.clear_to_send_dscp=16 more drops"],
+    ),
+    (
+        "incast",
+        "incast.size=8KB incast.load=10% incast.duration=1ms",
+        &["workloads.0.load=50% more flows", "workloads.0.duration=5ms more flows"],
     ),
     ("ring", "topology.cores=2", &["topology.pods=2 more flows"]),
     ("ring", "topology.cores=2 topology.pods=2", &["topology.core_link.rate=1G more duration_us"]),

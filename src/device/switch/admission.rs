@@ -2,7 +2,8 @@
 //!
 //! A frame must fit both its egress queue and its ingress priority group. Each fills its reserved
 //! cells first, and then shared ones up to its limit. A lossless group then fills its headroom.
-//! A limit is fixed, or dynamic: alpha times the free cells of the pool. All sizes are in cells.
+//! A limit is fixed, or dynamic: alpha times the free cells of the pool. A lossy priority's
+//! guarantee is admitted even when other traffic has filled the pool. All sizes are in cells.
 
 use rand::RngExt;
 
@@ -79,7 +80,10 @@ pub(super) fn check_admission(
     }
     // A queue with no limit, as a lossless one has by default, is bounded by its ingress groups.
     let egress_quota = &egress.rules.egress;
-    if !egress_quota.is_unlimited() && !fits(egress_quota, egress.depth, egress.pool, cells) {
+    if !egress_quota.is_unlimited()
+        && !fits(egress_quota, egress.depth, egress.pool, cells)
+        && egress.depth.cells + cells > egress.rules.guaranteed
+    {
         return Err(AtEgress(DropReason::EgressLimit));
     }
     if ecn::wred_drops(egress.rules, packet, egress.depth.cells, random) {
@@ -107,7 +111,9 @@ pub(super) fn ingress_region(
     slice: &Slice,
     cells: u32,
 ) -> Option<BufferRegion> {
-    if fits(&rules.ingress, group.occupancy, &slice.shared, cells) {
+    if fits(&rules.ingress, group.occupancy, &slice.shared, cells)
+        || group.occupancy.cells + cells <= rules.guaranteed
+    {
         Some(BufferRegion::ReservedOrShared)
     } else if group.headroom + cells <= rules.headroom && cells <= slice.headroom.free() {
         Some(BufferRegion::Headroom)
@@ -168,6 +174,14 @@ mod tests {
         group.occupancy.reserved = 5;
         fill(&rules(1.0, 7), &mut group, &mut slice);
         assert_eq!((group.occupancy.cells, slice.shared.used, group.headroom), (5 + 50, 50, 7));
+    }
+
+    #[test]
+    fn a_full_pool_leaves_a_group_its_guarantee() {
+        let mut slice = Slice::empty(0, None);
+        let mut group = PriorityGroup::default();
+        fill(&QueueRules { guaranteed: 36, ..rules(1.0, 0) }, &mut group, &mut slice);
+        assert_eq!(group.total_cells(), 36);
     }
 
     #[test]

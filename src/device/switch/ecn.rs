@@ -8,8 +8,8 @@
 //!   point is off, and both are if ECN is disabled.
 //! - **Only data is ECN-capable**, and only from a NIC with `ecn_capable`. ACKs, NAKs, CNPs and
 //!   READ requests never are.
-//! - **WRED** has a curve of its own, which is off on a lossless queue. It drops at enqueue, and
-//!   spares ECN-capable packets on a queue that has ECN on.
+//! - **WRED** has a curve of its own, and acts whether or not the priority has PFC. It drops at
+//!   enqueue, and spares ECN-capable packets on a queue that has ECN on.
 //!
 //! Thresholds are rounded up to cells, of `buffer.cell` bytes. A curve that is off has a Kmin that
 //! no queue reaches. `ingress` and `egress` call these functions, and set and count the CE mark.

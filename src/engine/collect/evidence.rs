@@ -1,13 +1,12 @@
 //! The detail of a run that findings are drawn from.
 
-use crate::device::CounterSample;
 use crate::engine::Scheduler;
-use crate::engine::records::TimedFlow;
+use crate::engine::flow_list::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
-    Bin, Evidence, GroupedIndices, NodePort, PauseSpan, PortEvidence, SLOW_FLOW_THRESHOLD,
-    SlowFlow, StepSpan,
+    Evidence, GroupedIndices, NodePort, PauseSpan, PortEvidence, SLOW_FLOW_THRESHOLD, SlowFlow,
+    StepSpan,
 };
 use crate::traffic::Role;
 use crate::traffic::ideal::IdealFct;
@@ -50,8 +49,9 @@ impl<S: Scheduler> Run<S> {
             start: span.start,
             end: span.end,
         });
+        let layout = self.bin_layout();
         let series = Box::new(move |place: NodePort| {
-            self.bins(first_ports[place.0 as usize] + usize::from(place.1), place).collect()
+            self.bins(layout, first_ports[place.0 as usize] + usize::from(place.1), place).collect()
         });
         Evidence {
             duration: self.duration(),
@@ -64,11 +64,7 @@ impl<S: Scheduler> Run<S> {
     }
 
     fn slow_flows(&self) -> Vec<SlowFlow<'_>> {
-        let ended = self
-            .scheduler
-            .records()
-            .flat_map(|records| &records.flows)
-            .map(|(timed, detour)| (*timed, detour.as_deref()));
+        let ended = self.listed_flows().map(|(timed, detour)| (*timed, detour.as_deref()));
         let unfinished =
             if self.all_complete() { &[][..] } else { &self.model.program.connections };
         let connections =
@@ -94,36 +90,5 @@ impl<S: Scheduler> Run<S> {
             (0..).zip(&flows).map(|(index, flow)| (flow.connection as usize, index)),
         );
         order.all().iter().map(|&index| flows[index]).collect()
-    }
-
-    /// The time series of a port, which is number `index` of [`Self::ports`]. The last bin ends
-    /// where the results do.
-    pub(super) fn bins(&self, index: usize, (id, port): NodePort) -> impl Iterator<Item = Bin> {
-        let series = &self.series;
-        let duration = self.duration();
-        let latest = self.scheduler.node(id).sample_counters(port, self.now);
-        let at =
-            move |bin: usize| if bin < series.bins() { series.sample(bin, index) } else { latest };
-        let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
-        (0..if used { duration.as_ps().div_ceil(series.width.as_ps()) as usize } else { 0 }).map(
-            move |bin| {
-                let before = bin.checked_sub(1).map_or(CounterSample::default(), at);
-                let after = at(bin);
-                Bin {
-                    start: series.width * bin as u64,
-                    end: duration.min(series.width * (bin as u64 + 1)),
-                    // A link that changes its rate in the middle of a frame can seem to lose a few
-                    // bytes.
-                    wire_bytes: after.wire_bytes.saturating_sub(before.wire_bytes),
-                    peak_queue_bytes: after.peak_queue_bytes,
-                    ingress: after.ingress,
-                    marks: after.marks - before.marks,
-                    cnps: after.cnps - before.cnps,
-                    drops: after.drops - before.drops,
-                    pauses: after.pauses - before.pauses,
-                    paused: after.paused - before.paused,
-                }
-            },
-        )
     }
 }

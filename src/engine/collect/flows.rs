@@ -1,6 +1,7 @@
 //! Results by flow, unfinished ones too.
 
-use crate::engine::records::{Path, TimedFlow, WorkloadRecords};
+use crate::engine::flow_list::{ListedFlow, Path, TimedFlow};
+use crate::engine::records::WorkloadRecords;
 use crate::engine::run::Run;
 use crate::engine::{Model, Scheduler};
 use crate::results::tables::{CsvText, FlowRow, FlowStatus};
@@ -9,14 +10,33 @@ use crate::traffic::ideal::IdealFct;
 use crate::traffic::{Connection, Role};
 
 impl<S: Scheduler> Run<S> {
+    /// The listed flows that have ended. Those of one connection are in order.
+    pub(super) fn listed_flows(&self) -> impl Iterator<Item = &ListedFlow> {
+        self.scheduler.records().flat_map(|records| records.flows.iter(self.model.flow_sample))
+    }
+
+    /// The number of [`Self::flow_rows`], if that is only a sample of the run's `flows`.
+    pub(super) fn sampled_flow_rows(&self, flows: u64) -> Option<u64> {
+        let sample = self.model.flow_sample;
+        if flows <= sample.quota.into() {
+            return None;
+        }
+        let connections = (0..).zip(&self.model.program.connections);
+        let data = connections.filter(|(_, each)| each.attributes.role != Role::ClearToSend);
+        let unfinished = data.map(|(id, connection)| {
+            let progress = self.qp_progress(connection);
+            progress.open.len() + sample.listed(id, progress.started..connection.flows).count()
+        });
+        let rows = self.listed_flows().count() + unfinished.sum::<usize>();
+        Some(rows as u64).filter(|&rows| rows < flows)
+    }
+
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
-        let mut ended: Vec<_> =
-            self.scheduler.records().flat_map(|records| &records.flows).collect();
+        let mut ended = Vec::from_iter(self.listed_flows());
         ended.sort_unstable_by_key(|(timed, _)| (timed.flow.connection, timed.flow.index));
         let mut ended = ended.into_iter().peekable();
         let mut ideal = IdealFct::default();
         let model = &self.model;
-        let listed = WorkloadRecords::listed_flows_per_connection(&self.model.program);
         let connections = (0..)
             .zip(&model.program.connections)
             .filter(|(_, each)| each.attributes.role != Role::ClearToSend);
@@ -47,7 +67,9 @@ impl<S: Scheduler> Run<S> {
                 ));
             }
             rows.extend(
-                (progress.started..connection.flows.min(listed))
+                model
+                    .flow_sample
+                    .listed(id, progress.started..connection.flows)
                     .map(|step| FlowRow { step, ..base.clone() }),
             );
             rows

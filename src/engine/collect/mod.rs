@@ -9,6 +9,7 @@ mod observation;
 mod ports;
 mod rates;
 mod recording;
+mod series;
 mod totals;
 mod unfinished;
 mod workloads;
@@ -37,6 +38,7 @@ impl<S: Scheduler> Run<S> {
             format: FORMAT,
             status: if self.all_complete() { Status::Complete } else { Status::Incomplete },
             closest_to_xoff: self.closest_to_xoff().filter(|_| totals.pause_frames == Some(0)),
+            listed_flows: self.sampled_flow_rows(totals.flows),
             totals,
             workloads,
             onsets: self.onsets(),

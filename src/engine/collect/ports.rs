@@ -128,12 +128,13 @@ impl<S: Scheduler> Run<S> {
 
     /// Every bin of every port that was used.
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
+        let layout = self.bin_layout();
         self.ports().enumerate().flat_map(move |(index, (id, port, device))| {
             let (node, peer) = self.end_names(id, port);
             let cell = device
                 .as_switch()
                 .map_or(0, |_| u64::from(self.model.fabric.switch(id).buffer.cell));
-            self.bins(index, (id, port)).map(move |bin| SeriesRow {
+            self.bins(layout, index, (id, port)).map(move |bin| SeriesRow {
                 node,
                 port,
                 peer,

@@ -86,12 +86,22 @@ impl ReplayRecords {
             false => (Status::Incomplete, stop),
         };
         let totals = with_workloads(Totals { duration_us: end.as_us(), ..counted }, &workloads);
-        RunResult { format: FORMAT, status, totals, workloads, ..RunResult::default() }
+        let listed = self.records.flows.iter(self.model.flow_sample).count() as u64;
+        let listed_flows = Some(listed).filter(|&listed| listed < totals.flows_completed);
+        RunResult {
+            format: FORMAT,
+            status,
+            totals,
+            workloads,
+            listed_flows,
+            ..RunResult::default()
+        }
     }
 
     /// The flows that ended. Their paths, CNPs and retransmissions are not known.
     pub fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
-        let mut flows = Vec::from_iter(self.records.flows.iter().map(|(timed, _)| timed));
+        let mut flows =
+            Vec::from_iter(self.records.flows.iter(self.model.flow_sample).map(|(timed, _)| timed));
         flows.sort_unstable_by_key(|timed| (timed.flow.connection, timed.flow.index));
         flows.into_iter().map(|timed| {
             let id = timed.flow.connection;

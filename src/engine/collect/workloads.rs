@@ -6,7 +6,8 @@ use super::jobs;
 use super::rates::gbytes_s;
 use crate::device::Host;
 use crate::engine::Scheduler;
-use crate::engine::records::{TimedFlow, WorkloadStats};
+use crate::engine::flow_list::TimedFlow;
+use crate::engine::records::WorkloadStats;
 use crate::engine::run::Run;
 use crate::results::WorkloadResult;
 use crate::traffic::ideal::IdealFct;
@@ -44,6 +45,7 @@ impl<S: Scheduler> Run<S> {
             }
             for flow in self.qp_progress(connection).open {
                 let timed = TimedFlow::new(flow, &mut ideal, &self.model);
+                stats[workload].add_to_incast(&program.workloads[workload], &flow);
                 // An unfinished flow cannot end faster than it would alone, however young it is.
                 stats[workload].record_fct(
                     connection.attributes.role,

@@ -206,8 +206,10 @@ impl Generator {
                 (queue["pfc"]["enabled"], queue["egress"]["limit"]) = (false.into(), 20_000.into())
             }
             2 => {
-                (queue["pfc"]["enabled"], queue["wred"]) =
-                    (false.into(), json!({ "enabled": true, "kmin": 5000, "kmax": 50_000 }))
+                (queue["pfc"]["enabled"], queue["wred"]) = (
+                    self.one_in(2).into(),
+                    json!({ "enabled": true, "kmin": 5000, "kmax": 50_000 }),
+                )
             }
             3 => scenario["nic"]["queues"]["3"] = json!({ "pfc": { "enabled": false } }),
             4 => scenario["switch"]["pause"] = json!({ "quanta": 100, "refresh": 0 }),

@@ -151,7 +151,7 @@ fn max_fan_in(scenario: &Scenario, workload: &Workload) -> Result<f64, Error> {
         _ => return Ok(1.0),
     };
     let senders = IndexSet::<_>::from_iter(topology.select_gpus(senders)?);
-    let skips_itself = matches!(workload, Workload::ManyToMany(_))
+    let skips_itself = matches!(workload, Workload::ManyToMany(_) | Workload::Incast(_))
         && topology.select_gpus(receivers)?.iter().any(|gpu| senders.contains(gpu));
     Ok((senders.len() - usize::from(skips_itself)) as f64)
 }

@@ -67,7 +67,7 @@ macro_rules! kinds {
 kinds! {
     /// Messages between named hosts, each flow on its own queue pair.
     Flows(Flows) = "flows",
-    /// Many hosts send to one, once or in periodic bursts.
+    /// Many hosts send to one, once, in periodic bursts, or at random times.
     Incast(Incast) = "incast",
     /// Each receiver is sent to by several senders, all at the same moments.
     ManyToMany(ManyToMany) = "many_to_many",

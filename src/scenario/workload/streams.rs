@@ -48,9 +48,10 @@ stream!(Flows {
 stream!(Incast {
     /// The hosts that send.
     pub senders: Selector,
-    /// The host that they send to.
+    /// The host that they send to or, with `load`, the hosts that incasts go to.
+    #[serde(alias = "receivers")]
     pub receiver: Selector,
-    /// How many of the senders take part, from the first; "auto" is all.
+    /// How many of the senders take part: the first ones or, with `load`, random ones; "auto" is all.
     #[serde(default)]
     pub fan_in: FanIn,
     /// The payload of each message.
@@ -67,6 +68,12 @@ stream!(Incast {
     /// From the start of one burst to the start of the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub period: Option<RunTime>,
+    /// Incasts come at random times, and bring each receiver this share of its slowest link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<Fraction>,
+    /// With `load`, for how long incasts arrive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<RunTime>,
 });
 
 stream!(ManyToMany {

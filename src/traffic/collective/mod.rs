@@ -107,6 +107,7 @@ impl Planner<'_, '_> {
                 let id = builder.connect(egress_gpu, to, &attributes, channel)?;
                 builder.program.connections[id as usize].from.gpu = from.index;
             }
+            builder.mark_stripes(first);
             if tuning.clear_to_send {
                 let qos_tag = (tuning.clear_to_send_dscp)
                     .map_or(attributes.qos_tag, |dscp| QosTag { dscp, pcp: dscp / 8 });

@@ -37,12 +37,16 @@ impl SendQp {
         }
         if newly_acked > 0 {
             self.consecutive_timeouts = 0;
+            self.untimed_naks = 0;
             self.ack_requested_psn = self.ack_requested_psn.max(self.acked_psn);
             self.deadline = if self.ack_requested_psn > self.acked_psn {
                 now.saturating_add(self.timeout)
             } else {
                 Time::NEVER
             };
+        }
+        if packet.kind == Kind::Nak && self.deadline == Time::NEVER {
+            self.untimed_naks = self.untimed_naks.saturating_add(1);
         }
     }
 
@@ -66,6 +70,7 @@ impl SendQp {
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Timeout, rules);
+        self.untimed_naks = 0;
         if self.consecutive_timeouts >= rules.retries {
             // Forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
             self.failed = Some(now);

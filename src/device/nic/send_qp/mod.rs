@@ -53,6 +53,8 @@ pub(crate) struct SendQp {
     /// Whether the NIC's timeouts have an entry for the queue pair.
     pub(super) timeout_armed: bool,
     consecutive_timeouts: u8,
+    /// The NAKs that have found the timeout stopped, since the last progress or timeout.
+    untimed_naks: u8,
     has_own_window: bool,
     has_own_timeout: bool,
     /// Whether `extensions` is `None`, copied here to be in a hot cache line.
@@ -132,6 +134,7 @@ impl SendQp {
             ack_requested_psn: 0,
             deadline: Time::NEVER,
             consecutive_timeouts: 0,
+            untimed_naks: 0,
             failed: None,
             depth: attributes.depth,
             has_own_window: attributes.window.is_some(),

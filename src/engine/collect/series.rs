@@ -1,0 +1,73 @@
+//! A port's time series, from the samples of its counters.
+
+use crate::device::CounterSample;
+use crate::engine::Scheduler;
+use crate::engine::run::Run;
+use crate::engine::series::TimeSeries;
+use crate::results::evidence::{Bin, NodePort};
+
+/// The samples that every port's series is made from, and its number of bins.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct BinLayout<'a> {
+    series: &'a TimeSeries,
+    bins: usize,
+}
+
+impl<S: Scheduler> Run<S> {
+    /// An unfinished run that has long been idle keeps the bins of its traffic, and has one more
+    /// for all the idle time.
+    pub(super) fn bin_layout(&self) -> BinLayout<'_> {
+        let quiet_since = self.quiet_since();
+        match self.series.before_idling(quiet_since).filter(|_| !self.all_complete()) {
+            Some(series) => BinLayout { series, bins: series.bins_until(quiet_since) + 1 },
+            None => {
+                BinLayout { series: &self.series, bins: self.series.bins_until(self.duration()) }
+            }
+        }
+    }
+
+    /// The time series of a port, which is number `index` of [`Self::ports`]. The last bin ends
+    /// where the results do, and has all that was counted afterwards.
+    pub(super) fn bins<'a>(
+        &'a self,
+        BinLayout { series, bins }: BinLayout<'a>,
+        index: usize,
+        (id, port): NodePort,
+    ) -> impl Iterator<Item = Bin> {
+        let duration = self.duration();
+        let rate = self.model.fabric.cable(id, port).rate;
+        let mut latest = self.scheduler.node(id).sample_counters(port, self.now);
+        let later = bins.saturating_sub(1)..series.bins();
+        latest.peak_queue_bytes = later
+            .map(|bin| series.sample(bin, index).peak_queue_bytes)
+            .fold(latest.peak_queue_bytes, u64::max);
+        let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
+        (0..if used { bins } else { 0 }).map(move |bin| {
+            let at = |bin| series.sample(bin, index);
+            let is_last = bin + 1 == bins;
+            let before = bin.checked_sub(1).map_or(CounterSample::default(), at);
+            let after = if is_last { latest } else { at(bin) };
+            let start = series.width * bin as u64;
+            let end = if is_last { duration } else { start + series.width };
+            // A link that changes its rate in the middle of a frame can seem to lose a few bytes.
+            let wire_bytes = after.wire_bytes.saturating_sub(before.wire_bytes);
+            Bin {
+                start,
+                end,
+                // Frames sent after the end must not take the last bin over the line rate.
+                wire_bytes: wire_bytes.min(if is_last {
+                    rate.bytes_in(end - start)
+                } else {
+                    u64::MAX
+                }),
+                peak_queue_bytes: after.peak_queue_bytes,
+                ingress: after.ingress,
+                marks: after.marks - before.marks,
+                cnps: after.cnps - before.cnps,
+                drops: after.drops - before.drops,
+                pauses: after.pauses - before.pauses,
+                paused: after.paused - before.paused,
+            }
+        })
+    }
+}
