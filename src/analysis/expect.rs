@@ -50,8 +50,13 @@ pub(crate) struct ConditionResult {
 
 impl Metric {
     /// From a dotted name, which must be that of a number that the scenario's result can have.
+    /// It may lack its leading `totals.` or `workloads.`, as it does in the summaries.
     pub fn parse(text: &str, document: &Document) -> Result<Self, Error> {
-        match resolve(text.trim(), &result_template(document))? {
+        let text = text.trim();
+        let template = result_template(document);
+        let in_section = |section| resolve(&format!("{section}.{text}"), &template).ok();
+        let short = |error| ["totals", "workloads"].into_iter().find_map(in_section).ok_or(error);
+        match resolve(text, &template).or_else(short)? {
             keys if keys == ["status"] => {
                 Err(Error::new("", "`status` is not a number", "name one such as totals.tail_us"))
             }

@@ -1,6 +1,6 @@
 //! What the commands that make many runs have in common: threads, progress, Ctrl-C and output.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -10,10 +10,12 @@ use serde::Serialize;
 
 use super::{interrupt, terminal};
 use crate::Error;
+use crate::analysis::count;
 use crate::experiment::Abort;
-use crate::experiment::trial::Runner;
+use crate::experiment::trial::{KeptRuns, Runner};
 use crate::results::provenance::Provenance;
-use crate::store::{self, OutputFolder};
+use crate::store::resume::progress::Progress;
+use crate::store::{self, Claim, OutputFolder, OutputKind};
 
 /// The time between lines of progress when standard error is not a terminal.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -26,6 +28,9 @@ pub(super) struct Batch {
     /// Write the outcome to this folder, with an HTML report if the command has one
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    pub force: bool,
     /// Print the outcome as JSON in place of the summary
     #[arg(long)]
     pub json: bool,
@@ -41,9 +46,39 @@ pub(super) fn thread_pool(threads: Option<u16>) -> Result<rayon::ThreadPool, Err
 type BoxedWork<'a> = Box<dyn FnOnce(&Runner) -> Result<(), Abort> + 'a>;
 
 impl Batch {
-    /// The folder of `--out`, if there is one, for a command that reads `inputs` and writes `names`.
-    pub fn folder(&self, inputs: &[&Path], names: &[&str]) -> Result<Option<OutputFolder>, Error> {
-        OutputFolder::for_output(self.out.as_deref(), inputs, names)
+    /// The folder of `--out`, if there is one. Call it after reading the inputs, and before the work.
+    pub fn folder(&self, kind: OutputKind) -> Result<Option<OutputFolder>, Error> {
+        self.folder_with(kind, Vec::new())
+    }
+
+    /// As [`Self::folder`], for a command that writes the `further` files too.
+    pub fn folder_with(
+        &self,
+        kind: OutputKind,
+        further: Vec<String>,
+    ) -> Result<Option<OutputFolder>, Error> {
+        let claim = Claim::new(kind, self.force).with_files(further);
+        self.out.as_deref().map(|out| OutputFolder::open(out, claim)).transpose()
+    }
+
+    /// As [`Self::run`], but keeps each finished run in `progress`, and goes on from those in it.
+    pub fn resume<T>(
+        &self,
+        progress: Option<Progress>,
+        work: impl FnOnce(&Runner) -> Result<T, Abort>,
+    ) -> Result<Option<T>, Error> {
+        if let Some(done @ 1..) = progress.as_ref().map(Progress::earlier_runs) {
+            terminal::note(&format!("Resuming: --out has {} already.", count(done, "run")));
+        }
+        let kept = progress.as_ref().map(|progress| progress as &dyn KeptRuns);
+        let outcome = self.run(|runner| work(&Runner { kept, ..*runner }))?;
+        if outcome.is_none() {
+            terminal::note(match self.out {
+                Some(_) => terminal::CAN_RESUME,
+                None => "With --out, this command can be resumed.",
+            });
+        }
+        Ok(outcome)
     }
 
     /// Does `work`, showing its progress. Returns `None` if it was left unfinished, as by Ctrl-C.
@@ -81,6 +116,7 @@ impl Batch {
             interrupted: interrupt::flag(),
             progress: &progress,
             remote: None,
+            kept: None,
         });
         // Read first, since finishing moves the bar to its end.
         let ended = bar.position();
@@ -96,11 +132,10 @@ impl Batch {
         }
     }
 
-    /// Prints the outcome or its `summary`, and commits `folder` with the outcome in it as `name`.
+    /// Prints the outcome or its `summary`, and commits `folder` with the outcome in it.
     pub fn finish(
         &self,
         folder: Option<OutputFolder>,
-        name: &str,
         outcome: &impl Serialize,
         provenance: Option<Provenance>,
         summary: impl FnOnce() -> String,
@@ -109,7 +144,7 @@ impl Batch {
         // The outcome is stored even if it cannot be printed.
         let printed = if self.json { terminal::print(&json) } else { terminal::print(&summary()) };
         if let Some(folder) = folder {
-            store::commit_outcome(folder, name, &json, provenance)?;
+            store::commit_outcome(folder, &json, provenance)?;
         }
         printed
     }

@@ -8,11 +8,12 @@ use super::batch::Batch;
 use super::input::Changes;
 use super::slurm::{SlurmArguments, SlurmArray};
 use super::status::ExitStatus;
-use super::{command_line, terminal, trials};
+use super::{command_line, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
 use crate::experiment::trial::Runner;
-use crate::store::names;
+use crate::store::resume::progress::Progress;
+use crate::store::{OutputKind, names};
 use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
@@ -55,20 +56,23 @@ pub(super) struct Arguments {
 pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { changes, batch, .. } = arguments;
     let inputs = Vec::from_iter(arguments.scenarios.iter().map(PathBuf::as_path));
-    let scenarios = inputs.iter().map(|file| changes.load(file)).collect::<Result<Vec<_>, _>>()?;
+    let mut scenarios =
+        inputs.iter().map(|file| changes.load(file)).collect::<Result<Vec<_>, _>>()?;
+    let axes = Axis::parse_all(&arguments.vary, &mut scenarios)?;
     let options = Options {
         budget: arguments.budget.unwrap_or(200 * scenarios.len() as u64),
         seeds: arguments.seeds,
         held_out: arguments.held_out,
         search_seed: arguments.search_seed,
         with_dcqcn: arguments.dcqcn,
-        axes: &Axis::parse_all(&arguments.vary)?,
+        axes: &axes,
         constraints: &arguments.constraint,
         objective: arguments.objective.as_deref(),
     };
     let scenario_names = names::calibrated_scenarios(scenarios.len());
-    let outputs = scenario_names.iter().map(String::as_str).chain([names::CALIBRATION]);
-    let mut folder = batch.folder(&inputs, &Vec::from_iter(outputs))?;
+    let mut folder = batch.folder_with(OutputKind::Calibration, scenario_names.clone())?;
+    // The search depends on nothing but its runs, each of which is known by its whole scenario.
+    let progress = folder.as_ref().map(|folder| Progress::open(folder, &(), &[]));
     let slurm = arguments.slurm.array(batch);
     let search = |runner: &Runner| {
         let Some(slurm) = &slurm else { return calibrate::calibrate(runner, &scenarios, &options) };
@@ -78,10 +82,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         let runner = Runner { remote: Some(&on_slurm), ..*runner };
         calibrate::calibrate(&runner, &scenarios, &options)
     };
-    let Some((calibration, calibrated)) = batch.run(search)? else {
-        if slurm.is_some() {
-            terminal::note(terminal::CAN_RESUME);
-        }
+    let Some((calibration, calibrated)) = batch.resume(progress, search)? else {
         return Ok(ExitStatus::Failed);
     };
     if let Some(folder) = folder.as_mut().filter(|_| calibration.status.is_success()) {
@@ -99,7 +100,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let written = Vec::from_iter(
         batch.out.iter().flat_map(|out| scenario_names.iter().map(|name| out.join(name))),
     );
-    batch.finish(folder, names::CALIBRATION, &calibration, Some(provenance), || {
+    batch.finish(folder, &calibration, Some(provenance), || {
         report::calibration(&calibration, &arguments.scenarios, &written)
     })?;
     slurm.into_iter().for_each(SlurmArray::clean_up);

@@ -9,7 +9,7 @@ use super::status::ExitStatus;
 use super::{import, terminal};
 use crate::analysis::wiring::miswired;
 use crate::results::Severity;
-use crate::store::{self, OutputFolder, names};
+use crate::store::{self, Claim, OutputFolder, OutputKind};
 use crate::topology::Topology;
 use crate::{Error, experiment, report};
 
@@ -23,6 +23,9 @@ pub(super) struct Arguments {
     /// Write check.json to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -36,11 +39,9 @@ pub(super) fn check(arguments: &Arguments) -> Result<ExitStatus, Error> {
         findings.splice(0..0, miswired(&actual, &import::intended_topology(file, &actual)?));
     }
     let json = store::findings_json(&findings);
-    let inputs = [arguments.input.scenario.as_path()];
-    if let Some(folder) =
-        OutputFolder::for_output(arguments.out.as_deref(), &inputs, &[names::CHECK])?
-    {
-        store::commit_outcome(folder, names::CHECK, &json, None)?;
+    if let Some(out) = &arguments.out {
+        let folder = OutputFolder::open(out, Claim::new(OutputKind::Check, arguments.force))?;
+        store::commit_outcome(folder, &json, None)?;
     }
     terminal::print(&if arguments.json { json } else { report::check(&findings) })?;
     Ok(ExitStatus::of(findings.iter().all(|finding| finding.severity != Severity::Error)))

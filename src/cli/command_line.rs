@@ -24,7 +24,7 @@ pub(super) fn portable_arguments(omitted: &[&str]) -> Vec<String> {
     let mut words = Vec::new();
     while let Some(word) = given.next() {
         match word.split('=').next().unwrap_or_default() {
-            "--json" | "--slurm" => {}
+            "--json" | "--slurm" | "--force" => {}
             flag if ["--out", "--threads", "--shard", "--tasks"].contains(&flag)
                 || omitted.contains(&flag) =>
             {

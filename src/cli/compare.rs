@@ -9,7 +9,7 @@ use super::command_line;
 use super::input::Changes;
 use super::status::ExitStatus;
 use crate::experiment::compare::{self, Tolerance};
-use crate::store::{self, names};
+use crate::store::{self, OutputKind};
 use crate::{Error, report};
 
 #[derive(Debug, Args)]
@@ -31,7 +31,6 @@ pub(super) struct Arguments {
 pub(super) fn compare(
     Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
 ) -> Result<ExitStatus, Error> {
-    let folder = batch.folder(&[simulated, measured], &[names::COMPARISON])?;
     let simulated = store::side::load(simulated)?;
     let measured = store::side::load(measured)?;
     let changed =
@@ -43,6 +42,7 @@ pub(super) fn compare(
             "give the scenario, or the whole folder of the run",
         ));
     }
+    let folder = batch.folder(OutputKind::Comparison)?;
     let Some(comparison) = batch.run(|runner| {
         compare::compare(runner, &simulated, changed.as_ref(), &measured, tolerance)
     })?
@@ -56,8 +56,6 @@ pub(super) fn compare(
     );
     let seeds = Vec::from_iter(changed.iter().map(|scenario| scenario.document.seed.0));
     let provenance = command_line::provenance(&scenarios, seeds, None);
-    batch.finish(folder, names::COMPARISON, &comparison, Some(provenance), || {
-        report::comparison(&comparison)
-    })?;
+    batch.finish(folder, &comparison, Some(provenance), || report::comparison(&comparison))?;
     Ok(ExitStatus::of(comparison.passed))
 }

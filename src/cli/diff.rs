@@ -10,7 +10,7 @@ use super::input::Changes;
 use super::status::ExitStatus;
 use crate::experiment::diff::{self, Options};
 use crate::scenario::values::Fraction;
-use crate::store::{JunitFile, names};
+use crate::store::{JunitFile, OutputKind};
 use crate::{Error, report};
 
 #[derive(Debug, Args)]
@@ -54,14 +54,14 @@ pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Error> {
         accepted: &arguments.accept,
     };
     let inputs = [arguments.a.as_path(), &arguments.b];
-    let junit = JunitFile::new(arguments.junit.as_deref(), &inputs)?;
-    let mut folder = arguments.batch.folder(&inputs, &[names::DIFF, names::JUNIT])?;
+    let mut folder = arguments.batch.folder(OutputKind::Diff)?;
+    let junit = JunitFile::new(arguments.junit.as_deref(), folder.as_ref(), arguments.batch.force)?;
     let Some(diff) = arguments.batch.run(|runner| diff::diff(runner, [&a, &b], &options))? else {
         return Ok(ExitStatus::Failed);
     };
     junit.write(folder.as_mut(), &|file| report::diff_junit(&diff, file))?;
     let scenarios = [(inputs[0], &a), (inputs[1], &b)];
     let provenance = command_line::provenance(&scenarios, diff.seeds.clone(), None);
-    arguments.batch.finish(folder, names::DIFF, &diff, Some(provenance), || report::diff(&diff))?;
+    arguments.batch.finish(folder, &diff, Some(provenance), || report::diff(&diff))?;
     Ok(ExitStatus::of(diff.passed))
 }

@@ -11,7 +11,7 @@ use super::input::Changes;
 use super::shard::{self, ShardArguments};
 use super::slurm::SlurmArray;
 use super::status::ExitStatus;
-use super::{command_line, heuristics, terminal};
+use super::{command_line, heuristics};
 use crate::experiment::Abort;
 use crate::experiment::evaluate::baselines::{BASELINES, UNCHANGED};
 use crate::experiment::evaluate::outcome::{Evaluation, RunScore};
@@ -24,9 +24,10 @@ use crate::experiment::trial::Runner;
 use crate::results::View;
 use crate::results::provenance::Provenance;
 use crate::scenario::values::Fraction;
+use crate::store::resume::progress::Progress;
 use crate::store::shards::damaged_shards;
 use crate::store::shards::{ShardedWork, WorkKind};
-use crate::store::{self, JunitFile, OutputFolder, names};
+use crate::store::{self, JunitFile, OutputFolder, OutputKind, names};
 use crate::units::Time;
 use crate::{Error, Scenario, report};
 
@@ -109,32 +110,24 @@ pub(super) fn evaluate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         paths.iter().zip(&suite).map(|(path, (_, scenario))| (path.as_path(), scenario)),
     );
     let provenance = command_line::provenance(&scenarios, plan.terms.seeds.clone(), None);
-    let inputs = Vec::from_iter(paths.iter().chain(&baseline_file).map(PathBuf::as_path));
-    let work = || {
-        ShardedWork::new(
-            WorkKind::Evaluate,
-            plan.case_count(),
-            plan,
-            Some(provenance.clone()),
-            &inputs,
-        )
-    };
+    let work =
+        || ShardedWork::new(WorkKind::Evaluate, plan.case_count(), plan, Some(provenance.clone()));
     if let Some(shard) = sharding.shard {
         return shard::run(batch, shard, &work(), |runner, cases, on_case_end| {
             evaluator.run(runner, cases, on_case_end)
         });
     }
 
-    let output = EvaluationOutput::new(batch, arguments.junit.as_deref(), &inputs)?;
+    let output = EvaluationOutput::new(batch, arguments.junit.as_deref())?;
+    let words = heuristics.iter().flat_map(Heuristic::words).map(Path::new);
+    let programs = Vec::from_iter(words.filter(|word| word.is_file()));
+    let progress = output.folder.as_ref().map(|folder| Progress::open(folder, plan, &programs));
     let slurm = sharding.slurm.array(batch);
-    let cases = batch.run(|runner| match &slurm {
+    let cases = batch.resume(progress, |runner| match &slurm {
         Some(slurm) => run_on_slurm(runner, slurm, &evaluator, &work()),
         None => evaluator.run(runner, &Vec::from_iter(0..plan.case_count()), &|_, _| Ok(())),
     })?;
     let Some(cases) = cases else {
-        if slurm.is_some() {
-            terminal::note(terminal::CAN_RESUME);
-        }
         return Ok(ExitStatus::Failed);
     };
     let status = output.finish(plan, cases, provenance)?;
@@ -218,12 +211,9 @@ pub(super) struct EvaluationOutput<'a> {
 }
 
 impl<'a> EvaluationOutput<'a> {
-    pub fn new(batch: &'a Batch, junit: Option<&'a Path>, inputs: &[&Path]) -> Result<Self, Error> {
-        Ok(Self {
-            batch,
-            junit: JunitFile::new(junit, inputs)?,
-            folder: batch.folder(inputs, &[names::EVALUATION, names::JUNIT])?,
-        })
+    pub fn new(batch: &'a Batch, junit: Option<&'a Path>) -> Result<Self, Error> {
+        let folder = batch.folder(OutputKind::Evaluation)?;
+        Ok(Self { batch, junit: JunitFile::new(junit, folder.as_ref(), batch.force)?, folder })
     }
 
     /// Scores, prints and stores an evaluation that has the runs of all its cases.
@@ -237,7 +227,7 @@ impl<'a> EvaluationOutput<'a> {
         let evaluation = plan.score(cases, &paths).ok_or_else(|| damaged_shards(""))?;
         self.junit
             .write(self.folder.as_mut(), &|file| report::evaluation_junit(&evaluation, file))?;
-        self.batch.finish(self.folder, names::EVALUATION, &evaluation, Some(provenance), || {
+        self.batch.finish(self.folder, &evaluation, Some(provenance), || {
             report::evaluation(&evaluation)
         })?;
         Ok(ExitStatus::of(evaluation.passed()))

@@ -12,7 +12,7 @@ use crate::experiment::FORMAT;
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::{self, Export, ExportRequest};
 use crate::scenario::Source;
-use crate::store::{self, OutputFolder, names};
+use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 use crate::units::Rate;
 
 #[derive(Debug, Args)]
@@ -37,6 +37,9 @@ pub(super) struct Arguments {
     /// Write files to this folder, in place of printing
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
     /// Print the text, the rollback and the notes as JSON
     #[arg(long)]
     json: bool,
@@ -50,15 +53,15 @@ pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Error> {
     }
     let files = names::exported(arguments.dialect, rollback.is_some());
     let files = Vec::from_iter(files.iter().map(String::as_str));
-    let inputs = arguments.from.iter().chain([&arguments.input.scenario]);
-    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
-    if let Some(mut folder) = OutputFolder::for_output(arguments.out.as_deref(), &inputs, &files)? {
-        for (name, text) in files.iter().zip([text].into_iter().chain(rollback)) {
-            // SONiC refuses an empty file.
-            let is_empty_patch = text.is_empty() && arguments.dialect == Dialect::Sonic;
-            folder.add_text(name, if is_empty_patch { "[]\n" } else { text })?;
-        }
-        folder.commit()?;
+    if let Some(out) = &arguments.out {
+        // SONiC refuses an empty file.
+        let texts = [text].into_iter().chain(rollback).map(|text| match arguments.dialect {
+            Dialect::Sonic if text.is_empty() => "[]\n",
+            _ => text.as_str(),
+        });
+        let claim = Claim::new(OutputKind::Export, arguments.force);
+        let claim = claim.with_subject(vec![arguments.dialect.to_string()]);
+        OutputFolder::write(out, claim, &Vec::from_iter(files.iter().copied().zip(texts)))?;
     }
     terminal::note(&advice(arguments, &export, &files));
     if arguments.json {

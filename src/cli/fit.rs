@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::input::Changes;
 use super::status::ExitStatus;
 use crate::experiment::fit::{self, FitCase};
-use crate::store::{self, names};
+use crate::store::{self, OutputKind, names};
 use crate::{Error, report};
 
 #[derive(Debug, Args)]
@@ -32,7 +32,6 @@ pub(super) fn fit(
     Arguments { inputs, held_out, only, changes, batch }: &Arguments,
 ) -> Result<ExitStatus, Error> {
     let paths = Vec::from_iter(inputs.iter().chain(held_out).map(PathBuf::as_path));
-    let mut folder = batch.folder(&paths, &[names::FIT, names::PROFILE, names::FITTED_SCENARIO])?;
     let mut sides =
         paths.iter().map(|path| store::side::load(path)).collect::<Result<Vec<_>, _>>()?;
     // A first input without measurements is a scenario, which gives the fabric for all the others.
@@ -49,6 +48,7 @@ pub(super) fn fit(
         cases.extend(FitCase::all(&scenario, side, is_held_out)?);
         first_scenario.get_or_insert(scenario);
     }
+    let mut folder = batch.folder(OutputKind::Fit)?;
     let Some(fit) = batch.run(|runner| fit::fit(runner, cases, only))? else {
         return Ok(ExitStatus::Failed);
     };
@@ -59,6 +59,6 @@ pub(super) fn fit(
             &scenario.with_settings(&fit.settings())?.as_edited(),
         )?;
     }
-    batch.finish(folder, names::FIT, &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
+    batch.finish(folder, &fit, None, || report::fit(&fit, batch.out.as_deref()))?;
     Ok(ExitStatus::of(fit.held_out.is_none_or(|error| error.after <= error.before)))
 }

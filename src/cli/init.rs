@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use super::status::ExitStatus;
 use super::terminal;
 use crate::Error;
-use crate::store::{OutputFolder, names, overwrite};
+use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 
 const STARTER: &str = include_str!("../../scenarios/starter.json");
 const GPU_64: &str = include_str!("../../scenarios/gpu-64.json");
@@ -44,12 +44,8 @@ pub(super) fn init(Arguments { file, example, force }: &Arguments) -> Result<Exi
     }
     let is_folder = file.is_dir() || file.to_string_lossy().ends_with(std::path::is_separator);
     let file = if is_folder { &file.join(names::SCENARIO) } else { file };
-    if !force {
-        overwrite::refuse_existing(file)?;
-    }
-    let mut folder = OutputFolder::containing(file)?;
-    folder.add_text(file.file_name().unwrap_or_default(), text)?;
-    folder.commit()?;
+    let (folder, name) = store::split_file(file)?;
+    OutputFolder::write(folder, Claim::new(OutputKind::Unrecorded, *force), &[(name, text)])?;
     terminal::note(&format!("Wrote {0}. Next: rocelab run {0}", file.display()));
     Ok(ExitStatus::Passed)
 }

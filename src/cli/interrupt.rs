@@ -25,6 +25,12 @@ pub(super) fn is_set() -> bool {
     flag().load(Ordering::Relaxed)
 }
 
+/// Makes a write past `ulimit -f` fail as one to a full disk does, where it would end the process.
+pub(super) fn survive_file_size_limit() {
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+}
+
 /// SIGHUP, unless the process was started with it ignored, as under `nohup`.
 #[cfg(unix)]
 fn sighup() -> Option<i32> {

@@ -79,6 +79,7 @@ impl ReplayArguments {
         lab: &Lab,
         settings: &[ChangedKeys],
         out: Option<&Path>,
+        force: bool,
         work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, ReplayError>,
     ) -> Result<Replayed<T>, Error> {
         let mut replay = self.replay(scenario, lab);
@@ -86,7 +87,8 @@ impl ReplayArguments {
         if !lab.collect.is_empty() && !self.allow_commands {
             terminal::note("warning: the lab's `collect` command runs only with --allow-commands");
         }
-        let (folder, done) = out.map(|out| ReplayFolder::open(out, scenario)).transpose()?.unzip();
+        let (mut folder, done) =
+            out.map(|out| ReplayFolder::open(out, scenario, force)).transpose()?.unzip();
         replay.points = done.unwrap_or_default();
         let resumed = repeat_count(&replay);
         if resumed > 0 {
@@ -96,10 +98,10 @@ impl ReplayArguments {
             ));
         }
         let outcome = work(&mut replay, &mut |numbers, recording, so_far| {
-            folder.as_ref().map_or(Ok(()), |folder| folder.add_repeat(numbers, recording, so_far))
+            folder.as_mut().map_or(Ok(()), |folder| folder.add_repeat(numbers, recording, so_far))
         });
         let measurement = replay.measurement(outcome.is_ok());
-        if let Some(folder) = &folder
+        if let Some(folder) = &mut folder
             && let Some(measurement) = &measurement
             && (outcome.is_ok() || repeat_count(&replay) > resumed)
         {

@@ -18,6 +18,9 @@ pub(super) struct Arguments {
     /// Write the merged output to this folder, as the command does without --shard
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
     /// Print the outcome as JSON in place of the summary
     #[arg(long)]
     json: bool,
@@ -28,19 +31,15 @@ pub(super) struct Arguments {
 
 pub(super) fn merge(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let merged = Merged::read(&arguments.shards)?;
-    let batch = Batch { threads: None, out: arguments.out.clone(), json: arguments.json };
-    let inputs = merged.inputs();
-    let inputs = Vec::from_iter(inputs.iter().map(PathBuf::as_path));
+    let Arguments { out, force, json, .. } = arguments;
+    let batch = Batch { threads: None, out: out.clone(), force: *force, json: *json };
     match (merged.work.kind, merged.work.provenance.clone()) {
         (WorkKind::Sweep, _) if arguments.junit.is_some() => {
             Err(Error::new("", "a sweep has no JUnit report", "leave out --junit"))
         }
-        (WorkKind::Sweep, Some(provenance)) => {
-            sweep::finish_merged(&batch, &inputs, merged, provenance)
-        }
+        (WorkKind::Sweep, Some(provenance)) => sweep::finish_merged(&batch, merged, provenance),
         (WorkKind::Evaluate, Some(provenance)) => {
-            let output =
-                evaluate::EvaluationOutput::new(&batch, arguments.junit.as_deref(), &inputs)?;
+            let output = evaluate::EvaluationOutput::new(&batch, arguments.junit.as_deref())?;
             let (plan, cases) = merged.into_evaluation()?;
             output.finish(&plan, cases, provenance)
         }

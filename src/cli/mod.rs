@@ -95,6 +95,7 @@ enum Command {
 
 /// The `rocelab` program.
 pub fn main() -> ExitCode {
+    interrupt::survive_file_size_limit();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),

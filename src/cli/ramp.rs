@@ -13,7 +13,7 @@ use crate::experiment::axis::Axis;
 use crate::experiment::ramp::{self, Intensity, Options};
 use crate::experiment::replay::ramp::{measure_onsets, step_settings};
 use crate::lab::Lab;
-use crate::store::names;
+use crate::store::{Claim, OutputFolder, OutputKind, names};
 use crate::units::Bytes;
 use crate::{Error, report};
 
@@ -51,8 +51,8 @@ pub(super) struct Arguments {
 pub(super) fn ramp(
     Arguments { input, workload, by, vary, alone, seeds, queue, lab, replay, batch }: &Arguments,
 ) -> Result<ExitStatus, Error> {
-    let scenario = input.load()?;
-    let axis = Axis::parse_all(vary.as_slice())?.pop();
+    let mut scenario = input.load()?;
+    let axis = Axis::parse_all(vary.as_slice(), std::slice::from_mut(&mut scenario))?.pop();
     let lab = lab.as_deref().map(Lab::read).transpose()?;
     let options = Options {
         workload: workload.as_deref(),
@@ -62,20 +62,24 @@ pub(super) fn ramp(
         seeds: *seeds,
         queue: *queue,
     };
-    let outputs = [names::RAMP, names::RAMP_TABLE, names::RESOLVED_SCENARIO];
-    let mut folder = batch.folder(&[&input.scenario], &outputs)?;
+    let mut folder = batch.folder(OutputKind::Ramp)?;
+    let replays = lab.is_some() && !replay.dry_run;
+    let out = batch.out.as_ref().filter(|_| replays).map(|out| out.join(names::RAMP_REPLAY));
+    if let Some(out) = &out {
+        // The replay's folder is refused before the simulation, if it is to be.
+        OutputFolder::open(out, Claim::new(OutputKind::Replay, batch.force))?;
+    }
     let Some((mut ramp, ramped)) = batch.run(|runner| ramp::ramp(runner, &scenario, &options))?
     else {
         return Ok(ExitStatus::Failed);
     };
     if let Some(lab) = &lab {
         let steps = step_settings(&ramp);
-        let out = batch.out.as_ref().map(|out| out.join(names::RAMP_REPLAY));
         if replay.dry_run {
             return replay.print_commands(&ramped, lab, &steps);
         }
         ramp.measured_onsets = replay
-            .run(&ramped, lab, &steps, out.as_deref(), |replay, on_repeat_end| {
+            .run(&ramped, lab, &steps, out.as_deref(), batch.force, |replay, on_repeat_end| {
                 measure_onsets(replay, &ramp, on_repeat_end)
             })?
             .outcome;
@@ -86,6 +90,6 @@ pub(super) fn ramp(
     }
     let provenance =
         command_line::provenance(&[(&input.scenario, &scenario)], ramp.seeds.clone(), None);
-    batch.finish(folder, names::RAMP, &ramp, Some(provenance), || report::ramp(&ramp))?;
+    batch.finish(folder, &ramp, Some(provenance), || report::ramp(&ramp))?;
     Ok(ExitStatus::of(lab.is_some() == ramp.measured_onsets.is_some()))
 }

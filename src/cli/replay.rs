@@ -33,6 +33,9 @@ pub(super) struct Arguments {
     /// Keep result.json and each repeat's tables in this folder, and resume from the repeats in it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
     /// Print the result as JSON in place of the summary
     #[arg(long)]
     json: bool,
@@ -40,19 +43,27 @@ pub(super) struct Arguments {
 
 pub(super) fn replay(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { input, replay, out, .. } = arguments;
-    let scenario = input.load()?;
+    let mut scenario = input.load()?;
     let lab = Lab::read(&arguments.lab)?;
     let points = match &arguments.settings {
         Some(file) => settings::read(&Source::read(file)?)?,
-        None => settings::grid(&Axis::parse_all(&arguments.vary)?),
+        None => {
+            settings::grid(&Axis::parse_all(&arguments.vary, std::slice::from_mut(&mut scenario))?)
+        }
     };
     if replay.dry_run {
         return replay.print_commands(&scenario, &lab, &points);
     }
-    let replayed =
-        replay.run(&scenario, &lab, &points, out.as_deref(), |replay, on_repeat_end| {
+    let replayed = replay.run(
+        &scenario,
+        &lab,
+        &points,
+        out.as_deref(),
+        arguments.force,
+        |replay, on_repeat_end| {
             points.iter().try_for_each(|settings| replay.measure(settings, on_repeat_end).map(drop))
-        })?;
+        },
+    )?;
     let Some(measurement) = replayed.measurement else { return Ok(ExitStatus::Failed) };
     terminal::print(&if arguments.json {
         store::json_text(&measurement)

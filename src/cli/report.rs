@@ -16,11 +16,14 @@ pub(super) struct Arguments {
     /// Write the report to this folder, and not to the one that is read
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
 }
 
-pub(super) fn report(Arguments { folder, out }: &Arguments) -> Result<ExitStatus, Error> {
+pub(super) fn report(Arguments { folder, out, force }: &Arguments) -> Result<ExitStatus, Error> {
     let out = out.as_ref().unwrap_or(folder);
-    let written = store::report::write(folder, out)?;
+    let written = store::report::write(folder, out, *force)?;
     terminal::print(&format!("Wrote {written} in {}\n", out.display()))?;
     Ok(ExitStatus::Passed)
 }

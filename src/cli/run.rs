@@ -12,7 +12,7 @@ use super::input::Input;
 use super::status::ExitStatus;
 use super::{command_line, interrupt, terminal};
 use crate::results::{RunResult, Severity};
-use crate::store::{self, OutputFolder, names};
+use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 use crate::units::{Bytes, Time};
 use crate::{Error, Progress, Simulation, report};
 
@@ -26,6 +26,9 @@ pub(super) struct Arguments {
     /// Write result.json, the resolved scenario, CSV tables and an HTML report to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace inputs, measurements, edited files and other commands' output
+    #[arg(long)]
+    force: bool,
     /// Print the result as JSON in place of the summary
     #[arg(long)]
     json: bool,
@@ -48,7 +51,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let links = simulation.start_captures(&arguments.pcap, *pcap_size)?;
     // Without --out, captures go to the working directory.
     let path = out.as_deref().or((!links.is_empty()).then_some("".as_ref()));
-    let folder = OutputFolder::for_output(path, &[&input.scenario], &[names::RESULT])?;
+    let kind = if out.is_some() { OutputKind::Run } else { OutputKind::SingleFile };
+    let captures = links.iter().map(|&link| simulation.capture_name(link)).collect();
+    let claim = Claim::new(kind, arguments.force).with_files(captures);
+    let folder = path.map(|path| OutputFolder::open(path, claim)).transpose()?;
     note_warnings_and_estimate(&simulation);
     let result = simulate(&mut simulation);
     let json = store::json_text(&result);
@@ -79,7 +85,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
             let scenarios = [(input.scenario.as_path(), &scenario)];
             let seeds = vec![scenario.document.seed.0];
             let provenance = command_line::provenance(&scenarios, seeds, Some(&result.totals));
-            store::commit_outcome(folder, names::RESULT, &json, Some(provenance))?;
+            store::commit_outcome(folder, &json, Some(provenance))?;
         } else {
             folder.commit()?;
         }

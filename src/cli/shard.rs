@@ -52,7 +52,7 @@ fn resume(
     work: &ShardedWork,
 ) -> Result<(ShardWriter, Vec<usize>), Error> {
     let (writer, done) =
-        ShardWriter::open(batch.out.as_deref().unwrap_or("".as_ref()), shard, work)?;
+        ShardWriter::open(batch.out.as_deref().unwrap_or("".as_ref()), shard, work, batch.force)?;
     let items = shard.items(work.items);
     if !done.is_empty() {
         terminal::note(&format!(

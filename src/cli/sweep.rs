@@ -1,7 +1,5 @@
 //! `rocelab sweep`.
 
-use std::path::Path;
-
 use clap::Args;
 
 use super::batch::Batch;
@@ -16,12 +14,10 @@ use crate::experiment::sweep::{RunRecord, Sweep, SweepPlan};
 use crate::experiment::trial::{OnRunEnd, Runner};
 use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
-use crate::store::resume::journal::{self, Journal};
+use crate::store::resume::journal::Journal;
 use crate::store::shards::{Merged, ShardedWork, SweepDefinition, WorkKind};
-use crate::store::{OutputFolder, names};
+use crate::store::{OutputFolder, OutputKind, names};
 use crate::{Error, Scenario, report};
-
-const OUTPUTS: [&str; 3] = [names::SWEEP, names::SWEEP_TABLE, names::SWEEP_RUNS];
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -47,20 +43,13 @@ pub(super) struct Arguments {
 
 pub(super) fn sweep(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { input, batch, sharding, .. } = arguments;
-    let scenario = input.load()?;
-    let definition = define(arguments, &scenario)?;
+    let mut scenario = input.load()?;
+    let definition = define(arguments, &mut scenario)?;
     let plan = &definition.plan;
-    let inputs = [input.scenario.as_path()];
-    let provenance = command_line::provenance(&[(inputs[0], &scenario)], plan.seeds.clone(), None);
-    let work = || {
-        ShardedWork::new(
-            WorkKind::Sweep,
-            plan.runs(),
-            &definition,
-            Some(provenance.clone()),
-            &inputs,
-        )
-    };
+    let provenance =
+        command_line::provenance(&[(&input.scenario, &scenario)], plan.seeds.clone(), None);
+    let work =
+        || ShardedWork::new(WorkKind::Sweep, plan.runs(), &definition, Some(provenance.clone()));
     let runs = Runs { plan, scenario: &scenario, batch };
     if let Some(shard) = sharding.shard {
         return shard::run(batch, shard, &work(), |runner, numbers, on_run_end| {
@@ -68,30 +57,26 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<ExitStatus, Error> {
         });
     }
 
-    let folder = batch.folder(&inputs, &OUTPUTS)?;
-    let (journal, mut records) = Journal::open(batch.out.as_deref(), plan)?;
+    let mut folder = batch.folder(OutputKind::Sweep)?;
+    let (journal, mut records) = Journal::open(folder.as_mut(), plan)?;
     if let done @ 1.. = records.iter().flatten().count() {
         terminal::note(&format!("Resuming: {done} of {} runs are done.", plan.runs()));
     }
     let slurm = sharding.slurm.array(batch);
-    let finished = batch.run(|runner| match &slurm {
+    let finished = batch.resume(None, |runner| match &slurm {
         Some(slurm) => runs.fill_on_slurm(runner, slurm, &work(), &journal, &mut records),
         None => runs.fill_locally(runner, &journal, &mut records),
     })?;
     if finished.is_none() {
-        terminal::note(match batch.out {
-            Some(_) => terminal::CAN_RESUME,
-            None => "With --out, a sweep can be resumed.",
-        });
         return Ok(ExitStatus::Failed);
     }
     let records = Vec::from_iter(records.into_iter().flatten());
-    let status = finish(batch, folder, definition, &scenario, &records, provenance)?;
+    let status = finish(batch, folder, &journal, definition, &scenario, &records, provenance)?;
     slurm.into_iter().for_each(SlurmArray::clean_up);
     Ok(status)
 }
 
-fn define(arguments: &Arguments, scenario: &Scenario) -> Result<SweepDefinition, Error> {
+fn define(arguments: &Arguments, scenario: &mut Scenario) -> Result<SweepDefinition, Error> {
     let parse = |text: &String| {
         Metric::parse(text, &scenario.document).map_err(|error| error.under("--objective"))
     };
@@ -99,7 +84,7 @@ fn define(arguments: &Arguments, scenario: &Scenario) -> Result<SweepDefinition,
         [] => Sweep::default_objectives(),
         given => given.iter().map(parse).collect::<Result<_, _>>()?,
     };
-    let axes = Axis::parse_all(&arguments.vary)?;
+    let axes = Axis::parse_all(&arguments.vary, std::slice::from_mut(scenario))?;
     let plan = SweepPlan::new(scenario, axes, arguments.sample, arguments.seeds)?;
     Ok(SweepDefinition { current: plan.current(scenario), plan, objectives })
 }
@@ -178,22 +163,22 @@ fn missing(records: &[Option<RunRecord>]) -> Vec<usize> {
 /// Finishes a sweep whose runs were made in shards.
 pub(super) fn finish_merged(
     batch: &Batch,
-    inputs: &[&Path],
     merged: Merged,
     provenance: Provenance,
 ) -> Result<ExitStatus, Error> {
+    let build = merged.work.build.clone();
     let (definition, records) = merged.into_sweep()?;
     let scenario = Scenario::from_value("shard", &definition.plan.scenario)?;
-    let folder = batch.folder(inputs, &OUTPUTS)?;
-    // Opening the journal writes the plan, refuses a folder of another sweep, and holds the lock.
-    let (_journal, _) = Journal::open(batch.out.as_deref(), &definition.plan)?;
-    finish(batch, folder, definition, &scenario, &records, provenance)
+    let folder = batch.folder(OutputKind::Sweep)?;
+    let journal = Journal::for_merge(folder.as_ref(), &definition.plan, build.as_deref())?;
+    finish(batch, folder, &journal, definition, &scenario, &records, provenance)
 }
 
 /// Summarises, prints and stores a sweep that has all its runs.
 fn finish(
     batch: &Batch,
     mut folder: Option<OutputFolder>,
+    journal: &Journal,
     SweepDefinition { plan, objectives, current }: SweepDefinition,
     scenario: &Scenario,
     records: &[RunRecord],
@@ -201,9 +186,9 @@ fn finish(
 ) -> Result<ExitStatus, Error> {
     let sweep = Sweep::new(&plan, scenario, current, records, &objectives);
     if let Some(folder) = &mut folder {
-        journal::rewrite(folder, records)?;
+        journal.add_files(folder, records)?;
         folder.add(names::SWEEP_TABLE, |file| report::sweep_csv(&sweep, file))?;
     }
-    batch.finish(folder, names::SWEEP, &sweep, Some(provenance), || report::sweep(&sweep))?;
+    batch.finish(folder, &sweep, Some(provenance), || report::sweep(&sweep))?;
     Ok(ExitStatus::of(sweep.points.iter().all(|point| point.error.is_none())))
 }

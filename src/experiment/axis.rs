@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::scenario::values::Real;
 use crate::units::{Bytes, Rate, Time};
+use crate::{Error, Scenario};
 
 const MAX_VALUES: usize = 10_000;
 /// The endings of settings that take fractions even between whole numbers.
@@ -118,22 +118,26 @@ impl Axis {
         Ok(Self { key: key.trim().into(), values: values.into_iter().collect() })
     }
 
-    pub fn parse_all(flags: &[String]) -> Result<Vec<Self>, Error> {
+    /// Parses the flags that vary `scenarios`, whose errors then name `--vary`.
+    pub fn parse_all(flags: &[String], scenarios: &mut [Scenario]) -> Result<Vec<Self>, Error> {
         let axes = flags.iter().map(|flag| Self::parse(flag)).collect::<Result<Vec<_>, _>>()?;
-        let mut keys = std::collections::HashSet::new();
-        match axes.iter().find(|axis| !keys.insert(axis.key.to_lowercase())) {
-            Some(axis) => Err(Error::new(
-                "--vary",
-                format!("`{}` is varied twice", axis.key),
-                "give all the key's values in one list",
-            )),
-            None if keys.contains("seed") => Err(Error::new(
-                "--vary",
-                "seeds are paired across points, and not varied",
-                "use --seeds N",
-            )),
-            None => Ok(axes),
+        for scenario in scenarios.iter_mut().filter(|_| !axes.is_empty()) {
+            scenario.attribute_changes_to("--vary");
+            let draft = scenario.draft();
+            for (index, Self { key, .. }) in axes.iter().enumerate() {
+                if draft.undoes("seed", key) {
+                    let cause = "seeds are paired across points, and not varied";
+                    return Err(Error::new("--vary", cause, "use --seeds N"));
+                }
+                if let Some(earlier) =
+                    axes[..index].iter().find(|each| draft.undoes(&each.key, key))
+                {
+                    let cause = format!("`{}` is varied twice: `{key}` replaces it", earlier.key);
+                    return Err(Error::new("--vary", cause, "give all the values in one list"));
+                }
+            }
         }
+        Ok(axes)
     }
 }
 

@@ -45,6 +45,9 @@ pub(crate) struct ConditionDiff {
     /// Seeds on which the first side did not finish, and which `metrics` leave out.
     pub unfinished_before: usize,
     pub metrics: Vec<MetricDiff>,
+    /// The metrics of `--metric` that no seed has on both sides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured: Vec<String>,
     /// Runs of the second side that did not finish, and its expectations that failed.
     pub failures: Vec<String>,
 }
@@ -158,11 +161,13 @@ pub(crate) fn diff(
                 contrast,
             })
         };
+        let unmeasured = gate.requested.iter().filter(|metric| row(metric).is_none());
         outcomes.push(ConditionDiff {
             condition: link.map_or("healthy".into(), |(name, _)| format!("{name} down")),
             confidence,
             unfinished_before: seeds.len() - before.len(),
             metrics: gate.metrics.iter().filter_map(row).collect(),
+            unmeasured: unmeasured.map(Metric::to_string).collect(),
             failures: failures(&runs[0], &runs[1], &seeds, link.is_some()),
         });
     }

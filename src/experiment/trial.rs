@@ -6,10 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Abort;
 use crate::analysis::statistics::quantiles;
 use crate::results::RunSummary;
+use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};
 
 /// The limit on the runs of one command.
@@ -22,6 +26,13 @@ pub(crate) type OnRunEnd<'a, R> = &'a (dyn Fn(usize, &R) -> Result<(), Error> + 
 pub(crate) type RemoteRunner<'a> =
     &'a (dyn Fn(&[Scenario], &[u64]) -> Result<Vec<RunSummary>, Abort> + Sync);
 
+/// The outcomes of finished runs, which outlast the command so that it can resume. `run` is a text
+/// that tells a run from all others.
+pub(crate) trait KeptRuns: Sync {
+    fn get(&self, run: &str) -> Option<&Value>;
+    fn keep(&self, run: &str, outcome: &Value) -> Result<(), Error>;
+}
+
 /// Runs simulations on a thread pool. Each has one thread, so results do not depend on the size of
 /// the pool.
 #[derive(Clone, Copy)]
@@ -32,6 +43,7 @@ pub(crate) struct Runner<'a> {
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
     /// If set, [`Self::trials`] uses this in place of the pool.
     pub remote: Option<RemoteRunner<'a>>,
+    pub kept: Option<&'a dyn KeptRuns>,
 }
 
 impl Runner<'_> {
@@ -42,7 +54,24 @@ impl Runner<'_> {
 
     /// Runs `scenario` with `seed` on the calling thread.
     pub fn run_seed(&self, scenario: &Scenario, seed: u64) -> Result<RunSummary, Abort> {
-        Ok(self.simulate(&scenario.with("seed", &seed.to_string())?)?.0)
+        let scenario = scenario.with("seed", &seed.to_string())?;
+        let run = self.kept.map_or(String::new(), |_| scenario.to_json());
+        if let Some(summary) = self.recall(&run) {
+            (self.progress)(1, 0);
+            return Ok(summary);
+        }
+        let (summary, _) = self.simulate(&scenario)?;
+        self.keep(&run, &summary)?;
+        Ok(summary)
+    }
+
+    /// The outcome of `run`, if an earlier command kept it.
+    pub fn recall<R: DeserializeOwned>(&self, run: &str) -> Option<R> {
+        R::deserialize(self.kept?.get(run)?).ok()
+    }
+
+    pub fn keep(&self, run: &str, outcome: &impl Serialize) -> Result<(), Error> {
+        self.kept.map_or(Ok(()), |kept| kept.keep(run, &json(outcome)))
     }
 
     /// Runs `scenario` on the calling thread, and returns the finished simulation too.

@@ -94,6 +94,9 @@ fn condition_section(outcome: &ConditionDiff) -> String {
     [aligned(table(outcome))]
         .into_iter()
         .chain(left_out)
+        .chain(outcome.unmeasured.iter().map(|metric| {
+            format!("{} is not compared, since no seed has it on both sides.", sanitized(metric))
+        }))
         .chain(outcome.failures.iter().map(|failure| format!("FAILED: {}", sanitized(failure))))
         .collect::<Vec<_>>()
         .join("\n")

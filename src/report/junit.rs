@@ -28,10 +28,11 @@ pub(super) fn write(title: &str, suites: &[Suite], file: &mut dyn Write) -> io::
 }
 
 fn write_suite(xml: &mut Writer<&mut dyn Write>, Suite { name, cases }: &Suite) -> io::Result<()> {
+    let name = &*sanitized(name);
     let tests = cases.len().to_string();
     let failures = cases.iter().filter(|case| case.failure.is_some()).count().to_string();
     xml.create_element("testsuite")
-        .with_attributes([("name", *name), ("tests", &tests), ("failures", &failures)])
+        .with_attributes([("name", name), ("tests", &tests), ("failures", &failures)])
         .write_inner_content(|xml| {
             cases.iter().try_for_each(|case| {
                 write_case(xml, name, &sanitized(&case.name), case.failure.as_deref())

@@ -35,9 +35,10 @@ pub(super) fn metric_label(metric: &str) -> &str {
     metric.strip_prefix("totals.").or(metric.strip_prefix("workloads.")).unwrap_or(metric)
 }
 
-/// Replaces control characters, so that text from a user's file or flags cannot drive the terminal.
+/// Replaces control characters, so that text from a user's file or flags cannot drive the terminal,
+/// and the two other characters that XML forbids, so that JUnit and SVG stay well-formed.
 pub(super) fn sanitized(text: &str) -> String {
-    text.replace(char::is_control, "?")
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "?")
 }
 
 /// Wraps a paragraph to 100 columns, without breaking keys or names.

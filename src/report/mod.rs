@@ -25,8 +25,6 @@ mod validation;
 mod workloads;
 
 pub(crate) use calibration::calibration;
-#[cfg(feature = "reports")]
-pub(crate) use chart::Chart;
 pub(crate) use comparison::comparison;
 pub(crate) use diff::{diff, diff_junit};
 pub(crate) use evaluation::{evaluation, evaluation_junit};

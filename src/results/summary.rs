@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::RunResult;
 use super::metrics::{Metric, OnsetMetric, Total};
 
-const SECTIONS: [&str; 5] = ["status", "totals", "workloads", "onsets", "expectations"];
+const SECTIONS: [&str; 6] =
+    ["status", "totals", "workloads", "onsets", "closest_to_xoff", "expectations"];
 
-/// A result's `status`, `totals`, `workloads`, `onsets` and `expectations`, as `runs.jsonl` and
-/// shards store them. Its numbers are read by the names in the [table of metrics](super::metrics).
+/// The [`SECTIONS`] of a result, which have all that a metric can name, as `runs.jsonl` and shards
+/// store them. Its numbers are read by the names in the [table of metrics](super::metrics).
 ///
 /// It holds the JSON and not [`Totals`](super::Totals), since `compare` and `fit` take a sweep's
 /// runs as measurements, in which a count may be fractional and any number may be absent.

@@ -22,8 +22,10 @@ pub(crate) struct Draft {
     /// What the paths of topologies and profiles are relative to.
     folder: PathBuf,
     topology_source: Option<Arc<Source>>,
-    /// Keys whose values came from `set` and not from the file.
-    edited: Vec<String>,
+    /// Keys whose values came from `set` and not from the file, each with the flag that gave it.
+    edited: Vec<(String, &'static str)>,
+    /// The flag that gives the edits from now on.
+    pub(super) flag: &'static str,
 }
 
 impl Draft {
@@ -40,13 +42,14 @@ impl Draft {
             folder: folder.to_owned(),
             topology_source: None,
             edited: Vec::new(),
+            flag: "--set",
         })
     }
 
     /// Applies one `--set`. `text` is JSON if it reads as JSON, and otherwise a string.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), Error> {
         let text = text.trim();
-        let parsed = Source::new("--set", text)?.value();
+        let parsed = Source::new(self.flag, text)?.value();
         let value =
             if text.starts_with(['{', '[']) { parsed? } else { parsed.unwrap_or(text.into()) };
         let scoped = self.scoped(key.trim());
@@ -55,9 +58,20 @@ impl Draft {
             self.inline_topology()?;
         }
         let key = if self.starts_with_workload(key) { &format!("workloads.{key}") } else { key };
-        let key = path::set(&mut self.value, key, value).map_err(|error| self.in_edit(error))?;
-        self.edited.push(key);
+        let key = path::set(&mut self.value, key, value)
+            .map_err(|error| self.in_edit(error, self.flag))?;
+        self.edited.push((key, self.flag));
         Ok(())
+    }
+
+    /// Whether setting the key `later` undoes setting `earlier`: they are one key however spelt, or
+    /// `later` is a section that holds it, or a key that excludes it.
+    pub fn undoes(&self, earlier: &str, later: &str) -> bool {
+        let mut draft = self.clone();
+        let Ok(()) = draft.set(earlier, "earlier") else { return false };
+        let key = draft.last_edited().unwrap_or_default().to_owned();
+        draft.set(later, "later").is_ok()
+            && path::get(&draft.value, &key).is_none_or(|value| value != "earlier")
     }
 
     /// Reads the files that the draft names, and checks its keys and values.
@@ -87,19 +101,23 @@ impl Draft {
             error.0.key = format!("overrides[{own}]{rest}");
         }
         let key = error.key().to_owned();
-        let dotted = |key: &str| path::segments(key).collect::<Vec<_>>().join(".");
-        let within =
-            |inner: &str, outer: &str| path::after(&dotted(inner), &dotted(outer)).is_some();
+        let within = |inner: &str, outer: &str| {
+            path::after(&path::dotted(inner), &path::dotted(outer)).is_some()
+        };
         let in_file = || self.source.value().is_ok_and(|file| path::get(&file, &key).is_some());
-        match (&self.topology_source, key.strip_prefix("topology")) {
-            (Some(source), Some(rest))
-                if !self.edited.iter().any(|e| *e != "topology" && within(&key, e)) =>
+        let edits = || self.edited.iter().rev();
+        let edit = edits().find(|(e, _)| within(&key, e) || within(e, &key) && !in_file());
+        // An unknown key is reported under its parent, which other edits may be in too.
+        let misspelt =
+            edits().find(|(e, _)| error.unknown_key_path().is_some_and(|key| within(e, &key)));
+        match (&self.topology_source, key.strip_prefix("topology"), misspelt.or(edit)) {
+            (Some(source), Some(rest), _)
+                if misspelt.is_none()
+                    && !edits().any(|(e, _)| e != "topology" && within(&key, e)) =>
             {
                 source.locate(error, rest)
             }
-            _ if self.edited.iter().any(|e| within(&key, e) || within(e, &key) && !in_file()) => {
-                self.in_edit(error)
-            }
+            (_, _, Some((_, flag))) => self.in_edit(error, flag),
             _ => self.source.locate(error, &key),
         }
     }
@@ -111,8 +129,8 @@ impl Draft {
         })
     }
 
-    fn in_edit(&self, mut error: Error) -> Error {
-        error.0.file = Some(format!("{} with --set", self.source.name));
+    fn in_edit(&self, mut error: Error, flag: &str) -> Error {
+        error.0.file = Some(format!("{} with {flag}", self.source.name));
         error
     }
 
@@ -133,13 +151,17 @@ impl Draft {
                 && ["ports", "facing", "interfaces"].iter().all(|key| last[key].is_null())
         }) {
             overrides.push(serde_json::json!({ "on": nodes }));
-            self.edited.push(format!("overrides[{}]", overrides.len() - 1));
+            self.edited.push((format!("overrides[{}]", overrides.len() - 1), self.flag));
         }
         Some(format!("overrides.{}.{rest}", overrides.len() - 1))
     }
 
     pub fn last_edited(&self) -> Option<&str> {
-        self.edited.last().map(String::as_str)
+        self.edited.last().map(|(key, _)| key.as_str())
+    }
+
+    pub(super) fn source(&self) -> &Source {
+        &self.source
     }
 
     pub fn value(&self) -> &Value {

@@ -1,5 +1,6 @@
 //! The scenario file format and its limits.
 
+mod commented;
 pub(crate) mod dcqcn;
 mod decode;
 mod document;
@@ -7,6 +8,7 @@ mod draft;
 mod error;
 pub(crate) mod fault;
 mod include;
+pub(crate) mod inputs;
 pub(crate) mod limits;
 pub(crate) mod nic;
 pub(crate) mod path;
@@ -80,14 +82,19 @@ impl Scenario {
     }
 
     /// The scenario as its file and edits give it, without defaults, with its version and with the
-    /// files that it names inline.
+    /// files that it names inline. The file's comments stay.
     pub(crate) fn as_edited(&self) -> String {
         let mut value = json!({ "version": version::VERSION });
         value
             .as_object_mut()
             .expect("just made")
             .extend(self.draft.value().as_object().cloned().unwrap_or_default());
-        format!("{value:#}\n")
+        commented::rewritten(self.draft.source(), &value).unwrap_or_else(|| format!("{value:#}\n"))
+    }
+
+    /// Makes errors in later changes name `flag` in place of `--set`.
+    pub(crate) fn attribute_changes_to(&mut self, flag: &'static str) {
+        Arc::make_mut(&mut self.draft).flag = flag;
     }
 
     /// Reads JSON that a program made. `name` stands for its file in errors.

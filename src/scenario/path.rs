@@ -11,6 +11,11 @@ pub(crate) fn segments(key: &str) -> impl Iterator<Item = &str> {
     key.split(['.', '[', ']']).filter(|segment| !segment.is_empty())
 }
 
+/// `a.b[2].c` as `a.b.2.c`.
+pub(crate) fn dotted(key: &str) -> String {
+    segments(key).collect::<Vec<_>>().join(".")
+}
+
 pub(crate) fn get<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
     segments(key).try_fold(root, |node, segment| match node {
         Value::Array(items) => items.get(segment.parse::<usize>().ok()?),
@@ -55,7 +60,7 @@ pub(crate) fn merge(base: &mut Value, patch: &Value) -> Result<(), Error> {
 
 /// Puts `value` at `key`, and returns the key with list items named by their index.
 pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, Error> {
-    let dotted = segments(key).collect::<Vec<_>>().join(".");
+    let dotted = dotted(key);
     if dotted.is_empty() || dotted.matches('.').count() > MAX_DEPTH {
         return Err(Error::new(key, "is not a key", "write it like nic.mtu=1500"));
     }
@@ -106,10 +111,18 @@ pub(crate) fn set(root: &mut Value, key: &str, value: Value) -> Result<String, E
 /// The item that `key` starts with, by name or by index; one past the end appends.
 fn find_item<'a>(items: &[Value], key: &'a str) -> Result<(usize, &'a str), Error> {
     let names: Vec<&str> = items.iter().map(name).collect();
-    let named =
-        names.iter().enumerate().filter_map(|(index, name)| Some((index, after(key, name)?)));
-    if let Some(found) = named.min_by_key(|(_, tail)| tail.len()) {
-        return Ok(found);
+    // `key` has dots in place of its brackets, so a name such as `job[1]` is compared likewise.
+    let named = names.iter().enumerate();
+    let named = named.filter_map(|(index, name)| Some((index, after(key, &dotted(name))?)));
+    if let Some((index, tail)) = named.clone().min_by_key(|(_, tail)| tail.len()) {
+        let mut alike = named.filter(|(_, other)| other.len() == tail.len());
+        return match alike.find(|(other, _)| !names[*other].eq_ignore_ascii_case(names[index])) {
+            Some((other, _)) => {
+                let cause = format!("a key cannot tell `{}` from `{}`", names[index], names[other]);
+                Err(Error::new("", cause, "rename one of them, or give its index"))
+            }
+            None => Ok((index, tail)),
+        };
     }
     let (head, tail) = key.split_once('.').unwrap_or((key, ""));
     let known: Vec<&str> = names.into_iter().filter(|name| !name.is_empty()).collect();

@@ -10,7 +10,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 
 use super::error::{Error, Excerpt};
-use super::{limits, path};
+use super::{inputs, limits, path};
 
 /// The text of one file that a user wrote.
 #[derive(Debug)]
@@ -25,6 +25,7 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
+        inputs::add(path);
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = |file: File| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes);

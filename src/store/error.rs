@@ -5,9 +5,6 @@ use std::path::Path;
 
 use crate::Error;
 
-/// The remedy for an output folder that holds other work.
-pub(super) const USE_ANOTHER_FOLDER: &str = "name another --out folder, or remove this one";
-
 pub(super) fn cannot_read(path: &Path, cause: impl Display) -> Error {
     Error::new("", format!("cannot read {}: {cause}", path.display()), "check the path")
 }

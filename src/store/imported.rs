@@ -6,11 +6,14 @@ use serde_json::{Value, json};
 
 use super::folder::OutputFolder;
 use super::json::{compact_json_text, json_text};
-use super::{names, overwrite};
+use super::kind::OutputKind;
+use super::overwrite::Claim;
+use super::{infer, names};
 use crate::Error;
 use crate::experiment::FORMAT;
 use crate::interop::devices::ImportAccount;
 use crate::results::measured::Measurement;
+use crate::scenario::inputs;
 
 pub(crate) struct ImportedFile {
     name: &'static str,
@@ -39,14 +42,14 @@ impl ImportedFile {
     }
 }
 
-/// Writes all of `files` or none. Only with `force` may one of them change an existing file.
+/// Writes all of `files` or none. An import's own earlier output is that of the same input files.
 pub(crate) fn write(out: &Path, files: &[ImportedFile], force: bool) -> Result<(), Error> {
-    if !force {
-        files
-            .iter()
-            .try_for_each(|file| overwrite::refuse_change(&out.join(file.name), &file.text))?;
-    }
-    let mut folder = OutputFolder::create(out)?;
-    files.iter().try_for_each(|file| folder.add_text(file.name, &file.text))?;
-    folder.commit()
+    let claim = if files.iter().any(|file| file.name == names::RESULT) {
+        Claim::new(OutputKind::Measurement, force)
+    } else {
+        let inputs = inputs::all().iter().map(|file| infer::input_name(file)).collect();
+        Claim::new(OutputKind::Import, force).with_subject(inputs)
+    };
+    let texts = files.iter().map(|file| (file.name, file.text.as_str()));
+    OutputFolder::write(out, claim, &Vec::from_iter(texts))
 }

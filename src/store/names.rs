@@ -34,6 +34,12 @@ pub(crate) const PAUSES: &str = "pauses.csv";
 pub(crate) const RAMP_TABLE: &str = "ramp.csv";
 pub(crate) const SWEEP_TABLE: &str = "sweep.csv";
 
+/// The tables of a replay, and of each of its repeats.
+pub(super) const MEASURED_TABLES: [&str; 3] = [FLOWS, STEPS, ITERATIONS];
+
+/// The list of the files that rocelab wrote in a folder.
+pub(super) const RECORD: &str = ".rocelab.json";
+
 // Reports.
 pub(crate) const PROVENANCE: &str = "provenance.json";
 pub(crate) const JUNIT: &str = "junit.xml";
@@ -45,6 +51,7 @@ pub(crate) const METRICS: &str = "metrics.prom";
 // Work that can be resumed.
 pub(crate) const SWEEP_PLAN: &str = "plan.json";
 pub(crate) const SWEEP_RUNS: &str = "runs.jsonl";
+pub(crate) const PROGRESS: &str = "progress.jsonl";
 pub(crate) const REPEATS: &str = "repeats";
 /// The replay that `ramp --lab` makes.
 pub(crate) const RAMP_REPLAY: &str = "lab";
@@ -54,6 +61,16 @@ pub(crate) const SLURM_TASKS: &str = "slurm-tasks";
 pub(crate) const SLURM_JOBS: &str = "jobs.jsonl";
 pub(crate) const TASK_SCRIPT: &str = "task.sh";
 pub(crate) const TRIALS: &str = "trials.json";
+
+/// Whether a report may have a chart of this name, which is not known until the work is done.
+pub(super) fn is_chart(name: &str) -> bool {
+    const STEMS: &str = "cases errors fct fct-by-size fct-distribution heat-map intervals \
+        iterations metric pareto pause-tree ramp regret timeline uplinks";
+    let stem = name.strip_prefix("charts/").and_then(|name| name.strip_suffix(".svg"));
+    let stem = stem.map(|stem| stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-'));
+    STEMS.split(' ').any(|known| Some(known) == stem)
+        || stem.is_some_and(|stem| stem.starts_with("topology-"))
+}
 
 /// The log of a Slurm task. `task` is its number, or sbatch's pattern for that.
 pub(crate) fn task_log(task: &str) -> String {

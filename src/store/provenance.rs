@@ -10,6 +10,9 @@ use crate::results::provenance::{Provenance, ResolvedScenario};
 use crate::results::{FORMAT, Totals};
 use crate::scenario::json;
 
+/// A checksum of this program's source, which `build.rs` makes.
+pub(super) const BUILD: &str = env!("ROCELAB_BUILD");
+
 /// The most items that are kept of any list in a scenario.
 const MAX_LIST_ITEMS: usize = 200;
 
@@ -46,6 +49,13 @@ pub(crate) fn new(
         assumed,
         scenarios: scenarios.iter().map(resolved).collect(),
     }
+}
+
+/// How the build `found` differs from `expected`, in words. Release 1 stored no build.
+pub(super) fn other_build(found: Option<&str>, expected: Option<&str>) -> String {
+    let [found, expected] = [found, expected]
+        .map(|build| build.map_or("release 1".into(), |build| format!("build {build}")));
+    format!("another build of rocelab made it: {found}, and not {expected}")
 }
 
 fn truncate_lists(value: Value) -> Value {

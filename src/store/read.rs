@@ -19,6 +19,11 @@ pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<T, Error> 
     parse_stored(path, &Source::read(path)?.text)
 }
 
+/// As [`read_stored`], for a file of the command's own output, which does not count as an input.
+pub(super) fn read_own<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    parse_stored(path, &encoding_rs::UTF_8.decode(&read_bytes(path)?).0)
+}
+
 /// As [`read_stored`], for `text` that has been read from `path`.
 pub(super) fn parse_stored<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {
     serde_json::from_value(parse_known_format(path, text)?).map_err(|cause| malformed(path, &cause))
@@ -43,6 +48,14 @@ fn malformed(path: &Path, cause: &serde_json::Error) -> Error {
 /// The file `name` in `path` if that is a folder, and otherwise `path` itself.
 pub(crate) fn file_in(path: &Path, name: &str) -> PathBuf {
     if path.is_dir() { path.join(name) } else { path.into() }
+}
+
+/// The entries of `subfolder`, as paths from `folder` with slashes. There are none if it is missing.
+pub(super) fn list_names(folder: &Path, subfolder: &str) -> Vec<String> {
+    let paths = list_folder(&folder.join(subfolder)).unwrap_or_default();
+    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+    let separator = if subfolder.is_empty() { "" } else { "/" };
+    names.map(|name| format!("{subfolder}{separator}{name}")).collect()
 }
 
 /// A folder's entries, sorted and without hidden ones. An empty folder is an error.

@@ -5,9 +5,6 @@ use super::names;
 use crate::engine::ReplayRecords;
 use crate::{Error, Simulation};
 
-/// The tables that [`add_measured`] writes.
-pub(super) const MEASURED: [&str; 3] = [names::FLOWS, names::STEPS, names::ITERATIONS];
-
 pub(crate) fn add_simulated(
     folder: &mut OutputFolder,
     simulation: &Simulation,
@@ -20,11 +17,14 @@ pub(crate) fn add_simulated(
     folder.add_csv(names::PAUSES, simulation.pause_rows())
 }
 
+/// Adds the [`names::MEASURED_TABLES`] in `subfolder`.
 pub(super) fn add_measured(
     folder: &mut OutputFolder,
+    subfolder: &str,
     recording: &ReplayRecords,
 ) -> Result<(), Error> {
-    folder.add_csv(names::FLOWS, recording.flow_rows())?;
-    folder.add_csv(names::STEPS, recording.step_rows())?;
-    folder.add_csv(names::ITERATIONS, recording.iteration_rows())
+    let name = |table| format!("{subfolder}/{table}");
+    folder.add_csv(&name(names::FLOWS), recording.flow_rows())?;
+    folder.add_csv(&name(names::STEPS), recording.step_rows())?;
+    folder.add_csv(&name(names::ITERATIONS), recording.iteration_rows())
 }

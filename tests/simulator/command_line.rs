@@ -83,7 +83,7 @@ fn out_has_the_same_bytes_on_any_threads_and_from_its_own_resolved_scenario() {
             "{other}/{file}"
         );
     }
-    assert_eq!(std::fs::read_dir(sandbox.path("a")).unwrap().count(), FILES.len() + 5);
+    assert_eq!(std::fs::read_dir(sandbox.path("a")).unwrap().count(), FILES.len() + 6);
 
     let totals = &json(&first.out)["totals"];
     for (column, total) in

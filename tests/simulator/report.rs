@@ -130,7 +130,7 @@ fn each_kind_has_its_verdict_its_figures_its_charts_and_its_origin() {
             .unwrap()
             .replace('\'', "");
         sandbox.rocelab(&format!(
-            "{} --threads 1 --json --out again",
+            "{} --threads 1 --json --out again --force",
             command.strip_prefix("rocelab ").unwrap()
         ));
         assert!(sandbox.read("again/report.html") == page, "{name}");
@@ -352,7 +352,7 @@ fn a_missing_partial_or_damaged_folder_is_named() {
         ),
     ];
     for (file, damage, said) in damages {
-        sandbox.rocelab("run s.json --out run");
+        sandbox.rocelab("run s.json --out run --force");
         let file = format!("run/{file}");
         let page = sandbox.read("run/report.html");
         damage(&sandbox.read(&file)).map_or_else(

@@ -24,6 +24,8 @@ const TRAINING_SEED_OFFSET: u64 = 1_000_000;
 
 /// Everything that one case needs.
 pub(super) struct CaseEvaluator<'a> {
+    /// The case's number in the plan.
+    pub number: usize,
     pub runner: &'a Runner<'a>,
     pub options: &'a Options<'a>,
     pub heuristic: &'a Heuristic,
@@ -45,18 +47,17 @@ impl CaseEvaluator<'_> {
         // A program that hangs would cost its timeout on every seed, so no seed starts after a failure.
         let first_failure = AtomicUsize::new(usize::MAX);
         let mut runs = self.runner.map(&Vec::from_iter(0..self.seeds.len()), |&index| {
-            let outcome = if index < first_failure.load(Ordering::Relaxed) {
-                self.run_seed(self.seeds[index])
+            let run = if index < first_failure.load(Ordering::Relaxed) {
+                self.recall_or_run(index, || match self.run_seed(self.seeds[index]) {
+                    _ if self.is_interrupted() => Err(Abort::Interrupted),
+                    Err(Abort::BadInput(error)) => {
+                        first_failure.fetch_min(index, Ordering::Relaxed);
+                        Ok(RunScore { failure: Some(failure_text(error)), ..RunScore::default() })
+                    }
+                    outcome => outcome,
+                })?
             } else {
-                Ok(RunScore::default())
-            };
-            let run = match outcome {
-                _ if self.is_interrupted() => return Err(Abort::Interrupted),
-                Err(Abort::BadInput(error)) => {
-                    first_failure.fetch_min(index, Ordering::Relaxed);
-                    RunScore { failure: Some(failure_text(error)), ..RunScore::default() }
-                }
-                outcome => outcome?,
+                RunScore::default()
             };
             (self.runner.progress)(self.runs_per_seed, 0);
             Ok(run)
@@ -66,6 +67,26 @@ impl CaseEvaluator<'_> {
             .skip(first_failure.into_inner().saturating_add(1))
             .for_each(|run| *run = RunScore::default());
         Ok(runs)
+    }
+
+    /// This case's run number `index`. A failure is not kept, so a later command tries it again.
+    fn recall_or_run(
+        &self,
+        index: usize,
+        run: impl FnOnce() -> Result<RunScore, Abort>,
+    ) -> Result<RunScore, Abort> {
+        let name = format!("case {}, run {index}", self.number);
+        if let Some(score) = self.runner.recall(&name) {
+            return Ok(score);
+        }
+        if self.is_interrupted() {
+            return Err(Abort::Interrupted);
+        }
+        let score = run()?;
+        if score.failure.is_none() {
+            self.runner.keep(&name, &score)?;
+        }
+        Ok(score)
     }
 
     fn run_seed(&self, seed: u64) -> Result<RunScore, Abort> {
@@ -145,7 +166,7 @@ impl CaseEvaluator<'_> {
             objective: self.options.objective,
         };
         // `run` reports the calibration's progress, once for the whole seed.
-        let quiet = Runner { progress: &|_, _| {}, ..*self.runner };
+        let quiet = Runner { progress: &|_, _| {}, kept: None, ..*self.runner };
         let (calibration, _) =
             calibrate::calibrate(&quiet, &[self.training_scenario(seed)?], &options)?;
         // Like any other heuristic, it must choose even when it has found nothing feasible.
@@ -160,15 +181,17 @@ impl CaseEvaluator<'_> {
     /// The runs of the fixed setting that does best, in hindsight, on the seeds that are scored.
     fn run_best_fixed(&self) -> Result<Vec<RunScore>, Abort> {
         let candidates = fixed_settings(self.context);
-        let runs_by_candidate = self.runner.map(&candidates, |settings| {
-            let runs = self
-                .seeds
-                .iter()
-                .map(|&seed| self.run_settings(seed, settings.clone(), candidates.len() as u64))
-                .collect::<Result<Vec<_>, _>>();
-            (self.runner.progress)(self.seeds.len() as u64, 0);
-            runs
-        })?;
+        let runs_by_candidate =
+            self.runner.map(&Vec::from_iter(0..candidates.len()), |&number| {
+                let run = |(index, &seed)| {
+                    self.recall_or_run(number * self.seeds.len() + index, || {
+                        self.run_settings(seed, candidates[number].clone(), candidates.len() as u64)
+                    })
+                };
+                let runs = self.seeds.iter().enumerate().map(run).collect::<Result<Vec<_>, _>>();
+                (self.runner.progress)(self.seeds.len() as u64, 0);
+                runs
+            })?;
         let cost = |runs: &[RunScore]| {
             runs.iter().map(|run| self.scale.cost(run).unwrap_or(f64::INFINITY)).sum::<f64>()
         };

@@ -110,6 +110,7 @@ impl<'a> Evaluator<'a> {
             let heuristic = &self.heuristics[case / self.scenarios.len()];
             let scenario = case % self.scenarios.len();
             let evaluator = CaseEvaluator {
+                number: case,
                 runner,
                 options: self.options,
                 heuristic,

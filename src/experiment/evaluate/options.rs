@@ -12,6 +12,14 @@ pub(crate) struct Heuristic {
 }
 
 impl Heuristic {
+    /// The program and its arguments, which a built-in heuristic does not have.
+    pub fn words(&self) -> &[String] {
+        match &self.kind {
+            HeuristicKind::BuiltIn(_) => &[],
+            HeuristicKind::Offline(words) | HeuristicKind::Online(words) => words,
+        }
+    }
+
     pub(super) fn is_built_in(&self) -> bool {
         matches!(self.kind, HeuristicKind::BuiltIn(_))
     }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value};
 
 use super::protocol::{HeuristicRequest, VERSION};
+use super::watchdog::Watchdog;
 use super::{Context, Failure, Offline, Online, Proposal, Settings, Trial};
 use crate::Error;
 use crate::lab::coordinator::Process;
@@ -39,6 +40,7 @@ pub(crate) struct Supervision {
 /// process group.
 pub(crate) struct ChildHeuristic<'a> {
     process: Process,
+    _watchdog: Option<Watchdog>,
     requests: Option<Sender<Vec<u8>>>,
     replies: Receiver<Vec<u8>>,
     /// The last line of the program's standard error, once that has ended.
@@ -68,6 +70,7 @@ impl<'a> ChildHeuristic<'a> {
                 "check its path from the working directory",
             )
         })?;
+        let watchdog = Watchdog::start(&process.0);
         let (input, output) =
             process.0.stdin.take().zip(process.0.stdout.take()).expect("both are pipes");
         let (requests, replies) = spawn_pipe_thread(input, output);
@@ -76,6 +79,7 @@ impl<'a> ChildHeuristic<'a> {
         std::thread::spawn(move || send_line.send(errors.map(last_line).unwrap_or_default()));
         let mut child = Self {
             process,
+            _watchdog: watchdog,
             requests: Some(requests),
             replies,
             last_error_line,

@@ -36,6 +36,8 @@ pub(crate) mod offline;
 pub(crate) mod online;
 mod protocol;
 mod settings;
+#[cfg(feature = "cli")]
+mod watchdog;
 
 pub use context::Context;
 pub use failure::Failure;

@@ -5,55 +5,64 @@ mod sources;
 
 use std::path::{Path, PathBuf};
 
-use super::error::{cannot_write, damaged};
+use super::error::damaged;
 use super::folder::OutputFolder;
+use super::kind::OutputKind;
 use super::names;
+use super::overwrite::Claim;
 use super::read::read_stored;
 use crate::Error;
 use crate::experiment::diff::Diff;
 use crate::experiment::ramp::Ramp;
 use crate::experiment::sweep::Sweep;
 use crate::interop::{prometheus, trace};
-use crate::report::{Chart, html};
+use crate::report::html;
 use crate::results::provenance::Provenance;
 
 /// Writes the report of `folder` to `out`, and returns a list in words of the files written.
-pub(crate) fn write(folder: &Path, out: &Path) -> Result<&'static str, Error> {
+pub(crate) fn write(folder: &Path, out: &Path, force: bool) -> Result<&'static str, Error> {
     let provenance = sources::read_provenance(folder)?;
-    let is_run = provenance.outcome == names::RESULT;
-    let run = is_run.then(|| sources::read_run(folder, &provenance)).transpose()?;
-    let page = match &run {
-        Some(run) => html::run(run),
-        None => experiment_page(folder, &provenance)?,
+    let is_in_place = folder.canonicalize().ok() == out.canonicalize().ok();
+    let mut files = match OutputKind::with_outcome(&provenance.outcome).filter(|_| is_in_place) {
+        // The report becomes part of the outcome, whose other files stay.
+        Some(kind) => {
+            let mut claim = Claim::new(kind, force);
+            claim.supersedes = |name| name.starts_with(names::CHARTS);
+            OutputFolder::lock(out, claim)?
+        }
+        None => OutputFolder::open(out, Claim::new(OutputKind::Report, force))?,
     };
-    let mut files = OutputFolder::create(out)?;
-    remove_old_charts(&out.join(names::CHARTS))?;
-    let mut charts = OutputFolder::create(&out.join(names::CHARTS))?;
-    page.charts().try_for_each(|(name, svg)| charts.add_text(format!("{name}.svg"), svg))?;
-    if let Some(run) = &run {
-        files.add(names::TRACE, |file| trace::write(run, file))?;
-        files.add(names::METRICS, |file| prometheus::write(run, file))?;
-    }
-    files.add_text(names::REPORT, &page.html(&provenance))?;
-    charts.commit()?;
+    add(folder, &provenance, &mut files)?;
     files.commit()?;
-    Ok(if is_run {
+    Ok(if provenance.outcome == names::RESULT {
         "report.html, charts/, trace.json and metrics.prom"
     } else {
         "report.html and charts/"
     })
 }
 
-/// Removes the charts of an earlier report, which would pass for this one's. Other files stay.
-fn remove_old_charts(folder: &Path) -> Result<(), Error> {
-    let signature = format!("<svg {}", Chart::MARKER_ATTRIBUTE);
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let path = entry.path();
-        if std::fs::read_to_string(&path).is_ok_and(|text| text.starts_with(&signature)) {
-            std::fs::remove_file(&path).map_err(|cause| cannot_write(&path, cause))?;
-        }
+/// Adds to `files` the report of the outcome in `folder`.
+pub(super) fn add(
+    folder: &Path,
+    provenance: &Provenance,
+    files: &mut OutputFolder,
+) -> Result<(), Error> {
+    let is_run = provenance.outcome == names::RESULT;
+    let run = is_run.then(|| sources::read_run(folder, provenance)).transpose()?;
+    let page = match &run {
+        Some(run) => html::run(run),
+        None => experiment_page(folder, provenance)?,
+    };
+    for (stem, svg) in page.charts() {
+        let name = format!("{}/{stem}.svg", names::CHARTS);
+        debug_assert!(names::is_chart(&name), "`is_chart` must know {name}");
+        files.add_text(&name, svg)?;
     }
-    Ok(())
+    if let Some(run) = &run {
+        files.add(names::TRACE, |file| trace::write(run, file))?;
+        files.add(names::METRICS, |file| prometheus::write(run, file))?;
+    }
+    files.add_text(names::REPORT, &page.html(provenance))
 }
 
 /// The page of any command but `run`.

@@ -23,6 +23,8 @@ pub(super) fn read_provenance(folder: &Path) -> Result<Provenance, Error> {
         ("is not a folder", "give the one that --out wrote")
     } else if folder.join(names::SWEEP_RUNS).exists() {
         ("holds a sweep that has not ended", "run the same `sweep` again, which goes on from there")
+    } else if folder.join(names::PROGRESS).exists() {
+        ("holds work that has not ended", "run the same command again, which goes on from there")
     } else if list_folder(folder).is_ok_and(|all| all.iter().any(|path| Shard::is_file_name(path)))
     {
         ("holds shards", "join them with `rocelab merge DIR --out OTHER`, which has a report")

@@ -2,48 +2,78 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::Error;
 use crate::experiment::FORMAT;
 use crate::experiment::sweep::{RunRecord, SweepPlan};
-use crate::store::error::{USE_ANOTHER_FOLDER, with_remedy};
+use crate::scenario::json;
 use crate::store::folder::OutputFolder;
 use crate::store::json::json_line;
 use crate::store::lines::{self, LineFile};
 use crate::store::names;
-use crate::store::read::{read_bytes, read_stored};
+use crate::store::provenance::{BUILD, other_build};
+use crate::store::read::read_stored;
 
-/// The locked list of a sweep's runs. A sweep without an output folder has no file.
-pub(crate) struct Journal(Option<LineFile>);
+/// The list of a sweep's runs. A sweep without an output folder has no file.
+pub(crate) struct Journal {
+    file: Option<LineFile>,
+    /// The text of `plan.json`.
+    plan: String,
+}
 
 impl Journal {
     /// Returns the journal, and a slot for each run of the plan, which is filled if the run is done.
     pub fn open(
-        folder: Option<&Path>,
+        folder: Option<&mut OutputFolder>,
         plan: &SweepPlan,
     ) -> Result<(Self, Vec<Option<RunRecord>>), Error> {
         let mut records = vec![None; plan.runs()];
-        let Some(folder) = folder else { return Ok((Self(None), records)) };
-        let path = folder.join(names::SWEEP_RUNS);
+        let mut journal = Self::unwritten(plan, Some(BUILD));
+        let Some(folder) = folder else { return Ok((journal, records)) };
+        match stored_plan(folder, plan, true)? {
+            Some(text) => journal.plan = text,
+            None => journal.add_files(folder, &[]).and_then(|()| folder.commit())?,
+        }
+        let path = folder.path.join(names::SWEEP_RUNS);
         let (file, bytes) = LineFile::open(&path)?;
-        write_or_check_plan(folder, plan, !bytes.is_empty())?;
         for record in parse_records(&path, &bytes, plan)? {
             let number = plan.run_index(&record);
             records[number] = Some(record);
         }
         file.truncate(lines::complete_length(&bytes))?;
-        Ok((Self(Some(file)), records))
+        Ok((Self { file: Some(file), ..journal }, records))
+    }
+
+    /// The journal of runs that `build` has made in shards. It refuses the folder of another sweep.
+    pub fn for_merge(
+        folder: Option<&OutputFolder>,
+        plan: &SweepPlan,
+        build: Option<&str>,
+    ) -> Result<Self, Error> {
+        folder.map(|folder| stored_plan(folder, plan, false)).transpose()?;
+        Ok(Self::unwritten(plan, build))
+    }
+
+    fn unwritten(plan: &SweepPlan, build: Option<&str>) -> Self {
+        let mut plan = json(plan);
+        if let Some(build) = build {
+            plan["build"] = build.into();
+        }
+        Self { file: None, plan: json_line(&plan) }
     }
 
     pub fn append(&self, record: &RunRecord) -> Result<(), Error> {
-        self.0.as_ref().map_or(Ok(()), |file| file.append(record))
+        self.file.as_ref().map_or(Ok(()), |file| file.append(record))
     }
-}
 
-/// Writes all the runs again, so that the file does not depend on the order in which they ended.
-pub(crate) fn rewrite(folder: &mut OutputFolder, records: &[RunRecord]) -> Result<(), Error> {
-    folder.add(names::SWEEP_RUNS, |file| {
-        records.iter().try_for_each(|record| file.write_all(json_line(record).as_bytes()))
-    })
+    /// Adds the plan and all the runs, so that the file does not depend on the order of their ends.
+    pub fn add_files(&self, folder: &mut OutputFolder, records: &[RunRecord]) -> Result<(), Error> {
+        folder.add_text(names::SWEEP_PLAN, &self.plan)?;
+        folder.add(names::SWEEP_RUNS, |file| {
+            records.iter().try_for_each(|record| file.write_all(json_line(record).as_bytes()))
+        })
+    }
 }
 
 /// The plan and runs in `folder`, or `None` if it holds no sweep.
@@ -73,33 +103,32 @@ fn parse_records(path: &Path, bytes: &[u8], plan: &SweepPlan) -> Result<Vec<RunR
     lines::numbered(bytes).map(parse).collect()
 }
 
-/// Writes the plan to a folder that has none, and refuses a folder that has another.
-fn write_or_check_plan(folder: &Path, plan: &SweepPlan, has_runs: bool) -> Result<(), Error> {
-    let path = folder.join(names::SWEEP_PLAN);
-    let refuse = |difference: &str| {
-        let cause = format!("{} holds another sweep: {difference}", folder.display());
-        Err(Error::new("", cause, USE_ANOTHER_FOLDER))
+/// The text of the folder's plan, if that is `plan`. Another plan is refused, unless it is to be
+/// replaced by force. A sweep that `keeps_runs` refuses those of another build too.
+fn stored_plan(
+    folder: &OutputFolder,
+    plan: &SweepPlan,
+    keeps_runs: bool,
+) -> Result<Option<String>, Error> {
+    let Ok(text) = std::fs::read_to_string(folder.path.join(names::SWEEP_PLAN)) else {
+        return Ok(None);
     };
-    if !path.exists() {
-        if has_runs {
-            return refuse("it has runs and no plan");
-        }
-        let mut folder = OutputFolder::create(folder)?;
-        folder.add_text(names::SWEEP_PLAN, &json_line(plan))?;
-        return folder.commit();
-    }
-    let bytes = read_bytes(&path).map_err(|error| with_remedy(error, USE_ANOTHER_FOLDER))?;
-    match serde_json::from_slice::<SweepPlan>(&bytes) {
+    let stored: Value = serde_json::from_str(&text).unwrap_or_default();
+    let build = stored["build"].as_str().filter(|&build| keeps_runs && build != BUILD);
+    let difference = match serde_json::from_str::<SweepPlan>(&text) {
         Ok(stored) if stored.format != FORMAT => {
-            refuse(&format!("its format is {}, and this rocelab reads {FORMAT}", stored.format))
+            &format!("its format is {}, and this rocelab reads {FORMAT}", stored.format)
         }
         Ok(stored) if stored.axes != plan.axes || stored.files != plan.files => {
-            refuse("it varies other keys or values")
+            "it varies other keys or values"
         }
-        Ok(stored) if stored.seeds != plan.seeds => refuse("its seeds differ"),
-        Ok(stored) if stored.points != plan.points => refuse("it samples other points"),
-        Ok(stored) if !stored.has_same_scenario(plan) => refuse("its scenario differs"),
-        Ok(_) => Ok(()),
-        Err(_) => refuse("its plan.json cannot be read"),
-    }
+        Ok(stored) if stored.seeds != plan.seeds => "its seeds differ",
+        Ok(stored) if stored.points != plan.points => "it samples other points",
+        Ok(stored) if !stored.has_same_scenario(plan) => "its scenario differs",
+        Ok(_) if build.is_some() => &other_build(build, Some(BUILD)),
+        Ok(_) => return Ok(Some(text)),
+        Err(_) => "its plan.json cannot be read",
+    };
+    let cause = format!("{} holds another sweep: {difference}", folder.path.display());
+    folder.claim.refuse(cause, "folder").map(|()| None)
 }

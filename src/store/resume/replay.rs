@@ -1,86 +1,86 @@
 //! A replay's folder, which is brought up to date after each repeat.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::engine::ReplayRecords;
 use crate::results::measured::{MeasuredPoint, Measurement, REPLAY};
-use crate::store::error::USE_ANOTHER_FOLDER;
 use crate::store::folder::OutputFolder;
 use crate::store::json::json_text;
-use crate::store::read::read_stored;
-use crate::store::{lines, names, tables};
+use crate::store::kind::OutputKind;
+use crate::store::overwrite::Claim;
+use crate::store::read::read_own;
+use crate::store::{names, tables};
 use crate::{Error, Scenario};
 
 /// The locked folder of a replay: the measurement so far, and each repeat's tables.
 pub(crate) struct ReplayFolder {
-    path: PathBuf,
+    folder: OutputFolder,
     scenario_json: String,
-    _lock: Option<File>,
 }
 
 impl ReplayFolder {
     /// Returns the folder, and the settings that it has measurements of.
-    pub fn open(path: &Path, scenario: &Scenario) -> Result<(Self, Vec<MeasuredPoint>), Error> {
-        OutputFolder::create(path)?;
-        let lock = File::open(path).ok();
-        if !lock.as_ref().is_none_or(lines::try_lock) {
-            let cause = format!("another replay is running in {}", path.display());
-            return Err(Error::new("", cause, "wait for it to end"));
-        }
-        let folder = Self { path: path.into(), scenario_json: scenario.to_json(), _lock: lock };
+    pub fn open(
+        path: &Path,
+        scenario: &Scenario,
+        force: bool,
+    ) -> Result<(Self, Vec<MeasuredPoint>), Error> {
+        let mut folder = OutputFolder::open(path, Claim::new(OutputKind::Replay, force))?;
         let result = path.join(names::RESULT);
-        if !result.exists() {
-            return Ok((folder, Vec::new()));
-        }
-        let stored = read_stored::<Measurement>(&result).ok().map(|stored| stored.measured);
+        let stored = read_own::<Measurement>(&result).ok().map(|stored| stored.measured);
         let is_same_scenario = |stored: &_| {
             Scenario::from_value(names::RESULT, stored)
                 .is_ok_and(|stored| stored.document == scenario.document)
         };
-        let contents = match stored.filter(|stored| stored.source == REPLAY) {
+        let mut points = Vec::new();
+        match stored.filter(|stored| stored.source == REPLAY) {
             Some(stored) if stored.scenario.as_ref().is_some_and(is_same_scenario) => {
-                return Ok((folder, stored.points));
+                folder.claim.supersedes = |_| false;
+                points = stored.points;
             }
-            Some(_) => "the replay of another scenario",
-            None => "a result that is not a replay's",
-        };
-        Err(Error::new("", format!("{} holds {contents}", path.display()), USE_ANOTHER_FOLDER))
-    }
-
-    /// Points and repeats count from 1.
-    fn repeat_folder(&self, point: usize, repeat: usize) -> PathBuf {
-        self.path.join(names::REPEATS).join(format!("{point}-{repeat}"))
+            _ if result.exists() => {
+                let cause = format!("{} holds the replay of another scenario", path.display());
+                folder.claim.refuse(cause, "folder")?;
+            }
+            _ => {}
+        }
+        Ok((Self { folder, scenario_json: scenario.to_json() }, points))
     }
 
     pub fn add_repeat(
-        &self,
+        &mut self,
         [point, repeat]: [usize; 2],
         recording: &ReplayRecords,
         so_far: &Measurement,
     ) -> Result<(), Error> {
-        let mut folder = OutputFolder::create(&self.repeat_folder(point, repeat))?;
-        tables::add_measured(&mut folder, recording)?;
-        folder.commit()?;
-        self.commit(OutputFolder::create(&self.path)?, so_far)
+        tables::add_measured(&mut self.folder, &repeat_folder(point, repeat), recording)?;
+        self.commit(so_far)
     }
 
     /// Writes the result, with the tables of the first point's median repeat beside it, as a run has.
-    pub fn finish(&self, measurement: &Measurement) -> Result<(), Error> {
+    pub fn finish(&mut self, measurement: &Measurement) -> Result<(), Error> {
         let median = measurement.measured.points[0].median_repeat().unwrap_or(0);
-        let source = self.repeat_folder(1, median + 1);
-        let mut folder = OutputFolder::create(&self.path)?;
-        for name in tables::MEASURED {
+        let source = self.folder.path.join(repeat_folder(1, median + 1));
+        for name in names::MEASURED_TABLES {
             if let Ok(mut table) = File::open(source.join(name)) {
-                folder.add(name, |file| std::io::copy(&mut table, file).map(drop))?;
+                self.folder.add(name, |file| std::io::copy(&mut table, file).map(drop))?;
             }
         }
-        self.commit(folder, measurement)
+        self.commit(measurement)
     }
 
-    fn commit(&self, mut folder: OutputFolder, measurement: &Measurement) -> Result<(), Error> {
-        folder.add_text(names::RESOLVED_SCENARIO, &self.scenario_json)?;
-        folder.add_text(names::RESULT, &json_text(measurement))?;
-        folder.commit()
+    fn commit(&mut self, measurement: &Measurement) -> Result<(), Error> {
+        self.folder.add_text(names::RESOLVED_SCENARIO, &self.scenario_json)?;
+        self.folder.add_text(names::RESULT, &json_text(measurement))?;
+        self.folder.commit()?;
+        // What the folder holds now is of this replay, and later repeats add to it.
+        self.folder.claim.supersedes = |_| false;
+        Ok(())
     }
+}
+
+/// Points and repeats count from 1.
+fn repeat_folder(point: usize, repeat: usize) -> String {
+    format!("{}/{point}-{repeat}", names::REPEATS)
 }

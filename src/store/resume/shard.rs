@@ -12,7 +12,7 @@ use crate::store::lines::{self, LineFile};
 use crate::store::shards::file::{Entry, Header, ShardFile};
 use crate::store::shards::{Shard, ShardedWork, WorkKind};
 
-const USE_ANOTHER_FILE: &str = "name another --out folder, or remove that file";
+const USE_ANOTHER_FILE: &str = "name another --out folder, or pass --force to replace that file";
 
 /// The locked file of one shard.
 pub(crate) struct ShardWriter {
@@ -26,11 +26,15 @@ impl ShardWriter {
         folder: &Path,
         shard: Shard,
         work: &ShardedWork,
+        force: bool,
     ) -> Result<(Self, Vec<usize>), Error> {
-        let path = OutputFolder::create(folder)?.path.join(shard.file_name());
+        let path = OutputFolder::scratch(folder)?.path.join(shard.file_name());
         let (file, bytes) = LineFile::open(&path)?;
         let length = lines::complete_length(&bytes);
-        let done = reusable_items(&path, bytes, shard, work)?;
+        let done = match reusable_items(&path, bytes, shard, work) {
+            Err(_) if force => Vec::new(),
+            done => done?,
+        };
         if done.is_empty() {
             file.truncate(0)?;
             file.append(&Header::new(shard, work))?;
@@ -51,9 +55,18 @@ fn reusable_items(
     shard: Shard,
     work: &ShardedWork,
 ) -> Result<Vec<usize>, Error> {
+    // A kill may have cut the header short, but cannot have changed how it begins.
+    let is_foreign = bytes.iter().zip(br#"{"format":"#).any(|(found, expected)| found != expected);
     let file =
         ShardFile::parse(path, bytes).map_err(|error| with_remedy(error, USE_ANOTHER_FILE))?;
-    let Some(file) = file else { return Ok(Vec::new()) };
+    let Some(file) = file else {
+        let cause = format!("{} exists already, and is not a shard", path.display());
+        return if is_foreign {
+            Err(Error::new("", cause, USE_ANOTHER_FILE))
+        } else {
+            Ok(Vec::new())
+        };
+    };
     let header = &file.header;
     let misnamed = (header.shard != shard).then(|| format!("it is shard {}", header.shard));
     if let Some(difference) = header.work.difference(work).or(misnamed) {

@@ -12,6 +12,7 @@ use crate::Error;
 use crate::experiment::evaluate::EvaluationPlan;
 use crate::experiment::evaluate::outcome::RunScore;
 use crate::experiment::sweep::RunRecord;
+use crate::scenario::inputs;
 use crate::store::read::list_folder;
 
 /// The most problems of one kind that an error lists.
@@ -20,7 +21,6 @@ const MAX_LISTED: usize = 20;
 /// All the shards of one command, each given once and finished.
 pub(crate) struct Merged {
     pub work: ShardedWork,
-    paths: Vec<PathBuf>,
     outcomes: MergedOutcomes,
 }
 
@@ -55,16 +55,11 @@ impl Merged {
             summaries.push(ShardSummary { path, shard, checksum, done });
         }
         check_complete(&summaries, &works)?;
-        Ok(Self {
-            work: works.into_values().next().expect("there is a shard"),
-            paths: summaries.into_iter().map(|summary| summary.path).collect(),
-            outcomes: outcomes.expect("no shard is foreign or repeated"),
-        })
-    }
-
-    /// The files that the merged output must not replace: the shards, and their command's inputs.
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        self.paths.iter().cloned().chain(self.work.inputs.iter().map(PathBuf::from)).collect()
+        let work = works.into_values().next().expect("there is a shard");
+        // The merged output must replace neither the shards nor their command's inputs.
+        summaries.iter().for_each(|summary| inputs::add(&summary.path));
+        work.inputs.iter().for_each(|file| inputs::add(file.as_ref()));
+        Ok(Self { work, outcomes: outcomes.expect("no shard is foreign or repeated") })
     }
 
     /// A sweep's definition, and all its runs in order.
@@ -224,8 +219,7 @@ fn check_complete(
     if problems.is_empty() {
         return Ok(());
     }
-    let remedy =
-        "run the missing or unfinished shards, and merge the shards of one command, each once";
+    let remedy = "run the missing or unfinished shards, and merge the shards of one command and one build, each once";
     Err(Error::new("", "these shards do not make a whole:", remedy).listing(problems))
 }
 

@@ -74,7 +74,7 @@ impl TaskFolders {
 
     fn create(&self, work: &ShardedWork) -> Result<OutputFolder, Error> {
         let path = self.root.join(format!("{:08x}", work.checksum()));
-        OutputFolder::create(
+        OutputFolder::scratch(
             &std::path::absolute(&path).map_err(|cause| cannot_write(&path, cause))?,
         )
     }
@@ -173,9 +173,9 @@ impl TaskFolder<'_> {
     /// Writes the tasks' `script`, and starts each shard's file with the outcomes that are known.
     /// The header makes a task refuse the file if the command's inputs have since been edited.
     pub fn prepare(&self, shards: &[Shard], script: &str) -> Result<(), Error> {
-        let mut folder = OutputFolder::create(&self.path)?;
+        let mut folder = OutputFolder::scratch(&self.path)?;
         for &shard in shards {
-            folder.add(shard.file_name(), |file| {
+            folder.add(&shard.file_name(), |file| {
                 file.write_all(json_line(&Header::new(shard, self.work)).as_bytes())?;
                 shard
                     .items(self.work.items)

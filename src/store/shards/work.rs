@@ -13,7 +13,8 @@ use crate::experiment::FORMAT;
 use crate::experiment::sweep::SweepPlan;
 use crate::results::metrics::Metric;
 use crate::results::provenance::Provenance;
-use crate::scenario::json;
+use crate::scenario::{inputs, json};
+use crate::store::provenance::{BUILD, other_build};
 use crate::store::read::{parse_stored, read_bytes};
 use crate::{Error, Scenario};
 
@@ -102,6 +103,8 @@ pub(crate) struct ShardedWork {
     pub kind: WorkKind,
     /// The version of rocelab.
     version: String,
+    /// The checksum of its source. Release 1 stored none.
+    pub build: Option<String>,
     pub items: usize,
     /// All that decides the items' outcomes, and how they are summarised.
     #[serde(rename = "terms")]
@@ -118,12 +121,12 @@ impl ShardedWork {
         items: usize,
         definition: &impl Serialize,
         provenance: Option<Provenance>,
-        inputs: &[&Path],
     ) -> Self {
-        let inputs = inputs.iter().filter_map(|path| path.canonicalize().ok());
+        let inputs = inputs::all().into_iter().filter_map(|path| path.canonicalize().ok());
         Self {
             kind,
             version: env!("CARGO_PKG_VERSION").into(),
+            build: Some(BUILD.into()),
             items,
             definition: json(definition),
             provenance,
@@ -132,7 +135,8 @@ impl ShardedWork {
     }
 
     pub(super) fn checksum(&self) -> u32 {
-        let mut identity = json(&(self.kind, &self.version, self.items, &self.definition));
+        let mut identity =
+            json(&(self.kind, &self.version, &self.build, self.items, &self.definition));
         identity.sort_all_objects();
         crc32fast::hash(identity.to_string().as_bytes())
     }
@@ -141,6 +145,9 @@ impl ShardedWork {
     pub fn difference(&self, expected: &Self) -> Option<String> {
         if self.version != expected.version {
             return Some(format!("rocelab {} made it, and not {}", self.version, expected.version));
+        }
+        if self.build != expected.build {
+            return Some(other_build(self.build.as_deref(), expected.build.as_deref()));
         }
         if self.kind != expected.kind {
             return Some("another command made it".into());
@@ -196,7 +203,7 @@ impl TrialBatch {
     pub fn work(&self) -> ShardedWork {
         let checksum = crc32fast::hash(self.to_json().as_bytes());
         let runs = self.scenarios.len() * self.seeds.len();
-        ShardedWork::new(WorkKind::Trials, runs, &checksum, None, &[])
+        ShardedWork::new(WorkKind::Trials, runs, &checksum, None)
     }
 
     /// The scenario and seed of one item.
