@@ -70,7 +70,6 @@ fn lines_become_sizes_and_repeats_with_a_scenario_like_the_test() {
         (": Ethernet", ": IB", "InfiniBand"),
         ("80.00", "40.00", "disagree"),
         ("\t\t 0.100000", "", "cut short"),
-        ("1024[B]", "4096[B]", "another test"),
     ] {
         import("perftest", &[&first, &second.replace(from, to)]).expect(2, &["1.txt", cause]);
     }
@@ -174,7 +173,7 @@ fn runs_in_one_log_are_repeats_only_if_they_are_alike() {
         (2.0, 2)
     );
     let wider = NCCL.replace("12 on a", "12 on c").replace("14 on b", "14 on d");
-    import("nccl-tests", &[&format!("{NCCL}{wider}")]).expect(2, &["other ranks or servers"]);
+    import("nccl-tests", &[&format!("{NCCL}{wider}")]).expect(0, &["Imported 2 tests"]);
     import("nccl-tests", &[&NCCL.replace("1.00      0", "1.00      9")])
         .expect(2, &["wrong values"]);
     let blank = NCCL.replace("sum", "").replace("15.00", "7.50").replace("30.00", "15.00");
@@ -190,7 +189,7 @@ fn the_links_rate_must_carry_what_was_measured_with_its_headers() {
     import("perftest", &[&text]).expect(0, &["links of 200Gbps"]);
     import("perftest --rate 100G", &[&text]).expect(2, &["cannot carry"]);
     import("perftest", &[&text, &text.replace(" TX depth", " Post List : 16\n TX depth")])
-        .expect(2, &["another test"]);
+        .expect(0, &["Imported 2 tests"]);
     import("perftest", &[&text.replace("port : OFF", "port : ON")]).expect(2, &["two ports"]);
 }
 

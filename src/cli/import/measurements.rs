@@ -7,7 +7,7 @@ use clap::Subcommand;
 use super::devices::device_name;
 use crate::cli::input::{Names, parse_names};
 use crate::interop::lab::counters::{Dump, SwitchFacts, UNNAMED_SWITCH};
-use crate::interop::lab::{self, nccl::Collective};
+use crate::interop::lab::{self, ImportedTest, ImportedTests, nccl::Collective};
 use crate::scenario::Source;
 use crate::units::Rate;
 use crate::{Error, store};
@@ -16,22 +16,22 @@ use crate::{Error, store};
 pub(super) enum Format {
     /// The output of ib_write_bw, ib_read_lat and the other perftest tools, as text or JSON
     Perftest {
-        /// Output files of one test: repeats, or runs at different sizes
+        /// Output files. Runs that are alike are repeats, and several tests get a folder each
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The rate of the link, which the output does not state
         #[arg(long)]
         rate: Option<Rate>,
     },
-    /// The output of all_reduce_perf and the other nccl-tests programs
+    /// The output of all_reduce_perf and the other nccl-tests programs, as text or JSON
     NcclTests {
-        /// Output files of one test: repeats, or runs at different sizes
+        /// Output files. Runs that are alike are repeats, and several tests get a folder each
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The rate of each NIC, which the output does not state
         #[arg(long)]
         rate: Option<Rate>,
-        /// The collective, if the output does not name it: all_reduce, all_gather, reduce_scatter, broadcast or all_to_all
+        /// The one collective to import, or the one that the output does not name: all_reduce, all_gather, reduce_scatter, broadcast, all_to_all or sendrecv
         #[arg(long)]
         collective: Option<Collective>,
     },
@@ -49,7 +49,7 @@ pub(super) enum Format {
     },
 }
 
-pub(super) fn import(format: &Format) -> Result<lab::ImportedMeasurement, Error> {
+pub(super) fn import(format: &Format) -> Result<ImportedTests, Error> {
     let read = |files: &[PathBuf]| {
         files.iter().map(|file| Source::read_output(file)).collect::<Result<Vec<_>, _>>()
     };
@@ -60,12 +60,27 @@ pub(super) fn import(format: &Format) -> Result<lab::ImportedMeasurement, Error>
         }
         Format::Counters { files, uplinks, lossless } => {
             let dumps = files.iter().map(|path| read_dump(path)).collect::<Result<Vec<_>, _>>()?;
-            lab::counters::import(
+            let imported = lab::counters::import(
                 &dumps,
                 &SwitchFacts { lossless, uplinks: uplinks.as_ref().map(|names| &names.0[..]) },
-            )
+            )?;
+            let test = ImportedTest { kind: "counters".into(), place: String::new(), imported };
+            Ok(ImportedTests { tests: vec![test], skipped: Vec::new() })
         }
     }
+}
+
+/// The folder of each test among several: its kind, with a number if others share that.
+pub(super) fn folder_names(tests: &[ImportedTest]) -> Vec<String> {
+    let name = |(index, test): (usize, &ImportedTest)| {
+        let alike =
+            |tests: &[ImportedTest]| tests.iter().filter(|each| each.kind == test.kind).count();
+        match alike(tests) {
+            1 => test.kind.clone(),
+            _ => format!("{}-{}", test.kind, alike(&tests[..=index])),
+        }
+    };
+    tests.iter().enumerate().map(name).collect()
 }
 
 /// Reads the counters of one moment: a file, or a folder with a file or a folder for each device.

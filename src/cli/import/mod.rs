@@ -4,7 +4,7 @@ mod devices;
 mod measurements;
 mod simulators;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 pub(super) use devices::intended_topology;
@@ -15,6 +15,7 @@ use super::terminal;
 use crate::interop::devices::ImportAccount;
 use crate::interop::{Imported, lab};
 use crate::results::measured::Measurement;
+use crate::scenario::json;
 use crate::store::imported::{self, ImportedFile};
 use crate::store::names;
 use crate::{Error, Scenario, Simulation, report};
@@ -49,49 +50,108 @@ pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
         Format::Device(format) => import_devices(arguments, format)?,
         Format::Simulator(format) => {
             let Imported { scenario, notes } = simulators::import(format)?;
-            finish(arguments, Some(&scenario), None, &notes)?;
+            check_runnable(&scenario)?;
+            let (text, message) = store(arguments, &arguments.out, Some(&scenario), None, &notes)?;
+            print(arguments, &text, &message)?;
         }
-        Format::Measurement(format) => {
-            let lab::ImportedMeasurement { measurement, notes } = measurements::import(format)?;
-            finish(arguments, measurement.measured.scenario.as_ref(), Some(&measurement), &notes)?;
-        }
+        Format::Measurement(format) => import_measurements(arguments, format)?,
     }
     Ok(ExitStatus::Passed)
 }
 
-/// Stores and prints an imported scenario, a measurement, or both.
-fn finish(
-    Arguments { out, force, json, .. }: &Arguments,
+/// Nothing is written that `run` would refuse.
+fn check_runnable(scenario: &Value) -> Result<(), Error> {
+    Simulation::new(&Scenario::from_value("the imported scenario", scenario)?).map(drop)
+}
+
+/// Stores one test in `--out` itself, and several in a folder each.
+fn import_measurements(arguments: &Arguments, format: &measurements::Format) -> Result<(), Error> {
+    let lab::ImportedTests { mut tests, skipped } = measurements::import(format)?;
+    if let [only] = &mut tests[..] {
+        only.imported.notes.extend(skipped);
+        let (text, message) = store_measurement(arguments, &arguments.out, &only.imported)?;
+        return print(arguments, &text, &message);
+    }
+    let mut results = serde_json::Map::new();
+    let mut messages = String::new();
+    for (test, name) in tests.iter().zip(measurements::folder_names(&tests)) {
+        let (_, message) =
+            store_measurement(arguments, &arguments.out.join(&name), &test.imported)?;
+        messages += &format!("{name}, from {}\n{message}\n\n", terminal::sanitised(&test.place));
+        results.insert(name, json(&test.imported.measurement));
+    }
+    let names = Vec::from_iter(results.keys().map(String::as_str)).join(", ");
+    let out = arguments.out.display();
+    messages += &format!(
+        "{}Imported {} tests, each to its folder in {out}: {names}",
+        bullets(&skipped),
+        tests.len()
+    );
+    print(arguments, &format!("{:#}\n", Value::from(results)), &messages)
+}
+
+fn store_measurement(
+    arguments: &Arguments,
+    out: &Path,
+    lab::ImportedMeasurement { measurement, notes }: &lab::ImportedMeasurement,
+) -> Result<(String, String), Error> {
+    let mut notes = notes.clone();
+    let mut scenario = measurement.measured.scenario.as_ref();
+    match scenario.map(check_runnable) {
+        // Real clusters outgrow the simulator's limits, and their measurements are still of use.
+        Some(Err(error)) if measurement.measured.source == "nccl-tests" => {
+            notes.push(format!(
+                "wrote no scenario.json, since a scenario like this test is too large to run: {}",
+                error.0.cause
+            ));
+            scenario = None;
+        }
+        checked => _ = checked.transpose()?,
+    }
+    store(arguments, out, scenario, Some(measurement), &notes)
+}
+
+/// Stores an imported scenario, a measurement, or both. Returns the JSON of the last, and what to
+/// tell the user.
+fn store(
+    Arguments { force, json, .. }: &Arguments,
+    out: &Path,
     scenario: Option<&Value>,
     measurement: Option<&Measurement>,
     notes: &[String],
-) -> Result<(), Error> {
-    let mut files = Vec::new();
-    if let Some(scenario) = scenario {
-        // Nothing is written that `run` would refuse.
-        Simulation::new(&Scenario::from_value("the imported scenario", scenario)?)?;
-        files.push(ImportedFile::scenario(names::SCENARIO, scenario));
-    }
+) -> Result<(String, String), Error> {
+    let mut files =
+        Vec::from_iter(scenario.map(|each| ImportedFile::scenario(names::SCENARIO, each)));
     files.extend(measurement.map(ImportedFile::measurement));
     imported::write(out, &files, *force)?;
-    let notes =
-        String::from_iter(notes.iter().map(|note| format!("- {}\n", terminal::sanitised(note))));
     let scenario_path = out.join(names::SCENARIO).display().to_string();
     let result_path = out.join(names::RESULT).display().to_string();
     let next = match (scenario, measurement) {
         (_, None) => format!("Wrote {scenario_path}. Next: rocelab run {scenario_path}"),
+        (None, Some(each)) if each.measured.scenario.is_some() => format!("Wrote {result_path}."),
         (None, _) => format!("Wrote {result_path}. Next: rocelab compare SCENARIO {result_path}"),
         _ => format!(
             "Wrote result.json, and a scenario.json that is like it, in {0}.\nNext: rocelab compare {scenario_path} {0}",
             out.display()
         ),
     };
-    if *json {
-        terminal::note(&format!("{notes}{next}"));
-        return terminal::print(&files[files.len() - 1].text);
+    let summary = measurement
+        .filter(|_| !json)
+        .map_or(String::new(), |each| report::measurement(each) + "\n");
+    let text = files.pop().map(|file| file.text).unwrap_or_default();
+    Ok((text, format!("{summary}{}{next}", bullets(notes))))
+}
+
+fn bullets(notes: &[String]) -> String {
+    String::from_iter(notes.iter().map(|note| format!("- {}\n", terminal::sanitised(note))))
+}
+
+fn print(arguments: &Arguments, json_text: &str, message: &str) -> Result<(), Error> {
+    if arguments.json {
+        terminal::note(message);
+        return terminal::print(json_text);
     }
-    let summary = measurement.map_or(String::new(), |each| report::measurement(each) + "\n");
-    terminal::print(&format!("{summary}{notes}{next}\n"))
+    terminal::print(&format!("{message}\n"))
 }
 
 fn import_devices(

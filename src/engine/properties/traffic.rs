@@ -49,6 +49,7 @@ impl Generator {
             "reduce_scatter",
             "broadcast",
             "all_to_all",
+            "sendrecv",
         ]);
         let mut workload = json!({ "kind": kind, "ranks": ranks, "size": self.size() });
         // Two ranks are always equal groups.

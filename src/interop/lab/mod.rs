@@ -6,8 +6,7 @@ mod lines;
 pub(crate) mod nccl;
 mod nics;
 pub(crate) mod perftest;
-mod perftest_output;
 mod switches;
 mod table;
 
-pub(crate) use imported::ImportedMeasurement;
+pub(crate) use imported::{ImportedMeasurement, ImportedTest, ImportedTests};

@@ -16,6 +16,7 @@ pub(crate) enum Pattern {
     ReduceScatter,
     Broadcast,
     AllToAll,
+    SendRecv,
 }
 
 keywords! {

@@ -91,6 +91,8 @@ kinds! {
     Broadcast(Collective) = "broadcast",
     /// Each rank writes a share of its buffer to every other, all at once.
     AllToAll(Collective) = "all_to_all",
+    /// Each rank sends its buffer to the next, and the last to the first, all at once.
+    SendRecv(Collective) = "sendrecv",
     /// Iterations of compute and collectives.
     Training(Training) = "training",
 }
@@ -110,6 +112,7 @@ impl Workload {
             Self::ReduceScatter(spec) => Some((Pattern::ReduceScatter, spec)),
             Self::Broadcast(spec) => Some((Pattern::Broadcast, spec)),
             Self::AllToAll(spec) => Some((Pattern::AllToAll, spec)),
+            Self::SendRecv(spec) => Some((Pattern::SendRecv, spec)),
             _ => None,
         }
     }

@@ -74,6 +74,7 @@ keywords! {
         ReduceScatter = "reduce_scatter",
         Broadcast = "broadcast",
         AllToAll = "all_to_all",
+        SendRecv = "sendrecv",
     }
 }
 
@@ -86,6 +87,7 @@ impl StepKind {
             Self::ReduceScatter => Some(Pattern::ReduceScatter),
             Self::Broadcast => Some(Pattern::Broadcast),
             Self::AllToAll => Some(Pattern::AllToAll),
+            Self::SendRecv => Some(Pattern::SendRecv),
         }
     }
 }

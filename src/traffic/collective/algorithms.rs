@@ -32,8 +32,9 @@ impl Planner<'_, '_> {
         let nics_of_rank = |&rank: &usize| topology.nics_of(self.communicator.gpus[rank]);
         let nics: BTreeSet<_> = servers[0].iter().flat_map(nics_of_rank).collect();
         // In the other algorithms every rank sends by its own NICs anyway.
-        let one_nic_per_channel = self.call.pattern != Pattern::AllToAll
-            && matches!(self.call.algorithm, Algorithm::Ring | Algorithm::Tree);
+        let one_nic_per_channel =
+            !matches!(self.call.pattern, Pattern::AllToAll | Pattern::SendRecv)
+                && matches!(self.call.algorithm, Algorithm::Ring | Algorithm::Tree);
         let auto = if servers.len() == 1 {
             1
         } else if one_nic_per_channel {
@@ -66,6 +67,7 @@ impl Planner<'_, '_> {
                 }
                 (Pattern::Broadcast, _) => self.chain(servers.concat(), size),
                 (Pattern::AllToAll, _) => self.all_to_all(size, &cumulative_weights),
+                (Pattern::SendRecv, _) => self.send_to_next(size),
             }?;
         }
         Ok(())
@@ -169,6 +171,17 @@ impl Planner<'_, '_> {
         let [inputs, outputs] = self.peer_links(senders, rank, receivers)?;
         let count = self.chunk_count(largest, u64::MAX);
         Ok(Stage { inputs, outputs, count, send_ahead: count.min(SLOTS), sizes })
+    }
+
+    /// Each rank sends to the next by number, wherever that is, as `sendrecv_perf` does.
+    fn send_to_next(&mut self, size: u64) -> Result<(), Error> {
+        let ranks = self.communicator.gpus.len();
+        (0..ranks).try_for_each(|rank| {
+            let before = [(rank + ranks - 1) % ranks];
+            let after = [(rank + 1) % ranks];
+            let stage = self.exchange(&before, rank, &after, size, Sizes::Even(size))?;
+            self.add_script(rank, vec![stage])
+        })
     }
 
     /// A broadcast from rank 0, along `order`.

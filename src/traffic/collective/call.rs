@@ -30,6 +30,7 @@ impl Call {
         let allowed: &[&str] = match pattern {
             Pattern::AllReduce => &["algorithm"],
             Pattern::AllToAll => &["skew"],
+            Pattern::SendRecv => &[],
             _ if is_ring => &["algorithm"],
             _ => &[],
         };
@@ -49,7 +50,7 @@ impl Call {
         let others = (ranks - 1) as f64 / ranks as f64;
         match self.pattern {
             Pattern::AllReduce => 2.0 * others,
-            Pattern::Broadcast => 1.0,
+            Pattern::Broadcast | Pattern::SendRecv => 1.0,
             Pattern::AllGather | Pattern::ReduceScatter | Pattern::AllToAll => others,
         }
     }
