@@ -29,17 +29,21 @@ pub(super) enum Format {
     Nxos(Switch),
     /// A host's mlnx_qos, dcb, mlxconfig or sysfs output, and its NCCL environment
     Nic(Files),
-    /// Cabling: a PTM .dot, a containerlab topology, or a CSV of links
-    #[command(visible_aliases = ["dot", "containerlab", "links"])]
+    /// Cabling: a PTM .dot, a containerlab topology, a CSV of links, or LLDP neighbours
+    #[command(visible_aliases = ["dot", "containerlab", "links", "lldp"])]
     Wiring {
-        /// A .dot, .yml or .csv file
-        file: PathBuf,
+        /// A .dot, .yml or .csv file; or files, or a folder, with each device's LLDP neighbours
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
         /// The nodes that are hosts, such as 'gpu*' [default: by the file's roles, or else by names]
         #[arg(long, value_name = "NAMES", value_parser = parse_names)]
         hosts: Option<Names>,
         /// The rate of links that state none [default: 100Gbps]
         #[arg(long)]
         rate: Option<Rate>,
+        /// The GPUs of each host [default: one for each NIC]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+        gpus: Option<u16>,
     },
 }
 
@@ -79,14 +83,11 @@ pub(super) fn import(
         Format::Nic(files) => {
             return import_settings(Dialect::Nic, files, &Hardware::default(), account);
         }
-        Format::Wiring { file, hosts, rate } => {
-            let topology = wiring::import(
-                &Source::read(file)?,
-                hosts.as_ref().map(|hosts| &hosts.0[..]),
-                *rate,
-                account,
-            )?;
-            build_topology(&topology).map_err(|error| in_file(error, file))?;
+        Format::Wiring { files, hosts, rate, gpus } => {
+            let hosts = hosts.as_ref().map(|hosts| &hosts.0[..]);
+            let options = wiring::Options { hosts, rate: *rate, gpus: *gpus };
+            let topology = wiring::import(&read_plans(files)?, &options, account)?;
+            build_topology(&topology).map_err(|error| in_file(error, &files[0]))?;
             return Ok((names::TOPOLOGY, topology));
         }
     };
@@ -107,21 +108,35 @@ fn in_file(mut error: Error, file: &Path) -> Error {
 /// Reads `check --intended`: a scenario, a topology file, or a cabling plan. A plan's hosts are
 /// taken to be those of `actual`.
 pub(crate) fn intended_topology(file: &Path, actual: &Topology) -> Result<Topology, Error> {
-    let source = Source::read(file)?;
+    let sources = read_plans(&[file.into()])?;
     let hosts = Vec::from_iter(actual.hosts().map(|host| actual.name(host).to_owned()));
-    match source.value().ok().filter(Value::is_object) {
+    let is_topology =
+        |value: &Value| ["topology", "links", "leaves"].iter().any(|key| value.get(key).is_some());
+    match sources[0].value().ok().filter(is_topology) {
         Some(value) if value.get("topology").is_some() => {
             Topology::build(&crate::Scenario::load(file)?.document.topology)
         }
         Some(value) => build_topology(&value),
         None => build_topology(&wiring::import(
-            &source,
-            Some(&hosts),
-            None,
+            &sources,
+            &wiring::Options { hosts: Some(&hosts), ..wiring::Options::default() },
             &mut ImportAccount::default(),
         )?),
     }
     .map_err(|error| in_file(error, file))
+}
+
+/// The files of a cabling plan. A folder stands for the files in it.
+fn read_plans(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
+    let files = paths.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat();
+    if files.is_empty() {
+        return Err(in_file(Error::new("", "the folder is empty", "check its path"), &paths[0]));
+    }
+    files.iter().map(|file| Source::read_output(file)).collect()
+}
+
+fn expand(path: &PathBuf) -> Result<Vec<PathBuf>, Error> {
+    if path.is_dir() { list_folder(path) } else { Ok(vec![path.clone()]) }
 }
 
 /// Builds the graph from the JSON of a topology file.
@@ -177,8 +192,6 @@ fn read_inputs(
     dialect: Dialect,
     files: &[PathBuf],
 ) -> Result<(Vec<DeviceInput>, Vec<Source>), Error> {
-    let expand =
-        |path: &PathBuf| if path.is_dir() { list_folder(path) } else { Ok(vec![path.clone()]) };
     let mut inputs = Vec::new();
     let mut shared = Vec::new();
     for path in files.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat() {

@@ -21,7 +21,7 @@ mod nxos;
 pub(crate) mod settings;
 mod sonic;
 
-pub(crate) use common::words::without_prompt;
+pub(crate) use common::words::{natural_key, numbered_lines, without_prompt};
 pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};
 pub(crate) use dispatch::{hostname, read};
 pub(crate) use nic::{NcclEnvironment, tos_warning};

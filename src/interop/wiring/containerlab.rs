@@ -3,48 +3,60 @@
 use saphyr::MarkedYaml;
 
 use super::plan::{CablingPlan, End, Link, NodeRole};
+use super::roles::is_switch_name;
+use crate::interop::devices::ImportAccount;
 use crate::interop::rows::at_line;
 use crate::interop::yaml::{self, text};
 use crate::scenario::{Error, Source};
 
 fn get<'a, 'b>(node: &'a MarkedYaml<'b>, key: &str) -> Option<&'a MarkedYaml<'b>> {
-    node.data.as_mapping_get(key)
+    let mut entries = node.data.as_mapping()?.iter();
+    let is_key = |name| text(name).is_some_and(|name| name.eq_ignore_ascii_case(key));
+    entries.find(|(name, _)| is_key(name)).map(|(_, value)| value)
 }
 
-pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
-    let document = yaml::load(source, &source.text)?;
-    let mut plan = CablingPlan::default();
-    let Some(topology) = get(&document, "topology") else { return Ok(plan) };
-    for (name, node) in
-        get(topology, "nodes").and_then(|nodes| nodes.data.as_mapping()).into_iter().flatten()
-    {
-        let kind =
-            get(node, "kind").or_else(|| get(get(topology, "defaults")?, "kind")).and_then(text);
-        // FRR and its like run as plain Linux too, under the names of switches.
-        let is_switch = |name: &str| {
-            kind.as_deref() != Some("linux")
-                || ["leaf", "spine", "tor", "switch", "router"]
-                    .iter()
-                    .any(|word| name.to_lowercase().contains(word))
-        };
-        plan.roles.extend(text(name).filter(|_| kind.is_some()).map(|name| {
-            (name.clone(), if is_switch(&name) { NodeRole::Switch } else { NodeRole::Host })
-        }));
-    }
-    let end = |end: &MarkedYaml| -> Option<End> {
-        match text(end) {
-            Some(both) => both.split_once(':').map(|(node, port)| (node.into(), Some(port.into()))),
-            None => Some((text(get(end, "node")?)?, get(end, "interface").and_then(text))),
-        }
+/// A node's kind is its own, or its group's, or the default.
+fn kind(topology: &MarkedYaml, node: &MarkedYaml) -> Option<String> {
+    let group = || get(get(topology, "groups")?, &text(get(node, "group")?)?);
+    let levels = [Some(node), group(), get(topology, "defaults")];
+    levels.into_iter().flatten().find_map(|level| text(get(level, "kind")?))
+}
+
+fn end(end: &MarkedYaml) -> Option<End> {
+    let (node, port) = match text(end) {
+        Some(both) => both.split_once(':').map(|(node, port)| (node.into(), Some(port.into())))?,
+        None => (text(get(end, "node")?)?, get(end, "interface").and_then(text)),
     };
-    for link in
-        get(topology, "links").and_then(|links| links.data.as_sequence()).into_iter().flatten()
-    {
-        let Some(ends) = get(link, "endpoints") else { continue };
+    Some((node.trim().into(), port.map(|port: String| port.trim().into())))
+}
+
+pub(super) fn read<'a>(
+    source: &'a Source,
+    plan: &mut CablingPlan<'a>,
+    account: &mut ImportAccount,
+) -> Result<(), Error> {
+    let document = yaml::load(source, &source.text)?;
+    let Some(topology) = get(&document, "topology") else { return Ok(()) };
+    let nodes = get(topology, "nodes").and_then(|nodes| nodes.data.as_mapping());
+    for (name, node) in nodes.into_iter().flatten() {
+        let (Some(name), Some(kind)) = (text(name), kind(topology, node)) else { continue };
+        // FRR and its like run as plain Linux too, under the names of switches.
+        let is_host = ["linux", "ext-container", "generic_vm", "k8s-kind"]
+            .contains(&kind.to_lowercase().as_str())
+            && !is_switch_name(&name);
+        plan.set_role(&name, if is_host { NodeRole::Host } else { NodeRole::Switch });
+    }
+    let links = get(topology, "links").and_then(|links| links.data.as_sequence());
+    for link in links.into_iter().flatten() {
         let line = link.span.start.line();
-        let ends = ends.data.as_sequence().and_then(|ends| {
-            <[End; 2]>::try_from(ends.iter().map(end).collect::<Option<Vec<_>>>()?).ok()
-        });
+        if get(link, "endpoint").is_some() {
+            account.record(false, &source.name, line, "a link that leads out of the lab");
+            continue;
+        }
+        let ends =
+            get(link, "endpoints").and_then(|ends| ends.data.as_sequence()).and_then(|ends| {
+                <[End; 2]>::try_from(ends.iter().map(end).collect::<Option<Vec<_>>>()?).ok()
+            });
         let ends = ends.ok_or_else(|| {
             at_line(
                 source,
@@ -54,12 +66,12 @@ pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
             )
         })?;
         // Containerlab's special endpoints lead out of the lab.
-        plan.roles.extend(
-            ends.iter()
-                .filter(|(node, _)| ["host", "mgmt-net", "macvlan"].contains(&node.as_str()))
-                .map(|(node, _)| (node.clone(), NodeRole::Management)),
-        );
-        plan.links.push(Link { line, ends, ..Link::default() });
+        for (node, _) in &ends {
+            if ["host", "mgmt-net", "macvlan"].contains(&node.as_str()) {
+                plan.set_role(node, NodeRole::Management);
+            }
+        }
+        plan.links.push(Link::new(source, line, ends));
     }
-    Ok(plan)
+    Ok(())
 }

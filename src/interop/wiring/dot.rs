@@ -1,35 +1,46 @@
 //! A Graphviz file, as the Prescriptive Topology Manager takes it: its edges, and its nodes' roles.
 
+use std::collections::HashMap;
 use std::iter::Peekable;
 use std::vec;
 
 use super::dot_tokens::{Token, tokens};
 use super::plan::{CablingPlan, End, Link, NodeRole};
 use super::table;
-use crate::interop::rows::in_file;
+use crate::interop::rows::{at_line, in_file};
 use crate::scenario::{Error, Source};
 
 /// Subgraphs are read by recursion, which this bounds.
 const MAX_DEPTH: usize = 8;
 
-pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
+pub(super) fn read<'a>(source: &'a Source, plan: &mut CablingPlan<'a>) -> Result<(), Error> {
     let tokens = tokens(&source.text).into_iter().peekable();
-    let mut parser = Parser { source, tokens, line: 1, plan: CablingPlan::default() };
-    parser.graph()?;
-    Ok(parser.plan)
+    Parser { source, tokens, line: 1, plan, defaults: Defaults::default() }.graph()
 }
 
-struct Parser<'a> {
+struct Parser<'a, 'p> {
     source: &'a Source,
     tokens: Peekable<vec::IntoIter<(usize, Token<'a>)>>,
     /// The line of the token that was looked at last.
     line: usize,
-    plan: CablingPlan,
+    plan: &'p mut CablingPlan<'a>,
+    defaults: Defaults<'a>,
 }
 
-type Attributes<'a> = Vec<(&'a str, &'a str)>;
+/// What `node [...]` and `edge [...]` have set so far. A subgraph's own end with it.
+#[derive(Clone, Default)]
+struct Defaults<'a> {
+    node: Attributes<'a>,
+    edge: Attributes<'a>,
+}
 
-impl<'a> Parser<'a> {
+/// The attributes that bear on the cabling, by their first name in `ATTRIBUTES`.
+type Attributes<'a> = HashMap<&'static str, &'a str>;
+
+const ATTRIBUTES: [&[&str]; 3] =
+    [&["function", "role"], &["speed", "rate", "bandwidth"], &["length", "cable"]];
+
+impl<'a> Parser<'a, '_> {
     fn graph(&mut self) -> Result<(), Error> {
         self.take(Token::Keyword("strict"));
         if !self.take(Token::Keyword("graph")) {
@@ -49,16 +60,24 @@ impl<'a> Parser<'a> {
             self.id()?;
             self.expect(Token::Symbol('{'))?;
         }
+        let outer = self.defaults.clone();
         while !self.take(Token::Symbol('}')) {
             self.statement(depth)?;
             self.take(Token::Symbol(';'));
         }
+        self.defaults = outer;
         Ok(())
     }
 
     fn statement(&mut self, depth: usize) -> Result<(), Error> {
-        if ["graph", "node", "edge"].iter().any(|word| self.take(Token::Keyword(word))) {
-            return self.attributes().map(drop);
+        if self.take(Token::Keyword("graph")) {
+            return self.attributes(Attributes::new()).map(drop);
+        }
+        if self.take(Token::Keyword("node")) {
+            return self.attributes(self.defaults.node.clone()).map(|all| self.defaults.node = all);
+        }
+        if self.take(Token::Keyword("edge")) {
+            return self.attributes(self.defaults.edge.clone()).map(|all| self.defaults.edge = all);
         }
         if self.take(Token::Keyword("subgraph")) || self.peek() == Some(Token::Symbol('{')) {
             self.body(depth + 1)?;
@@ -76,22 +95,23 @@ impl<'a> Parser<'a> {
                 return Err(self.edge_to_subgraph());
             }
             let to = self.end()?;
-            links.push(Link { line, ends: [from, to.clone()], ..Link::default() });
+            links.push(Link::new(self.source, line, [from, to.clone()]));
             from = to;
         }
-        let attributes = self.attributes()?;
-        let attribute = |names: [&str; 2]| {
-            attributes.iter().find(|(name, _)| names.contains(name)).map(|(_, value)| *value)
-        };
-        if links.is_empty() {
-            self.plan
-                .roles
-                .extend(attribute(["function", "role"]).map(|word| (first.0, role(word))));
+        let Some(line) = links.first().map(|link| link.line) else {
+            if let Some(function) = self.attributes(self.defaults.node.clone())?.get("function") {
+                self.plan.set_role(&first.0, role(&function.to_lowercase()));
+            }
             return Ok(());
-        }
-        let rate = attribute(["speed", "rate"]).map(|rate| table::rate(rate, "")).transpose();
-        let rate = rate.map_err(|cause| in_file(self.source, cause, "write it like 400G"))?;
-        self.plan.links.extend(links.into_iter().map(|link| Link { rate, ..link }));
+        };
+        let attributes = self.attributes(self.defaults.edge.clone())?;
+        let refuse =
+            |cause| at_line(self.source, line, cause, "write rates like 400G, and lengths like 3m");
+        let rate = attributes.get("speed").map(|rate| table::rate(rate, ""));
+        let rate = rate.transpose().map_err(refuse)?;
+        let cable = attributes.get("length").map(|cable| table::length(cable, ""));
+        let cable = cable.transpose().map_err(refuse)?;
+        self.plan.links.extend(links.into_iter().map(|link| Link { rate, cable, ..link }));
         Ok(())
     }
 
@@ -108,13 +128,15 @@ impl<'a> Parser<'a> {
         Ok((node.into(), port.map(String::from)))
     }
 
-    fn attributes(&mut self) -> Result<Attributes<'a>, Error> {
-        let mut attributes = Vec::new();
+    /// Reads any lists of attributes over `attributes`.
+    fn attributes(&mut self, mut attributes: Attributes<'a>) -> Result<Attributes<'a>, Error> {
         while self.take(Token::Symbol('[')) {
             while !self.take(Token::Symbol(']')) {
-                let name = self.id()?;
+                let name = self.id()?.to_lowercase();
                 self.expect(Token::Symbol('='))?;
-                attributes.push((name, self.id()?));
+                let value = self.id()?;
+                let known = ATTRIBUTES.iter().find(|names| names.contains(&name.as_str()));
+                attributes.extend(known.map(|names| (names[0], value)));
                 _ = self.take(Token::Symbol(',')) || self.take(Token::Symbol(';'));
             }
         }
@@ -169,13 +191,15 @@ fn role(function: &str) -> NodeRole {
 mod tests {
     use super::*;
 
-    fn read_text(text: &str) -> Result<CablingPlan, String> {
-        read(&Source::new("plan.dot", text).unwrap()).map_err(|error| error.to_string())
+    fn read_source(source: &Source) -> Result<CablingPlan<'_>, String> {
+        let mut plan = CablingPlan::default();
+        read(source, &mut plan).map(|()| plan).map_err(|error| error.to_string())
     }
 
     #[test]
     fn edges_keep_their_lines_among_comments_labels_and_subgraphs() {
-        let plan = read_text(
+        let source = Source::new(
+            "plan.dot",
             r#"strict digraph "a plan" { # gpu9 -- leaf9
               rankdir = LR; node [shape=box, label=<<b>a -- b</b>>]
               /* gpu8 --
@@ -185,13 +209,14 @@ mod tests {
                 1.5; }"#,
         )
         .unwrap();
+        let plan = read_source(&source).unwrap();
         let name = |(node, port): &End| format!("{node}:{}", port.as_deref().unwrap_or(""));
         let links =
             plan.links.iter().map(|link| (link.line, link.ends.each_ref().map(name).join(" ")));
         let expected = [(5, "gpu1:ens1 leaf-1:Ethernet1/1"), (6, "a: b:"), (6, "b: 1.5:")];
         assert_eq!(Vec::from_iter(links), expected.map(|(line, ends)| (line, ends.to_owned())));
         assert_eq!(plan.links[0].rate, "400G".parse().ok());
-        assert_eq!((plan.links[1].rate, plan.roles["gpu1"]), (None, NodeRole::Host));
+        assert_eq!((plan.links[1].rate, plan.role("gpu1")), (None, Some(NodeRole::Host)));
     }
 
     #[test]
@@ -210,7 +235,7 @@ mod tests {
             ("graph { { b c } -- a }", "subgraph"),
             (&deep, "over 8 deep"),
         ] {
-            let error = read_text(text).unwrap_err();
+            let error = read_source(&Source::new("plan.dot", text).unwrap()).unwrap_err();
             assert!(error.contains(cause), "{error}");
         }
     }

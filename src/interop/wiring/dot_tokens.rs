@@ -56,9 +56,8 @@ fn next(first: char, text: &str) -> Option<(usize, Option<Token<'_>>)> {
             (end + 1, Some(Token::Id(&text[..=end])))
         }
         _ => unquoted(text).map(|word| {
-            let token =
-                if KEYWORDS.contains(&word) { Token::Keyword(word) } else { Token::Id(word) };
-            (word.len(), Some(token))
+            let keyword = KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(word));
+            (word.len(), Some(keyword.map_or(Token::Id(word), Token::Keyword)))
         })?,
     })
 }

@@ -1,160 +1,191 @@
-//! Cabling plans as topologies: PTM's DOT, containerlab's YAML, and tables of links.
+//! Cabling as topologies: PTM's DOT, containerlab's YAML, tables of links, and LLDP neighbours.
 
+mod cables;
 mod containerlab;
 mod dot;
 mod dot_tokens;
+mod lldp;
 mod plan;
+mod roles;
 mod table;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use indexmap::{IndexMap, IndexSet};
 use plan::{CablingPlan, End, Link, NodeRole};
 use serde_json::{Value, json};
 
 use super::devices::ImportAccount;
-use super::rows::{at_line, in_file};
+use super::devices::natural_key;
+use super::rows::in_file;
+use crate::analysis::list_first_few;
 use crate::scenario::{Error, Source, limits};
+use crate::topology::canonical_interface;
 use crate::units::Rate;
 
-/// A topology file's JSON. Names in `hosts` may end in `*`, and `rate` is that of links that state none.
+/// What the user says that the files do not.
+#[derive(Debug, Default)]
+pub(crate) struct Options<'a> {
+    /// The hosts' names, which may end in `*`.
+    pub hosts: Option<&'a [String]>,
+    /// The rate of links that state none.
+    pub rate: Option<Rate>,
+    /// The GPUs of each host.
+    pub gpus: Option<u16>,
+}
+
+/// A topology file's JSON, which is the same for any order of files, rows and ends.
 pub(crate) fn import(
-    source: &Source,
-    hosts: Option<&[String]>,
-    rate: Option<Rate>,
+    sources: &[Source],
+    options: &Options,
     account: &mut ImportAccount,
 ) -> Result<Value, Error> {
-    let CablingPlan { links, roles } = read(source)?;
-    let links = fabric_links(source, links, &roles, account)?;
+    let mut plan = read(sources, account)?;
+    let mut links = cables::fabric_links(&mut plan, account)?;
     if links.is_empty() || links.len() as u64 > limits::LINKS {
         return Err(in_file(
-            source,
+            &sources[0],
             format!("it has {} links of a fabric", links.len()),
             format!("give from 1 to {}", limits::LINKS),
         ));
     }
-    let [host_names, switch_names] = hosts_and_switches(&links, hosts, &roles);
-    if host_names.is_empty() {
+    let [hosts, switches] = hosts_and_switches(&links, options.hosts, &plan);
+    if hosts.is_empty() {
         return Err(in_file(
-            source,
+            &sources[0],
             "no node can be told to be a host",
             "name them with --hosts, such as 'gpu*' or 'node[1-8]'",
         ));
     }
-    if hosts.is_none() && host_names.iter().any(|node| !roles.contains_key(*node)) {
+    if options.hosts.is_none() && hosts.iter().any(|node| plan.role(node).is_none()) {
         account.assume(format!(
             "that the hosts are {}, by their names and their ports'; --hosts names others",
-            crate::analysis::list_first_few(host_names.iter().map(|&node| node.into()))
+            list_first_few(hosts.iter().cloned())
         ));
     }
-    if rate.is_none() && links.iter().any(|link| link.rate.is_none()) {
+    if options.rate.is_none() && links.iter().any(|link| link.rate.is_none()) {
         account.assume("100Gbps where a link states no rate; --rate gives another");
     }
     if links.iter().any(|link| link.cable.is_none()) {
         account.assume("3 m where a link states no length");
     }
-    let mut topology = json!({ "version": 1, "kind": "graph", "hosts": host_names });
-    if !switch_names.is_empty() {
-        topology["switches"] = json!(switch_names);
+    let is_host = HashSet::from_iter(hosts.iter().map(String::as_str));
+    sort(&mut links, &is_host);
+    let mut topology = json!({ "version": 1, "kind": "graph", "hosts": hosts });
+    if !switches.is_empty() {
+        topology["switches"] = json!(switches);
     }
-    if let Some(rate) = rate {
+    if let Some(gpus) = gpus_per_host(&links, &is_host, options.gpus, account) {
+        topology["server"]["gpus"] = json!(gpus);
+    }
+    if let Some(rate) = options.rate {
         topology["link"]["rate"] = json!(rate);
     }
     topology["links"] = links.iter().map(link_json).collect();
     Ok(topology)
 }
 
-/// Reads the file in whichever format it has.
-fn read(source: &Source) -> Result<CablingPlan, Error> {
-    let starts_a_line = |word: &str| {
-        let mut lines = source.text.lines();
-        lines.any(|line| line.trim_start().trim_start_matches("strict ").starts_with(word))
-    };
-    if starts_a_line("topology:") {
-        containerlab::read(source)
-    } else if (starts_a_line("graph") || starts_a_line("digraph")) && source.text.contains('{') {
-        dot::read(source)
-    } else {
-        table::read(source)
-    }
-}
-
-/// The links that carry data, each once, and with each node spelt as it is first.
-fn fabric_links(
-    source: &Source,
-    links: Vec<Link>,
-    roles: &HashMap<String, NodeRole>,
-    account: &mut ImportAccount,
-) -> Result<Vec<Link>, Error> {
-    let is_management = |(node, port): &End| {
-        roles.get(node) == Some(&NodeRole::Management)
-            || node.contains("oob")
-            || port.as_ref().is_some_and(|port| starts_with_any(port, &["mgmt", "management"]))
-    };
-    let mut kept = Vec::new();
-    let mut far_ends = HashMap::<End, (End, usize)>::new();
-    let mut spellings = HashMap::new();
-    for mut link in links {
-        for (node, _) in &mut link.ends {
-            *node = spellings.entry(node.to_lowercase()).or_insert(node.clone()).clone();
-        }
-        let left_out = if link.ends[0].0 == link.ends[1].0 {
-            Some("a link from a node to itself")
-        } else if link.ends.iter().any(is_management) {
-            Some("a link of the management network")
-        } else {
-            let is_repeat =
-                far_ends.get(&link.ends[0]).is_some_and(|(far, _)| *far == link.ends[1]);
-            is_repeat.then_some("a link that is listed from both ends")
+/// Reads each file in whichever format it has.
+fn read<'a>(sources: &'a [Source], account: &mut ImportAccount) -> Result<CablingPlan<'a>, Error> {
+    let mut plan = CablingPlan::default();
+    let mut neighbours = Vec::new();
+    for source in sources {
+        let starts_a_line = |word: &str| {
+            let mut lines = source.text.split(['\r', '\n']).map(str::to_lowercase);
+            lines.any(|line| line.trim_start().trim_start_matches("strict ").starts_with(word))
         };
-        account.record(left_out.is_none(), &source.name, link.line, left_out.unwrap_or("a link"));
-        if left_out.is_some() {
-            continue;
+        if starts_a_line("topology:") {
+            containerlab::read(source, &mut plan, account)?;
+        } else if (starts_a_line("graph") || starts_a_line("digraph")) && source.text.contains('{')
+        {
+            dot::read(source, &mut plan)?;
+        } else if !table::read(source, &mut plan)? && !lldp::read(source, &mut neighbours, account)?
+        {
+            return Err(in_file(
+                source,
+                "it is not DOT, containerlab's YAML or a list of LLDP neighbours, and no row labels two columns of devices",
+                "label them like StartDevice,StartPort,EndDevice,EndPort,Speed",
+            ));
         }
-        for side in 0..2 {
-            let (node, Some(port)) = &link.ends[side] else { continue };
-            let far_end = (link.ends[1 - side].clone(), link.line);
-            if let Some((_, line)) = far_ends.insert(link.ends[side].clone(), far_end) {
-                let cause = format!("{node}:{port} has another cable on line {line}");
-                return Err(at_line(source, link.line, cause, "keep the right one"));
-            }
-        }
-        kept.push(link);
     }
-    Ok(kept)
+    lldp::add_links(neighbours, &mut plan, account);
+    Ok(plan)
 }
 
-/// `--hosts` decides which nodes are hosts, or else the file's roles, or else the names.
-fn hosts_and_switches<'a>(
-    links: &'a [Link],
+/// `--hosts` decides which nodes are hosts, or else the files' roles, or else the names.
+fn hosts_and_switches(
+    links: &[Link],
     hosts: Option<&[String]>,
-    roles: &HashMap<String, NodeRole>,
-) -> [Vec<&'a str>; 2] {
-    const HOST_WORDS: [&str; 9] =
-        ["host", "server", "serv", "srv", "gpu", "node", "client", "dgx", "compute"];
-    const NIC_PREFIXES: [&str; 8] = ["enp", "ens", "eno", "mlx", "rdma", "nic", "ibp", "roce"];
-    let mut ports = IndexMap::<&str, IndexSet<&str>>::new();
+    plan: &CablingPlan,
+) -> [Vec<String>; 2] {
+    let mut has_nic = HashMap::<&str, bool>::new();
     for (node, port) in links.iter().flat_map(|link| &link.ends) {
-        ports.entry(node).or_default().extend(port.as_deref());
+        *has_nic.entry(node).or_default() |= port.as_deref().is_some_and(roles::is_nic_name);
     }
-    let is_host = |node: &&str| match (hosts, roles.get(*node)) {
-        (Some(hosts), _) => hosts.iter().any(|name| match name.strip_suffix('*') {
-            Some(prefix) => starts_with_any(node, &[&prefix.to_lowercase()]),
-            None => node.eq_ignore_ascii_case(name),
-        }),
-        (None, Some(role)) => *role == NodeRole::Host,
+    let given = hosts.into_iter().flatten().map(|name| name.to_lowercase());
+    let (patterns, names): (HashSet<_>, HashSet<_>) = given.partition(|name| name.ends_with('*'));
+    let is_host = |node: &String| match (hosts, plan.role(node)) {
+        (Some(_), _) => {
+            let node = node.to_lowercase();
+            names.contains(&node)
+                || patterns.iter().any(|pattern| node.starts_with(pattern.trim_end_matches('*')))
+        }
+        (None, Some(role)) => role == NodeRole::Host,
         (None, None) => {
-            HOST_WORDS.iter().any(|word| node.to_lowercase().contains(word))
-                || ports[*node].iter().any(|port| starts_with_any(port, &NIC_PREFIXES))
+            !roles::is_switch_name(node) && (roles::is_host_name(node) || has_nic[node.as_str()])
         }
     };
-    ports.keys().copied().partition(is_host).into()
+    let mut nodes = Vec::from_iter(has_nic.keys().map(|&node| node.to_owned()));
+    nodes.sort_by_cached_key(|node| natural_key(&node.to_lowercase()));
+    nodes.into_iter().partition(is_host).into()
 }
 
-/// `prefixes` are in lower case, and `name` may be in any.
-fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
-    let name = name.to_lowercase();
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
+/// Ports are numbered in the order of the links, and GPUs take NICs in that order. So hosts' links
+/// come first, by the NIC's name, and by the switch's where the NIC has none.
+fn sort(links: &mut [Link], hosts: &HashSet<&str>) {
+    let key = |(node, port): &End| {
+        let port = natural_key(&canonical_interface(port.as_deref().unwrap_or_default()));
+        (!hosts.contains(node.as_str()), natural_key(&node.to_lowercase()), port)
+    };
+    links.iter_mut().for_each(|link| link.ends.sort_by_key(key));
+    links.sort_by_cached_key(|link| {
+        (link.ends.each_ref().map(key), link.rate, link.cable.map(|cable| cable.delay()))
+    });
+}
+
+/// The number of GPUs to state: that given, or one for each NIC of the commonest kind of server.
+fn gpus_per_host(
+    links: &[Link],
+    hosts: &HashSet<&str>,
+    given: Option<u16>,
+    account: &mut ImportAccount,
+) -> Option<u16> {
+    let mut nics = BTreeMap::<&str, Vec<Option<Rate>>>::new();
+    for link in links {
+        for (host, _) in link.ends.iter().filter(|(node, _)| hosts.contains(node.as_str())) {
+            nics.entry(host).or_default().push(link.rate);
+        }
+    }
+    let mixed = nics.iter().find(|(_, rates)| rates.iter().any(|rate| *rate != rates[0]));
+    if let Some((host, _)) = mixed {
+        account.assume(format!(
+            "that every NIC of {host} carries the job, although their rates differ; leave out the cables of storage and front-end networks"
+        ));
+    }
+    let mut servers = BTreeMap::<usize, usize>::new();
+    nics.values()
+        .filter(|own| own.len() > 1)
+        .for_each(|own| *servers.entry(own.len()).or_default() += 1);
+    let commonest = servers.into_iter().max_by_key(|&(_, count)| count).map(|(nics, _)| nics);
+    let gpus = given.or(commonest.map(|nics| nics.min(limits::GPUS_PER_HOST as usize) as u16))?;
+    if given.is_none() {
+        account.assume(format!(
+            "{gpus} GPUs in each host, one for each NIC; --gpus gives another number"
+        ));
+    }
+    if commonest.is_some() && gpus > 1 {
+        account.assume("that a host's GPUs take its NICs in the order of the NICs' names, or else of their switches'");
+    }
+    Some(gpus)
 }
 
 fn link_json(link: &Link) -> Value {

@@ -1,7 +1,7 @@
 //! A table of links, as spreadsheets save it.
 
 use super::plan::{CablingPlan, End, Link};
-use crate::interop::rows::{at_line, in_file};
+use crate::interop::rows::at_line;
 use crate::scenario::{Error, Source};
 use crate::units::{Length, Rate};
 
@@ -103,7 +103,7 @@ pub(super) fn rate(cell: &str, label: &str) -> Result<Rate, String> {
     format!("{cell}{unit}").parse().map_err(|_| format!("`{given}` is not a rate"))
 }
 
-fn length(cell: &str, label: &str) -> Result<Length, String> {
+pub(super) fn length(cell: &str, label: &str) -> Result<Length, String> {
     let label = label.replace("centimet", "cm").replace("kilomet", "km");
     if ["in", "inches", "mi", "miles"].contains(&label.as_str()) {
         return Err(format!("lengths in `{label}` are not read"));
@@ -124,7 +124,8 @@ fn length(cell: &str, label: &str) -> Result<Length, String> {
         .map_err(|_| format!("`{cell}` is not a length"))
 }
 
-pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
+/// Adds the table's links. Returns false if no row labels two columns of devices.
+pub(super) fn read<'a>(source: &'a Source, plan: &mut CablingPlan<'a>) -> Result<bool, Error> {
     let rows = |delimiter: u8| {
         csv::ReaderBuilder::new()
             .delimiter(delimiter)
@@ -142,26 +143,19 @@ pub(super) fn read(source: &Source) -> Result<CablingPlan, Error> {
             .enumerate()
             .find_map(|(index, labels)| Some((delimiter, index, Columns::of(&labels)?, labels)))
     });
-    let (delimiter, index, columns, labels) = found.ok_or_else(|| {
-        in_file(
-            source,
-            "it is not DOT or containerlab's YAML, and no row labels two columns of devices",
-            "label them like StartDevice,StartPort,EndDevice,EndPort,Speed",
-        )
-    })?;
-    let mut plan = CablingPlan::default();
+    let Some((delimiter, index, columns, labels)) = found else { return Ok(false) };
     for row in rows(delimiter).skip(index + 1).filter(|row| *row != labels) {
         plan.links.extend(link(source, &columns, &row)?);
     }
-    Ok(plan)
+    Ok(true)
 }
 
 /// The link of one row, unless the row is empty, a note or a total.
-fn link(
-    source: &Source,
+fn link<'a>(
+    source: &'a Source,
     columns: &Columns,
     row: &csv::StringRecord,
-) -> Result<Option<Link>, Error> {
+) -> Result<Option<Link<'a>>, Error> {
     let line = row.position().map_or(0, |index| index.line() as usize);
     let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
     let end = |side: usize| -> Option<End> {
@@ -200,5 +194,5 @@ fn link(
         .map(|(cell, label)| length(cell, cell_unit.as_ref().unwrap_or(&label)))
         .transpose()
         .map_err(refuse)?;
-    Ok(Some(Link { line, ends, rate, cable }))
+    Ok(Some(Link { source, line, ends, rate, cable }))
 }
