@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
+use crate::fabric::Fabric;
 use crate::results::{Assumption, Totals};
 use crate::scenario::profile::{self, Needs};
 use crate::scenario::{Document, json, path};
 
-/// An assumed value is listed if the scenario leaves it unchanged, and the run had the marks, CNPs
-/// or pauses that it affects.
+/// An assumed value is listed if some port still has it, and the run had the marks, CNPs or pauses
+/// that it affects.
 pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumption> {
     let mut found = Vec::new();
     for (section, base) in [("switch", json(&document.switch)), ("nic", json(&document.nic))] {
@@ -28,7 +29,41 @@ pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumptio
             }
         }
     }
+    if !found.is_empty()
+        && document.overrides.iter().any(|entry| entry.switch.is_some() || entry.nic.is_some())
+    {
+        drop_overridden(document, &mut found);
+    }
     found
+}
+
+/// Removes the values that overrides have replaced on every port.
+fn drop_overridden(document: &Document, found: &mut Vec<Assumption>) {
+    let Ok(fabric) = Fabric::resolve(document) else { return };
+    let in_use = Vec::from_iter(fabric.settings().map(|each| (each.section(), each.json())));
+    found.retain(|assumption| {
+        let key = assumption.key.split_once("].").map_or(assumption.key.as_str(), |(_, key)| key);
+        in_use.iter().any(|(section, settings)| {
+            let key = key.strip_prefix(section).and_then(|key| key.strip_prefix('.'));
+            key.and_then(|key| value_in_force(settings, key))
+                .is_some_and(|value| spelt(value) == assumption.value)
+        })
+    });
+}
+
+/// The value of `key`, unless a fixed threshold has taken its place or its feature is off.
+fn value_in_force<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
+    let is_displaced = key.rsplit_once('.').is_some_and(|(parent, name)| {
+        path::get(settings, parent).is_some_and(|parent| {
+            let is_fixed = !parent["xoff"].is_null() || !parent["limit"].is_null();
+            name == "alpha" && is_fixed || name != "enabled" && parent["enabled"] == false
+        })
+    });
+    path::get(settings, key).filter(|_| !is_displaced)
+}
+
+fn spelt(value: &Value) -> String {
+    value.to_string().replace('"', "")
 }
 
 /// The assumptions in the `settings` of a `switch` or `nic` section, with `prefix` before each key.
@@ -56,13 +91,12 @@ fn section_assumptions(
             Needs::Cnps => totals.cnps,
             Needs::Pauses => totals.pause_frames,
         });
-        let value = path::get(settings, &key).filter(|&value| {
+        let value = value_in_force(settings, &key).filter(|&value| {
             occurrences > Some(0) && Some(value) == path::get(&profile_values, &key)
         })?;
-        let value = value.to_string().replace('"', "");
         Some(Assumption {
             key: format!("{prefix}.{key}"),
-            value,
+            value: spelt(value),
             profile: name.into(),
             reason: entry.assumed?,
         })

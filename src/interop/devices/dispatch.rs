@@ -1,10 +1,9 @@
 //! Chooses a vendor's parser, reader and writer by dialect.
 
-use super::common::indented::ethernet_ports;
 use super::common::words::{natural_key, without_prompt};
 use super::common::{
     Config, ConfigChange, Dialect, Hardware, ImportAccount, ImportedDevice, RoutingChange,
-    other_system,
+    ethernet_ports, other_system,
 };
 use super::{eos, junos, nic, nvue, nxos, sonic};
 use crate::interop::rows::in_file;
@@ -81,8 +80,8 @@ impl SwitchConfig {
         };
         for change in changes {
             match dialect {
-                Dialect::Eos => eos::write(config, change),
-                Dialect::Nxos => nxos::write(config, change),
+                Dialect::Eos => eos::write(config, change, notes),
+                Dialect::Nxos => nxos::write(config, change, notes),
                 Dialect::Junos => junos::write(config, change, hardware)?,
                 _ => nvue::write(config, change),
             }
@@ -92,8 +91,10 @@ impl SwitchConfig {
 
     /// Edits the configuration's load balancing, as far as the dialect can express it.
     pub fn write_routing(&mut self, change: &RoutingChange, notes: &mut Vec<String>) {
-        if change.old != change.new {
-            notes.push("the export leaves the switch's load balancing as it is".into());
+        match self {
+            Self::Statements(Dialect::Eos, config) => eos::write_routing(config, change, notes),
+            Self::Statements(Dialect::Nxos, config) => nxos::write_routing(config, change, notes),
+            _ => {}
         }
     }
 

@@ -41,6 +41,9 @@ pub(crate) fn settings_file(
         let commonest = device.commonest_patch()?;
         let groups = device.port_groups();
         let base = resolve_settings(section, &[&commonest])?;
+        if dialect != Dialect::Nic {
+            note_pause_thresholds(&commonest, &base, account);
+        }
         let Some(nodes) = nodes else {
             note_vote(device, account);
             file[section] = commonest;
@@ -76,6 +79,31 @@ pub(crate) fn settings_file(
         file["routing"] = routing.clone();
     }
     Ok(file)
+}
+
+/// Lists the pause thresholds of lossless queues that the `stated` settings leave to the profile or
+/// the defaults. A profile's are those of the software that its source ran, mostly SONiC.
+fn note_pause_thresholds(stated: &Value, resolved: &Value, account: &mut ImportAccount) {
+    let queues = stated["queues"].as_object().into_iter().flatten();
+    for (priority, queue) in queues.filter(|(_, queue)| queue["pfc"]["enabled"] == true) {
+        let is_stated = |key: &str| {
+            !queue["pfc"][key].is_null() || key == "alpha" && !queue["pfc"]["xoff"].is_null()
+        };
+        let values =
+            ["alpha", "xon", "xon_offset"].into_iter().filter(|key| !is_stated(key)).map(|key| {
+                format!("{key} = {}", resolved["queues"][priority]["pfc"][key]).replace('"', "")
+            });
+        let values = Vec::from_iter(values).join(", ");
+        let origin = match stated["profile"].as_str() {
+            Some(name) => format!(
+                "the {name} profile's or rocelab's, and the switch's software may have others"
+            ),
+            None => "rocelab's defaults".into(),
+        };
+        if !values.is_empty() {
+            account.assume(format!("PFC's {values} on priority {priority}, since the configuration does not state them; they are {origin}"));
+        }
+    }
 }
 
 /// Says which ports' settings stand for all, and which ports had no say.

@@ -112,9 +112,11 @@ impl ConfigChange {
         space.in_bytes(self.new.buffer.cell.0)
     }
 
-    /// Kmin and Kmax as EOS and NX-OS write them. The two differ in the size of a `kbyte`.
-    pub fn format_thresholds(&self, thresholds: [Space; 2], kbyte: u64) -> String {
-        let ([low, high], unit) = match thresholds.map(|threshold| self.bytes(threshold).max(1)) {
+    /// Kmin and Kmax as EOS and NX-OS write them. The two differ in the size of a `kbyte`, and in
+    /// the most bytes that they take.
+    pub fn format_thresholds(&self, thresholds: [Space; 2], kbyte: u64, max_bytes: u64) -> String {
+        let ([low, high], unit) = match thresholds.map(|each| self.bytes(each).clamp(1, max_bytes))
+        {
             bytes if bytes.iter().all(|each| each % kbyte == 0) => {
                 (bytes.map(|each| each / kbyte), "kbytes")
             }
@@ -142,6 +144,28 @@ impl ConfigChange {
         std::array::from_fn(|priority| {
             (100 * self.new.queues[priority].weight.0 / total).clamp(1, 100)
         })
+    }
+
+    /// The queues whose percentage of the bandwidth changes, among those that `is_weighted`. The
+    /// percentages never add up to over 100, even part-way, since those that fall come first.
+    pub fn changed_shares(&self, is_weighted: impl Fn(&QueueChange) -> bool) -> Vec<(u8, u64)> {
+        if self.queues().all(|each| each.old.weight == each.new.weight) {
+            return Vec::new();
+        }
+        // A queue that has no share of its own is imported with a weight of 1, and keeps none.
+        let has_share = |each: &QueueChange| each.old.weight.0 > 1 || each.new.weight.0 > 1;
+        let sharing = Vec::from_iter(self.queues().filter(is_weighted).filter(has_share));
+        let total = sharing.iter().map(|each| each.new.weight.0).sum::<u64>().max(100);
+        let mut shares = Vec::from_iter(
+            sharing.iter().map(|each| (each, (100 * each.new.weight.0 / total).max(1))),
+        );
+        let excess = shares.iter().map(|(_, share)| share).sum::<u64>().saturating_sub(100);
+        if let Some((_, largest)) = shares.iter_mut().max_by_key(|(_, share)| *share) {
+            *largest -= excess;
+        }
+        shares.retain(|(each, share)| *share != each.old.weight.0);
+        shares.sort_by_key(|(each, share)| *share > each.old.weight.0);
+        shares.iter().map(|(each, share)| (each.queue, *share)).collect()
     }
 
     /// The new priority of each DSCP.

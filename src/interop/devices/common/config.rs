@@ -4,6 +4,7 @@
 //! consumed, be it a statement or some words of one, is listed as not modelled.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use indexmap::{IndexMap, IndexSet};
@@ -48,6 +49,10 @@ pub(super) struct Edit {
 pub(crate) struct Config {
     pub(super) dialect: Dialect,
     pub(super) sections: IndexMap<ConfigContext, Vec<Statement>>,
+    /// The interfaces' sections that have `shutdown`.
+    pub(super) shut_interfaces: HashSet<String>,
+    /// The interfaces' sections that have an address or a VLAN, which are not themselves kept.
+    pub(super) attached_interfaces: HashSet<String>,
     /// The work done so far, in statements, which `MAX_STATEMENTS` limits.
     statement_count: usize,
     pub(super) edits: Vec<Edit>,
@@ -65,6 +70,8 @@ impl Config {
         Self {
             dialect,
             sections: IndexMap::new(),
+            shut_interfaces: HashSet::new(),
+            attached_interfaces: HashSet::new(),
             statement_count: 0,
             edits: Vec::new(),
             new_sections: IndexSet::new(),

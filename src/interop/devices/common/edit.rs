@@ -9,11 +9,15 @@ impl Config {
     /// Makes `new` the only statements of a context that begin with `prefix`.
     pub fn replace(&mut self, context: &[&str], prefix: &str, new: &[String]) {
         let texts = self.statements(context).iter().map(|each| &each.text);
-        let old = Vec::from_iter(
+        let mut old = Vec::from_iter(
             texts
                 .filter(|text| starts_with_words(text.strip_prefix("no ").unwrap_or(text), prefix))
                 .cloned(),
         );
+        // A `no` line that stands beside others only cleared the way for them.
+        if old.iter().any(|line| !line.starts_with("no ")) {
+            old.retain(|line| !line.starts_with("no "));
+        }
         if old != new && (!new.is_empty() || old.iter().any(|line| !line.starts_with("no "))) {
             let commands = replacement_commands(self.dialect, prefix, &old, new);
             let rollback = replacement_commands(self.dialect, prefix, new, &old);

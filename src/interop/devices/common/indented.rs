@@ -1,26 +1,41 @@
 //! Configurations whose sections are indented, as those of EOS and NX-OS are.
+//!
+//! A device ignores indentation, and scripts and pastes often lose it. So a line's words decide
+//! where it belongs, and its indentation settles only what they leave open.
 
 use std::rc::Rc;
 
-use super::account::ImportAccount;
-use super::config::{Config, ConfigContext};
+use super::config::{Config, ConfigContext, starts_with_words};
 use super::dialect::Dialect;
+use super::interfaces::full_name;
 use super::location::{Location, error_at};
-use super::words::{expand_interfaces, numbered_lines, without_prompt, word_after};
+use super::pasted::{self, Line};
+use super::vocabulary::{bears_on_qos, is_private};
+use super::words::expand_interfaces;
 use crate::scenario::{Error, Source};
 
-/// Which of a dialect's lines open sections, and which bear on QoS.
+/// The starts of common lines that open a section which no reader uses.
+const OTHER_SECTIONS: &str = "router|vlan|vrf context|vrf instance|vrf definition|line|management|\
+    mlag configuration|vpc domain|route-map|ip access-list|ipv6 access-list|mac access-list|monitor|\
+    class-map|policy-map|control-plane|daemon|port-profile|load-balance|key chain|event-handler";
+
+/// Where a dialect's lines belong. Any other line is kept if the shared vocabulary says that it
+/// bears on QoS, so these lists need only have what a reader uses or the vocabulary lacks.
 pub(crate) struct Grammar {
     pub dialect: Dialect,
+    /// Writes a command as the device prints it, with the words that it may be typed without.
+    pub spell_out: fn(&str) -> String,
     /// The starts of the lines that open a QoS section.
     pub sections: &'static [&'static str],
+    /// The first words of the statements that stand directly in those sections.
+    pub section_words: &'static [&'static str],
     /// The starts of the lines that open a section inside another.
     pub inner_sections: &'static [&'static str],
     /// The first words of the statements that belong to an inner section.
     pub inner_words: &'static [&'static str],
-    /// Whether a top-level line, less any `no`, bears on QoS.
+    /// Whether a line, less any `no`, may stand at the top level.
     pub is_global: fn(&[&str]) -> bool,
-    /// Whether an interface's line, less any `no`, bears on QoS.
+    /// Whether a line, less any `no`, may stand in an interface.
     pub is_of_interface: fn(&[&str]) -> bool,
 }
 
@@ -29,184 +44,241 @@ impl Grammar {
         let mut config = Config::new(self.dialect);
         for source in sources {
             let file: Rc<str> = source.name.as_str().into();
-            let mut parser = Parser::new(self, &mut config, &source.text);
-            for (number, line) in numbered_lines(&source.text) {
-                parser.parse_line(&(file.clone(), number), line)?;
+            let mut lines = pasted::lines(&source.text);
+            lines.iter_mut().for_each(|line| line.text = (self.spell_out)(&line.text));
+            let mut parser = Parser::new(self, &mut config, &lines);
+            for line in &lines {
+                parser.parse_line(&(file.clone(), line.number), line)?;
             }
         }
         Ok(config)
     }
+
+    fn opens_section(&self, text: &str) -> bool {
+        interface_names(text).is_some()
+            || self.sections.iter().any(|kind| text.starts_with(kind)) && !text.ends_with(" apply")
+    }
+
+    fn opens_inner_section(&self, text: &str) -> bool {
+        self.inner_sections.iter().any(|kind| text.starts_with(kind))
+    }
+}
+
+/// What follows `interface`, or its usual short form.
+fn interface_names(text: &str) -> Option<&str> {
+    let names = text.strip_prefix("interface ").or(text.strip_prefix("int "))?;
+    Some(names.trim_start_matches("range ")).filter(|names| !names.starts_with("breakout"))
+}
+
+fn opens_other_section(text: &str) -> bool {
+    OTHER_SECTIONS.split('|').any(|start| starts_with_words(text, start))
+}
+
+/// Whether an interface's line gives it an address or a VLAN.
+fn attaches(command: &[&str]) -> bool {
+    matches!(
+        command,
+        ["ip" | "ipv6", "address" | "unnumbered" | "enable" | "forward", ..]
+            | ["switchport", "access" | "trunk" | "mode", ..]
+            | ["encapsulation", ..]
+    )
 }
 
 /// The state of parsing one file.
 struct Parser<'a> {
     grammar: &'a Grammar,
     config: &'a mut Config,
-    has_indentation: bool,
     /// The indentation of top-level lines.
     margin: usize,
-    /// The open sections, of which a range of interfaces opens several. There are none at the top
-    /// level, or in a section that does not bear on QoS.
+    has_indentation: bool,
+    /// The open QoS sections, of which a range of interfaces opens several.
     open: Vec<String>,
-    inner: Option<String>,
-    /// The text that ends the banner which is being skipped.
-    banner_end: Option<String>,
-}
-
-fn indentation(line: &str) -> usize {
-    line.len() - line.trim_start().len()
+    /// Whether any line of the open sections was indented.
+    is_open_indented: bool,
+    /// The section inside those, and its indentation.
+    inner: Option<(String, usize)>,
+    /// The last top-level line, unless it opened a QoS section. It may head another section, or be
+    /// a stray line, such as a log message, in the middle of the open one.
+    heading: Option<&'a str>,
 }
 
 impl<'a> Parser<'a> {
-    fn new(grammar: &'a Grammar, config: &'a mut Config, text: &str) -> Self {
-        let has_indentation = numbered_lines(text)
-            .any(|(_, line)| line.starts_with([' ', '\t']) && !line.trim().is_empty());
-        let margin = numbered_lines(text)
-            .filter(|(_, line)| line.trim().len() > 1)
-            .map(|(_, line)| indentation(line))
-            .min()
-            .unwrap_or(0);
+    fn new(grammar: &'a Grammar, config: &'a mut Config, lines: &[Line]) -> Self {
+        let headings = lines.iter().filter(|line| grammar.opens_section(&line.text));
+        let margin = headings.map(|line| line.indentation).min().unwrap_or(0);
         Self {
             grammar,
             config,
-            has_indentation,
             margin,
+            has_indentation: lines.iter().any(|line| line.indentation > margin),
             open: Vec::new(),
+            is_open_indented: false,
             inner: None,
-            banner_end: None,
+            heading: None,
         }
     }
 
     fn enter(&mut self, sections: Vec<String>) {
         self.open = sections;
+        self.is_open_indented = false;
         self.inner = None;
+        self.heading = None;
     }
 
     fn leave_sections(&mut self) {
         self.enter(Vec::new());
     }
 
-    fn parse_line(&mut self, location: &Location, raw: &str) -> Result<(), Error> {
+    fn parse_line(&mut self, location: &Location, line: &'a Line) -> Result<(), Error> {
         let grammar = self.grammar;
-        let (prompt, line) = without_prompt(raw);
-        if self.banner_end.is_some() {
-            self.banner_end.take_if(|end| line.contains(end.as_str()));
-            return Ok(());
+        let text = line.text.as_str();
+        let positive = text.strip_prefix("no ").or(text.strip_prefix("default ")).unwrap_or(text);
+        let command = Vec::from_iter(positive.split(' '));
+        if line.is_at_top_prompt {
+            self.leave_sections();
         }
-        let words = Vec::from_iter(line.split_whitespace());
-        let text = words.join(" ");
-        let command = match &words[..] {
-            ["no" | "default", rest @ ..] => rest,
-            words => words,
-        };
-        let is_inside =
-            prompt.map_or(indentation(line) > self.margin, |prompt| prompt.contains("(config-"));
-        // Typed commands, and text that lost its indentation, are told apart by their words alone.
-        let is_typed = prompt.is_some() || !self.has_indentation;
-        let may_be_top_level = !is_inside || is_typed;
-        let starts_with_any =
-            |text: &str, kinds: &[&str]| kinds.iter().any(|kind| text.starts_with(kind));
-        let names_section =
-            |text: &str| starts_with_any(text, grammar.sections) && !text.ends_with(" apply");
-        match words[..] {
-            ["banner", _] => self.banner_end = Some("EOF".into()),
-            ["banner", _, first, ..] => {
-                let delimiter =
-                    first.chars().next().filter(|&mark| text.matches(mark).count() == 1);
-                self.banner_end = delimiter.map(String::from);
-            }
+        let is_indented = line.indentation > self.margin;
+        let is_in_other_section = is_indented
+            && self.heading.is_some_and(|heading| {
+                opens_other_section(heading) || is_private(&Vec::from_iter(heading.split(' ')))
+            });
+        match command[..] {
             ["exit"] if self.inner.is_some() => self.inner = None,
             ["exit" | "end"] => self.leave_sections(),
-            [] => {}
-            _ if text.starts_with(['!', '#']) || command.first() == Some(&"description") => {}
-            ["interface", ref names @ ..] if may_be_top_level => {
-                self.enter_interfaces(location, &names.concat())?
+            ["description" | "show" | "sh", ..] | ["no"] => {}
+            _ if is_in_other_section => self.add_under_heading(location, text)?,
+            _ if grammar.opens_section(positive) => self.open_sections(location, text, positive)?,
+            _ if self.belongs_to_open_sections(&command, positive, is_indented) => {
+                self.is_open_indented |= is_indented;
+                self.heading = None;
+                self.add_to_open_sections(location, line, &command)?;
             }
-            _ if names_section(&text) && may_be_top_level => {
-                self.enter(vec![text.replace(" match-any", "").replace(" match-all", "")])
+            _ if is_indented && !(grammar.is_global)(&command) => {
+                self.add_under_heading(location, text)?
             }
-            ["no", _, ..] if names_section(&text[3..]) && !is_inside => {
-                self.config.remove_sections(&text[3..])
+            _ => {
+                let is_global = (grammar.is_global)(&command);
+                if is_global
+                    || opens_other_section(text)
+                    || line.follows_gap && self.has_indentation
+                {
+                    self.leave_sections();
+                }
+                self.heading = Some(text);
+                if is_global || bears_on_qos(&command) {
+                    self.config.add(location, &ConfigContext::new(), text)?;
+                }
             }
-            _ if (grammar.is_global)(command)
-                && may_be_top_level
-                && !(is_typed && (grammar.is_of_interface)(command) && !self.open.is_empty()) =>
-            {
-                self.leave_sections();
-                self.config.add(location, &ConfigContext::new(), &text)?;
-            }
-            _ if !is_inside && !is_typed => self.leave_sections(),
-            _ if starts_with_any(&text, grammar.inner_sections) => self.inner = Some(text),
-            _ => self.add_to_open_sections(location, command, &text)?,
         }
         Ok(())
     }
 
-    fn enter_interfaces(&mut self, location: &Location, names: &str) -> Result<(), Error> {
-        let names = expand_interfaces(names).map_err(|message| error_at(location, message))?;
-        self.enter(names.iter().map(|name| format!("interface {}", full_name(name))).collect());
-        for section in &self.open {
+    /// Opens the sections that `positive` names, or removes them if `text` negates it.
+    fn open_sections(
+        &mut self,
+        location: &Location,
+        text: &str,
+        positive: &str,
+    ) -> Result<(), Error> {
+        let sections = match interface_names(positive) {
+            Some(names) => {
+                let names =
+                    expand_interfaces(names).map_err(|message| error_at(location, message))?;
+                names.iter().map(|name| format!("interface {}", full_name(name))).collect()
+            }
+            None => vec![positive.replace(" match-any", "").replace(" match-all", "")],
+        };
+        if text != positive {
+            sections.iter().for_each(|section| self.config.remove_sections(section));
+            self.leave_sections();
+            return Ok(());
+        }
+        for section in sections.iter().filter(|section| section.starts_with("interface")) {
             self.config.open_section(&vec![section.clone()]);
         }
+        self.enter(sections);
         Ok(())
     }
 
-    /// `command` is the words of `text`, less any `no` or `default`.
+    fn belongs_to_open_sections(&self, command: &[&str], text: &str, is_indented: bool) -> bool {
+        let grammar = self.grammar;
+        let Some(section) = self.open.first() else { return false };
+        let is_of_interface = (grammar.is_of_interface)(command);
+        if is_indented && self.heading.is_none() {
+            return true;
+        }
+        if !is_indented && (grammar.is_global)(command) {
+            let takes_port_lines =
+                section.starts_with("interface") || section.starts_with("qos profile");
+            return is_of_interface && takes_port_lines && !self.is_open_indented;
+        }
+        is_of_interface
+            || attaches(command)
+            || command == ["shutdown"]
+            || grammar.opens_inner_section(text)
+            || [grammar.section_words, grammar.inner_words]
+                .iter()
+                .any(|all| all.contains(&command[0]))
+    }
+
+    /// `command` is the words of the line, less any `no` or `default`.
     fn add_to_open_sections(
         &mut self,
         location: &Location,
+        line: &Line,
         command: &[&str],
-        text: &str,
     ) -> Result<(), Error> {
-        if !command.first().is_some_and(|first| self.grammar.inner_words.contains(first)) {
-            self.inner = None;
+        let grammar = self.grammar;
+        let text = line.text.as_str();
+        if grammar.opens_inner_section(text) {
+            self.inner = Some((text.into(), line.indentation));
+            return Ok(());
         }
+        let is_inner_word = grammar.inner_words.contains(&command[0]);
+        let is_of_interface = (grammar.is_of_interface)(command);
+        self.inner.take_if(|(_, indentation)| {
+            !is_inner_word && (line.indentation <= *indentation || is_of_interface)
+        });
+        let is_positive = text.starts_with(command[0]);
+        let is_in_qos_section = self.inner.is_some() || !self.open[0].starts_with("interface");
+        let is_kept = is_inner_word
+            || is_of_interface
+            || bears_on_qos(command)
+            || is_in_qos_section && !is_private(command);
         for section in &self.open {
-            if self.inner.is_some()
-                || !section.starts_with("interface")
-                || (self.grammar.is_of_interface)(command)
-            {
-                let context = [section.clone()].into_iter().chain(self.inner.clone()).collect();
-                self.config.add(location, &context, text)?;
+            match command {
+                ["shutdown"] if is_positive => {
+                    _ = self.config.shut_interfaces.insert(section.clone())
+                }
+                ["shutdown"] => _ = self.config.shut_interfaces.remove(section),
+                // A subinterface's address puts its port in use.
+                _ if is_positive && attaches(command) => self
+                    .config
+                    .attached_interfaces
+                    .extend(section.split('.').next().map(String::from)),
+                _ if is_kept => {
+                    let inner = self.inner.iter().map(|(inner, _)| inner.clone());
+                    let context = [section.clone()].into_iter().chain(inner).collect();
+                    self.config.add(location, &context, text)?;
+                }
+                _ => {}
             }
         }
         Ok(())
     }
-}
 
-/// Spells out a name such as `Et1` or `eth1/1`, as the configuration prints it.
-fn full_name(name: &str) -> String {
-    let (kind, number) =
-        name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-    match kind.to_lowercase() {
-        kind if !kind.is_empty() && "ethernet".starts_with(&kind) => format!("Ethernet{number}"),
-        kind if kind.len() > 1 && "port-channel".starts_with(&kind) => {
-            format!("Port-Channel{number}")
+    /// Keeps a line of a section that no reader uses, if the line or its heading bears on QoS.
+    fn add_under_heading(&mut self, location: &Location, text: &str) -> Result<(), Error> {
+        let heading = Vec::from_iter(self.heading.iter().flat_map(|heading| heading.split(' ')));
+        let words = Vec::from_iter(text.split(' '));
+        if is_private(&heading)
+            || is_private(&words)
+            || !bears_on_qos(&heading) && !bears_on_qos(&words)
+        {
+            return Ok(());
         }
-        _ => name.into(),
-    }
-}
-
-/// The physical ports, each with the sections that it takes its settings from, its own last.
-pub(crate) fn ethernet_ports(config: &Config) -> Vec<(&str, Vec<String>)> {
-    let physical = config
-        .section_names("interface")
-        .into_iter()
-        .filter(|name| name.starts_with("Ethernet") && !name.contains('.'));
-    let with_sections = physical.map(|name| {
-        let interface = format!("interface {name}");
-        let bundle = config
-            .read_value(&[&interface], "channel-group")
-            .and_then(|rest| rest.split(' ').next())
-            .map(|number| format!("interface Port-Channel{number}"));
-        (name, bundle.into_iter().chain([interface]).collect())
-    });
-    with_sections.collect()
-}
-
-/// Notes that a `random-detect` line asks for an average depth, which the model does not keep.
-pub(crate) fn note_averaging(words: &[&str], account: &mut ImportAccount) {
-    if word_after(words, "weight").is_some_and(|weight| weight != "0") {
-        account.assume("thresholds on the queue's present depth, and not on the average that `weight` asks for");
+        // The first two words say what kind of section it is. The rest are the user's own.
+        let context = self.heading.map(|_| heading[..heading.len().min(2)].join(" ") + " ...");
+        self.config.add(location, &Vec::from_iter(context), text)
     }
 }

@@ -24,10 +24,18 @@ const MANAGEMENT: &str = "username user login password passwd secret community a
     authentication-key aaa tacacs-server radius-server snmp snmp-server logging syslog ntp ssh \
     certificate key-string rmon role";
 
+/// Whether `list`, which has spaces between its words, has `word` in any case.
+pub(super) fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|each| each.eq_ignore_ascii_case(word))
+}
+
+/// Whether a line is of a kind that may hold a secret, and so is never listed.
+pub(super) fn is_private(words: &[&str]) -> bool {
+    words.iter().any(|word| is_in(MANAGEMENT, word))
+}
+
 pub(crate) fn bears_on_qos(words: &[&str]) -> bool {
-    let is_in =
-        |list: &str, word: &str| list.split(' ').any(|each| each.eq_ignore_ascii_case(word));
-    if words.iter().any(|word| is_in(MANAGEMENT, word)) {
+    if is_private(words) {
         return false;
     }
     let keywords = words.iter().take_while(|word| !is_in(FREE_TEXT, word));

@@ -85,13 +85,12 @@ pub(crate) fn format_ranges(numbers: impl IntoIterator<Item = usize>) -> String 
 pub(crate) fn expand_interfaces(text: &str) -> ParseResult<Vec<String>> {
     let text = text.replace(' ', "");
     let mut names = Vec::<String>::new();
-    let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
     for item in text.split(',').filter(|item| !item.is_empty()) {
         let item = match names.last().filter(|_| item.starts_with(|c: char| c.is_ascii_digit())) {
             Some(last) if item.contains('/') => {
                 format!("{}{item}", last.trim_end_matches(|c: char| c.is_ascii_digit() || c == '/'))
             }
-            Some(last) => stem(last) + item,
+            Some(last) => format!("{}{item}", stem(last)),
             None => item.into(),
         };
         let ends = item
@@ -101,19 +100,9 @@ pub(crate) fn expand_interfaces(text: &str) -> ParseResult<Vec<String>> {
             names.push(item);
             continue;
         };
-        // `Ethernet1/1-8/1` counts in the part in which its ends differ.
-        let parts = last.matches('/').count();
-        let (first, tail) = first
-            .rmatch_indices('/')
-            .nth(parts.wrapping_sub(1))
-            .map_or((first, ""), |(index, _)| first.split_at(index));
-        let last = last.strip_suffix(tail).unwrap_or(last).trim_start_matches(char::is_alphabetic);
-        let low = number::<usize>(&first[stem(first).len()..])?;
-        let high = number::<usize>(last)
-            .map_err(|_| format!("the range `{item}` cannot be followed; list its interfaces"))?;
-        names.extend(
-            (low..=high).take(MAX_PORTS + 1).map(|each| format!("{}{each}{tail}", stem(first))),
-        );
+        let range = expand_range(first, last)
+            .ok_or(format!("the range `{item}` cannot be followed; list its interfaces"))?;
+        names.extend(range);
         if names.len() > MAX_PORTS {
             return Err(format!(
                 "the list is over the limit of {MAX_PORTS} ports; give one device"
@@ -121,6 +110,37 @@ pub(crate) fn expand_interfaces(text: &str) -> ParseResult<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+fn stem(name: &str) -> &str {
+    name.trim_end_matches(|c: char| c.is_ascii_digit())
+}
+
+/// The names from `first` to `last`, which may differ in one number: `Ethernet1/1` to `4`, to
+/// `1/54`, or to `8/1`. `Ethernet1` to `4/1` is the first lane of four ports.
+fn expand_range(first: &str, last: &str) -> Option<Vec<String>> {
+    let mut parts = Vec::from_iter(first.split('/'));
+    let ends = Vec::from_iter(last.split('/'));
+    parts.extend(ends.get(parts.len()..).unwrap_or_default());
+    let number_of = |part: &str| part[stem(part).len()..].parse::<usize>().ok();
+    let skipped = parts.len() - ends.len();
+    // `swp1s0-2s3` differs in more than its last number.
+    let end_stem = stem(ends[0]);
+    if end_stem.contains(|c: char| c.is_ascii_digit()) && !stem(parts[skipped]).ends_with(end_stem)
+    {
+        return None;
+    }
+    let mut differing =
+        (skipped..parts.len()).filter(|&at| number_of(parts[at]) != number_of(ends[at - skipped]));
+    let at = differing.next().unwrap_or(parts.len() - 1);
+    let low = number_of(parts[at])?;
+    let high =
+        number_of(ends[at - skipped]).filter(|&high| high >= low && differing.next().is_none())?;
+    let name = |number| {
+        let part = format!("{}{number}", stem(parts[at]));
+        [&parts[..at], &[part.as_str()], &parts[at + 1..]].concat().join("/")
+    };
+    Some((low..=high).take(MAX_PORTS + 1).map(name).collect())
 }
 
 /// A sort key under which `Ethernet8` comes before `Ethernet12`.
@@ -154,18 +174,6 @@ pub(crate) struct ThresholdUnits<'a> {
 }
 
 impl ThresholdUnits<'_> {
-    /// The two thresholds of a `random-detect` line.
-    pub fn thresholds(&self, words: &[&str]) -> ParseResult<[u64; 2]> {
-        let threshold = |name: &str| {
-            let index = words
-                .iter()
-                .position(|word| *word == name)
-                .ok_or(format!("the line has no {name}; give the whole line"))?;
-            self.bytes(words.get(index + 1).unwrap_or(&""), words.get(index + 2).unwrap_or(&""))
-        };
-        Ok([threshold("minimum-threshold")?, threshold("maximum-threshold")?])
-    }
-
     pub fn bytes(&self, amount: &str, unit: &str) -> ParseResult<u64> {
         let amount = u64::from(number::<u32>(amount)?);
         let at_rate = |us: u64| {
@@ -198,6 +206,9 @@ mod tests {
             ("Ethernet1/1/1 - 2", "Ethernet1/1/1 Ethernet1/1/2"),
             ("Ethernet1/1-2/1,7/1", "Ethernet1/1 Ethernet2/1 Ethernet7/1"),
             ("swp1-swp2,5,swp9s0-1", "swp1 swp2 swp5 swp9s0 swp9s1"),
+            ("Ethernet 1/1-1/3", "Ethernet1/1 Ethernet1/2 Ethernet1/3"),
+            ("Eth1/1/1-Eth1/2/1", "Eth1/1/1 Eth1/2/1"),
+            ("Ethernet1-2/1", "Ethernet1/1 Ethernet2/1"),
             ("Port-Channel3", "Port-Channel3"),
         ] {
             assert_eq!(super::expand_interfaces(text).unwrap().join(" "), names);

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::balancing::read_routing;
 use super::global::{Global, WatchdogLines, mmu_profile, watchdog_action};
 use super::syntax::{KBYTE, MMU, WATCHDOG};
-use crate::interop::devices::common::indented::{ethernet_ports, note_averaging};
 use crate::interop::devices::common::words::{
-    ParseResult, ThresholdUnits, number, number_below, port_speed, word_after,
+    ParseResult, ThresholdUnits, number, number_below, port_speed,
 };
 use crate::interop::devices::common::{
-    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
+    Config, Hardware, ImportAccount, ImportedDevice, Options, Port, Understood, ethernet_ports,
+    port_use, read_random_detect, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -22,11 +23,20 @@ pub(crate) fn read(
     account: &mut ImportAccount,
 ) -> Result<ImportedDevice, Error> {
     let global = Global::read(config)?;
-    let mut device = ImportedDevice::default();
+    let mut device = ImportedDevice {
+        port_use: port_use(config),
+        routing: read_routing(config, account)?,
+        ..ImportedDevice::default()
+    };
     let mut ports = ethernet_ports(config);
     if ports.is_empty() {
-        let profile =
-            config.section_names("qos profile").first().map(|name| format!("qos profile {name}"));
+        let lacks_pfc =
+            |section: &str| config.peek_values(&[section], "priority-flow-control").is_empty();
+        let profiles = config
+            .section_names("qos profile")
+            .into_iter()
+            .map(|name| format!("qos profile {name}"));
+        let profile = profiles.min_by_key(|section| (lacks_pfc(section), section.clone()));
         account.assume(format!(
             "ports that have {}, since it has no Ethernet interface",
             profile.as_deref().unwrap_or("no settings of their own")
@@ -35,11 +45,17 @@ pub(crate) fn read(
     }
     account.assume("EOS's defaults, which are recalled and unverified: DSCP 0-7 and CoS 0 are class 1, and 8-15 and CoS 1 class 0; queues are strict; a routed port trusts DSCP and has an MTU of 1500, and a switched one trusts CoS and has 9214; a kbyte is 1000 bytes");
     account.assume("automatic headroom, since EOS does not state it");
+    let defined = config.section_names("qos profile");
     for (name, sections) in ports {
         let profile = sections
             .iter()
             .rev()
             .find_map(|section| config.read_value(&[section], "service-profile"))
+            .inspect(|name| {
+                if !defined.contains(name) {
+                    account.assume(format!("that `qos profile {name}` is empty, since ports use it and the file does not define it"));
+                }
+            })
             .map(|name| format!("qos profile {name}"));
         let mut port = read_port(
             config,
@@ -72,8 +88,7 @@ struct PortLines {
 }
 
 impl PortLines {
-    /// Returns whether the line was understood.
-    fn read(&mut self, words: &[&str]) -> ParseResult<bool> {
+    fn read(&mut self, words: &[&str]) -> ParseResult<Understood> {
         match words {
             ["switchport"] => self.is_routed = false,
             ["no", "switchport"] => self.is_routed = true,
@@ -81,14 +96,14 @@ impl PortLines {
             ["l2", "mtu", bytes] => self.l2_mtu = Some(number::<u16>(bytes)?.saturating_sub(22)),
             ["speed", rest @ ..] => self.rate = port_speed(rest),
             ["qos", "trust", "dscp"] => self.trust = Some(Trust::Dscp),
-            ["qos", "trust", _] => self.trust = Some(Trust::Pcp),
+            ["qos", "trust", "cos"] => self.trust = Some(Trust::Pcp),
             ["no", "qos", "trust"] => self.trust = Some(Trust::None),
             ["qos", "cos", value] => self.default_cos = number_below(value, 8)?,
             ["qos", "dscp", value] => self.default_dscp = number_below(value, 64)?,
             ["priority-flow-control", "on"] | ["priority-flow-control", "mode", "on"] => {
                 self.has_pfc = true
             }
-            ["priority-flow-control", "priority", priority, kind] => {
+            ["priority-flow-control", "priority", priority, kind @ ("no-drop" | "drop")] => {
                 self.no_drop[usize::from(number_below(priority, 8)?)] = *kind == "no-drop"
             }
             ["priority-flow-control", "pause", "watchdog"] => self.has_watchdog = true,
@@ -99,19 +114,22 @@ impl PortLines {
                 self.watchdog.action = watchdog_action(word)
             }
             ["priority-flow-control", "pause", "watchdog", "port", "timer", rest @ ..] => {
-                let seconds = |name| word_after(rest, name).map(number).transpose();
+                let options = Options::new(rest);
+                let seconds = |name| options.value(name).map(number).transpose();
                 self.watchdog.timeout_seconds = seconds("timeout")?;
                 self.watchdog.recovery_seconds = seconds("recovery-time")?;
+                return Ok(options.understood());
             }
+            ["flowcontrol", _, "off"] => {}
             ["no", "priority-flow-control"]
             | ["no", "priority-flow-control", "on" | "mode", ..] => self.has_pfc = false,
             ["no", "priority-flow-control", "priority", priority, ..] => {
                 self.no_drop[usize::from(number_below(priority, 8)?)] = false
             }
             // Whatever else is turned off is off already.
-            _ => return Ok(words[0] == "no"),
+            _ => return Ok((words[0] == "no").into()),
         }
-        Ok(true)
+        Ok(Understood::Whole)
     }
 }
 
@@ -157,8 +175,14 @@ fn read_port(
     );
     let WatchdogLines { timeout_seconds, recovery_seconds, action } = lines.watchdog;
     if let Some(timeout) = timeout_seconds.filter(|&timeout| lines.has_watchdog && timeout > 0.0) {
-        if action.is_none() || recovery_seconds.is_none() {
-            account.assume(format!("that `{WATCHDOG}` drops where it names no action, and recovers after its timeout where it names no time"));
+        let action = if global.watchdog_always_drops { Some("drop") } else { action };
+        if action.is_none() {
+            account.assume(format!("a watchdog that drops, although the switch's will error-disable the port: `errdisable` is the action of `{WATCHDOG}` unless another is named, and in the model the port does not go down"));
+        }
+        if recovery_seconds.is_none() {
+            account.assume(format!(
+                "that `{WATCHDOG}` recovers after its timeout where it names no time"
+            ));
         }
         port.set_watchdog(
             [timeout, recovery_seconds.filter(|&time| time > 0.0).unwrap_or(timeout)]
@@ -184,28 +208,25 @@ fn read_queues(
             sections.iter().flat_map(|section| [(section, "tx-queue"), (section, "uc-tx-queue")])
         {
             config.read(&[section, &format!("{kind} {index}")], |words| {
-                let curve = |probability| {
-                    red_curve(units.thresholds(words)?, word_after(words, probability))
-                };
                 match words {
                     ["priority", "strict"] => is_strict = true,
-                    ["no", "priority"] => is_strict = false,
+                    ["no", "priority"] | ["no", "priority", "strict"] => is_strict = false,
                     ["bandwidth", "percent", share] => queue["weight"] = weight(share)?,
-                    ["random-detect", "ecn", "minimum-threshold", ..] => {
-                        queue["ecn"] = curve("max-mark-probability")?
-                    }
-                    ["random-detect", "drop", "minimum-threshold", ..] => {
-                        queue["wred"] = curve("drop-probability")?
+                    ["random-detect", kind @ ("ecn" | "drop"), "minimum-threshold", ..] => {
+                        let (key, probability) = match *kind {
+                            "ecn" => ("ecn", "max-mark-probability"),
+                            _ => ("wred", "drop-probability"),
+                        };
+                        let options = Options::new(&words[2..]);
+                        queue[key] = read_random_detect(&options, probability, units, account)?;
+                        return Ok(options.understood());
                     }
                     ["no", "random-detect", "ecn"] => queue["ecn"] = json!({ "enabled": false }),
                     ["no", "random-detect", "drop"] => queue["wred"] = json!({ "enabled": false }),
                     ["no", "bandwidth", "percent"] => queue["weight"] = 1.into(),
-                    _ => return Ok(words[0] == "no"),
+                    _ => return Ok((words[0] == "no").into()),
                 }
-                if words[0] == "random-detect" {
-                    note_averaging(words, account);
-                }
-                Ok(true)
+                Ok(Understood::Whole)
             })?;
         }
         if !is_strict {

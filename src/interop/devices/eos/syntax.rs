@@ -11,9 +11,14 @@ pub(super) const WATCHDOG: &str = "priority-flow-control pause watchdog";
 /// The bytes in a `kbyte`.
 pub(super) const KBYTE: u64 = 1000;
 
+/// The largest threshold of `random-detect`, which is recalled and unverified.
+pub(super) const MAX_THRESHOLD_BYTES: u64 = 256_000_000;
+
 pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let grammar = Grammar {
         dialect: Dialect::Eos,
+        spell_out: str::to_owned,
+        section_words: &["match", "ingress", "egress"],
         sections: &[
             "qos profile ",
             "class-map type qos ",
@@ -39,12 +44,10 @@ pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
                 rest.len() > 1 && rest != ["pause", "watchdog"] && !rest.contains(&"port")
             }
             ["qos" | "dcbx", ..]
-            | ["queue-monitor", ..]
+            | ["ip", "hardware", "fib", "load-balance", ..]
             | ["switchport", "default", "mode", ..]
             | ["l2", "mtu" | "mru", ..] => true,
-            ["platform", rest @ ..] => {
-                rest.iter().any(|word| ["mmu", "qos", "buffer", "pfc", "ecn"].contains(word))
-            }
+            ["platform", "trident", "mmu", ..] => true,
             _ => false,
         },
         is_of_interface: |words| match words {
@@ -73,7 +76,7 @@ pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
             ["switchport"]
             | ["l2", "mtu" | "mru", ..]
             | ["service-policy", "type", "qos", ..]
-            | ["platform", "trident", "mmu", ..] => true,
+            | ["platform", "trident", "mmu", ..] => words.last() != Some(&"apply"),
             _ => false,
         },
     };

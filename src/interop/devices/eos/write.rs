@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::global::{Global, mmu_profile};
-use super::syntax::{KBYTE, MMU, WATCHDOG};
+use super::syntax::{KBYTE, MAX_THRESHOLD_BYTES, MMU, WATCHDOG};
 use crate::interop::devices::common::{Config, ConfigChange, QueueChange};
 use crate::scenario::qos::Trust;
 use crate::scenario::switch::{Watchdog, WatchdogAction};
@@ -78,7 +78,7 @@ fn set_line(
     }
 }
 
-pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
+pub(crate) fn write(config: &mut Config, change: &ConfigChange, notes: &mut Vec<String>) {
     let ConfigChange { old, new, .. } = change;
     if old.mtu != new.mtu {
         write_mtu(config, change);
@@ -93,7 +93,7 @@ pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
     }
     write_maps(config, change);
     if old.watchdog != new.watchdog {
-        write_watchdog(config, &new.watchdog);
+        write_watchdog(config, &new.watchdog, notes);
     }
     if change.enables_pfc() {
         let line = "priority-flow-control on";
@@ -102,6 +102,10 @@ pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
     for queue in change.queues() {
         write_queue(config, change, queue);
         write_queue_buffers(config, change, queue);
+    }
+    for (queue, percent) in change.changed_shares(|queue| !queue.new.strict.0) {
+        let line = format!("bandwidth percent {percent}");
+        set_line(config, change, Some(queue), "bandwidth percent", Some(line));
     }
 }
 
@@ -116,11 +120,17 @@ fn write_mtu(config: &mut Config, change: &ConfigChange) {
     }
 }
 
-fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
-    let seconds = |time: Time| (time.as_us() / 1e4).round().max(1.0) / 100.0;
+fn write_watchdog(config: &mut Config, watchdog: &Watchdog, notes: &mut Vec<String>) {
+    // The times are 0.01 to 60 s, in hundredths.
+    let seconds = |time: Time| (time.as_us() / 1e4).round().clamp(1.0, 6000.0) / 100.0;
+    if watchdog.enabled.0 && watchdog.action == WatchdogAction::Forward {
+        notes.push(
+            "the watchdog's action `forward` has no known EOS form, so the export has `drop`"
+                .into(),
+        );
+    }
     let action = match watchdog.action {
-        WatchdogAction::Drop => "drop",
-        WatchdogAction::Forward => "no-drop",
+        WatchdogAction::Drop | WatchdogAction::Forward => "drop",
         _ => "notify-only",
     };
     for (key, value) in [
@@ -144,7 +154,7 @@ fn write_queue(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     if old.ecn != new.ecn {
         let line = format!(
             "random-detect ecn {} max-mark-probability {} weight 0",
-            change.format_thresholds([new.ecn.kmin, new.ecn.kmax], KBYTE),
+            change.format_thresholds([new.ecn.kmin, new.ecn.kmax], KBYTE, MAX_THRESHOLD_BYTES),
             new.ecn.pmax.whole_percent()
         );
         set("random-detect ecn minimum-threshold", new.ecn.enabled.0.then_some(line));
@@ -152,7 +162,7 @@ fn write_queue(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     if old.wred != new.wred {
         let line = format!(
             "random-detect drop {} drop-probability {}",
-            change.format_thresholds([new.wred.kmin, new.wred.kmax], KBYTE),
+            change.format_thresholds([new.wred.kmin, new.wred.kmax], KBYTE, MAX_THRESHOLD_BYTES),
             new.wred.pmax.whole_percent()
         );
         set("random-detect drop minimum-threshold", new.wred.enabled.0.then_some(line));
@@ -161,10 +171,6 @@ fn write_queue(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
     let is_over_strict = change.queues().any(|other| other.queue < queue && other.new.strict.0);
     if old.strict != new.strict && (new.strict.0 || !is_over_strict) {
         set("priority", Some(if new.strict.0 { "priority strict" } else { "no priority" }.into()));
-    }
-    if old.weight != new.weight {
-        let percent = change.weight_percentages()[priority];
-        set("bandwidth percent", Some(format!("bandwidth percent {percent}")));
     }
 }
 

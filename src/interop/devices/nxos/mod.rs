@@ -1,10 +1,13 @@
 //! Cisco NX-OS.
 
+mod balancing;
 mod policy;
 mod read;
 mod syntax;
+mod watchdog;
 mod write;
 
+pub(super) use balancing::write_routing;
 pub(super) use read::read;
 pub(super) use syntax::parse;
 pub(super) use write::{skeleton, write};

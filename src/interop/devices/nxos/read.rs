@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::balancing::read_routing;
 use super::policy::{bound_policy, qos_group};
 use super::syntax::KBYTE;
-use crate::interop::devices::common::indented::{ethernet_ports, note_averaging};
+use super::watchdog::PortWatchdog;
 use crate::interop::devices::common::words::{
-    ParseResult, ThresholdUnits, number, number_below, number_list, port_speed, word_after,
+    ParseResult, ThresholdUnits, number, number_below, number_list, port_speed,
 };
 use crate::interop::devices::common::{
-    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
+    Config, Hardware, ImportAccount, ImportedDevice, Options, Port, Understood, ethernet_ports,
+    port_use, read_random_detect, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -32,7 +34,7 @@ struct PortLines<'a> {
     policies: Policies,
     pfc_mode: &'a str,
     mtu: Option<u16>,
-    has_watchdog: bool,
+    watchdog: Option<PortWatchdog>,
     rate: Option<Rate>,
 }
 
@@ -41,15 +43,19 @@ pub(crate) fn read(
     hardware: &Hardware,
     account: &mut ImportAccount,
 ) -> Result<ImportedDevice, Error> {
-    let mut device = ImportedDevice::default();
+    let mut device = ImportedDevice {
+        port_use: port_use(config),
+        routing: read_routing(config, account)?,
+        ..ImportedDevice::default()
+    };
     let mut ports = ethernet_ports(config);
     let has_ports = !ports.is_empty();
     if !has_ports {
-        account.assume("ports with PFC on, the network-qos policy's MTU and the first qos policy, since it has no Ethernet interface");
+        account.assume("ports with PFC on, the network-qos policy's MTU and the qos policy with the most classes, since it has no Ethernet interface");
         ports.push(("Ethernet1/1", Vec::new()));
     }
     account.assume("that a kbyte is 1024 bytes, which is unverified");
-    account.assume("rocelab's own pause threshold and automatic headroom, where `pause buffer-size` does not give them");
+    account.assume("automatic headroom, where `pause buffer-size` does not give it");
     // Most ports have the same lines, and so the same settings.
     let mut cache = HashMap::new();
     for (name, sections) in ports {
@@ -72,30 +78,37 @@ fn read_port_lines<'a>(
 ) -> Result<PortLines<'a>, Error> {
     let nearest_first = Vec::from_iter(sections.iter().rev().map(String::as_str));
     let bound = |kind| bound_policy(config, &nearest_first, kind);
-    let first_qos_policy = || {
-        let names = config.section_names("policy-map type qos");
-        names.first().filter(|_| !has_ports).map(|name| format!("policy-map type qos {name}"))
+    let largest_qos_policy = || {
+        let names = (!has_ports).then(|| config.section_names("policy-map type qos"))?;
+        let policies = names.iter().map(|name| format!("policy-map type qos {name}"));
+        policies.max_by_key(|policy| (config.inner_sections(policy).len(), policy.clone()))
     };
     let policies = Policies {
-        qos: bound("qos input").or_else(first_qos_policy),
+        qos: bound("qos input").or_else(largest_qos_policy),
         network_qos: bound("network-qos"),
         queuing: ["queuing output", "queuing input"].map(bound),
     };
     let pfc_mode = if has_ports { "auto" } else { "on" };
-    let mut lines = PortLines { policies, pfc_mode, mtu: None, has_watchdog: false, rate: None };
+    let mut lines = PortLines { policies, pfc_mode, mtu: None, watchdog: None, rate: None };
     for section in sections {
         config.read(&[section], |words| {
             match words {
                 ["mtu", bytes] => lines.mtu = Some(number(bytes)?),
                 ["speed", rest @ ..] => lines.rate = port_speed(rest),
-                ["priority-flow-control", "mode", mode, ..] => lines.pfc_mode = mode,
-                ["priority-flow-control", "watch-dog-interval", state, ..] => {
-                    lines.has_watchdog = *state == "on"
+                ["priority-flow-control", "mode", mode @ ("on" | "off" | "auto"), rest @ ..] => {
+                    lines.pfc_mode = mode;
+                    return Ok(Understood::all_but(rest));
                 }
-                ["flowcontrol", _, "off"] => {}
-                _ => return Ok(words[0] == "no"),
+                ["priority-flow-control", "watch-dog-interval", "on", rest @ ..] => {
+                    let options = Options::new(rest);
+                    lines.watchdog = Some(PortWatchdog::new(&options)?);
+                    return Ok(options.understood());
+                }
+                ["priority-flow-control", "watch-dog-interval", "off"] => lines.watchdog = None,
+                ["flowcontrol", _, "off"] | ["switchport"] => {}
+                _ => return Ok((words[0] == "no").into()),
             }
-            Ok(true)
+            Ok(Understood::Whole)
         })?;
     }
     Ok(lines)
@@ -109,7 +122,15 @@ fn read_port(
     account: &mut ImportAccount,
 ) -> Result<Port, Error> {
     let mut port = Port::all_off();
-    read_qos_policy(config, lines.policies.qos.as_deref(), &mut port)?;
+    let Policies { qos, network_qos, queuing: [output, input] } = &lines.policies;
+    for policy in [qos, network_qos, output, input].into_iter().flatten() {
+        if config.inner_sections(policy).is_empty() {
+            account.assume(format!(
+                "that `{policy}` is empty, since ports use it and the file does not define it"
+            ));
+        }
+    }
+    read_qos_policy(config, qos.as_deref(), &mut port, account)?;
     let class_mtu = match &lines.policies.network_qos {
         Some(policy) => read_network_policy(config, policy, &mut port, account)?,
         None => None,
@@ -128,25 +149,20 @@ fn read_port(
             .assume("that DCBX turns PFC on where `priority-flow-control mode` is auto or absent"),
         _ => {}
     }
-    if lines.has_watchdog {
-        read_watchdog(config, &mut port, account);
+    if let Some(watchdog) = lines.watchdog {
+        watchdog.apply(config, &mut port, account)?;
     }
     Ok(port)
 }
 
-fn read_watchdog(config: &Config, port: &mut Port, account: &mut ImportAccount) {
-    let value = |prefix| config.read_value(&[], prefix).and_then(|value| value.parse::<u16>().ok());
-    let interval_ms = f64::from(value("priority-flow-control watch-dog interval").unwrap_or(100));
-    let multiplier = value("priority-flow-control auto-restore multiplier").unwrap_or(10);
-    // Read only so that the line counts as understood.
-    config.read_value(&[], "priority-flow-control watch-dog-interval on");
-    account.assume("a watchdog that drops, with an interval of 100 ms and a restore multiplier of 10 unless they are given; these are unverified");
-    port.set_watchdog([interval_ms, interval_ms * f64::from(multiplier.max(1))], "drop");
-}
-
 /// Reads the classification. The first class that matches counts, and a packet that none matches
 /// is in `class-default`'s group, or else group 0.
-fn read_qos_policy(config: &Config, policy: Option<&str>, port: &mut Port) -> Result<(), Error> {
+fn read_qos_policy(
+    config: &Config,
+    policy: Option<&str>,
+    port: &mut Port,
+    account: &mut ImportAccount,
+) -> Result<(), Error> {
     let mut dscp = [None; 64];
     let mut cos = [None; 8];
     for (policy, class) in policy.into_iter().flat_map(|policy| {
@@ -162,10 +178,13 @@ fn read_qos_policy(config: &Config, policy: Option<&str>, port: &mut Port) -> Re
         if name == "class-default" {
             port.default_queue = group.unwrap_or(0);
         }
-        for section in [format!("class-map type qos {name}"), format!("class-map {name}")]
-            .iter()
-            .filter(|_| group.is_some())
-        {
+        let section = &format!("class-map type qos {name}");
+        if group.is_some() && name != "class-default" && !config.has_section(&[section]) {
+            account.assume(format!(
+                "that `{class}` matches nothing, since the file has no class-map for it"
+            ));
+        }
+        if group.is_some() {
             config.read(&[section], |words| {
                 let (map, values): (&mut [Option<u8>], _) = match words {
                     ["match", "dscp", values @ ..] => (&mut dscp, values),
@@ -178,6 +197,9 @@ fn read_qos_policy(config: &Config, policy: Option<&str>, port: &mut Port) -> Re
                 Ok(true)
             })?;
         }
+    }
+    if dscp.iter().any(Option::is_some) && cos.iter().any(Option::is_some) {
+        account.assume("classification by DSCP alone, where a policy also has `match cos`");
     }
     port.set_trust(if dscp.iter().all(Option::is_none) && cos.iter().any(Option::is_some) {
         Trust::Pcp
@@ -206,24 +228,28 @@ fn read_network_policy(
             match words {
                 ["mtu", bytes] => mtu = Some(number::<u16>(bytes)?),
                 ["pause", rest @ ..] => {
-                    let given = word_after(rest, "pfc-cos")
-                        .map(|cos| number_list(&[cos], 8))
-                        .transpose()?
-                        .and_then(|all| all.first().copied());
+                    let options = Options::new(rest);
+                    let all = options.value("pfc-cos").map_or(Ok(Vec::new()), |cos| number_list(&[cos], 8))?;
+                    let given = all.first().copied();
                     let Some((queue, cos)) = group.or(given).zip(given.or(group)) else {
-                        return Ok(false);
+                        return Ok(Understood::Nothing);
                     };
+                    if all.len() > 1 {
+                        account.assume(format!("that `{class}` pauses CoS {cos} alone, since a queue has one priority in the model"));
+                    }
                     if group.is_none() {
                         account.assume(format!(
                             "that `{class}`, which has no class-map here, is qos-group {cos}"
                         ));
                     }
-                    read_pause_buffer(rest, &mut port.queues[usize::from(queue)])?;
+                    read_pause_buffer(&options, &mut port.queues[usize::from(queue)])?;
                     lossless.push((queue, cos));
+                    options.flag("no-drop");
+                    return Ok(options.understood());
                 }
-                _ => return Ok(words[0] == "no"),
+                _ => return Ok((words[0] == "no").into()),
             }
-            Ok(true)
+            Ok(Understood::Whole)
         })?;
         mtus.extend(mtu.map(|mtu| (lossless.len() > lossless_before, mtu)));
     }
@@ -231,18 +257,18 @@ fn read_network_policy(
     Ok(mtus.into_iter().max().map(|(_, mtu)| mtu))
 }
 
-/// Reads the sizes on a `pause` line. Returns whether it has them.
-fn read_pause_buffer(words: &[&str], queue: &mut Value) -> ParseResult<bool> {
-    let [Some(size), Some(pause), Some(resume)] =
-        ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| word_after(words, name))
-    else {
-        return Ok(false);
+/// Reads the sizes on a `pause` line, if it has them.
+fn read_pause_buffer(options: &Options, queue: &mut Value) -> ParseResult<()> {
+    let [size, pause, resume] = match ["buffer-size", "pause-threshold", "resume-threshold"].map(|name| options.value(name)) {
+        [Some(size), Some(pause), Some(resume)] => [size, pause, resume],
+        [None, None, None] => return Ok(()),
+        _ => return Err("the line lacks one of buffer-size, pause-threshold and resume-threshold; give the whole line".into()),
     };
     let size = number::<u64>(size)?;
     let pause = number::<u64>(pause)?;
     let resume = number::<u64>(resume)?;
     queue["pfc"] = json!({ "xoff": pause, "headroom": size.saturating_sub(pause), "xon": 0, "xon_offset": pause.saturating_sub(resume) });
-    Ok(true)
+    Ok(())
 }
 
 fn read_queuing_policy(
@@ -259,19 +285,24 @@ fn read_queuing_policy(
     {
         let queue = &mut port.queues[usize::from(group)];
         config.read(&[policy, class], |words| {
+            let options = Options::new(&words[1..]);
             match words {
                 ["priority"] | ["priority", "level", _] => queue["strict"] = true.into(),
-                ["bandwidth", .., "percent", share] => queue["weight"] = weight(share)?,
-                ["random-detect", "minimum-threshold", ..] => {
-                    let key = if words.contains(&"ecn") { "ecn" } else { "wred" };
-                    queue[key] =
-                        red_curve(units.thresholds(words)?, word_after(words, "drop-probability"))?;
-                    note_averaging(words, account);
+                ["bandwidth", "percent", share] | ["bandwidth", "remaining", "percent", share] => {
+                    queue["weight"] = weight(share)?
                 }
-                ["pause", rest @ ..] => return read_pause_buffer(rest, queue),
-                _ => return Ok(words[0] == "no"),
+                ["random-detect", "minimum-threshold", ..] => {
+                    let key = if options.flag("ecn") { "ecn" } else { "wred" };
+                    queue[key] = read_random_detect(&options, "drop-probability", units, account)?;
+                    return Ok(options.understood());
+                }
+                ["pause", "buffer-size", ..] => {
+                    read_pause_buffer(&options, queue)?;
+                    return Ok(options.understood());
+                }
+                _ => return Ok((words[0] == "no").into()),
             }
-            Ok(true)
+            Ok(Understood::Whole)
         })?;
     }
     Ok(())

@@ -5,22 +5,51 @@ use crate::interop::devices::common::{Config, Dialect};
 use crate::scenario::{Error, Source};
 
 pub(super) const SYSTEM: &str = "system qos";
+pub(super) const DLB: &str = "hardware profile dlb";
 
 /// The bytes in a `kbyte`.
 pub(super) const KBYTE: u64 = 1024;
 
+/// The largest threshold of `random-detect`, which is recalled and unverified.
+pub(super) const MAX_THRESHOLD_BYTES: u64 = 52_428_800;
+
+/// A class or a policy is of type `qos` unless it names another.
+fn with_type(text: &str) -> String {
+    let (no, command) = text.split_at(if text.starts_with("no ") { 3 } else { 0 });
+    match command.split_once(' ') {
+        Some((kind @ ("class-map" | "policy-map" | "service-policy"), rest))
+            if !rest.starts_with("type ") =>
+        {
+            format!("{no}{kind} type qos {rest}")
+        }
+        _ => text.into(),
+    }
+}
+
 pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
     let grammar = Grammar {
         dialect: Dialect::Nxos,
+        spell_out: with_type,
+        section_words: &[
+            "match",
+            "dlb-interface",
+            "mode",
+            "flowlet-aging",
+            "mac-address",
+            "static-pinning",
+            "source",
+            "dre-thresholds",
+            "decay-factor",
+        ],
         sections: &[
             "class-map type qos ",
             "class-map type queuing ",
             "class-map type network-qos ",
-            "class-map match-",
             "policy-map type qos ",
             "policy-map type queuing ",
             "policy-map type network-qos ",
             SYSTEM,
+            DLB,
         ],
         inner_sections: &["class "],
         inner_words: &[
@@ -57,7 +86,8 @@ pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
                         | "channel-group"
                         | "untagged",
                     ..
-                ] | ["priority-flow-control", "mode" | "watch-dog-interval", ..]
+                ] | ["switchport"]
+                    | ["priority-flow-control", "mode" | "watch-dog-interval", ..]
             )
         },
     };

@@ -1,12 +1,12 @@
 //! Edits an NX-OS configuration.
 
 use super::policy::{bound_policy, qos_group};
-use super::syntax::{KBYTE, SYSTEM};
+use super::syntax::{KBYTE, MAX_THRESHOLD_BYTES, SYSTEM};
+use super::watchdog::{WATCHDOG, write_watchdog};
 use crate::interop::devices::common::words::format_ranges;
 use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, QueueChange};
 use crate::scenario::qos::Trust;
-use crate::scenario::switch::Watchdog;
-use crate::units::Time;
+use crate::scenario::switch::WatchdogAction;
 
 pub(crate) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("interface {name}\n priority-flow-control mode on\n")).collect()
@@ -52,29 +52,30 @@ fn set_in_policy(
     }
 }
 
-pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
+pub(crate) fn write(config: &mut Config, change: &ConfigChange, notes: &mut Vec<String>) {
     let ConfigChange { old, new, .. } = change;
     let qos_policy = change.reclassifies().then(|| write_qos_policy(config, change));
     if new.watchdog.enabled.0 && old.watchdog != new.watchdog {
         write_watchdog(config, &new.watchdog);
     }
     for queue in change.queues() {
-        write_network_class(config, change, queue);
-        write_queuing_class(config, change, queue);
+        write_network_class(config, change, queue, notes);
+        write_random_detect(config, change, queue);
     }
+    write_scheduling(config, change, notes);
     for section in change.ports.iter().map(|name| format!("interface {name}")) {
         if old.mtu != new.mtu {
-            config.set(&[&section], "mtu", Some(new.mtu.0.min(9216)));
+            config.set(&[&section], "mtu", Some(new.mtu.0.clamp(576, 9216)));
         }
         if change.enables_pfc() {
             config.set(&[&section], "priority-flow-control mode", Some("on"));
         }
-        if old.watchdog.enabled != new.watchdog.enabled {
-            config.set(
-                &[&section],
-                "priority-flow-control watch-dog-interval",
-                new.watchdog.enabled.0.then_some("on"),
-            );
+        if old.watchdog.enabled != new.watchdog.enabled
+            || old.watchdog.action != new.watchdog.action
+        {
+            let only_logs = new.watchdog.action == WatchdogAction::Alert;
+            let state = if only_logs { "on disable-action" } else { "on" };
+            config.set(&[&section], WATCHDOG, new.watchdog.enabled.0.then_some(state));
         }
         if let Some(name) = &qos_policy {
             config.set(&[&section], "service-policy type qos input", Some(name));
@@ -82,17 +83,13 @@ pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
     }
 }
 
-fn write_watchdog(config: &mut Config, watchdog: &Watchdog) {
-    let ms = |time: Time| (time.as_us() / 1000.0).round();
-    let interval = ms(watchdog.detection.0).clamp(100.0, 1000.0);
-    let multiplier = (ms(watchdog.restoration.0) / interval).round().clamp(1.0, 100.0);
-    config.set(&[], "priority-flow-control watch-dog-interval", Some("on"));
-    config.set(&[], "priority-flow-control watch-dog interval", Some(interval));
-    config.set(&[], "priority-flow-control auto-restore multiplier", Some(multiplier));
-}
-
 /// Writes a queue's PFC and MTU.
-fn write_network_class(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
+fn write_network_class(
+    config: &mut Config,
+    change: &ConfigChange,
+    queue: QueueChange,
+    notes: &mut Vec<String>,
+) {
     let QueueChange { priority, queue, old, new } = queue;
     let mut set = |prefix, line| set_in_policy(config, change, "network-qos", queue, prefix, line);
     let has_fixed_threshold = old.pfc.xoff.or(new.pfc.xoff).is_some();
@@ -101,45 +98,61 @@ fn write_network_class(config: &mut Config, change: &ConfigChange, queue: QueueC
             let resume = change
                 .bytes(new.pfc.xon)
                 .max(pause.saturating_sub(change.bytes(new.pfc.xon_offset)));
+            notes.push("the sizes that `pause buffer-size` accepts depend on the Nexus model, and many models refuse the option".into());
             let size = pause + change.headroom(priority);
             format!("buffer-size {size} pause-threshold {pause} resume-threshold {resume} ")
         });
         set("pause", new.pfc.enabled.0.then(|| format!("pause {buffer}pfc-cos {priority}")));
     }
     if new.pfc.enabled.0 && (!old.pfc.enabled.0 || change.old.mtu != change.new.mtu) {
-        set("mtu", Some(format!("mtu {}", change.new.mtu.0.min(9216))));
+        set("mtu", Some(format!("mtu {}", change.new.mtu.0.clamp(1500, 9216))));
     }
 }
 
-/// Writes a queue's ECN or WRED, and its scheduling.
-fn write_queuing_class(config: &mut Config, change: &ConfigChange, queue_change: QueueChange) {
-    let QueueChange { priority, queue, old, new } = queue_change;
-    let mut set =
-        |prefix, line| set_in_policy(config, change, "queuing output", queue, prefix, line);
-    if queue_change.changes_ecn_or_wred() {
-        let line = ActiveCurve::of(new).map(|curve| {
+/// Writes a queue's ECN or WRED.
+fn write_random_detect(config: &mut Config, change: &ConfigChange, queue: QueueChange) {
+    if queue.changes_ecn_or_wred() {
+        let line = ActiveCurve::of(queue.new).map(|curve| {
             format!(
                 "random-detect {} drop-probability {} weight 0{}",
-                change.format_thresholds(curve.thresholds, KBYTE),
+                change.format_thresholds(curve.thresholds, KBYTE, MAX_THRESHOLD_BYTES),
                 curve.pmax_percent,
                 if curve.is_ecn { " ecn" } else { "" }
             )
         });
-        set("random-detect", line);
+        set_in_policy(config, change, "queuing output", queue.queue, "random-detect", line);
     }
-    if old.strict == new.strict && old.weight == new.weight {
-        return;
-    }
+}
+
+/// Strict queues must be adjacent and begin at qos-group 7. So the queues above a strict one
+/// become strict too, unless that would put a weighted lossless queue first.
+fn write_scheduling(config: &mut Config, change: &ConfigChange, notes: &mut Vec<String>) {
+    let mut set =
+        |queue, prefix, line| set_in_policy(config, change, "queuing output", queue, prefix, line);
+    let reorders = change.queues().any(|each| each.old.strict != each.new.strict);
+    let weighted_lossless =
+        change.queues().filter(|each| each.new.pfc.enabled.0 && !each.new.strict.0);
+    let floor = weighted_lossless.map(|each| each.queue).max();
+    let strict = change.queues().filter(|each| each.new.strict.0).map(|each| each.queue);
+    let lowest_strict = strict.filter(|&queue| Some(queue) > floor).min().unwrap_or(8).max(1);
+    let is_strict =
+        |each: &QueueChange| if reorders { each.queue >= lowest_strict } else { each.new.strict.0 };
+    let mut queues = Vec::from_iter(change.queues().filter(|_| reorders));
+    queues.sort_by_key(|each| each.queue);
     // A class cannot have both `priority` and `bandwidth`, so the other is removed first.
-    if new.strict.0 {
-        let strict_above =
-            change.queues().filter(|other| other.queue > queue && other.new.strict.0);
-        set("bandwidth", None);
-        set("priority", Some(format!("priority level {}", 1 + strict_above.count())));
-    } else {
-        let percent = change.weight_percentages()[priority];
-        set("priority", None);
-        set("bandwidth", Some(format!("bandwidth remaining percent {percent}")));
+    for each in queues.iter().filter(|each| !is_strict(each)) {
+        set(each.queue, "priority", None);
+    }
+    for each in queues.iter().rev().filter(|each| is_strict(each)) {
+        set(each.queue, "bandwidth", None);
+        set(each.queue, "priority", Some(format!("priority level {}", 8 - each.queue)));
+    }
+    for each in queues.iter().filter(|each| is_strict(each) != each.new.strict.0) {
+        let outcome = if is_strict(each) { "is made strict too" } else { "stays weighted" };
+        notes.push(format!("NX-OS's strict queues must be adjacent and begin at qos-group 7, so queue {} {outcome}", each.queue));
+    }
+    for (queue, percent) in change.changed_shares(|each| !is_strict(each)) {
+        set(queue, "bandwidth", Some(format!("bandwidth remaining percent {percent}")));
     }
 }
 
