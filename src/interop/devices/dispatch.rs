@@ -143,6 +143,9 @@ pub(crate) fn read(
             "give the device's whole configuration, and name its own system",
         ));
     }
+    for source in unread {
+        account.assume(format!("nothing from {}, since no line of it was understood", source.name));
+    }
     Ok(device)
 }
 

@@ -173,6 +173,49 @@ fn every_line_and_word_that_bears_on_qos_is_understood_or_listed() {
 }
 
 #[test]
+fn a_line_that_a_later_one_undoes_is_still_accounted_for() {
+    let sandbox = rack();
+    sandbox.write(
+        "f",
+        "interface Ethernet1\n   mtu 9000\n   shape rate 5 percent\n   default shape rate\n",
+    );
+    sandbox.write("notes", "see ticket 7\n");
+    import(&sandbox, "eos", "f notes").expect(
+        0,
+        &[
+            "3: interface * > shape rate 5 percent (not in force)",
+            "4: interface",
+            "nothing from notes",
+        ],
+    );
+}
+
+#[test]
+fn load_balancing_is_exported_and_rolled_back() {
+    for (kind, text, changes, expected) in [
+        ("eos", EOS, "routing.balancing=flowlet", json!({ "balancing": "flowlet" })),
+        ("nxos", NXOS, "routing.balancing=adaptive", json!({ "balancing": "adaptive" })),
+        (
+            "nxos",
+            NXOS,
+            "routing.balancing=flowlet --set routing.flowlet_gap=90us",
+            json!({ "balancing": "flowlet", "flowlet_gap": "90us" }),
+        ),
+    ] {
+        let sandbox = rack();
+        sandbox.write("f", text);
+        import(&sandbox, kind, "f").expect(0, &[]);
+        sandbox
+            .rocelab(&format!("export {kind} s.json --set {changes} --from f --out x"))
+            .expect(0, &[]);
+        for (files, expected) in [("", expected), ("x/rollback.cfg", Value::Null)] {
+            import(&sandbox, kind, &format!("f x/change.cfg {files}")).expect(0, &[]);
+            assert_eq!(sandbox.json("in/settings.json")["routing"], expected, "{changes}");
+        }
+    }
+}
+
+#[test]
 fn the_order_of_sections_does_not_matter() {
     let mut sections = Vec::from_iter(EOS.split("!\n"));
     sections.reverse();

@@ -49,6 +49,8 @@ pub(super) struct Edit {
 pub(crate) struct Config {
     pub(super) dialect: Dialect,
     pub(super) sections: IndexMap<ConfigContext, Vec<Statement>>,
+    /// The statements that later lines removed, and those of the later lines that are not kept.
+    withdrawn: Vec<(ConfigContext, Statement)>,
     /// The interfaces' sections that have `shutdown`.
     pub(super) shut_interfaces: HashSet<String>,
     /// The interfaces' sections that have an address or a VLAN, which are not themselves kept.
@@ -70,6 +72,7 @@ impl Config {
         Self {
             dialect,
             sections: IndexMap::new(),
+            withdrawn: Vec::new(),
             shut_interfaces: HashSet::new(),
             attached_interfaces: HashSet::new(),
             statement_count: 0,
@@ -110,16 +113,20 @@ impl Config {
             .or(text.strip_prefix("default "))
             .or((text == "no").then_some(""));
         if let Some(prefix) = negated {
-            statements.retain(|each| {
-                !starts_with_words(each.text.strip_prefix("no ").unwrap_or(&each.text), prefix)
+            let removed = statements.extract_if(.., |each| {
+                starts_with_words(each.text.strip_prefix("no ").unwrap_or(&each.text), prefix)
             });
+            self.withdrawn.extend(removed.map(|each| (context.clone(), each)));
         }
+        let statement = Statement {
+            location: location.clone(),
+            text: text.into(),
+            understood: RefCell::default(),
+        };
         if negated.is_none() || !is_flat && text.starts_with("no ") {
-            statements.push(Statement {
-                location: location.clone(),
-                text: text.into(),
-                understood: RefCell::default(),
-            });
+            statements.push(statement);
+        } else {
+            self.withdrawn.push((context.clone(), statement));
         }
         self.statement_count += 1;
         if self.statement_count > MAX_STATEMENTS
@@ -139,8 +146,12 @@ impl Config {
     /// Removes the sections whose first lines begin with `prefix`.
     pub fn remove_sections(&mut self, prefix: &str) {
         self.statement_count += self.sections.len() / 64;
-        self.sections.retain(|context, _| {
-            !context.first().is_some_and(|first| starts_with_words(first, prefix))
+        self.sections.retain(|context, statements| {
+            let is_removed = context.first().is_some_and(|first| starts_with_words(first, prefix));
+            if is_removed {
+                self.withdrawn.extend(statements.drain(..).map(|each| (context.clone(), each)));
+            }
+            !is_removed
         });
     }
 
@@ -236,7 +247,7 @@ impl Config {
     /// Records every statement in `account`, as understood or not.
     pub fn record_lines(&self, account: &mut ImportAccount) {
         let separator = if self.is_flat() { " " } else { " > " };
-        for (context, statements) in &self.sections {
+        let prefix_of = |context: &ConfigContext| {
             // Interfaces are written as `*`, since many ports have the same lines.
             let parts = context.iter().map(|part| match part.rsplit_once(' ') {
                 Some((kind, _)) if kind.ends_with("interface") || kind.ends_with("interfaces") => {
@@ -244,7 +255,10 @@ impl Config {
                 }
                 _ => part.clone(),
             });
-            let prefix = String::from_iter(parts.map(|part| part + separator));
+            String::from_iter(parts.map(|part| part + separator))
+        };
+        for (context, statements) in &self.sections {
+            let prefix = prefix_of(context);
             for Statement { location: (file, line), text, understood } in statements {
                 let understood = understood.borrow();
                 let is_understood = *understood != Understood::Nothing;
@@ -254,6 +268,14 @@ impl Config {
                     account.record(false, file, *line, &format!("{prefix}{first} ... {rest}"));
                 }
             }
+        }
+        for (context, Statement { location: (file, line), text, .. }) in &self.withdrawn {
+            account.record(
+                true,
+                file,
+                *line,
+                &format!("{}{text} (not in force)", prefix_of(context)),
+            );
         }
     }
 }

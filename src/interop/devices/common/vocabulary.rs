@@ -13,7 +13,7 @@ const TERMS: &str = "qos cos dscp pcp dot1p 802.1p class-of-service traffic-clas
     buffer buffers mmu headroom traffic-pool burst cut-through store-and-forward store-forward \
     switching-mode forwarding-mode mtu mru jumbomtu jumbo \
     load-balance load-balancing load-sharing ecmp ucmp dlb glb flowlet adaptive-routing per-packet \
-    spray hash hashing hash-key resilient resilience maximum-paths vxlan nve";
+    spray hash hashing hash-key resilient resilience maximum-paths vxlan nve overlay";
 
 /// Words after which a line has free text, which says nothing of the device.
 const FREE_TEXT: &str = "description remark comment alias name hostname host-name switchname \
