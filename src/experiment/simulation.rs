@@ -137,6 +137,7 @@ impl Simulation {
     fn with_findings(&self, mut result: RunResult) -> RunResult {
         let model = &self.run.model;
         let diagnosis = diagnose(
+            &self.scenario.document,
             &model.fabric,
             &model.program,
             self.run.fault_schedule(),

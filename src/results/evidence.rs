@@ -11,6 +11,13 @@ pub(crate) struct Evidence<'a> {
     /// Indexed by node and port.
     pub ports: Vec<Vec<PortEvidence>>,
     pub pauses: Vec<PauseSpan>,
+    /// The most packets first.
+    pub drops: Vec<DropEvidence>,
+    /// By workload. `None` for one that has no such messages.
+    pub clear_to_send: Vec<Option<ClearToSendEvidence>>,
+    pub victims: Vec<Victim>,
+    /// The width of the series' bins.
+    pub bin_width: Time,
     /// The listed flows that took at least [`SLOW_FLOW_THRESHOLD`] times their ideal, in order of connection.
     pub slow_flows: Vec<SlowFlow<'a>>,
     pub steps: Vec<StepSpan>,
@@ -29,6 +36,57 @@ pub(crate) struct PortEvidence {
     pub marks: u64,
     pub first_mark: Option<Time>,
     pub paused: Time,
+    /// The longest time for which one of the port's priorities was paused without a break.
+    pub longest_pause: Time,
+    pub watchdog_fired: bool,
+    /// The most headroom that one of the port's priority groups used.
+    pub peak_headroom_bytes: u64,
+    /// A NIC's retransmission timeouts, and the NAKs that it sent.
+    pub timeouts: u64,
+    pub naks: u64,
+}
+
+/// One port's drops of one priority for one reason.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DropEvidence {
+    pub place: NodePort,
+    pub priority: u8,
+    /// As in [`Drops`](super::Drops).
+    pub reason: &'static str,
+    pub packets: u64,
+    /// How many of `packets` were CNPs, and how many were ACKs, NAKs or READ requests.
+    pub cnps: u64,
+    pub acks: u64,
+    pub first: Time,
+    pub last: Time,
+}
+
+/// The time that a job's clear-to-send messages took beyond their ideal.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ClearToSendEvidence {
+    pub mean: Time,
+    pub worst: Time,
+    /// The connection of the worst.
+    pub connection: u32,
+}
+
+/// A steady flow whose rate fell during a burst of other flows, and which outlasted that burst.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Victim {
+    pub connection: u32,
+    /// The port whose series shows the flow's rate.
+    pub port: NodePort,
+    /// The connection of the burst's last flow, and a port that it shared with the victim.
+    pub culprit: (u32, NodePort),
+    /// When the burst's first flow started, and when its last ended.
+    pub burst: (Time, Time),
+    /// The lowest rate in a bin, as a share of the rate before the burst.
+    pub lowest_share: f64,
+    /// The time that the flow needed to make up for what it did not send.
+    pub lost: Time,
+    /// When the rate was back at 95%. `None` if the flow ended first.
+    pub recovered: Option<Time>,
+    pub end: Time,
 }
 
 /// One pause that a port sent to its peer, or several in a row.
@@ -51,6 +109,7 @@ pub(crate) struct SlowFlow<'a> {
     pub start: Time,
     pub end: Time,
     pub ideal: Time,
+    pub bytes: u64,
     /// The flow's path, if faults had changed it.
     pub detour: Option<&'a [NodePort]>,
 }

@@ -106,6 +106,8 @@ metrics! {
         ExposedCommunication: "exposed_communication_us", Microseconds, LowerIsBetter;
         IdealTime: "ideal_us", Microseconds, LowerIsBetter;
         TimeOverIdeal: "time_over_ideal", Ratio, LowerIsBetter;
+        BurstLoss: "burst_loss_us", Microseconds, LowerIsBetter;
+        Recovery: "recovery_us", Microseconds, LowerIsBetter;
     }
 }
 

@@ -51,6 +51,10 @@ record! {
         ideal_us: f64,
         /// A finished job's completion time over `ideal_us`.
         time_over_ideal: f64,
+        /// The most time that one of the workload's steady flows lost to a burst of other flows.
+        burst_loss_us: f64,
+        /// The time from the end of that burst until that flow was back at 95% of its rate.
+        recovery_us: f64,
     }
 }
 

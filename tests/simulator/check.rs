@@ -258,7 +258,6 @@ fn ineffective_setting() {
             "nic.dcqcn.variant=paper nic.dcqcn.paper.g=0.1",
             "nic.dcqcn.paper.g",
         ),
-        ("Q.wred.enabled=true", "Q.ecn.pmax=0.5", "switch.queues.3.wred.enabled"),
         (
             "switch.queues.4.ecn.kmin=9KB",
             "switch.queues.4.ecn.kmin=9KB Q.ecn.kmin=9KB",

@@ -7,12 +7,12 @@
 use indexmap::IndexMap;
 
 use super::collector::FindingCollector;
-use super::offered_load::{CongestedQueue, PortPriority, congested_queues};
-use crate::analysis::wording::{count, size};
-use crate::fabric::switch::QueueRules;
-use crate::fabric::{Fabric, SwitchPlan};
+use super::offered_load::{CongestedQueue, OfferedLoad, PortPriority, congested_queues};
+use super::switch_audit::{Queues, SwitchAudit, largest_fitting};
+use crate::analysis::wording::count;
+use crate::fabric::Fabric;
 use crate::results::Severity::{Error, Info, Warning};
-use crate::topology::NodeId;
+use crate::topology::PortId;
 use crate::traffic::Program;
 
 /// The traffic of an ingress priority group to congested queues.
@@ -35,78 +35,26 @@ struct DepthAtPause {
     spread: u64,
 }
 
-pub(super) fn check(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
+/// `reported` has the queues that are known never to reach Kmin.
+pub(super) fn check(
+    fabric: &Fabric,
+    program: &Program,
+    reported: &Queues,
+    findings: &mut FindingCollector,
+) {
     for congested in congested_queues(fabric, program).chunk_by(|a, b| a.node == b.node) {
         let node = congested[0].node;
-        SwitchAudit { fabric, node, plan: fabric.switch(node) }.check(congested, findings);
+        SwitchAudit::new(fabric, node).check(congested, reported, findings);
     }
-}
-
-/// Binary search for the most cells that `fits` accepts, or else 0. It must accept any fewer too.
-fn largest_fitting(fits: impl Fn(u32) -> bool) -> u32 {
-    (0..31)
-        .rev()
-        .fold(0, |cells, bit| if fits(cells | 1 << bit) { cells | 1 << bit } else { cells })
-}
-
-/// The buffer checks of one switch.
-struct SwitchAudit<'a> {
-    fabric: &'a Fabric,
-    node: NodeId,
-    plan: &'a SwitchPlan,
 }
 
 impl SwitchAudit<'_> {
-    fn rules(&self, (port, priority): PortPriority) -> &QueueRules {
-        &self.plan.ports[usize::from(port)].queues[priority]
-    }
-
-    fn slice(&self, (port, _): PortPriority) -> usize {
-        self.plan.buffer.slice_of[usize::from(port)].into()
-    }
-
-    fn size(&self, cells: u64) -> String {
-        size(cells * u64::from(self.plan.buffer.cell))
-    }
-
-    /// The cells that arrive at a group after it sends XOFF, capped at its headroom.
-    fn headroom_used(&self, group: PortPriority, frame: u32) -> u64 {
-        let link = self.plan.ports[usize::from(group.0)].link;
-        let buffer = &self.plan.buffer;
-        link.with_frame_size(frame)
-            .headroom(buffer.cell.into(), buffer.cell_overhead.into())
-            .min(self.rules(group).headroom.into())
-    }
-
-    /// The cells at which each of `groups` pauses, while all of them fill and no others do.
-    fn xoff_thresholds(&self, groups: &[PortPriority]) -> Vec<u64> {
-        // A slice's free cells once its groups are full, and an equal share of its pool.
-        let steady_state = |slice: usize| {
-            let pool = self.plan.buffer.ingress_pools[slice];
-            let in_slice =
-                Vec::from_iter(groups.iter().filter(|&&group| self.slice(group) == slice));
-            let fits = |free: u32| {
-                in_slice
-                    .iter()
-                    .map(|&&group| u64::from(self.rules(group).ingress.limit(free)))
-                    .sum::<u64>()
-                    + u64::from(free)
-                    <= pool.into()
-            };
-            (largest_fitting(fits), pool / in_slice.len().max(1) as u32)
-        };
-        let slices: Vec<_> = (0..self.plan.buffer.ingress_pools.len()).map(steady_state).collect();
-        let limit = |&group: &PortPriority| {
-            let quota = self.rules(group).ingress;
-            let (free, share) = slices[self.slice(group)];
-            // With no cell free, the groups pause because the pool has run out.
-            u64::from(quota.reserved)
-                + u64::from(if free == 0 { quota.limit(1).min(share) } else { quota.limit(free) })
-        };
-        groups.iter().map(limit).collect()
-    }
-
-    fn check(&self, congested: &[CongestedQueue], findings: &mut FindingCollector) {
+    fn check(
+        &self,
+        congested: &[CongestedQueue],
+        reported: &Queues,
+        findings: &mut FindingCollector,
+    ) {
         let mut groups = FillingGroups::default();
         for each in congested {
             for (from, load) in &each.feeders {
@@ -124,8 +72,11 @@ impl SwitchAudit<'_> {
                 depth.whole += thresholds[index];
                 depth.spread += thresholds[index] / group.queues;
             }
-            self.check_ecn_before_pfc(each, depth, groups.len(), findings);
+            if !reported.contains(&(self.node, each.queue)) {
+                self.check_ecn_before_pfc(each, depth, groups.len(), findings);
+            }
             self.check_pause_before_drop(each, findings);
+            self.check_pause_before_wred(each, findings);
         }
         for slice in 0..self.plan.buffer.ingress_pools.len() {
             self.check_overcommitment(slice, &groups, findings);
@@ -191,8 +142,57 @@ impl SwitchAudit<'_> {
         );
     }
 
-    /// Checks that a queue's feeders pause before it drops. The worst case is that no other queue
-    /// is congested, since the feeders' thresholds are then highest.
+    /// The cells that `feeders` hold when they pause, and those that arrive after that. The worst
+    /// case is that no other queue is congested, since the feeders' thresholds are then highest.
+    fn worst_depth(&self, feeders: &[(PortId, OfferedLoad)], priority: usize) -> (u64, u64) {
+        let at_pause: u64 = self
+            .xoff_thresholds(&Vec::from_iter(feeders.iter().map(|(from, _)| (*from, priority))))
+            .iter()
+            .sum();
+        let after_pause: u64 = feeders
+            .iter()
+            .map(|(from, load)| self.headroom_used((*from, priority), load.largest_frame))
+            .sum();
+        (at_pause, after_pause)
+    }
+
+    /// Checks that a queue's feeders pause before WRED drops. WRED spares what ECN can mark.
+    fn check_pause_before_wred(
+        &self,
+        CongestedQueue { queue, feeders, .. }: &CongestedQueue,
+        findings: &mut FindingCollector,
+    ) {
+        let rules = self.rules(*queue);
+        let priority = queue.1;
+        let is_spared =
+            rules.kmin() != u32::MAX && !feeders.iter().any(|(_, load)| load.unmarkable);
+        if !rules.wred.is_on() || is_spared {
+            return;
+        }
+        let (at_pause, after_pause) = self.worst_depth(feeders, priority);
+        if u64::from(rules.wred.kmin) < at_pause + after_pause {
+            let what = format!(
+                "WRED drops lossless priority {priority} here from its Kmin of {}, and drops everything above its Kmax of {}, but the queue's {} pause only at {} together. The order must be ECN's Kmin, then XOFF, then any drop",
+                self.size(rules.wred.kmin.into()),
+                self.size(rules.wred.kmax.into()),
+                count(feeders.len(), "ingress group"),
+                self.size(at_pause),
+            );
+            let fix = format!(
+                "turn `switch.queues.{priority}.wred.enabled` off here, or raise `wred.kmin` above {}",
+                self.size(at_pause + after_pause)
+            );
+            findings.add(
+                Error,
+                "drop_before_pause",
+                self.fabric.topology.describe(self.node, queue.0),
+                what,
+                fix,
+            );
+        }
+    }
+
+    /// Checks that a queue's feeders pause before it reaches its limit.
     fn check_pause_before_drop(
         &self,
         CongestedQueue { queue, feeders, .. }: &CongestedQueue,
@@ -203,14 +203,7 @@ impl SwitchAudit<'_> {
         if quota.is_unlimited() {
             return;
         }
-        let at_pause: u64 = self
-            .xoff_thresholds(&Vec::from_iter(feeders.iter().map(|(from, _)| (*from, priority))))
-            .iter()
-            .sum();
-        let after_pause: u64 = feeders
-            .iter()
-            .map(|(from, load)| self.headroom_used((*from, priority), load.largest_frame))
-            .sum();
+        let (at_pause, after_pause) = self.worst_depth(feeders, priority);
         let pool = self.plan.buffer.egress_pool;
         let shared = largest_fitting(|cells| cells <= pool && cells <= quota.limit(pool - cells));
         let allowed = u64::from(quota.reserved + shared);

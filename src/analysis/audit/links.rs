@@ -1,31 +1,13 @@
-//! Checks that the two ends of each link agree on MTU, priority, PFC and headroom.
+//! Checks that the two ends of each link agree on MTU, PFC and headroom.
 
+use super::class_on_link::{ClassOnLink, LinkEnd};
 use super::collector::FindingCollector;
-use super::paths::{LinkUse, PacketClass, PacketKind, TrafficPaths};
+use super::paths::{LinkUse, PacketKind, TrafficPaths};
 use crate::analysis::wording::size;
 use crate::fabric::{Fabric, wire};
-use crate::results::Severity::{Error, Warning};
-use crate::scenario::qos::Trust;
-use crate::topology::{NodeId, PortId};
-use crate::traffic::{Program, WorkloadPlan};
+use crate::results::Severity::Error;
+use crate::traffic::Program;
 use crate::units::Bytes;
-
-/// One end of a link, and the priority that a packet class has there.
-#[derive(Clone, Copy)]
-struct LinkEnd {
-    node: NodeId,
-    port: PortId,
-    priority: usize,
-}
-
-/// One packet class on one link.
-struct ClassOnLink<'a> {
-    fabric: &'a Fabric,
-    class: PacketClass,
-    workload: &'a WorkloadPlan,
-    from: LinkEnd,
-    to: LinkEnd,
-}
 
 pub(super) fn check(
     fabric: &Fabric,
@@ -33,8 +15,13 @@ pub(super) fn check(
     paths: &TrafficPaths,
     findings: &mut FindingCollector,
 ) {
-    let any_lossless =
-        paths.classes.iter().any(|class| class.kind == PacketKind::Data && class.lossless);
+    let data = || paths.classes.iter().filter(|class| class.is_bulk_data());
+    let lossless_workloads = foldhash::HashSet::from_iter(
+        data().filter(|class| class.lossless).map(|class| class.workload),
+    );
+    let data_links =
+        paths.link_uses.iter().filter(|each| paths.classes[each.class as usize].is_bulk_data());
+    let data_priorities = data_links.fold(0, |mask, each| mask | 1 << each.priority);
     for &LinkUse { class, node, port, priority } in &paths.link_uses {
         let class = paths.classes[class as usize];
         let link = fabric.topology.port(node, port);
@@ -49,39 +36,18 @@ pub(super) fn check(
                 priority: fabric.classifier(link.peer, link.peer_port).priority(class.qos_tag),
             },
         };
-        hop.check_priority(findings);
+        hop.check_priority(data_priorities, findings);
+        hop.check_ack_queue(findings);
         hop.check_pfc(findings);
         if class.kind == PacketKind::Data {
             hop.check_mtu(findings);
             hop.check_headroom(findings);
-            hop.check_lossy_priority(any_lossless, findings);
+            hop.check_lossy_priority(&lossless_workloads, findings);
         }
     }
 }
 
 impl ClassOnLink<'_> {
-    fn place(&self, end: LinkEnd) -> String {
-        self.fabric.topology.describe(end.node, end.port)
-    }
-
-    fn is_nic(&self, end: LinkEnd) -> bool {
-        self.fabric.topology.is_host(end.node)
-    }
-
-    /// The section of the scenario that configures `end`.
-    fn section(&self, end: LinkEnd) -> &'static str {
-        if self.is_nic(end) { "nic" } else { "switch" }
-    }
-
-    fn is_lossless(&self, end: LinkEnd) -> bool {
-        self.fabric.pause(end.node, end.port).is_lossless(end.priority)
-    }
-
-    /// The packets, as a finding names them: "the ACKs of `job`".
-    fn packets(&self) -> String {
-        format!("the {} of `{}`", self.class.kind, self.workload.name)
-    }
-
     fn check_mtu(&self, findings: &mut FindingCollector) {
         let from = self.from;
         let class = self.class;
@@ -98,8 +64,8 @@ impl ClassOnLink<'_> {
                     String::new()
                 };
                 let what = format!(
-                    "{} has IP packets of {sum}{packet} bytes, which is {} over this port's MTU of {mtu}, so they are dropped",
-                    self.packets(),
+                    "`{}` has IP packets of {sum}{packet} bytes, which is {} over this port's MTU of {mtu}, so they are dropped",
+                    self.workload.name,
                     packet - mtu
                 );
                 let fix = format!(
@@ -108,104 +74,6 @@ impl ClassOnLink<'_> {
                 );
                 findings.add(Error, "mtu_mismatch", self.place(end), what, fix);
             }
-        }
-    }
-
-    /// A change of priority is reported where the class leaves its sender's priority, and not again
-    /// where the class returns to it.
-    fn check_priority(&self, findings: &mut FindingCollector) {
-        let ClassOnLink { from, to, class, .. } = *self;
-        let before = from.priority;
-        let after = to.priority;
-        // A NIC classifies received frames only to pause data.
-        if after == before
-            || after == usize::from(class.priority)
-            || class.kind != PacketKind::Data && self.is_nic(to)
-        {
-            return;
-        }
-        let (severity, harm) = match (self.is_lossless(self.from), self.is_lossless(self.to)) {
-            (true, false) => (Error, ", which has no PFC"),
-            (_, true) => (Error, ", so its pauses stop the wrong queue"),
-            (false, false) if class.kind == PacketKind::Cnps => {
-                (Warning, ", where CNPs may wait behind data")
-            }
-            (false, false) => (Warning, ""),
-        };
-        let consequence = format!(
-            "{} leave priority {before} for priority {after}{harm}",
-            self.packets().replace("the data of", "the packets of")
-        );
-        let trust = |end: LinkEnd| self.fabric.classifier(end.node, end.port).trust;
-        let untrusting = [to, from]
-            .into_iter()
-            .take(if self.is_nic(from) { 2 } else { 1 })
-            .find(|&end| trust(end) == Trust::None);
-        let section = self.section(to);
-        let qos_tag = class.qos_tag;
-        let (code, place, what, fix) = match (untrusting, trust(to)) {
-            (Some(end), _) => (
-                "untrusted_marking",
-                end,
-                format!(
-                    "this port trusts no marking and ignores DSCP {}, so {consequence}",
-                    qos_tag.dscp
-                ),
-                format!("set `{}.trust` to dscp here", self.section(end)),
-            ),
-            (None, Trust::Pcp) if !qos_tag.is_tagged() => (
-                "untrusted_marking",
-                to,
-                format!("this port trusts PCP but the frames have no VLAN tag, so {consequence}"),
-                format!("set `{section}.trust` to dscp here, or `nic.vlan` on the senders"),
-            ),
-            (None, trust) => {
-                let (map, code_point) =
-                    if trust == Trust::Pcp { ("pcp", qos_tag.pcp) } else { ("dscp", qos_tag.dscp) };
-                let what = format!(
-                    "this port maps {} {code_point} to priority {after}, so {consequence}",
-                    map.to_uppercase()
-                );
-                (
-                    "priority_mismatch",
-                    to,
-                    what,
-                    format!(
-                        "set `{section}.{map}_map.{code_point}` to {before} here, or change the other end to match"
-                    ),
-                )
-            }
-        };
-        findings.add(severity, code, self.place(place), what, fix);
-    }
-
-    /// RoCE on a lossy priority counts as deliberate only for background beside lossless traffic.
-    fn check_lossy_priority(&self, any_lossless: bool, findings: &mut FindingCollector) {
-        let end = self.from;
-        let priority = end.priority;
-        let dscp = self.class.qos_tag.dscp;
-        let lossless = self.fabric.pause(end.node, end.port).lossless;
-        if self.is_nic(end)
-            && !self.class.lossless
-            && lossless != 0
-            && priority == self.to.priority
-            && (!any_lossless || self.workload.job.is_some())
-        {
-            let wanted = lossless.trailing_zeros();
-            let what = format!(
-                "DSCP {dscp} puts {} on priority {priority}, which has no PFC, while priority {wanted} has",
-                self.packets()
-            );
-            findings.add(
-                Warning,
-                "priority_mismatch",
-                self.place(end),
-                what,
-                format!(
-                    "give the workload a `dscp` that maps to priority {wanted}, such as {}",
-                    8 * wanted + 2
-                ),
-            );
         }
     }
 

@@ -1,12 +1,16 @@
 //! The audit: what is wrong with a configuration for its traffic, found without simulating.
 
 mod buffers;
+mod class_on_link;
 mod collector;
-mod dcqcn;
+mod connections;
+mod kmin;
 mod links;
 mod offered_load;
-mod paths;
+pub(super) mod paths;
+mod priorities;
 mod settings;
+mod switch_audit;
 mod workloads;
 
 use crate::fabric::Fabric;
@@ -19,8 +23,9 @@ pub(crate) fn audit(document: &Document, fabric: &Fabric, program: &Program) -> 
     let mut findings = collector::FindingCollector::default();
     let paths = paths::TrafficPaths::new(fabric, program);
     links::check(fabric, program, &paths, &mut findings);
-    dcqcn::check(fabric, program, &mut findings);
-    buffers::check(fabric, program, &mut findings);
+    connections::check(fabric, program, &mut findings);
+    let never_marking = kmin::check(fabric, program, &paths, &mut findings);
+    buffers::check(fabric, program, &never_marking, &mut findings);
     settings::check(document, fabric, paths.used_priorities(), &mut findings);
     workloads::check(document, program, &mut findings);
     findings.into_findings()

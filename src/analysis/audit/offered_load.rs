@@ -18,6 +18,8 @@ pub(super) struct OfferedLoad {
     pub largest_frame: u32,
     /// Whether any of its senders would slow down for marks.
     pub reacts_to_ecn: bool,
+    /// Whether any of its packets are not ECN-capable.
+    pub unmarkable: bool,
 }
 
 /// An egress queue that is offered more than it can send.
@@ -84,6 +86,7 @@ fn offered_loads(fabric: &Fabric, program: &Program) -> Vec<LoadEntry> {
                 bps: rate.as_bps(),
                 largest_frame: largest_frame(fabric, program, connection),
                 reacts_to_ecn: nic.dcqcn_enabled && nic.ecn_capable,
+                unmarkable: !nic.ecn_capable,
             };
             cached = (nic.classify(attributes.qos_tag).1, load);
         }
@@ -104,6 +107,7 @@ fn offered_loads(fabric: &Fabric, program: &Program) -> Vec<LoadEntry> {
                 bps: total.bps.saturating_add(load.bps),
                 largest_frame: total.largest_frame.max(load.largest_frame),
                 reacts_to_ecn: total.reacts_to_ecn || load.reacts_to_ecn,
+                unmarkable: total.unmarkable || load.unmarkable,
             };
         }
     }

@@ -10,10 +10,10 @@ use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
 use crate::fabric::port::QosTag;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, End, Program};
+use crate::traffic::{Connection, End, Program, Role};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum PacketKind {
+pub(crate) enum PacketKind {
     Data,
     Acks,
     Cnps,
@@ -31,7 +31,7 @@ impl fmt::Display for PacketKind {
 
 /// Packets that every device treats alike.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct PacketClass {
+pub(crate) struct PacketClass {
     pub workload: u16,
     pub kind: PacketKind,
     pub qos_tag: QosTag,
@@ -40,11 +40,21 @@ pub(super) struct PacketClass {
     pub priority: u8,
     /// Whether the sending NIC has PFC on that priority.
     pub lossless: bool,
+    /// The queue that the NIC sends from, which only `ack_priority` makes differ from `priority`.
+    pub nic_queue: u8,
+    /// Whether the packets belong to clear-to-send messages, which are too few to congest a queue.
+    pub is_clear_to_send: bool,
+}
+
+impl PacketClass {
+    pub fn is_bulk_data(&self) -> bool {
+        self.kind == PacketKind::Data && !self.is_clear_to_send
+    }
 }
 
 /// A packet class leaving by a port, from the queue of `priority`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct LinkUse {
+pub(crate) struct LinkUse {
     /// An index into [`TrafficPaths::classes`].
     pub class: u32,
     pub node: NodeId,
@@ -54,7 +64,7 @@ pub(super) struct LinkUse {
 
 /// Every packet class of a program, and every link that each class can use.
 #[derive(Default)]
-pub(super) struct TrafficPaths {
+pub(crate) struct TrafficPaths {
     pub classes: IndexSet<PacketClass, FixedState>,
     pub link_uses: IndexSet<LinkUse, FixedState>,
 }
@@ -84,7 +94,7 @@ impl TrafficPaths {
                         .map(|class| (class, paths.classes.insert_full(class).0 as u32)),
                 );
             }
-            for &(PacketClass { kind, priority, .. }, class) in &connection_classes {
+            for &(PacketClass { kind, nic_queue: priority, .. }, class) in &connection_classes {
                 let (from, to) = if kind == PacketKind::Data {
                     (connection.from, connection.to)
                 } else {
@@ -203,6 +213,11 @@ fn classes(
             largest_frame,
             priority,
             lossless: nic.pause.is_lossless(priority.into()),
+            is_clear_to_send: attributes.role == Role::ClearToSend,
+            nic_queue: nic
+                .ack_priority
+                .filter(|_| kind == PacketKind::Acks && !connection.is_read())
+                .unwrap_or(priority),
         }
     };
     let data = class(
@@ -240,4 +255,12 @@ pub(super) fn largest_frame(fabric: &Fabric, program: &Program, connection: &Con
         true,
         is_one_packet && plan.job.is_some(),
     )
+}
+
+/// A DSCP that a port puts on a lossless priority, and that priority. RoCE's usual DSCPs come first.
+pub(crate) fn lossless_dscp(fabric: &Fabric, node: NodeId, port: PortId) -> Option<(u8, usize)> {
+    let usual = [26].into_iter().chain((0..8).map(|priority| 8 * priority + 2));
+    let priority = |dscp| fabric.classifier(node, port).priority(QosTag { dscp, pcp: dscp / 8 });
+    let mut candidates = usual.chain(0..64).map(|dscp| (dscp, priority(dscp)));
+    candidates.find(|&(_, priority)| fabric.pause(node, port).is_lossless(priority))
 }

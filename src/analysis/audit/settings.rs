@@ -169,10 +169,6 @@ fn masked_by_other_setting(key: &str, settings: &Value) -> Option<Reason> {
                 "lower `rpg_gd` to 10 to cut harder",
             )
         }
-        ["queues", _, "wred", _] if lossless() => warning(
-            "the priority is lossless, and only lossy queues drop early",
-            "use `ecn`, or turn PFC off",
-        ),
         ["queues", _, "ingress", "alpha" | "limit"] if lossless() => {
             warning("a lossless group's limit is `pfc.alpha` or `pfc.xoff`", "set one of those")
         }

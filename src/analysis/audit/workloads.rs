@@ -1,7 +1,8 @@
-//! Finds keys of a workload that its other keys leave without effect.
+//! Finds workloads that send nothing, and keys of a workload that its other keys leave without
+//! effect.
 
 use super::collector::FindingCollector;
-use crate::results::Severity::Warning;
+use crate::results::Severity::{Info, Warning};
 use crate::scenario::Document;
 use crate::scenario::workload::Workload;
 use crate::scenario::workload::training::{Over, Training};
@@ -9,6 +10,11 @@ use crate::traffic::Program;
 
 pub(super) fn check(document: &Document, program: &Program, findings: &mut FindingCollector) {
     for (index, (workload, plan)) in document.workloads.iter().zip(&program.workloads).enumerate() {
+        if plan.flows == 0 {
+            let is_local =
+                program.local_paths.iter().any(|path| usize::from(path.workload) == index);
+            report_no_traffic(&plan.name, is_local, findings);
+        }
         let mut report = |key: &str, why: &str, fix: &str| {
             findings.add_ineffective(Warning, format!("workloads[{index}].{key}"), why, fix);
         };
@@ -26,6 +32,23 @@ pub(super) fn check(document: &Document, program: &Program, findings: &mut Findi
             _ => {}
         }
     }
+}
+
+/// `is_local` if the workload sends between the GPUs of a server.
+fn report_no_traffic(name: &str, is_local: bool, findings: &mut FindingCollector) {
+    let (severity, what, fix) = match is_local {
+        true => (
+            Info,
+            "all of this workload's traffic stays inside servers, so the fabric plays no part in its results",
+            "give its collectives ranks in more than one server",
+        ),
+        false => (
+            Warning,
+            "this workload sends nothing, so its results say nothing of the fabric",
+            "give it a collective whose group has more than one rank",
+        ),
+    };
+    findings.add(severity, "no_traffic", format!("workloads.{name}"), what.into(), fix.into());
 }
 
 /// `report` takes a key, why it has no effect, and the fix.

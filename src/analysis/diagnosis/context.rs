@@ -3,11 +3,13 @@
 use std::cell::OnceCell;
 
 use super::spans::TimeSpan;
+use crate::analysis::audit::paths::{PacketClass, TrafficPaths};
 use crate::analysis::wording::{count, list_first_few, time};
 use crate::fabric::Fabric;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{Evidence, GroupedIndices, NodePort, PortEvidence, SlowFlow};
-use crate::results::{Drops, Finding, RunResult, Severity};
+use crate::results::{Finding, RunResult, Severity};
+use crate::scenario::fault::{Fault, FaultKind};
 use crate::topology::Gpu;
 use crate::traffic::{Connection, Program};
 use crate::units::{Rate, Time};
@@ -16,6 +18,8 @@ use crate::units::{Rate, Time};
 pub(super) const MAX_PER_CODE: usize = 3;
 /// The least slowdown, or ratio of times or loads, that is worth a finding.
 pub(super) const SIGNIFICANT_RATIO: f64 = 1.5;
+/// A delay under this is not worth a finding, however many times the ideal it is.
+pub(super) const MIN_DELAY: Time = Time::from_us(100);
 
 /// A finished run. Its methods identify a flow by its index in `evidence.slow_flows`.
 pub(super) struct RunContext<'a> {
@@ -26,6 +30,8 @@ pub(super) struct RunContext<'a> {
     pub evidence: &'a Evidence<'a>,
     /// Built on first use, since a healthy run needs the paths of few flows or none.
     flow_paths: OnceCell<FlowPaths>,
+    /// The packets that can leave by each port, each with its priority there. Built on first use.
+    classes: OnceCell<foldhash::HashMap<NodePort, Vec<(PacketClass, u8)>>>,
 }
 
 /// The path of every slow flow, and the slow flows of every port.
@@ -47,7 +53,15 @@ impl<'a> RunContext<'a> {
         result: &'a RunResult,
         evidence: &'a Evidence<'a>,
     ) -> Self {
-        Self { fabric, program, faults, result, evidence, flow_paths: OnceCell::new() }
+        Self {
+            fabric,
+            program,
+            faults,
+            result,
+            evidence,
+            flow_paths: OnceCell::new(),
+            classes: OnceCell::new(),
+        }
     }
 
     pub fn flow(&self, index: usize) -> &SlowFlow<'_> {
@@ -138,30 +152,90 @@ impl<'a> RunContext<'a> {
         self.lowest_rate(port).time_of(self.facts(port).wire_bytes)
     }
 
-    /// The drops for any of `reasons` with their ports, the most packets first.
-    pub fn drops<'b>(&'b self, reasons: &'b [&str]) -> impl Iterator<Item = (NodePort, &'b Drops)> {
-        let wanted =
-            self.result.drops.iter().filter(|drops| reasons.contains(&drops.reason.as_str()));
-        wanted
-            .filter_map(|drops| Some(((self.fabric.topology.id(&drops.node)?, drops.port), drops)))
+    pub fn is_host(&self, port: NodePort) -> bool {
+        self.fabric.topology.is_host(port.0)
     }
 
-    /// Names flows, the most delayed first: "3 flows (`a` host1 to host0, ...)".
+    pub fn node_name(&self, port: NodePort) -> &str {
+        self.fabric.topology.name(port.0)
+    }
+
+    pub fn is_lossless(&self, (node, port): NodePort, priority: u8) -> bool {
+        self.fabric.pause(node, port).is_lossless(priority.into())
+    }
+
+    /// The faults of a port that began during the run.
+    pub fn faults_at(&self, port: NodePort) -> impl Iterator<Item = &Fault> {
+        let faults = self.faults.of_port(port).map(|index| &self.faults.faults[index].0);
+        faults.filter(|fault| fault.at.0 < self.evidence.duration)
+    }
+
+    pub fn has_fault(&self, port: NodePort, kind: FaultKind) -> bool {
+        self.faults_at(port).any(|fault| fault.kind == kind)
+    }
+
+    /// The lowest rate at which a NIC's host took data, if it had any limit.
+    pub fn receive_rate(&self, nic: NodePort) -> Option<Rate> {
+        let faults = self.faults_at(nic).filter(|fault| fault.kind == FaultKind::SlowReceiver);
+        faults
+            .filter_map(|fault| fault.rate)
+            .chain(self.fabric.nic(nic.0, nic.1).receive.rate)
+            .min()
+    }
+
+    /// The packets that can leave by a port while no link has failed, each with its priority there.
+    pub fn classes_leaving(&self, port: NodePort) -> &[(PacketClass, u8)] {
+        let by_port = self.classes.get_or_init(|| {
+            let paths = TrafficPaths::new(self.fabric, self.program);
+            let mut by_port = foldhash::HashMap::<_, Vec<_>>::default();
+            for each in &paths.link_uses {
+                let class = paths.classes[each.class as usize];
+                by_port.entry((each.node, each.port)).or_default().push((class, each.priority));
+            }
+            by_port
+        });
+        by_port.get(&port).map_or(&[], Vec::as_slice)
+    }
+
+    /// The priority that a flow has at a port of its path.
+    pub fn priority_at(&self, flow: usize, port: NodePort) -> u8 {
+        let connection = self.connection(flow);
+        let path = self.path(flow);
+        let (nic_priority, qos_tag) = self
+            .fabric
+            .nic(connection.from.host, connection.from.nic)
+            .classify(connection.attributes.qos_tag);
+        let ingress = path.windows(2).find(|pair| pair[1] == port).map(|pair| self.peer(pair[0]));
+        ingress.map_or(nic_priority, |(node, port)| {
+            self.fabric.classifier(node, port).priority(qos_tag) as u8
+        })
+    }
+
+    pub fn workload_name(&self, workload: u16) -> &str {
+        &self.program.workloads[usize::from(workload)].name
+    }
+
+    /// "`a` host1 to host0".
+    pub fn name_queue_pair(&self, id: u32) -> String {
+        let connection = self.program.connection(id);
+        let [from, to] = [connection.from, connection.to]
+            .map(|end| self.fabric.topology.gpu_name(Gpu { host: end.host, index: end.gpu }));
+        format!("`{}` {from} to {to}", self.workload_name(connection.attributes.workload))
+    }
+
+    /// Counts flows, and names their queue pairs with the most delayed first:
+    /// "8 flows on 2 queue pairs (`a` host1 to host0, `a` host2 to host0)".
     pub fn name_flows(&self, flows: &[usize]) -> String {
-        let name = |id: &u32| {
-            let connection = self.program.connection(*id);
-            let topology = &self.fabric.topology;
-            let workload =
-                &self.program.workloads[usize::from(connection.attributes.workload)].name;
-            let [from, to] = [connection.from, connection.to]
-                .map(|end| topology.gpu_name(Gpu { host: end.host, index: end.gpu }));
-            format!("`{workload}` {from} to {to}")
-        };
-        format!(
-            "{} ({})",
-            count(flows.len(), "flow"),
-            list_first_few(self.queue_pairs(flows).iter().map(name))
-        )
+        let queue_pairs = self.queue_pairs(flows);
+        let names = list_first_few(queue_pairs.iter().map(|&id| self.name_queue_pair(id)));
+        match queue_pairs.len() {
+            pairs if pairs == flows.len() => format!("{} ({names})", count(pairs, "flow")),
+            pairs => format!(
+                "{} on {} ({names})",
+                count(flows.len(), "flow"),
+                count(pairs, "queue pair")
+            ),
+        }
     }
 
     /// The connections of `flows`, the most delayed first.

@@ -1,22 +1,16 @@
 //! Findings on hosts that received or sent more slowly than their links allow.
 
+use super::advice::NOT_THE_CURE;
 use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
 use super::pause_trees::PauseTree;
 use crate::analysis::wording::{percent, size, time};
 use crate::results::Finding;
 use crate::units::Time;
 
-const NOT_THE_CURE: &str = "switch thresholds are not the cure";
-
 pub(super) fn host_limited(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
     let pausing =
         trees.iter().filter(|tree| tree.host_paused).filter_map(|tree| slow_receiver(run, tree));
-    pausing
-        .chain(receive_overflows(run))
-        .chain(small_window(run))
-        .chain(message_rate(run))
-        .take(MAX_PER_CODE)
-        .collect()
+    pausing.chain(small_window(run)).chain(message_rate(run)).take(MAX_PER_CODE).collect()
 }
 
 /// The host at the root of `tree`, if its pauses slowed any flow.
@@ -25,7 +19,7 @@ fn slow_receiver(run: &RunContext, tree: &PauseTree) -> Option<Finding> {
     let paused_time = tree.links[0].paused_time;
     let flows = run.flows_during(tree.root, span);
     let message = format!(
-        "its NIC paused its link for {}, which is {} of the time from {} to {}{}. Next: {NOT_THE_CURE}; look at the host's PCIe link, memory and NIC",
+        "this host's NIC paused its link for {}, which is {} of the time from {} to {}{}. Next: {NOT_THE_CURE}; make the host take data faster: look at its PCIe link, memory and NIC",
         time(paused_time),
         percent(paused_time.as_us() / (span.1 - span.0).as_us().max(1e-6)),
         time(span.0),
@@ -34,22 +28,6 @@ fn slow_receiver(run: &RunContext, tree: &PauseTree) -> Option<Finding> {
     );
     (!flows.is_empty())
         .then(|| run.warning("host_limited", tree.root_name(run), span, &flows, message))
-}
-
-/// NICs whose receive buffer overflowed.
-fn receive_overflows<'a>(run: &'a RunContext) -> impl Iterator<Item = Finding> + 'a {
-    run.drops(&["receive_buffer_full"]).map(|(port, drops)| {
-        let span = (Time::from_ps((drops.first_us * 1e6) as u64), run.evidence.duration);
-        let flows = run.flows_during(run.peer(port), span);
-        let message = format!(
-            "its receive buffer overflowed and lost {} packets, from {}{}. Next: {NOT_THE_CURE}; let the NIC pause priority {}, and find why the host is slow",
-            drops.packets,
-            time(span.0),
-            run.delay_sentence(&flows),
-            drops.priority,
-        );
-        run.warning("host_limited", drops.node.clone(), span, &flows, message)
-    })
 }
 
 /// Slow flows whose window is well under their path's bandwidth-delay product (BDP).
@@ -96,7 +74,7 @@ fn message_rate(run: &RunContext) -> Option<Finding> {
         let wire_bytes = plan.largest_message + u64::from(nic.framing.data(0, true, false));
         let wire_time = run.lowest_rate((from.host, from.nic)).time_of(wire_bytes);
         let message = format!(
-            "its NIC starts a message every {} at most, and those of `{}` take {} on the wire, so a queue pair fills {} of the link. Next: {NOT_THE_CURE}; send larger messages",
+            "this host's NIC starts a message every {} at most, and a message of `{}` takes {} on the wire, so a queue pair fills {} of the link. Next: {NOT_THE_CURE}; send larger messages",
             time(gap), plan.name, time(wire_time), percent(wire_time.as_us() / gap.as_us()),
         );
         (wire_time.scaled(SIGNIFICANT_RATIO) <= gap).then(|| {

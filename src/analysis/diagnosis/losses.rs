@@ -1,78 +1,129 @@
-//! Findings on packet loss: faulty links, drops on lossless priorities, and microbursts.
+//! Findings on packet loss. Every drop gets a cause, and drops with the same cause make one finding.
 
+use indexmap::IndexMap;
+
+use super::advice::NOT_THE_CURE;
 use super::context::{MAX_PER_CODE, RunContext};
-use super::spans::TimeSpan;
-use crate::analysis::wording::{percent, size, time};
-use crate::results::evidence::NodePort;
-use crate::results::{Drops, Finding};
+use super::loss_cause::LossCause;
+use super::{lossless, lossy};
+use crate::analysis::wording::{count, list_first_few, time};
+use crate::results::Finding;
+use crate::results::evidence::{DropEvidence, NodePort};
 use crate::scenario::fault::FaultKind;
-use crate::units::Time;
 
-impl RunContext<'_> {
-    /// The span from a port's first drop to the end of its last bin that has a drop.
-    fn loss_span(&self, port: NodePort, drops: &Drops) -> TimeSpan {
-        let first = Time::from_ps((drops.first_us * 1e6).round() as u64);
-        (
-            first,
-            (self.evidence.series)(port)
-                .iter()
-                .rfind(|bin| bin.drops > 0)
-                .map_or(first, |bin| bin.end.max(first)),
-        )
+/// One finding for each cause of drops, and for each faulty link up to a limit.
+pub(super) fn losses(run: &RunContext) -> Vec<Finding> {
+    let mut by_cause = IndexMap::<_, (LossCause, Vec<&DropEvidence>)>::new();
+    let mut faulty_links = Vec::new();
+    for drops in &run.evidence.drops {
+        let Some(cause) = cause(run, drops) else { continue };
+        let link = drops.place.min(run.peer(drops.place));
+        let is_faulty = ["link_down", "link_error"].contains(&drops.reason);
+        if is_faulty && !faulty_links.contains(&link) && faulty_links.len() < MAX_PER_CODE {
+            faulty_links.push(link);
+        }
+        // Further faulty links are counted with the last that has a finding of its own.
+        let own = faulty_links.iter().find(|&&known| known == link).or(faulty_links.last());
+        let key = (cause.code, cause.kind, own.copied().filter(|_| is_faulty));
+        by_cause.entry(key).or_insert((cause, Vec::new())).1.push(drops);
     }
-
-    fn recovery_sentence(&self) -> String {
-        let totals = &self.result.totals;
-        format!(
-            "The run resent {} packets and had {} timeouts",
-            totals.retransmitted_packets.unwrap_or(0),
-            totals.timeouts.unwrap_or(0)
-        )
-    }
+    by_cause.into_values().map(|(cause, drops)| finding(run, cause, &drops)).collect()
 }
 
-/// Links that corrupted packets, went down, or ran under their rate.
-pub(super) fn link_errors(run: &RunContext) -> Vec<Finding> {
-    let mut reported_ports = Vec::new();
-    let mut is_new = |port: NodePort| {
-        !reported_ports.contains(&port) && {
-            reported_ports.extend([port, run.peer(port)]);
-            true
+/// `all` has the drops with this cause, the most packets first.
+fn finding(run: &RunContext, cause: LossCause, all: &[&DropEvidence]) -> Finding {
+    let drops = all[0];
+    let span = (drops.first, drops.last);
+    let flows = run.flows_at_loss(drops);
+    let noun = match drops.packets {
+        packets if packets == drops.cnps => "CNP",
+        packets if packets == drops.acks => "ACK",
+        _ => "packet",
+    };
+    let parts = [(drops.cnps, "CNP"), (drops.acks, "ACK")].into_iter();
+    let among = parts
+        .filter(|&(part, _)| 0 < part && part < drops.packets)
+        .map(|(part, noun)| count(part as usize, noun));
+    let among = Some(Vec::from_iter(among).join(" and ")).filter(|among| !among.is_empty());
+    let places = indexmap::IndexSet::<_>::from_iter(all[1..].iter().map(|each| each.place));
+    let elsewhere = (!places.is_empty()).then(|| {
+        format!(
+            ". The same cause dropped {} more, at {}",
+            all[1..].iter().map(|each| each.packets).sum::<u64>(),
+            list_first_few(places.iter().map(|&port| run.port_name(port)))
+        )
+    });
+    let totals = &run.result.totals;
+    let effect = match noun {
+        "CNP" => "A sender that misses its CNPs is slowed late".into(),
+        _ => format!(
+            "In all, the run resent {} and had {}",
+            count(totals.retransmitted_packets.unwrap_or(0) as usize, "packet"),
+            count(totals.timeouts.unwrap_or(0) as usize, "timeout")
+        ),
+    };
+    let message = format!(
+        "this port dropped {} of priority {}{} from {} to {} ({}), because {}{}. {effect}{}. Next: {}",
+        count(drops.packets as usize, noun),
+        drops.priority,
+        among.map_or(String::new(), |among| format!(", among them {among},")),
+        time(drops.first),
+        time(drops.last),
+        drops.reason,
+        cause.because,
+        elsewhere.unwrap_or_default(),
+        run.delay_sentence(&flows),
+        cause.next,
+    );
+    run.warning(cause.code, cause.place, span, &flows, message)
+}
+
+/// `None` for a watchdog's drops, which `pfc_watchdog` reports.
+fn cause(run: &RunContext, drops: &DropEvidence) -> Option<LossCause> {
+    let is_lossless = run.is_lossless(drops.place, drops.priority);
+    let reroute = "thresholds are not the cure; mend the link. A shorter `reconvergence` and `nic.timeout` make an outage cheaper";
+    let (names, because, next) = match drops.reason {
+        "watchdog" => return None,
+        "link_down" => (["link_errors", "down"], "the link was down".into(), reroute.into()),
+        "no_route" => (
+            ["link_errors", "no route"],
+            format!("failed links had left {} no route to the packets' destination", run.node_name(drops.place)),
+            "thresholds are not the cure; mend the failed links, or add a second path".into(),
+        ),
+        "link_error" => (["link_errors", "corrupted"], corruption(run, drops.place), "thresholds are not the cure; replace the cable or optics, or take the link out of service. `nic.selective_repeat` makes each loss cheaper".into()),
+        "mtu_exceeded" => (
+            ["mtu_mismatch", "too large"],
+            format!("they were over this port's MTU of {}", run.fabric.mtu(drops.place.0, drops.place.1)),
+            "raise `mtu` here, or lower the senders' `nic.mtu`".into(),
+        ),
+        "receive_buffer_full" if !is_lossless => {
+            let because = "the host takes data more slowly than it arrives, so the receive buffer overflowed".into();
+            let next = format!(
+                "{NOT_THE_CURE}; make the host take data faster, or put the traffic on a priority that the NIC and the switch both pause"
+            );
+            let cause = LossCause::new(run, drops, ["host_limited", "slow host"], because, next);
+            return Some(LossCause { place: run.node_name(drops.place).into(), ..cause });
         }
+        _ if is_lossless => return Some(lossless::cause(run, drops)),
+        _ => return Some(lossy::cause(run, drops)),
     };
-    let faulty: Vec<_> = run
-        .drops(&["link_error", "link_down"])
-        .filter(|(port, _)| is_new(*port))
-        .take(MAX_PER_CODE)
-        .collect();
-    let finding = |(port, drops): (NodePort, &Drops)| {
-        let span = run.loss_span(port, drops);
-        let flows = [run.flows_during(run.peer(port), span), run.flows_during(port, span)].concat();
-        let (what, next) = match drops.reason.as_str() {
-            "link_down" => (
-                "were lost while the link was down",
-                "shorten reconvergence and `nic.timeout`, and find why it went down",
-            ),
-            _ => (
-                "arrived corrupted",
-                "replace the cable or optics, or take the link out of service; `nic.selective_repeat` makes each loss cheaper",
-            ),
-        };
-        let message = format!(
-            "{} packets {what}, from {} to {}. {}{}. Next: thresholds are not the cure; {next}",
-            drops.packets,
-            time(span.0),
-            time(span.1),
-            run.recovery_sentence(),
-            run.delay_sentence(&flows),
-        );
-        run.warning("link_errors", run.port_name(port), span, &flows, message)
-    };
-    faulty.into_iter().map(finding).chain(slow_links(run)).collect()
+    Some(LossCause::new(run, drops, names, because, next))
+}
+
+fn corruption(run: &RunContext, port: NodePort) -> String {
+    match run.has_fault(port, FaultKind::BitErrors) || run.is_host(port) {
+        true => "they arrived corrupted".into(),
+        false => {
+            let loss = run.fabric.switch(port.0).ports[usize::from(port.1)].loss;
+            format!(
+                "`switch.loss` makes this link lose frames at random, with a probability of {loss}"
+            )
+        }
+    }
 }
 
 /// Links that ran under their rate, in each direction in which that slowed flows.
-fn slow_links<'a>(run: &'a RunContext) -> impl Iterator<Item = Finding> + 'a {
+pub(super) fn slow_links(run: &RunContext) -> Vec<Finding> {
     let ports = run
         .faults
         .faults
@@ -93,96 +144,5 @@ fn slow_links<'a>(run: &'a RunContext) -> impl Iterator<Item = Finding> + 'a {
         );
         Some(run.warning("link_errors", run.port_name(port), span, &flows, message))
     });
-    findings.take(MAX_PER_CODE)
-}
-
-/// A priority that has PFC and still dropped packets for lack of buffer.
-pub(super) fn lossless_drops(run: &RunContext) -> Vec<Finding> {
-    let lossless = run.drops(&["headroom_full", "egress_limit"]).filter(|((node, port), drops)| {
-        run.fabric.pause(*node, *port).is_lossless(drops.priority.into())
-    });
-    let finding = |(port, drops): (NodePort, &Drops)| {
-        let span = run.loss_span(port, drops);
-        let key = format!("switch.queues.{}", drops.priority);
-        let (flows, what, next) = match drops.reason.as_str() {
-            "headroom_full" => (
-                run.flows_during(run.peer(port), span),
-                "more arrived after a pause than its headroom holds",
-                format!(
-                    "raise `{key}.pfc.headroom` or the headroom pool; if that is enough already, {} is not obeying pauses, and thresholds are not the cure",
-                    drops.peer
-                ),
-            ),
-            _ => (
-                run.flows_during(port, span),
-                "the queue reached its limit before its feeders paused",
-                format!("remove `{key}.egress.limit` and `alpha`"),
-            ),
-        };
-        let message = format!(
-            "lossless priority {} dropped {} packets from {}, because {what}. {}{}. Next: {next}",
-            drops.priority,
-            drops.packets,
-            time(span.0),
-            run.recovery_sentence(),
-            run.delay_sentence(&flows)
-        );
-        run.warning("threshold_mismatch", run.port_name(port), span, &flows, message)
-    };
-    lossless.take(1).map(finding).collect()
-}
-
-/// Buffer drops for a port that is under half used on average, so that polled counters miss the cause.
-pub(super) fn microburst_loss(run: &RunContext) -> Vec<Finding> {
-    const LONGEST_BURST: Time = Time::from_us(1000);
-    let mut findings: Vec<Finding> = Vec::new();
-    let is_lossy = |((node, port), drops): &(NodePort, &Drops)| {
-        !run.fabric.pause(*node, *port).is_lossless(drops.priority.into())
-    };
-    for (port, drops) in
-        run.drops(&["egress_limit", "wred", "ingress_limit"]).filter(is_lossy).take(64)
-    {
-        let ports =
-            (0..run.evidence.ports[port.0 as usize].len() as u16).map(|number| (port.0, number));
-        let deepest = || ports.max_by_key(|&port| run.facts(port).peak_queue_bytes).unwrap_or(port);
-        let queue = if ["egress_limit", "wred"].contains(&drops.reason.as_str()) {
-            port
-        } else {
-            deepest()
-        };
-        let facts = run.facts(queue);
-        let span = run.loss_span(port, drops);
-        let utilisation = (run.lowest_rate(queue).time_of(facts.wire_bytes) + facts.paused).as_us()
-            / run.evidence.duration.as_us();
-        // Timeouts stretch a run until any port looks idle, so the burst itself must be short too.
-        let burst = run
-            .flows_during(queue, (span.0, span.0))
-            .iter()
-            .fold(Time::ZERO, |sum, &flow| sum + run.flow(flow).ideal);
-        if utilisation < 0.5
-            && burst <= LONGEST_BURST
-            && findings.iter().all(|known| known.place != run.port_name(queue))
-        {
-            let flows = run.flows_during(queue, span);
-            let message = format!(
-                "this port was {} used on average, yet bursts filled its queue to {} and {} packets of priority {} were dropped ({}), from {}. {}{}. Next: averages hide this, so watch peak queue depth; put the traffic on a lossless priority, give its queue more buffer, or spread the bursts out",
-                percent(utilisation),
-                size(facts.peak_queue_bytes),
-                drops.packets,
-                drops.priority,
-                drops.reason,
-                time(span.0),
-                run.recovery_sentence(),
-                run.delay_sentence(&flows),
-            );
-            findings.push(run.warning(
-                "microburst_loss",
-                run.port_name(queue),
-                span,
-                &flows,
-                message,
-            ));
-        }
-    }
-    findings
+    findings.take(MAX_PER_CODE).collect()
 }

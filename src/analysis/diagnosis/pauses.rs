@@ -1,36 +1,82 @@
-//! Findings on PFC: pause storms, head-of-line blocking, and pauses that come before marks.
+//! Findings on PFC: storms and long pauses, head-of-line blocking, idle watchdogs, and pauses that come before marks.
 
 use std::collections::BTreeMap;
 
-use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
+use super::advice::{STALL, against_pauses, watchdog};
+use super::context::{MAX_PER_CODE, MIN_DELAY, RunContext, SIGNIFICANT_RATIO};
 use super::pause_trees::PauseTree;
-use crate::analysis::wording::{count, list_first_few, size, time};
-use crate::results::evidence::NodePort;
+use crate::analysis::wording::{count, list_first_few, percent, size, time};
 use crate::results::{Finding, PausedPort};
 use crate::units::Time;
 
-/// The next step that a finding on `tree` advises.
-fn advice(run: &RunContext, tree: &PauseTree) -> String {
-    let root = tree.root_name(run);
-    let key = format!("switch.queues.{}", tree.priority);
-    match tree.host_paused {
-        true => format!(
-            "thresholds are not the cure, and only limit the harm. Mend {root}; until then, ECN with DCQCN or `switch.watchdog` can keep its pauses from spreading"
-        ),
-        false => format!(
-            "let ECN slow the senders before the pauses spread: lower `{key}.ecn.kmin` and `kmax` at {root}, raise `{key}.pfc.alpha`, or run `rocelab calibrate`"
-        ),
-    }
+/// The share of a run for which `calibrate` lets a switch pause a port, by default.
+const TOLERATED_PAUSED_SHARE: f64 = 0.05;
+
+/// Whether a tree paused a port two hops or more from its root for a tenth of the run or 10 ms.
+fn is_storm(run: &RunContext, tree: &PauseTree) -> bool {
+    let min_paused_time = run.evidence.duration.scaled(0.1).min(Time::from_us(10_000));
+    tree.links.iter().any(|link| link.depth > 1 && link.paused_time >= min_paused_time)
 }
 
-/// Trees that spread two hops or more from their root, and paused such a port for a tenth of the
-/// run or 10 ms.
+/// Trees that are no storms, but in which a switch paused a port for much of the run.
+pub(super) fn long_pauses(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
+    let duration = run.evidence.duration;
+    let finding = |tree: &PauseTree| {
+        let by_switches = tree.links.iter().filter(|link| link.cause.is_some());
+        let worst = by_switches.max_by_key(|link| link.paused_time).filter(|link| {
+            link.paused_time > duration.scaled(TOLERATED_PAUSED_SHARE).max(MIN_DELAY)
+        })?;
+        let span = tree.span();
+        let flows = run.flows_during(worst.port, span);
+        let message = format!(
+            "congestion here made PFC pause {} on priority {}, between {} and {}. {} was paused longest, for {} or {} of the run, and all of its traffic on that priority waited{}. Next: {}",
+            count(tree.links.len(), "port"),
+            tree.priority,
+            time(span.0),
+            time(span.1),
+            run.port_name(worst.port),
+            time(worst.paused_time),
+            percent(worst.paused_time.as_us() / duration.as_us()),
+            run.delay_sentence(&flows),
+            against_pauses(run, tree),
+        );
+        Some(run.warning("long_pauses", tree.root_name(run), span, &flows, message))
+    };
+    trees
+        .iter()
+        .filter(|tree| !is_storm(run, tree))
+        .filter_map(finding)
+        .take(MAX_PER_CODE)
+        .collect()
+}
+
+/// Watchdogs that never fired, although their ports were paused for longer than `detection` in all.
+pub(super) fn watchdog_missed(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
+    let finding = |tree: &PauseTree| {
+        let detection = watchdog(run, tree.root)?.detection.0;
+        let facts = run.facts(tree.root);
+        if facts.watchdog_fired || facts.paused < detection || facts.longest_pause < STALL {
+            return None;
+        }
+        let span = tree.links[0].span();
+        let flows = run.flows_during(tree.root, span);
+        let message = format!(
+            "{} paused this port for {} in all, but the watchdog never fired, because the longest unbroken pause, {}, is under `detection`, {}{}. Next: {}",
+            tree.root_name(run),
+            time(facts.paused),
+            time(facts.longest_pause),
+            time(detection),
+            run.delay_sentence(&flows),
+            against_pauses(run, tree),
+        );
+        Some(run.warning("watchdog_missed", run.port_name(tree.root), span, &flows, message))
+    };
+    trees.iter().filter(|tree| tree.host_paused).filter_map(finding).take(MAX_PER_CODE).collect()
+}
+
 pub(super) fn pause_storm(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
     const MAX_LISTED_PORTS: usize = 64;
-    let min_paused_time = run.evidence.duration.scaled(0.1).min(Time::from_us(10_000));
-    let storms = trees.iter().filter(|tree| {
-        tree.links.iter().any(|link| link.depth > 1 && link.paused_time >= min_paused_time)
-    });
+    let storms = trees.iter().filter(|tree| is_storm(run, tree));
     let finding = |tree: &PauseTree| {
         let span = tree.span();
         let root = tree.root_name(run);
@@ -52,7 +98,7 @@ pub(super) fn pause_storm(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding>
             count(tree.links.len(), "port"),
             Vec::from_iter(levels).join("; then "),
             run.delay_sentence(&flows),
-            advice(run, tree),
+            against_pauses(run, tree),
         );
         let pause_tree = tree.links.iter().take(MAX_LISTED_PORTS).map(|link| PausedPort {
             port: run.port_name(link.port),
@@ -95,23 +141,23 @@ pub(super) fn hol_blocking(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding
         let root = tree.root_name(run);
         let root_flows = run.flows_during(tree.root, span);
         let source = if tree.host_paused {
-            format!("{root}, which takes data too slowly or not at all")
+            "that host, which takes data too slowly or not at all"
         } else {
-            format!("the queue at {root}")
+            "that port's queue"
         };
         let root_traffic = if root_flows.is_empty() {
             String::new()
         } else {
-            format!(", and the traffic to it is {}", run.name_flows(&root_flows))
+            format!(". The traffic to {root} is {}", run.name_flows(&root_flows))
         };
         let message = format!(
-            "from {} to {}, flows that do not go there waited for up to {} at {} behind pauses from {source}{root_traffic}{}. Next: {}",
+            "from {} to {}, flows that do not pass {root} waited for up to {} at {}, behind pauses from {source}{root_traffic}{}. Next: {}",
             time(span.0),
             time(span.1),
             time(paused_time),
             run.port_name(port),
             run.delay_sentence(&victims).replacen(". ", ". The victims: ", 1),
-            advice(run, tree),
+            against_pauses(run, tree),
         );
         Some(run.warning("hol_blocking", root, span, &victims, message))
     };
@@ -137,7 +183,7 @@ pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<F
         let rules = &plan.ports[usize::from(tree.root.1)].queues[usize::from(tree.priority)];
         let kmin = Some(rules.kmin()).filter(|&kmin| kmin != u32::MAX);
         let message = format!(
-            "PFC acted before ECN: the first pause came at {}, {}. The queue peaked at {}, {}{}. Next: lower `switch.queues.{5}.ecn.kmin`, or raise `switch.queues.{5}.pfc.alpha` or `xoff`; `rocelab ramp` shows the margin",
+            "PFC acted before ECN: the first pause came at {}, {}. The queue peaked at {}, {}{}. Next: {}",
             time(span.0),
             first_mark.map_or("and nothing was marked".into(), |mark| format!(
                 "{} before the first mark",
@@ -149,25 +195,9 @@ pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<F
                 size(u64::from(kmin) * u64::from(plan.buffer.cell))
             )),
             run.delay_sentence(&flows),
-            tree.priority,
+            against_pauses(run, tree),
         );
         Some(run.warning("threshold_mismatch", run.port_name(tree.root), span, &flows, message))
     };
     trees.iter().filter(|tree| !tree.host_paused).filter_map(finding).take(MAX_PER_CODE).collect()
-}
-
-impl RunContext<'_> {
-    /// The priority that a flow has at a port of its path.
-    fn priority_at(&self, flow: usize, port: NodePort) -> u8 {
-        let connection = self.connection(flow);
-        let path = self.path(flow);
-        let (nic_priority, qos_tag) = self
-            .fabric
-            .nic(connection.from.host, connection.from.nic)
-            .classify(connection.attributes.qos_tag);
-        let ingress = path.windows(2).find(|pair| pair[1] == port).map(|pair| self.peer(pair[0]));
-        ingress.map_or(nic_priority, |(node, port)| {
-            self.fabric.classifier(node, port).priority(qos_tag) as u8
-        })
-    }
 }

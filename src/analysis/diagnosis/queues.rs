@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use super::advice::{against_queue, against_throttling};
 use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
-use super::spans::{TimeSpan, prorated};
+use super::spans::{TimeSpan, merged, prorated, total};
 use crate::analysis::wording::{percent, size, time};
 use crate::results::Finding;
 use crate::results::evidence::{Bin, NodePort};
@@ -17,8 +18,12 @@ const MAX_CANDIDATES: usize = 16;
 /// The least that a link must idle for throttling to be reported.
 const MIN_IDLE: Time = Time::from_us(500);
 
-fn total_duration<'a>(bins: impl Iterator<Item = &'a Bin>) -> Time {
-    bins.fold(Time::ZERO, |sum, bin| sum + (bin.end - bin.start))
+/// The time for which a port was sending or paused in `bins`.
+fn occupied<'a>(run: &RunContext, port: NodePort, bins: impl Iterator<Item = &'a Bin>) -> Time {
+    let rate = run.lowest_rate(port);
+    bins.fold(Time::ZERO, |sum, bin| {
+        sum + (rate.time_of(bin.wire_bytes) + bin.paused).min(bin.end - bin.start)
+    })
 }
 
 impl RunContext<'_> {
@@ -43,25 +48,37 @@ pub(super) fn deep_queue(run: &RunContext) -> Vec<Finding> {
                     && bin.paused * 4 < bin.end - bin.start
             })
         };
-        let span = (deep().next()?.start, deep().next_back()?.end);
-        let lasted = total_duration(deep());
-        let flows = run.flows_during(port, span);
+        let in_bins = (deep().next()?.start, deep().next_back()?.end);
+        let flows = run.flows_during(port, in_bins);
+        // A bin may be far wider than the traffic in it.
+        let of_flows = if flows.is_empty() { in_bins } else { run.span_of_flows(&flows) };
+        let span = (in_bins.0.max(of_flows.0), in_bins.1.min(of_flows.1));
+        let lasted = occupied(run, port, deep());
         let message = format!(
-            "its queue took over {} to drain for {} between {} and {}, and peaked at {}, or {} of delay for every packet behind it{}. Next: lower its `ecn.kmin` and `kmax` or raise `pmax`, with DCQCN on; if bursts end before marks can act, thresholds are not the cure and the fan-in must fall",
+            "the queue here took over {} to drain for up to {} between {} and {}, as far as bins of {} show. It peaked at {}, which delays a packet by {}{}. Next: {}",
             time(DEEP_QUEUE_DELAY),
             time(lasted),
             time(span.0),
             time(span.1),
+            time(run.evidence.bin_width),
             size(peak),
             time(delay(port, peak)),
             run.delay_sentence(&flows),
+            against_queue(run, port, &flows),
         );
-        (lasted * 10 >= total_duration(bins.iter().filter(|bin| bin.wire_bytes > 0)))
+        (lasted * 10 >= occupied(run, port, bins.iter()))
             .then(|| run.warning("deep_queue", run.port_name(port), span, &flows, message))
+    };
+    // A queue that overflowed has a finding on its loss, with the cure for that.
+    let overflowed = |port: NodePort| {
+        let mut drops = run.evidence.drops.iter();
+        drops.any(|drops| drops.place == port && ["egress_limit", "wred"].contains(&drops.reason))
     };
     let candidates = run.top_ports(|port| {
         Some(delay(port, run.facts(port).peak_queue_bytes)).filter(|&delay| {
-            delay >= DEEP_QUEUE_DELAY && run.facts(port).paused <= run.busy_time(port) * 4
+            delay >= DEEP_QUEUE_DELAY
+                && run.facts(port).paused <= run.busy_time(port) * 4
+                && !overflowed(port)
         })
     });
     candidates.into_iter().filter_map(finding).take(MAX_PER_CODE).collect()
@@ -77,12 +94,14 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
             run.flow(index).slowdown() >= SIGNIFICANT_RATIO
                 && nic.dcqcn_enabled
                 && connection.attributes.tenant.is_none()
+                && nic.message_gap.max(nic.qp_message_gap) <= run.flow(index).ideal
+                && nic.reaction_point.max_rate >= run.lowest_rate((from.host, from.nic))
                 && connection.attributes.window.or(nic.window).is_none()
         };
         let flows: Vec<usize> =
             run.flows_through(port).iter().copied().filter(is_throttled).collect();
-        let spans = active_spans(run, &flows);
-        let active = spans.iter().fold(Time::ZERO, |sum, span| sum + (span.1 - span.0));
+        let spans = merged(flows.iter().map(|&flow| (run.flow(flow).start, run.flow(flow).end)));
+        let active = total(&spans);
         if active < MIN_IDLE {
             return None;
         }
@@ -90,12 +109,12 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
             flows.iter().flat_map(|&flow| run.path(flow)).copied().collect();
         let (busiest, utilisation) = paths
             .into_iter()
-            .map(|port| (port, occupied_us(run, port, &spans) / active.as_us()))
+            .map(|port| (port, occupied_us(run, port, &spans, true) / active.as_us()))
             .max_by(|a, b| a.1.total_cmp(&b.1))?;
         let idle = active.scaled(1.0 - utilisation);
         let span = run.span_of_flows(&flows);
         let message = format!(
-            "its marks slowed their senders too much: from {} to {} they had data to send for {}, yet the busiest link on their paths, {}, was {} used and idle for {}{}. Next: raise `ecn.kmin` and `kmax` or lower `pmax`; or let DCQCN recover sooner, with a shorter `rpg_time_reset` or a larger `rpg_ai_rate`",
+            "DCQCN slowed the senders too much after this port marked their packets. From {} to {} the senders had data for {}, yet the busiest link on their paths, {}, was {} used and idle for {}{}. Next: {}",
             time(span.0),
             time(span.1),
             time(active),
@@ -103,6 +122,7 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
             percent(utilisation),
             time(idle),
             run.delay_sentence(&flows),
+            against_throttling(run, run.connection(flows[0])),
         );
         (utilisation < 0.6 && idle >= MIN_IDLE)
             .then(|| run.warning("over_throttling", run.port_name(port), span, &flows, message))
@@ -116,25 +136,17 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
     candidates.into_iter().filter_map(finding).take(1).collect()
 }
 
-/// The spans in which any of `flows` was under way, merged and in order.
-fn active_spans(run: &RunContext, flows: &[usize]) -> Vec<TimeSpan> {
-    let mut spans: Vec<TimeSpan> =
-        flows.iter().map(|&index| (run.flow(index).start, run.flow(index).end)).collect();
-    spans.sort_unstable();
-    spans.dedup_by(|next, last| {
-        next.0 <= last.1 && {
-            last.1 = last.1.max(next.1);
-            true
-        }
-    });
-    spans
-}
-
-/// The microseconds of `spans` in which a port was sending or paused. As much of a bin's traffic as
-/// fits is taken to fall within the spans.
-fn occupied_us(run: &RunContext, port: NodePort, spans: &[TimeSpan]) -> f64 {
+/// The microseconds of `spans` in which a port was sending or, with `or_paused`, paused. As much of
+/// a bin's traffic as fits is taken to fall within the spans.
+pub(super) fn occupied_us(
+    run: &RunContext,
+    port: NodePort,
+    spans: &[TimeSpan],
+    or_paused: bool,
+) -> f64 {
     let of_bin = |bin: &Bin| {
-        let occupied = (run.lowest_rate(port).time_of(bin.wire_bytes) + bin.paused).as_us();
+        let paused = bin.paused * u64::from(or_paused);
+        let occupied = (run.lowest_rate(port).time_of(bin.wire_bytes) + paused).as_us();
         let first = spans.partition_point(|span| span.1 < bin.start);
         let within = spans[first..].iter().take_while(|span| span.0 <= bin.end);
         within

@@ -3,16 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::context::{MAX_PER_CODE, RunContext, SIGNIFICANT_RATIO};
+use super::context::{MAX_PER_CODE, MIN_DELAY, RunContext, SIGNIFICANT_RATIO};
 use super::spans::{TimeSpan, overlap};
 use crate::analysis::wording::{size, time};
 use crate::results::evidence::StepSpan;
 use crate::results::{Finding, Severity};
 use crate::traffic::WorkloadPlan;
 use crate::units::Time;
-
-/// A delay under this is not worth a finding, however many times the ideal it is.
-const MIN_DELAY: Time = Time::from_us(100);
 
 /// A workload and its delayed flows. A tenant's flows are slow on purpose, and are left out.
 pub(super) struct DelayedFlows<'a> {
@@ -76,8 +73,12 @@ impl RunContext<'_> {
 
     /// A sentence on what happened along a flow's path.
     fn path_sentence(&self, flow: usize) -> String {
+        let width = self.evidence.bin_width;
         match &self.path_events(flow)[..] {
-            [] => "Nothing happened on its path meanwhile, so it was still slowed from before, or shared its NIC".into(),
+            [] => "Nothing happened on the flow's path meanwhile, so the flow was still slowed from before, or shared its NIC".into(),
+            events if width > self.flow(flow).end - self.flow(flow).start => {
+                format!("In the bins of {} around that time, {}", time(width), events.join("; "))
+            }
             events => format!("Meanwhile {}", events.join("; ")),
         }
     }
@@ -90,12 +91,25 @@ impl RunContext<'_> {
     }
 }
 
+/// For each workload, the finding on its worst straggler if it has one.
+pub(super) fn stragglers(run: &RunContext) -> Vec<Option<Finding>> {
+    (0..)
+        .zip(&run.program.workloads)
+        .map(|(workload, plan)| straggler(run, workload, plan))
+        .collect()
+}
+
 /// For each workload, its worst straggler or else its slow tail.
-pub(super) fn misleading_throughput(run: &RunContext, delayed: &[DelayedFlows]) -> Vec<Finding> {
-    let finding = |DelayedFlows { workload, plan, flows }: &DelayedFlows| {
-        straggler(run, *workload, plan).or_else(|| slow_tail(run, plan, flows.iter().min()?.1))
-    };
-    delayed.iter().filter_map(finding).take(MAX_PER_CODE).collect()
+pub(super) fn misleading_throughput(
+    run: &RunContext,
+    delayed: &[DelayedFlows],
+    stragglers: Vec<Option<Finding>>,
+) -> Vec<Finding> {
+    let finding =
+        |(DelayedFlows { plan, flows, .. }, straggler): (&DelayedFlows, Option<Finding>)| {
+            straggler.or_else(|| slow_tail(run, plan, flows.iter().min()?.1))
+        };
+    delayed.iter().zip(stragglers).filter_map(finding).take(MAX_PER_CODE).collect()
 }
 
 /// The compute steps of one rank in one iteration.
@@ -166,7 +180,7 @@ fn slow_tail(run: &RunContext, plan: &WorkloadPlan, worst: usize) -> Option<Find
     };
     let flow = run.flow(worst);
     let message = format!(
-        "`{}` averages {:.1} Gb/s and {what}. The worst was {}, {} late from {} to {}. {}. Next: judge it by `totals.tail_us`, not by throughput, and begin at those ports",
+        "`{}` averages {:.1} Gb/s and {what}. The worst was {}, {} late from {} to {}. {}. Next: judge the workload by `totals.tail_us`, not by throughput, and mend what held that flow up",
         plan.name,
         result.goodput_gbps,
         run.name_flows(&[worst]),

@@ -5,12 +5,13 @@ use crate::engine::flow_list::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
 use crate::results::evidence::{
-    Evidence, GroupedIndices, NodePort, PauseSpan, PortEvidence, SLOW_FLOW_THRESHOLD, SlowFlow,
-    StepSpan,
+    ClearToSendEvidence, DropEvidence, Evidence, GroupedIndices, NodePort, PauseSpan, PortEvidence,
+    SLOW_FLOW_THRESHOLD, SlowFlow, StepSpan,
 };
 use crate::traffic::Role;
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
+use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
     pub(crate) fn fault_schedule(&self) -> &FaultSchedule {
@@ -22,14 +23,7 @@ impl<S: Scheduler> Run<S> {
         let mut pauses = Vec::new();
         let mut first_ports = Vec::new();
         for (index, (id, port, node)) in self.ports().enumerate() {
-            let sample = node.sample_counters(port, self.now);
-            ports[id as usize].push(PortEvidence {
-                wire_bytes: sample.wire_bytes,
-                peak_queue_bytes: self.series.peak(index, &sample),
-                marks: sample.marks,
-                first_mark: node.as_switch().and_then(|switch| switch.first_mark(port).finite()),
-                paused: sample.paused,
-            });
+            ports[id as usize].push(self.port_evidence(index, (id, port)));
             first_ports.resize(id as usize + 1, index);
             pauses.extend(node.mac(port).pauses(self.now).map(|(priority, each)| PauseSpan {
                 place: (id, port),
@@ -53,7 +47,18 @@ impl<S: Scheduler> Run<S> {
         let series = Box::new(move |place: NodePort| {
             self.bins(layout, first_ports[place.0 as usize] + usize::from(place.1), place).collect()
         });
+        let clear_to_send = self.workload_stats().into_iter().map(|stats| {
+            let delay = stats.clear_to_send;
+            let mean =
+                delay.total.saturating_sub(delay.total_ideal).checked_div(delay.messages.into())?;
+            let (worst, connection) = delay.worst;
+            Some(ClearToSendEvidence { mean: Time::from_ps(mean as u64), worst, connection })
+        });
         Evidence {
+            drops: self.drop_evidence(),
+            clear_to_send: clear_to_send.collect(),
+            victims: self.victims(),
+            bin_width: layout.series.width,
             duration: self.duration(),
             ports,
             pauses,
@@ -61,6 +66,46 @@ impl<S: Scheduler> Run<S> {
             steps: steps.collect(),
             series,
         }
+    }
+
+    /// The counters of a port, which is number `index` of [`Self::ports`].
+    fn port_evidence(&self, index: usize, (id, port): NodePort) -> PortEvidence {
+        let node = self.scheduler.node(id);
+        let sample = node.sample_counters(port, self.now);
+        let switch = node.as_switch();
+        let counts = node.as_host().map(|host| host.nic(port).counts).unwrap_or_default();
+        let pauses = (0..8).map(|priority| node.mac(port).longest_pause(self.now, priority));
+        PortEvidence {
+            wire_bytes: sample.wire_bytes,
+            peak_queue_bytes: self.series.peak(index, &sample),
+            marks: sample.marks,
+            first_mark: switch.and_then(|switch| switch.first_mark(port).finite()),
+            paused: sample.paused,
+            longest_pause: pauses.max().unwrap_or_default(),
+            watchdog_fired: switch.is_some_and(|switch| {
+                switch.watchdog_states(port).iter().any(|state| state.count > 0)
+            }),
+            peak_headroom_bytes: node.counters(port).peak_headroom,
+            timeouts: counts.timeouts,
+            naks: counts.naks,
+        }
+    }
+
+    fn drop_evidence(&self) -> Vec<DropEvidence> {
+        let mut drops = Vec::from_iter(self.ports().flat_map(|(id, port, node)| {
+            node.drops(port).0.iter().map(move |count| DropEvidence {
+                place: (id, port),
+                priority: count.priority,
+                reason: count.reason.code(),
+                packets: count.packets,
+                cnps: count.cnps,
+                acks: count.acks,
+                first: count.first,
+                last: count.last,
+            })
+        }));
+        drops.sort_by_key(|drops| std::cmp::Reverse(drops.packets));
+        drops
     }
 
     fn slow_flows(&self) -> Vec<SlowFlow<'_>> {
@@ -83,6 +128,7 @@ impl<S: Scheduler> Run<S> {
             start: flow.start,
             end: flow.end,
             ideal,
+            bytes: flow.transfer.bytes(),
             detour,
         }));
         let order = GroupedIndices::new(

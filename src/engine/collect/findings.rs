@@ -30,13 +30,13 @@ impl<S: Scheduler> Run<S> {
                     "pfc_deadlock",
                     place,
                     cycle
-                        + ". Next: thresholds are not the cure; turn `switch.watchdog` on to break it, and keep routes from going down and up again",
+                        + ". Next: thresholds are not the cure; turn `switch.watchdog` on to break the cycle, and keep routes from going down a tier and up again",
                 ),
                 false => Finding::warning(
                     "pfc_deadlock",
                     place,
                     cycle
-                        + ". It has since been broken. Next: keep routes from going down and up again, or it will come back",
+                        + ". The cycle has since been broken. Next: mend the links whose failure makes routes go down a tier and up again, or the deadlock will come back",
                 ),
             }
         };
@@ -71,9 +71,10 @@ impl<S: Scheduler> Run<S> {
                 None => format!("let go at {}", rounded(storms.changed)),
             };
             let message = format!(
-                "priority {priority} stayed paused, so the watchdog fired at {}{again}; it dropped {} packets and {ended}. Next: the watchdog only limits the harm; find the host or the cycle that kept it paused",
+                "priority {priority} stayed paused, so the watchdog fired at {}{again}. The watchdog dropped {} packets and {ended}. Next: the watchdog only limits the harm; the pauses came from {}, so mend that host, or follow that switch's pauses to their root",
                 rounded(storms.first),
                 dropped,
+                self.end_names(id, port).1,
             );
             Finding::warning("pfc_watchdog", self.topology().describe(id, port), message)
         });

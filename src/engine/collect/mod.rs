@@ -12,6 +12,7 @@ mod recording;
 mod series;
 mod totals;
 mod unfinished;
+mod victims;
 mod workloads;
 
 pub(crate) use capture::CapturedFrame;
@@ -27,7 +28,8 @@ use crate::units::Time;
 impl<S: Scheduler> Run<S> {
     /// The result so far, without expectations.
     pub(crate) fn result(&self) -> RunResult {
-        let workloads = self.workloads();
+        let mut workloads = self.workloads();
+        self.add_victims(&mut workloads);
         let counted = Totals { paused_share: Some(self.paused_share()), ..self.counter_totals() };
         let totals = with_workloads(counted, &workloads);
         let unfinished = self

@@ -9,7 +9,7 @@ use crate::results::evidence::{Bin, NodePort};
 /// The samples that every port's series is made from, and its number of bins.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct BinLayout<'a> {
-    series: &'a TimeSeries,
+    pub series: &'a TimeSeries,
     bins: usize,
 }
 
