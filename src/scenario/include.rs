@@ -105,7 +105,8 @@ impl Included {
             let kind = keys.get("kind").and_then(Value::as_str).unwrap_or_default();
             kinds.iter().any(|each| each.eq_ignore_ascii_case(kind))
         };
-        let collectives = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all"];
+        let collectives =
+            ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all", "sendrecv"];
         let is_job = workload.contains_key("ranks")
             || has_kind(workload, &collectives)
             || has_kind(workload, &["training"]);

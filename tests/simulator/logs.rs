@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::lab::double::Double;
 use crate::measurements::write_bw;
 use crate::support::*;
 
@@ -82,12 +83,7 @@ fn prefixes_and_other_output_change_nothing() {
             "-1  598.70",
             "-1\n[2026-03-02 10:15:04] x:1:2 [0] a.cc:7 NCCL WARN b\n 598.70",
         ),
-        plain
-            .replace("  0  ", "  0\n  ")
-            .replace("#wrong  time", "#wrong\n  time")
-            .replace("Rank  0\n ", "Rank  0")
-            .replace("Group  0\n ", "Group  0")
-            .replace("device  0\n ", "device  0"),
+        plain.replace("03  0  ", "03  0\n  ").replace("#wrong  time", "#wrong\n  time"),
         split.clone(),
     ];
     for prefix in [
@@ -209,6 +205,8 @@ fn no_row_is_lost_without_a_word() {
     ] {
         nccl(&plain.replace(from, to)).expect(2, &[cause]);
     }
+    let unusable = plain.replace("0 OK", "2 FAILED") + &with_debug(&["Using network Socket"]);
+    nccl(&unusable).expect(2, &["wrong values", "another run: the test ran over TCP"]);
     nccl(&plain.replace("out-of-place", "")).expect(0, &["in-place columns"]);
     nccl(&log("all_reduce_perf", &FOUR, 1.5, &[(0, 9.0), ROWS[0]]))
         .expect(0, &["1 row of 0 bytes"]);
@@ -222,6 +220,17 @@ fn sendrecv_sends_each_buffer_to_the_next_rank() {
     assert_eq!(workload.algbw_gbytes_s, workload.busbw_gbytes_s);
     // Every link carries one buffer each way, at once, and so takes as long as one flow alone.
     assert_near(workload.completion_us, run(&lone("4MB")).totals.duration_us, 0.03);
+}
+
+#[test]
+#[ignore = "needs a C compiler and the headers of libibverbs"]
+fn sendrecv_replays() {
+    let double =
+        Double::new(&star(3, r#"{ "kind": "sendrecv", "ranks": "host*", "size": "1MB" }"#));
+    let result = double.run("replay --verify --repeats 1 --out lab --json").expect(0, &[]).json();
+    let own = &result["workloads"]["sendrecv"];
+    assert_eq!([&own["flows_completed"], &own["payload_bytes"]], [3, 3_000_000]);
+    assert_eq!(at(own, "/algbw_gbytes_s"), at(own, "/busbw_gbytes_s"));
 }
 
 #[test]
@@ -301,7 +310,10 @@ fn perftest_is_read_behind_prefixes_and_among_other_tests() {
         assert_eq!(perftest(&prefixed(&text, prefix)).json(), expected);
     }
     let both_ways = write_bw_with("", 180.0).replace("BW Test", "Bidirectional BW Test");
-    let several = format!("{text}{}{both_ways}2 runs done\n", text.replace(": RC", ": UD"));
+    let several = format!(
+        "{text}{}{both_ways}2 runs done\n 8 2 float sum -1 9.0 0.1 0.1 0\n",
+        text.replace(": RC", ": UD")
+    );
     let results = perftest(&several).expect(0, &["SKIPPED", "only RC"]).json();
     assert_eq!(results["write_bw-1"], expected);
     assert_eq!(

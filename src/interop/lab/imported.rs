@@ -1,12 +1,13 @@
 //! What an importer of measurements returns.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::results::measured::Measurement;
 use crate::scenario::Error;
 
 /// Each test gets a folder.
 const MAX_TESTS: usize = 1000;
+const MAX_OTHER_CAUSES: usize = 5;
 
 /// A measurement, and what was assumed in making the scenario that is like it.
 #[derive(Debug)]
@@ -38,7 +39,7 @@ type Runs<Run> = Vec<Result<Run, Error>>;
 
 /// Sorts the runs of each file into tests: runs of which `describe` says the same are repeats, or
 /// further sizes. A run that cannot be used is skipped with a sentence, but a file that has only
-/// such runs is refused, for the cause of its first.
+/// such runs is refused, with their causes.
 pub(super) fn sort_into_tests<Run>(
     files: impl Iterator<Item = Result<Runs<Run>, Error>>,
     describe: impl Fn(&Run) -> String,
@@ -48,7 +49,10 @@ pub(super) fn sort_into_tests<Run>(
     for runs in files {
         let runs = runs?;
         if let (Some(Err(first)), true) = (runs.first(), runs.iter().all(Result::is_err)) {
-            return Err(first.clone());
+            let errors = runs.iter().filter_map(|run| run.as_ref().err());
+            let causes = IndexSet::<_>::from_iter(errors.map(|error| &error.0.cause));
+            let others = causes.iter().skip(1).take(MAX_OTHER_CAUSES);
+            return Err(first.clone().listing(others.map(|cause| format!("another run: {cause}"))));
         }
         for run in runs {
             match run {

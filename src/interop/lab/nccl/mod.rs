@@ -79,7 +79,7 @@ fn usable(source: &Source, run: Run, given: Option<Collective>) -> Result<Usable
         return Err(at_line(source, *line, &error.0.cause, error.remedy()));
     }
     if let Some((line, cause)) = run.error {
-        // hypercube_perf's algbw is not its size over its time, so its rows look damaged.
+        // These programs' algbw is not their size over their time, so their rows look damaged.
         return Err(match test.as_str() {
             "hypercube_perf" | "alltoallv_perf" => {
                 refusal((format!("there is no workload like {test}"), "import another test"))

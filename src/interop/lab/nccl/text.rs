@@ -103,7 +103,9 @@ impl Reader {
         let is_for_one_run =
             command.is_some() || words.contains(&"-x") || words.last() == Some(&"\\");
         let is_exported = words.contains(&"export")
-            || !is_for_one_run && words.last().is_some_and(is_variable) && words.len() <= 3;
+            || !is_for_one_run
+                && words.last().is_some_and(|word| word.starts_with("nccl_"))
+                && words.len() <= 3;
         if is_exported {
             self.exported.read_variables(number, line);
         }

@@ -143,8 +143,12 @@ impl Table {
         }
         let has_figures =
             |word: &&&str| word.chars().all(|c| c.is_ascii_digit() || ".,;".contains(c));
-        let is_damaged = words.iter().rev().take_while(has_figures).count() >= 4
-            || !self.is_closed && (numbers >= 2 || numbers == 1 && cells.len() == 1);
+        let last_figures = words.iter().rev().take_while(has_figures).count();
+        // After the rule, a line with words in it is another program's.
+        let is_damaged = match self.is_closed {
+            true => last_figures >= cells.len().max(4),
+            false => last_figures >= 4 || numbers >= 2 || numbers == 1 && cells.len() == 1,
+        };
         is_damaged.then(Fields::new)
     }
 }
