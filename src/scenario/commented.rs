@@ -12,7 +12,10 @@ pub(super) fn rewritten(source: &Source, value: &Value) -> Option<String> {
     if !root.children().iter().any(has_comment) {
         return None;
     }
-    update(&root.value()?, &source.value().ok()?, value).then(|| root.to_string())
+    update(&root.value()?, &source.value().ok()?, value);
+    // The settings matter more than the comments, so a text that reads otherwise is not used.
+    let text = root.to_string();
+    (Source::new("", &text).ok()?.value().ok()? == *value).then_some(text)
 }
 
 fn has_comment(node: &CstNode) -> bool {

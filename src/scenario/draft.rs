@@ -107,13 +107,9 @@ impl Draft {
         let in_file = || self.source.value().is_ok_and(|file| path::get(&file, &key).is_some());
         let edits = || self.edited.iter().rev();
         let edit = edits().find(|(e, _)| within(&key, e) || within(e, &key) && !in_file());
-        // An unknown key is reported under its parent, which other edits may be in too.
-        let misspelt =
-            edits().find(|(e, _)| error.unknown_key_path().is_some_and(|key| within(e, &key)));
-        match (&self.topology_source, key.strip_prefix("topology"), misspelt.or(edit)) {
+        match (&self.topology_source, key.strip_prefix("topology"), edit) {
             (Some(source), Some(rest), _)
-                if misspelt.is_none()
-                    && !edits().any(|(e, _)| e != "topology" && within(&key, e)) =>
+                if !edits().any(|(e, _)| e != "topology" && within(&key, e)) =>
             {
                 source.locate(error, rest)
             }

@@ -21,10 +21,10 @@ pub(crate) struct Details {
 }
 
 /// What callers may branch on, so that none of them reads an error's text.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum ErrorKind {
-    /// A key that the file format does not have, under the error's own key.
-    UnknownKey(String),
+    /// A key that the file format does not have.
+    UnknownKey,
     #[default]
     Other,
 }
@@ -50,18 +50,12 @@ impl Error {
     /// The object at `parent` has the key `word`, which is not among `known`.
     pub(crate) fn unknown_key(parent: &str, word: &str, known: &[&str]) -> Self {
         let mut error = Self::new(parent, format!("unknown key `{word}`"), suggest(word, known));
-        error.0.kind = ErrorKind::UnknownKey(word.into());
+        error.0.kind = ErrorKind::UnknownKey;
         error
     }
 
     pub(crate) fn is_unknown_key(&self) -> bool {
-        self.unknown_key_path().is_some()
-    }
-
-    /// The whole of the key that is unknown, if that is the fault.
-    pub(crate) fn unknown_key_path(&self) -> Option<String> {
-        let ErrorKind::UnknownKey(word) = &self.0.kind else { return None };
-        Some(join_key(&self.0.key, word))
+        self.0.kind == ErrorKind::UnknownKey
     }
 
     /// An error from a message in the form "cause; remedy", which is all that serde can carry.
