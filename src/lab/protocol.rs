@@ -4,6 +4,7 @@
 //! `ReadCounters` and perhaps `Verify`. Both sides also write a line every [`HEARTBEAT`], so that
 //! each can tell when the other has gone.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -17,8 +18,11 @@ use crate::traffic::{ConnectionId, RankSpan, Transfer};
 use crate::units::Time;
 
 /// Both sides must have the same version, so only `Hello` need stay compatible.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
 pub(super) const HEARTBEAT: Duration = Duration::from_millis(250);
+
+/// One NIC's counters, by their names in lower case.
+pub(crate) type NicCounters = BTreeMap<String, u64>;
 
 /// From the coordinator to an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -75,8 +79,7 @@ pub(super) enum Reply {
     Opened(Vec<DeviceRecord>, Vec<Finding>),
     QpsCreated(Vec<Endpoint>),
     Done,
-    /// For each NIC, lines of `name: value`.
-    Counters(Vec<String>),
+    Counters(Vec<NicCounters>),
     /// The times of the pings, and the time now. The leader gives when each ping left and when its
     /// answer came, host by host. The others give when each ping came.
     ClockTimes(Vec<Time>, Time),

@@ -13,10 +13,10 @@ use crate::results::measured::{
 };
 use crate::results::metrics::{self, MetricUnit};
 use crate::results::{RunResult, Status};
+use crate::scenario::json;
 use crate::units::Time;
 
-/// The key in `totals` and the heading of each column. NIC counters have no times, and omit the
-/// first two.
+/// The key in `totals` and the heading of each column of a replay.
 const COLUMNS: [(&str, &str); 7] = [
     ("duration_us", "Duration"),
     ("tail_us", "Tail"),
@@ -26,29 +26,33 @@ const COLUMNS: [(&str, &str); 7] = [
     ("naks", "NAKs"),
     ("timeouts", "Timeouts"),
 ];
-const SWITCH_COLUMNS: [(&str, &str); 5] = [
-    ("ecn_marks", "Marks"),
-    ("cnps", "CNPs"),
-    ("pfc_frames", "PFC frames"),
-    ("drops", "Drops"),
-    ("peak_queue_bytes", "Peak queue"),
+/// The columns of imported counters. Those that are unknown are left out, but for the usual ones.
+const COUNTER_COLUMNS: [(&str, &str, bool); 11] = [
+    ("ecn_marks", "Marks", true),
+    ("cnps", "CNPs", true),
+    ("pause_frames", "Pauses", false),
+    ("pfc_frames", "PFC frames", false),
+    ("paused_us", "Paused", false),
+    ("drops", "Drops", true),
+    ("naks", "NAKs", false),
+    ("timeouts", "Timeouts", false),
+    ("watchdog_storms", "Storms", false),
+    ("watchdog_drops", "Watchdog drops", false),
+    ("peak_queue_bytes", "Peak queue", false),
 ];
-const MAX_FINDINGS: usize = 8;
+const MAX_FINDINGS: usize = 16;
 
 pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> String {
     let mut sections = match measured.source.as_str() {
         REPLAY => replay_sections(result, &measured.points),
-        "counters"
-            if result
-                .totals
-                .pfc_frames
-                .or(result.totals.drops)
-                .or(result.totals.peak_queue_bytes)
-                .is_some() =>
-        {
-            vec![totals_table(&measured.points, &SWITCH_COLUMNS)]
+        "counters" => {
+            let totals = json(&result.totals);
+            let shown = COUNTER_COLUMNS
+                .iter()
+                .filter(|(key, _, is_usual)| *is_usual || !totals[key].is_null());
+            let columns = Vec::from_iter(shown.map(|&(key, heading, _)| (key, heading)));
+            vec![totals_table(&measured.points, &columns)]
         }
-        "counters" => vec![totals_table(&measured.points, &COLUMNS[2..])],
         _ => vec![sizes_table(result, &measured.points)],
     };
     sections.extend(result.findings.iter().take(MAX_FINDINGS).map(finding));

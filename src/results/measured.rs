@@ -23,7 +23,7 @@ pub(crate) const SIMULATION: &str = "simulation";
 pub(crate) type ChangedKeys = IndexMap<String, String>;
 
 /// Counter increases by device and counter name. A counter that fell, and so was reset or wrapped,
-/// is `None`.
+/// or that only one reading has, is `None`.
 pub(crate) type Counters = BTreeMap<String, BTreeMap<String, Option<u64>>>;
 
 /// The whole `result.json` of a measurement.
@@ -73,6 +73,9 @@ pub(crate) struct Repeat {
     /// been summed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub counters: Counters,
+    /// The counters and lines that bear on QoS, and that no total or finding uses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_modelled: Vec<String>,
     /// Each workload's FCTs in order, or a hundred that are spread evenly over them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fct_quantiles_us: BTreeMap<String, Vec<f64>>,
@@ -100,6 +103,8 @@ pub(crate) struct DeviceRecord {
     pub path_mtu: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gid_index: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub numa_node: Option<u16>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub address: String,
     /// `dcqcn`, `off`, `soft_roce`, `unknown`, or what the lab file says.

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::side::RunSet;
 use crate::Scenario;
+use crate::analysis::counters::adaptive_retransmission;
 use crate::results::measured::{DeviceRecord, NOT_MODELLED, SIMULATION, SOFT_ROCE, UNKNOWN};
 use crate::results::{Finding, Severity};
 use crate::scenario::json;
@@ -39,7 +40,14 @@ pub(super) fn caveats(measured: &RunSet, scenarios: Option<&[Scenario]>) -> Vec<
                 .devices
                 .iter()
                 .filter_map(|device| congestion_control_caveat(device, &dcqcn))
-                .chain(point.findings.iter().cloned()),
+                .chain(point.findings.iter().cloned())
+                // Release 1 stored these counters without a finding.
+                .chain(
+                    point
+                        .repeats
+                        .iter()
+                        .filter_map(|repeat| adaptive_retransmission(&repeat.counters)),
+                ),
         );
     }
     let mut first_by_code = IndexMap::new();

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::analysis::counters::{
-    COLLECT_DEVICE, increases, reset_warnings, totals, wrong_priority,
+    COLLECT_DEVICE, drop_findings, increases, is_understood, lossless_priorities, nic_drops,
+    nic_findings, not_modelled, totals, wrong_priority,
 };
 use crate::engine::{Model, ReplayRecords};
 use crate::experiment::trial::fct_quantiles;
@@ -34,14 +35,15 @@ pub(super) fn summarize(
     let host_devices = HostDevices::from_iter(
         devices.chunk_by(|a, b| a.host == b.host).map(|own| (own[0].host.as_str(), own)),
     );
-    let mut counters = counter_deltas(devices, &log, collected);
+    let (mut counters, mut findings) = counter_deltas(devices, &log, collected);
     let (recording, expected) = record(layout, &host_devices, log.logs);
     let no_trunks = topology
         .switches()
         .all(|switch| topology.ports(switch).iter().all(|port| topology.is_host(port.peer)));
-    let result = recording.result(layout.stop, totals(&counters, no_trunks));
+    let result = recording.result(layout.stop, totals(&counters, no_trunks, None));
 
-    let mut findings = reset_warnings(&counters);
+    findings.extend(drop_findings(&nic_drops(&counters, &lossless_priorities(&counters))));
+    findings.extend(nic_findings(&counters));
     findings.extend(
         expected.iter().filter_map(|(device, bytes)| wrong_priority(device, &counters, *bytes)),
     );
@@ -49,16 +51,21 @@ pub(super) fn summarize(
     findings.extend(shared_port(layout, &host_devices));
     findings.extend(start_skew(log.skew_us, log.clock_error_us, result.totals.duration_us));
 
+    let risen = not_modelled(&counters).into_iter().filter(|(_, rise)| rise.at_least > 0);
+    let not_modelled = risen.map(|(name, rise)| format!("{name} +{}", rise.at_least)).collect();
     // Most counters stay at 0 on every device. One entry is enough to show that the counter exists.
     let mut seen = BTreeSet::new();
     for device in counters.values_mut() {
-        device.retain(|name, delta| seen.insert(name.clone()) || *delta != Some(0));
+        device.retain(|name, delta| {
+            is_understood(name, false) && seen.insert(name.clone()) || *delta != Some(0)
+        });
     }
     let repeat = Repeat {
         result: json(&result),
         skew_us: Some(log.skew_us),
         clock_error_us: Some(log.clock_error_us),
         counters,
+        not_modelled,
         fct_quantiles_us: fct_quantiles(
             recording.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),
         ),
@@ -66,13 +73,17 @@ pub(super) fn summarize(
     (repeat, recording, findings)
 }
 
-/// How much each counter rose during the repeat.
-fn counter_deltas(devices: &[DeviceRecord], log: &RepeatLog, collected: &[String]) -> Counters {
+/// How much each counter rose during the repeat, and warnings where that is unknown.
+fn counter_deltas(
+    devices: &[DeviceRecord],
+    log: &RepeatLog,
+    collected: &[String],
+) -> (Counters, Vec<Finding>) {
     let [before, after] = [0, 1].map(|when| {
-        let of_nics = devices
-            .iter()
-            .zip(&log.counters[when])
-            .flat_map(|(device, dump)| parse(dump, &device.physical_port()));
+        let of_nics = devices.iter().zip(&log.counters[when]).map(|(device, own)| {
+            let values = own.iter().map(|(name, value)| (name.clone(), Some(*value)));
+            (device.physical_port(), values.collect())
+        });
         let of_command =
             collected.get(when).into_iter().flat_map(|dump| parse(dump, COLLECT_DEVICE));
         Counters::from_iter(of_nics.chain(of_command))

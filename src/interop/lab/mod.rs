@@ -4,9 +4,7 @@ pub(crate) mod counters;
 mod imported;
 mod lines;
 pub(crate) mod nccl;
-mod nics;
 pub(crate) mod perftest;
-mod switches;
 mod table;
 
 pub(crate) use imported::{ImportedMeasurement, ImportedTest, ImportedTests};

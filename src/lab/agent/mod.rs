@@ -9,6 +9,7 @@ mod sysfs;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod warnings;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -112,13 +113,19 @@ impl<'a> Agent<'a> {
         Ok(Self { config, layout: Rc::new(layout), nics, clock, repeat: None })
     }
 
-    /// The reply to `Open`: the host's devices, and any whose rate differs from the scenario's.
+    /// The reply to `Open`: the host's devices, and what may spoil their measurements.
     fn opened(&self) -> Reply {
         let fabric = &self.layout.fabric;
         let host = self.config.host;
-        let findings = (0..).zip(&self.nics).filter_map(|(port, nic)| {
-            nic.rate_mismatch(fabric.topology.describe(host, port), fabric.cable(host, port).rate)
+        let of_ports = (0..).zip(&self.nics).flat_map(|(port, nic)| {
+            let place = fabric.topology.describe(host, port);
+            [
+                nic.rate_mismatch(place.clone(), fabric.cable(host, port).rate),
+                warnings::no_priority_counters(place, nic),
+            ]
         });
+        let placement = warnings::numa_placement(fabric.topology.name(host).into(), &self.nics);
+        let findings = of_ports.chain([placement]).flatten();
         let own = self
             .layout
             .program

@@ -106,6 +106,7 @@ impl Nic {
             rate_gbps: self.sysfs.rate_gbps(),
             path_mtu: Some(self.attributes.path_mtu),
             gid_index: Some(self.gid.index),
+            numa_node: self.sysfs.numa_node(),
             address: self.gid.address.to_canonical().to_string(),
             congestion_control,
             knobs,

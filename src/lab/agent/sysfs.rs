@@ -1,11 +1,17 @@
 //! What the kernel tells any user about an RDMA port. Whatever cannot be read is left out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::analysis::counters::{bears_on_qos, meaning};
+use crate::interop::lab::counters::parse;
+use crate::lab::protocol::NicCounters;
 use crate::results::measured::{SOFT_ROCE, UNKNOWN};
+
+/// The kernel's limit on interfaces that are stacked on each other.
+const MAX_STACKING: u8 = 8;
 
 /// An entry of a port's GID table.
 #[derive(Debug, Clone)]
@@ -77,10 +83,9 @@ impl Port {
     ) -> (String, BTreeMap<String, String>) {
         // The GID may be a VLAN's, and the knobs are those of the interface under it.
         let interfaces = Vec::from_iter(entries(self.device.join("device/net")));
-        let own = interfaces
-            .iter()
-            .find(|(name, _)| Some(name.as_str()) == interface)
-            .or(interfaces.first());
+        let physical = self.physical_interfaces(interface);
+        let own =
+            interfaces.iter().find(|(name, _)| physical.contains(name)).or(interfaces.first());
         let mut knobs = BTreeMap::new();
         let mut enabled = Vec::new();
         for (side, (_, folder)) in
@@ -115,25 +120,73 @@ impl Port {
         (mode.into(), knobs)
     }
 
-    /// The port's counters, and its interface's counters by priority, as lines of `name: value`.
-    pub fn counters(&self, interface: Option<&str>) -> String {
-        let own =
-            values(self.port.join("hw_counters")).map(|(name, value)| format!("{name}: {value}\n"));
-        let under =
-            entries(self.device.join("device/net")).map(|(name, _)| name).collect::<Vec<_>>();
-        let interface = interface
-            .filter(|name| under.len() != 1 || under[0] == *name)
-            .or(under.first().map(String::as_str));
-        // ethtool is in /usr/sbin, which an ordinary user's PATH may lack.
-        let statistics = ["ethtool", "/usr/sbin/ethtool"].iter().find_map(|program| {
-            Command::new(program).args(["-S", interface?]).stdin(Stdio::null()).output().ok()
-        });
-        let text = statistics
-            .as_ref()
-            .map(|output| String::from_utf8_lossy(&output.stdout))
-            .unwrap_or_default();
-        let kept =
-            text.lines().filter(|line| line.contains("_prio") || line.contains("discards_phy"));
-        own.chain(kept.map(|line| format!("{line}\n"))).collect()
+    pub fn numa_node(&self) -> Option<u16> {
+        // The kernel gives -1 where it knows of no node.
+        read(self.device.join("device/numa_node"))?.parse().ok()
     }
+
+    /// The processors of the device's NUMA node, as a list such as `0-15,32-47`.
+    pub fn local_processors(&self) -> Option<String> {
+        read(self.device.join("device/local_cpulist"))
+    }
+
+    /// The physical interfaces that carry the traffic of `interface`, which may be a VLAN or a bond.
+    fn physical_interfaces(&self, interface: Option<&str>) -> BTreeSet<String> {
+        let own =
+            BTreeSet::from_iter(entries(self.device.join("device/net")).map(|(name, _)| name));
+        // The device is in /sys/class/infiniband, and every interface in /sys/class/net.
+        let all = self.device.ancestors().nth(2).unwrap_or(Path::new("/sys/class")).join("net");
+        let lowest =
+            interface.map(|name| lowest_interfaces(name.into(), &all.join(name), MAX_STACKING));
+        match lowest {
+            Some(lowest) if own.len() != 1 || !lowest.is_disjoint(&own) => lowest,
+            _ => own.into_iter().take(1).collect(),
+        }
+    }
+
+    /// The port's counters, and those of its physical interfaces that bear on QoS, summed.
+    pub fn counters(&self, interface: Option<&str>) -> NicCounters {
+        let own = values(self.port.join("hw_counters"));
+        let mut counters = BTreeMap::from_iter(own.filter_map(|(name, value)| {
+            Some((name.to_lowercase().replace(' ', "_"), value.parse().ok()?))
+        }));
+        let mut sums = BTreeMap::<String, u64>::new();
+        for interface in self.physical_interfaces(interface) {
+            for (name, value) in
+                parse(&ethtool_statistics(&interface), &interface).into_values().flatten()
+            {
+                if meaning(&name).is_some() || bears_on_qos(&name) {
+                    let sum = sums.entry(name).or_default();
+                    *sum = sum.saturating_add(value.unwrap_or(0));
+                }
+            }
+        }
+        counters.extend(sums);
+        counters
+    }
+}
+
+/// The interfaces at the ends of an interface's `lower_*` links, or itself if it has none.
+fn lowest_interfaces(name: String, folder: &Path, depth: u8) -> BTreeSet<String> {
+    let links = entries(folder).filter(|_| depth > 0);
+    let lowest =
+        BTreeSet::from_iter(links.flat_map(|(link, folder)| match link.strip_prefix("lower_") {
+            Some(lower) => lowest_interfaces(lower.into(), &folder, depth - 1),
+            None => BTreeSet::new(),
+        }));
+    if lowest.is_empty() { [name].into() } else { lowest }
+}
+
+fn ethtool_statistics(interface: &str) -> String {
+    // ethtool is in /usr/sbin, which an ordinary user's PATH may lack.
+    let output = ["ethtool", "/usr/sbin/ethtool"].iter().find_map(|program| {
+        Command::new(program).args(["-S", interface]).stdin(Stdio::null()).output().ok()
+    });
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+}
+
+/// The processors that this process may run on, as a list such as `0-63`.
+pub(super) fn allowed_processors() -> Option<String> {
+    let status = read("/proc/self/status")?;
+    status.lines().find_map(|line| Some(line.strip_prefix("Cpus_allowed_list:")?.trim().into()))
 }

@@ -20,11 +20,12 @@ pub(crate) use process::{Process, shell_quoted};
 pub(crate) use stop::ReplayError;
 
 use super::file::Launcher;
-use super::protocol::{AgentConfig, Reply, Request, VERSION};
+use super::protocol::{AgentConfig, NicCounters, Reply, Request, VERSION};
 pub(crate) use super::protocol::{FlowTimes, HostLog};
 use super::{Lab, QpLayout};
-use crate::results::Finding;
+use crate::analysis::counters::refresh_time;
 use crate::results::measured::DeviceRecord;
+use crate::results::{Finding, Severity};
 use crate::scenario::Error;
 use crate::units::Time;
 
@@ -34,7 +35,7 @@ pub(crate) struct RepeatLog {
     pub skew_us: f64,
     pub clock_error_us: f64,
     /// Each device's counters, before the run and after it.
-    pub counters: [Vec<String>; 2],
+    pub counters: [Vec<NicCounters>; 2],
 }
 
 pub(crate) struct Coordinator<'a> {
@@ -60,6 +61,16 @@ pub(crate) fn agent_commands(lab: &Lab, layout: &QpLayout) -> Result<Vec<[String
             shell_quoted(&agent_command(lab, &lab_host)),
         ]
     })))
+}
+
+/// A note if a NIC is taken to run DCQCN, for which sysfs has only the enable bits.
+fn dcqcn_unconfirmed(devices: &[DeviceRecord]) -> Option<Finding> {
+    let DeviceRecord { host, device, .. } =
+        devices.iter().find(|device| device.congestion_control == "dcqcn")?;
+    let message = format!(
+        "its enable bits are set, which does not prove that it runs DCQCN, since firmware may run another algorithm. Next: run `mlxconfig -d {device} query ROCE_CC_LEGACY_DCQCN USER_PROGRAMMABLE_CC` on each machine, and if the first is True, put \"congestion_control\": \"dcqcn\" in the lab file"
+    );
+    Some(Finding::new(Severity::Info, "dcqcn_unconfirmed", format!("{host} ({device})"), message))
 }
 
 /// Makes a closure that extracts the expected value from a reply.
@@ -141,6 +152,9 @@ impl<'a> Coordinator<'a> {
                 ..device
             }));
         }
+        if lab.congestion_control.is_none() {
+            self.findings.extend(dcqcn_unconfirmed(&self.devices));
+        }
         // Only connecting shows whether memlock and the routes are good enough.
         self.connect()
     }
@@ -191,8 +205,8 @@ impl<'a> Coordinator<'a> {
             expected!(Reply::RunLog(log) => log),
         )?;
         let (after, _) = self.compare_clocks()?;
-        // The kernel keeps a reading of `hw_counters` for about 10 ms.
-        std::thread::sleep(Duration::from_millis(20));
+        let names = counted.iter().flat_map(|own| own.keys());
+        std::thread::sleep(names.map(|name| refresh_time(name)).max().unwrap_or_default());
         let counters = [counted, self.read_counters()?];
         around()?;
         if layout.verify {
@@ -203,7 +217,7 @@ impl<'a> Coordinator<'a> {
         Ok(RepeatLog { logs, skew_us, clock_error_us, counters })
     }
 
-    fn read_counters(&mut self) -> Result<Vec<String>, ReplayError> {
+    fn read_counters(&mut self) -> Result<Vec<NicCounters>, ReplayError> {
         Ok(self
             .ask_all(Request::ReadCounters, expected!(Reply::Counters(dumps) => dumps))?
             .concat())

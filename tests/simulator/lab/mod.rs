@@ -2,6 +2,7 @@
 
 pub mod double;
 mod file;
+mod machines;
 mod replay;
 mod ssh;
 mod sweeps;
