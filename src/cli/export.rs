@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::input::{Input, Names, parse_names};
+use super::input::{Input, Names, parse_fill_base, parse_names, parse_set_flags};
 use super::status::ExitStatus;
 use super::terminal;
 use crate::Error;
@@ -14,6 +14,8 @@ use crate::interop::devices::export::{self, Export, ExportRequest};
 use crate::scenario::Source;
 use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 use crate::units::Rate;
+
+const NOTES: &str = "notes.txt";
 
 #[derive(Debug, Args)]
 #[command(override_usage = "rocelab export <DIALECT> <SCENARIO> [OPTIONS]")]
@@ -34,6 +36,9 @@ pub(super) struct Arguments {
     /// The speed of ports whose configuration does not state it, as for import
     #[arg(long, requires = "from")]
     rate: Option<Rate>,
+    /// For Junos, the bytes that a fill level of 100% stands for, as for import [default: the queue's dynamic limit]
+    #[arg(long, value_name = "SIZE", value_parser = parse_fill_base)]
+    fill_base: Option<u64>,
     /// Write files to this folder, in place of printing
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -47,24 +52,26 @@ pub(super) struct Arguments {
 
 pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let export = translate(arguments)?;
-    let Export { node, text, rollback, notes } = &export;
+    let Export { node, is_empty, text, rollback, notes } = &export;
     for note in notes {
         terminal::note(&format!("note: {}", terminal::sanitised(note)));
     }
-    let files = names::exported(arguments.dialect, rollback.is_some());
+    let mut files = names::exported(arguments.dialect, rollback.is_some());
+    // JSON has no comments, so SONiC's notes also go in a file of their own.
+    let notes_text = (arguments.dialect == Dialect::Sonic && !notes.is_empty())
+        .then(|| notes.iter().map(|note| format!("{note}\n")).collect::<String>());
+    files.extend(notes_text.is_some().then(|| NOTES.into()));
     let files = Vec::from_iter(files.iter().map(String::as_str));
     if let Some(out) = &arguments.out {
-        // SONiC refuses an empty file.
-        let texts = [text].into_iter().chain(rollback).map(|text| match arguments.dialect {
-            Dialect::Sonic if text.is_empty() => "[]\n",
-            _ => text.as_str(),
-        });
+        let texts = [text].into_iter().chain(rollback).chain(&notes_text).map(String::as_str);
         let claim = Claim::new(OutputKind::Export, arguments.force);
         let claim = claim.with_subject(vec![arguments.dialect.to_string()]);
         OutputFolder::write(out, claim, &Vec::from_iter(files.iter().copied().zip(texts)))?;
     }
     terminal::note(&advice(arguments, &export, &files));
+    let text = if *is_empty { "" } else { text };
     if arguments.json {
+        let rollback = rollback.as_deref().map(|text| if *is_empty { "" } else { text });
         terminal::print(&store::json_text(&serde_json::json!({
             "format": FORMAT, "node": node, "text": text, "rollback": rollback, "notes": notes,
         })))?;
@@ -79,13 +86,21 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
     let scenario = arguments.input.load_calibrated()?;
     let sources = arguments.from.iter().map(|file| Source::read_output(file));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
+    if arguments.fill_base.is_some() && arguments.dialect != Dialect::Junos {
+        return Err(Error::new("--fill-base", "only Junos has fill levels", "leave the flag out"));
+    }
+    let draft = scenario.draft();
+    let asked = parse_set_flags(&arguments.input.changes.set)?;
     let request = ExportRequest {
+        stated: draft.value(),
+        asked: asked.iter().map(|(key, _)| *key).collect(),
         dialect: arguments.dialect,
         document: &scenario.document,
         node: arguments.node.as_deref(),
         from: &Vec::from_iter(&sources),
         ports: arguments.ports.clone().map(|names| names.0),
         rate: arguments.rate,
+        fill_base: arguments.fill_base,
     };
     export::export(&request).map_err(|error| {
         // An error that names neither a file nor a flag is about a key of the scenario.
@@ -97,7 +112,7 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
 /// Says what was exported, to which `files`, and how a device takes it.
 fn advice(
     arguments: &Arguments,
-    Export { node, text, rollback, .. }: &Export,
+    Export { node, is_empty, rollback, .. }: &Export,
     files: &[&str],
 ) -> String {
     let how = match (arguments.dialect, rollback) {
@@ -110,7 +125,7 @@ fn advice(
     };
     let names = files.join(" and ");
     match &arguments.out {
-        _ if text.is_empty() => {
+        _ if *is_empty => {
             format!("Nothing that can be expressed differs between {node} and that configuration.")
         }
         Some(out) => format!(

@@ -6,6 +6,7 @@ use clap::Args;
 
 use crate::scenario::{Draft, Selector, decode};
 use crate::store::{self, names};
+use crate::units::Bytes;
 use crate::{Error, Scenario};
 
 #[derive(Debug, Args)]
@@ -13,7 +14,7 @@ pub(super) struct Input {
     /// The scenario file (JSON, with comments allowed)
     pub scenario: PathBuf,
     #[command(flatten)]
-    changes: Changes,
+    pub changes: Changes,
 }
 
 #[derive(Debug, Args)]
@@ -72,4 +73,11 @@ pub(super) struct Names(pub Vec<String>);
 pub(super) fn parse_names(text: &str) -> Result<Names, String> {
     let selector: Selector = decode(&text.into()).map_err(|error| error.0.cause.clone())?;
     selector.names().map(Names).map_err(|error| error.to_string())
+}
+
+/// Parses `--fill-base`. Below 100 bytes, two fill levels would be the same size.
+pub(super) fn parse_fill_base(text: &str) -> Result<u64, String> {
+    let bytes = text.parse::<Bytes>().map_err(|error| error.to_string())?.get();
+    let is_a_queue = (100..=1 << 36).contains(&bytes);
+    is_a_queue.then_some(bytes).ok_or("give a size from 100B to 64GiB, such as 8MB".into())
 }

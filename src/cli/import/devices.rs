@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use crate::cli::input::{Names, parse_names};
+use crate::cli::input::{Names, parse_fill_base, parse_names};
 use crate::interop::devices::{self, Dialect, Hardware, ImportAccount, settings};
 use crate::interop::wiring;
 use crate::scenario::profile::SwitchProfile;
@@ -24,7 +24,13 @@ pub(super) enum Format {
     /// Cumulus Linux's `nv config show`, as YAML or as commands
     Nvue(Switch),
     /// A Junos configuration, in braces or as set commands
-    Junos(Switch),
+    Junos {
+        #[command(flatten)]
+        switch: Switch,
+        /// The bytes that a drop profile's fill level of 100% stands for [default: the queue's dynamic limit]
+        #[arg(long, value_name = "SIZE", value_parser = parse_fill_base)]
+        fill_base: Option<u64>,
+    },
     /// A Cisco NX-OS running configuration
     Nxos(Switch),
     /// A host's mlnx_qos, dcb, mlxconfig or sysfs output, and its NCCL environment
@@ -78,7 +84,7 @@ pub(super) fn import(
         Format::Sonic(switch) => (Dialect::Sonic, switch),
         Format::Eos(switch) => (Dialect::Eos, switch),
         Format::Nvue(switch) => (Dialect::Nvue, switch),
-        Format::Junos(switch) => (Dialect::Junos, switch),
+        Format::Junos { switch, .. } => (Dialect::Junos, switch),
         Format::Nxos(switch) => (Dialect::Nxos, switch),
         Format::Nic(files) => {
             return import_settings(Dialect::Nic, files, &Hardware::default(), account);
@@ -91,10 +97,11 @@ pub(super) fn import(
             return Ok((names::TOPOLOGY, topology));
         }
     };
+    let fill_base = if let Format::Junos { fill_base, .. } = format { *fill_base } else { None };
     import_settings(
         dialect,
         &switch.files,
-        &Hardware { profile: switch.profile, rate: switch.rate },
+        &Hardware { profile: switch.profile, rate: switch.rate, fill_base },
         account,
     )
 }

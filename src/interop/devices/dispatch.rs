@@ -52,7 +52,7 @@ impl SwitchConfig {
             Self::Statements(Dialect::Eos, config) => eos::read(config, hardware, account),
             Self::Statements(Dialect::Nxos, config) => nxos::read(config, hardware, account),
             Self::Statements(Dialect::Junos, config) => junos::read(config, hardware, account),
-            Self::Statements(_, config) => nvue::read(config, account),
+            Self::Statements(_, config) => nvue::read(config, hardware, account),
         }?;
         match self {
             Self::Sonic(database) => database.record_lines(account),
@@ -82,8 +82,8 @@ impl SwitchConfig {
             match dialect {
                 Dialect::Eos => eos::write(config, change, notes),
                 Dialect::Nxos => nxos::write(config, change, notes),
-                Dialect::Junos => junos::write(config, change, hardware)?,
-                _ => nvue::write(config, change),
+                Dialect::Junos => junos::write(config, change, hardware, notes)?,
+                _ => nvue::write(config, change, hardware, notes)?,
             }
         }
         Ok(())
@@ -94,6 +94,8 @@ impl SwitchConfig {
         match self {
             Self::Statements(Dialect::Eos, config) => eos::write_routing(config, change, notes),
             Self::Statements(Dialect::Nxos, config) => nxos::write_routing(config, change, notes),
+            Self::Statements(Dialect::Junos, config) => junos::write_routing(config, change, notes),
+            Self::Statements(Dialect::Nvue, config) => nvue::write_routing(config, change, notes),
             _ => {}
         }
     }

@@ -5,7 +5,7 @@
 //!
 //! Each layer uses only those before it:
 //!
-//! 1. `common`: the types and syntax that vendors share.
+//! 1. `common`, `shares` and `wrapped`: the types and syntax that vendors share.
 //! 2. `eos`, `junos`, `nic`, `nvue`, `nxos` and `sonic`: a folder for each vendor.
 //! 3. `dispatch`: chooses a vendor by dialect.
 //! 4. `settings` and `export`: what an import and an export write.
@@ -19,7 +19,9 @@ mod nic;
 mod nvue;
 mod nxos;
 pub(crate) mod settings;
+mod shares;
 mod sonic;
+mod wrapped;
 
 pub(crate) use common::words::{natural_key, numbered_lines, without_prompt};
 pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};

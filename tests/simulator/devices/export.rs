@@ -4,8 +4,9 @@ use super::*;
 
 const ECN: &str =
     "switch.queues.3.ecn.kmin=256000 switch.queues.3.ecn.kmax=1024000 switch.queues.3.ecn.pmax=7%";
-/// Junos counts in hundredths of the buffer: 3 and 20 of 469,212 cells of 254 bytes.
-const LEVELS: &str = "switch.queues.3.ecn.kmin=3575395 switch.queues.3.ecn.kmax=23835970 switch.queues.3.ecn.pmax=7%";
+/// Junos counts in hundredths of a queue's limit: 3 and 20 of a ninth of half of 119,179,848 bytes.
+const LEVELS: &str =
+    "switch.queues.3.ecn.kmin=198633 switch.queues.3.ecn.kmax=1324221 switch.queues.3.ecn.pmax=7%";
 const KNOBS: &str = "nic.dcqcn.rpg_ai_rate=77 nic.dcqcn.rpg_time_reset=55 nic.mtu=9000 nic.queues.4.pfc.enabled=true";
 
 fn changes(kind: &str) -> &'static str {

@@ -60,8 +60,8 @@ fn sonic_derives_a_missing_profile_from_the_table_or_the_formula() {
 #[test]
 fn the_other_switches_values_are_read_in_their_own_units() {
     let ecn = |kmin: u64, kmax: u64, pmax: &str| json!({ "enabled": true, "kmin": kmin, "kmax": kmax, "pmax": pmax });
-    // Tomahawk 4 has 469,212 cells of 254 bytes.
-    let share = |percent: u64| (469_212 * 254 * percent + 50) / 100;
+    // Tomahawk 4 has 469,212 cells of 254 bytes in two slices, and an alpha of 1/8 gives a queue 1/9.
+    let share = |percent: u64| ((469_212 * 254 / 2 + 4) / 9 * percent + 50) / 100;
     let nvue = json!({ "mtu": 9000, "queues.3.ecn": ecn(200_000, 900_000, "30%"), "dscp_map.24-31": 3, "queues.6.strict": true });
     let expected = [
         json!({ "mtu": 9000, "queues.3.ecn": ecn(500 * 254, 2_000_000, "20%"), "queues.3.weight": 80, "queues.4.strict": true, "watchdog.detection": "400ms" }),
@@ -217,7 +217,7 @@ fn a_host_s_shell_history_gives_its_own_interface_and_no_password() {
     assert!(!(said + &sandbox.read("in/import.json")).contains("hush"));
     assert_has(&sandbox.json("in/settings.json"), json!({ "nic.mtu": 9000, "traffic.dscp": 26 }));
     sandbox.write("f", links);
-    import(&sandbox, "nic", "f").expect(2, &["ens1 and docker0 have different MTUs"]);
+    import(&sandbox, "nic", "f").expect(2, &["docker0 and ens1 have different MTUs"]);
 }
 
 #[test]

@@ -35,9 +35,11 @@ impl ImportAccount {
         // No QoS line has a secret, but a mangled line might, or one that runs into another
         // command.
         let words = text.split_whitespace().take_while(|word| {
-            !word
-                .split(|c: char| !c.is_alphabetic())
-                .any(|part| SECRETS.contains(&part.to_lowercase().as_str()))
+            // Junos's `hash-key` is the fields that ECMP hashes.
+            word.ends_with("hash-key")
+                || !word
+                    .split(|c: char| !c.is_alphabetic())
+                    .any(|part| SECRETS.contains(&part.to_lowercase().as_str()))
         });
         let text = String::from_iter(
             Vec::from_iter(words).join(" ").chars().filter(|c| !c.is_control()).take(240),

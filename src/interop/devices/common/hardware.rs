@@ -14,6 +14,8 @@ pub(crate) struct Hardware {
     pub profile: Option<SwitchProfile>,
     /// The speed of ports that do not state theirs.
     pub rate: Option<Rate>,
+    /// The bytes that a Junos fill level of 100% stands for.
+    pub fill_base: Option<u64>,
 }
 
 impl Hardware {

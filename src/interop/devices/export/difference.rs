@@ -10,7 +10,8 @@ use crate::scenario::values::Space;
 use crate::scenario::{decode, path};
 
 /// Keys that describe the hardware or the model, which no configuration sets.
-const HARDWARE_KEYS: [&str; 22] = [
+const HARDWARE_KEYS: [&str; 23] = [
+    "guaranteed",
     "profile",
     "latency",
     "loss",
@@ -46,6 +47,13 @@ impl EffectiveSettings {
         effective
     }
 
+    /// The keys that `other` has with another value, each with this value and that one.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = [&'a String; 3]> {
+        self.0.iter().filter_map(|(key, value)| {
+            Some([key, value, other.0.get(key).filter(|found| *found != value)?])
+        })
+    }
+
     fn add(&mut self, prefix: &str, settings: &Value, cell: u64) {
         for (name, value) in settings.as_object().into_iter().flatten() {
             let key = format!("{prefix}{name}");
@@ -56,7 +64,6 @@ impl EffectiveSettings {
                 "default_priority" => settings["trust"] == "dscp",
                 "weight" => settings["strict"] == true,
                 "alpha" => !settings["xoff"].is_null() || !settings["limit"].is_null(),
-                "wred" => settings["pfc"]["enabled"] == true,
                 _ => false,
             };
             let text = value.as_str().map_or(value.to_string(), String::from);
@@ -114,10 +121,8 @@ pub(super) struct Shortfalls(IndexMap<[String; 3], Vec<String>>);
 
 impl Shortfalls {
     pub fn add(&mut self, port: &str, wanted: &EffectiveSettings, reached: &EffectiveSettings) {
-        for (key, value, found) in wanted.0.iter().filter_map(|(key, value)| {
-            Some((key, value, reached.0.get(key).filter(|found| *found != value)?))
-        }) {
-            self.0.entry([key, value, found].map(String::clone)).or_default().push(port.into());
+        for difference in wanted.differences(reached) {
+            self.0.entry(difference.map(String::clone)).or_default().push(port.into());
         }
     }
 
@@ -130,6 +135,10 @@ impl Shortfalls {
             };
             match wanted.as_str() {
                 "auto" => format!("{key} is auto{on_ports}, and is written as {found}"),
+                "null" => format!("{key} is not set{on_ports}, and the device will have {found}"),
+                _ if found == "null" => {
+                    format!("{dialect} cannot express {key} = {wanted}{on_ports}; the device will have none, or its default")
+                }
                 _ => format!(
                     "{dialect} cannot express {key} = {wanted}{on_ports}; the device will have {found}"
                 ),

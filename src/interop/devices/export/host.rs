@@ -7,7 +7,7 @@ use super::request::ExportRequest;
 use crate::fabric::Fabric;
 use crate::interop::devices::common::{ImportAccount, ImportedDevice, resolve_settings};
 use crate::interop::devices::nic;
-use crate::scenario::{Document, Error, Source, decode, json};
+use crate::scenario::{Error, Source, decode, json, path};
 use crate::topology::NodeId;
 
 /// The script, and its rollback if the host's present settings are given.
@@ -17,16 +17,24 @@ pub(super) fn export_host(
     node: NodeId,
     notes: &mut Vec<String>,
 ) -> Result<(String, Option<String>), Error> {
-    let wanted = fabric.settings_of(node);
+    let mut wanted = fabric.settings_of(node);
+    let profile = json!({ "profile": wanted["profile"] });
     let read = |sources: &[&Source]| {
         let device = nic::read(sources, &mut ImportAccount::default())?;
-        let settings =
-            resolve_settings("nic", &[&json!({ "profile": wanted["profile"] }), &device.global])?;
+        let settings = resolve_settings("nic", &[&profile, &device.global])?;
         Ok::<_, Error>((settings, device))
     };
     let present = (!request.from.is_empty()).then(|| read(request.from)).transpose()?;
-    let traffic =
-        wanted_traffic(request.document, present.as_ref().map(|(_, device)| device), notes);
+    let traffic = wanted_traffic(request, present.as_ref().map(|(_, device)| device), notes);
+    if let Some((settings, _)) = present.as_ref().filter(|_| !request.asked.is_empty()) {
+        keep_unstated(
+            request,
+            &resolve_settings("nic", &[&profile])?,
+            settings,
+            &mut wanted,
+            notes,
+        );
+    }
     let new = decode(&wanted)?;
     let old = match present {
         Some((settings, device)) => Some((decode(&settings)?, device)),
@@ -36,6 +44,9 @@ pub(super) fn export_host(
         old.as_ref().map(|(old, device)| (old, &device.traffic)),
         (&new, &traffic),
     ));
+    if !request.from.is_empty() {
+        notes.extend(nic::caveats(request.from, &text)?);
+    }
     let exported = Source::new("the export", &text)?;
     let (reached, _) = read(&Vec::from_iter(
         request.from.iter().copied().chain((!text.is_empty()).then_some(&exported)),
@@ -53,23 +64,67 @@ pub(super) fn export_host(
     Ok((text, Some(script(&rollback))))
 }
 
+/// Puts the host's `present` value in `wanted` wherever the scenario only has one of `defaults`.
+fn keep_unstated(
+    request: &ExportRequest,
+    defaults: &Value,
+    present: &Value,
+    wanted: &mut Value,
+    notes: &mut Vec<String>,
+) {
+    let overrides = request.stated["overrides"].as_array().into_iter().flatten();
+    let sections = Vec::from_iter(overrides.chain([request.stated]).map(|each| &each["nic"]));
+    let [of_scenario, of_host] = [&*wanted, present].map(EffectiveSettings::new);
+    for [key, default, own] in of_scenario.differences(&of_host) {
+        let is_stated = path::get(wanted, key) != path::get(defaults, key)
+            || sections.iter().any(|section| path::get(section, key).is_some());
+        let slot = wanted.pointer_mut(&format!("/{}", key.replace('.', "/")));
+        if let Some((slot, value)) = slot.zip(path::get(present, key)).filter(|_| !is_stated) {
+            *slot = value.clone();
+            notes.push(format!("the host keeps its {key} of {own}, while the scenario runs with the default, {default}; --set nic.{key} changes the host's"));
+        }
+    }
+}
+
 /// The keys that NCCL's variables set, from the first job, or else from the first workload.
 fn wanted_traffic(
-    document: &Document,
+    request: &ExportRequest,
     present: Option<&ImportedDevice>,
     notes: &mut Vec<String>,
 ) -> Value {
-    let workloads = &document.workloads;
-    let workload = workloads.iter().find(|each| each.is_job()).unwrap_or(&workloads[0]);
-    let mut traffic = json!({ "dscp": workload.common().dscp, "queue_pairs": json(workload)["queue_pairs"], "pcp": json(workload)["pcp"] });
-    let Some(present) = present else { return traffic };
-    // A key that the host was not seen to set is left alone, since a rollback could not restore it.
-    for (key, value) in traffic.as_object_mut().into_iter().flatten() {
-        if present.traffic[key].is_null() && !value.take().is_null() && key == "dscp" {
+    let workloads = &request.document.workloads;
+    let index = workloads.iter().position(|each| each.is_job()).unwrap_or(0);
+    let workload = json(&workloads[index]);
+    let name = &workloads[index].common().name;
+    let keys = ["dscp", "queue_pairs", "pcp"];
+    let Some(present) = present else {
+        return keys.iter().map(|&key| (key, workload[key].clone())).collect();
+    };
+    let is_set = |key: &str| request.asked.iter().any(|each| each.rsplit('.').next() == Some(key));
+    let mut traffic = present.traffic.clone();
+    for (key, own) in traffic.as_object_mut().into_iter().flatten() {
+        let wanted = &workload[key];
+        // The variables hold for every job on the host, so one workload's are not written unasked.
+        let is_stated = !request.stated["workloads"][index][key].is_null();
+        let is_asked = is_set(key) || request.asked.is_empty() && is_stated;
+        let kept = format!("the host keeps its {key} of {own}, while `{name}` runs with {wanted}");
+        match keys.contains(&key.as_str()) {
+            _ if wanted.is_null() || wanted == own => {}
+            true if is_asked => *own = wanted.clone(),
+            true => notes.push(format!("{kept}; --set {name}.{key}={wanted} changes the host's")),
+            false => notes.push(format!("{kept}; that key is not exported")),
+        }
+    }
+    for key in keys.into_iter().filter(|key| present.traffic[key].is_null()) {
+        if is_set(key) {
+            traffic[key] = workload[key].clone();
             notes.push(format!(
-                "the files do not show how the host marks its traffic; `{}` needs NCCL_IB_TC={}",
-                workload.common().name,
-                4 * workload.common().dscp + 2
+                "the files do not show the host's {key}, so the rollback does not restore it"
+            ));
+        } else if key == "dscp" {
+            notes.push(format!(
+                "the files do not show how the host marks its traffic; `{name}` needs NCCL_IB_TC={}",
+                4 * workloads[index].common().dscp + 2
             ));
         }
     }

@@ -1,14 +1,17 @@
 //! A scenario's settings in a device's own syntax: all of them, or the change from a configuration.
 
+mod caveats;
 mod difference;
 mod host;
 mod request;
+mod routing;
 mod switch;
 mod targets;
 
 use indexmap::IndexSet;
 pub(crate) use request::ExportRequest;
 
+use self::caveats::with_caveats;
 use super::common::Dialect;
 use super::dispatch::hostname;
 use crate::fabric::Fabric;
@@ -20,7 +23,9 @@ use crate::topology::NodeId;
 pub(crate) struct Export {
     /// The node whose settings these are.
     pub node: String,
-    /// All the settings, or the change.
+    /// Whether the text has no command, since nothing that can be expressed differs.
+    pub is_empty: bool,
+    /// All the settings, or the change. The notes are in it, if its format allows that.
     pub text: String,
     pub rollback: Option<String>,
     /// What was rounded, could not be expressed, or was chosen.
@@ -36,8 +41,18 @@ pub(crate) fn export(request: &ExportRequest) -> Result<Export, Error> {
     } else {
         switch::export_switch(request, &fabric, node, &mut notes)?
     };
-    let notes = IndexSet::<_>::from_iter(notes).into_iter().collect();
-    Ok(Export { node: fabric.topology.name(node).into(), text, rollback, notes })
+    let notes = Vec::from_iter(IndexSet::<_>::from_iter(notes));
+    let node = fabric.topology.name(node);
+    let annotate = |subject: &str, text: &str| {
+        let heading = format!("{subject} Review it first: rocelab has tried it on no device.");
+        with_caveats(request.dialect, &heading, &notes, text)
+    };
+    let subject = if rollback.is_some() { "A change to" } else { "The settings of" };
+    let is_empty = text.is_empty();
+    let text = annotate(&format!("{subject} {node}."), &text);
+    let subject = format!("The rollback of a change to {node}, with any notes on that change.");
+    let rollback = rollback.map(|text| annotate(&subject, &text));
+    Ok(Export { node: node.into(), is_empty, text, rollback, notes })
 }
 
 /// The node that `--node` names, or else the configuration's hostname, or else the first.

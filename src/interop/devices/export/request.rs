@@ -1,5 +1,7 @@
 //! What an export is asked for.
 
+use serde_json::Value;
+
 use crate::interop::devices::common::Dialect;
 use crate::scenario::{Document, Source};
 use crate::units::Rate;
@@ -8,6 +10,10 @@ use crate::units::Rate;
 pub(crate) struct ExportRequest<'a> {
     pub dialect: Dialect,
     pub document: &'a Document,
+    /// The scenario as its files and flags give it, without defaults.
+    pub stated: &'a Value,
+    /// The keys of the `--set` flags.
+    pub asked: Vec<&'a str>,
     pub node: Option<&'a str>,
     /// The files of the device's present configuration. Without any, all settings are exported.
     pub from: &'a [&'a Source],
@@ -15,4 +21,6 @@ pub(crate) struct ExportRequest<'a> {
     pub ports: Option<Vec<String>>,
     /// The speed of ports that do not state theirs.
     pub rate: Option<Rate>,
+    /// The bytes that a Junos fill level of 100% stands for.
+    pub fill_base: Option<u64>,
 }

@@ -2,6 +2,7 @@
 
 use super::difference::{EffectiveSettings, Shortfalls};
 use super::request::ExportRequest;
+use super::routing::export_routing;
 use super::targets::{Targets, changes_to_reach, port_targets};
 use crate::fabric::Fabric;
 use crate::interop::devices::common::{Dialect, Hardware, ImportAccount, ImportedDevice};
@@ -18,8 +19,8 @@ pub(super) fn export_switch(
 ) -> Result<(String, Option<String>), Error> {
     let dialect = request.dialect;
     let topology = &fabric.topology;
-    let hardware =
-        Hardware { profile: decode(&fabric.settings_of(node)["profile"])?, rate: request.rate };
+    let profile = decode(&fabric.settings_of(node)["profile"])?;
+    let hardware = Hardware { profile, rate: request.rate, fill_base: request.fill_base };
     let is_from_scratch = request.from.is_empty();
     let names = port_names(request, fabric, node, notes)?;
     let blank = Source::new("the export", &skeleton(dialect, &names))?;
@@ -50,6 +51,8 @@ pub(super) fn export_switch(
         device = config.read(&hardware, &mut ImportAccount::default())?;
     }
     notes.extend(shortfalls(&device, &targets)?.notes(dialect, targets.len()));
+    let uplinks = uplinks(&device, fabric, node, &scenario_port);
+    export_routing(request, &mut config, &device, uplinks, &hardware, notes)?;
     if is_from_scratch {
         return Ok((config.full_text(), None));
     }
@@ -89,6 +92,24 @@ fn port_names(
         )),
         None => Ok(names),
     }
+}
+
+/// The device's ports that face a switch in the scenario. If it has none such, these are all the
+/// ports that are in use.
+fn uplinks(
+    device: &ImportedDevice,
+    fabric: &Fabric,
+    node: NodeId,
+    scenario_port: &dyn Fn(&str) -> Option<PortId>,
+) -> Vec<String> {
+    let topology = &fabric.topology;
+    let faces_switch =
+        |port: PortId| topology.switches().contains(&topology.ports(node)[usize::from(port)].peer);
+    let names = || device.ports.keys().cloned();
+    let uplinks =
+        Vec::from_iter(names().filter(|name| scenario_port(name).is_some_and(faces_switch)));
+    let votes = device.voters();
+    if uplinks.is_empty() { names().filter(|name| votes(name)).collect() } else { uplinks }
 }
 
 /// Each priority's largest headroom on any port of the switch, in bytes.

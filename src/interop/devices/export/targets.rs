@@ -54,7 +54,7 @@ pub(super) fn port_targets(
                 notes.push("the node's ports differ, and a port that the scenario does not name gets the changes of the commonest".into());
             }
             if !kept.is_empty() && !notes.last().is_some_and(|note| note.contains(&kept[0])) {
-                notes.push(format!("{name} and any like it keep their own {}, which differed from the other ports' already", kept.join(", ")));
+                notes.push(format!("{name}, and each port with its settings, keeps its own {}, since that already differed from the commonest port's", kept.join(", ")));
             }
             targets.insert(name.into(), fallback.clone());
         }

@@ -5,13 +5,20 @@ use crate::scenario::Error;
 
 pub(super) const COS: &str = "class-of-service";
 
+/// The section with the hash's settings and dynamic load balancing.
+pub(super) const HASHING: &str = "forwarding-options enhanced-hash-key";
+/// The section that names the groups from which QoS lines were inherited.
+pub(super) const APPLIED_GROUPS: &str = "apply-groups";
+/// The start of the sections that hold deactivated lines.
+pub(super) const INACTIVE: &str = "inactive:";
+
 pub(super) fn cos_section(kind: &str, name: &str) -> String {
     format!("{COS} {kind} {name}")
 }
 
 /// Whether a name matches a pattern in which `*` stands for any text.
 pub(super) fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let mut parts = pattern.trim_matches(['<', '>']).split('*');
+    let mut parts = pattern.split('*');
     let rest = name.strip_prefix(parts.next().unwrap_or_default());
     match parts.next_back() {
         None => rest == Some(""),
@@ -21,18 +28,25 @@ pub(super) fn matches_pattern(pattern: &str, name: &str) -> bool {
     }
 }
 
+/// The aggregated interface that a port is a member of.
+pub(super) fn bundle_of<'a>(config: &'a Config, port: &str) -> Option<&'a str> {
+    ["ether-options", "gigether-options"].iter().find_map(|options| {
+        config.read_value(&[&format!("interfaces {port}")], &format!("{options} 802.3ad"))?;
+        let values =
+            config.peek_values(&[&format!("interfaces {port}")], &format!("{options} 802.3ad"));
+        values.into_iter().rfind(|value| value.starts_with("ae"))
+    })
+}
+
 /// The sections under `class-of-service interfaces` that apply to a port, the most specific last.
 pub(super) fn interface_sections(config: &Config, patterns: &[&str], port: &str) -> Vec<String> {
-    let interface = format!("interfaces {port}");
-    let bundle = ["ether-options", "gigether-options"]
-        .iter()
-        .find_map(|options| config.read_value(&[&interface], &format!("{options} 802.3ad")));
+    let bundle = bundle_of(config, port);
     let mut matching = Vec::from_iter(patterns.iter().copied().filter(|pattern| {
         *pattern == "all"
             || matches_pattern(pattern, port)
             || bundle.is_some_and(|bundle| matches_pattern(pattern, bundle))
     }));
-    matching.sort_by_key(|pattern| pattern.len());
+    matching.sort_by_key(|pattern| (*pattern != "all", pattern.len(), *pattern));
     matching
         .into_iter()
         .chain(bundle)
@@ -41,13 +55,12 @@ pub(super) fn interface_sections(config: &Config, patterns: &[&str], port: &str)
         .collect()
 }
 
-/// The wildcards under `class-of-service interfaces`, up to a limit.
+/// The wildcards under `class-of-service interfaces`.
 pub(super) fn interface_patterns(config: &Config) -> Vec<&str> {
     config
         .section_names(&format!("{COS} interfaces"))
         .into_iter()
         .filter(|name| name.contains('*') || *name == "all")
-        .take(64)
         .collect()
 }
 

@@ -1,10 +1,10 @@
-//! Junos's forwarding classes, and the buffer that their drop profiles refer to.
+//! Junos's forwarding classes.
 
 use indexmap::IndexMap;
 
 use super::bindings::COS;
-use crate::interop::devices::common::words::{ParseResult, number, number_below, word_after};
-use crate::interop::devices::common::{Config, Hardware};
+use crate::interop::devices::common::words::{number, number_below, word_after};
+use crate::interop::devices::common::{Config, Understood};
 use crate::scenario::Error;
 
 #[derive(Debug, Clone, Copy)]
@@ -24,20 +24,26 @@ pub(super) fn forwarding_classes(
         let (name, queue) = match words {
             ["class", name, rest @ ..] => (*name, word_after(rest, "queue-num")),
             ["queue", queue, name, ..] => (*name, Some(*queue)),
-            _ => return Ok(false),
+            _ => return Ok(Understood::Nothing),
         };
         let class = classes.entry(name).or_insert(ForwardingClass {
             queue: u8::MAX,
             no_loss: false,
             priority: None,
         });
+        let known = ["queue-num", "no-loss", "pfc-priority"];
+        let unknown = words[2..]
+            .iter()
+            .filter(|word| *word != &name && !known.contains(word) && word.parse::<u8>().is_err());
+        let unknown = Vec::from_iter(unknown.copied());
         class.queue = queue.map_or(Ok(class.queue), number)?;
         class.no_loss |= words[2..].contains(&"no-loss");
         class.priority = word_after(words, "pfc-priority")
             .map(|priority| number_below(priority, 8))
             .transpose()?
             .or(class.priority);
-        Ok(class.queue < 8 || queue.is_none())
+        let is_unicast = class.queue < 8 || queue.is_none();
+        Ok(if is_unicast { Understood::all_but(&unknown) } else { Understood::Nothing })
     })?;
     for (name, queue, no_loss) in [
         ("best-effort", 0, false),
@@ -51,20 +57,4 @@ pub(super) fn forwarding_classes(
     }
     classes.retain(|_, class| class.queue < 8);
     Ok(classes)
-}
-
-/// The bytes that are 100% of a drop profile's fill level.
-pub(super) fn full_fill_bytes(
-    config: &Config,
-    hardware: &Hardware,
-    no_loss: bool,
-) -> ParseResult<f64> {
-    let share = config.read_value(
-        &[&format!("{COS} shared-buffer")],
-        &format!("egress buffer-partition {} percent", if no_loss { "lossless" } else { "lossy" }),
-    );
-    let share = share.map_or(Ok(100), number::<u8>)?;
-    Ok(hardware.cell_and_buffer_bytes("a fill level in percent")?.1 as f64
-        * f64::from(if share == 0 { 100 } else { share })
-        / 100.0)
 }

@@ -9,6 +9,7 @@ use crate::scenario::Error;
 pub(super) struct Writer<'a> {
     pub config: &'a mut Config,
     pub change: &'a ConfigChange,
+    pub notes: &'a mut Vec<String>,
 }
 
 impl Writer<'_> {
@@ -27,8 +28,10 @@ impl Writer<'_> {
                 })?;
                 Some((section.clone(), line.rsplit_once(' ')?.0.to_owned()))
             });
+            // A classifier belongs to a logical interface.
+            let unit = if prefix.starts_with("classifiers") { "unit * " } else { "" };
             let (section, prefix) =
-                existing.unwrap_or((cos_section("interfaces", port), prefix.into()));
+                existing.unwrap_or((cos_section("interfaces", port), format!("{unit}{prefix}")));
             self.config.set(&[&section], &prefix, name);
         }
     }

@@ -2,26 +2,20 @@
 
 use std::collections::HashMap;
 
-use indexmap::{IndexMap, IndexSet};
-use serde_json::{Value, json};
+use indexmap::IndexMap;
 
+use super::balancing::read_routing;
 use super::bindings::{
-    BoundProfiles, COS, cos_section, interface_patterns, interface_sections, matches_pattern,
+    APPLIED_GROUPS, BoundProfiles, cos_section, interface_patterns, interface_sections,
 };
-use super::classes::{ForwardingClass, forwarding_classes, full_fill_bytes};
-use crate::interop::devices::common::words::{
-    ParseResult, number, number_below, number_list, word_after,
-};
-use crate::interop::devices::common::{
-    Config, Hardware, ImportAccount, ImportedDevice, Port, red_curve, weight,
-};
+use super::buffers::SharedBuffer;
+use super::classes::{ForwardingClass, forwarding_classes};
+use super::interfaces::{port_names, read_mtu, read_use};
+use super::schedulers::read_schedulers;
+use crate::interop::devices::common::words::{ParseResult, number, number_list};
+use crate::interop::devices::common::{Config, Hardware, ImportAccount, ImportedDevice, Port};
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
-
-/// The alpha of a `dynamic-threshold`.
-fn alpha(threshold: &str) -> ParseResult<Value> {
-    Ok(2f64.powi(i32::from(number_below(threshold, 11)?) - 7).into())
-}
 
 /// Parses a code point in bits or by name. `count` is 64 for a DSCP and 8 for a PCP.
 fn code_point(word: &str, count: u8) -> ParseResult<usize> {
@@ -48,87 +42,51 @@ pub(crate) fn read(
     let classes = forwarding_classes(config)?;
     let patterns = interface_patterns(config);
     let mut device = ImportedDevice::default();
-    let pause_alpha = read_ingress_buffer(config, hardware, &mut device.global, account)?;
-    let interfaces = config.section_names("interfaces");
-    let named =
-        interfaces.iter().copied().chain(config.section_names(&format!("{COS} interfaces")));
-    let is_port = |name: &&str| {
-        name.get(2..3) == Some("-")
-            && !name.contains(['*', ' '])
-            && config.read_value(&[&format!("interfaces {name}")], "number-of-sub-ports").is_none()
-    };
-    let mut ports = IndexSet::<&str>::from_iter(named.filter(is_port));
+    let buffer = SharedBuffer::read(config, hardware)?;
+    buffer.set_pools(hardware, &mut device.global, account);
+    device.routing = read_routing(config, account)?;
+    config.read_value(&[APPLIED_GROUPS], "");
+    let mut ports = port_names(config);
     if ports.is_empty() {
         ports.insert("et-0/0/0");
         account.assume("ports like et-0/0/0, since it names none");
     }
     account.assume("automatic headroom, and that what no classifier names is in queue 0");
-    let templates =
-        Vec::from_iter(interfaces.iter().copied().filter(|name| name.contains('*')).take(64));
     // Most ports have the same profiles, and so the same settings but for the MTU.
     let mut cache = HashMap::new();
     for name in ports {
         let bound = BoundProfiles::of(config, &interface_sections(config, &patterns, name))?;
         if !cache.contains_key(&bound) {
+            note_undefined(config, &bound, account);
             let mut port = Port::all_off();
             let classification = read_classifiers(config, &classes, &bound, &mut port)?;
             read_pfc(config, &classification, &bound, &mut port, account)?;
-            read_schedulers(config, &classes, &bound, hardware, &mut port, account)?;
-            if let Some(alpha) = &pause_alpha {
-                port.queues.iter_mut().for_each(|queue| queue["pfc"]["alpha"] = alpha.clone());
+            read_schedulers(config, &classes, &bound, (&buffer, hardware), &mut port, account)?;
+            if let Some(alpha) = buffer.pause_alpha {
+                port.queues.iter_mut().for_each(|queue| queue["pfc"]["alpha"] = alpha.into());
             }
             cache.insert(bound.clone(), port);
         }
         let mut port = cache[&bound].clone();
-        port.keys["mtu"] = read_mtu(config, &templates, name)?.into();
+        port.keys["mtu"] = read_mtu(config, name)?.into();
         device.ports.insert(name.into(), port.into_settings());
+        device.port_use.insert(name.into(), read_use(config, name)?);
     }
     Ok(device)
 }
 
-/// Puts the ingress pools' sizes in `switch`. Returns the alpha of lossless traffic, if it is
-/// given.
-fn read_ingress_buffer(
-    config: &Config,
-    hardware: &Hardware,
-    switch: &mut Value,
-    account: &mut ImportAccount,
-) -> Result<Option<Value>, Error> {
-    let mut pause_alpha = None;
-    config.read(&[&format!("{COS} shared-buffer")], |words| {
-        let ["ingress", "buffer-partition", partition, key, value] = words else { return Ok(false) };
-        match (*partition, *key) {
-            ("lossless", "dynamic-threshold") => pause_alpha = Some(alpha(value)?),
-            ("lossless" | "lossless-headroom", "percent") if *value != "0" => {
-                let key = if *partition == "lossless" { "shared_pool" } else { "headroom_pool" };
-                let (_, buffer) = hardware.cell_and_buffer_bytes("a buffer partition in percent")?;
-                switch["buffer"][key] = (buffer * u64::from(number_below(value, 101)?) / 100).into();
-            }
-            _ => return Ok(false),
+/// Says which of a port's profiles the files lack, as they do if only a part was given.
+fn note_undefined(config: &Config, bound: &BoundProfiles, account: &mut ImportAccount) {
+    for (kind, name) in [
+        ("classifiers dscp", bound.dscp),
+        ("classifiers ieee-802.1", bound.pcp),
+        ("scheduler-maps", bound.schedulers),
+        ("congestion-notification-profile", bound.notification),
+    ] {
+        if let Some(name) = name.filter(|name| !config.has_section(&[&cos_section(kind, name)])) {
+            account.assume(format!("that `{kind} {name}` is empty, since a port uses it and the files have no active line of it"));
         }
-        account.assume("that ingress partitions are shares of the chip's whole buffer, and that a dynamic threshold n is an alpha of 2^(n-7); both are unverified");
-        Ok(true)
-    })?;
-    Ok(pause_alpha)
-}
-
-/// A port's IP MTU, from the wildcard `templates` that match it, its bundle and its own lines.
-fn read_mtu(config: &Config, templates: &[&str], port: &str) -> Result<u16, Error> {
-    let mut media_mtu = 1514u16;
-    let mut ip_mtu = u16::MAX;
-    let bundle = config.read_value(&[&format!("interfaces {port}")], "ether-options 802.3ad");
-    let matching = templates.iter().copied().filter(|pattern| matches_pattern(pattern, port));
-    for name in matching.chain(bundle).chain([port]) {
-        config.read(&[&format!("interfaces {name}")], |words| {
-            match words {
-                ["mtu", bytes] => media_mtu = number(bytes)?,
-                ["unit", _, "family", "inet", "mtu", bytes] => ip_mtu = number(bytes)?,
-                _ => return Ok(false),
-            }
-            Ok(true)
-        })?;
     }
-    Ok(ip_mtu.min(media_mtu.saturating_sub(14)))
 }
 
 /// The forwarding class of each code point.
@@ -219,98 +177,4 @@ fn read_pfc(
     }
     port.lossless = Some(lossless);
     Ok(())
-}
-
-/// Reads each queue's scheduler: its scheduling, its alpha, and its ECN or WRED.
-fn read_schedulers(
-    config: &Config,
-    classes: &IndexMap<&str, ForwardingClass>,
-    bound: &BoundProfiles,
-    hardware: &Hardware,
-    port: &mut Port,
-    account: &mut ImportAccount,
-) -> Result<(), Error> {
-    let mut schedulers = Vec::new();
-    config.read(
-        &[&cos_section("scheduler-maps", bound.schedulers.unwrap_or_default())],
-        |words| {
-            let ["forwarding-class", name, "scheduler", scheduler] = words else {
-                return Ok(false);
-            };
-            let Some(class) = classes.get(name) else { return Ok(false) };
-            schedulers.push((class, *scheduler));
-            Ok(true)
-        },
-    )?;
-    for (class, scheduler) in schedulers {
-        let queue = &mut port.queues[usize::from(class.queue)];
-        let section = cos_section("schedulers", scheduler);
-        let has_ecn = config.read_value(&[&section], "explicit-congestion-notification").is_some();
-        let mut profile = None;
-        config.read(&[&section], |words| {
-            match words {
-                ["priority", level] => queue["strict"] = level.starts_with("strict").into(),
-                ["transmit-rate" | "excess-rate", "percent", share] => {
-                    queue["weight"] = weight(share)?
-                }
-                ["buffer-dynamic-threshold", threshold] => {
-                    queue["egress"]["alpha"] = alpha(threshold)?
-                }
-                ["drop-profile-map", "loss-priority", "any" | "low", .., "drop-profile", name] => {
-                    profile = Some(*name)
-                }
-                _ => return Ok(false),
-            }
-            Ok(true)
-        })?;
-        if let Some(name) = profile {
-            let full_fill_bytes = || full_fill_bytes(config, hardware, class.no_loss);
-            queue[if has_ecn { "ecn" } else { "wred" }] =
-                read_drop_profile(config, name, &full_fill_bytes, account)?;
-        }
-    }
-    Ok(())
-}
-
-/// The keys of `ecn` or `wred` for a drop profile.
-fn read_drop_profile(
-    config: &Config,
-    name: &str,
-    full_fill_bytes: &dyn Fn() -> ParseResult<f64>,
-    account: &mut ImportAccount,
-) -> Result<Value, Error> {
-    let mut levels = Vec::new();
-    let mut probabilities = Vec::new();
-    let mut full = 0.0;
-    let mut curve = json!({ "enabled": false });
-    config.read(&[&cos_section("drop-profiles", name)], |words| {
-        levels.extend(
-            word_after(words, "fill-level").map(|level| number_below(level, 101)).transpose()?,
-        );
-        probabilities.extend(
-            word_after(words, "drop-probability")
-                .map(|probability| number_below(probability, 101))
-                .transpose()?,
-        );
-        full = full_fill_bytes()?;
-        if let Some(last) = levels.len().min(probabilities.len()).checked_sub(1) {
-            let first = probabilities[..=last]
-                .iter()
-                .rposition(|&probability| probability == 0)
-                .unwrap_or(0);
-            curve = red_curve(
-                [levels[first], levels[last]]
-                    .map(|level| (full * f64::from(level) / 100.0).round() as u64),
-                Some(&probabilities[last].to_string()),
-            )?;
-        }
-        Ok(true)
-    })?;
-    account.assume("that a fill level is a share of the egress partition, or of the chip's whole buffer where none is given; this is unverified");
-    if levels.len() > 2 {
-        account.assume(format!(
-            "one straight line for the drop profile {name}, from its last point at 0% to its end"
-        ));
-    }
-    Ok(curve)
 }

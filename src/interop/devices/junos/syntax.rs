@@ -1,118 +1,97 @@
 //! Junos's two forms, braces and `set` commands, as one list of statements.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::bindings::COS;
-use crate::interop::devices::common::words::{numbered_lines, without_prompt};
-use crate::interop::devices::common::{Config, Dialect, Location, error_at};
+use super::hierarchy::{Statement, Verb};
+use crate::interop::devices::common::words::without_prompt;
+use crate::interop::devices::common::{Location, error_at};
+use crate::interop::devices::wrapped::unwrapped_lines;
 use crate::scenario::{Error, Source};
 
-/// The limit on nested braces.
+/// The limit on nested braces, and on the words of a path.
 const MAX_DEPTH: usize = 64;
+const VERBS: [&str; 4] = ["set", "delete", "deactivate", "activate"];
+/// The other commands of a configuration session.
+const COMMANDS: [&str; 13] = [
+    "edit",
+    "top",
+    "up",
+    "exit",
+    "quit",
+    "show",
+    "run",
+    "commit",
+    "configure",
+    "load",
+    "rollback",
+    "annotate",
+    "insert",
+];
 
-/// A statement's location, whether it is a `delete` or `deactivate`, and its words.
-type Statement = (Location, bool, Vec<String>);
-
-pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
-    let mut statements = Vec::new();
-    sources.iter().try_for_each(|source| collect_statements(source, &mut statements))?;
-    let applied = HashSet::<String>::from_iter(statements.iter().filter_map(|(_, _, words)| {
-        words.iter().skip_while(|word| *word != "apply-groups").nth(1).cloned()
-    }));
-    // Statements in groups come first, so that those outside override them.
-    statements.sort_by_key(|(_, _, words)| words[0] != "groups");
-    let mut config = Config::new(Dialect::Junos);
-    for (location, is_delete, words) in &statements {
-        let words = Vec::from_iter(words.iter().map(String::as_str));
-        let words = match words[..] {
-            ["groups", name, ref rest @ ..] if applied.contains(name) => rest,
-            ["groups", _, COS, ..] => {
-                config.add(location, &vec![words[..2].join(" ")], &words[2..].join(" "))?;
-                continue;
-            }
-            _ => &words,
-        };
-        let section_words = match words {
-            [COS, "classifiers", ..] => 4,
-            [COS, "forwarding-classes" | "shared-buffer", ..] => 2,
-            [COS, ..] => 3,
-            ["interfaces", name, rest @ ..] if !name.starts_with("interface-") => {
-                let is_physical =
-                    ["et-", "xe-", "ge-", "<"].iter().any(|kind| name.starts_with(kind));
-                if is_physical && !*is_delete {
-                    config.open_section(&vec![format!(
-                        "interfaces {}",
-                        name.trim_matches(['<', '>'])
-                    )]);
-                }
-                let is_relevant = rest.first() != Some(&"description")
-                    && rest.iter().any(|word| {
-                        [
-                            "mtu",
-                            "802.3ad",
-                            "number-of-sub-ports",
-                            "flow-control",
-                            "configured-flow-control",
-                        ]
-                        .contains(word)
-                    });
-                if !(is_relevant || *is_delete && rest.is_empty()) {
-                    continue;
-                }
-                2
-            }
-            ["interfaces", _, _, rest @ ..] if rest.contains(&"mtu") => 3,
-            ["firewall", ..] if words.contains(&"forwarding-class") => 1,
-            _ => continue,
-        };
-        let (section, rest) = words.split_at(section_words.min(words.len()));
-        let section = section.join(" ").replace(['<', '>'], "");
-        match (*is_delete, rest.join(" ")) {
-            (true, rest) if rest.is_empty() => config.remove_sections(&section),
-            (true, rest) => config.add(location, &vec![section], &format!("no {rest}"))?,
-            (false, rest) if rest.starts_with("description") => {}
-            (false, rest) => config.add(location, &vec![section], &rest)?,
-        }
-    }
-    Ok(config)
-}
-
-/// Appends a file's statements to `statements`, each with the words of the braces around it.
-fn collect_statements(source: &Source, statements: &mut Vec<Statement>) -> Result<(), Error> {
+/// Appends a file's statements to `statements`, each with its whole path.
+pub(super) fn collect_statements(
+    source: &Source,
+    statements: &mut Vec<Statement>,
+) -> Result<(), Error> {
     let file: Rc<str> = source.name.as_str().into();
     let mut braces = Braces::default();
+    // The level that `edit` has entered, under which typed commands are.
+    let mut level = Vec::<String>::new();
     let mut in_comment = false;
-    for (number, raw) in numbered_lines(&source.text) {
-        let (prompt, line) = without_prompt(raw);
+    for (number, raw) in unwrapped_lines(&source.text, &VERBS, &COMMANDS) {
+        let (prompt, line) = without_prompt(&raw);
         let location = (file.clone(), number);
-        let tokens = tokens(line, &mut in_comment);
-        match tokens.first().map(String::as_str) {
-            Some(verb @ ("set" | "delete" | "deactivate")) if braces.open.is_empty() => {
-                push_statement(statements, &location, verb != "set", &tokens[1..])
+        let mut tokens = tokens(line, &mut in_comment);
+        tokens
+            .first_mut()
+            .filter(|word| word.eq_ignore_ascii_case("set"))
+            .into_iter()
+            .for_each(|word| word.make_ascii_lowercase());
+        let words = Vec::from_iter(tokens.iter().map(String::as_str));
+        let is_command = braces.open.is_empty() || prompt.is_some();
+        match words[..] {
+            [verb, ..] if is_command && VERBS.contains(&verb) => {
+                let verb = match verb {
+                    "set" => Verb::Set,
+                    "delete" => Verb::Delete,
+                    "deactivate" => Verb::Deactivate,
+                    _ => Verb::Activate,
+                };
+                push_statement(statements, &location, verb, &[&level, &tokens[1..]].concat());
+            }
+            ["edit", ..] if is_command => level.extend_from_slice(&tokens[1..]),
+            ["top" | "exit" | "quit"] if is_command => level.clear(),
+            ["up"] if is_command => _ = level.pop(),
+            ["[", "edit", ..] | ["{", _, "}", "[", "edit", ..] => {
+                let path = tokens.iter().skip_while(|word| *word != "edit").skip(1);
+                level = path.take_while(|word| *word != "]").cloned().collect();
+                braces = Braces::default();
             }
             // `show configuration class-of-service` prints what is under that.
-            Some("show") if prompt.is_some() => {
-                let is_under_cos =
-                    tokens.iter().any(|word| word == COS) && !line.contains("display set");
-                braces.open = Vec::from_iter(is_under_cos.then(|| vec![COS.into()]));
+            ["show", ..] if is_command => {
+                let path = tokens[1..].iter().take_while(|word| !word.starts_with('|'));
+                level.extend(path.skip_while(|word| word.starts_with("conf")).cloned());
+                braces = Braces { shown: level.clone(), ..Braces::default() };
+                if !words.contains(&"relative") {
+                    level.clear();
+                }
             }
-            _ if prompt.is_some()
-                || line.starts_with("[edit")
-                || line.starts_with("{master")
-                || line.starts_with("{primary") =>
-            {
-                braces.open.clear()
+            // `wildcard range set`, or a command behind a time, is not followed, and so is listed.
+            _ if is_command && words.contains(&"set") && !words.contains(&";") => {
+                push_statement(statements, &location, Verb::Set, &tokens)
             }
+            _ if prompt.is_some() => braces = Braces::default(),
+            ["{", role, "}"] if role.starts_with("master") || role.starts_with("primary") => {}
             _ => braces.read_line(tokens, &location, statements)?,
         }
+        level.truncate(MAX_DEPTH);
     }
-    if braces.open.iter().flatten().any(|word| word != COS) {
+    if let Some(outer) = braces.open.first() {
         return Err(error_at(
             &(file, 0),
             format!(
                 "the file ends inside `{}`, so it has been cut short; give the whole configuration",
-                braces.open[0].first().map_or("", String::as_str)
+                outer.first().map_or("", String::as_str)
             ),
         ));
     }
@@ -122,6 +101,8 @@ fn collect_statements(source: &Source, statements: &mut Vec<Statement>) -> Resul
 /// The state of reading the form with braces.
 #[derive(Default)]
 struct Braces {
+    /// The level that a `show` command printed.
+    shown: Vec<String>,
     /// The words before each open brace.
     open: Vec<Vec<String>>,
     /// The words of the statement so far.
@@ -135,60 +116,71 @@ impl Braces {
         location: &Location,
         statements: &mut Vec<Statement>,
     ) -> Result<(), Error> {
-        let Self { open, words } = self;
         for token in tokens {
             match token.as_str() {
-                "{" if open.len() == MAX_DEPTH => {
+                "{" if self.open.len() == MAX_DEPTH || self.words.len() > MAX_DEPTH => {
                     let message = "the braces are nested too deeply; give the configuration as Junos prints it";
                     return Err(error_at(location, message.into()));
                 }
-                "{" => open.push(std::mem::take(words)),
-                "}" => _ = open.pop(),
-                ";" => {
-                    let is_tag = |word: &String| ["replace:", "protect:"].contains(&word.as_str());
-                    let path = open.iter().flatten().chain(&*words).filter(|word| !is_tag(word));
-                    let path = Vec::from_iter(path.cloned());
-                    if !path.iter().any(|word| word == "inactive:") {
-                        push_statement(statements, location, false, &path);
-                    }
-                    words.clear();
+                "{" => self.open.push(std::mem::take(&mut self.words)),
+                "}" => {
+                    self.end_statement(location, statements);
+                    self.open.pop();
                 }
-                _ => words.push(token),
+                ";" => self.end_statement(location, statements),
+                _ => self.words.push(token),
             }
         }
-        // Only a list goes on over lines. Other loose words are a title, or a terminal's output.
-        if !words.iter().any(|word| word == "[") || words.len() > 4096 {
-            words.clear();
+        // Loose words outside all braces are a title or a terminal's output, unless they are a list.
+        if self.open.is_empty() && !self.words.iter().any(|word| word == "[")
+            || self.words.len() > 4096
+        {
+            self.words.clear();
         }
         Ok(())
     }
+
+    /// Appends the statement so far, and the deactivation of each of its levels that is `inactive:`.
+    fn end_statement(&mut self, location: &Location, statements: &mut Vec<Statement>) {
+        let words = std::mem::take(&mut self.words);
+        if words.is_empty() {
+            return;
+        }
+        let mut path = self.shown.clone();
+        let mut verb = Verb::Set;
+        for level in self.open.iter().chain([&words]) {
+            let has_tag = |tag: &str| level.iter().any(|word| word == tag);
+            let tags = ["inactive:", "active:", "delete:", "replace:", "protect:"];
+            path.extend(level.iter().filter(|word| !tags.contains(&word.as_str())).cloned());
+            if has_tag("inactive:") {
+                push_statement(statements, location, Verb::Deactivate, &path);
+            }
+            if has_tag("delete:") {
+                verb = Verb::Delete;
+            }
+        }
+        push_statement(statements, location, verb, &path);
+    }
 }
 
-/// Appends a statement if it may bear on QoS. A list gives a statement for each of its items.
+/// Appends a statement. A list gives a statement for each of its items.
 fn push_statement(
     statements: &mut Vec<Statement>,
     location: &Location,
-    is_delete: bool,
+    verb: Verb,
     words: &[String],
 ) {
-    let is_wanted = words
-        .iter()
-        .take(3)
-        .any(|word| [COS, "interfaces", "firewall", "apply-groups"].contains(&word.as_str()));
-    match words.iter().position(|word| word == "[").filter(|_| is_wanted) {
-        Some(start) => statements.extend(
-            words[start + 1..].iter().take_while(|word| *word != "]").map(|item| {
-                (
-                    location.clone(),
-                    is_delete,
-                    [&words[..start.min(MAX_DEPTH)], std::slice::from_ref(item)].concat(),
-                )
-            }),
-        ),
-        None if is_wanted => statements.push((location.clone(), is_delete, words.into())),
-        None => {}
+    let statement = |words: Vec<String>| Statement { location: location.clone(), verb, words };
+    match words.iter().position(|word| word == "[") {
+        Some(start) => {
+            let path = &words[..start.min(MAX_DEPTH)];
+            let items = words[start + 1..].iter().take_while(|word| *word != "]");
+            statements
+                .extend(items.map(|item| statement([path, std::slice::from_ref(item)].concat())));
+        }
+        None if words.is_empty() => {}
+        None => statements.push(statement(words[..words.len().min(MAX_DEPTH)].into())),
     }
-    statements.pop_if(|(_, _, words)| words.is_empty());
 }
 
 /// Splits a line into words and punctuation. `in_comment` carries an open `/*` to the next line.
@@ -206,6 +198,12 @@ fn tokens(line: &str, in_comment: &mut bool) -> Vec<String> {
                 ("", &rest[2..])
             }
             [b'#', ..] => ("", ""),
+            // A pager leaves `---(more 45%)---` before the next line.
+            _ if rest.starts_with("---(more") => {
+                ("", rest.split_once(")---").unwrap_or_default().1)
+            }
+            // A group's wildcard can have brackets in it.
+            [b'<', ..] if rest.contains('>') => rest.split_at(rest.find('>').unwrap_or(0) + 1),
             [b'{' | b'}' | b';' | b'[' | b']', ..] => rest.split_at(1),
             [b'"', ..] => {
                 let end = rest
@@ -217,14 +215,23 @@ fn tokens(line: &str, in_comment: &mut bool) -> Vec<String> {
                 // Only names matter among what is quoted, and those have no punctuation.
                 (
                     Some(&rest[1..end])
-                        .filter(|text| !text.contains([' ', '{', '}', ';', '[', ']']))
+                        .filter(|text| {
+                            !text.contains([' ', '{', '}', ';']) && !["[", "]"].contains(text)
+                        })
                         .unwrap_or("\"\""),
                     rest.get(end + 1..).unwrap_or_default(),
                 )
             }
-            _ => rest.split_at(
-                rest.find(|c: char| c.is_whitespace() || "{};[]".contains(c)).unwrap_or(rest.len()),
-            ),
+            _ => {
+                let end = |marks: &str| {
+                    rest.find(|c: char| c.is_whitespace() || marks.contains(c))
+                        .unwrap_or(rest.len())
+                };
+                // The brackets of `et-0/0/[0-3]` are a part of the name, and not a list.
+                let before_bracket = end("{};[]");
+                let is_range = rest[..before_bracket].ends_with(['/', ':']);
+                rest.split_at(if is_range { end("{};") } else { before_bracket })
+            }
         };
         tokens.extend((!token.is_empty()).then(|| token.to_owned()));
         rest = after.trim_start();

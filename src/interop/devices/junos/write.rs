@@ -1,14 +1,20 @@
 //! Edits a Junos configuration.
 
-use super::bindings::{COS, cos_section};
-use super::classes::full_fill_bytes;
+use indexmap::IndexSet;
+
+use super::bindings::{APPLIED_GROUPS, COS, INACTIVE, bundle_of, cos_section};
+use super::buffers::{FillBase, SharedBuffer, alpha};
 use super::profiles::Writer;
 use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, Hardware, QueueChange};
+use crate::interop::devices::shares::changed_percentages;
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
+use crate::units::Bytes;
 
 const NOTIFICATION: &str = "congestion-notification-profile";
+/// Juniper advises against a last fill level of 100.
+const HIGHEST_FILL_LEVEL: u64 = 99;
 
 pub(crate) fn skeleton(ports: &[String]) -> String {
     ports.iter().map(|name| format!("set interfaces {name} mtu 1514\n")).collect()
@@ -18,8 +24,10 @@ pub(crate) fn write(
     config: &mut Config,
     change: &ConfigChange,
     hardware: &Hardware,
+    notes: &mut Vec<String>,
 ) -> Result<(), Error> {
-    let mut writer = Writer { config, change };
+    note_hidden_lines(config, notes);
+    let mut writer = Writer { config, change, notes };
     if change.old.mtu != change.new.mtu {
         writer.write_mtu();
     }
@@ -38,7 +46,9 @@ pub(crate) fn write(
 impl Writer<'_> {
     fn write_mtu(&mut self) {
         let mtu = self.change.new.mtu.0.min(9202);
-        for section in self.change.ports.iter().map(|name| format!("interfaces {name}")) {
+        for port in &self.change.ports {
+            // Junos refuses an MTU on a member of a bundle.
+            let section = format!("interfaces {}", bundle_of(self.config, port).unwrap_or(port));
             self.config.set(&[&section], "mtu", Some(mtu + 14));
             let units = Vec::from_iter(
                 self.config
@@ -146,9 +156,14 @@ impl Writer<'_> {
                 Some(threshold(new.pfc.alpha)),
             );
         }
-        if !queue.changes_ecn_or_wred()
-            && (old.strict, old.weight, old.egress.alpha)
-                == (new.strict, new.weight, new.egress.alpha)
+        let percent = changed_percentages(self.change)[priority];
+        // Junos has no `buffer-dynamic-threshold` on a lossless queue.
+        let egress_alpha = new.egress.alpha.0.filter(|_| !new.pfc.enabled.0);
+        let changes_alpha = old.egress.alpha.0 != egress_alpha;
+        if !(queue.changes_ecn_or_wred()
+            || changes_alpha
+            || percent.is_some()
+            || old.strict != new.strict)
         {
             return Ok(());
         }
@@ -160,16 +175,14 @@ impl Writer<'_> {
                 Some(if new.strict.0 { "strict-high" } else { "low" }),
             );
         }
-        if old.weight != new.weight {
-            let percent = self.change.weight_percentages()[priority];
-            self.config.set(&[&scheduler], "transmit-rate percent", Some(percent));
+        if percent.is_some() {
+            let has_excess_rate =
+                !self.config.peek_values(&[&scheduler], "excess-rate percent").is_empty();
+            let key = if has_excess_rate { "excess-rate percent" } else { "transmit-rate percent" };
+            self.config.set(&[&scheduler], key, percent);
         }
-        if old.egress.alpha != new.egress.alpha {
-            self.config.set(
-                &[&scheduler],
-                "buffer-dynamic-threshold",
-                new.egress.alpha.0.map(threshold),
-            );
+        if changes_alpha {
+            self.config.set(&[&scheduler], "buffer-dynamic-threshold", egress_alpha.map(threshold));
         }
         if queue.changes_ecn_or_wred() {
             self.write_drop_profile(&scheduler, queue, hardware)?;
@@ -181,7 +194,7 @@ impl Writer<'_> {
     fn write_drop_profile(
         &mut self,
         scheduler: &str,
-        QueueChange { queue, new, .. }: QueueChange,
+        QueueChange { priority, queue, new, .. }: QueueChange,
         hardware: &Hardware,
     ) -> Result<(), Error> {
         let config = &mut *self.config;
@@ -197,14 +210,19 @@ impl Writer<'_> {
         let unshared = unshared_drop_profile(config, scheduler);
         let new_name =
             config.unused_name(&format!("{COS} drop-profiles"), &format!("rocelab{queue}"));
-        let full = full_fill_bytes(config, hardware, new.pfc.enabled.0)
+        let threshold = config.peek_values(&[scheduler], "buffer-dynamic-threshold").pop();
+        let egress_alpha = threshold.and_then(|word| alpha(word).ok());
+        let base = SharedBuffer::read(config, hardware)?
+            .fill_base(hardware, new.pfc.enabled.0, egress_alpha)
             .map_err(|message| Error::from_message("switch.profile", message))?;
-        let [low, high] = curve
-            .thresholds
-            .map(|threshold| (100.0 * self.change.bytes(threshold) as f64 / full).round() as u64);
+        let key =
+            format!("switch.queues.{priority}.{}.kmin", if curve.is_ecn { "ecn" } else { "wred" });
+        let [low, high] =
+            fill_levels(&base, curve.thresholds.map(|each| self.change.bytes(each)), &key)?;
+        self.notes.push(base.description());
         let points = [
-            ("fill-level", low.min(99)),
-            ("fill-level", high.clamp(low.min(99) + 1, 100)),
+            ("fill-level", low),
+            ("fill-level", high),
             ("drop-probability", 0),
             ("drop-probability", curve.pmax_percent),
         ];
@@ -218,6 +236,39 @@ impl Writer<'_> {
             config.set(&[scheduler], "drop-profile-map", Some(map));
         }
         Ok(())
+    }
+}
+
+/// The fill levels of Kmin and Kmax. Level 0 would mark or drop from an empty queue on, so a Kmin
+/// that rounds to it is refused, under its `key`.
+fn fill_levels(base: &FillBase, [kmin, kmax]: [u64; 2], key: &str) -> Result<[u64; 2], Error> {
+    let low = base.nearest_level(kmin).min(HIGHEST_FILL_LEVEL - 1);
+    if low == 0 && kmin > 0 {
+        let cause = format!(
+            "a Kmin of {} rounds to fill level 0, since Junos takes whole percentages and {}",
+            Bytes::new(kmin).rounded(),
+            base.description()
+        );
+        let remedy = format!(
+            "use a Kmin of {} bytes, which is 1%, or more, or give the device's true base with --fill-base",
+            base.bytes_at(1)
+        );
+        return Err(Error::new(key, cause, remedy));
+    }
+    Ok([low, base.nearest_level(kmax).clamp(low + 1, HIGHEST_FILL_LEVEL)])
+}
+
+/// Warns of the lines that `set` and `delete` do not reach.
+pub(super) fn note_hidden_lines(config: &Config, notes: &mut Vec<String>) {
+    let groups = IndexSet::<_>::from_iter(config.peek_values(&[APPLIED_GROUPS], ""));
+    if !groups.is_empty() {
+        notes.push(format!(
+            "`delete` does not reach the lines that are inherited from the groups {}, so make each deletion in the group too",
+            Vec::from_iter(groups).join(", ")
+        ));
+    }
+    if !config.section_names(INACTIVE).is_empty() {
+        notes.push("the configuration has deactivated QoS lines, and what is set under a deactivated level has no effect until that level is activated".into());
     }
 }
 

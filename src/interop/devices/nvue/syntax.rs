@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use saphyr::MarkedYaml;
 
+use super::adaptive::ADAPTIVE;
 use crate::interop::devices::common::words::{
-    expand_interfaces, number_list, numbered_lines, without_prompt,
+    ParseResult, expand_interfaces, number_list, numbered_lines, without_prompt,
 };
-use crate::interop::devices::common::{Config, Dialect, Location, error_at};
+use crate::interop::devices::common::{Config, Dialect, Location, bears_on_qos, error_at};
+use crate::interop::devices::wrapped::unwrapped_lines;
 use crate::interop::yaml;
 use crate::scenario::{Error, Source};
 
@@ -31,12 +33,21 @@ pub(crate) fn parse(sources: &[&Source]) -> Result<Config, Error> {
 /// Adds the `nv set` and `nv unset` commands. Returns whether the text has any.
 fn add_commands(config: &mut Config, file: &Rc<str>, text: &str) -> Result<bool, Error> {
     let mut has_commands = false;
-    for (number, line) in numbered_lines(text) {
-        if let ["nv", verb @ ("set" | "unset"), ref words @ ..]
-        | ["sudo", "nv", verb @ ("set" | "unset"), ref words @ ..] =
-            Vec::from_iter(without_prompt(line).1.split_whitespace())[..]
-        {
-            add_statement(config, &(file.clone(), number), verb == "unset", words)?;
+    let shell_words = ["sudo", "echo", "exit", "sleep", "set", "if", "fi", "for", "done", "else"];
+    for (number, line) in unwrapped_lines(text, &["nv"], &shell_words) {
+        // A long list of interfaces may have been wrapped at a comma.
+        let line = without_prompt(&line).1.replace(", ", ",").replace(';', " ; ");
+        let words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+        let words = Vec::from_iter(words.map(|word| word.trim_matches(['"', '\''])));
+        for command in words.split(|word| [";", "&&"].contains(word)) {
+            // `sudo`, a time or a number of the shell's history may come first.
+            let is = |word: &str, wanted| word.eq_ignore_ascii_case(wanted);
+            let start = command
+                .windows(2)
+                .position(|pair| is(pair[0], "nv") && (is(pair[1], "set") || is(pair[1], "unset")));
+            let Some(start) = start else { continue };
+            let is_unset = is(command[start + 1], "unset");
+            add_statement(config, &(file.clone(), number), is_unset, &command[start + 2..])?;
             has_commands = true;
         }
     }
@@ -122,7 +133,9 @@ fn add_statement(
                 .iter()
                 .filter(|section| section.contains(" swp") && !is_unset)
                 .for_each(|section| config.open_section(&vec![section.clone()]));
-            if !matches!(rest, ["qos", ..] | ["link", "mtu", ..] | ["bond", "member", ..]) {
+            let is_read =
+                matches!(rest, ["link", "state" | "breakout", ..] | ["bond", "member", ..]);
+            if !(is_read || bears_on_qos(rest) || is_unset) {
                 return Ok(());
             }
             (sections, rest)
@@ -132,9 +145,30 @@ fn add_statement(
         }
         ["qos", feature, name, rest @ ..] => (vec![format!("qos {feature} {name}")], rest),
         ["qos", ..] => (vec![words.join(" ")], &[][..]),
+        ["router", "adaptive-routing", rest @ ..] => (vec![ADAPTIVE.into()], rest),
+        _ if bears_on_qos(words) || is_unset && !words.is_empty() => {
+            let (section, rest) = words.split_at(words.len().min(2));
+            (vec![section.join(" ")], rest)
+        }
         _ => return Ok(()),
     };
-    let expanded = match rest {
+    let expanded = expand_list(rest).map_err(locate)?;
+    for (section, text) in
+        sections.iter().flat_map(|section| expanded.iter().map(move |text| (section, text)))
+    {
+        match is_unset {
+            true if text.is_empty() => config.remove_sections(section),
+            true if !config.has_section(&[section]) => {}
+            true => config.add(location, &vec![section.clone()], &format!("no {text}"))?,
+            false => config.add(location, &vec![section.clone()], text)?,
+        }
+    }
+    Ok(())
+}
+
+/// A statement for each item of the list that `rest` starts with, or else `rest` itself.
+fn expand_list(rest: &[&str]) -> ParseResult<Vec<String>> {
+    Ok(match rest {
         [key, items, tail @ ..]
             if let Some((_, limit)) = LISTS.iter().find(|(name, _)| name == key) =>
         {
@@ -146,8 +180,7 @@ fn add_statement(
                     vec![tail]
                 }
             };
-            number_list(&[items], *limit)
-                .map_err(locate)?
+            number_list(&[items], *limit)?
                 .iter()
                 .flat_map(|item| {
                     pairs().into_iter().map(move |pair| {
@@ -157,15 +190,5 @@ fn add_statement(
                 .collect()
         }
         _ => vec![rest.join(" ")],
-    };
-    for (section, text) in
-        sections.iter().flat_map(|section| expanded.iter().map(move |text| (section, text)))
-    {
-        match is_unset {
-            true if text.is_empty() => config.remove_sections(section),
-            true => config.add(location, &vec![section.clone()], &format!("no {text}"))?,
-            false => config.add(location, &vec![section.clone()], text)?,
-        }
-    }
-    Ok(())
+    })
 }

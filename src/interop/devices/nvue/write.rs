@@ -1,7 +1,10 @@
 //! Edits an NVUE configuration.
 
-use super::profile::{BUFFERS, QUEUE_MAPPING, profile_section};
-use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, QueueChange};
+use super::profile::{BUFFERS, QUEUE_MAPPING, bonds, profile_section};
+use super::roce::RoceMode;
+use crate::interop::devices::common::{ActiveCurve, Config, ConfigChange, Hardware, QueueChange};
+use crate::interop::devices::shares::changed_percentages;
+use crate::scenario::Error;
 use crate::scenario::qos::Trust;
 use crate::scenario::values::Alpha;
 
@@ -22,28 +25,44 @@ fn state_word(is_on: bool) -> &'static str {
     if is_on { "enable" } else { "disable" }
 }
 
-pub(crate) fn write(config: &mut Config, change: &ConfigChange) {
+pub(crate) fn write(
+    config: &mut Config,
+    change: &ConfigChange,
+    hardware: &Hardware,
+    notes: &mut Vec<String>,
+) -> Result<(), Error> {
+    let port = &change.ports[0];
+    let bond = bonds(config).remove(port);
     let [mapping, pfc, congestion, scheduler] =
         ["mapping", "pfc", "congestion-control", "egress-scheduler"]
-            .map(|feature| profile_section(config, &change.ports[0], feature));
+            .map(|feature| profile_section(config, port, bond.as_deref(), feature));
+    RoceMode::read(config)?.write_pool(config, change, hardware);
     write_interfaces(config, change);
     write_mapping(config, change, &mapping);
     if change.toggles_pfc() {
         write_lossless_priorities(config, change, &pfc);
     }
     for queue in change.queues() {
-        write_buffers(config, change, queue, &pfc);
+        write_buffers(config, change, queue, &pfc, notes);
         write_congestion_control(config, change, queue, &congestion);
         write_scheduler(config, change, queue, &scheduler);
     }
+    Ok(())
 }
 
 /// Writes the MTU and the watchdog.
 fn write_interfaces(config: &mut Config, change: &ConfigChange) {
     let ConfigChange { old, new, .. } = change;
-    for section in change.ports.iter().map(|name| format!("interface {name}")) {
+    let bonds = bonds(config);
+    for name in &change.ports {
+        let section = format!("interface {name}");
         if old.mtu != new.mtu {
-            config.set(&[&section], "link mtu", Some(new.mtu.0.min(9216)));
+            // A bond's members have its MTU.
+            let has_own = !config.peek_values(&[&section], "link mtu").is_empty();
+            let bond = bonds.get(name).map(|bond| format!("interface {bond}"));
+            for owner in bond.iter().chain((has_own || bond.is_none()).then_some(&section)) {
+                config.set(&[owner], "link mtu", Some(new.mtu.0.clamp(552, 9216)));
+            }
         }
         if old.watchdog.enabled != new.watchdog.enabled {
             config.set(
@@ -107,6 +126,7 @@ fn write_buffers(
     change: &ConfigChange,
     queue: QueueChange,
     pfc_profile: &str,
+    notes: &mut Vec<String>,
 ) {
     let QueueChange { priority, queue, old, new } = queue;
     if change.sets_shared_threshold(priority)
@@ -124,10 +144,13 @@ fn write_buffers(
         );
     }
     if new.pfc.enabled.0 && old.pfc.headroom != new.pfc.headroom {
-        let threshold = config
-            .read_value(&[pfc_profile], "xoff-threshold")
-            .and_then(|bytes| bytes.parse::<u32>().ok())
-            .map_or(0, u64::from);
+        let given = config.peek_values(&[pfc_profile], "xoff-threshold").pop();
+        let given = given.and_then(|bytes| bytes.parse::<u32>().ok()).map(u64::from);
+        let threshold = given.unwrap_or(change.bytes(new.pfc.xon) + change.new.mtu.0);
+        if given.is_none() && new.pfc.headroom.0.is_some() {
+            notes.push(format!("NVUE gives headroom as `port-buffer` less `xoff-threshold`, so the threshold, which the device chose until now, is set to {threshold} bytes: XON and one packet"));
+            config.set(&[pfc_profile], "xoff-threshold", Some(threshold));
+        }
         let size = new.pfc.headroom.0.map(|headroom| threshold + change.bytes(headroom));
         config.set(&[pfc_profile], "port-buffer", size);
     }
@@ -173,7 +196,7 @@ fn write_scheduler(config: &mut Config, change: &ConfigChange, queue: QueueChang
     if old.strict != new.strict {
         config.set(&[profile], &key("mode"), Some(if new.strict.0 { "strict" } else { "dwrr" }));
     }
-    if old.weight != new.weight {
-        config.set(&[profile], &key("bw-percent"), Some(change.weight_percentages()[priority]));
+    if let Some(percent) = changed_percentages(change)[priority] {
+        config.set(&[profile], &key("bw-percent"), Some(percent));
     }
 }
