@@ -103,6 +103,15 @@ impl WorkloadStats {
         }
     }
 
+    /// The times of the random incasts that have started.
+    pub fn incast_times(&self) -> Distribution {
+        let mut times = Distribution::default();
+        for each in self.iterations.iter().filter(|each| each.start != Time::NEVER) {
+            times.record(each.end.0.saturating_sub(each.start).as_ps());
+        }
+        times
+    }
+
     /// `slowdown` is in millionths.
     pub fn record_fct(&mut self, role: Role, fct: Time, slowdown: u64) {
         self.fct.record(fct.as_ps());

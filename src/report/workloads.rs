@@ -44,6 +44,7 @@ pub(super) fn table(result: &RunResult) -> (Table, Vec<String>) {
             }
         };
         add("FCT of mice", workload.mice_fct_us, Time::rounded);
+        add("whole incast", workload.incast_us, Time::rounded);
         add("slowdown", workload.slowdown, |factor| format!("{factor:.2}"));
         add(
             "iteration",
@@ -72,6 +73,7 @@ pub(super) fn table(result: &RunResult) -> (Table, Vec<String>) {
 fn notes(workload: &WorkloadResult) -> Vec<String> {
     let mean = workload.iteration_us.map_or(0.0, |times| times.mean).max(1e-6);
     let notes = [
+        workload.incasts.map(|count| format!("{} incasts", grouped(count))),
         workload
             .algbw_gbytes_s
             .map(|algbw| format!("algbw {}", quantity(MetricUnit::GbytesPerSecond, algbw))),

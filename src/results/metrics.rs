@@ -99,6 +99,7 @@ metrics! {
         Completion: "completion_us", Microseconds, LowerIsBetter;
         Goodput: "goodput_gbps", Gbps, HigherIsBetter;
         LocalPayload: "local_bytes", Bytes, LowerIsBetter;
+        Incasts: "incasts", Count, HigherIsBetter;
         AlgorithmBandwidth: "algbw_gbytes_s", GbytesPerSecond, HigherIsBetter;
         BusBandwidth: "busbw_gbytes_s", GbytesPerSecond, HigherIsBetter;
         Iterations: "iterations", Count, HigherIsBetter;
@@ -116,6 +117,7 @@ metrics! {
     WorkloadDistribution {
         Fct: "fct_us", Microseconds, LowerIsBetter;
         MiceFct: "mice_fct_us", Microseconds, LowerIsBetter;
+        IncastTime: "incast_us", Microseconds, LowerIsBetter;
         Slowdown: "slowdown", Ratio, LowerIsBetter;
         IterationTime: "iteration_us", Microseconds, LowerIsBetter;
     }

@@ -30,6 +30,10 @@ record! {
         fct_us: Percentiles,
         /// Completion times of the small flows of `elephants_and_mice`.
         mice_fct_us: Percentiles,
+        /// How many incasts an `incast` with a `load` has.
+        incasts: u64,
+        /// Their times, each from its first flow's start to its last flow's end.
+        incast_us: Percentiles,
         /// Each flow's completion time over the time that it would take alone on its path.
         slowdown: Percentiles,
         /// The part of the payload that never crossed the fabric.

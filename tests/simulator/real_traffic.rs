@@ -77,7 +77,7 @@ fn random_incasts() -> Scenario {
 #[test]
 fn random_incasts_come_at_their_load_from_random_senders_to_every_receiver() {
     let sandbox = Sandbox::with(&random_incasts());
-    sandbox.rocelab("run s.json --out out").expect(0, &[]);
+    sandbox.rocelab("run s.json --out out").expect(0, &["whole incast"]);
     let flows = sandbox.table("out/flows.csv");
     let mut incasts = BTreeMap::<_, Vec<&Row>>::new();
     for flow in &flows {
@@ -91,6 +91,15 @@ fn random_incasts_come_at_their_load_from_random_senders_to_every_receiver() {
     }
     let pairs = BTreeSet::from_iter(flows.iter().map(|flow| (&flow["from"], &flow["to"])));
     assert_eq!(pairs.len(), 8 * 7);
+
+    let result = &sandbox.json("out/result.json")["workloads"]["incast"];
+    assert_eq!(result["incasts"], incasts.len());
+    let slowest =
+        |flows: &Vec<&Row>| flows.iter().map(|flow| number(flow, "fct_us")).fold(0.0, f64::max);
+    let mean = incasts.values().map(slowest).sum::<f64>() / incasts.len() as f64;
+    assert_near(at(result, "/incast_us/mean"), mean, 1e-6);
+    // Most are alone: a packet reaches the switch, all ten leave it, and an ACK returns.
+    assert_near(at(result, "/incast_us/p50"), wire_us(11.0 * 4096.0) + 2.0 * ONE_WAY_US, 0.01);
 }
 
 #[test]

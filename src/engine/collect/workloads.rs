@@ -84,6 +84,10 @@ pub(super) fn summarise(
         slowdown: stats.slowdown.percentiles(),
         ..WorkloadResult::default()
     };
+    if !plan.incasts.is_empty() {
+        result.incasts = Some(plan.incasts.len() as u64);
+        result.incast_us = stats.incast_times().percentiles();
+    }
     if let Some(job) = &plan.job {
         jobs::summarise(job, stats, finished.then_some(completion), &mut result);
     }
