@@ -25,6 +25,10 @@ impl Nic {
                 self.on_cnp(now, packet.slot);
             }
             self.send_qps[packet.slot as usize].on_reply(now, packet, &self.rules, out);
+            if packet.kind == Kind::Nak {
+                self.send_qps[packet.slot as usize].time_out_on_repeated_naks(now);
+                self.arm_timeout(packet.slot);
+            }
             self.schedule_if_idle(now, packet.slot);
         } else {
             self.on_control_frame(now, packet);

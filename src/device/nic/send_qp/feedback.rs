@@ -37,7 +37,7 @@ impl SendQp {
         }
         if newly_acked > 0 {
             self.consecutive_timeouts = 0;
-            self.untimed_naks = 0;
+            self.has_untimed_nak = false;
             self.ack_requested_psn = self.ack_requested_psn.max(self.acked_psn);
             self.deadline = if self.ack_requested_psn > self.acked_psn {
                 now.saturating_add(self.timeout)
@@ -45,8 +45,20 @@ impl SendQp {
                 Time::NEVER
             };
         }
-        if packet.kind == Kind::Nak && self.deadline == Time::NEVER {
-            self.untimed_naks = self.untimed_naks.saturating_add(1);
+    }
+
+    /// Repeated NAKs may send a queue pair back before it ever reaches a packet that requests an
+    /// ACK, and so starts the timeout. NAKs with no progress for that long therefore expire it.
+    /// The caller must arm the timeout.
+    #[inline(never)]
+    pub fn time_out_on_repeated_naks(&mut self, now: Time) {
+        if self.deadline != Time::NEVER || self.acked_psn == self.sent_psn {
+            return;
+        }
+        if !std::mem::replace(&mut self.has_untimed_nak, true) {
+            self.first_untimed_nak = now;
+        } else if now - self.first_untimed_nak >= self.timeout {
+            self.deadline = now + Time::TICK;
         }
     }
 
@@ -70,7 +82,7 @@ impl SendQp {
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.cc.on_loss(now, Loss::Timeout, rules);
-        self.untimed_naks = 0;
+        self.has_untimed_nak = false;
         if self.consecutive_timeouts >= rules.retries {
             // Forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
             self.failed = Some(now);

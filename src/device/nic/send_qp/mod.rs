@@ -53,8 +53,8 @@ pub(crate) struct SendQp {
     /// Whether the NIC's timeouts have an entry for the queue pair.
     pub(super) timeout_armed: bool,
     consecutive_timeouts: u8,
-    /// The NAKs that have found the timeout stopped, since the last progress or timeout.
-    untimed_naks: u8,
+    /// Whether a NAK has found the timeout stopped, since the last progress or timeout.
+    has_untimed_nak: bool,
     has_own_window: bool,
     has_own_timeout: bool,
     /// Whether `extensions` is `None`, copied here to be in a hot cache line.
@@ -73,6 +73,8 @@ pub(crate) struct SendQp {
     pub failed: Option<Time>,
     /// The last message that the message-rate limits gave a start time, and that time.
     pub(super) message_start: Option<(u64, Time)>,
+    /// When the first such NAK came, while `has_untimed_nak` is set.
+    first_untimed_nak: Time,
     own_window: u64,
     finished_flows: u32,
     /// The CNPs and retransmissions since the last flow ended.
@@ -134,7 +136,8 @@ impl SendQp {
             ack_requested_psn: 0,
             deadline: Time::NEVER,
             consecutive_timeouts: 0,
-            untimed_naks: 0,
+            has_untimed_nak: false,
+            first_untimed_nak: Time::ZERO,
             failed: None,
             depth: attributes.depth,
             has_own_window: attributes.window.is_some(),

@@ -96,12 +96,8 @@ impl SendQp {
             self.fill_first_or_last();
         }
         let is_retransmission = self.psn < self.sent_psn;
-        // Repeated NAKs may send the queue pair back before it ever reaches a packet that requests
-        // an ACK. Such a request is what starts the timeout, so the resent packet makes one.
-        let mut must_start_timeout = false;
         if is_retransmission {
             self.retransmitted += 1;
-            must_start_timeout = self.untimed_naks > 1 && self.deadline == Time::NEVER;
         }
         self.psn += 1;
         self.sent_psn = self.sent_psn.max(self.psn);
@@ -109,7 +105,6 @@ impl SendQp {
         self.cc.catch_up(now, rules);
         let unrequested = self.psn - self.ack_requested_psn;
         if self.message_left == 0
-            || must_start_timeout
             || unrequested >= rules.ack_every.into()
             || self.has_window(rules) && self.window_needs_ack(unrequested, rules)
         {
