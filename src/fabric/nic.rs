@@ -9,6 +9,11 @@ use crate::scenario::nic::Nic;
 use crate::scenario::values::Int;
 use crate::units::{Bytes, Rate, Time};
 
+/// A queue pair gives up after so many NAKs in a row, however long its timeout. InfiniBand counts
+/// each NAK as a retry, but sends only one for each gap. Most repeated NAKs answer packets that were
+/// in flight before the resend, so the limit is far higher. The figure is assumed.
+pub(crate) const MAX_NAKS_WITHOUT_PROGRESS: u16 = 8192;
+
 const DEFAULT_RECEIVE_BYTES: u64 = 256 << 10;
 
 /// The resolved settings of one NIC.

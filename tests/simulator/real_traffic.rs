@@ -148,6 +148,18 @@ fn repeated_naks_do_not_keep_a_queue_pair_resending_for_ever() {
 }
 
 #[test]
+fn repeated_naks_end_a_queue_pair_long_before_a_timeout_of_seconds() {
+    // Only each message's short last packet fits the switch.
+    let scenario = set(&lone("5000"), "switch.mtu=1500 nic.nak_repeat=1us stop=1s");
+    for operation in ["write", "read"] {
+        let result = run(&set(&scenario, &format!("flows.operation={operation}")));
+        finding(&result, "retry_exhausted");
+        let totals = result.totals;
+        assert_eq!((totals.drops, totals.timeouts), (Some(8192), Some(0)), "{operation}");
+    }
+}
+
+#[test]
 fn the_series_has_what_ports_counted_after_the_last_flow() {
     // Every packet is marked and answered, so a CNP follows the last ACK by its delay.
     let scenario = set(

@@ -26,7 +26,7 @@ impl Nic {
             }
             self.send_qps[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             if packet.kind == Kind::Nak {
-                self.send_qps[packet.slot as usize].time_out_on_repeated_naks(now);
+                self.send_qps[packet.slot as usize].count_nak(now);
                 self.arm_timeout(packet.slot);
             }
             self.schedule_if_idle(now, packet.slot);

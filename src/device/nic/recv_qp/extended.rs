@@ -50,7 +50,7 @@ impl RecvQp {
             if self.pending_reply.take() == Some(Kind::Nak)
                 || extensions.reorder.as_mut().and_then(ReorderBuffer::next_report).is_some()
             {
-                read_requester.go_back();
+                read_requester.on_gap(now);
             }
         }
         self.extensions = Some(extensions);

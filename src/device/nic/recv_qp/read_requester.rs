@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::device::{FlowEnd, HostEvent, Output};
-use crate::fabric::nic::NicRules;
+use crate::fabric::nic::{MAX_NAKS_WITHOUT_PROGRESS, NicRules};
 use crate::traffic::{Connection, ConnectionId, Transfer};
 use crate::units::Time;
 
@@ -25,6 +25,7 @@ pub(crate) struct ReadRequester {
     /// Whether the NIC's timeouts have an entry for the requester.
     pub timeout_armed: bool,
     consecutive_timeouts: u8,
+    gaps_without_progress: u16,
     /// When the requester ran out of retries.
     pub failed: Option<Time>,
 }
@@ -44,6 +45,7 @@ impl ReadRequester {
             deadline: Time::NEVER,
             timeout_armed: false,
             consecutive_timeouts: 0,
+            gaps_without_progress: 0,
             failed: None,
         }
     }
@@ -94,6 +96,7 @@ impl ReadRequester {
         self.received += u64::from(packets);
         self.requested = self.requested.max(self.received);
         self.consecutive_timeouts = 0;
+        self.gaps_without_progress = 0;
         self.deadline = if self.requested > self.received {
             self.timeout_from(now, rules)
         } else {
@@ -106,15 +109,21 @@ impl ReadRequester {
         }
     }
 
-    pub(super) fn go_back(&mut self) {
+    /// Requests again from a gap on. A gap stands for a NAK, and counts against the same limit.
+    pub(super) fn on_gap(&mut self, now: Time) {
         self.requested = self.received;
+        self.gaps_without_progress = self.gaps_without_progress.saturating_add(1);
+        if self.gaps_without_progress == MAX_NAKS_WITHOUT_PROGRESS {
+            self.failed.get_or_insert(now);
+            self.deadline = Time::NEVER;
+        }
     }
 
     pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
         self.failed = (self.consecutive_timeouts >= rules.retries).then_some(now);
         self.consecutive_timeouts += 1;
         self.deadline = Time::NEVER;
-        self.go_back();
+        self.requested = self.received;
     }
 
     fn flow_record(&self, index: u32, end: Time) -> FlowEnd {

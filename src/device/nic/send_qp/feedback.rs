@@ -3,7 +3,7 @@
 use super::SendQp;
 use crate::device::cc::Loss;
 use crate::device::{FlowEnd, HostEvent, Kind, Output, Packet};
-use crate::fabric::nic::NicRules;
+use crate::fabric::nic::{MAX_NAKS_WITHOUT_PROGRESS, NicRules};
 use crate::units::Time;
 
 impl SendQp {
@@ -37,6 +37,7 @@ impl SendQp {
         }
         if newly_acked > 0 {
             self.consecutive_timeouts = 0;
+            self.naks_without_progress = 0;
             self.has_untimed_nak = false;
             self.ack_requested_psn = self.ack_requested_psn.max(self.acked_psn);
             self.deadline = if self.ack_requested_psn > self.acked_psn {
@@ -47,14 +48,22 @@ impl SendQp {
         }
     }
 
-    /// Repeated NAKs may send a queue pair back before it ever reaches a packet that requests an
-    /// ACK, and so starts the timeout. NAKs with no progress for that long therefore expire it.
-    /// The caller must arm the timeout.
+    /// Keeps repeated NAKs from making a queue pair resend for ever. The caller must arm the timeout.
     #[inline(never)]
-    pub fn time_out_on_repeated_naks(&mut self, now: Time) {
-        if self.deadline != Time::NEVER || self.acked_psn == self.sent_psn {
+    pub fn count_nak(&mut self, now: Time) {
+        if self.acked_psn == self.sent_psn {
             return;
         }
+        self.naks_without_progress += 1;
+        if self.naks_without_progress == MAX_NAKS_WITHOUT_PROGRESS {
+            self.fail(now);
+            return self.prune_resends();
+        }
+        if self.deadline != Time::NEVER {
+            return;
+        }
+        // NAKs may send the queue pair back before it reaches a packet that requests an ACK, and so
+        // starts the timeout. Doing so for that long expires it.
         if !std::mem::replace(&mut self.has_untimed_nak, true) {
             self.first_untimed_nak = now;
         } else if now - self.first_untimed_nak >= self.timeout {
@@ -84,18 +93,22 @@ impl SendQp {
         self.cc.on_loss(now, Loss::Timeout, rules);
         self.has_untimed_nak = false;
         if self.consecutive_timeouts >= rules.retries {
-            // Forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
-            self.failed = Some(now);
-            self.deadline = Time::NEVER;
-            self.sent_psn = self.acked_psn;
-            self.ack_requested_psn = self.acked_psn;
-            self.message_left = 0;
+            self.fail(now);
         } else {
             self.consecutive_timeouts += 1;
             self.deadline = Time::NEVER;
             self.go_back();
         }
         self.prune_resends();
+    }
+
+    /// Gives up, and forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
+    fn fail(&mut self, now: Time) {
+        self.failed = Some(now);
+        self.deadline = Time::NEVER;
+        self.sent_psn = self.acked_psn;
+        self.ack_requested_psn = self.acked_psn;
+        self.message_left = 0;
     }
 
     /// Counts a CNP and, unless a fault makes the NIC ignore CNPs, reacts to it.

@@ -55,6 +55,7 @@ pub(crate) struct SendQp {
     consecutive_timeouts: u8,
     /// Whether a NAK has found the timeout stopped, since the last progress or timeout.
     has_untimed_nak: bool,
+    naks_without_progress: u16,
     has_own_window: bool,
     has_own_timeout: bool,
     /// Whether `extensions` is `None`, copied here to be in a hot cache line.
@@ -137,6 +138,7 @@ impl SendQp {
             deadline: Time::NEVER,
             consecutive_timeouts: 0,
             has_untimed_nak: false,
+            naks_without_progress: 0,
             first_untimed_nak: Time::ZERO,
             failed: None,
             depth: attributes.depth,
