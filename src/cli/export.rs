@@ -39,6 +39,12 @@ pub(super) struct Arguments {
     /// For Junos, the bytes that a fill level of 100% stands for, as for import [default: the queue's dynamic limit]
     #[arg(long, value_name = "SIZE", value_parser = parse_fill_base)]
     fill_base: Option<u64>,
+    /// For SONiC, copy a shared profile, rather than edit it for queues and ports that the scenario does not use
+    #[arg(long, requires = "from")]
+    exact: bool,
+    /// For SONiC, write the change for `config load`, which takes what `config apply-patch` refuses
+    #[arg(long, requires = "from")]
+    fragment: bool,
     /// Write files to this folder, in place of printing
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -89,6 +95,10 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
     if arguments.fill_base.is_some() && arguments.dialect != Dialect::Junos {
         return Err(Error::new("--fill-base", "only Junos has fill levels", "leave the flag out"));
     }
+    if (arguments.exact || arguments.fragment) && arguments.dialect != Dialect::Sonic {
+        let flag = if arguments.exact { "--exact" } else { "--fragment" };
+        return Err(Error::new(flag, "the flag is only for SONiC", "leave it out"));
+    }
     let draft = scenario.draft();
     let asked = parse_set_flags(&arguments.input.changes.set)?;
     let request = ExportRequest {
@@ -101,6 +111,8 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
         ports: arguments.ports.clone().map(|names| names.0),
         rate: arguments.rate,
         fill_base: arguments.fill_base,
+        exact: arguments.exact,
+        fragment: arguments.fragment,
     };
     export::export(&request).map_err(|error| {
         // An error that names neither a file nor a flag is about a key of the scenario.
@@ -116,8 +128,8 @@ fn advice(
     files: &[&str],
 ) -> String {
     let how = match (arguments.dialect, rollback) {
-        (Dialect::Sonic, None) => "`config load`",
-        (Dialect::Sonic, Some(_)) => "`config apply-patch`",
+        (Dialect::Sonic, Some(_)) if !arguments.fragment => "`config apply-patch`",
+        (Dialect::Sonic, _) => "`config load`",
         (Dialect::Nic, _) => "a root shell",
         (Dialect::Nvue, _) => "the switch's shell, and then `nv config apply`",
         (Dialect::Junos, _) => "`load set`",

@@ -94,6 +94,7 @@ impl SwitchConfig {
         match self {
             Self::Statements(Dialect::Eos, config) => eos::write_routing(config, change, notes),
             Self::Statements(Dialect::Nxos, config) => nxos::write_routing(config, change, notes),
+            Self::Sonic(database) => sonic::write_routing(database, change, notes),
             Self::Statements(Dialect::Junos, config) => junos::write_routing(config, change, notes),
             Self::Statements(Dialect::Nvue, config) => nvue::write_routing(config, change, notes),
             _ => {}

@@ -81,8 +81,12 @@ fn a_change_is_only_what_differs_and_its_rollback_undoes_it() {
             &set(&rocelab::Scenario::load(sandbox.path("s.json")).unwrap(), changes(kind)),
             kind,
         );
+        let exact = if kind == "sonic" { "--exact" } else { "" };
         sandbox
-            .rocelab(&format!("export {kind} s.json {} --from f --out x", flags(changes(kind))))
+            .rocelab(&format!(
+                "export {kind} s.json {} --from f {exact} --out x",
+                flags(changes(kind))
+            ))
             .expect(0, &[]);
         assert!(!sandbox.read(&format!("x/change.{ending}")).contains("dscp"), "{kind}");
         assert_eq!(resolved(&sandbox, kind, &format!("f x/change.{ending}")), wanted, "{kind}");

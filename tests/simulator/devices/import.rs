@@ -24,7 +24,10 @@ fn sonic_s_xoff_is_headroom_and_its_threshold_a_power_of_two() {
         }),
     );
     let bracketed = SONIC
-        .replace("\"profile\": \"lossless\"", "\"profile\": \"[BUFFER_PROFILE|lossless]\"")
+        .replace(
+            "\"profile\": \"pg_lossless_100000_5m_profile\"",
+            "\"profile\": \"[BUFFER_PROFILE|pg_lossless_100000_5m_profile]\"",
+        )
         .replace(
             "\"wred_profile\": \"AZURE_LOSSLESS\"",
             "\"wred_profile\": \"[WRED_PROFILE|AZURE_LOSSLESS]\"",
@@ -217,7 +220,7 @@ fn a_host_s_shell_history_gives_its_own_interface_and_no_password() {
     assert!(!(said + &sandbox.read("in/import.json")).contains("hush"));
     assert_has(&sandbox.json("in/settings.json"), json!({ "nic.mtu": 9000, "traffic.dscp": 26 }));
     sandbox.write("f", links);
-    import(&sandbox, "nic", "f").expect(2, &["docker0 and ens1 have different MTUs"]);
+    import(&sandbox, "nic", "f").expect(2, &["ens1 and docker0 have different MTUs"]);
 }
 
 #[test]

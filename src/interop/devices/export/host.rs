@@ -47,6 +47,7 @@ pub(super) fn export_host(
     if !request.from.is_empty() {
         notes.extend(nic::caveats(request.from, &text)?);
     }
+    notes.extend(nic::caveats(request.from, &text)?);
     let exported = Source::new("the export", &text)?;
     let (reached, _) = read(&Vec::from_iter(
         request.from.iter().copied().chain((!text.is_empty()).then_some(&exported)),
@@ -96,7 +97,7 @@ fn wanted_traffic(
     let index = workloads.iter().position(|each| each.is_job()).unwrap_or(0);
     let workload = json(&workloads[index]);
     let name = &workloads[index].common().name;
-    let keys = ["dscp", "queue_pairs", "pcp"];
+    let keys = ["dscp", "clear_to_send_dscp", "queue_pairs", "pcp"];
     let Some(present) = present else {
         return keys.iter().map(|&key| (key, workload[key].clone())).collect();
     };

@@ -5,6 +5,7 @@ mod difference;
 mod host;
 mod request;
 mod routing;
+mod sonic;
 mod switch;
 mod targets;
 

@@ -23,4 +23,8 @@ pub(crate) struct ExportRequest<'a> {
     pub rate: Option<Rate>,
     /// The bytes that a Junos fill level of 100% stands for.
     pub fill_base: Option<u64>,
+    /// For SONiC, whether a shared profile's idle users must keep their settings.
+    pub exact: bool,
+    /// For SONiC, whether the change is for `config load`.
+    pub fragment: bool,
 }

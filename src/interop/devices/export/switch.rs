@@ -3,6 +3,7 @@
 use super::difference::{EffectiveSettings, Shortfalls};
 use super::request::ExportRequest;
 use super::routing::export_routing;
+use super::sonic;
 use super::targets::{Targets, changes_to_reach, port_targets};
 use crate::fabric::Fabric;
 use crate::interop::devices::common::{Dialect, Hardware, ImportAccount, ImportedDevice};
@@ -43,7 +44,10 @@ pub(super) fn export_switch(
             .filter(|&port| port < port_count),
         false => topology.port_named(node, name),
     };
-    let targets = port_targets(&device, fabric, node, &scenario_port, notes)?;
+    let mut targets = port_targets(&device, fabric, node, &scenario_port, notes)?;
+    if let SwitchConfig::Sonic(database) = &config {
+        sonic::prefer_edits_in_place(request, database, &device, &mut targets, notes)?;
+    }
     let headroom = largest_headroom(fabric, node);
     // An edit can change a profile that other ports share, which a second round puts right.
     for _ in 0..2 {
@@ -56,7 +60,10 @@ pub(super) fn export_switch(
     if is_from_scratch {
         return Ok((config.full_text(), None));
     }
-    let [change, rollback] = config.change_and_rollback();
+    let [change, rollback] = match &config {
+        SwitchConfig::Sonic(database) => sonic::change_and_rollback(request, database, notes),
+        _ => config.change_and_rollback(),
+    };
     Ok((change, Some(rollback)))
 }
 

@@ -1,5 +1,7 @@
 //! A script or a pasted session, as commands and lines of output, each with its interface.
 
+use std::collections::HashMap;
+
 use crate::interop::devices::common::words::{numbered_lines, without_prompt};
 
 /// A line with one of these words is a command, and so no output of the command before it.
@@ -18,6 +20,33 @@ pub(super) struct Command {
 /// The words of a line that is in lower case, without quotes.
 pub(super) fn words(lower: &str) -> Vec<&str> {
     lower.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect()
+}
+
+/// A script with the value in place of each `$NAME` that is only ever given one list of numbers.
+pub(super) fn with_constants(text: &str) -> String {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut constants = HashMap::new();
+    let words = bare_lines(text).flat_map(|(_, line)| line.split([' ', '\t', ';']));
+    for (name, value) in words.filter_map(|word| word.split_once('=')) {
+        let value = value.trim_matches(['"', '\'']);
+        let is_plain = (1..=64).contains(&value.len())
+            && value.chars().all(|c| c.is_ascii_digit() || c == ',');
+        let value = is_plain.then_some(value);
+        let known = constants.entry(name).or_insert(value);
+        *known = value.filter(|_| *known == value);
+    }
+    let mut parts = text.split('$');
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let bare = || part.split_at(part.find(|c| !is_in_name(c)).unwrap_or(part.len()));
+        let (name, rest) =
+            part.strip_prefix('{').and_then(|inner| inner.split_once('}')).unwrap_or_else(bare);
+        match constants.get(name) {
+            Some(Some(value)) => expanded.extend([*value, rest]),
+            _ => expanded.extend(["$", part]),
+        }
+    }
+    expanded
 }
 
 /// The lines without prompts and comments.
@@ -73,6 +102,10 @@ pub(super) fn commands(text: &str) -> Vec<Command> {
         {
             let lower = part.to_lowercase();
             let words = words(&lower);
+            // A script's message may quote a command that it does not run.
+            if words.first() == Some(&"echo") && !lower.contains(['>', '|']) {
+                continue;
+            }
             let named = interface(&words);
             if named.is_some() || words.iter().any(|word| TOOLS.contains(word)) {
                 current = named.filter(|name| !name.contains(['$', '*'])).map(String::from);

@@ -84,7 +84,6 @@ impl Host {
         if self.links.iter().any(|(name, _)| named.contains(name.as_str())) {
             self.links.retain(|(name, _)| named.contains(name.as_str()));
         }
-        self.links.sort();
         let Some((first, mtu)) = self.links.first().filter(|_| self.nic["mtu"].is_null()) else {
             return Ok(());
         };

@@ -1,4 +1,4 @@
-//! Chooses among the interfaces of one file, since the model gives a host's NICs one setting.
+//! Finds where a file contradicts itself, since the model gives a host's NICs one setting.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -45,6 +45,28 @@ pub(super) fn left_out(commands: &[Command]) -> BTreeSet<&str> {
         }
     }
     left_out
+}
+
+/// The first of a file's commands that gives a setting another value than an earlier one did.
+pub(super) fn first_replacement<'a>(
+    commands: impl Iterator<Item = &'a Command>,
+) -> Option<&'a Command> {
+    let mut host = Host::default();
+    let mut before = Value::Null;
+    for command in commands {
+        if host.read_line(&words(&command.text.to_lowercase())).is_ok_and(|known| known.is_some()) {
+            // `dcb` sets PFC a priority at a time, so turning one more on replaces nothing.
+            let after = json!({ "nic": host.nic, "pfc": host.lossless, "device_tos": host.device_tos, "cm_tos": host.cm_tos });
+            if command.text.contains("prio-pfc") {
+                before["pfc"] = Value::Null;
+            }
+            if contradicts(&before, &after) {
+                return Some(command);
+            }
+            before = after;
+        }
+    }
+    None
 }
 
 /// Whether a key has one value in `a` and another in `b`.

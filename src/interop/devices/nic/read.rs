@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::commands::{Command, bare_lines, commands, words};
+use super::commands::{Command, bare_lines, commands, with_constants, words};
 use super::host::{Host, warn};
 use super::interfaces;
 use crate::analysis::list_first_few;
@@ -47,8 +47,9 @@ fn read_host(sources: &[&Source], account: &mut ImportAccount) -> Result<Host, E
             let message = "this is from Broadcom's niccli, which is not read; give the output of `dcb pfc show` and `dcb app show`, which any NIC has";
             return Err(error_at(&(file, 0), message.into()));
         }
-        let variables = read_variables(&mut host, &file, &source.text, account)?;
-        let has_settings = read_commands(&mut host, &file, &source.text, account)?;
+        let text = with_constants(&source.text);
+        let variables = read_variables(&mut host, &file, &text, account)?;
+        let has_settings = read_commands(&mut host, &file, &text, account)?;
         // Beside other files, an environment without NCCL_IB_TC still shows that it is not set.
         if !has_settings && variables.is_empty() {
             return Err(nothing_understood(source));
@@ -116,11 +117,28 @@ fn read_commands(
             ),
         );
     }
+    let is_left_out = |command: &Command| {
+        command.interface.as_deref().is_some_and(|name| left_out.contains(name))
+    };
+    if let Some(command) =
+        interfaces::first_replacement(commands.iter().filter(|each| !is_left_out(each)))
+    {
+        let line = *command.lines.start();
+        if commands.iter().any(|each| ["else", "esac"].contains(&each.text.trim())) {
+            let message = "the script has branches, and this line gives a setting another value than an earlier one; give what `mlnx_qos -i IF` shows after the script has run";
+            return Err(error_at(&(file.clone(), line), message.into()));
+        }
+        warn(
+            account,
+            format!(
+                "line {line} of {file} gives a setting another value than an earlier line, and the last value is taken"
+            ),
+        );
+    }
     let mut has_settings = false;
-    for Command { lines, text, interface } in &commands {
-        let is_left_out = interface.as_deref().is_some_and(|name| left_out.contains(name));
+    for command @ Command { lines, text, .. } in &commands {
         let lower = text.to_lowercase();
-        let outcome = match is_left_out {
+        let outcome = match is_left_out(command) {
             true => Host::default().read_line(&words(&lower)).map(|known| known.map(|_| false)),
             false => host.read_line(&words(&lower)),
         };

@@ -104,6 +104,7 @@ impl Host {
             ["enabled", flags @ ..] if matches!(flags.first(), Some(&("0" | "1"))) => {
                 self.set_pfc(flags)?
             }
+            ["enabled:", flags @ ..] if items(flags).count() == 8 => self.set_pfc(flags)?,
             ["buffer", buffers @ ..] if buffers.len() == 8 && buffers[0].len() == 1 => {
                 self.set_buffers(buffers)?
             }
@@ -144,8 +145,9 @@ impl Host {
             return self.read_mlnx_qos_flags(flags).map(Some);
         }
         if let Some(flags) = flags_of("cma_roce_tos") {
-            // The tool prints the byte, which may be all that follows the device's name.
-            let printed = flags.get(2..).filter(|rest| rest.len() == 1).map(|rest| rest[0]);
+            // The tool prints the byte, which then follows its pairs of flags and values.
+            let printed = flags.chunks_exact(2).remainder().first().copied();
+            let printed = printed.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
             let Some(byte) = word_after(flags, "-t").or(printed) else { return Ok(Some(false)) };
             self.cm_tos = tos_byte(byte)?;
             return Ok(Some(true));

@@ -18,7 +18,9 @@ pub(crate) fn tos_warning(name: &str, byte: u8) -> Option<String> {
     }
     warning += &if is_like_dscp {
         let meant = 4 * byte + 2;
-        format!(". The ToS byte is neither a DSCP nor a priority: for DSCP {byte}, give {meant}")
+        format!(
+            ". The ToS byte is neither a DSCP nor a priority: if DSCP {byte} was meant, give {meant}"
+        )
     } else {
         format!(". For DSCP {dscp} with ECT(0), give {}", 4 * dscp + 2)
     };

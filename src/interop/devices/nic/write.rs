@@ -112,15 +112,24 @@ fn nccl_variables(nic: &Nic, traffic: &Value) -> Vec<String> {
     // The timeout is 4.096 us times two to the power of NCCL_IB_TIMEOUT.
     let timeout = nic.timeout.0.as_us() / 4.096;
     let exponent = if timeout == 0.0 { 0 } else { timeout.log2().round().clamp(1.0, 31.0) as u64 };
-    let variables = [
-        ("TC", traffic["dscp"].as_u64().map(|dscp| 4 * dscp + 2)),
-        ("SL", traffic["pcp"].as_u64()),
-        ("QPS_PER_CONNECTION", traffic["queue_pairs"].as_u64()),
-        ("TIMEOUT", Some(exponent)),
-        ("RETRY_CNT", Some(nic.retries.0.min(7))),
+    let tos = |key: &str| traffic[key].as_u64().map(|dscp| 4 * dscp + 2);
+    let numbers = [
+        ("IB_TC", tos("dscp")),
+        ("IB_FIFO_TC", tos("clear_to_send_dscp")),
+        ("IB_SL", traffic["pcp"].as_u64()),
+        ("IB_QPS_PER_CONNECTION", traffic["queue_pairs"].as_u64()),
+        ("IB_TIMEOUT", Some(exponent)),
+        ("IB_RETRY_CNT", Some(nic.retries.0.min(7))),
+        ("PXN_DISABLE", traffic["pxn"].as_bool().map(|pxn| u64::from(!pxn))),
+        ("MIN_NCHANNELS", traffic["channels"].as_u64()),
     ];
-    variables
+    let algorithm = [("ring", "Ring"), ("tree", "Tree")]
         .into_iter()
-        .filter_map(|(name, value)| Some(format!("export NCCL_IB_{name}={}", value?)))
+        .find(|(key, _)| traffic["algorithm"] == *key)
+        .map(|(_, name)| format!("export NCCL_ALGO={name}"));
+    numbers
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("export NCCL_{name}={}", value?)))
+        .chain(algorithm)
         .collect()
 }

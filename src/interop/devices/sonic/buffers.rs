@@ -34,12 +34,13 @@ pub(super) struct Buffers<'a> {
 
 impl<'a> Buffers<'a> {
     pub fn new(database: &'a Database, hardware: &'a Hardware) -> Result<Self, Error> {
-        let ingress = Vec::from_iter(
+        let mut ingress = Vec::from_iter(
             database
                 .table(POOLS)
                 .filter(|(_, fields)| fields.get("type").is_some_and(|kind| kind == "ingress"))
                 .map(|(name, _)| name.as_str()),
         );
+        ingress.sort_unstable();
         let pool =
             ingress.iter().find(|name| name.contains("lossless")).or(ingress.first()).copied();
         let metadata = |field| {
@@ -111,7 +112,7 @@ impl<'a> Buffers<'a> {
             text.parse()
                 .ok()
                 .filter(|power| (-10..=10).contains(power))
-                .ok_or(format!("`{text}` is not a power of two's exponent; give from -8 to 7"))
+                .ok_or(format!("`{text}` is out of range for n, where the threshold's alpha is 2^n; give a whole number from -8 to 7"))
         })?;
         Ok(Some((
             name,
@@ -163,9 +164,10 @@ impl<'a> Buffers<'a> {
             (Some(mbps), Some(metres)) if self.is_dynamic => {
                 Ok(self.dynamic_profile(port, mbps, metres, given)?)
             }
-            (Some(mbps), Some(metres)) => database.lookup.find(mbps, metres, account).ok_or(
-                format!("the lookup table has no row for {} and {metres}m", Rate::from_mbps(mbps)),
-            ),
+            (Some(mbps), Some(metres)) => database.lookup.find(mbps, metres).ok_or(format!(
+                "the lookup table has no row for {} and {metres}m",
+                Rate::from_mbps(mbps)
+            )),
         };
         Ok(derived.inspect_err(|reason| account.assume(format!("automatic headroom and the chip's usual pause threshold on a lossless port where {reason}"))).ok().or(given))
     }
@@ -235,6 +237,12 @@ impl<'a> Buffers<'a> {
         {
             queue["pfc"]["alpha"] = 2f64.powi(power.into()).into();
         }
+    }
+
+    /// Whether a group refers to a profile that gives its headroom.
+    pub fn has_own_headroom(&self, port: &str, group: u8) -> Result<bool, Error> {
+        let profile = self.referenced_profile("BUFFER_PG", self.groups.get(&(port, group)))?;
+        Ok(profile.is_some_and(|(_, profile)| profile.xoff.is_some()))
     }
 
     pub fn has_headroom_pool(&self) -> bool {

@@ -2,22 +2,18 @@
 //! read.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use jsonc_parser::ast;
 use serde_json::{Map, Value, json};
 
+use super::load::{FieldPath, Loaded};
 use super::lookup::LookupTable;
-use super::syntax::{
-    bears_on_qos, field_text, json_span, referenced_name, table_entries, unknown_format,
-};
+use super::syntax::{is_stored, json_span, referenced_name, unknown_format};
 use crate::interop::devices::common::words::{ParseResult, number, number_list};
 use crate::interop::devices::common::{ImportAccount, Location, MAX_PORTS, error_at};
 use crate::scenario::{Error, Source};
-
-/// A table's name, an entry's key and a field's name.
-type FieldPath = [String; 3];
 
 /// A SONiC configuration, with the edits that have been made to it.
 #[derive(Debug, Default)]
@@ -26,8 +22,11 @@ pub(crate) struct Database {
     pub(super) tables: Value,
     pub(super) lookup: LookupTable,
     /// The tables as they were given, before any edit.
-    original: Value,
-    locations: HashMap<FieldPath, Location>,
+    pub(super) original: Value,
+    /// Has the name of each port with an address, a VLAN or a port channel.
+    pub(super) attached: HashSet<String>,
+    /// The lines that give each field, of which the last counts.
+    locations: HashMap<FieldPath, Vec<Location>>,
     /// The first JSON file, which an error names if it has no line.
     file: Option<Rc<str>>,
     understood: RefCell<HashSet<FieldPath>>,
@@ -35,16 +34,22 @@ pub(crate) struct Database {
 
 impl Database {
     pub fn new(sources: &[&Source]) -> Result<Self, Error> {
-        let mut database = Self { tables: json!({}), ..Self::default() };
+        let mut database = Self::default();
+        let mut loaded = Loaded::new();
         for source in sources {
             let file: Rc<str> = source.name.as_str().into();
             if let Some((start, end)) = json_span(&source.text) {
-                database.merge(&file, &source.text[..end], start)?;
+                loaded.merge(&file, &source.text[..end], start)?;
                 database.file.get_or_insert(file);
             } else if !database.lookup.add(&file, &source.text)? {
                 return Err(unknown_format(file, &source.text));
             }
         }
+        Loaded {
+            tables: database.tables,
+            locations: database.locations,
+            attached: database.attached,
+        } = loaded;
         if database
             .tables
             .as_object()
@@ -62,49 +67,6 @@ impl Database {
         }
         database.original = database.tables.clone();
         Ok(database)
-    }
-
-    /// Lays the tables or the JSON patch at `text[start..]` over what has been loaded.
-    fn merge(&mut self, file: &Rc<str>, text: &str, start: usize) -> Result<(), Error> {
-        let line_ends = Vec::from_iter(text.match_indices('\n').map(|(index, _)| index));
-        let location = |offset: usize| {
-            (file.clone(), 1 + line_ends.partition_point(|&end| end < start + offset))
-        };
-        let refuse = |offset, cause: String| {
-            error_at(
-                &location(offset),
-                format!("{cause}; give the whole file, as the switch wrote it"),
-            )
-        };
-        let parsed =
-            jsonc_parser::parse_to_ast(&text[start..], &Default::default(), &Default::default())
-                .map_err(|error| {
-                    refuse(error.range().start, format!("not valid JSON: {}", error.kind()))
-                })?;
-        let Some(ast::Value::Object(root)) = parsed.value else {
-            let patch: json_patch::Patch = serde_json::from_str(&text[start..])
-                .map_err(|_| refuse(0, "the file is neither tables nor a JSON patch".into()))?;
-            return json_patch::patch(&mut self.tables, &patch).map_err(|error| {
-                refuse(0, format!("the patch does not fit the files before it: {error}"))
-            });
-        };
-        // An earlier patch may have put something else where a table or an entry belongs.
-        let can_hold_keys = |value: &Value| value.is_object() || value.is_null();
-        for (table, key, fields) in root.properties.iter().flat_map(table_entries) {
-            for field in &fields.properties {
-                let name = field.name.as_str();
-                if let Some(value) = field_text(&field.value)
-                    && bears_on_qos(table, name)
-                    && can_hold_keys(&self.tables[table])
-                    && can_hold_keys(&self.tables[table][key])
-                {
-                    self.tables[table][key][name] = value.into();
-                    self.locations
-                        .insert([table, key, name].map(String::from), location(field.range.start));
-                }
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn table(&self, name: &str) -> impl Iterator<Item = (&String, &Map<String, Value>)> {
@@ -145,7 +107,10 @@ impl Database {
     pub(super) fn error(&self, path: [&str; 3], message: &str) -> Error {
         let whole = (self.file.clone().unwrap_or_default(), 0);
         error_at(
-            self.locations.get(&path.map(String::from)).unwrap_or(&whole),
+            self.locations
+                .get(&path.map(String::from))
+                .and_then(|all| all.last())
+                .unwrap_or(&whole),
             format!("{}: {message}", path.join(" ")),
         )
     }
@@ -165,10 +130,12 @@ impl Database {
     }
 
     /// For a table with keys such as `Ethernet0,Ethernet4|3-4`, the key that covers each slot: a
-    /// port with the number of a queue or a priority group.
+    /// port with the number of a queue or a priority group. Of several keys, the narrowest counts.
     pub(super) fn keys_by_slot(&self, table: &str) -> Result<HashMap<(&str, u8), &str>, Error> {
         let mut slots = HashMap::new();
-        for (key, fields) in self.table(table) {
+        let mut entries = Vec::from_iter(self.table(table));
+        entries.sort_by_key(|(key, _)| Reverse((key.matches([',', '-']).count(), *key)));
+        for (key, fields) in entries {
             let mut parts = key.rsplit('|');
             let Some(numbers) = parts.next() else { continue };
             let Some(ports) = parts.next() else { continue };
@@ -185,20 +152,23 @@ impl Database {
     /// Records every field in `account`, except unread ones that change nothing.
     pub fn record_lines(&self, account: &mut ImportAccount) {
         let understood = self.understood.borrow();
-        for (path @ [table, key, field], (file, line)) in BTreeMap::from_iter(&self.locations) {
+        for (path @ [table, key, field], locations) in BTreeMap::from_iter(&self.locations) {
             let is_of_port = |name: &str| name.contains("Ethernet");
             let is_map = table.contains("_TO_") || is_of_port(field);
-            let text = format!(
-                "{table} {} {}",
-                if is_of_port(key) { "*" } else { key },
-                if is_map { "" } else { field }
-            );
-            let is_ignorable = ["PORT", "DEVICE_METADATA"].contains(&table.as_str())
-                && (field != "pfc_asym" || self.tables[table][key][field] == "off");
-            if understood.contains(path) || !is_ignorable {
-                account.record(understood.contains(path), file, *line, &text);
+            let is_kept = is_stored(table, field);
+            let key = if is_of_port(key) || !is_kept { "*" } else { key };
+            let text = format!("{table} {key} {}", if is_map { "" } else { field });
+            let value = &self.tables[table][&path[1]][field];
+            let is_removed = is_kept && value.is_null() && !field.ends_with(" item");
+            let is_understood = understood.contains(path) || is_removed;
+            let is_ignorable = is_kept
+                && ["PORT", "DEVICE_METADATA"].contains(&table.as_str())
+                && (field != "pfc_asym" || value == "off");
+            for (file, line) in locations.iter().filter(|_| is_understood || !is_ignorable) {
+                account.record(is_understood, file, *line, &text);
             }
         }
+        self.lookup.record_lines(account);
     }
 
     /// JSON patches for `config apply-patch`: the edits, and their rollback.

@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::buffers::POOLS;
+use super::buffers::{POOLS, PROFILES};
 use super::syntax::referenced_name;
+use super::updater::is_replaceable;
 use crate::interop::devices::common::first_unused_name;
 use crate::interop::devices::common::words::{format_ranges, number_list};
 
@@ -48,19 +49,21 @@ impl Edits {
         self.objects.entry(edit).or_default().push(slot);
     }
 
-    pub fn apply(self, tables: &mut Value, notes: &mut Vec<String>) {
+    /// `original` has the tables that the switch has now.
+    pub fn apply(self, original: &Value, tables: &mut Value, notes: &mut Vec<String>) {
         for (table, key, field, value) in self.fields {
             set_field(tables, table, &(key, None), field, value);
         }
         for (edit, slots) in self.objects {
-            edit.apply(&slots, tables, notes);
+            edit.apply(&slots, original, tables, notes);
         }
     }
 }
 
 impl ObjectEdit {
-    /// Changes the object in place if `slots` are all its users, and otherwise gives them a copy.
-    fn apply(&self, slots: &[Slot], tables: &mut Value, notes: &mut Vec<String>) {
+    /// Changes the object in place if `slots` are all its users and a release accepts that, and
+    /// otherwise gives them a copy.
+    fn apply(&self, slots: &[Slot], original: &Value, tables: &mut Value, notes: &mut Vec<String>) {
         let [table, field, objects] = self.reference;
         if self.fields.is_null() {
             slots.iter().for_each(|slot| set_field(tables, table, slot, field, None));
@@ -69,19 +72,32 @@ impl ObjectEdit {
         // Older releases of SONiC write references as `[TABLE|NAME]`.
         let has_brackets = tables.to_string().contains("\"[");
         let object = self.edited_object(tables, has_brackets);
-        if let Some(name) = &self.name
-            && (self.count_users(tables, slots[0].1.is_some()) == slots.len()
-                || tables[objects][name].as_object() == Some(&object))
-        {
-            tables[objects][name] = object.into();
-            return;
+        let mut reason = None;
+        if let Some(name) = &self.name {
+            let present = &tables[objects][name];
+            let fixed =
+                fixed_field(&original[objects][name], &object).filter(|_| objects == PROFILES);
+            reason = match fixed {
+                _ if present.as_object() == Some(&object) => return,
+                Some(field) => Some(format!("no release can change its {field} in place")),
+                None if self.count_users(tables, slots[0].1.is_some()) > slots.len() => {
+                    Some("it also serves ports or queues that are not to change alike; give those the same settings, and it is edited in place".into())
+                }
+                None => {
+                    tables[objects][name] = object.into();
+                    return;
+                }
+            };
         }
         let kind = if table == "BUFFER_PG" { "PG" } else { "Q" };
         let suffix = slots[0].1.map_or(String::new(), |number| format!("_{kind}{number}"));
-        let stem = format!("{}{suffix}", self.name.as_deref().unwrap_or("ROCELAB"));
-        let copy = first_unused_name(&stem, &|name| !tables[objects][name].is_null());
-        if let Some(name) = &self.name {
-            notes.push(format!("{objects} {name} has other users that do not change, so it is copied as {copy}; if they change alike, it is edited where it is"));
+        // All but a buffer profile have names of at most 32 characters.
+        let length = if objects == PROFILES { usize::MAX } else { 24 };
+        let stem =
+            String::from_iter(self.name.as_deref().unwrap_or("ROCELAB").chars().take(length));
+        let copy = first_unused_name(&(stem + &suffix), &|name| !tables[objects][name].is_null());
+        if let Some((name, reason)) = self.name.as_ref().zip(reason) {
+            notes.push(format!("{objects} {name} is copied as {copy}, since {reason}"));
         }
         tables[objects][&copy] = object.into();
         let reference = if has_brackets { format!("[{objects}|{copy}]") } else { copy };
@@ -119,6 +135,17 @@ impl ObjectEdit {
         object.retain(|_, value| !value.is_null());
         object
     }
+}
+
+/// A field that the updater would refuse to change in place, to take a buffer profile from `old`,
+/// if the switch has it, to `new`.
+fn fixed_field(old: &Value, new: &Map<String, Value>) -> Option<String> {
+    let old = old.as_object()?;
+    let is_fixed = |field: &&String| match (old.get(*field), new.get(*field)) {
+        (Some(before), Some(after)) => before != after && !is_replaceable(field),
+        _ => true,
+    };
+    new.keys().chain(old.keys()).find(is_fixed).cloned()
 }
 
 /// The slots that a key such as `Ethernet0,Ethernet4|3-4` stands for.

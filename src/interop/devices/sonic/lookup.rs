@@ -1,7 +1,8 @@
 //! The lossless profiles that SONiC derives for a port: from `pg_profile_lookup.ini`, or by its
 //! formula.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::interop::devices::common::words::{number, numbered_lines};
@@ -22,17 +23,27 @@ pub(super) struct BufferProfile {
 
 /// The rows of `pg_profile_lookup.ini`, by speed in Mb/s and cable length in metres.
 #[derive(Debug, Default)]
-pub(super) struct LookupTable(HashMap<(u64, u32), (BufferProfile, Location)>);
+pub(super) struct LookupTable {
+    profiles: HashMap<(u64, u32), BufferProfile>,
+    lines: Vec<((u64, u32), Location)>,
+    used: RefCell<HashSet<(u64, u32)>>,
+}
 
 impl LookupTable {
-    /// Adds a file's rows. Returns whether any was new, and so whether the file is such a table.
+    /// Adds a file's rows, which override earlier ones. Returns whether the file has any.
     pub fn add(&mut self, file: &Rc<str>, text: &str) -> Result<bool, Error> {
-        let before = self.0.len();
+        let before = self.lines.len();
         for (line, words) in numbered_lines(text).map(|(line, text)| {
-            (line, Vec::from_iter(text.split('#').next().unwrap_or_default().split_whitespace()))
+            let row = text.split('#').next().unwrap_or_default();
+            (
+                line,
+                Vec::from_iter(
+                    row.split([' ', '\t', '\u{a0}', ',', ';']).filter(|word| !word.is_empty()),
+                ),
+            )
         }) {
             let [speed, cable, ref rest @ ..] = words[..] else { continue };
-            let metres = parse_metres(cable).filter(|_| cable.ends_with('m'));
+            let metres = parse_metres(cable).filter(|_| cable.ends_with(['m', 'M']));
             let Some(key) = speed.parse().ok().zip(metres) else { continue };
             let location = (file.clone(), line);
             let row = || {
@@ -49,31 +60,37 @@ impl LookupTable {
                     static_th: None,
                 })
             };
-            self.0.insert(key, (row().map_err(|message| error_at(&location, message))?, location));
+            self.profiles.insert(key, row().map_err(|message| error_at(&location, message))?);
+            self.lines.push((key, location));
         }
-        Ok(self.0.len() > before)
+        Ok(self.lines.len() > before)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.lines.is_empty()
     }
 
     /// The row for a speed and a length, which then counts as understood.
-    pub fn find(
-        &self,
-        mbps: u64,
-        metres: u32,
-        account: &mut ImportAccount,
-    ) -> Option<BufferProfile> {
-        let (profile, (file, line)) = self.0.get(&(mbps, metres))?;
-        account.record(true, file, *line, &format!("{mbps} {metres}m"));
-        Some(*profile)
+    pub fn find(&self, mbps: u64, metres: u32) -> Option<BufferProfile> {
+        self.used.borrow_mut().insert((mbps, metres));
+        self.profiles.get(&(mbps, metres)).copied()
+    }
+
+    pub fn record_lines(&self, account: &mut ImportAccount) {
+        for (key @ (mbps, metres), (file, line)) in &self.lines {
+            match self.used.borrow().contains(key) {
+                true => account.record(true, file, *line, &format!("{mbps} {metres}m")),
+                false => {
+                    account.record(false, file, *line, "rows that no port takes its profile from")
+                }
+            }
+        }
     }
 }
 
 /// Parses a cable length such as `5m`.
 pub(super) fn parse_metres(cable: &str) -> Option<u32> {
-    cable.trim().trim_end_matches('m').parse().ok().filter(|&metres| metres <= 1_000_000)
+    cable.trim().trim_end_matches(['m', 'M']).parse().ok().filter(|&metres| metres <= 1_000_000)
 }
 
 /// The inputs from which SONiC's dynamic buffer model sizes headroom on Spectrum.

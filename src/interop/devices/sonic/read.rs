@@ -8,9 +8,11 @@ use serde_json::Value;
 use super::buffers::Buffers;
 use super::database::Database;
 use super::maps::{PORT_QOS_MAP, TRAFFIC_CLASSES, bound_map, class_maps, keys_by_port};
+use super::routing;
+use super::syntax::curve_fields;
 use crate::interop::devices::common::words::{number, number_list};
 use crate::interop::devices::common::{
-    Hardware, ImportAccount, ImportedDevice, MAX_PORTS, Port, red_curve, weight,
+    Hardware, ImportAccount, ImportedDevice, MAX_PORTS, Port, PortUse, red_curve, weight,
 };
 use crate::scenario::Error;
 use crate::scenario::qos::Trust;
@@ -40,7 +42,17 @@ pub(crate) fn read(
             "the scenario's own maps and lossless priorities, since PORT_QOS_MAP binds none",
         );
     }
-    for name in names {
+    device.routing = routing::read(database, account)?;
+    let status = |name| database.get("PORT", name, "admin_status").map(str::to_lowercase);
+    let is_any_up = names.iter().any(|name| status(name).is_some_and(|status| status == "up"));
+    for &name in &names {
+        // A port without a status is down, unless the file shows no port as up.
+        let port_use = match status(name).map_or(!is_any_up, |status| status == "up") {
+            true if database.attached.contains(name) => PortUse::InUse,
+            true => PortUse::Idle,
+            false => PortUse::Shut,
+        };
+        device.port_use.insert(name.into(), port_use);
         device.ports.insert(name.into(), reader.read_port(name, account)?.into_settings());
     }
     Ok(device)
@@ -203,8 +215,10 @@ impl<'a> Reader<'a> {
     fn read_scheduler(&self, key: &str, queue: &mut Value) -> Result<(), Error> {
         let database = self.database;
         if let Some(scheduler) = database.reference(["QUEUE", key, "scheduler"], "SCHEDULER")? {
-            queue["strict"] =
-                (database.get("SCHEDULER", scheduler, "type") == Some("STRICT")).into();
+            queue["strict"] = database
+                .get("SCHEDULER", scheduler, "type")
+                .is_some_and(|kind| kind.eq_ignore_ascii_case("STRICT"))
+                .into();
             queue["weight"] =
                 database.parse(["SCHEDULER", scheduler, "weight"], weight)?.unwrap_or(1.into());
         }
@@ -218,12 +232,13 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         // Packets are green unless a policer says otherwise.
-        let get = |field| database.get("WRED_PROFILE", profile, field);
+        let get = |field: &str| database.get("WRED_PROFILE", profile, field).map(str::to_lowercase);
         let has_ecn = get("ecn").is_some_and(|mode| mode == "ecn_all" || mode.contains("green"));
-        let has_wred = get("wred_green_enable") != Some("false");
-        let kmin = database.number(["WRED_PROFILE", profile, "green_min_threshold"])?.unwrap_or(0);
-        let curve = database.parse(["WRED_PROFILE", profile, "green_max_threshold"], |kmax| {
-            red_curve([kmin, number(kmax)?], get("green_drop_probability"))
+        let has_wred = get("wred_green_enable").is_some_and(|flag| flag == "true");
+        let [kmin, kmax, pmax] = curve_fields(&database.tables["WRED_PROFILE"][profile]);
+        let kmin = database.number(["WRED_PROFILE", profile, kmin])?.unwrap_or(0);
+        let curve = database.parse(["WRED_PROFILE", profile, kmax], |kmax| {
+            red_curve([kmin, number(kmax)?], get(pmax).as_deref())
         })?;
         if let Some(curve) = curve.filter(|_| has_ecn || has_wred) {
             queue[if has_ecn { "ecn" } else { "wred" }] = curve;

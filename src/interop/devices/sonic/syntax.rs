@@ -3,32 +3,46 @@
 use std::rc::Rc;
 
 use jsonc_parser::ast;
+use serde_json::Value;
 
-use crate::interop::devices::common::error_at;
+use crate::interop::devices::common::{bears_on_qos, error_at};
 use crate::scenario::Error;
 
-pub(super) fn bears_on_qos(table: &str, field: &str) -> bool {
+/// Whether a field's value is kept, which a field must be to be read or edited.
+pub(super) fn is_stored(table: &str, field: &str) -> bool {
+    const STEMS: &str =
+        "BUFFER QOS _TO_ QUEUE WRED SCHEDULER PFC CABLE_LENGTH LOSSLESS ASIC_TABLE SWITCH_HASH";
     match table {
         "PORT" => ["mtu", "speed", "lanes", "pfc_asym", "admin_status"].contains(&field),
         "DEVICE_METADATA" => ["buffer_model", "platform", "hwsku"].contains(&field),
-        _ => {
-            [
-                "BUFFER",
-                "QOS",
-                "_TO_",
-                "QUEUE",
-                "WRED",
-                "SCHEDULER",
-                "PFC",
-                "CABLE_LENGTH",
-                "LOSSLESS",
-                "ASIC_TABLE",
-            ]
-            .iter()
-            .any(|part| table.contains(part))
-                && !table.contains("COPP")
-        }
+        _ if table.contains("COPP") => false,
+        _ => table.starts_with("ARS_") || STEMS.split(' ').any(|stem| table.contains(stem)),
     }
+}
+
+/// Whether a field bears on QoS, so that an import lists it even if nothing reads it.
+pub(super) fn is_listed(table: &str, field: &str) -> bool {
+    const TERMS: [&str; 9] = ["ars", "ar", "doai", "fg", "pbh", "wcmp", "pfcwd", "tc", "tos"];
+    let name = format!("{table}_{field}").to_lowercase();
+    let words = Vec::from_iter(name.split('_'));
+    let is_of_control_plane = ["COPP", "MGMT", "CRM"].iter().any(|stem| table.starts_with(stem))
+        || words.contains(&"dhcp");
+    is_stored(table, field)
+        || !is_of_control_plane
+            && (bears_on_qos(&words) || words.iter().any(|word| TERMS.contains(word)))
+}
+
+/// The fields of a WRED profile with Kmin, Kmax and Pmax. Newer releases can give ECN its own.
+pub(super) fn curve_fields(profile: &Value) -> [&'static str; 3] {
+    match profile["ecn_green_max_threshold"] {
+        Value::Null => ["green_min_threshold", "green_max_threshold", "green_drop_probability"],
+        _ => ["ecn_green_min_threshold", "ecn_green_max_threshold", "ecn_green_mark_probability"],
+    }
+}
+
+/// The keys in a JSON pointer.
+pub(super) fn path_parts(pointer: &str) -> Vec<String> {
+    pointer.split('/').skip(1).map(|part| part.replace("~1", "/").replace("~0", "~")).collect()
 }
 
 /// The `NAME` of a reference that is written as `NAME` or as `[TABLE|NAME]`.
@@ -39,9 +53,14 @@ pub(super) fn referenced_name(reference: &str) -> &str {
 /// The start and the end of the JSON in a text, which may have a prompt before it and after it.
 pub(super) fn json_span(text: &str) -> Option<(usize, usize)> {
     let start = text.match_indices(['{', '[']).map(|(index, _)| index).find(|&index| {
-        text[..index].rsplit('\n').next().is_some_and(|before| before.trim().is_empty())
+        let before = text[..index].trim_end_matches([' ', '\t']);
+        // A prompt or a time may be in brackets too.
+        let is_json = text[index..].starts_with('{')
+            || text[index + 1..].trim_start().starts_with(['{', ']']);
+        is_json && (before.is_empty() || before.ends_with(['\n', '\r']))
     })?;
-    Some((start, text[start..].rfind(['}', ']']).map_or(text.len(), |end| start + end + 1)))
+    let closer = if text[start..].starts_with('{') { '}' } else { ']' };
+    Some((start, text[start..].rfind(closer).map_or(text.len(), |end| start + end + 1)))
 }
 
 pub(super) fn unknown_format(file: Rc<str>, text: &str) -> Error {

@@ -8,7 +8,7 @@ use super::buffers::{Buffers, POOLS, PROFILES};
 use super::database::Database;
 use super::edit::{Edits, ObjectEdit, TableReference};
 use super::maps::{PORT_QOS_MAP, class_maps, keys_by_port};
-use super::syntax::referenced_name;
+use super::syntax::{curve_fields, referenced_name};
 use crate::interop::devices::common::{
     ActiveCurve, ConfigChange, Hardware, ImportAccount, QueueChange,
 };
@@ -45,6 +45,7 @@ pub(crate) fn write(
         binding_keys: keys_by_port(database, PORT_QOS_MAP),
         queue_keys: database.keys_by_slot("QUEUE")?,
         edits: Edits::default(),
+        notes,
     };
     for change in changes {
         change.ports.iter().try_for_each(|port| planner.plan_port(change, port))?;
@@ -52,7 +53,16 @@ pub(crate) fn write(
     if let Some(change) = changes.last() {
         planner.plan_pools(change);
     }
-    planner.edits.apply(&mut database.tables, notes);
+    let edits = planner.edits;
+    edits.apply(&database.original, &mut database.tables, notes);
+    for (name, fields) in database.table(PROFILES) {
+        let pool = fields.get("pool").and_then(Value::as_str).map(referenced_name);
+        if let Some(pool) = pool.filter(|pool| database.tables[POOLS][pool].is_null())
+            && database.original[PROFILES][name].is_null()
+        {
+            notes.push(format!("the export applies only if the switch has the {POOLS} {pool}, which it refers to and does not make"));
+        }
+    }
     Ok(())
 }
 
@@ -64,6 +74,7 @@ struct Planner<'a> {
     binding_keys: HashMap<&'a str, &'a str>,
     queue_keys: HashMap<(&'a str, u8), &'a str>,
     edits: Edits,
+    notes: &'a mut Vec<String>,
 }
 
 impl<'a> Planner<'a> {
@@ -113,7 +124,7 @@ impl<'a> Planner<'a> {
             self.edits.set("PORT", port, "mtu", Some(new.mtu.to_string()));
         }
         if old.watchdog != new.watchdog {
-            self.plan_watchdog(&new.watchdog, port);
+            self.plan_watchdog(&new.watchdog, port)?;
         }
         if change.toggles_pfc() {
             let lossless = change.lossless_priorities();
@@ -155,9 +166,21 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn plan_watchdog(&mut self, watchdog: &Watchdog, port: &str) {
-        let [detection, restoration] = [watchdog.detection, watchdog.restoration]
-            .map(|time| (time.0.as_us() / 1000.0).round().clamp(100.0, 60_000.0).to_string());
+    fn plan_watchdog(&mut self, watchdog: &Watchdog, port: &str) -> Result<(), Error> {
+        let poll_ms = self.database.number::<u16>(["PFC_WD", "GLOBAL", "POLL_INTERVAL"])?;
+        let least = f64::from(poll_ms.unwrap_or(0).clamp(100, 5000));
+        let timers = [
+            ("detection", watchdog.detection, 5000.0),
+            ("restoration", watchdog.restoration, 60_000.0),
+        ];
+        let [detection, restoration] = timers.map(|(name, time, most)| {
+            let wanted = (time.0.as_us() / 1000.0).round();
+            let written = wanted.clamp(least, most);
+            if written != wanted && watchdog.enabled.0 {
+                self.notes.push(format!("the watchdog's {name} time is written as {written} ms: SONiC takes 100 to {most} ms, and nothing under PFC_WD's POLL_INTERVAL"));
+            }
+            written.to_string()
+        });
         for (field, value) in [
             ("action", watchdog.action.to_string()),
             ("detection_time", detection),
@@ -165,17 +188,21 @@ impl<'a> Planner<'a> {
         ] {
             self.edits.set("PFC_WD", port, field, watchdog.enabled.0.then_some(value));
         }
+        Ok(())
     }
 
     /// Plans a queue's WRED profile, scheduler and buffer profile.
     fn plan_egress_queue(&mut self, change: &ConfigChange, port: &str, queue_change: QueueChange) {
         let QueueChange { queue, old, new, .. } = queue_change;
         if queue_change.changes_ecn_or_wred() {
-            let [table, field, _] = WRED_PROFILE;
+            let [table, field, profiles] = WRED_PROFILE;
             let key = self.queue_keys.get(&(port, queue));
-            let has_profile = key.and_then(|key| self.database.get(table, key, field)).is_some();
-            let old = if has_profile { wred_fields(change, old) } else { Value::Null };
-            let fields = changed_fields(old, wred_fields(change, new));
+            let name =
+                key.and_then(|key| self.database.get(table, key, field)).map(referenced_name);
+            let profile = &self.database.tables[profiles][name.unwrap_or_default()];
+            let [old, new] =
+                [old, new].map(|queue| wred_fields(change, queue, curve_fields(profile)));
+            let fields = changed_fields(if profile.is_null() { Value::Null } else { old }, new);
             self.edit_object(WRED_PROFILE, port, Some(queue), fields);
         }
         if (old.strict, old.weight) != (new.strict, new.weight) {
@@ -210,31 +237,43 @@ impl<'a> Planner<'a> {
             return Ok(());
         }
         let group = priority as u8;
-        let mut fields =
-            threshold_fields(new.pfc.alpha, new.pfc.xoff.map(|xoff| change.bytes(xoff)));
-        fields["pool"] = self.lossless_pool().into();
         let sizes = |queue: &Queue| {
             (queue.pfc.headroom, queue.pfc.xon, queue.pfc.xon_offset, queue.ingress.reserved)
         };
         let is_derived = self.buffers.is_dynamic
+            && !self.buffers.has_own_headroom(port, group)?
             && self.buffers.lossless_profile(port, group, &mut ImportAccount::default())?.is_some()
             && sizes(old) == sizes(new);
-        if is_derived {
-            fields["headroom_type"] = "dynamic".into();
-        } else {
-            let headroom = change.headroom(priority);
+        let fields_of = |queue: &Queue| {
+            let mut fields =
+                threshold_fields(queue.pfc.alpha, queue.pfc.xoff.map(|xoff| change.bytes(xoff)));
+            fields["pool"] = self.lossless_pool().into();
+            if is_derived {
+                fields["headroom_type"] = "dynamic".into();
+                return fields;
+            }
+            let headroom =
+                queue.pfc.headroom.0.map_or(change.headroom(priority), |space| change.bytes(space));
             let has_headroom_pool =
                 self.buffers.has_headroom_pool() || change.new.buffer.headroom_pool.is_some();
             let size =
-                change.bytes(new.ingress.reserved) + if has_headroom_pool { 0 } else { headroom };
+                change.bytes(queue.ingress.reserved) + if has_headroom_pool { 0 } else { headroom };
             for (field, bytes) in [
                 ("size", size),
                 ("xoff", headroom),
-                ("xon", change.bytes(new.pfc.xon)),
-                ("xon_offset", change.bytes(new.pfc.xon_offset)),
+                ("xon", change.bytes(queue.pfc.xon)),
+                ("xon_offset", change.bytes(queue.pfc.xon_offset)),
             ] {
                 fields[field] = bytes.to_string().into();
             }
+            fields
+        };
+        // A profile keeps the fields that do not change, even absent ones, since the updater
+        // refuses to add any.
+        let has_profile = old.pfc.enabled.0 && self.buffers.has_own_headroom(port, group)?;
+        let mut fields = fields_of(new);
+        if has_profile {
+            fields = changed_fields(fields_of(old), fields);
         }
         self.edit_object(GROUP_PROFILE, port, Some(group), fields);
         Ok(())
@@ -251,9 +290,10 @@ impl<'a> Planner<'a> {
         let size = shared
             .map(|shared| shared + headroom.filter(|_| !self.buffers.is_spectrum).unwrap_or(0));
         let pool = self.lossless_pool();
+        let mode = self.database.get(POOLS, pool, "mode").unwrap_or("dynamic");
         for (field, value) in [
             ("type", Some("ingress".into())),
-            ("mode", Some("dynamic".into())),
+            ("mode", Some(mode.into())),
             ("size", size.map(|bytes| bytes.to_string())),
             ("xoff", headroom.map(|bytes| bytes.to_string())),
         ] {
@@ -263,11 +303,11 @@ impl<'a> Planner<'a> {
 }
 
 /// The fields of a queue's WRED profile, or null if it needs none.
-fn wred_fields(change: &ConfigChange, queue: &Queue) -> Value {
+fn wred_fields(change: &ConfigChange, queue: &Queue, [min, max, probability]: [&str; 3]) -> Value {
     let Some(curve) = ActiveCurve::of(queue) else { return Value::Null };
     let mode = if curve.is_ecn { "ecn_all" } else { "ecn_none" };
     let [kmin, kmax] = curve.thresholds.map(|threshold| change.bytes(threshold).to_string());
-    json!({ "ecn": mode, "wred_green_enable": "true", "green_min_threshold": kmin, "green_max_threshold": kmax, "green_drop_probability": curve.pmax_percent.to_string() })
+    json!({ "ecn": mode, "wred_green_enable": "true", min: kmin, max: kmax, probability: curve.pmax_percent.to_string() })
 }
 
 /// A buffer profile's threshold: static if there is a limit, and otherwise dynamic.
