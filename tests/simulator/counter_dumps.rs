@@ -172,6 +172,10 @@ fn each_vendor_s_transport_counters_give_the_same_totals() {
 
 #[test]
 fn link_pause_is_not_taken_for_pfc() {
+    let table = "Port  Send FlowControl  Receive FlowControl  RxPause TxPause
+        admin  oper  admin  oper\nEth1/2  on  on  on  on  <0|7>  <1|9>";
+    check(pair(table), json!({ "pfc_frames": null }), &["link_pause switch:Eth1/2"])
+        .expect(0, &["7 frames received, 8 sent"]);
     let text = "rx_pause_ctrl_phy: <0|88000>\nrx_global_pause: <0|88000>\nrx_global_pause_duration: <0|2170000>\ntx_global_pause: 0";
     check(pair(text), json!({ "paused_us": null, "pause_frames": null }), &["link_pause nic"])
         .expect(0, &["802.3x", "88000 frames received, 2.17 s paused"]);

@@ -84,7 +84,7 @@ impl Listing {
         let words = cells(&text.trim_end_matches(':').to_lowercase());
         let words = Vec::from_iter(words.iter().map(String::as_str));
         if self.read_heading(&words) || !self.is_open {
-            return Ok(false);
+            return Ok(self.is_open);
         }
         if !words.iter().any(|word| is_value(word)) {
             if line.ends_with(':') {

@@ -200,6 +200,9 @@ impl Table {
         let has_key = is_among(PORT_KEYS, &key) || is_among(QUEUE_KEYS, &key);
         if self.is_open() && !self.has_rows && !has_key && labels.iter().any(is_known) {
             labels.splice(..0, self.columns.iter().map(|column| column.label.clone()));
+        } else if self.is_open() && key == "admin" {
+            // The second line of the heading of `show interface flowcontrol`.
+            return true;
         } else if !has_key && labels.len() == 1 && !line.ends_with(':') {
             return false;
         }
