@@ -133,19 +133,6 @@ impl ConfigChange {
             .map_or(self.auto_headroom[priority], |space| self.bytes(space))
     }
 
-    /// The weights, scaled down if they add up to over 100.
-    pub fn weight_percentages(&self) -> [u64; 8] {
-        let total = self
-            .queues()
-            .filter(|queue| !queue.new.strict.0)
-            .map(|queue| queue.new.weight.0)
-            .sum::<u64>()
-            .max(100);
-        std::array::from_fn(|priority| {
-            (100 * self.new.queues[priority].weight.0 / total).clamp(1, 100)
-        })
-    }
-
     /// The queues whose percentage of the bandwidth changes, among those that `is_weighted`. The
     /// percentages never add up to over 100, even part-way, since those that fall come first.
     pub fn changed_shares(&self, is_weighted: impl Fn(&QueueChange) -> bool) -> Vec<(u8, u64)> {
