@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use crate::scenario::{Draft, Selector, decode};
-use crate::store::{self, names};
 use crate::units::Bytes;
-use crate::{Error, Scenario};
+use crate::{Error, Scenario, store};
 
 #[derive(Debug, Args)]
 pub(super) struct Input {
@@ -34,7 +33,7 @@ impl Input {
 
     /// As [`Self::load`], but a calibration's folder stands for the scenario that it recommends.
     pub fn load_calibrated(&self) -> Result<Scenario, Error> {
-        self.changes.load(&store::file_in(&self.scenario, names::CALIBRATED_SCENARIO))
+        self.changes.load(&store::calibrated_scenario(&self.scenario)?)
     }
 }
 

@@ -190,14 +190,17 @@ pub(super) fn is_signed(file: &Path) -> bool {
     }
 }
 
-/// Whether each line of the export `old` is in the export `new`, but for its numbers.
+/// Whether each line of the export `old` is in the export `new` but for its numbers, or is about
+/// an object that rocelab named, as it does on Junos.
 pub(super) fn is_earlier_export(old: &Path, new: &Path) -> bool {
     let lines = |file| {
         let text = std::fs::read_to_string(file).ok()?;
         let is_noise = |c: char| c.is_ascii_digit() || c.is_whitespace() || ".,".contains(c);
         Some(HashSet::<_>::from_iter(text.lines().map(|line| line.replace(is_noise, ""))))
     };
-    lines(old).zip(lines(new)).is_some_and(|(old, new)| old.is_subset(&new))
+    lines(old)
+        .zip(lines(new))
+        .is_some_and(|(old, new)| old.difference(&new).all(|line| line.contains("rocelab")))
 }
 
 /// Whether the result `new` has every figure that was measured in `old`, so that it loses nothing.

@@ -188,8 +188,12 @@ fn release_1s_folders_follow_the_rule() {
     sandbox.write("run/flows.csv", flows);
 
     sandbox.rocelab("run s.json --pcap leaf0:0 --out new").expect(0, &[]);
-    std::fs::remove_file(sandbox.path("new/.rocelab.json")).unwrap();
+    sandbox.rocelab("export nic s.json --set nic.mtu=1500 --out export").expect(0, &[]);
+    for record in ["new/.rocelab.json", "export/.rocelab.json"] {
+        std::fs::remove_file(sandbox.path(record)).unwrap();
+    }
     for command in [
+        "export nic s.json --set nic.mtu=9000 --out export",
         "run s.json --out new",
         "report run",
         "run s.json --out run",
@@ -232,8 +236,14 @@ fn a_write_that_fails_leaves_the_earlier_run_whole() {
 fn a_failed_calibration_leaves_no_thresholds_to_export() {
     let sandbox = small();
     sandbox.rocelab(&format!("{CALIBRATE} --out c")).expect(0, &[]);
+    let earlier = sandbox.read("c/calibrated.json");
     sandbox.rocelab(&format!("{CALIBRATE} --constraint totals.tail_us<1 --out c")).expect(1, &[]);
     assert!(!sandbox.path("c/calibrated.json").exists());
+    let export = "export eos c --set switch.profile=tomahawk4";
+    sandbox.rocelab(export).expect(2, &["the calibration in c failed"]);
+    // Release 1 left the file.
+    sandbox.write("c/calibrated.json", earlier);
+    sandbox.rocelab(export).expect(2, &["the calibration in c failed"]);
 }
 
 #[test]
@@ -252,6 +262,7 @@ fn a_killed_calibration_goes_on_to_the_same_bytes() {
         let _ = (child.kill(), child.wait());
         lines() > 3
     });
+    sandbox.rocelab("export nic cut").expect(2, &["has not ended"]);
     sandbox.write("cut/progress.jsonl", sandbox.read("cut/progress.jsonl") + r#"{"run":1"#);
     sandbox.rocelab(&format!("{CALIBRATE} --out cut")).expect(0, &["Resuming"]);
     assert_holds(&sandbox, "cut", &contents(&sandbox.path("whole")));
