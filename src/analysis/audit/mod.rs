@@ -9,6 +9,7 @@ mod links;
 mod offered_load;
 pub(super) mod paths;
 mod priorities;
+mod rails;
 mod settings;
 mod switch_audit;
 mod workloads;
@@ -23,6 +24,7 @@ pub(crate) fn audit(document: &Document, fabric: &Fabric, program: &Program) -> 
     let mut findings = collector::FindingCollector::default();
     let paths = paths::TrafficPaths::new(fabric, program);
     links::check(fabric, program, &paths, &mut findings);
+    rails::check(&fabric.topology, &mut findings);
     connections::check(fabric, program, &mut findings);
     let never_marking = kmin::check(fabric, program, &paths, &mut findings);
     buffers::check(fabric, program, &never_marking, &mut findings);

@@ -262,3 +262,30 @@ fn a_link_that_both_devices_report_is_one_cable_whatever_alias_they_give() {
     assert_has(&found, json!({ "links.2.from_port": "Ethernet9", "links.2.to_port": "Ethernet4" }));
     assert_eq!(found["links"].as_array().unwrap().len(), 3);
 }
+
+#[test]
+fn check_names_the_server_that_is_off_its_rails() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.json", r#"{ "topology": "in/topology.json", "workloads": [{ "kind": "all_reduce", "ranks": "gpu*", "size": "1MB" }] }"#);
+    let off_rail = |rows: &[String]| {
+        sandbox.write("f", rail_table(rows));
+        import(&sandbox, "wiring", "f").expect(0, &[]);
+        let found = sandbox.rocelab("check s.json --json").json();
+        let findings = found["findings"].as_array().unwrap().iter();
+        Vec::from_iter(
+            findings.filter(|each| each["code"] == "off_rail").map(|each| each["where"].clone()),
+        )
+    };
+    let mut rows = rail_rows();
+    assert_eq!(off_rail(&rows), [""; 0]);
+    // All of a server's NICs under one switch are no rails.
+    let one_switch = (0..16).map(|i| format!("gpu{},ens{},leaf1,Ethernet{i},400G", i / 4, i % 4));
+    assert_eq!(off_rail(&Vec::from_iter(one_switch)), [""; 0]);
+    rows[0] = rows[0].replace("rail0", "rail2");
+    rows[2] = rows[2].replace("rail2", "rail0");
+    assert_eq!(off_rail(&rows), ["gpu0"]);
+    // Without its second NIC, the server's later NICs each serve the wrong GPU.
+    let mut rows = rail_rows();
+    rows.remove(9);
+    assert_eq!(off_rail(&rows), ["gpu2"]);
+}
