@@ -162,7 +162,8 @@ pub fn planned_bytes(workload: &Value) -> Option<u64> {
             let smaller = [1, 100, 10_000]
                 .into_iter()
                 .filter(|&less| workload["min_size"] == 1 && less < size);
-            passes * (count(&workload["ranks"]) - 1) * (size + smaller.sum::<u64>())
+            let senders = count(&workload["ranks"]) - u64::from(workload["kind"] != "sendrecv");
+            passes * senders * (size + smaller.sum::<u64>())
         }
     };
     Some(once * number("messages") * number("bursts") * number("iterations"))
