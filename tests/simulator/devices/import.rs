@@ -158,7 +158,7 @@ fn a_folder_of_devices_is_audited_across_vendors_by_node_and_port() {
         1,
         &[
             "mtu_mismatch at leaf1:0 (Ethernet3/1, to gpu1)",
-            "priority_mismatch at leaf2:0 (Ethernet1/1, to leaf1)",
+            "priority_mismatch at leaf2:1 (Ethernet1/1, to leaf1)",
         ],
     );
     // The scenario's own overrides come after, and keep their own numbers in errors.
