@@ -142,8 +142,10 @@ fn read_plans(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     files.iter().map(|file| Source::read_output(file)).collect()
 }
 
-fn expand(path: &PathBuf) -> Result<Vec<PathBuf>, Error> {
-    if path.is_dir() { list_folder(path) } else { Ok(vec![path.clone()]) }
+/// The files in a folder, or the one file.
+fn expand(path: impl AsRef<Path>) -> Result<Vec<PathBuf>, Error> {
+    let path = path.as_ref();
+    if path.is_dir() { list_folder(path) } else { Ok(vec![path.into()]) }
 }
 
 /// Builds the graph from the JSON of a topology file.
