@@ -4,6 +4,7 @@ mod buffers;
 mod class_on_link;
 mod collector;
 mod connections;
+mod coverage;
 mod kmin;
 mod links;
 mod offered_load;
@@ -25,6 +26,7 @@ pub(crate) fn audit(document: &Document, fabric: &Fabric, program: &Program) -> 
     let paths = paths::TrafficPaths::new(fabric, program);
     links::check(fabric, program, &paths, &mut findings);
     rails::check(&fabric.topology, &mut findings);
+    coverage::check(document, &fabric.topology, &mut findings);
     connections::check(fabric, program, &mut findings);
     let never_marking = kmin::check(fabric, program, &paths, &mut findings);
     buffers::check(fabric, program, &never_marking, &mut findings);

@@ -18,7 +18,7 @@ pub(super) fn check(topology: &Topology, findings: &mut FindingCollector) {
     // By host, what is wrong at each switch.
     let mut faults = BTreeMap::<NodeId, Vec<String>>::new();
     for switch in topology.switches() {
-        let hosts = hosts_by_nics(topology, switch);
+        let hosts = hosts_by_nics(topology, switch, findings);
         let total: usize = hosts.values().map(Vec::len).sum();
         let Some((usual, most)) = hosts.iter().rev().max_by_key(|(_, hosts)| hosts.len()) else {
             continue;
@@ -52,21 +52,55 @@ pub(super) fn check(topology: &Topology, findings: &mut FindingCollector) {
     }
 }
 
-/// Hosts with under half of the NICs of the largest, such as storage, are of another kind.
-fn hosts_by_nics(topology: &Topology, switch: NodeId) -> HostsByNics {
+/// Leaves out the hosts that have fewer NICs than the largest, and reports them. Those with half
+/// as many or fewer, such as storage, are taken to be of another kind.
+fn hosts_by_nics(
+    topology: &Topology,
+    switch: NodeId,
+    findings: &mut FindingCollector,
+) -> HostsByNics {
     let mut nics = BTreeMap::<NodeId, Vec<PortId>>::new();
     for port in topology.ports(switch).iter().filter(|port| topology.is_host(port.peer)) {
         nics.entry(port.peer).or_default().push(port.peer_port);
     }
-    let largest = nics.keys().map(|&host| topology.ports(host).len()).max().unwrap_or(0);
+    let count = |host: NodeId| topology.ports(host).len();
     let mut hosts = HostsByNics::new();
+    let Some(largest) = nics.keys().rev().copied().max_by_key(|&host| count(host)) else {
+        return hosts;
+    };
     for (host, mut nics) in nics {
-        if 2 * topology.ports(host).len() > largest {
+        if count(host) == count(largest) {
             nics.sort_unstable();
             hosts.entry(nics).or_default().push(host);
+        } else if 2 * count(host) > count(largest) {
+            report_missing(topology, host, largest, findings);
         }
     }
     hosts
+}
+
+fn report_missing(
+    topology: &Topology,
+    host: NodeId,
+    other: NodeId,
+    findings: &mut FindingCollector,
+) {
+    let [own, others] = [host, other].map(|host| topology.ports(host));
+    let missing = others.iter().find(|port| own.iter().all(|own| own.peer != port.peer));
+    let which = missing
+        .map_or(String::new(), |port| format!(", with none to {}", topology.name(port.peer)));
+    findings.add(
+        Severity::Warning,
+        "off_rail",
+        topology.name(host).into(),
+        format!(
+            "this server has {} cables{which}, where {} has {}, so its GPUs share NICs and leave their rails",
+            own.len(),
+            topology.name(other),
+            others.len()
+        ),
+        "connect what is missing, or complete the list that the topology was imported from".into(),
+    );
 }
 
 /// `NIC 2 (ens2np0)`, or several joined by `+`.

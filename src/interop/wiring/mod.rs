@@ -185,6 +185,12 @@ fn gpus_per_host(
     if commonest.is_some() && gpus > 1 {
         account.assume("that a host's GPUs take its NICs in the order of the NICs' names, or else of their switches'");
     }
+    let is_unnamed = |(node, port): &End| {
+        port.is_none() && nics.get(node.as_str()).is_some_and(|own| own.len() > 1)
+    };
+    if gpus > 1 && links.iter().flat_map(|link| &link.ends).any(is_unnamed) {
+        account.assume("that NICs without names are on their rails; swapped cables cannot be seen without the names, which `lldpcli configure lldp portidsubtype ifname` advertises");
+    }
     Some(gpus)
 }
 

@@ -53,6 +53,7 @@ const CHECKS: &[Step] = &[
     ("drop_before_pause", "wred-on-lossless", "", "`switch.queues.3.wred.enabled` off", "Q.wred.enabled=false", DROPS),
     ("ineffective_setting", "incast", "switch.queues.4.ecn.kmax=200KB", "the priority that the workloads use", "Q.ecn.kmax=200KB", QUEUE),
     ("off_rail", "off-rail", "", "the same switch as that NIC", "topology.links.1.to=rail0 topology.links.2.to=rail1", JOB),
+    ("unconfigured_switch", "half-imported", "", "import its configuration too", "overrides.0.on=leaf*", DROPS),
     ("no_traffic", "silent", "", "more than one rank", "job.parallel.tensor=1", IDLE),
 ];
 

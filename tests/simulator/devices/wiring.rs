@@ -247,6 +247,12 @@ fn each_system_s_lldp_neighbours_give_the_same_cables() {
     }
     sandbox.write("f", NEIGHBOURS[2].replace("Ethernet2    r1n2.lab.test   eth2\n", ""));
     import(&sandbox, "wiring", "f").expect(2, &["counts 4 neighbours, and has 3"]);
+    for (end, cause) in
+        [(" --More-- \n", "ends at the pager's prompt"), ("r1n3\n", "middle of a row")]
+    {
+        sandbox.write("f", format!("{}{end}", NEIGHBOURS[4].split_once("spine-a").unwrap().0));
+        import(&sandbox, "wiring", "f").expect(2, &[cause]);
+    }
 }
 
 #[test]
@@ -284,8 +290,8 @@ fn check_names_the_server_that_is_off_its_rails() {
     rows[0] = rows[0].replace("rail0", "rail2");
     rows[2] = rows[2].replace("rail2", "rail0");
     assert_eq!(off_rail(&rows), ["gpu0"]);
-    // Without its second NIC, the server's later NICs each serve the wrong GPU.
     let mut rows = rail_rows();
     rows.remove(9);
     assert_eq!(off_rail(&rows), ["gpu2"]);
+    sandbox.rocelab("check s.json").expect(0, &["3 cables, with none to rail1"]);
 }

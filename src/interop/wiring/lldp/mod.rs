@@ -12,6 +12,7 @@ pub(super) use links::add_links;
 use record::Neighbour;
 
 use crate::interop::devices::{ImportAccount, numbered_lines, without_prompt};
+use crate::interop::rows::at_line;
 use crate::scenario::{Error, Source};
 
 /// Hostnames that devices are shipped with, and that so tell none from another.
@@ -39,7 +40,18 @@ pub(super) fn read<'a>(
             into.push(record.into_neighbour(source, &device)?);
         }
     }
-    Ok(is_list)
+    let last = numbered_lines(&source.text).filter(|(_, line)| !line.trim().is_empty()).last();
+    let is_pager =
+        |line: &str| ["--more--", "-(more"].iter().any(|word| line.to_lowercase().contains(word));
+    match last.filter(|(_, line)| is_list && is_pager(line) && line.trim().len() < 20) {
+        Some((line, _)) => Err(at_line(
+            source,
+            line,
+            "the list ends at the pager's prompt, so neighbours are missing",
+            "turn paging off, as with `terminal length 0`, and save it again",
+        )),
+        None => Ok(is_list),
+    }
 }
 
 /// No list names its own device. A prompt does, or the prefix of `pdsh` and `clush`, or the file.

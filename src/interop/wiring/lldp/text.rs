@@ -81,7 +81,10 @@ fn table(source: &Source, header: &[Column], rows: &[(usize, &str)]) -> Result<V
             }
             break;
         }
-        if text.chars().all(|c| "-= \t".contains(c)) || columns(text).is_some() {
+        if text.trim().starts_with("---(more")
+            || text.chars().all(|c| "-= \t".contains(c))
+            || columns(text).is_some()
+        {
             continue;
         }
         let mut fields = cells(header, text);
@@ -106,7 +109,15 @@ fn table(source: &Source, header: &[Column], rows: &[(usize, &str)]) -> Result<V
         }
         records.push(record);
     }
-    Ok(records)
+    match rows.last().filter(|_| !wrapped.is_empty()) {
+        Some(&(line, _)) => Err(at_line(
+            source,
+            line,
+            "the table ends in the middle of a row",
+            "save the output whole, with paging off",
+        )),
+        None => Ok(records),
+    }
 }
 
 /// The blocks of `label: value` that lldpd prints, and `show lldp neighbors detail`.
