@@ -63,15 +63,17 @@ pub(super) fn export(arguments: &Arguments) -> Result<ExitStatus, Error> {
         terminal::note(&format!("note: {}", terminal::sanitised(note)));
     }
     let mut files = names::exported(arguments.dialect, rollback.is_some());
-    // JSON has no comments, so SONiC's notes also go in a file of their own.
-    let notes_text = (arguments.dialect == Dialect::Sonic && !notes.is_empty())
-        .then(|| notes.iter().map(|note| format!("{note}\n")).collect::<String>());
+    // JSON has no comments, so SONiC's notes and the switch's name also go in a file of their own.
+    let notes_text = (arguments.dialect == Dialect::Sonic).then(|| {
+        let lines = String::from_iter(notes.iter().map(|note| format!("{note}\n")));
+        format!("This export by rocelab is for {node}.\n{lines}")
+    });
     files.extend(notes_text.is_some().then(|| NOTES.into()));
     let files = Vec::from_iter(files.iter().map(String::as_str));
     if let Some(out) = &arguments.out {
         let texts = [text].into_iter().chain(rollback).chain(&notes_text).map(String::as_str);
         let claim = Claim::new(OutputKind::Export, arguments.force);
-        let claim = claim.with_subject(vec![arguments.dialect.to_string()]);
+        let claim = claim.with_subject(vec![arguments.dialect.to_string(), node.clone()]);
         OutputFolder::write(out, claim, &Vec::from_iter(files.iter().copied().zip(texts)))?;
     }
     terminal::note(&advice(arguments, &export, &files));
@@ -106,6 +108,7 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
         asked: asked.iter().map(|(key, _)| *key).collect(),
         dialect: arguments.dialect,
         document: &scenario.document,
+        notes: Vec::from_iter(nic_note(arguments)),
         node: arguments.node.as_deref(),
         from: &Vec::from_iter(&sources),
         ports: arguments.ports.clone().map(|names| names.0),
@@ -118,6 +121,19 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
         // An error that names neither a file nor a flag is about a key of the scenario.
         let is_located = error.0.file.is_some() || error.key().starts_with('-');
         if is_located { error } else { scenario.locate(error) }
+    })
+}
+
+/// For a switch's export of a calibration, a note of the NIC settings that it relies on.
+fn nic_note(arguments: &Arguments) -> Option<String> {
+    let path = &arguments.input.scenario;
+    let changes = store::calibrated_nic_changes(path);
+    (arguments.dialect != Dialect::Nic && !changes.is_empty()).then(|| {
+        format!(
+            "the NICs must change too, since this calibration also sets {}. For their script, run `rocelab export nic {}`",
+            changes.join(", "),
+            path.display()
+        )
     })
 }
 

@@ -7,7 +7,7 @@ use comfy_table::Table;
 use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized};
 use super::numbers::{contrast_cells, quantity};
-use crate::analysis::count;
+use crate::analysis::{count, list_first_few};
 use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut};
 use crate::experiment::goal::Shortfall;
 use crate::results::metrics;
@@ -150,7 +150,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
         }
     };
     [
-        line + ".",
+        format!("{}{line}.", dcqcn_off(calibration).unwrap_or_default()),
         format!(
             "{} runs of a budget of {}. Constraints: {}",
             calibration.runs,
@@ -158,6 +158,37 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             sanitized(&calibration.constraints.join("; "))
         ),
     ]
+}
+
+/// The sentences that open the verdict if the recommendation turns DCQCN off.
+fn dcqcn_off(calibration: &Calibration) -> Option<String> {
+    let mut settings = calibration.recommended.iter();
+    settings.find(|(key, value)| key.ends_with("nic.dcqcn.enabled") && *value == "false")?;
+    let table = if best_is_recommended(calibration) {
+        ""
+    } else {
+        "The table of knobs has the best values with DCQCN on, which are not recommended. "
+    };
+    Some(format!("Turn DCQCN off on the NICs, and rely on PFC alone. {table}"))
+}
+
+fn best_is_recommended(calibration: &Calibration) -> bool {
+    calibration.knobs.iter().all(|knob| calibration.recommended.get(&knob.key) == Some(&knob.best))
+}
+
+/// A note on each knob whose present value differs among the switches of its tier.
+fn uneven_knobs(calibration: &Calibration) -> impl Iterator<Item = String> {
+    calibration.knobs.iter().filter(|knob| !knob.switches_by_value.is_empty()).map(|knob| {
+        let values = knob.switches_by_value.iter().map(|(value, switches)| {
+            format!("{value} on {}", list_first_few(switches.iter().cloned()))
+        });
+        let values = Vec::from_iter(values).join("; ");
+        let after = calibration
+            .recommended
+            .get(&knob.key)
+            .map_or(String::new(), |value| format!(" The recommendation makes them all {value}."));
+        sanitized(&format!("{} now differs among the switches: {values}.{after}", knob.key))
+    })
 }
 
 /// The constraints that fail, each with its margin and its actual value.
@@ -180,10 +211,7 @@ fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
 
 /// The table of knobs, and the notes that go under it.
 pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
-    let best_is_recommended = calibration
-        .knobs
-        .iter()
-        .all(|knob| calibration.recommended.get(&knob.key) == Some(&knob.best));
+    let best_is_recommended = best_is_recommended(calibration);
     let mut table = new_table(&[
         "Knob",
         "Before",
@@ -198,8 +226,12 @@ pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
         let best = format!("{}{}", knob.best, if knob.at_edge { " (!)" } else { "" });
         table.add_row(
             [
-                &knob.key,
-                knob.before.as_deref().unwrap_or("-"),
+                knob.key.as_str(),
+                if knob.switches_by_value.is_empty() {
+                    knob.before.as_deref().unwrap_or("-")
+                } else {
+                    "differs"
+                },
                 &best,
                 &safe,
                 &format!("{:.0}%", 100.0 * knob.importance),
@@ -207,7 +239,7 @@ pub(super) fn knobs(calibration: &Calibration) -> (Table, Vec<String>) {
             .map(sanitized),
         );
     }
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(uneven_knobs(calibration));
     if calibration.points_in_safe_region > 0 {
         lines.push(format!(
             "The region is an estimate: the search ran {} in it, and found none infeasible.",

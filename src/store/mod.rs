@@ -32,6 +32,6 @@ pub(crate) use folder::{OutputFolder, split_file};
 pub(crate) use json::{findings_json, json_text};
 pub(crate) use junit::JunitFile;
 pub(crate) use kind::OutputKind;
-pub(crate) use outcome::{calibrated_scenario, commit_outcome};
+pub(crate) use outcome::{calibrated_nic_changes, calibrated_scenario, commit_outcome};
 pub(crate) use overwrite::Claim;
 pub(crate) use read::{file_in, list_folder, read_stored};

@@ -48,3 +48,26 @@ pub(crate) fn calibrated_scenario(path: &Path) -> Result<PathBuf, Error> {
     };
     Err(Error::new("", format!("the calibration in {} {state}", path.display()), remedy))
 }
+
+/// The NIC settings, as `key=value`, that a calibration changes. `path` is its folder or one of its
+/// scenarios, and any other path has none.
+pub(crate) fn calibrated_nic_changes(path: &Path) -> Vec<String> {
+    let is_scenario =
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("calibrated"));
+    let file = if is_scenario && path.is_file() {
+        path.with_file_name(names::CALIBRATION)
+    } else {
+        path.join(names::CALIBRATION)
+    };
+    let Ok(stored) = read_own::<Value>(&file) else { return Vec::new() };
+    let is_change = |key: &str, value: &Value| {
+        let mut knobs = stored["knobs"].as_array().into_iter().flatten();
+        !knobs.any(|knob| knob["key"] == key && knob["before"] == *value)
+    };
+    let settings = stored["recommended"].as_object().into_iter().flatten();
+    settings
+        .filter(|(key, _)| key.starts_with("nic.") || key.contains(":nic."))
+        .filter(|(key, value)| is_change(key, value))
+        .filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?)))
+        .collect()
+}

@@ -11,6 +11,7 @@ mod collectives;
 mod command_line;
 mod compare;
 mod counter_dumps;
+mod deployment;
 mod devices;
 mod diff;
 mod evaluate;

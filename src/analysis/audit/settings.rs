@@ -10,6 +10,7 @@ use crate::fabric::Fabric;
 use crate::results::Severity::{self, Info, Warning};
 use crate::scenario::routing::{Balancing, Routing};
 use crate::scenario::{Document, json, path, profile};
+use crate::topology::Topology;
 
 /// The knobs that both variants of DCQCN have.
 const COMMON_DCQCN_KNOBS: [&str; 7] =
@@ -63,9 +64,26 @@ pub(super) fn check(
     }
     for (key, _) in base_keys.into_iter().filter(|(_, survives)| !survives) {
         let why = "overrides replace it on every port";
-        findings.add_ineffective(Warning, key, why, "set it in those overrides");
+        let nodes = example_selector(&fabric.topology, key.starts_with("nic."));
+        let fix = format!(
+            "set it in those overrides, or name the nodes, as in --set '{nodes}:{key}=...'"
+        );
+        findings.add_ineffective(Warning, key, why, &fix);
     }
     check_routing(&document.routing, findings);
+}
+
+/// A selector such as `leaf*`, for the first host or switch and those named like it.
+fn example_selector(topology: &Topology, of_hosts: bool) -> String {
+    let nodes = if of_hosts { topology.hosts() } else { topology.switches() };
+    let name = topology.name(nodes.start);
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let mut others = topology.nodes().filter(|node| !nodes.contains(node));
+    if others.any(|node| topology.name(node).starts_with(stem)) {
+        name.into()
+    } else {
+        format!("{stem}*")
+    }
 }
 
 /// The keys set in the top-level `switch` and `nic` sections, which overrides could replace. Each

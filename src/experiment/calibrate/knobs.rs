@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::prefixes::{nic_prefixes, tier_prefix, tiers};
 use crate::experiment::axis::{Axis, SettingUnit, same_value};
 use crate::fabric::Fabric;
 use crate::scenario::path;
+use crate::topology::NodeId;
 use crate::traffic::Program;
 use crate::{Error, Scenario};
 
@@ -42,6 +44,8 @@ pub(super) struct SearchSpace {
     pub knobs: Vec<Knob>,
     /// Settings that every point makes beside its knobs. Each has one value.
     pub fixed: Vec<Knob>,
+    /// By a knob's label, the switches that have each value, where those of its tier differ.
+    pub uneven: IndexMap<String, IndexMap<String, Vec<String>>>,
     /// Pairs of knobs, Kmin and Kmax, of which the first must not be above the second.
     ordered: Vec<[usize; 2]>,
 }
@@ -99,12 +103,14 @@ impl SearchSpace {
                 |((scenario, fabric), tiers)| tier_prefix(scenario, &fabric.topology, tiers, tier),
             ));
             let settings = fabric.settings_of(nodes[0]);
+            let first_knob = space.knobs.len();
             for priority in &priorities {
                 let knob = |key: &str, ladder: &str| {
                     knob(&prefixes, &settings, &format!("queues.{priority}.{key}"), ladder)
                 };
                 space.add_queue(knob, with_dcqcn || dcqcn.enabled.0);
             }
+            space.note_uneven(first_knob, fabric, nodes);
         }
         if with_dcqcn {
             let prefixes = nic_prefixes(scenarios)?;
@@ -156,6 +162,23 @@ impl SearchSpace {
                 self.knobs.push(knob);
             }
         }
+    }
+
+    /// Records which knobs, from `first_knob` on, now differ among the switches of their `tier`.
+    fn note_uneven(&mut self, first_knob: usize, fabric: &Fabric, tier: &[NodeId]) {
+        let knobs = &self.knobs[first_knob..];
+        let mut by_knob = vec![IndexMap::<String, Vec<String>>::new(); knobs.len()];
+        for &node in tier {
+            let settings = fabric.settings_of(node);
+            for (knob, by_value) in knobs.iter().zip(&mut by_knob) {
+                let key = knob.label().rsplit("switch.").next().unwrap_or_default();
+                let value = path::get(&settings, key).and_then(setting_text);
+                let switches = by_value.entry(value.unwrap_or("unset".into())).or_default();
+                switches.push(fabric.topology.name(node).into());
+            }
+        }
+        let labelled = knobs.iter().map(|knob| knob.label().to_owned()).zip(by_knob);
+        self.uneven.extend(labelled.filter(|(_, by_value)| by_value.len() > 1));
     }
 
     /// Makes every point turn `flag` on, if it is off.

@@ -199,6 +199,7 @@ fn knob_reports(
         before: knob.current.as_ref().map(|current| {
             knob.values.iter().find(|value| same_value(value, current)).unwrap_or(current).clone()
         }),
+        switches_by_value: search.space.uneven.get(knob.label()).cloned().unwrap_or_default(),
         best: knob.values[point[index]].clone(),
         safe: region.as_ref().map(|region| {
             [region[index].start(), region[index].end()].map(|&end| knob.values[end].clone())

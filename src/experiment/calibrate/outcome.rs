@@ -95,6 +95,9 @@ pub(crate) struct KnobReport {
     pub values: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
+    /// The switches that had each value, if those of the tier differed. `before` is the first's.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub switches_by_value: IndexMap<String, Vec<String>>,
     /// The knob's value at the search's best point.
     pub best: String,
     /// The ends of the safe region on this knob, if there is one.

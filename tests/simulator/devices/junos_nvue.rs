@@ -374,7 +374,7 @@ fn every_caveat_is_in_the_exported_files_and_they_still_apply() {
             assert!(kind == "sonic" || !commands(&file).concat().contains(note), "{kind}: {note}");
         }
         if kind == "sonic" {
-            assert_eq!(sandbox.json(&change)[0]["comment"], printed["notes"]);
+            assert_eq!(sandbox.json(&change)[0]["comment"].as_array().unwrap()[1..], notes[..]);
         }
         assert_eq!(resolved(&sandbox, kind, &format!("f {change}"))["mtu"], 4200, "{kind}");
         if kind != "nic" {

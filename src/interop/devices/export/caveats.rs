@@ -12,7 +12,7 @@ pub(super) fn with_caveats(
     text: &str,
 ) -> String {
     let mark = match dialect {
-        Dialect::Sonic => return with_comment_member(notes, text),
+        Dialect::Sonic => return with_comment_member(heading, notes, text),
         Dialect::Eos | Dialect::Nxos => '!',
         _ => '#',
     };
@@ -25,13 +25,14 @@ pub(super) fn with_caveats(
     String::from_iter(comments) + text
 }
 
-/// A JSON patch with the notes in its first operation. RFC 6902, section 4, has unknown members
+/// A JSON patch with the heading and notes in its first operation. RFC 6902, section 4, has unknown members
 /// ignored, and `config apply-patch` obeys that. `config load` would store any member as a table,
 /// so a whole configuration is left as it is.
-fn with_comment_member(notes: &[String], text: &str) -> String {
+fn with_comment_member(heading: &str, notes: &[String], text: &str) -> String {
     match text.split_once('{') {
-        Some((before, after)) if before.contains('[') && !notes.is_empty() => {
-            format!("{before}{{ \"comment\": {},{after}", json!(notes))
+        Some((before, after)) if before.contains('[') => {
+            let lines = [&[heading.to_owned()], notes].concat();
+            format!("{before}{{ \"comment\": {},{after}", json!(lines))
         }
         // SONiC refuses an empty file.
         None if text.is_empty() => "[]\n".into(),

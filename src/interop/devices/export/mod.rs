@@ -37,6 +37,7 @@ pub(crate) fn export(request: &ExportRequest) -> Result<Export, Error> {
     let fabric = Fabric::resolve(request.document)?;
     let mut notes = Vec::new();
     let node = choose_node(request, &fabric, &mut notes)?;
+    notes.extend(request.notes.iter().cloned());
     let (text, rollback) = if request.dialect == Dialect::Nic {
         host::export_host(request, &fabric, node, &mut notes)?
     } else {
@@ -77,6 +78,12 @@ fn choose_node(
             "name one of its nodes",
         )
     })?;
+    if let Some(owner) = by_hostname.filter(|&owner| owner != node) {
+        let [owner, node] = [owner, node].map(|each| topology.name(each));
+        notes.push(format!(
+            "WRONG DEVICE? The configuration's hostname is {owner}, another node of the fabric, but these are the settings of {node}. Give {node}'s configuration, or leave --node out to export {owner}'s settings"
+        ));
+    }
     if request.node.is_none()
         && by_hostname.is_none()
         && let Some(other) =

@@ -14,6 +14,8 @@ pub(crate) struct ExportRequest<'a> {
     pub stated: &'a Value,
     /// The keys of the `--set` flags.
     pub asked: Vec<&'a str>,
+    /// The caller's own notes, which go in the files with the rest.
+    pub notes: Vec<String>,
     pub node: Option<&'a str>,
     /// The files of the device's present configuration. Without any, all settings are exported.
     pub from: &'a [&'a Source],
