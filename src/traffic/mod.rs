@@ -10,6 +10,7 @@ mod connection;
 #[cfg(feature = "cli")]
 mod fingerprint;
 mod flows;
+pub(crate) mod graph;
 pub(crate) mod ideal;
 pub(crate) mod job;
 mod lanes;

@@ -162,7 +162,6 @@ impl Planner<'_, '_> {
             self.communicator.tuning;
         let stripes = queue_pairs.into();
         let times = self.call.times;
-        let unset = SignalId::Counter(0);
         self.scripts.push((
             rank,
             ChannelScript {
@@ -171,8 +170,8 @@ impl Planner<'_, '_> {
                 clear_to_send,
                 step_time,
                 times,
-                start: unset,
-                done: unset,
+                start: None,
+                done: SignalId::Counter(0),
             },
         ));
         Ok(())

@@ -50,8 +50,8 @@ impl JobBuilder {
         call: u32,
         mut script: ChannelScript,
     ) {
-        [script.start, script.done] = [Counter::Start, Counter::Done]
-            .map(|counter| counter.signal_id(self.first_counter(rank), call));
+        script.start = Some(Counter::Start.signal_id(self.first_counter(rank), call));
+        script.done = Counter::Done.signal_id(self.first_counter(rank), call);
         self.channel_scripts[rank][call as usize] += 1;
         builder.add_waiting_lane(self.ranks[rank].host, Script::Channel(script.into()));
     }

@@ -120,7 +120,8 @@ pub(crate) struct ChannelScript {
     pub step_time: Time,
     /// How many signals of `start` there will be.
     pub times: u64,
-    pub start: SignalId,
+    /// `None` for a script that is always ready, as storage is.
+    pub start: Option<SignalId>,
     pub done: SignalId,
 }
 
@@ -129,7 +130,8 @@ impl ChannelScript {
         while cursor.pass < self.times {
             if cursor.stage == 0 {
                 cursor.stage = 1;
-                return Some(Step::Await(self.start, cursor.pass + 1));
+                let Some(start) = self.start else { continue };
+                return Some(Step::Await(start, cursor.pass + 1));
             }
             let Some(stage) = self.stages.get(cursor.stage as usize - 1) else {
                 cursor.pass += 1;

@@ -1,0 +1,1 @@
+//! `describe`, `init --model` and inference.

@@ -1,0 +1,1 @@
+//! AICB files, NCCL logs and lists of flows in files.

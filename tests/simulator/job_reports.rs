@@ -1,0 +1,1 @@
+//! Reports of jobs that take seconds.

@@ -1,0 +1,1 @@
+//! NCCL as it is on the wire.
