@@ -45,11 +45,23 @@ keywords! {
     }
 }
 
-/// How the collective library is set up.
+keywords! {
+    /// How collectives are turned into messages.
+    Library {
+        /// As NCCL 2.30 does: its channels, chunks, windows, order of peers and clear-to-send.
+        Nccl = "nccl",
+        /// As the algorithms are usually described: one message for each step and peer.
+        Plain = "plain",
+    }
+}
+
+/// How the collective library is set up. `None` is left to the library.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct CollectiveTuning {
+    pub library: Library,
     pub channels: Option<u32>,
     pub queue_pairs: u8,
+    pub split_data_on_qps: bool,
     pub chunk: Option<u64>,
     pub clear_to_send: bool,
     pub clear_to_send_dscp: Option<u8>,
@@ -57,8 +69,12 @@ pub(crate) struct CollectiveTuning {
     pub step_time: Time,
 }
 
+/// Declares a kind that has ranks. `job!(Kind, Nccl { .. })` also gives its default library.
 macro_rules! job {
     ($kind:ident { $($fields:tt)* }) => {
+        job!($kind, Plain { $($fields)* });
+    };
+    ($kind:ident, $library:ident { $($fields:tt)* }) => {
         workload!($kind {
             /// The hosts, or GPUs of hosts, that take part.
             #[serde(alias = "hosts")]
@@ -70,18 +86,24 @@ macro_rules! job {
             /// How many times it runs.
             #[serde(default)]
             pub iterations: Iterations,
-            /// Parallel rings or trees, which share the buffer; "auto" is one for each NIC that the ranks of a server have.
+            /// How collectives are turned into messages: "nccl" by default for models and traces, and otherwise "plain".
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub library: Option<super::collective::Library>,
+            /// Parallel rings or trees, which share the buffer; "auto" is the library's choice.
             #[serde(default)]
             pub channels: Auto<Int<1, 64>>,
-            /// Each message between servers is split over so many queue pairs.
+            /// The queue pairs of each connection between servers.
             #[serde(default)]
             pub queue_pairs: Int<1, 128>,
-            /// The largest message; "auto" is 512 KiB for trees and broadcasts, and otherwise a whole step.
+            /// Each message is split over the queue pairs, which otherwise take whole messages in turn. Off by default with "nccl".
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub split_data_on_qps: Option<Flag>,
+            /// The largest message; "auto" is the library's choice.
             #[serde(default)]
             pub chunk: Auto<Bytes>,
-            /// A sender waits before each message for the receiver to offer one of its eight slots.
+            /// A sender waits before each message for the receiver to offer one of its eight slots. On by default with "nccl".
             #[serde(default)]
-            pub clear_to_send: Flag,
+            pub clear_to_send: Option<Flag>,
             /// The DSCP of those offers, in place of `dscp`. NCCL_IB_FIFO_TC is 4 times this.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub clear_to_send_dscp: Option<$crate::scenario::values::Dscp>,
@@ -91,15 +113,27 @@ macro_rules! job {
             /// What a rank spends between receiving a message and sending the next.
             #[serde(default)]
             pub step_time: RunTime,
+        }, |job| {
+            let tuning = job.tuning();
+            job.clear_to_send = Some(Flag(tuning.clear_to_send));
+            // A plain job's stored form stays one that release 1 can read.
+            if tuning.library == super::collective::Library::Nccl {
+                job.library = Some(tuning.library);
+                job.split_data_on_qps = Some(Flag(tuning.split_data_on_qps));
+            }
         });
 
         impl $kind {
             pub fn tuning(&self) -> CollectiveTuning {
+                let library = self.library.unwrap_or(super::collective::Library::$library);
+                let is_nccl = library == super::collective::Library::Nccl;
                 CollectiveTuning {
+                    library,
                     channels: self.channels.0.map(|channels| channels.0 as u32),
                     queue_pairs: self.queue_pairs.0 as u8,
+                    split_data_on_qps: self.split_data_on_qps.map_or(!is_nccl, |flag| flag.0),
                     chunk: self.chunk.0.map(Bytes::get),
-                    clear_to_send: self.clear_to_send.0,
+                    clear_to_send: self.clear_to_send.map_or(is_nccl, |flag| flag.0),
                     clear_to_send_dscp: self.clear_to_send_dscp.map(|dscp| dscp.0 as u8),
                     pxn: self.pxn.0,
                     step_time: self.step_time.0,

@@ -16,9 +16,9 @@ pub(crate) struct Common<'a> {
 }
 
 /// Declares a kind's struct with the common keys in it, since serde cannot both flatten a struct
-/// and refuse unknown keys.
+/// and refuse unknown keys. A closure after the fields fills in defaults that depend on other keys.
 macro_rules! workload {
-    ($kind:ident { $($fields:tt)* }) => {
+    ($kind:ident { $($fields:tt)* } $(, $fill:expr)?) => {
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(crate) struct $kind {
@@ -47,6 +47,10 @@ macro_rules! workload {
         }
 
         impl $kind {
+            pub(super) fn fill_defaults(&mut self) {
+                $(let fill: fn(&mut Self) = $fill; fill(self);)?
+            }
+
             pub fn common(&self) -> super::common::Common<'_> {
                 super::common::Common {
                     name: &self.name,

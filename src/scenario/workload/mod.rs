@@ -47,6 +47,7 @@ macro_rules! kinds {
                         if workload.name.is_empty() {
                             workload.name = $word.into();
                         }
+                        workload.fill_defaults();
                         Ok(Self::$kind(workload))
                     })+
                     None => Err(Error::new("", "`kind` is missing", concat!("add one of:" $(, " ", $word)+))),
