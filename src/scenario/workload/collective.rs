@@ -30,6 +30,8 @@ keywords! {
         HalvingDoubling = "halving_doubling",
         /// Rings within each server or leaf, and rings between them.
         Hierarchical = "hierarchical",
+        /// The switches reduce, as SHARP does.
+        InNetwork = "in_network",
     }
 }
 

@@ -61,6 +61,9 @@ impl Planner<'_, '_> {
                 (Pattern::AllReduce, Algorithm::Tree) => self.trees(&servers, size),
                 (Pattern::AllReduce, Algorithm::HalvingDoubling) => self.halving_doubling(size),
                 (Pattern::AllReduce, Algorithm::Hierarchical) => self.hierarchical(size),
+                (Pattern::AllReduce, Algorithm::InNetwork) => {
+                    Err(Error::new("algorithm", "no switch can reduce", "use a ring"))
+                }
                 (Pattern::AllGather, _) => self.ring(&servers.concat(), size, RingPhase::AllGather),
                 (Pattern::ReduceScatter, _) => {
                     self.ring(&servers.concat(), size, RingPhase::ReduceScatter)
