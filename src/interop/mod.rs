@@ -10,6 +10,7 @@ pub(crate) mod prometheus;
 mod rows;
 #[cfg(feature = "reports")]
 pub(crate) mod trace;
+pub(crate) mod traces;
 pub(crate) mod wiring;
 mod yaml;
 

@@ -21,6 +21,7 @@ mod numbers;
 mod ramp;
 mod summary;
 mod sweep;
+mod trace_totals;
 mod validation;
 mod workloads;
 
@@ -36,4 +37,5 @@ pub(crate) use measurement::measurement;
 pub(crate) use ramp::{ramp, ramp_csv};
 pub(crate) use summary::{assumed, summary};
 pub(crate) use sweep::{sweep, sweep_csv};
+pub(crate) use trace_totals::trace_totals;
 pub(crate) use validation::validation;

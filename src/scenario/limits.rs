@@ -36,3 +36,8 @@ pub const STEPS: u64 = 1 << 20;
 /// their programs take in memory.
 pub const RANK_ENTRIES: u64 = 1 << 24;
 pub const FAULTS: usize = 4096;
+pub const TRACE_RANKS: u64 = 1 << 17;
+/// The files of a Chakra trace together, once they are unzipped.
+pub const TRACE_BYTES: u64 = 2 << 30;
+/// The nodes of a Chakra trace, over all its ranks.
+pub const TRACE_NODES: u64 = 1 << 22;

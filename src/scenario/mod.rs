@@ -37,7 +37,7 @@ use indexmap::IndexMap;
 pub(crate) use selector::{Numbers, Selector};
 use serde_json::{Value, json};
 pub(crate) use source::Source;
-pub(crate) use version::check_version;
+pub(crate) use version::{VERSION, check_version};
 
 /// A fabric, its settings and its traffic, as a scenario file gives them. Clones are cheap.
 ///
@@ -84,7 +84,7 @@ impl Scenario {
     /// The scenario as its file and edits give it, without defaults, with its version and with the
     /// files that it names inline. The file's comments stay.
     pub(crate) fn as_edited(&self) -> String {
-        let mut value = json!({ "version": version::VERSION });
+        let mut value = json!({ "version": VERSION });
         value
             .as_object_mut()
             .expect("just made")

@@ -96,6 +96,10 @@ impl Numbers {
         self.0.iter().any(|(range, _)| range.contains(&number))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().flat_map(|(range, _)| range.clone())
+    }
+
     fn padded(&self) -> impl Iterator<Item = String> {
         self.0.iter().flat_map(|(range, width)| range.clone().map(move |n| format!("{n:0width$}")))
     }

@@ -23,6 +23,8 @@ pub(crate) const FITTED_SCENARIO: &str = "fitted.json";
 pub(crate) const PROFILE: &str = "profile.json";
 pub(crate) const TOPOLOGY: &str = "topology.json";
 pub(crate) const SETTINGS: &str = "settings.json";
+/// Not `trace.json`, which is a run's timeline.
+pub(crate) const JOB_TRACE: &str = "job.trace.json";
 
 // Tables.
 pub(crate) const FLOWS: &str = "flows.csv";

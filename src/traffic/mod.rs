@@ -21,6 +21,7 @@ mod script;
 mod span;
 mod step;
 mod streams;
+pub(crate) mod trace;
 mod transfer;
 
 pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
