@@ -1,6 +1,7 @@
 //! Importers and exporters of other tools' and devices' formats.
 
 pub(crate) mod devices;
+mod flow_list;
 pub(crate) mod htsim;
 pub(crate) mod lab;
 pub(crate) mod ns3;
@@ -23,6 +24,8 @@ use crate::scenario::{Error, limits};
 pub(crate) struct Imported {
     pub scenario: Value,
     pub notes: Vec<String>,
+    /// The names and texts of the files beside it that the scenario names.
+    pub files: Vec<(&'static str, String)>,
 }
 
 /// A topology for traffic that came without one: enough 100G hosts, with no oversubscription.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::data_file::DataFiles;
 use super::document::Document;
 use super::error::Error;
 use super::source::Source;
@@ -22,6 +23,7 @@ pub(crate) struct Draft {
     /// What the paths of topologies and profiles are relative to.
     folder: PathBuf,
     topology_source: Option<Arc<Source>>,
+    pub(super) data_files: DataFiles,
     /// Keys whose values came from `set` and not from the file, each with the flag that gave it.
     edited: Vec<(String, &'static str)>,
     /// The flag that gives the edits from now on.
@@ -41,6 +43,7 @@ impl Draft {
             source: Arc::new(source),
             folder: folder.to_owned(),
             topology_source: None,
+            data_files: DataFiles::default(),
             edited: Vec::new(),
             flag: "--set",
         })
@@ -88,7 +91,16 @@ impl Draft {
         self.expanded = profile_file::expand(whole.as_ref().unwrap_or(&self.value), &self.folder)
             .map_err(|error| located(self, error))?
             .or(whole);
-        Document::decode(self.value().clone()).map_err(|error| self.locate(error))
+        let mut document =
+            Document::decode(self.value().clone()).map_err(|error| self.locate(error))?;
+        for (index, workload) in document.workloads.iter_mut().enumerate() {
+            if let Some((key, file)) = workload.data_file() {
+                let located =
+                    |error: Error| self.locate(error.under(format!("workloads[{index}].{key}")));
+                self.data_files.open(file, &self.folder).map_err(located)?;
+            }
+        }
+        Ok(document)
     }
 
     /// Points an error at the file and line, or the edit, that its key came from.

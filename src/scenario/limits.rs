@@ -3,6 +3,8 @@
 use crate::units::Time;
 
 pub const FILE_BYTES: u64 = 64 << 20;
+/// A list of flows or a trace.
+pub const DATA_FILE_BYTES: u64 = 256 << 20;
 pub const HOSTS: u64 = 131_072;
 pub const SWITCHES: u64 = 8192;
 pub const LINKS: u64 = 524_288;

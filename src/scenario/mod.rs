@@ -1,6 +1,7 @@
 //! The scenario file format and its limits.
 
 mod commented;
+mod data_file;
 pub(crate) mod dcqcn;
 mod decode;
 mod document;
@@ -28,6 +29,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+pub(crate) use data_file::DataFile;
 pub(crate) use decode::{decode, json, section};
 pub(crate) use document::{Document, Override, check_name};
 pub(crate) use draft::Draft;
@@ -82,13 +84,18 @@ impl Scenario {
     }
 
     /// The scenario as its file and edits give it, without defaults, with its version and with the
-    /// files that it names inline. The file's comments stay.
+    /// files that it names inline, or by absolute path if they are large. The file's comments stay.
     pub(crate) fn as_edited(&self) -> String {
         let mut value = json!({ "version": VERSION });
         value
             .as_object_mut()
             .expect("just made")
             .extend(self.draft.value().as_object().cloned().unwrap_or_default());
+        for (index, workload) in self.document.workloads.iter().enumerate() {
+            if let Some((key, file)) = workload.clone().data_file() {
+                value["workloads"][index][key] = file.path().into();
+            }
+        }
         commented::rewritten(self.draft.source(), &value).unwrap_or_else(|| format!("{value:#}\n"))
     }
 
@@ -99,7 +106,20 @@ impl Scenario {
 
     /// Reads JSON that a program made. `name` stands for its file in errors.
     pub(crate) fn from_value(name: &str, value: &Value) -> Result<Self, Error> {
-        Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?.finish()
+        Self::with_files(name, value, &[])
+    }
+
+    /// As [`Self::from_value`], with the names and texts of files that are not written yet.
+    pub(crate) fn with_files(
+        name: &str,
+        value: &Value,
+        files: &[(&str, String)],
+    ) -> Result<Self, Error> {
+        let draft = Draft::new(Source::new(name, &value.to_string())?, Path::new(""))?;
+        for (name, text) in files {
+            draft.data_files.supply(Source { name: (*name).into(), text: text.clone() });
+        }
+        draft.finish()
     }
 
     /// The present value of a `--set` key, unless that is a whole section.

@@ -21,25 +21,34 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn new(name: &str, text: &str) -> Result<Self, Error> {
-        Self::from_bytes(name.to_owned(), text.as_bytes())
+        Self::from_bytes(name.to_owned(), text.as_bytes(), limits::FILE_BYTES)
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::read_up_to(path, limits::FILE_BYTES)
+    }
+
+    /// Reads a list of flows or a trace, which may be larger than other files.
+    pub fn read_data(path: &Path) -> Result<Self, Error> {
+        Self::read_up_to(path, limits::DATA_FILE_BYTES)
+    }
+
+    fn read_up_to(path: &Path, limit: u64) -> Result<Self, Error> {
         inputs::add(path);
         let name = path.display().to_string();
         let mut bytes = Vec::new();
-        let read = |file: File| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes);
+        let read = |file: File| file.take(limit + 1).read_to_end(&mut bytes);
         match File::open(path).and_then(read) {
-            Ok(_) => Self::from_bytes(name, &bytes),
+            Ok(_) => Self::from_bytes(name, &bytes, limit),
             Err(cause) => {
                 Err(Error::new("", format!("cannot read {name}: {cause}"), "check the path"))
             }
         }
     }
 
-    fn from_bytes(name: String, bytes: &[u8]) -> Result<Self, Error> {
-        if bytes.len() as u64 > limits::FILE_BYTES {
-            let cause = format!("{name} is over the limit of {} MiB", limits::FILE_BYTES >> 20);
+    fn from_bytes(name: String, bytes: &[u8], limit: u64) -> Result<Self, Error> {
+        if bytes.len() as u64 > limit {
+            let cause = format!("{name} is over the limit of {} MiB", limit >> 20);
             return Err(Error::new("", cause, "describe the fabric and traffic by parameters"));
         }
         Ok(Self { name, text: encoding_rs::UTF_8.decode(bytes).0.into_owned() })

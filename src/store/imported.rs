@@ -26,6 +26,11 @@ impl ImportedFile {
         Self { name, text: compact_json_text(value) }
     }
 
+    /// A file that the scenario names.
+    pub fn named((name, text): (&'static str, String)) -> Self {
+        Self { name, text }
+    }
+
     pub fn measurement(measurement: &Measurement) -> Self {
         Self { name: names::RESULT, text: json_text(measurement) }
     }

@@ -1,44 +1,41 @@
 //! The `flows` workload, and the triggers between its flows.
 
+use std::borrow::Borrow;
+
 use indexmap::IndexMap;
 
 use super::builder::Builder;
 use super::streams::pairs;
 use super::{Connection, ConnectionId, Trigger};
 use crate::fabric::port::QosTag;
-use crate::scenario::workload::streams::{Flow, Flows, Verb};
+use crate::scenario::workload::flow_table::{FlowTable, at_line};
+use crate::scenario::workload::streams::{Flow, FlowList, Flows, Verb};
 use crate::scenario::{Error, limits};
 use crate::topology::NodeId;
 use crate::units::{Bytes, Time};
 
 /// One workload's triggers by name: the number of flows that signal each, and the hosts that wait
 /// for it.
-type Triggers<'a> = IndexMap<&'a str, (u64, Vec<NodeId>)>;
+type Triggers = IndexMap<String, (u64, Vec<NodeId>)>;
 
 impl Builder<'_> {
     pub(super) fn flows(&mut self, spec: &Flows) -> Result<(), Error> {
-        if spec.flows.is_empty() {
-            return Err(Error::new("flows", "the list is empty", "add a flow"));
-        }
-        let mut triggers = Triggers::new();
-        let within = |index| move |error: Error| error.under(format!("flows[{index}]"));
-        for (index, flow) in spec.flows.iter().enumerate() {
-            self.flow(flow, spec.operation, &mut triggers).map_err(within(index))?;
-        }
-        for (index, flow) in spec.flows.iter().enumerate() {
-            let wanted = flow.wait_count.map_or(1, |count| count.0);
-            if let Some(name) = flow.waits_for.as_deref().filter(|name| triggers[name].0 < wanted) {
-                let cause = format!(
-                    "the flow waits for {wanted} signals of `{name}`, which gets {}",
-                    triggers[name].0
-                );
-                return Err(within(index)(Error::new(
-                    "waits_for",
-                    cause,
-                    "name the trigger in other flows' `signals`",
-                )));
+        let triggers = match &spec.flows {
+            FlowList::Inline(flows) => {
+                self.flow_list((0..).zip(flows), flows.len(), spec.operation, |index, error| {
+                    error.under(format!("flows[{index}]"))
+                })?
             }
-        }
+            FlowList::File(file) => {
+                let table = file.parsed(FlowTable::read).map_err(|error| error.under("flows"))?;
+                self.flow_list(
+                    table.flows(),
+                    table.flows().len(),
+                    spec.operation,
+                    |line, error| file.within(at_line(error, file.path(), line)).under("flows"),
+                )?
+            }
+        };
         if !triggers.is_empty() && spec.signal_latency.0 < Time::from_ns(1) {
             return Err(Error::new("signal_latency", "a signal takes time", "give at least 1ns"));
         }
@@ -52,21 +49,45 @@ impl Builder<'_> {
                 );
                 return Err(Error::new("flows", cause, "split the trigger, or use a collective"));
             }
-            self.program.triggers.push(Trigger {
-                name: name.into(),
-                latency: spec.signal_latency.0,
-                hosts,
-            });
+            self.program.triggers.push(Trigger { name, latency: spec.signal_latency.0, hosts });
         }
         Ok(())
     }
 
-    fn flow<'a>(
+    /// Adds `count` flows. `within` puts an error at the place that comes with its flow.
+    fn flow_list(
         &mut self,
-        flow: &'a Flow,
+        flows: impl Iterator<Item = (u32, impl Borrow<Flow>)>,
+        count: usize,
         verb: Verb,
-        triggers: &mut Triggers<'a>,
-    ) -> Result<(), Error> {
+        within: impl Fn(u32, Error) -> Error,
+    ) -> Result<Triggers, Error> {
+        if count == 0 {
+            return Err(Error::new("flows", "the list is empty", "add a flow"));
+        }
+        let mut triggers = Triggers::new();
+        let mut waits = Vec::new();
+        for (place, flow) in flows {
+            let flow = flow.borrow();
+            self.flow(flow, verb, &mut triggers).map_err(|error| within(place, error))?;
+            let trigger = flow.waits_for.as_ref().and_then(|name| triggers.get_index_of(name));
+            let wanted = flow.wait_count.map_or(1, |count| count.0);
+            waits.extend(trigger.map(|trigger| (place, trigger, wanted)));
+        }
+        for (place, trigger, wanted) in waits {
+            let (name, &(signals, _)) = triggers.get_index(trigger).expect("just added");
+            if signals < wanted {
+                let cause = format!(
+                    "the flow waits for {wanted} signals of `{name}`, which gets {signals}"
+                );
+                let remedy = "name the trigger in other flows' `signals`";
+                return Err(within(place, Error::new("waits_for", cause, remedy)));
+            }
+        }
+        Ok(triggers)
+    }
+
+    fn flow(&mut self, flow: &Flow, verb: Verb, triggers: &mut Triggers) -> Result<(), Error> {
         let pairs = pairs("to", &self.gpus("from", &flow.from)?, &self.gpus("to", &flow.to)?)?;
         let copies = flow.queue_pairs.map_or(1, |count| count.0);
         self.reserve_connections(pairs.len() as u64 * copies)?;
@@ -91,8 +112,8 @@ impl Builder<'_> {
             ));
         }
         let first = self.program.triggers.len();
-        let mut trigger = |name: &'a str, signals: usize, hosts: &[NodeId]| {
-            let entry = triggers.entry(name);
+        let mut trigger = |name: &str, signals: usize, hosts: &[NodeId]| {
+            let entry = triggers.entry(name.into());
             let id = (first + entry.index()) as u32;
             let state = entry.or_default();
             state.0 += signals as u64;

@@ -48,20 +48,23 @@ enum Format {
 pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
     match &arguments.format {
         Format::Device(format) => import_devices(arguments, format)?,
-        Format::Simulator(format) => {
-            let Imported { scenario, notes } = simulators::import(format)?;
-            check_runnable(&scenario)?;
-            let (text, message) = store(arguments, &arguments.out, Some(&scenario), None, &notes)?;
-            print(arguments, &text, &message)?;
-        }
+        Format::Simulator(format) => import_scenario(arguments, simulators::import(format)?)?,
         Format::Measurement(format) => import_measurements(arguments, format)?,
     }
     Ok(ExitStatus::Passed)
 }
 
+fn import_scenario(arguments: &Arguments, imported: Imported) -> Result<(), Error> {
+    let Imported { scenario, notes, files } = imported;
+    check_runnable(&scenario, &files)?;
+    let named = files.into_iter().map(ImportedFile::named).collect();
+    let (text, message) = store(arguments, &arguments.out, Some(&scenario), None, named, &notes)?;
+    print(arguments, &text, &message)
+}
+
 /// Nothing is written that `run` would refuse.
-fn check_runnable(scenario: &Value) -> Result<(), Error> {
-    Simulation::new(&Scenario::from_value("the imported scenario", scenario)?).map(drop)
+fn check_runnable(scenario: &Value, files: &[(&str, String)]) -> Result<(), Error> {
+    Simulation::new(&Scenario::with_files("the imported scenario", scenario, files)?).map(drop)
 }
 
 /// Stores one test in `--out` itself, and several in a folder each.
@@ -97,7 +100,7 @@ fn store_measurement(
 ) -> Result<(String, String), Error> {
     let mut notes = notes.clone();
     let mut scenario = measurement.measured.scenario.as_ref();
-    match scenario.map(check_runnable) {
+    match scenario.map(|scenario| check_runnable(scenario, &[])) {
         // Real clusters outgrow the simulator's limits, and their measurements are still of use.
         Some(Err(error)) if measurement.measured.source == "nccl-tests" => {
             notes.push(format!(
@@ -108,20 +111,20 @@ fn store_measurement(
         }
         checked => _ = checked.transpose()?,
     }
-    store(arguments, out, scenario, Some(measurement), &notes)
+    store(arguments, out, scenario, Some(measurement), Vec::new(), &notes)
 }
 
-/// Stores an imported scenario, a measurement, or both. Returns the JSON of the last, and what to
-/// tell the user.
+/// Stores an imported scenario, a measurement, or both, after `files`. Returns the JSON of the last,
+/// and what to tell the user.
 fn store(
     Arguments { force, json, .. }: &Arguments,
     out: &Path,
     scenario: Option<&Value>,
     measurement: Option<&Measurement>,
+    mut files: Vec<ImportedFile>,
     notes: &[String],
 ) -> Result<(String, String), Error> {
-    let mut files =
-        Vec::from_iter(scenario.map(|each| ImportedFile::scenario(names::SCENARIO, each)));
+    files.extend(scenario.map(|each| ImportedFile::scenario(names::SCENARIO, each)));
     files.extend(measurement.map(ImportedFile::measurement));
     imported::write(out, &files, *force)?;
     let scenario_path = out.join(names::SCENARIO).display().to_string();

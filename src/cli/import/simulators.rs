@@ -58,14 +58,16 @@ pub(super) enum Format {
 }
 
 pub(super) fn import(format: &Format) -> Result<Imported, Error> {
-    let read = |file: &Option<PathBuf>| file.as_deref().map(Source::read).transpose();
+    let read = |file: &Option<PathBuf>| file.as_deref().map(Source::read_data).transpose();
     Ok(match format {
         Format::Hpcc { config: file, topology, flows, dcqcn } => {
             let source = Source::read(file)?;
             let config = Config::new(&source);
             let input = |given: &Option<PathBuf>, key, flag| -> Result<Source, Error> {
-                read(given)?
-                    .map_or_else(|| Source::read(&find_input(file, config.file(key, flag)?)), Ok)
+                read(given)?.map_or_else(
+                    || Source::read_data(&find_input(file, config.file(key, flag)?)),
+                    Ok,
+                )
             };
             ns3::hpcc(
                 &config,

@@ -82,7 +82,10 @@ impl SweepPlan {
         let files = axes
             .iter()
             .flat_map(|axis| axis.values.iter().map(|value| (&axis.key, value)))
-            .filter(|(key, value)| key.eq_ignore_ascii_case("topology") || value.ends_with(".json"))
+            .filter(|(key, value)| {
+                let last = key.rsplit('.').next().unwrap_or_default().to_lowercase();
+                ["topology", "flows", "file"].contains(&&*last) || value.ends_with(".json")
+            })
             .filter_map(|(key, file)| checksum(key, file))
             .collect();
         let plan = Self {

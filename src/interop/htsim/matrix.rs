@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use crate::interop::flow_list::{FlowList, flow_list};
 use crate::interop::rows::{Row, in_file, rows};
 use crate::scenario::values::keywords;
 use crate::scenario::{Error, Source};
@@ -27,7 +28,7 @@ pub(super) fn read(
     source: &Source,
     unit: Option<StartUnit>,
     notes: &mut Vec<String>,
-) -> Result<(u64, Value), Error> {
+) -> Result<(u64, FlowList), Error> {
     let mut header = HashMap::new();
     let mut triggers = HashMap::new();
     let mut connections = Vec::new();
@@ -68,10 +69,9 @@ pub(super) fn read(
             ));
         }
     }
-    let flows = connections
-        .iter()
-        .map(|row| flow(row, nodes, unit, &mut triggers))
-        .collect::<Result<Vec<_>, _>>()?;
+    let flows = connections.iter().map(|row| flow(row, nodes, unit, &mut triggers));
+    let keys = ["from", "to", "size", "start", "signals", "waits_for", "wait_count"];
+    let list = flow_list(&keys, flows, notes)?;
     let starts = unit.map_or("every start is 0".into(), |unit| format!("starts are in {unit}"));
     notes.push(format!(
         "read {} as an htsim connection matrix: sizes are bytes, and {starts}; ignored id and prio",
@@ -83,7 +83,7 @@ pub(super) fn read(
                 .into(),
         );
     }
-    Ok((nodes, json!({ "name": "flows", "kind": "flows", "flows": flows })))
+    Ok((nodes, list))
 }
 
 fn trigger(row: &Row) -> Result<TriggerKind, Error> {

@@ -34,8 +34,9 @@ pub(crate) fn import(
             json!({ "version": 1, "topology": stand_in_topology(traffic.as_ref().map_or(2, |(nodes, _)| *nodes), &mut notes)? })
         }
     };
-    scenario["workloads"] =
-        json!([traffic.map_or_else(|| stand_in_traffic(&mut notes), |(_, workload)| workload)]);
+    let (workload, file) =
+        traffic.map_or_else(|| (stand_in_traffic(&mut notes), None), |(_, list)| list);
+    scenario["workloads"] = json!([workload]);
     notes.push("assumed rocelab's default switches and NICs, with ECN and DCQCN".into());
-    Ok(Imported { scenario, notes })
+    Ok(Imported { scenario, notes, files: Vec::from_iter(file) })
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::topology::Graph;
+use crate::interop::flow_list::{FlowList, flow_list};
 use crate::interop::rows::{Row, counted, in_file, rows};
 use crate::scenario::values::keywords;
 use crate::scenario::{Error, Source};
@@ -48,8 +49,8 @@ impl Flows {
             .filter(|row| row.words[0] == "MICRO" || row.words[0].starts_with("HYBRID_"))
         {
             return Err(row.error(
-                "this is a SimAI or AICB workload of collectives, which cannot be imported",
-                "give a file of flows",
+                "this is a SimAI or AICB workload of collectives",
+                "give a file of flows, or use `rocelab import aicb`",
             ));
         }
         let all: Vec<Row> = rows(source).skip_while(|row| !row.is_numeric()).collect();
@@ -108,16 +109,20 @@ impl Flows {
         BTreeSet::from_iter(self.list.iter().map(|flow| flow.priority)).into_iter()
     }
 
-    pub fn to_json(&self, mut window: impl FnMut(&Flow) -> Option<u64>) -> Value {
+    pub fn workload(
+        &self,
+        mut window: impl FnMut(&Flow) -> Option<u64>,
+        notes: &mut Vec<String>,
+    ) -> Result<FlowList, Error> {
         let flows = self.list.iter().map(|flow| {
             let mut entry = json!({ "from": format!("host{}", flow.from), "to": format!("host{}", flow.to), "size": flow.size, "start": flow.start - self.origin });
             if flow.priority != 3 {
                 entry["dscp"] = (8 * flow.priority).into();
             }
             window(flow).inspect(|&window| entry["window"] = window.into());
-            entry
+            Ok(entry)
         });
-        json!({ "name": "flows", "kind": "flows", "flows": Value::from_iter(flows) })
+        flow_list(&["from", "to", "size", "start", "dscp", "window"], flows, notes)
     }
 }
 

@@ -65,13 +65,14 @@ pub(crate) fn hpcc(
     }
     let (common, overrides) = overrides(config, &graph, &priorities)?;
     path::merge(&mut switch["queues"], &per_priority(&priorities, &common))?;
+    let (workload, file) = flows.workload(window, &mut notes)?;
     let mut scenario = json!({
         "version": 1,
         "topology": graph.to_json(),
         "switch": switch,
         "nic": nic,
         "overrides": overrides,
-        "workloads": [flows.to_json(window)],
+        "workloads": [workload],
     });
     let stop = stop_time(config, &flows, &mut notes)?;
     scenario["stop"] = json!(stop.min(limits::RUN_TIME));
@@ -80,7 +81,7 @@ pub(crate) fn hpcc(
         "ignored these keys, and wrote to no file that they name: {}",
         config.unused().join(" ")
     ));
-    Ok(Imported { scenario, notes })
+    Ok(Imported { scenario, notes, files: Vec::from_iter(file) })
 }
 
 /// `SIMULATOR_STOP_TIME`, counted from the first flow's start.

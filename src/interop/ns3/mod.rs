@@ -35,7 +35,9 @@ pub(crate) fn import(
         Some(graph) => graph.to_json(),
         None => stand_in_topology(hosts.unwrap_or(16), &mut notes)?,
     };
-    let mut workloads = Vec::from_iter(flows.as_ref().map(|flows| flows.to_json(|_| None)));
+    let list = flows.as_ref().map(|flows| flows.workload(|_| None, &mut notes));
+    let (workload, file) = list.transpose()?.unzip();
+    let mut workloads = Vec::from_iter(workload);
     workloads.extend(sizes.map(|source| sizes::workload(source, &mut notes)).transpose()?);
     if workloads.is_empty() {
         workloads.push(stand_in_traffic(&mut notes));
@@ -53,5 +55,5 @@ pub(crate) fn import(
         flows.stop.inspect(|stop| scenario["stop"] = json!(stop));
     }
     notes.push("assumed rocelab's default switches and NICs".into());
-    Ok(Imported { scenario, notes })
+    Ok(Imported { scenario, notes, files: Vec::from_iter(file.flatten()) })
 }

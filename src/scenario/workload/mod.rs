@@ -2,6 +2,7 @@
 
 pub(crate) mod collective;
 mod common;
+pub(crate) mod flow_table;
 pub(crate) mod streams;
 pub(crate) mod training;
 
@@ -13,6 +14,7 @@ use serde_json::Value;
 use streams::{ElephantsAndMice, Flows, Incast, ManyToMany, OnOff, Permutation, Poisson, Probe};
 use training::Training;
 
+use super::data_file::DataFile;
 use super::decode::{section, split_kind};
 use super::error::Error;
 use super::values::keywords;
@@ -99,6 +101,16 @@ kinds! {
 }
 
 impl Workload {
+    /// The large file that the workload names, with its key.
+    pub(super) fn data_file(&mut self) -> Option<(&'static str, &mut DataFile)> {
+        match self {
+            Self::Flows(Flows { flows: streams::FlowList::File(file), .. }) => {
+                Some(("flows", file))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the workload has ranks and iterations.
     pub fn is_job(&self) -> bool {
         self.as_collective().is_some() || matches!(self, Self::Training(_))

@@ -1,9 +1,13 @@
 //! The workloads in which each sender acts alone: flows, and the stress profiles.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, MapAccess, SeqAccess, Unexpected};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 
 use super::common::workload;
+use crate::scenario::data_file::DataFile;
 use crate::scenario::limits;
 use crate::scenario::selector::Selector;
 use crate::scenario::values::{Auto, Delay, Dscp, Flag, Fraction, Int, RunTime, Span, keywords};
@@ -38,8 +42,8 @@ macro_rules! stream {
 }
 
 stream!(Flows {
-    /// The flows.
-    pub flows: Vec<Flow>,
+    /// The flows, or the path of a CSV file whose columns are their keys.
+    pub flows: FlowList,
     /// From a flow's end to its trigger being seen by those that wait for it.
     #[serde(default = "signal_latency")]
     pub signal_latency: Delay,
@@ -170,6 +174,43 @@ stream!(Probe {
     /// For how long probes are sent.
     pub duration: RunTime,
 });
+
+/// Flows, or a CSV file of them.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum FlowList {
+    Inline(Vec<Flow>),
+    File(DataFile),
+}
+
+/// Serde's untagged enums would lose the key of any error inside the list.
+impl<'de> Deserialize<'de> for FlowList {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = FlowList;
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a list in [ ], or the path of a CSV file")
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<FlowList, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(list)).map(FlowList::Inline)
+            }
+            fn visit_str<E: de::Error>(self, path: &str) -> Result<FlowList, E> {
+                DataFile::deserialize(Value::from(path)).map(FlowList::File).map_err(E::custom)
+            }
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<FlowList, A::Error> {
+                let keys = Map::deserialize(de::value::MapAccessDeserializer::new(map))?;
+                if !keys.contains_key("path") {
+                    return Err(de::Error::invalid_type(Unexpected::Map, &self));
+                }
+                DataFile::deserialize(Value::from(keys))
+                    .map(FlowList::File)
+                    .map_err(de::Error::custom)
+            }
+        }
+        from.deserialize_any(Visitor)
+    }
+}
 
 /// Messages of one size on one queue pair.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
