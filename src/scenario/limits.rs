@@ -34,6 +34,8 @@ pub const BURSTS: u64 = 100_000_000;
 pub const ITERATIONS: u64 = 100_000;
 /// The steps of all the pipeline stages of a training job, in one iteration.
 pub const STEPS: u64 = 1 << 20;
+/// The steps of one rank of a model or a trace, in one iteration.
+pub const GRAPH_STEPS: u64 = 1 << 24;
 /// The peers of every rank in every channel, size and stage of every collective, which is what
 /// their programs take in memory.
 pub const RANK_ENTRIES: u64 = 1 << 24;

@@ -246,14 +246,7 @@ impl<'a> Builder<'a> {
     /// Counts entries of the ranks' scripts against the limit on their memory.
     pub fn count_rank_entries(&mut self, count: u64) -> Result<(), Error> {
         self.rank_entries = self.rank_entries.saturating_add(count);
-        if self.rank_entries > limits::RANK_ENTRIES {
-            let cause = format!(
-                "the ranks' programs are over the limit of {} entries",
-                limits::RANK_ENTRIES
-            );
-            return Err(Error::new("", cause, "use fewer ranks, channels, sizes or steps"));
-        }
-        Ok(())
+        check_rank_entries(self.rank_entries)
     }
 
     /// Refuses `bytes` if sending them at `rate` would outlast the longest run.
@@ -306,6 +299,15 @@ fn find_tenant(name: &str, tenants: &[Tenant]) -> Result<(u16, Rate), Error> {
         };
         Error::new("tenant", format!("there is no tenant `{name}`"), remedy)
     })
+}
+
+pub(super) fn check_rank_entries(count: u64) -> Result<(), Error> {
+    if count > limits::RANK_ENTRIES {
+        let cause =
+            format!("the ranks' programs are over the limit of {} entries", limits::RANK_ENTRIES);
+        return Err(Error::new("", cause, "use fewer ranks, channels, sizes or steps"));
+    }
+    Ok(())
 }
 
 pub(super) fn nonzero_size(key: &str, size: Bytes) -> Result<u64, Error> {

@@ -2,6 +2,7 @@
 
 use super::Program;
 use super::builder::Builder;
+use super::job::Job;
 use crate::fabric::Fabric;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error};
@@ -23,12 +24,13 @@ impl Program {
                     Workload::ElephantsAndMice(spec) => builder.elephants_and_mice(spec),
                     Workload::OnOff(spec) => builder.on_off(spec),
                     Workload::Probe(spec) => builder.probe(spec),
-                    Workload::Training(spec) => builder.training(spec),
-                    _ => {
-                        let (pattern, spec) =
-                            workload.as_collective().expect("the other kinds are");
-                        builder.benchmark(pattern, spec)
-                    }
+                    _ => match workload.as_collective() {
+                        Some((pattern, spec)) => builder.benchmark(pattern, spec),
+                        None => {
+                            let job = Job::of(workload, fabric, &mut builder.random)?;
+                            builder.job(&job.expect("the other kinds have graphs"))
+                        }
+                    },
                 });
             added.map_err(|error| error.under(format!("workloads[{index}]")))?;
         }

@@ -52,6 +52,8 @@ pub(crate) struct WorkloadPlan {
 /// What the results need to know of a job.
 #[derive(Debug, Clone)]
 pub(crate) struct JobPlan {
+    /// The job in a few words. Empty if its name says all.
+    pub title: String,
     pub ranks: Vec<Gpu>,
     /// The names that spans are reported under.
     pub labels: Vec<String>,
@@ -65,8 +67,23 @@ pub(crate) enum JobGoal {
     /// A benchmark of one collective, whose iterations take `sizes` in turn. `bus_factor` is busbw
     /// over algbw.
     Bandwidth { sizes: Vec<u64>, bus_factor: f64 },
-    /// Training, which cannot take less than `ideal`.
-    Time { ideal: Time },
+    /// Training, which cannot take less than `ideal`. `by_label` follows the job's `labels`.
+    Time { ideal: Time, by_label: Vec<IdealLabel> },
+}
+
+/// What the mean rank spends under one label in the whole of an ideal job.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct IdealLabel {
+    pub time: Time,
+    pub kind: LabelKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LabelKind {
+    Compute,
+    Collective,
+    /// The wait for another rank's send, such as a pipeline's bubble.
+    Receive,
 }
 
 /// The path from one GPU to another of the same host.

@@ -149,7 +149,7 @@ pub(super) fn summarise(
             (result.algbw_gbytes_s, result.busbw_gbytes_s) =
                 largest.map(|row| (row.algbw_gbytes_s, row.busbw_gbytes_s)).unzip();
         }
-        JobGoal::Time { ideal } => {
+        JobGoal::Time { ideal, .. } => {
             let blocked = mean(
                 iterations.iter().map(|each| each.blocked).sum(),
                 iterations.len() * job.ranks.len(),

@@ -45,6 +45,11 @@ impl Call {
         Ok(Self { pattern, algorithm, skew, size: nonzero_size("size", size)?, times })
     }
 
+    /// A send from one rank to another, as a broadcast between the two.
+    pub fn transfer(size: u64, times: u64) -> Self {
+        Self { pattern: Pattern::Broadcast, algorithm: Algorithm::Ring, skew: 0.0, size, times }
+    }
+
     /// busbw over algbw, as nccl-tests defines it.
     pub fn bus_factor(&self, ranks: usize) -> f64 {
         let others = (ranks - 1) as f64 / ranks as f64;

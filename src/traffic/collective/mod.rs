@@ -3,6 +3,7 @@
 mod algorithms;
 mod all_to_all;
 mod call;
+pub(super) mod closed_form;
 mod roofline;
 mod tree;
 

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Activity, JobBuilder, JobGoal};
+use super::lanes::JobBuilder;
+use super::spec::place_ranks;
+use super::{Activity, JobGoal};
 use crate::scenario::workload::collective::{Collective, Pattern};
 use crate::scenario::{Error, limits};
 use crate::topology::Gpu;
 use crate::traffic::builder::{Builder, nonzero_size};
 use crate::traffic::collective::{Call, Communicator};
-use crate::traffic::script::driver::{Action, Counter, Routine};
+use crate::traffic::script::actions::{Action, Actions, Counter, NthUse};
+use crate::traffic::script::driver::Routine;
 use crate::traffic::{Script, Trigger};
 use crate::units::{Bytes, Time};
 
@@ -31,7 +34,7 @@ impl Builder<'_> {
             spec.iterations.0,
         )?;
         let sizes = sizes(spec)?;
-        let ranks = self.peer_gpus("ranks", &spec.ranks)?;
+        self.peer_gpus("ranks", &spec.ranks)?;
         let iterations = spec.iterations.0 * sizes.len() as u64;
         if iterations > limits::ITERATIONS {
             let cause = format!(
@@ -40,11 +43,12 @@ impl Builder<'_> {
             );
             return Err(Error::new("iterations", cause, "lower it"));
         }
-        let ranks = self.place_ranks(ranks, spec.placement);
+        let ranks =
+            place_ranks(&self.fabric.topology, &spec.ranks, spec.placement, &mut self.random)?;
         let mut communicator = Communicator::new(ranks.clone(), spec.tuning());
         let barrier = (iterations > 1).then(|| self.barrier(&ranks, iterations - 1));
         let mut job = JobBuilder::new(self, ranks, sizes.len())?;
-        let mut actions = Vec::new();
+        let mut actions = Actions::default();
         for (nth, &size) in (0..).zip(&sizes) {
             for (rank, script) in self.plan_call(&mut communicator, Call { size, ..call }, None)? {
                 job.add_channel_script(self, rank, nth, script);
@@ -58,26 +62,25 @@ impl Builder<'_> {
             }
             actions.extend([
                 Action::Signal { call: nth, counter: Counter::Start },
-                Action::Await { call: nth, counter: Counter::Done, nth: 1 },
+                Action::Await { call: nth, counter: Counter::Done, nth: NthUse::ONLY },
                 Action::EndSpan { label: nth, activity: Activity::Blocked, nth },
                 Action::EndSpan { label: nth, activity: Activity::End, nth },
             ]);
             actions.extend(barrier.map(|[trigger, _]| Action::Arrive(trigger)));
         }
-        let routine = Arc::new(Routine {
+        let routines = [Arc::new(Routine {
             workload: self.attributes.workload,
             actions,
             passes: spec.iterations.0,
             iterations_per_pass: sizes.len() as u32,
-            calls: vec![1; sizes.len()].into(),
             compute_jitter: 0.0,
             seed: self.fabric.seed,
-        });
-        (0..job.ranks.len()).try_for_each(|rank| job.add_drivers(self, rank, &[&routine], &[]))?;
+        })];
+        (0..job.ranks.len()).try_for_each(|rank| job.add_drivers(self, rank, &routines, &[]))?;
         let kind = self.workload().kind;
         let labels = sizes.iter().map(|&size| format!("{kind} {}", Bytes::new(size))).collect();
         let goal = JobGoal::Bandwidth { sizes, bus_factor: call.bus_factor(job.ranks.len()) };
-        job.finish(self, labels, iterations as u32, goal);
+        job.finish(self, String::new(), labels, iterations as u32, goal);
         Ok(())
     }
 

@@ -45,7 +45,7 @@ impl Parallelism {
     }
 
     /// The ranks of each group.
-    pub fn groups(self, over: Over) -> impl Iterator<Item = Vec<usize>> {
+    pub fn groups(self, over: Over) -> impl Iterator<Item = Vec<u32>> {
         let ranks = self.stage_size() * self.pipeline;
         let (stride, size) = match over {
             Over::Tensor => (1, self.tensor),
@@ -55,6 +55,8 @@ impl Parallelism {
             Over::All => (1, ranks),
         };
         let firsts = (0..ranks).filter(move |rank| (rank / stride).is_multiple_of(size));
-        firsts.map(move |first| (0..size).map(|position| first + position * stride).collect())
+        firsts.map(move |first| {
+            (0..size).map(|position| (first + position * stride) as u32).collect()
+        })
     }
 }

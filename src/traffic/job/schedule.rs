@@ -1,7 +1,6 @@
 //! The order of one training iteration, and the least time that it could take.
 
-use crate::traffic::script::driver::{Action, Counter};
-use crate::traffic::span::Activity;
+use crate::traffic::graph::Node;
 use crate::units::Time;
 
 /// One entry of the user's `forward`, `backward` or `steps`. A call's number is also its label.
@@ -13,12 +12,10 @@ pub(super) enum Task {
 }
 
 /// The pipeline's calls come first, so that they have fixed numbers.
-pub(super) const SEND_FORWARD: u32 = 0;
-pub(super) const RECEIVE_FORWARD: u32 = 1;
-pub(super) const SEND_BACKWARD: u32 = 2;
-pub(super) const RECEIVE_BACKWARD: u32 = 3;
-pub(super) const PIPELINE_LABELS: [&str; 4] =
-    ["send activations", "receive activations", "send gradients", "receive gradients"];
+const SEND_FORWARD: u32 = 0;
+const RECEIVE_FORWARD: u32 = 1;
+const SEND_BACKWARD: u32 = 2;
+const RECEIVE_BACKWARD: u32 = 3;
 
 /// The tasks of one iteration, and how often they repeat.
 #[derive(Debug)]
@@ -29,53 +26,18 @@ pub(super) struct Schedule {
     pub layers: u64,
     pub microbatches: u64,
     pub stages: u64,
-    /// The number of calls.
-    pub calls: usize,
 }
 
-/// The actions of one pipeline stage, under construction.
-struct ActionList {
-    actions: Vec<Action>,
-    /// How often each call has been made so far.
-    call_counts: Vec<u32>,
-    /// The overlapped calls that nothing has waited for yet.
-    pending: indexmap::IndexSet<u32>,
-}
-
-impl ActionList {
-    fn add(&mut self, task: Task) {
-        let end_span = |label, activity| Action::EndSpan { label, activity, nth: 0 };
-        match task {
-            Task::Compute { label, time } => {
-                self.actions.extend([Action::Compute(time), end_span(label, Activity::Compute)])
-            }
+impl From<&Task> for Node {
+    fn from(task: &Task) -> Self {
+        match *task {
+            Task::Compute { label, time } => Self::Compute(label, time),
             Task::Call { call, overlap: true } => {
-                self.start(call, Counter::Queued);
-                self.pending.insert(call);
+                Self::Start { operation: call, after: Vec::new() }
             }
-            Task::Call { call, overlap: false } => {
-                self.start(call, Counter::Start);
-                let nth = self.call_counts[call as usize];
-                self.actions.extend([
-                    Action::Await { call, counter: Counter::Done, nth },
-                    end_span(call, Activity::Blocked),
-                ]);
-            }
-            Task::Wait => {
-                for call in self.pending.drain(..) {
-                    let nth = self.call_counts[call as usize];
-                    self.actions.extend([
-                        Action::Await { call, counter: Counter::Finished, nth },
-                        end_span(call, Activity::Blocked),
-                    ]);
-                }
-            }
+            Task::Call { call, overlap: false } => Self::Call(call),
+            Task::Wait => Self::WaitAll,
         }
-    }
-
-    fn start(&mut self, call: u32, counter: Counter) {
-        self.call_counts[call as usize] += 1;
-        self.actions.push(Action::Signal { call, counter });
     }
 }
 
@@ -84,41 +46,32 @@ impl Schedule {
         tasks.iter().copied().cycle().take(tasks.len() * self.layers as usize)
     }
 
-    /// A stage's actions under the 1F1B schedule: one warm-up forward pass for each later stage,
-    /// and then one forward and one backward pass in turn.
-    pub fn actions(&self, stage: u64) -> Vec<Action> {
-        let mut list = ActionList {
-            actions: Vec::new(),
-            call_counts: vec![0; self.calls],
-            pending: Default::default(),
+    /// A stage's graph under the 1F1B schedule: one warm-up forward pass for each later stage, and
+    /// then one forward and one backward pass in turn.
+    pub fn nodes(&self, stage: u64) -> Vec<Node> {
+        let pass = |tasks: &[Task], receive: Option<u32>, send: Option<u32>| {
+            let layers = Node::Repeat(self.layers as u32, tasks.iter().map(Node::from).collect());
+            Vec::from_iter(
+                receive.map(Node::Call).into_iter().chain([layers]).chain(send.map(Node::Post)),
+            )
         };
         let has_earlier = stage > 0;
         let has_later = stage + 1 < self.stages;
-        let mut pass = |tasks, receive: Option<u32>, send: Option<u32>| {
-            let receive = receive.map(|call| Task::Call { call, overlap: false });
-            receive.into_iter().chain(self.layers(tasks)).for_each(|task| list.add(task));
-            send.inspect(|&call| list.start(call, Counter::Start));
-        };
-        let warmup = (self.stages - 1 - stage).min(self.microbatches);
-        for turn in 0..self.microbatches + warmup {
-            if turn < self.microbatches {
-                pass(
-                    &self.forward,
-                    has_earlier.then_some(RECEIVE_FORWARD),
-                    has_later.then_some(SEND_FORWARD),
-                );
-            }
-            if turn >= warmup {
-                pass(
-                    &self.backward,
-                    has_later.then_some(RECEIVE_BACKWARD),
-                    has_earlier.then_some(SEND_BACKWARD),
-                );
-            }
-        }
-        self.steps.iter().chain(&[Task::Wait]).for_each(|&task| list.add(task));
-        list.actions.push(Action::EndSpan { label: 0, activity: Activity::End, nth: 0 });
-        list.actions
+        let forward = pass(
+            &self.forward,
+            has_earlier.then_some(RECEIVE_FORWARD),
+            has_later.then_some(SEND_FORWARD),
+        );
+        let backward = pass(
+            &self.backward,
+            has_later.then_some(RECEIVE_BACKWARD),
+            has_earlier.then_some(SEND_BACKWARD),
+        );
+        let warmup = (self.stages - 1 - stage).min(self.microbatches) as u32;
+        let steady =
+            Node::Repeat(self.microbatches as u32 - warmup, [&forward[..], &backward].concat());
+        let passes = [Node::Repeat(warmup, forward), steady, Node::Repeat(warmup, backward)];
+        passes.into_iter().chain(self.steps.iter().map(Node::from)).collect()
     }
 
     /// The time of an iteration in which no rank is slow, and each call occupies the NICs and the
@@ -151,20 +104,4 @@ impl Schedule {
         time_of(&mut all.chain(self.steps.iter().copied()).chain([Task::Wait]))
             .saturating_add(bubble)
     }
-}
-
-/// The actions of the background lane that makes an overlapped call `times` times in an iteration,
-/// one at a time.
-pub(super) fn background(call: u32, times: u32) -> Vec<Action> {
-    let once = |nth| {
-        [
-            Action::Await { call, counter: Counter::Queued, nth },
-            Action::DiscardSpan,
-            Action::Signal { call, counter: Counter::Start },
-            Action::Await { call, counter: Counter::Done, nth },
-            Action::EndSpan { label: call, activity: Activity::Overlapped, nth: 0 },
-            Action::Signal { call, counter: Counter::Finished },
-        ]
-    };
-    (1..=times).flat_map(once).collect()
 }

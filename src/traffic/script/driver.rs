@@ -4,79 +4,20 @@
 use std::sync::Arc;
 
 use super::Cursor;
+use super::actions::{Action, Actions, Counter, Found, Turns};
 use crate::scenario::Numbers;
 use crate::topology::hash::{self, Purpose};
-use crate::traffic::span::{Activity, SpanInfo};
+use crate::traffic::span::SpanInfo;
 use crate::traffic::{SignalId, Step};
 use crate::units::Time;
-
-/// The signals that a rank counts for each call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Counter {
-    /// The call's channel scripts may start.
-    Start,
-    /// One of the call's channel scripts has ended.
-    Done,
-    /// An overlapped call has been handed to its background lane.
-    Queued,
-    /// The background lane has completed the call.
-    Finished,
-}
-
-impl Counter {
-    pub const PER_CALL: u32 = 4;
-
-    /// `first` is the rank's first counter.
-    pub fn signal_id(self, first: u32, call: u32) -> SignalId {
-        SignalId::Counter(first + call * Self::PER_CALL + self as u32)
-    }
-}
-
-/// One entry of a routine, from which each rank and pass makes a [`Step`].
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Action {
-    Compute(Time),
-    Signal {
-        call: u32,
-        counter: Counter,
-    },
-    /// Waits until the call's `nth` use in this pass has signalled `counter`.
-    Await {
-        call: u32,
-        counter: Counter,
-        nth: u32,
-    },
-    /// Reports the current span. Here and below, `nth` is the iteration within the pass.
-    EndSpan {
-        label: u32,
-        activity: Activity,
-        nth: u32,
-    },
-    /// Starts a new span, and leaves the current one unreported.
-    DiscardSpan,
-    /// Signals a barrier's arrival trigger.
-    Arrive(u32),
-    /// Waits for a barrier's release trigger. The first iteration does not wait.
-    Release {
-        trigger: u32,
-        nth: u32,
-    },
-    /// Waits for a random time of up to `max`, in all iterations but the first.
-    Stagger {
-        max: Time,
-        nth: u32,
-    },
-}
 
 /// The actions of one pass, shared by all ranks that do the same.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Routine {
     pub workload: u16,
-    pub actions: Vec<Action>,
+    pub actions: Actions,
     pub passes: u64,
     pub iterations_per_pass: u32,
-    /// How often a pass makes each call.
-    pub calls: Arc<[u32]>,
     pub compute_jitter: f64,
     pub seed: u64,
 }
@@ -96,24 +37,35 @@ pub(crate) struct DriverScript {
 }
 
 impl DriverScript {
-    pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
-        let routine = &*self.routine;
-        let Cursor { pass, position, .. } = *cursor;
-        let action = *routine.actions.get(position as usize).filter(|_| pass < routine.passes)?;
-        cursor.position += 1;
-        if cursor.position as usize == routine.actions.len() {
-            cursor.pass = pass + 1;
-            cursor.position = 0;
+    /// The cursor's `round` is the position in the pass.
+    pub fn next(&self, cursor: &mut Cursor) -> Option<Step> {
+        let Routine { actions, passes, .. } = &*self.routine;
+        while cursor.pass < *passes {
+            let Cursor { pass, round: position, .. } = *cursor;
+            let found = actions.at(pass, position);
+            cursor.round += if let Found::Skipped(positions) = found { positions } else { 1 };
+            if cursor.round == actions.positions() {
+                cursor.pass += 1;
+                cursor.round = 0;
+            }
+            if let Found::Action(action, turns) = found {
+                return Some(self.step(action, turns, pass, position));
+            }
         }
+        None
+    }
+
+    fn step(&self, action: Action, turns: Turns, pass: u64, position: u64) -> Step {
+        let routine = &*self.routine;
         let iteration = |nth: u32| pass as u32 * routine.iterations_per_pass + nth;
         let draw = || {
             hash::uniform(
                 routine.seed,
                 Purpose::Timing,
-                &[routine.workload.into(), self.rank.into(), pass, position.into()],
+                &[routine.workload.into(), self.rank.into(), pass, position],
             )
         };
-        Some(match action {
+        match action {
             Action::Compute(time) => {
                 let slow = self.slowdowns.iter().filter(|(_, only)| {
                     only.as_ref().is_none_or(|only| only.contains(pass as u32))
@@ -125,7 +77,7 @@ impl DriverScript {
                 Step::Signal(counter.signal_id(self.first_counter, call))
             }
             Action::Await { call, counter, nth } => {
-                let calls_made = pass * u64::from(routine.calls[call as usize]) + u64::from(nth);
+                let calls_made = nth.number(pass, turns);
                 let signals =
                     if counter == Counter::Done { self.channel_scripts[call as usize] } else { 1 };
                 Step::Await(
@@ -148,6 +100,6 @@ impl DriverScript {
             Action::Stagger { max, nth } => {
                 Step::Compute(if iteration(nth) == 0 { Time::ZERO } else { max.scaled(draw()) })
             }
-        })
+        }
     }
 }

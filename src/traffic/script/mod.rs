@@ -1,5 +1,6 @@
 //! A lane's steps, generated on demand so that a large collective never sits in memory.
 
+pub(super) mod actions;
 pub(super) mod bursts;
 pub(super) mod channel;
 mod cursor;
