@@ -36,30 +36,35 @@ pub(crate) struct QpProgress {
 type NicConnections = [Vec<ConnectionId>; 2];
 
 impl Host {
+    /// By node: each host, and the aggregation node of each switch that has queue pairs.
     pub(super) fn build_all(
         fabric: &Fabric,
         program: &Arc<Program>,
         mailboxes: &[u32],
-    ) -> Vec<Self> {
+    ) -> Vec<Option<Self>> {
         let topology = &fabric.topology;
-        let per_nic = |host| vec![NicConnections::default(); topology.ports(host).len()];
-        let mut ends: Vec<Vec<NicConnections>> = topology.hosts().map(per_nic).collect();
+        let per_nic = |node| vec![NicConnections::default(); topology.ports(node).len()];
+        let mut ends: Vec<Option<Vec<NicConnections>>> =
+            topology.nodes().map(|node| topology.is_host(node).then(|| per_nic(node))).collect();
         for (id, connection) in (0..).zip(&program.connections) {
             for (direction, end) in [connection.from, connection.to].into_iter().enumerate() {
-                ends[end.host as usize][usize::from(end.nic)][direction].push(id);
+                let nics = ends[end.host as usize].get_or_insert_with(|| per_nic(end.host));
+                nics[usize::from(end.nic)][direction].push(id);
             }
         }
-        let host = |(id, ends): (NodeId, Vec<NicConnections>)| {
-            let nics = ends.iter().enumerate().map(|(port, [outgoing, incoming])| {
+        let host = |(id, ends): (NodeId, Option<Vec<NicConnections>>)| {
+            let nics = ends?.into_iter().enumerate().map(|(port, [outgoing, incoming])| {
                 let mut nic = Nic::new(fabric, id, port as PortId, mailboxes);
-                nic.connect(fabric, program, outgoing, incoming);
+                nic.connect(fabric, program, &outgoing, &incoming);
                 nic
             });
-            Self { nics: nics.collect(), lanes: LaneRunner::new(program, topology.inside) }
+            let lanes = LaneRunner::new(program, fabric.interconnect(id));
+            Some(Self { nics: nics.collect(), lanes })
         };
-        let mut hosts: Vec<Self> = topology.hosts().zip(ends).map(host).collect();
+        let mut hosts: Vec<_> = topology.nodes().zip(ends).map(host).collect();
         for (index, lane) in (0..).zip(&program.lanes) {
-            hosts[lane.host as usize].lanes.add(index, lane.start);
+            let host = hosts[lane.host as usize].as_mut().expect("a switch's lanes have peers");
+            host.lanes.add(index, lane.start);
         }
         hosts
     }

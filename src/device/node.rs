@@ -35,15 +35,17 @@ pub(crate) enum Node {
 impl Node {
     /// Builds every node of the fabric, in order. `mailboxes` has the scheduler's number for each.
     pub fn build_all(fabric: &Fabric, program: &Arc<Program>, mailboxes: &[u32]) -> Vec<Self> {
-        let switches = fabric
-            .topology
-            .switches()
-            .map(|id| Self::Switch(Switch::new(fabric, id, mailboxes).into()));
-        Host::build_all(fabric, program, mailboxes)
-            .into_iter()
-            .map(Self::Host)
-            .chain(switches)
-            .collect()
+        let node = |(id, endpoint): (NodeId, Option<Host>)| match endpoint {
+            Some(host) if fabric.topology.is_host(id) => Self::Host(host),
+            _ => {
+                let mut switch = Switch::new(fabric, id, mailboxes);
+                if let Some(endpoint) = endpoint {
+                    switch.add_aggregation_node(fabric, id, endpoint);
+                }
+                Self::Switch(switch.into())
+            }
+        };
+        (0..).zip(Host::build_all(fabric, program, mailboxes)).map(node).collect()
     }
 
     /// When the next timer is due. At equal times a node's timers come before its arrivals.
@@ -150,6 +152,14 @@ impl Node {
 
     pub fn as_host(&self) -> Option<&Host> {
         if let Self::Host(host) = self { Some(host) } else { None }
+    }
+
+    /// What has the node's queue pairs: a host, or a switch's aggregation node.
+    pub fn endpoint(&self) -> Option<&Host> {
+        match self {
+            Self::Host(host) => Some(host),
+            Self::Switch(switch) => switch.aggregation_node(),
+        }
     }
 
     pub fn as_switch(&self) -> Option<&Switch> {

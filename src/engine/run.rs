@@ -129,7 +129,7 @@ impl<S: Scheduler> Run<S> {
                 && self.ports().any(|(_, port, node)| node.mac(port).paused != 0)
         };
         self.ports().all(|(_, port, node)| is_past(node.mac(port).traffic_until()))
-            && !self.hosts().any(Host::has_pending_work)
+            && !self.endpoints().any(Host::has_pending_work)
             && !self.switches().any(|(_, switch)| switch.watchdog_will_unblock())
             && !awaits_fault()
     }
@@ -168,8 +168,14 @@ impl<S: Scheduler> Run<S> {
         &self.model.fabric.topology
     }
 
+    /// A host, or the aggregation node of a switch that is an end of a connection.
     pub fn host(&self, id: NodeId) -> &Host {
-        self.scheduler.node(id).as_host().expect("hosts are numbered first")
+        self.scheduler.node(id).endpoint().expect("it is a host, or has queue pairs")
+    }
+
+    /// The hosts, and the switches' aggregation nodes.
+    pub fn endpoints(&self) -> impl Iterator<Item = &Host> {
+        self.topology().nodes().filter_map(|id| self.scheduler.node(id).endpoint())
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &Host> {

@@ -264,7 +264,7 @@ fn check_has_effect(entry: &Override, nodes: &[NodeId], topology: &Topology) -> 
         ));
     }
     if entry.is_of_ports()
-        && let Some(key) = ["buffer", "profile"]
+        && let Some(key) = ["buffer", "profile", "reduction"]
             .iter()
             .find(|key| entry.switch.as_ref().is_some_and(|patch| patch.get(key).is_some()))
     {

@@ -10,7 +10,7 @@ pub(crate) mod port;
 pub(crate) mod switch;
 pub(crate) mod wire;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use buffer::BufferPlan;
 use headroom::PfcLoop;
@@ -20,8 +20,9 @@ use port::{Classifier, PauseRules};
 use switch::PortRules;
 
 use crate::scenario::routing::{Balancing, Routing};
+use crate::scenario::switch::Reduction;
 use crate::scenario::{Document, Error};
-use crate::topology::{NodeId, Port, PortId, Routes, Topology};
+use crate::topology::{NodeId, Port, PortId, Routes, ServerInterconnect, Topology};
 use crate::units::{Rate, Time};
 
 /// One direction of a link, as its transmitter sees it.
@@ -41,6 +42,7 @@ pub(crate) struct Cable {
 pub(crate) struct SwitchPlan {
     pub buffer: BufferPlan,
     pub ports: Vec<Arc<PortRules>>,
+    pub reduction: Reduction,
 }
 
 /// A scenario's network: its topology, its routes and the resolved settings of every port.
@@ -56,6 +58,7 @@ pub(crate) struct Fabric {
     pub is_uniform: bool,
     cables: Vec<Vec<Cable>>,
     nics: Vec<Vec<Arc<NicRules>>>,
+    aggregation_nic: OnceLock<Arc<NicRules>>,
     switches: Vec<SwitchPlan>,
     smallest_frame: u32,
     layers: Arc<Layers>,
@@ -83,13 +86,15 @@ impl Fabric {
             let settings = layers.of_node(node);
             let buffer =
                 BufferPlan::resolve(topology.name(node), &settings.switch().buffer, &ports);
-            Ok(SwitchPlan { buffer: buffer.map_err(|error| settings.locate_error(error))?, ports })
+            let buffer = buffer.map_err(|error| settings.locate_error(error))?;
+            Ok(SwitchPlan { buffer, ports, reduction: settings.switch().reduction })
         };
         Ok(Self {
             seed: document.seed.0,
             smallest_frame: layers.smallest_frame(),
             switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
             nics,
+            aggregation_nic: OnceLock::new(),
             is_uniform: is_uniform(&topology, &cables),
             cables,
             routes: Routes::new(
@@ -123,8 +128,21 @@ impl Fabric {
         &self.cables[node as usize][usize::from(port)]
     }
 
-    pub fn nic(&self, host: NodeId, port: PortId) -> &Arc<NicRules> {
-        &self.nics[host as usize][usize::from(port)]
+    /// The rules of a host's NIC, or of the queue pairs of a switch's aggregation node.
+    pub fn nic(&self, node: NodeId, port: PortId) -> &Arc<NicRules> {
+        match self.nics.get(node as usize) {
+            Some(nics) => &nics[usize::from(port)],
+            None => self.aggregation_nic.get_or_init(|| aggregation_nic(&self.nics)),
+        }
+    }
+
+    /// The link between a host's GPUs. In a switch, its one path stands for the reduction.
+    pub fn interconnect(&self, node: NodeId) -> ServerInterconnect {
+        if self.topology.is_host(node) {
+            return self.topology.inside;
+        }
+        let rate = self.switch(node).reduction.rate.unwrap_or(Rate::MAX);
+        ServerInterconnect { gpus: 1, rate, latency: Time::ZERO }
     }
 
     pub fn switch(&self, node: NodeId) -> &SwitchPlan {
@@ -196,8 +214,20 @@ impl Fabric {
         (self.seed, &self.topology, &self.cables) == (other.seed, &other.topology, &other.cables)
             && self.routing == other.routing
             && self.smallest_frame == other.smallest_frame
-            && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer))
+            && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer) && a.reduction == b.reduction)
     }
+}
+
+/// Aggregation nodes take the commonest settings of the NICs, and keep up with their links.
+fn aggregation_nic(nics: &[Vec<Arc<NicRules>>]) -> Arc<NicRules> {
+    let mut counts = indexmap::IndexMap::new();
+    for nic in nics.iter().flatten() {
+        counts.entry(Arc::as_ptr(nic)).or_insert((nic, 0)).1 += 1;
+    }
+    let commonest = counts.into_values().max_by_key(|&(_, count): &(_, u32)| count);
+    let mut rules = NicRules::clone(commonest.expect("a tree has hosts").0);
+    rules.receive.rate = None;
+    Arc::new(rules)
 }
 
 fn is_uniform(topology: &Topology, cables: &[Vec<Cable>]) -> bool {

@@ -68,6 +68,11 @@ impl QpLayout {
         let program = Arc::new(Program::compile(document, &fabric)?);
         let ends = program.connections.iter().flat_map(|each| [each.from.host, each.to.host]);
         let hosts = BTreeSet::from_iter(ends.chain(program.lanes.iter().map(|lane| lane.host)));
+        if hosts.last().is_some_and(|&node| !fabric.topology.is_host(node)) {
+            let cause =
+                "a replay cannot run the algorithm `in_network`, which needs switches that reduce";
+            return Err(Error::new("workloads", cause, "use another `algorithm`, such as `ring`"));
+        }
         if hosts.len() > MAX_HOSTS {
             let cause = format!("{} hosts are over a replay's limit of {MAX_HOSTS}", hosts.len());
             return Err(Error::new("workloads", cause, "use fewer hosts"));

@@ -8,7 +8,7 @@ use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, T
 use super::values::{
     Alpha, Auto, Delay, Flag, Fraction, Int, Priority, RunTime, Space, Span, keywords,
 };
-use crate::units::Time;
+use crate::units::{Bytes, Rate, Time};
 
 keywords! {
     /// A built-in switch.
@@ -24,7 +24,7 @@ keywords! {
     }
 }
 
-/// Settings of a switch. All but `buffer` may differ from port to port.
+/// Settings of a switch. All but `buffer` and `reduction` may differ from port to port.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Switch {
@@ -52,6 +52,8 @@ pub(crate) struct Switch {
     pub pause: Pause,
     /// What a port does when it stays paused.
     pub watchdog: Watchdog,
+    /// What the switch can do for the algorithm `in_network`.
+    pub reduction: Reduction,
     /// The ingress group and egress queue of each priority, "0" to "7".
     pub queues: PerPriority<Queue>,
 }
@@ -78,6 +80,7 @@ impl Default for Switch {
             slice: Auto(None),
             pause: Pause::default(),
             watchdog: Watchdog::default(),
+            reduction: Reduction::default(),
             queues: PerPriority(std::array::from_fn(queue)),
         }
     }
@@ -118,6 +121,22 @@ impl Default for Watchdog {
             restoration: time,
             action: WatchdogAction::Drop,
         }
+    }
+}
+
+/// In-network reduction. Its defaults are assumed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Reduction {
+    /// The rate of results, for all trees together. Without it the switch keeps up with its links.
+    pub rate: Option<Rate>,
+    /// How much of its buffer each tree may have under way through the switch.
+    pub capacity: Bytes,
+}
+
+impl Default for Reduction {
+    fn default() -> Self {
+        Self { rate: None, capacity: Bytes::new(4 << 20) }
     }
 }
 

@@ -23,8 +23,8 @@ impl Topology {
     /// `host3:5`, or `host3` where a host has one GPU.
     pub fn gpu_name(&self, gpu: Gpu) -> String {
         match self.inside.gpus {
-            1 => self.name(gpu.host).into(),
-            _ => format!("{}:{}", self.name(gpu.host), gpu.index),
+            2.. if self.is_host(gpu.host) => format!("{}:{}", self.name(gpu.host), gpu.index),
+            _ => self.name(gpu.host).into(),
         }
     }
 

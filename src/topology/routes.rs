@@ -18,6 +18,11 @@ pub(crate) struct Address {
     port: PortId,
 }
 
+impl Address {
+    /// The aggregation node of the switch at the far end of the link.
+    pub const AGGREGATION_NODE: Self = Self { leaf: u16::MAX, port: PortId::MAX };
+}
+
 /// One switch's routes. Clones share them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RouteTable {
@@ -56,10 +61,17 @@ impl RouteTable {
         self.members[member as usize]
     }
 
-    /// The ports of the ECMP group. There are none at the destination's own leaf.
+    /// The ports of the ECMP group. There are none at the destination's own leaf, nor to an
+    /// aggregation node.
     pub fn choices(&self, to: Address) -> &[PortId] {
-        let route = self.by_leaf[usize::from(to.leaf)];
+        let Some(route) = self.by_leaf.get(usize::from(to.leaf)) else { return &[] };
         &self.members[route.first as usize..][..route.choices.into()]
+    }
+
+    /// The number of links to a NIC's leaf, if there is a path.
+    #[inline]
+    pub fn hops(&self, to: Address) -> Option<u16> {
+        Some(self.hops[usize::from(to.leaf)]).filter(|&hops| hops != UNREACHABLE)
     }
 
     /// As [`Self::port`], unless paths are pinned.
@@ -175,6 +187,9 @@ impl Routes {
     /// A NIC's address; `None` if its cable leads straight to another host.
     #[inline]
     pub fn address(&self, topology: &Topology, host: NodeId, nic: PortId) -> Option<Address> {
+        if !topology.is_host(host) {
+            return Some(Address::AGGREGATION_NODE);
+        }
         let port = topology.port(host, nic);
         let leaf = self.leaf_of[port.peer.checked_sub(self.first_switch)? as usize]?;
         Some(Address { leaf, port: port.peer_port })
@@ -189,12 +204,10 @@ impl Routes {
         to: (NodeId, PortId),
     ) -> Option<u16> {
         let first = topology.port(from.0, from.1);
-        if topology.is_host(first.peer) {
+        if topology.is_host(first.peer) || !topology.is_host(to.0) {
             return ((first.peer, first.peer_port) == to).then_some(1);
         }
-        let leaf = self.address(topology, to.0, to.1)?.leaf;
-        let hops = self.table(first.peer).hops[usize::from(leaf)];
-        (hops != UNREACHABLE).then(|| hops + 2)
+        Some(self.table(first.peer).hops(self.address(topology, to.0, to.1)?)? + 2)
     }
 
     /// The ports that a packet leaves by, from its NIC on.
@@ -226,7 +239,7 @@ impl Iterator for Walk<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (node, port) = self.next.take()?;
         let peer = self.topology.port(node, port).peer;
-        if !self.topology.is_host(peer) {
+        if !self.topology.is_host(peer) && self.to != Address::AGGREGATION_NODE {
             let onward = self.routes.table(peer).static_port(self.to, self.flow_hash);
             self.next = (onward != RouteTable::NO_ROUTE).then_some((peer, onward));
         }

@@ -38,7 +38,7 @@ pub(super) struct Builder<'a> {
     pub jitter: Time,
     /// The next free [`SignalId::Counter`](super::SignalId::Counter).
     pub next_counter: u32,
-    /// By host and NIC, the load so far: sending, then receiving.
+    /// By node and port, the load so far: sending, then receiving.
     nics: Vec<Vec<[NicUsage; 2]>>,
     /// The size of all ranks' scripts so far, which `limits::RANK_ENTRIES` bounds.
     rank_entries: u64,
@@ -48,7 +48,7 @@ pub(super) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(fabric: &'a Fabric, open_ended: bool) -> Self {
-        let nics = |host| vec![[NicUsage::default(); 2]; fabric.topology.ports(host).len()];
+        let nics = |node| vec![[NicUsage::default(); 2]; fabric.topology.ports(node).len()];
         Self {
             fabric,
             program: Program::default(),
@@ -57,7 +57,7 @@ impl<'a> Builder<'a> {
             start: Time::ZERO,
             jitter: Time::ZERO,
             next_counter: 0,
-            nics: fabric.topology.hosts().map(nics).collect(),
+            nics: fabric.topology.nodes().map(nics).collect(),
             rank_entries: 0,
             open_ended,
         }
@@ -145,9 +145,24 @@ impl<'a> Builder<'a> {
         attributes: &QpAttributes,
         channel: Option<u32>,
     ) -> Result<ConnectionId, Error> {
-        self.reserve_connections(1)?;
         let id = self.program.connections.len() as ConnectionId;
         let (from_nic, to_nic) = choose_nics(self.fabric, id, from, to, channel)?;
+        self.connect_nics((from, from_nic), (to, to_nic), attributes)
+    }
+
+    pub fn sending_queue_pairs(&self, node: NodeId, port: PortId) -> u32 {
+        self.nics[node as usize][usize::from(port)][0].queue_pairs
+    }
+
+    /// Adds a connection between two ports. A switch's port stands for its aggregation node.
+    pub fn connect_nics(
+        &mut self,
+        (from, from_nic): (Gpu, PortId),
+        (to, to_nic): (Gpu, PortId),
+        attributes: &QpAttributes,
+    ) -> Result<ConnectionId, Error> {
+        self.reserve_connections(1)?;
+        let id = self.program.connections.len() as ConnectionId;
         let from = self.add_end(from, from_nic, 0);
         let to = self.add_end(to, to_nic, 1);
 
@@ -219,10 +234,11 @@ impl<'a> Builder<'a> {
             *busy = busy.saturating_add(time);
             self.program.shortest_run = self.program.shortest_run.max(*busy);
         }
+        let delivered = if self.fabric.topology.is_host(to.host) { bytes } else { 0 };
         let workload = self.workload();
         workload.completions += flows;
         workload.flows += if role == Role::ClearToSend { 0 } else { flows };
-        workload.fabric_bytes += bytes;
+        workload.fabric_bytes += delivered;
         workload.largest_message = workload.largest_message.max(transfer.size);
         workload.most_messages = workload.most_messages.max(transfer.messages);
         Ok(())

@@ -93,6 +93,7 @@ pub(crate) enum Role {
 /// One end of a connection.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct End {
+    /// A host or, for in-network reduction, a switch. A switch's peer is one link away.
     pub host: NodeId,
     pub nic: PortId,
     /// The GPU that this end serves.

@@ -52,6 +52,14 @@ const CASES: &[(&str, &str, &[&str])] = &[
         r#"a.flows.0.signals=t a.flows.1={"from":"host2","to":"host1","size":"1MB","waits_for":"t"}"#,
         &["workloads.0.signal_latency=1ms more duration_us"],
     ),
+    (
+        "ring",
+        "workloads.0.algorithm=in_network",
+        &[
+            "switch.reduction.rate=10G more duration_us",
+            "switch.reduction.capacity=8KiB more duration_us",
+        ],
+    ),
     ("lone", "switch.mtu=1500", &["nic.retries=2 less timeouts"]),
     (
         "lone",

@@ -100,6 +100,12 @@ impl TrafficPaths {
                 } else {
                     (connection.to, connection.from)
                 };
+                let first = LinkUse { class, node: from.host, port: from.nic, priority };
+                if !topology.is_host(from.host.max(to.host)) {
+                    // An aggregation node's peers are one link away.
+                    paths.link_uses.insert(first);
+                    continue;
+                }
                 let nic_link = topology.port(to.host, to.nic);
                 let sent = Some((class, from.nic, nic_link.peer));
                 let received = Some((class, to.nic));
@@ -111,7 +117,6 @@ impl TrafficPaths {
                 if std::mem::replace(&mut last_sent[from.host as usize][kind as usize], sent)
                     != sent
                 {
-                    let first = LinkUse { class, node: from.host, port: from.nic, priority };
                     search.follow(fabric, &mut paths, first, to);
                 }
             }

@@ -73,7 +73,7 @@ fn wire_time(run: &RunContext, workload: u16, result: &WorkloadResult) -> Time {
             && connection.attributes.role != Role::ClearToSend
         {
             for (nics, end) in nics.iter_mut().zip([connection.from, connection.to]) {
-                nics.insert((end.host, end.nic));
+                nics.extend(run.fabric.topology.is_host(end.host).then_some((end.host, end.nic)));
                 slowest = slowest.min(run.fabric.cable(end.host, end.nic).rate);
             }
         }
@@ -198,6 +198,10 @@ pub(super) fn waits(run: &RunContext, job: &SlowJob, late: Time, jitter: Time) -
 
     let own =
         run.program.connections.iter().filter(|each| each.attributes.workload == job.workload);
+    let switches = own.clone().map(|each| each.to.host).filter(|&to| !fabric.topology.is_host(to));
+    let reductions = switches.map(|switch| fabric.switch(switch).reduction);
+    let rate = reductions.clone().filter_map(|each| each.rate).min();
+    let capacity = reductions.map(|each| each.capacity.get()).min();
     let one_way = own.map(|each| {
         each.forward(fabric).path(fabric).fold(Time::ZERO, |sum, (node, port)| {
             let cable = fabric.cable(node, port);
@@ -206,12 +210,18 @@ pub(super) fn waits(run: &RunContext, job: &SlowJob, late: Time, jitter: Time) -
         })
     });
     let latency = one_way.max().unwrap_or(fabric.topology.inside.latency);
-    let cause = match total_jitter(job, jitter) * 2 >= job.excess() {
-        true => format!(
+    let cause = match (total_jitter(job, jitter) * 2 >= job.excess(), capacity) {
+        (true, _) => format!(
             "the ranks waited for each other, since `jitter` starts each of them up to {} late. Next: {NOT_THE_CURE}; lower `jitter`",
             time(jitter)
         ),
-        false => format!(
+        (false, Some(capacity)) => format!(
+            "the ranks waited for the switches' results. These come at {}, with at most {} of a tree under way, and each link adds up to {}. Next: {NOT_THE_CURE}; if the buffer is large, raise `switch.reduction.rate` or `switch.reduction.capacity`",
+            rate.map_or("the links' rate".into(), |rate| format!("up to {rate} from a switch")),
+            size(capacity),
+            time(latency)
+        ),
+        (false, None) => format!(
             "the ranks waited for each other's messages, which have at most {} and need up to {} to cross the fabric. Next: {NOT_THE_CURE}; use a larger `chunk`, more `channels`, or an `algorithm` with fewer steps",
             size(job.plan.largest_message),
             time(latency)

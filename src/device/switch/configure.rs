@@ -24,7 +24,7 @@ impl Switch {
                 .map(|((cable, rules), &slice)| Port::new(Mac::new(cable, mailboxes), rules, slice))
                 .collect(),
             routes: fabric.routes.table(id).clone(),
-            steering: Steering::new(fabric, id),
+            steering: Steering::is_needed(fabric).then(|| Steering::new(fabric, id)),
             cell_size: CellSize::new(&plan.buffer),
             fast_paths: FastPaths::default(),
             slices: Default::default(),
@@ -33,6 +33,7 @@ impl Switch {
             memory: Memory::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
             unseen_peaks: Vec::new(),
+            aggregation: None,
         };
         switch.set_rules(plan);
         switch
@@ -75,6 +76,7 @@ impl Switch {
                 self.check_xon(now, number, priority, out);
             }
         }
+        self.reconfigure_aggregation_node(now, fabric, id);
     }
 
     pub(in crate::device) fn impair(

@@ -58,9 +58,13 @@ impl Switch {
         self.poll_transmit(now, number, out);
     }
 
-    /// Runs the first PFC timer: a pause expires or needs a refresh, or a watchdog is due.
+    /// Runs the first PFC timer: a pause expires or needs a refresh, or a watchdog is due. The
+    /// aggregation node's timer is among them, where the packet path does not look.
     #[inline(never)]
     pub(super) fn on_pfc_timer(&mut self, now: Time, out: &mut impl Output) {
+        if self.timers.aggregation_wake <= now {
+            return self.on_aggregation_timer(now, out);
+        }
         let Some(number) = self.timers.pop_pfc() else { return };
         let port = &mut self.ports[number];
         if port.cold.pfc_timer == now {

@@ -5,7 +5,7 @@ use super::buffer::BufferRegion;
 use super::state::{Hop, Switch};
 use super::{ecn, pfc};
 use crate::device::{Kind, Output, Packet};
-use crate::topology::PortId;
+use crate::topology::{Address, PortId};
 use crate::units::Time;
 
 impl Switch {
@@ -38,6 +38,9 @@ impl Switch {
         packet: &Packet,
         out: &mut impl Output,
     ) {
+        if packet.to == Address::AGGREGATION_NODE {
+            return self.aggregate(now, from, priority, packet);
+        }
         let steering = self.steering.as_mut().expect("the caller checked");
         let load = |port: PortId| self.ports[usize::from(port)].load(now, priority, self.cell_size);
         let to = steering.egress_port(now, packet, &self.routes, load, &mut self.random).into();
@@ -57,7 +60,7 @@ impl Switch {
 
     /// Forwards or drops a frame by the full rules.
     #[inline(never)]
-    fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
+    pub(super) fn admit(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
         let cells = self.cell_size.cells_of(packet.frame);
         let region = match self.check_admission(now, hop, packet, cells) {
             Ok(region) => region,

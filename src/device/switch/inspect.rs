@@ -30,13 +30,14 @@ impl Switch {
         &self.port(port).cold.watchdog
     }
 
-    /// The ingress port of each frame in an egress queue.
+    /// The ingress port of each frame in an egress queue that came over a link.
     pub fn ingress_ports_of_queue(
         &self,
         port: PortId,
         priority: usize,
     ) -> impl Iterator<Item = PortId> {
-        self.memory.ingress_ports(self.port(port).priorities[priority].queue.fifo)
+        let ports = self.memory.ingress_ports(self.port(port).priorities[priority].queue.fifo);
+        ports.filter(|&port| usize::from(port) < self.external_ports())
     }
 
     /// The egress port that an ingress group mostly waits on.
@@ -69,7 +70,7 @@ impl Switch {
 
     /// Appends a sample of each port for the time series, and restarts each port's peak.
     pub(in crate::device) fn take_samples(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
-        for number in 0..self.ports.len() as PortId {
+        for number in 0..self.external_ports() as PortId {
             samples.push(self.sample_counters(number, now));
             let peak = self.restart_peak(number);
             if let Some(unseen) = self.unseen_peaks.get_mut(usize::from(number)) {

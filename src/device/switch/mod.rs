@@ -10,9 +10,11 @@
 //! | `pfc` | When to assert XOFF and XON |
 //!
 //! `ingress`, `egress` and `flow_control` apply those rules to the ports. `fast_path` skips them
-//! where the answer is certain.
+//! where the answer is certain. `aggregation` is the endpoint of in-network reduction.
 
 mod admission;
+mod aggregation;
+mod aggregation_node;
 mod buffer;
 mod configure;
 mod ecn;

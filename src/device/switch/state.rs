@@ -1,5 +1,6 @@
 //! The state of a switch.
 
+use super::aggregation_node::AggregationNode;
 use super::buffer::{CellSize, MAX_SLICES, Pool, Slice};
 use super::fast_path_limits::FastPaths;
 use super::memory::Memory;
@@ -26,6 +27,8 @@ pub(crate) struct Switch {
     pub(super) random: Random,
     /// By port. Empty until the switch is first observed.
     pub(super) unseen_peaks: Vec<UnseenPeaks>,
+    /// Only a switch in a tree of in-network reduction has one.
+    pub(super) aggregation: Option<Box<AggregationNode>>,
 }
 
 /// Two readers restart a port's peak queue depth: the time series and an observer. Each would miss

@@ -23,18 +23,20 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    /// `None` for plain ECMP.
-    pub fn new(fabric: &Fabric, id: NodeId) -> Option<Box<Self>> {
+    /// False for plain ECMP.
+    pub fn is_needed(Fabric { routing, .. }: &Fabric) -> bool {
+        routing.balancing != Balancing::Ecmp || wire::tunnel_bytes(routing) > 0
+    }
+
+    pub fn new(fabric: &Fabric, id: NodeId) -> Box<Self> {
         let routing = &fabric.routing;
         let ports = 0..fabric.cables(id).len() as u16;
         let flowlets = if routing.balancing == Balancing::Flowlet { FLOWLET_ENTRIES } else { 0 };
-        (routing.balancing != Balancing::Ecmp || wire::tunnel_bytes(routing) > 0).then(|| {
-            Box::new(Self {
-                balancing: routing.balancing,
-                flowlet_gap: routing.flowlet_gap.0,
-                flowlets: vec![(Time::ZERO, 0); flowlets],
-                tunnel_bytes: ports.map(|port| fabric.tunnel_bytes(id, port) as u16).collect(),
-            })
+        Box::new(Self {
+            balancing: routing.balancing,
+            flowlet_gap: routing.flowlet_gap.0,
+            flowlets: vec![(Time::ZERO, 0); flowlets],
+            tunnel_bytes: ports.map(|port| fabric.tunnel_bytes(id, port) as u16).collect(),
         })
     }
 

@@ -17,8 +17,9 @@ pub(super) struct Timers {
     transmit: BinaryHeap<Reverse<Stamp>>,
     /// When a pause expires or needs a refresh, or a watchdog is due.
     pfc: BinaryHeap<Reverse<(Time, PortId)>>,
-    /// The earliest time in `pfc`.
+    /// The earliest of `pfc` and `aggregation_wake`.
     pfc_wake: Time,
+    pub aggregation_wake: Time,
 }
 
 impl Timers {
@@ -28,6 +29,7 @@ impl Timers {
             transmit: BinaryHeap::with_capacity(ports),
             pfc: BinaryHeap::new(),
             pfc_wake: Time::NEVER,
+            aggregation_wake: Time::NEVER,
         }
     }
 
@@ -74,8 +76,19 @@ impl Timers {
     /// Removes the first PFC timer, and returns its port.
     pub fn pop_pfc(&mut self) -> Option<usize> {
         let Reverse((_, number)) = self.pfc.pop()?;
-        self.pfc_wake = self.pfc.peek().map_or(Time::NEVER, |&Reverse((time, _))| time);
+        self.update_pfc_wake();
         Some(number.into())
+    }
+
+    pub fn set_aggregation_wake(&mut self, time: Time) {
+        self.aggregation_wake = time;
+        self.update_pfc_wake();
+        self.update_wake();
+    }
+
+    fn update_pfc_wake(&mut self) {
+        let first = self.pfc.peek().map_or(Time::NEVER, |&Reverse((time, _))| time);
+        self.pfc_wake = first.min(self.aggregation_wake);
     }
 
     /// Call it after removing or moving a timer.

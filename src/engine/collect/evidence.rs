@@ -73,7 +73,7 @@ impl<S: Scheduler> Run<S> {
         let node = self.scheduler.node(id);
         let sample = node.sample_counters(port, self.now);
         let switch = node.as_switch();
-        let counts = node.as_host().map(|host| host.nic(port).counts).unwrap_or_default();
+        let counts = node.endpoint().map(|host| host.nic(port).counts).unwrap_or_default();
         let pauses = (0..8).map(|priority| node.mac(port).longest_pause(self.now, priority));
         PortEvidence {
             wire_bytes: sample.wire_bytes,

@@ -10,7 +10,7 @@ use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
     pub(super) fn counter_totals(&self) -> Totals {
-        let nics = || self.hosts().flat_map(|host| &host.nics);
+        let nics = || self.endpoints().flat_map(|host| &host.nics);
         let of_nics =
             |count: fn(&NicCounts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
         let of_macs = |count: &dyn Fn(&Mac) -> u64| {

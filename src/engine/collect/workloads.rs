@@ -38,8 +38,10 @@ impl<S: Scheduler> Run<S> {
         {
             let workload = usize::from(connection.attributes.workload);
             let to = connection.to;
-            delivered[workload][0] +=
-                self.host(to.host).nic(to.nic).recv_qps[to.slot as usize].delivered_bytes;
+            if self.topology().is_host(to.host) {
+                delivered[workload][0] +=
+                    self.host(to.host).nic(to.nic).recv_qps[to.slot as usize].delivered_bytes;
+            }
             if stats[workload].work == program.workloads[workload].completions {
                 continue;
             }

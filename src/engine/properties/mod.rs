@@ -142,12 +142,16 @@ fn payloads(run: &Run<Windowed>, scenario: &Value) -> (Vec<u64>, Vec<u64>) {
     scenario["workloads"].as_array().unwrap().iter().map(each).unzip()
 }
 
+fn acknowledged_by_hosts(run: &Run<Windowed>) -> u64 {
+    run.flow_rows().filter(|flow| flow.to.starts_with("host")).map(|flow| flow.acked_bytes).sum()
+}
+
 #[track_caller]
 fn assert_conserved(run: &Run<Windowed>, scenario: &Value) {
     let (delivered, planned) = payloads(run, scenario);
     assert_eq!(delivered, planned, "{scenario}");
     let totals = run.result().totals;
-    let acknowledged: u64 = run.flow_rows().map(|flow| flow.acked_bytes).sum();
+    let acknowledged = acknowledged_by_hosts(run);
     assert_eq!(
         (totals.flows_completed, acknowledged + totals.local_bytes.unwrap()),
         (totals.flows, totals.payload_bytes),
@@ -207,10 +211,7 @@ fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
         advance(&mut run, Time::NEVER);
         let result = run.result();
         assert_eq!(run.flow_rows().count() as u64, result.totals.flows, "seed {seed}");
-        assert!(
-            run.flow_rows().map(|flow| flow.acked_bytes).sum::<u64>()
-                <= result.totals.payload_bytes
-        );
+        assert!(acknowledged_by_hosts(&run) <= result.totals.payload_bytes);
         if run.ending == Some(Ending::Complete) {
             assert_conserved(&run, &text);
             assert_drains(&mut run, seed);

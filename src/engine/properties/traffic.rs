@@ -1,5 +1,7 @@
 //! Random workloads, and the bytes that each must deliver.
 
+use std::collections::BTreeSet;
+
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
@@ -53,7 +55,8 @@ impl Generator {
         ]);
         let mut workload = json!({ "kind": kind, "ranks": ranks, "size": self.size() });
         // Two ranks are always equal groups.
-        match (kind, self.pick(&["ring", "tree", "halving_doubling", "hierarchical"])) {
+        match (kind, self.pick(&["ring", "tree", "halving_doubling", "hierarchical", "in_network"]))
+        {
             ("all_reduce", "hierarchical") => {
                 (workload["algorithm"], workload["ranks"]) =
                     ("hierarchical".into(), ranks[..2].into())
@@ -163,7 +166,15 @@ pub fn planned_bytes(workload: &Value) -> Option<u64> {
                 .into_iter()
                 .filter(|&less| workload["min_size"] == 1 && less < size);
             let senders = count(&workload["ranks"]) - u64::from(workload["kind"] != "sendrecv");
-            passes * senders * (size + smaller.sum::<u64>())
+            let ranks = workload["ranks"].as_array().unwrap().iter();
+            let hosts =
+                BTreeSet::from_iter(ranks.map(|rank| rank.as_str().unwrap().split(':').next()));
+            // In the network, each server gets one result in place of the two passes between servers.
+            let saved = match workload["algorithm"] == "in_network" {
+                true => (hosts.len() as u64).saturating_sub(2),
+                false => 0,
+            };
+            (passes * senders - saved) * (size + smaller.sum::<u64>())
         }
     };
     Some(once * number("messages") * number("bursts") * number("iterations"))

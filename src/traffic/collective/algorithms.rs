@@ -27,6 +27,11 @@ enum RingPhase {
 impl Planner<'_, '_> {
     /// Plans the call on each of its channels.
     pub(super) fn channels(&mut self) -> Result<(), Error> {
+        if self.call.algorithm == Algorithm::InNetwork
+            && let servers @ [_, _, ..] = &self.groups(|gpu| gpu.host)[..]
+        {
+            return self.in_network(servers);
+        }
         let servers = self.servers();
         let topology = &self.builder.fabric.topology;
         let nics_of_rank = |&rank: &usize| topology.nics_of(self.communicator.gpus[rank]);
@@ -55,15 +60,13 @@ impl Planner<'_, '_> {
                 server.rotate_left(rotation);
             }
             match (self.call.pattern, self.call.algorithm) {
-                (Pattern::AllReduce, Algorithm::Ring) => {
+                // Inside one server no switch can help.
+                (Pattern::AllReduce, Algorithm::Ring | Algorithm::InNetwork) => {
                     self.ring(&servers.concat(), size, RingPhase::AllReduce)
                 }
                 (Pattern::AllReduce, Algorithm::Tree) => self.trees(&servers, size),
                 (Pattern::AllReduce, Algorithm::HalvingDoubling) => self.halving_doubling(size),
                 (Pattern::AllReduce, Algorithm::Hierarchical) => self.hierarchical(size),
-                (Pattern::AllReduce, Algorithm::InNetwork) => {
-                    Err(Error::new("algorithm", "no switch can reduce", "use a ring"))
-                }
                 (Pattern::AllGather, _) => self.ring(&servers.concat(), size, RingPhase::AllGather),
                 (Pattern::ReduceScatter, _) => {
                     self.ring(&servers.concat(), size, RingPhase::ReduceScatter)

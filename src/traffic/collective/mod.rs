@@ -4,6 +4,8 @@ mod algorithms;
 mod all_to_all;
 mod call;
 pub(super) mod closed_form;
+mod in_network;
+mod reduction_tree;
 mod roofline;
 mod tree;
 
@@ -190,9 +192,10 @@ impl Planner<'_, '_> {
         let messages = count.saturating_mul(self.call.times);
         let fabric = builder.fabric;
         match link {
+            PeerLink::Signal(_) => builder.count_work("size", messages),
             PeerLink::Local(id) => {
                 let LocalPath { from, to, .. } = builder.program.local_paths[id as usize];
-                let rate = fabric.topology.inside.rate;
+                let rate = fabric.interconnect(host).rate;
                 if let Some(roofline) = &mut self.roofline {
                     roofline.add((host, from, 2), rate.time_of(bytes));
                     roofline.add((host, to, 3), rate.time_of(bytes));

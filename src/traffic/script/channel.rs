@@ -18,6 +18,8 @@ pub(crate) enum PeerLink {
     Fabric { first: ConnectionId, stripes: u8, clear_to_send: bool },
     /// An index into the program's paths inside a server.
     Local(u32),
+    /// As `Local`, for credits between the lanes of one host, which take no time.
+    Signal(u32),
 }
 
 impl PeerLink {
@@ -38,6 +40,7 @@ impl PeerLink {
                 (stripe < stripes.into()).then_some(Step::Send(first + stripe, transfer))
             }
             Self::Local(id) => (stripe == 0).then_some(Step::SendLocal(id, size)),
+            Self::Signal(id) => (stripe == 0).then_some(Step::Signal(SignalId::Local(id))),
         }
     }
 
@@ -46,7 +49,7 @@ impl PeerLink {
             Self::Fabric { first, stripes, .. } => {
                 (stripe < stripes.into()).then_some(Step::Receive(first + stripe))
             }
-            Self::Local(id) => (stripe == 0).then_some(Step::ReceiveLocal(id)),
+            Self::Local(id) | Self::Signal(id) => (stripe == 0).then_some(Step::ReceiveLocal(id)),
         }
     }
 }
