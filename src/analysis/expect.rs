@@ -230,12 +230,12 @@ fn result_template(document: &Document) -> Value {
         RunResult { totals: Totals::filled(), onsets: Onsets::filled(), ..RunResult::filled() };
     for workload in &document.workloads {
         let mut filled = WorkloadResult::filled();
-        let is_training = matches!(workload, Workload::Training(_));
+        let has_graph = workload.is_job() && workload.as_collective().is_none();
         if workload.as_collective().is_none() {
             filled.algbw_gbytes_s = None;
             filled.busbw_gbytes_s = None;
         }
-        if !is_training {
+        if !has_graph {
             filled.exposed_communication_us = None;
             filled.ideal_us = None;
             filled.time_over_ideal = None;

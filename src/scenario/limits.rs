@@ -45,3 +45,4 @@ pub const TRACE_RANKS: u64 = 1 << 17;
 pub const TRACE_BYTES: u64 = 2 << 30;
 /// The nodes of a Chakra trace, over all its ranks.
 pub const TRACE_NODES: u64 = 1 << 22;
+pub const TRACE_DEPENDENCIES: u64 = 1 << 26;

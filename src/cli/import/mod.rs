@@ -3,6 +3,7 @@
 mod devices;
 mod measurements;
 mod simulators;
+mod traces;
 
 use std::path::{Path, PathBuf};
 
@@ -42,24 +43,30 @@ enum Format {
     #[command(flatten)]
     Simulator(simulators::Format),
     #[command(flatten)]
+    Trace(traces::Format),
+    #[command(flatten)]
     Measurement(measurements::Format),
 }
 
 pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
     match &arguments.format {
         Format::Device(format) => import_devices(arguments, format)?,
-        Format::Simulator(format) => import_scenario(arguments, simulators::import(format)?)?,
+        Format::Simulator(format) => import_scenario(arguments, simulators::import(format)?, "")?,
+        Format::Trace(format) => {
+            let (imported, totals) = traces::import(format)?;
+            import_scenario(arguments, imported, &totals)?
+        }
         Format::Measurement(format) => import_measurements(arguments, format)?,
     }
     Ok(ExitStatus::Passed)
 }
 
-fn import_scenario(arguments: &Arguments, imported: Imported) -> Result<(), Error> {
+fn import_scenario(arguments: &Arguments, imported: Imported, summary: &str) -> Result<(), Error> {
     let Imported { scenario, notes, files } = imported;
     check_runnable(&scenario, &files)?;
     let named = files.into_iter().map(ImportedFile::named).collect();
     let (text, message) = store(arguments, &arguments.out, Some(&scenario), None, named, &notes)?;
-    print(arguments, &text, &message)
+    print(arguments, &text, &format!("{summary}{message}"))
 }
 
 /// Nothing is written that `run` would refuse.

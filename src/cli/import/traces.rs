@@ -1,9 +1,11 @@
 //! `rocelab import` of jobs' traces.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 
 use crate::interop::Imported;
-use crate::interop::traces::{ImportedTrace, scenario};
+use crate::interop::traces::{ImportedTrace, chakra, scenario};
 use crate::scenario::limits;
 use crate::scenario::values::Int;
 use crate::store::names;
@@ -12,7 +14,47 @@ use crate::units::Rate;
 use crate::{Error, report};
 
 #[derive(Debug, Subcommand)]
-pub(super) enum Format {}
+pub(super) enum Format {
+    /// A job from Chakra execution traces, as ASTRA-sim reads them
+    Chakra(ChakraArguments),
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ChakraArguments {
+    /// The folder of PREFIX.RANK.et files, which may be gzipped, or DIR/PREFIX if it has several
+    #[arg(value_name = "DIR")]
+    trace: PathBuf,
+    /// The job's ranks, if one rank's file stands for all [default: as its groups say, or 8]
+    #[arg(long, value_name = "N")]
+    ranks: Option<Int<1, { limits::TRACE_RANKS }>>,
+    /// JSON that gives each group's ranks [default: PREFIX.json or *group*.json in DIR]
+    #[arg(long, value_name = "FILE")]
+    groups: Option<PathBuf>,
+    /// The sizes of ASTRA-sim's dimensions, fastest first, for nodes with `involved_dim`
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    dimensions: Vec<Int<1, { limits::TRACE_RANKS }>>,
+    /// Take sizes as elements of so many bytes [default: 2 for STG's traces, and otherwise 1]
+    #[arg(long, value_name = "N")]
+    element_bytes: Option<Int<1, 16>>,
+    /// What a GPU sustains, for compute that has `num_ops` and no duration
+    #[arg(long, value_name = "N", default_value = "400")]
+    tflops: Int<1, 1_000_000>,
+    #[command(flatten)]
+    fabric: FabricFlags,
+}
+
+impl ChakraArguments {
+    fn import(&self) -> Result<ImportedTrace, Error> {
+        let options = chakra::Options {
+            ranks: self.ranks.map(|ranks| ranks.0),
+            groups: self.groups.as_deref(),
+            dimensions: self.dimensions.iter().map(|size| size.0 as u32).collect(),
+            element_bytes: self.element_bytes.map(|bytes| bytes.0),
+            tflops: self.tflops.0 as f64,
+        };
+        chakra::import(&self.trace, &options)
+    }
+}
 
 /// The fabric that the job is put on.
 #[derive(Debug, Args)]
@@ -27,7 +69,9 @@ pub(super) struct FabricFlags {
 
 /// The scenario with its trace, and the trace's totals.
 pub(super) fn import(format: &Format) -> Result<(Imported, String), Error> {
-    let (imported, fabric): (ImportedTrace, &FabricFlags) = match *format {};
+    let (imported, fabric) = match format {
+        Format::Chakra(arguments) => (arguments.import()?, &arguments.fabric),
+    };
     let ImportedTrace { graph, convention, mut notes, gpus_per_host } = imported;
     let gpus_per_host = fabric.gpus_per_host.map(|gpus| gpus.0).or(gpus_per_host.map(u64::from));
     let ranks = graph.graph_of.len() as u64;

@@ -1,6 +1,7 @@
 //! Builds a job's graph from each rank's calls.
 
 use std::mem::{Discriminant, discriminant};
+use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -104,7 +105,17 @@ impl TraceBuilder {
 
     /// Gives a rank its nodes. A rank that is given none does nothing.
     pub fn set_rank(&mut self, rank: u32, nodes: Vec<Node>) {
-        self.list_of[rank as usize] = Some(self.lists.insert_full(folded(nodes)).0);
+        self.set_ranks(rank..rank + 1, nodes);
+    }
+
+    pub fn set_ranks(&mut self, ranks: Range<u32>, nodes: Vec<Node>) {
+        let list = self.lists.insert_full(folded(nodes)).0;
+        ranks.for_each(|rank| self.list_of[rank as usize] = Some(list));
+    }
+
+    /// The partition that an operation runs over, and whether it is the receiving end there.
+    pub fn stream(&self, operation: OperationId) -> (PartitionId, bool) {
+        self.graph.stream(operation).expect("the builder's operations communicate")
     }
 
     pub fn finish(mut self, title: &str) -> JobGraph {

@@ -1,6 +1,7 @@
 //! Importers of jobs' traces. Each builds a graph, which a `trace` workload runs.
 
 mod builder;
+pub(crate) mod chakra;
 mod fold;
 pub(crate) mod scenario;
 

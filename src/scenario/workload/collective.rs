@@ -9,7 +9,7 @@ use crate::units::{Bytes, Time};
 pub(crate) type Iterations = Int<1, { limits::ITERATIONS }>;
 pub(crate) type Skew = Real<0, 16>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Pattern {
     AllReduce,
     AllGather,

@@ -4,6 +4,7 @@ pub(crate) mod collective;
 mod common;
 pub(crate) mod flow_table;
 pub(crate) mod streams;
+pub(crate) mod trace;
 pub(crate) mod training;
 
 use collective::Collective;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use streams::{ElephantsAndMice, Flows, Incast, ManyToMany, OnOff, Permutation, Poisson, Probe};
+use trace::Trace;
 use training::Training;
 
 use super::data_file::DataFile;
@@ -98,6 +100,8 @@ kinds! {
     SendRecv(Collective) = "sendrecv",
     /// Iterations of compute and collectives.
     Training(Training) = "training",
+    /// Iterations of a job's trace, from Chakra, AICB or NCCL's log.
+    Trace(Trace) = "trace",
 }
 
 impl Workload {
@@ -107,13 +111,14 @@ impl Workload {
             Self::Flows(Flows { flows: streams::FlowList::File(file), .. }) => {
                 Some(("flows", file))
             }
+            Self::Trace(spec) => Some(("file", &mut spec.file)),
             _ => None,
         }
     }
 
     /// Whether the workload has ranks and iterations.
     pub fn is_job(&self) -> bool {
-        self.as_collective().is_some() || matches!(self, Self::Training(_))
+        self.as_collective().is_some() || matches!(self, Self::Training(_) | Self::Trace(_))
     }
 
     /// The workload's collective, if it is one that nccl-tests would give an algbw and a busbw.

@@ -16,6 +16,7 @@ use crate::topology::hash::Random;
 use crate::topology::{Gpu, NodeId, Topology};
 use crate::traffic::collective::{Call, closed_form};
 use crate::traffic::graph::{JobGraph, OperationKind};
+use crate::traffic::trace;
 use crate::units::Time;
 
 /// A job before any of its connections is made.
@@ -66,6 +67,7 @@ impl<'a> Job<'a> {
                 let job = job!(spec, fabric, random, graph);
                 Job { schedule, ..job }
             }
+            Workload::Trace(spec) => job!(spec, fabric, random, |ranks| trace::graph(spec, ranks)),
             _ => return Ok(None),
         }))
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{COMPUTE, Communication, Kind, add_operation, empty_graph};
+use super::operation::{COMPUTE, Communication, Kind, add_operation, empty_graph};
 use crate::scenario::values::{Int, RunTime};
 use crate::scenario::{Error, Numbers, check_version, closest, limits};
 use crate::traffic::graph::{JobGraph, Node, OperationId, Started};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Communication;
+use super::operation::Communication;
 use crate::scenario::VERSION;
 use crate::traffic::graph::{JobGraph, Node, Started};
 use crate::units::Bytes;
