@@ -3,9 +3,9 @@
 
 use super::collector::FindingCollector;
 use crate::results::Severity::{Info, Warning};
-use crate::scenario::Document;
 use crate::scenario::workload::Workload;
 use crate::scenario::workload::training::{Over, Training};
+use crate::scenario::{Document, json};
 use crate::traffic::Program;
 
 pub(super) fn check(document: &Document, program: &Program, findings: &mut FindingCollector) {
@@ -14,6 +14,9 @@ pub(super) fn check(document: &Document, program: &Program, findings: &mut Findi
             let is_local =
                 program.local_paths.iter().any(|path| usize::from(path.workload) == index);
             report_no_traffic(&plan.name, is_local, findings);
+        }
+        if plan.job.is_some() && !document.deployed {
+            check_clear_to_send(index, workload, findings);
         }
         let mut report = |key: &str, why: &str, fix: &str| {
             findings.add_ineffective(Warning, format!("workloads[{index}].{key}"), why, fix);
@@ -31,6 +34,23 @@ pub(super) fn check(document: &Document, program: &Program, findings: &mut Findi
             }
             _ => {}
         }
+    }
+}
+
+/// Reports the keys of a job that need clear-to-send, if that is off.
+fn check_clear_to_send(index: usize, job: &Workload, findings: &mut FindingCollector) {
+    let keys = json(job);
+    if keys["clear_to_send"] == true {
+        return;
+    }
+    let place = |key| format!("workloads[{index}].{key}");
+    let fix = "set `clear_to_send` to true";
+    if !keys["clear_to_send_dscp"].is_null() {
+        findings.add_ineffective(Warning, place("clear_to_send_dscp"), "clear-to-send is off", fix);
+    }
+    if keys["library"] == "nccl" {
+        let what = "NCCL's windows and order of peers have no effect, because clear-to-send is off";
+        findings.add(Info, "ineffective_setting", place("library"), what.into(), fix.into());
     }
 }
 

@@ -6,11 +6,13 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::Planner;
+use super::nccl::{self, MAX_CHANNELS, RING_SLICE, SendChannels};
 use super::tree::RELAY_CHUNK;
 use crate::scenario::Error;
-use crate::scenario::workload::collective::{Algorithm, Pattern};
+use crate::scenario::workload::collective::{Algorithm, Library, Pattern};
 use crate::topology::Gpu;
 use crate::traffic::script::channel::{SLOTS, Sizes, Stage};
+use crate::traffic::script::messages::slices_ahead;
 use crate::traffic::transfer::even_share;
 
 /// A ring has two messages in flight, as NCCL has two slices in a chunk.
@@ -33,30 +35,62 @@ impl Planner<'_, '_> {
             return self.in_network(servers);
         }
         let servers = self.servers();
+        // Inside one server, finer messages would cost events and change nothing on the fabric.
+        let is_nccl = self.is_nccl() && servers.len() > 1;
         let topology = &self.builder.fabric.topology;
         let nics_of_rank = |&rank: &usize| topology.nics_of(self.communicator.gpus[rank]);
         let nics: BTreeSet<_> = servers[0].iter().flat_map(nics_of_rank).collect();
+        let own_nics = nics_of_rank(&0).len();
+        let rate = self.builder.line_rate(self.communicator.gpus[0]);
+        let given = self.communicator.tuning.channels.map(|given| given as usize);
+        let nccl_channels = given.unwrap_or(nccl::channels(nics.len(), rate));
+        if is_nccl {
+            let ranks = self.communicator.gpus.len();
+            let chunk = self.communicator.tuning.chunk;
+            let channels = SendChannels::new(nccl_channels, ranks, own_nics, rate, chunk);
+            let to_next = (0..ranks).map(|rank| [rank, (rank + 1) % ranks]);
+            match self.call.pattern {
+                Pattern::AllToAll => return self.nccl_all_to_all(&servers, channels),
+                Pattern::SendRecv => return self.sends(to_next, channels),
+                Pattern::Broadcast if ranks == 2 => return self.sends(to_next.take(1), channels),
+                _ => {}
+            }
+        }
         // In the other algorithms every rank sends by its own NICs anyway.
         let one_nic_per_channel =
             !matches!(self.call.pattern, Pattern::AllToAll | Pattern::SendRecv)
                 && matches!(self.call.algorithm, Algorithm::Ring | Algorithm::Tree);
         let auto = if servers.len() == 1 {
             1
+        } else if one_nic_per_channel && is_nccl {
+            nccl::channels_used(nccl_channels, self.call.size)
         } else if one_nic_per_channel {
             nics.len()
         } else {
-            nics_of_rank(&0).len()
-        }
-        .clamp(1, 64);
-        let channels = self.communicator.tuning.channels.map_or(auto, |given| given as usize);
+            own_nics
+        };
+        let channels = given.unwrap_or(auto.clamp(1, MAX_CHANNELS));
+        // NCCL counts each of a pair of trees as a channel.
+        let is_paired = is_nccl && self.call.algorithm == Algorithm::Tree;
+        let channels = if is_paired { channels.div_ceil(2) } else { channels };
+        self.plan_channels(&servers, nics.len(), channels)
+    }
+
+    /// Divides the call evenly among `channels`, which take the `nics` NICs of a server in turn.
+    fn plan_channels(
+        &mut self,
+        servers: &[Vec<usize>],
+        nics: usize,
+        channels: usize,
+    ) -> Result<(), Error> {
         let cumulative_weights = self.cumulative_weights();
         for channel in 0..channels {
             self.link_set = 2 * channel as u32;
             let size = even_share(self.call.size, channels as u64, channel as u64);
             // Each channel enters a server at the GPU of another NIC.
-            let mut servers = servers.clone();
+            let mut servers = servers.to_vec();
             for server in &mut servers {
-                let rotation = channel * server.len() / nics.len().max(1) % server.len();
+                let rotation = channel * server.len() / nics.max(1) % server.len();
                 server.rotate_left(rotation);
             }
             match (self.call.pattern, self.call.algorithm) {
@@ -79,8 +113,19 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// The ranks, in runs of consecutive ones on the same server.
+    pub(super) fn is_nccl(&self) -> bool {
+        self.communicator.tuning.library == Library::Nccl
+    }
+
+    pub(super) fn is_local(&self, from: usize, to: usize) -> bool {
+        self.communicator.gpus[from].host == self.communicator.gpus[to].host
+    }
+
+    /// The ranks, in runs of consecutive ones on the same server. NCCL joins the runs of a server.
     fn servers(&self) -> Vec<Vec<usize>> {
+        if self.is_nccl() {
+            return self.groups(|gpu| gpu.host);
+        }
         let gpus = &self.communicator.gpus;
         let ranks = Vec::from_iter(0..self.communicator.gpus.len());
         ranks.chunk_by(|&a, &b| gpus[a].host == gpus[b].host).map(Vec::from).collect()
@@ -128,13 +173,18 @@ impl Planner<'_, '_> {
             &[order[(position + 1) % ranks]],
         )?;
         let steps = (ranks as u32 - 1) * if phase == RingPhase::AllReduce { 2 } else { 1 };
-        let chunks = self.chunk_count(size.div_ceil(ranks as u64), u64::MAX);
-        let send_ahead = chunks.min(RING_SEND_AHEAD);
+        let block = size.div_ceil(ranks as u64);
+        let slice = (self.is_nccl() && order.iter().any(|&rank| !self.is_local(order[0], rank)))
+            .then(|| self.communicator.tuning.chunk.unwrap_or(RING_SLICE));
+        let chunks = self.chunk_count(block, slice.unwrap_or(u64::MAX));
+        let send_ahead =
+            slice.map_or(chunks.min(RING_SEND_AHEAD), |slice| slices_ahead(block, slice));
         let sizes = Sizes::Ring {
             size,
             ranks: ranks as u32,
             first_block: position as u32 + u32::from(phase == RingPhase::AllGather),
             steps,
+            slice,
         };
         Ok(Some(Stage {
             inputs,

@@ -20,22 +20,23 @@ impl Planner<'_, '_> {
         weights
     }
 
-    /// Each rank sends first to the rank after it, so that they do not all begin with the same
-    /// peer.
-    pub(super) fn all_to_all(
-        &mut self,
-        size: u64,
-        cumulative_weights: &[f64],
-    ) -> Result<(), Error> {
+    /// Checks that the connections between servers are within the limit, before any is made.
+    /// `senders` ranks share each.
+    pub(super) fn reserve_all_to_all(&mut self, senders: usize) -> Result<(), Error> {
+        if !self.communicator.links.is_empty() {
+            return Ok(());
+        }
         let ranks = self.communicator.gpus.len();
         let servers = self.groups(|gpu| gpu.host);
-        if self.communicator.links.is_empty() {
-            let remote_pairs: u64 =
-                servers.iter().map(|server| (server.len() * (ranks - server.len())) as u64).sum();
-            self.builder.reserve_connections(
-                remote_pairs * u64::from(self.communicator.tuning.queue_pairs),
-            )?;
-        }
+        let remote_pairs: usize =
+            servers.iter().map(|server| server.len() * (ranks - server.len())).sum();
+        let queue_pairs = u64::from(self.communicator.tuning.queue_pairs);
+        self.builder.reserve_connections((remote_pairs / senders) as u64 * queue_pairs)
+    }
+
+    /// By rank, what it gets of each rank's `size` bytes.
+    pub(super) fn amounts(&self, size: u64, cumulative_weights: &[f64]) -> Vec<u64> {
+        let ranks = self.communicator.gpus.len();
         let up_to = |rank: usize| {
             if rank == ranks {
                 size
@@ -53,7 +54,19 @@ impl Planner<'_, '_> {
                 up_to(rank + 1) - up_to(rank)
             }
         };
-        let amounts: Arc<[u64]> = (0..ranks).map(amount).collect();
+        (0..ranks).map(amount).collect()
+    }
+
+    /// Each rank sends first to the rank after it, so that they do not all begin with the same
+    /// peer.
+    pub(super) fn all_to_all(
+        &mut self,
+        size: u64,
+        cumulative_weights: &[f64],
+    ) -> Result<(), Error> {
+        let ranks = self.communicator.gpus.len();
+        self.reserve_all_to_all(1)?;
+        let amounts: Arc<[u64]> = self.amounts(size, cumulative_weights).into();
         let largest = amounts.iter().copied().max().unwrap_or(0);
         for rank in 0..ranks {
             let receivers: Vec<usize> = (1..ranks).map(|offset| (rank + offset) % ranks).collect();

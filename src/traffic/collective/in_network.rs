@@ -12,6 +12,7 @@ use super::reduction_tree::ReductionTree;
 use crate::scenario::Error;
 use crate::topology::{Gpu, NodeId, PortId};
 use crate::traffic::script::channel::{ChannelScript, PeerLink, Sizes, Stage};
+use crate::traffic::script::messages::Spread;
 use crate::traffic::transfer::even_share;
 use crate::traffic::{LocalPath, Script, SignalId};
 use crate::units::Time;
@@ -170,13 +171,15 @@ impl Planner<'_, '_> {
                 .extend([share.stage(inputs, vec![up], 0), share.stage(vec![down], downlinks, 0)]),
         }
         for stage in stages {
-            for &link in &stage.outputs {
-                self.add_traffic(switch, link, share.size, share.chunks)?;
+            for output in 0..stage.outputs.len() {
+                self.add_traffic(switch, &stage, output)?;
             }
             let script = ChannelScript {
                 stages: [stage].into(),
+                spread: Spread::Even,
                 stripes: 1,
-                clear_to_send: false,
+                clear_to_send: None,
+                meeting: None,
                 step_time: Time::ZERO,
                 times: self.call.times,
                 start: None,

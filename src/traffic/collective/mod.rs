@@ -5,8 +5,10 @@ mod all_to_all;
 mod call;
 pub(super) mod closed_form;
 mod in_network;
+mod nccl;
 mod reduction_tree;
 mod roofline;
+mod send_recv;
 mod tree;
 
 use std::collections::hash_map::Entry;
@@ -18,11 +20,13 @@ pub(super) use roofline::Roofline;
 
 use super::builder::Builder;
 use super::script::channel::{ChannelScript, PeerLink, Stage};
+use super::script::messages::Spread;
+use super::transfer::even_share;
 use super::{LocalPath, QpAttributes, Role, SignalId, Transfer};
 use crate::fabric::port::QosTag;
 use crate::fabric::wire;
 use crate::scenario::Error;
-use crate::scenario::workload::collective::CollectiveTuning;
+use crate::scenario::workload::collective::{CollectiveTuning, Library};
 use crate::topology::{Gpu, NodeId};
 
 /// Ranks that run collectives together. A communicator's calls use the same queue pairs, so they
@@ -114,12 +118,18 @@ impl Planner<'_, '_> {
             if tuning.clear_to_send {
                 let qos_tag = (tuning.clear_to_send_dscp)
                     .map_or(attributes.qos_tag, |dscp| QosTag { dscp, pcp: dscp / 8 });
-                builder.connect(
+                let id = builder.connect(
                     to,
                     egress_gpu,
                     &QpAttributes { role: Role::ClearToSend, qos_tag, ..attributes },
                     channel,
                 )?;
+                // NCCL sends it on the first queue pair, so it takes the path of that one's ACKs.
+                if tuning.library == Library::Nccl {
+                    let connections = &mut builder.program.connections;
+                    let port = connections[first as usize].source_port();
+                    connections[id as usize].set_source_port(builder.fabric, port);
+                }
             }
             PeerLink::Fabric {
                 first,
@@ -152,25 +162,24 @@ impl Planner<'_, '_> {
             self.builder.count_rank_entries(
                 (STAGE_ENTRIES + stage.inputs.len() + stage.outputs.len()) as u64,
             )?;
-            for (index, &link) in stage.outputs.iter().enumerate() {
-                self.add_traffic(
-                    self.communicator.gpus[rank].host,
-                    link,
-                    stage.bytes(index),
-                    stage.count,
-                )?;
+            for output in 0..stage.outputs.len() {
+                self.add_traffic(self.communicator.gpus[rank].host, stage, output)?;
             }
         }
         let CollectiveTuning { queue_pairs, clear_to_send, step_time, .. } =
             self.communicator.tuning;
-        let stripes = queue_pairs.into();
+        let spread = self.spread();
+        let stripes = if spread == Spread::InTurn { 1 } else { queue_pairs.into() };
+        let clear_to_send = clear_to_send.then(|| self.clear_to_send_bytes());
         let times = self.call.times;
         self.scripts.push((
             rank,
             ChannelScript {
                 stages: stages.into(),
+                spread,
                 stripes,
                 clear_to_send,
+                meeting: None,
                 step_time,
                 times,
                 start: None,
@@ -180,14 +189,26 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// Accounts for `bytes` in `count` messages on a peer link, each time that the call is made.
-    fn add_traffic(
-        &mut self,
-        host: NodeId,
-        link: PeerLink,
-        bytes: u64,
-        count: u64,
-    ) -> Result<(), Error> {
+    fn spread(&self) -> Spread {
+        match self.communicator.tuning.split_data_on_qps {
+            false => Spread::InTurn,
+            true if self.is_nccl() => Spread::Aligned,
+            true => Spread::Even,
+        }
+    }
+
+    fn clear_to_send_bytes(&self) -> u32 {
+        if self.is_nccl() { nccl::CLEAR_TO_SEND_BYTES } else { 0 }
+    }
+
+    /// Accounts for the messages of a stage to one output, each time that the call is made.
+    fn add_traffic(&mut self, host: NodeId, stage: &Stage, output: usize) -> Result<(), Error> {
+        let link = stage.outputs[output];
+        let bytes = stage.bytes(output);
+        let count = stage.messages(output);
+        let senders = u64::from(stage.senders());
+        let offer = Transfer::signalled(senders * u64::from(self.clear_to_send_bytes()));
+        let spread = self.spread();
         let builder = &mut *self.builder;
         let messages = count.saturating_mul(self.call.times);
         let fabric = builder.fabric;
@@ -204,15 +225,24 @@ impl Planner<'_, '_> {
                 builder.count_work("size", messages)
             }
             PeerLink::Fabric { first, stripes, .. } => {
-                let transfer = Transfer::signalled(bytes.div_ceil(count).div_ceil(stripes.into()));
+                let pieces = if spread == Spread::InTurn { 1 } else { stripes.into() };
+                // The mean size, which keeps the sums right where the last chunk is smaller.
+                let transfer = Transfer::signalled(bytes.div_ceil(count).div_ceil(pieces));
+                let largest = &mut builder.workload().largest_message;
+                *largest = stage.size(output, 0).div_ceil(pieces).max(*largest);
                 for id in first..first + u32::from(stripes) {
-                    builder.add_flows(id, transfer, messages)?;
+                    let flows = |messages| {
+                        let turns = u64::from(stripes) / pieces;
+                        even_share(messages, turns, u64::from(id - first) % turns)
+                            .saturating_mul(senders)
+                    };
+                    builder.add_flows(id, transfer, flows(messages))?;
                     let Some(roofline) = &mut self.roofline else { continue };
                     let connection = builder.program.connection(id);
                     let headers =
                         fabric.nic(host, connection.from.nic).framing.data(0, false, false)
                             + wire::GAP;
-                    let on_wire = count
+                    let on_wire = flows(count)
                         * (transfer.size
                             + transfer.packets_per_message(connection.path_mtu)
                                 * u64::from(headers));
@@ -224,7 +254,7 @@ impl Planner<'_, '_> {
                     }
                 }
                 link.cts_connection().map_or(Ok(()), |cts_connection| {
-                    builder.add_flows(cts_connection, Transfer::signalled(0), messages)
+                    builder.add_flows(cts_connection, offer, messages)
                 })
             }
         }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::Cursor;
+use super::messages::{Batch, Spread, slice_size};
 use crate::traffic::transfer::even_share;
 use crate::traffic::{ConnectionId, SignalId, Step, Transfer};
 use crate::units::Time;
@@ -33,23 +34,25 @@ impl PeerLink {
         }
     }
 
-    fn send(self, stripe: u32, size: u64) -> Option<Step> {
+    /// Piece `index` of the link's message number `turn`, which has `size` bytes.
+    fn send(self, spread: Spread, turn: u64, index: u32, size: u64) -> Option<Step> {
         match self {
             Self::Fabric { first, stripes, .. } => {
-                let transfer = Transfer::signalled(even_share(size, stripes.into(), stripe.into()));
-                (stripe < stripes.into()).then_some(Step::Send(first + stripe, transfer))
+                let stripe = spread.stripe(stripes, turn, index)?;
+                let transfer = Transfer::signalled(spread.share(size, stripes, stripe));
+                Some(Step::Send(first + stripe, transfer))
             }
-            Self::Local(id) => (stripe == 0).then_some(Step::SendLocal(id, size)),
-            Self::Signal(id) => (stripe == 0).then_some(Step::Signal(SignalId::Local(id))),
+            Self::Local(id) => (index == 0).then_some(Step::SendLocal(id, size)),
+            Self::Signal(id) => (index == 0).then_some(Step::Signal(SignalId::Local(id))),
         }
     }
 
-    fn receive(self, stripe: u32) -> Option<Step> {
+    fn receive(self, spread: Spread, turn: u64, index: u32) -> Option<Step> {
         match self {
             Self::Fabric { first, stripes, .. } => {
-                (stripe < stripes.into()).then_some(Step::Receive(first + stripe))
+                Some(Step::Receive(first + spread.stripe(stripes, turn, index)?))
             }
-            Self::Local(id) | Self::Signal(id) => (stripe == 0).then_some(Step::ReceiveLocal(id)),
+            Self::Local(id) | Self::Signal(id) => (index == 0).then_some(Step::ReceiveLocal(id)),
         }
     }
 }
@@ -61,11 +64,13 @@ pub(crate) enum Sizes {
     Even(u64),
     /// `size` is divided into one block for each rank, and step s sends block
     /// (`first_block` − s) mod `ranks`. `send_ahead` chunks of each block go through all the steps before the
-    /// next chunks start.
-    Ring { size: u64, ranks: u32, first_block: u32, steps: u32 },
+    /// next chunks start. They are even, or else NCCL's slices of up to `slice` bytes.
+    Ring { size: u64, ranks: u32, first_block: u32, steps: u32, slice: Option<u64> },
     /// Output k leads to the rank that is k + 1 after `rank`, and `amounts` has the bytes for each
     /// rank.
     ByReceiver { amounts: Arc<[u64]>, rank: u32 },
+    /// Each output has its own part, which may have fewer messages than the stage.
+    Batch(Box<Batch>),
 }
 
 /// `count` messages from each input and to each output. Message m is sent once message m −
@@ -80,20 +85,48 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    fn size(&self, output: usize, message: u64) -> u64 {
+    pub fn size(&self, output: usize, message: u64) -> u64 {
         match self.sizes {
-            Sizes::Ring { size, ranks, first_block, steps } => {
+            Sizes::Ring { size, ranks, first_block, steps, slice } => {
                 let ranks = u64::from(ranks);
                 let steps = u64::from(steps);
                 let ring_step = message / self.send_ahead;
                 let block = (u64::from(first_block) + 2 * ranks - ring_step % steps) % ranks;
-                even_share(
-                    even_share(size, ranks, block),
-                    self.count / steps,
-                    ring_step / steps * self.send_ahead + message % self.send_ahead,
-                )
+                let bytes = even_share(size, ranks, block);
+                let index = ring_step / steps * self.send_ahead + message % self.send_ahead;
+                match slice {
+                    Some(slice) => slice_size(bytes, slice, index),
+                    None => even_share(bytes, self.count / steps, index),
+                }
             }
+            Sizes::Batch(ref batch) => batch.parts[output].size(message),
             _ => even_share(self.bytes(output), self.count, message),
+        }
+    }
+
+    /// The messages to one output, from each of its senders.
+    pub fn messages(&self, output: usize) -> u64 {
+        match &self.sizes {
+            Sizes::Batch(batch) => batch.parts[output].count(),
+            _ => self.count,
+        }
+    }
+
+    /// The ranks whose messages share each peer link.
+    pub fn senders(&self) -> u32 {
+        match &self.sizes {
+            Sizes::Batch(batch) => batch.senders,
+            _ => 1,
+        }
+    }
+
+    /// The messages that clear-to-send allows under way on each peer link, from each sender.
+    fn window(&self) -> u64 {
+        match &self.sizes {
+            Sizes::Batch(batch) => batch.window,
+            // A slice takes two slots.
+            Sizes::Ring { slice: Some(_), .. } => SLOTS / 2,
+            _ => SLOTS,
         }
     }
 
@@ -108,6 +141,7 @@ impl Stage {
             Sizes::ByReceiver { amounts, rank } => {
                 amounts[(*rank as usize + output + 1) % amounts.len()]
             }
+            Sizes::Batch(batch) => batch.parts[output].bytes,
         }
     }
 }
@@ -117,8 +151,13 @@ impl Stage {
 #[derive(Debug, Clone)]
 pub(crate) struct ChannelScript {
     pub stages: Box<[Stage]>,
+    pub spread: Spread,
+    /// The pieces of each message.
     pub stripes: u32,
-    pub clear_to_send: bool,
+    /// The bytes of a clear-to-send for one message, if there is clear-to-send.
+    pub clear_to_send: Option<u32>,
+    /// A signal that so many scripts of the host give as they start, and then all wait for.
+    pub meeting: Option<(SignalId, u32)>,
     /// What the rank spends between receiving a message and sending the next.
     pub step_time: Time,
     /// How many signals of `start` there will be.
@@ -132,9 +171,8 @@ impl ChannelScript {
     pub(super) fn next(&self, cursor: &mut Cursor) -> Option<Step> {
         while cursor.pass < self.times {
             if cursor.stage == 0 {
-                cursor.stage = 1;
-                let Some(start) = self.start else { continue };
-                return Some(Step::Await(start, cursor.pass + 1));
+                let Some(step) = self.opening_step(cursor) else { continue };
+                return Some(step);
             }
             let Some(stage) = self.stages.get(cursor.stage as usize - 1) else {
                 cursor.pass += 1;
@@ -143,7 +181,8 @@ impl ChannelScript {
             };
             let step = self.step(stage, *cursor);
             cursor.position += 1;
-            if cursor.position > (stage.inputs.len() + stage.outputs.len()) as u32 * self.stride() {
+            let links = (stage.inputs.len() + stage.outputs.len()) as u32;
+            if cursor.position > links * self.stride(stage) {
                 cursor.round += 1;
                 cursor.position = 0;
             }
@@ -158,14 +197,29 @@ impl ChannelScript {
         None
     }
 
+    /// Takes one position of stage 0, which awaits `start` and then the meeting.
+    fn opening_step(&self, cursor: &mut Cursor) -> Option<Step> {
+        let passes = cursor.pass + 1;
+        cursor.position += 1;
+        match cursor.position {
+            1 => self.start.map(|start| Step::Await(start, passes)),
+            2 => self.meeting.map(|(signal, _)| Step::Signal(signal)),
+            _ => {
+                cursor.stage = 1;
+                cursor.position = 0;
+                self.meeting.map(|(signal, count)| Step::Await(signal, passes * u64::from(count)))
+            }
+        }
+    }
+
     /// The positions in a round that each peer link takes.
-    fn stride(&self) -> u32 {
-        self.stripes + u32::from(self.clear_to_send)
+    fn stride(&self, stage: &Stage) -> u32 {
+        self.stripes * stage.senders() + u32::from(self.clear_to_send.is_some())
     }
 
     /// The number of rounds at the start of a stage that only send clear-to-send.
     fn credit_rounds(&self, stage: &Stage) -> u64 {
-        if self.clear_to_send { stage.count.min(SLOTS) } else { 0 }
+        self.clear_to_send.map_or(0, |_| stage.count.min(stage.window()))
     }
 
     /// The step at a cursor. A round has positions for the inputs, one for computing on what was
@@ -174,38 +228,45 @@ impl ChannelScript {
     fn step(
         &self,
         stage: &Stage,
-        Cursor { stage: number, round, position, .. }: Cursor,
+        Cursor { pass, stage: number, round, position, .. }: Cursor,
     ) -> Option<Step> {
-        let stride = self.stride();
+        let stride = self.stride(stage);
         let credit_rounds = self.credit_rounds(stage);
         let received = round
             .checked_sub(credit_rounds + stage.send_ahead)
             .filter(|_| !stage.inputs.is_empty());
         let Some(position) = position.checked_sub(stage.inputs.len() as u32 * stride) else {
             let input = stage.inputs[(position / stride) as usize];
-            if position % stride < self.stripes {
-                return received.and(input.receive(position % stride));
+            let piece = position % stride;
+            if piece < self.stripes * stage.senders() {
+                let turn = pass * stage.count + received?;
+                return input.receive(self.spread, turn, piece % self.stripes);
             }
             let grants_credit = received
                 .map_or(round < credit_rounds, |message| message + credit_rounds < stage.count);
-            return input
-                .cts_connection()
-                .filter(|_| grants_credit)
-                .map(|cts_connection| Step::Send(cts_connection, Transfer::signalled(0)));
+            let offer = Transfer::signalled((self.clear_to_send? * stage.senders()).into());
+            return grants_credit.then_some(Step::Send(input.cts_connection()?, offer));
         };
         let message = round
             .checked_sub(credit_rounds)
             .filter(|&message| message < stage.count && !stage.outputs.is_empty())?;
         let Some(position) = position.checked_sub(1) else {
             // A cursor's stage 0 awaits `start`, so `number` 1 is the first stage.
-            let follows_a_receive = received.is_some() || message == 0 && number > 1;
+            let follows_a_receive = received.is_some()
+                || message == 0 && number > 1
+                || matches!(stage.sizes, Sizes::Batch(_)) && message >= stage.window();
             return (follows_a_receive && self.step_time > Time::ZERO)
                 .then_some(Step::Compute(self.step_time));
         };
         let output = (position / stride) as usize;
-        match (position % stride).checked_sub(self.clear_to_send.into()) {
-            None => stage.outputs[output].cts_connection().map(Step::Receive),
-            Some(stripe) => stage.outputs[output].send(stripe, stage.size(output, message)),
+        let link = stage.outputs[output];
+        let messages = Some(stage.messages(output)).filter(|&messages| message < messages)?;
+        match (position % stride).checked_sub(self.clear_to_send.is_some().into()) {
+            None => link.cts_connection().map(Step::Receive),
+            Some(piece) => {
+                let turn = pass * messages + message;
+                link.send(self.spread, turn, piece % self.stripes, stage.size(output, message))
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ pub(super) mod bursts;
 pub(super) mod channel;
 mod cursor;
 pub(super) mod driver;
+pub(super) mod messages;
 
 use bursts::Bursts;
 use channel::ChannelScript;
