@@ -10,7 +10,7 @@ use super::document::Document;
 use super::error::Error;
 use super::source::Source;
 use super::version::check_version;
-use super::{include, path, profile_file};
+use super::{include, models, path, profile_file};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
@@ -60,6 +60,9 @@ impl Draft {
         if path::after(key, "topology").is_some_and(|rest| !rest.is_empty()) {
             self.inline_topology()?;
         }
+        if path::dotted(key).to_lowercase().contains(".config.") {
+            self.inline_configs()?;
+        }
         let key = if self.starts_with_workload(key) { &format!("workloads.{key}") } else { key };
         let key = path::set(&mut self.value, key, value)
             .map_err(|error| self.in_edit(error, self.flag))?;
@@ -80,6 +83,7 @@ impl Draft {
     /// Reads the files that the draft names, and checks its keys and values.
     pub(super) fn decode(&mut self) -> Result<Document, Error> {
         self.inline_topology()?;
+        self.inline_configs()?;
         self.included.clear();
         let located = |draft: &Self, error: Error| {
             if error.0.file.is_some() { error } else { draft.locate(error) }
@@ -195,6 +199,11 @@ impl Draft {
         !sections.iter().any(|section| path::after(key, section).is_some())
             && workloads
                 .any(|item| path::after(key, path::name(item)).is_some_and(|rest| !rest.is_empty()))
+    }
+
+    fn inline_configs(&mut self) -> Result<(), Error> {
+        models::inline_configs(&mut self.value, &self.folder)
+            .map_err(|error| if error.0.file.is_some() { error } else { self.locate(error) })
     }
 
     fn inline_topology(&mut self) -> Result<(), Error> {

@@ -11,6 +11,7 @@ pub(crate) mod fault;
 mod include;
 pub(crate) mod inputs;
 pub(crate) mod limits;
+pub(crate) mod models;
 pub(crate) mod nic;
 pub(crate) mod path;
 pub(crate) mod profile;
