@@ -6,6 +6,7 @@ mod calibrate;
 mod check;
 mod command_line;
 mod compare;
+mod describe;
 mod diff;
 mod evaluate;
 mod export;
@@ -55,6 +56,8 @@ enum Command {
     Run(run::Arguments),
     /// Audit a scenario's settings along every path, without simulating
     Check(check::Arguments),
+    /// Show the fabric, each job's collectives and ideal time, and the cost of a run, without simulating
+    Describe(describe::Arguments),
     /// Raise the load, and find where queues, marks, pauses and drops begin
     Ramp(ramp::Arguments),
     /// Run a grid or a sample of settings over paired seeds
@@ -99,6 +102,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),
+        Command::Describe(arguments) => describe::describe(&arguments),
         Command::Ramp(arguments) => ramp::ramp(&arguments),
         Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Merge(arguments) => merge::merge(&arguments),

@@ -27,6 +27,8 @@ mod windowed;
 mod workers;
 
 pub(crate) use collect::{CapturedFrame, ReplayRecords};
+#[cfg(feature = "cli")]
+pub(crate) use flow_sample::MAX_LISTED;
 pub(crate) use model::Model;
 use records::WorkloadRecords;
 pub(crate) use run::Run;

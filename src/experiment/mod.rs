@@ -13,6 +13,8 @@ pub(crate) mod compare;
 #[cfg(feature = "cli")]
 pub(crate) mod contrast;
 #[cfg(feature = "cli")]
+pub(crate) mod describe;
+#[cfg(feature = "cli")]
 pub(crate) mod diff;
 #[cfg(feature = "cli")]
 pub(crate) mod evaluate;

@@ -6,6 +6,7 @@ mod calibration;
 #[cfg(feature = "reports")]
 mod chart;
 mod comparison;
+mod description;
 mod diff;
 mod evaluation;
 mod findings;
@@ -27,6 +28,7 @@ mod workloads;
 
 pub(crate) use calibration::calibration;
 pub(crate) use comparison::comparison;
+pub(crate) use description::description;
 pub(crate) use diff::{diff, diff_junit};
 pub(crate) use evaluation::{evaluation, evaluation_junit};
 pub(crate) use findings::{check, finding_headline};

@@ -8,6 +8,8 @@ mod collective;
 mod compile;
 mod connection;
 #[cfg(feature = "cli")]
+pub(crate) mod demand;
+#[cfg(feature = "cli")]
 mod fingerprint;
 mod flows;
 pub(crate) mod graph;

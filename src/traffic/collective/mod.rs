@@ -5,11 +5,11 @@ mod all_to_all;
 mod call;
 pub(super) mod closed_form;
 mod in_network;
-mod nccl;
+pub(super) mod nccl;
 mod reduction_tree;
 mod roofline;
 mod send_recv;
-mod tree;
+pub(super) mod tree;
 
 use std::collections::hash_map::Entry;
 

@@ -108,9 +108,9 @@ impl Builder<'_> {
 }
 
 /// The sizes to run, of which the last is always `size` itself.
-fn sizes(spec: &Collective) -> Result<Vec<u64>, Error> {
+pub(super) fn sizes(spec: &Collective) -> Result<Vec<u64>, Error> {
+    let most = nonzero_size("size", spec.size)?;
     let least = nonzero_size("min_size", spec.min_size.unwrap_or(spec.size))?;
-    let most = spec.size.get();
     if least > most {
         return Err(Error::new(
             "min_size",

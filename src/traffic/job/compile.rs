@@ -21,7 +21,7 @@ use crate::traffic::{Script, SignalId};
 use crate::units::Time;
 
 /// Storage is written to without NCCL, on one queue pair from the GPU's own NIC.
-const STORAGE: CollectiveTuning = CollectiveTuning {
+pub(crate) const STORAGE: CollectiveTuning = CollectiveTuning {
     library: Library::Plain,
     channels: Some(1),
     queue_pairs: 1,

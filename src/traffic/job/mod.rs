@@ -1,6 +1,8 @@
 //! Jobs: ranks that go through iterations of collectives, and perhaps of compute.
 
 mod benchmark;
+#[cfg(feature = "cli")]
+mod benchmark_graph;
 mod compile;
 mod ideal;
 mod instances;
@@ -13,6 +15,8 @@ mod spec;
 mod tests;
 mod training;
 
+#[cfg(feature = "cli")]
+pub(crate) use compile::STORAGE;
 pub(crate) use instances::{Instance, instances};
 pub(crate) use spec::Job;
 #[cfg(feature = "cli")]

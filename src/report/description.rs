@@ -1,0 +1,129 @@
+//! What `describe` prints.
+
+use super::forecast::cost;
+use super::layout::{aligned, indented, new_table, omitted, sanitized, wrapped};
+use super::numbers::{grouped, size};
+use crate::experiment::axis::rounded;
+use crate::experiment::describe::{Description, FabricOutline};
+use crate::traffic::demand::{JobOutline, OperationRow, Reach, WorkloadDemand};
+use crate::units::Time;
+
+/// A trace may have thousands of distinct sizes.
+const MAX_ROWS: usize = 24;
+
+pub(crate) fn description(description: &Description) -> String {
+    let mut parts = vec![wrapped(&fabric(&description.fabric))];
+    let workloads = description.workloads.iter();
+    parts.extend(workloads.map(|(name, demand)| workload(name, demand, description.rank)));
+    parts.push(cost_of_run(description));
+    parts.join("\n\n") + "\n"
+}
+
+/// What a run costs, and the limits that it is over.
+pub(crate) fn cost_of_run(description: &Description) -> String {
+    let verb = if description.over_limits.is_empty() { "takes" } else { "would take" };
+    let mut lines = vec![format!("A run {verb} {}.", cost(description.cost, 1))];
+    if !description.over_limits.is_empty() {
+        lines.push(wrapped(&format!(
+            "{} `run` refuses that, so simulate fewer ranks, microbatches or iterations.",
+            description.over_limits.join(" ")
+        )));
+    }
+    lines.join("\n")
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{} {}", grouped(count as u64), if count == 1 { one } else { many })
+}
+
+fn fabric(fabric: &FabricOutline) -> String {
+    let hosts = match fabric.gpus == fabric.hosts {
+        true => counted(fabric.hosts, "host", "hosts"),
+        false => {
+            let servers = counted(fabric.hosts, "server", "servers");
+            format!("{} GPUs in {servers}", grouped(fabric.gpus as u64))
+        }
+    };
+    let rates = Vec::from_iter(fabric.nic_gbps.iter().map(f64::to_string)).join(" or ");
+    let tiers = [
+        (fabric.leaves, "leaf", "leaves"),
+        (fabric.spines, "spine", "spines"),
+        (fabric.cores, "core", "cores"),
+    ];
+    let tiers = tiers.into_iter().filter(|&(count, ..)| count > 0);
+    let nics = counted(fabric.nics, "NIC", "NICs");
+    let mut parts = vec![format!("Fabric: {hosts}"), format!("{nics} of {rates} Gb/s")];
+    parts.extend(tiers.map(|(count, one, many)| counted(count, one, many)));
+    parts.extend(fabric.oversubscription.map(|ratio| match ratio {
+        ..=1.0 => "not oversubscribed".into(),
+        _ => format!("oversubscribed {}:1", rounded(ratio, 3)),
+    }));
+    parts.join(", ")
+}
+
+fn workload(name: &str, demand: &WorkloadDemand, rank: usize) -> String {
+    let title = demand.job.as_ref().map(|job| job.title.as_str()).filter(|title| !title.is_empty());
+    let mut facts =
+        Vec::from_iter(demand.flows.map(|flows| counted(flows as usize, "flow", "flows")));
+    if let Some(job) = &demand.job {
+        facts.extend(job.parameters.map(|count| format!("{} parameters", grouped(count))));
+        facts.push(counted(job.ranks, "rank", "ranks"));
+        let iterations = counted(job.iterations as usize, "iteration", "iterations");
+        facts.push(format!("{iterations} in an ideal time of {}", Time::rounded(job.ideal_us)));
+    }
+    let mut lines = vec![
+        sanitized(&format!("{name}: {}", title.unwrap_or(demand.kind))),
+        indented(&facts.join(", "), "  "),
+        indented(&payload(demand.bytes), "  "),
+    ];
+    lines.extend(demand.job.as_ref().map(|job| operations(job, rank)));
+    lines.join("\n")
+}
+
+fn payload(bytes: Reach) -> String {
+    let [inside, under, across] = [bytes.inside_servers, bytes.under_a_leaf, bytes.across_spines]
+        .map(|bytes| if bytes == 0.0 { "nothing".into() } else { size(bytes.round() as u64) });
+    let inside = (bytes.inside_servers > 0.0).then(|| format!("{inside} inside servers, "));
+    format!(
+        "Sends {}{under} under a leaf and {across} across the spines",
+        inside.unwrap_or_default()
+    )
+}
+
+fn operations(job: &JobOutline, rank: usize) -> String {
+    let mut rows = Vec::from_iter(job.collectives.iter().chain(&job.checkpoints));
+    let gpu = match &job.gpu {
+        None => return format!("  It has no rank {rank}"),
+        Some(gpu) if rows.is_empty() => return format!("  Rank {rank} ({gpu}) sends nothing"),
+        Some(gpu) => gpu,
+    };
+    if rows.len() > MAX_ROWS {
+        rows.sort_by_key(|row| std::cmp::Reverse(row.size_bytes.saturating_mul(row.count)));
+    }
+    let first = format!("An iteration of rank {rank} ({gpu})");
+    let mut table =
+        new_table(&[&first, "Ranks", "Size", "Count", "In servers", "Under a leaf", "Spines"]);
+    table.add_rows(rows.iter().take(MAX_ROWS).map(|row| cells(row)));
+    let omitted = omitted(rows.len(), MAX_ROWS, "rows").map(|line| format!("\n{line}"));
+    format!("\n{}{}", aligned(table), omitted.unwrap_or_default())
+}
+
+fn cells(row: &OperationRow) -> [String; 7] {
+    let share = |share: f64| match 100.0 * share {
+        0.0 => "-".into(),
+        percent => format!("{}%", rounded(percent, 2 + usize::from(percent > 10.0))),
+    };
+    let name = match row.period {
+        None => format!("{} over {}", row.kind, row.over),
+        Some(period) => format!("checkpoint's {}, 1 iteration in {period}", row.kind),
+    };
+    [
+        sanitized(&name),
+        grouped(row.ranks as u64),
+        size(row.size_bytes),
+        grouped(row.count),
+        share(row.shares.inside_servers),
+        share(row.shares.under_a_leaf),
+        share(row.shares.across_spines),
+    ]
+}

@@ -1,0 +1,122 @@
+//! What a collective asks of the fabric in one group of ranks, whatever its size.
+
+use super::peers::{Pair, visit_pairs};
+use super::reach::Reach;
+use super::size::ProgramSize;
+use crate::fabric::Fabric;
+use crate::scenario::Error;
+use crate::scenario::workload::collective::{Algorithm, CollectiveTuning, Library, Pattern};
+use crate::topology::Gpu;
+use crate::traffic::collective::Call;
+use crate::traffic::nic_choice::choose_nics;
+
+/// Sums over pairs of ranks: those inside servers, or those that the fabric joins.
+#[derive(Debug, Clone, Copy, Default)]
+struct PairSums {
+    pairs: f64,
+    messages: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Footprint {
+    /// In multiples of the buffer.
+    reach: Reach,
+    local: PairSums,
+    remote: PairSums,
+    /// Each remote pair's share of the buffer, times the links of its path.
+    share_hops: f64,
+    scripts: f64,
+    path_mtu: f64,
+    ack_every: f64,
+}
+
+impl Footprint {
+    pub fn new(
+        fabric: &Fabric,
+        gpus: &[Gpu],
+        tuning: CollectiveTuning,
+        call: Call,
+    ) -> Result<Self, Error> {
+        let mut footprint = Self::default();
+        if gpus.len() > 1 {
+            let mut outcome = Ok(());
+            let channels = visit_pairs(&fabric.topology, gpus, tuning, call, &mut |pair| {
+                if outcome.is_ok() {
+                    outcome = footprint.add(fabric, pair, tuning.pxn);
+                }
+            });
+            outcome?;
+            footprint.scripts = (channels * gpus.len()) as f64;
+        }
+        Ok(footprint)
+    }
+
+    fn add(&mut self, fabric: &Fabric, pair: Pair, pxn: bool) -> Result<(), Error> {
+        let Pair { from, to, channel, share, messages, copies } = pair;
+        let mut links = 0;
+        if from.host != to.host {
+            let egress = if pxn { Gpu { index: to.index, ..from } } else { from };
+            let (from_nic, to_nic) = choose_nics(fabric, 0, egress, to, Some(channel))?;
+            links = (fabric.routes)
+                .distance(&fabric.topology, (from.host, from_nic), (to.host, to_nic))
+                .expect("the chosen NICs have a path");
+            let sender = fabric.nic(from.host, from_nic);
+            self.path_mtu = sender.path_mtu.into();
+            self.ack_every = sender.ack_every.into();
+        }
+        self.reach.add(Reach::on_path(links, share * copies));
+        self.share_hops += share * copies * f64::from(links);
+        let sums = if links == 0 { &mut self.local } else { &mut self.remote };
+        sums.pairs += copies;
+        sums.messages += messages * copies;
+        Ok(())
+    }
+
+    /// The payload of all the uses of a call.
+    pub fn bytes(&self, call: Call) -> Reach {
+        self.reach.map(|share| share * call.size as f64 * call.times as f64)
+    }
+
+    /// The queue pairs, which the calls of a communicator share.
+    pub fn queue_pairs(&self, tuning: CollectiveTuning) -> f64 {
+        self.remote.pairs * f64::from(tuning.queue_pairs + u8::from(tuning.clear_to_send))
+    }
+
+    /// Adds all the uses of a call to `size`, but for their queue pairs.
+    pub fn add_uses(&self, call: Call, tuning: CollectiveTuning, size: &mut ProgramSize) {
+        let times = call.times as f64;
+        let chunk = chunk(call, tuning);
+        let messages =
+            |sums: PairSums, share: f64| sums.messages.max(share * call.size as f64 / chunk);
+        size.steps += times * messages(self.local, self.reach.inside_servers);
+        size.lanes += self.scripts;
+        size.rank_entries += 4.0 * self.scripts + 2.0 * (self.local.pairs + self.remote.pairs);
+        let share = self.reach.on_fabric();
+        if share == 0.0 {
+            return;
+        }
+        let messages = messages(self.remote, share);
+        let stripes = if tuning.split_data_on_qps { tuning.queue_pairs.into() } else { 1.0 };
+        let flows = messages * stripes;
+        let packets_each = ((share * call.size as f64 / flows).round() / self.path_mtu).ceil();
+        let offers = if tuning.clear_to_send { messages } else { 0.0 };
+        let packets = times * (flows * packets_each.max(1.0) + offers);
+        let packet_hops = packets * self.share_hops / share;
+        size.packets += packets;
+        size.packet_hops += packet_hops;
+        size.ack_hops += packet_hops / self.ack_every;
+        size.completions += times * (flows + offers);
+    }
+}
+
+/// The largest message of a call.
+fn chunk(call: Call, tuning: CollectiveTuning) -> f64 {
+    let auto = match (tuning.library, call.pattern, call.algorithm) {
+        (_, _, Algorithm::InNetwork) => 32 << 10,
+        (Library::Nccl, Pattern::AllToAll | Pattern::SendRecv, _) => 128 << 10,
+        (_, _, Algorithm::Tree) | (_, Pattern::Broadcast, _) => 512 << 10,
+        (Library::Nccl, ..) => 1 << 20,
+        (Library::Plain, ..) => u64::MAX,
+    };
+    tuning.chunk.unwrap_or(auto).max(1) as f64
+}

@@ -1,0 +1,146 @@
+//! What each workload asks of the fabric, and the size of the program that runs them all.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::job::{JobDemand, OperationRow, job_demand};
+use super::reach::Reach;
+use super::size::ProgramSize;
+use crate::fabric::Fabric;
+use crate::scenario::workload::Workload;
+use crate::scenario::{Document, Error};
+use crate::traffic::builder::Builder;
+use crate::traffic::job::{Job, JobGoal};
+use crate::traffic::{Lane, Script};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Demand {
+    pub workloads: IndexMap<String, WorkloadDemand>,
+    pub size: ProgramSize,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct WorkloadDemand {
+    pub kind: &'static str,
+    /// The payload of the whole run.
+    #[serde(serialize_with = "Reach::whole_bytes")]
+    pub bytes: Reach,
+    #[serde(flatten)]
+    pub job: Option<JobOutline>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flows: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct JobOutline {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<u64>,
+    pub ranks: usize,
+    pub iterations: u32,
+    /// Of all the iterations.
+    pub ideal_us: f64,
+    /// The GPU of the rank whose operations are listed, if the job has that rank.
+    pub gpu: Option<String>,
+    pub collectives: Vec<OperationRow>,
+    pub checkpoints: Vec<OperationRow>,
+}
+
+impl Demand {
+    /// Lists the operations of each job's `rank`.
+    pub fn of(document: &Document, fabric: &Fabric, rank: usize) -> Result<Self, Error> {
+        let mut survey = Survey {
+            builder: Builder::new(fabric, document.stop.is_some()),
+            estimated: ProgramSize::default(),
+            document,
+            rank,
+        };
+        let mut workloads = IndexMap::new();
+        for (index, workload) in document.workloads.iter().enumerate() {
+            let demand =
+                survey.add(workload).map_err(|error| error.under(format!("workloads[{index}]")))?;
+            workloads.insert(workload.common().name.to_owned(), demand);
+        }
+        let size = ProgramSize::of(fabric, &survey.builder.program).plus(survey.estimated);
+        Ok(Self { workloads, size })
+    }
+}
+
+struct Survey<'a> {
+    /// Has the workloads that are compiled.
+    builder: Builder<'a>,
+    /// The size of the others.
+    estimated: ProgramSize,
+    document: &'a Document,
+    rank: usize,
+}
+
+impl Survey<'_> {
+    fn add(&mut self, workload: &Workload) -> Result<WorkloadDemand, Error> {
+        self.builder.begin_workload(workload, &self.document.tenants)?;
+        let fabric = self.builder.fabric;
+        let random = &mut self.builder.random.clone();
+        let job = match workload.as_collective() {
+            Some((pattern, spec)) => Some(Job::of_benchmark(pattern, spec, fabric, random)?),
+            None => Job::of(workload, fabric, random)?,
+        };
+        let demand = match job {
+            Some(job) => self.add_job(workload, job)?,
+            None => self.add_flows(workload)?,
+        };
+        Ok(WorkloadDemand { kind: workload.kind(), ..demand })
+    }
+
+    fn add_job(&mut self, workload: &Workload, job: Job) -> Result<WorkloadDemand, Error> {
+        let fabric = self.builder.fabric;
+        let mut ideal = job.ideal(fabric)?.time;
+        let mut size = ProgramSize { shortest_run: ideal, ..ProgramSize::default() };
+        let JobDemand { bytes, rows } = job_demand(&job, fabric, self.rank, &mut size)?;
+        // Compiling gives `training` its own ideal time, and checks a hand-written job's algorithms.
+        let is_hand_written =
+            matches!(workload, Workload::Training(_)) || workload.as_collective().is_some();
+        let all = ProgramSize::of(fabric, &self.builder.program).plus(size);
+        if is_hand_written && all.over_limits(self.document.stop.is_some()).is_empty() {
+            self.builder.add_workload(workload)?;
+            let goal = self.builder.workload().job.as_ref().map(|plan| &plan.goal);
+            if let Some(&JobGoal::Time { ideal: own, .. }) = goal {
+                ideal = own;
+            }
+        } else {
+            self.estimated = self.estimated.plus(size);
+        }
+        let (checkpoints, collectives) = rows.into_iter().partition(|row| row.period.is_some());
+        let outline = JobOutline {
+            title: job.graph.title,
+            parameters: job.graph.parameters,
+            ranks: job.ranks.len(),
+            iterations: job.iterations,
+            ideal_us: ideal.as_us(),
+            gpu: job.ranks.get(self.rank).map(|&gpu| fabric.topology.gpu_name(gpu)),
+            collectives,
+            checkpoints,
+        };
+        Ok(WorkloadDemand { bytes, job: Some(outline), ..WorkloadDemand::default() })
+    }
+
+    fn add_flows(&mut self, workload: &Workload) -> Result<WorkloadDemand, Error> {
+        let first_lane = self.builder.program.lanes.len();
+        self.builder.add_workload(workload)?;
+        let Fabric { routes, topology, .. } = self.builder.fabric;
+        let mut bytes = Reach::default();
+        for Lane { script, .. } in &self.builder.program.lanes[first_lane..] {
+            let (connection, transfer, count) = match *script {
+                Script::Once { connection, transfer, .. } => (connection, transfer, 1),
+                Script::Bursts(ref bursts) => (bursts.connection, bursts.transfer, bursts.count),
+                _ => continue,
+            };
+            let connection = self.builder.program.connection(connection);
+            let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
+            let links = routes.distance(topology, from, to).expect("a connection has a path");
+            bytes.add(Reach::on_path(links, transfer.bytes() as f64 * count as f64));
+        }
+        let flows = Some(self.builder.workload().flows);
+        Ok(WorkloadDemand { bytes, flows, ..WorkloadDemand::default() })
+    }
+}
