@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rocelab::Scenario;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -241,12 +242,46 @@ fn every_byte_arrives_in_calls_that_share_their_queue_pairs() {
         for (kind, keys, passes) in kinds {
             let sizes = "c.min_size=3 c.size_factor=1000 c.iterations=2";
             let changes = format!("{shape} {FAST} {tuning} {sizes} {keys}");
-            let result = run(&job(3, kind, 300_001, &changes));
-            let expected = 2 * passes * (ranks - 1) * (3 + 3000 + 300_001);
+            let result = run(&job(3, kind, 100_001, &changes));
+            let expected = 2 * passes * (ranks - 1) * (3 + 3000 + 100_001);
             assert!(result.passed(), "{kind} {changes}");
             assert_eq!(result.workloads["c"].payload_bytes, expected, "{kind} {changes}");
         }
     }
+}
+
+#[test]
+fn calls_of_every_pattern_follow_each_other_on_one_communicator() {
+    let calls = [
+        ("all_to_all", 1_600_000, 1),
+        ("all_reduce", 300_000, 2),
+        ("all_to_all", 800, 1),
+        ("broadcast", 70_000, 1),
+        ("all_gather", 8, 1),
+    ];
+    let operations = calls.iter().enumerate().map(|(index, (kind, size, _))| {
+        (index.to_string(), json!({ "kind": kind, "over": "all", "size": size }))
+    });
+    let nodes = [0, 1, 2, 2, 3, 4, 0].map(|index| json!({ "call": index.to_string() }));
+    let trace = json!({
+        "version": 1,
+        "ranks": 8,
+        "partitions": { "all": [Vec::from_iter(0..8)] },
+        "operations": serde_json::Map::from_iter(operations),
+        "graphs": [{ "ranks": "0-7", "nodes": nodes }],
+    });
+    let scenario = json!({
+        "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 4, "links_per_host": 2, "server": { "gpus": 2 } },
+        "workloads": [{ "kind": "trace", "ranks": "host*", "file": "t.json", "queue_pairs": 3, "iterations": 2 }],
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write("t.json", trace.to_string());
+    sandbox.write("s.json", scenario.to_string());
+    let result = sandbox.rocelab("run s.json --json").expect(0, &[]).json();
+    let bytes =
+        calls.iter().zip([2, 1, 2, 1, 1]).map(|((_, size, passes), uses)| size * passes * uses);
+    assert_eq!(result["totals"]["payload_bytes"], 2 * 7 * bytes.sum::<u64>());
+    assert_eq!(result["totals"]["flows_completed"], result["totals"]["flows"]);
 }
 
 #[test]
