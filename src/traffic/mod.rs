@@ -16,6 +16,7 @@ pub(crate) mod graph;
 pub(crate) mod ideal;
 pub(crate) mod job;
 mod lanes;
+mod model;
 mod nic_choice;
 mod poisson;
 mod program;

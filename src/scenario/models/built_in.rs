@@ -99,7 +99,7 @@ fn plain(name: &str) -> String {
 }
 
 /// The built-in model of this name, however it is spelt.
-pub(crate) fn built_in(name: &str) -> Result<Architecture, Error> {
+pub(super) fn built_in(name: &str) -> Result<Architecture, Error> {
     let wanted = plain(name);
     let is_named =
         |known: &&Known| plain(known.name) == wanted || known.aliases.contains(&&*wanted);

@@ -4,8 +4,9 @@ mod architecture;
 mod built_in;
 mod config_file;
 mod huggingface;
+#[cfg(test)]
+mod tests;
 mod unmodelled;
 
-pub(crate) use architecture::{Architecture, ELEMENT_BYTES, Layer, Role, Tensor};
-pub(crate) use built_in::built_in;
+pub(crate) use architecture::{Architecture, ELEMENT_BYTES, Role, Tensor};
 pub(super) use config_file::inline_configs;

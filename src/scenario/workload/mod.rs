@@ -3,12 +3,14 @@
 pub(crate) mod collective;
 mod common;
 pub(crate) mod flow_table;
+pub(crate) mod model;
 pub(crate) mod streams;
 pub(crate) mod trace;
 pub(crate) mod training;
 
 use collective::Collective;
 pub(crate) use common::Common;
+use model::Model;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -100,6 +102,8 @@ kinds! {
     SendRecv(Collective) = "sendrecv",
     /// Iterations of compute and collectives.
     Training(Training) = "training",
+    /// The training of a transformer, from its config.json and its parallel plan.
+    Model(Model) = "model",
     /// Iterations of a job's trace, from Chakra, AICB or NCCL's log.
     Trace(Trace) = "trace",
 }
@@ -118,7 +122,8 @@ impl Workload {
 
     /// Whether the workload has ranks and iterations.
     pub fn is_job(&self) -> bool {
-        self.as_collective().is_some() || matches!(self, Self::Training(_) | Self::Trace(_))
+        self.as_collective().is_some()
+            || matches!(self, Self::Training(_) | Self::Model(_) | Self::Trace(_))
     }
 
     /// The workload's collective, if it is one that nccl-tests would give an algbw and a busbw.

@@ -16,7 +16,7 @@ use crate::topology::hash::Random;
 use crate::topology::{Gpu, NodeId, Topology};
 use crate::traffic::collective::{Call, closed_form};
 use crate::traffic::graph::{JobGraph, OperationKind};
-use crate::traffic::trace;
+use crate::traffic::{model, trace};
 use crate::units::Time;
 
 /// A job before any of its connections is made.
@@ -66,6 +66,15 @@ impl<'a> Job<'a> {
                 };
                 let job = job!(spec, fabric, random, graph);
                 Job { schedule, ..job }
+            }
+            Workload::Model(spec) => {
+                let job = job!(spec, fabric, random, |_| Ok::<_, Error>(JobGraph::default()));
+                let mut ideal = |graph| {
+                    let ranks = job.ranks.clone();
+                    let trial = Job { ranks, graph, iterations: 1, schedule: None, ..job };
+                    trial.ideal(fabric).map(|ideal| ideal.time)
+                };
+                Job { graph: model::graph(spec, &job.ranks, &fabric.topology, &mut ideal)?, ..job }
             }
             Workload::Trace(spec) => job!(spec, fabric, random, |ranks| trace::graph(spec, ranks)),
             _ => return Ok(None),
