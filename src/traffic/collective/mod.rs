@@ -3,6 +3,7 @@
 mod algorithms;
 mod all_to_all;
 mod call;
+mod channels;
 pub(super) mod closed_form;
 mod in_network;
 pub(super) mod nccl;
