@@ -228,6 +228,9 @@ fn resolve(dotted: &str, template: &Value) -> Result<Vec<String>, Error> {
 fn result_template(document: &Document) -> Value {
     let mut result =
         RunResult { totals: Totals::filled(), onsets: Onsets::filled(), ..RunResult::filled() };
+    // The runs of a sweep do not keep these two.
+    result.fabric = None;
+    result.worst_episode = None;
     for workload in &document.workloads {
         let mut filled = WorkloadResult::filled();
         let has_graph = workload.is_job() && workload.as_collective().is_none();
@@ -236,6 +239,7 @@ fn result_template(document: &Document) -> Value {
             filled.busbw_gbytes_s = None;
         }
         if !has_graph {
+            filled.ranks = None;
             filled.exposed_communication_us = None;
             filled.ideal_us = None;
             filled.time_over_ideal = None;

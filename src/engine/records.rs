@@ -4,6 +4,7 @@
 use super::Model;
 use super::flow_list::{FlowList, Path, TimedFlow};
 use super::flow_sample::MAX_LISTED;
+use super::traffic_time::TrafficTime;
 use crate::device::{FlowEnd, HostEvent};
 use crate::results::Distribution;
 use crate::traffic::ideal::IdealFct;
@@ -67,6 +68,8 @@ pub(crate) struct WorkloadStats {
     pub slowdown: Distribution,
     pub clear_to_send: ClearToSendDelay,
     pub iterations: Vec<Iteration>,
+    /// By label, the picoseconds that a job's ranks computed or were blocked, summed over them.
+    pub label_times: Vec<u128>,
 }
 
 impl WorkloadStats {
@@ -83,6 +86,14 @@ impl WorkloadStats {
             .iter()
             .enumerate()
             .for_each(|(index, part)| self.add_to_iteration(index, *part));
+        for (label, &time) in other.label_times.iter().enumerate() {
+            self.add_to_label(label, time);
+        }
+    }
+
+    fn add_to_label(&mut self, label: usize, picoseconds: u128) {
+        self.label_times.resize(self.label_times.len().max(label + 1), 0);
+        self.label_times[label] += picoseconds;
     }
 
     fn add_to_iteration(&mut self, index: usize, part: Iteration) {
@@ -130,7 +141,11 @@ pub(crate) struct WorkloadRecords {
     /// By workload. Trailing workloads of which nothing has ended are left out.
     pub workloads: Vec<WorkloadStats>,
     pub flows: FlowList,
+    /// The first spans of each lane.
     pub spans: Vec<RankSpan>,
+    /// All spans, and the times of all flows, since the run last took them.
+    pub new_spans: Vec<RankSpan>,
+    pub new_traffic: TrafficTime,
     ideal: IdealFct,
 }
 
@@ -159,6 +174,7 @@ impl WorkloadRecords {
         let workload = connection.attributes.workload;
         let role = connection.attributes.role;
         self.count_work(workload, flow.end);
+        self.new_traffic.add((flow.start, flow.end));
         let timed = TimedFlow::new(flow, &mut self.ideal, model);
         let stats = self.stats(workload);
         if role == Role::ClearToSend {
@@ -175,19 +191,25 @@ impl WorkloadRecords {
     fn record_span(&mut self, span: RankSpan, program: &Program) {
         let mark = span.info;
         let mut part = Iteration { start: span.start, ..Iteration::NONE };
+        let length = (span.end - span.start).as_ps().into();
         match mark.activity {
             Activity::End => {
                 self.count_work(mark.workload, span.end);
                 part.end = (span.end, mark.rank);
                 part.ranks_ended = 1;
             }
-            Activity::Blocked => part.blocked = (span.end - span.start).as_ps().into(),
+            Activity::Blocked => part.blocked = length,
             Activity::Compute | Activity::Overlapped => {}
         }
         self.stats(mark.workload).add_to_iteration(mark.iteration as usize, part);
-        if mark.activity != Activity::End
-            && span.index as usize <= MAX_LISTED / program.driver_lanes as usize
-        {
+        if mark.activity == Activity::End {
+            return;
+        }
+        if mark.activity != Activity::Overlapped {
+            self.stats(mark.workload).add_to_label(mark.label as usize, length);
+        }
+        self.new_spans.push(span);
+        if span.index as usize <= MAX_LISTED / program.driver_lanes as usize {
             self.spans.push(span);
         }
     }

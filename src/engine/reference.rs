@@ -122,6 +122,10 @@ impl Scheduler for Reference {
     fn records(&self) -> impl Iterator<Item = &WorkloadRecords> {
         std::iter::once(&self.records)
     }
+
+    fn records_mut(&mut self) -> impl Iterator<Item = &mut WorkloadRecords> {
+        std::iter::once(&mut self.records)
+    }
 }
 
 #[cfg(test)]

@@ -4,13 +4,17 @@
 use std::sync::Arc;
 
 use super::deadlock::{Deadlock, DeadlockDetector};
+use super::episodes::Episodes;
 use super::faults::FaultState;
+use super::job_series::JobSeries;
 use super::series::TimeSeries;
+use super::traffic_time::TrafficTime;
 use super::{Model, Scheduler};
 use crate::device::{Host, Node, NodeChange, QpProgress, Switch};
 use crate::fabric::Fabric;
 use crate::scenario::{Document, Error, limits};
 use crate::topology::{NodeId, PortId, Topology};
+use crate::traffic::job::JobGoal;
 use crate::traffic::{Connection, Program};
 use crate::units::Time;
 
@@ -32,6 +36,11 @@ pub(crate) struct Run<S> {
     pub now: Time,
     pub ending: Option<Ending>,
     pub series: TimeSeries,
+    /// By workload, for each job that has an ideal time.
+    pub(super) job_series: Vec<Option<JobSeries>>,
+    /// Kept only if there is such a job.
+    pub(super) episodes: Option<Episodes>,
+    traffic_time: TrafficTime,
     pub(super) fault_state: FaultState,
     /// The deadlocks found so far, each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
@@ -50,7 +59,13 @@ impl<S: Scheduler> Run<S> {
         let model = Model::new(fabric, program);
         let stop = document.stop.map_or(limits::RUN_TIME, |stop| stop.0);
         let stall_timeout = model.fabric.stall_timeout();
+        let job_series = Vec::from_iter(model.program.workloads.iter().map(|workload| {
+            matches!(workload.job.as_ref()?.goal, JobGoal::Time { .. }).then(JobSeries::new)
+        }));
         let mut run = Self {
+            episodes: job_series.iter().any(Option::is_some).then(|| Episodes::new(&model)),
+            job_series,
+            traffic_time: TrafficTime::default(),
             fault_state,
             deadlocks: Vec::new(),
             series: TimeSeries::new(
@@ -73,7 +88,8 @@ impl<S: Scheduler> Run<S> {
     /// Advances towards `until`, as far as the next control time at most. Control times depend on
     /// nothing but the scenario: a sample, a fault, a stall check, the finish and the stop.
     pub fn step(&mut self, until: Time) {
-        let sample = self.series.next_sample();
+        let sample = self.episodes.as_ref().map_or(Time::NEVER, Episodes::next_sample);
+        let sample = sample.min(self.series.next_sample());
         let limit = self.finish().map_or(self.stop, |finish| finish.min(self.stop));
         self.now = self.scheduler.advance(
             until
@@ -83,13 +99,10 @@ impl<S: Scheduler> Run<S> {
                 .min(limit),
             &self.model,
         );
-        if self.now == sample {
-            self.series.record(self.scheduler.take_samples(self.now, &self.model));
-            if self.series.is_full() {
-                self.series.merge_bins(self.quiet_since());
-            }
-        }
-        if self.now == self.stop || Some(self.now) == self.finish() {
+        let has_ended = self.now == self.stop || Some(self.now) == self.finish();
+        self.take_new_records();
+        self.take_samples(has_ended);
+        if has_ended {
             self.ending =
                 Some(if self.all_complete() { Ending::Complete } else { Ending::Stopped });
             return;
@@ -101,6 +114,69 @@ impl<S: Scheduler> Run<S> {
             self.ending = self.is_stuck().then_some(Ending::Stuck);
         }
         self.apply_faults();
+    }
+
+    /// Empties the partitions' lists of what has just ended.
+    fn take_new_records(&mut self) {
+        for records in self.scheduler.records_mut() {
+            self.traffic_time.take_from(&mut records.new_traffic);
+            for span in records.new_spans.drain(..) {
+                self.episodes.iter_mut().for_each(|episodes| episodes.add_span(&span));
+                if let Some(series) = &mut self.job_series[usize::from(span.info.workload)] {
+                    series.add(&span);
+                }
+            }
+        }
+        if self.traffic_time.is_worth_settling(self.model.program.connections.len()) {
+            let earliest = self.open_flow_times().map(|(start, _)| start).fold(self.now, Time::min);
+            self.traffic_time.settle(earliest);
+        }
+    }
+
+    /// Closes the bins of the series and of the episode that end now. Each sees every sample,
+    /// since taking one restarts the ports' peaks.
+    fn take_samples(&mut self, has_ended: bool) {
+        let now = self.now;
+        let ends_series_bin = now == self.series.next_sample();
+        let ends_episode_bin = self.episodes.as_ref().is_some_and(|episodes| {
+            now == episodes.next_sample() || has_ended && episodes.is_open_at(now)
+        });
+        if !ends_series_bin && !ends_episode_bin {
+            return;
+        }
+        let mut first_port = 0;
+        let samples = self.scheduler.take_samples(now, &self.model).inspect(|part| {
+            self.episodes.iter_mut().for_each(|episodes| episodes.note(first_port, part));
+            first_port += part.len();
+        });
+        match ends_series_bin {
+            true => self.series.record(samples),
+            false => self.series.note_peaks(samples),
+        }
+        if self.series.is_full() {
+            self.series.merge_bins(self.quiet_since());
+        }
+        if ends_episode_bin {
+            let quiet_since = self.quiet_since();
+            let wakes = self.model.fabric.topology.nodes().map(|id| self.scheduler.node(id).wake());
+            let next_timer = || wakes.fold(self.fault_state.next_change(), Time::min);
+            if let Some(episodes) = &mut self.episodes {
+                episodes.close_bin(now, quiet_since, next_timer);
+            }
+        }
+    }
+
+    /// The start of each unfinished flow, with the present or the time of its failure.
+    fn open_flow_times(&self) -> impl Iterator<Item = (Time, Time)> {
+        let connections =
+            if self.all_complete() { &[][..] } else { &self.model.program.connections };
+        let open = connections.iter().flat_map(|connection| self.qp_progress(connection).open);
+        open.map(|flow| (flow.start, flow.end))
+    }
+
+    /// The time in which some flow was under way.
+    pub(super) fn busy_time(&self) -> Time {
+        self.traffic_time.total(self.open_flow_times())
     }
 
     pub(super) fn apply_faults(&mut self) {

@@ -21,6 +21,7 @@ pub(crate) trait Scheduler {
     fn node_mut(&mut self, id: NodeId) -> &mut Node;
     /// What has ended so far, in one part for each thread.
     fn records(&self) -> impl Iterator<Item = &WorkloadRecords>;
+    fn records_mut(&mut self) -> impl Iterator<Item = &mut WorkloadRecords>;
 }
 
 impl Model {

@@ -19,6 +19,8 @@ pub(crate) struct TimeSeries {
     has_sparse: Vec<bool>,
     /// Each port's deepest queue over all closed bins.
     peaks: Vec<u64>,
+    /// Each port's deepest queue in the samples that were taken within the open bin.
+    open_peaks: Vec<u64>,
     /// The series as it was before idle time began to merge the bins of the traffic.
     before_idling: Option<Box<TimeSeries>>,
 }
@@ -64,6 +66,7 @@ impl TimeSeries {
             sparse: vec![[0; 5]; bins * ports],
             has_sparse: vec![false; ports],
             peaks: vec![0; ports],
+            open_peaks: vec![0; ports],
             before_idling: None,
         })
     }
@@ -98,6 +101,8 @@ impl TimeSeries {
         for part in samples {
             for sample in part {
                 let &CounterSample { wire_bytes, peak_queue_bytes, ingress, .. } = sample;
+                let peak_queue_bytes =
+                    std::mem::take(&mut self.open_peaks[port]).max(peak_queue_bytes);
                 self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
                 self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, ingress });
                 let &CounterSample { marks, cnps, drops, pauses, paused, .. } = sample;
@@ -108,6 +113,13 @@ impl TimeSeries {
                 }
                 port += 1;
             }
+        }
+    }
+
+    /// Keeps the peaks of samples within the open bin, since taking a sample restarts them.
+    pub fn note_peaks<'a>(&mut self, samples: impl Iterator<Item = &'a [CounterSample]>) {
+        for (peak, sample) in self.open_peaks.iter_mut().zip(samples.flatten()) {
+            *peak = sample.peak_queue_bytes.max(*peak);
         }
     }
 
@@ -144,7 +156,12 @@ impl TimeSeries {
 
     /// A port's deepest queue of the whole run, given its sample of the open bin.
     pub fn peak(&self, port: usize, open: &CounterSample) -> u64 {
-        self.peaks[port].max(open.peak_queue_bytes)
+        self.peaks[port].max(self.open_peak(port, open))
+    }
+
+    /// As [`Self::peak`], for the open bin alone.
+    pub fn open_peak(&self, port: usize, open: &CounterSample) -> u64 {
+        self.open_peaks[port].max(open.peak_queue_bytes)
     }
 
     pub fn sample(&self, bin: usize, port: usize) -> CounterSample {

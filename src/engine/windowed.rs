@@ -263,6 +263,10 @@ impl Scheduler for Windowed {
     fn records(&self) -> impl Iterator<Item = &WorkloadRecords> {
         self.partitions.iter().map(|partition| &partition.records)
     }
+
+    fn records_mut(&mut self) -> impl Iterator<Item = &mut WorkloadRecords> {
+        self.partitions.iter_mut().map(|partition| &mut partition.records)
+    }
 }
 
 /// Assigns switches to partitions round robin, so that a job on a few neighbouring leaves is still

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 use crate::analysis::{Expectations, assumptions, audit, diagnose};
 use crate::engine::{EngineTuning, Run, Windowed};
 use crate::fabric::Fabric;
-use crate::results::tables::{FlowRow, IterationRow, PauseRow, PortRow, SeriesRow, StepRow};
+use crate::results::tables::{
+    FlowRow, IterationRow, JobSeriesRow, PauseRow, PortRow, SeriesRow, StepRow,
+};
 use crate::results::{Finding, Observation, RunResult, Status, View};
 use crate::scenario::{Error, Scenario};
 use crate::traffic::Program;
@@ -196,6 +198,16 @@ impl Simulation {
 
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
         self.run.series_rows()
+    }
+
+    pub(crate) fn job_series_rows(&self) -> impl Iterator<Item = JobSeriesRow<'_>> {
+        self.run.job_series_rows()
+    }
+
+    pub(crate) fn episode_rows(
+        &self,
+    ) -> Option<(impl Iterator<Item = SeriesRow<'_>>, impl Iterator<Item = StepRow<'_>>)> {
+        self.run.episode_rows()
     }
 
     pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {

@@ -75,7 +75,7 @@ impl Trace<'_> {
         self.counters(worst(|port| port.peak_queue_bytes as f64), "peak_queue_bytes", |bin| {
             bin.peak_queue_bytes
         })?;
-        self.counters(worst(|port| port.utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
+        self.counters(worst(Port::utilisation), "tx_gbps", |bin| bin.tx_gbps)?;
         self.counters(worst(|port| port.ecn_marks as f64), "ecn_marks", |bin| bin.ecn_marks)?;
         self.counters(worst(|port| port.cnps_sent as f64), "cnps_sent", |bin| bin.cnps_sent)?;
         self.counters(worst(|port| port.drops as f64), "drops", |bin| bin.drops)
@@ -139,7 +139,10 @@ pub(crate) fn write(run: &RecordedRun, file: &mut dyn Write) -> io::Result<()> {
     {
         let track = format!(
             "{}:{} pauses {}, priority {}",
-            port.node, port.port, port.peer, pause.priority
+            port.node,
+            port.port,
+            port.peer_name(),
+            pause.priority
         );
         trace.span(["PFC", &track, "pause"], [pause.start_us, pause.end_us], &json!({ "pauses": pause.pauses, "held_us": pause.held_us, "cause_port": pause.cause_port }))?;
     }

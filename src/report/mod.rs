@@ -15,6 +15,7 @@ mod forecast;
 #[cfg(feature = "reports")]
 pub(crate) mod html;
 mod import_account;
+mod jobs;
 mod junit;
 mod layout;
 mod measurement;

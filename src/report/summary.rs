@@ -1,9 +1,9 @@
 //! The summary of a run, on one screen.
 
-use super::findings;
-use super::layout::{MAX_LISTED, aligned, new_table, omitted};
+use super::layout::{MAX_LISTED, aligned, new_table, omitted, wrapped};
 use super::numbers::{grouped, size};
 use super::workloads::{size_tables, workloads};
+use super::{findings, jobs};
 use crate::results::{BusyPort, Drops, RunResult, Status};
 use crate::units::Time;
 
@@ -13,6 +13,8 @@ const MAX_CODES: usize = 8;
 pub(crate) fn summary(result: &RunResult) -> String {
     let sections = [
         headline(result),
+        Vec::from_iter(jobs::headline(result).iter().map(|text| wrapped(text))).join("\n"),
+        time_parts(result),
         workloads(result),
         flow_sample(result),
         size_tables(result),
@@ -53,6 +55,12 @@ pub(super) fn headline(result: &RunResult) -> String {
     )
 }
 
+fn time_parts(result: &RunResult) -> String {
+    let ended = jobs::timed_jobs(result).into_iter().filter(|(_, job)| !job.time_parts.is_empty());
+    let tables = ended.map(|(name, job)| aligned(jobs::parts_table(name, job, 2 * MAX_LISTED)));
+    Vec::from_iter(tables).join("\n\n")
+}
+
 fn flow_sample(result: &RunResult) -> String {
     result.listed_flows.map_or(String::new(), |listed| {
         format!(
@@ -81,7 +89,7 @@ fn congestion(result: &RunResult) -> String {
         (Some(closest), _) => format!(
             "PFC    no pauses; the peak was {:.1}% of XOFF ({} of {}) at {}:{} (from {})",
             100.0 * closest.held_bytes as f64 / closest.xoff_bytes.max(1) as f64,
-            size(closest.held_bytes), size(closest.xoff_bytes), closest.node, closest.port, closest.peer,
+            size(closest.held_bytes), size(closest.xoff_bytes), closest.node, closest.port, closest.peer_nic.as_ref().unwrap_or(&closest.peer),
         ),
         (None, Some(0)) => "PFC    no pauses; nothing waited on a priority that has PFC, so the peak was 0% of XOFF".into(),
         (None, pauses) => format!(
@@ -106,7 +114,8 @@ fn congestion(result: &RunResult) -> String {
         (drops, _) => format!("Drops  {}{}; {recovery}", count(drops), first(onsets.first_drop_us)),
     });
     lines.extend(result.drops.iter().take(MAX_LISTED).map(
-        |Drops { node, port, peer, priority, reason, packets, .. }| {
+        |Drops { node, port, peer, peer_nic, priority, reason, packets, .. }| {
+            let peer = peer_nic.as_ref().unwrap_or(peer);
             format!(
                 "       {} at {node}:{port} (facing {peer}), priority {priority}: {reason}",
                 grouped(*packets)
@@ -140,9 +149,10 @@ fn busiest_ports(result: &RunResult) -> String {
     }
     let mut table =
         new_table(&["Busiest ports", "Utilisation", "Peak queue", "Marks", "Paused", "Drops"]);
-    for BusyPort { node, port, peer, utilisation, peak_queue_bytes, ecn_marks, paused_us, drops } in
-        &result.busiest_ports
-    {
+    for busy in &result.busiest_ports {
+        let BusyPort { node, port, peak_queue_bytes, ecn_marks, paused_us, drops, .. } = busy;
+        let peer = busy.peer_nic.as_ref().unwrap_or(&busy.peer);
+        let utilisation = busy.busy_utilisation.unwrap_or(busy.utilisation);
         table.add_row([
             format!("{node}:{port} (to {peer})"),
             format!("{:.1}%", 100.0 * utilisation),
@@ -152,7 +162,13 @@ fn busiest_ports(result: &RunResult) -> String {
             grouped(*drops),
         ]);
     }
-    aligned(table)
+    let duration = result.totals.duration_us;
+    let note = result
+        .totals
+        .busy_us
+        .filter(|&busy| busy < 0.99 * duration)
+        .map(|busy| format!("\nUtilisation is over the {} with traffic.", Time::rounded(busy)));
+    aligned(table) + &note.unwrap_or_default()
 }
 
 fn expectations_and_findings(result: &RunResult) -> String {

@@ -86,6 +86,7 @@ metrics! {
         PausedShare: "paused_share", Share, LowerIsBetter;
         WatchdogStorms: "watchdog_storms", Count, LowerIsBetter;
         WatchdogDrops: "watchdog_drops", Count, LowerIsBetter;
+        BusyTime: "busy_us", Microseconds, LowerIsBetter;
     }
 }
 
@@ -103,6 +104,7 @@ metrics! {
         AlgorithmBandwidth: "algbw_gbytes_s", GbytesPerSecond, HigherIsBetter;
         BusBandwidth: "busbw_gbytes_s", GbytesPerSecond, HigherIsBetter;
         Iterations: "iterations", Count, HigherIsBetter;
+        Ranks: "ranks", Count, HigherIsBetter;
         IterationStddev: "iteration_stddev_us", Microseconds, LowerIsBetter;
         ExposedCommunication: "exposed_communication_us", Microseconds, LowerIsBetter;
         IdealTime: "ideal_us", Microseconds, LowerIsBetter;
@@ -139,6 +141,8 @@ const OTHER_ROWS: &[Definition] = &[
     // In a collective's `sizes`, beside its two bandwidths.
     row("size_bytes", Bytes, LowerIsBetter),
     row("time_us", Microseconds, LowerIsBetter),
+    // In a job's `time_parts`, beside its two times.
+    row("lost_us", Microseconds, LowerIsBetter),
     // In `closest_to_xoff`.
     row("held_bytes", Bytes, LowerIsBetter),
     row("xoff_bytes", Bytes, LowerIsBetter),
@@ -234,7 +238,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::results::{Onsets, SizeResult, Totals, WorkloadResult};
+    use crate::results::{Onsets, SizeResult, TimePart, Totals, WorkloadResult};
 
     /// The dotted name of every number in `value`.
     fn numbers(name: &str, value: &Value) -> Vec<String> {
@@ -251,8 +255,11 @@ mod tests {
 
     #[test]
     fn every_number_of_a_result_has_a_row() {
-        let workload =
-            WorkloadResult { sizes: vec![SizeResult::default()], ..WorkloadResult::filled() };
+        let workload = WorkloadResult {
+            sizes: vec![SizeResult::default()],
+            time_parts: vec![TimePart::default()],
+            ..WorkloadResult::filled()
+        };
         let result = json!({ "totals": Totals::filled(), "workloads": { "w": workload }, "onsets": Onsets::filled() });
         let mut missing = numbers("", &result);
         missing.retain(|name| definition(name).is_none());

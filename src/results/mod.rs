@@ -9,6 +9,7 @@ mod finding;
 pub(crate) mod measured;
 pub(crate) mod metrics;
 mod observation;
+mod overview;
 pub(crate) mod provenance;
 mod record;
 pub(crate) mod recorded;
@@ -22,10 +23,11 @@ pub(crate) use distribution::Distribution;
 pub use distribution::Percentiles;
 pub use finding::{Finding, PausedPort, Severity};
 pub use observation::{Observation, PortObservation, View};
+pub use overview::{FabricSize, WorstEpisode};
 use record::record;
 use serde::{Deserialize, Serialize};
 pub(crate) use summary::RunSummary;
-pub use workload::{SizeResult, WorkloadResult};
+pub use workload::{SizeResult, TimePart, TimePartKind, WorkloadResult};
 
 /// The version of `result.json` and of the tables beside it.
 pub(crate) const FORMAT: u32 = 1;
@@ -62,6 +64,10 @@ record! {
         closest_to_xoff: XoffMargin,
         /// The rows of `flows.csv`, if it has only a sample of the flows.
         listed_flows: u64,
+        /// The size of the simulated fabric.
+        fabric: FabricSize,
+        /// The worst stretch of traffic, in a run with a job that has an ideal time.
+        worst_episode: WorstEpisode,
     }
 }
 
@@ -143,6 +149,8 @@ record! {
         watchdog_storms: u64,
         /// The part of the drops that watchdogs made.
         watchdog_drops: u64,
+        /// The time with traffic: that in which some flow had started and had not ended.
+        busy_us: f64,
     }
 }
 
@@ -177,6 +185,11 @@ record! {
         paused_us: f64,
         /// Frames dropped at the port.
         drops: u64,
+    } maybe {
+        /// The share of the time with traffic that the port spent sending.
+        busy_utilisation: f64,
+        /// The peer's NIC, such as `host3:5`, if the peer is a host with several.
+        peer_nic: String,
     }
 }
 
@@ -197,6 +210,9 @@ record! {
         packets: u64,
         /// When the first frame was dropped.
         first_us: f64,
+    } maybe {
+        /// The peer's NIC, such as `host3:5`, if the peer is a host with several.
+        peer_nic: String,
     }
 }
 
@@ -215,6 +231,9 @@ record! {
         held_bytes: u64,
         /// The XOFF threshold at that moment.
         xoff_bytes: u64,
+    } maybe {
+        /// The peer's NIC, such as `host3:5`, if the peer is a host with several.
+        peer_nic: String,
     }
 }
 

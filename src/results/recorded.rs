@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Deserializer};
 
-use super::RunResult;
+use super::{RunResult, WorstEpisode};
 
 #[derive(Debug, Default)]
 pub(crate) struct RecordedRun {
@@ -14,6 +14,9 @@ pub(crate) struct RecordedRun {
     pub flows: Vec<Flow>,
     pub steps: Vec<Step>,
     pub iterations: Vec<Iteration>,
+    pub job_bins: Vec<JobBin>,
+    /// The worst episode as a run of its own, whose time begins at the episode's start.
+    pub episode: Option<Box<RecordedRun>>,
     /// For each node, the indices of its ports in `ports`.
     port_indices: HashMap<String, Vec<usize>>,
 }
@@ -37,7 +40,11 @@ pub(crate) struct Port {
     pub tier: u8,
     pub tx_data_packets: u64,
     pub tx_wire_bytes: u64,
-    pub utilisation: f64,
+    #[serde(rename = "utilisation")]
+    run_utilisation: f64,
+    /// Release 1 has neither this column nor the next.
+    pub busy_utilisation: Option<f64>,
+    pub peer_nic: Option<String>,
     pub peak_queue_bytes: u64,
     pub peak_ingress_bytes: u64,
     pub peak_headroom_bytes: u64,
@@ -92,13 +99,16 @@ pub(crate) struct Pause {
     pub cause_port: Option<u16>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Flow {
     #[serde(deserialize_with = "unescaped")]
     pub workload: String,
     pub queue_pair: u32,
     pub from: String,
     pub to: String,
+    /// Release 1 has neither this column nor the next.
+    pub from_nic: Option<u16>,
+    pub to_nic: Option<u16>,
     pub status: String,
     pub size_bytes: Option<u64>,
     pub start_us: Option<f64>,
@@ -133,10 +143,30 @@ pub(crate) struct Iteration {
     pub last_gpu: String,
 }
 
+#[derive(Debug, Deserialize)]
+pub(crate) struct JobBin {
+    #[serde(deserialize_with = "unescaped")]
+    pub workload: String,
+    pub start_us: f64,
+    pub end_us: f64,
+    pub compute_share: f64,
+    pub exposed_share: f64,
+}
+
 impl Port {
+    /// Over the time with traffic, or over the whole run where that is not known.
+    pub fn utilisation(&self) -> f64 {
+        self.busy_utilisation.unwrap_or(self.run_utilisation)
+    }
+
+    /// The peer, or its NIC if it is a host with several.
+    pub fn peer_name(&self) -> &str {
+        self.peer_nic.as_deref().unwrap_or(&self.peer)
+    }
+
     /// A name such as `leaf0:3 (to host3)`.
     pub fn name(&self) -> String {
-        format!("{}:{} (to {})", self.node, self.port, self.peer)
+        format!("{}:{} (to {})", self.node, self.port, self.peer_name())
     }
 }
 
@@ -150,6 +180,43 @@ impl RecordedRun {
             .values_mut()
             .for_each(|indices| indices.sort_by_key(|&index| ports[index].port));
         Self { result, ports, port_indices, ..Self::default() }
+    }
+
+    /// Adds the worst episode, from a run that has only its ports' bins and its steps.
+    pub fn set_episode(&mut self, mut episode: Self) {
+        let Some(WorstEpisode { start_us, end_us, .. }) = self.result.worst_episode else { return };
+        for port in &mut episode.ports {
+            let peak = |of: fn(&Bin) -> f64| port.bins.iter().map(of).fold(0.0, f64::max) as u64;
+            port.peak_queue_bytes = peak(|bin| bin.peak_queue_bytes);
+            port.peak_ingress_bytes = peak(|bin| bin.ingress_bytes.unwrap_or(0.0));
+        }
+        episode
+            .ports
+            .iter_mut()
+            .filter(|port| port.bins.is_empty())
+            .for_each(|port| port.tx_data_packets = 0);
+        let overlaps = |flow: &&Flow| {
+            let times = flow.start_us.zip(flow.fct_us);
+            times.is_some_and(|(start, fct)| start < end_us && start + fct > start_us)
+        };
+        episode.flows = self.flows.iter().filter(overlaps).cloned().collect();
+        let events = self.result.events.iter();
+        episode.result.events =
+            events.filter(|event| (start_us..=end_us).contains(&event.time_us)).cloned().collect();
+        episode.result.totals.duration_us = end_us - start_us;
+        let bins = episode.ports.iter_mut().flat_map(|port| &mut port.bins);
+        bins.flat_map(|bin| [&mut bin.start_us, &mut bin.end_us])
+            .chain(episode.steps.iter_mut().flat_map(|step| [&mut step.start_us, &mut step.end_us]))
+            .chain(episode.flows.iter_mut().flat_map(|flow| &mut flow.start_us))
+            .chain(episode.result.events.iter_mut().map(|event| &mut event.time_us))
+            .for_each(|time| *time -= start_us);
+        self.episode = Some(Box::new(episode));
+    }
+
+    /// A host's name, or that of its NIC if it has several.
+    pub fn nic_name<'a>(&'a self, host: &'a str, nic: Option<u16>) -> &'a str {
+        let facing = nic.and_then(|nic| self.peer(&self.ports[self.port_index(host, nic)?]));
+        facing.map_or(host, Port::peer_name)
     }
 
     /// The index of a port in `ports`.

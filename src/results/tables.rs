@@ -55,6 +55,8 @@ pub(crate) struct FlowRow<'a> {
     pub cnps: Option<u32>,
     pub retransmitted_packets: Option<u64>,
     pub path: String,
+    pub from_nic: u16,
+    pub to_nic: u16,
 }
 
 /// What one rank of a job did for a stretch of time.
@@ -75,7 +77,7 @@ pub(crate) struct StepRow<'a> {
 pub(crate) struct IterationRow<'a> {
     pub workload: CsvText<'a>,
     pub iteration: u32,
-    /// Empty for a training job.
+    /// Empty for a job that has an ideal time.
     pub size_bytes: Option<u64>,
     pub start_us: f64,
     pub end_us: f64,
@@ -84,6 +86,16 @@ pub(crate) struct IterationRow<'a> {
     pub exposed_communication_us: f64,
     pub last_rank: u32,
     pub last_gpu: String,
+}
+
+/// The shares of a job's ranks that computed and that were blocked, in one bin of time.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct JobSeriesRow<'a> {
+    pub workload: CsvText<'a>,
+    pub start_us: f64,
+    pub end_us: f64,
+    pub compute_share: f64,
+    pub exposed_share: f64,
 }
 
 /// One port's counters over the whole run.
@@ -116,6 +128,10 @@ pub(crate) struct PortRow<'a> {
     pub pause_refreshes_sent: u64,
     pub pause_resumes_sent: u64,
     pub paused_us: f64,
+    /// As `utilisation`, over the time with traffic.
+    pub busy_utilisation: f64,
+    /// Empty unless the peer is a host with several NICs.
+    pub peer_nic: Option<String>,
 }
 
 /// One bin of one port's time series.

@@ -25,6 +25,9 @@ record! {
         /// Each size of a collective that ran at several, smallest first.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         sizes: Vec<SizeResult>,
+        /// Where the time of a finished job with an ideal time went, with the most time lost first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        time_parts: Vec<TimePart>,
     } maybe {
         /// Flow completion times, from start to last ACK. An unfinished flow counts with its age.
         fct_us: Percentiles,
@@ -48,7 +51,11 @@ record! {
         iteration_us: Percentiles,
         /// The standard deviation of the iteration times.
         iteration_stddev_us: f64,
-        /// The time that a rank of a training job spent not computing, in the mean iteration.
+        /// A job in a few words, such as its model and its parallelism.
+        title: String,
+        /// The ranks of a job that has an ideal time.
+        ranks: u64,
+        /// The time that a rank of such a job spent not computing, in the mean iteration.
         exposed_communication_us: f64,
         /// The time that the whole job would take if only the rates of NICs and of servers' links
         /// held it up.
@@ -75,4 +82,39 @@ record! {
         /// The algorithm bandwidth times the collective's factor.
         busbw_gbytes_s: f64,
     }
+}
+
+record! {
+    /// A part of the mean rank's time over a whole job. The parts add up to the job's
+    /// `completion_us` and `ideal_us`.
+    TimePart {
+        /// The name of the steps, which are summed if several have it.
+        label: String,
+        /// What the rank did.
+        kind: TimePartKind,
+        /// How long the rank computed, or was blocked.
+        time_us: f64,
+        /// The same in the ideal job.
+        ideal_us: f64,
+        /// `time_us` less `ideal_us`.
+        lost_us: f64,
+    }
+}
+
+/// What a rank did in a part of its time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TimePartKind {
+    /// All compute. What it lost is what jitter and stragglers added.
+    Compute,
+    /// Blocked by a collective, a send or a checkpoint.
+    Communication,
+    /// Waiting for a receive. Its ideal is the pipeline's bubble.
+    Receive,
+    /// From the rank's last step to the job's end.
+    End,
+    /// The sum of the labels that lost least, in a job with very many.
+    #[default]
+    Other,
 }

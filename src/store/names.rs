@@ -33,11 +33,17 @@ pub(crate) const ITERATIONS: &str = "iterations.csv";
 pub(crate) const PORTS: &str = "ports.csv";
 pub(crate) const SERIES: &str = "series.csv";
 pub(crate) const PAUSES: &str = "pauses.csv";
+pub(crate) const JOB_SERIES: &str = "job-series.csv";
+pub(crate) const EPISODE_SERIES: &str = "episode-series.csv";
+pub(crate) const EPISODE_STEPS: &str = "episode-steps.csv";
 pub(crate) const RAMP_TABLE: &str = "ramp.csv";
 pub(crate) const SWEEP_TABLE: &str = "sweep.csv";
 
 /// The tables of a replay, and of each of its repeats.
 pub(super) const MEASURED_TABLES: [&str; 3] = [FLOWS, STEPS, ITERATIONS];
+
+/// The tables that a run has only with a job that has an ideal time.
+pub(super) const JOB_TABLES: [&str; 3] = [JOB_SERIES, EPISODE_SERIES, EPISODE_STEPS];
 
 /// The list of the files that rocelab wrote in a folder.
 pub(super) const RECORD: &str = ".rocelab.json";
@@ -66,8 +72,8 @@ pub(crate) const TRIALS: &str = "trials.json";
 
 /// Whether a report may have a chart of this name, which is not known until the work is done.
 pub(super) fn is_chart(name: &str) -> bool {
-    const STEMS: &str = "cases errors fct fct-by-size fct-distribution heat-map intervals \
-        iterations metric pareto pause-tree ramp regret timeline uplinks";
+    const STEMS: &str = "cases episode errors fct fct-by-size fct-distribution heat-map intervals \
+        iterations metric pareto pause-tree ramp regret time-parts timeline uplinks";
     let stem = name.strip_prefix("charts/").and_then(|name| name.strip_suffix(".svg"));
     let stem = stem.map(|stem| stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-'));
     STEMS.split(' ').any(|known| Some(known) == stem)

@@ -53,6 +53,9 @@ impl Claim {
             let charts = list_names(folder, names::CHARTS).into_iter();
             all.extend(charts.filter(|name| names::is_chart(name)));
         }
+        if self.kind == OutputKind::Run {
+            all.extend(names::JOB_TABLES.map(String::from));
+        }
         if self.kind == OutputKind::Replay {
             all.extend(infer::repeat_tables(folder));
         }

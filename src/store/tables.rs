@@ -14,6 +14,14 @@ pub(crate) fn add_simulated(
     folder.add_csv(names::ITERATIONS, simulation.iteration_rows())?;
     folder.add_csv(names::PORTS, simulation.port_rows())?;
     folder.add_csv(names::SERIES, simulation.series_rows())?;
+    let mut job_series = simulation.job_series_rows().peekable();
+    if job_series.peek().is_some() {
+        folder.add_csv(names::JOB_SERIES, job_series)?;
+    }
+    if let Some((series, steps)) = simulation.episode_rows() {
+        folder.add_csv(names::EPISODE_SERIES, series)?;
+        folder.add_csv(names::EPISODE_STEPS, steps)?;
+    }
     folder.add_csv(names::PAUSES, simulation.pause_rows())
 }
 

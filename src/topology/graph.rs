@@ -105,7 +105,18 @@ impl Topology {
     /// A port's name in messages: `leaf0:3 (to host3)`, or `leaf0:3 (swp4, to host3)`.
     pub fn describe(&self, node: NodeId, port: PortId) -> String {
         let own = self.interface(node, port).map_or(String::new(), |name| format!("{name}, "));
-        format!("{}:{port} ({own}to {})", self.name(node), self.name(self.port(node, port).peer))
+        let nic = self.peer_nic(node, port);
+        let peer = nic.as_deref().unwrap_or(self.name(self.port(node, port).peer));
+        format!("{}:{port} ({own}to {peer})", self.name(node))
+    }
+
+    /// The NIC that a port leads to, as `host3:5` or `host3:mlx5_5`, if its host has several.
+    pub fn peer_nic(&self, node: NodeId, port: PortId) -> Option<String> {
+        let Port { peer, peer_port, .. } = *self.port(node, port);
+        (self.is_host(peer) && self.ports(peer).len() > 1).then(|| {
+            let nic = self.interface(peer, peer_port).map_or(peer_port.to_string(), String::from);
+            format!("{}:{nic}", self.name(peer))
+        })
     }
 
     /// Changes a link, in both directions.

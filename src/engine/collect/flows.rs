@@ -119,6 +119,8 @@ pub(super) fn unstarted_row(model: &Model, queue_pair: u32) -> FlowRow<'_> {
         to: topology.name(connection.to.host),
         from_gpu: connection.from.gpu,
         to_gpu: connection.to.gpu,
+        from_nic: connection.from.nic,
+        to_nic: connection.to.nic,
         dscp: connection.attributes.qos_tag.dscp,
         ..FlowRow::default()
     }

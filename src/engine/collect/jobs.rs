@@ -1,11 +1,12 @@
 //! Results of jobs, by iteration and by step.
 
-use super::rates::gbytes_s;
+use super::rates::{four_places, gbytes_s};
+use super::time_parts::time_parts;
 use crate::engine::Model;
 use crate::engine::Scheduler;
 use crate::engine::records::{Iteration, WorkloadStats};
 use crate::engine::run::Run;
-use crate::results::tables::{CsvText, IterationRow, StepRow};
+use crate::results::tables::{CsvText, IterationRow, JobSeriesRow, StepRow};
 use crate::results::{Distribution, SizeResult, WorkloadResult};
 use crate::traffic::RankSpan;
 use crate::traffic::job::{Activity, JobGoal, JobPlan};
@@ -22,6 +23,29 @@ impl<S: Scheduler> Run<S> {
 
     pub(crate) fn iteration_rows(&self) -> impl Iterator<Item = IterationRow<'_>> {
         self.model.iteration_rows(self.workload_stats())
+    }
+
+    /// The bins of each job that has an ideal time, up to the end of its last step.
+    pub(crate) fn job_series_rows(&self) -> impl Iterator<Item = JobSeriesRow<'_>> {
+        let workloads = self.model.program.workloads.iter().zip(&self.job_series);
+        let jobs = workloads.filter_map(|(workload, series)| {
+            Some((workload, workload.job.as_ref()?, series.as_ref()?))
+        });
+        jobs.flat_map(|(workload, job, series)| {
+            let starts =
+                (0..).map(|bin| series.width * bin).take_while(|&start| start < series.end);
+            starts.zip(&series.bins).map(|(start, sums)| {
+                let end = (start + series.width).min(series.end);
+                let whole = (end - start).as_ps() as f64 * job.ranks.len() as f64;
+                JobSeriesRow {
+                    workload: CsvText(&workload.name),
+                    start_us: start.as_us(),
+                    end_us: end.as_us(),
+                    compute_share: four_places(sums[0] as f64 / whole),
+                    exposed_share: four_places(sums[1] as f64 / whole),
+                }
+            })
+        })
     }
 }
 
@@ -149,7 +173,12 @@ pub(super) fn summarise(
             (result.algbw_gbytes_s, result.busbw_gbytes_s) =
                 largest.map(|row| (row.algbw_gbytes_s, row.busbw_gbytes_s)).unzip();
         }
-        JobGoal::Time { ideal, .. } => {
+        JobGoal::Time { ideal, by_label } => {
+            result.title = Some(job.title.clone()).filter(|title| !title.is_empty());
+            result.ranks = Some(job.ranks.len() as u64);
+            if let Some(took) = completion {
+                result.time_parts = time_parts(job, by_label, &stats.label_times, [took, *ideal]);
+            }
             let blocked = mean(
                 iterations.iter().map(|each| each.blocked).sum(),
                 iterations.len() * job.ranks.len(),

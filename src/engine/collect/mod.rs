@@ -1,6 +1,7 @@
 //! Turns the state of the devices into a result and its tables.
 
 mod capture;
+mod episode;
 mod evidence;
 mod findings;
 mod flows;
@@ -10,6 +11,7 @@ mod ports;
 mod rates;
 mod recording;
 mod series;
+mod time_parts;
 mod totals;
 mod unfinished;
 mod victims;
@@ -22,7 +24,7 @@ use totals::with_workloads;
 use super::Scheduler;
 use super::run::{Ending, Run};
 use crate::device::PortCounters;
-use crate::results::{FORMAT, Onsets, RunResult, Status, Totals, XoffMargin};
+use crate::results::{FORMAT, FabricSize, Onsets, RunResult, Status, Totals, XoffMargin};
 use crate::units::Time;
 
 impl<S: Scheduler> Run<S> {
@@ -30,7 +32,11 @@ impl<S: Scheduler> Run<S> {
     pub(crate) fn result(&self) -> RunResult {
         let mut workloads = self.workloads();
         self.add_victims(&mut workloads);
-        let counted = Totals { paused_share: Some(self.paused_share()), ..self.counter_totals() };
+        let counted = Totals {
+            paused_share: Some(self.paused_share()),
+            busy_us: Some(self.busy_time().as_us()),
+            ..self.counter_totals()
+        };
         let totals = with_workloads(counted, &workloads);
         let unfinished = self
             .ending
@@ -41,6 +47,8 @@ impl<S: Scheduler> Run<S> {
             status: if self.all_complete() { Status::Complete } else { Status::Incomplete },
             closest_to_xoff: self.closest_to_xoff().filter(|_| totals.pause_frames == Some(0)),
             listed_flows: self.sampled_flow_rows(totals.flows),
+            fabric: Some(self.fabric_size()),
+            worst_episode: self.worst_episode(),
             totals,
             workloads,
             onsets: self.onsets(),
@@ -50,6 +58,23 @@ impl<S: Scheduler> Run<S> {
             assumed: Vec::new(),
             events: self.fault_state.events(),
             findings: [self.deadlock_findings(), self.watchdog_findings(), unfinished].concat(),
+        }
+    }
+
+    fn fabric_size(&self) -> FabricSize {
+        let topology = self.topology();
+        let nics = self.ports().filter(|(id, ..)| topology.is_host(*id));
+        let mut nic_gbps = Vec::from_iter(
+            nics.map(|(id, port, _)| self.model.fabric.cable(id, port).rate.as_gbps()),
+        );
+        let nics = nic_gbps.len() as u64;
+        nic_gbps.sort_by(f64::total_cmp);
+        nic_gbps.dedup();
+        FabricSize {
+            hosts: topology.hosts().len() as u64,
+            nics,
+            switches: topology.switches().len() as u64,
+            nic_gbps,
         }
     }
 
@@ -88,6 +113,7 @@ impl<S: Scheduler> Run<S> {
             node: node.into(),
             port,
             peer: peer.into(),
+            peer_nic: self.topology().peer_nic(id, port),
             priority: closest.priority,
             held_bytes: closest.held,
             xoff_bytes: closest.xoff,

@@ -1,8 +1,9 @@
 //! Results by port: counters, drops, pauses and the time series.
 
-use super::rates::gbps;
+use super::rates::{four_places, gbps};
 use crate::engine::Scheduler;
 use crate::engine::run::Run;
+use crate::results::evidence::{Bin, NodePort};
 use crate::results::tables::{PauseRow, PortRow, SeriesRow};
 use crate::results::{BusyPort, Drops};
 use crate::topology::{NodeId, PortId};
@@ -18,6 +19,7 @@ impl<S: Scheduler> Run<S> {
 
     pub(crate) fn port_rows(&self) -> impl Iterator<Item = PortRow<'_>> {
         let duration = self.duration();
+        let busy_time = self.busy_time();
         let tiers = self.topology().tiers();
         self.ports().enumerate().map(move |(index, (id, port, device))| {
             let (node, peer) = self.end_names(id, port);
@@ -39,6 +41,8 @@ impl<S: Scheduler> Run<S> {
                 .as_host()
                 .map(|host| host.nics[usize::from(port)].counts)
                 .unwrap_or_default();
+            let share_of =
+                |time| four_places(gbps(sample.wire_bytes, time) / rate.as_gbps()).min(1.0);
             PortRow {
                 node,
                 port,
@@ -48,8 +52,7 @@ impl<S: Scheduler> Run<S> {
                 rate_gbps: rate.as_gbps(),
                 tx_data_packets: mac.data_packets,
                 tx_wire_bytes: sample.wire_bytes,
-                utilisation: four_places(gbps(sample.wire_bytes, duration) / rate.as_gbps())
-                    .min(1.0),
+                utilisation: share_of(duration),
                 peak_queue_bytes: self.series.peak(index, &sample),
                 peak_ingress_bytes: peaks.peak_ingress,
                 peak_headroom_bytes: peaks.peak_headroom,
@@ -65,6 +68,8 @@ impl<S: Scheduler> Run<S> {
                 pause_refreshes_sent: mac.pfc.refreshes(self.now),
                 pause_resumes_sent: mac.pfc.resumes_sent,
                 paused_us: sample.paused.as_us(),
+                busy_utilisation: share_of(busy_time),
+                peer_nic: self.topology().peer_nic(id, port),
             }
         })
     }
@@ -85,6 +90,8 @@ impl<S: Scheduler> Run<S> {
             ecn_marks: row.ecn_marks,
             paused_us: row.paused_us,
             drops: row.drops,
+            busy_utilisation: Some(row.busy_utilisation),
+            peer_nic: row.peer_nic.clone(),
         };
         rows.iter().take(BUSIEST_PORTS).map(busy).collect()
     }
@@ -101,6 +108,7 @@ impl<S: Scheduler> Run<S> {
                 reason: count.reason.code().into(),
                 packets: count.packets,
                 first_us: count.first.as_us(),
+                peer_nic: self.topology().peer_nic(id, port),
             })
         });
         let mut drops: Vec<Drops> = at_ports.collect();
@@ -129,31 +137,30 @@ impl<S: Scheduler> Run<S> {
     /// Every bin of every port that was used.
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
         let layout = self.bin_layout();
-        self.ports().enumerate().flat_map(move |(index, (id, port, device))| {
-            let (node, peer) = self.end_names(id, port);
-            let cell = device
-                .as_switch()
-                .map_or(0, |_| u64::from(self.model.fabric.switch(id).buffer.cell));
-            self.bins(layout, index, (id, port)).map(move |bin| SeriesRow {
-                node,
-                port,
-                peer,
-                start_us: bin.start.as_us(),
-                end_us: bin.end.as_us(),
-                tx_gbps: four_places(gbps(bin.wire_bytes, bin.end - bin.start)),
-                peak_queue_bytes: bin.peak_queue_bytes,
-                ingress_bytes: (bin.ingress[1] > 0).then(|| cell * u64::from(bin.ingress[0])),
-                xoff_bytes: bin.ingress[1].checked_sub(1).map(|cells| cell * u64::from(cells)),
-                ecn_marks: bin.marks,
-                cnps_sent: bin.cnps,
-                drops: bin.drops,
-                pauses_sent: bin.pauses,
-                paused_us: bin.paused.as_us(),
-            })
+        self.ports().enumerate().flat_map(move |(index, (id, port, _))| {
+            self.bins(layout, index, (id, port)).map(move |bin| self.series_row((id, port), bin))
         })
     }
-}
 
-fn four_places(value: f64) -> f64 {
-    (value * 1e4).round() / 1e4
+    pub(super) fn series_row(&self, (id, port): NodePort, bin: Bin) -> SeriesRow<'_> {
+        let (node, peer) = self.end_names(id, port);
+        let is_host = self.topology().is_host(id);
+        let cell = if is_host { 0 } else { u64::from(self.model.fabric.switch(id).buffer.cell) };
+        SeriesRow {
+            node,
+            port,
+            peer,
+            start_us: bin.start.as_us(),
+            end_us: bin.end.as_us(),
+            tx_gbps: four_places(gbps(bin.wire_bytes, bin.end - bin.start)),
+            peak_queue_bytes: bin.peak_queue_bytes,
+            ingress_bytes: (bin.ingress[1] > 0).then(|| cell * u64::from(bin.ingress[0])),
+            xoff_bytes: bin.ingress[1].checked_sub(1).map(|cells| cell * u64::from(cells)),
+            ecn_marks: bin.marks,
+            cnps_sent: bin.cnps,
+            drops: bin.drops,
+            pauses_sent: bin.pauses,
+            paused_us: bin.paused.as_us(),
+        }
+    }
 }

@@ -62,6 +62,8 @@ impl ReplayRecords {
 
     pub fn add_span(&mut self, span: RankSpan) {
         self.records.record(HostEvent::Span(span), &self.model);
+        // A replay keeps no episode.
+        self.records.new_spans.clear();
     }
 
     pub fn add_local_bytes(&mut self, workload: u16, bytes: u64) {

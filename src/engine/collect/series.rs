@@ -5,6 +5,7 @@ use crate::engine::Scheduler;
 use crate::engine::run::Run;
 use crate::engine::series::TimeSeries;
 use crate::results::evidence::{Bin, NodePort};
+use crate::units::Time;
 
 /// The samples that every port's series is made from, and its number of bins.
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +41,7 @@ impl<S: Scheduler> Run<S> {
         let later = bins.saturating_sub(1)..series.bins();
         latest.peak_queue_bytes = later
             .map(|bin| series.sample(bin, index).peak_queue_bytes)
-            .fold(latest.peak_queue_bytes, u64::max);
+            .fold(self.series.open_peak(index, &latest), u64::max);
         let used = latest.wire_bytes > 0 || latest.drops > 0 || latest.peak_queue_bytes > 0;
         (0..if used { bins } else { 0 }).map(move |bin| {
             let at = |bin| series.sample(bin, index);
@@ -49,25 +50,28 @@ impl<S: Scheduler> Run<S> {
             let after = if is_last { latest } else { at(bin) };
             let start = series.width * bin as u64;
             let end = if is_last { duration } else { start + series.width };
-            // A link that changes its rate in the middle of a frame can seem to lose a few bytes.
-            let wire_bytes = after.wire_bytes.saturating_sub(before.wire_bytes);
-            Bin {
-                start,
-                end,
+            let mut bin = bin_between([start, end], [before, after]);
+            if is_last {
                 // Frames sent after the end must not take the last bin over the line rate.
-                wire_bytes: wire_bytes.min(if is_last {
-                    rate.bytes_in(end - start)
-                } else {
-                    u64::MAX
-                }),
-                peak_queue_bytes: after.peak_queue_bytes,
-                ingress: after.ingress,
-                marks: after.marks - before.marks,
-                cnps: after.cnps - before.cnps,
-                drops: after.drops - before.drops,
-                pauses: after.pauses - before.pauses,
-                paused: after.paused - before.paused,
+                bin.wire_bytes = bin.wire_bytes.min(rate.bytes_in(end - start));
             }
+            bin
         })
+    }
+}
+
+pub(super) fn bin_between([start, end]: [Time; 2], [before, after]: [CounterSample; 2]) -> Bin {
+    Bin {
+        start,
+        end,
+        // A link that changes its rate in the middle of a frame can seem to lose a few bytes.
+        wire_bytes: after.wire_bytes.saturating_sub(before.wire_bytes),
+        peak_queue_bytes: after.peak_queue_bytes,
+        ingress: after.ingress,
+        marks: after.marks - before.marks,
+        cnps: after.cnps - before.cnps,
+        drops: after.drops - before.drops,
+        pauses: after.pauses - before.pauses,
+        paused: after.paused - before.paused,
     }
 }

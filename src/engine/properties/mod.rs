@@ -43,6 +43,8 @@ fn output(run: &Run<impl Scheduler>) -> String {
         run.series_rows().collect::<Vec<_>>(),
         run.step_rows().collect::<Vec<_>>(),
         run.iteration_rows().collect::<Vec<_>>(),
+        run.job_series_rows().collect::<Vec<_>>(),
+        run.episode_rows().map(|(bins, steps)| (Vec::from_iter(bins), Vec::from_iter(steps))),
     ))
     .unwrap()
 }

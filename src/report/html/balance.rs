@@ -3,6 +3,7 @@
 use super::exact::exact;
 use super::page::Page;
 use super::sorting::sort_by;
+use super::topology::utilisation_time;
 use crate::report::chart::*;
 use crate::results::metrics::MetricUnit;
 use crate::results::recorded::{Port, RecordedRun};
@@ -20,7 +21,7 @@ struct Uplinks<'a> {
 
 impl Uplinks<'_> {
     fn imbalance(&self) -> f64 {
-        self.ports[0].utilisation - self.mean_utilisation
+        self.ports[0].utilisation() - self.mean_utilisation
     }
 }
 
@@ -38,18 +39,22 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let names = switches.iter().map(|switch| switch.ports[0].node.clone()).collect();
     let mut panel = Panel::rows("", names, 20);
     for (row, Uplinks { ports, mean_utilisation }) in (0..).map(f64::from).zip(&switches) {
-        let ends = [ports[0], ports[ports.len() - 1]].map(|port| (port.utilisation, row));
+        let ends = [ports[0], ports[ports.len() - 1]].map(|port| (port.utilisation(), row));
         panel.add(Shape::Line(1), GREY, ends);
         for port in ports.iter().step_by(ports.len().div_ceil(MAX_DOTS)) {
             panel
-                .add(Shape::Dot, BLUE, [(port.utilisation, row)])
-                .tooltip(format!("{}: {}", port.name(), exact(MetricUnit::Share, port.utilisation)))
+                .add(Shape::Dot, BLUE, [(port.utilisation(), row)])
+                .tooltip(format!(
+                    "{}: {}",
+                    port.name(),
+                    exact(MetricUnit::Share, port.utilisation())
+                ))
                 .legend("an uplink");
         }
         panel.add(Shape::Cross, VERMILION, [(*mean_utilisation, row)]).legend("the switch's mean");
     }
-    let x =
-        ChartAxis::new("Utilisation over the whole run", MetricUnit::Share, AxisRange::FromZero);
+    let label = format!("Utilisation over {}", utilisation_time(run));
+    let x = ChartAxis::new(&label, MetricUnit::Share, AxisRange::FromZero);
     let caption = scope + " Uplinks with equal loads hide each other.";
     page.chart(Chart::new("uplinks", "Uplink balance", x, vec![panel]), &caption);
 }
@@ -65,8 +70,8 @@ fn uplinks_by_switch(run: &RecordedRun) -> Vec<Uplinks<'_>> {
         .filter(|ports| ports.len() > 1 && ports.iter().any(|port| port.tx_data_packets > 0));
     let mut switches = Vec::from_iter(used.map(|ports| {
         let mut ports: Vec<&Port> = ports.into();
-        sort_by(&mut ports, |a, b| b.utilisation.total_cmp(&a.utilisation));
-        let total = ports.iter().map(|port| port.utilisation).sum::<f64>();
+        sort_by(&mut ports, |a, b| b.utilisation().total_cmp(&a.utilisation()));
+        let total = ports.iter().map(|port| port.utilisation()).sum::<f64>();
         Uplinks { mean_utilisation: total / ports.len() as f64, ports }
     }));
     sort_by(&mut switches, |a, b| b.imbalance().total_cmp(&a.imbalance()));

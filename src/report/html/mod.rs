@@ -17,6 +17,7 @@ mod run;
 mod search_point;
 mod sorting;
 mod sweep;
+mod time_parts;
 mod timeline;
 mod topology;
 

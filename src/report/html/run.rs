@@ -1,10 +1,10 @@
 //! The report of a run.
 
 use super::page::Page;
-use super::{balance, flows, pause_tree, timeline, topology};
+use super::{balance, flows, pause_tree, time_parts, timeline, topology};
 use crate::analysis::count;
 use crate::report::numbers::{grouped, quantity};
-use crate::report::{finding_headline, summary, workloads};
+use crate::report::{finding_headline, jobs, summary, workloads};
 use crate::results::Severity;
 use crate::results::metrics::MetricUnit;
 use crate::results::recorded::RecordedRun;
@@ -41,9 +41,15 @@ pub(crate) fn run(run: &RecordedRun) -> Page {
     let mut page = Page::new(
         "run",
         severity,
-        vec![summary::headline(result) + ".", congestion, conclusion],
+        [
+            vec![summary::headline(result) + "."],
+            jobs::headline(result),
+            vec![congestion, conclusion],
+        ]
+        .concat(),
         &result.findings,
     );
+    time_parts::add(&mut page, result);
     let (table, notes) = workloads::table(result);
     page.table(table);
     notes.into_iter().for_each(|note| page.text(note));

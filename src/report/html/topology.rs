@@ -31,7 +31,7 @@ struct Measure {
 }
 
 const UTILISATION: Measure =
-    Measure { name: "utilisation", unit: MetricUnit::Share, of: |port| port.utilisation };
+    Measure { name: "utilisation", unit: MetricUnit::Share, of: Port::utilisation };
 const PAUSE_TIME: Measure =
     Measure { name: "pause time", unit: MetricUnit::Microseconds, of: |port| port.paused_us };
 const DROPS: Measure =
@@ -69,6 +69,14 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
         );
     }
     page.table(worst_ports(run));
+    page.text(format!("Utilisation is over {}.", utilisation_time(run)));
+}
+
+/// The time that [`Port::utilisation`] is a share of, in words.
+pub(super) fn utilisation_time(run: &RecordedRun) -> String {
+    run.result.totals.busy_us.map_or("the whole run".into(), |busy| {
+        format!("the {} with traffic", quantity(MetricUnit::Microseconds, busy))
+    })
 }
 
 fn worst_ports(run: &RecordedRun) -> Table {
@@ -81,7 +89,7 @@ fn worst_ports(run: &RecordedRun) -> Table {
         new_table(&["The worst ports", "Utilisation", "Peak queue", "Marks", "Paused", "Drops"]);
     for (name, port) in worst {
         let figures = [
-            (MetricUnit::Share, port.utilisation),
+            (MetricUnit::Share, port.utilisation()),
             (MetricUnit::Bytes, port.peak_queue_bytes as f64),
             (MetricUnit::Count, port.ecn_marks as f64),
             (MetricUnit::Microseconds, port.paused_us),

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Error;
+use crate::results::RunResult;
 use crate::results::provenance::Provenance;
 use crate::results::recorded::{Port, PortKey, RecordedRun};
 use crate::store::names;
@@ -53,6 +54,15 @@ pub(super) fn read_run(folder: &Path, provenance: &Provenance) -> Result<Recorde
     run.flows = tables.rows(names::FLOWS)?;
     run.steps = tables.rows(names::STEPS)?;
     run.iterations = tables.rows(names::ITERATIONS)?;
+    if provenance.rows.contains_key(names::JOB_SERIES) {
+        run.job_bins = tables.rows(names::JOB_SERIES)?;
+    }
+    if run.result.worst_episode.is_some() {
+        let mut episode = RecordedRun::new(RunResult::default(), tables.rows(names::PORTS)?);
+        tables.add_to_ports(names::EPISODE_SERIES, &mut episode, |port| &mut port.bins)?;
+        episode.steps = tables.rows(names::EPISODE_STEPS)?;
+        run.set_episode(episode);
+    }
     Ok(run)
 }
 

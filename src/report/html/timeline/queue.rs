@@ -93,7 +93,7 @@ fn add_feeder(panel: &mut Panel, feeder: &Port, samples: &[Option<IngressSample>
     };
     panel
         .add(Shape::Line(1), INK, known().map(|sample| (sample.time_us, sample.held_bytes)))
-        .legend(&format!("held from {}", feeder.peer));
+        .legend(&format!("held from {}", feeder.peer_name()));
     if known().all(|sample| sample.xoff_bytes > ceiling) {
         let lowest = quantity(MetricUnit::Bytes, lowest_xoff);
         panel

@@ -10,11 +10,11 @@ use crate::report::html::sorting::sort_by;
 use crate::results::metrics::MetricUnit;
 use crate::results::recorded::{Flow, Iteration, RecordedRun, Step};
 
-const MAX_JOBS: usize = 4;
+pub(super) const MAX_JOBS: usize = 4;
 /// The most queue pairs that are shown. Half as many rows are shared among the jobs' ranks.
 const MAX_ROWS: usize = 8;
 /// The most bars in a row. Beyond that the longest are kept.
-const MAX_BARS: usize = 250;
+pub(super) const MAX_BARS: usize = 250;
 
 /// A flow that has started, with its times in microseconds.
 #[derive(Clone, Copy)]
@@ -53,14 +53,14 @@ pub(super) fn slowest_iteration(iterations: &[Iteration]) -> Option<&Iteration> 
 }
 
 /// The [`MAX_BARS`] longest items, the longest first.
-fn longest<T>(mut items: Vec<T>, length: fn(&T) -> f64) -> Vec<T> {
+pub(super) fn longest<T>(mut items: Vec<T>, length: fn(&T) -> f64) -> Vec<T> {
     sort_by(&mut items, |a, b| length(b).total_cmp(&length(a)));
     items.truncate(MAX_BARS);
     items
 }
 
 /// The corners of a bar in `row`.
-fn bar(row: usize, [start, end]: [f64; 2], half_height: f64) -> [Point; 2] {
+pub(super) fn bar(row: usize, [start, end]: [f64; 2], half_height: f64) -> [Point; 2] {
     [(start, row as f64 - half_height), (end, row as f64 + half_height)]
 }
 
@@ -76,6 +76,14 @@ pub(super) fn steps_panel(run: &RecordedRun, slowest: Option<&Iteration>) -> Opt
         names.push(format!("{name}: iterations"));
         let steps = Vec::from_iter(run.steps.iter().filter(|step| step.workload == *name));
         let ranks = critical_ranks(job, &steps, slowest);
+        // A row with steps left out would look idle, so a job that has its own series gets none.
+        let listed_until = steps.iter().map(|step| step.end_us).fold(0.0, f64::max);
+        let first_rank = steps.iter().take_while(|step| step.rank == steps[0].rank);
+        let is_cut =
+            listed_until < 0.999 * job[job.len() - 1].end_us || first_rank.count() > MAX_BARS;
+        if is_cut && run.job_bins.iter().any(|bin| bin.workload == *name) {
+            continue;
+        }
         for rank in ranks.into_iter().take((MAX_ROWS / jobs.len() / 2).max(2)) {
             let of_rank = steps.iter().copied().filter(|step| step.rank == rank).collect();
             let mut of_rank: Vec<&Step> = longest(of_rank, |step| step.end_us - step.start_us);
@@ -153,7 +161,10 @@ pub(super) fn flows_panel(run: &RecordedRun) -> Option<Panel> {
         return None;
     }
     let worst = rows.iter().flatten().map(|timed| timed.slowdown).fold(2.0, f64::max);
-    let names = rows.iter().map(|flows| format!("{} to {}", flows[0].flow.from, flows[0].flow.to));
+    let names = rows.iter().map(|flows| {
+        let Flow { from, from_nic, to, to_nic, .. } = flows[0].flow;
+        format!("{} to {}", run.nic_name(from, *from_nic), run.nic_name(to, *to_nic))
+    });
     let mut panel = Panel::rows("The most delayed queue pairs, by slowdown", names.collect(), 15);
     panel.add_shade_legend(&|share| format!("{:.1}", worst.powf(share)));
     for (row, flows) in rows.into_iter().enumerate() {
