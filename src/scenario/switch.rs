@@ -130,7 +130,7 @@ impl Default for Watchdog {
 pub(crate) struct Reduction {
     /// The rate of results, for all trees together. Without it the switch keeps up with its links.
     pub rate: Option<Rate>,
-    /// How much of its buffer each tree may have under way through the switch.
+    /// The bytes that each tree may have under way through the switch.
     pub capacity: Bytes,
 }
 

@@ -53,6 +53,20 @@ fn each_nic_of_a_server_carries_an_eighth_each_way() {
 }
 
 #[test]
+fn the_librarys_keys_do_not_reach_into_a_tree() {
+    let servers = format!("{LEAF_SPINE} topology.server.gpus=2 c.size=1MiB");
+    let tuned = time(&format!("{servers} c.library=nccl c.queue_pairs=3"));
+    assert_eq!(tuned, time(&servers));
+}
+
+#[test]
+fn a_slow_link_inside_the_servers_sets_the_pace() {
+    // Each GPU sends 7/8 of the buffer to scatter it, and as much to gather it.
+    let found = time(&format!("{RAILS} c.size=4MiB topology.server.rate=200G"));
+    assert_within_5_percent_above(found, 2.0 * 7.0 / 8.0 * 4.0 * MIB * 8.0 / 200e3);
+}
+
+#[test]
 fn each_link_of_the_tree_carries_the_buffer_once_each_way() {
     let sandbox = Sandbox::with(&all_reduce(&format!("{THREE_TIERS} c.size=1MiB")));
     sandbox.rocelab("run s.json --out out").expect(0, &[]);
