@@ -24,6 +24,18 @@ pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
     )
 }
 
+/// The rows of a table whose cells hold no separators, with empty cells kept.
+pub(super) fn cells(source: &Source) -> impl Iterator<Item = Row<'_>> {
+    let lines = (1..).zip(source.text.lines().flat_map(|line| line.split('\r')));
+    let rows = lines.map(move |(line, text)| {
+        let cells = text.split([',', ';', '\t']).map(|cell| cell.trim().trim_matches('"').trim());
+        Row { source, line, words: cells.collect() }
+    });
+    rows.filter(|row| {
+        !row.words[0].starts_with('#') && row.words.iter().any(|cell| !cell.is_empty())
+    })
+}
+
 pub(super) fn in_file(source: &Source, cause: impl Display, remedy: impl Display) -> Error {
     at_line(source, 0, cause, remedy)
 }

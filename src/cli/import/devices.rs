@@ -143,7 +143,7 @@ fn read_plans(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
 }
 
 /// The files in a folder, or the one file.
-fn expand(path: impl AsRef<Path>) -> Result<Vec<PathBuf>, Error> {
+pub(super) fn expand(path: impl AsRef<Path>) -> Result<Vec<PathBuf>, Error> {
     let path = path.as_ref();
     if path.is_dir() { list_folder(path) } else { Ok(vec![path.into()]) }
 }

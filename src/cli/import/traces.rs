@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
+use super::devices::expand;
 use crate::interop::Imported;
-use crate::interop::traces::{ImportedTrace, chakra, scenario};
-use crate::scenario::limits;
+use crate::interop::traces::{ImportedTrace, aicb, chakra, nccl_log, scenario};
 use crate::scenario::values::Int;
+use crate::scenario::{Source, limits};
 use crate::store::names;
 use crate::traffic::trace;
 use crate::units::Rate;
@@ -17,6 +18,10 @@ use crate::{Error, report};
 pub(super) enum Format {
     /// A job from Chakra execution traces, as ASTRA-sim reads them
     Chakra(ChakraArguments),
+    /// A job from a workload of AICB: SimAI's text, or the CSV
+    Aicb(AicbArguments),
+    /// A job from the calls in NCCL's or RCCL's debug log
+    NcclLog(NcclLogArguments),
 }
 
 #[derive(Debug, Args)]
@@ -56,6 +61,62 @@ impl ChakraArguments {
     }
 }
 
+type Ranks = Int<1, { limits::TRACE_RANKS }>;
+
+#[derive(Debug, Args)]
+pub(super) struct AicbArguments {
+    /// The workload
+    file: PathBuf,
+    /// The job's GPUs [default: as the file says, or two data replicas and at least 16]
+    #[arg(long, value_name = "N", alias = "ranks")]
+    gpus: Option<Ranks>,
+    /// The tensor-parallel degree, if the file lacks it [default: 1]
+    #[arg(long, value_name = "N")]
+    tensor: Option<Ranks>,
+    /// The expert-parallel degree, if the file lacks it [default: 1]
+    #[arg(long, value_name = "N")]
+    expert: Option<Ranks>,
+    /// The pipeline's stages, if the file lacks them [default: 1]
+    #[arg(long, value_name = "N")]
+    pipeline: Option<Ranks>,
+    #[command(flatten)]
+    fabric: FabricFlags,
+}
+
+impl AicbArguments {
+    fn import(&self) -> Result<ImportedTrace, Error> {
+        let flags = [self.gpus, self.tensor, self.expert, self.pipeline];
+        let [gpus, tensor, expert, pipeline] = flags.map(|flag| flag.map(|number| number.0));
+        aicb::import(
+            &Source::read_data(&self.file)?,
+            aicb::Degrees { gpus, tensor, expert, pipeline },
+        )
+    }
+}
+
+#[derive(Debug, Args)]
+pub(super) struct NcclLogArguments {
+    /// Logs made with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL, or folders of them
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The job's GPUs [default: those of its largest communicator]
+    #[arg(long, value_name = "N", alias = "ranks")]
+    gpus: Option<Ranks>,
+    /// Let all ranks make the calls of this one [default: the first, if any rank is missing]
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
+    #[command(flatten)]
+    fabric: FabricFlags,
+}
+
+impl NcclLogArguments {
+    fn import(&self) -> Result<ImportedTrace, Error> {
+        let files = self.files.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat();
+        let log = nccl_log::Log::read(&files)?;
+        nccl_log::import(&log, self.gpus.map(|gpus| gpus.0 as u32), self.rank)
+    }
+}
+
 /// The fabric that the job is put on.
 #[derive(Debug, Args)]
 pub(super) struct FabricFlags {
@@ -71,6 +132,8 @@ pub(super) struct FabricFlags {
 pub(super) fn import(format: &Format) -> Result<(Imported, String), Error> {
     let (imported, fabric) = match format {
         Format::Chakra(arguments) => (arguments.import()?, &arguments.fabric),
+        Format::Aicb(arguments) => (arguments.import()?, &arguments.fabric),
+        Format::NcclLog(arguments) => (arguments.import()?, &arguments.fabric),
     };
     let ImportedTrace { graph, convention, mut notes, gpus_per_host } = imported;
     let gpus_per_host = fabric.gpus_per_host.map(|gpus| gpus.0).or(gpus_per_host.map(u64::from));

@@ -113,6 +113,11 @@ impl TraceBuilder {
         ranks.for_each(|rank| self.list_of[rank as usize] = Some(list));
     }
 
+    /// Gives `rank` the nodes that `like` has been given.
+    pub fn copy_rank(&mut self, like: u32, rank: u32) {
+        self.list_of[rank as usize] = self.list_of[like as usize];
+    }
+
     /// The partition that an operation runs over, and whether it is the receiving end there.
     pub fn stream(&self, operation: OperationId) -> (PartitionId, bool) {
         self.graph.stream(operation).expect("the builder's operations communicate")

@@ -1,8 +1,10 @@
 //! Importers of jobs' traces. Each builds a graph, which a `trace` workload runs.
 
+pub(crate) mod aicb;
 mod builder;
 pub(crate) mod chakra;
 mod fold;
+pub(crate) mod nccl_log;
 pub(crate) mod scenario;
 
 pub(crate) use builder::{TraceBuilder, group_name};
