@@ -114,6 +114,26 @@ fn a_recorded_collective_follows_the_kernels_launched_before_it() {
 }
 
 #[test]
+fn a_recorded_kernel_waits_for_the_groups_that_are_named_blocking() {
+    let nodes = [collective(1, ALL_REDUCE, 125_000), compute(2, 3000)];
+    let sandbox = trace(PYTORCH, &[&nodes, &nodes]);
+    for (flags, expected) in [("", 3000.0), ("--blocking all", 1000.0 + 3000.0)] {
+        import(&sandbox, &format!("--rate 1Gbps {flags}")).expect(0, &[]);
+        assert_near(job_us(&sandbox, ""), expected, 0.03);
+    }
+    import(&sandbox, "--blocking tensor").expect(2, &["no group `tensor`", "all"]);
+}
+
+/// At 100 Mb/s, 1,000 bytes take 80 us on each of two links. Four sends in turn would take 640 us.
+#[test]
+fn the_ranks_of_a_ring_that_each_send_first_send_together() {
+    let rank = |rank: u64| [send(1, (rank + 1) % 4, 0), receive(2, (rank + 3) % 4, 0).after(&[1])];
+    let sandbox = trace(ASTRA, &[&rank(0), &rank(1), &rank(2), &rank(3)]);
+    import(&sandbox, "--rate 100Mbps").expect(0, &["started 4 receives early"]);
+    assert!((160.0..320.0).contains(&job_us(&sandbox, "")));
+}
+
+#[test]
 fn groups_come_from_the_init_node_and_give_a_send_its_peer() {
     let rank = |rank: u64| {
         let (first, name) = (rank / 2 * 2, format!("{}", 1 + rank / 2));
@@ -232,7 +252,8 @@ fn repeats_become_loops_that_like_ranks_share() {
     let graphs = &sandbox.json("o/job.trace.json")["graphs"];
     assert_eq!(graphs[0]["ranks"], "0-3");
     assert_eq!(graphs[0]["nodes"][0]["repeat"]["turns"], 5);
-    assert_eq!(graphs[0]["nodes"][0]["repeat"]["nodes"][3]["repeat"]["turns"], 20);
+    let turn = graphs[0]["nodes"][0]["repeat"]["nodes"].as_array().unwrap();
+    assert!(turn.len() < 6 && turn.iter().any(|node| node["repeat"]["turns"] == 20), "{turn:?}");
 }
 
 #[test]

@@ -38,6 +38,9 @@ pub(super) struct ChakraArguments {
     /// The sizes of ASTRA-sim's dimensions, fastest first, for nodes with `involved_dim`
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     dimensions: Vec<Int<1, { limits::TRACE_RANKS }>>,
+    /// Groups, as the totals name them, whose communication a recording's next kernel waits for
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
+    blocking: Vec<String>,
     /// Take sizes as elements of so many bytes [default: 2 for STG's traces, and otherwise 1]
     #[arg(long, value_name = "N")]
     element_bytes: Option<Int<1, 16>>,
@@ -54,6 +57,7 @@ impl ChakraArguments {
             ranks: self.ranks.map(|ranks| ranks.0),
             groups: self.groups.as_deref(),
             dimensions: self.dimensions.iter().map(|size| size.0 as u32).collect(),
+            blocking: &self.blocking,
             element_bytes: self.element_bytes.map(|bytes| bytes.0),
             tflops: self.tflops.0 as f64,
         };

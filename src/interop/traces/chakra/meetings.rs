@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::read::RankFile;
-use super::tasks::{Communicator, Series, Task};
+use super::tasks::{Communicator, PEER, Series, Task};
 use crate::interop::traces::TraceBuilder;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::Pattern;
@@ -112,8 +112,8 @@ impl Matcher<'_> {
         match series {
             Series::Transfer { from, to, .. } => {
                 for (index, &(_, size)) in calls[0].iter().enumerate() {
-                    let send = self.builder.send("peer", from, to, size)?;
-                    let receive = self.builder.receive("peer", from, to, size)?;
+                    let send = self.builder.send(PEER, from, to, size)?;
+                    let receive = self.builder.receive(PEER, from, to, size)?;
                     let parts = nodes(index).zip([send, receive]).collect();
                     meetings.push(Meeting { parts, is_transfer: true, size });
                 }

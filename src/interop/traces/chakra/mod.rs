@@ -7,6 +7,7 @@ mod order;
 mod proto;
 mod read;
 mod schedule;
+mod streams;
 mod tasks;
 mod timeline;
 
@@ -32,6 +33,8 @@ pub(crate) struct Options<'a> {
     pub ranks: Option<u64>,
     pub groups: Option<&'a Path>,
     pub dimensions: Vec<u32>,
+    /// The groups whose communication the next kernel waits for.
+    pub blocking: &'a [String],
     pub element_bytes: Option<u64>,
     pub tflops: f64,
 }
@@ -58,9 +61,9 @@ pub(crate) fn import(path: &Path, options: &Options) -> Result<ImportedTrace, Er
     for (rank, file) in files.iter_mut().enumerate() {
         needs.push(order::sort(file)?);
         tasks.push(classifier.tasks(rank as u32, file)?);
-        if producer == Producer::PyTorch {
-            tasks::add_stream_order(&tasks[rank], &mut needs[rank]);
-        }
+    }
+    if producer == Producer::PyTorch || !options.blocking.is_empty() {
+        streams::add_order(&tasks, &mut needs, &classifier.communicators, options.blocking)?;
     }
     let copies = (ranks / files.len() as u64) as u32;
     if copies > 1 {
@@ -183,8 +186,8 @@ fn assumptions(files: &[RankFile], options: &Options, uneven: u64, early: usize)
         (
             is_recorded,
             "ran kernels one at a time, and started communication after the kernels launched before \
-             it. Compute waits for it only where the trace has that dependency, which recordings \
-             often lack. Its recorded durations include waiting, and are not used"
+             it. Recordings seldom say which kernels wait for it, so those overlap it, unless \
+             --blocking names its group. Its recorded durations include waiting, and are not used"
                 .into(),
         ),
         (uneven > 0, format!("gave {uneven} all-to-alls whose ranks differ in size their mean size")),

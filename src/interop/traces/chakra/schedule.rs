@@ -31,6 +31,8 @@ enum Event {
 struct NodeState {
     unmet: usize,
     ready_at: Time,
+    /// Whether the schedule has reached `ready_at`.
+    is_ready: bool,
     meeting: usize,
     frontier: Option<Frontier>,
 }
@@ -105,12 +107,14 @@ impl<'a> Schedule<'a> {
                 }
             }
             // ASTRA-sim's sends do not wait for their receivers, and some traces count on that.
-            let Some(transfer) = self.offered.pop_first() else { break };
-            self.begin(transfer);
+            // All go at once, or else the sends of a ring would follow each other.
+            if self.offered.is_empty() {
+                break;
+            }
+            std::mem::take(&mut self.offered).into_iter().for_each(|transfer| self.begin(transfer));
         }
-        let parts = self.meetings.iter().flat_map(|meeting| &meeting.parts);
-        if let Some(&(at, _)) = parts.into_iter().find(|(at, _)| self.state(*at).frontier.is_none())
-        {
+        let mut parts = self.meetings.iter().flat_map(|meeting| &meeting.parts);
+        if let Some(&(at, _)) = parts.find(|(at, _)| self.state(*at).frontier.is_none()) {
             return Err(self.deadlock(at, files));
         }
         Ok((self.ranks.into_iter().map(|rank| rank.timeline).collect(), self.early.len()))
@@ -122,6 +126,7 @@ impl<'a> Schedule<'a> {
 
     fn on_ready(&mut self, at: At) {
         let rank = &mut self.ranks[at.rank];
+        rank.nodes[at.node].is_ready = true;
         match self.tasks[at.rank][at.node] {
             Task::Nothing => {
                 let frontier = rank.needed(at.node);
@@ -175,7 +180,7 @@ impl<'a> Schedule<'a> {
             let stream = self.builder.stream(operation);
             let rank = &mut self.ranks[at.rank];
             rank.streams_free_at.insert(stream, end);
-            if rank.nodes[at.node].unmet == 0 {
+            if rank.nodes[at.node].is_ready {
                 let frontier = rank.timeline.launch(rank.needed(at.node), operation, stream);
                 self.end(at, frontier, end);
             } else {
@@ -213,7 +218,7 @@ impl<'a> Schedule<'a> {
         const SHOWN: usize = 8;
         let partner = |at: At| {
             let mut parts = self.meetings[self.state(at).meeting].parts.iter().map(|part| part.0);
-            parts.find(|&part| self.state(part).unmet > 0).expect("else the meeting had begun")
+            parts.find(|&part| !self.state(part).is_ready).expect("else the meeting had begun")
         };
         let mut path = IndexSet::new();
         let mut at = self.blocker(unfinished);

@@ -3,7 +3,6 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::groups::Groups;
-use super::order::Needs;
 use super::proto;
 use super::read::{Comm, Producer, RankFile, Record};
 use crate::interop::traces::group_name;
@@ -14,6 +13,10 @@ use crate::units::Time;
 /// PyTorch's barrier is an AllReduce of one number.
 const BARRIER_BYTES: u64 = 4;
 const LARGEST_BUFFER: u64 = 1 << 44;
+/// The name of the groups of sends and receives.
+pub(super) const PEER: &str = "peer";
+const EMPTY: &str = "left out collectives of no bytes";
+const BY_OPERATIONS: &str = "timed compute that has no duration by its `num_ops` and --tflops";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Task {
@@ -40,6 +43,16 @@ pub(super) enum Series {
         to: u32,
         tag: u64,
     },
+}
+
+impl Series {
+    /// What the totals call its group.
+    pub fn name(self, communicators: &IndexSet<Communicator>) -> &str {
+        match self {
+            Self::Collective { communicator, .. } => &communicators[communicator].name,
+            Self::Transfer { .. } => PEER,
+        }
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -203,21 +216,5 @@ impl Classifier<'_> {
             let remedy = format!("a buffer has at most {} TiB", LARGEST_BUFFER >> 40);
             Error::new("", format!("has a `comm_size` of {size}, which is over the limit"), remedy)
         })
-    }
-}
-
-const EMPTY: &str = "left out collectives of no bytes";
-const BY_OPERATIONS: &str = "timed compute that has no duration by its `num_ops` and --tflops";
-
-/// Makes each recorded kernel wait for the compute launched before it. A recording leaves that to
-/// the order of its streams, and without it every collective would begin at time 0.
-pub(super) fn add_stream_order(tasks: &[Task], needs: &mut Needs) {
-    let mut last_compute = None;
-    for ((at, task), needs) in (0..).zip(tasks).zip(needs) {
-        match task {
-            Task::Nothing => {}
-            Task::Compute(_) => needs.extend(last_compute.replace(at)),
-            Task::Communicate { .. } => needs.extend(last_compute),
-        }
     }
 }
