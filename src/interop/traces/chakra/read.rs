@@ -221,6 +221,7 @@ fn record(node: proto::Node) -> Result<Record, &'static str> {
         let tag = count("comm_tag")?.unwrap_or(0);
         Ok(Box::new(Comm { comm_type, size: count("comm_size")?, group, peer, tag, involved_dim }))
     };
+    let communicates = matches!(node.node_type, proto::SEND | proto::RECEIVE | proto::COLLECTIVE);
     Ok(Record {
         id: node.id,
         name: String::from_iter(node.name.chars().take(NAME_CHARS)).into(),
@@ -228,7 +229,7 @@ fn record(node: proto::Node) -> Result<Record, &'static str> {
         duration_us: node.duration_micros,
         is_cpu_op: count("is_cpu_op")?.is_some_and(|flag| flag > 0),
         num_ops: count("num_ops")?.unwrap_or(0),
-        comm: (proto::SEND..=proto::COLLECTIVE).contains(&node.node_type).then(comm).transpose()?,
+        comm: communicates.then(comm).transpose()?,
         data_deps: node.data_deps,
         ctrl_deps: node.ctrl_deps,
     })
