@@ -14,6 +14,7 @@ mod fit;
 mod heuristics;
 mod import;
 mod init;
+mod init_model;
 mod input;
 mod interrupt;
 mod lab;
@@ -87,7 +88,7 @@ enum Command {
     Import(import::Arguments),
     /// Write a scenario's settings in a vendor's syntax, or only the change and its rollback
     Export(export::Arguments),
-    /// Write a commented scenario to start from
+    /// Write a commented scenario to start from, or one for a model's training job
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
     Schema,

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::FORMAT;
 use super::forecast::Forecast;
 use crate::fabric::Fabric;
-use crate::scenario::{Error, Scenario, limits};
+use crate::scenario::{Error, Scenario};
 use crate::topology::{NodeId, Topology};
 use crate::traffic::demand::{Demand, WorkloadDemand};
-use crate::units::Rate;
+use crate::units::{Rate, Time};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Description {
@@ -57,7 +57,7 @@ pub(crate) fn describe(scenario: &Scenario, rank: usize) -> Result<Description, 
         fabric: FabricOutline::new(&fabric.topology),
         rank,
         workloads,
-        cost: Forecast::new(&fabric, &size, document.stop.map_or(limits::RUN_TIME, |stop| stop.0)),
+        cost: Forecast::new(&fabric, &size, document.stop.map_or(Time::NEVER, |stop| stop.0)),
         over_limits: size.over_limits(document.stop.is_some()),
     })
 }

@@ -32,6 +32,8 @@ pub(crate) mod ramp;
 pub(crate) mod replay;
 mod simulation;
 #[cfg(feature = "cli")]
+pub(crate) mod starter;
+#[cfg(feature = "cli")]
 pub(crate) mod sweep;
 #[cfg(feature = "cli")]
 pub(crate) mod trial;

@@ -2,10 +2,12 @@
 
 use super::forecast::cost;
 use super::layout::{aligned, indented, new_table, omitted, sanitized, wrapped};
-use super::numbers::{grouped, size};
+use super::numbers::{grouped, percent, size};
 use crate::experiment::axis::rounded;
 use crate::experiment::describe::{Description, FabricOutline};
+use crate::experiment::starter::Starter;
 use crate::traffic::demand::{JobOutline, OperationRow, Reach, WorkloadDemand};
+use crate::traffic::inference::InferenceOutline;
 use crate::units::Time;
 
 /// A trace may have thousands of distinct sizes.
@@ -19,8 +21,18 @@ pub(crate) fn description(description: &Description) -> String {
     parts.join("\n\n") + "\n"
 }
 
+/// What `init --model` says of the scenario that it has chosen.
+pub(crate) fn starter(starter: &Starter) -> String {
+    let description = &starter.description;
+    let jobs = description.workloads.values().filter_map(|workload| workload.job.as_ref());
+    let mut lines = Vec::from_iter(jobs.map(|job| sanitized(&job.title)));
+    lines.extend([fabric(&description.fabric), starter.memory()].map(|line| wrapped(&line)));
+    lines.push(cost_of_run(description));
+    lines.join("\n")
+}
+
 /// What a run costs, and the limits that it is over.
-pub(crate) fn cost_of_run(description: &Description) -> String {
+fn cost_of_run(description: &Description) -> String {
     let verb = if description.over_limits.is_empty() { "takes" } else { "would take" };
     let mut lines = vec![format!("A run {verb} {}.", cost(description.cost, 1))];
     if !description.over_limits.is_empty() {
@@ -62,7 +74,9 @@ fn fabric(fabric: &FabricOutline) -> String {
 }
 
 fn workload(name: &str, demand: &WorkloadDemand, rank: usize) -> String {
-    let title = demand.job.as_ref().map(|job| job.title.as_str()).filter(|title| !title.is_empty());
+    let titles = demand.job.iter().map(|job| &job.title);
+    let mut titles = titles.chain(demand.inference.iter().map(|inference| &inference.title));
+    let title = titles.find(|title| !title.is_empty()).map(String::as_str);
     let mut facts =
         Vec::from_iter(demand.flows.map(|flows| counted(flows as usize, "flow", "flows")));
     if let Some(job) = &demand.job {
@@ -76,8 +90,22 @@ fn workload(name: &str, demand: &WorkloadDemand, rank: usize) -> String {
         indented(&facts.join(", "), "  "),
         indented(&payload(demand.bytes), "  "),
     ];
+    lines.extend(demand.inference.as_ref().map(|inference| indented(&requests(inference), "  ")));
     lines.extend(demand.job.as_ref().map(|job| operations(job, rank)));
     lines.join("\n")
+}
+
+fn requests(inference: &InferenceOutline) -> String {
+    format!(
+        "{}. The mean prompt of {} tokens has a cache of {}, and each rank reads {}. That offers {} Gb/s: {} of each prefill GPU's link, and {} of each decode GPU's",
+        counted(inference.requests, "request", "requests"),
+        grouped(inference.prompt_tokens.round() as u64),
+        size(inference.cache_bytes),
+        size(inference.rank_bytes),
+        rounded(inference.offered_gbps, 3),
+        percent(inference.prefill_load),
+        percent(inference.decode_load),
+    )
 }
 
 fn payload(bytes: Reach) -> String {

@@ -29,7 +29,7 @@ mod workloads;
 
 pub(crate) use calibration::calibration;
 pub(crate) use comparison::comparison;
-pub(crate) use description::description;
+pub(crate) use description::{description, starter};
 pub(crate) use diff::{diff, diff_junit};
 pub(crate) use evaluation::{evaluation, evaluation_junit};
 pub(crate) use findings::{check, finding_headline};

@@ -44,7 +44,7 @@ pub(super) fn table(result: &RunResult) -> (Table, Vec<String>) {
             }
         };
         add("FCT of mice", workload.mice_fct_us, Time::rounded);
-        add("whole incast", workload.incast_us, Time::rounded);
+        add(&format!("whole {}", arrival(workload)), workload.incast_us, Time::rounded);
         add("slowdown", workload.slowdown, |factor| format!("{factor:.2}"));
         add(
             "iteration",
@@ -69,11 +69,16 @@ pub(super) fn table(result: &RunResult) -> (Table, Vec<String>) {
     (table, lines)
 }
 
+/// What `incasts` counts in this workload.
+fn arrival(workload: &WorkloadResult) -> &'static str {
+    if workload.kind == "inference" { "request" } else { "incast" }
+}
+
 /// The figures of a collective or a job that have no column.
 fn notes(workload: &WorkloadResult) -> Vec<String> {
     let mean = workload.iteration_us.map_or(0.0, |times| times.mean).max(1e-6);
     let notes = [
-        workload.incasts.map(|count| format!("{} incasts", grouped(count))),
+        workload.incasts.map(|count| format!("{} {}s", grouped(count), arrival(workload))),
         workload
             .algbw_gbytes_s
             .map(|algbw| format!("algbw {}", quantity(MetricUnit::GbytesPerSecond, algbw))),

@@ -33,7 +33,7 @@ record! {
         fct_us: Percentiles,
         /// Completion times of the small flows of `elephants_and_mice`.
         mice_fct_us: Percentiles,
-        /// How many incasts an `incast` with a `load` has.
+        /// How many incasts an `incast` with a `load` has, or how many requests `inference` has.
         incasts: u64,
         /// Their times, each from its first flow's start to its last flow's end.
         incast_us: Percentiles,

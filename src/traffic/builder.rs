@@ -93,6 +93,7 @@ impl<'a> Builder<'a> {
                     | Workload::ElephantsAndMice(_)
                     | Workload::OnOff(_)
                     | Workload::Probe(_)
+                    | Workload::Inference(_)
                     | Workload::Incast(Incast { load: Some(_), .. })
             ),
             job: None,

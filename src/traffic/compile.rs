@@ -34,6 +34,7 @@ impl Builder<'_> {
             Workload::Poisson(spec) => self.poisson(spec),
             Workload::ElephantsAndMice(spec) => self.elephants_and_mice(spec),
             Workload::OnOff(spec) => self.on_off(spec),
+            Workload::Inference(spec) => self.inference(spec),
             Workload::Probe(spec) => self.probe(spec),
             _ => match workload.as_collective() {
                 Some((pattern, spec)) => self.benchmark(pattern, spec),

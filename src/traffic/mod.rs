@@ -9,11 +9,13 @@ mod compile;
 mod connection;
 #[cfg(feature = "cli")]
 pub(crate) mod demand;
+mod distribution;
 #[cfg(feature = "cli")]
 mod fingerprint;
 mod flows;
 pub(crate) mod graph;
 pub(crate) mod ideal;
+pub(crate) mod inference;
 pub(crate) mod job;
 mod lanes;
 mod model;

@@ -392,7 +392,7 @@ impl Architecture {
 
     fn active(&self, tensor: &Tensor) -> u64 {
         match tensor.routed {
-            true => tensor.parameters / self.experts() * self.experts_per_token(),
+            true => tensor.parameters / self.experts().max(1) * self.experts_per_token(),
             false => tensor.parameters,
         }
     }

@@ -3,6 +3,7 @@
 pub(crate) mod collective;
 mod common;
 pub(crate) mod flow_table;
+pub(crate) mod inference;
 pub(crate) mod model;
 pub(crate) mod streams;
 pub(crate) mod trace;
@@ -10,6 +11,7 @@ pub(crate) mod training;
 
 use collective::Collective;
 pub(crate) use common::Common;
+use inference::Inference;
 use model::Model;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +90,8 @@ kinds! {
     OnOff(OnOff) = "on_off",
     /// Small periodic messages, whose FCT is the round-trip time.
     Probe(Probe) = "probe",
+    /// KV caches that move from prefill servers to decode servers, as requests arrive at random.
+    Inference(Inference) = "inference",
     /// The ranks sum their buffers, and each ends with the result.
     AllReduce(Collective) = "all_reduce",
     /// Each rank has size / ranks, and ends with all of them.

@@ -18,7 +18,7 @@ use crate::traffic::{LocalPath, Script, SignalId};
 use crate::units::Time;
 
 /// The default chunk, which is assumed. A switch passes on only whole chunks.
-const CHUNK: u64 = 32 << 10;
+pub(super) const CHUNK: u64 = 32 << 10;
 
 /// One tree's share of the buffer.
 #[derive(Debug, Clone, Copy)]

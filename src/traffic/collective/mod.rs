@@ -5,12 +5,16 @@ mod all_to_all;
 mod call;
 mod channels;
 pub(super) mod closed_form;
+#[cfg(feature = "cli")]
+mod division;
 mod in_network;
-pub(super) mod nccl;
+mod nccl;
+#[cfg(feature = "cli")]
+pub(super) mod pairs;
 mod reduction_tree;
 mod roofline;
 mod send_recv;
-pub(super) mod tree;
+mod tree;
 
 use std::collections::hash_map::Entry;
 

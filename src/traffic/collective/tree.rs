@@ -44,7 +44,7 @@ impl Planner<'_, '_> {
 /// A node's parent, or `None` for the root. In the first tree, a node's height is its lowest set
 /// bit, so odd nodes are leaves. The second tree is the mirror image of the first or, with an odd
 /// count, the first shifted by one, so that the other nodes are leaves.
-pub(crate) fn tree_parent(tree: usize, node: usize, nodes: usize) -> Option<usize> {
+pub(super) fn tree_parent(tree: usize, node: usize, nodes: usize) -> Option<usize> {
     let first = |node: usize| {
         let bit = 1usize.checked_shl(node.trailing_zeros())?;
         Some(Some((node ^ bit) | bit << 1).filter(|&above| above < nodes).unwrap_or(node ^ bit))

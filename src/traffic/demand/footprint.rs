@@ -1,13 +1,13 @@
 //! What a collective asks of the fabric in one group of ranks, whatever its size.
 
-use super::peers::{Pair, visit_pairs};
 use super::reach::Reach;
 use super::size::ProgramSize;
 use crate::fabric::Fabric;
 use crate::scenario::Error;
-use crate::scenario::workload::collective::{Algorithm, CollectiveTuning, Library, Pattern};
+use crate::scenario::workload::collective::CollectiveTuning;
 use crate::topology::Gpu;
 use crate::traffic::collective::Call;
+use crate::traffic::collective::pairs::{Pair, visit_pairs};
 use crate::traffic::nic_choice::choose_nics;
 
 /// Sums over pairs of ranks: those inside servers, or those that the fabric joins.
@@ -25,7 +25,12 @@ pub(super) struct Footprint {
     remote: PairSums,
     /// Each remote pair's share of the buffer, times the links of its path.
     share_hops: f64,
+    /// The largest message over the fabric, and inside a server.
+    chunks: [f64; 2],
+    /// The senders that share each connection.
+    senders: f64,
     scripts: f64,
+    stages: f64,
     path_mtu: f64,
     ack_every: f64,
 }
@@ -37,16 +42,19 @@ impl Footprint {
         tuning: CollectiveTuning,
         call: Call,
     ) -> Result<Self, Error> {
-        let mut footprint = Self::default();
+        let mut footprint = Self { chunks: [1.0; 2], senders: 1.0, ..Self::default() };
         if gpus.len() > 1 {
             let mut outcome = Ok(());
-            let channels = visit_pairs(&fabric.topology, gpus, tuning, call, &mut |pair| {
+            let division = visit_pairs(fabric, gpus, tuning, call, &mut |pair| {
                 if outcome.is_ok() {
                     outcome = footprint.add(fabric, pair, tuning.pxn);
                 }
             });
             outcome?;
-            footprint.scripts = (channels * gpus.len()) as f64;
+            footprint.chunks = division.chunks.map(|chunk| chunk.max(1) as f64);
+            footprint.senders = division.senders as f64;
+            footprint.scripts = (division.scripts * gpus.len()) as f64;
+            footprint.stages = (division.stages * gpus.len()) as f64;
         }
         Ok(footprint)
     }
@@ -78,28 +86,34 @@ impl Footprint {
     }
 
     /// The queue pairs, which the calls of a communicator share.
-    pub fn queue_pairs(&self, tuning: CollectiveTuning) -> f64 {
-        self.remote.pairs * f64::from(tuning.queue_pairs + u8::from(tuning.clear_to_send))
+    pub fn queue_pairs(&self, tuning: CollectiveTuning) -> u64 {
+        let each = u64::from(tuning.queue_pairs) + u64::from(tuning.clear_to_send);
+        (self.remote.pairs / self.senders).round() as u64 * each
     }
 
     /// Adds all the uses of a call to `size`, but for their queue pairs.
     pub fn add_uses(&self, call: Call, tuning: CollectiveTuning, size: &mut ProgramSize) {
         let times = call.times as f64;
-        let chunk = chunk(call, tuning);
-        let messages =
-            |sums: PairSums, share: f64| sums.messages.max(share * call.size as f64 / chunk);
-        size.steps += times * messages(self.local, self.reach.inside_servers);
+        let [chunk, local_chunk] = self.chunks;
+        let messages = |sums: PairSums, share: f64, chunk: f64| {
+            sums.messages
+                * ((share * call.size as f64 / sums.messages.max(1.0)).round() / chunk)
+                    .ceil()
+                    .max(1.0)
+        };
+        size.steps += times * messages(self.local, self.reach.inside_servers, local_chunk);
         size.lanes += self.scripts;
-        size.rank_entries += 4.0 * self.scripts + 2.0 * (self.local.pairs + self.remote.pairs);
+        size.rank_entries +=
+            4.0 * self.stages + 2.0 * (self.local.pairs + self.remote.pairs / self.senders);
         let share = self.reach.on_fabric();
         if share == 0.0 {
             return;
         }
-        let messages = messages(self.remote, share);
+        let messages = messages(self.remote, share, chunk);
         let stripes = if tuning.split_data_on_qps { tuning.queue_pairs.into() } else { 1.0 };
         let flows = messages * stripes;
         let packets_each = ((share * call.size as f64 / flows).round() / self.path_mtu).ceil();
-        let offers = if tuning.clear_to_send { messages } else { 0.0 };
+        let offers = if tuning.clear_to_send { messages / self.senders } else { 0.0 };
         let packets = times * (flows * packets_each.max(1.0) + offers);
         let packet_hops = packets * self.share_hops / share;
         size.packets += packets;
@@ -107,16 +121,4 @@ impl Footprint {
         size.ack_hops += packet_hops / self.ack_every;
         size.completions += times * (flows + offers);
     }
-}
-
-/// The largest message of a call.
-fn chunk(call: Call, tuning: CollectiveTuning) -> f64 {
-    let auto = match (tuning.library, call.pattern, call.algorithm) {
-        (_, _, Algorithm::InNetwork) => 32 << 10,
-        (Library::Nccl, Pattern::AllToAll | Pattern::SendRecv, _) => 128 << 10,
-        (_, _, Algorithm::Tree) | (_, Pattern::Broadcast, _) => 512 << 10,
-        (Library::Nccl, ..) => 1 << 20,
-        (Library::Plain, ..) => u64::MAX,
-    };
-    tuning.chunk.unwrap_or(auto).max(1) as f64
 }

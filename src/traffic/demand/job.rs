@@ -1,6 +1,7 @@
 //! A job's traffic and size, from its graph alone.
 
 use std::collections::hash_map::Entry;
+use std::hash::Hash;
 
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
@@ -12,11 +13,15 @@ use super::size::ProgramSize;
 use crate::fabric::Fabric;
 use crate::scenario::Error;
 use crate::scenario::workload::collective::Pattern;
-use crate::traffic::graph::{JobGraph, OperationId, OperationKind};
-use crate::traffic::job::{Instance, Job, STORAGE, instances};
+use crate::topology::Gpu;
+use crate::traffic::collective::Call;
+use crate::traffic::graph::{JobGraph, OperationId, OperationKind, PartitionId};
+use crate::traffic::job::{Instance, Job, STORAGE};
 
 /// About how many steps a rank's driver takes for an operation and the compute before it.
 const DRIVER_STEPS: f64 = 6.0;
+/// From this size on, calls are divided alike.
+const LARGE: u64 = 8 << 20;
 
 /// Operations that a rank runs alike.
 #[derive(Debug, Clone, Serialize)]
@@ -46,24 +51,22 @@ pub(super) struct JobDemand {
 /// Adds a job to `size`, and lists the operations of one of its ranks.
 pub(super) fn job_demand(
     job: &Job,
+    instances: &[Instance],
     fabric: &Fabric,
     rank: usize,
     size: &mut ProgramSize,
 ) -> Result<JobDemand, Error> {
     let graph = &job.graph;
-    let ranks = Vec::from_iter(0..job.ranks.len() as u32);
-    let instances = instances(graph, &ranks)?;
     let mut footprints = HashMap::default();
-    let mut queue_pairs = IndexMap::<_, f64>::new();
+    let mut queue_pairs = HashMap::<_, u64>::default();
     let mut bytes = Reach::default();
     let mut by_operation = vec![Reach::default(); graph.operations.len()];
-    for instance in &instances {
+    for instance in instances {
         let (mut call, gpus) = job.call(instance);
         let partition = graph.stream(instance.operation).map(|(over, _)| over);
         let tuning = if partition.is_some() { job.tuning } else { STORAGE };
         let group = (partition, instance.index);
-        let key = (group, call.pattern as u8, call.algorithm as u8);
-        let footprint = match footprints.entry(key) {
+        let footprint = match footprints.entry(footprint_key(group, &gpus, call)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Footprint::new(fabric, &gpus, tuning, call)?),
         };
@@ -72,18 +75,33 @@ pub(super) fn job_demand(
             footprint.add_uses(call, tuning, size);
             size.steps += DRIVER_STEPS * call.times as f64 * instance.ranks.len() as f64;
             let most = queue_pairs.entry(group).or_default();
-            *most = most.max(footprint.queue_pairs(tuning));
+            *most = footprint.queue_pairs(tuning).max(*most);
         }
         // A checkpoint has its shares even in a run that is too short to reach it.
         call.times = instance.uses.count;
         by_operation[instance.operation as usize].add(footprint.bytes(call));
     }
     let ranks = job.ranks.len() as f64;
-    size.queue_pairs += queue_pairs.values().sum::<f64>();
+    size.queue_pairs += queue_pairs.values().sum::<u64>() as f64;
     size.lanes += ranks;
     size.completions += ranks * f64::from(job.iterations);
     size.rank_entries += ranks * graph.operations.len() as f64;
-    Ok(JobDemand { bytes, rows: rows(graph, &instances, &by_operation, rank as u32) })
+    Ok(JobDemand { bytes, rows: rows(graph, instances, &by_operation, rank as u32) })
+}
+
+/// Calls with the same key have the same footprint.
+fn footprint_key(
+    group: (Option<PartitionId>, usize),
+    gpus: &[Gpu],
+    call: Call,
+) -> impl Hash + Eq + use<> {
+    let is_local = gpus.iter().all(|gpu| gpu.host == gpus[0].host);
+    let pattern =
+        if call.pattern == Pattern::ReduceScatter { Pattern::AllGather } else { call.pattern };
+    // NCCL gives a small call fewer channels and smaller chunks.
+    let large = if pattern == Pattern::AllToAll { LARGE * gpus.len() as u64 } else { LARGE };
+    let size = call.size.clamp(1, large).ilog2();
+    (group.0, (!is_local).then_some(group.1), gpus.len(), pattern as u8, call.algorithm as u8, size)
 }
 
 /// The rows of one rank. Receives, and groups of one rank, move nothing of its own.
@@ -102,9 +120,9 @@ fn rows(
     let mut merged = IndexMap::<_, (u64, IndexSet<Kind>)>::new();
     for &Instance { operation, ranks, uses, receive, .. } in instances {
         let senders = if receive.is_some() { &ranks[..1] } else { ranks };
-        let (kind, size) = kind_and_size(graph, operation).expect("an instance is traffic");
-        let is_store = graph.stream(operation).is_none();
+        let is_store = ranks.len() == 1 && graph.stream(operation).is_none();
         if senders.contains(&rank) && (is_store || ranks.len() > 1) {
+            let (kind, size) = kind_and_size(graph, operation).expect("an instance is traffic");
             let period = (is_store || uses.period > 1).then_some(uses.period);
             let (count, kinds) =
                 merged.entry((kind.name, kind.over, ranks.len(), size, period)).or_default();

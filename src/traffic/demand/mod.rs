@@ -3,7 +3,6 @@
 
 mod footprint;
 mod job;
-mod peers;
 mod reach;
 mod size;
 mod workloads;

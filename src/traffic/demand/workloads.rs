@@ -10,7 +10,8 @@ use crate::fabric::Fabric;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error};
 use crate::traffic::builder::Builder;
-use crate::traffic::job::{Job, JobGoal};
+use crate::traffic::inference::InferenceOutline;
+use crate::traffic::job::{Job, JobGoal, instances};
 use crate::traffic::{Lane, Script};
 
 #[derive(Debug, Clone)]
@@ -29,6 +30,8 @@ pub(crate) struct WorkloadDemand {
     pub job: Option<JobOutline>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flows: Option<u64>,
+    #[serde(flatten)]
+    pub inference: Option<InferenceOutline>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -52,6 +55,7 @@ impl Demand {
     pub fn of(document: &Document, fabric: &Fabric, rank: usize) -> Result<Self, Error> {
         let mut survey = Survey {
             builder: Builder::new(fabric, document.stop.is_some()),
+            jobs: Builder::new(fabric, document.stop.is_some()),
             estimated: ProgramSize::default(),
             document,
             rank,
@@ -68,9 +72,11 @@ impl Demand {
 }
 
 struct Survey<'a> {
-    /// Has the workloads that are compiled.
+    /// Has the workloads that are no jobs.
     builder: Builder<'a>,
-    /// The size of the others.
+    /// Has the hand-written jobs that are within the limits.
+    jobs: Builder<'a>,
+    /// The size of all jobs.
     estimated: ProgramSize,
     document: &'a Document,
     rank: usize,
@@ -79,6 +85,7 @@ struct Survey<'a> {
 impl Survey<'_> {
     fn add(&mut self, workload: &Workload) -> Result<WorkloadDemand, Error> {
         self.builder.begin_workload(workload, &self.document.tenants)?;
+        self.jobs.begin_workload(workload, &self.document.tenants)?;
         let fabric = self.builder.fabric;
         let random = &mut self.builder.random.clone();
         let job = match workload.as_collective() {
@@ -94,21 +101,21 @@ impl Survey<'_> {
 
     fn add_job(&mut self, workload: &Workload, job: Job) -> Result<WorkloadDemand, Error> {
         let fabric = self.builder.fabric;
-        let mut ideal = job.ideal(fabric)?.time;
-        let mut size = ProgramSize { shortest_run: ideal, ..ProgramSize::default() };
-        let JobDemand { bytes, rows } = job_demand(&job, fabric, self.rank, &mut size)?;
+        let ranks = Vec::from_iter(0..job.ranks.len() as u32);
+        let instances = instances(&job.graph, &ranks)?;
+        let mut ideal = job.ideal_of(&instances, fabric)?.time;
+        let size = &mut self.estimated;
+        size.shortest_run = size.shortest_run.max(ideal);
+        let JobDemand { bytes, rows } = job_demand(&job, &instances, fabric, self.rank, size)?;
         // Compiling gives `training` its own ideal time, and checks a hand-written job's algorithms.
         let is_hand_written =
             matches!(workload, Workload::Training(_)) || workload.as_collective().is_some();
-        let all = ProgramSize::of(fabric, &self.builder.program).plus(size);
-        if is_hand_written && all.over_limits(self.document.stop.is_some()).is_empty() {
-            self.builder.add_workload(workload)?;
-            let goal = self.builder.workload().job.as_ref().map(|plan| &plan.goal);
+        if is_hand_written && size.over_limits(self.document.stop.is_some()).is_empty() {
+            self.jobs.add_workload(workload)?;
+            let goal = self.jobs.workload().job.as_ref().map(|plan| &plan.goal);
             if let Some(&JobGoal::Time { ideal: own, .. }) = goal {
                 ideal = own;
             }
-        } else {
-            self.estimated = self.estimated.plus(size);
         }
         let (checkpoints, collectives) = rows.into_iter().partition(|row| row.period.is_some());
         let outline = JobOutline {
@@ -141,6 +148,10 @@ impl Survey<'_> {
             bytes.add(Reach::on_path(links, transfer.bytes() as f64 * count as f64));
         }
         let flows = Some(self.builder.workload().flows);
-        Ok(WorkloadDemand { bytes, flows, ..WorkloadDemand::default() })
+        let inference = match workload {
+            Workload::Inference(spec) => Some(self.builder.inference_outline(spec)?),
+            _ => None,
+        };
+        Ok(WorkloadDemand { bytes, flows, inference, ..WorkloadDemand::default() })
     }
 }

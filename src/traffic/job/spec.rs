@@ -84,8 +84,12 @@ impl<'a> Job<'a> {
     /// The ideal time by closed forms, which is a run's `ideal_us` for all kinds but `training`.
     pub fn ideal(&self, fabric: &Fabric) -> Result<Ideal, Error> {
         let ranks = Vec::from_iter(0..self.ranks.len() as u32);
-        let instances = instances(&self.graph, &ranks)?;
-        self.ideal_with(&instances, &|instance| self.least_time(instance, fabric))
+        self.ideal_of(&instances(&self.graph, &ranks)?, fabric)
+    }
+
+    /// As [`Self::ideal`], for a caller that has the job's instances.
+    pub fn ideal_of(&self, instances: &[Instance], fabric: &Fabric) -> Result<Ideal, Error> {
+        self.ideal_with(instances, &|instance| self.least_time(instance, fabric))
     }
 
     pub(super) fn ideal_with(

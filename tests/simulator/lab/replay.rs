@@ -141,3 +141,16 @@ fn a_lab_that_is_not_what_the_model_describes_is_named() {
         &["one port stands for both", r#""congestion_control": "off""#, "nothing_collected"],
     );
 }
+
+#[test]
+fn the_reads_of_inference_are_replayed() {
+    let workload = r#"{ "kind": "inference", "config": "llama-8b", "tensor": 2, "prompt": 4,
+        "prefill": "host[0-1]", "decode": "host[2-3]", "requests_per_second": 500, "duration": "20ms" }"#;
+    let double = Double::new(&star(5, workload));
+    let result = double.run("replay --verify --repeats 1 --json").expect(0, &[]).json();
+    let [requests, bytes] =
+        ["incasts", "payload_bytes"].map(|key| at(&result, &format!("/workloads/inference/{key}")));
+    // A token has a key and a value in 32 layers, of 8 heads of 128 elements of 2 bytes.
+    assert_eq!(bytes, requests * f64::from(4 * 2 * 32 * 8 * 128 * 2));
+    assert!(at(&result, "/workloads/inference/incast_us/max") > 0.0);
+}

@@ -1,21 +1,24 @@
-//! Who sends how much to whom in a collective. It follows the algorithms of `collective` by
+//! Who sends how much to whom in a collective. It follows the planner's algorithms by
 //! arithmetic, so that it needs no connection.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use crate::scenario::workload::collective::{Algorithm, CollectiveTuning, Pattern};
+use super::Call;
+use super::division::Division;
+use super::tree::tree_parent;
+use crate::fabric::Fabric;
+use crate::scenario::workload::collective::{Algorithm, CollectiveTuning, Library, Pattern};
 use crate::topology::{Gpu, Topology};
-use crate::traffic::collective::Call;
-use crate::traffic::collective::tree::tree_parent;
 
 /// An all-to-all of more pairs than this is judged by a sample of its senders.
 const MOST_PAIRS: usize = 1 << 22;
 
 /// One direction between two ranks, in one channel.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Pair {
+pub(crate) struct Pair {
     pub from: Gpu,
     pub to: Gpu,
     pub channel: u32,
@@ -31,43 +34,50 @@ struct Visitor<'a> {
     visit: &'a mut dyn FnMut(Pair),
     channel: u32,
     channels: f64,
+    /// The channels that this one stands for.
+    copies: f64,
 }
 
-/// Visits the pairs of a call among two `gpus` or more, and returns its number of channels. Skew is
-/// left out, since the seed decides whom it favours.
-pub(super) fn visit_pairs(
-    topology: &Topology,
+/// Visits the pairs of a call among two `gpus` or more. Skew is left out, since the seed decides
+/// whom it favours.
+pub(crate) fn visit_pairs(
+    fabric: &Fabric,
     gpus: &[Gpu],
     tuning: CollectiveTuning,
     call: Call,
     visit: &mut dyn FnMut(Pair),
-) -> usize {
-    let mut servers = Vec::from_iter(gpus.chunk_by(|a, b| a.host == b.host));
-    let nics = BTreeSet::from_iter(servers[0].iter().flat_map(|&gpu| topology.nics_of(gpu))).len();
-    let has_channel_per_nic = !matches!(call.pattern, Pattern::AllToAll | Pattern::SendRecv)
-        && !matches!(call.algorithm, Algorithm::HalvingDoubling | Algorithm::Hierarchical);
-    let auto = match (servers.len(), has_channel_per_nic) {
-        (1, _) => 1,
-        (_, true) => nics,
-        (_, false) => topology.nics_of(gpus[0]).len(),
+) -> Division {
+    let topology = &fabric.topology;
+    let joined = match (call.algorithm, tuning.library) {
+        _ if gpus.is_sorted_by_key(|gpu| gpu.host) => Cow::Borrowed(gpus),
+        (Algorithm::InNetwork, _) => {
+            Vec::from_iter(BTreeSet::from_iter(gpus.iter().copied())).into()
+        }
+        (_, Library::Nccl) => grouped(gpus, |gpu| gpu.host).concat().into(),
+        (_, Library::Plain) => gpus.into(),
     };
-    let channels = tuning.channels.map_or(auto.clamp(1, 64), |given| given as usize);
-    if call.algorithm == Algorithm::InNetwork {
-        servers.sort_by_key(|server| server[0].host);
-    }
-    for channel in 0..channels {
-        let mut visitor = Visitor { visit, channel: channel as u32, channels: channels as f64 };
+    let servers = Vec::from_iter(joined.chunk_by(|a, b| a.host == b.host));
+    let division @ Division { nics, channels, .. } = Division::new(fabric, &servers, tuning, call);
+    // A channel takes the same paths as the one that is a whole turn of the NICs before it.
+    let distinct = channels.min(nics.max(1));
+    for channel in 0..distinct {
+        let copies = (channels - channel).div_ceil(distinct) as f64;
+        let mut visitor =
+            Visitor { visit, channel: channel as u32, channels: channels as f64, copies };
         let rotation = |server: &[Gpu]| channel * server.len() / nics.max(1) % server.len();
         let rotated = servers.iter().map(|server| server.split_at(rotation(server)));
         let order =
             Vec::from_iter(rotated.flat_map(|(last, first)| first.iter().chain(last)).copied());
-        let ranks = gpus.len() as f64;
         match (call.pattern, call.algorithm) {
-            (Pattern::AllReduce, Algorithm::Ring) => visitor.ring(&order, 1.0, 2.0),
             (Pattern::AllReduce, Algorithm::Tree) => visitor.trees(&order),
             (Pattern::AllReduce, Algorithm::HalvingDoubling) => visitor.halving_doubling(gpus),
             (Pattern::AllReduce, Algorithm::Hierarchical) => visitor.hierarchical(topology, gpus),
-            (Pattern::AllReduce, Algorithm::InNetwork) => visitor.in_network(&order),
+            (Pattern::AllReduce, Algorithm::InNetwork) if servers.len() > 1 => {
+                visitor.in_network(&order)
+            }
+            (Pattern::AllReduce, Algorithm::Ring | Algorithm::InNetwork) => {
+                visitor.ring(&order, 1.0, 2.0)
+            }
             (Pattern::AllGather | Pattern::ReduceScatter, _) => visitor.ring(&order, 1.0, 1.0),
             (Pattern::Broadcast, _) => round(&order)
                 .filter(|&(_, to)| to != gpus[0])
@@ -75,14 +85,23 @@ pub(super) fn visit_pairs(
             (Pattern::SendRecv, _) => {
                 round(gpus).for_each(|(from, to)| visitor.send(from, to, 1.0))
             }
-            // With PXN, the senders of a server all take one path to a receiver.
-            (Pattern::AllToAll, _) if tuning.pxn => visitor.all_to_all(&servers, gpus, 1.0 / ranks),
             (Pattern::AllToAll, _) => {
-                visitor.all_to_all(&Vec::from_iter(gpus.chunks(1)), gpus, 1.0 / ranks)
+                // With PXN, servers on the same leaves take like paths to a receiver.
+                let leaves = |gpu: &Gpu| topology.ports(gpu.host).iter().map(|port| port.peer);
+                let alike =
+                    |a: &Gpu, b: &Gpu| tuning.pxn && (a.host == b.host || leaves(a).eq(leaves(b)));
+                visitor.all_to_all(&Vec::from_iter(joined.chunk_by(alike)), &servers)
             }
         }
     }
-    channels
+    division
+}
+
+/// The GPUs by `key`, in the order in which its values first come.
+fn grouped(gpus: &[Gpu], key: impl Fn(Gpu) -> u32) -> Vec<Vec<Gpu>> {
+    let mut groups = IndexMap::<u32, Vec<Gpu>, foldhash::fast::RandomState>::default();
+    gpus.iter().for_each(|&gpu| groups.entry(key(gpu)).or_default().push(gpu));
+    groups.into_values().collect()
 }
 
 /// Each GPU with the next, and the last with the first.
@@ -95,6 +114,7 @@ impl Visitor<'_> {
     /// `share` is of the channel's part of the buffer.
     fn add(&mut self, from: Gpu, to: Gpu, share: f64, messages: f64, copies: f64) {
         let share = share / self.channels;
+        let copies = copies * self.copies;
         (self.visit)(Pair { from, to, channel: self.channel, share, messages, copies });
     }
 
@@ -152,32 +172,35 @@ impl Visitor<'_> {
     }
 
     fn hierarchical(&mut self, topology: &Topology, gpus: &[Gpu]) {
-        let grouped = |key: &dyn Fn(Gpu) -> u32| {
-            let mut groups = IndexMap::<u32, Vec<Gpu>>::new();
-            gpus.iter().for_each(|&gpu| groups.entry(key(gpu)).or_default().push(gpu));
-            groups
-        };
-        let mut groups = grouped(&|gpu| gpu.host);
+        let mut groups = grouped(gpus, |gpu| gpu.host);
         if groups.len() == gpus.len() {
-            groups = grouped(&|gpu| topology.leaf_of(gpu.host));
+            groups = grouped(gpus, |gpu| topology.leaf_of(gpu.host));
         }
-        groups.values().for_each(|group| self.ring(group, 1.0, 2.0));
+        groups.iter().for_each(|group| self.ring(group, 1.0, 2.0));
         let width = groups[0].len();
         for position in 0..width {
-            let across = groups.values().filter_map(|group| group.get(position).copied());
+            let across = groups.iter().filter_map(|group| group.get(position).copied());
             self.ring(&Vec::from_iter(across), 1.0 / width as f64, 2.0);
         }
     }
 
-    /// The GPUs of each of `senders` share their paths.
-    fn all_to_all(&mut self, senders: &[&[Gpu]], gpus: &[Gpu], share: f64) {
-        let sample = senders.iter().step_by((senders.len() * gpus.len() / MOST_PAIRS) | 1);
+    /// The GPUs of each of `senders` have like paths to other servers.
+    fn all_to_all(&mut self, senders: &[&[Gpu]], servers: &[&[Gpu]]) {
+        let ranks: usize = servers.iter().map(|server| server.len()).sum();
+        let sample = senders.iter().step_by((senders.len() * ranks / MOST_PAIRS) | 1);
         let weight = senders.len() as f64 / sample.len() as f64;
-        for alike in sample {
-            for &to in gpus {
-                let others = alike.len() - usize::from(alike.contains(&to));
-                if others > 0 {
-                    self.add(alike[0], to, share, 1.0, weight * others as f64);
+        for (alike, server) in
+            sample.flat_map(|alike| servers.iter().map(move |server| (alike, server)))
+        {
+            let (near, far): (Vec<Gpu>, Vec<Gpu>) =
+                alike.iter().partition(|gpu| gpu.host == server[0].host);
+            for &to in *server {
+                for (from, count) in
+                    [(&near, near.len() - usize::from(near.contains(&to))), (&far, far.len())]
+                {
+                    if count > 0 {
+                        self.add(from[0], to, 1.0 / ranks as f64, 1.0, weight * count as f64);
+                    }
                 }
             }
         }
