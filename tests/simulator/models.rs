@@ -143,10 +143,20 @@ fn a_config_file_is_relative_to_its_scenario_and_is_inlined() {
         ("job.config.num_hiden_layers=2", "did you mean `num_hidden_layers`"),
         ("job.config=llama-7b", "Llama-3.1-8B"),
         ("job.config=gone.json", "cannot read"),
-        ("job.config=ssm.json", "ssm.json:2: mamba_d_state"),
+        ("job.config=ssm.json", "mamba_d_state: describes"),
         ("job.config=s.json", "`hidden_size` is missing"),
         ("job.gpu=989", "989 TFLOPS"),
     ] {
         sandbox.rocelab(&format!("check jobs/s.json --set {change}")).expect(2, &[said]);
+    }
+}
+
+#[test]
+fn keys_without_effect_are_reported() {
+    let idle = r#"job.sharding=optimizer job.algorithm=tree job.bucket=1MB job.expert_skew=1
+                  job.checkpoint={"every":2,"to":"host4"}"#;
+    let findings = format!("{:?}", run(&job(idle)).findings);
+    for key in ["algorithm", "bucket", "expert_skew", "checkpoint.every"] {
+        assert!(findings.contains(&format!("workloads[0].{key}")), "{key}: {findings}");
     }
 }

@@ -4,6 +4,7 @@
 use super::collector::FindingCollector;
 use crate::results::Severity::{Info, Warning};
 use crate::scenario::workload::Workload;
+use crate::scenario::workload::model::{Model, Sharding};
 use crate::scenario::workload::training::{Over, Training};
 use crate::scenario::{Document, json};
 use crate::traffic::Program;
@@ -28,6 +29,7 @@ pub(super) fn check(document: &Document, program: &Program, findings: &mut Findi
             Workload::ManyToMany(spec) if spec.period.is_some() && spec.bursts.0 == 1 => {
                 report("period", "there is one burst", "set `bursts`")
             }
+            Workload::Model(spec) => check_model(spec, &mut report),
             Workload::Training(spec) => {
                 let ranks = plan.job.as_ref().map_or(0, |job| job.ranks.len() as u64);
                 check_training(spec, ranks, &mut report)
@@ -116,5 +118,30 @@ fn check_training(spec: &Training, ranks: u64, report: &mut dyn FnMut(&str, &str
                 );
             }
         }
+    }
+}
+
+fn check_model(spec: &Model, report: &mut dyn FnMut(&str, &str, &str)) {
+    if spec.algorithm.is_some() && spec.sharding != Sharding::None {
+        report(
+            "algorithm",
+            "a sharded job has no AllReduce of gradients",
+            "set `sharding` to none",
+        );
+    }
+    if spec.bucket.0.is_some() && (!spec.overlaps() || spec.sharding == Sharding::Full) {
+        let fix = "set `overlap`, with `sharding` none or optimizer";
+        report("bucket", "this job does not reduce its gradients in buckets", fix);
+    }
+    let is_shared = spec.parallel.expert.0.map_or(spec.sharding != Sharding::Full, |ep| ep.0 > 1);
+    if spec.expert_skew.is_some() && (spec.config.experts() == 0 || !is_shared) {
+        report("expert_skew", "no ranks share experts", "remove it, or set `parallel.expert`");
+    }
+    if spec.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.every > spec.iterations) {
+        report(
+            "checkpoint.every",
+            "the job ends before its first checkpoint",
+            "raise `iterations`",
+        );
     }
 }

@@ -4,9 +4,11 @@ mod architecture;
 mod built_in;
 mod config_file;
 mod huggingface;
+mod tensors;
 #[cfg(test)]
 mod tests;
 mod unmodelled;
 
-pub(crate) use architecture::{Architecture, ELEMENT_BYTES, Role, Tensor};
+pub(crate) use architecture::Architecture;
 pub(super) use config_file::inline_configs;
+pub(crate) use tensors::{ELEMENT_BYTES, Role, Tensor};

@@ -83,6 +83,13 @@ job!(Model, Nccl {
     pub stragglers: Vec<Straggler>,
 });
 
+impl Model {
+    /// Whether data-parallel collectives run during compute.
+    pub fn overlaps(&self) -> bool {
+        self.overlap.0.map_or(self.sharding != Sharding::Optimizer, |on| on.0)
+    }
+}
+
 /// The size of each kind of group. Ranks count through tensor, context, data and then pipeline.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
             sequence: spec.sequence.0.map_or(sequence, |sequence| sequence.0),
             microbatches: spec.microbatches.0.map_or(microbatches, |count| count.0),
             sequence_parallel: spec.sequence_parallel.0.map_or(model.experts() > 0, |on| on.0),
-            overlap: spec.overlap.0.map_or(spec.sharding != Sharding::Optimizer, |on| on.0),
+            overlap: spec.overlaps(),
         };
         plan.check_layer()?;
         plan.check_pipeline()?;
