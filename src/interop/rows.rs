@@ -24,11 +24,16 @@ pub(super) fn rows(source: &Source) -> impl Iterator<Item = Row<'_>> {
     )
 }
 
-/// The rows of a table whose cells hold no separators, with empty cells kept.
+/// The rows of a table whose cells hold no line breaks, with empty cells kept.
 pub(super) fn cells(source: &Source) -> impl Iterator<Item = Row<'_>> {
     let lines = (1..).zip(source.text.lines().flat_map(|line| line.split('\r')));
     let rows = lines.map(move |(line, text)| {
-        let cells = text.split([',', ';', '\t']).map(|cell| cell.trim().trim_matches('"').trim());
+        let mut is_quoted = false;
+        let cells = text.split(|c| {
+            is_quoted ^= c == '"';
+            !is_quoted && matches!(c, ',' | ';' | '\t')
+        });
+        let cells = cells.map(|cell| cell.trim().trim_matches('"').trim());
         Row { source, line, words: cells.collect() }
     });
     rows.filter(|row| {

@@ -117,6 +117,8 @@ fn a_csv_gives_each_stage_its_section_without_the_start_up() {
         assert_eq!(described(&sandbox, 3), totals(&stage_1));
         sandbox.rocelab("run scenario.json").expect(0, &[]);
     }
+    imported(&text.replace("4000", "\"4,000\""), "", 2, &["`4,000` cannot be a size"]);
+    imported(&text.replace("4000", "4.000"), "", 2, &["`4.000` is ambiguous"]);
     let untitled = first.split_once('\n').unwrap().1;
     let sandbox = imported(untitled, "--pipeline 3", 0, &["the file has one stage"]);
     assert_eq!(described(&sandbox, 0), stage_0);

@@ -52,6 +52,7 @@ fn a_bad_row_is_refused_by_its_line() {
         ("from,to,size\nhost0,host1,1,000\n", "list.csv:2: `000` is past the last column"),
         ("from,to,size,\nhost0,host1,1,000\n", "list.csv:2: `000` is past the last column"),
         ("from;to;size\nhost0;host1;1,5MB\n", "list.csv:2: size: `1,5MB` is ambiguous"),
+        ("from;to;size\nhost0;host1;10.000\n", "list.csv:2: size: `10.000` is ambiguous"),
         ("from,to,size,start\nhost0,host1,1,2\n", "list.csv:2: start: `2`"),
         ("from,to,size,dscp\nhost0,host1,1,64\n", "list.csv:2: dscp"),
         ("from,to,size,waits_for\nhost0,host1,1,a\n", "list.csv:2: waits_for"),
@@ -72,6 +73,8 @@ fn stored_scenarios_find_the_file_and_notice_a_change() {
     sandbox.rocelab(&format!("{sweep} --out sweep")).expect(0, &[]);
     sandbox.rocelab(&format!("{} --out sweep", sweep.replace("in/", "run/../in/"))).expect(0, &[]);
     sandbox.rocelab(&format!("{sweep} --shard 1/1 --out shards")).expect(0, &[]);
+    sandbox.rocelab("calibrate in/s.json --budget 42 --out tuned").expect(0, &[]);
+    sandbox.rocelab("run tuned/calibrated.json").expect(0, &[]);
 
     sandbox.write("in/list.csv", FLOWS.replace("2000", "2001"));
     sandbox.rocelab("run run/scenario.resolved.json").expect(2, &["list.csv has changed"]);

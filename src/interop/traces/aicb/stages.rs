@@ -7,6 +7,7 @@ use crate::interop::rows::Row;
 use crate::interop::traces::TraceBuilder;
 use crate::scenario::values::Int;
 use crate::scenario::workload::collective::Pattern;
+use crate::scenario::workload::flow_table::may_be_thousands;
 use crate::scenario::{Error, limits};
 use crate::traffic::graph::{JobGraph, Node};
 use crate::units::Time;
@@ -39,6 +40,10 @@ pub(super) struct Stages {
 
 /// A count or a size, which AICB may write with a fraction of zero.
 pub(super) fn whole(row: &Row, column: usize, what: &str) -> Result<u64, Error> {
+    if let Some(word) = row.words.get(column).filter(|word| may_be_thousands(word)) {
+        let cause = format!("`{word}` is ambiguous: a point may mark decimals or thousands");
+        return Err(row.error(cause, "write numbers without grouping"));
+    }
     row.get::<Int<0, { u64::MAX }>>(column, what).map(|number| number.0)
 }
 

@@ -164,6 +164,12 @@ impl<'a> Table<'a> {
             self.sections.push(vec![Vec::new()]);
         }
         let kind = member(row.words[self.needed(row, "comm_type")?]);
+        let columns = self.header.as_ref().map_or(0, |header| header.words.len());
+        // A computation's shape may have commas.
+        if kind != "computation" && row.words.iter().skip(columns).any(|cell| !cell.is_empty()) {
+            let cause = format!("the row has more than the header's {columns} cells");
+            return Err(row.error(cause, "write numbers without grouping"));
+        }
         let step = if kind == "epoch_end" { None } else { self.step(row, &kind)? };
         let count =
             self.filled(row, "count").map_or(Ok(1), |column| whole(row, column, "a count"))?;
