@@ -131,9 +131,12 @@ impl Uses {
     }
 }
 
+/// It is looked up for every rank of every operation, so its hash is a fast one.
+pub(crate) type UsesByOperation = IndexMap<OperationId, Uses, foldhash::fast::RandomState>;
+
 /// The operations that `nodes` run, other than compute, in the order of their first use.
-pub(crate) fn uses(nodes: &[Node]) -> IndexMap<OperationId, Uses> {
-    fn add(nodes: &[Node], each: Uses, all: &mut IndexMap<OperationId, Uses>) {
+pub(crate) fn uses(nodes: &[Node]) -> UsesByOperation {
+    fn add(nodes: &[Node], each: Uses, all: &mut UsesByOperation) {
         for node in nodes {
             match *node {
                 Node::Call(operation) | Node::Start { operation, .. } | Node::Post(operation) => {
@@ -148,7 +151,7 @@ pub(crate) fn uses(nodes: &[Node]) -> IndexMap<OperationId, Uses> {
             }
         }
     }
-    let mut all = IndexMap::new();
+    let mut all = UsesByOperation::default();
     add(nodes, Uses { count: 1, period: 1 }, &mut all);
     all
 }

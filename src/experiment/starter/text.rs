@@ -7,13 +7,15 @@ use crate::units::Bytes;
 
 /// A leaf gives half of its ports to servers, and half to the spines.
 const SWITCH_PORTS: u64 = 64;
+/// Assumed, for a switch of 400G ports.
+const BUFFER_MIB_PER_PORT: u64 = 2;
 
 /// `config` is how the scenario names the model.
 pub(super) fn scenario(request: &Request, plan: Plan, microbatches: u64, config: &str) -> String {
     let Request { gpus, gpu, sequence, context, .. } = request;
     let Plan { tensor, pipeline, data, expert, sharding, recompute } = plan;
     let name = request.model.name.replace(char::is_control, "?");
-    let topology = topology(request);
+    let fabric = fabric(request);
     let last_server = gpus / request.gpus_per_server - 1;
     let config = Value::from(config);
     let sequence_parallel = tensor > 1;
@@ -28,9 +30,7 @@ pub(super) fn scenario(request: &Request, plan: Plan, microbatches: u64, config:
 {{
   "version": 1,
 
-{topology}
-
-  // Switches and NICs have their default settings, which `rocelab init` without --model spells out.
+{fabric}
 
   "workloads": [
     {{
@@ -69,7 +69,7 @@ pub(super) fn memory(request: &Request, plan: Plan) -> String {
 }
 
 /// Leaves that are not oversubscribed, under as few spines as have the ports, and at least two.
-fn topology(request: &Request) -> String {
+fn fabric(request: &Request) -> String {
     let rails = request.gpus_per_server;
     let servers = request.gpus / rails;
     let groups = servers.div_ceil(SWITCH_PORTS / 2);
@@ -78,6 +78,14 @@ fn topology(request: &Request) -> String {
     let links_per_spine = 1 << (SWITCH_PORTS / leaves).min(hosts_per_leaf / 2).max(1).ilog2();
     let spines = hosts_per_leaf.div_ceil(links_per_spine);
     let spine_ports = leaves * links_per_spine;
+    let buffer = SWITCH_PORTS * BUFFER_MIB_PER_PORT;
+    let chassis = match spine_ports * BUFFER_MIB_PER_PORT {
+        larger if larger > buffer => format!(
+            r#"
+  "overrides": [{{ "on": "spine*", "switch": {{ "buffer": {{ "size": "{larger}MiB" }} }} }}],"#
+        ),
+        _ => String::new(),
+    };
     format!(
         r#"  // Servers of {rails} GPUs. Each GPU has a NIC on the leaf of its rail, and a leaf has as many links
   // to the spines as to NICs, or more. Each spine uses {spine_ports} ports.
@@ -86,6 +94,10 @@ fn topology(request: &Request) -> String {
     "host_link": {{ "rate": "400Gbps", "cable": "10m" }},
     "uplink": {{ "cable": "50m" }},
     "server": {{ "rate": "3600Gbps" }}, // between the GPUs of a server: an H100's NVLink
-  }},"#
+  }},
+
+  // Kmin is low enough to mark before PFC pauses, even when an all-to-all fills every queue.
+  // The other settings are the defaults, which `rocelab init` without --model spells out.
+  "switch": {{ "buffer": {{ "size": "{buffer}MiB" }}, "queues": {{ "3": {{ "ecn": {{ "kmin": "80KB" }} }} }} }},{chassis}"#
     )
 }

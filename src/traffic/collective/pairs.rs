@@ -49,7 +49,7 @@ pub(crate) fn visit_pairs(
 ) -> Division {
     let topology = &fabric.topology;
     let joined = match (call.algorithm, tuning.library) {
-        _ if gpus.is_sorted_by_key(|gpu| gpu.host) => Cow::Borrowed(gpus),
+        _ if gpus.len() == 2 || gpus.is_sorted_by_key(|gpu| gpu.host) => Cow::Borrowed(gpus),
         (Algorithm::InNetwork, _) => {
             Vec::from_iter(BTreeSet::from_iter(gpus.iter().copied())).into()
         }

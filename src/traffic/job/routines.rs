@@ -4,7 +4,9 @@
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::traffic::graph::{JobGraph, Node, OperationId, PartitionId, Started, Uses, uses};
+use crate::traffic::graph::{
+    JobGraph, Node, OperationId, PartitionId, Started, Uses, UsesByOperation, uses,
+};
 use crate::traffic::script::actions::{Action, Actions, Counter, NthUse};
 use crate::traffic::span::Activity;
 
@@ -72,7 +74,7 @@ fn has_wait_all(nodes: &[Node]) -> bool {
 /// Writes one lane's part of a rank's graph.
 struct LaneWriter<'a> {
     graph: &'a JobGraph,
-    uses: &'a IndexMap<OperationId, Uses>,
+    uses: &'a UsesByOperation,
     /// The streams that have a lane of their own.
     background: &'a IndexSet<Stream>,
     /// This lane's stream, or `None` for the main lane.
