@@ -81,6 +81,8 @@ fn workload(name: &str, demand: &WorkloadDemand, rank: usize) -> String {
         Vec::from_iter(demand.flows.map(|flows| counted(flows as usize, "flow", "flows")));
     if let Some(job) = &demand.job {
         facts.extend(job.parameters.map(|count| format!("{} parameters", grouped(count))));
+        let active = job.active_parameters.filter(|&active| Some(active) != job.parameters);
+        facts.extend(active.map(|count| format!("{} of them active", grouped(count))));
         facts.push(counted(job.ranks, "rank", "ranks"));
         let iterations = counted(job.iterations as usize, "iteration", "iterations");
         facts.push(format!("{iterations} in an ideal time of {}", Time::rounded(job.ideal_us)));

@@ -171,3 +171,14 @@ fn a_model_has_the_ideal_time_and_about_the_packet_hops_of_its_run() {
         assert_near(at(&description, "/cost/packet_hops"), hops, 0.1);
     }
 }
+
+#[test]
+fn a_model_with_experts_has_its_active_and_routed_parameters() {
+    let sandbox = rails(json!([{ "kind": "model", "config": "mixtral", "ranks": "host*" }]));
+    let job = &described(&sandbox, "")["workloads"]["model"];
+    // Each of 32 layers has 8 experts of three matrices, and a token uses 2.
+    let routed: u64 = 32 * 8 * 3 * 4096 * 14_336;
+    assert_eq!(job["parameters"], 46_702_792_704u64);
+    assert_eq!(job["routed_parameters"], routed);
+    assert_eq!(job["active_parameters"], 46_702_792_704 - routed / 8 * 6);
+}

@@ -7,6 +7,7 @@ use super::job::{JobDemand, OperationRow, job_demand};
 use super::reach::Reach;
 use super::size::ProgramSize;
 use crate::fabric::Fabric;
+use crate::scenario::models::Architecture;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error};
 use crate::traffic::builder::Builder;
@@ -40,6 +41,11 @@ pub(crate) struct JobOutline {
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parameters: Option<u64>,
+    /// Of a model, those that one token uses, and those in routed experts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_parameters: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routed_parameters: Option<u64>,
     pub ranks: usize,
     pub iterations: u32,
     /// Of all the iterations.
@@ -118,9 +124,12 @@ impl Survey<'_> {
             }
         }
         let (checkpoints, collectives) = rows.into_iter().partition(|row| row.period.is_some());
+        let model = if let Workload::Model(spec) = workload { Some(&spec.config) } else { None };
         let outline = JobOutline {
             title: job.graph.title,
             parameters: job.graph.parameters,
+            active_parameters: model.map(Architecture::active_parameters),
+            routed_parameters: model.map(Architecture::routed_parameters),
             ranks: job.ranks.len(),
             iterations: job.iterations,
             ideal_us: ideal.as_us(),
