@@ -33,6 +33,7 @@ struct Traffic {
     dscp: Option<Value>,
     pcp: Option<Value>,
     queue_pairs: Option<Value>,
+    split_data_on_qps: Option<Value>,
     clear_to_send_dscp: Option<Value>,
     channels: Option<Value>,
     pxn: Option<Value>,
@@ -109,7 +110,7 @@ impl Included {
             ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all", "sendrecv"];
         let is_job = workload.contains_key("ranks")
             || has_kind(workload, &collectives)
-            || has_kind(workload, &["training"]);
+            || has_kind(workload, &["training", "model", "trace"]);
         for (key, value) in &self.traffic {
             if ["dscp", "pcp"].contains(&key.as_str()) || is_job && key != "algorithm" {
                 workload.entry(key).or_insert(value.clone());

@@ -123,13 +123,16 @@ fn the_logs_own_settings_go_into_the_scenario() {
         "NCCL_IB_TC set by environment to 162.",
         "NCCL_ALGO set by environment to Tree",
         "NCCL_IB_SPLIT_DATA_ON_QPS set by environment to 0.",
+        "NCCL_IB_ADAPTIVE_ROUTING set by environment to 1.",
     ]);
     let keys = |text: &str| {
         let workload = &nccl(text).json()["measured"]["scenario"]["workloads"][0];
         ["queue_pairs", "dscp", "algorithm"].map(|key| workload[key].clone())
     };
     assert_eq!(keys(&text), [json!(4), json!(40), json!("tree")]);
-    nccl(&text).expect(0, &["not modelled: NCCL_IB_SPLIT_DATA_ON_QPS"]);
+    let scenario = &nccl(&text).json()["measured"]["scenario"];
+    assert_eq!(scenario["workloads"][0]["split_data_on_qps"], false);
+    nccl(&text).expect(0, &["not modelled: NCCL_IB_ADAPTIVE_ROUTING"]);
     // Runs with other settings are not repeats.
     let both = nccl(&format!("{text}{}", plain())).json();
     assert_eq!(both["all_reduce-2"], nccl(&plain()).json());

@@ -25,6 +25,7 @@ impl Generator {
             workload["chunk"] = self.pick(&["auto", "3000", "20000"]).into();
             (workload["clear_to_send"], workload["pxn"]) =
                 (self.one_in(3).into(), self.one_in(2).into());
+            workload["library"] = self.pick(&["plain", "plain", "nccl"]).into();
             workload["step_time"] = self.pick(&["0s", "1us"]).into();
             workload["iterations"] = self.pick(&[1, 1, 3]).into();
             workload["placement"] = self.pick(&["ordered", "cross_leaf", "random"]).into();

@@ -19,7 +19,7 @@ mod training;
 pub(crate) use compile::STORAGE;
 pub(crate) use instances::{Instance, instances};
 pub(crate) use spec::Job;
-#[cfg(feature = "cli")]
+#[cfg(test)]
 pub(crate) use spec::check;
 
 pub(crate) use super::program::{IdealLabel, JobGoal, JobPlan, LabelKind};

@@ -129,7 +129,7 @@ impl<'a> Job<'a> {
 }
 
 /// Refuses a graph that is malformed, or whose ranks wait on each other for ever.
-#[cfg(feature = "cli")]
+#[cfg(test)]
 pub(crate) fn check(graph: &JobGraph) -> Result<(), Error> {
     let ranks = Vec::from_iter(0..graph.graph_of.len() as u32);
     let instances = &instances(graph, &ranks)?;

@@ -11,11 +11,12 @@ use crate::interop::devices::common::words::ParseResult;
 const LOGGED: &str = "set by environment to";
 
 /// The variables that set a number of the model, each with its largest value.
-const NUMBERS: [(&str, i64); 8] = [
+const NUMBERS: [(&str, i64); 9] = [
     ("NCCL_IB_TC", 255),
     ("NCCL_IB_FIFO_TC", 255),
     ("NCCL_IB_SL", 15),
     ("NCCL_IB_QPS_PER_CONNECTION", 128),
+    ("NCCL_IB_SPLIT_DATA_ON_QPS", i64::MAX),
     ("NCCL_IB_RETRY_CNT", 7),
     ("NCCL_IB_TIMEOUT", 31),
     ("NCCL_PXN_DISABLE", i64::MAX),
@@ -108,6 +109,7 @@ impl NcclEnvironment {
             "dscp": number("NCCL_IB_TC").map(|byte| byte / 4),
             "pcp": number("NCCL_IB_SL").map(|level| level % 8),
             "queue_pairs": number("NCCL_IB_QPS_PER_CONNECTION").map(|count| count.max(1)),
+            "split_data_on_qps": number("NCCL_IB_SPLIT_DATA_ON_QPS").map(|flag| flag != 0),
             // With 0, NCCL gives these messages the class of its data.
             "clear_to_send_dscp": number("NCCL_IB_FIFO_TC").filter(|&byte| byte > 0).map(|byte| byte / 4),
             "pxn": number("NCCL_PXN_DISABLE").map(|flag| flag == 0),

@@ -118,6 +118,7 @@ fn nccl_variables(nic: &Nic, traffic: &Value) -> Vec<String> {
         ("IB_FIFO_TC", tos("clear_to_send_dscp")),
         ("IB_SL", traffic["pcp"].as_u64()),
         ("IB_QPS_PER_CONNECTION", traffic["queue_pairs"].as_u64()),
+        ("IB_SPLIT_DATA_ON_QPS", traffic["split_data_on_qps"].as_bool().map(u64::from)),
         ("IB_TIMEOUT", Some(exponent)),
         ("IB_RETRY_CNT", Some(nic.retries.0.min(7))),
         ("PXN_DISABLE", traffic["pxn"].as_bool().map(|pxn| u64::from(!pxn))),
