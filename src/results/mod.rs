@@ -5,6 +5,7 @@
 
 mod distribution;
 pub(crate) mod evidence;
+mod fast;
 mod finding;
 pub(crate) mod measured;
 pub(crate) mod metrics;
@@ -21,6 +22,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use distribution::Distribution;
 pub use distribution::Percentiles;
+pub use fast::{FastResult, FastStep, FastStretch};
 pub use finding::{Finding, PausedPort, Severity};
 pub use observation::{Observation, PortObservation, View};
 pub use overview::{FabricSize, WorstEpisode};
@@ -68,6 +70,8 @@ record! {
         fabric: FabricSize,
         /// The worst stretch of traffic, in a run with a job that has an ideal time.
         worst_episode: WorstEpisode,
+        /// What was skipped, in a run with `fast`.
+        fast: FastResult,
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::decode::{json, section};
 use super::error::Error;
+use super::fast::Fast;
 use super::fault::Fault;
 use super::nic::Nic;
 use super::routing::Routing;
@@ -64,6 +65,9 @@ pub(crate) struct Document<T = Topology, W = Workload> {
     /// Give up at this simulated time if work is still unfinished.
     #[serde(default)]
     pub stop: Option<RunTime>,
+    /// Skip what repeats, at an error of a job's time such as "3%", which true stands for.
+    #[serde(default, skip_serializing_if = "Fast::is_off")]
+    pub fast: Fast,
     /// The time series.
     #[serde(default)]
     pub telemetry: Telemetry,
@@ -169,6 +173,7 @@ impl Document {
             tenants: raw.tenants,
             faults: raw.faults,
             stop: raw.stop,
+            fast: raw.fast,
             telemetry: raw.telemetry,
             expect: raw.expect,
         };

@@ -7,6 +7,7 @@ mod decode;
 mod document;
 mod draft;
 mod error;
+mod fast;
 pub(crate) mod fault;
 mod include;
 pub(crate) mod inputs;

@@ -49,6 +49,7 @@ impl<S: Scheduler> Run<S> {
             listed_flows: self.sampled_flow_rows(totals.flows),
             fabric: Some(self.fabric_size()),
             worst_episode: self.worst_episode(),
+            fast: None,
             totals,
             workloads,
             onsets: self.onsets(),

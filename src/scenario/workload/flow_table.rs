@@ -112,8 +112,12 @@ impl FlowTable {
                 let remedy = "name its column, or put a cell that has a comma in quotes";
                 Error::new("", format!("`{cell}` is past the last column"), remedy)
             })?;
-            if !key.is_empty() && matches!(&*unit.to_lowercase(), "" | "b" | "bytes") && may_be_thousands(cell) {
-                let cause = format!("`{cell}` is ambiguous: a point may mark decimals or thousands");
+            if !key.is_empty()
+                && matches!(&*unit.to_lowercase(), "" | "b" | "bytes")
+                && may_be_thousands(cell)
+            {
+                let cause =
+                    format!("`{cell}` is ambiguous: a point may mark decimals or thousands");
                 return Err(Error::new(key, cause, "write numbers without grouping"));
             }
             let is_bare = !unit.is_empty() && cell.parse::<f64>().is_ok();
@@ -158,7 +162,8 @@ pub(crate) fn at_line(mut error: Error, file: &str, line: u32) -> Error {
 pub(crate) fn may_be_thousands(cell: &str) -> bool {
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let parts = cell.split_once('.').filter(|(whole, rest)| is_digits(whole) && is_digits(rest));
-    parts.is_some_and(|(whole, rest)| whole.len() <= 3 && !whole.starts_with('0') && rest.len() == 3)
+    parts
+        .is_some_and(|(whole, rest)| whole.len() <= 3 && !whole.starts_with('0') && rest.len() == 3)
 }
 
 fn value<T: DeserializeOwned>(key: &str, cell: &str) -> Result<T, Error> {
@@ -229,7 +234,11 @@ fn columns(header: &StringRecord) -> Result<Vec<Column>, Error> {
         let untitled = title.is_empty().then(|| Column { key: "", unit: String::new() });
         let column = untitled.or_else(|| column(title)).ok_or_else(|| {
             let remedy = suggest(title, &KEYS.map(|(key, _)| key));
-            Error::new("", format!("a flow has no key `{title}`, and only a column such as `note` is ignored"), remedy)
+            Error::new(
+                "",
+                format!("a flow has no key `{title}`, and only a column such as `note` is ignored"),
+                remedy,
+            )
         })?;
         if !column.key.is_empty() && columns.iter().any(|other| other.key == column.key) {
             return Err(Error::new(column.key, "two columns give it", "keep one"));
