@@ -78,6 +78,7 @@ pub(crate) enum OperationKind {
         send: OperationId,
     },
     /// Rank r writes to `storage[r % storage.len()]`, which is no rank, and waits for its answer.
+    /// The job's graphs must be its pipeline's stages, in order.
     Store {
         storage: Vec<Gpu>,
         size: u64,
@@ -154,6 +155,16 @@ pub(crate) fn uses(nodes: &[Node]) -> UsesByOperation {
     let mut all = UsesByOperation::default();
     add(nodes, Uses { count: 1, period: 1 }, &mut all);
     all
+}
+
+/// The time for which `nodes` compute in an iteration, without jitter or stragglers.
+pub(crate) fn compute_time(nodes: &[Node]) -> Time {
+    let own = |node: &Node| match node {
+        Node::Compute(_, time) => *time,
+        Node::Repeat(turns, body) => compute_time(body) * u64::from(*turns),
+        _ => Time::ZERO,
+    };
+    nodes.iter().map(own).fold(Time::ZERO, Time::saturating_add)
 }
 
 impl JobGraph {

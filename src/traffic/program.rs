@@ -59,6 +59,8 @@ pub(crate) struct JobPlan {
     pub labels: Vec<String>,
     pub iterations: u32,
     pub goal: JobGoal,
+    /// By rank, the compute of an iteration without jitter or stragglers.
+    pub planned_compute: Vec<Time>,
 }
 
 /// The measure of a job's performance.

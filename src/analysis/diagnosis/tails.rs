@@ -116,16 +116,35 @@ pub(super) fn misleading_throughput(
 #[derive(Clone, Copy)]
 struct RankCompute {
     total: Time,
+    planned: Time,
     span: TimeSpan,
 }
 
-/// A rank whose compute in some iteration was a quarter longer than that of the median rank.
+impl RankCompute {
+    fn slowdown(self) -> f64 {
+        self.total.as_ps() as f64 / self.planned.as_ps().max(1) as f64
+    }
+
+    /// The time of this rank's work at the slowdown of `other`. In an unfinished iteration `other`
+    /// may have done only a part of its own work, which does not make it fast.
+    fn at_pace_of(self, other: Self) -> Time {
+        let [own, took, planned] = [self.planned, other.total.max(other.planned), other.planned]
+            .map(|time| u128::from(time.as_ps().max(1)));
+        Time::from_ps((own * took / planned).try_into().unwrap_or(u64::MAX))
+    }
+}
+
+/// A rank whose compute in some iteration was a quarter longer than the median rank would take for
+/// the same work. A pipeline's stages differ in their work, and that makes no straggler.
 fn straggler(run: &RunContext, workload: u16, plan: &WorkloadPlan) -> Option<Finding> {
+    let job = plan.job.as_ref()?;
     let mut computed = BTreeMap::<(u32, u32), RankCompute>::new();
     for step in run.steps_of(workload).filter(|step| step.computes) {
-        let compute = computed
-            .entry((step.iteration, step.rank))
-            .or_insert(RankCompute { total: Time::ZERO, span: (step.start, step.end) });
+        let compute = computed.entry((step.iteration, step.rank)).or_insert(RankCompute {
+            total: Time::ZERO,
+            planned: job.planned_compute[step.rank as usize],
+            span: (step.start, step.end),
+        });
         compute.total += step.end - step.start;
         compute.span.1 = step.end;
     }
@@ -133,16 +152,19 @@ fn straggler(run: &RunContext, workload: u16, plan: &WorkloadPlan) -> Option<Fin
     let by_iteration = computed.chunk_by(|((a, _), _), ((b, _), _)| a == b);
     let stragglers = by_iteration.filter_map(|ranks| {
         let mut ranks = ranks.to_vec();
-        ranks.sort_by_key(|(_, compute)| compute.total);
-        let median = ranks[(ranks.len() - 1) / 2].1.total;
-        let (key, slowest) = ranks[ranks.len() - 1];
-        let late = slowest.total - median;
-        (slowest.total >= median.scaled(1.25) && late >= MIN_DELAY)
-            .then_some((late, median, key, slowest))
+        ranks.sort_by(|(_, a), (_, b)| a.slowdown().total_cmp(&b.slowdown()));
+        let median = ranks[(ranks.len() - 1) / 2].1;
+        let late_ranks = ranks.into_iter().filter_map(|(key, own)| {
+            let usual = own.at_pace_of(median);
+            let late = own.total.saturating_sub(usual);
+            (own.total >= usual.scaled(1.25) && late >= MIN_DELAY)
+                .then_some((late, usual, key, own))
+        });
+        late_ranks.max_by_key(|(late, ..)| *late)
     });
     let (late, median, (iteration, rank), slowest) =
         stragglers.max_by_key(|(late, _, key, _)| (*late, Reverse(*key)))?;
-    let gpu = run.fabric.topology.gpu_name(plan.job.as_ref()?.ranks[rank as usize]);
+    let gpu = run.fabric.topology.gpu_name(job.ranks[rank as usize]);
     let message = format!(
         "in iteration {iteration} of `{}`, rank {rank} computed for {} against a median of {}, and the ranks that depend on it waited up to {}. That shows as communication time. Next: thresholds are not the cure; look at {gpu}",
         plan.name,

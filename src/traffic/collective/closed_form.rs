@@ -41,6 +41,20 @@ pub(crate) fn least_time(fabric: &Fabric, gpus: &[Gpu], call: Call) -> Time {
     Time::from_ps((seconds.fold(0.0, f64::max) * 1e12) as u64)
 }
 
+/// The time that the busiest NICs of `storage` need for `writers` writes, which go to its GPUs in
+/// turn.
+pub(crate) fn storage_time(fabric: &Fabric, storage: &[Gpu], writers: usize, size: u64) -> Time {
+    let mut by_nic = BTreeMap::new();
+    for (index, &gpu) in storage.iter().enumerate().take(writers) {
+        let nic = (gpu.host, fabric.topology.nics_of(gpu).start);
+        by_nic.entry(nic).or_insert((gpu, 0)).1 += (writers - index).div_ceil(storage.len());
+    }
+    let seconds = by_nic
+        .into_values()
+        .map(|(gpu, writes)| writes as f64 * size as f64 / payload_rate(fabric, &[gpu]));
+    Time::from_ps((seconds.fold(0.0, f64::max) * 1e12) as u64)
+}
+
 /// The bytes of payload that the NICs of these GPUs, of one server, carry in a second.
 fn payload_rate(fabric: &Fabric, gpus: &[Gpu]) -> f64 {
     let host = gpus[0].host;

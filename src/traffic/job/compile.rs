@@ -14,7 +14,7 @@ use crate::scenario::workload::collective::{CollectiveTuning, Library};
 use crate::topology::Gpu;
 use crate::traffic::builder::Builder;
 use crate::traffic::collective::{Call, Communicator, Roofline};
-use crate::traffic::graph::{OperationKind, PartitionId};
+use crate::traffic::graph::{OperationKind, PartitionId, compute_time};
 use crate::traffic::program::{IdealLabel, JobGoal, LabelKind};
 use crate::traffic::script::driver::{Routine, Slowdown};
 use crate::traffic::{Script, SignalId};
@@ -69,6 +69,9 @@ impl Builder<'_> {
                 _ => LabelKind::Collective,
             },
         });
+        let by_graph = Vec::from_iter(graph.graphs.iter().map(|nodes| compute_time(nodes)));
+        lanes.planned_compute =
+            graph.graph_of.iter().map(|&index| by_graph[index as usize]).collect();
         let goal = JobGoal::Time { ideal: time, by_label: by_label.collect() };
         lanes.finish(self, graph.title.clone(), labels, job.iterations, goal);
         Ok(())

@@ -15,6 +15,8 @@ use crate::units::Time;
 /// A job while its lanes are being added.
 pub(super) struct JobBuilder {
     pub ranks: Vec<Gpu>,
+    /// By rank. A benchmark leaves it at zero.
+    pub planned_compute: Vec<Time>,
     calls: u32,
     first_counter: u32,
     /// By rank and call, the number of channel scripts.
@@ -27,7 +29,8 @@ impl JobBuilder {
         let first_counter = builder.next_counter;
         let channel_scripts = vec![vec![0; calls]; ranks.len()];
         builder.next_counter += (ranks.len() * calls) as u32 * Counter::PER_CALL;
-        Ok(Self { ranks, calls: calls as u32, first_counter, channel_scripts })
+        let planned_compute = vec![Time::ZERO; ranks.len()];
+        Ok(Self { ranks, planned_compute, calls: calls as u32, first_counter, channel_scripts })
     }
 
     fn first_counter(&self, rank: usize) -> u32 {
@@ -89,6 +92,7 @@ impl JobBuilder {
     ) {
         let workload = builder.workload();
         workload.completions += self.ranks.len() as u64 * u64::from(iterations);
-        workload.job = Some(JobPlan { title, ranks: self.ranks, labels, iterations, goal });
+        let Self { ranks, planned_compute, .. } = self;
+        workload.job = Some(JobPlan { title, ranks, labels, iterations, goal, planned_compute });
     }
 }

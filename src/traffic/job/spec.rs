@@ -124,7 +124,17 @@ impl<'a> Job<'a> {
 
     pub(super) fn least_time(&self, instance: &Instance, fabric: &Fabric) -> Time {
         let (call, gpus) = self.call(instance);
-        closed_form::least_time(fabric, &gpus, call)
+        let alone = closed_form::least_time(fabric, &gpus, call);
+        let OperationKind::Store { ref storage, size } =
+            self.graph.operations[instance.operation as usize].kind
+        else {
+            return alone;
+        };
+        // Earlier stages end their backward passes later, so storage still has all their writes to
+        // take when this stage begins. Those of later stages may be over.
+        let stage = self.graph.graph_of[instance.index];
+        let writers = self.graph.graph_of.partition_point(|&other| other <= stage);
+        alone.max(closed_form::storage_time(fabric, storage, writers, size))
     }
 }
 
