@@ -145,6 +145,7 @@ fn cells(row: &OperationRow) -> [String; 7] {
     };
     let name = match row.period {
         None => format!("{} over {}", row.kind, row.over),
+        Some(1) => format!("checkpoint's {}", row.kind),
         Some(period) => format!("checkpoint's {}, 1 iteration in {period}", row.kind),
     };
     [

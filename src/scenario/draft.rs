@@ -30,9 +30,35 @@ pub(crate) struct Draft {
     pub(super) flag: &'static str,
 }
 
+/// Refuses a file that a scenario would name, when it is given in place of that scenario.
+fn refuse_other_input(value: &Value, file: &Path) -> Result<(), Error> {
+    let has = |key| value.get(key).is_some();
+    let file = file.display();
+    let (what, remedy) = if has("topology") || has("workloads") {
+        return Ok(());
+    } else if has("graphs") {
+        ("a job's trace", "give the scenario.json that `import` wrote beside it".into())
+    } else if has("model_type") || has("architectures") {
+        (
+            "a model's configuration",
+            format!("write one with `rocelab init --model {file} --gpus N`"),
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new("", format!("{file} is {what}, and not a scenario"), remedy))
+}
+
 impl Draft {
     pub fn read(file: &Path) -> Result<Self, Error> {
-        Self::new(Source::read(file)?, file.parent().unwrap_or(Path::new("")))
+        let inside = file.join("scenario.json");
+        if inside.is_file() {
+            let cause = format!("{} is a folder", file.display());
+            return Err(Error::new("", cause, format!("give {}", inside.display())));
+        }
+        let draft = Self::new(Source::read(file)?, file.parent().unwrap_or(Path::new("")))?;
+        refuse_other_input(&draft.value, file)?;
+        Ok(draft)
     }
 
     pub fn new(source: Source, folder: &Path) -> Result<Self, Error> {

@@ -131,7 +131,12 @@ fn printable(text: impl Display) -> String {
 pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(80).collect::<String>().to_lowercase();
     let scored = known.into_iter().map(|name| {
-        let edits = strsim::damerau_levenshtein(&word, name);
+        let mut edits = strsim::damerau_levenshtein(&word, name);
+        // Words left out of a key, as in `num_layers` for `num_hidden_layers`, count as two edits.
+        if word.contains('_') && word.split('_').all(|part| name.split('_').any(|own| own == part))
+        {
+            edits = edits.min(2);
+        }
         let near = edits <= word.len().max(name.len()).div_ceil(3);
         (if near { 2.0 - edits as f64 / 100.0 } else { strsim::jaro_winkler(&word, name) }, name)
     });

@@ -87,7 +87,7 @@ impl Builder<'_> {
             offered_gbps / gpus.len() as f64 / slowest.as_gbps()
         });
         Ok(InferenceOutline {
-            title: format!("{} inference, TP {tensor}", model.name).trim_start().into(),
+            title: format!("{}, inference, TP {tensor}", model.title()),
             parameters: model.parameters(),
             requests: self.workload().incasts.len(),
             prompt_tokens: tokens,

@@ -91,7 +91,7 @@ fn a_collective_waits_for_one_of_another_group_through_nodes_that_take_no_time()
         sandbox.write("t/comm_group.json", r#"{"a": [0, 1], "b": [0, 1]}"#);
         import(&sandbox, "").expect(0, &["not modelled: memory loads and stores: 2 nodes"]);
         let stored = sandbox.read("o/job.trace.json");
-        let after = r#""after":[{"operation":"all all_reduce 100B"}]"#;
+        let after = r#""after":[{"operation":"all_reduce over all 100B"}]"#;
         assert_eq!(stored.matches(after).count(), expected, "{stored}");
     }
 }

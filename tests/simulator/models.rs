@@ -95,6 +95,61 @@ fn a_checkpoint_follows_every_so_many_iterations() {
 }
 
 #[test]
+fn the_ideal_of_a_checkpoint_is_set_by_the_busiest_storage_nic() {
+    let all = wire_us(14.0 * PARAMETERS);
+    // Three storage hosts take four writes, so one takes two.
+    for (storage, share) in [("host4", 1.0), ("host[4-6]", 0.5), ("host[4-7]", 0.25)] {
+        let saved = outcome(&format!("topology.hosts_per_leaf=8 job.checkpoint.to={storage}"));
+        assert_near(saved.ideal_us.unwrap() - outcome("").ideal_us.unwrap(), share * all, 0.01);
+    }
+    // Stages that end far apart write one at a time, and those that end together share the NIC.
+    for (gpu, share) in [("10GFLOPS", 0.25), ("1000TFLOPS", 1.0)] {
+        let pipeline = format!("job.parallel.pipeline=4 job.microbatches=1 job.gpu={gpu}");
+        let saved = outcome(&format!("{pipeline} job.checkpoint.to=host4"));
+        let added = saved.ideal_us.unwrap() - outcome(&pipeline).ideal_us.unwrap();
+        assert_near(added, share * all, 0.02);
+    }
+}
+
+#[test]
+fn a_stage_with_more_work_is_no_straggler() {
+    // The head makes the last stage's work three times that of another.
+    let uneven = "job.parallel.pipeline=4 job.microbatches=2 job.config.vocab_size=4096";
+    let blamed = |changes: &str| {
+        let findings = run(&job(&format!("{uneven} {changes}"))).findings;
+        let stragglers = findings.into_iter().filter(|each| each.message.contains("computed for"));
+        Vec::from_iter(stragglers.map(|each| each.message))
+    };
+    assert_eq!(blamed(""), [""; 0]);
+    assert_eq!(blamed("stop=60ms"), [""; 0]);
+    // The slow rank still computes for less time than the last stage.
+    let found = blamed(r#"job.stragglers=[{"on":"host1","slowdown":1.5}]"#);
+    assert!(found.len() == 1 && found[0].ends_with("look at host1"), "{found:?}");
+}
+
+#[test]
+fn a_resized_model_and_a_wrong_file_are_named_as_such() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job/scenario.json", job("job.config=llama-8b job.gpu=h100").to_json());
+    sandbox.write("config.json", CONFIG.replacen('{', r#"{ "model_type": "llama","#, 1));
+    sandbox.write("job.trace.json", r#"{ "version": 1, "ranks": 1, "graphs": [] }"#);
+    let describe = |arguments: &str, code, said| {
+        sandbox.rocelab(&format!("describe {arguments}")).expect(code, &[said]);
+    };
+    let with = |change| format!("job/scenario.json --set job.{change}");
+    describe("job/scenario.json", 0, "job: Llama-3.1-8B, DP 4");
+    // A layer has 218 million parameters, and the embedding and the head 525 million each.
+    describe(&with("config.num_hidden_layers=1"), 0, "Llama-3.1-8B resized to 1.3B parameters");
+    describe(&with("config.num_layers=1"), 2, "did you mean `num_hidden_layers`");
+    describe(&with("parallel.data=2"), 2, "set `parallel.data` to 4");
+    describe(&with("parallel.data=auto"), 0, "DP 4");
+    describe(&with("parallel.pipeline=3"), 2, "a multiple of 3 GPUs");
+    describe("job", 2, "job is a folder");
+    describe("config.json", 2, "rocelab init --model config.json");
+    describe("job.trace.json", 2, "is a job's trace");
+}
+
+#[test]
 fn a_plan_that_cannot_run_is_refused_by_its_key() {
     let experts = "job.config.num_experts=6 job.config.num_experts_per_tok=2";
     for (changes, key) in [

@@ -51,8 +51,14 @@ impl Request {
         let given: u64 = given.product();
         if !self.gpus.is_multiple_of(given) {
             let cause = format!("{} GPUs do not make whole groups of {given}", self.gpus);
-            let remedy = "give a multiple of --tensor × --pipeline × --context";
+            let remedy = format!(
+                "give a --tensor × --pipeline × --context that divides {}, or a multiple of {given} GPUs",
+                self.gpus
+            );
             return Err(Error::new("--gpus", cause, remedy));
+        }
+        if model.experts() == 0 && self.expert > Some(1) {
+            return Err(Error::new("--expert", "the model has no experts", "remove it"));
         }
         let ranks = self.gpus / self.context;
         let inside_server = divisors(self.gpus_per_server).filter(|&degree| {

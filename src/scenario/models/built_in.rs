@@ -121,3 +121,17 @@ pub(super) fn built_in(name: &str) -> Result<Architecture, Error> {
     keys.iter().zip(known.sizes).for_each(|(key, size)| config[key] = size.into());
     section(&config)
 }
+
+impl Architecture {
+    /// The model's name. A resized copy of a built-in model must not pass for the model itself.
+    pub fn title(&self) -> String {
+        let size = format!("{:.1}B parameters", self.parameters() as f64 / 1e9);
+        match built_in(&self.name) {
+            _ if self.name.is_empty() => size,
+            Ok(whole) if whole.name == self.name && whole.parameters() != self.parameters() => {
+                format!("{} resized to {size}", self.name)
+            }
+            _ => self.name.clone(),
+        }
+    }
+}

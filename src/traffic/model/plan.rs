@@ -79,7 +79,11 @@ impl<'a> Plan<'a> {
                 Some(_) => format!("{degrees} × data {data} is not the {ranks} GPUs of `ranks`"),
                 None => format!("{degrees} does not divide the {ranks} GPUs of `ranks`"),
             };
-            let remedy = "change the degrees or `ranks` so that they agree";
+            let remedy = if ranks.is_multiple_of(copy) {
+                format!("set `parallel.data` to {}, or to \"auto\"", ranks / copy)
+            } else {
+                format!("give degrees whose product divides {ranks}, or a multiple of {copy} GPUs")
+            };
             return Err(Error::new("parallel", cause, remedy));
         }
         let most_experts = if spec.sharding == Sharding::Full { 1 } else { model.experts() };
@@ -131,14 +135,15 @@ impl<'a> Plan<'a> {
 
     fn check_pipeline(&self) -> Result<(), Error> {
         if self.chunks() > self.model.layers() {
-            let key = if self.pipeline > self.model.layers() {
-                "parallel.pipeline"
+            let (key, parts) = if self.pipeline > self.model.layers() {
+                ("parallel.pipeline", format!("{} stages", self.pipeline))
             } else {
-                "interleave"
+                ("interleave", format!("{} stages of {} chunks", self.pipeline, self.interleave))
             };
-            let cause =
-                format!("{} layers cannot fill {} chunks", self.model.layers(), self.chunks());
-            return Err(Error::new(key, cause, "keep pipeline × interleave within the layers"));
+            let cause = format!("{} layers cannot fill {parts}", self.model.layers());
+            let remedy =
+                format!("lower it, or give at least {} `config.num_hidden_layers`", self.chunks());
+            return Err(Error::new(key, cause, remedy));
         }
         if self.interleave > 1 && self.pipeline == 1 {
             let remedy = "set `parallel.pipeline`, or remove it";
@@ -161,11 +166,7 @@ impl<'a> Plan<'a> {
             (if self.spec.sharding == Sharding::Full { "FSDP" } else { "DP" }, self.data),
         ];
         let used = degrees.into_iter().filter(|&(_, degree)| degree > 1);
-        let name = match self.model.name.as_str() {
-            "" => format!("{:.1}B parameters", self.model.parameters() as f64 / 1e9),
-            name => name.into(),
-        };
-        used.fold(name, |title, (kind, degree)| format!("{title}, {kind} {degree}"))
+        used.fold(self.model.title(), |title, (kind, degree)| format!("{title}, {kind} {degree}"))
     }
 
     pub fn stage_size(&self) -> u64 {

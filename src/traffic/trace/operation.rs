@@ -73,7 +73,7 @@ pub(crate) fn add_operation(
     Communication { kind, over, size }: Communication,
     send: Option<OperationId>,
 ) -> OperationId {
-    let label = format!("{} {kind}", graph.partitions[over as usize].name);
+    let label = format!("{kind} over {}", graph.partitions[over as usize].name);
     let kind = match (COLLECTIVES.iter().find(|each| each.0 == kind), send) {
         (Some(&(_, pattern)), _) => {
             OperationKind::Collective { over, pattern, algorithm: Algorithm::Ring, skew: 0.0, size }

@@ -63,6 +63,7 @@ fn init_takes_given_degrees_and_says_what_cannot_be() {
         ("--model llama-70b --gpus 20", "whole servers of 8"),
         ("--model llama-70b --gpus 64 --pp 3", "whole groups of 3"),
         ("--model llama-70b --gpus 48 --tp 3", "heads"),
+        ("--model llama-70b --gpus 64 --ep 8", "has no experts"),
         ("--model mixtral --gpus 48 --ep 3", "8 experts"),
         ("--model llama-70b --gpus 64 --gpu 500TFLOPS", "--gpu-memory"),
         ("--model lama --gpus 8", "Llama-3.1-70B"),
