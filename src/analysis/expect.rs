@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::results::metrics::Metric;
-use crate::results::metrics::{self, MetricUnit};
+use crate::results::metrics::{self, EXACT_RUN, MetricUnit, value_at};
 use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
 use crate::scenario::values::Fraction;
 use crate::scenario::workload::Workload;
@@ -65,10 +65,6 @@ impl Metric {
     }
 }
 
-fn get<'a>(result: &'a Value, keys: &[String]) -> Option<&'a Value> {
-    keys.iter().try_fold(result, |node, key| node.get(key))
-}
-
 /// The right side of a condition.
 #[derive(Debug, Clone)]
 enum Operand {
@@ -116,10 +112,10 @@ impl Condition {
     }
 
     pub fn evaluate(&self, result: &Value) -> ConditionResult {
-        let left = get(result, &self.left);
+        let left = value_at(result, &self.left);
         let right = match &self.right {
             Operand::Literal(value) => Some(value),
-            Operand::Key(keys) => get(result, keys),
+            Operand::Key(keys) => value_at(result, keys),
         };
         let numbers = left.and_then(Value::as_f64).zip(right.and_then(Value::as_f64));
         let texts = || Some(left?.as_str()?.cmp(right?.as_str()?));
@@ -254,5 +250,7 @@ fn result_template(document: &Document) -> Value {
         }
         result.workloads.insert(workload.common().name.into(), filled);
     }
-    json(&result)
+    let mut template = json(&result);
+    template["fast"] = EXACT_RUN["fast"].clone();
+    template
 }

@@ -9,13 +9,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::{interrupt, terminal};
-use crate::Error;
 use crate::analysis::count;
 use crate::experiment::Abort;
 use crate::experiment::trial::{KeptRuns, Runner};
 use crate::results::provenance::Provenance;
 use crate::store::resume::progress::Progress;
 use crate::store::{self, Claim, OutputFolder, OutputKind};
+use crate::{Error, report};
 
 /// The time between lines of progress when standard error is not a terminal.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -111,7 +111,13 @@ impl Batch {
                 ));
             }
         };
+        let estimate = |each, runs| {
+            if let Some(estimate) = report::forecast(each, runs, pool.current_num_threads()) {
+                terminal::note(&estimate);
+            }
+        };
         let outcome = work(&Runner {
+            estimate: &estimate,
             pool: &pool,
             interrupted: interrupt::flag(),
             progress: &progress,

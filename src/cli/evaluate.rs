@@ -143,6 +143,7 @@ fn run_on_slurm(
     work: &ShardedWork,
 ) -> Result<Vec<Vec<RunScore>>, Abort> {
     runner.add_planned((0..work.items).map(|case| evaluator.simulations_in(case) as usize).sum());
+    evaluator.announce(runner, &Vec::from_iter(0..work.items));
     let mut cases: Vec<Option<Vec<RunScore>>> = vec![None; work.items];
     let arguments = command_line::portable_arguments(&["--junit"]);
     slurm.run(work, &arguments, &mut cases, &|case| {
@@ -196,9 +197,10 @@ impl Arguments {
         flags.extend(self.constraint.iter().map(|condition| ("--constraint", condition.clone())));
         flags.extend(self.changes.set.iter().map(|change| ("--set", change.clone())));
         let rest = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
+        let fast = self.changes.fast.iter().map(|error| format!("--fast={error}"));
         RerunCommand {
             heuristics: heuristics.iter().map(heuristics::flags_for).collect(),
-            rest: rest.chain(["--verbose".into()]).collect(),
+            rest: rest.chain(fast).chain(["--verbose".into()]).collect(),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::scenario::{Draft, Selector, decode};
-use crate::units::Bytes;
+use crate::scenario::{Draft, Fast, Selector, decode};
+use crate::units::{Bytes, UnitError};
 use crate::{Error, Scenario, store};
 
 #[derive(Debug, Args)]
@@ -24,6 +24,13 @@ pub(super) struct Changes {
     /// Use this seed in place of the scenario's
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Skip what repeats, aiming for this error of a job's time, as in --fast=10% [default with the flag: 3%]
+    #[arg(long, value_name = "ERROR", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = parse_fast)]
+    pub fast: Option<String>,
+}
+
+fn parse_fast(text: &str) -> Result<String, UnitError> {
+    text.parse::<Fast>().map(|_| text.into())
 }
 
 impl Input {
@@ -43,7 +50,7 @@ impl Changes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.set.is_empty() && self.seed.is_none()
+        self.set.is_empty() && self.seed.is_none() && self.fast.is_none()
     }
 
     pub fn apply(&self, mut draft: Draft) -> Result<Scenario, Error> {
@@ -52,6 +59,9 @@ impl Changes {
         }
         if let Some(seed) = self.seed {
             draft.set("seed", &seed.to_string())?;
+        }
+        if let Some(error) = &self.fast {
+            draft.set_fast_by_flag(error)?;
         }
         draft.finish()
     }

@@ -65,6 +65,7 @@ impl ReplayArguments {
         lab: &Lab,
         settings: &[ChangedKeys],
     ) -> Result<ExitStatus, Error> {
+        let scenario = &for_real_nics(scenario)?;
         let lines = self.replay(scenario, lab).check_settings(settings, true)?;
         terminal::print(&String::from_iter(
             lines.iter().map(|line| terminal::sanitised(line) + "\n"),
@@ -82,6 +83,7 @@ impl ReplayArguments {
         force: bool,
         work: impl FnOnce(&mut Replay, &mut OnRepeatEnd) -> Result<T, ReplayError>,
     ) -> Result<Replayed<T>, Error> {
+        let scenario = &for_real_nics(scenario)?;
         let mut replay = self.replay(scenario, lab);
         replay.check_settings(settings, false)?;
         if !lab.collect.is_empty() && !self.allow_commands {
@@ -122,6 +124,13 @@ impl ReplayArguments {
         terminal::note(&format!("Kept {kept}. {advice}"));
         Ok(Replayed { measurement, outcome: None })
     }
+}
+
+fn for_real_nics(scenario: &Scenario) -> Result<Scenario, Error> {
+    if !scenario.document.fast.is_off() {
+        terminal::note("note: `fast` is for simulations, and a replay sends all of the traffic");
+    }
+    scenario.without_fast()
 }
 
 fn repeat_count(replay: &Replay) -> usize {

@@ -100,7 +100,7 @@ enum Command {
 /// The `rocelab` program.
 pub fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(command_line::words()).command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::Describe(arguments) => describe::describe(&arguments),

@@ -46,8 +46,11 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { input, out, pcap_size, .. } = arguments;
     let scenario = input.load()?;
-    let mut simulation =
-        Simulation::with_threads(&scenario, arguments.threads.map_or(0, usize::from))?;
+    let threads = arguments.threads.map_or(0, usize::from);
+    let mut simulation = match arguments.pcap.is_empty() {
+        true => Simulation::with_threads(&scenario, threads)?,
+        false => Simulation::exact(&scenario, threads, "a capture needs every packet")?,
+    };
     let links = simulation.start_captures(&arguments.pcap, *pcap_size)?;
     // Without --out, captures go to the working directory.
     let path = out.as_deref().or((!links.is_empty()).then_some("".as_ref()));
@@ -81,7 +84,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
         }
         if out.is_some() {
             folder.add_text(names::RESOLVED_SCENARIO, &scenario.to_json())?;
-            store::tables::add_simulated(&mut folder, &simulation)?;
+            store::tables::add_simulated(&mut folder, &simulation, &result)?;
             let scenarios = [(input.scenario.as_path(), &scenario)];
             let seeds = vec![scenario.document.seed.0];
             let provenance = command_line::provenance(&scenarios, seeds, Some(&result.totals));

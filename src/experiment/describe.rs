@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::FORMAT;
 use super::forecast::Forecast;
 use crate::fabric::Fabric;
-use crate::scenario::{Error, Scenario};
+use crate::scenario::{Error, Fast, Scenario};
 use crate::topology::{NodeId, Topology};
 use crate::traffic::demand::{Demand, WorkloadDemand};
 use crate::units::{Rate, Time};
@@ -20,9 +20,21 @@ pub(crate) struct Description {
     /// The rank whose operations are listed.
     pub rank: usize,
     pub workloads: IndexMap<String, WorkloadDemand>,
+    /// The cost of an exact run.
     pub cost: Forecast,
-    /// A sentence for each limit that a run would be over.
+    pub fast: FastOutline,
+    /// A sentence for each limit that a run would be over, with `fast` if the scenario has it.
     pub over_limits: Vec<String>,
+}
+
+/// A run with `fast`, at the scenario's error or else at the default one.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct FastOutline {
+    /// Whether the scenario has `fast`.
+    pub enabled: bool,
+    pub target: f64,
+    pub cost: Forecast,
+    pub within_limits: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -44,7 +56,7 @@ pub(crate) struct FabricOutline {
 pub(crate) fn describe(scenario: &Scenario, rank: usize) -> Result<Description, Error> {
     let document = &scenario.document;
     let fabric = Fabric::resolve(document).map_err(|error| scenario.locate(error))?;
-    let Demand { workloads, size } =
+    let Demand { workloads, size, fast_size } =
         Demand::of(document, &fabric, rank).map_err(|error| scenario.locate(error))?;
     let ranks = workloads.values().filter_map(|each| Some(each.job.as_ref()?.ranks)).max();
     if rank >= ranks.unwrap_or(1) {
@@ -52,13 +64,23 @@ pub(crate) fn describe(scenario: &Scenario, rank: usize) -> Result<Description, 
             .map_or("leave it out".into(), |ranks| format!("give one from 0 to {}", ranks - 1));
         return Err(Error::new("--rank", format!("no job has a rank {rank}"), remedy));
     }
+    let cost =
+        |size| Forecast::new(&fabric, size, document.stop.map_or(Time::NEVER, |stop| stop.0));
+    let fast = FastOutline {
+        enabled: !document.fast.is_off(),
+        target: document.fast.0.unwrap_or(Fast::DEFAULT_ERROR),
+        cost: cost(&fast_size),
+        within_limits: fast_size.over_limits(document.stop.is_some()).is_empty(),
+    };
+    let simulated = if fast.enabled { fast_size } else { size };
     Ok(Description {
         format: FORMAT,
         fabric: FabricOutline::new(&fabric.topology),
         rank,
         workloads,
-        cost: Forecast::new(&fabric, &size, document.stop.map_or(Time::NEVER, |stop| stop.0)),
-        over_limits: size.over_limits(document.stop.is_some()),
+        cost: cost(&size),
+        fast,
+        over_limits: simulated.over_limits(document.stop.is_some()),
     })
 }
 

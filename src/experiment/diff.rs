@@ -8,8 +8,8 @@ use super::FORMAT;
 use super::contrast::{Contrast, headline_metrics};
 use super::trial::{Runner, check_run_limit, seeds};
 use crate::analysis::statistics::CONFIDENCE;
-use crate::results::RunSummary;
-use crate::results::metrics::{Metric, MetricUnit, Total};
+use crate::results::metrics::{self, Metric, MetricUnit, Total};
+use crate::results::{FastRuns, FastTally, RunSummary};
 use crate::topology::Topology;
 use crate::{Error, Scenario, Simulation};
 
@@ -33,6 +33,9 @@ pub(crate) struct Diff {
     pub seeds: Vec<u64>,
     pub tolerance: f64,
     pub conditions: Vec<ConditionDiff>,
+    /// The runs that had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// The two sides compared in one condition: healthy, or with one link down.
@@ -71,9 +74,40 @@ pub(crate) enum DiffVerdict {
     Worse,
     /// The mean is past the tolerance, but there are too few seeds to tell that from noise.
     Inconclusive,
+    /// A time or a rate that differs by no more than the error of `fast`.
+    WithinError,
     WithinNoise,
     Same,
     Better,
+}
+
+impl Diff {
+    fn new(
+        mut conditions: Vec<ConditionDiff>,
+        seeds: Vec<u64>,
+        tolerance: f64,
+        fast: Option<FastRuns>,
+    ) -> Self {
+        let error = fast.map_or(0.0, |fast| fast.error);
+        let rows = conditions.iter_mut().flat_map(|condition| &mut condition.metrics);
+        rows.filter(|row| row.is_within(error))
+            .for_each(|row| row.verdict = DiffVerdict::WithinError);
+        let passed = conditions.iter().all(ConditionDiff::passed);
+        Self { format: FORMAT, passed, seeds, tolerance, conditions, fast }
+    }
+}
+
+impl MetricDiff {
+    /// Whether an `error` in the runs' times would explain a difference that the seeds do not.
+    fn is_within(&self, error: f64) -> bool {
+        let Contrast { metric, before, after, difference } = &self.contrast;
+        !matches!(self.verdict, DiffVerdict::Same | DiffVerdict::WithinNoise)
+            && !matches!(
+                metrics::unit(metric),
+                MetricUnit::Bytes | MetricUnit::Share | MetricUnit::Count
+            )
+            && difference.mean.abs() <= error * before.mean.max(after.mean)
+    }
 }
 
 impl ConditionDiff {
@@ -123,17 +157,20 @@ pub(crate) fn diff(
     [a, b]: [&Scenario; 2],
     options: &Options,
 ) -> Result<Diff, Abort> {
-    [a, b].into_iter().try_for_each(|side| Simulation::new(side).map(drop))?;
+    let cost = |side| Simulation::new(side).map(|simulation| simulation.forecast());
+    let costs = [cost(a)?, cost(b)?];
     check_same_workloads(a, b)?;
     let gate = Gate::new(a, b, options)?;
     let links = if options.uplink_failures { uplinks(a, b)? } else { Vec::new() };
     let seeds = seeds(a, 0, options.seeds);
     let conditions = links.len() + 1;
     check_run_limit(2 * options.seeds * conditions as u64, "use fewer seeds, or a smaller fabric")?;
+    runner.announce(&costs.map(|cost| (cost, seeds.len() * conditions)));
     runner.add_planned(2 * seeds.len() * conditions);
 
     let gated = gate.metrics.iter().filter(|metric| gate.is_gated(metric)).count().max(1);
     let mut outcomes = Vec::new();
+    let fast = FastTally::default();
     for link in [None].into_iter().chain(links.iter().map(Some)) {
         let sides = [a, b].into_iter().enumerate().map(|(side, scenario)| match link {
             Some((_, faults)) => {
@@ -142,6 +179,7 @@ pub(crate) fn diff(
             None => Ok(scenario.clone()),
         });
         let runs = runner.run_all(&sides.collect::<Result<Vec<_>, _>>()?, &seeds)?;
+        fast.add(runs.iter().flatten().map(RunSummary::as_json));
         let confidence =
             1.0 - (1.0 - CONFIDENCE) / (gated * link.map_or(1, |_| links.len())) as f64;
         // The times of an unfinished run are only lower bounds, which any finished run could
@@ -151,12 +189,9 @@ pub(crate) fn diff(
             finished.map(|(a, b)| (a.clone(), b.clone())).unzip();
         let row = |metric: &Metric| {
             let contrast = Contrast::of(metric, &before, &after, confidence)?;
+            let tolerance = gate.is_gated(metric).then_some(options.tolerance);
             Some(MetricDiff {
-                verdict: verdict(
-                    metric,
-                    &contrast,
-                    gate.is_gated(metric).then_some(options.tolerance),
-                ),
+                verdict: verdict(metric, &contrast, tolerance),
                 gated: gate.is_gated(metric),
                 contrast,
             })
@@ -171,13 +206,7 @@ pub(crate) fn diff(
             failures: failures(&runs[0], &runs[1], &seeds, link.is_some()),
         });
     }
-    Ok(Diff {
-        format: FORMAT,
-        passed: outcomes.iter().all(ConditionDiff::passed),
-        seeds,
-        tolerance: options.tolerance,
-        conditions: outcomes,
-    })
+    Ok(Diff::new(outcomes, seeds, options.tolerance, fast.total()))
 }
 
 /// Refuses sides with different workloads, whose tails cannot be compared.
@@ -288,4 +317,41 @@ fn uplinks(a: &Scenario, b: &Scenario) -> Result<Vec<(String, [String; 2])>, Err
         ));
     }
     Ok(both)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on a metric that rises from 100 to `after` on every seed.
+    fn judged(total: Total, after: f64, error: Option<f64>) -> (DiffVerdict, bool) {
+        let runs = |value: f64| {
+            vec![serde_json::from_value(json!({ "totals": { total.key(): value } })).unwrap(); 3]
+        };
+        let metric = Metric::total(total);
+        let contrast = Contrast::of(&metric, &runs(100.0), &runs(after), CONFIDENCE).unwrap();
+        let verdict = verdict(&metric, &contrast, Some(0.02));
+        let condition = ConditionDiff {
+            condition: "healthy".into(),
+            confidence: CONFIDENCE,
+            unfinished_before: 0,
+            metrics: vec![MetricDiff { contrast, verdict, gated: true }],
+            unmeasured: Vec::new(),
+            failures: Vec::new(),
+        };
+        let fast = error.map(|error| FastRuns { runs: 6, exact_runs: 0, error });
+        let diff = Diff::new(vec![condition], vec![1, 2, 3], 0.02, fast);
+        (diff.conditions[0].metrics[0].verdict, diff.passed)
+    }
+
+    #[test]
+    fn a_time_within_the_error_of_fast_is_not_significant() {
+        use DiffVerdict::*;
+        assert_eq!(judged(Total::Tail, 104.0, None), (Regression, false));
+        assert_eq!(judged(Total::Tail, 104.0, Some(0.05)), (WithinError, true));
+        assert_eq!(judged(Total::Tail, 96.0, Some(0.05)), (WithinError, true));
+        assert_eq!(judged(Total::Tail, 100.0, Some(0.05)), (Same, true));
+        assert_eq!(judged(Total::Tail, 106.0, Some(0.05)), (Regression, false));
+        assert_eq!(judged(Total::Drops, 104.0, Some(0.05)), (Regression, false));
+    }
 }

@@ -9,9 +9,10 @@ use crate::fabric::Fabric;
 use crate::results::tables::{
     FlowRow, IterationRow, JobSeriesRow, PauseRow, PortRow, SeriesRow, StepRow,
 };
-use crate::results::{Finding, Observation, RunResult, Status, View};
-use crate::scenario::{Error, Scenario};
+use crate::results::{FastResult, Finding, Observation, RunResult, Status, View};
+use crate::scenario::{Error, Scenario, limits};
 use crate::traffic::Program;
+use crate::traffic::demand::Demand;
 use crate::units::Time;
 
 /// A scenario being simulated. Clone it to branch: the copies go on independently.
@@ -25,6 +26,8 @@ pub struct Simulation {
     expectations: Expectations,
     /// The audit of the present settings, made on first use.
     audit: OnceLock<Vec<Finding>>,
+    /// Why the run is exact, though its scenario has `fast`.
+    pub(super) exact_because: Option<&'static str>,
 }
 
 /// What [`Simulation::change`] has set since the scenario was last given whole.
@@ -59,13 +62,25 @@ impl Simulation {
             let threads = if threads == 0 { useful_threads(&model.program) } else { threads };
             Windowed::new(model, EngineTuning::new(threads))
         });
+        let run = run.and_then(|run| check_simulated_work(scenario, &run).map(|()| run));
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
             scenario: scenario.clone(),
             changes: None,
             expectations,
             audit: OnceLock::new(),
+            exact_because: None,
         })
+    }
+
+    /// As [`Self::with_threads`], but nothing is skipped. With `fast`, the result gives the `reason`.
+    pub(crate) fn exact(
+        scenario: &Scenario,
+        threads: usize,
+        reason: &'static str,
+    ) -> Result<Self, Error> {
+        let exact = Self::with_threads(&scenario.without_fast()?, threads)?;
+        Ok(Self { scenario: scenario.clone(), exact_because: Some(reason), ..exact })
     }
 
     /// The simulated time. Everything before it has happened.
@@ -102,8 +117,10 @@ impl Simulation {
                 / planned.max(1) as f64;
             if watch(Progress { now: self.now(), delivered }).is_break() && !self.run.all_complete()
             {
-                return self
-                    .with_findings(RunResult { status: Status::Interrupted, ..self.run.result() });
+                return self.with_findings(RunResult {
+                    status: Status::Interrupted,
+                    ..self.measurements()
+                });
             }
             self.run.step(Time::NEVER);
         }
@@ -112,7 +129,18 @@ impl Simulation {
 
     /// What has been measured so far.
     pub fn result(&self) -> RunResult {
-        self.with_findings(self.run.result())
+        self.with_findings(self.measurements())
+    }
+
+    /// The result so far, without findings or expectations.
+    fn measurements(&self) -> RunResult {
+        let mut result = self.run.result();
+        if let Some((target, reason)) = self.scenario.document.fast.0.zip(self.exact_because) {
+            let exact = Some(reason.into());
+            result.fast =
+                Some(FastResult { target, simulated_share: 1.0, exact, ..FastResult::default() });
+        }
+        result
     }
 
     /// What `rocelab check` finds in the present settings. Results list these findings too.
@@ -130,7 +158,7 @@ impl Simulation {
         while !self.has_ended() {
             (!is_interrupted()).then(|| self.run.step(Time::NEVER))?;
         }
-        let mut result = self.run.result();
+        let mut result = self.measurements();
         self.expectations.evaluate(&mut result);
         Some(result)
     }
@@ -160,6 +188,10 @@ impl Simulation {
     pub fn reconfigure(&mut self, scenario: &Scenario) -> Result<(), Error> {
         let old = &self.scenario.document;
         let new = &scenario.document;
+        if old.fast != new.fast {
+            let remedy = "start a new simulation to change it";
+            return Err(Error::new("fast", "it cannot change during a run", remedy));
+        }
         let fabric = Fabric::resolve(new).map_err(|error| scenario.locate(error))?;
         let same_run = (&old.workloads, old.stop, &old.telemetry, &old.expect)
             == (&new.workloads, new.stop, &new.telemetry, &new.expect)
@@ -213,6 +245,24 @@ impl Simulation {
     pub(crate) fn pause_rows(&self) -> impl Iterator<Item = PauseRow<'_>> {
         self.run.pause_rows()
     }
+}
+
+/// Refuses a fast run that would, by its estimate, simulate more than the limit.
+fn check_simulated_work(scenario: &Scenario, run: &Run<Windowed>) -> Result<(), Error> {
+    let document = &scenario.document;
+    if document.fast.is_off() || run.model.program.packets_and_steps <= limits::DATA_PACKETS {
+        return Ok(());
+    }
+    let Some(times) = Demand::of(document, &run.model.fabric, 0)?.fast_size.work_over_limit()
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "the run would still simulate about {times:.2} times the limit of {} packets and steps",
+        limits::DATA_PACKETS
+    );
+    let remedy = "allow a larger error, send less, or leave out open-loop workloads and bit errors, under which nothing is skipped";
+    Err(Error::new("fast", cause, remedy))
 }
 
 /// The threads that a program can keep busy. A thread with less work than these constants loses

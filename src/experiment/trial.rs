@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Abort;
+use super::forecast::Forecast;
 use crate::analysis::statistics::quantiles;
 use crate::results::RunSummary;
 use crate::scenario::json;
@@ -41,6 +42,8 @@ pub(crate) struct Runner<'a> {
     pub interrupted: &'a AtomicBool,
     /// Progress callback, given the numbers of newly finished and newly planned runs.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
+    /// Callback before the work, given the cost of its mean run and the number of runs.
+    pub estimate: &'a (dyn Fn(Forecast, usize) + Sync),
     /// If set, [`Self::trials`] uses this in place of the pool.
     pub remote: Option<RemoteRunner<'a>>,
     pub kept: Option<&'a dyn KeptRuns>,
@@ -50,6 +53,11 @@ impl Runner<'_> {
     /// Adds `runs` to the total that progress is shown against.
     pub fn add_planned(&self, runs: usize) {
         (self.progress)(0, runs as u64);
+    }
+
+    /// Gives the estimate for work that has so many runs of each cost.
+    pub fn announce(&self, kinds: &[(Forecast, usize)]) {
+        (self.estimate)(Forecast::mean(kinds), kinds.iter().map(|(_, runs)| runs).sum());
     }
 
     /// Runs `scenario` with `seed` on the calling thread.
@@ -124,6 +132,14 @@ impl Runner<'_> {
         let mut summaries = summaries.into_iter();
         Ok(scenarios.iter().map(|_| summaries.by_ref().take(seeds.len()).collect()).collect())
     }
+}
+
+/// Checks that each scenario can be built, and pairs the cost of its run with `runs`.
+pub(crate) fn costs<'a>(
+    scenarios: impl IntoIterator<Item = &'a Scenario>,
+    runs: usize,
+) -> Result<Vec<(Forecast, usize)>, Error> {
+    scenarios.into_iter().map(|each| Ok((Simulation::new(each)?.forecast(), runs))).collect()
 }
 
 /// `count` consecutive seeds, starting `skipped` after the scenario's own.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use comfy_table::Table;
 
+use super::fast;
 use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized};
 use super::numbers::{contrast_cells, quantity};
@@ -24,6 +25,7 @@ pub(crate) fn calibration(
         format!("{}\n{runs}", textwrap::fill(&outcome, 100)),
         [vec![aligned(table)], notes].concat().join("\n"),
     ];
+    sections.splice(1..1, fast_runs(calibration));
     if let Some(held_out) = &calibration.held_out {
         let seeds = &calibration.held_out_seeds;
         sections.push(format!(
@@ -38,6 +40,19 @@ pub(crate) fn calibration(
     sections.extend((!calibration.shortlist.is_empty()).then(|| shortlist(calibration)));
     sections.extend(files_written(calibration, inputs, written));
     sections.join("\n\n") + "\n"
+}
+
+/// The sentence on `fast`, with a warning if its error could be all of the gain.
+pub(super) fn fast_runs(calibration: &Calibration) -> Option<String> {
+    let error = calibration.fast?.error;
+    let is_in_doubt = calibration.status == CalibrationStatus::Improved
+        && calibration
+            .held_out
+            .as_ref()
+            .is_some_and(|held_out| held_out.change.mean.abs() <= error);
+    let warning =
+        "\nThe gain is within that error, so confirm it with `rocelab diff`, without --fast.";
+    Some(fast::runs(calibration.fast)? + if is_in_doubt { warning } else { "" })
 }
 
 /// How the baseline, PFC alone and the best point did on the search's own seeds.

@@ -3,6 +3,7 @@
 use comfy_table::Table;
 use indexmap::IndexSet;
 
+use super::fast;
 use super::findings::finding;
 use super::layout::{aligned, metric_label, new_table, sanitized, short_key, wrapped};
 use super::numbers::{percent, quantity};
@@ -12,6 +13,7 @@ use crate::results::metrics::{self, MetricUnit};
 
 pub(crate) fn comparison(comparison: &Comparison) -> String {
     let mut sections = vec![verdict(comparison)];
+    sections.extend(fast::runs(comparison.fast));
     sections.extend(comparison.findings.iter().map(finding));
     sections.push(aligned(table(comparison)));
     sections.extend(remarks(comparison).iter().map(|remark| wrapped(remark)));

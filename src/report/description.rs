@@ -2,16 +2,19 @@
 
 use super::forecast::cost;
 use super::layout::{aligned, indented, new_table, omitted, sanitized, wrapped};
-use super::numbers::{grouped, percent, size};
+use super::numbers::{grouped, percent, quantity, size};
 use crate::experiment::axis::rounded;
 use crate::experiment::describe::{Description, FabricOutline};
 use crate::experiment::starter::Starter;
+use crate::results::metrics::MetricUnit;
 use crate::traffic::demand::{JobOutline, OperationRow, Reach, WorkloadDemand};
 use crate::traffic::inference::InferenceOutline;
 use crate::units::Time;
 
 /// A trace may have thousands of distinct sizes.
 const MAX_ROWS: usize = 24;
+/// `--fast` is suggested for a longer run, if it halves the time.
+const LONG_RUN_SECONDS: f64 = 60.0;
 
 pub(crate) fn description(description: &Description) -> String {
     let mut parts = vec![wrapped(&fabric(&description.fabric))];
@@ -31,16 +34,37 @@ pub(crate) fn starter(starter: &Starter) -> String {
     lines.join("\n")
 }
 
-/// What a run costs, and the limits that it is over.
-fn cost_of_run(description: &Description) -> String {
-    let verb = if description.over_limits.is_empty() { "takes" } else { "would take" };
-    let mut lines = vec![format!("A run {verb} {}.", cost(description.cost, 1))];
-    if !description.over_limits.is_empty() {
-        lines.push(wrapped(&format!(
-            "{} `run` refuses that, so simulate fewer ranks, microbatches or iterations.",
-            description.over_limits.join(" ")
-        )));
+/// What a run costs with and without `fast`, and the limits that it is over.
+fn cost_of_run(Description { cost: exact, fast, over_limits, .. }: &Description) -> String {
+    let verb = |runs| if runs { "takes" } else { "would take" };
+    let is_refused = !over_limits.is_empty();
+    let run = if fast.enabled { "An exact run" } else { "A run" };
+    let mut lines =
+        vec![format!("{run} {} {}.", verb(!is_refused && !fast.enabled), cost(*exact, 1))];
+    let saves_time = fast.cost.seconds < exact.seconds;
+    lines.push(match saves_time {
+        true => format!(
+            "With --fast, at an error of {}, it {} {}.",
+            quantity(MetricUnit::Share, fast.target),
+            verb(fast.within_limits),
+            cost(fast.cost, 1)
+        ),
+        false => "With --fast it would cost the same, since it has nothing to skip.".into(),
+    });
+    if is_refused {
+        let remedy = match (fast.within_limits, fast.enabled) {
+            (true, _) => "pass --fast, or ",
+            (false, true) => "allow a larger error, or ",
+            (false, false) => "",
+        };
+        lines.push(format!(
+            "{} `run` refuses that, so {remedy}simulate fewer ranks, microbatches or iterations.",
+            over_limits.join(" ")
+        ));
+    } else if !fast.enabled && exact.seconds > LONG_RUN_SECONDS.max(2.0 * fast.cost.seconds) {
+        lines.push("The exact run is long, so try --fast.".into());
     }
+    lines[1..].iter_mut().for_each(|line| *line = wrapped(line));
     lines.join("\n")
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::Table;
 
+use super::fast;
 use super::junit::{Suite, TestCase};
 use super::layout::{MAX_LISTED, aligned, new_table, omitted, sanitized};
 use super::numbers::contrast_cells;
@@ -57,9 +58,13 @@ pub(super) fn verdict(diff: &Diff) -> Vec<String> {
     if inconclusive > 0 {
         sections.push(format!("Metrics whose mean is past the tolerance, but within the noise of these seeds: {inconclusive}. Use more --seeds."));
     }
+    sections.extend(fast::runs(diff.fast));
+    let error = diff.fast.filter(|fast| fast.error > 0.0).map(|fast| fast::share(fast.error));
+    let error =
+        error.map_or(String::new(), |error| format!(" and, for times, the error of {error}"));
     sections.push(match diff.passed {
         true => format!(
-            "PASS: nothing is worse by more than {:.1}% beyond the noise.",
+            "PASS: nothing is worse by more than {:.1}% beyond the noise{error}.",
             100.0 * diff.tolerance
         ),
         false => "FAIL: B has a regression, or a failed expectation.".into(),
@@ -74,6 +79,7 @@ pub(super) fn table(outcome: &ConditionDiff) -> Table {
             DiffVerdict::Regression => "REGRESSION",
             DiffVerdict::Inconclusive => "inconclusive",
             DiffVerdict::Worse => "worse",
+            DiffVerdict::WithinError => "within error",
             DiffVerdict::WithinNoise => "within noise",
             DiffVerdict::Same => "same",
             DiffVerdict::Better => "better",

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::Table;
 
+use super::fast;
 use super::junit::{self, Suite, TestCase};
 use super::layout::{
     MAX_LISTED, aligned, indented, metric_label, new_table, omitted, sanitized, wrapped,
@@ -25,6 +26,7 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
         aligned(scores_table(evaluation)),
         wrapped(&legend(evaluation)),
     ];
+    sections.extend(fast::runs(evaluation.fast));
     sections.extend(
         evaluation
             .heuristics

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::fast;
 use super::findings::finding;
 use super::layout::{aligned, new_table, wrapped};
 use super::numbers::percent;
@@ -23,6 +24,7 @@ pub(crate) fn fit(fit: &Fit, out: Option<&Path>) -> String {
         None => "Nothing was held out, so the fit is untested: give three settings or more, or --held-out".into(),
     };
     let mut sections = vec![format!("{held_out}\n{}", change(fit.fitted_to, "fitted to"))];
+    sections.extend(fast::runs(fit.fast));
     let mut table = new_table(&["Value", "Before", "After", "Likely range"]);
     for each in &fit.values {
         if let Some(after) = &each.after {

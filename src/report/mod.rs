@@ -9,6 +9,7 @@ mod comparison;
 mod description;
 mod diff;
 mod evaluation;
+mod fast;
 mod findings;
 mod fit;
 mod forecast;

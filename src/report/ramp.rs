@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::Table;
 
+use super::fast;
 use super::layout::{aligned, new_table, sanitized};
 use super::numbers::{estimate, interval_cells, interval_labels, quantity};
 use crate::analysis::count;
@@ -28,10 +29,11 @@ pub(crate) fn ramp(ramp: &Ramp) -> String {
     let onsets = String::from_iter(onsets.iter().map(|(label, at)| format!("{label:<16}{at}\n")));
     let lines = format!("{opening}\n\n{onsets}\n{}", margins(ramp).join("\n"));
     format!(
-        "{}\n\n{}\nGoodput and tail (p99) are those of `{}`.\n",
+        "{}\n\n{}\nGoodput and tail (p99) are those of `{}`.\n{}",
         lines.trim_end(),
         aligned(table(ramp)),
-        ramp.workload
+        ramp.workload,
+        fast::runs(ramp.fast).map_or(String::new(), |sentence| sentence + "\n")
     )
 }
 

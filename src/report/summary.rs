@@ -3,7 +3,7 @@
 use super::layout::{MAX_LISTED, aligned, new_table, omitted, wrapped};
 use super::numbers::{grouped, size};
 use super::workloads::{size_tables, workloads};
-use super::{findings, jobs};
+use super::{fast, findings, jobs};
 use crate::results::{BusyPort, Drops, RunResult, Status};
 use crate::units::Time;
 
@@ -11,8 +11,9 @@ use crate::units::Time;
 const MAX_CODES: usize = 8;
 
 pub(crate) fn summary(result: &RunResult) -> String {
+    let fast = result.fast.as_ref().map(|fast| format!("\n{}", wrapped(&fast::headline(fast))));
     let sections = [
-        headline(result),
+        headline(result) + &fast.unwrap_or_default(),
         Vec::from_iter(jobs::headline(result).iter().map(|text| wrapped(text))).join("\n"),
         time_parts(result),
         workloads(result),
@@ -62,9 +63,13 @@ fn time_parts(result: &RunResult) -> String {
 }
 
 fn flow_sample(result: &RunResult) -> String {
+    let covered = match result.fast.as_ref().filter(|fast| fast.exact.is_none()) {
+        Some(_) => "The FCTs above are of those that were simulated.",
+        None => "The figures above cover all of them.",
+    };
     result.listed_flows.map_or(String::new(), |listed| {
         format!(
-            "flows.csv lists {} of the {} flows, spread over the run. The figures above cover all of them.",
+            "flows.csv lists {} of the {} flows, spread over the run. {covered}",
             grouped(listed),
             grouped(result.totals.flows),
         )

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use comfy_table::Table;
 
-use super::findings;
 use super::layout::{MAX_LISTED, aligned, metric_label, new_table, omitted, sanitized, short_key};
 use super::numbers::{estimate, interval_cells, interval_labels};
+use super::{fast, findings};
 use crate::analysis::count;
 use crate::experiment::sweep::{Sweep, SweepPoint};
 use crate::results::metrics;
@@ -30,6 +30,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> String {
         aligned(table),
     ];
     lines.extend(omitted(shown, MAX_ROWS, "points"));
+    lines.extend(fast::runs(sweep.fast).map(|sentence| format!("\n{sentence}")));
     let failed = Vec::from_iter(
         sweep.points.iter().filter_map(|point| Some((point, point.error.as_ref()?))),
     );

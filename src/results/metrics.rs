@@ -4,11 +4,12 @@
 //! A new number in a result needs a row here, and a test fails until it has one.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use Direction::{HigherIsBetter, LowerIsBetter};
 use MetricUnit::{Bytes, Count, Gbps, GbytesPerSecond, Microseconds, Ratio, Share};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MetricUnit {
@@ -134,6 +135,24 @@ metrics! {
     }
 }
 
+metrics! {
+    /// A number in `fast`.
+    FastMetric {
+        Error: "error", Share, LowerIsBetter;
+        SimulatedShare: "simulated_share", Share, LowerIsBetter;
+    }
+}
+
+/// The numbers in `fast` of a run without it.
+pub(crate) static EXACT_RUN: LazyLock<Value> =
+    LazyLock::new(|| json!({ "fast": { "error": 0.0, "simulated_share": 1.0 } }));
+
+/// The value that `keys` lead to in the JSON of a result, or of a part of one.
+pub(crate) fn value_at<'a>(result: &'a Value, keys: &[String]) -> Option<&'a Value> {
+    let in_root = |root: &'a Value| keys.iter().try_fold(root, |node, key| node.get(key));
+    in_root(result).or_else(|| in_root(&EXACT_RUN))
+}
+
 /// The time from the first ECN mark to the first pause, which `ramp` derives from `onsets`.
 pub(crate) const MARK_TO_PAUSE: Definition = row("mark_to_pause_us", Microseconds, LowerIsBetter);
 
@@ -150,8 +169,14 @@ const OTHER_ROWS: &[Definition] = &[
 ];
 
 /// The whole table. Rows with the same key are equal, so a key alone finds its row.
-const TABLE: [&[Definition]; 5] =
-    [Total::ROWS, WorkloadMetric::ROWS, WorkloadDistribution::ROWS, OnsetMetric::ROWS, OTHER_ROWS];
+const TABLE: [&[Definition]; 6] = [
+    Total::ROWS,
+    WorkloadMetric::ROWS,
+    WorkloadDistribution::ROWS,
+    OnsetMetric::ROWS,
+    FastMetric::ROWS,
+    OTHER_ROWS,
+];
 
 /// A field of [`Percentiles`](super::Percentiles).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -203,6 +228,10 @@ impl Metric {
         Self::new(&["totals", total.key()])
     }
 
+    pub fn fast(metric: FastMetric) -> Self {
+        Self::new(&["fast", metric.key()])
+    }
+
     pub fn workload(name: &str, metric: WorkloadMetric) -> Self {
         Self::new(&["workloads", name, metric.key()])
     }
@@ -213,7 +242,7 @@ impl Metric {
 
     /// The metric's value in the JSON of a result, or of a part of one.
     pub fn of<'a>(&self, result: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(result, |node, key| node.get(key))
+        value_at(result, &self.0)
     }
 
     pub fn unit(&self) -> MetricUnit {
@@ -234,8 +263,6 @@ impl fmt::Display for Metric {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
-
-    use serde_json::json;
 
     use super::*;
     use crate::results::{Onsets, SizeResult, TimePart, Totals, WorkloadResult};

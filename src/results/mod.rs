@@ -6,6 +6,7 @@
 mod distribution;
 pub(crate) mod evidence;
 mod fast;
+mod fast_runs;
 mod finding;
 pub(crate) mod measured;
 pub(crate) mod metrics;
@@ -23,6 +24,7 @@ use std::collections::BTreeMap;
 pub(crate) use distribution::Distribution;
 pub use distribution::Percentiles;
 pub use fast::{FastResult, FastStep, FastStretch};
+pub(crate) use fast_runs::{FastRuns, FastTally};
 pub use finding::{Finding, PausedPort, Severity};
 pub use observation::{Observation, PortObservation, View};
 pub use overview::{FabricSize, WorstEpisode};

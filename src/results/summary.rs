@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::RunResult;
 use super::metrics::{Metric, OnsetMetric, Total};
 
-const SECTIONS: [&str; 6] =
-    ["status", "totals", "workloads", "onsets", "closest_to_xoff", "expectations"];
+const SECTIONS: [&str; 7] =
+    ["status", "totals", "workloads", "onsets", "closest_to_xoff", "expectations", "fast"];
 
 /// The [`SECTIONS`] of a result, which have all that a metric can name, as `runs.jsonl` and shards
 /// store them. Its numbers are read by the names in the [table of metrics](super::metrics).
@@ -22,6 +22,9 @@ impl RunSummary {
         let mut json = serde_json::to_value(result).expect("a result has only text keys");
         let sections = json.as_object_mut().expect("a result is an object");
         sections.retain(|key, _| SECTIONS.contains(&key.as_str()));
+        if let Some(Value::Object(fast)) = sections.get_mut("fast") {
+            fast.retain(|_, value| !value.is_array());
+        }
         Self(json)
     }
 

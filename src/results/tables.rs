@@ -2,6 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
+use super::fast::FastResult;
+
 /// Free text from a user's file, which a spreadsheet must not take for a formula.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct CsvText<'a>(pub &'a str);
@@ -169,4 +171,39 @@ pub(crate) struct PauseRow<'a> {
     /// The egress port whose queue held the group's frames. Empty for a NIC's receive buffer.
     pub cause_port: Option<u16>,
     pub cause_peer: Option<&'a str>,
+}
+
+/// A row of `skipped.csv`: a step of a job, or a stretch of the run.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct SkippedRow<'a> {
+    /// `step` or `stretch`.
+    pub kind: &'static str,
+    pub workload: CsvText<'a>,
+    pub step: CsvText<'a>,
+    pub calls: Option<u64>,
+    pub mean_us: Option<f64>,
+    pub start_us: Option<f64>,
+    pub end_us: Option<f64>,
+    pub simulated_share: f64,
+}
+
+impl FastResult {
+    pub(crate) fn skipped_rows(&self) -> impl Iterator<Item = SkippedRow<'_>> {
+        let steps = self.steps.iter().map(|step| SkippedRow {
+            kind: "step",
+            workload: CsvText(&step.workload),
+            step: CsvText(&step.step),
+            calls: Some(step.calls),
+            mean_us: Some(step.mean_us),
+            simulated_share: step.simulated_share,
+            ..SkippedRow::default()
+        });
+        steps.chain(self.stretches.iter().map(|stretch| SkippedRow {
+            kind: "stretch",
+            start_us: Some(stretch.start_us),
+            end_us: Some(stretch.end_us),
+            simulated_share: stretch.simulated_share,
+            ..SkippedRow::default()
+        }))
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::data_file::DataFiles;
 use super::document::Document;
@@ -11,6 +11,8 @@ use super::error::Error;
 use super::source::Source;
 use super::version::check_version;
 use super::{include, models, path, profile_file};
+
+const FAST_FLAG: &str = "--fast";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
@@ -94,6 +96,27 @@ impl Draft {
             .map_err(|error| self.in_edit(error, self.flag))?;
         self.edited.push((key, self.flag));
         Ok(())
+    }
+
+    /// Applies `--fast`.
+    pub fn set_fast_by_flag(&mut self, text: &str) -> Result<(), Error> {
+        let flag = std::mem::replace(&mut self.flag, FAST_FLAG);
+        let outcome = self.set("fast", text);
+        self.flag = flag;
+        outcome
+    }
+
+    /// The scenario's keys, with `fast` as its file has it if `--fast` changed that. The flag is for
+    /// one command, and a scenario that the command writes must not make later runs fast.
+    pub(super) fn without_fast_flag(&self) -> Map<String, Value> {
+        let mut keys = self.value().as_object().cloned().unwrap_or_default();
+        if let Some((key, _)) = self.edited.iter().find(|(_, flag)| *flag == FAST_FLAG) {
+            match self.source.value().ok().and_then(|file| file.get(key).cloned()) {
+                Some(own) => keys.insert(key.clone(), own),
+                None => keys.shift_remove(key),
+            };
+        }
+        keys
     }
 
     /// Whether setting the key `later` undoes setting `earlier`: they are one key however spelt, or

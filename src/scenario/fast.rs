@@ -15,7 +15,7 @@ use crate::units::number::from_scalar;
 pub(crate) struct Fast(pub Option<f64>);
 
 impl Fast {
-    const DEFAULT_ERROR: f64 = 0.03;
+    pub const DEFAULT_ERROR: f64 = 0.03;
 
     pub fn is_off(&self) -> bool {
         self.0.is_none()

@@ -37,6 +37,7 @@ pub(crate) use document::{Document, Override, check_name};
 pub(crate) use draft::Draft;
 pub use error::Error;
 pub(crate) use error::{check_keys, closest, suggest};
+pub(crate) use fast::Fast;
 use indexmap::IndexMap;
 pub(crate) use selector::{Numbers, Selector};
 use serde_json::{Value, json};
@@ -80,6 +81,11 @@ impl Scenario {
         self.with_all(settings.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
+    /// The scenario for the exact engine, or for real NICs.
+    pub(crate) fn without_fast(&self) -> Result<Self, Error> {
+        if self.document.fast.is_off() { Ok(self.clone()) } else { self.with("fast", "false") }
+    }
+
     /// The scenario with every default written out and its topology inline. It runs as this does.
     pub fn to_json(&self) -> String {
         format!("{:#}\n", json(&self.document))
@@ -89,10 +95,7 @@ impl Scenario {
     /// files that it names inline, or by absolute path if they are large. The file's comments stay.
     pub(crate) fn as_edited(&self) -> String {
         let mut value = json!({ "version": VERSION });
-        value
-            .as_object_mut()
-            .expect("just made")
-            .extend(self.draft.value().as_object().cloned().unwrap_or_default());
+        value.as_object_mut().expect("just made").extend(self.draft.without_fast_flag());
         for (index, workload) in self.document.workloads.iter().enumerate() {
             if let Some((key, file)) = workload.clone().data_file() {
                 value["workloads"][index][key] = file.path().into();

@@ -80,7 +80,7 @@ fn outcome(folder: &Path, kind: OutputKind, provenance: &Value) -> Output {
     let is_further = |name: &String| match kind {
         OutputKind::Calibration => name.starts_with("calibrated") && name.ends_with(".json"),
         OutputKind::Measurement => name == names::SCENARIO,
-        OutputKind::Run if names::JOB_TABLES.contains(&name.as_str()) => {
+        OutputKind::Run if names::OPTIONAL_TABLES.contains(&name.as_str()) => {
             provenance["rows"][name].is_u64()
         }
         OutputKind::Run => is_signed(&folder.join(name)) && name.ends_with(".pcap"),

@@ -54,7 +54,7 @@ impl Claim {
             all.extend(charts.filter(|name| names::is_chart(name)));
         }
         if self.kind == OutputKind::Run {
-            all.extend(names::JOB_TABLES.map(String::from));
+            all.extend(names::OPTIONAL_TABLES.map(String::from));
         }
         if self.kind == OutputKind::Replay {
             all.extend(infer::repeat_tables(folder));

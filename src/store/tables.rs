@@ -3,11 +3,13 @@
 use super::folder::OutputFolder;
 use super::names;
 use crate::engine::ReplayRecords;
+use crate::results::RunResult;
 use crate::{Error, Simulation};
 
 pub(crate) fn add_simulated(
     folder: &mut OutputFolder,
     simulation: &Simulation,
+    result: &RunResult,
 ) -> Result<(), Error> {
     folder.add_csv(names::FLOWS, simulation.flow_rows())?;
     folder.add_csv(names::STEPS, simulation.step_rows())?;
@@ -21,6 +23,9 @@ pub(crate) fn add_simulated(
     if let Some((series, steps)) = simulation.episode_rows() {
         folder.add_csv(names::EPISODE_SERIES, series)?;
         folder.add_csv(names::EPISODE_STEPS, steps)?;
+    }
+    if let Some(fast) = &result.fast {
+        folder.add_csv(names::SKIPPED, fast.skipped_rows())?;
     }
     folder.add_csv(names::PAUSES, simulation.pause_rows())
 }

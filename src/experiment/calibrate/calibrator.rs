@@ -14,6 +14,7 @@ use crate::experiment::contrast::{Contrast, headline_metrics};
 use crate::experiment::goal::{Goal, Score};
 use crate::experiment::trial::Runner;
 use crate::results::metrics::Total;
+use crate::results::{FastTally, RunSummary};
 use crate::{Error, Scenario, Simulation};
 
 /// Points that run at once. It is fixed, so that the search is the same on any number of threads.
@@ -66,6 +67,7 @@ pub(super) struct Calibrator<'a> {
     seeds: &'a [u64],
     /// Why the last point that could not be built was refused.
     last_error: Option<Error>,
+    pub fast: FastTally,
 }
 
 impl<'a> Calibrator<'a> {
@@ -75,7 +77,17 @@ impl<'a> Calibrator<'a> {
         goal: &'a Goal,
         seeds: &'a [u64],
     ) -> Self {
-        Self { runner, scenarios, goal, seeds, last_error: None }
+        Self { runner, scenarios, goal, seeds, last_error: None, fast: FastTally::default() }
+    }
+
+    fn run_all(
+        &self,
+        scenarios: &[Scenario],
+        seeds: &[u64],
+    ) -> Result<Vec<Vec<RunSummary>>, Abort> {
+        let runs = self.runner.run_all(scenarios, seeds)?;
+        self.fast.add(runs.iter().flatten().map(RunSummary::as_json));
+        Ok(runs)
     }
 
     /// Runs the reference points and up to `points` of the search, and confirms the search's
@@ -139,7 +151,6 @@ impl<'a> Calibrator<'a> {
         };
         let built = self.runner.map(batch, |settings| Ok(build(settings)))?;
         let mut summaries = self
-            .runner
             .run_all(&Vec::from_iter(built.iter().flatten().flatten().cloned()), self.seeds)?
             .into_iter();
         let score = |(settings, built): (&KnobValues, Result<Vec<Scenario>, Error>)| {
@@ -239,8 +250,7 @@ impl<'a> Calibrator<'a> {
         for checked in 0..MAX_CONFIRMATIONS as usize {
             let Some(choice) = search.choice() else { return Ok((None, checked)) };
             let entry = &mut tried[&choice];
-            let (score, shortfalls) =
-                self.goal.score(&self.runner.run_all(&entry.scenarios, seeds)?);
+            let (score, shortfalls) = self.goal.score(&self.run_all(&entry.scenarios, seeds)?);
             if score.is_feasible() {
                 return Ok((Some(choice), checked + 1));
             }
@@ -254,7 +264,7 @@ impl<'a> Calibrator<'a> {
 
     /// Compares `changed` with the original scenarios on `seeds`.
     pub fn test_held_out(&self, changed: &[Scenario], seeds: &[u64]) -> Result<HeldOut, Abort> {
-        let runs = self.runner.run_all(&[self.scenarios, changed].concat(), seeds)?;
+        let runs = self.run_all(&[self.scenarios, changed].concat(), seeds)?;
         let (before, after) = runs.split_at(self.scenarios.len());
         let cost_change = Estimate::of(
             (0..seeds.len()).map(|seed| self.goal.cost(after, seed) - self.goal.cost(before, seed)),

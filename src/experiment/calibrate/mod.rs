@@ -19,7 +19,7 @@ use super::Abort;
 use super::FORMAT;
 use super::axis::{Axis, rounded, same_value};
 use super::goal::Goal;
-use super::trial::{Runner, check_run_limit, seeds};
+use super::trial::{Runner, check_run_limit, costs, seeds};
 use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
@@ -66,7 +66,7 @@ pub(crate) fn calibrate(
     scenarios: &[Scenario],
     options: &Options,
 ) -> Result<(Calibration, Vec<Scenario>), Abort> {
-    scenarios.iter().try_for_each(|scenario| Simulation::new(scenario).map(drop))?;
+    let costs = costs(scenarios, options.budget as usize / scenarios.len())?;
     let goal = Goal::new(scenarios, options.constraints, options.objective)?;
     let space = if options.axes.is_empty() {
         SearchSpace::by_tier(scenarios, options.with_dcqcn)?
@@ -74,6 +74,7 @@ pub(crate) fn calibrate(
         SearchSpace::from_axes(options.axes, scenarios)
     };
     let points = affordable_points(scenarios.len() as u64, options)?;
+    runner.announce(&costs);
     runner.add_planned(options.budget as usize);
     let seeds = Seeds::new(&scenarios[0], options);
     let mut calibrator = Calibrator::new(runner, scenarios, &goal, &seeds.search);
@@ -107,6 +108,7 @@ pub(crate) fn calibrate(
         constraints: constraints.into_iter().collect(),
         budget: options.budget,
         runs: scenarios.len() * runs_per_scenario,
+        fast: calibrator.fast.total(),
         search_seeds: seeds.search,
         confirmation_seeds: seeds.confirmation,
         held_out_seeds: seeds.held_out,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::statistics::Estimate;
 use crate::experiment::contrast::Contrast;
 use crate::experiment::goal::Shortfall;
-use crate::results::Finding;
+use crate::results::{FastRuns, Finding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,6 +63,9 @@ pub(crate) struct Calibration {
     pub shortlist: Vec<Candidate>,
     /// Every point of the search, in order.
     pub tried: Vec<Candidate>,
+    /// The runs that were scored and had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// Settings that were run, and how they did.

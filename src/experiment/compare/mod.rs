@@ -19,9 +19,9 @@ pub(super) use traffic::Traffic;
 
 use super::Abort;
 use super::FORMAT;
-use super::trial::{Runner, fct_quantiles};
-use crate::results::Finding;
+use super::trial::{Runner, costs, fct_quantiles};
 use crate::results::measured::{MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, settings_label};
+use crate::results::{FastRuns, Finding};
 use crate::{Error, Scenario};
 
 /// `comparison.json`.
@@ -36,6 +36,9 @@ pub(crate) struct Comparison {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranking: Option<Ranking>,
     pub findings: Vec<Finding>,
+    /// The runs that had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// `scenario` is that of `simulated`, with the user's changes. Runs that `simulated` lacks are made
@@ -91,6 +94,7 @@ pub(crate) fn compare(
         tolerance.check(lines().map(|line| line.figure.metric.as_str()))
     })?;
     let has_finding = |code| findings.iter().any(|finding| finding.code == code);
+    let repeats = runs.iter().chain(measured.points.iter().map(|point| &point.repeats)).flatten();
     Ok(Comparison {
         format: FORMAT,
         passed: !has_finding("unfinished") && lines().all(|line| line.verdict != Agreement::Failed),
@@ -99,6 +103,7 @@ pub(crate) fn compare(
         ranking: Ranking::of(&points),
         points,
         findings,
+        fast: FastRuns::of(repeats.map(|repeat| &repeat.result)),
     })
 }
 
@@ -126,6 +131,8 @@ fn simulated_runs(
         ))
     });
     let stored = HashMap::<_, _>::from_iter(stored);
+    let new = scenarios.iter().filter(|scenario| !stored.contains_key(&scenario.to_json()));
+    runner.announce(&costs(new.filter(|_| simulated.source == SIMULATION), 1)?);
     runner.map(scenarios, |scenario| match stored.get(&scenario.to_json()) {
         Some(&runs) => Ok(runs.clone()),
         None if simulated.source != SIMULATION => Err(Error::new(

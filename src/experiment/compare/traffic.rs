@@ -96,7 +96,7 @@ impl<'a> Traffic<'a> {
 /// the other keys serve to name the difference.
 fn exact_traffic(scenario: &Scenario) -> Result<Value, Error> {
     let document = &scenario.document;
-    let (fabric, program) = compile(scenario)?;
+    let (fabric, program) = compile(&scenario.without_fast()?)?;
     let program = format!(
         "{:08x}",
         program.fingerprint(&fabric) ^ crc32fast::hash(json(&document.stop).to_string().as_bytes())

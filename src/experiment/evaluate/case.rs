@@ -14,7 +14,7 @@ use crate::experiment::heuristics::child::ChildHeuristic;
 use crate::experiment::heuristics::offline::{self, Criteria};
 use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
 use crate::experiment::trial::Runner;
-use crate::results::RunResult;
+use crate::results::{FastRuns, RunResult};
 use crate::{Error, Scenario};
 
 /// The smallest budget in which `calibrate` can search, confirm, and test on two seeds.
@@ -166,7 +166,8 @@ impl CaseEvaluator<'_> {
             objective: self.options.objective,
         };
         // `run` reports the calibration's progress, once for the whole seed.
-        let quiet = Runner { progress: &|_, _| {}, kept: None, ..*self.runner };
+        let quiet =
+            Runner { progress: &|_, _| {}, estimate: &|_, _| {}, kept: None, ..*self.runner };
         let (calibration, _) =
             calibrate::calibrate(&quiet, &[self.training_scenario(seed)?], &options)?;
         // Like any other heuristic, it must choose even when it has found nothing feasible.
@@ -217,7 +218,8 @@ impl CaseEvaluator<'_> {
 
     fn score(&self, result: &RunResult) -> RunScore {
         let (objective, violations) = self.criteria.score(result);
-        RunScore { objective, violations, ..RunScore::default() }
+        let fast = FastRuns::of([&json!({ "fast": result.fast })]);
+        RunScore { objective, violations, fast, ..RunScore::default() }
     }
 }
 

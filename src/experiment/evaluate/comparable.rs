@@ -3,8 +3,8 @@
 
 use super::options::Heuristic;
 use super::outcome::{Evaluation, EvaluationTerms, SuiteScenario};
-use crate::Error;
 use crate::scenario::json;
+use crate::{Error, Scenario};
 
 pub(super) fn check_comparable(
     baseline: &Evaluation,
@@ -16,6 +16,23 @@ pub(super) fn check_comparable(
     check_scenarios(baseline, scenarios)?;
     check_no_failures(baseline, scenarios, heuristics)?;
     check_heuristics(baseline, heuristics)
+}
+
+/// The error of `fast` could pass for a regression from exact runs, or hide one.
+pub(super) fn check_same_engine(
+    baseline: &Evaluation,
+    suite: &[(String, Scenario)],
+) -> Result<(), Error> {
+    for (name, scenario) in suite {
+        let index = baseline.scenarios.iter().position(|other| other.name == *name);
+        let cases = baseline.heuristics.iter().filter_map(|score| score.cases.get(index?));
+        let was_fast = cases.flat_map(|case| &case.runs).any(|run| run.fast.is_some());
+        if was_fast == scenario.document.fast.is_off() {
+            let how = if was_fast { "with" } else { "without" };
+            return Err(mismatch(format!("in the baseline, `{name}` ran {how} `fast`")));
+        }
+    }
+    Ok(())
 }
 
 fn mismatch(cause: String) -> Error {

@@ -1,8 +1,10 @@
 //! Checks an evaluation's inputs, and runs its cases.
 
+use indexmap::IndexMap;
+
 use super::baselines::{Baseline, fixed_settings};
 use super::case::CaseEvaluator;
-use super::comparable::check_comparable;
+use super::comparable::{check_comparable, check_same_engine};
 use super::options::{Heuristic, HeuristicKind, Options};
 use super::outcome::{Evaluation, EvaluationTerms, RunScore, SuiteScenario};
 use super::plan::{EvaluationPlan, RerunCommand};
@@ -11,9 +13,10 @@ use crate::experiment::Abort;
 use crate::experiment::goal::Goal;
 use crate::experiment::heuristics::Context;
 use crate::experiment::heuristics::offline::Criteria;
+use crate::experiment::heuristics::online::simulation_to_steer;
 use crate::experiment::trial::{OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::metrics::Metric;
-use crate::{Error, Scenario};
+use crate::{Error, Scenario, Simulation};
 
 /// An evaluation that is ready to run.
 pub(crate) struct Evaluator<'a> {
@@ -58,6 +61,7 @@ impl<'a> Evaluator<'a> {
         };
         if let Some(baseline) = &baseline {
             check_comparable(baseline, &terms, &fingerprints, heuristics)?;
+            check_same_engine(baseline, suite)?;
         }
         let plan = EvaluationPlan {
             terms,
@@ -98,6 +102,23 @@ impl<'a> Evaluator<'a> {
         self.runs_per_seed(&self.heuristics[case / self.scenarios.len()]) * self.options.seeds
     }
 
+    /// Gives the estimate for these cases.
+    pub fn announce(&self, runner: &Runner, cases: &[usize]) {
+        let mut runs = IndexMap::<_, usize>::new();
+        for &case in cases {
+            let is_online = self.heuristics[case / self.scenarios.len()].is_online();
+            let scenario = case % self.scenarios.len();
+            let is_made_exact = is_online && !self.scenarios[scenario].document.fast.is_off();
+            *runs.entry((scenario, is_made_exact)).or_default() +=
+                self.simulations_in(case) as usize;
+        }
+        let kinds = runs.into_iter().filter_map(|((scenario, is_made_exact), runs)| {
+            let build = if is_made_exact { simulation_to_steer } else { Simulation::new };
+            Some((build(&self.scenarios[scenario]).ok()?.forecast(), runs))
+        });
+        runner.announce(&Vec::from_iter(kinds));
+    }
+
     /// Runs the cases with these numbers, and returns each case's runs.
     pub fn run(
         &self,
@@ -105,6 +126,7 @@ impl<'a> Evaluator<'a> {
         cases: &[usize],
         on_case_end: OnRunEnd<Vec<RunScore>>,
     ) -> Result<Vec<Vec<RunScore>>, Abort> {
+        self.announce(runner, cases);
         runner.add_planned(cases.iter().map(|&case| self.simulations_in(case) as usize).sum());
         runner.map(cases, |&case| {
             let heuristic = &self.heuristics[case / self.scenarios.len()];
@@ -132,9 +154,12 @@ impl<'a> Evaluator<'a> {
 }
 
 /// The fingerprint leaves out defaults, so that stored baselines outlive a release that adds a
-/// setting.
+/// setting. It leaves out `fast` too, which changes neither the fabric nor the traffic.
 fn fingerprint((name, scenario): &(String, Scenario)) -> Result<SuiteScenario, Error> {
     let mut written = scenario.with("seed", "0")?.draft().value().clone();
+    if let Some(keys) = written.as_object_mut() {
+        keys.retain(|key, _| !key.eq_ignore_ascii_case("fast"));
+    }
     written.sort_all_objects();
     Ok(SuiteScenario {
         name: name.clone(),

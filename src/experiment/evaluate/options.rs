@@ -20,6 +20,14 @@ impl Heuristic {
         }
     }
 
+    pub(super) fn is_online(&self) -> bool {
+        matches!(
+            self.kind,
+            HeuristicKind::Online(_)
+                | HeuristicKind::BuiltIn(Baseline::SlidingWindow | Baseline::Annealer)
+        )
+    }
+
     pub(super) fn is_built_in(&self) -> bool {
         matches!(self.kind, HeuristicKind::BuiltIn(_))
     }

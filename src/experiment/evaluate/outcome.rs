@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::Estimate;
 use crate::experiment::heuristics::{Control, Settings};
+use crate::results::FastRuns;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Evaluation {
@@ -20,6 +21,9 @@ pub(crate) struct Evaluation {
     /// The command that runs the worst failure or regression alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
+    /// The runs that were scored and had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// What two evaluations must share to be compared.
@@ -86,6 +90,9 @@ pub(crate) struct RunScore {
     /// Why the heuristic gave no run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+    /// The run that was scored, if it had `fast`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// One comparison of the gate.

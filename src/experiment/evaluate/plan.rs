@@ -8,6 +8,7 @@ use super::outcome::{Evaluation, EvaluationTerms, RunScore, SuiteScenario};
 use super::scoring::ObjectiveScale;
 use crate::experiment::FORMAT;
 use crate::lab::coordinator::shell_quoted;
+use crate::results::FastRuns;
 
 /// What is evaluated, and against what. Shards store the plan, so `merge` needs nothing else.
 #[derive(Debug, Serialize, Deserialize)]
@@ -76,6 +77,7 @@ impl EvaluationPlan {
             heuristics: self.heuristics.iter().zip(&runs).map(score).collect(),
             gate: None,
             reproduce: None,
+            fast: FastRuns::sum(cases.iter().flatten().map(|run| run.fast)),
         };
         let (checks, worst_regression) = self
             .baseline

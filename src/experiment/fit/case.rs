@@ -3,6 +3,7 @@
 use crate::experiment::Abort;
 use crate::experiment::compare::{Pairing, RunSet, Traffic, is_counter};
 use crate::experiment::trial::Runner;
+use crate::results::FastTally;
 use crate::results::measured::{ChangedKeys, Repeat, SOFT_ROCE, settings_label};
 use crate::{Error, Scenario};
 
@@ -19,6 +20,8 @@ pub(crate) struct FitCase {
     repeats: Vec<Repeat>,
     pub(super) is_soft_roce: bool,
     pub(super) is_held_out: bool,
+    /// Its runs so far that had `fast`.
+    pub(super) fast: FastTally,
 }
 
 /// The scenario with which a measurement is simulated: the measurement's own, or the user's
@@ -71,6 +74,7 @@ impl FitCase {
                     .iter()
                     .any(|device| device.congestion_control == SOFT_ROCE),
                 is_held_out,
+                fast: FastTally::default(),
             })
         });
         cases.collect()
@@ -90,6 +94,7 @@ impl FitCase {
             self.scenario.with_all(unknown.map(|(key, value)| (key.as_str(), value.as_str())))?;
         let runs =
             [Repeat { result: runner.simulate(&scenario)?.0.into_json(), ..Repeat::default() }];
+        self.fast.add([&runs[0].result]);
         let pairing = Pairing::new(&runs, &self.repeats);
         let residuals = pairing.figures().filter_map(|figure| {
             let floor = if is_counter(&figure.metric) { COUNT_FLOOR } else { 1e-9 };

@@ -12,11 +12,14 @@ use serde_json::Value;
 use super::Abort;
 use super::FORMAT;
 use super::axis::{SettingUnit, rounded};
-use super::trial::Runner;
-use crate::results::Finding;
+use super::trial::{Runner, costs};
+use crate::Error;
 use crate::results::measured::{ChangedKeys, NOT_MODELLED};
+use crate::results::{FastRuns, Finding};
 use crate::scenario::{json, path, suggest};
-use crate::{Error, Simulation};
+
+/// About how often a case is run for each parameter, which only the estimate uses.
+const RUNS_PER_PARAMETER: usize = 25;
 
 /// A setting that can be fitted.
 struct Parameter {
@@ -82,7 +85,8 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<FitCase>, only: &[String]) -> 
     if cases.len() >= 3 && !cases.iter().any(|case| case.is_held_out) {
         cases.iter_mut().skip(1).step_by(3).for_each(|case| case.is_held_out = true);
     }
-    cases.iter().try_for_each(|case| Simulation::new(&case.scenario).map(drop))?;
+    let scenarios = cases.iter().map(|case| &case.scenario);
+    runner.announce(&costs(scenarios, RUNS_PER_PARAMETER * parameters.len())?);
     let residuals_by_case = |settings: &ChangedKeys| {
         runner.add_planned(cases.len());
         runner.map(&cases, |case| case.residuals(runner, settings))
@@ -132,6 +136,7 @@ pub(crate) fn fit(runner: &Runner, mut cases: Vec<FitCase>, only: &[String]) -> 
         held_out: MeanError::of(&points, true),
         points,
         findings: soft_roce.into_iter().collect(),
+        fast: FastRuns::sum(cases.iter().map(|case| case.fast.total())),
     })
 }
 

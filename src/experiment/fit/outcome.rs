@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Scenario;
-use crate::results::Finding;
 use crate::results::measured::ChangedKeys;
+use crate::results::{FastRuns, Finding};
 
 /// `fit.json`.
 #[derive(Debug, Serialize)]
@@ -17,6 +17,9 @@ pub(crate) struct Fit {
     pub held_out: Option<MeanError>,
     pub points: Vec<CaseError>,
     pub findings: Vec<Finding>,
+    /// The runs that had `fast`, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// What the fit found for one setting.

@@ -48,7 +48,7 @@ impl Control {
     }
 }
 
-/// Runs `scenario` to its end under `heuristic`.
+/// Runs `scenario` to its end under `heuristic`. The run is exact, even if the scenario has `fast`.
 pub fn steer(
     scenario: &Scenario,
     heuristic: &mut dyn Online,
@@ -59,6 +59,10 @@ pub fn steer(
         .map_err(expect_refused)
 }
 
+pub(crate) fn simulation_to_steer(scenario: &Scenario) -> Result<Simulation, Error> {
+    Simulation::exact(scenario, 1, "nothing may be skipped across an online heuristic's steps")
+}
+
 /// [`steer`] for a caller that may interrupt it. Returns the ended simulation.
 pub(crate) fn run_steered(
     scenario: &Scenario,
@@ -67,7 +71,7 @@ pub(crate) fn run_steered(
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Simulation, Abort> {
     control.check()?;
-    let mut simulation = Simulation::new(scenario)?;
+    let mut simulation = simulation_to_steer(scenario)?;
     let mut pending = VecDeque::<(Time, Settings)>::new();
     let mut next_observation = control.interval;
     let mut observations = 0;

@@ -17,8 +17,8 @@ use super::axis::{SettingUnit, rounded};
 use super::contrast::tail_metric;
 use super::trial::{Runner, check_run_limit, seeds};
 use crate::analysis::statistics::Estimate;
-use crate::results::RunSummary;
 use crate::results::metrics::{MARK_TO_PAUSE, Metric, OnsetMetric, Total, WorkloadMetric};
+use crate::results::{FastRuns, RunSummary};
 use crate::scenario::json;
 use crate::scenario::workload::Workload;
 use crate::{Error, Scenario, Simulation};
@@ -36,6 +36,7 @@ pub(crate) fn ramp(
     check_run_limit(options.seeds * max_runs_per_seed as u64, "use fewer seeds or points")?;
     let seeds = seeds(&scenario, 0, options.seeds);
     let extends_down = options.axis.is_none() && ladder.unit == SettingUnit::Bytes;
+    announce(runner, &scenario, &ladder, seeds.len())?;
     let runs = bisect(runner, &scenario, &ladder, &seeds, &criteria, extends_down)?;
 
     let onsets: IndexMap<_, _> =
@@ -63,6 +64,7 @@ pub(crate) fn ramp(
         onsets,
         unit: ladder.unit,
         measured_onsets: None,
+        fast: FastRuns::of(runs.iter().flat_map(SeedRuns::values).map(RunSummary::as_json)),
     };
     Ok((ramp, scenario))
 }
@@ -92,6 +94,20 @@ fn prepare(
         .with_all(unset.iter().filter(|_| sweeps_sizes).map(|key| (key.as_str(), "null")))?;
     Simulation::new(&ladder.scenario_at(&scenario, ladder.steps[ladder.steps.len() - 1])?)?;
     Ok((scenario, ladder))
+}
+
+/// Gives the estimate. Bisection is taken to make as many runs again as the ladder, and like them.
+fn announce(
+    runner: &Runner,
+    scenario: &Scenario,
+    ladder: &Ladder,
+    seeds: usize,
+) -> Result<(), Abort> {
+    let kinds = runner.map(&ladder.steps, |&step| {
+        Ok((Simulation::new(&ladder.scenario_at(scenario, step)?)?.forecast(), 2 * seeds))
+    })?;
+    runner.announce(&kinds);
+    Ok(())
 }
 
 fn mark_to_pause(run: &RunSummary) -> Option<f64> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::Estimate;
 use crate::experiment::axis::SettingUnit;
+use crate::results::FastRuns;
 
 /// `ramp.json`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub(crate) struct Ramp {
     pub unit: SettingUnit,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured_onsets: Option<MeasuredOnsets>,
+    /// The runs that had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// The least intensity at which something happens, in bytes, microseconds or as a plain number.

@@ -36,6 +36,10 @@ impl SettingPlan {
         options: Options,
     ) -> Result<Self, Error> {
         let scenario = base.with_settings(settings)?;
+        if !scenario.document.fast.is_off() {
+            let cause = "a replay sends all of the traffic, and cannot skip any";
+            return Err(Error::new("fast", cause, "leave it out of the settings"));
+        }
         let layout = QpLayout::new(&scenario.document, lab.buffer, options.verify)
             .map_err(|error| scenario.locate(error))?;
         if options.verify && scenario.document.stop.is_some() {

@@ -7,8 +7,10 @@ use super::plan::{RunRecord, SweepPlan};
 use crate::Scenario;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::FORMAT;
-use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric};
-use crate::results::{Finding, RunSummary};
+use crate::results::metrics::{
+    FastMetric, Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric,
+};
+use crate::results::{FastRuns, Finding, RunSummary};
 use crate::scenario::Document;
 
 /// `sweep.json`.
@@ -25,6 +27,9 @@ pub(crate) struct Sweep {
     pub objectives: Vec<String>,
     pub points: Vec<SweepPoint>,
     pub findings: Vec<Finding>,
+    /// The runs that had `fast`, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast: Option<FastRuns>,
 }
 
 /// One point of the grid, over all its seeds.
@@ -57,10 +62,12 @@ impl Sweep {
         records: &[RunRecord],
         objectives: &[Metric],
     ) -> Self {
+        let fast =
+            FastRuns::of(records.iter().flat_map(|record| &record.result).map(RunSummary::as_json));
+        let of_fast = fast.iter().flat_map(|_| [FastMetric::Error, FastMetric::SimulatedShare]);
+        let defaults = default_metrics(&scenario.document).chain(of_fast.map(Metric::fast));
         let mut metrics = objectives.to_vec();
-        metrics.extend(
-            default_metrics(&scenario.document).filter(|metric| !objectives.contains(metric)),
-        );
+        metrics.extend(defaults.filter(|metric| !objectives.contains(metric)));
         let by_point: Vec<&[RunRecord]> = records.chunk_by(|a, b| a.point == b.point).collect();
         let point = |records: &&[RunRecord]| {
             let summaries = || records.iter().filter_map(|record| record.result.as_ref());
@@ -96,6 +103,7 @@ impl Sweep {
             metrics: names(&metrics),
             objectives: names(objectives),
             points,
+            fast,
             findings: (0..plan.axes.len())
                 .filter_map(|axis| ineffective_setting(plan, axis, records))
                 .collect(),

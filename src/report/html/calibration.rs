@@ -10,7 +10,7 @@ use super::search_point::SearchPoint;
 use super::sorting::sort_by;
 use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::{Calibration, Candidate};
-use crate::report::calibration::{held_out_tables, knobs, verdict};
+use crate::report::calibration::{fast_runs, held_out_tables, knobs, verdict};
 use crate::report::chart::Shape;
 use crate::results::Severity;
 
@@ -22,6 +22,7 @@ pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page
         let settings = calibration.recommended.iter().map(|(key, value)| format!("{key}={value}"));
         sentences.push(format!("Recommended: {}.", Vec::from_iter(settings).join(", ")));
     }
+    sentences.extend(fast_runs(calibration));
     let severity = if calibration.status.is_success() { Severity::Info } else { Severity::Error };
     let mut page = Page::new("calibrate", severity, sentences, &calibration.findings.concat());
     let (table, notes) = knobs(calibration);

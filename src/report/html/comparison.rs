@@ -9,6 +9,7 @@ use crate::analysis::statistics::Estimate;
 use crate::experiment::compare::{Agreement, Comparison};
 use crate::report::chart::{BLUE, VERMILION};
 use crate::report::comparison::{point_name, remarks, table, verdict};
+use crate::report::fast;
 use crate::report::layout::metric_label;
 use crate::report::numbers::quantity;
 use crate::results::Severity;
@@ -30,6 +31,7 @@ pub(crate) fn comparison(comparison: &Comparison) -> Page {
         Severity::Warning
     };
     let mut page = Page::new("compare", severity, sentences, &comparison.findings);
+    page.add_to_verdict(fast::runs(comparison.fast));
     remarks(comparison).into_iter().for_each(|remark| page.text(remark));
     add_error_chart(
         &mut page,

@@ -9,6 +9,7 @@ use crate::report::chart::*;
 use crate::report::evaluation::{
     cases_table, headline, legend, problems, scores_table, signed_percent, verdict, verdict_name,
 };
+use crate::report::fast;
 use crate::results::metrics::MetricUnit;
 use crate::results::{Finding, Severity};
 
@@ -30,6 +31,7 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> Page {
         verdict(evaluation).into_iter().chain([headline(evaluation)]).chain(reproduce).collect(),
         &findings,
     );
+    page.add_to_verdict(fast::runs(evaluation.fast));
     page.table(scores_table(evaluation));
     page.text(legend(evaluation));
     let scores = &evaluation.heuristics[..evaluation.heuristics.len().min(MAX_CHARTED)];

@@ -15,6 +15,7 @@ mod pause_tree;
 mod ramp;
 mod run;
 mod search_point;
+mod skipped;
 mod sorting;
 mod sweep;
 mod time_parts;

@@ -44,6 +44,10 @@ impl Page {
         Self { command, severity, verdict, findings: findings.into(), blocks: Vec::new() }
     }
 
+    pub(super) fn add_to_verdict(&mut self, sentence: Option<String>) {
+        self.verdict.extend(sentence);
+    }
+
     pub(super) fn text(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Text(text.into()));
     }

@@ -5,6 +5,7 @@ use super::page::Page;
 use crate::experiment::axis::SettingUnit;
 use crate::experiment::ramp::Ramp;
 use crate::report::chart::*;
+use crate::report::fast;
 use crate::report::ramp::{describe_onsets, margins, table};
 use crate::results::metrics::{self, MetricUnit};
 use crate::results::{Finding, Severity};
@@ -36,6 +37,7 @@ pub(crate) fn ramp(ramp: &Ramp) -> Page {
     let margins = String::from_iter(margins(ramp).iter().map(|line| format!("{line}. ")));
     let severity = if findings.is_empty() { Severity::Info } else { Severity::Warning };
     let mut page = Page::new("ramp", severity, vec![opening + ".", onsets, margins], &findings);
+    page.add_to_verdict(fast::runs(ramp.fast));
     let caption = format!(
         "Goodput and tail are those of `{}`. Dots are means over the seeds, with 95% intervals. A band begins at the mean onset, and covers any milder one.",
         ramp.workload

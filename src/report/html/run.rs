@@ -1,10 +1,10 @@
 //! The report of a run.
 
 use super::page::Page;
-use super::{balance, flows, pause_tree, time_parts, timeline, topology};
+use super::{balance, flows, pause_tree, skipped, time_parts, timeline, topology};
 use crate::analysis::count;
 use crate::report::numbers::{grouped, quantity};
-use crate::report::{finding_headline, jobs, summary, workloads};
+use crate::report::{fast, finding_headline, jobs, summary, workloads};
 use crate::results::Severity;
 use crate::results::metrics::MetricUnit;
 use crate::results::recorded::RecordedRun;
@@ -43,6 +43,7 @@ pub(crate) fn run(run: &RecordedRun) -> Page {
         severity,
         [
             vec![summary::headline(result) + "."],
+            Vec::from_iter(result.fast.iter().map(|fast| fast::headline(fast) + ".")),
             jobs::headline(result),
             vec![congestion, conclusion],
         ]
@@ -59,6 +60,7 @@ pub(crate) fn run(run: &RecordedRun) -> Page {
         .filter(|each| each.passed)
         .take(20)
         .for_each(|each| page.text(format!("This expectation holds: {}", each.expect)));
+    skipped::add_table(&mut page, result);
     timeline::add(&mut page, run);
     topology::add(&mut page, run);
     pause_tree::add(&mut page, run);

@@ -13,6 +13,7 @@ use crate::analysis::statistics::Estimate;
 use crate::experiment::axis::SettingUnit;
 use crate::experiment::sweep::Sweep;
 use crate::report::chart::*;
+use crate::report::fast;
 use crate::report::layout::metric_label;
 use crate::report::numbers::estimate;
 use crate::report::sweep::table;
@@ -31,6 +32,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> Page {
     let best = points.first().filter(|best| best.is_safe);
     let severity = if best.is_some() { Severity::Info } else { Severity::Warning };
     let mut page = Page::new("sweep", severity, verdict(sweep, &points, metric), &sweep.findings);
+    page.add_to_verdict(fast::runs(sweep.fast));
     let knobs = knob_axes(sweep, &points, metric);
     heat_map::add(&mut page, &points, &knobs, metric, best.map(|best| &best.settings), SAFETY_NOTE);
     let current = points.iter().find(|point| point.settings == sweep.current);

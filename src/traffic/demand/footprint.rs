@@ -1,6 +1,7 @@
 //! What a collective asks of the fabric in one group of ranks, whatever its size.
 
 use super::reach::Reach;
+use super::sampling::{share_of_calls, share_of_length};
 use super::size::ProgramSize;
 use crate::fabric::Fabric;
 use crate::scenario::Error;
@@ -9,6 +10,7 @@ use crate::topology::Gpu;
 use crate::traffic::collective::Call;
 use crate::traffic::collective::pairs::{Pair, visit_pairs};
 use crate::traffic::nic_choice::choose_nics;
+use crate::units::Time;
 
 /// Sums over pairs of ranks: those inside servers, or those that the fabric joins.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,6 +27,9 @@ pub(super) struct Footprint {
     remote: PairSums,
     /// Each remote pair's share of the buffer, times the links of its path.
     share_hops: f64,
+    /// The time that all ranks' NICs together send for, for each byte of the buffer.
+    send_ps: f64,
+    ranks: f64,
     /// The largest message over the fabric, and inside a server.
     chunks: [f64; 2],
     /// The senders that share each connection.
@@ -52,6 +57,7 @@ impl Footprint {
             });
             outcome?;
             footprint.chunks = division.chunks.map(|chunk| chunk.max(1) as f64);
+            footprint.ranks = gpus.len() as f64;
             footprint.senders = division.senders as f64;
             footprint.scripts = (division.scripts * gpus.len()) as f64;
             footprint.stages = (division.stages * gpus.len()) as f64;
@@ -69,6 +75,7 @@ impl Footprint {
                 .distance(&fabric.topology, (from.host, from_nic), (to.host, to_nic))
                 .expect("the chosen NICs have a path");
             let sender = fabric.nic(from.host, from_nic);
+            self.send_ps += share * copies * 8e3 / fabric.cable(from.host, from_nic).rate.as_gbps();
             self.path_mtu = sender.path_mtu.into();
             self.ack_every = sender.ack_every.into();
         }
@@ -83,6 +90,16 @@ impl Footprint {
     /// The payload of all the uses of a call.
     pub fn bytes(&self, call: Call) -> Reach {
         self.reach.map(|share| share * call.size as f64 * call.times as f64)
+    }
+
+    /// The share of all the uses of a call that `fast` simulates at this `error`.
+    pub fn simulated_share(&self, call: Call, error: f64) -> f64 {
+        if self.remote.pairs == 0.0 {
+            return 0.0;
+        }
+        let sending_nics = self.ranks.min(self.remote.pairs);
+        let time = Time::from_ps((self.send_ps * call.size as f64 / sending_nics) as u64);
+        share_of_calls(call.times, error) * share_of_length(time)
     }
 
     /// The queue pairs, which the calls of a communicator share.

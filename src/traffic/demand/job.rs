@@ -46,20 +46,24 @@ pub(super) struct JobDemand {
     /// The payload of all ranks in all iterations.
     pub bytes: Reach,
     pub rows: Vec<OperationRow>,
+    /// The work that `fast` skips.
+    pub skipped: ProgramSize,
 }
 
-/// Adds a job to `size`, and lists the operations of one of its ranks.
+/// Adds a job to `size`, and lists the operations of one of its ranks. `error` is that of `fast`.
 pub(super) fn job_demand(
     job: &Job,
     instances: &[Instance],
     fabric: &Fabric,
     rank: usize,
+    error: f64,
     size: &mut ProgramSize,
 ) -> Result<JobDemand, Error> {
     let graph = &job.graph;
     let mut footprints = HashMap::default();
     let mut queue_pairs = HashMap::<_, u64>::default();
     let mut bytes = Reach::default();
+    let mut skipped = ProgramSize::default();
     let mut by_operation = vec![Reach::default(); graph.operations.len()];
     for instance in instances {
         let (mut call, gpus) = job.call(instance);
@@ -72,7 +76,10 @@ pub(super) fn job_demand(
         };
         if call.times > 0 {
             bytes.add(footprint.bytes(call));
-            footprint.add_uses(call, tuning, size);
+            let mut uses = ProgramSize::default();
+            footprint.add_uses(call, tuning, &mut uses);
+            *size = size.plus(uses);
+            skipped = skipped.plus(uses.work_times(1.0 - footprint.simulated_share(call, error)));
             size.steps += DRIVER_STEPS * call.times as f64 * instance.ranks.len() as f64;
             let most = queue_pairs.entry(group).or_default();
             *most = footprint.queue_pairs(tuning).max(*most);
@@ -86,7 +93,7 @@ pub(super) fn job_demand(
     size.lanes += ranks;
     size.completions += ranks * f64::from(job.iterations);
     size.rank_entries += ranks * graph.operations.len() as f64;
-    Ok(JobDemand { bytes, rows: rows(graph, instances, &by_operation, rank as u32) })
+    Ok(JobDemand { bytes, skipped, rows: rows(graph, instances, &by_operation, rank as u32) })
 }
 
 /// Calls with the same key have the same footprint.

@@ -4,6 +4,7 @@
 mod footprint;
 mod job;
 mod reach;
+mod sampling;
 mod size;
 mod workloads;
 

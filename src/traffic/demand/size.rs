@@ -71,6 +71,23 @@ impl ProgramSize {
         }
     }
 
+    /// The packets, steps and completions, `factor` times over, and nothing else.
+    pub fn work_times(self, factor: f64) -> Self {
+        Self {
+            packets: factor * self.packets,
+            packet_hops: factor * self.packet_hops,
+            ack_hops: factor * self.ack_hops,
+            steps: factor * self.steps,
+            completions: factor * self.completions,
+            ..Self::default()
+        }
+    }
+
+    /// How many times the limit its packets and steps are, if they are over it.
+    pub fn work_over_limit(&self) -> Option<f64> {
+        Some((self.packets + self.steps) / limits::DATA_PACKETS as f64).filter(|&times| times > 1.0)
+    }
+
     /// A sentence for each limit that the program is over. One that `stops` may be of any length.
     pub fn over_limits(&self, stops: bool) -> Vec<String> {
         let counts = [

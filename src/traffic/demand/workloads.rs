@@ -5,11 +5,13 @@ use serde::Serialize;
 
 use super::job::{JobDemand, OperationRow, job_demand};
 use super::reach::Reach;
+use super::sampling::share_of_length;
 use super::size::ProgramSize;
 use crate::fabric::Fabric;
+use crate::scenario::fault::FaultKind;
 use crate::scenario::models::Architecture;
 use crate::scenario::workload::Workload;
-use crate::scenario::{Document, Error};
+use crate::scenario::{Document, Error, Fast};
 use crate::traffic::builder::Builder;
 use crate::traffic::inference::InferenceOutline;
 use crate::traffic::job::{Job, JobGoal, instances};
@@ -19,6 +21,8 @@ use crate::traffic::{Lane, Script};
 pub(crate) struct Demand {
     pub workloads: IndexMap<String, WorkloadDemand>,
     pub size: ProgramSize,
+    /// What a run with `fast` simulates of it, at the scenario's error or else at the default one.
+    pub fast_size: ProgramSize,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -63,6 +67,9 @@ impl Demand {
             builder: Builder::new(fabric, document.stop.is_some()),
             jobs: Builder::new(fabric, document.stop.is_some()),
             estimated: ProgramSize::default(),
+            skipped: ProgramSize::default(),
+            flow_bytes: 0.0,
+            skipped_flow_bytes: 0.0,
             document,
             rank,
         };
@@ -72,8 +79,14 @@ impl Demand {
                 survey.add(workload).map_err(|error| error.under(format!("workloads[{index}]")))?;
             workloads.insert(workload.common().name.to_owned(), demand);
         }
-        let size = ProgramSize::of(fabric, &survey.builder.program).plus(survey.estimated);
-        Ok(Self { workloads, size })
+        let flows = ProgramSize::of(fabric, &survey.builder.program);
+        let size = flows.plus(survey.estimated);
+        let skipped_share = survey.skipped_flow_bytes / survey.flow_bytes.max(1.0);
+        let skipped = survey.skipped.plus(flows.work_times(skipped_share));
+        let is_exact = survey.builder.program.workloads.iter().any(|each| each.open_loop)
+            || document.faults.iter().any(|fault| fault.kind == FaultKind::BitErrors);
+        let fast_size = if is_exact { size } else { size.plus(skipped.work_times(-1.0)) };
+        Ok(Self { workloads, size, fast_size })
     }
 }
 
@@ -84,6 +97,11 @@ struct Survey<'a> {
     jobs: Builder<'a>,
     /// The size of all jobs.
     estimated: ProgramSize,
+    /// The work of jobs that `fast` skips.
+    skipped: ProgramSize,
+    /// The payload of the other workloads, and the part of it that `fast` skips.
+    flow_bytes: f64,
+    skipped_flow_bytes: f64,
     document: &'a Document,
     rank: usize,
 }
@@ -112,7 +130,10 @@ impl Survey<'_> {
         let mut ideal = job.ideal_of(&instances, fabric)?.time;
         let size = &mut self.estimated;
         size.shortest_run = size.shortest_run.max(ideal);
-        let JobDemand { bytes, rows } = job_demand(&job, &instances, fabric, self.rank, size)?;
+        let error = self.document.fast.0.unwrap_or(Fast::DEFAULT_ERROR);
+        let JobDemand { bytes, rows, skipped } =
+            job_demand(&job, &instances, fabric, self.rank, error, size)?;
+        self.skipped = self.skipped.plus(skipped);
         // Compiling gives `training` its own ideal time, and checks a hand-written job's algorithms.
         let is_hand_written =
             matches!(workload, Workload::Training(_)) || workload.as_collective().is_some();
@@ -154,7 +175,11 @@ impl Survey<'_> {
             let connection = self.builder.program.connection(connection);
             let [from, to] = [connection.from, connection.to].map(|end| (end.host, end.nic));
             let links = routes.distance(topology, from, to).expect("a connection has a path");
-            bytes.add(Reach::on_path(links, transfer.bytes() as f64 * count as f64));
+            let payload = transfer.bytes() as f64 * count as f64;
+            bytes.add(Reach::on_path(links, payload));
+            let time = self.builder.fabric.cable(from.0, from.1).rate.time_of(transfer.bytes());
+            self.flow_bytes += payload;
+            self.skipped_flow_bytes += payload * (1.0 - share_of_length(time));
         }
         let flows = Some(self.builder.workload().flows);
         let inference = match workload {

@@ -11,6 +11,7 @@ use columns::{Columns, EDGES};
 use crate::report::chart::*;
 use crate::report::html::exact::exact;
 use crate::report::html::page::Page;
+use crate::report::html::skipped;
 use crate::report::jobs::short_episode;
 use crate::results::metrics::MetricUnit;
 use crate::results::recorded::RecordedRun;
@@ -24,6 +25,7 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let mut panels = Vec::from_iter(workloads::steps_panel(run, slowest));
     panels.extend(jobs::activity_panels(run));
     panels.extend(traffic_panels(&columns));
+    let shading = skipped::add_bands(&mut panels, &run.result);
     for (index, panel) in panels.iter_mut().enumerate() {
         if let Some(slowest) = slowest {
             let band = panel.add(
@@ -44,7 +46,7 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
         if columns.spans.len() < 64 { " For finer columns, raise `telemetry.bins`." } else { "" };
     let caption = format!(
         "Each column is {}, and keeps the deepest queue in it. Kmin and Kmax bound the egress queue. The XOFF limit bounds what the switch holds from \
-         one ingress port, and falls as the buffer fills; those two are sampled at the columns' ends. Counts are over the whole fabric. Hover for values.{finer}",
+         one ingress port, and falls as the buffer fills; those two are sampled at the columns' ends. Counts are over the whole fabric. Hover for values.{finer}{shading}",
         columns.width()
     );
     page.chart(
