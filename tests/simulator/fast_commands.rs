@@ -27,7 +27,7 @@ fn the_flag_sets_the_key_and_never_takes_the_scenario_for_its_value() {
         let fast = &sandbox.rocelab(&format!("describe --json {arguments}")).json()["fast"];
         assert_eq!(if fast["enabled"] == true { &fast["target"] } else { &json!(null) }, &error);
     }
-    for arguments in ["--fast=90%", "--fast 3", "--fast=soon", "--set fast=0"] {
+    for arguments in ["--fast=90%", "--fast 3", "--fast=soon", "--set fast=0.01%"] {
         sandbox.rocelab(&format!("run s.json {arguments}")).expect(2, &["0.1% to 50%"]);
     }
     assert!(sandbox.rocelab("schema").json()["properties"]["fast"].is_object());
@@ -119,7 +119,7 @@ fn describe_gives_both_costs_and_holds_the_limit_against_what_is_simulated() {
     assert_near(hops("--fast", "/cost"), 1e5 * 98_304.0, 0.01);
     assert!(hops("", "/fast/cost") < hops("", "/cost") / 100.0);
     assert!(hops("--fast=10%", "/fast/cost") < hops("--fast", "/fast/cost"));
-    let probe = r#"--set workloads.1={"kind":"poisson","hosts":"host*","load":0.1,"sizes":"4KB","duration":"1ms"}"#;
+    let probe = r#"--set workloads.1={"kind":"poisson","hosts":"host*","load":0.1,"sizes":[[1000,0.5],[2000,1]],"duration":"1ms"}"#;
     assert_eq!(hops(probe, "/fast/cost"), hops(probe, "/cost"));
     sandbox.rocelab("describe s.json").expect(0, &["A run takes", "With --fast", "try --fast"]);
     let over = "describe s.json --set job.size=4GiB --set stop=1800s";
