@@ -118,7 +118,9 @@ impl Included {
         }
         let Some(algorithm) = self.traffic.get("algorithm") else { return };
         let give_algorithm = |keys: &mut Map<String, Value>| {
-            if has_kind(keys, &["all_reduce"]) {
+            let sharding = keys.get("sharding").and_then(Value::as_str);
+            let is_sharded = sharding.is_some_and(|word| !word.eq_ignore_ascii_case("none"));
+            if has_kind(keys, &["all_reduce", "model", "trace"]) && !is_sharded {
                 keys.entry("algorithm").or_insert(algorithm.clone());
             }
         };

@@ -73,6 +73,18 @@ fn overlap_hides_the_data_parallel_collectives() {
 }
 
 #[test]
+fn switches_reduce_the_gradients_unless_they_are_sharded() {
+    let in_network = "job.overlap=false job.algorithm=in_network";
+    let exposed = outcome(in_network).exposed_communication_us.unwrap();
+    // Each rank sends its fp32 gradients once, where a ring of four sends them one and a half times.
+    assert!((1.0..1.1).contains(&(exposed / wire_us(4.0 * PARAMETERS))), "{exposed}");
+    for sharding in ["optimizer", "full"] {
+        let result = run(&job(&format!("{in_network} job.sharding={sharding}")));
+        assert!(finding(&result, "ineffective_setting").message.contains("no AllReduce"));
+    }
+}
+
+#[test]
 fn every_kind_of_parallelism_runs_at_once() {
     let experts = "job.config.num_experts=4 job.config.num_experts_per_tok=2 job.expert_skew=1";
     let plan = r#"job.parallel={"tensor":2,"context":2,"pipeline":2,"expert":2} job.interleave=2"#;

@@ -85,8 +85,9 @@ fn fsdp_has_the_collectives_of_a_recorded_llama_70b() {
         ("reduce_scatter over data", 8, 4 * 2_101_354_496, 1),
     ]);
     assert_eq!(traffic, expected);
-    assert_eq!(bytes(&traffic, "all_gather"), 276_300_808_192);
-    assert_eq!(bytes(&traffic, "reduce_scatter"), 282_214_825_984);
+    // The recording covers two passes.
+    assert_eq!(2 * bytes(&traffic, "all_gather"), 552_601_616_384);
+    assert_eq!(2 * bytes(&traffic, "reduce_scatter"), 564_429_651_968);
 }
 
 #[test]

@@ -140,7 +140,9 @@ fn every_variable_of_nccl_is_set_or_listed_and_reaches_the_jobs() {
         "workloads": [{ "kind": "all_reduce", "hosts": "host[0-2]", "size": "1MB" },
         { "kind": "all_gather", "ranks": "host[0-2]", "size": "3MB", "channels": 2 },
         { "kind": "training", "ranks": "host[0-2]", "steps": [{ "kind": "all_reduce", "size": "1MB" }] },
-        { "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": "100KB" }] }"#);
+        { "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": "100KB" },
+        { "name": "ddp", "kind": "model", "ranks": "host[0-2]", "config": "llama-8b" },
+        { "name": "fsdp", "kind": "model", "ranks": "host[0-2]", "config": "llama-8b", "sharding": "full" }] }"#);
     let scenario = rocelab::Scenario::load(sandbox.path("s.json")).unwrap();
     let workloads = &serde_json::from_str::<Value>(&scenario.to_json()).unwrap()["workloads"];
     assert_has(&workloads[0], keys);
@@ -148,6 +150,8 @@ fn every_variable_of_nccl_is_set_or_listed_and_reaches_the_jobs() {
         workloads,
         json!({ "1.channels": 2, "1.pxn": false, "2.steps.0.algorithm": "tree", "3.dscp": 26 }),
     );
+    assert_has(workloads, json!({ "4.algorithm": "tree", "5.dscp": 26 }));
+    assert!(workloads[5]["algorithm"].is_null());
     sandbox
         .rocelab("export nic s.json --from f --set all_reduce.clear_to_send_dscp=46")
         .expect(0, &["NCCL_IB_FIFO_TC=186"]);

@@ -1,6 +1,7 @@
 //! `import aicb`.
 
-use serde_json::json;
+use rocelab::units::Time;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::support::at;
@@ -182,4 +183,31 @@ fn real_files_of_aicb_give_their_totals() {
             ("send pipeline", 2, 2 * 16_777_216),
         ],
     );
+}
+
+/// The picoseconds of compute in a stored graph's nodes.
+fn compute_ps(nodes: &Value) -> u64 {
+    let each = |node: &Value| match (node["compute"].as_str(), node["repeat"]["turns"].as_u64()) {
+        (Some(time), _) => time.parse::<Time>().unwrap().as_ps(),
+        (_, Some(turns)) => turns * compute_ps(&node["repeat"]["nodes"]),
+        _ => 0,
+    };
+    nodes.as_array().unwrap().iter().map(each).sum()
+}
+
+#[test]
+fn real_files_of_aicb_compute_for_the_sum_of_their_columns() {
+    let Ok(samples) = std::env::var("ROCELAB_SAMPLES") else {
+        return eprintln!("skipped: ROCELAB_SAMPLES is not set");
+    };
+    for (file, nanoseconds) in [
+        ("G13B-M1-C02_GPT13B_megatron_tp8_pp1_mbs1_sp_A100", 363_836_033),
+        ("G175B-M1-C03_GPT175B_megatron_tp8_pp1_mbs1_A100", 186_811_919),
+        ("moe-tp2-pp2-ep8-64gpus", 111),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.rocelab(&format!("import aicb {samples}/workloads/aicb/{file}.txt")).expect(0, &[]);
+        let trace = sandbox.json("job.trace.json");
+        assert_eq!(compute_ps(&trace["graphs"][0]["nodes"]), 1000 * nanoseconds, "{file}");
+    }
 }
