@@ -89,7 +89,8 @@ impl Draft {
             self.inline_topology()?;
         }
         if path::dotted(key).to_lowercase().contains(".config.") {
-            self.inline_configs()?;
+            // Keys that need each other are set one at a time, so their check waits for the last.
+            self.inline_configs(|config| !models::Architecture::is_inline(config))?;
         }
         let key = if self.starts_with_workload(key) { &format!("workloads.{key}") } else { key };
         let key = path::set(&mut self.value, key, value)
@@ -132,7 +133,7 @@ impl Draft {
     /// Reads the files that the draft names, and checks its keys and values.
     pub(super) fn decode(&mut self) -> Result<Document, Error> {
         self.inline_topology()?;
-        self.inline_configs()?;
+        self.inline_configs(|_| true)?;
         self.included.clear();
         let located = |draft: &Self, error: Error| {
             if error.0.file.is_some() { error } else { draft.locate(error) }
@@ -250,8 +251,8 @@ impl Draft {
                 .any(|item| path::after(key, path::name(item)).is_some_and(|rest| !rest.is_empty()))
     }
 
-    fn inline_configs(&mut self) -> Result<(), Error> {
-        models::inline_configs(&mut self.value, &self.folder)
+    fn inline_configs(&mut self, wanted: fn(&Value) -> bool) -> Result<(), Error> {
+        models::inline_configs(&mut self.value, &self.folder, wanted)
             .map_err(|error| if error.0.file.is_some() { error } else { self.locate(error) })
     }
 

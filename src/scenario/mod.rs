@@ -31,7 +31,6 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use data_file::DataFile;
 pub(crate) use decode::{decode, json, section};
 pub(crate) use document::{Document, Override, check_name};
 pub(crate) use draft::Draft;

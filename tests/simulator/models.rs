@@ -101,9 +101,11 @@ fn every_kind_of_parallelism_runs_at_once() {
 #[test]
 fn a_checkpoint_follows_every_so_many_iterations() {
     let plain = outcome("job.iterations=5");
-    let saved = outcome(r#"job.iterations=5 job.checkpoint={"every":2,"to":"host4"}"#);
+    // DCQCN would leave the storage host's link idle for part of the incast.
+    let checkpoint = r#"job.checkpoint={"every":2,"to":"host4"} nic.dcqcn.enabled=false"#;
+    let saved = outcome(&format!("job.iterations=5 {checkpoint}"));
     assert_eq!(saved.flows, plain.flows + 2 * 4 * 2);
-    assert_near(saved.completion_us - plain.completion_us, 2.0 * wire_us(14.0 * PARAMETERS), 0.1);
+    assert_near(saved.completion_us - plain.completion_us, 2.0 * wire_us(14.0 * PARAMETERS), 0.02);
 }
 
 #[test]

@@ -11,11 +11,17 @@ use crate::scenario::decode::{json, section};
 use crate::scenario::error::Error;
 use crate::scenario::source::Source;
 
-/// Replaces each workload's `config` by the keys of its [`Architecture`], and checks them.
-pub(crate) fn inline_configs(scenario: &mut Value, folder: &Path) -> Result<(), Error> {
+/// Replaces each `config` that is `wanted` by the keys of its [`Architecture`], and checks them.
+pub(crate) fn inline_configs(
+    scenario: &mut Value,
+    folder: &Path,
+    wanted: fn(&Value) -> bool,
+) -> Result<(), Error> {
     let workloads = scenario.get_mut("workloads").and_then(Value::as_array_mut);
     for (index, workload) in workloads.into_iter().flatten().enumerate() {
-        let Some(config) = workload.get_mut("config") else { continue };
+        let Some(config) = workload.get_mut("config").filter(|config| wanted(config)) else {
+            continue;
+        };
         let architecture =
             Architecture::read(config, folder).map_err(|error| match error.0.file {
                 Some(_) => error,
@@ -27,12 +33,18 @@ pub(crate) fn inline_configs(scenario: &mut Value, folder: &Path) -> Result<(), 
 }
 
 impl Architecture {
+    /// Whether a `config` has the keys themselves, and is no name, path or pasted config.json.
+    pub fn is_inline(config: &Value) -> bool {
+        !config.is_string()
+            && ["model_type", "architectures"].iter().all(|key| config.get(key).is_none())
+    }
+
     /// Reads a `config`: a path relative to `folder`, a built-in name, or the keys themselves.
     pub fn read(config: &Value, folder: &Path) -> Result<Self, Error> {
         let Some(name) = config.as_str() else {
             // A pasted config.json has many keys that do not matter. Any other object has none, so
             // that a misspelt key is refused.
-            if ["model_type", "architectures"].iter().any(|key| config.get(key).is_some()) {
+            if !Self::is_inline(config) {
                 return huggingface::architecture(config, "");
             }
             let architecture: Self = section(config)?;

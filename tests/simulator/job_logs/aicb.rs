@@ -76,7 +76,7 @@ fn broken_and_enormous_text_is_refused_by_line() {
     let row = "layer -1 5 NONE 0 5 NONE 0 5 ALLREDUCE 64 100\n";
     for (text, message) in [
         (format!("MICRO\n2\n{row}"), "but 1 follow\n--> job.txt:2"),
-        (format!("MICRO\n2\n{row}{}", &row[..20]), "this has 7\n--> job.txt:4"),
+        (format!("MICRO\n2\n{row}{}", &row[..20]), "this has 6\n--> job.txt:4"),
         (
             format!("MICRO\n1\n{}", row.replace("ALLREDUCE", "SCAN")),
             "`SCAN` is not a collective\n--> job.txt:3",
