@@ -43,6 +43,7 @@ macro_rules! kinds {
         /// Traffic that runs on the fabric.
         #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
         #[serde(tag = "kind")]
+        #[allow(clippy::large_enum_variant, reason = "a scenario has few workloads")]
         pub(crate) enum Workload {
             $($(#[$doc])* #[serde(rename = $word)] $kind($keys)),+
         }
