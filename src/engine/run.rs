@@ -171,7 +171,8 @@ impl<S: Scheduler> Run<S> {
         let connections =
             if self.all_complete() { &[][..] } else { &self.model.program.connections };
         let open = connections.iter().flat_map(|connection| self.qp_progress(connection).open);
-        open.map(|flow| (flow.start, flow.end))
+        // A flow may be due after the run's end, or after its queue pair has failed.
+        open.filter(|flow| flow.start <= flow.end).map(|flow| (flow.start, flow.end))
     }
 
     /// The time in which some flow was under way.
