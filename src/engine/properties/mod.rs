@@ -17,7 +17,8 @@ use crate::results::Status;
 use crate::units::Time;
 
 fn parse(scenario: &Value) -> Scenario {
-    scenario.to_string().parse().unwrap()
+    let (name, text) = traffic::TRACE;
+    Scenario::with_files("scenario", scenario, &[(name, text.into())]).unwrap()
 }
 
 fn windowed_run(scenario: &Scenario, tuning: EngineTuning) -> Run<Windowed> {

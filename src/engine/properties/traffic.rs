@@ -7,6 +7,21 @@ use serde_json::{Value, json};
 
 use super::generator::Generator;
 
+/// The file that each `trace` names: three overlapped AllReduces of 9,000 bytes between two ranks.
+pub const TRACE: (&str, &str) = (
+    "trace.json",
+    r#"{
+    "version": 1, "ranks": 2, "partitions": { "data": [[0, 1]] },
+    "operations": { "sum": { "kind": "all_reduce", "over": "data", "size": 9000 } },
+    "graphs": [{ "ranks": "0-1", "nodes": [
+        { "repeat": { "turns": 3, "nodes": [{ "start": { "operation": "sum" } }, { "compute": "2us" }] } },
+        "wait_all"
+    ] }]
+}"#,
+);
+/// The parameters of each `model`: the embedding, the head with its norm, and two layers.
+const PARAMETERS: u64 = 10 * 8 + 11 * 8 + 2 * (4 * 8 * 8 + 3 * 8 * 16 + 2 * 8);
+
 impl Generator {
     pub fn workload(&mut self, index: u64, gpus: &[String], dscp: u8) -> Value {
         let mut ranks = gpus.to_vec();
@@ -14,9 +29,10 @@ impl Generator {
             ranks.shuffle(&mut self.0);
         }
         ranks.truncate(self.range(2, gpus.len().min(9) as u64) as usize);
-        let mut workload = match self.range(0, 9) {
+        let mut workload = match self.range(0, 10) {
             0..4 => self.collective(&ranks),
             4 => self.training(&ranks),
+            5 => self.real_job(&ranks),
             _ => self.streams(&ranks),
         };
         if workload["ranks"].is_array() {
@@ -89,6 +105,23 @@ impl Generator {
         })
     }
 
+    fn real_job(&mut self, ranks: &[String]) -> Value {
+        let config = json!({
+            "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16, "vocab_size": 10,
+        });
+        match self.range(0, 2) {
+            0 => json!({ "kind": "trace", "file": TRACE.0, "ranks": ranks[..2] }),
+            1 => json!({
+                "kind": "model", "config": config, "ranks": ranks, "sequence": 64, "gpu": "1 TFLOPS",
+                "bucket": self.pick(&["auto", "2KB"]),
+            }),
+            _ => json!({
+                "kind": "inference", "config": config, "prefill": ranks[1..], "decode": ranks[0],
+                "prompt": self.range(1, 500), "requests_per_second": 500_000, "duration": "40us",
+            }),
+        }
+    }
+
     fn streams(&mut self, ranks: &[String]) -> Value {
         let (size, messages) = match self.range(0, 3) {
             0 => (self.range(1, 300), self.range(1, 600)),
@@ -148,7 +181,9 @@ pub fn planned_bytes(workload: &Value) -> Option<u64> {
             let flow = &workload["flows"][0];
             count(&flow["to"]) * flow["size"].as_u64()? * flow["messages"].as_u64()? + 5000
         }
-        "poisson" | "elephants_and_mice" | "on_off" => return None,
+        "poisson" | "elephants_and_mice" | "on_off" | "inference" => return None,
+        "trace" => 3 * 2 * 9000,
+        "model" => 2 * (count(&workload["ranks"]) - 1) * 4 * PARAMETERS,
         "training" => {
             let [tensor, pipeline] =
                 ["tensor", "pipeline"].map(|key| workload["parallel"][key].as_u64().unwrap());
