@@ -1,5 +1,7 @@
 //! The plan of a sweep: its points and seeds, and the making of its runs.
 
+use std::collections::BTreeSet;
+
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -101,7 +103,7 @@ impl SweepPlan {
     }
 
     /// Fails if a key is misspelt or no point can be built. Otherwise a point that cannot be built
-    /// is only recorded when it is run. The middle point is built first, to give the forecast.
+    /// is only recorded when it is run. The first, middle and last points give the forecast.
     fn check(&self, scenario: &Scenario) -> Result<Option<Forecast>, Error> {
         if let Err(error) = self.scenario_at(scenario, 0)
             && self.is_misspelt_key(&error)
@@ -109,8 +111,11 @@ impl SweepPlan {
             return Err(error);
         }
         let build = |point| Simulation::new(&self.scenario_at(scenario, point)?);
-        if let Ok(middle) = build(self.points.len() / 2) {
-            return Ok(Some(middle.forecast()));
+        let typical = BTreeSet::from([0, self.points.len() / 2, self.points.len() - 1]);
+        let costs =
+            typical.into_iter().filter_map(|point| Some((build(point).ok()?.forecast(), 1)));
+        if let costs @ [_, ..] = &Vec::from_iter(costs)[..] {
+            return Ok(Some(Forecast::mean(costs)));
         }
         let others_fail = || (1..self.points.len()).all(|point| build(point).is_err());
         match build(0) {

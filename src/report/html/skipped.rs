@@ -44,6 +44,8 @@ pub(super) fn add_bands(panels: &mut [Panel], result: &RunResult) -> &'static st
                     .legend("skipped, wholly or in part");
             }
         }
+        // The bands go first, so that they hide no other element's tooltip.
+        panel.elements.rotate_right(stretches.len());
     }
     match stretches {
         [] => "",

@@ -27,7 +27,8 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     panels.extend(traffic_panels(&columns));
     let shading = skipped::add_bands(&mut panels, &run.result);
     for (index, panel) in panels.iter_mut().enumerate() {
-        if let Some(slowest) = slowest {
+        // In the other panels this band would hide those of what was skipped.
+        if let Some(slowest) = slowest.filter(|_| index == 0 || shading.is_empty()) {
             let band = panel.add(
                 Shape::Box,
                 pale(YELLOW),
