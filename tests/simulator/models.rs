@@ -183,7 +183,7 @@ fn a_plan_that_cannot_run_is_refused_by_its_key() {
         ("job.iteration_time=1ms", "iteration_time"),
         ("job.checkpoint.to=host3", "checkpoint.to"),
     ] {
-        let error = Simulation::new(&job(changes)).err().expect(changes);
+        let error = Simulation::new(&job(changes)).expect_err(changes);
         assert_eq!(error.key(), format!("workloads[0].{key}"), "{error}");
     }
 }
