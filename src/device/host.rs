@@ -6,7 +6,9 @@ use super::nic::Nic;
 use super::{Device, FlowEnd, HostEvent, Output, Packet};
 use crate::fabric::Fabric;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, ConnectionId, HostIo, LaneRunner, Program, RankSpan, Transfer};
+use crate::traffic::{
+    CallEvent, Connection, ConnectionId, HostIo, LaneRunner, Program, RankSpan, Transfer,
+};
 use crate::units::Time;
 
 #[derive(Debug, Clone)]
@@ -65,6 +67,12 @@ impl Host {
         for (index, lane) in (0..).zip(&program.lanes) {
             let host = hosts[lane.host as usize].as_mut().expect("a switch's lanes have peers");
             host.lanes.add(index, lane.start);
+        }
+        for (index, call) in (0..).zip(&program.calls) {
+            for (number, member) in (0..).zip(&call.members) {
+                let host = hosts[member.host as usize].as_mut().expect("ranks are on hosts");
+                host.lanes.add_gate(index, number);
+            }
         }
         hosts
     }
@@ -134,6 +142,11 @@ impl Host {
     /// The bytes that have passed between the host's GPUs, each with the workload that sent them.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
         self.lanes.local_bytes()
+    }
+
+    /// Each call inside the server, with how many of its uses were skipped, and their time.
+    pub fn skipped_calls(&self) -> impl Iterator<Item = (u32, u64, Time)> {
+        self.lanes.skipped_calls()
     }
 
     /// Whether the host will act without first receiving a frame or a signal.
@@ -235,5 +248,13 @@ impl<O: Output> HostIo for SimulatedIo<'_, O> {
 
     fn report(&mut self, span: RankSpan) {
         self.out.report(HostEvent::Span(span));
+    }
+
+    fn report_post(&mut self, now: Time) {
+        self.out.report(HostEvent::Post(now));
+    }
+
+    fn report_call(&mut self, event: CallEvent) {
+        self.out.report(HostEvent::Call(event));
     }
 }

@@ -4,7 +4,7 @@ use super::flow_end::FlowEnd;
 use super::packet::Packet;
 use super::stamp::Stamp;
 use crate::topology::PortId;
-use crate::traffic::RankSpan;
+use crate::traffic::{CallEvent, RankSpan};
 use crate::units::Time;
 
 /// A switch or host as a scheduler drives it. It is a trait so that a window's loop is compiled for
@@ -30,4 +30,6 @@ pub(crate) enum HostEvent {
     Flow(FlowEnd),
     Span(RankSpan),
     Signal { trigger: u32, time: Time },
+    Post(Time),
+    Call(CallEvent),
 }

@@ -14,6 +14,7 @@ mod power;
 mod prefetch;
 mod priority_mask;
 mod scheduler;
+mod skip;
 mod stamp;
 mod switch;
 
@@ -27,5 +28,6 @@ pub(crate) use packet::{Kind, Packet, PfcFrame};
 use power::power;
 pub(crate) use prefetch::prefetch;
 pub(crate) use priority_mask::priorities;
+pub(crate) use skip::Skip;
 pub(crate) use stamp::Stamp;
 pub(crate) use switch::Switch;

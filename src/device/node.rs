@@ -9,6 +9,7 @@ use super::mac::Mac;
 use super::nic::Nic;
 use super::packet::Packet;
 use super::prefetch::prefetch;
+use super::skip::Skip;
 use super::switch::Switch;
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
@@ -24,6 +25,7 @@ pub(crate) enum NodeChange<'a> {
     /// A port's faults from now on.
     Port(PortId, Impairment),
     Routes(&'a Routes),
+    Skip(Skip),
 }
 
 #[derive(Debug, Clone)]
@@ -57,6 +59,14 @@ impl Node {
         }
     }
 
+    /// As [`Self::wake`], without the timers of a host's lanes.
+    pub fn device_wake(&self) -> Time {
+        match self {
+            Self::Host(host) => host.nics.iter().fold(Time::NEVER, |wake, nic| wake.min(nic.wake)),
+            Self::Switch(switch) => switch.wake(),
+        }
+    }
+
     /// Prefetches a host's NICs, which running the host reads first.
     #[inline]
     pub fn prefetch_outer(&self) {
@@ -79,7 +89,8 @@ impl Node {
             (Self::Host(host), NodeChange::Port(port, impairment)) => {
                 host.nics[usize::from(port)].impair(now, impairment, out)
             }
-            (Self::Host(_), NodeChange::Routes(_)) => {}
+            (Self::Host(host), NodeChange::Skip(skip)) => skip.apply(now, host, out),
+            (Self::Host(_), NodeChange::Routes(_)) | (Self::Switch(_), NodeChange::Skip(_)) => {}
             (Self::Switch(switch), NodeChange::Rules(fabric)) => {
                 switch.reconfigure(now, fabric, id, out)
             }

@@ -2,7 +2,7 @@
 //!
 //! An episode begins when the fabric leaves its rest. It ends when the fabric has been at rest for
 //! a quarter of the episode's length, or after [`LONGEST`]. Two are kept: the open one and the
-//! worst. No samples are taken at rest, until the next timer of any node.
+//! worst. No samples are taken at rest, until the next post or timer of a device.
 
 use super::Model;
 use crate::device::CounterSample;
@@ -134,6 +134,8 @@ pub(crate) struct Episodes {
     /// Once no port has sent for this long, no frame is on a link.
     longest_flight: Time,
     spans_per_lane: u32,
+    /// Whether the open episode is yet to see its first traffic.
+    pub is_at_rest: bool,
 }
 
 impl Episodes {
@@ -163,6 +165,7 @@ impl Episodes {
             first_width,
             longest_flight: flights.max().unwrap_or_default(),
             spans_per_lane: (MAX_SPANS / lanes).max(16),
+            is_at_rest: false,
         }
     }
 
@@ -182,6 +185,14 @@ impl Episodes {
         self.open.sampled_until < now
     }
 
+    /// Traffic has begun at `time`, less than a bin ago.
+    pub fn wake(&mut self, time: Time) {
+        let open = &mut self.open;
+        if std::mem::take(&mut self.is_at_rest) && time < open.start {
+            [open.start, open.active_until, open.sampled_until] = [time; 3];
+        }
+    }
+
     pub fn add_span(&mut self, span: &RankSpan) {
         self.open.add_span(span, self.spans_per_lane);
         if span.start < self.worst.end() {
@@ -198,7 +209,7 @@ impl Episodes {
     }
 
     /// Closes the open bin with the samples noted. No traffic has been sent after `quiet_since`,
-    /// and a fabric at rest stays so until `next_timer`.
+    /// and a fabric at rest stays so until `next_timer` or [`Self::wake`].
     pub fn close_bin(&mut self, now: Time, quiet_since: Time, next_timer: impl FnOnce() -> Time) {
         let open = &mut self.open;
         let has_sent = quiet_since > open.sampled_until;
@@ -211,7 +222,8 @@ impl Episodes {
         open.samples.extend_from_slice(&self.latest);
         self.latest.iter_mut().for_each(|sample| sample.peak_queue_bytes = 0);
         let rest = now - open.active_until;
-        if rest > self.longest_flight && rest * 4 >= open.active_until - open.start {
+        self.is_at_rest = rest > self.longest_flight && rest * 4 >= open.active_until - open.start;
+        if self.is_at_rest {
             self.begin_next(next_timer().max(now));
         } else if now - open.start >= LONGEST {
             self.begin_next(now);

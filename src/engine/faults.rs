@@ -55,6 +55,12 @@ impl FaultState {
         self.pending.peek().map_or(Time::NEVER, |next| next.0.time)
     }
 
+    /// Whether a fault that loses frames at random is in force.
+    pub fn has_random_loss(&self) -> bool {
+        let mut faults = self.schedule.faults.iter().zip(&self.active);
+        faults.any(|((fault, _), &active)| active > 0 && fault.ber.is_some())
+    }
+
     fn take_due(&mut self, now: Time) -> Option<FaultEvent> {
         let Reverse(due) = (self.next_change() <= now).then(|| self.pending.pop())??;
         if due.phase == FaultPhase::Begin {

@@ -8,6 +8,7 @@ mod calendar;
 mod collect;
 mod deadlock;
 mod episodes;
+mod fast;
 mod faults;
 mod flow_list;
 mod flow_sample;

@@ -19,12 +19,15 @@ pub(crate) struct Model {
     /// How many flows and iterations of ranks must end for the run to be complete.
     pub(super) work: u64,
     pub flow_sample: FlowSample,
+    /// Whether the next post is to end the scheduler's advance.
+    pub(super) awaits_posts: bool,
 }
 
 impl Model {
     pub fn new(fabric: Arc<Fabric>, program: Arc<Program>) -> Self {
         let work = program.workloads.iter().map(|workload| workload.completions).sum();
-        Self { flow_sample: FlowSample::new(&program), fabric, program, detour: None, work }
+        let flow_sample = FlowSample::new(&program);
+        Self { flow_sample, fabric, program, detour: None, work, awaits_posts: false }
     }
 
     pub fn routes(&self) -> &Routes {
@@ -41,7 +44,7 @@ impl Model {
                 .signals
                 .map(|trigger| (trigger, flow.end)),
             HostEvent::Signal { trigger, time } => Some((trigger, time)),
-            HostEvent::Span(_) => None,
+            HostEvent::Span(_) | HostEvent::Post(_) | HostEvent::Call(_) => None,
         };
         sent.into_iter().flat_map(|(trigger, time)| self.program.signal_arrivals(trigger, time))
     }

@@ -9,7 +9,9 @@ use crate::device::{FlowEnd, HostEvent};
 use crate::results::Distribution;
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
-use crate::traffic::{Connection, ConnectionId, Program, RankSpan, Role, WorkloadPlan};
+use crate::traffic::{
+    Amounts, CallEvent, Connection, ConnectionId, Program, RankSpan, Role, WorkloadPlan,
+};
 use crate::units::Time;
 
 /// One iteration of a job, over its ranks, or one random incast, over its flows.
@@ -146,6 +148,11 @@ pub(crate) struct WorkloadRecords {
     /// All spans, and the times of all flows, since the run last took them.
     pub new_spans: Vec<RankSpan>,
     pub new_traffic: TrafficTime,
+    /// The gates' reports that the run has not taken, and the time of the earliest.
+    call_events: Vec<CallEvent>,
+    pub first_call_event: Option<Time>,
+    /// The earliest post that the run awaits and has not taken.
+    pub first_post: Option<Time>,
     ideal: IdealFct,
 }
 
@@ -165,8 +172,28 @@ impl WorkloadRecords {
         match event {
             HostEvent::Flow(flow) => self.record_flow(flow, model),
             HostEvent::Span(span) => self.record_span(span, &model.program),
-            HostEvent::Signal { .. } => {}
+            HostEvent::Call(event) => {
+                keep_earliest(&mut self.first_call_event, event.time);
+                self.call_events.push(event);
+            }
+            HostEvent::Post(time) if model.awaits_posts => {
+                keep_earliest(&mut self.first_post, time)
+            }
+            HostEvent::Signal { .. } | HostEvent::Post(_) => {}
         }
+    }
+
+    pub fn take_call_events(&mut self, all: &mut Vec<CallEvent>) {
+        all.append(&mut self.call_events);
+        self.first_call_event = None;
+    }
+
+    /// Counts flows that were skipped as ended.
+    pub fn add_skipped(&mut self, workload: u16, amounts: Amounts) {
+        self.work += amounts.completions;
+        let stats = self.stats(workload);
+        stats.work += amounts.completions;
+        stats.flows += amounts.flows;
     }
 
     fn record_flow(&mut self, flow: FlowEnd, model: &Model) {
@@ -228,4 +255,8 @@ impl WorkloadRecords {
         }
         &mut self.workloads[usize::from(workload)]
     }
+}
+
+fn keep_earliest(earliest: &mut Option<Time>, time: Time) {
+    *earliest = Some(earliest.map_or(time, |known| known.min(time)));
 }

@@ -78,7 +78,7 @@ impl Scheduler for Reference {
             let &(timer, id) = self.timers.first().unwrap();
             let arrival =
                 self.events.arrivals.first_key_value().map_or(Time::NEVER, |(key, _)| key.0.time());
-            let until = model.finish(self.records()).map_or(until, |finish| finish.min(until));
+            let until = until.min(model.halt(self));
             if timer.min(arrival) >= until {
                 return until;
             }

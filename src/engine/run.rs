@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::deadlock::{Deadlock, DeadlockDetector};
 use super::episodes::Episodes;
+use super::fast::{Count, Fast};
 use super::faults::FaultState;
 use super::job_series::JobSeries;
 use super::series::TimeSeries;
 use super::traffic_time::TrafficTime;
+use super::window::MAX_WINDOW;
 use super::{Model, Scheduler};
-use crate::device::{Host, Node, NodeChange, QpProgress, Switch};
+use crate::device::{CounterSample, Host, Node, NodeChange, QpProgress, Switch};
 use crate::fabric::Fabric;
 use crate::scenario::{Document, Error, limits};
 use crate::topology::{NodeId, PortId, Topology};
@@ -41,6 +43,7 @@ pub(crate) struct Run<S> {
     /// Kept only if there is such a job.
     pub(super) episodes: Option<Episodes>,
     traffic_time: TrafficTime,
+    pub fast: Option<Box<Fast>>,
     pub(super) fault_state: FaultState,
     /// The deadlocks found so far, each as it was first seen.
     pub(super) deadlocks: Vec<Deadlock>,
@@ -66,6 +69,7 @@ impl<S: Scheduler> Run<S> {
             episodes: job_series.iter().any(Option::is_some).then(|| Episodes::new(&model)),
             job_series,
             traffic_time: TrafficTime::default(),
+            fast: model.program.fast.map(|error| Box::new(Fast::new(&model, error, stop))),
             fault_state,
             deadlocks: Vec::new(),
             series: TimeSeries::new(
@@ -86,11 +90,15 @@ impl<S: Scheduler> Run<S> {
     }
 
     /// Advances towards `until`, as far as the next control time at most. Control times depend on
-    /// nothing but the scenario: a sample, a fault, a stall check, the finish and the stop.
+    /// nothing but the scenario: a sample, a fault, a stall check, the finish, the stop, and those
+    /// that follow from what hosts report.
     pub fn step(&mut self, until: Time) {
         let sample = self.episodes.as_ref().map_or(Time::NEVER, Episodes::next_sample);
         let sample = sample.min(self.series.next_sample());
-        let limit = self.finish().map_or(self.stop, |finish| finish.min(self.stop));
+        let timer = self.fast.as_ref().map_or(Time::NEVER, |fast| fast.next_timer());
+        let limit = self.model.halt(&self.scheduler).min(timer).min(self.stop);
+        self.model.awaits_posts = self.episodes.as_ref().is_some_and(|each| each.is_at_rest)
+            || self.fast.as_ref().is_some_and(|fast| fast.awaits_posts());
         self.now = self.scheduler.advance(
             until
                 .min(sample)
@@ -100,6 +108,7 @@ impl<S: Scheduler> Run<S> {
             &self.model,
         );
         let has_ended = self.now == self.stop || Some(self.now) == self.finish();
+        let has_post = self.take_post();
         self.take_new_records();
         self.take_samples(has_ended);
         if has_ended {
@@ -113,7 +122,38 @@ impl<S: Scheduler> Run<S> {
             self.deadlocks.extend(found);
             self.ending = self.is_stuck().then_some(Ending::Stuck);
         }
+        let has_fault = self.now == self.fault_state.next_change();
         self.apply_faults();
+        self.control_skips(has_post, has_fault);
+    }
+
+    /// As [`Self::step`], for a caller that looks at every host after it. With `fast`, control
+    /// times can be too close together for that.
+    pub fn step_a_while(&mut self) {
+        for _ in 0..if self.fast.is_some() { 64 } else { 1 } {
+            if self.ending.is_none() {
+                self.step(Time::NEVER);
+            }
+        }
+    }
+
+    /// Whether it is time to act on a post that was awaited.
+    fn take_post(&mut self) -> bool {
+        let first = self.scheduler.records().filter_map(|records| records.first_post).min();
+        let Some(time) = first.filter(|&time| time + MAX_WINDOW <= self.now) else { return false };
+        self.scheduler.records_mut().for_each(|records| records.first_post = None);
+        self.episodes.iter_mut().for_each(|episodes| episodes.wake(time));
+        true
+    }
+
+    fn control_skips(&mut self, has_post: bool, has_changed: bool) {
+        let Some(fast) = &mut self.fast else { return };
+        let was_holding = fast.is_holding();
+        let run = (&mut self.scheduler, &self.model, &self.fault_state);
+        fast.control(run, self.now, has_post, has_changed);
+        if was_holding && !fast.is_holding() {
+            self.episodes.iter_mut().for_each(|episodes| episodes.wake(self.now));
+        }
     }
 
     /// Empties the partitions' lists of what has just ended.
@@ -141,6 +181,9 @@ impl<S: Scheduler> Run<S> {
         let ends_episode_bin = self.episodes.as_ref().is_some_and(|episodes| {
             now == episodes.next_sample() || has_ended && episodes.is_open_at(now)
         });
+        if let Some(fast) = self.fast.as_mut().filter(|_| ends_series_bin || has_ended) {
+            fast.accrue(&self.scheduler, &self.model, now);
+        }
         if !ends_series_bin && !ends_episode_bin {
             return;
         }
@@ -149,16 +192,23 @@ impl<S: Scheduler> Run<S> {
             self.episodes.iter_mut().for_each(|episodes| episodes.note(first_port, part));
             first_port += part.len();
         });
-        match ends_series_bin {
-            true => self.series.record(samples),
-            false => self.series.note_peaks(samples),
+        match (ends_series_bin, &self.fast) {
+            (true, None) => self.series.record(samples),
+            (true, Some(fast)) => {
+                let topology = &self.model.fabric.topology;
+                let ports = samples.flatten().zip(topology.all_ports());
+                let whole = ports.map(|(&sample, place)| fast.complete(topology, place, sample));
+                self.series.record(std::iter::once(&Vec::from_iter(whole)[..]));
+            }
+            (false, _) => self.series.note_peaks(samples),
         }
         if self.series.is_full() {
             self.series.merge_bins(self.quiet_since());
         }
         if ends_episode_bin {
             let quiet_since = self.quiet_since();
-            let wakes = self.model.fabric.topology.nodes().map(|id| self.scheduler.node(id).wake());
+            let nodes = self.model.fabric.topology.nodes();
+            let wakes = nodes.map(|id| self.scheduler.node(id).device_wake());
             let next_timer = || wakes.fold(self.fault_state.next_change(), Time::min);
             if let Some(episodes) = &mut self.episodes {
                 episodes.close_bin(now, quiet_since, next_timer);
@@ -209,6 +259,10 @@ impl<S: Scheduler> Run<S> {
             && !self.endpoints().any(Host::has_pending_work)
             && !self.switches().any(|(_, switch)| switch.watchdog_will_unblock())
             && !awaits_fault()
+            && !self.fast.as_ref().is_some_and(|fast| {
+                fast.has_pending_work(&self.model)
+                    || self.model.halt(&self.scheduler) != Time::NEVER
+            })
     }
 
     /// Gives every node the settings of `fabric`, which may free a run that was stuck.
@@ -220,6 +274,7 @@ impl<S: Scheduler> Run<S> {
             &Vec::from_iter(fabric.topology.nodes().map(|id| (id, NodeChange::Rules(fabric)))),
         );
         self.ending = self.ending.filter(|&ending| ending != Ending::Stuck);
+        self.control_skips(false, true);
     }
 
     /// When the last frame other than PFC had been sent.
@@ -269,12 +324,26 @@ impl<S: Scheduler> Run<S> {
 
     /// Every port, in the order of the series.
     pub fn ports(&self) -> impl Iterator<Item = (NodeId, PortId, &Node)> {
-        ports(self.topology()).map(|(id, port)| (id, port, self.scheduler.node(id)))
+        self.topology().all_ports().map(|(id, port)| (id, port, self.scheduler.node(id)))
     }
-}
 
-pub(super) fn ports(topology: &Topology) -> impl Iterator<Item = (NodeId, PortId)> {
-    topology
-        .nodes()
-        .flat_map(|id| (0..topology.ports(id).len() as PortId).map(move |port| (id, port)))
+    /// A port's running totals, with those of what was skipped.
+    pub(super) fn counters(&self, place: (NodeId, PortId)) -> CounterSample {
+        let sample = self.scheduler.node(place.0).sample_counters(place.1, self.now);
+        self.fast.as_ref().map_or(sample, |fast| fast.complete(self.topology(), place, sample))
+    }
+
+    /// What a port would have counted in all that was skipped.
+    pub(super) fn skipped(&self, place: (NodeId, PortId), count: Count) -> u64 {
+        self.fast.as_ref().map_or(0, |fast| fast.skipped(self.topology(), place, count))
+    }
+
+    /// The payload that has crossed the fabric to hosts, or has been skipped.
+    pub fn delivered_bytes(&self) -> u64 {
+        let workloads = 0..self.model.program.workloads.len();
+        let skipped =
+            workloads.filter_map(|index| Some(self.fast.as_ref()?.skipped_payload(index)));
+        let nics = self.hosts().flat_map(|host| &host.nics);
+        nics.map(|nic| nic.counts.delivered_bytes).chain(skipped.map(|[bytes, _]| bytes)).sum()
+    }
 }

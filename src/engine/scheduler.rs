@@ -10,7 +10,7 @@ use crate::units::Time;
 /// port, and a PFC frame before any other. Nothing else about a scheduler shows in the results.
 pub(crate) trait Scheduler {
     /// Runs events before `until`, and returns the time before which all have run. That is less
-    /// than `until` only at the run's finish, or when the scheduler returns early so that its
+    /// than `until` only at [`Model::halt`], or when the scheduler returns early so that its
     /// caller can report progress.
     fn advance(&mut self, until: Time, model: &Model) -> Time;
     /// Applies faults, routes or new settings to nodes.
@@ -35,5 +35,13 @@ impl Model {
         let (work, last_end) = records
             .fold((0, Time::ZERO), |(work, end), each| (work + each.work, end.max(each.last_end)));
         (work == self.work).then(|| last_end + MAX_WINDOW)
+    }
+
+    /// When a scheduler must return to the run: at the finish or, for the same reason, one
+    /// [`MAX_WINDOW`] after a report that the run has to act on.
+    pub(super) fn halt(&self, scheduler: &impl Scheduler) -> Time {
+        let reports = scheduler.records().flat_map(|each| [each.first_call_event, each.first_post]);
+        let halts = reports.flatten().map(|time| time + MAX_WINDOW);
+        halts.chain(self.finish(scheduler.records())).fold(Time::NEVER, Time::min)
     }
 }

@@ -119,7 +119,7 @@ impl Windowed {
             if budget == 0 {
                 until = self.reached;
             }
-            until = model.finish(self.records()).map_or(until, |finish| finish.min(until));
+            until = until.min(model.halt(self));
             is_done[window.side] = window.end == until;
         }
         self.reached = until;

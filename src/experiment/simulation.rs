@@ -112,9 +112,7 @@ impl Simulation {
         let planned: u64 =
             self.run.model.program.workloads.iter().map(|each| each.fabric_bytes).sum();
         while !self.has_ended() {
-            let nics = self.run.hosts().flat_map(|host| &host.nics);
-            let delivered = nics.map(|nic| nic.counts.delivered_bytes).sum::<u64>() as f64
-                / planned.max(1) as f64;
+            let delivered = self.run.delivered_bytes() as f64 / planned.max(1) as f64;
             if watch(Progress { now: self.now(), delivered }).is_break() && !self.run.all_complete()
             {
                 return self.with_findings(RunResult {
@@ -122,7 +120,7 @@ impl Simulation {
                     ..self.measurements()
                 });
             }
-            self.run.step(Time::NEVER);
+            self.run.step_a_while();
         }
         self.result()
     }

@@ -41,6 +41,11 @@ impl Topology {
         0..self.hosts
     }
 
+    /// Every port, by node and then by number. The hosts' come first.
+    pub fn all_ports(&self) -> impl Iterator<Item = (NodeId, PortId)> {
+        self.nodes().flat_map(|id| (0..self.ports(id).len() as PortId).map(move |port| (id, port)))
+    }
+
     pub fn switches(&self) -> std::ops::Range<NodeId> {
         self.hosts..self.names.len() as NodeId
     }

@@ -38,6 +38,9 @@ pub(super) struct Builder<'a> {
     pub jitter: Time,
     /// The next free [`SignalId::Counter`](super::SignalId::Counter).
     pub next_counter: u32,
+    /// Whether a run with `fast` may cut long rings into slices. Beside other traffic than jobs',
+    /// no slice could be skipped.
+    pub may_slice: bool,
     /// By node and port, the load so far: sending, then receiving.
     nics: Vec<Vec<[NicUsage; 2]>>,
     /// The size of all ranks' scripts so far, which `limits::RANK_ENTRIES` bounds.
@@ -57,6 +60,7 @@ impl<'a> Builder<'a> {
             start: Time::ZERO,
             jitter: Time::ZERO,
             next_counter: 0,
+            may_slice: false,
             nics: fabric.topology.nodes().map(nics).collect(),
             rank_entries: 0,
             open_ended,
@@ -248,9 +252,10 @@ impl<'a> Builder<'a> {
     /// Counts packets, or steps that cost as much to simulate, against the limit.
     pub fn count_work(&mut self, key: &str, packets: u64) -> Result<(), Error> {
         self.program.packets_and_steps = self.program.packets_and_steps.saturating_add(packets);
-        if self.program.packets_and_steps > limits::DATA_PACKETS {
-            let cause =
-                format!("the work is over the limit of {} packets and steps", limits::DATA_PACKETS);
+        // With `fast` the limit is on what is simulated, and this one keeps bytes within a word.
+        let limit = limits::DATA_PACKETS * if self.program.fast.is_some() { 10_000 } else { 1 };
+        if self.program.packets_and_steps > limit {
+            let cause = format!("the work is over the limit of {limit} packets and steps");
             return Err(Error::new(
                 key,
                 cause,

@@ -10,12 +10,18 @@ use crate::scenario::{Document, Error};
 impl Program {
     pub fn compile(document: &Document, fabric: &Fabric) -> Result<Self, Error> {
         let mut builder = Builder::new(fabric, document.stop.is_some());
+        builder.program.fast = document.fast.0;
+        builder.may_slice = document.workloads.iter().all(|workload| {
+            matches!(workload, Workload::Training(_) | Workload::Model(_) | Workload::Trace(_))
+                || workload.as_collective().is_some()
+        });
         for (index, workload) in document.workloads.iter().enumerate() {
             let added = builder
                 .begin_workload(workload, &document.tenants)
                 .and_then(|()| builder.add_workload(workload));
             added.map_err(|error| error.under(format!("workloads[{index}]")))?;
         }
+        builder.program.isolate_calls();
         Ok(builder.program)
     }
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
+use super::gates::{CallEvent, Gates};
 use super::{Connection, ConnectionId, Cursor, Program, RankSpan, SignalId, Step, Transfer};
 use crate::scenario::limits;
 use crate::topology::ServerInterconnect;
@@ -18,6 +19,10 @@ pub(crate) trait HostIo {
     fn receive(&mut self, id: ConnectionId, connection: &Connection, lane: u32) -> bool;
     fn signal(&mut self, now: Time, trigger: u32);
     fn report(&mut self, span: RankSpan);
+    /// Called at each post if the program [reports posts](Program::reports_posts).
+    fn report_post(&mut self, _now: Time) {}
+    /// Called only on a host that has been given gates.
+    fn report_call(&mut self, _event: CallEvent) {}
 }
 
 /// The lanes of one host, numbered within that host.
@@ -40,6 +45,8 @@ struct State {
     signal_counts: BTreeMap<SignalId, SignalCount>,
     /// Until when each GPU's link is busy, sending and receiving. Empty until one is used.
     busy_until: Vec<[Time; 2]>,
+    reports_posts: bool,
+    gates: Gates,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +55,8 @@ enum Timer {
     Signal(SignalId, u64),
     /// A lane starts or resumes.
     Lane(u32),
+    /// A counter gains so many signals, which pass no gate.
+    Release(SignalId, u32),
 }
 
 /// How often one signal has arrived, and the lanes that wait for it.
@@ -60,6 +69,20 @@ struct SignalCount {
     bytes: u64,
     /// The waiting lanes, ordered by the count that each waits for.
     waiting: BinaryHeap<Reverse<(u64, u32)>>,
+    gate: Option<u32>,
+}
+
+impl SignalCount {
+    /// Counts signals, and sets the timers of the lanes that have waited for them.
+    fn add(&mut self, now: Time, count: u32, timers: &mut BinaryHeap<Reverse<(Time, Timer)>>) {
+        self.count += u64::from(count);
+        while let Some(&Reverse((_, lane))) =
+            self.waiting.peek().filter(|next| next.0.0 <= self.count)
+        {
+            self.waiting.pop();
+            timers.push(Reverse((now, Timer::Lane(lane))));
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,6 +106,8 @@ impl LaneRunner {
             timers: BinaryHeap::new(),
             signal_counts: BTreeMap::new(),
             busy_until: Vec::new(),
+            reports_posts: program.reports_posts(),
+            gates: Gates::default(),
         };
         Self { wake: Time::NEVER, state: Box::new(state) }
     }
@@ -95,6 +120,34 @@ impl LaneRunner {
             spans: 0,
         });
         self.set_timer(start, Timer::Lane(self.state.lanes.len() as u32 - 1));
+    }
+
+    /// Puts a gate before one member of one of the program's calls.
+    pub fn add_gate(&mut self, call: u32, member: u32) {
+        let State { program, gates, signal_counts, .. } = &mut *self.state;
+        let plan = &program.calls[call as usize];
+        let gate = gates.add(call, plan, member);
+        let member = plan.members[member as usize];
+        for signal in [member.start, member.done] {
+            signal_counts.entry(signal).or_default().gate = gate;
+        }
+    }
+
+    /// Makes the gate of `start` hold all uses before `first_use`, and no others.
+    pub fn open_gate_from(&mut self, start: SignalId, first_use: u64) {
+        if let Some(gate) = self.state.signal_counts[&start].gate {
+            self.state.gates.open_from(gate, first_use);
+        }
+    }
+
+    /// Gives a counter `count` signals at `time`, past its gate.
+    pub fn release(&mut self, time: Time, signal: SignalId, count: u32) {
+        self.set_timer(time, Timer::Release(signal, count));
+    }
+
+    /// Each isolated call, with how many of its uses were skipped, and their time.
+    pub fn skipped_calls(&self) -> impl Iterator<Item = (u32, u64, Time)> {
+        self.state.gates.skipped()
     }
 
     /// Allocates all the memory that running will need. `signals` has each trigger that other hosts
@@ -151,12 +204,17 @@ impl LaneRunner {
 
     /// The bytes that have arrived from other GPUs, each with the workload that sent them.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
-        self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
+        let program = &self.state.program;
+        let sent = self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
             SignalId::Local(id) => {
-                Some((self.state.program.local_paths[*id as usize].workload, counter.bytes))
+                Some((program.local_paths[*id as usize].workload, counter.bytes))
             }
             _ => None,
-        })
+        });
+        sent.chain(self.skipped_calls().map(|(call, uses, _)| {
+            let call = &program.calls[call as usize];
+            (call.workload, uses * call.whole.local_bytes)
+        }))
     }
 
     /// Schedules the arrival of a trigger's signal.
@@ -173,7 +231,10 @@ impl LaneRunner {
     pub fn on_timer(&mut self, now: Time, host: &mut impl HostIo) {
         match self.state.timers.pop() {
             Some(Reverse((_, Timer::Signal(signal, bytes)))) => {
-                self.state.on_signal(now, signal, bytes)
+                self.state.on_signal(now, signal, 1, bytes)
+            }
+            Some(Reverse((_, Timer::Release(signal, count)))) => {
+                self.state.on_signal(now, signal, count, 0)
             }
             Some(Reverse((_, Timer::Lane(lane)))) => self.state.run(now, lane, host),
             None => {}
@@ -194,15 +255,28 @@ impl State {
         self.timers.peek().map_or(Time::NEVER, |next| next.0.0)
     }
 
-    fn on_signal(&mut self, now: Time, signal: SignalId, bytes: u64) {
+    fn on_signal(&mut self, now: Time, signal: SignalId, count: u32, bytes: u64) {
         let counter = self.signal_counts.entry(signal).or_default();
-        counter.count += 1;
         counter.bytes += bytes;
-        while let Some(&Reverse((_, lane))) =
-            counter.waiting.peek().filter(|next| next.0.0 <= counter.count)
-        {
-            counter.waiting.pop();
-            self.timers.push(Reverse((now, Timer::Lane(lane))));
+        counter.add(now, count, &mut self.timers);
+    }
+
+    /// A signal from one of the host's own lanes, which may have to pass a gate.
+    fn on_own_signal(&mut self, now: Time, signal: SignalId, host: &mut impl HostIo) {
+        let counter = self.signal_counts.entry(signal).or_default();
+        let Some(gate) = counter.gate else { return counter.add(now, 1, &mut self.timers) };
+        let passage = self.gates.pass(now, gate, signal);
+        if passage.is_counted {
+            counter.add(now, 1, &mut self.timers);
+        }
+        if let Some(event) = passage.event {
+            host.report_call(event);
+        }
+        if let Some(call) = passage.complete {
+            for (member, time) in self.gates.skip(call) {
+                self.timers
+                    .push(Reverse((now + time, Timer::Release(member.done, member.scripts))));
+            }
         }
     }
 
@@ -217,6 +291,9 @@ impl State {
             };
             match step {
                 Step::Send(id, transfer) => {
+                    if self.reports_posts {
+                        host.report_post(now);
+                    }
                     host.post(now, id, self.program.connection(id), transfer)
                 }
                 Step::Receive(id) => {
@@ -240,7 +317,7 @@ impl State {
                     }
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => host.signal(now, trigger),
-                Step::Signal(signal) => self.on_signal(now, signal, 0),
+                Step::Signal(signal) => self.on_own_signal(now, signal, host),
                 Step::Compute(time) if time > Time::ZERO => {
                     return self.timers.push(Reverse((now + time, Timer::Lane(number))));
                 }

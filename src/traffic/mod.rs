@@ -13,7 +13,9 @@ mod distribution;
 #[cfg(feature = "cli")]
 mod fingerprint;
 mod flows;
+mod gates;
 pub(crate) mod graph;
+mod group_call;
 pub(crate) mod ideal;
 pub(crate) mod inference;
 pub(crate) mod job;
@@ -30,6 +32,8 @@ pub(crate) mod trace;
 mod transfer;
 
 pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
+pub(crate) use gates::{CallEvent, CallEventKind, TIMED_USES};
+pub(crate) use group_call::{Amounts, GroupCall, Onset};
 pub(crate) use lanes::{HostIo, LaneRunner};
 use program::{Lane, LocalPath, Trigger};
 pub(crate) use program::{Program, WorkloadPlan};

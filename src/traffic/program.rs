@@ -1,6 +1,7 @@
 //! A compiled program: its workloads, connections, triggers and lanes.
 
 use super::connection::{Connection, ConnectionId};
+use super::group_call::GroupCall;
 use super::script::Script;
 use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
@@ -24,6 +25,11 @@ pub(crate) struct Program {
     pub data_packets: u64,
     /// `data_packets`, plus the steps that send no packet.
     pub packets_and_steps: u64,
+    /// The error to aim for, if the run may skip what repeats. Such a program runs only in the
+    /// simulator, since its long rings wait for the engine.
+    pub fast: Option<f64>,
+    /// The calls of jobs, if `fast` is set.
+    pub calls: Vec<GroupCall>,
 }
 
 /// A workload's totals, known before the run.
@@ -122,6 +128,12 @@ impl Program {
     ) -> impl Iterator<Item = (Time, NodeId, u32)> {
         let Trigger { latency, hosts, .. } = &self.triggers[trigger as usize];
         hosts.iter().map(move |&host| (now + *latency, host, trigger))
+    }
+
+    /// Whether the engine must learn of each post, which may end a rest of the fabric.
+    pub fn reports_posts(&self) -> bool {
+        let mut jobs = self.workloads.iter().filter_map(|workload| workload.job.as_ref());
+        self.fast.is_some() || jobs.any(|job| matches!(job.goal, JobGoal::Time { .. }))
     }
 
     pub fn connection(&self, id: ConnectionId) -> &Connection {

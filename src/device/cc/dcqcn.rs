@@ -276,6 +276,38 @@ impl ReactionPoint {
         self.update_cached();
     }
 
+    /// Moves every timer on by the time from `since` to `now`.
+    pub fn postpone(&mut self, since: Time, now: Time, rules: &ReactionPointRules) {
+        let Some(monitor_start) = self.monitor_start else { return };
+        self.catch_up(since, rules);
+        let later = self.monitor_start.unwrap_or(monitor_start).max(self.alpha_period_start);
+        let delay = now.saturating_sub(since.max(later));
+        let times = [&mut self.increase_at, &mut self.cut_at, &mut self.alpha_period_start];
+        for time in times.into_iter().chain(&mut self.monitor_start) {
+            *time = time.saturating_add(delay);
+        }
+        self.update_cached();
+    }
+
+    /// Runs the byte counter and the timers in their order, for frames sent at an even pace.
+    pub fn on_skipped(
+        &mut self,
+        [since, now]: [Time; 2],
+        frames: u64,
+        frame_bytes: u32,
+        rules: &ReactionPointRules,
+    ) {
+        let mut sent = 0;
+        while sent < frames && self.increase_at != Time::NEVER {
+            let to_expiry = rules.increase_bytes.saturating_sub(self.byte_counter);
+            let batch = to_expiry.div_ceil(frame_bytes.into()).clamp(1, frames - sent);
+            sent += batch;
+            self.catch_up(since + (now - since).scaled(sent as f64 / frames as f64), rules);
+            self.byte_counter += (batch - 1) * u64::from(frame_bytes);
+            self.on_sent(frame_bytes, rules);
+        }
+    }
+
     /// Recomputes the two fields that are derived for the packet path.
     fn update_cached(&mut self) {
         self.next_timer = self.increase_at.min(self.cut_at);

@@ -80,6 +80,20 @@ impl CongestionControl {
         }
     }
 
+    /// Goes on at `now` from the state of `since`, as if no time had passed between them.
+    pub fn postpone(&mut self, since: Time, now: Time, rules: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.postpone(since, now, &rules.reaction_point),
+        }
+    }
+
+    /// So many full frames were sent at an even pace from `since` to `now`, and met no congestion.
+    pub fn on_skipped(&mut self, span: [Time; 2], frames: u64, frame: u32, rules: &NicRules) {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.on_skipped(span, frames, frame, &rules.reaction_point),
+        }
+    }
+
     /// The rate at which packets are paced.
     pub fn rate(&self) -> Rate {
         match self {

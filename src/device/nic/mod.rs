@@ -12,6 +12,7 @@ mod receive;
 mod receive_buffer;
 mod recv_qp;
 mod send_qp;
+mod skip;
 mod timer_queue;
 mod timers;
 mod transmit;
@@ -23,6 +24,7 @@ use ready_list::ReadyList;
 use receive_buffer::ReceiveBuffer;
 use recv_qp::RecvQp;
 use send_qp::SendQp;
+pub(crate) use send_qp::skip::{Advance, LongFlow};
 use timer_queue::TimerQueue;
 
 use super::scheduler::EgressScheduler;

@@ -71,7 +71,7 @@ impl<S: Scheduler> Run<S> {
     /// The counters of a port, which is number `index` of [`Self::ports`].
     fn port_evidence(&self, index: usize, (id, port): NodePort) -> PortEvidence {
         let node = self.scheduler.node(id);
-        let sample = node.sample_counters(port, self.now);
+        let sample = self.counters((id, port));
         let switch = node.as_switch();
         let counts = node.endpoint().map(|host| host.nic(port).counts).unwrap_or_default();
         let pauses = (0..8).map(|priority| node.mac(port).longest_pause(self.now, priority));

@@ -1,5 +1,8 @@
 //! Results by flow, unfinished ones too.
 
+use std::ops::Range;
+
+use crate::device::QpProgress;
 use crate::engine::flow_list::{ListedFlow, Path, TimedFlow};
 use crate::engine::records::WorkloadRecords;
 use crate::engine::run::Run;
@@ -18,17 +21,26 @@ impl<S: Scheduler> Run<S> {
     /// The number of [`Self::flow_rows`], if that is only a sample of the run's `flows`.
     pub(super) fn sampled_flow_rows(&self, flows: u64) -> Option<u64> {
         let sample = self.model.flow_sample;
-        if flows <= sample.quota.into() {
+        if flows <= sample.quota.into() && self.fast.is_none() {
             return None;
         }
         let connections = (0..).zip(&self.model.program.connections);
         let data = connections.filter(|(_, each)| each.attributes.role != Role::ClearToSend);
         let unfinished = data.map(|(id, connection)| {
             let progress = self.qp_progress(connection);
-            progress.open.len() + sample.listed(id, progress.started..connection.flows).count()
+            progress.open.len() + sample.listed(id, self.unstarted(connection, &progress)).count()
         });
         let rows = self.listed_flows().count() + unfinished.sum::<usize>();
         Some(rows as u64).filter(|&rows| rows < flows)
+    }
+
+    /// The numbers of a connection's flows that have not started. Where some were skipped, these
+    /// cannot be told from the rest, and none is listed.
+    fn unstarted(&self, connection: &Connection, progress: &QpProgress) -> Range<u32> {
+        let workload = usize::from(connection.attributes.workload);
+        let has_skips =
+            self.fast.as_ref().is_some_and(|fast| fast.skipped_payload(workload)[0] > 0);
+        progress.started..if has_skips { progress.started } else { connection.flows }
     }
 
     pub(crate) fn flow_rows(&self) -> impl Iterator<Item = FlowRow<'_>> {
@@ -43,6 +55,7 @@ impl<S: Scheduler> Run<S> {
         connections.flat_map(move |(id, connection)| {
             let path = self.path(connection, connection.forward(&model.fabric).path(&model.fabric));
             let progress = self.qp_progress(connection);
+            let unstarted = self.unstarted(connection, &progress);
             let base = FlowRow { path, ..unstarted_row(model, id) };
             let with = |detour: &Option<Path>| match detour {
                 Some(hops) => {
@@ -69,7 +82,7 @@ impl<S: Scheduler> Run<S> {
             rows.extend(
                 model
                     .flow_sample
-                    .listed(id, progress.started..connection.flows)
+                    .listed(id, unstarted)
                     .map(|step| FlowRow { step, ..base.clone() }),
             );
             rows

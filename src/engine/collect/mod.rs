@@ -49,7 +49,8 @@ impl<S: Scheduler> Run<S> {
             listed_flows: self.sampled_flow_rows(totals.flows),
             fabric: Some(self.fabric_size()),
             worst_episode: self.worst_episode(),
-            fast: None,
+            fast: (self.fast.as_ref())
+                .map(|fast| fast.result(&self.model, self.hosts(), &workloads)),
             totals,
             workloads,
             onsets: self.onsets(),

@@ -1,7 +1,7 @@
 //! Every port's counters in the middle of a run. Observing changes no result.
 
 use crate::engine::Scheduler;
-use crate::engine::run::{Run, ports};
+use crate::engine::run::Run;
 use crate::results::{Observation, PortObservation, View};
 
 impl<S: Scheduler> Run<S> {
@@ -12,9 +12,11 @@ impl<S: Scheduler> Run<S> {
         // Asked first, since taking one port's watermark makes its whole switch observed.
         let was_observed = self.switches().any(|(_, switch)| switch.is_observed());
         let mut observed = Vec::with_capacity(fabric.topology.port_count());
-        for (index, (id, port)) in ports(topology).enumerate() {
+        for (index, (id, port)) in topology.all_ports().enumerate() {
             let node = self.scheduler.node_mut(id);
             let sample = node.sample_counters(port, self.now);
+            let sample = (self.fast.as_ref())
+                .map_or(sample, |fast| fast.complete(topology, (id, port), sample));
             let levels = node.take_watermark(port);
             let nic = node.as_host().filter(|_| sees_all).map(|host| &host.nics[usize::from(port)]);
             let cable = fabric.cable(id, port);

@@ -2,6 +2,7 @@
 
 use super::rates::{four_places, gbps};
 use crate::engine::Scheduler;
+use crate::engine::fast::Count;
 use crate::engine::run::Run;
 use crate::results::evidence::{Bin, NodePort};
 use crate::results::tables::{PauseRow, PortRow, SeriesRow};
@@ -24,9 +25,10 @@ impl<S: Scheduler> Run<S> {
         self.ports().enumerate().map(move |(index, (id, port, device))| {
             let (node, peer) = self.end_names(id, port);
             let rate = self.model.fabric.cable(id, port).rate;
-            let sample = device.sample_counters(port, self.now);
+            let sample = self.counters((id, port));
             let peaks = device.counters(port);
             let mac = device.mac(port);
+            let skipped = |count| self.skipped((id, port), count);
             let plan = device.as_switch().map(|_| self.model.fabric.switch(id));
             let [kmin_bytes, kmax_bytes] = plan
                 .and_then(|plan| {
@@ -50,7 +52,7 @@ impl<S: Scheduler> Run<S> {
                 peer_port: self.topology().port(id, port).peer_port,
                 tier: tiers[id as usize],
                 rate_gbps: rate.as_gbps(),
-                tx_data_packets: mac.data_packets,
+                tx_data_packets: mac.data_packets + skipped(Count::DataPackets),
                 tx_wire_bytes: sample.wire_bytes,
                 utilisation: share_of(duration),
                 peak_queue_bytes: self.series.peak(index, &sample),
@@ -65,8 +67,8 @@ impl<S: Scheduler> Run<S> {
                 timeouts: counts.timeouts,
                 drops: sample.drops,
                 pauses_sent: sample.pauses,
-                pause_refreshes_sent: mac.pfc.refreshes(self.now),
-                pause_resumes_sent: mac.pfc.resumes_sent,
+                pause_refreshes_sent: mac.pfc.refreshes(self.now) + skipped(Count::Refreshes),
+                pause_resumes_sent: mac.pfc.resumes_sent + skipped(Count::Resumes),
                 paused_us: sample.paused.as_us(),
                 busy_utilisation: share_of(busy_time),
                 peer_nic: self.topology().peer_nic(id, port),

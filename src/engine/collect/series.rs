@@ -37,7 +37,7 @@ impl<S: Scheduler> Run<S> {
     ) -> impl Iterator<Item = Bin> {
         let duration = self.duration();
         let rate = self.model.fabric.cable(id, port).rate;
-        let mut latest = self.scheduler.node(id).sample_counters(port, self.now);
+        let mut latest = self.counters((id, port));
         let later = bins.saturating_sub(1)..series.bins();
         latest.peak_queue_bytes = later
             .map(|bin| series.sample(bin, index).peak_queue_bytes)
@@ -51,8 +51,8 @@ impl<S: Scheduler> Run<S> {
             let start = series.width * bin as u64;
             let end = if is_last { duration } else { start + series.width };
             let mut bin = bin_between([start, end], [before, after]);
-            if is_last {
-                // Frames sent after the end must not take the last bin over the line rate.
+            if is_last || self.fast.is_some() {
+                // Frames sent after the end, and estimates, must not take a bin over the line rate.
                 bin.wire_bytes = bin.wire_bytes.min(rate.bytes_in(end - start));
             }
             bin

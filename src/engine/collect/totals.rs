@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::device::nic::NicCounts;
-use crate::device::{DropReason, Mac};
+use crate::device::{DropReason, Mac, Node};
+use crate::engine::fast::Count;
 use crate::engine::{Run, Scheduler};
 use crate::results::{Totals, WorkloadResult};
 use crate::units::Time;
@@ -11,17 +12,25 @@ use crate::units::Time;
 impl<S: Scheduler> Run<S> {
     pub(super) fn counter_totals(&self) -> Totals {
         let nics = || self.endpoints().flat_map(|host| &host.nics);
+        let topology = self.topology();
         let of_nics =
-            |count: fn(&NicCounts) -> u64| Some(nics().map(|nic| count(&nic.counts)).sum());
-        let of_macs = |count: &dyn Fn(&Mac) -> u64| {
-            Some(self.ports().map(|(_, port, node)| count(node.mac(port))).sum())
+            |count: fn(&NicCounts) -> u64| -> u64 { nics().map(|nic| count(&nic.counts)).sum() };
+        let skipped_by_nics = |count| {
+            let nics = topology.all_ports().take_while(|&(id, _)| topology.is_host(id));
+            nics.map(|place| self.skipped(place, count)).sum::<u64>()
+        };
+        let of_macs = |count, of_mac: &dyn Fn(&Mac) -> u64| {
+            let each = |(id, port, node): (_, _, &Node)| {
+                of_mac(node.mac(port)) + self.skipped((id, port), count)
+            };
+            Some(self.ports().map(each).sum())
         };
         let mut marks = 0;
         let mut drops = 0;
         let mut paused = 0u128;
         let mut peak = 0;
-        for (index, (_, port, node)) in self.ports().enumerate() {
-            let sample = node.sample_counters(port, self.now);
+        for (index, place) in topology.all_ports().enumerate() {
+            let sample = self.counters(place);
             marks += sample.marks;
             drops += sample.drops;
             paused += u128::from(sample.paused.as_ps());
@@ -32,9 +41,9 @@ impl<S: Scheduler> Run<S> {
             .filter_map(|(_, port, node)| Some(node.as_switch()?.watchdog_states(port)));
         let all_drops = self.ports().flat_map(|(_, port, node)| &node.drops(port).0);
         let pfc = [
-            of_macs(&|mac| mac.pfc.pauses_sent),
-            of_macs(&|mac| mac.pfc.refreshes(self.now)),
-            of_macs(&|mac| mac.pfc.resumes_sent),
+            of_macs(Count::Pauses, &|mac| mac.pfc.pauses_sent),
+            of_macs(Count::Refreshes, &|mac| mac.pfc.refreshes(self.now)),
+            of_macs(Count::Resumes, &|mac| mac.pfc.resumes_sent),
         ];
         Totals {
             watchdog_storms: Some(storms.flatten().map(|storms| storms.count).sum()),
@@ -45,21 +54,24 @@ impl<S: Scheduler> Run<S> {
                     .sum(),
             ),
             duration_us: self.duration().as_us(),
-            data_packets: Some(nics().map(|nic| nic.mac().data_packets).sum()),
-            data_packet_hops: of_macs(&|mac| mac.data_packets),
+            data_packets: Some(
+                nics().map(|nic| nic.mac().data_packets).sum::<u64>()
+                    + skipped_by_nics(Count::DataPackets),
+            ),
+            data_packet_hops: of_macs(Count::DataPackets, &|mac| mac.data_packets),
             drops: Some(drops),
-            retransmitted_packets: of_nics(|counts| counts.retransmitted),
+            retransmitted_packets: Some(of_nics(|counts| counts.retransmitted)),
             ecn_marks: Some(marks),
-            cnps: of_nics(|counts| counts.cnps),
+            cnps: Some(of_nics(|counts| counts.cnps) + skipped_by_nics(Count::Cnps)),
             pause_frames: pfc[0],
             pause_refreshes: pfc[1],
             pause_resumes: pfc[2],
             pfc_frames: pfc.into_iter().sum(),
             paused_us: Some(paused as f64 / 1e6),
             peak_queue_bytes: Some(peak),
-            acks: of_nics(|counts| counts.acks),
-            naks: of_nics(|counts| counts.naks),
-            timeouts: of_nics(|counts| counts.timeouts),
+            acks: Some(of_nics(|counts| counts.acks) + skipped_by_nics(Count::Acks)),
+            naks: Some(of_nics(|counts| counts.naks)),
+            timeouts: Some(of_nics(|counts| counts.timeouts)),
             ..Totals::default()
         }
     }
@@ -68,12 +80,14 @@ impl<S: Scheduler> Run<S> {
     /// NICs are left out, since no switch setting can make a host faster.
     pub(super) fn paused_share(&self) -> f64 {
         let mut most = Time::ZERO;
-        for (_, port, node) in self.ports().filter(|(id, ..)| !self.topology().is_host(*id)) {
+        for (id, port, node) in self.ports().filter(|(id, ..)| !self.topology().is_host(*id)) {
             let mut held = [Time::ZERO; 8];
             node.mac(port)
                 .pauses(self.now)
                 .for_each(|(priority, pause)| held[usize::from(priority)] += pause.paused_time);
-            most = held.into_iter().fold(most, Time::max);
+            let link = self.topology().port(id, port);
+            let skipped = Time::from_ps(self.skipped((link.peer, link.peer_port), Count::PausedPs));
+            most = most.max(held.into_iter().fold(Time::ZERO, Time::max) + skipped);
         }
         (most.as_us() / self.duration().as_us().max(1e-6) * 1e9).round().min(1e9) / 1e9
     }

@@ -29,7 +29,8 @@ impl<S: Scheduler> Run<S> {
         let mut stats = self.workload_stats();
         let mut ideal = IdealFct::default();
         // Each workload's bytes: over the fabric, and inside servers.
-        let mut delivered = vec![[0; 2]; stats.len()];
+        let skipped = |index| self.fast.as_ref().map_or([0; 2], |fast| fast.skipped_payload(index));
+        let mut delivered = Vec::from_iter((0..stats.len()).map(skipped));
         self.hosts()
             .flat_map(Host::local_bytes)
             .for_each(|(workload, bytes)| delivered[usize::from(workload)][1] += bytes);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::group_calls::AddedCall;
 use super::lanes::JobBuilder;
 use super::spec::place_ranks;
 use super::{Activity, JobGoal};
@@ -50,9 +51,7 @@ impl Builder<'_> {
         let mut job = JobBuilder::new(self, ranks, sizes.len())?;
         let mut actions = Actions::default();
         for (nth, &size) in (0..).zip(&sizes) {
-            for (rank, script) in self.plan_call(&mut communicator, Call { size, ..call }, None)? {
-                job.add_channel_script(self, rank, nth, script);
-            }
+            self.add_benchmark_call(&mut job, &mut communicator, nth, Call { size, ..call })?;
             if let Some([_, trigger]) = barrier {
                 actions.extend([
                     Action::Release { trigger, nth },
@@ -81,6 +80,24 @@ impl Builder<'_> {
         let labels = sizes.iter().map(|&size| format!("{kind} {}", Bytes::new(size))).collect();
         let goal = JobGoal::Bandwidth { sizes, bus_factor: call.bus_factor(job.ranks.len()) };
         job.finish(self, String::new(), labels, iterations as u32, goal);
+        Ok(())
+    }
+
+    fn add_benchmark_call(
+        &mut self,
+        job: &mut JobBuilder,
+        communicator: &mut Communicator,
+        label: u32,
+        call: Call,
+    ) -> Result<(), Error> {
+        let first_lane = self.program.lanes.len();
+        for (rank, script) in self.plan_call(communicator, call, None)? {
+            job.add_channel_script(self, rank, label, script);
+        }
+        let members = (0..job.ranks.len()).map(|rank| (rank, label)).collect();
+        let gpus = &job.ranks;
+        let added = AddedCall { first_lane, label, call, gpus, members, is_eager_send: false };
+        job.list_call(self, added);
         Ok(())
     }
 

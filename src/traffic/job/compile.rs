@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::group_calls::AddedCall;
 use super::ideal::Ideal;
 use super::instances::{Instance, instances};
 use super::lanes::JobBuilder;
@@ -101,17 +102,26 @@ impl Builder<'_> {
                 if call.times == 0 {
                     return Ok(());
                 }
+                let first_lane = self.program.lanes.len();
                 if let OperationKind::Store { .. } = operation.kind {
-                    return self.add_store(instance, call, [gpus[0], gpus[1]], lanes);
+                    self.add_store(instance, call, [gpus[0], gpus[1]], lanes)?;
+                } else {
+                    let groups = communicators.entry(partition(instance).unwrap_or(0)).or_default();
+                    let communicator = groups
+                        .entry(instance.index)
+                        .or_insert_with(|| Communicator::new(gpus.clone(), job.tuning));
+                    for (at, script) in self.plan_call(communicator, call, roofline.as_mut())? {
+                        let rank = instance.ranks[at] as usize;
+                        lanes.add_channel_script(self, rank, instance.operation_at(at), script);
+                    }
                 }
-                let groups = communicators.entry(partition(instance).unwrap_or(0)).or_default();
-                let communicator = groups
-                    .entry(instance.index)
-                    .or_insert_with(|| Communicator::new(gpus, job.tuning));
-                for (position, script) in self.plan_call(communicator, call, roofline.as_mut())? {
-                    let rank = instance.ranks[position] as usize;
-                    lanes.add_channel_script(self, rank, instance.operation_at(position), script);
-                }
+                let ranks = instance.ranks.iter().enumerate();
+                let members = ranks.map(|(at, &rank)| (rank as usize, instance.operation_at(at)));
+                let is_eager_send = instance.receive.is_some()
+                    && (!job.tuning.clear_to_send || gpus[0].host == gpus[1].host);
+                let (members, gpus) = (members.collect(), &gpus[..]);
+                let added = AddedCall { first_lane, label: id, call, gpus, members, is_eager_send };
+                lanes.list_call(self, added);
                 Ok(())
             };
             alike

@@ -6,6 +6,7 @@ use crate::scenario::Error;
 use crate::topology::Gpu;
 use crate::traffic::Script;
 use crate::traffic::builder::Builder;
+use crate::traffic::group_call::Member;
 use crate::traffic::program::{JobGoal, JobPlan};
 use crate::traffic::script::actions::Counter;
 use crate::traffic::script::channel::ChannelScript;
@@ -35,6 +36,16 @@ impl JobBuilder {
 
     fn first_counter(&self, rank: usize) -> u32 {
         self.first_counter + rank as u32 * self.calls * Counter::PER_CALL
+    }
+
+    /// A rank's part in a call, all of whose scripts have been added.
+    pub fn member(&self, rank: usize, call: u32) -> Member {
+        Member {
+            host: self.ranks[rank].host,
+            start: Counter::Start.signal_id(self.first_counter(rank), call),
+            done: Counter::Done.signal_id(self.first_counter(rank), call),
+            scripts: self.channel_scripts[rank][call as usize],
+        }
     }
 
     pub fn add_channel_script(

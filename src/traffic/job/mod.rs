@@ -4,6 +4,7 @@ mod benchmark;
 #[cfg(feature = "cli")]
 mod benchmark_graph;
 mod compile;
+mod group_calls;
 mod ideal;
 mod instances;
 mod lanes;

@@ -144,6 +144,17 @@ impl Stage {
             Sizes::Batch(batch) => batch.parts[output].bytes,
         }
     }
+
+    /// As [`Self::bytes`], with a ring's blocks as they are.
+    pub fn exact_bytes(&self, output: usize) -> u64 {
+        let Sizes::Ring { size, ranks, first_block, steps, .. } = self.sizes else {
+            return self.bytes(output);
+        };
+        let laps = steps.div_ceil(ranks);
+        let block = |step| u64::from((first_block + 2 * ranks - step) % ranks);
+        let unsent = (steps..laps * ranks).map(|step| even_share(size, ranks.into(), block(step)));
+        size * u64::from(laps) - unsent.sum::<u64>()
+    }
 }
 
 /// One rank's stages in one channel. It runs them at each signal of `start`, and then signals

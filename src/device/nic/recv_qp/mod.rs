@@ -110,6 +110,17 @@ impl RecvQp {
         self.next_nak_at = Time::ZERO;
     }
 
+    /// The PSN of the next packet in order.
+    pub fn expected_psn(&self) -> u32 {
+        self.expected_psn
+    }
+
+    /// Accepts packets that were skipped, none of which ends a flow.
+    pub(super) fn accept_skipped(&mut self, packets: u64, bytes: u64) {
+        self.expected_psn = self.expected_psn.wrapping_add(packets as u32);
+        self.delivered_bytes += bytes;
+    }
+
     /// The lane that waits for a WRITE with immediate, if one has arrived.
     #[inline(always)]
     pub(super) fn take_unblocked_lane(&mut self) -> Option<u32> {

@@ -4,6 +4,7 @@ mod extended;
 mod extensions;
 mod feedback;
 mod queue;
+pub(super) mod skip;
 mod transmit;
 
 use std::collections::VecDeque;

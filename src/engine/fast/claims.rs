@@ -1,0 +1,121 @@
+//! Who uses each link: shares its counters out among the units that are simulated on it, and knows
+//! when skipped units would have used it too.
+
+use super::counts::Counts;
+use super::links::{LinkId, Route};
+use super::skipped::LinkCounts;
+use crate::units::Time;
+
+#[derive(Debug, Clone, Default)]
+struct Link {
+    /// The simulated units, and the sum of their weights.
+    units: u32,
+    weight: f64,
+    /// The counters that have been shared out, and what a unit of weight 1 has had of them.
+    seen: Counts,
+    per_weight: Counts,
+    /// The time in which skipped units use the link, up to the end of the last that has begun.
+    skipped: Time,
+    skipped_until: Time,
+    /// The calls that need a sample, and so need all others on the link to be simulated.
+    wanted: u32,
+    /// Until when a simulated unit that needs no sample is likely to use the link.
+    simulated_until: Time,
+}
+
+impl Link {
+    /// What is counted while no unit claims the link goes to the next, whose first packets it is.
+    fn share_out(&mut self, counts: Counts) {
+        if self.units > 0 {
+            let each = counts.since(&self.seen, 1.0 / self.weight);
+            self.per_weight.add(&each, 1.0);
+            self.seen = counts;
+        }
+    }
+
+    fn skipped_by(&self, now: Time) -> Time {
+        self.skipped.saturating_sub(self.skipped_until.saturating_sub(now))
+    }
+}
+
+/// Where each link of a route stood when a unit began.
+#[derive(Debug, Clone)]
+pub(super) struct Claim(Vec<(Counts, Time)>);
+
+#[derive(Debug, Clone)]
+pub(super) struct Claims(Vec<Link>);
+
+impl Claims {
+    pub fn new(links: usize) -> Self {
+        Self(vec![Link::default(); links])
+    }
+
+    /// Forgets all claims, and what has been counted so far.
+    pub fn restart(&mut self, read: impl Fn(LinkId) -> Counts) {
+        for (id, link) in (0..).zip(&mut self.0) {
+            *link = Link { seen: read(id), ..Link::default() };
+        }
+    }
+
+    pub fn claim(&mut self, route: &Route, now: Time, read: impl Fn(LinkId) -> Counts) -> Claim {
+        Claim(Vec::from_iter(route.iter().map(|&(id, weight)| {
+            let link = &mut self.0[id as usize];
+            link.share_out(read(id));
+            link.weight = if link.units == 0 { weight } else { link.weight + weight };
+            link.units += 1;
+            (link.per_weight, link.skipped_by(now))
+        })))
+    }
+
+    /// Ends a claim. Returns the unit's share of the counters, and the time for which skipped
+    /// units would have used its links, as a mean by its weights.
+    pub fn settle(
+        &mut self,
+        route: &Route,
+        claim: &Claim,
+        now: Time,
+        read: impl Fn(LinkId) -> Counts,
+    ) -> (LinkCounts, Time) {
+        let [mut missed, mut weights] = [0.0; 2];
+        let counts = route.iter().zip(&claim.0).map(|(&(id, weight), (before, skipped))| {
+            let link = &mut self.0[id as usize];
+            link.share_out(read(id));
+            link.units -= 1;
+            link.weight -= weight;
+            missed += weight * link.skipped_by(now).saturating_sub(*skipped).as_ps() as f64;
+            weights += weight;
+            (id, link.per_weight.since(before, weight))
+        });
+        let counts = counts.collect();
+        (counts, Time::from_ps((missed / weights) as u64))
+    }
+
+    pub fn add_skipped(&mut self, route: &Route, now: Time, end: Time) {
+        for &(id, _) in route {
+            let link = &mut self.0[id as usize];
+            link.skipped += end.saturating_sub(now.max(link.skipped_until));
+            link.skipped_until = link.skipped_until.max(end);
+        }
+    }
+
+    pub fn add_simulated(&mut self, route: &Route, end: Time) {
+        for &(id, _) in route {
+            let until = &mut self.0[id as usize].simulated_until;
+            *until = end.max(*until);
+        }
+    }
+
+    /// Adds 1 or -1 to the calls that want the links of a route.
+    pub fn want(&mut self, route: &Route, change: i32) {
+        for &(id, _) in route {
+            let wanted = &mut self.0[id as usize].wanted;
+            *wanted = wanted.saturating_add_signed(change);
+        }
+    }
+
+    /// Whether a sample needs the traffic of a route, or a simulated unit there outlasts `end`.
+    pub fn is_wanted(&self, route: &Route, end: Time) -> bool {
+        let mut links = route.iter().map(|&(id, _)| &self.0[id as usize]);
+        links.any(|link| link.wanted > 0 || link.simulated_until > end)
+    }
+}

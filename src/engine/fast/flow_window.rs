@@ -1,0 +1,152 @@
+//! A window in which long flows are simulated and measured, and the skip that it allows.
+
+use super::context::Context;
+use super::counts::{Count, Counts};
+use super::links::{LinkId, Route};
+use crate::device::nic::LongFlow;
+use crate::engine::Scheduler;
+use crate::traffic::{Connection, ConnectionId};
+use crate::units::Time;
+
+/// While a flow of fewer packets is under way, none is skipped.
+pub(super) const MIN_PACKETS: u64 = 2048;
+
+/// A flow at one moment.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct FlowState {
+    pub connection: ConnectionId,
+    pub flow: LongFlow,
+    /// The PSN that its receiver expects next.
+    pub delivered: u32,
+}
+
+impl FlowState {
+    /// `None` if the queue pair has nothing that could be skipped.
+    pub fn of(id: ConnectionId, context: &Context<impl Scheduler>) -> Option<Self> {
+        let Connection { from, to, .. } = *context.model.program.connection(id);
+        let receiver = &context.nic(to).recv_qps[to.slot as usize];
+        let flow = context.nic(from).send_qps[from.slot as usize].long_flow()?;
+        Some(Self { connection: id, flow, delivered: receiver.expected_psn() })
+    }
+
+    pub fn in_flight(&self) -> u32 {
+        self.flow.psn.wrapping_sub(self.delivered)
+    }
+}
+
+/// All flows that have packets left to send. `None` if one of them is short, or cannot be held.
+pub(super) fn long_flows(context: &Context<impl Scheduler>) -> Option<Vec<FlowState>> {
+    let topology = &context.model.fabric.topology;
+    let mut flows = Vec::new();
+    for (id, connection) in (0..).zip(&context.model.program.connections) {
+        let Connection { from, to, .. } = *connection;
+        if context.nic(from).send_qps[from.slot as usize].has_unsent() {
+            let is_between_hosts = topology.is_host(from.host) && topology.is_host(to.host);
+            let state = FlowState::of(id, context).filter(|_| is_between_hosts)?;
+            flows.push(Some(state).filter(|state| state.flow.packets >= MIN_PACKETS)?);
+        }
+    }
+    Some(flows)
+}
+
+/// The flows and their links at the start of a window.
+#[derive(Debug, Clone)]
+pub(super) struct Window {
+    start: Time,
+    flows: Vec<FlowState>,
+    counts: Vec<(LinkId, Counts)>,
+}
+
+/// A flow at the end of a window.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct MeasuredFlow {
+    pub state: FlowState,
+    /// The packets delivered in a microsecond, and what its NIC could send.
+    pub rate: f64,
+    pub line_rate: f64,
+    pub is_congested: bool,
+}
+
+/// What a window saw.
+#[derive(Debug, Clone)]
+pub(super) struct Measurement {
+    pub flows: Vec<MeasuredFlow>,
+    /// What each link counted in a microsecond.
+    pub rates: Vec<(LinkId, Counts)>,
+    /// Whether the packets in the fabric grew by much.
+    pub is_filling: bool,
+    /// Whether no link is offered more than it can send, even as the flows speed up.
+    pub is_clear: bool,
+}
+
+impl Window {
+    pub fn begin(flows: Vec<FlowState>, context: &Context<impl Scheduler>) -> Self {
+        let route = route(flows.iter().map(|flow| (flow.connection, 1.0)), context);
+        let counts = route.iter().map(|&(link, _)| (link, context.simulated(link))).collect();
+        Self { start: context.now, flows, counts }
+    }
+
+    /// `None` if one of `flows` began within the window.
+    pub fn end(
+        &self,
+        flows: &[FlowState],
+        context: &mut Context<impl Scheduler>,
+    ) -> Option<Measurement> {
+        let length = (context.now - self.start).as_us();
+        let since = |(link, before): &(LinkId, Counts)| {
+            (*link, context.simulated(*link).since(before, 1.0 / length))
+        };
+        let rates = Vec::from_iter(self.counts.iter().map(since));
+        context.has_loss |= rates.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
+        let congested = rates.iter().filter(|(_, counts)| counts.is_congested());
+        let congested = Vec::from_iter(congested.map(|(link, _)| *link));
+        let fabric = &*context.model.fabric;
+        let [mut before, mut after] = [0.0; 2];
+        let measure = |&state: &FlowState| {
+            let place = self.flows.binary_search_by_key(&state.connection, |each| each.connection);
+            let first = self.flows[place.ok()?];
+            before += f64::from(first.in_flight());
+            after += f64::from(state.in_flight());
+            let connection = context.model.program.connection(state.connection);
+            let mut path = connection.forward(fabric).path_by(context.model.routes(), fabric);
+            let is_congested = match fabric.routing.balancing.is_static() {
+                true => path.any(|hop| congested.binary_search(&context.links.of(hop)).is_ok()),
+                false => !congested.is_empty(),
+            };
+            let line_rate = fabric.cable(connection.from.host, connection.from.nic).rate;
+            Some(MeasuredFlow {
+                state,
+                rate: f64::from(state.delivered.wrapping_sub(first.delivered)) / length,
+                line_rate: 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us(),
+                is_congested,
+            })
+        };
+        let flows = flows.iter().map(measure).collect::<Option<Vec<_>>>()?;
+        let slack = 2.0 * flows.len() as f64;
+        let is_clear = congested.is_empty() && after <= before + slack && fit(&flows, context);
+        Some(Measurement { flows, rates, is_filling: after > 1.25 * before + slack, is_clear })
+    }
+}
+
+/// Whether the links beyond the NICs can carry the flows, with each slowed one at its line rate.
+fn fit(flows: &[MeasuredFlow], context: &Context<impl Scheduler>) -> bool {
+    let fabric = &*context.model.fabric;
+    let offered = flows.iter().map(|flow| {
+        let id = flow.state.connection;
+        let packets = if flow.state.flow.is_slowed { flow.line_rate } else { flow.rate };
+        (id, packets * f64::from(context.model.program.connection(id).path_mtu))
+    });
+    route(offered, context).into_iter().all(|(link, bytes_a_microsecond)| {
+        context.links.port(link).is_none_or(|(node, port)| {
+            let capacity = fabric.cable(node, port).rate.bytes_in(Time::from_us(1000)) as f64 / 1e3;
+            fabric.topology.is_host(node) || bytes_a_microsecond <= 1.001 * capacity
+        })
+    })
+}
+
+fn route(
+    amounts: impl Iterator<Item = (ConnectionId, f64)>,
+    context: &Context<impl Scheduler>,
+) -> Route {
+    context.links.route(context.model, amounts, &[])
+}

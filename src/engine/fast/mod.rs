@@ -1,0 +1,21 @@
+//! A run with `fast`, which leaves out what repeats. `docs/fast.md` has the method.
+//!
+//! Time stays true, and devices never learn of a skip: they only get less work. All decisions are
+//! made at control times that follow from simulated events alone, so they are the same on any
+//! number of threads.
+
+mod calls;
+mod claims;
+mod context;
+mod counts;
+mod flow_window;
+mod links;
+mod long_flows;
+mod outcome;
+mod sampler;
+mod skipped;
+mod state;
+mod units;
+
+pub(super) use counts::Count;
+pub(super) use state::Fast;

@@ -1,0 +1,111 @@
+//! What a result says of the skipping: its share, and the error that it may have caused.
+
+use std::collections::BTreeMap;
+
+use super::state::{Bar, Fast};
+use super::units::Tally;
+use crate::device::Host;
+use crate::engine::Model;
+use crate::results::{FastResult, FastStep, WorkloadResult};
+use crate::traffic::TIMED_USES;
+
+/// A normal error is within this many standard errors in nine cases of ten.
+const STANDARD_ERRORS: f64 = 1.645;
+/// What a collective inside a server is taken to be off by, as its ranks come sooner or later.
+const ISOLATED_BIAS: f64 = 0.005;
+
+/// One step of a job, over its groups.
+#[derive(Debug, Default)]
+struct Step {
+    calls: f64,
+    time_us: f64,
+    /// Its payload: simulated, and skipped.
+    bytes: [f64; 2],
+    /// Those of its least certain group.
+    standard_error_us: f64,
+    bias_us: f64,
+}
+
+impl Fast {
+    pub(in crate::engine) fn result<'a>(
+        &self,
+        model: &Model,
+        hosts: impl Iterator<Item = &'a Host>,
+        workloads: &BTreeMap<String, WorkloadResult>,
+    ) -> FastResult {
+        let plans = &model.program.workloads;
+        let steps = self.steps(model, hosts);
+        let error_of = |index: usize| {
+            let own = || steps.range((index, 0)..(index + 1, 0)).map(|(_, step)| step);
+            let squares: f64 = own().map(|step| step.standard_error_us.powi(2)).sum();
+            let bias = own().map(|step| step.bias_us).sum::<f64>() + self.flows.error.as_us();
+            let time = workloads[&plans[index].name].completion_us.max(1e-6);
+            ((STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time).min(1.0)
+        };
+        let on_fabric = |each: &WorkloadResult| each.payload_bytes - each.local_bytes.unwrap_or(0);
+        let payload: u64 = workloads.values().map(on_fabric).sum();
+        let of_calls: u64 = (0..plans.len()).map(|index| self.skipped_payload(index)[0]).sum();
+        let skipped = of_calls + self.flows.skipped_bytes;
+        let rows = steps.iter().filter(|(_, step)| step.bytes[1] > 0.0);
+        let rows = Vec::from_iter(rows.map(|(&(workload, label), step)| FastStep {
+            workload: plans[workload].name.clone(),
+            step: plans[workload].job.as_ref().expect("it has calls").labels[label].clone(),
+            calls: step.calls.round() as u64,
+            simulated_share: rounded(step.bytes[0] / (step.bytes[0] + step.bytes[1])),
+            mean_us: rounded(step.time_us / step.calls),
+        }));
+        let is_exact = rows.is_empty() && !self.calls.has_held && !self.flows.has_held;
+        FastResult {
+            target: self.target,
+            error: rounded((0..plans.len()).map(error_of).fold(0.0, f64::max)),
+            simulated_share: rounded(1.0 - skipped as f64 / payload.max(1) as f64),
+            steps: rows,
+            stretches: self.stretches.rows(),
+            exact: is_exact.then(|| self.reason().into()),
+        }
+    }
+
+    /// The steps by workload and label.
+    fn steps<'a>(
+        &self,
+        model: &Model,
+        hosts: impl Iterator<Item = &'a Host>,
+    ) -> BTreeMap<(usize, usize), Step> {
+        let calls = &model.program.calls;
+        let isolated = hosts.flat_map(Host::skipped_calls).filter(|(_, skipped, _)| *skipped > 0);
+        let isolated = isolated.map(|(index, skipped, time)| {
+            let simulated = TIMED_USES;
+            let bias_us = time.as_us() * ISOLATED_BIAS;
+            let time = time.scaled((simulated + skipped) as f64 / skipped as f64);
+            (index as usize, Tally { simulated, skipped, time, bias_us, ..Tally::default() })
+        });
+        let sampled = (0..calls.len()).map(|index| (index, self.calls.units.tally(index).clone()));
+        let mut steps = BTreeMap::<_, Step>::new();
+        for (index, tally) in sampled.chain(isolated) {
+            let call = &calls[index];
+            let step = steps.entry((call.workload.into(), call.label as usize)).or_default();
+            let bytes = (call.unit.fabric_bytes + call.unit.local_bytes) as f64;
+            step.calls += (tally.simulated + tally.skipped) as f64 / f64::from(call.slices);
+            step.time_us += tally.time.as_us();
+            step.bytes[0] += tally.simulated as f64 * bytes;
+            step.bytes[1] += tally.skipped as f64 * bytes;
+            step.standard_error_us = step.standard_error_us.max(tally.standard_error_us);
+            step.bias_us = step.bias_us.max(tally.bias_us);
+        }
+        steps
+    }
+
+    fn reason(&self) -> &'static str {
+        match self.first_bar {
+            Some(Bar::Loss) => "packets were lost, and a timeout is too rare to be sampled",
+            Some(Bar::RandomLoss) => "a fault loses packets at random",
+            Some(Bar::OpenLoop) => "a workload starts flows at times of their own",
+            Some(Bar::OtherFlows) => "its flows are too short, or did not settle",
+            None => "too little of it repeats, or it did not settle",
+        }
+    }
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1e6).round() / 1e6
+}
