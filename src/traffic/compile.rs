@@ -1,8 +1,8 @@
 //! Compiles a scenario's workloads to a program.
 
-use super::Program;
 use super::builder::Builder;
 use super::job::Job;
+use super::{Program, group_call};
 use crate::fabric::Fabric;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error};
@@ -21,7 +21,7 @@ impl Program {
                 .and_then(|()| builder.add_workload(workload));
             added.map_err(|error| error.under(format!("workloads[{index}]")))?;
         }
-        builder.program.isolate_calls();
+        group_call::isolate(&mut builder.program.calls);
         Ok(builder.program)
     }
 }

@@ -1,8 +1,7 @@
 //! What a run with `fast` needs to know of each call that a job repeats in one group of ranks.
 
-use super::script::channel::{ChannelScript, PeerLink};
-use super::{ConnectionId, Program, Script, SignalId};
-use crate::topology::{Gpu, NodeId, Topology};
+use super::{ConnectionId, SignalId};
+use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
 
 /// One operation in one group. A **unit** is one use of it or, if it has slices, one slice.
@@ -27,6 +26,13 @@ pub(crate) struct GroupCall {
     pub local_senders: Vec<(Gpu, u64)>,
     /// Whether it stays inside one server, whose links no call between servers uses.
     pub is_isolated: bool,
+}
+
+impl GroupCall {
+    /// Its units in the whole run.
+    pub fn units(&self) -> u64 {
+        self.uses * u64::from(self.slices)
+    }
 }
 
 /// A rank's part in a call.
@@ -73,74 +79,17 @@ impl Amounts {
     }
 }
 
-/// What one pass of some channel scripts sends.
-#[derive(Debug, Default)]
-pub(super) struct PassTraffic {
-    pub amounts: Amounts,
-    pub connections: Vec<(ConnectionId, u64)>,
-    pub local_senders: Vec<(Gpu, u64)>,
-}
-
-impl PassTraffic {
-    /// The traffic of the program's lanes from `first` on.
-    pub fn of(program: &Program, first: usize, topology: &Topology) -> Self {
-        let mut traffic = Self::default();
-        for lane in &program.lanes[first..] {
-            if let Script::Channel(script) = &lane.script {
-                traffic.add(program, lane.host, script, topology);
-            }
-        }
-        traffic.local_senders.sort_unstable_by_key(|(gpu, _)| (gpu.host, gpu.index));
-        traffic.local_senders.dedup_by(|next, last| {
-            last.1 += if next.0 == last.0 { next.1 } else { 0 };
-            next.0 == last.0
-        });
-        traffic
-    }
-
-    fn add(&mut self, program: &Program, host: NodeId, script: &ChannelScript, of: &Topology) {
-        for stage in &script.stages {
-            let senders = u64::from(stage.senders());
-            for (output, &link) in stage.outputs.iter().enumerate() {
-                let bytes = stage.exact_bytes(output) * senders;
-                match link {
-                    PeerLink::Fabric { first, stripes, clear_to_send } => {
-                        let messages = stage.messages(output);
-                        let flows = messages * senders * u64::from(script.stripes);
-                        self.amounts.flows += flows;
-                        self.amounts.completions += flows + u64::from(clear_to_send) * messages;
-                        if of.is_host(program.connection(first).to.host) {
-                            self.amounts.fabric_bytes += bytes;
-                        }
-                        let each = bytes.div_ceil(stripes.into());
-                        let ids = first..first + u32::from(stripes);
-                        self.connections.extend(ids.map(|id| (id, each)));
-                    }
-                    PeerLink::Local(id) => {
-                        self.amounts.local_bytes += bytes;
-                        let index = program.local_paths[id as usize].from;
-                        self.local_senders.push((Gpu { host, index }, bytes));
-                    }
-                    PeerLink::Signal(_) => {}
-                }
-            }
-        }
-    }
-}
-
-impl Program {
-    /// Finds the calls that are isolated, and leaves out the sends inside a server, which cost no
-    /// more to run than to skip.
-    pub(super) fn isolate_calls(&mut self) {
-        let is_local = |call: &GroupCall| call.connections.is_empty();
-        let is_collective = |call: &GroupCall| call.onset != Onset::Sender;
-        let others = self.calls.iter().filter(|call| !is_local(call) || !is_collective(call));
-        let shared: foldhash::HashSet<Gpu> =
-            others.flat_map(|call| &call.local_senders).map(|sender| sender.0).collect();
-        self.calls.retain(|call| !is_local(call) || is_collective(call));
-        for call in &mut self.calls {
-            call.is_isolated =
-                is_local(call) && !call.local_senders.iter().any(|(gpu, _)| shared.contains(gpu));
-        }
+/// Finds the calls that are isolated, and leaves out the sends inside a server, which cost no more
+/// to run than to skip.
+pub(super) fn isolate(calls: &mut Vec<GroupCall>) {
+    let is_local = |call: &GroupCall| call.connections.is_empty();
+    let is_collective = |call: &GroupCall| call.onset != Onset::Sender;
+    let others = calls.iter().filter(|call| !is_local(call) || !is_collective(call));
+    let shared: foldhash::HashSet<Gpu> =
+        others.flat_map(|call| &call.local_senders).map(|sender| sender.0).collect();
+    calls.retain(|call| !is_local(call) || is_collective(call));
+    for call in calls {
+        call.is_isolated =
+            is_local(call) && !call.local_senders.iter().any(|(gpu, _)| shared.contains(gpu));
     }
 }

@@ -21,6 +21,25 @@ struct Link {
     wanted: u32,
     /// Until when a simulated unit that needs no sample is likely to use the link.
     simulated_until: Time,
+    /// The units under way, simulated or skipped.
+    users: Vec<User>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct User {
+    call: usize,
+    weight: f64,
+    /// [`Time::NEVER`] for a simulated unit.
+    end: Time,
+}
+
+/// The traffic that a unit finds as it begins.
+#[derive(Debug, Default)]
+pub(super) struct Meeting {
+    /// The calls with which it offers some link more than that can send.
+    pub calls: Vec<usize>,
+    /// The most that such a link is offered, as a multiple of its rate.
+    pub load: f64,
 }
 
 impl Link {
@@ -57,9 +76,34 @@ impl Claims {
         }
     }
 
-    pub fn claim(&mut self, route: &Route, now: Time, read: impl Fn(LinkId) -> Counts) -> Claim {
+    /// What a unit of `call` would meet now. Weights are shares of a link's rate.
+    pub fn meeting(&mut self, call: usize, route: &Route, now: Time) -> Meeting {
+        let mut meeting = Meeting::default();
+        for &(id, weight) in route {
+            let users = &mut self.0[id as usize].users;
+            users.retain(|user| user.end > now);
+            let others = || users.iter().filter(|user| user.call != call);
+            let load = weight + others().map(|user| user.weight).sum::<f64>();
+            if load > weight.max(1.0) * 1.05 {
+                meeting.load = meeting.load.max(load);
+                meeting.calls.extend(others().map(|user| user.call));
+            }
+        }
+        meeting.calls.sort_unstable();
+        meeting.calls.dedup();
+        meeting
+    }
+
+    pub fn claim(
+        &mut self,
+        call: usize,
+        route: &Route,
+        now: Time,
+        read: impl Fn(LinkId) -> Counts,
+    ) -> Claim {
         Claim(Vec::from_iter(route.iter().map(|&(id, weight)| {
             let link = &mut self.0[id as usize];
+            link.users.push(User { call, weight, end: Time::NEVER });
             link.share_out(read(id));
             link.weight = if link.units == 0 { weight } else { link.weight + weight };
             link.units += 1;
@@ -71,6 +115,7 @@ impl Claims {
     /// units would have used its links, as a mean by its weights.
     pub fn settle(
         &mut self,
+        call: usize,
         route: &Route,
         claim: &Claim,
         now: Time,
@@ -80,6 +125,8 @@ impl Claims {
         let counts = route.iter().zip(&claim.0).map(|(&(id, weight), (before, skipped))| {
             let link = &mut self.0[id as usize];
             link.share_out(read(id));
+            let is_own = |user: &User| (user.call, user.end) == (call, Time::NEVER);
+            link.users.remove(link.users.iter().position(is_own).expect("it has claimed the link"));
             link.units -= 1;
             link.weight -= weight;
             missed += weight * link.skipped_by(now).saturating_sub(*skipped).as_ps() as f64;
@@ -90,9 +137,10 @@ impl Claims {
         (counts, Time::from_ps((missed / weights) as u64))
     }
 
-    pub fn add_skipped(&mut self, route: &Route, now: Time, end: Time) {
-        for &(id, _) in route {
+    pub fn add_skipped(&mut self, call: usize, route: &Route, now: Time, end: Time) {
+        for &(id, weight) in route {
             let link = &mut self.0[id as usize];
+            link.users.push(User { call, weight, end });
             link.skipped += end.saturating_sub(now.max(link.skipped_until));
             link.skipped_until = link.skipped_until.max(end);
         }

@@ -137,10 +137,8 @@ fn fit(flows: &[MeasuredFlow], context: &Context<impl Scheduler>) -> bool {
         (id, packets * f64::from(context.model.program.connection(id).path_mtu))
     });
     route(offered, context).into_iter().all(|(link, bytes_a_microsecond)| {
-        context.links.port(link).is_none_or(|(node, port)| {
-            let capacity = fabric.cable(node, port).rate.bytes_in(Time::from_us(1000)) as f64 / 1e3;
-            fabric.topology.is_host(node) || bytes_a_microsecond <= 1.001 * capacity
-        })
+        context.links.port(link).is_none_or(|(node, _)| fabric.topology.is_host(node))
+            || bytes_a_microsecond <= 1.001 * context.links.capacity(link, context.model)
     })
 }
 

@@ -56,6 +56,13 @@ impl Links {
         self.of((link.peer, link.peer_port))
     }
 
+    /// The bytes that a link sends in a microsecond.
+    pub fn capacity(&self, link: LinkId, model: &Model) -> f64 {
+        let fabric = &model.fabric;
+        let cable = self.port(link).map(|(node, port)| fabric.cable(node, port).rate);
+        cable.unwrap_or(fabric.topology.inside.rate).as_bps() as f64 / 8e6
+    }
+
     /// What the devices have counted on a link.
     pub fn read(&self, link: LinkId, nodes: &impl Scheduler, model: &Model, now: Time) -> Counts {
         let Some((node, port)) = self.port(link) else { return Counts::default() };

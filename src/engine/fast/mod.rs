@@ -4,10 +4,13 @@
 //! made at control times that follow from simulated events alone, so they are the same on any
 //! number of threads.
 
+mod bursts;
 mod calls;
 mod claims;
 mod context;
 mod counts;
+mod demand;
+mod estimate;
 mod flow_window;
 mod links;
 mod long_flows;

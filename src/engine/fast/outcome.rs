@@ -85,7 +85,7 @@ impl Fast {
             let call = &calls[index];
             let step = steps.entry((call.workload.into(), call.label as usize)).or_default();
             let bytes = (call.unit.fabric_bytes + call.unit.local_bytes) as f64;
-            step.calls += (tally.simulated + tally.skipped) as f64 / f64::from(call.slices);
+            step.calls += tally.units() as f64 / f64::from(call.slices);
             step.time_us += tally.time.as_us();
             step.bytes[0] += tally.simulated as f64 * bytes;
             step.bytes[1] += tally.skipped as f64 * bytes;

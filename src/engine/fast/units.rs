@@ -6,20 +6,24 @@ use std::sync::Arc;
 use super::claims::{Claim, Claims};
 use super::context::Context;
 use super::counts::Count;
+use super::demand::{Demands, ideal_time};
 use super::links::{Links, Route};
-use super::sampler::{Demand, OpeningPlace, Sample, Sampler};
+use super::sampler::{Sample, Sampler};
 use super::skipped::SkippedCounts;
 use crate::device::Skip;
 use crate::engine::window::MAX_WINDOW;
 use crate::engine::{Model, Scheduler};
-use crate::traffic::job::JobGoal;
-use crate::traffic::{Amounts, GroupCall};
+use crate::traffic::Amounts;
 use crate::units::Time;
 
 /// The engine answers a gate within [`MAX_WINDOW`], which would show in shorter units.
 const SHORTEST_SKIPPED: Time = Time::from_ps(8 * MAX_WINDOW.as_ps());
 /// A unit is no sample if skipped ones would have used its links for more of its time.
 const MAX_MISSED: f64 = 0.15;
+/// A meeting that offers a link this much more than any before it asks for a sample.
+const NEW_LOAD: f64 = 1.25;
+/// So do this many meetings of a minor call, times the error.
+const MEETINGS: f64 = 90.0;
 /// What the steadiest samples of a congested call are taken to be off by. Rates drift for far
 /// longer than samples can show.
 const CONGESTED_BIAS: f64 = 0.03;
@@ -32,7 +36,7 @@ struct Running {
     start: Time,
     /// When its last member started it.
     last_start: Option<Time>,
-    place: OpeningPlace,
+    opening_place: Option<usize>,
     is_needed: bool,
     /// `None` if it is no sample, since the run has changed or nothing may be skipped.
     claim: Option<Claim>,
@@ -50,6 +54,12 @@ pub(super) struct Tally {
     pub bias_us: f64,
 }
 
+impl Tally {
+    pub fn units(&self) -> u64 {
+        self.simulated + self.skipped
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 struct CallUnits {
     sampler: Sampler,
@@ -57,9 +67,17 @@ struct CallUnits {
     route: Option<Arc<Route>>,
     /// Whether it has its links wanted, and all links.
     wants: [bool; 2],
-    /// Whether its last unit was needed as a sample, and missed some neighbour's traffic.
+    /// Whether it needs a sample beside its neighbours' traffic.
     must_repeat: bool,
     has_skipped_last: bool,
+    /// When its last unit ended, if that was simulated.
+    last_end: Option<Time>,
+    /// Whether its present unit has met others, and the highest load of any meeting.
+    has_met: bool,
+    known_load: f64,
+    unsampled_meetings: u32,
+    /// The sample and the end of its present unit, if that is minor and skipped.
+    skipped_minor: Option<(Arc<Sample>, Time)>,
     tally: Tally,
 }
 
@@ -67,6 +85,7 @@ struct CallUnits {
 pub(super) struct Units {
     calls: Vec<CallUnits>,
     claims: Claims,
+    demands: Demands,
     /// The calls that want all links. Pauses reach links that a call does not use.
     want_all: u32,
     /// By connection, since when its units have been skipped.
@@ -85,6 +104,7 @@ impl Units {
         Self {
             calls: vec![CallUnits::default(); program.calls.len()],
             claims: Claims::new(links.count()),
+            demands: Demands::new(model),
             want_all: 0,
             skipped_since: vec![Time::NEVER; connections],
             counts: SkippedCounts::new(links),
@@ -111,7 +131,8 @@ impl Units {
     /// Whether some of a call's next units are likely to be skipped.
     pub fn may_skip(&self, call: usize) -> bool {
         let sampler = &self.calls[call].sampler;
-        sampler.is_settled() && sampler.sample().is_some_and(|each| each.time() >= SHORTEST_SKIPPED)
+        sampler.is_settled
+            && sampler.sample(false).is_some_and(|each| each.time() >= SHORTEST_SKIPPED)
     }
 
     /// When the oldest simulated unit of a call began.
@@ -122,11 +143,13 @@ impl Units {
     fn route(&mut self, index: usize, context: &Context<impl Scheduler>) -> Arc<Route> {
         Arc::clone(self.calls[index].route.get_or_insert_with(|| {
             let call = &context.model.program.calls[index];
-            // Units share a link's counters by their rates.
+            // A unit's weight is the share of a link that it takes if nothing holds it up.
             let time = (call.least_time.as_us() / f64::from(call.slices)).max(1e-3);
             let connections = call.connections.iter().map(|&(id, bytes)| (id, bytes.max(1) as f64));
             let mut route = context.links.route(context.model, connections, &call.local_senders);
-            route.iter_mut().for_each(|(_, bytes)| *bytes /= time);
+            for (link, bytes) in &mut route {
+                *bytes /= time * context.links.capacity(*link, context.model);
+            }
             route.into()
         }))
     }
@@ -143,50 +166,112 @@ impl Units {
         let program = &context.model.program;
         let plan = &program.calls[index];
         let route = self.route(index, context);
+        self.finish_skipped(index);
+        let meeting = self.claims.meeting(index, &route, context.now);
+        meeting.calls.iter().for_each(|&other| self.note_meeting(other, context.now));
         let call = &mut self.calls[index];
-        let has_rested = call.sampler.begin_unit(start);
+        call.sampler.begin_unit(start);
+        call.has_met = !meeting.calls.is_empty();
         // A job's last traffic is simulated, so that nothing of another is skipped across its end.
-        let is_last = call.tally.simulated + call.tally.skipped + 1 == units_of(plan);
+        let is_last = call.tally.units() + 1 == plan.units();
         let is_needed = call.sampler.is_due() || is_last && program.workloads.len() > 1;
-        let sample = call.sampler.sample().cloned();
+        let sample = call.sampler.sample(call.has_met).cloned();
         let time = sample.as_ref().map_or(Time::ZERO, |sample| sample.time());
         let end = start + time + sample.as_ref().map_or(Time::ZERO, |sample| sample.spread);
         let is_free = is_held && !is_needed && time >= SHORTEST_SKIPPED && end <= context.horizon;
-        if is_free && self.want_all == 0 && !self.claims.is_wanted(&route, end + time) {
-            call.sampler.skip();
-            if !std::mem::replace(&mut call.has_skipped_last, true) {
-                for &(id, _) in &plan.connections {
-                    let since = &mut self.skipped_since[id as usize];
-                    *since = start.min(*since);
-                }
-            }
-            return sample;
+        let is_new_load = meeting.load > NEW_LOAD * call.known_load;
+        call.known_load = call.known_load.max(meeting.load);
+        if !is_free || self.want_all > 0 || self.claims.is_wanted(&route, end + time) {
+            self.claims.add_simulated(&route, start + time);
+            self.simulate(index, start, [is_held, is_needed], context);
+            return None;
         }
+        call.sampler.skip();
+        call.last_end = None;
+        call.unsampled_meetings += u32::from(call.has_met && call.sampler.is_minor);
+        let has_met_often = f64::from(call.unsampled_meetings) >= MEETINGS * context.error;
+        if is_new_load || has_met_often {
+            self.repeat(index, context);
+        }
+        if !std::mem::replace(&mut self.calls[index].has_skipped_last, true) {
+            for &(id, _) in &plan.connections {
+                let since = &mut self.skipped_since[id as usize];
+                *since = start.min(*since);
+            }
+        }
+        sample
+    }
+
+    fn simulate(
+        &mut self,
+        index: usize,
+        start: Time,
+        [is_held, is_needed]: [bool; 2],
+        context: &mut Context<impl Scheduler>,
+    ) {
+        let program = &context.model.program;
+        let route = self.route(index, context);
+        let call = &mut self.calls[index];
         call.tally.simulated += 1;
         call.tally.bias_us += if is_held { (context.now - start).as_us() } else { 0.0 };
         let is_sampled = context.horizon > context.now;
-        let claim =
-            is_sampled.then(|| self.claims.claim(&route, context.now, |link| context.counts(link)));
+        let claim = is_sampled
+            .then(|| self.claims.claim(index, &route, context.now, |link| context.counts(link)));
+        let bursts = &call.sampler.bursts;
         call.running.push_back(Running {
             start: if is_held { context.now } else { start },
             last_start: None,
-            place: call.sampler.opening_place(),
+            opening_place: bursts.is_unbroken.then_some(bursts.place),
             is_needed: is_needed && is_sampled,
             claim,
             flows_error: self.flows_error,
         });
+        // A rest is real time, in which rates do recover.
+        let postpones = is_held && bursts.place > 0;
         call.has_skipped_last = false;
-        self.claims.add_simulated(&route, start + time);
         self.update_wants(index, &route);
-        for &(id, _) in &plan.connections {
+        for &(id, _) in &program.calls[index].connections {
             let since = std::mem::replace(&mut self.skipped_since[id as usize], Time::NEVER);
-            // A rest is real time, in which rates do recover.
-            if since != Time::NEVER && is_held && !has_rested {
+            if since != Time::NEVER && postpones {
                 let from = program.connection(id).from;
                 context.tell(from.host, Skip::Postpone(from, since));
             }
         }
-        None
+    }
+
+    /// Has a call's next unit simulated, and all others on its links until then.
+    fn repeat(&mut self, index: usize, context: &Context<impl Scheduler>) {
+        let plan = &context.model.program.calls[index];
+        let route = self.route(index, context);
+        let call = &mut self.calls[index];
+        let is_soon = |period| period * 8 < ideal_time(context.model, plan);
+        // Its neighbours are not kept waiting for a unit that is far off.
+        call.must_repeat = call.tally.units() + 1 < plan.units()
+            && call.sampler.bursts.period().is_some_and(is_soon);
+        call.sampler.doubt();
+        self.update_wants(index, &route);
+    }
+
+    /// Another call has come to a link of this one's present unit. If that is being skipped as a
+    /// minor one that meets nobody, it gains the marks and pauses of one that does.
+    fn note_meeting(&mut self, index: usize, now: Time) {
+        let call = &mut self.calls[index];
+        if !std::mem::replace(&mut call.has_met, true)
+            && let Some((used, end)) = &call.skipped_minor
+            && let Some(met) = call.sampler.alike(true).filter(|_| !used.has_met)
+        {
+            let pairs = met.counts.iter().zip(used.counts.iter());
+            let more = pairs.map(|((link, met), (_, used))| (*link, met.since(used, 1.0)));
+            self.counts.add(more.collect(), now, now.max(*end));
+        }
+    }
+
+    /// Asks for a sample if a minor call's last unit had none of its kind.
+    fn finish_skipped(&mut self, index: usize) {
+        let call = &mut self.calls[index];
+        if call.skipped_minor.take().is_some() && call.sampler.alike(call.has_met).is_none() {
+            call.sampler.doubt();
+        }
     }
 
     fn update_wants(&mut self, index: usize, route: &Route) {
@@ -211,7 +296,6 @@ impl Units {
 
     /// Ends a call's oldest simulated unit, whose members ended at these times.
     pub fn end(&mut self, index: usize, ends: &[Time], context: &mut Context<impl Scheduler>) {
-        let plan = &context.model.program.calls[index];
         let route = self.route(index, context);
         let call = &mut self.calls[index];
         let unit = call.running.pop_front().expect("only a simulated unit ends");
@@ -219,28 +303,27 @@ impl Units {
         let ends = Vec::from_iter(ends.iter().map(|end| end.saturating_sub(last_start)));
         let time = ends.iter().copied().max().unwrap_or_default();
         call.tally.time += time;
-        if let Some(claim) = &unit.claim {
-            let (counts, missed) =
-                self.claims.settle(&route, claim, context.now, |link| context.counts(link));
-            context.has_loss |= counts.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
-            let sample = Sample {
+        let before = call.last_end.replace(last_start + time);
+        let Some(claim) = &unit.claim else { return };
+        let (counts, missed) =
+            self.claims.settle(index, &route, claim, context.now, |link| context.counts(link));
+        context.has_loss |= counts.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
+        let spread = last_start - unit.start;
+        if missed <= (time + spread).scaled(MAX_MISSED) {
+            let before = before.filter(|_| unit.opening_place != Some(0));
+            let unit_us = call.sampler.add(Sample {
                 ends,
-                spread: last_start - unit.start,
-                is_congested: counts.iter().any(|(_, counts)| counts.is_congested()),
-                has_pauses: counts.iter().any(|(_, counts)| counts.has_pauses()),
+                spread,
+                period: before.map(|before| (last_start + time).saturating_sub(before)),
+                opening_place: unit.opening_place,
+                has_met: call.has_met,
                 counts,
                 own_error: self.flows_error - unit.flows_error,
-            };
-            let is_whole = missed <= (time + sample.spread).scaled(MAX_MISSED);
-            let job_time = ideal_time(context.model, plan);
-            // Its neighbours are not kept waiting for a unit that is far off.
-            let comes_soon = call.tally.simulated + call.tally.skipped < units_of(plan)
-                && call.sampler.period().is_some_and(|period| period * 8 < job_time);
-            call.must_repeat = !is_whole && (unit.is_needed || call.must_repeat) && comes_soon;
-            if is_whole {
-                let demand = demand(plan, time, job_time, context.error);
-                call.sampler.add(sample, unit.place, demand);
-            }
+            });
+            call.sampler.judge(self.demands.on(index, unit_us, context.model, context.error));
+            (call.must_repeat, call.unsampled_meetings) = (false, 0);
+        } else if unit.is_needed || call.must_repeat {
+            self.repeat(index, context);
         }
         self.update_wants(index, &route);
     }
@@ -250,7 +333,7 @@ impl Units {
     pub fn count_skipped(
         &mut self,
         index: usize,
-        sample: &Sample,
+        sample: &Arc<Sample>,
         [start, spread]: [Time; 2],
         context: &mut Context<impl Scheduler>,
     ) -> f64 {
@@ -261,7 +344,7 @@ impl Units {
         let bytes = |amounts: Amounts| (amounts.fabric_bytes + amounts.local_bytes).max(1) as f64;
         let factor = bytes(plan.whole) / bytes(plan.unit) / f64::from(plan.slices);
         let time = sample.time().scaled(factor);
-        let bias = if call.sampler.is_congested() { CONGESTED_BIAS } else { QUIET_BIAS };
+        let bias = if call.sampler.is_congested { CONGESTED_BIAS } else { QUIET_BIAS };
         let refill = if plan.slices > 1 { 2.0 * MAX_WINDOW.as_us() } else { 0.0 };
         call.tally.skipped += 1;
         call.tally.time += time;
@@ -272,7 +355,8 @@ impl Units {
             call.sampler.doubt();
         }
         let (from, to) = (context.now, context.now.max(start + time));
-        self.claims.add_skipped(&route, from, to);
+        call.skipped_minor = call.sampler.is_minor.then(|| (Arc::clone(sample), to));
+        self.claims.add_skipped(index, &route, from, to);
         self.counts.add(Arc::clone(&sample.counts), from, to);
         let records = context.scheduler.records_mut().next().expect("there is a partition");
         if plan.unit.flows > 0 {
@@ -289,25 +373,4 @@ impl Units {
         let payload = &mut self.payload[usize::from(workload)];
         *payload = [payload[0] + amounts.fabric_bytes, payload[1] + amounts.local_bytes];
     }
-}
-
-fn units_of(call: &GroupCall) -> u64 {
-    call.uses * u64::from(call.slices)
-}
-
-/// The least time of a call's workload.
-fn ideal_time(model: &Model, call: &GroupCall) -> Time {
-    match model.program.workloads[usize::from(call.workload)].job.as_ref().map(|job| &job.goal) {
-        Some(JobGoal::Time { ideal, .. }) => *ideal,
-        _ => call.least_time * call.uses,
-    }
-}
-
-/// The errors of a job's calls add as squares, so one that takes a share s of the job's time may be
-/// off by the job's error over √s.
-fn demand(call: &GroupCall, unit_time: Time, job_time: Time, error: f64) -> Demand {
-    let units = units_of(call);
-    let own = unit_time.as_us() * units as f64;
-    let others = job_time.saturating_sub(call.least_time * call.uses).as_us();
-    Demand { error, tolerance: error / (own / (own + others)).sqrt().max(1e-3), units }
 }

@@ -1,11 +1,12 @@
 //! Lists a job's calls for a run with `fast`, and cuts its long rings into slices.
 
 use super::lanes::JobBuilder;
+use super::pass_traffic::PassTraffic;
 use crate::scenario::workload::collective::Pattern;
 use crate::topology::Gpu;
 use crate::traffic::builder::Builder;
 use crate::traffic::collective::{Call, closed_form};
-use crate::traffic::group_call::{GroupCall, Onset, PassTraffic};
+use crate::traffic::group_call::{GroupCall, Onset};
 use crate::traffic::script::channel::{Sizes, Stage};
 use crate::traffic::{Lane, Script};
 use crate::units::Time;

@@ -9,6 +9,7 @@ mod ideal;
 mod instances;
 mod lanes;
 mod parallelism;
+mod pass_traffic;
 mod routines;
 mod schedule;
 mod spec;

@@ -63,12 +63,12 @@ impl SendQp {
     }
 
     /// With no message begun and no depth for another, it has nothing to send.
-    pub(in crate::device::nic) fn hold(&mut self) {
+    pub fn hold(&mut self) {
         self.message_left = 0;
         self.depth = 0;
     }
 
-    pub(in crate::device::nic) fn resume(&mut self, now: Time, by: Advance, rules: &NicRules) {
+    pub fn resume(&mut self, now: Time, by: Advance, rules: &NicRules) {
         self.depth = by.depth;
         for psn in [&mut self.psn, &mut self.sent_psn, &mut self.acked_psn] {
             *psn += by.packets;
@@ -87,7 +87,7 @@ impl SendQp {
         }
     }
 
-    pub(in crate::device::nic) fn postpone(&mut self, since: Time, now: Time, rules: &NicRules) {
+    pub fn postpone(&mut self, since: Time, now: Time, rules: &NicRules) {
         if self.queue.is_empty() {
             self.cc.postpone(since.max(self.last_start), now, rules);
         }
