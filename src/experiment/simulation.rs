@@ -10,9 +10,8 @@ use crate::results::tables::{
     FlowRow, IterationRow, JobSeriesRow, PauseRow, PortRow, SeriesRow, StepRow,
 };
 use crate::results::{FastResult, Finding, Observation, RunResult, Status, View};
-use crate::scenario::{Error, Scenario, limits};
+use crate::scenario::{Error, Scenario};
 use crate::traffic::Program;
-use crate::traffic::demand::Demand;
 use crate::units::Time;
 
 /// A scenario being simulated. Clone it to branch: the copies go on independently.
@@ -62,6 +61,7 @@ impl Simulation {
             let threads = if threads == 0 { useful_threads(&model.program) } else { threads };
             Windowed::new(model, EngineTuning::new(threads))
         });
+        #[cfg(feature = "cli")]
         let run = run.and_then(|run| check_simulated_work(scenario, &run).map(|()| run));
         Ok(Self {
             run: run.map_err(|error| scenario.locate(error))?,
@@ -246,7 +246,11 @@ impl Simulation {
 }
 
 /// Refuses a fast run that would, by its estimate, simulate more than the limit.
+#[cfg(feature = "cli")]
 fn check_simulated_work(scenario: &Scenario, run: &Run<Windowed>) -> Result<(), Error> {
+    use crate::scenario::limits;
+    use crate::traffic::demand::Demand;
+
     let document = &scenario.document;
     if document.fast.is_off() || run.model.program.packets_and_steps <= limits::DATA_PACKETS {
         return Ok(());
