@@ -5,6 +5,9 @@ use serde_json::json;
 
 use crate::support::*;
 
+/// Adds a workload under which nothing is skipped.
+const OPEN_LOOP: &str = r#"--set workloads.1={"kind":"poisson","hosts":"host*","load":0.1,"sizes":[[1000,0.5],[2000,1]],"duration":"1ms"}"#;
+
 /// Two hosts reduce `size`, in each of so many iterations.
 fn repeated(size: &str, iterations: u32) -> rocelab::Scenario {
     let keys = format!(r#""ranks": "host*", "size": "{size}", "iterations": {iterations}"#);
@@ -44,7 +47,7 @@ fn a_run_cannot_become_fast_or_exact_on_its_way() {
 
 #[test]
 fn a_capture_makes_the_run_exact_and_only_a_fast_run_has_the_table() {
-    let sandbox = Sandbox::with(&repeated("16KB", 60));
+    let sandbox = Sandbox::with(&repeated("1MB", 12));
     sandbox.rocelab("run s.json --pcap leaf0:0 --out exact").expect(0, &[]);
     let said = "Exact: a capture needs every packet";
     sandbox.rocelab("run s.json --pcap leaf0:0 --fast --out d").expect(0, &[said]);
@@ -63,7 +66,7 @@ fn a_capture_makes_the_run_exact_and_only_a_fast_run_has_the_table() {
 
 #[test]
 fn an_online_heuristic_runs_exactly_and_a_baseline_must_have_run_alike() {
-    let sandbox = Sandbox::with(&repeated("16KB", 60));
+    let sandbox = Sandbox::with(&repeated("1MB", 12));
     let evaluate =
         |flags| sandbox.rocelab(&format!("evaluate s.json --builtin annealer --seeds 2 {flags}"));
     let exact = evaluate("--json --out exact").json();
@@ -119,10 +122,79 @@ fn describe_gives_both_costs_and_holds_the_limit_against_what_is_simulated() {
     assert_near(hops("--fast", "/cost"), 1e5 * 98_304.0, 0.01);
     assert!(hops("", "/fast/cost") < hops("", "/cost") / 100.0);
     assert!(hops("--fast=10%", "/fast/cost") < hops("--fast", "/fast/cost"));
-    let probe = r#"--set workloads.1={"kind":"poisson","hosts":"host*","load":0.1,"sizes":[[1000,0.5],[2000,1]],"duration":"1ms"}"#;
-    assert_eq!(hops(probe, "/fast/cost"), hops(probe, "/cost"));
+    assert_eq!(hops(OPEN_LOOP, "/fast/cost"), hops(OPEN_LOOP, "/cost"));
     sandbox.rocelab("describe s.json").expect(0, &["A run takes", "With --fast", "try --fast"]);
     let over = "describe s.json --set job.size=4GiB --set stop=1800s";
     sandbox.rocelab(over).expect(0, &["would take", "times the limit", "pass --fast"]);
     assert_eq!(sandbox.rocelab(&format!("{over} --fast --json")).json()["over_limits"], json!([]));
+}
+
+#[test]
+fn a_fast_run_that_would_simulate_over_the_limit_is_refused_before_it_starts() {
+    // Each sends 1 PB, which is 2.4 times the limit in packets of 4 KiB.
+    let job = r#"{ "kind": "all_reduce", "ranks": "host*", "size": "5GB", "iterations": 100000 }"#;
+    let flow = r#"{ "kind": "flows", "flows": [{ "from": "host0", "to": "host1", "size": "1GB", "messages": 1000000 }] }"#;
+    for workload in [job, flow] {
+        let sandbox = Sandbox::with(&set(&star(2, workload), "stop=10us"));
+        sandbox.rocelab("run s.json").expect(2, &["over the limit"]);
+        sandbox.rocelab("run s.json --fast").expect(1, &["INCOMPLETE after 10"]);
+        let description = sandbox.rocelab("describe s.json --fast --json").json();
+        assert_eq!(description["over_limits"], json!([]));
+        for (command, code) in [("run", 2), ("describe", 0)] {
+            let ran = sandbox.rocelab(&format!("{command} s.json --fast {OPEN_LOOP}"));
+            ran.expect(code, &["2.44 times the limit"]);
+        }
+    }
+}
+
+#[test]
+fn a_fast_run_lists_what_it_skipped_and_its_resolved_scenario_repeats_it() {
+    let sandbox = Sandbox::with(&repeated("1MB", 40));
+    sandbox.rocelab("run s.json --fast --out d").expect(0, &["Fast: ", "times within"]);
+    let result = sandbox.json("d/result.json");
+    let rows = sandbox.table("d/skipped.csv");
+    assert_eq!(
+        (&*rows[0]["kind"], &*rows[0]["workload"], &*rows[0]["calls"]),
+        ("step", "job", "40")
+    );
+    assert_eq!(rows.len(), 1 + result["fast"]["stretches"].as_array().unwrap().len());
+    assert!(sandbox.read("d/charts/timeline.svg").contains("of the payload simulated"));
+    assert_eq!(sandbox.rocelab("run d/scenario.resolved.json --json").json(), result);
+}
+
+#[test]
+fn a_sweep_sets_fast_against_exact_in_one_piece_or_in_shards() {
+    let sandbox = Sandbox::with(&repeated("1MB", 12));
+    let sweep = "sweep s.json --vary fast=false,10% --seeds 1 --objective fast.simulated_share";
+    sandbox.rocelab(&format!("{sweep} --out d")).expect(0, &["Fast: 1 run skipped"]);
+    let whole = sandbox.json("d/sweep.json");
+    let mean = |point, key| at(&whole, &format!("/points/{point}/metrics/fast.{key}/mean"));
+    assert_eq!([mean(0, "simulated_share"), mean(0, "error")], [1.0, 0.0]);
+    assert!(mean(1, "simulated_share") < 0.5);
+    assert_eq!(at(&whole, "/fast/error"), mean(1, "error"));
+    assert!(!sandbox.read("d/runs.jsonl").contains("stretches"));
+    for shard in 1..=2 {
+        sandbox.rocelab(&format!("{sweep} --shard {shard}/2 --out shards")).expect(0, &[]);
+    }
+    assert_eq!(sandbox.rocelab("merge shards --json").json(), whole);
+}
+
+#[test]
+fn commands_of_many_runs_say_that_they_were_fast() {
+    let sandbox = Sandbox::with(&repeated("1MB", 8));
+    sandbox.rocelab("run s.json --out exact").expect(0, &[]);
+    for (command, outcome) in [
+        ("diff s.json s.json --seeds 2", "diff"),
+        ("ramp s.json --vary job.size=1MB..2MB:2 --seeds 1", "ramp"),
+        ("compare s.json exact", "comparison"),
+        ("evaluate s.json --builtin none --seeds 1", "evaluation"),
+        ("calibrate s.json --budget 22 --seeds 1 --held-out 2", "calibration"),
+    ] {
+        let said = "the largest error of a time is";
+        sandbox.rocelab(&format!("{command} --fast --out {outcome}")).expect(0, &[said]);
+        assert!(sandbox.read(&format!("{outcome}/report.html")).contains(said), "{outcome}");
+        let stored = sandbox.json(&format!("{outcome}/{outcome}.json"));
+        assert!(at(&stored, "/fast/runs") > at(&stored, "/fast/exact_runs"), "{outcome}");
+    }
+    assert_eq!(sandbox.json("calibration/calibrated.json").get("fast"), None);
 }

@@ -73,6 +73,7 @@ impl Demand {
             document,
             rank,
         };
+        survey.builder.program.fast = document.fast.0;
         let mut workloads = IndexMap::new();
         for (index, workload) in document.workloads.iter().enumerate() {
             let demand =
