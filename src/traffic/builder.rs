@@ -259,7 +259,7 @@ impl<'a> Builder<'a> {
             return Err(Error::new(
                 key,
                 cause,
-                "send fewer or smaller messages, or run fewer iterations",
+                "use --fast, send fewer or smaller messages, or run fewer iterations",
             ));
         }
         Ok(())

@@ -60,7 +60,7 @@ impl Fast {
         starts.dedup();
         Self {
             target,
-            calls: Calls::new(model, Units::new(model, &links)),
+            calls: Calls::new(model, Units::new(model, &links, target)),
             flows: LongFlows::new(model, target),
             of_flows: SkippedCounts::new(&links),
             links,

@@ -22,8 +22,10 @@ const SHORTEST_SKIPPED: Time = Time::from_ps(8 * MAX_WINDOW.as_ps());
 const MAX_MISSED: f64 = 0.15;
 /// A meeting that offers a link this much more than any before it asks for a sample.
 const NEW_LOAD: f64 = 1.25;
-/// So do this many meetings of a minor call, times the error.
-const MEETINGS: f64 = 90.0;
+/// Meetings come in runs, so a minor call that has met others is simulated until it has not for
+/// this many units. At an error of 3%, that may take this share of the run's payload.
+const UNMET_UNITS: u32 = 2;
+const MEETINGS_SHARE: f64 = 0.015;
 /// What the steadiest samples of a congested call are taken to be off by. Rates drift for far
 /// longer than samples can show.
 const CONGESTED_BIAS: f64 = 0.03;
@@ -75,7 +77,8 @@ struct CallUnits {
     /// Whether its present unit has met others, and the highest load of any meeting.
     has_met: bool,
     known_load: f64,
-    unsampled_meetings: u32,
+    /// The units that a minor call is still to be simulated for, in case it meets others again.
+    follow_ups: u32,
     /// The sample and the end of its present unit, if that is minor and skipped.
     skipped_minor: Option<(Arc<Sample>, Time)>,
     tally: Tally,
@@ -86,6 +89,8 @@ pub(super) struct Units {
     calls: Vec<CallUnits>,
     claims: Claims,
     demands: Demands,
+    /// The payload that may still be simulated for minor calls' meetings.
+    spare_bytes: f64,
     /// The calls that want all links. Pauses reach links that a call does not use.
     want_all: u32,
     /// By connection, since when its units have been skipped.
@@ -98,13 +103,15 @@ pub(super) struct Units {
 }
 
 impl Units {
-    pub fn new(model: &Model, links: &Links) -> Self {
+    pub fn new(model: &Model, links: &Links, error: f64) -> Self {
         let program = &model.program;
+        let payload: f64 = program.workloads.iter().map(|each| each.fabric_bytes as f64).sum();
         let connections = if program.calls.is_empty() { 0 } else { program.connections.len() };
         Self {
             calls: vec![CallUnits::default(); program.calls.len()],
             claims: Claims::new(links.count()),
             demands: Demands::new(model),
+            spare_bytes: payload * MEETINGS_SHARE * (0.03 / error).powi(2),
             want_all: 0,
             skipped_since: vec![Time::NEVER; connections],
             counts: SkippedCounts::new(links),
@@ -168,7 +175,7 @@ impl Units {
         let route = self.route(index, context);
         self.finish_skipped(index);
         let meeting = self.claims.meeting(index, &route, context.now);
-        meeting.calls.iter().for_each(|&other| self.note_meeting(other, context.now));
+        meeting.calls.iter().for_each(|&other| self.note_meeting(other, context));
         let call = &mut self.calls[index];
         call.sampler.begin_unit(start);
         call.has_met = !meeting.calls.is_empty();
@@ -188,11 +195,10 @@ impl Units {
         }
         call.sampler.skip();
         call.last_end = None;
-        call.unsampled_meetings += u32::from(call.has_met && call.sampler.is_minor);
-        let has_met_often = f64::from(call.unsampled_meetings) >= MEETINGS * context.error;
-        if is_new_load || has_met_often {
+        if is_new_load {
             self.repeat(index, context);
         }
+        self.follow_up(index, context);
         if !std::mem::replace(&mut self.calls[index].has_skipped_last, true) {
             for &(id, _) in &plan.connections {
                 let since = &mut self.skipped_since[id as usize];
@@ -254,7 +260,7 @@ impl Units {
 
     /// Another call has come to a link of this one's present unit. If that is being skipped as a
     /// minor one that meets nobody, it gains the marks and pauses of one that does.
-    fn note_meeting(&mut self, index: usize, now: Time) {
+    fn note_meeting(&mut self, index: usize, context: &Context<impl Scheduler>) {
         let call = &mut self.calls[index];
         if !std::mem::replace(&mut call.has_met, true)
             && let Some((used, end)) = &call.skipped_minor
@@ -262,7 +268,22 @@ impl Units {
         {
             let pairs = met.counts.iter().zip(used.counts.iter());
             let more = pairs.map(|((link, met), (_, used))| (*link, met.since(used, 1.0)));
-            self.counts.add(more.collect(), now, now.max(*end));
+            self.counts.add(more.collect(), context.now, context.now.max(*end));
+        }
+        if call.skipped_minor.is_some() {
+            self.follow_up(index, context);
+        }
+    }
+
+    /// Has a minor call's next unit simulated, if one of its last has met others.
+    fn follow_up(&mut self, index: usize, context: &Context<impl Scheduler>) {
+        let call = &mut self.calls[index];
+        let was_due = call.must_repeat;
+        call.follow_ups =
+            if call.has_met { UNMET_UNITS } else { call.follow_ups.saturating_sub(1) };
+        if call.sampler.is_minor && call.follow_ups > 0 && !was_due && self.spare_bytes > 0.0 {
+            self.spare_bytes -= context.model.program.calls[index].unit.fabric_bytes as f64;
+            self.repeat(index, context);
         }
     }
 
@@ -321,7 +342,8 @@ impl Units {
                 own_error: self.flows_error - unit.flows_error,
             });
             call.sampler.judge(self.demands.on(index, unit_us, context.model, context.error));
-            (call.must_repeat, call.unsampled_meetings) = (false, 0);
+            call.must_repeat = false;
+            self.follow_up(index, context);
         } else if unit.is_needed || call.must_repeat {
             self.repeat(index, context);
         }
