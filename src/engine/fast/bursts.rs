@@ -13,6 +13,8 @@ pub(super) struct Bursts {
     pub last_length: Option<usize>,
     /// Whether no unit of the present burst has been skipped.
     pub is_unbroken: bool,
+    /// Whether the first unit that it sees is somewhere within a burst, and so opens none.
+    pub began_earlier: bool,
     last_start: Option<Time>,
     /// The times between the starts of units, outside rests: their sum and their number.
     periods: (Time, u64),
@@ -21,7 +23,7 @@ pub(super) struct Bursts {
 impl Bursts {
     pub fn begin_unit(&mut self, start: Time) {
         let Some(last) = self.last_start.replace(start) else {
-            self.is_unbroken = true;
+            self.is_unbroken = !self.began_earlier;
             return;
         };
         let period = start.saturating_sub(last);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::sampler::Sample;
+use super::skipped_units::add_traffic;
 use super::units::Units;
 use crate::device::Skip;
 use crate::engine::window::MAX_WINDOW;
@@ -177,6 +178,9 @@ impl Calls {
                     self.units.count_skipped(index, sample, [start, Time::ZERO], context);
                     call.last_arrival = start + sample.time();
                     this.arrival = call.last_arrival;
+                }
+                (Some(sample), Onset::FirstRank) => {
+                    add_traffic(time, time + sample.spread, context)
                 }
                 (None, Onset::Sender) if was_idle => {
                     self.timers.push(Reverse((on_grid(now + plan.least_time), index)))

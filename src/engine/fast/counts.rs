@@ -62,12 +62,8 @@ impl Counts {
         Self(std::array::from_fn(|index| (self.0[index] - before.0[index]).max(0.0) * times))
     }
 
-    pub fn has_pauses(&self) -> bool {
-        self[Count::PausedPs] > 0.0
-    }
-
     pub fn is_congested(&self) -> bool {
-        self.has_pauses() || self[Count::Marks] > 0.0
+        self[Count::PausedPs] > 0.0 || self[Count::Marks] > 0.0
     }
 }
 

@@ -23,6 +23,12 @@ pub(super) struct Demand {
 }
 
 impl Demand {
+    /// For how long marked units are simulated in a row, however short they are. DCQCN's rates
+    /// take tens of milliseconds to find their level.
+    pub fn settling_time(&self) -> Time {
+        Time::from_us(30_000).scaled((0.03 / self.error).powi(2))
+    }
+
     /// The error allowed in a part of the job that takes `time_us` in each unit. The parts' errors
     /// add as squares, so one with a share s of the job's time may have √s of its error.
     pub fn allowed_us(&self, time_us: f64) -> f64 {
@@ -77,4 +83,11 @@ pub(super) fn ideal_time(model: &Model, call: &GroupCall) -> Time {
         Some(JobGoal::Time { ideal, .. }) => *ideal,
         _ => call.least_time * call.uses,
     }
+}
+
+/// The payload that may be simulated for minor calls that have met others: so much without regard
+/// to whether they still do, which takes about a second, and so much in all.
+pub(super) fn meeting_budget(payload: f64, error: f64) -> [f64; 2] {
+    let free = f64::min(16e9, 0.05 * payload);
+    [free, free.max(0.015 * payload)].map(|bytes| bytes * (0.03 / error).powi(2))
 }

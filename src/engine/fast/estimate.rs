@@ -21,6 +21,13 @@ impl Estimate {
         let drift = (mean_of(newer) - mean_of(older)) / 2.0;
         Self { mean, standard_error: (squares / (count - 1.0) / count).sqrt().max(drift.abs()) }
     }
+
+    /// Allows for a rise since some earlier times. A fall ends as the rates find their shares, but
+    /// rates that are cut faster than they recover go on sinking.
+    pub fn after(self, earlier: &[f64]) -> Self {
+        let rise = if earlier.is_empty() { 0.0 } else { self.mean - Self::of(earlier).mean };
+        Self { standard_error: self.standard_error.max(rise / 2.0), ..self }
+    }
 }
 
 #[cfg(test)]

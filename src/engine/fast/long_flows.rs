@@ -17,6 +17,8 @@ const MAX_FILLING: u32 = 3;
 /// What a skip is taken to be off by, if flows meet and if they do not.
 const CONGESTED_BIAS: f64 = 0.04;
 const CLEAR_BIAS: f64 = 0.004;
+/// The same for a window in which they meet, as the run takes another course than the exact one.
+const DIVERGENCE: f64 = 0.012;
 
 #[derive(Debug, Clone)]
 enum Phase {
@@ -159,6 +161,9 @@ impl LongFlows {
         let Some(seen) = window.end(&flows, context) else {
             return if self.is_brief { self.warm(true, now) } else { self.measure(flows, context) };
         };
+        if self.has_held && !seen.is_clear {
+            self.error += self.lengths()[1].scaled(DIVERGENCE);
+        }
         if seen.is_clear {
             self.congested_since = None;
         } else if self.is_brief {

@@ -5,6 +5,7 @@
 //! number of threads.
 
 mod bursts;
+mod call_units;
 mod calls;
 mod claims;
 mod context;
@@ -14,9 +15,11 @@ mod estimate;
 mod flow_window;
 mod links;
 mod long_flows;
+mod meetings;
 mod outcome;
 mod sampler;
 mod skipped;
+mod skipped_units;
 mod state;
 mod units;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::call_units::Tally;
 use super::state::{Bar, Fast};
-use super::units::Tally;
 use crate::device::Host;
 use crate::engine::Model;
 use crate::results::{FastResult, FastStep, WorkloadResult};
@@ -21,6 +21,8 @@ struct Step {
     time_us: f64,
     /// Its payload: simulated, and skipped.
     bytes: [f64; 2],
+    /// The time of its slowest group.
+    longest_us: f64,
     /// Those of its least certain group.
     standard_error_us: f64,
     bias_us: f64,
@@ -39,7 +41,9 @@ impl Fast {
             let own = || steps.range((index, 0)..(index + 1, 0)).map(|(_, step)| step);
             let squares: f64 = own().map(|step| step.standard_error_us.powi(2)).sum();
             let bias = own().map(|step| step.bias_us).sum::<f64>() + self.flows.error.as_us();
-            let time = workloads[&plans[index].name].completion_us.max(1e-6);
+            // Steps that overlap take more time together than their job does.
+            let of_steps: f64 = own().map(|step| step.longest_us).sum();
+            let time = workloads[&plans[index].name].completion_us.max(of_steps).max(1e-6);
             ((STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time).min(1.0)
         };
         let on_fabric = |each: &WorkloadResult| each.payload_bytes - each.local_bytes.unwrap_or(0);
@@ -57,7 +61,9 @@ impl Fast {
         let is_exact = rows.is_empty() && !self.calls.has_held && !self.flows.has_held;
         FastResult {
             target: self.target,
-            error: rounded((0..plans.len()).map(error_of).fold(0.0, f64::max)),
+            error: rounded(
+                (0..plans.len()).filter(|_| !is_exact).map(error_of).fold(0.0, f64::max),
+            ),
             simulated_share: rounded(1.0 - skipped as f64 / payload.max(1) as f64),
             steps: rows,
             stretches: self.stretches.rows(),
@@ -87,10 +93,11 @@ impl Fast {
             let bytes = (call.unit.fabric_bytes + call.unit.local_bytes) as f64;
             step.calls += tally.units() as f64 / f64::from(call.slices);
             step.time_us += tally.time.as_us();
+            step.longest_us = step.longest_us.max(tally.time.as_us());
             step.bytes[0] += tally.simulated as f64 * bytes;
             step.bytes[1] += tally.skipped as f64 * bytes;
             step.standard_error_us = step.standard_error_us.max(tally.standard_error_us);
-            step.bias_us = step.bias_us.max(tally.bias_us);
+            step.bias_us = step.bias_us.max(tally.bias_us + tally.meeting_bias_us.abs());
         }
         steps
     }

@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use super::bursts::Bursts;
+use super::counts::Count;
 use super::demand::Demand;
 use super::estimate::Estimate;
 use super::skipped::LinkCounts;
@@ -19,6 +20,13 @@ const MAX_KEPT: usize = 64;
 const CHECKS: u64 = 2;
 /// No skip is longer than this many times the units before it.
 const GROWTH: u64 = 12;
+/// A link that is paused for this share of a unit spreads its pauses to others.
+const MUCH_PAUSED: f64 = 0.25;
+/// What the steadiest samples are taken to be off by: of a call that meets nobody, of one that is
+/// congested, and for each factor of e by which a marked call has outrun its samples.
+const QUIET_BIAS: f64 = 0.005;
+const CONGESTED_BIAS: f64 = 0.02;
+const DRIFT_BIAS: f64 = 0.015;
 
 /// One simulated unit.
 #[derive(Debug)]
@@ -31,6 +39,7 @@ pub(super) struct Sample {
     pub period: Option<Time>,
     /// Its place in its burst, if all units before it there were simulated.
     pub opening_place: Option<usize>,
+    pub is_of_first_burst: bool,
     /// Whether it and other calls offered some link more than it can send.
     pub has_met: bool,
     pub counts: LinkCounts,
@@ -54,8 +63,9 @@ pub(super) struct Sampler {
     samples: usize,
     /// The shortest and the longest sample.
     range: Option<[Time; 2]>,
-    pub is_congested: bool,
-    pub has_pauses: bool,
+    is_congested: bool,
+    is_marked: bool,
+    pub is_much_paused: bool,
     pub is_minor: bool,
     pub is_settled: bool,
     /// Whether the second burst is to be sampled anew. The first began with no history, and so is
@@ -74,9 +84,14 @@ impl Sampler {
         self.units += 1;
         self.bursts.begin_unit(start);
         if self.bursts.last_length.is_some() && std::mem::take(&mut self.relearns) {
-            let Self { bursts, units, is_congested, has_pauses, .. } = std::mem::take(self);
-            *self = Self { bursts, units, is_congested, has_pauses, ..Self::default() };
+            self.relearn();
         }
+    }
+
+    /// Drops the samples of a call that meets congestion.
+    pub fn relearn(&mut self) {
+        let Self { bursts, units, is_much_paused, .. } = std::mem::take(self);
+        *self = Self { bursts, units, is_congested: true, is_much_paused, ..Self::default() };
     }
 
     /// Whether the unit that has just begun must be simulated. A check waits for the end of the
@@ -96,11 +111,31 @@ impl Sampler {
     pub fn sample(&self, has_met: bool) -> Option<&Arc<Sample>> {
         match self.is_minor {
             true => self.alike(has_met).or(self.latest.last()),
-            false => self
-                .opening
-                .get(self.bursts.place)
-                .or_else(|| self.steady().get(self.skipped % self.steady.max(1))),
+            false => self.opening.get(self.bursts.place).or_else(|| self.next_steady()),
         }
+    }
+
+    fn next_steady(&self) -> Option<&Arc<Sample>> {
+        self.steady().get(self.skipped % self.steady.max(1))
+    }
+
+    /// The counters of a unit that `sample` stands for. A queue pair's first congestion brings far
+    /// more marks and pauses than any later opening does.
+    pub fn counts_like(&self, sample: &Sample) -> LinkCounts {
+        let steady = self.next_steady().filter(|_| sample.is_of_first_burst && !self.is_minor);
+        Arc::clone(steady.map_or(&sample.counts, |steady| &steady.counts))
+    }
+
+    /// The share of its time by which the present unit may be off, beyond what the samples show.
+    pub fn bias(&self) -> f64 {
+        let outrun = (self.skipped as f64 / self.samples.max(1) as f64).ln_1p();
+        let drift = if self.is_marked { DRIFT_BIAS * outrun } else { 0.0 };
+        drift + if self.is_congested { CONGESTED_BIAS } else { QUIET_BIAS }
+    }
+
+    /// Whether one of the steady samples has met other calls.
+    pub fn knows_meetings(&self) -> bool {
+        self.steady().iter().any(|sample| sample.has_met)
     }
 
     /// One of the samples that did, or did not, meet others.
@@ -134,7 +169,10 @@ impl Sampler {
         let [least, most] = self.range.unwrap_or([time; 2]);
         self.range = Some([least.min(time), most.max(time)]);
         self.is_congested |= sample.counts.iter().any(|(_, counts)| counts.is_congested());
-        self.has_pauses |= sample.counts.iter().any(|(_, counts)| counts.has_pauses());
+        self.is_congested |= sample.has_met;
+        self.is_marked |= sample.counts.iter().any(|(_, counts)| counts[Count::Marks] > 0.0);
+        let paused = sample.counts.iter().map(|(_, counts)| counts[Count::PausedPs]);
+        self.is_much_paused = paused.fold(0.0, f64::max) > MUCH_PAUSED * time.as_ps() as f64;
         self.samples += 1;
         match sample.opening_place.filter(|&place| place < MAX_KEPT) {
             Some(place) if place < self.opening.len() => self.opening[place] = Arc::clone(&sample),
@@ -151,9 +189,13 @@ impl Sampler {
 
     /// The estimate of some time of the steady samples, and how many of them have it.
     fn estimate(&self, time: impl Fn(&Sample) -> Option<Time>) -> (Estimate, usize) {
-        let times = self.steady().iter().filter_map(|sample| Some(time(sample)?.as_us()));
-        let times = Vec::from_iter(times);
-        (Estimate::of(&times), times.len())
+        let times = |samples: &[Arc<Sample>]| {
+            Vec::from_iter(samples.iter().filter_map(|sample| Some(time(sample)?.as_us())))
+        };
+        let earlier = &self.latest[..self.latest.len() - self.steady];
+        let earlier = times(&earlier[earlier.len().saturating_sub(self.steady)..]);
+        let steady = times(self.steady());
+        (Estimate::of(&steady).after(&earlier), steady.len())
     }
 
     /// Decides whether and when more samples are needed.
@@ -175,11 +217,14 @@ impl Sampler {
             (true, false) => (0.12 / error).clamp(3.0, 24.0).max(affordable / 2.0),
             (false, false) => 2.0,
         };
-        let has_enough = self.is_settled || self.samples as f64 >= needed;
+        let sampled_time = self.bursts.period().unwrap_or_default() * self.samples as u64;
+        let rates_had_time = !self.is_marked || sampled_time >= demand.settling_time();
+        let has_enough = self.is_settled || self.samples as f64 >= needed && rates_had_time;
         let most_excess = if self.is_settled { 2.0 } else { 1.0 };
         self.is_settled = is_minor || has_enough && excess(&best) <= most_excess;
         self.is_minor = is_minor;
-        self.standard_error_us = best.standard_error.min(own.standard_error);
+        self.standard_error_us =
+            (best.standard_error.min(own.standard_error) - demand.slack_us / 2.0).max(0.0);
         self.relearns = self.is_congested
             && !is_minor
             && self.bursts.last_length.is_none()

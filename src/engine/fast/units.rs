@@ -1,97 +1,40 @@
 //! Simulates or skips each unit of each call, and turns the simulated ones into samples.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::claims::{Claim, Claims};
+use super::call_units::{CallUnits, Running, Tally};
+use super::claims::Claims;
 use super::context::Context;
 use super::counts::Count;
-use super::demand::{Demands, ideal_time};
+use super::demand::{Demands, ideal_time, meeting_budget};
 use super::links::{Links, Route};
-use super::sampler::{Sample, Sampler};
+use super::sampler::Sample;
 use super::skipped::SkippedCounts;
 use crate::device::Skip;
 use crate::engine::window::MAX_WINDOW;
 use crate::engine::{Model, Scheduler};
-use crate::traffic::Amounts;
 use crate::units::Time;
 
 /// The engine answers a gate within [`MAX_WINDOW`], which would show in shorter units.
 const SHORTEST_SKIPPED: Time = Time::from_ps(8 * MAX_WINDOW.as_ps());
 /// A unit is no sample if skipped ones would have used its links for more of its time.
-const MAX_MISSED: f64 = 0.15;
-/// A meeting that offers a link this much more than any before it asks for a sample.
-const NEW_LOAD: f64 = 1.25;
-/// Meetings come in runs, so a minor call that has met others is simulated until it has not for
-/// this many units. At an error of 3%, that may take this share of the run's payload.
-const UNMET_UNITS: u32 = 2;
-const MEETINGS_SHARE: f64 = 0.015;
-/// What the steadiest samples of a congested call are taken to be off by. Rates drift for far
-/// longer than samples can show.
-const CONGESTED_BIAS: f64 = 0.03;
-/// The same for a call that meets nobody.
-const QUIET_BIAS: f64 = 0.003;
-
-/// A unit that is being simulated.
-#[derive(Debug, Clone)]
-struct Running {
-    start: Time,
-    /// When its last member started it.
-    last_start: Option<Time>,
-    opening_place: Option<usize>,
-    is_needed: bool,
-    /// `None` if it is no sample, since the run has changed or nothing may be skipped.
-    claim: Option<Claim>,
-    flows_error: Time,
-}
-
-/// What one call has done over the whole run.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Tally {
-    pub simulated: u64,
-    pub skipped: u64,
-    pub time: Time,
-    /// The standard error and the likely bias of the skipped units' time, in microseconds.
-    pub standard_error_us: f64,
-    pub bias_us: f64,
-}
-
-impl Tally {
-    pub fn units(&self) -> u64 {
-        self.simulated + self.skipped
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-struct CallUnits {
-    sampler: Sampler,
-    running: VecDeque<Running>,
-    route: Option<Arc<Route>>,
-    /// Whether it has its links wanted, and all links.
-    wants: [bool; 2],
-    /// Whether it needs a sample beside its neighbours' traffic.
-    must_repeat: bool,
-    has_skipped_last: bool,
-    /// When its last unit ended, if that was simulated.
-    last_end: Option<Time>,
-    /// Whether its present unit has met others, and the highest load of any meeting.
-    has_met: bool,
-    known_load: f64,
-    /// The units that a minor call is still to be simulated for, in case it meets others again.
-    follow_ups: u32,
-    /// The sample and the end of its present unit, if that is minor and skipped.
-    skipped_minor: Option<(Arc<Sample>, Time)>,
-    tally: Tally,
-}
+const MAX_MISSED: f64 = 0.08;
+/// The share of that time by which the unit is taken to have been too short.
+const MISSED_BIAS: f64 = 0.5;
+/// What a simulated unit that meets congestion is taken to be off by, as its run takes another
+/// course than the exact one. A slice also ends with a drain of the queues.
+const DIVERGENCE: f64 = 0.012;
+const SLICE_DIVERGENCE: f64 = 0.035;
 
 #[derive(Debug, Clone)]
 pub(super) struct Units {
-    calls: Vec<CallUnits>,
-    claims: Claims,
+    pub(super) calls: Vec<CallUnits>,
+    pub(super) claims: Claims,
     demands: Demands,
-    /// The payload that may still be simulated for minor calls' meetings.
-    spare_bytes: f64,
-    /// The calls that want all links. Pauses reach links that a call does not use.
+    /// The payload that has been simulated for minor calls' meetings, and its limits.
+    pub(super) meeting_bytes: f64,
+    pub(super) meeting_budget: [f64; 2],
+    /// The calls that want all links. Long pauses reach links that a call does not use.
     want_all: u32,
     /// By connection, since when its units have been skipped.
     skipped_since: Vec<Time>,
@@ -111,7 +54,8 @@ impl Units {
             calls: vec![CallUnits::default(); program.calls.len()],
             claims: Claims::new(links.count()),
             demands: Demands::new(model),
-            spare_bytes: payload * MEETINGS_SHARE * (0.03 / error).powi(2),
+            meeting_bytes: 0.0,
+            meeting_budget: meeting_budget(payload, error),
             want_all: 0,
             skipped_since: vec![Time::NEVER; connections],
             counts: SkippedCounts::new(links),
@@ -128,6 +72,7 @@ impl Units {
             let CallUnits { mut running, tally, has_skipped_last, .. } = std::mem::take(call);
             running.iter_mut().for_each(|unit| (unit.claim, unit.is_needed) = (None, false));
             *call = CallUnits { running, tally, has_skipped_last, ..CallUnits::default() };
+            call.sampler.bursts.began_earlier = call.tally.units() > 0;
         }
     }
 
@@ -147,7 +92,7 @@ impl Units {
         self.calls[call].running.front().map(|unit| unit.start)
     }
 
-    fn route(&mut self, index: usize, context: &Context<impl Scheduler>) -> Arc<Route> {
+    pub fn route(&mut self, index: usize, context: &Context<impl Scheduler>) -> Arc<Route> {
         Arc::clone(self.calls[index].route.get_or_insert_with(|| {
             let call = &context.model.program.calls[index];
             // A unit's weight is the share of a link that it takes if nothing holds it up.
@@ -173,12 +118,10 @@ impl Units {
         let program = &context.model.program;
         let plan = &program.calls[index];
         let route = self.route(index, context);
-        self.finish_skipped(index);
-        let meeting = self.claims.meeting(index, &route, context.now);
-        meeting.calls.iter().for_each(|&other| self.note_meeting(other, context));
+        self.finish_skipped(index, context);
+        self.calls[index].sampler.begin_unit(start);
+        let is_new_load = self.meet(index, &route, context);
         let call = &mut self.calls[index];
-        call.sampler.begin_unit(start);
-        call.has_met = !meeting.calls.is_empty();
         // A job's last traffic is simulated, so that nothing of another is skipped across its end.
         let is_last = call.tally.units() + 1 == plan.units();
         let is_needed = call.sampler.is_due() || is_last && program.workloads.len() > 1;
@@ -186,8 +129,6 @@ impl Units {
         let time = sample.as_ref().map_or(Time::ZERO, |sample| sample.time());
         let end = start + time + sample.as_ref().map_or(Time::ZERO, |sample| sample.spread);
         let is_free = is_held && !is_needed && time >= SHORTEST_SKIPPED && end <= context.horizon;
-        let is_new_load = meeting.load > NEW_LOAD * call.known_load;
-        call.known_load = call.known_load.max(meeting.load);
         if !is_free || self.want_all > 0 || self.claims.is_wanted(&route, end + time) {
             self.claims.add_simulated(&route, start + time);
             self.simulate(index, start, [is_held, is_needed], context);
@@ -195,16 +136,17 @@ impl Units {
         }
         call.sampler.skip();
         call.last_end = None;
-        if is_new_load {
-            self.repeat(index, context);
-        }
-        self.follow_up(index, context);
-        if !std::mem::replace(&mut self.calls[index].has_skipped_last, true) {
+        // A minor call seldom meets congestion, so its rates do recover while it is skipped.
+        if !call.sampler.is_minor && !std::mem::replace(&mut call.has_skipped_last, true) {
             for &(id, _) in &plan.connections {
                 let since = &mut self.skipped_since[id as usize];
                 *since = start.min(*since);
             }
         }
+        if is_new_load {
+            self.repeat(index, context);
+        }
+        self.follow_up(index, context);
         sample
     }
 
@@ -246,7 +188,7 @@ impl Units {
     }
 
     /// Has a call's next unit simulated, and all others on its links until then.
-    fn repeat(&mut self, index: usize, context: &Context<impl Scheduler>) {
+    pub fn repeat(&mut self, index: usize, context: &Context<impl Scheduler>) {
         let plan = &context.model.program.calls[index];
         let route = self.route(index, context);
         let call = &mut self.calls[index];
@@ -258,47 +200,10 @@ impl Units {
         self.update_wants(index, &route);
     }
 
-    /// Another call has come to a link of this one's present unit. If that is being skipped as a
-    /// minor one that meets nobody, it gains the marks and pauses of one that does.
-    fn note_meeting(&mut self, index: usize, context: &Context<impl Scheduler>) {
-        let call = &mut self.calls[index];
-        if !std::mem::replace(&mut call.has_met, true)
-            && let Some((used, end)) = &call.skipped_minor
-            && let Some(met) = call.sampler.alike(true).filter(|_| !used.has_met)
-        {
-            let pairs = met.counts.iter().zip(used.counts.iter());
-            let more = pairs.map(|((link, met), (_, used))| (*link, met.since(used, 1.0)));
-            self.counts.add(more.collect(), context.now, context.now.max(*end));
-        }
-        if call.skipped_minor.is_some() {
-            self.follow_up(index, context);
-        }
-    }
-
-    /// Has a minor call's next unit simulated, if one of its last has met others.
-    fn follow_up(&mut self, index: usize, context: &Context<impl Scheduler>) {
-        let call = &mut self.calls[index];
-        let was_due = call.must_repeat;
-        call.follow_ups =
-            if call.has_met { UNMET_UNITS } else { call.follow_ups.saturating_sub(1) };
-        if call.sampler.is_minor && call.follow_ups > 0 && !was_due && self.spare_bytes > 0.0 {
-            self.spare_bytes -= context.model.program.calls[index].unit.fabric_bytes as f64;
-            self.repeat(index, context);
-        }
-    }
-
-    /// Asks for a sample if a minor call's last unit had none of its kind.
-    fn finish_skipped(&mut self, index: usize) {
-        let call = &mut self.calls[index];
-        if call.skipped_minor.take().is_some() && call.sampler.alike(call.has_met).is_none() {
-            call.sampler.doubt();
-        }
-    }
-
     fn update_wants(&mut self, index: usize, route: &Route) {
         let call = &mut self.calls[index];
         let is_sampling = call.running.iter().any(|unit| unit.is_needed);
-        let wants = [is_sampling || call.must_repeat, is_sampling && call.sampler.has_pauses];
+        let wants = [is_sampling || call.must_repeat, is_sampling && call.sampler.is_much_paused];
         let before = std::mem::replace(&mut call.wants, wants);
         let [own, all] = [0, 1].map(|which| i32::from(wants[which]) - i32::from(before[which]));
         if own != 0 {
@@ -330,6 +235,12 @@ impl Units {
             self.claims.settle(index, &route, claim, context.now, |link| context.counts(link));
         context.has_loss |= counts.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
         let spread = last_start - unit.start;
+        let missed_error = missed.scaled(MISSED_BIAS).min(time);
+        let is_sliced = context.model.program.calls[index].slices > 1;
+        let is_congested = counts.iter().any(|(_, counts)| counts.is_congested());
+        let divergence = if is_sliced { SLICE_DIVERGENCE } else { DIVERGENCE };
+        let divergence = time.scaled(f64::from(is_congested || call.has_met) * divergence);
+        call.tally.bias_us += (missed_error + divergence).as_us();
         if missed <= (time + spread).scaled(MAX_MISSED) {
             let before = before.filter(|_| unit.opening_place != Some(0));
             let unit_us = call.sampler.add(Sample {
@@ -339,7 +250,8 @@ impl Units {
                 opening_place: unit.opening_place,
                 has_met: call.has_met,
                 counts,
-                own_error: self.flows_error - unit.flows_error,
+                own_error: self.flows_error - unit.flows_error + missed_error,
+                is_of_first_burst: call.sampler.bursts.last_length.is_none(),
             });
             call.sampler.judge(self.demands.on(index, unit_us, context.model, context.error));
             call.must_repeat = false;
@@ -348,51 +260,5 @@ impl Units {
             self.repeat(index, context);
         }
         self.update_wants(index, &route);
-    }
-
-    /// Counts a skipped unit, whose traffic would have lasted from `start` on. Its members came
-    /// over a time of `spread`. Returns the factor on the sample's times.
-    pub fn count_skipped(
-        &mut self,
-        index: usize,
-        sample: &Arc<Sample>,
-        [start, spread]: [Time; 2],
-        context: &mut Context<impl Scheduler>,
-    ) -> f64 {
-        let plan = &context.model.program.calls[index];
-        let route = self.route(index, context);
-        let call = &mut self.calls[index];
-        // Slices leave a few messages over, whose time the skipped ones take.
-        let bytes = |amounts: Amounts| (amounts.fabric_bytes + amounts.local_bytes).max(1) as f64;
-        let factor = bytes(plan.whole) / bytes(plan.unit) / f64::from(plan.slices);
-        let time = sample.time().scaled(factor);
-        let bias = if call.sampler.is_congested { CONGESTED_BIAS } else { QUIET_BIAS };
-        let refill = if plan.slices > 1 { 2.0 * MAX_WINDOW.as_us() } else { 0.0 };
-        call.tally.skipped += 1;
-        call.tally.time += time;
-        call.tally.standard_error_us += call.sampler.standard_error_us;
-        call.tally.bias_us += time.as_us() * bias + sample.own_error.as_us() + refill;
-        // Ranks that come far sooner than in the sample have sent more by the last one's start.
-        if spread > sample.spread * 2 + time {
-            call.sampler.doubt();
-        }
-        let (from, to) = (context.now, context.now.max(start + time));
-        call.skipped_minor = call.sampler.is_minor.then(|| (Arc::clone(sample), to));
-        self.claims.add_skipped(index, &route, from, to);
-        self.counts.add(Arc::clone(&sample.counts), from, to);
-        let records = context.scheduler.records_mut().next().expect("there is a partition");
-        if plan.unit.flows > 0 {
-            records.new_traffic.add((from, to.min(context.horizon.max(from))));
-        }
-        self.credit(plan.workload, plan.unit, context);
-        factor
-    }
-
-    /// Adds traffic that no packet carried to a workload's totals.
-    pub fn credit(&mut self, workload: u16, amounts: Amounts, to: &mut Context<impl Scheduler>) {
-        let records = to.scheduler.records_mut().next().expect("there is a partition");
-        records.add_skipped(workload, amounts);
-        let payload = &mut self.payload[usize::from(workload)];
-        *payload = [payload[0] + amounts.fabric_bytes, payload[1] + amounts.local_bytes];
     }
 }

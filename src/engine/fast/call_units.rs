@@ -1,0 +1,65 @@
+//! The state of one call's units.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::claims::Claim;
+use super::links::Route;
+use super::sampler::{Sample, Sampler};
+use crate::units::Time;
+
+/// A unit that is being simulated.
+#[derive(Debug, Clone)]
+pub(super) struct Running {
+    pub start: Time,
+    /// When its last member started it.
+    pub last_start: Option<Time>,
+    pub opening_place: Option<usize>,
+    pub is_needed: bool,
+    /// `None` if it is no sample, since the run has changed or nothing may be skipped.
+    pub claim: Option<Claim>,
+    pub flows_error: Time,
+}
+
+/// What one call has done over the whole run.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Tally {
+    pub simulated: u64,
+    pub skipped: u64,
+    pub time: Time,
+    /// The standard error and the likely bias of the skipped units' time, in microseconds.
+    pub standard_error_us: f64,
+    pub bias_us: f64,
+    /// The bias from more meetings than the samples had, or from fewer if it is negative.
+    pub meeting_bias_us: f64,
+}
+
+impl Tally {
+    pub fn units(&self) -> u64 {
+        self.simulated + self.skipped
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct CallUnits {
+    pub sampler: Sampler,
+    pub running: VecDeque<Running>,
+    pub route: Option<Arc<Route>>,
+    /// How often it was sampled anew for meetings that its samples did not have.
+    pub relearnt: u32,
+    /// Whether it has its links wanted, and all links.
+    pub wants: [bool; 2],
+    /// Whether it needs a sample beside its neighbours' traffic.
+    pub must_repeat: bool,
+    pub has_skipped_last: bool,
+    /// When its last unit ended, if that was simulated.
+    pub last_end: Option<Time>,
+    /// Whether its present unit has met others, and the highest load of any meeting.
+    pub has_met: bool,
+    pub known_load: f64,
+    /// The units that a minor call is still to be simulated for, in case it meets others again.
+    pub follow_ups: u32,
+    /// The sample and the end of its present unit, if that is skipped.
+    pub skipped: Option<(Arc<Sample>, Time)>,
+    pub tally: Tally,
+}
