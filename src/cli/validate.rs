@@ -10,7 +10,7 @@ use crate::{Error, report, store};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
-    /// Only the cases whose names contain this, such as closed, ns3/05 or hardware
+    /// Only the cases whose names contain this, such as closed, ns3/05, hardware or fast
     filter: Option<String>,
     /// Leave out the slow cases
     #[arg(long)]

@@ -7,7 +7,7 @@ fn the_quick_cases_pass() {
     let ran = Sandbox::new().rocelab("validate --quick");
     assert_eq!(ran.code, Some(0), "{}{}", ran.out, ran.err);
     assert!(
-        ["closed/", "ns3/", "hardware/", "Source:", "MISS"]
+        ["closed/", "ns3/", "hardware/", "fast-job/", "Source:", "MISS"]
             .iter()
             .all(|part| ran.out.contains(part))
     );
@@ -24,6 +24,8 @@ fn a_wrong_setting_fails_each_kind_of_case() {
         ("ns3/02", "switch.queues.3.ecn.enabled=false"),
         ("ns3/05", "switch.queues.3.pfc.alpha=1"),
         ("hardware/hpcc", "switch.queues.3.ecn.enabled=false"),
+        ("fast-job/scattered", "stop=1ms"),
+        ("fast-ranking", "stop=1ms"),
     ];
     for (case, change) in wrong {
         let ran = Sandbox::new().rocelab(&format!("validate {case} --set {change}"));

@@ -1,10 +1,12 @@
 //! A validation case, and the helpers with which cases build and run their scenarios.
 
+use include_dir::{Dir, include_dir};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::check::Checks;
 use crate::results::RunResult;
+use crate::scenario::Source;
 use crate::{Error, Scenario, Simulation};
 
 /// The source of every closed form.
@@ -68,6 +70,13 @@ impl CaseRunner<'_> {
         };
         (1..=count).into_par_iter().map(seeded).collect()
     }
+}
+
+/// A file of the folder `validation/`.
+pub(super) fn built_in(name: &str) -> Source {
+    static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/validation");
+    let text = FILES.get_file(name).and_then(|file| file.contents_utf8()).expect("a built-in file");
+    Source { name: name.into(), text: text.into() }
 }
 
 /// A scenario of `hosts` hosts on one switch, with these flows.

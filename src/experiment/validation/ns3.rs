@@ -1,16 +1,14 @@
 //! The HPCC ns-3 simulator's answers, on inputs that go through the ordinary importer.
 
-use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
-use super::case::{Case, CaseRunner, mean};
+use super::case::{Case, CaseRunner, built_in, mean};
 use super::check::{Check, Checks};
 use crate::Error;
 use crate::interop::ns3::{Config, hpcc};
 use crate::results::{Percentiles, RunResult, WorkloadResult};
 use crate::scenario::Source;
 
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/validation");
 const SOURCE: &str =
     "the HPCC ns-3 simulator 9f4be2a: the mean of its seeds against the mean of five of ours";
 const SEEDS: u64 = 5;
@@ -31,10 +29,7 @@ pub(super) const CASES: &[Case] = &[
 ];
 
 fn case_file(runner: &CaseRunner, name: &str) -> Source {
-    let name = format!("{}/{name}", runner.case);
-    let text =
-        FILES.get_file(&name).and_then(|file| file.contents_utf8()).expect("a built-in file");
-    Source { name, text: text.into() }
+    built_in(&format!("{}/{name}", runner.case))
 }
 
 fn imported_scenario(runner: &CaseRunner) -> Result<Value, Error> {
