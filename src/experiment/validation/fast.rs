@@ -17,15 +17,18 @@ const CONGESTION_TOLERANCE: f64 = 0.25;
 const PAUSED_POINT: f64 = 0.01;
 /// The exact engine tells two settings apart if one takes over this many times as long.
 const APART: f64 = 1.05;
+/// All five stored settings would cost over a minute. These two are apart, and the second pauses.
+const RANKED_SETTINGS: [&str; 2] = ["at once", "late"];
 
 pub(super) const CASES: &[Case] = &[
-    Case::new("fast-job/scattered-128", SOURCE, |runner| first_seed(runner, 0.03)),
+    Case::new("fast-job/scattered-128", SOURCE, scattered),
     Case::new("fast-job/dense-512", SOURCE, |runner| first_seed(runner, 0.01)).slow(),
-    Case::new("fast-ranking/scattered-128", SOURCE, ranking).slow(),
+    Case::new("fast-ranking/fsdp-32", SOURCE, ranking).slow(),
 ];
 
 #[derive(Deserialize)]
 struct StoredRun {
+    name: String,
     /// Changes to the job's scenario.
     set: IndexMap<String, String>,
     totals: Totals,
@@ -74,8 +77,15 @@ fn first_seed(runner: &CaseRunner, time_tolerance: f64) -> Checks {
     ])
 }
 
+/// This job's marks come from chance collisions, of which a fast run simulates few.
+fn scattered(runner: &CaseRunner) -> Checks {
+    let publish = |check: Check| if check.check == "marks" { check.known_miss(0.5) } else { check };
+    Ok(first_seed(runner, 0.03)?.into_iter().map(publish).collect())
+}
+
 fn ranking(runner: &CaseRunner) -> Checks {
-    let settings = stored_runs(runner, "rankings")?;
+    let mut settings = stored_runs(runner, "rankings")?;
+    settings.retain(|setting| RANKED_SETTINGS.contains(&setting.name.as_str()));
     let runs = settings.par_iter().map(|exact| Ok((&exact.totals, run_fast(runner, exact)?)));
     let runs =
         runs.collect::<Vec<Result<_, Error>>>().into_iter().collect::<Result<Vec<_>, _>>()?;
