@@ -24,6 +24,12 @@ pub(crate) struct HostDevice<'a, N: ?Sized> {
     lanes: &'a mut LaneRunner,
 }
 
+/// A host as a [`Device`] that runs a NIC's timers only before that NIC's next frame, or before a
+/// lane. That spares each event a search of all the NICs, and changes nothing, since NICs affect each
+/// other only through lanes. End with [`Self::run_nic_timers`].
+#[derive(Debug)]
+pub(crate) struct LazyHostDevice<'a>(HostDevice<'a, [Nic]>);
+
 /// How far a connection has got, as the end that posts its flows knows it.
 #[derive(Debug)]
 pub(crate) struct QpProgress {
@@ -84,6 +90,12 @@ impl Host {
     #[inline]
     pub fn as_single_nic_device(&mut self) -> Option<HostDevice<'_, [Nic; 1]>> {
         Some(HostDevice { nics: self.nics.as_mut_slice().try_into().ok()?, lanes: &mut self.lanes })
+    }
+
+    /// `None` while a NIC's timer could resume a lane, by draining its receive buffer.
+    #[inline]
+    pub fn as_lazy_device(&mut self) -> Option<LazyHostDevice<'_>> {
+        (!self.nics.iter().any(|nic| nic.buffering)).then(|| LazyHostDevice(self.as_device()))
     }
 
     #[inline]
@@ -209,6 +221,48 @@ impl<N: AsRef<[Nic]> + AsMut<[Nic]> + ?Sized> Device for HostDevice<'_, N> {
     fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
         let unblocked = self.nics.as_mut()[usize::from(port)].on_frame(now, packet, out);
         self.finish(now, port.into(), unblocked, out);
+    }
+}
+
+impl LazyHostDevice<'_> {
+    /// Runs every NIC's timers that are due by `now`.
+    #[inline(never)]
+    pub fn run_nic_timers(&mut self, now: Time, out: &mut impl Output) {
+        self.0.nics.iter_mut().for_each(|nic| nic.run_timers(now, out));
+    }
+
+    /// Runs a lane that a frame at `port` has unblocked. That NIC's timers ran before the frame, and
+    /// any that the frame set come after the lane.
+    #[inline(never)]
+    fn resume(&mut self, now: Time, port: usize, lane: u32, out: &mut impl Output) {
+        let HostDevice { nics, lanes } = &mut self.0;
+        let others = nics.iter_mut().enumerate().filter(|(other, _)| *other != port);
+        others.for_each(|(_, nic)| nic.run_timers(now, out));
+        lanes.run(now, lane, &mut SimulatedIo { nics, out });
+    }
+}
+
+impl Device for LazyHostDevice<'_> {
+    #[inline(always)]
+    fn wake(&self) -> Time {
+        self.0.lanes.wake
+    }
+
+    #[inline(always)]
+    fn on_timer(&mut self, now: Time, out: &mut impl Output) {
+        self.run_nic_timers(now, out);
+        self.0.lanes.on_timer(now, &mut SimulatedIo { nics: self.0.nics, out });
+    }
+
+    #[inline(always)]
+    fn on_frame(&mut self, now: Time, port: PortId, packet: &Packet, out: &mut impl Output) {
+        let nic = &mut self.0.nics[usize::from(port)];
+        nic.run_timers(now, out);
+        let unblocked = nic.on_frame(now, packet, out);
+        nic.poll_transmit(now, out);
+        if let Some(lane) = unblocked {
+            self.resume(now, port.into(), lane, out);
+        }
     }
 }
 

@@ -6,13 +6,15 @@ use super::tap::Tap;
 use super::window::{Window, WindowGrid};
 use super::{Model, WorkloadRecords};
 use crate::device::{
-    CounterSample, Device, HostEvent, Node, NodeChange, Output, Packet, Stamp, prefetch,
+    CounterSample, Device, Host, HostEvent, Node, NodeChange, Output, Packet, Stamp, prefetch,
 };
 use crate::topology::NodeId;
 use crate::units::Time;
 
 /// Fewer nodes than this stay in cache from one window to the next.
 const MIN_NODES_TO_PREFETCH: usize = 64;
+/// So do any number of nodes, in windows with fewer visits and arrivals than this.
+const MIN_WORK_TO_PREFETCH: usize = 128;
 
 /// A node's address for arrivals: its partition, and its index there.
 #[derive(Debug, Clone, Copy)]
@@ -66,6 +68,8 @@ pub(super) struct Partition {
     pub samples: Vec<CounterSample>,
     /// The nodes with work in this window.
     active: Vec<u32>,
+    /// By side: the visits and arrivals of the last window.
+    last_work: [usize; 2],
     sorter: ArrivalSorter,
 }
 
@@ -132,6 +136,7 @@ impl Partition {
             taps: Vec::new(),
             samples: Vec::new(),
             active: Vec::with_capacity(nodes.len()),
+            last_work: [0; 2],
             sorter: ArrivalSorter::new(grids[0].width),
             nodes: nodes.into_iter().map(|(node, _)| node).collect(),
         }
@@ -151,12 +156,15 @@ impl Partition {
         }
         inboxes.take_active(&mut self.active);
         let mut work = self.active.len();
+        let is_cold = self.nodes.len() >= MIN_NODES_TO_PREFETCH
+            && self.last_work[0] + self.last_work[1] >= MIN_WORK_TO_PREFETCH;
         for next in 0..self.active.len() {
-            if self.nodes.len() >= MIN_NODES_TO_PREFETCH {
+            if is_cold {
                 self.prefetch_nodes(next, window.side);
             }
-            work += self.visit(self.active[next], window);
+            work += self.visit(self.active[next], window, is_cold);
         }
+        self.last_work[window.side] = work;
         for event in self.host_events.drain(..) {
             self.records.record(event, model);
             self.signals.extend(model.signals(&event));
@@ -188,12 +196,12 @@ impl Partition {
         &mut self,
         index: u32,
         Window { side, peer_side, start, end, is_whole, .. }: Window,
+        is_cold: bool,
     ) -> usize {
         let mut inbox = std::mem::take(self.inboxes[side].current(index));
         let arrivals = inbox.len();
-        let is_cold = self.nodes.len() >= MIN_NODES_TO_PREFETCH;
         let node = &mut self.nodes[index as usize];
-        let output = PartitionOutput {
+        let mut output = PartitionOutput {
             first_mailbox: self.first_mailbox,
             inboxes: &mut self.inboxes[peer_side],
             outgoing: &mut self.outgoing,
@@ -204,14 +212,9 @@ impl Partition {
             Node::Host(host) => match host.as_single_nic_device() {
                 // One link delivers in order, unless a PFC frame overtakes.
                 Some(mut host) if is_whole && inbox.is_sorted_by_key(|arrival| arrival.stamp) => {
-                    deliver(&mut host, inbox.iter(), end, output)
+                    deliver(&mut host, inbox.iter(), end, &mut output)
                 }
-                _ => deliver(
-                    &mut host.as_device(),
-                    self.sorter.sorted(&inbox, start, end),
-                    end,
-                    output,
-                ),
+                _ => deliver_to_nics(host, self.sorter.sorted(&inbox, start, end), end, output),
             },
             Node::Switch(switch) => {
                 if is_cold {
@@ -219,7 +222,7 @@ impl Partition {
                         output.inboxes.prefetch(mailbox.wrapping_sub(output.first_mailbox))
                     });
                 }
-                deliver(&mut **switch, self.sorter.sorted(&inbox, start, end), end, output);
+                deliver(&mut **switch, self.sorter.sorted(&inbox, start, end), end, &mut output);
             }
         }
         if is_whole {
@@ -265,15 +268,31 @@ impl Partition {
     }
 }
 
+/// As [`deliver`], for a host with any number of NICs.
+#[inline(never)]
+fn deliver_to_nics<'a>(
+    host: &mut Host,
+    arrivals: impl Iterator<Item = &'a Arrival>,
+    end: Time,
+    mut output: PartitionOutput,
+) {
+    match host.as_lazy_device() {
+        Some(mut host) => {
+            deliver(&mut host, arrivals, end, &mut output);
+            host.run_nic_timers(end - Time::TICK, &mut output);
+        }
+        None => deliver(&mut host.as_device(), arrivals, end, &mut output),
+    }
+}
+
 /// Runs one node's sorted arrivals against its own timers, up to `end`.
 #[inline(always)]
 fn deliver<'a>(
     device: &mut impl Device,
     mut arrivals: impl Iterator<Item = &'a Arrival>,
     end: Time,
-    mut output: PartitionOutput,
+    out: &mut PartitionOutput,
 ) {
-    let out = &mut output;
     loop {
         let arrival = arrivals.next();
         let now = arrival.map_or(end - Time::TICK, |arrival| arrival.stamp.time());

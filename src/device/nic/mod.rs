@@ -51,7 +51,7 @@ pub(crate) struct Nic {
     /// The priority of `ColdState::ready_cnps` as a bit, or zero if no CNP is ready.
     cnp_priority_bit: u8,
     /// Whether data goes through the receive buffer.
-    buffering: bool,
+    pub(super) buffering: bool,
     /// Whether a fault may drop frames as they arrive.
     lossy: bool,
     /// The queue pair of the frame on the wire, if it can send again. It rejoins the ready list

@@ -15,6 +15,17 @@ impl Nic {
         if self.slow_wake <= now { self.on_slow_timer(now, out) } else { None }
     }
 
+    /// Runs each timer up to `until` at its own time, and sends. The NIC must not be `buffering`.
+    #[inline(always)]
+    pub(in crate::device) fn run_timers(&mut self, until: Time, out: &mut impl Output) {
+        while self.wake <= until {
+            let now = self.wake;
+            let unblocked = self.on_timer(now, out);
+            debug_assert_eq!(unblocked, None);
+            self.poll_transmit(now, out);
+        }
+    }
+
     #[inline(never)]
     fn on_slow_timer(&mut self, now: Time, out: &mut impl Output) -> Option<u32> {
         self.mac.on_pfc_timer(now, &self.rules.pause);
