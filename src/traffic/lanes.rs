@@ -2,10 +2,13 @@
 //! between the host's GPUs is modelled as a rate and a latency.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::gates::{CallEvent, Gates};
+use super::script::Script;
 use super::{Connection, ConnectionId, Cursor, Program, RankSpan, SignalId, Step, Transfer};
 use crate::scenario::limits;
 use crate::topology::ServerInterconnect;
@@ -42,7 +45,7 @@ struct State {
     /// The number of lanes that have taken their last step.
     ended: usize,
     timers: BinaryHeap<Reverse<(Time, Timer)>>,
-    signal_counts: BTreeMap<SignalId, SignalCount>,
+    signal_counts: HashMap<SignalId, SignalCount>,
     /// Until when each GPU's link is busy, sending and receiving. Empty until one is used.
     busy_until: Vec<[Time; 2]>,
     reports_posts: bool,
@@ -67,8 +70,10 @@ struct SignalCount {
     /// that have arrived.
     claimed: u64,
     bytes: u64,
-    /// The waiting lanes, ordered by the count that each waits for.
-    waiting: BinaryHeap<Reverse<(u64, u32)>>,
+    /// The lane that waits for the lowest count, after that count. Most signals have only this one,
+    /// and so never touch the heap's memory.
+    first_waiting: Option<(u64, u32)>,
+    later_waiting: BinaryHeap<Reverse<(u64, u32)>>,
     gate: Option<u32>,
 }
 
@@ -76,19 +81,25 @@ impl SignalCount {
     /// Counts signals, and sets the timers of the lanes that have waited for them.
     fn add(&mut self, now: Time, count: u32, timers: &mut BinaryHeap<Reverse<(Time, Timer)>>) {
         self.count += u64::from(count);
-        while let Some(&Reverse((_, lane))) =
-            self.waiting.peek().filter(|next| next.0.0 <= self.count)
-        {
-            self.waiting.pop();
+        while let Some((_, lane)) = self.first_waiting.filter(|first| first.0 <= self.count) {
+            self.first_waiting = self.later_waiting.pop().map(|next| next.0);
             timers.push(Reverse((now, Timer::Lane(lane))));
         }
     }
+
+    fn wait_for(&mut self, count: u64, lane: u32) {
+        let waiter = (count, lane);
+        self.later_waiting.extend(self.first_waiting.map(|first| Reverse(first.max(waiter))));
+        self.first_waiting = Some(self.first_waiting.map_or(waiter, |first| first.min(waiter)));
+    }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 struct LaneState {
     /// The lane's index in the whole program.
     index: u32,
+    /// A clone of the program's, which saves a lane that resumes a cache miss.
+    script: Script,
     cursor: Cursor,
     /// When the current span started.
     span_start: Time,
@@ -104,7 +115,7 @@ impl LaneRunner {
             lanes: Vec::new(),
             ended: 0,
             timers: BinaryHeap::new(),
-            signal_counts: BTreeMap::new(),
+            signal_counts: HashMap::default(),
             busy_until: Vec::new(),
             reports_posts: program.reports_posts(),
             gates: Gates::default(),
@@ -115,6 +126,7 @@ impl LaneRunner {
     pub fn add(&mut self, index: u32, start: Time) {
         self.state.lanes.push(LaneState {
             index,
+            script: self.state.program.lanes[index as usize].script.clone(),
             cursor: Cursor::default(),
             span_start: start,
             spans: 0,
@@ -153,8 +165,7 @@ impl LaneRunner {
     /// Allocates all the memory that running will need. `signals` has each trigger that other hosts
     /// signal, and how often.
     pub fn reserve(&mut self, signals: impl Iterator<Item = (u32, u64)>) {
-        let State { program, lanes, signal_counts, timers, busy_until, interconnect, .. } =
-            &mut *self.state;
+        let State { lanes, signal_counts, timers, busy_until, interconnect, .. } = &mut *self.state;
         let mut timer_count = lanes.len();
         for (trigger, count) in signals {
             signal_counts.entry(SignalId::Trigger(trigger)).or_default();
@@ -163,7 +174,7 @@ impl LaneRunner {
         // Pairs of a signal and a lane that waits for it.
         let mut waiters = BTreeSet::new();
         for lane in lanes.iter() {
-            for step in program.lanes[lane.index as usize].script.steps() {
+            for step in lane.script.steps() {
                 let (signal, waits) = match step {
                     Step::Await(signal, _) => (signal, true),
                     Step::ReceiveLocal(id) => (SignalId::Local(id), true),
@@ -172,7 +183,7 @@ impl LaneRunner {
                     _ => continue,
                 };
                 timer_count += usize::from(matches!(step, Step::SendLocal(..)));
-                let waiting = &mut signal_counts.entry(signal).or_default().waiting;
+                let waiting = &mut signal_counts.entry(signal).or_default().later_waiting;
                 if waits && waiters.insert((signal, lane.index)) {
                     waiting.reserve(waiters.range((signal, 0)..=(signal, u32::MAX)).count());
                 }
@@ -188,21 +199,24 @@ impl LaneRunner {
 
     /// The connection on which a lane waits to receive.
     pub fn awaited_connection(&self, lane: u32) -> Option<ConnectionId> {
-        let LaneState { index, mut cursor, .. } = self.state.lanes[lane as usize];
-        match self.state.program.lanes[index as usize].script.next(&mut cursor)? {
+        let LaneState { ref script, mut cursor, .. } = self.state.lanes[lane as usize];
+        match script.next(&mut cursor)? {
             Step::Receive(connection) => Some(connection),
             _ => None,
         }
     }
 
     pub fn awaited_triggers(&self) -> impl Iterator<Item = u32> {
-        self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
-            SignalId::Trigger(id) if !counter.waiting.is_empty() => Some(*id),
-            _ => None,
-        })
+        let awaited =
+            self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
+                SignalId::Trigger(id) if counter.first_waiting.is_some() => Some(*id),
+                _ => None,
+            });
+        BTreeSet::from_iter(awaited).into_iter()
     }
 
-    /// The bytes that have arrived from other GPUs, each with the workload that sent them.
+    /// The bytes that have arrived from other GPUs, each with the workload that sent them, in no
+    /// order.
     pub fn local_bytes(&self) -> impl Iterator<Item = (u16, u64)> {
         let program = &self.state.program;
         let sent = self.state.signal_counts.iter().filter_map(|(signal, counter)| match signal {
@@ -284,8 +298,7 @@ impl State {
         loop {
             let lane = &mut self.lanes[number as usize];
             let before = lane.cursor;
-            let Some(step) = self.program.lanes[lane.index as usize].script.next(&mut lane.cursor)
-            else {
+            let Some(step) = lane.script.next(&mut lane.cursor) else {
                 self.ended += 1;
                 return;
             };
@@ -307,13 +320,13 @@ impl State {
                     let counter = self.signal_counts.entry(SignalId::Local(id)).or_default();
                     counter.claimed += 1;
                     if counter.count < counter.claimed {
-                        return counter.waiting.push(Reverse((counter.claimed, number)));
+                        return counter.wait_for(counter.claimed, number);
                     }
                 }
                 Step::Await(signal, count) => {
                     let counter = self.signal_counts.entry(signal).or_default();
                     if counter.count < count {
-                        return counter.waiting.push(Reverse((count, number)));
+                        return counter.wait_for(count, number);
                     }
                 }
                 Step::Signal(SignalId::Trigger(trigger)) => host.signal(now, trigger),

@@ -6,7 +6,7 @@ use super::transfer::Transfer;
 use crate::units::Time;
 
 /// Identifies a kind of signal that a host counts, and that its lanes can wait for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum SignalId {
     /// Signals of one of [`Program::triggers`](super::Program::triggers), from any host.
     Trigger(u32),

@@ -24,7 +24,7 @@ pub(super) use call::Call;
 pub(super) use roofline::Roofline;
 
 use super::builder::Builder;
-use super::script::channel::{ChannelScript, PeerLink, Stage};
+use super::script::channel::{ChannelScript, PeerLink, PeerLinks, Stage};
 use super::script::messages::Spread;
 use super::transfer::even_share;
 use super::{LocalPath, QpAttributes, Role, SignalId, Transfer};
@@ -151,7 +151,7 @@ impl Planner<'_, '_> {
         senders: &[usize],
         rank: usize,
         receivers: &[usize],
-    ) -> Result<[Box<[PeerLink]>; 2], Error> {
+    ) -> Result<[PeerLinks; 2], Error> {
         let outputs =
             receivers.iter().map(|&to| self.peer_link(rank, to)).collect::<Result<_, _>>()?;
         Ok([

@@ -8,7 +8,7 @@ use super::Planner;
 use super::nccl::{self, BATCH, SendChannels};
 use crate::scenario::Error;
 use crate::traffic::SignalId;
-use crate::traffic::script::channel::{PeerLink, Sizes, Stage};
+use crate::traffic::script::channel::{PeerLink, PeerLinks, Sizes, Stage};
 use crate::traffic::script::messages::{Batch, Part};
 
 /// The first link set of sends, which share no queue pair with rings and trees.
@@ -201,7 +201,7 @@ fn sequences(groups: usize, width: usize, channels: SendChannels) -> Vec<Vec<Rou
 fn sending(outputs: Vec<(PeerLink, Part)>, window: u64, senders: u32) -> Stage {
     let (outputs, parts): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
     Stage {
-        inputs: Box::default(),
+        inputs: PeerLinks::new(),
         outputs: outputs.into(),
         count: parts.iter().map(|part| part.count()).fold(1, u64::max),
         send_ahead: 0,
@@ -212,7 +212,7 @@ fn sending(outputs: Vec<(PeerLink, Part)>, window: u64, senders: u32) -> Stage {
 fn receiving(inputs: Vec<PeerLink>, part: Part, window: u64, senders: u32) -> Stage {
     Stage {
         inputs: inputs.into(),
-        outputs: Box::default(),
+        outputs: PeerLinks::new(),
         count: part.count(),
         send_ahead: 0,
         sizes: Sizes::Batch(Box::new(Batch { parts: Box::default(), window, senders })),

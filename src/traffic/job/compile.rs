@@ -156,7 +156,7 @@ impl Builder<'_> {
         let [mut writer, mut server] = plan([rank, storage], call)?;
         let [answer, awaited] = plan([storage, rank], Call::transfer(1, call.times))?;
         for (script, more) in [(&mut writer, awaited), (&mut server, answer)] {
-            script.stages = [&script.stages[..], &more.stages[..]].concat().into();
+            script.stages.extend(more.stages);
         }
         lanes.add_channel_script(self, instance.index, instance.operation, writer);
         server.done = SignalId::Counter(self.next_counter);

@@ -1,5 +1,7 @@
 //! Lists a job's calls for a run with `fast`, and cuts its long rings into slices.
 
+use std::sync::Arc;
+
 use super::lanes::JobBuilder;
 use super::pass_traffic::PassTraffic;
 use crate::scenario::workload::collective::Pattern;
@@ -95,6 +97,7 @@ fn count_slices(lanes: &[Lane], wanted: u64) -> Option<u64> {
 /// Makes each pass of a ring's lane one slice, with messages of the ring's mean size.
 fn cut(lane: &mut Lane, slices: u64) {
     let Script::Channel(script) = &mut lane.script else { return };
+    let script = Arc::make_mut(script);
     script.times = script.times.saturating_mul(slices);
     let stage = &mut script.stages[0];
     let message = stage.exact_bytes(0) / stage.count;

@@ -77,7 +77,7 @@ impl JobBuilder {
                 "iterations",
                 routine.passes.saturating_mul(routine.actions.positions()),
             )?;
-            let script = Script::Driver(Box::new(DriverScript {
+            let script = Script::Driver(Arc::new(DriverScript {
                 routine: Arc::clone(routine),
                 rank: rank as u32,
                 first_counter: self.first_counter(rank),

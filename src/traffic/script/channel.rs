@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Cursor;
 use super::messages::{Batch, Spread, slice_size};
 use crate::traffic::transfer::even_share;
@@ -22,6 +24,9 @@ pub(crate) enum PeerLink {
     /// As `Local`, for credits between the lanes of one host, which take no time.
     Signal(u32),
 }
+
+/// A ring's or a tree's few links lie inside their stage, which saves each step a cache miss.
+pub(crate) type PeerLinks = SmallVec<[PeerLink; 2]>;
 
 impl PeerLink {
     /// The reverse connection that carries clear-to-send messages.
@@ -77,8 +82,8 @@ pub(crate) enum Sizes {
 /// `send_ahead` has been received.
 #[derive(Debug, Clone)]
 pub(crate) struct Stage {
-    pub inputs: Box<[PeerLink]>,
-    pub outputs: Box<[PeerLink]>,
+    pub inputs: PeerLinks,
+    pub outputs: PeerLinks,
     pub count: u64,
     pub send_ahead: u64,
     pub sizes: Sizes,
@@ -161,7 +166,8 @@ impl Stage {
 /// `done`.
 #[derive(Debug, Clone)]
 pub(crate) struct ChannelScript {
-    pub stages: Box<[Stage]>,
+    /// Most scripts have one, which lies inside the script.
+    pub stages: SmallVec<[Stage; 1]>,
     pub spread: Spread,
     /// The pieces of each message.
     pub stripes: u32,

@@ -7,6 +7,8 @@ mod cursor;
 pub(super) mod driver;
 pub(super) mod messages;
 
+use std::sync::Arc;
+
 use bursts::Bursts;
 use channel::ChannelScript;
 pub(crate) use cursor::Cursor;
@@ -14,7 +16,7 @@ use driver::DriverScript;
 
 use super::{ConnectionId, SignalId, Step, Transfer};
 
-/// The generator of one lane's steps.
+/// The generator of one lane's steps. Clones share it.
 #[derive(Debug, Clone)]
 pub(crate) enum Script {
     /// One transfer. `after` is a trigger, and the count of its signals to wait for first.
@@ -23,9 +25,9 @@ pub(crate) enum Script {
         transfer: Transfer,
         after: Option<(u32, u32)>,
     },
-    Bursts(Box<Bursts>),
-    Channel(Box<ChannelScript>),
-    Driver(Box<DriverScript>),
+    Bursts(Arc<Bursts>),
+    Channel(Arc<ChannelScript>),
+    Driver(Arc<DriverScript>),
     /// Signals `release` each time that all `ranks` have signalled `arrive`.
     Barrier {
         arrive: u32,
