@@ -67,6 +67,10 @@ pub(crate) struct Amounts {
 }
 
 impl Amounts {
+    pub fn bytes(self) -> u64 {
+        self.fabric_bytes + self.local_bytes
+    }
+
     /// What is left of this after so many of `part`.
     pub fn less(self, times: u32, part: Self) -> Self {
         let times = u64::from(times);

@@ -45,13 +45,16 @@ pub(super) struct CallUnits {
     pub sampler: Sampler,
     pub running: VecDeque<Running>,
     pub route: Option<Arc<Route>>,
-    /// How often it was sampled anew for meetings that its samples did not have.
+    /// How often it was sampled anew because a unit was like none of its samples.
     pub relearnt: u32,
     /// Whether it has its links wanted, and all links.
     pub wants: [bool; 2],
     /// Whether it needs a sample beside its neighbours' traffic.
     pub must_repeat: bool,
-    pub has_skipped_last: bool,
+    /// The units that were skipped since the last simulated one: unmarked, and marked.
+    pub skips_in_a_row: [u64; 2],
+    /// The units in a row that were needed as samples, and missed others' traffic.
+    pub misses: u32,
     /// When its last unit ended, if that was simulated.
     pub last_end: Option<Time>,
     /// Whether its present unit has met others, and the highest load of any meeting.

@@ -6,6 +6,9 @@ use super::links::{LinkId, Route};
 use super::skipped::LinkCounts;
 use crate::units::Time;
 
+/// No unit is simulated for the sake of one that is smaller by more than this factor.
+const MAX_COST_RATIO: u64 = 256;
+
 #[derive(Debug, Clone, Default)]
 struct Link {
     /// The simulated units, and the sum of their weights.
@@ -17,8 +20,9 @@ struct Link {
     /// The time in which skipped units use the link, up to the end of the last that has begun.
     skipped: Time,
     skipped_until: Time,
-    /// The calls that need a sample, and so need all others on the link to be simulated.
-    wanted: u32,
+    /// The bytes in a unit of each call that needs a sample, and so needs the others on the link to
+    /// be simulated.
+    wanted: u64,
     /// Until when a simulated unit that needs no sample is likely to use the link.
     simulated_until: Time,
     /// The units under way, simulated or skipped.
@@ -153,17 +157,18 @@ impl Claims {
         }
     }
 
-    /// Adds 1 or -1 to the calls that want the links of a route.
-    pub fn want(&mut self, route: &Route, change: i32) {
+    /// Adds or takes away the bytes of a unit that wants the links of a route.
+    pub fn want(&mut self, route: &Route, change: i64) {
         for &(id, _) in route {
             let wanted = &mut self.0[id as usize].wanted;
             *wanted = wanted.saturating_add_signed(change);
         }
     }
 
-    /// Whether a sample needs the traffic of a route, or a simulated unit there outlasts `end`.
-    pub fn is_wanted(&self, route: &Route, end: Time) -> bool {
+    /// Whether a sample needs a unit of so many bytes on a route, or a simulated unit there
+    /// outlasts `end`.
+    pub fn is_wanted(&self, route: &Route, bytes: u64, end: Time) -> bool {
         let mut links = route.iter().map(|&(id, _)| &self.0[id as usize]);
-        links.any(|link| link.wanted > 0 || link.simulated_until > end)
+        links.any(|link| link.wanted > bytes / MAX_COST_RATIO || link.simulated_until > end)
     }
 }

@@ -10,10 +10,11 @@ use crate::engine::Scheduler;
 const NEW_LOAD: f64 = 1.25;
 /// Meetings come in runs, so a minor call is simulated until this many units have met nobody.
 const UNMET_UNITS: u32 = 2;
-/// How often a call is sampled anew because its samples met nobody.
+/// How often a call is sampled anew because its samples met nobody. A minor one, which gets a
+/// single sample each time, is so twice as often.
 const MAX_RELEARNT: u32 = 2;
 /// What a meeting is taken to add to a unit's time, for the error of one whose sample differed so.
-const MEETING_BIAS: f64 = 0.6;
+const MEETING_BIAS: f64 = 0.9;
 
 impl Units {
     /// Finds whom a unit meets as it begins, and says whether that is a higher load than before.
@@ -49,8 +50,10 @@ impl Units {
         let unmet = u32::from(self.meeting_bytes >= free);
         call.follow_ups =
             if call.has_met { UNMET_UNITS } else { call.follow_ups.saturating_sub(unmet) };
-        if call.sampler.is_minor && call.follow_ups > 0 && self.meeting_bytes < most {
-            self.meeting_bytes += context.model.program.calls[index].unit.fabric_bytes as f64;
+        // Inside a server nothing is marked or paused.
+        let bytes = context.model.program.calls[index].unit.fabric_bytes;
+        if call.sampler.is_minor && call.follow_ups > 0 && bytes > 0 && self.meeting_bytes < most {
+            self.meeting_bytes += bytes as f64;
             call.sampler.doubt();
         }
     }
@@ -63,7 +66,8 @@ impl Units {
         let surprise = f64::from(call.has_met) - f64::from(used.has_met);
         call.tally.meeting_bias_us += surprise * MEETING_BIAS * used.time().as_us();
         if sampler.is_minor {
-            if sampler.alike(call.has_met).is_none() {
+            if sampler.alike(call.has_met).is_none() && call.relearnt < 2 * MAX_RELEARNT {
+                call.relearnt += 1;
                 sampler.doubt();
             }
         } else if call.has_met

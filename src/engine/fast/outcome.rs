@@ -11,6 +11,8 @@ use crate::traffic::TIMED_USES;
 
 /// A normal error is within this many standard errors in nine cases of ten.
 const STANDARD_ERRORS: f64 = 1.645;
+/// Any skip can send a run on another course, which is taken to cost this share of the target.
+const DIVERGENCE: f64 = 0.15;
 /// What a collective inside a server is taken to be off by, as its ranks come sooner or later.
 const ISOLATED_BIAS: f64 = 0.005;
 
@@ -44,7 +46,8 @@ impl Fast {
             // Steps that overlap take more time together than their job does.
             let of_steps: f64 = own().map(|step| step.longest_us).sum();
             let time = workloads[&plans[index].name].completion_us.max(of_steps).max(1e-6);
-            ((STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time).min(1.0)
+            ((STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time + self.target * DIVERGENCE)
+                .min(1.0)
         };
         let on_fabric = |each: &WorkloadResult| each.payload_bytes - each.local_bytes.unwrap_or(0);
         let payload: u64 = workloads.values().map(on_fabric).sum();
@@ -90,7 +93,7 @@ impl Fast {
         for (index, tally) in sampled.chain(isolated) {
             let call = &calls[index];
             let step = steps.entry((call.workload.into(), call.label as usize)).or_default();
-            let bytes = (call.unit.fabric_bytes + call.unit.local_bytes) as f64;
+            let bytes = call.unit.bytes() as f64;
             step.calls += tally.units() as f64 / f64::from(call.slices);
             step.time_us += tally.time.as_us();
             step.longest_us = step.longest_us.max(tally.time.as_us());

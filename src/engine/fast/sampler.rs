@@ -16,8 +16,6 @@ use crate::units::Time;
 
 /// The most samples that are kept of a burst's opening, and of the latest units.
 const MAX_KEPT: usize = 64;
-/// The checks that are spread over the units of a call.
-const CHECKS: u64 = 2;
 /// No skip is longer than this many times the units before it.
 const GROWTH: u64 = 12;
 /// A link that is paused for this share of a unit spreads its pauses to others.
@@ -42,6 +40,7 @@ pub(super) struct Sample {
     pub is_of_first_burst: bool,
     /// Whether it and other calls offered some link more than it can send.
     pub has_met: bool,
+    pub is_marked: bool,
     pub counts: LinkCounts,
     /// The error of its time that comes from skipping within its flows.
     pub own_error: Time,
@@ -170,7 +169,7 @@ impl Sampler {
         self.range = Some([least.min(time), most.max(time)]);
         self.is_congested |= sample.counts.iter().any(|(_, counts)| counts.is_congested());
         self.is_congested |= sample.has_met;
-        self.is_marked |= sample.counts.iter().any(|(_, counts)| counts[Count::Marks] > 0.0);
+        self.is_marked |= sample.is_marked;
         let paused = sample.counts.iter().map(|(_, counts)| counts[Count::PausedPs]);
         self.is_much_paused = paused.fold(0.0, f64::max) > MUCH_PAUSED * time.as_ps() as f64;
         self.samples += 1;
@@ -209,12 +208,14 @@ impl Sampler {
         let best = estimates.min_by(|a, b| excess(a).total_cmp(&excess(b))).unwrap_or(own);
         let [least, most] = self.range.unwrap_or_default();
         let varies = (most - least).as_us() > demand.allowed_us(own.mean);
-        // A call of very many units can afford to wait for slower drifts.
-        let affordable = (units as f64 * 0.0005 / error).min(MAX_KEPT as f64);
+        // A marked call of very many units can afford to wait for slower drifts.
+        let affordable = units as f64 * f64::from(self.is_marked) * 1.5e-5 / (error * error);
+        let affordable = affordable.min(MAX_KEPT as f64);
+        let checks = (0.06 / error).ceil() as u64;
         let needed = match (self.is_congested, varies) {
             _ if is_minor => 1.0,
-            (_, true) => (0.3 / error).clamp(4.0, 48.0).max(affordable),
-            (true, false) => (0.12 / error).clamp(3.0, 24.0).max(affordable / 2.0),
+            (_, true) => (0.3 / error).clamp(3.0, 48.0).max(affordable),
+            (true, false) => (0.12 / error).clamp(2.0, 24.0).max(affordable / 2.0),
             (false, false) => 2.0,
         };
         let sampled_time = self.bursts.period().unwrap_or_default() * self.samples as u64;
@@ -232,7 +233,7 @@ impl Sampler {
         self.skips_left = match (is_minor, self.is_congested) {
             (true, false) => u64::MAX,
             (false, false) => GROWTH * self.units,
-            (_, true) => (units / (CHECKS + 1)).max(4).min(GROWTH * self.units),
+            (_, true) => (units / (checks + 1)).max(4).min(GROWTH * self.units),
         };
     }
 }

@@ -24,8 +24,8 @@ impl Units {
         let route = self.route(index, context);
         let call = &mut self.calls[index];
         // Slices leave a few messages over, whose time the skipped ones take.
-        let bytes = |amounts: Amounts| (amounts.fabric_bytes + amounts.local_bytes).max(1) as f64;
-        let factor = bytes(plan.whole) / bytes(plan.unit) / f64::from(plan.slices);
+        let sliced = plan.unit.bytes().max(1) * u64::from(plan.slices);
+        let factor = plan.whole.bytes().max(1) as f64 / sliced as f64;
         let time = sample.time().scaled(factor);
         // A slice fills and drains its ring. A whole call is timed from the engine's answer.
         let edges = if plan.slices > 1 { 2.0 } else { 0.25 } * MAX_WINDOW.as_us();

@@ -20,7 +20,9 @@ const SHORTEST_SKIPPED: Time = Time::from_ps(8 * MAX_WINDOW.as_ps());
 /// A unit is no sample if skipped ones would have used its links for more of its time.
 const MAX_MISSED: f64 = 0.08;
 /// The share of that time by which the unit is taken to have been too short.
-const MISSED_BIAS: f64 = 0.5;
+const MISSED_BIAS: f64 = 0.8;
+/// After so many such units in a row, the next is a sample all the same.
+const MAX_MISSES: u32 = 2;
 /// What a simulated unit that meets congestion is taken to be off by, as its run takes another
 /// course than the exact one. A slice also ends with a drain of the queues.
 const DIVERGENCE: f64 = 0.012;
@@ -69,9 +71,9 @@ impl Units {
         self.claims.restart(|link| context.counts(link));
         self.want_all = 0;
         for call in &mut self.calls {
-            let CallUnits { mut running, tally, has_skipped_last, .. } = std::mem::take(call);
+            let CallUnits { mut running, tally, skips_in_a_row, .. } = std::mem::take(call);
             running.iter_mut().for_each(|unit| (unit.claim, unit.is_needed) = (None, false));
-            *call = CallUnits { running, tally, has_skipped_last, ..CallUnits::default() };
+            *call = CallUnits { running, tally, skips_in_a_row, ..CallUnits::default() };
             call.sampler.bursts.began_earlier = call.tally.units() > 0;
         }
     }
@@ -129,20 +131,24 @@ impl Units {
         let time = sample.as_ref().map_or(Time::ZERO, |sample| sample.time());
         let end = start + time + sample.as_ref().map_or(Time::ZERO, |sample| sample.spread);
         let is_free = is_held && !is_needed && time >= SHORTEST_SKIPPED && end <= context.horizon;
-        if !is_free || self.want_all > 0 || self.claims.is_wanted(&route, end + time) {
+        if !is_free
+            || self.want_all > 0
+            || self.claims.is_wanted(&route, plan.unit.bytes(), end + time)
+        {
             self.claims.add_simulated(&route, start + time);
             self.simulate(index, start, [is_held, is_needed], context);
             return None;
         }
         call.sampler.skip();
         call.last_end = None;
-        // A minor call seldom meets congestion, so its rates do recover while it is skipped.
-        if !call.sampler.is_minor && !std::mem::replace(&mut call.has_skipped_last, true) {
+        if call.skips_in_a_row == [0; 2] {
             for &(id, _) in &plan.connections {
                 let since = &mut self.skipped_since[id as usize];
                 *since = start.min(*since);
             }
         }
+        let is_marked = sample.as_ref().is_some_and(|sample| sample.is_marked);
+        call.skips_in_a_row[usize::from(is_marked)] += 1;
         if is_new_load {
             self.repeat(index, context);
         }
@@ -174,15 +180,16 @@ impl Units {
             claim,
             flows_error: self.flows_error,
         });
-        // A rest is real time, in which rates do recover.
-        let postpones = is_held && bursts.place > 0;
-        call.has_skipped_last = false;
-        self.update_wants(index, &route);
+        // Rates do recover in a rest, and in skipped units that would not have been marked.
+        let [unmarked, marked] = std::mem::take(&mut call.skips_in_a_row);
+        let postpones = is_held && bursts.place > 0 && marked > 0;
+        self.update_wants(index, context);
         for &(id, _) in &program.calls[index].connections {
             let since = std::mem::replace(&mut self.skipped_since[id as usize], Time::NEVER);
             if since != Time::NEVER && postpones {
                 let from = program.connection(id).from;
-                context.tell(from.host, Skip::Postpone(from, since));
+                let time = (context.now - since).scaled(marked as f64 / (marked + unmarked) as f64);
+                context.tell(from.host, Skip::Postpone(from, context.now - time));
             }
         }
     }
@@ -190,24 +197,25 @@ impl Units {
     /// Has a call's next unit simulated, and all others on its links until then.
     pub fn repeat(&mut self, index: usize, context: &Context<impl Scheduler>) {
         let plan = &context.model.program.calls[index];
-        let route = self.route(index, context);
         let call = &mut self.calls[index];
         let is_soon = |period| period * 8 < ideal_time(context.model, plan);
         // Its neighbours are not kept waiting for a unit that is far off.
         call.must_repeat = call.tally.units() + 1 < plan.units()
             && call.sampler.bursts.period().is_some_and(is_soon);
         call.sampler.doubt();
-        self.update_wants(index, &route);
+        self.update_wants(index, context);
     }
 
-    fn update_wants(&mut self, index: usize, route: &Route) {
+    fn update_wants(&mut self, index: usize, context: &Context<impl Scheduler>) {
         let call = &mut self.calls[index];
         let is_sampling = call.running.iter().any(|unit| unit.is_needed);
         let wants = [is_sampling || call.must_repeat, is_sampling && call.sampler.is_much_paused];
         let before = std::mem::replace(&mut call.wants, wants);
         let [own, all] = [0, 1].map(|which| i32::from(wants[which]) - i32::from(before[which]));
         if own != 0 {
-            self.claims.want(route, own);
+            let bytes = context.model.program.calls[index].unit.bytes().max(1);
+            let route = self.route(index, context);
+            self.claims.want(&route, i64::from(own) * bytes as i64);
         }
         self.want_all = self.want_all.saturating_add_signed(all);
     }
@@ -241,14 +249,18 @@ impl Units {
         let divergence = if is_sliced { SLICE_DIVERGENCE } else { DIVERGENCE };
         let divergence = time.scaled(f64::from(is_congested || call.has_met) * divergence);
         call.tally.bias_us += (missed_error + divergence).as_us();
-        if missed <= (time + spread).scaled(MAX_MISSED) {
+        let is_whole = missed <= (time + spread).scaled(MAX_MISSED);
+        call.misses = if is_whole { 0 } else { call.misses + u32::from(unit.is_needed) };
+        if is_whole || call.misses > MAX_MISSES {
+            call.misses = 0;
             let before = before.filter(|_| unit.opening_place != Some(0));
             let unit_us = call.sampler.add(Sample {
                 ends,
                 spread,
                 period: before.map(|before| (last_start + time).saturating_sub(before)),
                 opening_place: unit.opening_place,
-                has_met: call.has_met,
+                has_met: call.has_met && is_whole,
+                is_marked: counts.iter().any(|(_, counts)| counts[Count::Marks] > 0.0),
                 counts,
                 own_error: self.flows_error - unit.flows_error + missed_error,
                 is_of_first_burst: call.sampler.bursts.last_length.is_none(),
@@ -259,6 +271,6 @@ impl Units {
         } else if unit.is_needed || call.must_repeat {
             self.repeat(index, context);
         }
-        self.update_wants(index, &route);
+        self.update_wants(index, context);
     }
 }
