@@ -9,8 +9,8 @@ record! {
     FastResult {
         /// The error that was asked for.
         target: f64,
-        /// The share of a workload's time by which it may differ from the exact engine's, in nine
-        /// runs of ten. It is that of the least certain workload, and 0 if nothing was skipped.
+        /// The share by which a job's time may differ from the exact engine's, in nine runs of ten.
+        /// It is that of the least certain job or, without jobs, workload. An exact run's is 0.
         error: f64,
         /// The share of the payload on the fabric that was simulated packet by packet.
         simulated_share: f64,

@@ -18,6 +18,7 @@ mod devices;
 mod diff;
 mod evaluate;
 mod fabrics;
+mod fast;
 mod fast_commands;
 mod faults;
 mod findings;

@@ -2,7 +2,7 @@
 //! when skipped units would have used it too.
 
 use super::counts::Counts;
-use super::links::{LinkId, Route};
+use super::links::{LinkId, Links, Route};
 use super::skipped::LinkCounts;
 use crate::units::Time;
 
@@ -80,15 +80,15 @@ impl Claims {
         }
     }
 
-    /// What a unit of `call` would meet now. Weights are shares of a link's rate.
-    pub fn meeting(&mut self, call: usize, route: &Route, now: Time) -> Meeting {
+    /// What a unit of `call` would meet now on the fabric. Weights are shares of a link's rate.
+    pub fn meeting(&mut self, call: usize, route: &Route, links: &Links, now: Time) -> Meeting {
         let mut meeting = Meeting::default();
         for &(id, weight) in route {
             let users = &mut self.0[id as usize].users;
             users.retain(|user| user.end > now);
             let others = || users.iter().filter(|user| user.call != call);
             let load = weight + others().map(|user| user.weight).sum::<f64>();
-            if load > weight.max(1.0) * 1.05 {
+            if load > weight.max(1.0) * 1.05 && links.port(id).is_some() {
                 meeting.load = meeting.load.max(load);
                 meeting.calls.extend(others().map(|user| user.call));
             }

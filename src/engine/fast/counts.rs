@@ -18,7 +18,7 @@ pub(crate) enum Count {
     Pauses,
     Resumes,
     Refreshes,
-    /// Drops at either end, and the sender's timeouts.
+    /// Drops at either end, and what a NIC does about a packet that is lost or out of order.
     Losses,
 }
 
@@ -48,7 +48,10 @@ impl Counts {
             answered.pauses,
             pfc.resumes_sent,
             pfc.refreshes(now),
-            sent.drops + answered.drops + nic(sender, out).map_or(0, |counts| counts.timeouts),
+            sent.drops
+                + answered.drops
+                + nic(sender, out).map_or(0, |counts| counts.timeouts + counts.retransmitted)
+                + nic(receiver, back).map_or(0, |counts| counts.naks),
         ];
         Self(counts.map(|count| count as f64))
     }
@@ -60,6 +63,13 @@ impl Counts {
     /// What has been counted since `before`, so many times.
     pub fn since(&self, before: &Self, times: f64) -> Self {
         Self(std::array::from_fn(|index| (self.0[index] - before.0[index]).max(0.0) * times))
+    }
+
+    pub fn clear_congestion(&mut self) {
+        use Count::{Cnps, Marks, PausedPs, Pauses, Refreshes, Resumes};
+        for count in [Marks, Cnps, PausedPs, Pauses, Resumes, Refreshes] {
+            self[count] = 0.0;
+        }
     }
 
     pub fn is_congested(&self) -> bool {

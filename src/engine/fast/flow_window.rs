@@ -79,6 +79,21 @@ pub(super) struct Measurement {
     pub is_clear: bool,
 }
 
+impl Measurement {
+    /// Takes the marks and pauses from the rates of links that were not congested `before`. Queues
+    /// build only in windows, so a passing episode has been counted in full. Returns the links that
+    /// are congested now.
+    pub fn forget_new_congestion(&mut self, before: &[LinkId]) -> Vec<LinkId> {
+        let congested = self.rates.iter_mut().filter(|(_, rates)| rates.is_congested());
+        Vec::from_iter(congested.map(|(link, rates)| {
+            if before.binary_search(link).is_err() {
+                rates.clear_congestion();
+            }
+            *link
+        }))
+    }
+}
+
 impl Window {
     pub fn begin(flows: Vec<FlowState>, context: &Context<impl Scheduler>) -> Self {
         let route = route(flows.iter().map(|flow| (flow.connection, 1.0)), context);

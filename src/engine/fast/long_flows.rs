@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use super::context::Context;
 use super::counts::Counts;
 use super::flow_window::{FlowState, MIN_PACKETS, MeasuredFlow, Measurement, Window, long_flows};
+use super::links::LinkId;
 use crate::device::Skip;
 use crate::device::nic::Advance;
 use crate::engine::{Model, Scheduler};
@@ -47,6 +48,8 @@ pub(super) struct LongFlows {
     lengths: [[Time; 2]; 2],
     /// Since when flows have met.
     congested_since: Option<Time>,
+    /// The links that were congested in the last window, in order.
+    congested: Vec<LinkId>,
     /// The share of the shortest possible run for which the mean NIC sends.
     sending_share: f64,
     /// The packets that a queue pair could not skip, because its flow ended.
@@ -88,6 +91,7 @@ impl LongFlows {
             filling: 0,
             lengths: [[round_trip, packet.scaled(6.0 / error)], [full.scaled(0.6), full]],
             congested_since: None,
+            congested: Vec::new(),
             sending_share: match are_jobs {
                 true => mean_sending / program.shortest_run.as_us().max(1e-6),
                 false => 1.0,
@@ -158,7 +162,7 @@ impl LongFlows {
         context: &mut Context<impl Scheduler>,
     ) {
         let now = context.now;
-        let Some(seen) = window.end(&flows, context) else {
+        let Some(mut seen) = window.end(&flows, context) else {
             return if self.is_brief { self.warm(true, now) } else { self.measure(flows, context) };
         };
         if self.has_held && !seen.is_clear {
@@ -173,6 +177,7 @@ impl LongFlows {
             self.filling += 1;
             return self.measure(flows, context);
         }
+        self.congested = seen.forget_new_congestion(&self.congested);
         let length = self.skip_length(&seen, context);
         let [warm, measure] = self.lengths[usize::from(!seen.is_clear)];
         match length >= warm + measure && !context.has_loss {

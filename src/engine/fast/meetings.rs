@@ -19,7 +19,7 @@ const MEETING_BIAS: f64 = 0.9;
 impl Units {
     /// Finds whom a unit meets as it begins, and says whether that is a higher load than before.
     pub fn meet(&mut self, index: usize, route: &Route, context: &Context<impl Scheduler>) -> bool {
-        let meeting = self.claims.meeting(index, route, context.now);
+        let meeting = self.claims.meeting(index, route, context.links, context.now);
         meeting.calls.iter().for_each(|&other| self.note_meeting(other, context));
         let call = &mut self.calls[index];
         call.has_met = !meeting.calls.is_empty();
@@ -50,9 +50,8 @@ impl Units {
         let unmet = u32::from(self.meeting_bytes >= free);
         call.follow_ups =
             if call.has_met { UNMET_UNITS } else { call.follow_ups.saturating_sub(unmet) };
-        // Inside a server nothing is marked or paused.
         let bytes = context.model.program.calls[index].unit.fabric_bytes;
-        if call.sampler.is_minor && call.follow_ups > 0 && bytes > 0 && self.meeting_bytes < most {
+        if call.sampler.is_minor && call.follow_ups > 0 && self.meeting_bytes < most {
             self.meeting_bytes += bytes as f64;
             call.sampler.doubt();
         }

@@ -13,6 +13,7 @@ use crate::traffic::TIMED_USES;
 const STANDARD_ERRORS: f64 = 1.645;
 /// Any skip can send a run on another course, which is taken to cost this share of the target.
 const DIVERGENCE: f64 = 0.15;
+const DIVERGENCE_UNDER_LOSS: f64 = 1.0;
 /// What a collective inside a server is taken to be off by, as its ranks come sooner or later.
 const ISOLATED_BIAS: f64 = 0.005;
 
@@ -39,16 +40,6 @@ impl Fast {
     ) -> FastResult {
         let plans = &model.program.workloads;
         let steps = self.steps(model, hosts);
-        let error_of = |index: usize| {
-            let own = || steps.range((index, 0)..(index + 1, 0)).map(|(_, step)| step);
-            let squares: f64 = own().map(|step| step.standard_error_us.powi(2)).sum();
-            let bias = own().map(|step| step.bias_us).sum::<f64>() + self.flows.error.as_us();
-            // Steps that overlap take more time together than their job does.
-            let of_steps: f64 = own().map(|step| step.longest_us).sum();
-            let time = workloads[&plans[index].name].completion_us.max(of_steps).max(1e-6);
-            ((STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time + self.target * DIVERGENCE)
-                .min(1.0)
-        };
         let on_fabric = |each: &WorkloadResult| each.payload_bytes - each.local_bytes.unwrap_or(0);
         let payload: u64 = workloads.values().map(on_fabric).sum();
         let of_calls: u64 = (0..plans.len()).map(|index| self.skipped_payload(index)[0]).sum();
@@ -64,14 +55,35 @@ impl Fast {
         let is_exact = rows.is_empty() && !self.calls.has_held && !self.flows.has_held;
         FastResult {
             target: self.target,
-            error: rounded(
-                (0..plans.len()).filter(|_| !is_exact).map(error_of).fold(0.0, f64::max),
-            ),
+            error: if is_exact { 0.0 } else { rounded(self.error(model, &steps, workloads)) },
             simulated_share: rounded(1.0 - skipped as f64 / payload.max(1) as f64),
             steps: rows,
             stretches: self.stretches.rows(),
             exact: is_exact.then(|| self.reason().into()),
         }
+    }
+
+    /// The error of the least certain job or, without jobs, workload.
+    fn error(
+        &self,
+        model: &Model,
+        steps: &BTreeMap<(usize, usize), Step>,
+        workloads: &BTreeMap<String, WorkloadResult>,
+    ) -> f64 {
+        let plans = &model.program.workloads;
+        let has_jobs = plans.iter().any(|plan| plan.job.is_some());
+        let judged = plans.iter().enumerate().filter(|(_, plan)| plan.job.is_some() == has_jobs);
+        let errors = judged.map(|(index, plan)| {
+            let own = || steps.range((index, 0)..(index + 1, 0)).map(|(_, step)| step);
+            let squares: f64 = own().map(|step| step.standard_error_us.powi(2)).sum();
+            let bias = own().map(|step| step.bias_us).sum::<f64>() + self.flows.error.as_us();
+            // Steps that overlap take more time together than their job does.
+            let of_steps: f64 = own().map(|step| step.longest_us).sum();
+            let time = workloads[&plan.name].completion_us.max(of_steps).max(1e-6);
+            (STANDARD_ERRORS * squares.sqrt()).hypot(bias) / time
+        });
+        let divergence = if self.has_ever_lost { DIVERGENCE_UNDER_LOSS } else { DIVERGENCE };
+        (errors.fold(0.0, f64::max) + self.target * divergence).min(1.0)
     }
 
     /// The steps by workload and label.
@@ -107,7 +119,9 @@ impl Fast {
 
     fn reason(&self) -> &'static str {
         match self.first_bar {
-            Some(Bar::Loss) => "packets were lost, and a timeout is too rare to be sampled",
+            Some(Bar::Loss) => {
+                "packets were lost or sent again, and a timeout is too rare to be sampled"
+            }
             Some(Bar::RandomLoss) => "a fault loses packets at random",
             Some(Bar::OpenLoop) => "a workload starts flows at times of their own",
             Some(Bar::OtherFlows) => "its flows are too short, or did not settle",

@@ -67,8 +67,8 @@ pub(super) struct Sampler {
     pub is_much_paused: bool,
     pub is_minor: bool,
     pub is_settled: bool,
-    /// Whether the second burst is to be sampled anew. The first began with no history, and so is
-    /// unlike all the others.
+    /// Whether the second burst is to be sampled anew, if that costs little. DCQCN began the first
+    /// with no history, and so it is unlike all the others.
     relearns: bool,
     /// The units to skip before the next check.
     skips_left: u64,
@@ -226,10 +226,10 @@ impl Sampler {
         self.is_minor = is_minor;
         self.standard_error_us =
             (best.standard_error.min(own.standard_error) - demand.slack_us / 2.0).max(0.0);
-        self.relearns = self.is_congested
+        self.relearns = self.is_marked
             && !is_minor
             && self.bursts.last_length.is_none()
-            && 2.0 * affordable >= needed.max(self.samples as f64);
+            && (!varies && error <= 0.05 || 2.0 * affordable >= needed.max(self.samples as f64));
         self.skips_left = match (is_minor, self.is_congested) {
             (true, false) => u64::MAX,
             (false, false) => GROWTH * self.units,

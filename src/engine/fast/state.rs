@@ -44,6 +44,7 @@ pub(crate) struct Fast {
     has_other_flows: bool,
     /// Whether a packet has been lost since the faults or the settings last changed.
     has_loss: bool,
+    pub(super) has_ever_lost: bool,
     /// The first reason for which something was not skipped.
     pub(super) first_bar: Option<Bar>,
     events: Vec<CallEvent>,
@@ -69,6 +70,7 @@ impl Fast {
             ended_workloads: 0,
             has_other_flows: false,
             has_loss: false,
+            has_ever_lost: false,
             first_bar: None,
             events: Vec::new(),
         }
@@ -137,6 +139,7 @@ impl Fast {
         self.calls.units.flows_error = self.flows.error;
         self.calls.control(&self.events, &mut context);
         if context.has_loss && !std::mem::replace(&mut self.has_loss, true) {
+            self.has_ever_lost = true;
             self.first_bar.get_or_insert(Bar::Loss);
             self.calls.restart(&context);
         }

@@ -4,15 +4,15 @@ use crate::scenario::Fast;
 use crate::units::Time;
 
 /// A step's calls that are simulated whatever the error, and those that the default error adds.
-const WARM_UP_CALLS: f64 = 4.0;
-const SAMPLED_CALLS: f64 = 16.0;
+const WARM_UP_CALLS: f64 = 2.0;
+const SAMPLED_CALLS: f64 = 12.0;
 /// A call or a flow that takes longer at the line rate is simulated only in part.
 const LONG: Time = Time::from_us(10_000);
 const SHARE_OF_LONG: f64 = 0.1;
 
 /// The share of a step's `calls` that are simulated at this `error`.
 pub(super) fn share_of_calls(calls: u64, error: f64) -> f64 {
-    let sampled = WARM_UP_CALLS + SAMPLED_CALLS * (Fast::DEFAULT_ERROR / error).powi(2);
+    let sampled = WARM_UP_CALLS + SAMPLED_CALLS * Fast::DEFAULT_ERROR / error;
     (sampled / calls as f64).min(1.0)
 }
 

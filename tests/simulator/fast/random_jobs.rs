@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 pub fn scenario(seed: u64, scale: u64) -> Value {
     let mut draw = Draw { random: Xoshiro256PlusPlus::seed_from_u64(seed), scale };
     let (topology, ranks) = match draw.pick(&[0, 0, 1]) {
-        0 => (json!({ "leaves": 3, "hosts_per_leaf": 3, "spines": draw.pick(&[1, 2, 3]) }), "host[0-7]"),
+        0 => (
+            json!({ "leaves": 3, "hosts_per_leaf": 3, "spines": draw.pick(&[1, 2, 3]) }),
+            "host[0-7]",
+        ),
         _ => (json!({ "rails": 2, "leaves": 6, "hosts_per_leaf": 2, "spines": 2 }), "host[0-3]"),
     };
     let mut job = match seed % 6 {
@@ -83,7 +86,8 @@ impl Draw {
 
     fn experts(&mut self) -> Value {
         let skew = self.pick(&[0.0, 0.3]);
-        let call = json!({ "kind": "all_to_all", "over": "expert", "size": self.size(), "skew": skew });
+        let call =
+            json!({ "kind": "all_to_all", "over": "expert", "size": self.size(), "skew": skew });
         let keys = json!({
             "parallel": { "expert": 8 },
             "layers": self.pick(&[8, 24]),
@@ -144,7 +148,9 @@ impl Draw {
         let [at, until] = [at, 2 * at].map(|time| format!("{time}us"));
         match self.pick(&[0, 0, 0, 1, 2]) {
             1 => json!([{ "kind": "slow_link", "on": "host1", "rate": "40Gbps", "at": at }]),
-            2 => json!([{ "kind": "slow_receiver", "on": "host2", "rate": "30Gbps", "at": at, "until": until }]),
+            2 => {
+                json!([{ "kind": "slow_receiver", "on": "host2", "rate": "30Gbps", "at": at, "until": until }])
+            }
             _ => json!([]),
         }
     }
