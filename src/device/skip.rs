@@ -1,6 +1,6 @@
 //! What the engine does to a host in a run with `fast`.
 
-use super::nic::Advance;
+use super::nic::{Advance, SkippedCalls};
 use super::{Host, Output};
 use crate::traffic::{End, SignalId};
 use crate::units::Time;
@@ -11,8 +11,8 @@ pub(crate) enum Skip {
     Release { time: Time, signal: SignalId, count: u32 },
     /// Makes the gate of `start` hold all uses before this one, and no others.
     OpenGate { start: SignalId, first_use: u64 },
-    /// Takes the time since then from an idle send queue pair's congestion control.
-    Postpone(End, Time),
+    /// Brings an idle send queue pair's congestion control over the calls that it has skipped.
+    Bridge(End, SkippedCalls),
     /// Stops a send queue pair in the middle of its flow.
     Hold(End),
     /// Lets it go on, further along.
@@ -27,7 +27,7 @@ impl Skip {
         match self {
             Self::Release { time, signal, count } => host.lanes.release(time, signal, count),
             Self::OpenGate { start, first_use } => host.lanes.open_gate_from(start, first_use),
-            Self::Postpone(end, since) => nics[usize::from(end.nic)].postpone(end.slot, since, now),
+            Self::Bridge(end, calls) => nics[usize::from(end.nic)].bridge(now, end.slot, calls),
             Self::Hold(end) => nics[usize::from(end.nic)].hold(end.slot),
             Self::Resume(end, by) => nics[usize::from(end.nic)].resume(now, end.slot, by, out),
             Self::Deliver(end, by) => nics[usize::from(end.nic)].deliver_skipped(end.slot, by),

@@ -24,7 +24,7 @@ use ready_list::ReadyList;
 use receive_buffer::ReceiveBuffer;
 use recv_qp::RecvQp;
 use send_qp::SendQp;
-pub(crate) use send_qp::skip::{Advance, LongFlow};
+pub(crate) use send_qp::skip::{Advance, LongFlow, SkippedCalls};
 use timer_queue::TimerQueue;
 
 use super::scheduler::EgressScheduler;

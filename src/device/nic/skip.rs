@@ -1,12 +1,12 @@
 //! A NIC's part in skipping.
 
-use super::{Advance, Nic};
+use super::{Advance, Nic, SkippedCalls};
 use crate::device::Output;
 use crate::units::Time;
 
 impl Nic {
-    pub(in crate::device) fn postpone(&mut self, slot: u32, since: Time, now: Time) {
-        self.send_qps[slot as usize].postpone(since, now, &self.rules);
+    pub(in crate::device) fn bridge(&mut self, now: Time, slot: u32, calls: SkippedCalls) {
+        self.send_qps[slot as usize].bridge(now, calls, &self.rules);
     }
 
     pub(in crate::device) fn hold(&mut self, slot: u32) {

@@ -7,7 +7,7 @@ use crate::device::nic::Nic;
 use crate::device::{NodeChange, Skip};
 use crate::engine::{Model, Scheduler};
 use crate::topology::NodeId;
-use crate::traffic::End;
+use crate::traffic::{ConnectionId, End};
 use crate::units::Time;
 
 pub(super) struct Context<'a, S> {
@@ -34,6 +34,11 @@ impl<S: Scheduler> Context<'_, S> {
 
     pub fn nic(&self, end: End) -> &Nic {
         self.scheduler.node(end.host).endpoint().expect("it has queue pairs").nic(end.nic)
+    }
+
+    pub fn is_slowed(&self, connection: ConnectionId) -> bool {
+        let from = self.model.program.connection(connection).from;
+        self.nic(from).send_qps[from.slot as usize].is_slowed()
     }
 
     /// What the devices have counted on a link.

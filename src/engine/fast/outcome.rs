@@ -124,8 +124,8 @@ impl Fast {
             }
             Some(Bar::RandomLoss) => "a fault loses packets at random",
             Some(Bar::OpenLoop) => "a workload starts flows at times of their own",
-            Some(Bar::OtherFlows) => "its flows are too short, or did not settle",
-            None => "too little of it repeats, or it did not settle",
+            Some(Bar::OtherFlows) => "flows outside a job were too short, or did not settle",
+            None => "too little of it repeats or lasts long, or it did not settle",
         }
     }
 }

@@ -41,6 +41,8 @@ pub(super) struct Sample {
     /// Whether it and other calls offered some link more than it can send.
     pub has_met: bool,
     pub is_marked: bool,
+    /// Whether it left some queue pair below its full rate.
+    pub is_slowed: bool,
     pub counts: LinkCounts,
     /// The error of its time that comes from skipping within its flows.
     pub own_error: Time,
@@ -168,7 +170,7 @@ impl Sampler {
         let [least, most] = self.range.unwrap_or([time; 2]);
         self.range = Some([least.min(time), most.max(time)]);
         self.is_congested |= sample.counts.iter().any(|(_, counts)| counts.is_congested());
-        self.is_congested |= sample.has_met;
+        self.is_congested |= sample.has_met || sample.is_slowed;
         self.is_marked |= sample.is_marked;
         let paused = sample.counts.iter().map(|(_, counts)| counts[Count::PausedPs]);
         self.is_much_paused = paused.fold(0.0, f64::max) > MUCH_PAUSED * time.as_ps() as f64;
@@ -195,6 +197,11 @@ impl Sampler {
         let earlier = times(&earlier[earlier.len().saturating_sub(self.steady)..]);
         let steady = times(self.steady());
         (Estimate::of(&steady).after(&earlier), steady.len())
+    }
+
+    fn is_recovering(&self) -> bool {
+        self.steady().iter().any(|sample| sample.is_slowed)
+            && !self.steady().iter().any(|sample| sample.is_marked)
     }
 
     /// Decides whether and when more samples are needed.
@@ -233,6 +240,8 @@ impl Sampler {
         self.skips_left = match (is_minor, self.is_congested) {
             (true, false) => u64::MAX,
             (false, false) => GROWTH * self.units,
+            // Rates that are recovering keep changing, and no sample of theirs stands for long.
+            (false, true) if self.is_recovering() => self.samples as u64,
             (_, true) => (units / (checks + 1)).max(4).min(GROWTH * self.units),
         };
     }

@@ -11,6 +11,7 @@ use super::links::{Links, Route};
 use super::sampler::Sample;
 use super::skipped::SkippedCounts;
 use crate::device::Skip;
+use crate::device::nic::SkippedCalls;
 use crate::engine::window::MAX_WINDOW;
 use crate::engine::{Model, Scheduler};
 use crate::units::Time;
@@ -180,16 +181,17 @@ impl Units {
             claim,
             flows_error: self.flows_error,
         });
-        // Rates do recover in a rest, and in skipped units that would not have been marked.
         let [unmarked, marked] = std::mem::take(&mut call.skips_in_a_row);
-        let postpones = is_held && bursts.place > 0 && marked > 0;
+        // Rates do recover in a rest.
+        let marked = if bursts.place > 0 { marked } else { 0 };
+        let marked_share = marked as f64 / (marked + unmarked).max(1) as f64;
         self.update_wants(index, context);
-        for &(id, _) in &program.calls[index].connections {
+        for &(id, bytes) in &program.calls[index].connections {
             let since = std::mem::replace(&mut self.skipped_since[id as usize], Time::NEVER);
-            if since != Time::NEVER && postpones {
+            if since != Time::NEVER && is_held {
                 let from = program.connection(id).from;
-                let time = (context.now - since).scaled(marked as f64 / (marked + unmarked) as f64);
-                context.tell(from.host, Skip::Postpone(from, context.now - time));
+                let calls = SkippedCalls { since, unmarked_bytes: unmarked * bytes, marked_share };
+                context.tell(from.host, Skip::Bridge(from, calls));
             }
         }
     }
@@ -244,9 +246,9 @@ impl Units {
         context.has_loss |= counts.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
         let spread = last_start - unit.start;
         let missed_error = missed.scaled(MISSED_BIAS).min(time);
-        let is_sliced = context.model.program.calls[index].slices > 1;
+        let plan = &context.model.program.calls[index];
         let is_congested = counts.iter().any(|(_, counts)| counts.is_congested());
-        let divergence = if is_sliced { SLICE_DIVERGENCE } else { DIVERGENCE };
+        let divergence = if plan.slices > 1 { SLICE_DIVERGENCE } else { DIVERGENCE };
         let divergence = time.scaled(f64::from(is_congested || call.has_met) * divergence);
         call.tally.bias_us += (missed_error + divergence).as_us();
         let is_whole = missed <= (time + spread).scaled(MAX_MISSED);
@@ -261,6 +263,7 @@ impl Units {
                 opening_place: unit.opening_place,
                 has_met: call.has_met && is_whole,
                 is_marked: counts.iter().any(|(_, counts)| counts[Count::Marks] > 0.0),
+                is_slowed: plan.connections.iter().any(|&(id, _)| context.is_slowed(id)),
                 counts,
                 own_error: self.flows_error - unit.flows_error + missed_error,
                 is_of_first_burst: call.sampler.bursts.last_length.is_none(),

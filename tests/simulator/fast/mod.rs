@@ -101,8 +101,9 @@ fn counters_of_skipped_calls_are_those_of_the_whole_run() {
     assert!(fast.simulated_share < 0.05, "{fast:?}");
     assert_eq!((fast.steps[0].calls, fast.steps.len()), (200, 1));
     assert_near(result.totals.duration_us, exact.totals.duration_us, 0.005);
-    // Each of six steps sends 123 packets from each host, over two links.
-    assert_near(result.totals.data_packet_hops.unwrap() as f64, 200.0 * 6.0 * 123.0 * 8.0, 0.005);
+    // Each of six steps sends 123 packets from each host, over two links. A sample's counters are
+    // read up to 4.2 us after its end, which is 1.7% of its time.
+    assert_near(result.totals.data_packet_hops.unwrap() as f64, 200.0 * 6.0 * 123.0 * 8.0, 0.017);
 }
 
 #[test]
@@ -166,7 +167,7 @@ fn a_run_that_cannot_be_shortened_is_exact_and_says_why() {
     let probe = r#"{ "kind": "probe", "senders": "host4", "receivers": "host0", "period": "1ms", "duration": "30ms" }"#;
     let job = r#"{ "kind": "all_reduce", "ranks": "host[0-3]", "size": "2MB", "iterations": 40 }"#;
     let cases = [
-        (incast("1MB"), "too short"),
+        (incast("1MB"), "lasts long"),
         (set(&repeated(), "job.iterations=2"), "too little of it repeats"),
         (set(&repeated(), &format!("job.iterations=40 {errors}")), "at random"),
         (star(5, &format!("{job}, {probe}")), "times of their own"),

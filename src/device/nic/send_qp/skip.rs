@@ -1,4 +1,4 @@
-//! Holds a send queue pair in the middle of a long flow, and moves it ahead without packets.
+//! Moves a send queue pair ahead without packets: within a long flow, or over whole calls.
 
 use super::SendQp;
 use crate::fabric::nic::NicRules;
@@ -30,7 +30,22 @@ pub(crate) struct Advance {
     pub depth: u32,
 }
 
+/// The calls that a queue pair has skipped. Its rate recovers in those that would not have been
+/// marked, and is taken to end the others as it began them.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SkippedCalls {
+    pub since: Time,
+    pub unmarked_bytes: u64,
+    /// The share of the time that the marked ones took.
+    pub marked_share: f64,
+}
+
 impl SendQp {
+    /// Whether congestion control holds its rate down.
+    pub fn is_slowed(&self) -> bool {
+        self.cc.next_increase() != Time::NEVER
+    }
+
     /// Whether it has flows to send, or to have acknowledged.
     pub fn is_busy(&self) -> bool {
         !self.queue.is_empty()
@@ -50,7 +65,7 @@ impl SendQp {
             packets: request.end().psn - request.first.psn,
             skippable: request.end().psn - self.psn - 1,
             has_next: self.current + 1 < self.queue.len(),
-            is_slowed: self.cc.next_increase() != Time::NEVER,
+            is_slowed: self.is_slowed(),
         })
     }
 
@@ -87,9 +102,14 @@ impl SendQp {
         }
     }
 
-    pub fn postpone(&mut self, since: Time, now: Time, rules: &NicRules) {
+    pub fn bridge(&mut self, now: Time, calls: SkippedCalls, rules: &NicRules) {
         if self.queue.is_empty() {
-            self.cc.postpone(since.max(self.last_start), now, rules);
+            let since = calls.since.max(self.last_start);
+            let marked_from = now - (now - since).scaled(calls.marked_share);
+            let frames = calls.unmarked_bytes / u64::from(self.path_mtu);
+            let frame = self.framing.data(self.path_mtu, false, false);
+            self.cc.on_skipped([since, marked_from], frames, frame, rules);
+            self.cc.postpone(marked_from, now, rules);
         }
     }
 }
