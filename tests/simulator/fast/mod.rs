@@ -57,7 +57,7 @@ fn the_stated_error_covers_the_true_one_nine_times_in_ten() {
         .map(|seeds| thread::spawn(move || Vec::from_iter(seeds.filter_map(outcome))));
     let runs = Vec::from_iter(halves.into_iter().flat_map(|half| half.join().unwrap()));
     // Runs that skip nothing would be covered for free, and so would a large stated error.
-    assert!(runs.iter().filter(|(_, fast)| fast.simulated_share < 0.5).count() >= 25);
+    assert!(3 * runs.iter().filter(|(_, fast)| fast.simulated_share < 0.5).count() >= runs.len());
     let stated = runs.iter().map(|(_, fast)| fast.error).sum::<f64>() / runs.len() as f64;
     assert!(stated < 0.03, "{stated}");
     let covered = runs.iter().filter(|(error, fast)| *error <= fast.error).count();
