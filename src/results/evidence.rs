@@ -36,6 +36,8 @@ pub(crate) struct PortEvidence {
     pub marks: u64,
     pub first_mark: Option<Time>,
     pub paused: Time,
+    /// The part of `paused` that a run with `fast` skipped, and that no [`PauseSpan`] has.
+    pub skipped_paused: Time,
     /// The longest time for which one of the port's priorities was paused without a break.
     pub longest_pause: Time,
     pub watchdog_fired: bool,

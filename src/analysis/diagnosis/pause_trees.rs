@@ -14,9 +14,11 @@ use crate::units::Time;
 const INHERITED_SHARE: f64 = 0.25;
 
 /// All the pauses on one direction of a link, for one priority.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct PausedLink<'a> {
     spans: &'a [PauseSpan],
+    /// If pauses were skipped, the bins of the port's series, which have an estimate of them.
+    estimated: Vec<PauseSpan>,
     /// The port that was paused.
     pub port: NodePort,
     /// The egress port of the pausing switch whose queue caused most of the pauses. `None` if a NIC
@@ -37,28 +39,56 @@ impl<'a> PausedLink<'a> {
         spans.iter().for_each(|span| *causes.entry(span.cause).or_default() += span.paused);
         let cause = causes.iter().max_by_key(|(_, time)| **time).and_then(|(cause, _)| *cause);
         let pausing_port = spans[0].place;
+        let port = run.peer(pausing_port);
+        let logged = causes.values().fold(Time::ZERO, |sum, time| sum + *time);
+        // A port's counters are over all its priorities, which share the skipped time as they do the rest.
+        let facts = run.facts(port);
+        let simulated = facts.paused.saturating_sub(facts.skipped_paused).max(logged);
+        let share = logged.as_ps() as f64 / simulated.as_ps().max(1) as f64;
+        let bins = (facts.skipped_paused > Time::ZERO).then(|| (run.evidence.series)(port));
+        let estimated =
+            bins.iter().flatten().filter(|bin| bin.paused > Time::ZERO).map(|bin| PauseSpan {
+                start: bin.start,
+                end: bin.end,
+                paused: bin.paused.scaled(share),
+                ..spans[0]
+            });
         Self {
             spans,
-            port: run.peer(pausing_port),
+            estimated: estimated.collect(),
+            port,
             cause: cause.map(|port| (pausing_port.0, port)),
             depth: 1,
-            paused_time: causes.values().fold(Time::ZERO, |sum, time| sum + *time),
+            paused_time: logged + facts.skipped_paused.scaled(share),
         }
     }
 
     pub fn span(&self) -> TimeSpan {
-        (self.spans[0].start, self.spans[self.spans.len() - 1].end)
+        let end = self.spans[self.spans.len() - 1].end;
+        (self.spans[0].start, self.estimated.last().map_or(end, |last| last.end.max(end)))
     }
 
+    /// The paused time that a flow met. One that is shorter than a bin is judged by the log alone,
+    /// since the bin's estimate may be of other traffic, which was skipped.
     pub fn paused_during(&self, span: TimeSpan) -> Time {
-        let first = self.spans.partition_point(|each| each.end < span.0);
-        let within = self.spans[first..].iter().take_while(|each| each.start <= span.1);
-        Time::from_ps(
-            within
-                .map(|each| prorated(each.paused.as_ps() as f64, (each.start, each.end), span))
-                .sum::<f64>() as u64,
-        )
+        match self.estimated.first() {
+            Some(bin) if span.1 - span.0 >= bin.end - bin.start => self.paused_or_skipped(span),
+            _ => paused_within(self.spans, span),
+        }
     }
+
+    /// The log is the finer record of what was simulated, and the bins have what was not.
+    fn paused_or_skipped(&self, span: TimeSpan) -> Time {
+        paused_within(self.spans, span).max(paused_within(&self.estimated, span))
+    }
+}
+
+fn paused_within(pauses: &[PauseSpan], span: TimeSpan) -> Time {
+    let first = pauses.partition_point(|each| each.end < span.0);
+    let within = pauses[first..].iter().take_while(|each| each.start <= span.1);
+    let parts =
+        within.map(|each| prorated(each.paused.as_ps() as f64, (each.start, each.end), span));
+    Time::from_ps(parts.sum::<f64>() as u64)
 }
 
 /// The paused links that trace back to one root.
@@ -117,7 +147,7 @@ pub(super) fn build<'a>(run: &RunContext<'a>) -> Vec<PauseTree<'a>> {
             priority,
             links: Vec::new(),
         });
-        tree.links.push(PausedLink { depth, ..*link });
+        tree.links.push(PausedLink { depth, ..link.clone() });
     }
     let mut trees: Vec<PauseTree> = trees.into_values().collect();
     for tree in &mut trees {
@@ -135,7 +165,7 @@ fn parent(links: &PausedLinks, child: &PausedLink, priority: u8) -> Option<usize
     let mut parent_paused = Time::ZERO;
     let mut total = Time::ZERO;
     for span in child.spans {
-        parent_paused += parent.paused_during((span.start, span.end));
+        parent_paused += parent.paused_or_skipped((span.start, span.end));
         total += span.end - span.start;
     }
     (parent_paused >= total.scaled(INHERITED_SHARE) && parent_paused > Time::ZERO).then_some(index)

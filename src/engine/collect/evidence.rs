@@ -1,6 +1,7 @@
 //! The detail of a run that findings are drawn from.
 
 use crate::engine::Scheduler;
+use crate::engine::fast::Count;
 use crate::engine::flow_list::TimedFlow;
 use crate::engine::run::Run;
 use crate::fabric::faults::FaultSchedule;
@@ -81,6 +82,7 @@ impl<S: Scheduler> Run<S> {
             marks: sample.marks,
             first_mark: switch.and_then(|switch| switch.first_mark(port).finite()),
             paused: sample.paused,
+            skipped_paused: Time::from_ps(self.skipped((id, port), Count::PausedPs)),
             longest_pause: pauses.max().unwrap_or_default(),
             watchdog_fired: switch.is_some_and(|switch| {
                 switch.watchdog_states(port).iter().any(|state| state.count > 0)

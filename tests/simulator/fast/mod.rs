@@ -96,6 +96,41 @@ fn a_long_incast_under_pfc_keeps_its_port_full_and_its_senders_paused() {
 }
 
 #[test]
+fn findings_count_the_pauses_that_were_skipped() {
+    // Each of four senders has a quarter of the port, and is paused for the rest of the run.
+    let (result, fast) = fast(&set(&incast("500MB"), "nic.dcqcn.enabled=false"));
+    assert!(fast.simulated_share < 0.5, "{fast:?}");
+    let finding = result.findings.iter().find(|each| each.code == "long_pauses").unwrap();
+    let (before, _) = finding.message.split_once("% of the run").unwrap();
+    assert_near(before.rsplit(' ').next().unwrap().parse().unwrap(), 75.0, 0.1);
+}
+
+#[test]
+fn a_ring_is_no_victim_of_the_pauses_of_a_skipped_checkpoint() {
+    // The ranks wait for each checkpoint, so the rings never meet one.
+    let scenario = r#"{ "topology": { "rails": 8, "leaves": 8, "hosts_per_leaf": 5, "spines": 2,
+            "host_link": { "rate": "400Gbps" } },
+        "switch": { "buffer": { "size": "128MiB" } }, "nic": { "dcqcn": { "enabled": false } },
+        "workloads": [{ "name": "job", "kind": "model", "config": "llama-8b", "ranks": "host[0-3]",
+            "sharding": "optimizer", "iterations": 12, "microbatches": 2, "checkpoint": { "to": "host4" } }] }"#;
+    let smaller = "job.config.num_hidden_layers=2 job.config.vocab_size=8000";
+    let (result, _) = fast(&set(&scenario.parse().unwrap(), smaller));
+    let has = |code| result.findings.iter().any(|each| each.code == code);
+    assert_eq!((has("long_pauses"), has("hol_blocking")), (true, false));
+}
+
+#[test]
+fn a_storm_keeps_its_root_across_skips() {
+    let scenario = r#"{ "topology": { "leaves": 3, "spines": 2, "hosts_per_leaf": 8 },
+        "nic": { "dcqcn": { "enabled": false } },
+        "workloads": [{ "kind": "incast", "senders": "host[8-23]", "receiver": "host0", "size": "200MB" }] }"#;
+    let (result, fast) = fast(&scenario.parse().unwrap());
+    assert!(fast.simulated_share < 0.5, "{fast:?}");
+    let storms = result.findings.iter().filter(|each| each.code == "pause_storm");
+    assert_eq!(Vec::from_iter(storms.map(|each| &*each.place)), ["leaf0:0 (to host0)"]);
+}
+
+#[test]
 fn counters_of_skipped_calls_are_those_of_the_whole_run() {
     let (exact, result, fast) = both(&repeated());
     assert!(fast.simulated_share < 0.05, "{fast:?}");
