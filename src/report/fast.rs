@@ -18,12 +18,11 @@ pub(super) fn headline(fast: &FastResult) -> String {
     }
     let missed = (rounded(fast.error, 2) > fast.target)
         .then(|| format!(", which misses the {} that was asked for", share(fast.target)));
-    format!(
-        "Fast: {} of the payload simulated; times within {}{}",
-        share(fast.simulated_share),
-        share(fast.error),
-        missed.unwrap_or_default()
-    )
+    let simulated = match fast.simulated_share >= 1.0 && fast.steps.is_empty() {
+        true => "nothing was skipped, but sampling moved some traffic".into(),
+        false => format!("{} of the payload simulated", share(fast.simulated_share)),
+    };
+    format!("Fast: {simulated}; times within {}{}", share(fast.error), missed.unwrap_or_default())
 }
 
 /// The sentence of a command of many runs, if any of them had `fast`.

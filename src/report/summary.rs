@@ -63,16 +63,19 @@ fn time_parts(result: &RunResult) -> String {
 }
 
 fn flow_sample(result: &RunResult) -> String {
-    let covered = match result.fast.as_ref().filter(|fast| fast.exact.is_none()) {
-        Some(_) => "The FCTs above are of those that were simulated.",
-        None => "The figures above cover all of them.",
-    };
-    result.listed_flows.map_or(String::new(), |listed| {
-        format!(
-            "flows.csv lists {} of the {} flows, spread over the run. {covered}",
-            grouped(listed),
-            grouped(result.totals.flows),
-        )
+    let listed = result.listed_flows.map(|listed| {
+        format!("flows.csv lists {} of the {} flows", grouped(listed), grouped(result.totals.flows))
+    });
+    if result.fast.as_ref().is_some_and(|fast| fast.simulated_share < 1.0) {
+        let listed = listed.map_or(String::new(), |listed| {
+            format!(" {listed}, and the FCTs above are of the simulated flows, among which rare calls weigh too much.")
+        });
+        return super::layout::wrapped(&format!(
+            "Counts of marks, CNPs and pauses are estimates, and peaks are only of what was simulated.{listed}"
+        ));
+    }
+    listed.map_or(String::new(), |listed| {
+        format!("{listed}, spread over the run. The figures above cover all of them.")
     })
 }
 

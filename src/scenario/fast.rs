@@ -25,7 +25,8 @@ impl Fast {
 impl FromStr for Fast {
     type Err = UnitError;
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        if let Ok(Flag(is_on)) = text.parse() {
+        // A bare 1 is more likely meant as 1% than as `true`, which is 3%.
+        if let Some(Flag(is_on)) = text.parse().ok().filter(|_| text.trim() != "1") {
             return Ok(Self(is_on.then_some(Self::DEFAULT_ERROR)));
         }
         let error = text.parse().ok().map(|Fraction(error)| error);

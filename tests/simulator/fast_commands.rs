@@ -23,6 +23,7 @@ fn the_flag_sets_the_key_and_never_takes_the_scenario_for_its_value() {
         ("--fast=10% s.json", json!(0.1)),
         ("--fast 10% s.json", json!(0.1)),
         ("s.json --fast 0.2", json!(0.2)),
+        ("s.json --fast=0", json!(null)),
         ("s.json --set fast=true", json!(0.03)),
         ("s.json --set fast=5%", json!(0.05)),
         ("s.json --set fast=5% --fast=false", json!(null)),
@@ -30,7 +31,7 @@ fn the_flag_sets_the_key_and_never_takes_the_scenario_for_its_value() {
         let fast = &sandbox.rocelab(&format!("describe --json {arguments}")).json()["fast"];
         assert_eq!(if fast["enabled"] == true { &fast["target"] } else { &json!(null) }, &error);
     }
-    for arguments in ["--fast=90%", "--fast 3", "--fast=soon", "--set fast=0.01%"] {
+    for arguments in ["--fast=90%", "--fast 3", "--fast=1", "--fast=soon", "--set fast=0.01%"] {
         sandbox.rocelab(&format!("run s.json {arguments}")).expect(2, &["0.1% to 50%"]);
     }
     assert!(sandbox.rocelab("schema").json()["properties"]["fast"].is_object());
@@ -101,6 +102,16 @@ fn a_report_shows_what_a_stored_result_says_was_skipped() {
     ] {
         assert!(page.contains(part), "{part}");
     }
+    let unknown = "skipped, so its queues are unknown";
+    assert!(!page.contains(unknown));
+    result["fast"]["stretches"][0]["simulated_share"] = json!(0.0);
+    sandbox.write("d/result.json", result.to_string());
+    sandbox.rocelab("report d --out r").expect(0, &[]);
+    assert!(sandbox.read("r/report.html").contains(unknown));
+    result["fast"] = json!({ "target": 0.03, "error": 0.005, "simulated_share": 1.0 });
+    sandbox.write("d/result.json", result.to_string());
+    sandbox.rocelab("report d --out r").expect(0, &[]);
+    assert!(sandbox.read("r/report.html").contains("Fast: nothing was skipped, but"));
 }
 
 #[test]
@@ -150,7 +161,8 @@ fn a_fast_run_that_would_simulate_over_the_limit_is_refused_before_it_starts() {
 #[test]
 fn a_fast_run_lists_what_it_skipped_and_its_resolved_scenario_repeats_it() {
     let sandbox = Sandbox::with(&repeated("1MB", 40));
-    sandbox.rocelab("run s.json --fast --out d").expect(0, &["Fast: ", "times within"]);
+    let said = ["Fast: ", "times within", "CNPs and pauses are estimates"];
+    sandbox.rocelab("run s.json --fast --out d").expect(0, &said);
     let result = sandbox.json("d/result.json");
     let rows = sandbox.table("d/skipped.csv");
     assert_eq!(

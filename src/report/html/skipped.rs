@@ -13,7 +13,7 @@ pub(super) fn add_table(page: &mut Page, result: &RunResult) {
     let Some(fast) = result.fast.as_ref().filter(|fast| fast.exact.is_none()) else { return };
     page.text(
         "Totals and counts over time include estimates for what was skipped. FCTs, peaks, the list \
-         of pauses, the worst episode and the findings come from what was simulated.",
+         of pauses and the worst episode come from what was simulated. Findings draw on both.",
     );
     let mut table = new_table(&["Step that was skipped", "Calls", "Simulated", "Mean time"]);
     table.add_rows(fast.steps.iter().map(|step| {
@@ -50,7 +50,7 @@ pub(super) fn add_bands(panels: &mut [Panel], result: &RunResult) -> &'static st
     match stretches {
         [] => "",
         _ => {
-            " In the pink stretches something was skipped, and the darker the more: their counts are estimates, and their queues those of what was simulated."
+            " In the pink stretches something was skipped, and the darker the more: their counts are estimates, and their queues those of what was simulated, with a gap where nothing was."
         }
     }
 }

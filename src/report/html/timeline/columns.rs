@@ -18,6 +18,8 @@ pub(super) struct Columns<'a> {
     pub bins_per_column: usize,
     /// Each column's start and end, in microseconds.
     pub spans: Vec<[f64; 2]>,
+    /// Whether all of each column's traffic was skipped, so that its queues are unknown.
+    pub skipped: Vec<bool>,
 }
 
 /// The panel for something that never happened: a title alone.
@@ -32,7 +34,20 @@ impl<'a> Columns<'a> {
         let bins = series.max_by_key(|bins| bins.len()).filter(|bins| !bins.is_empty())?;
         let bins_per_column = bins.len().div_ceil(MAX_COLUMNS);
         let span = |bins: &[Bin]| [bins[0].start_us, bins[bins.len() - 1].end_us];
-        Some(Self { run, bins_per_column, spans: bins.chunks(bins_per_column).map(span).collect() })
+        let spans = Vec::from_iter(bins.chunks(bins_per_column).map(span));
+        Some(Self { run, bins_per_column, skipped: vec![false; spans.len()], spans })
+    }
+
+    /// Marks the columns that lie within stretches of which nothing was simulated.
+    pub fn with_skipped(mut self) -> Self {
+        let stretches = self.run.result.fast.iter().flat_map(|fast| &fast.stretches);
+        let unseen = stretches.filter(|stretch| stretch.simulated_share == 0.0);
+        for (skipped, &[start, end]) in self.skipped.iter_mut().zip(&self.spans) {
+            let overlaps =
+                unseen.clone().map(|each| each.end_us.min(end) - each.start_us.max(start));
+            *skipped = overlaps.filter(|&us| us > 0.0).sum::<f64>() > 0.999 * (end - start);
+        }
+        self
     }
 
     /// The duration of a column, as text.
@@ -76,6 +91,14 @@ impl<'a> Columns<'a> {
             .zip(values)
             .flat_map(|(span, &value)| span.map(|time| (time, value)))
             .collect()
+    }
+
+    /// The pieces of [`Self::step_line`] that lie between skipped columns.
+    pub fn simulated_lines(&self, values: &[f64]) -> Vec<Vec<Point>> {
+        let points = self.step_line(values);
+        let columns = Vec::from_iter(points.chunks(2).zip(&self.skipped));
+        let pieces = columns.split(|(_, skipped)| **skipped).filter(|piece| !piece.is_empty());
+        pieces.map(|piece| piece.iter().flat_map(|(ends, _)| *ends).copied().collect()).collect()
     }
 
     /// The polygon under [`Self::step_line`].

@@ -17,7 +17,7 @@ use crate::results::metrics::MetricUnit;
 use crate::results::recorded::RecordedRun;
 
 pub(super) fn add(page: &mut Page, run: &RecordedRun) {
-    let Some(columns) = Columns::new(run) else {
+    let Some(columns) = Columns::new(run).map(Columns::with_skipped) else {
         return page.text("Nothing crossed the fabric, so it has no timeline.");
     };
     let slowest = workloads::slowest_iteration(&run.iterations);

@@ -35,12 +35,17 @@ pub(super) fn panel(columns: &Columns) -> Panel {
     panel
         .add(Shape::Polygon, pale(GREY), columns.area(&deepest_anywhere))
         .legend("deepest anywhere");
-    panel.add(Shape::Line(2), BLUE, columns.step_line(&depths)).legend("this queue");
+    for line in columns.simulated_lines(&depths) {
+        panel.add(Shape::Line(2), BLUE, line).legend("this queue");
+    }
     add_ecn_thresholds(&mut panel, port, ceiling);
     if let Some(feeder) = feeder {
         add_feeder(&mut panel, feeder, &samples, ceiling);
     }
     columns.add_tooltips(&mut panel, &|column| {
+        if columns.skipped[column] {
+            return Some("skipped, so its queues are unknown".into());
+        }
         let bytes = |bytes| exact(MetricUnit::Bytes, bytes);
         let mut text = format!("this queue {}", bytes(depths[column]));
         if let Some((depth, other)) = worst[column].filter(|(_, other)| !std::ptr::eq(*other, port))
@@ -69,7 +74,8 @@ fn ingress_samples(columns: &Columns, port: &Port) -> Vec<Option<IngressSample>>
             xoff_bytes: bin.xoff_bytes?,
         })
     };
-    port.bins.chunks(columns.bins_per_column).map(sample).collect()
+    let each = port.bins.chunks(columns.bins_per_column).zip(&columns.skipped);
+    each.map(|(bins, skipped)| sample(bins).filter(|_| !skipped)).collect()
 }
 
 fn add_ecn_thresholds(panel: &mut Panel, port: &Port, ceiling: f64) {
