@@ -180,7 +180,7 @@ impl Calls {
                     this.arrival = call.last_arrival;
                 }
                 (Some(sample), Onset::FirstRank) => {
-                    add_traffic(time, time + sample.spread, context)
+                    add_traffic(time, time + sample.spread.min(plan.least_time), context)
                 }
                 (None, Onset::Sender) if was_idle => {
                     self.timers.push(Reverse((on_grid(now + plan.least_time), index)))

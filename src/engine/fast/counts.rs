@@ -65,6 +65,15 @@ impl Counts {
         Self(std::array::from_fn(|index| (self.0[index] - before.0[index]).max(0.0) * times))
     }
 
+    /// The same congestion, with so many data packets and their share of bytes and ACKs.
+    pub fn with_packets(mut self, packets: f64) -> Self {
+        let ratio = packets / self[Count::DataPackets].max(1.0);
+        self[Count::DataPackets] = packets;
+        self[Count::WireBytes] *= ratio;
+        self[Count::Acks] *= ratio;
+        self
+    }
+
     pub fn clear_congestion(&mut self) {
         use Count::{Cnps, Marks, PausedPs, Pauses, Refreshes, Resumes};
         for count in [Marks, Cnps, PausedPs, Pauses, Resumes, Refreshes] {

@@ -10,6 +10,10 @@ use crate::units::Time;
 
 /// While a flow of fewer packets is under way, none is skipped.
 pub(super) const MIN_PACKETS: u64 = 2048;
+/// A link that sends for this share of a window is full.
+const FULL: f64 = 0.95;
+/// A flow that is all sent still takes its share of a link while more of its packets are queued.
+const MAX_DRAINING: u32 = 128;
 
 /// A flow at one moment.
 #[derive(Debug, Clone, Copy)]
@@ -49,12 +53,23 @@ pub(super) fn long_flows(context: &Context<impl Scheduler>) -> Option<Vec<FlowSt
     Some(flows)
 }
 
+/// Whether a flow that is all sent has many packets in the fabric.
+fn is_any_draining(context: &Context<impl Scheduler>) -> bool {
+    context.model.program.connections.iter().any(|&Connection { from, to, .. }| {
+        context.nic(from).send_qps[from.slot as usize].last_sent().is_some_and(|psn| {
+            let delivered = context.nic(to).recv_qps[to.slot as usize].expected_psn();
+            psn.wrapping_sub(delivered) > MAX_DRAINING
+        })
+    })
+}
+
 /// The flows and their links at the start of a window.
 #[derive(Debug, Clone)]
 pub(super) struct Window {
     start: Time,
     flows: Vec<FlowState>,
     counts: Vec<(LinkId, Counts)>,
+    is_any_draining: bool,
 }
 
 /// A flow at the end of a window.
@@ -65,6 +80,8 @@ pub(super) struct MeasuredFlow {
     pub rate: f64,
     pub line_rate: f64,
     pub is_congested: bool,
+    /// Whether some link on its path was full. If none was, a slowed flow is about to speed up.
+    pub is_bottlenecked: bool,
 }
 
 /// What a window saw.
@@ -75,6 +92,8 @@ pub(super) struct Measurement {
     pub rates: Vec<(LinkId, Counts)>,
     /// Whether the packets in the fabric grew by much.
     pub is_filling: bool,
+    /// Whether a flow that took part of a link will be gone in the skip.
+    pub has_leaver: bool,
     /// Whether no link is offered more than it can send, even as the flows speed up.
     pub is_clear: bool,
 }
@@ -98,7 +117,7 @@ impl Window {
     pub fn begin(flows: Vec<FlowState>, context: &Context<impl Scheduler>) -> Self {
         let route = route(flows.iter().map(|flow| (flow.connection, 1.0)), context);
         let counts = route.iter().map(|&(link, _)| (link, context.simulated(link))).collect();
-        Self { start: context.now, flows, counts }
+        Self { start: context.now, flows, counts, is_any_draining: is_any_draining(context) }
     }
 
     /// `None` if one of `flows` began within the window.
@@ -115,6 +134,10 @@ impl Window {
         context.has_loss |= rates.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
         let congested = rates.iter().filter(|(_, counts)| counts.is_congested());
         let congested = Vec::from_iter(congested.map(|(link, _)| *link));
+        let is_full = |(link, rates): &&(LinkId, Counts)| {
+            rates[Count::WireBytes] >= FULL * context.links.capacity(*link, context.model)
+        };
+        let full = Vec::from_iter(rates.iter().filter(is_full).map(|(link, _)| *link));
         let fabric = &*context.model.fabric;
         let [mut before, mut after] = [0.0; 2];
         let measure = |&state: &FlowState| {
@@ -123,23 +146,31 @@ impl Window {
             before += f64::from(first.in_flight());
             after += f64::from(state.in_flight());
             let connection = context.model.program.connection(state.connection);
-            let mut path = connection.forward(fabric).path_by(context.model.routes(), fabric);
-            let is_congested = match fabric.routing.balancing.is_static() {
-                true => path.any(|hop| congested.binary_search(&context.links.of(hop)).is_ok()),
-                false => !congested.is_empty(),
+            let path = connection.forward(fabric).path_by(context.model.routes(), fabric);
+            let crosses = |links: &[LinkId]| match fabric.routing.balancing.is_static() {
+                true => path.clone().any(|hop| links.binary_search(&context.links.of(hop)).is_ok()),
+                false => !links.is_empty(),
             };
             let line_rate = fabric.cable(connection.from.host, connection.from.nic).rate;
             Some(MeasuredFlow {
                 state,
                 rate: f64::from(state.delivered.wrapping_sub(first.delivered)) / length,
                 line_rate: 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us(),
-                is_congested,
+                is_congested: crosses(&congested),
+                is_bottlenecked: crosses(&full),
             })
         };
         let flows = flows.iter().map(measure).collect::<Option<Vec<_>>>()?;
         let slack = 2.0 * flows.len() as f64;
         let is_clear = congested.is_empty() && after <= before + slack && fit(&flows, context);
-        Some(Measurement { flows, rates, is_filling: after > 1.25 * before + slack, is_clear })
+        let has_leaver = self.is_any_draining || flows.len() < self.flows.len();
+        Some(Measurement {
+            flows,
+            rates,
+            is_filling: after > 1.25 * before + slack,
+            has_leaver,
+            is_clear,
+        })
     }
 }
 

@@ -173,6 +173,8 @@ impl LongFlows {
         } else if self.is_brief {
             self.congested_since.get_or_insert(now);
             return self.warm(false, now);
+        } else if seen.has_leaver {
+            return self.measure(flows, context);
         } else if seen.is_filling && self.filling < MAX_FILLING {
             self.filling += 1;
             return self.measure(flows, context);
@@ -206,6 +208,10 @@ impl LongFlows {
         if !seen.is_clear || seen.flows.iter().any(|flow| flow.state.flow.is_slowed) {
             length = length.min((warm + measure).scaled((250.0 * tolerance).clamp(2.0, 24.0)));
         }
+        let is_rising = |flow: &MeasuredFlow| flow.state.flow.is_slowed && !flow.is_bottlenecked;
+        if seen.flows.iter().any(is_rising) {
+            length = length.min((warm + measure).scaled(30.0 * tolerance));
+        }
         if !seen.is_clear {
             // The first cuts are far deeper than those that follow.
             length = length.min(context.now - *self.congested_since.get_or_insert(context.now));
@@ -215,18 +221,22 @@ impl LongFlows {
 
     fn hold(&mut self, seen: Measurement, length: Time, context: &mut Context<impl Scheduler>) {
         let Measurement { flows, rates, is_clear, .. } = seen;
-        let [mut sent, mut wanted] = [0.0; 2];
         for flow in &flows {
-            let packets = flow.rate * length.as_us();
-            let most = flow.state.flow.skippable as f64;
-            sent += if flow.state.flow.has_next { packets } else { packets.min(most) };
-            wanted += packets;
             let from = context.model.program.connection(flow.state.connection).from;
             context.tell(from.host, Skip::Hold(from));
         }
-        let times = length.as_us() * sent / wanted;
-        let counts =
-            rates.iter().map(|(link, rate)| (*link, rate.since(&Counts::default(), times)));
+        // What is in the fabric now drains during the skip, and devices count that themselves.
+        let skipped = flows.iter().map(|&MeasuredFlow { state, rate, .. }| {
+            let packets = (rate * length.as_us() - f64::from(state.in_flight())).max(0.0);
+            let most = if state.flow.has_next { packets } else { state.flow.skippable as f64 };
+            (state.connection, packets.min(most))
+        });
+        let packets = context.links.route(context.model, skipped, &[]);
+        let counts = rates.iter().map(|(link, rates)| {
+            let place = packets.binary_search_by_key(link, |(link, _)| *link);
+            let counts = rates.since(&Counts::default(), length.as_us());
+            (*link, counts.with_packets(place.map_or(0.0, |place| packets[place].1)))
+        });
         (self.until, self.has_held) = (context.now + length, true);
         context.of_flows.add(counts.collect(), context.now, self.until);
         self.phase = Phase::Holding { since: context.now, flows, is_clear };

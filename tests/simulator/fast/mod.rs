@@ -131,6 +131,19 @@ fn a_storm_keeps_its_root_across_skips() {
 }
 
 #[test]
+fn an_incast_through_deep_queues_loses_no_time_as_its_flows_end() {
+    let scenario = r#"{
+        "topology": { "leaves": 3, "hosts_per_leaf": 4, "spines": 2 },
+        "nic": { "dcqcn": { "enabled": false } },
+        "workloads": [{ "kind": "incast", "senders": "host[3-11]", "receiver": "host0", "size": "300MB" }]
+    }"#;
+    let (result, fast) = fast(&scenario.parse().unwrap());
+    assert!(fast.simulated_share < 0.7, "{fast:?}");
+    assert_near(result.totals.duration_us, wire_us(2.7e9), 0.03);
+    assert_near(result.totals.data_packets.unwrap() as f64, 2.7e9 / 4096.0, 0.01);
+}
+
+#[test]
 fn counters_of_skipped_calls_are_those_of_the_whole_run() {
     let (exact, result, fast) = both(&repeated());
     assert!(fast.simulated_share < 0.05, "{fast:?}");

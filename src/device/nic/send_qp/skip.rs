@@ -56,6 +56,11 @@ impl SendQp {
         self.current < self.queue.len()
     }
 
+    /// The PSN after its last packet, if all is sent and not all is acknowledged.
+    pub fn last_sent(&self) -> Option<u32> {
+        (self.is_busy() && !self.has_unsent()).then_some(self.psn as u32)
+    }
+
     /// `None` if there is nothing new to send, or if the queue pair cannot be held.
     pub fn long_flow(&self) -> Option<LongFlow> {
         let is_in_order = self.is_plain && self.psn == self.sent_psn && self.failed.is_none();
