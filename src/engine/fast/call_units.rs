@@ -47,8 +47,10 @@ pub(super) struct CallUnits {
     pub route: Option<Arc<Route>>,
     /// How often it was sampled anew because a unit was like none of its samples.
     pub relearnt: u32,
-    /// Whether it has its links wanted, and all links.
-    pub wants: [bool; 2],
+    /// The bytes of the largest unit that it wants simulated on its links, and whether it wants
+    /// every unit everywhere.
+    pub wanted_bytes: u64,
+    pub wants_all: bool,
     /// Whether it needs a sample beside its neighbours' traffic.
     pub must_repeat: bool,
     /// The units that were skipped since the last simulated one: unmarked, and marked.

@@ -6,9 +6,6 @@ use super::links::{LinkId, Links, Route};
 use super::skipped::LinkCounts;
 use crate::units::Time;
 
-/// No unit is simulated for the sake of one that is smaller by more than this factor.
-const MAX_COST_RATIO: u64 = 256;
-
 #[derive(Debug, Clone, Default)]
 struct Link {
     /// The simulated units, and the sum of their weights.
@@ -20,8 +17,7 @@ struct Link {
     /// The time in which skipped units use the link, up to the end of the last that has begun.
     skipped: Time,
     skipped_until: Time,
-    /// The bytes in a unit of each call that needs a sample, and so needs the others on the link to
-    /// be simulated.
+    /// Units of fewer bytes than this are simulated, for the sake of the calls that need a sample.
     wanted: u64,
     /// Until when a simulated unit that needs no sample is likely to use the link.
     simulated_until: Time,
@@ -157,7 +153,7 @@ impl Claims {
         }
     }
 
-    /// Adds or takes away the bytes of a unit that wants the links of a route.
+    /// Changes the size of the units that are wanted on the links of a route.
     pub fn want(&mut self, route: &Route, change: i64) {
         for &(id, _) in route {
             let wanted = &mut self.0[id as usize].wanted;
@@ -169,6 +165,6 @@ impl Claims {
     /// outlasts `end`.
     pub fn is_wanted(&self, route: &Route, bytes: u64, end: Time) -> bool {
         let mut links = route.iter().map(|&(id, _)| &self.0[id as usize]);
-        links.any(|link| link.wanted > bytes / MAX_COST_RATIO || link.simulated_until > end)
+        links.any(|link| link.wanted > bytes || link.simulated_until > end)
     }
 }

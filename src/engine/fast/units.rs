@@ -24,6 +24,10 @@ const MAX_MISSED: f64 = 0.08;
 const MISSED_BIAS: f64 = 0.8;
 /// After so many such units in a row, the next is a sample all the same.
 const MAX_MISSES: u32 = 2;
+/// How many times larger a unit may be that is simulated for a sample's sake: while the sample runs,
+/// and in the far longer time until it does.
+const COST_RATIO: u64 = 32;
+const COST_RATIO_BETWEEN_UNITS: u64 = 4;
 /// What a simulated unit that meets congestion is taken to be off by, as its run takes another
 /// course than the exact one. A slice also ends with a drain of the queues.
 const DIVERGENCE: f64 = 0.012;
@@ -211,15 +215,20 @@ impl Units {
     fn update_wants(&mut self, index: usize, context: &Context<impl Scheduler>) {
         let call = &mut self.calls[index];
         let is_sampling = call.running.iter().any(|unit| unit.is_needed);
-        let wants = [is_sampling || call.must_repeat, is_sampling && call.sampler.is_much_paused];
-        let before = std::mem::replace(&mut call.wants, wants);
-        let [own, all] = [0, 1].map(|which| i32::from(wants[which]) - i32::from(before[which]));
-        if own != 0 {
-            let bytes = context.model.program.calls[index].unit.bytes().max(1);
+        let ratio = match (is_sampling, call.must_repeat) {
+            (true, _) => COST_RATIO,
+            (false, true) => COST_RATIO_BETWEEN_UNITS,
+            (false, false) => 0,
+        };
+        let bytes = context.model.program.calls[index].unit.bytes().max(1).saturating_mul(ratio);
+        let change = bytes as i64 - std::mem::replace(&mut call.wanted_bytes, bytes) as i64;
+        let wants_all = is_sampling && call.sampler.is_much_paused;
+        self.want_all += u32::from(wants_all);
+        self.want_all -= u32::from(std::mem::replace(&mut call.wants_all, wants_all));
+        if change != 0 {
             let route = self.route(index, context);
-            self.claims.want(&route, i64::from(own) * bytes as i64);
+            self.claims.want(&route, change);
         }
-        self.want_all = self.want_all.saturating_add_signed(all);
     }
 
     /// Notes that the last member of a simulated unit has started it.
