@@ -4,15 +4,26 @@ use serde_json::Value;
 
 use crate::fabric::Fabric;
 use crate::results::{Assumption, Totals};
-use crate::scenario::profile::{self, Needs};
+use crate::scenario::profile::{self, Entry, Needs};
 use crate::scenario::{Document, json, path};
 
 /// An assumed value is listed if some port still has it, and the run had the marks, CNPs or pauses
 /// that it affects.
 pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumption> {
+    let occurred = |needs| match needs {
+        Needs::Marks => totals.ecn_marks > Some(0),
+        Needs::Cnps => totals.cnps > Some(0),
+        Needs::Pauses => totals.pause_frames > Some(0),
+    };
+    let in_force = assumed_in_force(document).into_iter();
+    in_force.filter(|(_, entry)| entry.when.is_none_or(occurred)).map(|(each, _)| each).collect()
+}
+
+/// The assumed values that some port has, each with its entry in the profile.
+pub(super) fn assumed_in_force(document: &Document) -> Vec<(Assumption, Entry)> {
     let mut found = Vec::new();
     for (section, base) in [("switch", json(&document.switch)), ("nic", json(&document.nic))] {
-        found.extend(section_assumptions(section, section, &base, totals));
+        found.extend(section_assumptions(section, section, &base));
         for (index, entry) in document.overrides.iter().enumerate() {
             let patch = if section == "switch" { &entry.switch } else { &entry.nic };
             let patch = patch.as_ref().filter(|patch| patch.get("profile").is_some());
@@ -23,9 +34,8 @@ pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumptio
                     section,
                     &format!("overrides[{index}].{section}"),
                     &settings,
-                    totals,
                 );
-                found.extend(of_override.into_iter().filter(|each| each.profile != "default"));
+                found.extend(of_override.into_iter().filter(|(each, _)| each.profile != "default"));
             }
         }
     }
@@ -38,10 +48,10 @@ pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumptio
 }
 
 /// Removes the values that overrides have replaced on every port.
-fn drop_overridden(document: &Document, found: &mut Vec<Assumption>) {
+fn drop_overridden(document: &Document, found: &mut Vec<(Assumption, Entry)>) {
     let Ok(fabric) = Fabric::resolve(document) else { return };
     let in_use = Vec::from_iter(fabric.settings().map(|each| (each.section(), each.json())));
-    found.retain(|assumption| {
+    found.retain(|(assumption, _)| {
         let key = assumption.key.split_once("].").map_or(assumption.key.as_str(), |(_, key)| key);
         in_use.iter().any(|(section, settings)| {
             let key = key.strip_prefix(section).and_then(|key| key.strip_prefix('.'));
@@ -62,17 +72,12 @@ fn value_in_force<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
     path::get(settings, key).filter(|_| !is_displaced)
 }
 
-fn spelt(value: &Value) -> String {
+pub(super) fn spelt(value: &Value) -> String {
     value.to_string().replace('"', "")
 }
 
 /// The assumptions in the `settings` of a `switch` or `nic` section, with `prefix` before each key.
-fn section_assumptions(
-    section: &str,
-    prefix: &str,
-    settings: &Value,
-    totals: &Totals,
-) -> Vec<Assumption> {
+fn section_assumptions(section: &str, prefix: &str, settings: &Value) -> Vec<(Assumption, Entry)> {
     let named = profile::named(section, settings).ok().flatten();
     let mut entries = indexmap::IndexMap::new();
     for name in ["default"].into_iter().chain(named.as_deref()) {
@@ -86,20 +91,15 @@ fn section_assumptions(
     }
     let profile_values = profile::laid_over(section, settings, &patch).unwrap_or_default();
     let assumed = entries.into_iter().filter_map(|(key, (name, entry))| {
-        let occurrences = entry.when.map_or(Some(1), |needs| match needs {
-            Needs::Marks => totals.ecn_marks,
-            Needs::Cnps => totals.cnps,
-            Needs::Pauses => totals.pause_frames,
-        });
-        let value = value_in_force(settings, &key).filter(|&value| {
-            occurrences > Some(0) && Some(value) == path::get(&profile_values, &key)
-        })?;
-        Some(Assumption {
+        let value = value_in_force(settings, &key)
+            .filter(|&value| Some(value) == path::get(&profile_values, &key))?;
+        let assumption = Assumption {
             key: format!("{prefix}.{key}"),
             value: spelt(value),
             profile: name.into(),
-            reason: entry.assumed?,
-        })
+            reason: entry.assumed.clone()?,
+        };
+        Some((assumption, entry))
     });
     assumed.collect()
 }

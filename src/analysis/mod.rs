@@ -5,6 +5,8 @@ mod audit;
 #[cfg(feature = "cli")]
 pub(crate) mod counters;
 mod diagnosis;
+#[cfg(feature = "cli")]
+pub(crate) mod doubts;
 mod expect;
 #[cfg(feature = "cli")]
 pub(crate) mod statistics;

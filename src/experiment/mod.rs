@@ -39,6 +39,8 @@ pub(crate) mod sweep;
 pub(crate) mod trial;
 #[cfg(feature = "cli")]
 pub(crate) mod validation;
+#[cfg(feature = "cli")]
+pub(crate) mod worlds;
 
 pub(crate) use abort::Abort;
 pub(crate) use simulation::check;

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::data_file::DataFiles;
 use super::document::Document;
 use super::error::Error;
+use super::profile::Entry;
 use super::source::Source;
 use super::version::check_version;
 use super::{include, models, path, profile_file};
@@ -21,6 +22,8 @@ pub(crate) struct Draft {
     expanded: Option<Value>,
     /// The file of each override that an include put before the scenario's own.
     included: Vec<String>,
+    /// The values of profile files that have alternatives, by their keys.
+    pub(super) doubted: Vec<(String, Entry)>,
     source: Arc<Source>,
     /// What the paths of topologies and profiles are relative to.
     folder: PathBuf,
@@ -68,6 +71,7 @@ impl Draft {
             value: source.value()?,
             expanded: None,
             included: Vec::new(),
+            doubted: Vec::new(),
             source: Arc::new(source),
             folder: folder.to_owned(),
             topology_source: None,
@@ -142,7 +146,9 @@ impl Draft {
             .map_err(|error| located(self, error))?
             .unzip();
         self.included = included.unwrap_or_default();
-        self.expanded = profile_file::expand(whole.as_ref().unwrap_or(&self.value), &self.folder)
+        self.doubted.clear();
+        let with_includes = whole.as_ref().unwrap_or(&self.value);
+        self.expanded = profile_file::expand(with_includes, &self.folder, &mut self.doubted)
             .map_err(|error| located(self, error))?
             .or(whole);
         let mut document =
@@ -216,6 +222,21 @@ impl Draft {
             self.edited.push((format!("overrides[{}]", overrides.len() - 1), self.flag));
         }
         Some(format!("overrides.{}.{rest}", overrides.len() - 1))
+    }
+
+    /// Whether a `--set` gave `key`, or a section that holds it.
+    pub(super) fn is_edited(&self, key: &str) -> bool {
+        let key = path::dotted(key);
+        let mut edits =
+            self.edited.iter().map(|(edit, _)| path::dotted(&self.after_includes(edit)));
+        edits.any(|edit| path::after(&key, &edit).is_some())
+    }
+
+    /// Writes the included and profile files in, so that `set` takes a resolved scenario's keys.
+    pub(super) fn inline_files(&mut self) {
+        if let Some(expanded) = self.expanded.take() {
+            self.value = expanded;
+        }
     }
 
     pub fn last_edited(&self) -> Option<&str> {

@@ -136,6 +136,32 @@ impl Scenario {
         Some(value.as_str().map_or(value.to_string(), String::from))
     }
 
+    /// As [`Self::with_settings`], with overrides numbered as the resolved scenario numbers them.
+    pub(crate) fn with_resolved(&self, settings: &IndexMap<String, String>) -> Result<Self, Error> {
+        let mut draft = self.draft();
+        draft.inline_files();
+        settings.iter().try_for_each(|(key, value)| draft.set(key, value))?;
+        draft.finish()
+    }
+
+    /// Whether the user gave a device's `key`: in the file, a file that it names, or `--set`.
+    /// A resolved scenario spells out every default, and gives none by doing so.
+    pub(crate) fn gives(&self, key: &str) -> bool {
+        let written = self.draft.value();
+        let section = path::segments(key).next().unwrap_or_default();
+        let is_resolved = ["switch", "nic"].contains(&section) && {
+            let whole = profile::device(section, Value::Null);
+            let mut keys = whole.as_object().into_iter().flat_map(|whole| whole.keys());
+            keys.all(|key| written[section].get(key).is_some())
+        };
+        path::get(written, key).is_some() && (!is_resolved || self.draft.is_edited(key))
+    }
+
+    /// The values of its profile files that have alternatives, by their keys.
+    pub(crate) fn doubted_in_files(&self) -> &[(String, profile::Entry)] {
+        &self.draft.doubted
+    }
+
     pub(crate) fn draft(&self) -> Draft {
         Draft::clone(&self.draft)
     }

@@ -14,12 +14,18 @@ use super::{decode, json, path};
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/scenario/profiles");
 
 /// One value of a profile.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Entry {
     pub value: Value,
     /// What is known, if no source confirms the value.
     pub assumed: Option<String>,
     pub when: Option<Needs>,
+    /// The other values that an assumed one could plausibly have.
+    #[serde(default)]
+    pub alternatives: Vec<Value>,
+    /// Settings of the same device under which the value has no effect.
+    #[serde(default)]
+    pub moot_with: IndexMap<String, Value>,
 }
 
 /// What a run must have for a value to matter.
@@ -124,6 +130,11 @@ mod tests {
                     entry["source"].is_string() != entry["assumed"].is_string(),
                     "{name} {key}"
                 );
+                assert_eq!(entry["assumed"].is_string(), entry["alternatives"].is_array(), "{key}");
+                for other in entry["alternatives"].as_array().into_iter().flatten() {
+                    let changed = chosen.with(&format!("{section}.{key}"), &other.to_string());
+                    assert_ne!(changed.unwrap().to_json(), chosen.to_json(), "{name} {key}");
+                }
                 scenario = scenario
                     .with(&format!("{section}.{key}"), &entry["value"].to_string())
                     .unwrap();

@@ -17,7 +17,12 @@ struct File {
 }
 
 /// The scenario with each section laid over the file that it names. `None` if it names none.
-pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, Error> {
+/// `doubted` gains the entries in force that have alternatives, by their keys in the scenario.
+pub(super) fn expand(
+    scenario: &Value,
+    folder: &Path,
+    doubted: &mut Vec<(String, Entry)>,
+) -> Result<Option<Value>, Error> {
     let overrides = (0..scenario["overrides"].as_array().map_or(0, Vec::len))
         .map(|index| format!("overrides[{index}]."));
     let mut expanded = None;
@@ -38,7 +43,9 @@ pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, E
                 .map_err(|error| error.under(format!("{key}.profile")))?;
             read.insert((name, device), values(&source, device)?);
         }
-        let mut merged = read[&(name, device)].clone();
+        let (mut merged, entries) = read[&(name, device)].clone();
+        let entries = entries.into_iter().map(|(key, entry)| (format!("{owner}{key}"), entry));
+        doubted.extend(entries.filter(|(key, _)| path::get(scenario, key).is_none()));
         let mut own = own.clone();
         own.shift_remove("profile");
         path::merge(&mut merged, &own.into()).map_err(|error| error.under(&key))?;
@@ -47,16 +54,21 @@ pub(super) fn expand(scenario: &Value, folder: &Path) -> Result<Option<Value>, E
     Ok(expanded)
 }
 
-/// The file's values for one kind of device, as that section of a scenario.
-fn values(source: &Source, device: &str) -> Result<Value, Error> {
+/// The file's values for one kind of device, as that section of a scenario, and those of its
+/// entries that have alternatives.
+fn values(source: &Source, device: &str) -> Result<(Value, Vec<(String, Entry)>), Error> {
     let file = source.value()?;
     let mut values = serde_json::json!({});
+    let mut doubted = Vec::new();
     check_version(&file).map_err(|error| source.locate(error, "version"))?;
     for (key, entry) in
         section::<File>(&file).map_err(|error| source.locate(error, "values"))?.values
     {
         match key.split_once('.') {
             Some((own, rest)) if own == device => {
+                if !entry.alternatives.is_empty() {
+                    doubted.push((key.clone(), entry.clone()));
+                }
                 _ = path::set(&mut values, rest, entry.value)
                     .map_err(|error| source.locate(error, "values"))?
             }
@@ -70,5 +82,5 @@ fn values(source: &Source, device: &str) -> Result<Value, Error> {
         }
     }
     let checked = profile::laid_over(device, &profile::device(device, Value::Null), &values);
-    checked.map(|_| values).map_err(|error| source.locate(error.under(device), "values"))
+    checked.map(|_| (values, doubted)).map_err(|error| source.locate(error.under(device), "values"))
 }

@@ -17,8 +17,6 @@ use crate::results::metrics::Total;
 use crate::results::{FastTally, RunSummary};
 use crate::{Error, Scenario, Simulation};
 
-/// Points that run at once. It is fixed, so that the search is the same on any number of threads.
-const BATCH: usize = 4;
 /// How many of the search's choices may be checked on further seeds.
 pub(super) const MAX_CONFIRMATIONS: u64 = 3;
 
@@ -178,40 +176,15 @@ impl<'a> Calibrator<'a> {
         Ok(batch.iter().zip(built).map(score).collect())
     }
 
-    /// Samples a few points evenly, then follows the model, and spends the last third of `points`
-    /// on simplifications and neighbours of the search's choice.
+    /// Runs up to `points` of the search's points.
     fn search(
         &mut self,
         search: &mut Search,
         points: usize,
     ) -> Result<IndexMap<GridPoint, Evaluated>, Abort> {
         let mut tried = IndexMap::new();
-        let initial_points = (2 * search.sizes.len()).max(8).min(points / 3 + 1);
         while tried.len() < points && search.refused.len() < 10 * points {
-            let count = BATCH.min(points - tried.len());
-            let mut batch = match search.choice().filter(|_| 3 * (points - tried.len()) <= points) {
-                _ if tried.len() < initial_points => {
-                    let current = search.space.current().filter(|point| search.is_new(point));
-                    current.map_or_else(
-                        || search.sample_evenly(initial_points - tried.len()),
-                        |point| vec![point],
-                    )
-                }
-                Some(choice) => {
-                    let simpler =
-                        Some(search.simplifications(&choice)).filter(|points| !points.is_empty());
-                    simpler
-                        .unwrap_or_else(|| search.neighbours(&choice))
-                        .into_iter()
-                        .filter(|point| search.is_new(point))
-                        .take(count)
-                        .collect()
-                }
-                None => Vec::new(),
-            };
-            if batch.is_empty() && !tried.is_empty() {
-                batch = search.by_expected_improvement(count);
-            }
+            let batch = search.next_batch(points);
             if batch.is_empty() {
                 break;
             }

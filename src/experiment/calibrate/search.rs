@@ -12,6 +12,8 @@ use crate::topology::hash::{self, Purpose, Random};
 
 /// Points within this share of the best are as good as it, and the safest of them is chosen.
 pub(super) const TIE_MARGIN: f64 = 0.02;
+/// Points that run at once. It is fixed, so that the search is the same on any number of threads.
+const BATCH: usize = 4;
 /// The most points that the model is trained on, since its cost grows with their cube.
 const MAX_TRAINING_POINTS: usize = 200;
 /// The points whose expected improvement is computed in each round.
@@ -48,6 +50,29 @@ impl<'a> Search<'a> {
             refused: IndexSet::new(),
             random: hash::stream(seed, Purpose::Search, 1),
         }
+    }
+
+    /// The points to run next, of a search of `points` in all: a few spread evenly, then those
+    /// that the model favours, and in the last third simplifications and neighbours of the choice.
+    pub fn next_batch(&mut self, points: usize) -> Vec<GridPoint> {
+        let tried = self.scores.len();
+        let count = BATCH.min(points - tried);
+        let initial_points = (2 * self.sizes.len()).max(8).min(points / 3 + 1);
+        let batch = match self.choice().filter(|_| 3 * (points - tried) <= points) {
+            _ if tried < initial_points => {
+                let current = self.space.current().filter(|point| self.is_new(point));
+                current
+                    .map_or_else(|| self.sample_evenly(initial_points - tried), |point| vec![point])
+            }
+            Some(choice) => {
+                let simpler =
+                    Some(self.simplifications(&choice)).filter(|points| !points.is_empty());
+                let near = simpler.unwrap_or_else(|| self.neighbours(&choice));
+                near.into_iter().filter(|point| self.is_new(point)).take(count).collect()
+            }
+            None => Vec::new(),
+        };
+        if batch.is_empty() && tried > 0 { self.by_expected_improvement(count) } else { batch }
     }
 
     /// A point's coordinates for the model, each from 0 to 1.
