@@ -88,6 +88,7 @@ metrics! {
         WatchdogStorms: "watchdog_storms", Count, LowerIsBetter;
         WatchdogDrops: "watchdog_drops", Count, LowerIsBetter;
         BusyTime: "busy_us", Microseconds, LowerIsBetter;
+        BusyPausedShare: "busy_paused_share", Share, LowerIsBetter;
     }
 }
 

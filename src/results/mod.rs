@@ -157,6 +157,8 @@ record! {
         watchdog_drops: u64,
         /// The time with traffic: that in which some flow had started and had not ended.
         busy_us: f64,
+        /// As `paused_share`, over the time with traffic.
+        busy_paused_share: f64,
     }
 }
 

@@ -19,7 +19,7 @@ mod workloads;
 
 pub(crate) use capture::CapturedFrame;
 pub(crate) use recording::ReplayRecords;
-use totals::with_workloads;
+use totals::{share, with_workloads};
 
 use super::Scheduler;
 use super::run::{Ending, Run};
@@ -32,9 +32,12 @@ impl<S: Scheduler> Run<S> {
     pub(crate) fn result(&self) -> RunResult {
         let mut workloads = self.workloads();
         self.add_victims(&mut workloads);
+        let paused = self.longest_paused();
+        let busy = self.busy_time();
         let counted = Totals {
-            paused_share: Some(self.paused_share()),
-            busy_us: Some(self.busy_time().as_us()),
+            paused_share: Some(share(paused, self.duration())),
+            busy_us: Some(busy.as_us()),
+            busy_paused_share: Some(share(paused, busy)),
             ..self.counter_totals()
         };
         let totals = with_workloads(counted, &workloads);

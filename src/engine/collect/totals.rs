@@ -76,9 +76,9 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
-    /// The largest share of the run for which one switch port paused one priority. Pauses sent by
+    /// The longest time in all for which one switch port paused one priority. Pauses sent by
     /// NICs are left out, since no switch setting can make a host faster.
-    pub(super) fn paused_share(&self) -> f64 {
+    pub(super) fn longest_paused(&self) -> Time {
         let mut most = Time::ZERO;
         for (id, port, node) in self.ports().filter(|(id, ..)| !self.topology().is_host(*id)) {
             let mut held = [Time::ZERO; 8];
@@ -89,8 +89,13 @@ impl<S: Scheduler> Run<S> {
             let skipped = Time::from_ps(self.skipped((link.peer, link.peer_port), Count::PausedPs));
             most = most.max(held.into_iter().fold(Time::ZERO, Time::max) + skipped);
         }
-        (most.as_us() / self.duration().as_us().max(1e-6) * 1e9).round().min(1e9) / 1e9
+        most
     }
+}
+
+/// `part` over `whole`, to nine places and at most 1.
+pub(super) fn share(part: Time, whole: Time) -> f64 {
+    (part.as_us() / whole.as_us().max(1e-6) * 1e9).round().min(1e9) / 1e9
 }
 
 /// Adds the totals that come from workloads.

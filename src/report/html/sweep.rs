@@ -57,7 +57,7 @@ fn ranked_points(sweep: &Sweep, metric: &str) -> Vec<SearchPoint> {
             let mean = |key: &str| point.metrics.get(key).map_or(0.0, |value| value.mean);
             let is_safe = point.unfinished + point.failed_expectations == 0
                 && mean("totals.drops") == 0.0
-                && mean("totals.paused_share") <= 0.05;
+                && mean("totals.paused_share").max(mean("totals.busy_paused_share")) <= 0.05;
             SearchPoint {
                 settings: point.settings.clone(),
                 metrics: point.metrics.clone(),
