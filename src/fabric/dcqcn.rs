@@ -2,7 +2,9 @@
 
 use super::port::QosTag;
 use crate::scenario::Error;
-use crate::scenario::dcqcn::{CnpScope, CutTiming, Dcqcn, HyperIncrease, Signal, Variant};
+use crate::scenario::dcqcn::{
+    CnpScope, CutTiming, Dcqcn, HyperIncrease, RateScope, Signal, Variant,
+};
 use crate::units::{Rate, Time};
 
 /// Which cuts first set the target rate to the current rate.
@@ -44,6 +46,8 @@ pub(crate) struct ReactionPointRules {
     pub periodic_cuts: bool,
     /// Whether hyper increase depends on the timer alone, and has equal steps.
     pub hyper_by_timer: bool,
+    /// Whether the queue pairs to one destination share one state.
+    pub is_per_destination: bool,
 }
 
 impl ReactionPointRules {
@@ -87,6 +91,7 @@ impl ReactionPointRules {
             hyper_step: bps(settings.rpg_hai_rate.0),
             periodic_cuts: settings.cut_timing == CutTiming::Periodic,
             hyper_by_timer: settings.hyper_increase == HyperIncrease::Timer,
+            is_per_destination: settings.rate_scope == RateScope::Destination,
         })
     }
 
@@ -120,6 +125,7 @@ impl ReactionPointRules {
             hyper_step: paper.rate_hai.as_bps(),
             periodic_cuts: false,
             hyper_by_timer: false,
+            is_per_destination: false,
         })
     }
 }

@@ -8,6 +8,8 @@ mod chart;
 mod comparison;
 mod description;
 mod diff;
+#[allow(dead_code)]
+mod doubts;
 mod evaluation;
 mod fast;
 mod findings;

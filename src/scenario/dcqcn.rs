@@ -29,6 +29,16 @@ keywords! {
 }
 
 keywords! {
+    /// What has a rate, a target and an alpha of its own.
+    RateScope {
+        /// Each queue pair.
+        QueuePair = "qp",
+        /// The NIC's queue pairs to one destination together. Each is paced at the shared rate.
+        Destination = "destination",
+    }
+}
+
+keywords! {
     /// How a receiver reports a mark.
     Signal {
         /// In a CNP.
@@ -116,6 +126,8 @@ pub(crate) struct Dcqcn {
     pub min_time_between_cnps: Micros<0, 1_000_000>,
     /// What `min_time_between_cnps` applies to.
     pub cnp_scope: CnpScope,
+    /// What has a rate, a target and an alpha of its own.
+    pub rate_scope: RateScope,
     /// When a CNP cuts the rate.
     pub cut_timing: CutTiming,
     /// When the target gains the hyper step.
@@ -151,6 +163,7 @@ impl Default for Dcqcn {
             clamp_tgt_rate_after_time_inc: Flag(true),
             min_time_between_cnps: Int(4),
             cnp_scope: CnpScope::QueuePair,
+            rate_scope: RateScope::QueuePair,
             signal: Signal::Cnp,
             cut_timing: CutTiming::Immediate,
             hyper_increase: HyperIncrease::BothCounters,

@@ -36,6 +36,7 @@ mod models;
 mod nccl_wire;
 mod profiles;
 mod ramp;
+mod rate_scope;
 mod real_traffic;
 mod release_1;
 mod report;

@@ -140,6 +140,11 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "nic.dcqcn.rpg_hai_rate=1000 less duration_us",
         ],
     ),
+    (
+        "classes",
+        r#"b.dscp=26 nic.dcqcn.enabled=true a.flows.1={"from":"host1","to":"host0","size":"1MB"}"#,
+        &["nic.dcqcn.rate_scope=destination other duration_us"],
+    ),
     ("incast", "nic.window=400KB", &["nic.window_follows_rate=true other duration_us"]),
     (
         "incast",

@@ -26,6 +26,32 @@ pub(crate) enum Loss {
     Timeout,
 }
 
+/// Time that a sender passed through without packets.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Skipped {
+    pub since: Time,
+    /// The full frames, of `frame` bytes, that were sent at an even pace and met no congestion.
+    pub frames: u64,
+    pub frame: u32,
+    /// From this time on the path was congested, and the state is taken to end as it began.
+    pub congested_from: Option<Time>,
+}
+
+impl Skipped {
+    /// What two senders skipped side by side. The one that met congestion sooner sets the times.
+    pub fn together_with(self, other: Self) -> Self {
+        let onset = |each: &Self| each.congested_from.unwrap_or(Time::NEVER);
+        let first = std::cmp::min_by_key(self, other, onset);
+        let frames = if onset(&first) > first.since { self.frames + other.frames } else { 0 };
+        Self { frames, ..first }
+    }
+
+    pub fn not_before(self, start: Time) -> Self {
+        let congested_from = self.congested_from.map(|from| from.max(start));
+        Self { since: self.since.max(start), congested_from, ..self }
+    }
+}
+
 impl CongestionControl {
     /// `line_rate` is the link's rate, or the flow's own if that is lower.
     pub fn new(line_rate: Rate, rules: &NicRules) -> Self {
@@ -80,17 +106,15 @@ impl CongestionControl {
         }
     }
 
-    /// Goes on at `now` from the state of `since`, as if no time had passed between them.
-    pub fn postpone(&mut self, since: Time, now: Time, rules: &NicRules) {
+    /// Goes on at `now`, after time that `fast` skipped.
+    pub fn skip(&mut self, now: Time, skipped: Skipped, rules: &NicRules) {
+        let Skipped { since, frames, frame, congested_from } = skipped;
         match self {
-            Self::Dcqcn(dcqcn) => dcqcn.postpone(since, now, &rules.reaction_point),
-        }
-    }
-
-    /// So many full frames were sent at an even pace from `since` to `now`, and met no congestion.
-    pub fn on_skipped(&mut self, span: [Time; 2], frames: u64, frame: u32, rules: &NicRules) {
-        match self {
-            Self::Dcqcn(dcqcn) => dcqcn.on_skipped(span, frames, frame, &rules.reaction_point),
+            Self::Dcqcn(dcqcn) => {
+                let rules = &rules.reaction_point;
+                dcqcn.on_skipped([since, congested_from.unwrap_or(now)], frames, frame, rules);
+                congested_from.inspect(|&from| dcqcn.postpone(from, now, rules));
+            }
         }
     }
 

@@ -38,8 +38,9 @@ impl Nic {
 
     /// The number of send queue pairs that have work, and the sum of their rates in Gb/s.
     pub fn active_send_qps(&self, now: Time) -> (u32, f64) {
-        let rates = self.send_qps.iter().filter(|send_qp| send_qp.has_work()).map(|send_qp| {
-            let mut cc = send_qp.cc.clone();
+        let active = (0..).zip(&self.send_qps).filter(|(_, send_qp)| send_qp.has_work());
+        let rates = active.map(|(slot, _)| {
+            let mut cc = self.congestion_control(slot).clone();
             cc.catch_up(now, &self.rules);
             cc.rate().as_gbps()
         });

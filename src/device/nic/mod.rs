@@ -7,11 +7,13 @@ mod cnp;
 mod counters;
 mod extended;
 mod pfc;
+mod rate_scope;
 mod ready_list;
 mod receive;
 mod receive_buffer;
 mod recv_qp;
 mod send_qp;
+mod shared_rates;
 mod skip;
 mod timer_queue;
 mod timers;
@@ -25,6 +27,7 @@ use receive_buffer::ReceiveBuffer;
 use recv_qp::RecvQp;
 use send_qp::SendQp;
 pub(crate) use send_qp::skip::{Advance, LongFlow, SkippedCalls};
+use shared_rates::SharedRates;
 use timer_queue::TimerQueue;
 
 use super::scheduler::EgressScheduler;
@@ -54,6 +57,8 @@ pub(crate) struct Nic {
     pub(super) buffering: bool,
     /// Whether a fault may drop frames as they arrive.
     lossy: bool,
+    /// Whether some send queue pairs share their congestion control.
+    shares_rates: bool,
     /// The queue pair of the frame on the wire, if it can send again. It rejoins the ready list
     /// behind any that come due first.
     last_send_qp: Option<u32>,
@@ -102,6 +107,7 @@ struct ColdState {
     next_cnp_at: Time,
     /// When each tenant's limit next lets a packet go.
     tenant_next_send: Vec<Time>,
+    shared_rates: SharedRates,
     receive_buffer: ReceiveBuffer,
     drops: DropLog,
 }
@@ -139,6 +145,7 @@ impl Nic {
             cnp_priority_bit: 0,
             buffering: false,
             lossy: false,
+            shares_rates: false,
             rules,
             last_send_qp: None,
             send_qps: Vec::new(),
@@ -153,6 +160,7 @@ impl Nic {
                 next_cnp_at: Time::ZERO,
                 ready_cnps: VecDeque::new(),
                 tenant_next_send: Vec::new(),
+                shared_rates: SharedRates::default(),
                 receive_buffer: ReceiveBuffer::new(),
                 drops: DropLog::default(),
             }),
@@ -173,6 +181,7 @@ impl Nic {
             outgoing.iter().map(|&id| SendQp::new(id, program.connection(id), fabric)).collect();
         self.recv_qps =
             incoming.iter().map(|&id| RecvQp::new(id, program.connection(id), fabric)).collect();
+        self.group_rates();
     }
 
     /// Applies new settings. Queue pairs keep the priority, path MTU, headers and loss recovery
@@ -184,10 +193,11 @@ impl Nic {
         while let Some(slot) = self.pacing_timers.pop_due(Time::NEVER - Time::TICK) {
             self.send_qps[slot as usize].scheduled = false;
         }
-        for slot in 0..self.send_qps.len() {
-            self.send_qps[slot].reconfigure(now, &old, rules);
-            self.schedule_if_idle(now, slot as u32);
-        }
+        let slots = 0..self.send_qps.len() as u32;
+        slots.clone().for_each(|slot| self.load_rate(slot));
+        self.send_qps.iter_mut().for_each(|send_qp| send_qp.reconfigure(now, &old, rules));
+        self.group_rates();
+        slots.for_each(|slot| self.schedule_if_idle(now, slot));
         self.poll_transmit(now, out);
     }
 

@@ -110,6 +110,7 @@ impl Nic {
     /// none.
     #[inline(always)]
     fn send_data(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
+        self.load_rate(slot);
         let send_qp = &mut self.send_qps[slot as usize];
         // An ACK or a timeout may have taken the packet away while the queue pair was waiting.
         send_qp.scheduled = send_qp.has_packet(&self.rules);
@@ -150,6 +151,7 @@ impl Nic {
     /// Whether a queue pair can send by `by`. If it can only send later, a pacing timer is set.
     #[inline(always)]
     fn can_send_by(&mut self, now: Time, by: Time, slot: u32) -> bool {
+        self.load_rate(slot);
         let send_qp = &mut self.send_qps[slot as usize];
         let rules = &*self.rules;
         // This comes first because it brings the rate up to date, which a window may follow.

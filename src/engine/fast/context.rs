@@ -38,7 +38,7 @@ impl<S: Scheduler> Context<'_, S> {
 
     pub fn is_slowed(&self, connection: ConnectionId) -> bool {
         let from = self.model.program.connection(connection).from;
-        self.nic(from).send_qps[from.slot as usize].is_slowed()
+        self.nic(from).is_slowed(from.slot)
     }
 
     /// What the devices have counted on a link.

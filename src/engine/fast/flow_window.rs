@@ -29,7 +29,7 @@ impl FlowState {
     pub fn of(id: ConnectionId, context: &Context<impl Scheduler>) -> Option<Self> {
         let Connection { from, to, .. } = *context.model.program.connection(id);
         let receiver = &context.nic(to).recv_qps[to.slot as usize];
-        let flow = context.nic(from).send_qps[from.slot as usize].long_flow()?;
+        let flow = context.nic(from).long_flow(from.slot)?;
         Some(Self { connection: id, flow, delivered: receiver.expected_psn() })
     }
 

@@ -138,7 +138,7 @@ impl Generator {
                 "message_rate": self.pick(&[None, None, Some(3_000_000)]),
                 "qp_message_rate": self.pick(&[None, None, Some(2_000_000)]),
                 "queues": { "4": { "pfc": { "enabled": true } } },
-                "dcqcn": { "variant": self.pick(&["nvidia", "paper"]), "repace": !self.one_in(4), "cnp_dscp": 26, "signal": self.pick(&["cnp", "cnp", "ack"]), "cut_timing": self.pick(&["immediate", "periodic"]), "cnp_scope": self.pick(&["port", "qp"]) },
+                "dcqcn": { "variant": self.pick(&["nvidia", "paper"]), "repace": !self.one_in(4), "cnp_dscp": 26, "signal": self.pick(&["cnp", "cnp", "ack"]), "cut_timing": self.pick(&["immediate", "periodic"]), "cnp_scope": self.pick(&["port", "qp"]), "rate_scope": self.pick(&["qp", "destination"]) },
             },
             "overrides": [slow],
             "telemetry": { "bins": self.pick(&[2, 16, 64]) },

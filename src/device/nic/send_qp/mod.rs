@@ -18,6 +18,7 @@ use crate::device::{FlowEnd, Kind, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
 use crate::fabric::wire::Framing;
+use crate::topology::Address;
 use crate::traffic::{Connection, ConnectionId, Operation, Transfer};
 use crate::units::Time;
 
@@ -174,6 +175,10 @@ impl SendQp {
         if !self.has_own_timeout {
             self.timeout = new.timeout;
         }
+    }
+
+    pub(super) fn destination(&self) -> Address {
+        self.packet.to
     }
 
     pub(super) fn has_work(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Moves a send queue pair ahead without packets: within a long flow, or over whole calls.
 
 use super::SendQp;
-use crate::fabric::nic::NicRules;
+use crate::device::cc::Skipped;
 use crate::units::Time;
 
 /// The flow that a queue pair is sending.
@@ -41,11 +41,6 @@ pub(crate) struct SkippedCalls {
 }
 
 impl SendQp {
-    /// Whether congestion control holds its rate down.
-    pub fn is_slowed(&self) -> bool {
-        self.cc.next_increase() != Time::NEVER
-    }
-
     /// Whether it has flows to send, or to have acknowledged.
     pub fn is_busy(&self) -> bool {
         !self.queue.is_empty()
@@ -62,7 +57,7 @@ impl SendQp {
     }
 
     /// `None` if there is nothing new to send, or if the queue pair cannot be held.
-    pub fn long_flow(&self) -> Option<LongFlow> {
+    pub fn long_flow(&self, is_slowed: bool) -> Option<LongFlow> {
         let is_in_order = self.is_plain && self.psn == self.sent_psn && self.failed.is_none();
         let request = self.queue.get(self.current).filter(|_| is_in_order)?;
         Some(LongFlow {
@@ -70,7 +65,7 @@ impl SendQp {
             packets: request.end().psn - request.first.psn,
             skippable: request.end().psn - self.psn - 1,
             has_next: self.current + 1 < self.queue.len(),
-            is_slowed: self.is_slowed(),
+            is_slowed,
         })
     }
 
@@ -88,7 +83,8 @@ impl SendQp {
         self.depth = 0;
     }
 
-    pub fn resume(&mut self, now: Time, by: Advance, rules: &NicRules) {
+    /// Returns what its congestion control has yet to pass through.
+    pub fn resume(&mut self, by: Advance) -> Skipped {
         self.depth = by.depth;
         for psn in [&mut self.psn, &mut self.sent_psn, &mut self.acked_psn] {
             *psn += by.packets;
@@ -99,22 +95,26 @@ impl SendQp {
             self.message = position.message;
             self.message_left = if offset == 0 { 0 } else { request.transfer.size - offset };
         }
-        if by.is_congested {
-            self.cc.postpone(by.held_since, now, rules);
-        } else {
-            let frame = self.framing.data(self.path_mtu, false, false);
-            self.cc.on_skipped([by.held_since, now], by.packets, frame, rules);
+        Skipped {
+            since: by.held_since,
+            frames: if by.is_congested { 0 } else { by.packets },
+            frame: self.framing.data(self.path_mtu, false, false),
+            congested_from: by.is_congested.then_some(by.held_since),
         }
     }
 
-    pub fn bridge(&mut self, now: Time, calls: SkippedCalls, rules: &NicRules) {
-        if self.queue.is_empty() {
-            let since = calls.since.max(self.last_start);
-            let marked_from = now - (now - since).scaled(calls.marked_share);
-            let frames = calls.unmarked_bytes / u64::from(self.path_mtu);
-            let frame = self.framing.data(self.path_mtu, false, false);
-            self.cc.on_skipped([since, marked_from], frames, frame, rules);
-            self.cc.postpone(marked_from, now, rules);
+    /// When its last packet began, or `None` while it has flows.
+    pub fn idle_since(&self) -> Option<Time> {
+        self.queue.is_empty().then_some(self.last_start)
+    }
+
+    /// What its congestion control has to pass through for `calls`, from `since` to `now`.
+    pub fn skipped_in(&self, calls: SkippedCalls, [since, now]: [Time; 2]) -> Skipped {
+        Skipped {
+            since,
+            frames: calls.unmarked_bytes / u64::from(self.path_mtu),
+            frame: self.framing.data(self.path_mtu, false, false),
+            congested_from: Some(now - (now - since).scaled(calls.marked_share)),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::scenario::values::Space;
 use crate::scenario::{decode, path};
 
 /// Keys that describe the hardware or the model, which no configuration sets.
-const HARDWARE_KEYS: [&str; 23] = [
+const HARDWARE_KEYS: [&str; 24] = [
     "guaranteed",
     "profile",
     "latency",
@@ -29,6 +29,7 @@ const HARDWARE_KEYS: [&str; 23] = [
     "qp_message_rate",
     "cnp_delay",
     "cnp_scope",
+    "rate_scope",
     "rpg_byte_reset_unit",
     "paper",
     "receive.rate",

@@ -79,6 +79,12 @@ impl Host {
             "roce_cc_legacy_dcqcn" => firmware.is_legacy_dcqcn = Some(firmware_number(value)? > 0),
             "user_programmable_cc" => firmware.is_programmable = Some(firmware_number(value)? > 0),
             "roce_cc_prio_mask" => firmware.priority_mask = Some(firmware_number(value)? as u8),
+            // 0 is the device's default, 1 the destination, 2 the queue pair and 3 the 5-tuple.
+            "roce_cc_shaper_coalesce" => match firmware_number(value)? {
+                0 => {}
+                1 => firmware.dcqcn["rate_scope"] = "destination".into(),
+                _ => firmware.dcqcn["rate_scope"] = "qp".into(),
+            },
             _ if let Some(knob) = of_first_port.and_then(knob) => {
                 firmware.dcqcn[knob] = firmware_number(value)?.into()
             }
