@@ -1,14 +1,15 @@
 //! `rocelab calibrate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::batch::Batch;
+use super::dialect::DialectArguments;
 use super::input::Changes;
 use super::slurm::{SlurmArguments, SlurmArray};
 use super::status::ExitStatus;
-use super::{command_line, trials};
+use super::{command_line, terminal, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
 use crate::experiment::trial::Runner;
@@ -48,6 +49,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1)]
     search_seed: u64,
     #[command(flatten)]
+    dialect: DialectArguments,
+    #[command(flatten)]
     batch: Batch,
     #[command(flatten)]
     slurm: SlurmArguments,
@@ -56,8 +59,8 @@ pub(super) struct Arguments {
 pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { changes, batch, .. } = arguments;
     let inputs = Vec::from_iter(arguments.scenarios.iter().map(PathBuf::as_path));
-    let mut scenarios =
-        inputs.iter().map(|file| changes.load(file)).collect::<Result<Vec<_>, _>>()?;
+    let load = |file: &&Path| arguments.dialect.apply(changes.load(file)?);
+    let mut scenarios = inputs.iter().map(load).collect::<Result<Vec<_>, _>>()?;
     let axes = Axis::parse_all(&arguments.vary, &mut scenarios)?;
     let options = Options {
         budget: arguments.budget.unwrap_or(200 * scenarios.len() as u64),
@@ -68,6 +71,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         axes: &axes,
         constraints: &arguments.constraint,
         objective: arguments.objective.as_deref(),
+        on_note: &|note| terminal::note(&format!("note: {}", terminal::sanitised(note))),
     };
     let scenario_names = names::calibrated_scenarios(scenarios.len());
     let mut folder = batch.folder_with(OutputKind::Calibration, scenario_names.clone())?;

@@ -7,6 +7,7 @@ mod check;
 mod command_line;
 mod compare;
 mod describe;
+mod dialect;
 mod diff;
 mod evaluate;
 mod export;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::decode::{json, section};
+use super::dialect::SwitchDialect;
 use super::error::Error;
 use super::fast::Fast;
 use super::fault::Fault;
@@ -54,6 +55,9 @@ pub(crate) struct Document<T = Topology, W = Workload> {
     /// Whether the settings are real devices' whole ones, as `include` makes them. Then `check` passes over those that this traffic leaves idle.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deployed: bool,
+    /// The configuration syntax of the switches, as `import` records it. `calibrate` keeps to values that they can hold, and `ticket` writes for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dialects: Vec<SwitchDialect>,
     /// The traffic. Workloads run at the same time.
     pub workloads: Vec<W>,
     /// Rate limits that workloads share.
@@ -163,6 +167,7 @@ impl Document {
             nic: raw.nic,
             overrides: raw.overrides,
             deployed: raw.deployed,
+            dialects: raw.dialects,
             workloads: raw
                 .workloads
                 .into_iter()
@@ -188,6 +193,7 @@ impl Document {
         for (key, count, limit) in [
             ("workloads", self.workloads.len(), limits::WORKLOADS),
             ("overrides", self.overrides.len(), limits::OVERRIDES),
+            ("dialects", self.dialects.len(), limits::OVERRIDES),
             ("tenants", self.tenants.len(), limits::WORKLOADS),
             ("faults", self.faults.len(), limits::FAULTS),
             ("expect", self.expect.len(), limits::EXPECTATIONS),

@@ -261,6 +261,7 @@ impl Draft {
             "switch",
             "nic",
             "overrides",
+            "dialects",
             "workloads",
             "telemetry",
             "expect",

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::dialect::SwitchDialect;
 use super::error::Error;
 use super::routing::Routing;
 use super::source::Source;
@@ -24,6 +25,8 @@ struct File {
     overrides: Vec<Value>,
     #[serde(default)]
     traffic: Traffic,
+    #[serde(default)]
+    dialects: Vec<SwitchDialect>,
 }
 
 /// What workloads have unless they give their own.
@@ -49,6 +52,7 @@ struct Included {
     /// The name of the file that each override came from.
     origins: Vec<String>,
     traffic: Map<String, Value>,
+    dialects: Vec<SwitchDialect>,
 }
 
 impl Included {
@@ -68,6 +72,7 @@ impl Included {
         }
         self.origins.extend(file.overrides.iter().map(|_| name.to_owned()));
         self.overrides.extend(file.overrides);
+        self.dialects.extend(file.dialects);
         if let Value::Object(keys) = json(&file.traffic) {
             self.traffic.extend(keys.into_iter().filter(|(_, value)| !value.is_null()));
         }
@@ -95,6 +100,9 @@ impl Included {
         let workloads = whole.get_mut("workloads").and_then(Value::as_array_mut);
         for workload in workloads.into_iter().flatten().filter_map(Value::as_object_mut) {
             self.give_traffic(workload);
+        }
+        if !self.dialects.is_empty() && scenario.get("dialects").is_none() {
+            whole["dialects"] = json(&self.dialects);
         }
         whole["deployed"] = scenario.get("deployed").cloned().unwrap_or(true.into());
         Ok(whole)

@@ -4,6 +4,7 @@ mod commented;
 mod data_file;
 pub(crate) mod dcqcn;
 mod decode;
+pub(crate) mod dialect;
 mod document;
 mod draft;
 mod error;

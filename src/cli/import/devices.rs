@@ -101,7 +101,7 @@ pub(super) fn import(
     import_settings(
         dialect,
         &switch.files,
-        &Hardware { profile: switch.profile, rate: switch.rate, fill_base },
+        &Hardware { profile: switch.profile, rate: switch.rate, fill_base, lossless_percent: None },
         account,
     )
 }
@@ -182,7 +182,7 @@ fn import_settings(
         sources.extend(&shared);
         configs.push((name, devices::read(dialect, &sources, hardware, account)?));
     }
-    let settings = settings::settings_file(dialect, &configs, account)
+    let settings = settings::settings_file(dialect, hardware, &configs, account)
         .map_err(|error| in_file(error, &files[0]))?;
     Ok((names::SETTINGS, settings))
 }

@@ -3,41 +3,18 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
+pub(super) use super::knob::{GridPoint, Knob};
+use super::knob::{knob, setting_text, sorted};
+use super::ladders::{ALPHA, NVIDIA_DCQCN, PAPER_DCQCN, PMAX, XOFF, ecn_thresholds};
+use super::limits::{Limits, Origin};
 use super::prefixes::{nic_prefixes, tier_prefix, tiers};
-use crate::experiment::axis::{Axis, SettingUnit, same_value};
+use crate::experiment::axis::{Axis, SettingUnit};
 use crate::fabric::Fabric;
 use crate::scenario::path;
 use crate::topology::NodeId;
 use crate::traffic::Program;
 use crate::{Error, Scenario};
-
-/// An index into each knob's values.
-pub(super) type GridPoint = Vec<usize>;
-
-/// One setting, and the values that it may take.
-#[derive(Debug, Clone)]
-pub(super) struct Knob {
-    /// The setting's key in each scenario, or `None` in one that lacks the tier.
-    pub keys: Vec<Option<String>>,
-    pub values: Vec<String>,
-    /// The first scenario's value, if that is known.
-    pub current: Option<String>,
-}
-
-impl Knob {
-    fn current_index(&self) -> Option<usize> {
-        self.values.iter().position(|value| {
-            self.current.as_deref().is_some_and(|current| same_value(value, current))
-        })
-    }
-
-    /// The key in the first scenario that has the setting.
-    pub fn label(&self) -> &str {
-        self.keys.iter().flatten().next().expect("some scenario has the setting")
-    }
-}
 
 #[derive(Debug, Default)]
 pub(super) struct SearchSpace {
@@ -48,38 +25,21 @@ pub(super) struct SearchSpace {
     pub uneven: IndexMap<String, IndexMap<String, Vec<String>>>,
     /// Pairs of knobs, Kmin and Kmax, of which the first must not be above the second.
     ordered: Vec<[usize; 2]>,
+    /// What the devices make of the knobs.
+    limits: Limits,
 }
-
-// The default ladders.
-const KMIN: &str = "10KB 20KB 40KB 80KB 160KB 320KB 640KB 1.28MB 2.56MB";
-const KMAX: &str = "40KB 80KB 160KB 320KB 640KB 1.28MB 2.56MB 5.12MB 10.24MB";
-const PMAX: &str = "1% 2% 5% 10% 20% 50% 100%";
-const ALPHA: &str = "0.015625 0.03125 0.0625 0.125 0.25 0.5 1 2 4";
-const XOFF: &str = "50KB 100KB 200KB 400KB 800KB 1.6MB 3.2MB";
-const NVIDIA_DCQCN: [(&str, &str); 5] = [
-    ("rpg_time_reset", "20 50 100 300 600"),
-    ("rpg_ai_rate", "5 20 50 200 1000"),
-    ("rate_reduce_monitor_period", "4 10 25 50 100"),
-    ("rpg_min_dec_fac", "50 65 80 90 95"),
-    ("rpg_min_rate", "1 100 1000 5000"),
-];
-const PAPER_DCQCN: [(&str, &str); 4] = [
-    ("paper.increase_timer", "20us 55us 100us 300us"),
-    ("paper.rate_ai", "40Mbps 100Mbps 400Mbps 1Gbps"),
-    ("paper.cnp_interval", "10us 25us 50us 100us"),
-    ("paper.min_rate", "100Mbps 1Gbps 5Gbps"),
-];
 
 impl SearchSpace {
     /// The knobs that `--vary` names.
-    pub fn from_axes(axes: &[Axis], scenarios: &[Scenario]) -> Self {
+    pub fn from_axes(axes: &[Axis], scenarios: &[Scenario]) -> Result<Self, Error> {
         let resolved = crate::scenario::json(&scenarios[0].document);
         let knob = |axis: &Axis| Knob {
             keys: vec![Some(axis.key.clone()); scenarios.len()],
             values: sorted(axis.values.clone()),
             current: path::get(&resolved, &axis.key.to_lowercase()).and_then(setting_text),
         };
-        Self { knobs: axes.iter().map(knob).collect(), ..Self::default() }.with_ecn_pairs()
+        let space = Self { knobs: axes.iter().map(knob).collect(), ..Self::default() };
+        space.on_devices(scenarios, Origin::Asked)
     }
 
     /// The default knobs: the ECN, PFC and buffer settings of each tier, on the lossless priorities
@@ -104,11 +64,12 @@ impl SearchSpace {
             ));
             let settings = fabric.settings_of(nodes[0]);
             let first_knob = space.knobs.len();
+            let thresholds = ecn_thresholds(fabric, nodes[0]);
             for priority in &priorities {
                 let knob = |key: &str, ladder: &str| {
                     knob(&prefixes, &settings, &format!("queues.{priority}.{key}"), ladder)
                 };
-                space.add_queue(knob, with_dcqcn || dcqcn.enabled.0);
+                space.add_queue(knob, &thresholds, with_dcqcn || dcqcn.enabled.0);
             }
             space.note_uneven(first_knob, fabric, nodes);
         }
@@ -134,14 +95,19 @@ impl SearchSpace {
                 "run `rocelab check`, or name the knobs with --vary",
             ));
         }
-        Ok(space.with_ecn_pairs())
+        space.on_devices(scenarios, Origin::Default)
     }
 
-    fn add_queue(&mut self, knob: impl Fn(&str, &str) -> Knob, uses_ecn: bool) {
+    fn add_queue(
+        &mut self,
+        knob: impl Fn(&str, &str) -> Knob,
+        [kmin, kmax]: &[String; 2],
+        uses_ecn: bool,
+    ) {
         if uses_ecn {
             self.knobs.extend([
-                knob("ecn.kmin", KMIN),
-                knob("ecn.kmax", KMAX),
+                knob("ecn.kmin", kmin),
+                knob("ecn.kmax", kmax),
                 knob("ecn.pmax", PMAX),
             ]);
             self.enable(knob("ecn.enabled", ""));
@@ -189,7 +155,9 @@ impl SearchSpace {
         );
     }
 
-    fn with_ecn_pairs(mut self) -> Self {
+    /// Keeps the knobs to values that their devices can hold, and pairs each Kmin with its Kmax.
+    fn on_devices(mut self, scenarios: &[Scenario], origin: Origin) -> Result<Self, Error> {
+        self.limits = Limits::apply(&mut self.knobs, scenarios, origin)?;
         for (low, knob) in self.knobs.iter().enumerate() {
             let kmax = knob.label().strip_suffix("kmin").map(|stem| format!("{stem}kmax"));
             self.ordered.extend(
@@ -199,17 +167,30 @@ impl SearchSpace {
                     .map(|high| [low, high]),
             );
         }
-        self
+        Ok(self)
     }
 
-    /// Rules out a point whose Kmin is above its Kmax, without building it.
+    /// What the devices' limits did to the knobs, for the user.
+    pub fn notes(&self) -> &[String] {
+        &self.limits.notes
+    }
+
+    /// A knob's value at `point`. On Junos, that of Kmin or Kmax depends on the point's alpha.
+    pub fn value(&self, point: &GridPoint, knob: usize) -> &str {
+        self.limits.value(point, knob).unwrap_or(&self.knobs[knob].values[point[knob]])
+    }
+
+    /// Rules out a point that a device cannot hold, or whose Kmin is above its Kmax.
     pub fn allows(&self, point: &GridPoint) -> bool {
-        let read = |knob: usize| SettingUnit::read(&self.knobs[knob].values[point[knob]]);
-        self.ordered.iter().all(|&[low, high]| {
-            read(low)
-                .zip(read(high))
-                .is_none_or(|(low, high)| low.1.shared(high.1).is_none() || low.0 <= high.0)
-        })
+        let read = |knob: usize| SettingUnit::read(self.value(point, knob));
+        let is_ordered = |&[kmin, kmax]: &[usize; 2]| {
+            read(kmin).zip(read(kmax)).is_none_or(|(low, high)| {
+                low.1.shared(high.1).is_none()
+                    || low.0 < high.0
+                    || low.0 == high.0 && !self.limits.needs_ramp(&self.knobs[kmin])
+            })
+        };
+        self.limits.allows(point) && self.ordered.iter().all(is_ordered)
     }
 
     /// The point of the current settings, if the ladders have them.
@@ -229,9 +210,11 @@ impl SearchSpace {
 
     /// Each knob with its value at `point`, after the fixed ones.
     pub fn settings(&self, point: &GridPoint) -> Vec<(&Knob, &str)> {
-        let chosen =
-            self.knobs.iter().zip(point).map(|(knob, &index)| (knob, knob.values[index].as_str()));
-        self.fixed.iter().map(|knob| (knob, knob.values[0].as_str())).chain(chosen).collect()
+        let fixed = self.fixed.iter().map(|knob| (knob, knob.values[0].as_str()));
+        let chosen = (0..point.len()).map(|knob| (&self.knobs[knob], self.value(point, knob)));
+        let mut settings = Vec::from_iter(fixed.chain(chosen));
+        self.limits.add_followers(point, &mut settings);
+        settings
     }
 }
 
@@ -251,41 +234,4 @@ fn lossless_data_priorities(
         }
     }
     Ok(priorities)
-}
-
-fn numeric_value(text: &str) -> f64 {
-    SettingUnit::read(text).map_or(f64::INFINITY, |read| read.0)
-}
-
-/// Sorts numbers in rising order, and puts words after them in the order given.
-fn sorted(mut values: Vec<String>) -> Vec<String> {
-    values.sort_by(|a, b| numeric_value(a).total_cmp(&numeric_value(b)));
-    values
-}
-
-fn setting_text(value: &Value) -> Option<String> {
-    (!value.is_null()).then(|| value.as_str().map_or(value.to_string(), String::from))
-}
-
-/// A knob whose ladder is `defaults` and the current value. That value replaces any default within
-/// a fifth of it, except for `rpg_min_dec_fac`, whose defaults lie closer together than that.
-fn knob(prefixes: &[Option<String>], settings: &Value, key: &str, defaults: &str) -> Knob {
-    let current = path::get(settings, key).and_then(setting_text);
-    let is_apart = |value: &&str| {
-        current.as_deref().is_none_or(|current| {
-            !(0.8..1.2).contains(&(numeric_value(value) / numeric_value(current)))
-                || key.ends_with("fac") && *value != current
-        })
-    };
-    let values = defaults
-        .split_whitespace()
-        .filter(is_apart)
-        .map(String::from)
-        .chain(current.clone())
-        .collect();
-    Knob {
-        keys: prefixes.iter().map(|prefix| Some(format!("{}.{key}", prefix.as_ref()?))).collect(),
-        values: sorted(values),
-        current,
-    }
 }

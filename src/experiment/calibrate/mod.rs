@@ -2,7 +2,11 @@
 //! saw.
 
 mod calibrator;
+mod holdable;
+mod knob;
 mod knobs;
+mod ladders;
+mod limits;
 mod outcome;
 mod prefixes;
 mod region;
@@ -29,7 +33,6 @@ const MIN_POINTS: u64 = 6;
 const CONFIRMATION_SEEDS: u64 = 3;
 const SHORTLISTED: usize = 3;
 
-#[derive(Debug)]
 pub(crate) struct Options<'a> {
     /// The limit on all runs, the held-out ones too.
     pub budget: u64,
@@ -41,6 +44,8 @@ pub(crate) struct Options<'a> {
     pub axes: &'a [Axis],
     pub constraints: &'a [String],
     pub objective: Option<&'a str>,
+    /// Callback before the search, for each thing that the devices' limits did to its knobs.
+    pub on_note: &'a (dyn Fn(&str) + Sync),
 }
 
 /// Three disjoint sets of seeds.
@@ -71,8 +76,9 @@ pub(crate) fn calibrate(
     let space = if options.axes.is_empty() {
         SearchSpace::by_tier(scenarios, options.with_dcqcn)?
     } else {
-        SearchSpace::from_axes(options.axes, scenarios)
+        SearchSpace::from_axes(options.axes, scenarios)?
     };
+    space.notes().iter().for_each(|note| (options.on_note)(note));
     let points = affordable_points(scenarios.len() as u64, options)?;
     runner.announce(&costs);
     runner.add_planned(options.budget as usize);
@@ -202,7 +208,7 @@ fn knob_reports(
             knob.values.iter().find(|value| same_value(value, current)).unwrap_or(current).clone()
         }),
         switches_by_value: search.space.uneven.get(knob.label()).cloned().unwrap_or_default(),
-        best: knob.values[point[index]].clone(),
+        best: search.space.value(point, index).into(),
         safe: region.as_ref().map(|region| {
             [region[index].start(), region[index].end()].map(|&end| knob.values[end].clone())
         }),

@@ -161,6 +161,7 @@ impl CaseEvaluator<'_> {
             held_out: 2,
             search_seed: seed,
             with_dcqcn: false,
+            on_note: &|_| {},
             axes: &[],
             constraints: &constraints,
             objective: self.options.objective,

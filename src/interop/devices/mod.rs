@@ -7,10 +7,11 @@
 //!
 //! 1. `common`, `shares` and `wrapped`: the types and syntax that vendors share.
 //! 2. `eos`, `junos`, `nic`, `nvue`, `nxos` and `sonic`: a folder for each vendor.
-//! 3. `dispatch`: chooses a vendor by dialect.
+//! 3. `dialects` and `dispatch`: find a switch's dialect, and choose a vendor by it.
 //! 4. `settings` and `export`: what an import and an export write.
 
 mod common;
+mod dialects;
 mod dispatch;
 mod eos;
 pub(crate) mod export;
@@ -25,5 +26,6 @@ mod wrapped;
 
 pub(crate) use common::words::{natural_key, numbered_lines, without_prompt};
 pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};
+pub(crate) use dialects::dialects_by_node;
 pub(crate) use dispatch::{hostname, read};
 pub(crate) use nic::{NcclEnvironment, tos_warning};

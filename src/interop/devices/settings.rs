@@ -3,12 +3,13 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::common::{Dialect, ImportAccount, ImportedDevice, resolve_settings};
+use super::common::{Dialect, Hardware, ImportAccount, ImportedDevice, resolve_settings};
+use super::dialects;
 use crate::analysis::list_first_few;
 use crate::scenario::Error;
 
 /// The patch that takes full settings from `from` to `to`.
-fn difference(from: &Value, to: &Value) -> Map<String, Value> {
+pub(crate) fn difference(from: &Value, to: &Value) -> Map<String, Value> {
     let mut patch = Map::new();
     for (key, value) in to.as_object().into_iter().flatten() {
         // A patch with a new alpha removes the fixed limit beside it, so the limit is repeated.
@@ -30,11 +31,15 @@ fn difference(from: &Value, to: &Value) -> Map<String, Value> {
 /// `None` if it stands for all.
 pub(crate) fn settings_file(
     dialect: Dialect,
+    hardware: &Hardware,
     devices: &[(Option<String>, ImportedDevice)],
     account: &mut ImportAccount,
 ) -> Result<Value, Error> {
     let section = if dialect == Dialect::Nic { "nic" } else { "switch" };
     let mut file = json!({ "version": 1 });
+    if dialect != Dialect::Nic {
+        file["dialects"] = dialects::imported(dialect, hardware, devices);
+    }
     // The nodes of each override, by its interfaces and its patch, so that alike nodes share one.
     let mut overrides = IndexMap::<(Value, Value), Vec<&str>>::new();
     for (nodes, device) in devices {

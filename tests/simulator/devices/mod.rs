@@ -1,5 +1,6 @@
 //! Real devices' files in and out. The fixtures are small enough to work out by hand.
 
+mod candidates;
 mod counters;
 mod eos_nxos;
 mod export;

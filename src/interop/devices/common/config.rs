@@ -10,12 +10,12 @@ use std::str::FromStr;
 use indexmap::{IndexMap, IndexSet};
 
 use super::account::ImportAccount;
-use super::dialect::Dialect;
 use super::hardware::MAX_PORTS;
 use super::location::{Location, error_at};
 use super::options::Understood;
 use super::words::{ParseResult, number};
 use crate::scenario::Error;
+use crate::scenario::dialect::Dialect;
 
 const MAX_STATEMENTS: usize = 500_000;
 /// This limit is lower because removing a statement scans its whole context.

@@ -29,6 +29,8 @@ pub(crate) struct ImportedDevice {
     pub routing: Value,
     /// For a host, the keys that its workloads have unless they give their own.
     pub traffic: Value,
+    /// For Junos, the lossless partition's percentage of the buffer.
+    pub lossless_percent: Option<u8>,
 }
 
 /// Ports that have the same settings, each with its index in the device and its name.

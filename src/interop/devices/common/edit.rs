@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::config::{Config, Edit, starts_with_words, to_context};
-use super::dialect::Dialect;
+use crate::scenario::dialect::Dialect;
 
 impl Config {
     /// Makes `new` the only statements of a context that begin with `prefix`.

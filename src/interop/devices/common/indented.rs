@@ -6,12 +6,12 @@
 use std::rc::Rc;
 
 use super::config::{Config, ConfigContext, starts_with_words};
-use super::dialect::Dialect;
 use super::interfaces::full_name;
 use super::location::{Location, error_at};
 use super::pasted::{self, Line};
 use super::vocabulary::{bears_on_qos, is_private};
 use super::words::expand_interfaces;
+use crate::scenario::dialect::Dialect;
 use crate::scenario::{Error, Source};
 
 /// The starts of common lines that open a section which no reader uses.

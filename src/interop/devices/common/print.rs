@@ -1,8 +1,8 @@
 //! A line-based configuration, or its edits, as text for the device.
 
 use super::config::{Config, ConfigContext, Edit, to_context};
-use super::dialect::Dialect;
 use super::words::natural_key;
+use crate::scenario::dialect::Dialect;
 
 /// A command with the context in which it is given.
 type Command = (ConfigContext, String);

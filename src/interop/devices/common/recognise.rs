@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::dialect::Dialect;
 use super::words::{numbered_lines, without_prompt};
 use crate::interop::rows::in_file;
+use crate::scenario::dialect::Dialect;
 use crate::scenario::{Error, Source};
 
 /// A system's name, its importer if it has one, and the starts of lines that are typical of it.

@@ -48,6 +48,10 @@ impl EffectiveSettings {
         effective
     }
 
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
     /// The keys that `other` has with another value, each with this value and that one.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = [&'a String; 3]> {
         self.0.iter().filter_map(|(key, value)| {

@@ -44,9 +44,6 @@ pub(super) fn export_host(
         old.as_ref().map(|(old, device)| (old, &device.traffic)),
         (&new, &traffic),
     ));
-    if !request.from.is_empty() {
-        notes.extend(nic::caveats(request.from, &text)?);
-    }
     notes.extend(nic::caveats(request.from, &text)?);
     let exported = Source::new("the export", &text)?;
     let (reached, _) = read(&Vec::from_iter(

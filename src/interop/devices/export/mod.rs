@@ -3,6 +3,7 @@
 mod caveats;
 mod difference;
 mod host;
+mod probe;
 mod request;
 mod routing;
 mod sonic;
@@ -10,6 +11,7 @@ mod switch;
 mod targets;
 
 use indexmap::IndexSet;
+pub(crate) use probe::Probe;
 pub(crate) use request::ExportRequest;
 
 use self::caveats::with_caveats;

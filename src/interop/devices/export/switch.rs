@@ -7,6 +7,7 @@ use super::sonic;
 use super::targets::{Targets, changes_to_reach, port_targets};
 use crate::fabric::Fabric;
 use crate::interop::devices::common::{Dialect, Hardware, ImportAccount, ImportedDevice};
+use crate::interop::devices::dialects::dialects_by_node;
 use crate::interop::devices::dispatch::{SwitchConfig, default_port_name, skeleton};
 use crate::scenario::{Error, Source, decode};
 use crate::topology::{NodeId, PortId, is_same_interface};
@@ -21,7 +22,14 @@ pub(super) fn export_switch(
     let dialect = request.dialect;
     let topology = &fabric.topology;
     let profile = decode(&fabric.settings_of(node)["profile"])?;
-    let hardware = Hardware { profile, rate: request.rate, fill_base: request.fill_base };
+    let recorded = dialects_by_node(&request.document.dialects, topology)?.get(&node).copied();
+    let recorded = Hardware::of(profile, recorded.filter(|entry| entry.dialect == dialect));
+    let hardware = Hardware {
+        profile,
+        rate: request.rate.or(recorded.rate),
+        fill_base: request.fill_base.or(recorded.fill_base),
+        lossless_percent: None,
+    };
     let is_from_scratch = request.from.is_empty();
     let names = port_names(request, fabric, node, notes)?;
     let blank = Source::new("the export", &skeleton(dialect, &names))?;
@@ -120,7 +128,7 @@ fn uplinks(
 }
 
 /// Each priority's largest headroom on any port of the switch, in bytes.
-fn largest_headroom(fabric: &Fabric, node: NodeId) -> [u64; 8] {
+pub(super) fn largest_headroom(fabric: &Fabric, node: NodeId) -> [u64; 8] {
     let plan = fabric.switch(node);
     std::array::from_fn(|priority| {
         plan.ports

@@ -81,6 +81,11 @@ impl SharedBuffer {
         }
     }
 
+    /// The smaller of the two lossless partitions.
+    pub fn lossless_percent(&self) -> Option<u8> {
+        self.ingress_lossless.into_iter().chain(self.egress_lossless).min()
+    }
+
     /// The base of a queue's fill levels: `--fill-base`, or else the dynamic limit that the queue has
     /// when it alone is congested. PFC sets a lossless queue's limit, from one slice's pool.
     pub fn fill_base(
@@ -98,7 +103,7 @@ impl SharedBuffer {
         let chip: Switch =
             decode(&profile::device("switch", json(&hardware.profile))).expect("a built-in device");
         let (kind, percent, slices, alpha) = if is_lossless {
-            let percent = self.ingress_lossless.into_iter().chain(self.egress_lossless).min();
+            let percent = self.lossless_percent().or(hardware.lossless_percent);
             let alpha = self.pause_alpha.unwrap_or(chip.queues[ROCE_PRIORITY].pfc.alpha.0);
             ("lossless", percent, chip.buffer.slices.0, alpha)
         } else {

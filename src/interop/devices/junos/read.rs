@@ -44,6 +44,7 @@ pub(crate) fn read(
     let mut device = ImportedDevice::default();
     let buffer = SharedBuffer::read(config, hardware)?;
     buffer.set_pools(hardware, &mut device.global, account);
+    device.lossless_percent = buffer.lossless_percent();
     device.routing = read_routing(config, account)?;
     config.read_value(&[APPLIED_GROUPS], "");
     let mut ports = port_names(config);
