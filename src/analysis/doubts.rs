@@ -79,6 +79,13 @@ pub(crate) fn doubts(scenario: &Scenario) -> Vec<Doubt> {
 pub(crate) struct World(pub IndexMap<String, String>);
 
 impl World {
+    /// The doubt in which the two worlds differ, if there is just one.
+    pub fn only_difference<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+        let keys = self.0.keys().chain(other.0.keys().filter(|key| !self.0.contains_key(*key)));
+        let mut differing = keys.filter(|key| self.0.get(*key) != other.0.get(*key));
+        differing.next().filter(|_| differing.next().is_none()).map(String::as_str)
+    }
+
     /// `scenario` in this world. A value that it gives, or has made moot, stays as it is.
     pub fn apply(&self, scenario: &Scenario) -> Result<Scenario, Error> {
         if self.0.is_empty() {

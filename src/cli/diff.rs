@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::command_line;
 use super::input::Changes;
 use super::status::ExitStatus;
-use crate::experiment::diff::{self, Options};
+use crate::experiment::diff::{self, Options, UplinkFailures};
 use crate::scenario::values::Fraction;
 use crate::store::{JunitFile, OutputKind};
 use crate::{Error, report};
@@ -21,15 +21,27 @@ pub(super) struct Arguments {
     b: PathBuf,
     #[command(flatten)]
     changes: Changes,
-    /// The number of seeds on which to run both scenarios
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u64).range(2..=10_000))]
-    seeds: u64,
+    /// The number of seeds on which to run both scenarios [default: as many as decide every gated metric, up to 80]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=10_000))]
+    seeds: Option<u64>,
     /// How much worse a metric may get
     #[arg(long, value_name = "SHARE", default_value = "2%")]
     tolerance: Fraction,
-    /// Also compare with each single link between switches down
+    /// Fail if a gated metric is undecided, and may hide a regression
+    #[arg(long)]
+    strict: bool,
+    /// Fail unless the verdict holds whatever the assumed values really are
+    #[arg(long)]
+    robust: bool,
+    /// Take the assumed values as they are, which needs far fewer runs
+    #[arg(long, conflicts_with = "robust")]
+    no_doubts: bool,
+    /// Also compare with a single link between switches down, for one link of each class of like links
     #[arg(long)]
     uplink_failures: bool,
+    /// As --uplink-failures, for every link
+    #[arg(long)]
+    all_uplinks: bool,
     /// Another result key that must not regress, such as totals.peak_queue_bytes; may be repeated
     #[arg(long, value_name = "KEY")]
     metric: Vec<String>,
@@ -49,7 +61,13 @@ pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let options = Options {
         seeds: arguments.seeds,
         tolerance: arguments.tolerance.0,
-        uplink_failures: arguments.uplink_failures,
+        uplink_failures: match arguments.all_uplinks {
+            true => Some(UplinkFailures::All),
+            false => arguments.uplink_failures.then_some(UplinkFailures::Sampled),
+        },
+        is_strict: arguments.strict,
+        screens_doubts: !arguments.no_doubts,
+        must_be_robust: arguments.robust,
         metrics: &arguments.metric,
         accepted: &arguments.accept,
     };
@@ -62,6 +80,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<ExitStatus, Error> {
     junit.write(folder.as_mut(), &|file| report::diff_junit(&diff, file))?;
     let scenarios = [(inputs[0], &a), (inputs[1], &b)];
     let provenance = command_line::provenance(&scenarios, diff.seeds.clone(), None);
-    arguments.batch.finish(folder, &diff, Some(provenance), || report::diff(&diff))?;
-    Ok(ExitStatus::of(diff.passed))
+    let paths = inputs.map(|path| path.display().to_string());
+    let summary = || report::diff(&diff, [&paths[0], &paths[1]]);
+    arguments.batch.finish(folder, &diff, Some(provenance), summary)?;
+    Ok(ExitStatus::of(diff.passed && !diff.fails_as_dependent()))
 }

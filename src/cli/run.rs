@@ -7,14 +7,17 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 
+use super::batch::Batch;
 use super::input::Input;
 use super::status::ExitStatus;
 use super::{command_line, interrupt, terminal};
-use crate::results::{RunResult, Severity};
+use crate::experiment::doubt_ranges::{DoubtRanges, doubt_ranges};
+use crate::results::{RunResult, RunSummary, Severity};
 use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 use crate::units::{Bytes, Time};
-use crate::{Error, Progress, Simulation, report};
+use crate::{Error, Progress, Scenario, Simulation, report};
 
 #[derive(Debug, Args)]
 pub(super) struct Arguments {
@@ -35,12 +38,24 @@ pub(super) struct Arguments {
     /// List the assumed device values that the run relied on
     #[arg(long)]
     assumed: bool,
+    /// Also show how far the results move if the assumed values are wrong, which takes some dozens of runs
+    #[arg(long)]
+    doubts: bool,
     /// Capture a port's link, by number or neighbour (leaf0:3, leaf0:host3), to NODE_PORT.pcap in --out or the working directory
     #[arg(long, value_name = "NODE:PORT")]
     pcap: Vec<String>,
     /// The size limit of each capture
     #[arg(long, value_name = "SIZE", default_value = "64MB")]
     pcap_size: Bytes,
+}
+
+/// `result.json`, with what `--doubts` adds.
+#[derive(Serialize)]
+struct Outcome<'a> {
+    #[serde(flatten)]
+    result: &'a RunResult,
+    #[serde(flatten)]
+    ranges: &'a DoubtRanges,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
@@ -60,14 +75,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let folder = path.map(|path| OutputFolder::open(path, claim)).transpose()?;
     note_warnings_and_estimate(&simulation);
     let result = simulate(&mut simulation);
-    let json = store::json_text(&result);
-    let assumed = if arguments.assumed { report::assumed(&result) } else { String::new() };
+    let ranges = over_doubts(arguments, &scenario, &result)?;
+    let json = match &ranges {
+        Some(ranges) => store::json_text(&Outcome { result: &result, ranges }),
+        None => store::json_text(&result),
+    };
     // The result is stored even if it cannot be printed.
-    let printed = terminal::print(&if arguments.json {
-        json.clone()
-    } else {
-        report::summary(&result) + &assumed
-    });
+    let printed = match arguments.json {
+        true => terminal::print(&json),
+        false => terminal::print(&summary(arguments, &result, ranges.as_ref())),
+    };
     if let Some(mut folder) = folder {
         for &link in &links {
             let name = simulation.capture_name(link);
@@ -95,7 +112,27 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     }
     // The process is about to end, and freeing each queue pair would only delay that.
     std::mem::forget(simulation);
-    printed.map(|()| ExitStatus::of(result.passed()))
+    printed.map(|()| ExitStatus::of(result.passed() && ranges.is_some() == arguments.doubts))
+}
+
+/// `None` without `--doubts`, or after Ctrl-C.
+fn over_doubts(
+    arguments: &Arguments,
+    scenario: &Scenario,
+    result: &RunResult,
+) -> Result<Option<DoubtRanges>, Error> {
+    if !arguments.doubts || interrupt::is_set() {
+        return Ok(None);
+    }
+    let batch = Batch { threads: arguments.threads, out: None, force: false, json: false };
+    batch.run(|runner| doubt_ranges(runner, scenario, RunSummary::new(result)))
+}
+
+fn summary(arguments: &Arguments, result: &RunResult, ranges: Option<&DoubtRanges>) -> String {
+    let assumed = arguments.assumed.then(|| report::assumed(result));
+    let path = arguments.input.scenario.display().to_string();
+    let ranges = ranges.map(|ranges| report::doubt_ranges(ranges, &path));
+    report::summary(result) + &assumed.unwrap_or_default() + &ranges.unwrap_or_default()
 }
 
 /// Shows the audit's warnings and the run's cost before it starts, since it may be long and in vain.

@@ -17,6 +17,8 @@ pub(crate) mod describe;
 #[cfg(feature = "cli")]
 pub(crate) mod diff;
 #[cfg(feature = "cli")]
+pub(crate) mod doubt_ranges;
+#[cfg(feature = "cli")]
 pub(crate) mod evaluate;
 #[cfg(feature = "cli")]
 pub(crate) mod fit;

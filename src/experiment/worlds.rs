@@ -11,8 +11,8 @@ use crate::scenario::profile::Needs;
 use crate::{Scenario, Simulation};
 
 /// The least change that matters: of a time, as a share of it, and of a share, in points.
-const TIME_CHANGE: f64 = 0.05;
-const SHARE_CHANGE: f64 = 0.02;
+pub(super) const TIME_CHANGE: f64 = 0.05;
+pub(super) const SHARE_CHANGE: f64 = 0.02;
 /// The seeds that an alternative has had after each round. Only the undecided get the next round.
 const ROUNDS: [u64; 3] = [2, 4, 8];
 /// The most doubts that are combined with each other.
@@ -58,6 +58,11 @@ impl Screening {
     pub fn retain(&mut self, keep: impl Fn(&Doubt) -> bool) {
         self.doubts.retain(keep);
         self.strongest = vec![None; self.doubts.len()];
+    }
+
+    /// The runs of the first round of one probe, if every alternative needs them.
+    pub fn least_runs(&self) -> usize {
+        ROUNDS[0] as usize * self.doubts.iter().map(|doubt| doubt.values.len() - 1).sum::<usize>()
     }
 
     /// Tries on `probe` each alternative of the doubts that are not yet known to matter. A doubt
@@ -164,7 +169,7 @@ impl Screening {
 }
 
 /// Whether any of `runs` had the marks, CNPs or pauses that a doubt needs.
-fn occurs(needs: Option<Needs>, runs: &[RunSummary]) -> bool {
+pub(super) fn occurs(needs: Option<Needs>, runs: &[RunSummary]) -> bool {
     let total = match needs {
         None => return true,
         Some(Needs::Marks) => Total::EcnMarks,

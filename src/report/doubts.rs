@@ -1,7 +1,7 @@
 //! What to do about the doubts on which a verdict depends.
 
-use super::layout::{indented, sanitized, wrapped};
-use crate::analysis::doubts::Doubt;
+use super::layout::{indented, sanitized, short_key, wrapped};
+use crate::analysis::doubts::{Doubt, World};
 
 /// For each doubt that matters: its values, why it is one, and the settings that make it moot. Then
 /// the lab test, for the scenario whose path is `scenario`. It is empty if no doubt matters, and
@@ -38,4 +38,15 @@ fn describe(doubt: &Doubt) -> String {
         text += &format!(" Setting {} makes it moot.", Vec::from_iter(settings).join(" and "));
     }
     sanitized(&text)
+}
+
+/// The shortest name that tells `key` from the other `doubts`.
+pub(super) fn short_name(key: &str, doubts: &[Doubt]) -> String {
+    short_key(key, &Vec::from_iter(doubts.iter().map(|doubt| doubt.key.clone())))
+}
+
+/// A world's name in a table.
+pub(super) fn world_name(world: &World, doubts: &[Doubt]) -> String {
+    let settings = world.0.iter().map(|(key, value)| (short_name(key, doubts), value.clone()));
+    sanitized(&World(settings.collect()).to_string())
 }

@@ -244,13 +244,10 @@ pub(crate) fn evaluation_junit(evaluation: &Evaluation, file: &mut dyn Write) ->
         };
         let cases = evaluation.scenarios.iter().zip(&score.cases).map(|(scenario, case)| {
             let failure = case.runs.iter().find_map(|run| run.failure.clone());
-            TestCase {
-                name: scenario.name.clone(),
-                failure: failure.or(regression(Some(&scenario.name)).flatten()),
-            }
+            let failure = failure.or(regression(Some(&scenario.name)).flatten());
+            TestCase::new(scenario.name.clone(), failure)
         });
-        let overall =
-            regression(None).map(|failure| TestCase { name: ALL_SCENARIOS.into(), failure });
+        let overall = regression(None).map(|failure| TestCase::new(ALL_SCENARIOS.into(), failure));
         Suite { name: &score.name, cases: cases.chain(overall).collect() }
     });
     junit::write("rocelab evaluate", &Vec::from_iter(suites), file)

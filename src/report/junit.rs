@@ -16,6 +16,14 @@ pub(super) struct TestCase {
     pub name: String,
     /// Why the case failed, if it did.
     pub failure: Option<String>,
+    /// Why it neither passed nor failed.
+    pub skipped: Option<String>,
+}
+
+impl TestCase {
+    pub fn new(name: String, failure: Option<String>) -> Self {
+        Self { name, failure, skipped: None }
+    }
 }
 
 pub(super) fn write(title: &str, suites: &[Suite], file: &mut dyn Write) -> io::Result<()> {
@@ -31,32 +39,27 @@ fn write_suite(xml: &mut Writer<&mut dyn Write>, Suite { name, cases }: &Suite) 
     let name = &*sanitized(name);
     let tests = cases.len().to_string();
     let failures = cases.iter().filter(|case| case.failure.is_some()).count().to_string();
+    let skipped = cases.iter().filter(|case| case.skipped.is_some()).count().to_string();
     xml.create_element("testsuite")
         .with_attributes([("name", name), ("tests", &tests), ("failures", &failures)])
-        .write_inner_content(|xml| {
-            cases.iter().try_for_each(|case| {
-                write_case(xml, name, &sanitized(&case.name), case.failure.as_deref())
-            })
-        })
+        .with_attributes((skipped != "0").then_some(("skipped", &*skipped)))
+        .write_inner_content(|xml| cases.iter().try_for_each(|case| write_case(xml, name, case)))
         .map(drop)
 }
 
-fn write_case(
-    xml: &mut Writer<&mut dyn Write>,
-    suite: &str,
-    name: &str,
-    failure: Option<&str>,
-) -> io::Result<()> {
-    let case =
+fn write_case(xml: &mut Writer<&mut dyn Write>, suite: &str, case: &TestCase) -> io::Result<()> {
+    let name = &*sanitized(&case.name);
+    let element =
         xml.create_element("testcase").with_attributes([("classname", suite), ("name", name)]);
-    match failure {
-        Some(message) => case.write_inner_content(|xml| {
-            xml.create_element("failure")
+    let failure = case.failure.as_ref().map(|message| ("failure", message));
+    match failure.or(case.skipped.as_ref().map(|message| ("skipped", message))) {
+        Some((tag, message)) => element.write_inner_content(|xml| {
+            xml.create_element(tag)
                 .with_attribute(("message", &*sanitized(message)))
                 .write_empty()
                 .map(drop)
         }),
-        None => case.write_empty(),
+        None => element.write_empty(),
     }
     .map(drop)
 }

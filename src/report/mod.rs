@@ -8,7 +8,7 @@ mod chart;
 mod comparison;
 mod description;
 mod diff;
-#[allow(dead_code)]
+mod doubt_ranges;
 mod doubts;
 mod evaluation;
 mod fast;
@@ -34,6 +34,7 @@ pub(crate) use calibration::calibration;
 pub(crate) use comparison::comparison;
 pub(crate) use description::{description, starter};
 pub(crate) use diff::{diff, diff_junit};
+pub(crate) use doubt_ranges::doubt_ranges;
 pub(crate) use evaluation::{evaluation, evaluation_junit};
 pub(crate) use findings::{check, finding_headline};
 pub(crate) use fit::fit;

@@ -16,6 +16,7 @@ mod deployment;
 mod describe;
 mod devices;
 mod diff;
+mod diff_doubts;
 mod evaluate;
 mod fabrics;
 mod fast;

@@ -77,7 +77,10 @@ fn experiment_page(folder: &Path, provenance: &Provenance) -> Result<html::Page,
             .map(|sweep| html::sweep(&sweep)),
         names::DIFF => Some(read_stored::<Diff>(&file)?)
             .filter(|diff| !diff.conditions.is_empty())
-            .map(|diff| html::diff(&diff)),
+            .map(|diff| {
+                let path = |side: usize| provenance.scenarios.get(side).map_or("", |it| &it.name);
+                html::diff(&diff, [0, 1].map(path))
+            }),
         names::CALIBRATION => {
             let inputs = Vec::from_iter(
                 provenance.scenarios.iter().map(|scenario| PathBuf::from(&scenario.name)),
