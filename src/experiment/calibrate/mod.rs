@@ -3,12 +3,14 @@
 
 mod calibrator;
 mod holdable;
+mod improvement;
 mod knob;
 mod knobs;
 mod ladders;
 mod limits;
 mod outcome;
 mod prefixes;
+mod prior;
 mod region;
 mod search;
 mod surrogate;

@@ -32,7 +32,7 @@ impl Search<'_> {
             });
             in_region
                 .filter(|point| self.space.allows(point))
-                .all(|point| model.mean_at(&self.position(&point)) > 0.75)
+                .all(|point| model.mean_at(&self.prior.position(&point)) > 0.75)
         };
         let mut region = Vec::from_iter(centre.iter().map(|&index| index..=index));
         let mut grew = true;
@@ -66,9 +66,11 @@ impl Search<'_> {
             let pairs = draws.iter().map(|[point, other]| {
                 (point, [&point[..knob], &other[knob..=knob], &point[knob + 1..]].concat())
             });
-            let moves = pairs
-                .filter(|(a, b)| self.space.allows(a) && self.space.allows(b))
-                .map(|(a, b)| model.mean_at(&self.position(a)) - model.mean_at(&self.position(&b)));
+            let moves = pairs.filter(|(a, b)| self.space.allows(a) && self.space.allows(b)).map(
+                |(a, b)| {
+                    model.mean_at(&self.prior.position(a)) - model.mean_at(&self.prior.position(&b))
+                },
+            );
             moves.map(|moved| moved * moved).sum::<f64>()
         };
         let effects = Vec::from_iter((0..self.sizes.len()).map(effect));
@@ -105,7 +107,9 @@ impl Search<'_> {
         for (point, _) in self.ranked().into_iter().filter(|(_, score)| score.is_feasible()) {
             if chosen.len() < count
                 && chosen.iter().all(|other| {
-                    self.kernel.correlation(&self.position(other), &self.position(point)) < 0.75
+                    self.kernel
+                        .correlation(&self.prior.position(other), &self.prior.position(point))
+                        < 0.75
                 })
             {
                 chosen.push(point.clone());

@@ -1,23 +1,31 @@
-//! Chooses the points to run next, by expected improvement, and the point to recommend.
+//! The stages of the search, and the point to recommend.
 
 use indexmap::{IndexMap, IndexSet};
 use rand::RngExt;
-use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::knobs::{GridPoint, SearchSpace};
+use super::prior::Prior;
 use super::surrogate::{Kernel, Surrogate};
 use crate::experiment::goal::Score;
-use crate::experiment::grid::{latin_sample, point_at};
+use crate::experiment::grid::latin_sample;
 use crate::topology::hash::{self, Purpose, Random};
 
-/// Points within this share of the best are as good as it, and the safest of them is chosen.
+/// Points within this share of the best are as good as it, and the shallowest queue is chosen.
 pub(super) const TIE_MARGIN: f64 = 0.02;
-/// Points that run at once. It is fixed, so that the search is the same on any number of threads.
-const BATCH: usize = 4;
+/// Queues within this share of the shallowest, and a jumbo frame, are as shallow as it.
+const QUEUE_MARGIN: f64 = 0.1;
+const JUMBO_FRAME_BYTES: f64 = 9216.0;
+/// The most points whose neighbours are examined for one choice.
+const MAX_FINALISTS: usize = 12;
+/// The fewest and the most points that run at once. A batch does not depend on the threads, so
+/// neither does the search.
+const BATCH: [usize; 2] = [4, 64];
+/// The number of ECN thresholds that the search opens with.
+const RUNGS: usize = 4;
+/// The points at the start that are all conventional.
+const CONVENTIONAL_POINTS: usize = 12;
 /// The most points that the model is trained on, since its cost grows with their cube.
-const MAX_TRAINING_POINTS: usize = 200;
-/// The points whose expected improvement is computed in each round.
-const CANDIDATES: usize = 2000;
+const MAX_TRAINING_POINTS: usize = 80;
 
 /// The state of a Bayesian optimisation over a search space.
 pub(super) struct Search<'a> {
@@ -27,12 +35,19 @@ pub(super) struct Search<'a> {
     pub scores: IndexMap<GridPoint, Score>,
     /// Points that could not be built.
     pub refused: IndexSet<GridPoint>,
+    pub prior: Prior,
+    /// The kernel of the model of [`TrainingData::costs`].
     pub kernel: Kernel,
+    /// The kernels of the separate models of the objective and of the constraints.
+    pub objective_kernel: Kernel,
+    pub violation_kernel: Kernel,
     pub random: Random,
 }
 
-/// The points that have been run, as the model is trained on them.
+/// The points that have been run, the best first, as the model is trained on them.
 pub(super) struct TrainingData {
+    pub points: Vec<GridPoint>,
+    pub scores: Vec<Score>,
     pub positions: Vec<Vec<f64>>,
     pub costs: Vec<f64>,
     /// 1 for a feasible point, and otherwise 0.
@@ -41,47 +56,66 @@ pub(super) struct TrainingData {
 
 impl<'a> Search<'a> {
     pub fn new(space: &'a SearchSpace, seed: u64) -> Self {
-        let sizes = Vec::from_iter(space.knobs.iter().map(|knob| knob.values.len()));
+        let prior = Prior::new(space);
         Self {
             space,
-            kernel: Kernel::new(sizes.len()),
-            sizes,
+            sizes: space.knobs.iter().map(|knob| knob.values.len()).collect(),
             scores: IndexMap::new(),
             refused: IndexSet::new(),
+            kernel: Kernel::new(prior.length_scales()),
+            objective_kernel: Kernel::new(prior.length_scales()),
+            violation_kernel: Kernel::new(prior.length_scales()),
+            prior,
             random: hash::stream(seed, Purpose::Search, 1),
         }
     }
 
-    /// The points to run next, of a search of `points` in all: a few spread evenly, then those
-    /// that the model favours, and in the last third simplifications and neighbours of the choice.
+    /// The points to run next, of a search of `points` in all: an opening, then those that the
+    /// model favours, and in the last quarter variations of the choice.
     pub fn next_batch(&mut self, points: usize) -> Vec<GridPoint> {
         let tried = self.scores.len();
-        let count = BATCH.min(points - tried);
-        let initial_points = (2 * self.sizes.len()).max(8).min(points / 3 + 1);
-        let batch = match self.choice().filter(|_| 3 * (points - tried) <= points) {
-            _ if tried < initial_points => {
-                let current = self.space.current().filter(|point| self.is_new(point));
-                current
-                    .map_or_else(|| self.sample_evenly(initial_points - tried), |point| vec![point])
-            }
-            Some(choice) => {
-                let simpler =
-                    Some(self.simplifications(&choice)).filter(|points| !points.is_empty());
-                let near = simpler.unwrap_or_else(|| self.neighbours(&choice));
-                near.into_iter().filter(|point| self.is_new(point)).take(count).collect()
-            }
-            None => Vec::new(),
+        let left = points.saturating_sub(tried);
+        // Batches grow with the search, so that the model is fitted ever less often.
+        let count = (tried / 8).clamp(BATCH[0], BATCH[1]).min(left);
+        let opening = (2 * self.sizes.len()).max(8).min(points / 3 + 1);
+        let before_last = left.saturating_sub(points / 4);
+        let batch = match left {
+            0 => return Vec::new(),
+            _ if tried < opening => self.opening(opening - tried),
+            _ if before_last == 0 => self.variations(count),
+            _ => return self.by_expected_improvement(count.min(before_last)),
         };
         if batch.is_empty() && tried > 0 { self.by_expected_improvement(count) } else { batch }
     }
 
-    /// A point's coordinates for the model, each from 0 to 1.
-    pub fn position(&self, point: &GridPoint) -> Vec<f64> {
-        point
-            .iter()
-            .zip(&self.sizes)
-            .map(|(&index, &size)| index as f64 / (size - 1).max(1) as f64)
-            .collect()
+    /// Up to `count` points that need no model: the current settings, a ladder of ECN thresholds,
+    /// conventional points with the other knobs spread evenly, and then any points.
+    fn opening(&mut self, count: usize) -> Vec<GridPoint> {
+        let mut points = IndexSet::new();
+        if self.scores.is_empty() && self.refused.is_empty() {
+            let current = self.space.current();
+            let middle = || self.sizes.iter().map(|size| size / 2).collect();
+            let start = current.clone().unwrap_or_else(middle);
+            let ladder = self.prior.threshold_ladder(&start, RUNGS.min(count - 1));
+            points.extend(current.into_iter().chain(ladder).filter(|point| self.is_new(point)));
+            let spread = self.latin(count.min(CONVENTIONAL_POINTS) - points.len());
+            let spread = spread.into_iter().map(|point| self.prior.conventional(point));
+            points.extend(spread.filter(|point| self.is_new(point)));
+        }
+        for _ in 0..20 {
+            let drawn = self.latin(count - points.len());
+            points.extend(drawn.into_iter().filter(|point| self.is_new(point)));
+        }
+        points.into_iter().collect()
+    }
+
+    /// Up to `count` new points that may be as good as the choice, and shallower, simpler or safer.
+    fn variations(&mut self, count: usize) -> Vec<GridPoint> {
+        let Some(choice) = self.choice() else { return Vec::new() };
+        let mut points = IndexSet::from([self.prior.shallower(&choice)]);
+        points.extend(self.simplifications(&choice));
+        points.extend(self.neighbours(&choice));
+        points.into_iter().filter(|point| self.is_new(point)).take(count).collect()
     }
 
     /// Whether a point is allowed and has not been tried.
@@ -91,7 +125,7 @@ impl<'a> Search<'a> {
             && self.space.allows(point)
     }
 
-    fn grid_size(&self) -> usize {
+    pub fn grid_size(&self) -> usize {
         self.sizes.iter().fold(1, |all, &size| all.saturating_mul(size))
     }
 
@@ -99,18 +133,8 @@ impl<'a> Search<'a> {
         self.sizes.iter().map(|&size| self.random.random_range(0..size)).collect()
     }
 
-    /// Up to `count` new points that are spread over the whole space.
-    pub fn sample_evenly(&mut self, count: usize) -> Vec<GridPoint> {
-        let mut points = IndexSet::new();
-        for _ in 0..20 {
-            let drawn = latin_sample(
-                &self.sizes,
-                (count - points.len()).min(self.grid_size()),
-                &mut self.random,
-            );
-            points.extend(drawn.into_iter().filter(|point| self.is_new(point)));
-        }
-        points.into_iter().collect()
+    fn latin(&mut self, count: usize) -> Vec<GridPoint> {
+        latin_sample(&self.sizes, count.min(self.grid_size()), &mut self.random)
     }
 
     /// The points that have been run, the best first.
@@ -125,8 +149,9 @@ impl<'a> Search<'a> {
     pub fn training_data(&self) -> TrainingData {
         let mut ranked = self.ranked();
         if ranked.len() > MAX_TRAINING_POINTS {
-            let rest = ranked.split_off(MAX_TRAINING_POINTS / 2);
-            ranked.extend(rest.iter().step_by(rest.len().div_ceil(MAX_TRAINING_POINTS / 2)));
+            let half = MAX_TRAINING_POINTS / 2;
+            let rest = ranked.split_off(half);
+            ranked.extend((1..=half).map(|step| rest[step * rest.len() / half - 1]));
         }
         let best = ranked[0].1;
         let cost = |score: Score| match (score.is_feasible(), best.is_feasible()) {
@@ -137,69 +162,12 @@ impl<'a> Search<'a> {
             (false, false) => score.violation - best.violation,
         };
         TrainingData {
-            positions: ranked.iter().map(|(point, _)| self.position(point)).collect(),
+            points: ranked.iter().map(|(point, _)| (*point).clone()).collect(),
+            scores: ranked.iter().map(|(_, score)| *score).collect(),
+            positions: ranked.iter().map(|(point, _)| self.prior.position(point)).collect(),
             costs: ranked.iter().map(|(_, score)| (cost(*score) + 0.1).ln()).collect(),
             safety: ranked.iter().map(|(_, score)| f64::from(score.is_feasible())).collect(),
         }
-    }
-
-    /// Up to `count` new points of high expected improvement that are not alike.
-    pub fn by_expected_improvement(&mut self, count: usize) -> Vec<GridPoint> {
-        let data = self.training_data();
-        let candidates = self.candidates();
-        self.kernel.refit(&data.positions, &data.costs);
-        let model = Surrogate::new(&self.kernel, &data.positions, &data.costs);
-        let normal = Normal::standard();
-        let best = data
-            .positions
-            .iter()
-            .take(5)
-            .map(|position| model.mean_at(position))
-            .fold(f64::INFINITY, f64::min);
-        let improvement = |point: GridPoint| {
-            let position = self.position(&point);
-            let (expected, deviation) = model.predict(&position);
-            let gain = (best - expected) / deviation;
-            (deviation * (gain * normal.cdf(gain) + normal.pdf(gain)), position, point)
-        };
-        let mut improvements = Vec::from_iter(candidates.into_iter().map(improvement));
-        let mut chosen = Vec::new();
-        while chosen.len() < count
-            && let Some(next) = (0..improvements.len())
-                .max_by(|&a, &b| improvements[a].0.total_cmp(&improvements[b].0))
-        {
-            let (_, position, point) = improvements.swap_remove(next);
-            improvements.iter_mut().for_each(|other| {
-                other.0 *= 1.0 - self.kernel.correlation(&position, &other.1).powi(2)
-            });
-            chosen.push(point);
-        }
-        chosen
-    }
-
-    /// New points to choose from: all of a small space, or a sample of a large one with three
-    /// quarters of it near the best points.
-    fn candidates(&mut self) -> Vec<GridPoint> {
-        let mut points = IndexSet::new();
-        if self.grid_size() <= CANDIDATES {
-            points.extend((0..self.grid_size()).map(|index| point_at(index, &self.sizes)));
-        }
-        let best: Vec<GridPoint> =
-            self.ranked().into_iter().take(5).map(|(point, _)| point.clone()).collect();
-        for round in 0..if points.is_empty() { CANDIDATES } else { 0 } {
-            let mut point = self.random_point();
-            if round % 4 != 0 {
-                let random = point;
-                let near = &best[round % best.len()];
-                point = near.clone();
-                for _ in 0..self.random.random_range(1..=4) {
-                    let knob = self.random.random_range(0..point.len());
-                    point[knob] = random[knob];
-                }
-            }
-            points.insert(point);
-        }
-        points.into_iter().filter(|point| self.is_new(point)).collect()
     }
 
     /// The points that are one step up or down on one knob.
@@ -212,29 +180,41 @@ impl<'a> Search<'a> {
         moved.filter(|point| self.space.allows(point) && !self.refused.contains(point)).collect()
     }
 
-    /// Of the feasible points that are as good as the best, the one whose neighbours are safest,
-    /// then the one that changes least, and then the one with the shallowest queues.
+    /// The feasible points that are as good as the best, and whose queues are as shallow as the
+    /// shallowest of those. The points that change least come first.
+    fn finalists(&self) -> Vec<&GridPoint> {
+        let mut tied = self.ranked();
+        tied.retain(|(_, score)| score.is_feasible());
+        let Some(&(_, best)) = tied.first() else { return Vec::new() };
+        tied.retain(|(_, score)| score.objective <= best.objective + TIE_MARGIN.ln_1p());
+        let shallowest = tied.iter().map(|(_, score)| score.queue_bytes).min().unwrap_or(0);
+        let deepest = shallowest as f64 * (1.0 + QUEUE_MARGIN) + JUMBO_FRAME_BYTES;
+        tied.retain(|(_, score)| score.queue_bytes as f64 <= deepest);
+        tied.sort_by_cached_key(|(point, score)| {
+            (self.space.changed_knobs(point).len(), score.queue_bytes)
+        });
+        tied.into_iter().map(|(point, _)| point).take(MAX_FINALISTS).collect()
+    }
+
+    /// Of the finalists, the first with the fewest neighbours that are infeasible or predicted to be.
     pub fn choice(&self) -> Option<GridPoint> {
-        let ranked = self.ranked();
-        let best = Some(ranked.first()?.1).filter(|best| best.is_feasible())?;
+        let finalists = self.finalists();
+        if finalists.len() < 2 {
+            return finalists.first().copied().cloned();
+        }
         let data = self.training_data();
         let model = Surrogate::new(&self.kernel, &data.positions, &data.safety);
         let is_unsafe = |point: &GridPoint| {
             self.scores.get(point).map_or_else(
-                || model.mean_at(&self.position(point)) < 0.5,
+                || model.mean_at(&self.prior.position(point)) < 0.5,
                 |score| !score.is_feasible(),
             )
         };
-        let tied = ranked.iter().take_while(|(_, score)| {
-            score.is_feasible() && score.objective <= best.objective + TIE_MARGIN.ln_1p()
-        });
-        tied.min_by_key(|(point, score)| {
-            (
-                self.neighbours(point).iter().filter(|point| is_unsafe(point)).count(),
-                self.space.changed_knobs(point).len(),
-                score.queue_bytes,
-            )
-        })
-        .map(|(point, _)| (*point).clone())
+        let edges =
+            |point: &&GridPoint| self.neighbours(point).into_iter().filter(is_unsafe).count();
+        finalists.into_iter().min_by_key(edges).cloned()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,22 +2,32 @@
 
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
+#[cfg(test)]
+thread_local! {
+    /// The correlations that this thread has computed, which are the unit of the search's work.
+    pub(super) static CORRELATIONS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
 /// The covariance function's hyperparameters.
 #[derive(Debug, Clone)]
 pub(super) struct Kernel {
-    /// Each knob's length scale: how far it must move to change the outcome, with its ladder as 1.
+    /// Each coordinate's length scale: how far it must move to change the outcome, with its range as 1.
     length_scales: Vec<f64>,
+    /// The length scales that were expected before any run.
+    expected: Vec<f64>,
     /// The share of the variance that is noise.
     noise: f64,
 }
 
 impl Kernel {
-    pub fn new(knobs: usize) -> Self {
-        Self { length_scales: vec![0.6; knobs], noise: 0.02 }
+    pub fn new(expected: Vec<f64>) -> Self {
+        Self { length_scales: expected.clone(), expected, noise: 0.05 }
     }
 
     /// The Matérn 5/2 correlation of two positions.
     pub fn correlation(&self, a: &[f64], b: &[f64]) -> f64 {
+        #[cfg(test)]
+        CORRELATIONS.set(CORRELATIONS.get() + 1);
         let squares: f64 = a
             .iter()
             .zip(b)
@@ -32,12 +42,9 @@ impl Kernel {
     pub fn refit(&mut self, positions: &[Vec<f64>], values: &[f64]) {
         // A weak prior on the length scales keeps a few points from ruling a knob out.
         let log_posterior = |kernel: &Self| {
+            let ratios = kernel.length_scales.iter().zip(&kernel.expected).map(|(a, b)| a / b);
             Surrogate::new(kernel, positions, values).log_likelihood
-                - kernel
-                    .length_scales
-                    .iter()
-                    .map(|length| (length / 0.8).ln().powi(2) / 3.0)
-                    .sum::<f64>()
+                - ratios.map(|ratio| ratio.ln().powi(2) / 3.0).sum::<f64>()
         };
         let mut best = log_posterior(self);
         for (parameter, factor) in (0..=self.length_scales.len())
@@ -120,7 +127,7 @@ mod tests {
             .collect();
         let values: Vec<f64> =
             positions.iter().map(|position| (position[0] - 0.3) * (position[0] - 0.3)).collect();
-        let mut kernel = Kernel::new(2);
+        let mut kernel = Kernel::new(vec![0.8; 2]);
         (0..8).for_each(|_| kernel.refit(&positions, &values));
         let surrogate = Surrogate::new(&kernel, &positions, &values);
         assert!(kernel.length_scales[1] > 3.0 * kernel.length_scales[0], "{kernel:?}");
