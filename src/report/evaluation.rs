@@ -101,7 +101,7 @@ pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     let failures = evaluation.failures().count();
     let regressions = evaluation.regressions().count();
     let is_new = |score: &&HeuristicScore| {
-        !score.is_built_in
+        (!score.is_built_in || evaluation.revisions.contains_key(&score.name))
             && evaluation
                 .gate
                 .as_ref()
@@ -109,7 +109,9 @@ pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     };
     let not_compared =
         String::from_iter(evaluation.heuristics.iter().filter(is_new).map(|score| {
-            format!(" `{}` is not in the baseline, and was not compared.", sanitized(&score.name))
+            let which = if score.is_built_in { "This release's " } else { "" };
+            let name = sanitized(&score.name);
+            format!(" {which}`{name}` is not in the baseline, and was not compared.")
         }));
     match &evaluation.gate {
         Some(checks) if evaluation.passed() => Some(format!(

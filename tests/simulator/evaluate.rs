@@ -68,6 +68,23 @@ fn every_baseline_runs_and_the_outcome_does_not_depend_on_the_threads() {
 }
 
 #[test]
+fn a_built_in_heuristic_is_gated_only_against_its_own_revision() {
+    let sandbox = sandbox();
+    let flags = "--budget 22 --builtin calibrate";
+    evaluate(&sandbox, &format!("{flags} --out now"), &[]).expect(0, &[]);
+    let mut better = sandbox.json("now/evaluation.json");
+    for run in better["heuristics"][1]["cases"][0]["runs"].as_array_mut().unwrap() {
+        run["objective"] = (at(run, "/objective") / 2.0).into();
+    }
+    sandbox.write("better/evaluation.json", better.to_string());
+    evaluate(&sandbox, &format!("{flags} --baseline better"), &[]).expect(1, &["100.0% worse"]);
+    better.as_object_mut().unwrap().remove("revisions");
+    sandbox.write("earlier/evaluation.json", better.to_string());
+    evaluate(&sandbox, &format!("{flags} --baseline earlier"), &[])
+        .expect(0, &["PASS", "This release's"]);
+}
+
+#[test]
 fn the_standard_suite_is_carried_by_the_program() {
     let outcome =
         Sandbox::new().rocelab("evaluate --builtin none --seeds 1 --json").expect(0, &[]).json();

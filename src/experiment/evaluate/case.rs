@@ -171,12 +171,14 @@ impl CaseEvaluator<'_> {
             Runner { progress: &|_, _| {}, estimate: &|_, _| {}, kept: None, ..*self.runner };
         let (calibration, _) =
             calibrate::calibrate(&quiet, &[self.training_scenario(seed)?], &options)?;
-        // Like any other heuristic, it must choose even when it has found nothing feasible.
-        let choice = if calibration.status.is_success() {
-            calibration.recommended
-        } else {
-            calibration.best.settings
-        };
+        // Two held-out seeds can seldom prove a gain, and no other heuristic has to prove its own.
+        let keeps_start = calibration.held_out.as_ref().is_some_and(|held_out| {
+            let is_better =
+                (held_out.change.mean > 0.0) == self.criteria.objective.more_is_better();
+            held_out.shortfalls_before.is_empty()
+                && !(is_better && held_out.shortfalls_after.is_empty())
+        });
+        let choice = if keeps_start { Default::default() } else { calibration.best.settings };
         self.run_settings(seed, choice.into_iter().collect(), calibration.runs as u64)
     }
 

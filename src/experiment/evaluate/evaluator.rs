@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::baselines::{Baseline, fixed_settings};
+use super::baselines::{Baseline, REVISIONS, fixed_settings};
 use super::case::CaseEvaluator;
 use super::comparable::{check_comparable, check_same_engine};
 use super::options::{Heuristic, HeuristicKind, Options};
@@ -69,6 +69,10 @@ impl<'a> Evaluator<'a> {
             heuristics: heuristics
                 .iter()
                 .map(|each| (each.name.clone(), each.is_built_in()))
+                .collect(),
+            revisions: (REVISIONS.iter())
+                .filter(|(name, _)| heuristics.iter().any(|each| each.name == *name))
+                .map(|&(name, revision)| (name.into(), revision))
                 .collect(),
             against: options.against.into(),
             scale: ObjectiveScale::new(&goal.objective, options.tolerance),

@@ -74,13 +74,15 @@ pub(super) fn compare(
     (checks, worst.map(|(_, run)| run))
 }
 
-/// The cases of one heuristic that the baseline has too.
+/// The cases of one heuristic that the baseline has too, from the same revision of it.
 fn paired_cases<'a>(
     evaluation: &Evaluation,
     score: &'a HeuristicScore,
     baseline: &'a Evaluation,
 ) -> Vec<PairedCase<'a>> {
-    let Some(earlier) = baseline.heuristics.iter().find(|other| other.name == score.name) else {
+    let is_same = evaluation.revisions.get(&score.name) == baseline.revisions.get(&score.name);
+    let earlier = baseline.heuristics.iter().find(|other| is_same && other.name == score.name);
+    let Some(earlier) = earlier else {
         return Vec::new();
     };
     let pairs = evaluation.scenarios.iter().enumerate().filter_map(|(index, scenario)| {

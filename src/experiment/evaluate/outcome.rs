@@ -1,5 +1,6 @@
 //! The contents of `evaluation.json`.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::Estimate;
@@ -15,6 +16,9 @@ pub(crate) struct Evaluation {
     pub against: String,
     pub tolerance: f64,
     pub heuristics: Vec<HeuristicScore>,
+    /// The revision of each built-in heuristic that has changed since the first release.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub revisions: IndexMap<String, u32>,
     /// The comparisons with `--baseline`, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Vec<GateCheck>>,

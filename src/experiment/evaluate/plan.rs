@@ -1,5 +1,6 @@
 //! An evaluation's plan, and how its runs become an [`Evaluation`].
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::baselines::BEST_FIXED;
@@ -18,6 +19,8 @@ pub(crate) struct EvaluationPlan {
     pub(super) scenarios: Vec<SuiteScenario>,
     /// Each heuristic's name, and whether the heuristic is built in.
     pub(super) heuristics: Vec<(String, bool)>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(super) revisions: IndexMap<String, u32>,
     pub(super) against: String,
     pub(super) scale: ObjectiveScale,
     pub(super) baseline: Option<Evaluation>,
@@ -75,6 +78,7 @@ impl EvaluationPlan {
             against: self.against.clone(),
             tolerance: scale.tolerance,
             heuristics: self.heuristics.iter().zip(&runs).map(score).collect(),
+            revisions: self.revisions.clone(),
             gate: None,
             reproduce: None,
             fast: FastRuns::sum(cases.iter().flatten().map(|run| run.fast)),

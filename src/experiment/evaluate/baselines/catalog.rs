@@ -6,6 +6,10 @@ pub(crate) const UNCHANGED: &str = "unchanged";
 pub(crate) const BEST_FIXED: &str = "best-fixed";
 pub(crate) const CALIBRATE: &str = "calibrate";
 
+/// The built-in heuristics that have changed since the first release, and how many times. The gate
+/// compares a heuristic only with the same revision of it.
+pub(crate) const REVISIONS: [(&str, u32); 1] = [(CALIBRATE, 1)];
+
 /// A built-in heuristic.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Baseline {

@@ -6,7 +6,7 @@ mod random;
 mod window;
 
 pub(super) use annealer::Annealer;
-pub(super) use catalog::fixed_settings;
 pub(crate) use catalog::{BASELINES, BEST_FIXED, Baseline, CALIBRATE, UNCHANGED};
+pub(super) use catalog::{REVISIONS, fixed_settings};
 pub(super) use random::RandomSearch;
 pub(super) use window::SlidingWindow;
