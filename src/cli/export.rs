@@ -45,6 +45,9 @@ pub(super) struct Arguments {
     /// For SONiC, write the change for `config load`, which takes what `config apply-patch` refuses
     #[arg(long, requires = "from")]
     fragment: bool,
+    /// For a NIC, write a script that survives a reboot: mlxconfig, a systemd unit and /etc/nccl.conf
+    #[arg(long)]
+    persistent: bool,
     /// Write files to this folder, in place of printing
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -101,6 +104,10 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
         let flag = if arguments.exact { "--exact" } else { "--fragment" };
         return Err(Error::new(flag, "the flag is only for SONiC", "leave it out"));
     }
+    if arguments.persistent && arguments.dialect != Dialect::Nic {
+        let remedy = "leave it out, and save the switch's configuration as usual";
+        return Err(Error::new("--persistent", "the flag is only for NICs", remedy));
+    }
     let draft = scenario.draft();
     let asked = parse_set_flags(&arguments.input.changes.set)?;
     let request = ExportRequest {
@@ -116,6 +123,7 @@ fn translate(arguments: &Arguments) -> Result<Export, Error> {
         fill_base: arguments.fill_base,
         exact: arguments.exact,
         fragment: arguments.fragment,
+        persistent: arguments.persistent,
     };
     export::export(&request).map_err(|error| {
         // An error that names neither a file nor a flag is about a key of the scenario.
@@ -130,7 +138,7 @@ fn nic_note(arguments: &Arguments) -> Option<String> {
     let changes = store::calibrated_nic_changes(path);
     (arguments.dialect != Dialect::Nic && !changes.is_empty()).then(|| {
         format!(
-            "the NICs must change too, since this calibration also sets {}. For their script, run `rocelab export nic {}`",
+            "the NICs must change too, since this calibration also sets {0}. For their script, run `rocelab export nic {1}`; `rocelab ticket` writes for the whole fabric",
             changes.join(", "),
             path.display()
         )
@@ -146,6 +154,7 @@ fn advice(
     let how = match (arguments.dialect, rollback) {
         (Dialect::Sonic, Some(_)) if !arguments.fragment => "`config apply-patch`",
         (Dialect::Sonic, _) => "`config load`",
+        (Dialect::Nic, _) if arguments.persistent => "a root shell, and then a reboot",
         (Dialect::Nic, _) => "a root shell",
         (Dialect::Nvue, _) => "the switch's shell, and then `nv config apply`",
         (Dialect::Junos, _) => "`load set`",

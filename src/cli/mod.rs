@@ -30,6 +30,7 @@ mod slurm;
 mod status;
 mod sweep;
 mod terminal;
+mod ticket;
 mod trials;
 mod validate;
 
@@ -89,6 +90,8 @@ enum Command {
     Import(import::Arguments),
     /// Write a scenario's settings in a vendor's syntax, or only the change and its rollback
     Export(export::Arguments),
+    /// Write a change for the whole fabric: each device's files, their order, the counters to watch and the rollback
+    Ticket(ticket::Arguments),
     /// Write a commented scenario to start from, or one for a model's training job
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
@@ -121,6 +124,7 @@ pub fn main() -> ExitCode {
         Command::Fit(arguments) => fit::fit(&arguments),
         Command::Import(arguments) => import::import(&arguments),
         Command::Export(arguments) => export::export(&arguments),
+        Command::Ticket(arguments) => ticket::ticket(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema => {
             terminal::print(&format!("{:#}\n", Scenario::schema())).map(|()| ExitStatus::Passed)

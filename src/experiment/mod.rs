@@ -38,6 +38,8 @@ pub(crate) mod starter;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 #[cfg(feature = "cli")]
+pub(crate) mod ticket;
+#[cfg(feature = "cli")]
 pub(crate) mod trial;
 #[cfg(feature = "cli")]
 pub(crate) mod validation;

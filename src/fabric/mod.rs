@@ -181,6 +181,11 @@ impl Fabric {
         self.layers.in_use()
     }
 
+    /// The settings of a port, or else of its node.
+    pub fn settings_for(&self, node: NodeId, port: Option<PortId>) -> &LayeredSettings {
+        port.map_or(self.layers.of_node(node), |port| self.layers.of_port(node, port))
+    }
+
     pub fn settings_of(&self, node: NodeId) -> serde_json::Value {
         self.layers.of_node(node).json()
     }

@@ -12,6 +12,18 @@ keywords! {
     Dialect { Sonic = "sonic", Eos = "eos", Nvue = "nvue", Junos = "junos", Nxos = "nxos", Nic = "nic" }
 }
 
+impl Dialect {
+    /// The extension of a file in this dialect.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Sonic => "json",
+            Self::Nic | Self::Nvue => "sh",
+            Self::Junos => "set",
+            Self::Eos | Self::Nxos => "cfg",
+        }
+    }
+}
+
 /// The dialect of some switches, with what is needed to read and write their configurations.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -21,6 +21,7 @@ pub(crate) enum OutputKind {
     /// An imported measurement.
     Measurement,
     Export,
+    Ticket,
     /// The report of another folder.
     Report,
     /// An imported scenario, topology or settings.
@@ -80,6 +81,7 @@ impl OutputKind {
             Self::Fit => &[FIT, PROFILE, FITTED_SCENARIO],
             Self::Replay => &[RESULT, RESOLVED_SCENARIO, FLOWS, STEPS, ITERATIONS],
             Self::Measurement => &[RESULT],
+            Self::Ticket => &[TICKET, TICKET_PAGE],
             Self::Export | Self::Report | Self::Import | Self::SingleFile | Self::Unrecorded => &[],
         }
     }
@@ -108,6 +110,7 @@ impl OutputKind {
             Self::Fit => "a fit",
             Self::Replay | Self::Measurement => "a measurement",
             Self::Export => "an export",
+            Self::Ticket => "a ticket",
             Self::Report => "a report",
             Self::Import => "another import",
             Self::SingleFile | Self::Unrecorded => "another command",

@@ -5,6 +5,7 @@
 //! replaced, from the folder's `record` or else from what `infer` makes of them. [`resume`] keeps
 //! unfinished work.
 
+mod calibrated;
 mod error;
 mod folder;
 pub(crate) mod imported;
@@ -27,6 +28,7 @@ pub(crate) mod side;
 mod staging;
 pub(crate) mod tables;
 
+pub(crate) use calibrated::CalibratedChange;
 pub(crate) use error::cannot_write;
 pub(crate) use folder::{OutputFolder, split_file};
 pub(crate) use json::{findings_json, json_text};

@@ -12,6 +12,7 @@ pub(crate) const DIFF: &str = "diff.json";
 pub(crate) const EVALUATION: &str = "evaluation.json";
 pub(crate) const COMPARISON: &str = "comparison.json";
 pub(crate) const FIT: &str = "fit.json";
+pub(crate) const TICKET: &str = "ticket.json";
 pub(crate) const IMPORT: &str = "import.json";
 
 // Scenarios and their parts.
@@ -53,6 +54,7 @@ pub(super) const RECORD: &str = ".rocelab.json";
 pub(crate) const PROVENANCE: &str = "provenance.json";
 pub(crate) const JUNIT: &str = "junit.xml";
 pub(crate) const REPORT: &str = "report.html";
+pub(crate) const TICKET_PAGE: &str = "ticket.md";
 pub(crate) const CHARTS: &str = "charts";
 pub(crate) const TRACE: &str = "trace.json";
 pub(crate) const METRICS: &str = "metrics.prom";
@@ -96,12 +98,7 @@ pub(crate) fn calibrated_scenarios(count: usize) -> Vec<String> {
 
 /// An export's files: the whole configuration, or else a change and its rollback.
 pub(crate) fn exported(dialect: Dialect, has_rollback: bool) -> Vec<String> {
-    let extension = match dialect {
-        Dialect::Sonic => "json",
-        Dialect::Nic | Dialect::Nvue => "sh",
-        Dialect::Junos => "set",
-        _ => "cfg",
-    };
+    let extension = dialect.extension();
     let stems: &[&str] = if has_rollback { &["change", "rollback"] } else { &["config"] };
     stems.iter().map(|stem| format!("{stem}.{extension}")).collect()
 }

@@ -58,6 +58,11 @@ pub(super) fn other_build(found: Option<&str>, expected: Option<&str>) -> String
     format!("another build of rocelab made it: {found}, and not {expected}")
 }
 
+/// Whether a list of a provenance's scenario has been cut short.
+pub(super) fn is_truncated(items: &[Value]) -> bool {
+    items.len() > MAX_LIST_ITEMS
+}
+
 fn truncate_lists(value: Value) -> Value {
     match value {
         Value::Array(items) => {

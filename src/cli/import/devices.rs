@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use crate::cli::input::{Names, parse_fill_base, parse_names};
+use crate::interop::devices::export::Configurations;
 use crate::interop::devices::{self, Dialect, Hardware, ImportAccount, settings};
 use crate::interop::wiring;
 use crate::scenario::profile::SwitchProfile;
@@ -175,11 +176,9 @@ fn import_settings(
     hardware: &Hardware,
     account: &mut ImportAccount,
 ) -> Result<(&'static str, Value), Error> {
-    let (inputs, shared) = read_inputs(dialect, files)?;
-    let has_folder = files.iter().any(|path| path.is_dir());
+    let inputs = DeviceInputs::read(files, dialect != Dialect::Nic)?;
     let mut configs = Vec::new();
-    for (name, mut sources) in group_by_device(&inputs, on.as_ref(), has_folder)? {
-        sources.extend(&shared);
+    for (name, sources) in inputs.by_device(on.as_ref())? {
         configs.push((name, devices::read(dialect, &sources, hardware, account)?));
     }
     let settings = settings::settings_file(dialect, hardware, &configs, account)
@@ -196,27 +195,40 @@ struct DeviceInput {
     sources: Vec<Source>,
 }
 
-/// Returns the inputs, and apart from them the `.ini` files, which all devices share.
-fn read_inputs(
-    dialect: Dialect,
-    files: &[PathBuf],
-) -> Result<(Vec<DeviceInput>, Vec<Source>), Error> {
-    let mut inputs = Vec::new();
-    let mut shared = Vec::new();
-    for path in files.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat() {
-        let sources = expand(&path)?
-            .iter()
-            .map(|file| Source::read_output(file))
-            .collect::<Result<Vec<_>, _>>()?;
-        if path.extension().is_some_and(|extension| extension == "ini") {
-            shared.extend(sources);
-        } else {
-            let hostname =
-                sources.iter().find_map(devices::hostname).filter(|_| dialect != Dialect::Nic);
-            inputs.push(DeviceInput { hostname, path_name: device_name(&path), sources });
+/// The files of some devices.
+pub(crate) struct DeviceInputs {
+    inputs: Vec<DeviceInput>,
+    /// The `.ini` files, which all devices share.
+    shared: Vec<Source>,
+    has_folder: bool,
+}
+
+impl DeviceInputs {
+    pub fn read(files: &[PathBuf], are_switches: bool) -> Result<Self, Error> {
+        let mut inputs = Vec::new();
+        let mut shared = Vec::new();
+        for path in files.iter().map(expand).collect::<Result<Vec<_>, _>>()?.concat() {
+            let sources = expand(&path)?
+                .iter()
+                .map(|file| Source::read_output(file))
+                .collect::<Result<Vec<_>, _>>()?;
+            if path.extension().is_some_and(|extension| extension == "ini") {
+                shared.extend(sources);
+            } else {
+                let hostname = sources.iter().find_map(devices::hostname).filter(|_| are_switches);
+                inputs.push(DeviceInput { hostname, path_name: device_name(&path), sources });
+            }
         }
+        Ok(Self { inputs, shared, has_folder: files.iter().any(|path| path.is_dir()) })
     }
-    Ok((inputs, shared))
+
+    /// Each device's files, with the shared ones. There are none if no file was given.
+    pub fn by_device(&self, on: Option<&String>) -> Result<Configurations<'_>, Error> {
+        let mut groups = group_by_device(&self.inputs, on, self.has_folder)?;
+        groups.values_mut().for_each(|sources| sources.extend(&self.shared));
+        groups.retain(|_, sources| !sources.is_empty());
+        Ok(groups)
+    }
 }
 
 /// Each device's files, by the nodes that it stands for. `None` stands for all nodes.
@@ -224,7 +236,7 @@ fn group_by_device<'a>(
     inputs: &'a [DeviceInput],
     on: Option<&String>,
     has_folder: bool,
-) -> Result<IndexMap<Option<String>, Vec<&'a Source>>, Error> {
+) -> Result<Configurations<'a>, Error> {
     let hostnames = IndexSet::<_>::from_iter(inputs.iter().flat_map(|input| &input.hostname));
     if on.is_some() && hostnames.len() > 1 {
         let cause = format!("--on is for one device, and these files name {}", hostnames.len());

@@ -8,7 +8,7 @@ mod traces;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-pub(super) use devices::intended_topology;
+pub(super) use devices::{DeviceInputs, intended_topology};
 use serde_json::Value;
 
 use super::status::ExitStatus;

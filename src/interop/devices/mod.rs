@@ -8,7 +8,7 @@
 //! 1. `common`, `shares` and `wrapped`: the types and syntax that vendors share.
 //! 2. `eos`, `junos`, `nic`, `nvue`, `nxos` and `sonic`: a folder for each vendor.
 //! 3. `dialects` and `dispatch`: find a switch's dialect, and choose a vendor by it.
-//! 4. `settings` and `export`: what an import and an export write.
+//! 4. `settings`, `export` and `procedure`: what an import, an export and a ticket write.
 
 mod common;
 mod dialects;
@@ -19,6 +19,7 @@ mod junos;
 mod nic;
 mod nvue;
 mod nxos;
+mod procedure;
 pub(crate) mod settings;
 mod shares;
 mod sonic;
@@ -29,3 +30,4 @@ pub(crate) use common::{AccountEntry, Dialect, Hardware, ImportAccount};
 pub(crate) use dialects::dialects_by_node;
 pub(crate) use dispatch::{hostname, read};
 pub(crate) use nic::{NcclEnvironment, tos_warning};
+pub(crate) use procedure::{NIC_CNPS, NIC_PAUSED, NIC_TIMEOUTS, Procedure, apply_commands};

@@ -9,6 +9,7 @@ mod junos_nvue;
 mod mangled;
 mod samples;
 mod sonic_nic;
+mod ticket;
 mod wiring;
 
 use serde_json::Value;
@@ -81,13 +82,14 @@ fn the_tutorial_goes_from_a_configuration_to_a_change_and_its_rollback() {
             .filter_map(|line| line.strip_prefix("rocelab "))
             .filter(|line| !line.starts_with("reads")),
     );
-    let outcomes: [(i32, &[&str]); 8] = [
+    let outcomes: [(i32, &[&str]); 9] = [
         (0, &["red_min_threshold"]),
         (0, &["DSCP 26"]),
         (1, &["priority_mismatch", "maps DSCP 26 to priority 1", "has no PFC"]),
         (0, &["pfc_before_ecn"]),
         (0, &["constraints now hold"]),
         (0, &["change.json and rollback.json"]),
+        (0, &["A change to 1 switch", "`dscp_map.26`"]),
         (0, &[]),
         (0, &["No findings"]),
     ];

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::group::SettingChange;
 use crate::analysis::list_first_few;
 use crate::interop::devices::common::{Dialect, priority_map};
 use crate::scenario::qos::PriorityMap;
@@ -101,6 +102,51 @@ impl EffectiveSettings {
     }
 }
 
+/// The settings that have another effect in `new` than in `old`. Each code point of a map is one.
+pub(super) fn setting_changes(old: &Value, new: &Value) -> Vec<SettingChange> {
+    let [before, after] = [old, new].map(EffectiveSettings::new);
+    let mut changes = Vec::new();
+    for (key, value) in after.0.iter().filter(|(key, value)| before.0.get(*key) != Some(value)) {
+        let per_priority = match key.as_str() {
+            "dscp_map" => 8,
+            "pcp_map" => 1,
+            _ => {
+                let [before, after] = [before.get(key).unwrap_or("null"), value]
+                    .map(|text| if text == "null" { "none" } else { text }.into());
+                changes.push(SettingChange { key: key.clone(), before, after });
+                continue;
+            }
+        };
+        let maps = [old, new].map(|each| decode::<PriorityMap<63>>(&each[key]).unwrap_or_default());
+        for point in 0..8 * per_priority {
+            let [before, after] =
+                maps.each_ref().map(|map| map.get(point).map_or(point / per_priority, u32::from));
+            let [before, after] = [before, after].map(|priority| format!("priority {priority}"));
+            let key = format!("{key}.{point}");
+            changes.extend((before != after).then_some(SettingChange { key, before, after }));
+        }
+    }
+    changes.retain(|change| change.before != change.after);
+    changes
+}
+
+/// The keys that differ between two sets of full settings, and that no configuration sets.
+pub(crate) fn hardware_changes(old: &Value, new: &Value) -> Vec<String> {
+    fn add(prefix: &str, old: &Value, new: &Value, keys: &mut Vec<String>) {
+        for (name, value) in new.as_object().into_iter().flatten() {
+            let key = format!("{prefix}{name}");
+            if !HARDWARE_KEYS.contains(&name.as_str()) && !HARDWARE_KEYS.contains(&key.as_str()) {
+                add(&format!("{key}."), &old[name], value, keys);
+            } else if old[name] != *value {
+                keys.push(key);
+            }
+        }
+    }
+    let mut keys = Vec::new();
+    add("", old, new, &mut keys);
+    keys
+}
+
 /// Applies to `base` what differs between `from` and `to`. Also returns the keys that were kept
 /// because `base` did not have `from`'s value.
 pub(super) fn apply_difference(from: &Value, to: &Value, base: &Value) -> (Value, Vec<String>) {
@@ -121,7 +167,7 @@ pub(super) fn apply_difference(from: &Value, to: &Value, base: &Value) -> (Value
 }
 
 /// The ports on which a key missed its target, by the key, the wanted value and the reached one.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Shortfalls(IndexMap<[String; 3], Vec<String>>);
 
 impl Shortfalls {
@@ -129,6 +175,11 @@ impl Shortfalls {
         for difference in wanted.differences(reached) {
             self.0.entry(difference.map(String::clone)).or_default().push(port.into());
         }
+    }
+
+    /// Keeps those that `keeps` takes, given the key and the wanted value.
+    pub fn retain(&mut self, keeps: impl Fn(&str, &str) -> bool) {
+        self.0.retain(|[key, wanted, _], _| keeps(key, wanted));
     }
 
     pub fn notes(self, dialect: Dialect, port_count: usize) -> impl Iterator<Item = String> {

@@ -40,10 +40,9 @@ pub(super) fn export_host(
         Some((settings, device)) => Some((decode(&settings)?, device)),
         None => None,
     };
-    let text = script(&nic::commands(
-        old.as_ref().map(|(old, device)| (old, &device.traffic)),
-        (&new, &traffic),
-    ));
+    let commands =
+        nic::commands(old.as_ref().map(|(old, device)| (old, &device.traffic)), (&new, &traffic));
+    let text = script(&commands);
     notes.extend(nic::caveats(request.from, &text)?);
     let exported = Source::new("the export", &text)?;
     let (reached, _) = read(&Vec::from_iter(
@@ -52,6 +51,8 @@ pub(super) fn export_host(
     let mut shortfalls = Shortfalls::default();
     shortfalls.add("", &EffectiveSettings::new(&wanted), &EffectiveSettings::new(&reached));
     notes.extend(shortfalls.notes(request.dialect, 0));
+    let script = if request.persistent { nic::persistent_script } else { script };
+    let text = script(&commands);
     let Some((old, device)) = old else { return Ok((text, None)) };
     let mut rollback = nic::commands(Some((&new, &traffic)), (&old, &device.traffic));
     for command in rollback.iter_mut().filter(|command| !nic::is_reported(command, &device.global))
@@ -129,7 +130,7 @@ fn wanted_traffic(
     traffic
 }
 
-fn script(commands: &[String]) -> String {
+pub(super) fn script(commands: &[String]) -> String {
     if commands.is_empty() {
         return String::new();
     }

@@ -2,6 +2,10 @@
 
 mod caveats;
 mod difference;
+mod fleet;
+mod fleet_hosts;
+mod fleet_request;
+mod group;
 mod host;
 mod probe;
 mod request;
@@ -10,6 +14,11 @@ mod sonic;
 mod switch;
 mod targets;
 
+pub(crate) use difference::hardware_changes;
+pub(crate) use fleet::export_fleet;
+pub(crate) use fleet_hosts::is_set_by_nccl;
+pub(crate) use fleet_request::{Configurations, FleetRequest};
+pub(crate) use group::{Basis, DeviceGroup, SettingChange};
 use indexmap::IndexSet;
 pub(crate) use probe::Probe;
 pub(crate) use request::ExportRequest;
@@ -43,7 +52,8 @@ pub(crate) fn export(request: &ExportRequest) -> Result<Export, Error> {
     let (text, rollback) = if request.dialect == Dialect::Nic {
         host::export_host(request, &fabric, node, &mut notes)?
     } else {
-        switch::export_switch(request, &fabric, node, &mut notes)?
+        let export = switch::export_switch(request, &fabric, node, &mut notes)?;
+        (export.text, export.rollback)
     };
     let notes = Vec::from_iter(IndexSet::<_>::from_iter(notes));
     let node = fabric.topology.name(node);

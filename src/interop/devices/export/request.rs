@@ -29,4 +29,6 @@ pub(crate) struct ExportRequest<'a> {
     pub exact: bool,
     /// For SONiC, whether the change is for `config load`.
     pub fragment: bool,
+    /// For a host, whether the script is to survive a reboot.
+    pub persistent: bool,
 }

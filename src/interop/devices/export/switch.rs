@@ -12,24 +12,23 @@ use crate::interop::devices::dispatch::{SwitchConfig, default_port_name, skeleto
 use crate::scenario::{Error, Source, decode};
 use crate::topology::{NodeId, PortId, is_same_interface};
 
+pub(super) struct SwitchExport {
+    pub text: String,
+    pub rollback: Option<String>,
+    /// Those of the notes that name a setting which the switch will not have.
+    pub missed: Vec<String>,
+}
+
 /// The whole configuration, or the change and its rollback if the present one is given.
 pub(super) fn export_switch(
     request: &ExportRequest,
     fabric: &Fabric,
     node: NodeId,
     notes: &mut Vec<String>,
-) -> Result<(String, Option<String>), Error> {
+) -> Result<SwitchExport, Error> {
     let dialect = request.dialect;
     let topology = &fabric.topology;
-    let profile = decode(&fabric.settings_of(node)["profile"])?;
-    let recorded = dialects_by_node(&request.document.dialects, topology)?.get(&node).copied();
-    let recorded = Hardware::of(profile, recorded.filter(|entry| entry.dialect == dialect));
-    let hardware = Hardware {
-        profile,
-        rate: request.rate.or(recorded.rate),
-        fill_base: request.fill_base.or(recorded.fill_base),
-        lossless_percent: None,
-    };
+    let hardware = hardware(request, fabric, node)?;
     let is_from_scratch = request.from.is_empty();
     let names = port_names(request, fabric, node, notes)?;
     let blank = Source::new("the export", &skeleton(dialect, &names))?;
@@ -62,17 +61,39 @@ pub(super) fn export_switch(
         config.write(&changes_to_reach(&device, &targets, headroom)?, &hardware, notes)?;
         device = config.read(&hardware, &mut ImportAccount::default())?;
     }
-    notes.extend(shortfalls(&device, &targets)?.notes(dialect, targets.len()));
+    let mut shortfalls = shortfalls(&device, &targets)?;
+    notes.extend(shortfalls.clone().notes(dialect, targets.len()));
+    // An automatic value is written as the number that it comes to, and so nothing is missed.
+    shortfalls.retain(|_, wanted| wanted != "auto");
+    let mut missed = Vec::from_iter(shortfalls.notes(dialect, targets.len()));
     let uplinks = uplinks(&device, fabric, node, &scenario_port);
-    export_routing(request, &mut config, &device, uplinks, &hardware, notes)?;
+    missed.extend(export_routing(request, &mut config, &device, uplinks, &hardware, notes)?);
     if is_from_scratch {
-        return Ok((config.full_text(), None));
+        return Ok(SwitchExport { text: config.full_text(), rollback: None, missed });
     }
     let [change, rollback] = match &config {
         SwitchConfig::Sonic(database) => sonic::change_and_rollback(request, database, notes),
         _ => config.change_and_rollback(),
     };
-    Ok((change, Some(rollback)))
+    Ok(SwitchExport { text: change, rollback: Some(rollback), missed })
+}
+
+/// The switch's chip, with what the flags say of it, or else what its import recorded.
+pub(super) fn hardware(
+    request: &ExportRequest,
+    fabric: &Fabric,
+    node: NodeId,
+) -> Result<Hardware, Error> {
+    let profile = decode(&fabric.settings_of(node)["profile"])?;
+    let recorded =
+        dialects_by_node(&request.document.dialects, &fabric.topology)?.get(&node).copied();
+    let recorded = Hardware::of(profile, recorded.filter(|entry| entry.dialect == request.dialect));
+    Ok(Hardware {
+        profile,
+        rate: request.rate.or(recorded.rate),
+        fill_base: request.fill_base.or(recorded.fill_base),
+        lossless_percent: None,
+    })
 }
 
 /// The ports' names from `--ports`, or else from the scenario, or else the dialect's usual ones.

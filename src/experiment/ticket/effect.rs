@@ -1,0 +1,105 @@
+//! What a change is expected to do, and when to undo it.
+
+use super::counters::Sample;
+use super::outcome::{Counter, Effect, RollbackLimits, WorldEffect};
+use crate::Scenario;
+use crate::analysis::statistics::{CONFIDENCE, Estimate};
+use crate::experiment::axis::rounded;
+use crate::experiment::calibrate::Calibration;
+use crate::experiment::contrast::{Contrast, headline_metrics};
+use crate::results::metrics::{Metric, Total};
+
+/// The share by which a time may get worse and not count, as in `diff`.
+const TOLERANCE: f64 = 0.02;
+/// A counter may be this many times its highest simulated rate, since the model is not the fabric.
+const COUNTER_MARGIN: f64 = 2.0;
+
+impl Effect {
+    /// From a calibration's held-out runs of its first scenario.
+    pub(super) fn held_out(calibration: &Calibration, fast: Option<f64>) -> Option<Self> {
+        let held_out = calibration.held_out.as_ref()?;
+        Some(Self {
+            objective: calibration.objective.clone(),
+            change: held_out.change,
+            metrics: held_out.metrics.first()?.clone(),
+            seeds: calibration.held_out_seeds.len(),
+            held_out: true,
+            fast,
+        })
+    }
+
+    /// From the ticket's own runs.
+    pub(super) fn measured(scenario: &Scenario, ends: [&[Sample]; 2]) -> Self {
+        let [before, after] =
+            ends.map(|runs| Vec::from_iter(runs.iter().map(|r| r.summary.clone())));
+        let metrics = headline_metrics(&scenario.document).into_iter();
+        let metrics =
+            metrics.filter_map(|metric| Contrast::of(&metric, &before, &after, CONFIDENCE));
+        Self {
+            objective: Metric::total(Total::Tail).to_string(),
+            change: tail_change(ends),
+            metrics: metrics.collect(),
+            seeds: before.len(),
+            held_out: false,
+            fast: scenario.document.fast.0,
+        }
+    }
+
+    /// The tails that get worse beyond the noise, each with its relative change.
+    pub(super) fn worse_tails(&self) -> impl Iterator<Item = (&str, f64)> {
+        let tails = self.metrics.iter().filter(|each| {
+            each.metric.ends_with("tail_us")
+                || each.metric.starts_with("workloads.") && each.metric.ends_with("p99")
+        });
+        let worse = tails.filter(|Contrast { before, difference, .. }| {
+            difference.low.unwrap_or(difference.mean) > 0.0
+                && difference.mean > TOLERANCE * before.mean
+        });
+        worse.map(|each| (each.metric.as_str(), each.difference.mean / each.before.mean))
+    }
+}
+
+/// The relative change of the tail, from the mean of its logarithm over the seeds.
+fn tail_change([before, after]: [&[Sample]; 2]) -> Estimate {
+    let log_tail = |run: &Sample| run.summary.total(Total::Tail).max(1e-9).ln();
+    let logs = Estimate::of(before.iter().zip(after).map(|(a, b)| log_tail(b) - log_tail(a)));
+    let Estimate { mean, low, high } = logs.expect("there are seeds");
+    Estimate { mean: mean.exp_m1(), low: low.map(f64::exp_m1), high: high.map(f64::exp_m1) }
+}
+
+/// What the ticket's own runs have against the change.
+pub(super) fn harms([before, after]: [&[Sample]; 2]) -> Vec<String> {
+    let drops = |runs: &[Sample]| runs.iter().map(|r| r.summary.total(Total::Drops)).sum::<f64>();
+    let mut harms = Vec::new();
+    if after.iter().any(|run| !run.summary.is_complete()) {
+        harms.push("With the change, the simulated traffic does not finish.".into());
+    }
+    if drops(after) > (1.0 + TOLERANCE) * drops(before) {
+        let [before, after] =
+            [before, after].map(|runs| rounded(drops(runs) / runs.len() as f64, 3));
+        harms.push(format!("With the change, a run drops {after} frames. Without it, {before}."));
+    }
+    harms
+}
+
+pub(super) fn worlds(calibration: &Calibration) -> Vec<WorldEffect> {
+    let _ = calibration;
+    Vec::new()
+}
+
+pub(super) fn rollback_limits(effect: &Effect, after: &[Sample]) -> RollbackLimits {
+    let limit = |counter| {
+        let highest = after.iter().map(|run| run.rate(counter)).fold(0.0, f64::max);
+        rounded(COUNTER_MARGIN * highest, 2)
+    };
+    let tail = effect.metrics.iter().find(|each| each.metric.ends_with("tail_us"));
+    let expected = tail.map_or(0.0, |Contrast { before, difference, .. }| {
+        difference.high.unwrap_or(difference.mean) / before.mean.max(1e-9)
+    });
+    RollbackLimits {
+        slowdown: rounded(expected.max(0.0) + TOLERANCE, 2),
+        drops_per_second: limit(Counter::Drops),
+        timeouts_per_second: limit(Counter::Timeouts),
+        pfc_frames_per_second: limit(Counter::PfcFrames),
+    }
+}
