@@ -9,8 +9,7 @@ use super::dialect::DialectArguments;
 use super::import::DeviceInputs;
 use super::input::Changes;
 use super::status::ExitStatus;
-use crate::experiment::calibrate::Calibration;
-use crate::experiment::ticket::{self, Change, Options};
+use crate::experiment::ticket::{self, Advice, Change, Options};
 use crate::scenario::json;
 use crate::store::{CalibratedChange, OutputKind, names};
 use crate::{Error, Scenario, report};
@@ -88,7 +87,7 @@ pub(super) fn ticket(arguments: &Arguments) -> Result<ExitStatus, Error> {
 fn load(
     Arguments { first, after, changes, .. }: &Arguments,
     warnings: &mut Vec<String>,
-) -> Result<([Scenario; 2], Option<Calibration>), Error> {
+) -> Result<([Scenario; 2], Option<Advice>), Error> {
     if let Some(after) = after {
         return Ok(([changes.load(first)?, changes.load(after)?], None));
     }
@@ -105,16 +104,18 @@ fn load(
     let CalibratedChange { calibration, scenarios, scenario_count } =
         CalibratedChange::read(first)?;
     let [before, after] = scenarios;
+    let recommended = before.with_settings(&calibration.recommended);
     let is_as_recommended =
-        ticket::is_same_fabric(&before.with_settings(&calibration.recommended)?, &after)?;
+        recommended.and_then(|each| ticket::is_same_fabric(&each, &after)).unwrap_or(false);
     if !is_as_recommended {
         warnings.push("The calibrated scenario has been edited, so the effect is from this ticket's own runs, and the calibration's checks do not cover it.".into());
     }
     if scenario_count > 1 {
         warnings.push(format!("The calibration had {scenario_count} scenarios. The objective is over all of them, and the rest of this ticket is for the first."));
     }
-    // The calibrated scenario is stored without `--fast`, and the starting one has it.
-    let after = after.with("fast", &json(&before.document.fast).to_string())?;
+    // The calibrated scenario is stored without the `fast` that its runs had.
+    let fast = calibration.fast().or(before.document.fast.0);
+    let after = fast.map_or(Ok(after.clone()), |error| after.with("fast", &error.to_string()))?;
     let scenarios = [changes.apply(before.draft())?, changes.apply(after.draft())?];
     Ok((scenarios, is_as_recommended.then_some(calibration)))
 }

@@ -7,14 +7,15 @@ use serde_json::Value;
 use super::names;
 use super::outcome::calibrated_scenario;
 use super::read::read_stored;
-use crate::experiment::calibrate::{Calibration, CalibrationStatus};
+use crate::experiment::calibrate::CalibrationStatus;
+use crate::experiment::ticket::Advice;
 use crate::results::provenance::Provenance;
 use crate::scenario::json;
 use crate::{Error, Scenario};
 
 /// A calibration, with its first scenario before and after.
 pub(crate) struct CalibratedChange {
-    pub calibration: Calibration,
+    pub calibration: Advice,
     pub scenarios: [Scenario; 2],
     /// How many scenarios were calibrated together.
     pub scenario_count: usize,
@@ -24,7 +25,7 @@ impl CalibratedChange {
     /// Refuses a calibration that is unfinished, failed or recommends nothing.
     pub fn read(folder: &Path) -> Result<Self, Error> {
         calibrated_scenario(folder)?;
-        let calibration: Calibration = read_stored(&folder.join(names::CALIBRATION))?;
+        let calibration: Advice = read_stored(&folder.join(names::CALIBRATION))?;
         if calibration.status == CalibrationStatus::NoGain {
             let cause = format!(
                 "there is nothing to change: the calibration in {} found nothing better than the present settings",

@@ -1,11 +1,10 @@
 //! What a change is expected to do, and when to undo it.
 
 use super::counters::Sample;
-use super::outcome::{Counter, Effect, RollbackLimits, WorldEffect};
+use super::outcome::{Counter, Effect, RollbackLimits};
 use crate::Scenario;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::experiment::axis::rounded;
-use crate::experiment::calibrate::Calibration;
 use crate::experiment::contrast::{Contrast, headline_metrics};
 use crate::results::metrics::{Metric, Total};
 
@@ -15,19 +14,6 @@ const TOLERANCE: f64 = 0.02;
 const COUNTER_MARGIN: f64 = 2.0;
 
 impl Effect {
-    /// From a calibration's held-out runs of its first scenario.
-    pub(super) fn held_out(calibration: &Calibration, fast: Option<f64>) -> Option<Self> {
-        let held_out = calibration.held_out.as_ref()?;
-        Some(Self {
-            objective: calibration.objective.clone(),
-            change: held_out.change,
-            metrics: held_out.metrics.first()?.clone(),
-            seeds: calibration.held_out_seeds.len(),
-            held_out: true,
-            fast,
-        })
-    }
-
     /// From the ticket's own runs.
     pub(super) fn measured(scenario: &Scenario, ends: [&[Sample]; 2]) -> Self {
         let [before, after] =
@@ -80,11 +66,6 @@ pub(super) fn harms([before, after]: [&[Sample]; 2]) -> Vec<String> {
         harms.push(format!("With the change, a run drops {after} frames. Without it, {before}."));
     }
     harms
-}
-
-pub(super) fn worlds(calibration: &Calibration) -> Vec<WorldEffect> {
-    let _ = calibration;
-    Vec::new()
 }
 
 pub(super) fn rollback_limits(effect: &Effect, after: &[Sample]) -> RollbackLimits {

@@ -1,5 +1,6 @@
 //! `ticket`: a change for a whole fabric, with its order, its expected effect and its rollback.
 
+mod advice;
 mod counters;
 mod effect;
 mod files;
@@ -7,11 +8,11 @@ mod outcome;
 mod partial;
 mod rollout;
 
+pub(crate) use advice::Advice;
 use counters::Sample;
 pub(crate) use outcome::*;
 use rollout::{Planner, Tiers};
 
-use super::calibrate::Calibration;
 use super::trial::{Runner, costs, seeds};
 use super::{Abort, FORMAT};
 use crate::analysis::doubts::doubts;
@@ -30,7 +31,7 @@ const MAX_SEEDS_FOR_ORDER: usize = 3;
 pub(crate) struct Options<'a> {
     pub inputs: Vec<String>,
     /// The calibration that recommends the change, if its held-out runs are of just this change.
-    pub calibration: Option<&'a Calibration>,
+    pub calibration: Option<&'a Advice>,
     /// The caller's own warnings.
     pub warnings: Vec<String>,
     pub seeds: Option<u64>,
@@ -116,6 +117,21 @@ impl<'a> Change<'a> {
         Ok((seeds(self.scenarios[0], skipped, count as u64), for_order))
     }
 
+    fn warnings(&self, effect: &Effect, rollout: &Rollout) -> Vec<String> {
+        let shortfalls = self.shortfalls.iter().map(|shortfall| {
+            format!("The devices will not have all that was simulated: {shortfall}.")
+        });
+        let worse_tails = effect
+            .worse_tails()
+            .map(|(metric, change)| format!("`{metric}` gets {:.0}% worse.", 100.0 * change));
+        let steps = (1..).zip(&rollout.steps);
+        let harmful = steps.filter(|(_, step)| step.state.is_some_and(|state| state.harmful));
+        let harmful = harmful.map(|(number, _): (usize, _)| {
+            format!("After step {number} the fabric is worse than at either end. Drain the jobs for it, or go straight on to the next step.")
+        });
+        shortfalls.chain(worse_tails).chain(harmful).chain(files::caveats(&self.groups)).collect()
+    }
+
     pub fn ticket(self, runner: &Runner, options: Options) -> Result<Ticket, Abort> {
         let (seeds, for_order) = self.plan_runs(runner, &options)?;
         let Self { scenarios, fabrics, groups, .. } = &self;
@@ -126,37 +142,27 @@ impl<'a> Change<'a> {
             Planner { runner, scenarios: *scenarios, fabrics, ends, seeds: &seeds[..for_order] };
         let rollout = planner.plan(groups)?;
         let after = scenarios[1];
-        let held_out =
-            options.calibration.and_then(|each| Effect::held_out(each, after.document.fast.0));
+        let held_out = options.calibration.and_then(|each| each.effect(after.document.fast.0));
         let effect = held_out.unwrap_or_else(|| Effect::measured(after, ends));
         let harms = effect::harms(ends);
         let is_slower = !effect.held_out && effect.worse_tails().next().is_some();
         let job = after.document.workloads.iter().find(|workload| workload.is_job());
         let job = job.map(|workload| workload.common().name.to_owned());
-        let shortfalls = self.shortfalls.iter().map(|shortfall| {
-            format!("The devices will not have all that was simulated: {shortfall}.")
-        });
-        let worse_tails = effect
-            .worse_tails()
-            .map(|(metric, change)| format!("`{metric}` gets {:.0}% worse.", 100.0 * change));
-        let harmful =
-            (1..).zip(&rollout.steps).filter(|(_, step)| step.state.is_some_and(|s| s.harmful));
-        let harmful = harmful.map(|(number, _)| {
-            format!("After step {number} the fabric is worse than at either end. Drain the jobs for it, or go straight on to the next step.")
-        });
-        let warnings = harms.iter().cloned().chain(shortfalls).chain(worse_tails).chain(harmful);
+        let passed = harms.is_empty() && !is_slower && self.shortfalls.is_empty();
+        let warnings = [harms, self.warnings(&effect, &rollout), options.warnings].concat();
         let mut dialects = Vec::from_iter(after.document.dialects.iter().map(|each| each.dialect));
         dialects.sort_by_key(ToString::to_string);
         dialects.dedup();
+        let screened = options.calibration.filter(|advice| advice.robust.is_some());
         Ok(Ticket {
             format: FORMAT,
             inputs: options.inputs,
-            passed: harms.is_empty() && !is_slower && self.shortfalls.is_empty(),
-            warnings: warnings.chain(files::caveats(groups)).chain(options.warnings).collect(),
+            passed,
+            warnings,
             dialects,
-            robust: None,
-            doubts: doubts(after),
-            worlds: options.calibration.map(effect::worlds).unwrap_or_default(),
+            robust: screened.and_then(|advice| advice.robust),
+            doubts: screened.map_or_else(|| doubts(after), |advice| advice.doubts.clone()),
+            worlds: options.calibration.map(Advice::worlds).unwrap_or_default(),
             rollback_limits: effect::rollback_limits(&effect, ends[1]),
             counters: Counters {
                 readings: counters::readings(ends, &fabrics[0].topology, job.as_deref()),

@@ -18,16 +18,14 @@ fn relative(change: Estimate) -> String {
 
 pub(super) fn headline(ticket: &Ticket) -> String {
     let Effect { objective, change, seeds, held_out, fast, .. } = &ticket.effect;
-    let interval = if change.low.is_some() { "a 95% interval" } else { "no interval, being" };
+    let interval =
+        if change.low.is_some() { "The interval is 95%." } else { "One seed gives no interval." };
     let seeds = count(*seeds, if *held_out { "held-out seed" } else { "seed" });
     let fidelity = fast.map_or("exact runs".into(), |error| {
         format!("fast runs, which aim for an error of {}", share(error))
     });
     let objective = metric_label(objective);
-    format!(
-        "Expected: {objective} {}, with {interval} over {seeds} of {fidelity}.",
-        relative(*change)
-    )
+    format!("Expected: {objective} {}, over {seeds} of {fidelity}. {interval}", relative(*change))
 }
 
 /// The first line of a ticket whose effect depends on a doubt, or may.

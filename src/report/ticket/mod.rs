@@ -53,7 +53,11 @@ pub(crate) fn ticket_page(ticket: &Ticket) -> String {
 /// What an approver must know, with any dependence on a doubt first.
 fn first_lines(ticket: &Ticket) -> Vec<String> {
     let verdict = (!ticket.passed).then(|| "Do not deploy this as it stands.".to_owned());
-    effect::dependence(ticket).into_iter().chain(verdict).chain(ticket.warnings.clone()).collect()
+    let mut lines = Vec::from_iter(verdict.into_iter().chain(ticket.warnings.clone()));
+    if let Some(dependence) = effect::dependence(ticket) {
+        lines.insert(if ticket.robust.is_some() { 0 } else { lines.len() }, dependence);
+    }
+    lines
 }
 
 /// `10 switches and 8 hosts`.

@@ -19,11 +19,16 @@ fn tier_name(tier: u8) -> String {
     if tier == 0 { "the NICs".into() } else { format!("tier {tier}") }
 }
 
-/// `The canary of tier 1: leaf3`.
+/// `leaf3 (the canary of tier 1)`.
 pub(super) fn title(step: &Step) -> String {
     let names = Vec::from_iter(step.devices.values().flatten().cloned());
-    let kind = if step.canary { "The canary of" } else { "The change to" };
-    format!("{kind} {}: {}", tier_name(step.tier), list_first_few(names.into_iter()))
+    let kind = if step.canary { "the canary of" } else { "in" };
+    let place = if step.tier == 0 && !step.canary {
+        "hosts".into()
+    } else {
+        format!("{kind} {}", tier_name(step.tier))
+    };
+    format!("{} ({place})", list_first_few(names.into_iter()))
 }
 
 fn group<'a>(ticket: &'a Ticket, name: &str) -> &'a Group {

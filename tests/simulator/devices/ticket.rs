@@ -35,14 +35,14 @@ fn each_tier_gets_a_file_that_makes_its_change_and_one_that_undoes_it() {
         sandbox.write("clos.json", CLOS);
         let before = resolved(&sandbox, kind, "f");
         let clos = rocelab::Scenario::load(sandbox.path("clos.json")).unwrap();
-        let changes = "switch.queues.3.ecn.pmax=7% spine*:switch.queues.3.ecn.pmax=9% nic.dcqcn.rpg_ai_rate=77";
+        let changes = "switch.queues.3.ecn.pmax=13% spine*:switch.queues.3.ecn.pmax=9% nic.dcqcn.rpg_ai_rate=77";
         write_pair(&sandbox, &clos, changes);
         let found = ticket(&sandbox, "--from f --seeds 2 --json").json();
         let groups = found["groups"].as_array().unwrap();
         let devices = Vec::from_iter(groups.iter().map(|g| g["devices"].as_array().unwrap().len()));
         assert_eq!(devices, [2, 1, 6], "{kind}");
         assert_eq!(sandbox.read("t/tier1/devices.txt"), "leaf0\nleaf1\n");
-        for (group, pmax) in groups.iter().zip(["7%", "9%"]) {
+        for (group, pmax) in groups.iter().zip(["13%", "9%"]) {
             let [change, rollback] =
                 ["change", "rollback"].map(|k| group[k]["file"].as_str().unwrap());
             let changed = resolved(&sandbox, kind, &format!("f t/{change}"));
@@ -105,12 +105,25 @@ fn a_calibration_gives_its_held_out_effect_unless_it_has_nothing_to_deploy() {
     let calibrate = |flags: &str| {
         sandbox.rocelab(&format!("calibrate s.json --budget 40 --seeds 1 --held-out 2 {flags}"))
     };
-    calibrate("--vary nic.dcqcn.rpg_max_rate=10000,40000 --constraint totals.ecn_marks==0 --constraint totals.tail_us>150 --constraint totals.peak_queue_bytes<50000 --out c").expect(0, &[]);
+    calibrate("--vary nic.dcqcn.rpg_max_rate=10000,40000 --constraint totals.tail_us>95 --out c")
+        .expect(0, &[]);
     let found = sandbox.rocelab("ticket c --out t --json").json();
     // Four times the rate takes a quarter of the time.
     assert_eq!(found["effect"]["held_out"], true);
     assert_near(at(&found, "/effect/change/mean"), -0.75, 0.05);
     assert!(sandbox.read("t/nics/rollback.sh").contains("echo 10000 >"));
+
+    let mut doubted = sandbox.json("c/calibration.json");
+    let key = "nic.dcqcn.cnp_scope";
+    doubted["robust"] = false.into();
+    doubted["fidelity"] = serde_json::json!({ "confirmation": 0.05 });
+    doubted["doubts"] = serde_json::json!([{ "key": key, "values": ["qp", "port"], "matters": true, "reason": "" }]);
+    doubted["worlds"] = serde_json::json!([{ "world": { key: "port" }, "holds": false }]);
+    sandbox.write("c/calibration.json", doubted.to_string());
+    sandbox.rocelab("ticket c --out t").expect(0, &["fast runs"]);
+    let page = sandbox.read("t/ticket.md");
+    let first = page.lines().nth(2).unwrap();
+    assert!(first.contains("advice depends") && first.contains("cnp_scope=port"), "{first}");
 
     let edited = sandbox.read("c/calibrated.json").replace("40000", "5000");
     sandbox.write("c/calibrated.json", edited);
@@ -158,7 +171,11 @@ fn each_switch_may_have_its_own_configuration_and_names_stay_text() {
         "topology": { "hosts": "h[0-2]", "switches": "a/../../x,b", "links": [{ "from": "h[0-1]", "to": "a/../../x" }, { "from": "h2", "to": "b" }, { "from": "b", "to": "a/../../x" }] },
         "workloads": [{ "name": "<b>`x`|[y](z)", "kind": "all_reduce", "ranks": "h*", "size": "100KB" }] }"#);
     let scenario = rocelab::Scenario::load(sandbox.path("s.json")).unwrap();
-    write_pair(&sandbox, &scenario, "a/../../x,b:switch.queues.3.ecn.pmax=7%");
+    write_pair(
+        &sandbox,
+        &set(&scenario, "nic.mtu=1500"),
+        "a/../../x,b:switch.queues.3.ecn.pmax=13%",
+    );
     ticket(&sandbox, "--from configs --seeds 2").expect(0, &[]);
     assert_eq!(sandbox.read("t/tier1/devices.txt"), "a/../../x\nb\n");
     assert!(sandbox.read("t/ticket.md").contains("iteration of `<b>?x??[y](z)`"));

@@ -1,0 +1,69 @@
+//! The part of `calibration.json` that a ticket quotes. Earlier releases wrote fewer of its keys.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::outcome::{Effect, WorldEffect};
+use crate::analysis::doubts::{Doubt, World};
+use crate::experiment::calibrate::{CalibrationStatus, HeldOut};
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Advice {
+    pub status: CalibrationStatus,
+    pub recommended: IndexMap<String, String>,
+    objective: String,
+    pub(super) held_out_seeds: Vec<u64>,
+    held_out: Option<HeldOut>,
+    pub(super) robust: Option<bool>,
+    #[serde(default)]
+    pub(super) doubts: Vec<Doubt>,
+    #[serde(default)]
+    worlds: Vec<InWorld>,
+    #[serde(default)]
+    fidelity: Fidelity,
+}
+
+#[derive(Debug, Deserialize)]
+struct InWorld {
+    world: World,
+    holds: bool,
+    held_out: Option<HeldOut>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Fidelity {
+    confirmation: Option<f64>,
+}
+
+impl Advice {
+    /// The error that `fast` aimed for in the held-out runs, if the calibration says so.
+    pub fn fast(&self) -> Option<f64> {
+        self.fidelity.confirmation
+    }
+
+    /// The held-out test of the first scenario, whose own `fast` is `own_fast`.
+    pub(super) fn effect(&self, own_fast: Option<f64>) -> Option<Effect> {
+        let held_out = self.held_out.as_ref()?;
+        Some(Effect {
+            objective: self.objective.clone(),
+            change: held_out.change,
+            metrics: held_out.metrics.first()?.clone(),
+            seeds: self.held_out_seeds.len(),
+            held_out: true,
+            fast: self.fast().or(own_fast),
+        })
+    }
+
+    pub(super) fn worlds(&self) -> Vec<WorldEffect> {
+        let effect = |InWorld { world, holds, held_out }: &InWorld| {
+            let shortfalls = held_out.iter().flat_map(|test| &test.shortfalls_after);
+            WorldEffect {
+                world: world.clone(),
+                holds: *holds,
+                change: held_out.as_ref().map(|test| test.change),
+                broken: shortfalls.map(|each| each.constraint.clone()).collect(),
+            }
+        };
+        self.worlds.iter().map(effect).collect()
+    }
+}
