@@ -31,17 +31,15 @@ impl Effect {
         }
     }
 
-    /// The tails that get worse beyond the noise, each with its relative change.
-    pub(super) fn worse_tails(&self) -> impl Iterator<Item = (&str, f64)> {
-        let tails = self.metrics.iter().filter(|each| {
-            each.metric.ends_with("tail_us")
-                || each.metric.starts_with("workloads.") && each.metric.ends_with("p99")
-        });
-        let worse = tails.filter(|Contrast { before, difference, .. }| {
-            difference.low.unwrap_or(difference.mean) > 0.0
-                && difference.mean > TOLERANCE * before.mean
-        });
-        worse.map(|each| (each.metric.as_str(), each.difference.mean / each.before.mean))
+    /// The tails whose mean gets worse, each with its relative change, and whether that is beyond
+    /// the noise.
+    pub(super) fn worse_tails(&self) -> impl Iterator<Item = (&str, f64, bool)> {
+        self.metrics.iter().filter_map(|Contrast { metric, before, difference, .. }| {
+            let is_tail = metric.ends_with("tail_us") || metric.ends_with(".p99");
+            let is_sure = difference.low.unwrap_or(difference.mean) > 0.0;
+            (is_tail && difference.mean > TOLERANCE * before.mean)
+                .then(|| (metric.as_str(), difference.mean / before.mean, is_sure))
+        })
     }
 }
 

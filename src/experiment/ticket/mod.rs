@@ -121,9 +121,10 @@ impl<'a> Change<'a> {
         let shortfalls = self.shortfalls.iter().map(|shortfall| {
             format!("The devices will not have all that was simulated: {shortfall}.")
         });
-        let worse_tails = effect
-            .worse_tails()
-            .map(|(metric, change)| format!("`{metric}` gets {:.0}% worse.", 100.0 * change));
+        let worse_tails = effect.worse_tails().map(|(metric, change, is_sure)| {
+            let noise = if is_sure { "" } else { ", although that is within the noise" };
+            format!("`{metric}` gets {:.0}% worse{noise}.", 100.0 * change)
+        });
         let steps = (1..).zip(&rollout.steps);
         let harmful = steps.filter(|(_, step)| step.state.is_some_and(|state| state.harmful));
         let harmful = harmful.map(|(number, _): (usize, _)| {
@@ -145,7 +146,7 @@ impl<'a> Change<'a> {
         let held_out = options.calibration.and_then(|each| each.effect(after.document.fast.0));
         let effect = held_out.unwrap_or_else(|| Effect::measured(after, ends));
         let harms = effect::harms(ends);
-        let is_slower = !effect.held_out && effect.worse_tails().next().is_some();
+        let is_slower = !effect.held_out && effect.worse_tails().any(|(_, _, is_sure)| is_sure);
         let job = after.document.workloads.iter().find(|workload| workload.is_job());
         let job = job.map(|workload| workload.common().name.to_owned());
         let passed = harms.is_empty() && !is_slower && self.shortfalls.is_empty();
