@@ -1,6 +1,6 @@
 //! Exports a change for every host of a fabric, with one set of scripts for NICs that are alike.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use serde_json::{Value, json};
 
@@ -49,8 +49,8 @@ pub(super) fn export_hosts(request: &FleetRequest) -> Result<Vec<DeviceGroup>, E
         for port in 0..topology.ports(host).len() as PortId {
             let settings = request.fabrics.map(|fabric| fabric.settings_for(host, Some(port)));
             let ids = settings.map(|each| each.id);
-            if !exported.contains_key(&ids) {
-                exported.insert(ids, export_nic(&settings.map(|each| each.json()), &traffic)?);
+            if let Entry::Vacant(slot) = exported.entry(ids) {
+                slot.insert(export_nic(&settings.map(|each| each.json()), &traffic)?);
             }
             nics.push(ids);
         }
