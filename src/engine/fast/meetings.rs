@@ -13,7 +13,7 @@ const UNMET_UNITS: u32 = 2;
 /// How often a call is sampled anew because its samples met nobody. A minor one, which gets a
 /// single sample each time, is so twice as often.
 const MAX_RELEARNT: u32 = 2;
-/// What a meeting is taken to add to a unit's time, for the error of one whose sample differed so.
+/// What a meeting is taken to add to a unit's time, for the error of one whose sample had none.
 const MEETING_BIAS: f64 = 0.9;
 
 impl Units {
@@ -62,8 +62,15 @@ impl Units {
         let call = &mut self.calls[index];
         let Some((used, _)) = call.skipped.take() else { return };
         let sampler = &mut call.sampler;
-        let surprise = f64::from(call.has_met) - f64::from(used.has_met);
-        call.tally.meeting_bias_us += surprise * MEETING_BIAS * used.time().as_us();
+        let plan = &context.model.program.calls[index];
+        let least = plan.least_time.scaled(1.0 / f64::from(plan.slices));
+        let alone = sampler.alike(false).map_or(least, |sample| sample.time());
+        call.tally.meeting_bias_us += match (call.has_met, used.has_met) {
+            (true, false) => MEETING_BIAS * used.time().as_us(),
+            // Calls that follow each other meet for a moment, which costs their samples nothing.
+            (false, true) => -used.time().saturating_sub(alone).as_us(),
+            _ => 0.0,
+        };
         if sampler.is_minor {
             if sampler.alike(call.has_met).is_none() && call.relearnt < 2 * MAX_RELEARNT {
                 call.relearnt += 1;
