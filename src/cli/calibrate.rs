@@ -1,6 +1,7 @@
 //! `rocelab calibrate`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 
@@ -13,8 +14,10 @@ use super::{command_line, terminal, trials};
 use crate::experiment::axis::Axis;
 use crate::experiment::calibrate::{self, Options};
 use crate::experiment::trial::Runner;
+use crate::scenario::values::Fraction;
 use crate::store::resume::progress::Progress;
 use crate::store::{OutputKind, names};
+use crate::units::{Time, UnitError};
 use crate::{Error, Scenario, report};
 
 #[derive(Debug, Args)]
@@ -24,9 +27,12 @@ pub(super) struct Arguments {
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make, including those on held-out seeds [default: 200 for each scenario]
+    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
+    /// End in about this time, as in 10min, by making fewer runs if need be
+    #[arg(long, value_name = "TIME")]
+    time: Option<Time>,
     /// The number of seeds on which the search runs each point
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=1000))]
     seeds: u64,
@@ -39,12 +45,21 @@ pub(super) struct Arguments {
     /// Search these keys and values in place of the default ones, written as for sweep; may be repeated
     #[arg(long, value_name = "PATH=VALUES")]
     vary: Vec<String>,
-    /// A condition that every run must meet; may be repeated [default: "totals.drops == 0" and "totals.paused_share <= 0.05"]
+    /// A condition that every run must meet; may be repeated [default: "totals.drops == 0" and "totals.busy_paused_share <= 0.05"]
     #[arg(long, value_name = "CONDITION")]
     constraint: Vec<String>,
     /// The result key to optimise; rates are maximised and all else is minimised [default: totals.tail_us]
     #[arg(long, value_name = "KEY")]
     objective: Option<String>,
+    /// How much worse any workload's tail may get, or `off`
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = parse_margin)]
+    tail_margin: Margin,
+    /// Exit 1 unless the verdict holds whatever the values that are only assumed
+    #[arg(long)]
+    robust: bool,
+    /// Take the assumed values as true, and try no others
+    #[arg(long, conflicts_with = "robust")]
+    no_doubts: bool,
     /// The seed of the search's random choices
     #[arg(long, value_name = "N", default_value_t = 1)]
     search_seed: u64,
@@ -54,6 +69,16 @@ pub(super) struct Arguments {
     batch: Batch,
     #[command(flatten)]
     slurm: SlurmArguments,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Margin(Option<f64>);
+
+fn parse_margin(text: &str) -> Result<Margin, UnitError> {
+    match text.eq_ignore_ascii_case("off") {
+        true => Ok(Margin(None)),
+        false => text.parse().map(|Fraction(share)| Margin(Some(share))),
+    }
 }
 
 pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
@@ -67,11 +92,15 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         seeds: arguments.seeds,
         held_out: arguments.held_out,
         search_seed: arguments.search_seed,
+        time: arguments.time.map(|time| Duration::from_secs_f64(time.as_us() / 1e6)),
         with_dcqcn: arguments.dcqcn,
+        with_doubts: !arguments.no_doubts,
+        may_choose_fast: true,
+        tail_margin: arguments.tail_margin.0,
         axes: &axes,
         constraints: &arguments.constraint,
         objective: arguments.objective.as_deref(),
-        on_note: &|note| terminal::note(&format!("note: {}", terminal::sanitised(note))),
+        on_note: Some(&|note| terminal::note(&format!("note: {}", terminal::sanitised(note)))),
     };
     let scenario_names = names::calibrated_scenarios(scenarios.len());
     let mut folder = batch.folder_with(OutputKind::Calibration, scenario_names.clone())?;
@@ -108,5 +137,6 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         report::calibration(&calibration, &arguments.scenarios, &written)
     })?;
     slurm.into_iter().for_each(SlurmArray::clean_up);
-    Ok(ExitStatus::of(calibration.status.is_success()))
+    let is_sure = !arguments.robust || calibration.robust == Some(true);
+    Ok(ExitStatus::of(calibration.status.is_success() && is_sure))
 }

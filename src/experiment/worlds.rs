@@ -14,7 +14,10 @@ use crate::{Scenario, Simulation};
 pub(super) const TIME_CHANGE: f64 = 0.05;
 pub(super) const SHARE_CHANGE: f64 = 0.02;
 /// The seeds that an alternative has had after each round. Only the undecided get the next round.
-const ROUNDS: [u64; 3] = [2, 4, 8];
+const ROUNDS: &[u64] = &[2, 4, 8];
+/// The same for runs that are estimated to take over [`LONG_SECONDS`], which vary less by seed.
+const LONG_ROUNDS: &[u64] = &[1, 3];
+const LONG_SECONDS: f64 = 2.0;
 /// The most doubts that are combined with each other.
 const MAX_COMBINED: usize = 3;
 
@@ -77,7 +80,8 @@ impl Screening {
         );
         let mut own = Vec::new();
         let mut undecided = self.variants(probe);
-        for (round, &count) in ROUNDS.iter().enumerate() {
+        let is_long = Simulation::new(probe)?.forecast().seconds > LONG_SECONDS;
+        for (round, &count) in if is_long { LONG_ROUNDS } else { ROUNDS }.iter().enumerate() {
             if undecided.is_empty() {
                 break;
             }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use comfy_table::Table;
 
-use super::fast;
 use super::findings::finding_headline;
-use super::layout::{aligned, metric_label, new_table, sanitized};
+use super::layout::{aligned, metric_label, new_table, sanitized, wrapped};
 use super::numbers::{contrast_cells, quantity};
+use super::{assurance, doubts, fast};
 use crate::analysis::{count, list_first_few};
 use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut};
 use crate::experiment::goal::Shortfall;
@@ -21,11 +21,23 @@ pub(crate) fn calibration(
 ) -> String {
     let [outcome, runs] = verdict(calibration, inputs);
     let (table, notes) = knobs(calibration);
-    let mut sections = vec![
-        format!("{}\n{runs}", textwrap::fill(&outcome, 100)),
-        [vec![aligned(table)], notes].concat().join("\n"),
-    ];
-    sections.splice(1..1, fast_runs(calibration));
+    let worlds = assurance::worlds(calibration).map(aligned);
+    let mut sections = Vec::new();
+    if let Some(dependence) = assurance::dependence(calibration) {
+        sections.push(wrapped(&dependence));
+        sections.extend(worlds.clone());
+        sections.push(doubts::advice(&calibration.doubts, &inputs[0].display().to_string()));
+        let choices = assurance::choices(calibration);
+        sections.extend(choices.map(|(heading, table)| wrapped(&heading) + "\n" + &aligned(table)));
+    }
+    let mut sentences = vec![outcome];
+    sentences.extend(assurance::price(calibration, inputs));
+    sentences.extend(assurance::robustness(calibration));
+    sentences.extend(assurance::fidelity(calibration));
+    sections.push(format!("{}\n{runs}", wrapped(&sentences.join("\n"))));
+    sections.extend(fast_runs(calibration));
+    sections.extend(worlds.filter(|_| calibration.robust != Some(false)));
+    sections.push([vec![aligned(table)], notes].concat().join("\n"));
     if let Some(held_out) = &calibration.held_out {
         let seeds = &calibration.held_out_seeds;
         sections.push(format!(
@@ -137,10 +149,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             shortfalls(&calibration.best.shortfalls, inputs)
         ),
         Some(held_out) => {
-            let [mean, low, high] =
-                [Some(held_out.change.mean), held_out.change.low, held_out.change.high]
-                    .map(|share| 100.0 * share.unwrap_or(0.0));
-            let change = format!("{objective} changes by {mean:+.1}% ({low:+.1}% to {high:+.1}%)");
+            let change = format!("{objective} changes by {}", assurance::change(held_out.change));
             let before = || shortfalls(&held_out.shortfalls_before, inputs);
             match calibration.status {
                 CalibrationStatus::Improved if held_out.shortfalls_before.is_empty() => {
@@ -155,7 +164,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                     before()
                 ),
                 CalibrationStatus::NoGain => format!(
-                    "No gain beyond the noise, so keep the settings as they are: at the best point found, {change}"
+                    "No gain beyond the noise that harms no tail, so keep the settings as they are: at the best point found, {change}"
                 ),
                 _ => format!(
                     "NOT CONFIRMED: on seeds that the search never saw, {}. Search with more --seeds",
@@ -164,10 +173,18 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             }
         }
     };
+    let for_doubts = match calibration.doubt_runs {
+        0 => String::new(),
+        runs => format!(", and {runs} for doubts"),
+    };
+    let tails = calibration
+        .tail_margin
+        .map_or(String::new(), |margin| format!("; no tail over {} worse", fast::share(margin)));
+    let world = if calibration.robust == Some(false) { "With the values as assumed: " } else { "" };
     [
-        format!("{}{line}.", dcqcn_off(calibration).unwrap_or_default()),
+        format!("{world}{}{line}.", dcqcn_off(calibration).unwrap_or_default()),
         format!(
-            "{} runs of a budget of {}. Constraints: {}",
+            "{} runs of a budget of {}{for_doubts}. Constraints: {}{tails}",
             calibration.runs,
             calibration.budget,
             sanitized(&calibration.constraints.join("; "))

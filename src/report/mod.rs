@@ -2,6 +2,7 @@
 //!
 //! `html` builds on the text summaries and on `chart`. Nothing else here uses those two folders.
 
+mod assurance;
 mod calibration;
 #[cfg(feature = "reports")]
 mod chart;

@@ -48,7 +48,8 @@ fn it_finds_the_fastest_feasible_point_its_region_and_the_knob_that_matters() {
     assert!(found["held_out_seeds"].as_array().unwrap().iter().all(|seed| !seen.contains(seed)));
     assert!(
         found["pfc_only"]["feasible"] == false
-            && found["pfc_only"]["shortfalls"][0]["constraint"] == "totals.paused_share <= 0.05"
+            && found["pfc_only"]["shortfalls"][0]["constraint"]
+                == "totals.busy_paused_share <= 0.05"
     );
 
     let applied = sandbox.rocelab("run out/calibrated.json --json").json();

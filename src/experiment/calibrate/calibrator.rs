@@ -1,112 +1,129 @@
-//! Makes a calibration's runs: the reference points, the search, its confirmation and the held-out
-//! test.
+//! The stages of a calibration before its held-out test: the reference points, the screening of
+//! doubts, the search, and the confirmation of its choice.
 
 use indexmap::IndexMap;
 
-use super::knobs::{GridPoint, Knob, SearchSpace};
-use super::outcome::{Candidate, HeldOut};
+use super::knobs::{GridPoint, Knob};
+use super::options::{MAX_CONFIRMATIONS, MIN_POINTS, Options, Seeds};
+use super::pool::{BASELINE, PFC_ONLY, Pool};
 use super::prefixes::nic_prefixes;
 use super::search::{Search, TIE_MARGIN};
-use crate::analysis::statistics::{CONFIDENCE, Estimate};
+use super::standing::Standard;
+use crate::Error;
 use crate::experiment::Abort;
-use crate::experiment::axis::rounded;
-use crate::experiment::contrast::{Contrast, headline_metrics};
-use crate::experiment::goal::{Goal, Score};
-use crate::experiment::trial::Runner;
+use crate::experiment::goal::Score;
 use crate::results::metrics::Total;
-use crate::results::{FastTally, RunSummary};
-use crate::{Error, Scenario, Simulation};
 
-/// How many of the search's choices may be checked on further seeds.
-pub(super) const MAX_CONFIRMATIONS: u64 = 3;
+/// About how many runs it takes to screen the doubts of one scenario.
+const SCREENING_RUNS: usize = 30;
 
-/// Knobs, each with a value.
-type KnobValues<'a> = Vec<(&'a Knob, &'a str)>;
-
-/// Settings that have been run and scored.
-#[derive(Debug)]
-pub(super) struct Evaluated {
-    pub score: Score,
-    pub candidate: Candidate,
-    /// Each scenario with the settings applied.
-    pub scenarios: Vec<Scenario>,
-}
-
-/// All that was run before the held-out test.
-pub(super) struct SearchOutcome {
-    pub baseline: Evaluated,
-    pub pfc_only: Evaluated,
-    pub tried: IndexMap<GridPoint, Evaluated>,
-    /// The search's choice or, if no point is feasible, the nearest to feasible.
+/// What the search ends with.
+pub(super) struct Decision {
+    /// The place of the best candidate, or of the nearest to feasible.
+    pub best: usize,
+    /// The search's own choice, which PFC alone may have beaten.
     pub point: GridPoint,
-    pub is_feasible: bool,
-    /// How many choices were checked on the confirmation seeds.
-    pub confirmations: usize,
-}
-
-impl SearchOutcome {
-    /// Turning DCQCN off is a larger step than any threshold, so it must be clearly better.
-    pub fn pfc_only_wins(&self) -> bool {
-        let score = self.pfc_only.score;
-        let penalised = Score { objective: score.objective + TIE_MARGIN.ln_1p(), ..score };
-        penalised.order(&self.tried[&self.point].score).is_lt()
-    }
-
-    pub fn best(&self) -> &Evaluated {
-        if self.pfc_only_wins() { &self.pfc_only } else { &self.tried[&self.point] }
-    }
+    /// The strictest standard that the best candidate meets, if it meets any.
+    pub standard: Option<Standard>,
 }
 
 pub(super) struct Calibrator<'a> {
-    runner: &'a Runner<'a>,
-    scenarios: &'a [Scenario],
-    goal: &'a Goal,
-    /// The search's seeds.
-    seeds: &'a [u64],
+    pub pool: Pool<'a>,
+    options: &'a Options<'a>,
+    seeds: &'a Seeds,
+    /// The place among the candidates of each point that has been run.
+    pub tried: IndexMap<GridPoint, usize>,
+    /// The candidates that were run on the confirmation's seeds, each with its cost there.
+    confirmed: IndexMap<usize, f64>,
+    /// The candidates on which the doubts were screened.
+    pub screened: Vec<usize>,
+    /// Whether the time limit left out any runs.
+    pub is_cut_short: bool,
     /// Why the last point that could not be built was refused.
     last_error: Option<Error>,
-    pub fast: FastTally,
 }
 
 impl<'a> Calibrator<'a> {
-    pub fn new(
-        runner: &'a Runner<'a>,
-        scenarios: &'a [Scenario],
-        goal: &'a Goal,
-        seeds: &'a [u64],
-    ) -> Self {
-        Self { runner, scenarios, goal, seeds, last_error: None, fast: FastTally::default() }
+    pub fn new(pool: Pool<'a>, options: &'a Options<'a>, seeds: &'a Seeds) -> Self {
+        Self {
+            pool,
+            options,
+            seeds,
+            tried: IndexMap::new(),
+            confirmed: IndexMap::new(),
+            screened: Vec::new(),
+            is_cut_short: false,
+            last_error: None,
+        }
     }
 
-    fn run_all(
-        &self,
-        scenarios: &[Scenario],
-        seeds: &[u64],
-    ) -> Result<Vec<Vec<RunSummary>>, Abort> {
-        let runs = self.runner.run_all(scenarios, seeds)?;
-        self.fast.add(runs.iter().flatten().map(RunSummary::as_json));
-        Ok(runs)
+    /// Runs the reference points and up to `points` of the search, and decides on one.
+    pub fn optimise(&mut self, search: &mut Search, points: usize) -> Result<Decision, Abort> {
+        self.run_references(search)?;
+        self.check_time()?;
+        self.screen(BASELINE)?;
+        self.explore(search, &self.standards()[0], points, 0.4)?;
+        for place in self.probes(search) {
+            self.screen(place)?;
+        }
+        self.explore(search, &self.standards()[0], points, 2.0 / 3.0)?;
+        // If nothing is safe by the strictest standard yet, the rest serves one that can be met.
+        let mut standards = self.standards();
+        while standards.len() > 1 && self.settle(search, &standards[0])?.is_none() {
+            standards.remove(0);
+        }
+        self.explore(search, &standards[0], points, 1.0)?;
+        let mut decision = self.decide(search)?;
+        let worlds = self.pool.trials.worlds.len();
+        self.screen(decision.best)?;
+        if self.pool.trials.worlds.len() > worlds {
+            decision = self.decide(search)?;
+            self.screen(decision.best)?;
+        }
+        Ok(decision)
     }
 
-    /// Runs the reference points and up to `points` of the search, and confirms the search's
-    /// choice.
-    pub fn optimise(
+    /// The best candidate for one world alone, after up to `points` more of a search in it.
+    pub fn best_in_world(
         &mut self,
         search: &mut Search,
+        world: usize,
         points: usize,
-        confirmation_seeds: &[u64],
-    ) -> Result<SearchOutcome, Abort> {
-        let [baseline, pfc_only] = self.evaluate_references(search.space)?;
-        let mut tried = self.search(search, points)?;
-        let (choice, confirmations) = self.confirm(search, &mut tried, confirmation_seeds)?;
-        let is_feasible = choice.is_some();
-        let point = choice.unwrap_or_else(|| search.ranked()[0].0.clone());
-        Ok(SearchOutcome { baseline, pfc_only, tried, point, is_feasible, confirmations })
+    ) -> Result<Option<usize>, Abort> {
+        let standards = self.standards_of(&[vec![world]]);
+        self.rescore(search, &standards[0]);
+        let known = search.scores.len();
+        self.explore(search, &standards[0], known + points, 1.0)?;
+        for standard in &standards {
+            let point = self.settle(search, standard)?;
+            let place = point.map(|point| self.tried[&point]);
+            if let Some(place) = self.or_pfc_only(place, standard)? {
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The standards from the strictest: safe in every world, and then in the scenarios' own.
+    fn standards(&self) -> Vec<Standard> {
+        let mut sets = vec![Vec::from_iter(0..self.pool.trials.worlds.len()), vec![0]];
+        sets.dedup();
+        self.standards_of(&sets)
+    }
+
+    /// A standard for each set of worlds, and then for each again without a firm margin on tails.
+    fn standards_of(&self, sets: &[Vec<usize>]) -> Vec<Standard> {
+        let margin = self.options.tail_margin;
+        let firmness = [true, false].into_iter().take(1 + usize::from(margin.is_some()));
+        let with = |is_margin_firm| {
+            sets.iter().map(move |set| Standard { worlds: set.clone(), margin, is_margin_firm })
+        };
+        firmness.flat_map(with).collect()
     }
 
     /// Runs the scenarios as they are, and with PFC alone.
-    fn evaluate_references(&mut self, space: &SearchSpace) -> Result<[Evaluated; 2], Abort> {
-        let prefixes = nic_prefixes(self.scenarios)?.into_iter();
+    fn run_references(&mut self, search: &Search) -> Result<(), Abort> {
+        let prefixes = nic_prefixes(self.pool.scenarios)?.into_iter();
         let dcqcn = Knob {
             keys: prefixes.map(|prefix| Some(prefix? + ".dcqcn.enabled")).collect(),
             values: Vec::new(),
@@ -115,153 +132,267 @@ impl<'a> Calibrator<'a> {
         let dcqcn_off = (&dcqcn, "false");
         // Without DCQCN only the buffer keeps pauses away, so each PFC limit is at the top of its
         // ladder.
-        let highest_limits = space
-            .knobs
-            .iter()
+        let highest_limits = (search.space.knobs.iter())
             .filter(|knob| {
                 knob.label().ends_with("pfc.alpha") || knob.label().ends_with("pfc.xoff")
             })
             .map(|knob| (knob, knob.values[knob.values.len() - 1].as_str()));
         let pfc_only = [dcqcn_off].into_iter().chain(highest_limits).collect();
-        let mut evaluated = self.evaluate(&[Vec::new(), pfc_only])?.into_iter();
-        let baseline = evaluated.next().flatten().expect("the scenarios were built before");
-        let pfc_only = match evaluated.next().flatten() {
-            Some(pfc_only) => pfc_only,
-            None => {
-                self.evaluate(&[vec![dcqcn_off]])?.remove(0).expect("any NIC can run without DCQCN")
-            }
-        };
-        Ok([baseline, pfc_only])
+        if self.pool.add(&[pfc_only])?[0].is_err() {
+            self.pool.add(&[vec![dcqcn_off]])?.remove(0)?;
+        }
+        self.pool.run_in(&[BASELINE, PFC_ONLY], 0)
     }
 
-    /// Runs and scores each of `batch`. The entry is `None` for settings that some scenario cannot
-    /// take.
-    fn evaluate(&mut self, batch: &[KnobValues]) -> Result<Vec<Option<Evaluated>>, Abort> {
-        let build = |settings: &KnobValues| -> Result<Vec<Scenario>, Error> {
-            let with = |(index, scenario): (usize, &Scenario)| {
-                let changed =
-                    scenario.with_all(settings.iter().filter_map(|(knob, value)| {
-                        Some((knob.keys[index].as_deref()?, *value))
-                    }))?;
-                Simulation::new(&changed).map(|_| changed)
-            };
-            self.scenarios.iter().enumerate().map(with).collect()
-        };
-        let built = self.runner.map(batch, |settings| Ok(build(settings)))?;
-        let mut summaries = self
-            .run_all(&Vec::from_iter(built.iter().flatten().flatten().cloned()), self.seeds)?
-            .into_iter();
-        let score = |(settings, built): (&KnobValues, Result<Vec<Scenario>, Error>)| {
-            let scenarios = built.map_err(|error| self.last_error = Some(error)).ok()?;
-            let runs = Vec::from_iter(summaries.by_ref().take(scenarios.len()));
-            let (score, shortfalls) = self.goal.score(&runs);
-            let settings = settings
-                .iter()
-                .map(|(knob, value)| (knob.label().into(), (*value).into()))
-                .collect();
-            let candidate = Candidate {
-                settings,
-                objective: rounded(self.goal.value(score.objective), 9),
-                paused_share: runs
-                    .iter()
-                    .flatten()
-                    .map(|run| run.total(Total::PausedShare))
-                    .fold(0.0, f64::max),
-                peak_queue_bytes: score.queue_bytes as f64,
-                feasible: score.is_feasible(),
-                shortfalls,
-            };
-            Some(Evaluated { score, candidate, scenarios })
-        };
-        Ok(batch.iter().zip(built).map(score).collect())
+    /// Refuses a time limit that has no room for the least search and test.
+    fn check_time(&self) -> Result<(), Error> {
+        let trials = &self.pool.trials;
+        let least = MIN_POINTS as usize * self.runs_per_point() + self.held_out_runs(2);
+        if trials.has_time_for(least) {
+            return Ok(());
+        }
+        let seconds = trials.seconds_per_run() * (least + trials.own_runs) as f64;
+        Err(Error::new(
+            "--time",
+            format!("is too short: even the least search and test take about {seconds:.0} s"),
+            "give several times that, or use more threads or fewer --seeds",
+        ))
     }
 
-    /// Runs up to `points` of the search's points.
-    fn search(
+    fn runs_per_point(&self) -> usize {
+        self.pool.scenarios.len() * self.seeds.search.len()
+    }
+
+    /// What two candidates cost in every world on so many seeds, in runs of the search.
+    pub fn held_out_runs(&self, seeds: usize) -> usize {
+        let fidelity = self.pool.fidelity;
+        let tighter = if fidelity.search == fidelity.confirmation { 1 } else { 2 };
+        2 * seeds * tighter * self.pool.scenarios.len() * self.pool.trials.worlds.len()
+    }
+
+    fn screening_runs(&self) -> usize {
+        usize::from(self.options.with_doubts) * SCREENING_RUNS * self.pool.scenarios.len()
+    }
+
+    /// Whether the time limit has room for `runs` beside the held-out test.
+    fn has_time_for(&mut self, runs: usize) -> bool {
+        let has_time =
+            self.pool.trials.has_time_for(runs + self.held_out_runs(self.seeds.held_out.len()));
+        self.is_cut_short |= !has_time;
+        has_time
+    }
+
+    fn screen(&mut self, place: usize) -> Result<(), Abort> {
+        // Before the choice, a screening must leave time for some search, and for the choice's own.
+        let is_early = self.confirmed.is_empty() && self.tried.len() < MIN_POINTS as usize;
+        let runs = self.screening_runs() * if is_early { 3 } else { 1 };
+        if self.options.with_doubts && !self.screened.contains(&place) && self.has_time_for(runs) {
+            let Pool { trials, candidates, fidelity, .. } = &mut self.pool;
+            trials.screen(&candidates[place].scenarios, fidelity.search)?;
+            self.screened.push(place);
+        }
+        Ok(())
+    }
+
+    /// The best point so far and, since DCQCN's doubts show only there, the best that had CNPs.
+    fn probes(&mut self, search: &Search) -> Vec<usize> {
+        if !self.has_time_for(3 * self.screening_runs()) {
+            return Vec::new();
+        }
+        let mut ranked = search.ranked().into_iter().map(|(point, _)| self.tried[point]);
+        let has_cnps = |place: &usize| {
+            let mut runs = self.pool.candidates[*place].standings[&0].runs.iter().flatten();
+            runs.any(|run| run.total(Total::Cnps) > 0.0)
+        };
+        [ranked.clone().next(), ranked.find(has_cnps)].into_iter().flatten().collect()
+    }
+
+    /// As many of `points` as the time limit leaves beside the checks at the end.
+    fn affordable(&mut self, points: usize, done: usize) -> usize {
+        let Some(left) = self.pool.trials.runs_left() else { return points };
+        let checks = self.seeds.held_out.len() + self.seeds.confirmation.len();
+        let left = left.saturating_sub(self.held_out_runs(checks) + self.screening_runs());
+        // Most points are run in one world, and a few in all.
+        let worlds = self.pool.trials.worlds.len().min(2);
+        let affordable = (done + left / (self.runs_per_point() * worlds)).max(MIN_POINTS as usize);
+        self.is_cut_short |= affordable < points;
+        points.min(affordable)
+    }
+
+    /// Goes on with a search of `points` until it has run `share` of them.
+    fn explore(
         &mut self,
         search: &mut Search,
+        standard: &Standard,
         points: usize,
-    ) -> Result<IndexMap<GridPoint, Evaluated>, Abort> {
-        let mut tried = IndexMap::new();
-        while tried.len() < points && search.refused.len() < 10 * points {
+        share: f64,
+    ) -> Result<(), Abort> {
+        self.rescore(search, standard);
+        loop {
+            let done = search.scores.len();
+            let points = self.affordable(points, done);
+            if done as f64 >= share * points as f64 || search.refused.len() >= 10 * points {
+                break;
+            }
             let batch = search.next_batch(points);
             if batch.is_empty() {
                 break;
             }
-            let outcomes = self.evaluate(&Vec::from_iter(
-                batch.iter().map(|point| search.space.settings(point)),
-            ))?;
-            for (point, outcome) in batch.into_iter().zip(outcomes) {
-                match outcome {
-                    Some(outcome) => {
-                        search.scores.insert(point.clone(), outcome.score);
-                        tried.insert(point, outcome);
+            let new = Vec::from_iter(batch.iter().filter(|point| !self.tried.contains_key(*point)));
+            let settings = Vec::from_iter(new.iter().map(|point| search.space.settings(point)));
+            for (point, place) in new.into_iter().zip(self.pool.add(&settings)?) {
+                match place {
+                    Ok(place) => _ = self.tried.insert(point.clone(), place),
+                    Err(error) => {
+                        search.refused.insert(point.clone());
+                        self.last_error = Some(error);
                     }
-                    None => _ = search.refused.insert(point),
                 }
             }
+            let places = batch.iter().filter_map(|point| self.tried.get(point).copied());
+            self.pool.race(&Vec::from_iter(places), standard)?;
+            self.rescore(search, standard);
+        }
+        if !self.tried.is_empty() {
+            return Ok(());
         }
         let none_allowed = || {
             Error::new("--vary", "every `kmin` is above every `kmax`", "give values that overlap")
         };
-        if tried.is_empty() {
-            Err(self.last_error.take().unwrap_or_else(none_allowed).into())
-        } else {
-            Ok(tried)
-        }
+        Err(self.last_error.take().unwrap_or_else(none_allowed).into())
     }
 
-    /// Checks the search's choice on further seeds, and chooses again if it breaks a constraint,
-    /// since the best of many points is often one that was lucky. Returns the choice that stands,
-    /// and how many were checked.
-    fn confirm(
-        &self,
-        search: &mut Search,
-        tried: &mut IndexMap<GridPoint, Evaluated>,
-        seeds: &[u64],
-    ) -> Result<(Option<GridPoint>, usize), Abort> {
-        for checked in 0..MAX_CONFIRMATIONS as usize {
-            let Some(choice) = search.choice() else { return Ok((None, checked)) };
-            let entry = &mut tried[&choice];
-            let (score, shortfalls) = self.goal.score(&self.run_all(&entry.scenarios, seeds)?);
-            if score.is_feasible() {
-                return Ok((Some(choice), checked + 1));
+    /// Gives the search each point's score by `standard`.
+    fn rescore(&self, search: &mut Search, standard: &Standard) {
+        let scores = standard.scores(&self.pool.candidates);
+        for (point, &place) in &self.tried {
+            match (scores[place], search.scores.get_mut(point)) {
+                (Some(score), Some(known)) => *known = score,
+                (Some(score), None) => _ = search.scores.insert(point.clone(), score),
+                (None, _) => {}
             }
-            entry.score.violation = score.violation;
-            entry.candidate.feasible = false;
-            entry.candidate.shortfalls = shortfalls;
-            search.scores[&choice] = entry.score;
         }
-        Ok((search.choice(), MAX_CONFIRMATIONS as usize))
     }
 
-    /// Compares `changed` with the original scenarios on `seeds`.
-    pub fn test_held_out(&self, changed: &[Scenario], seeds: &[u64]) -> Result<HeldOut, Abort> {
-        let runs = self.run_all(&[self.scenarios, changed].concat(), seeds)?;
-        let (before, after) = runs.split_at(self.scenarios.len());
-        let cost_change = Estimate::of(
-            (0..seeds.len()).map(|seed| self.goal.cost(after, seed) - self.goal.cost(before, seed)),
-        )
-        .expect("there are seeds");
-        let [mean, a, b] = [Some(cost_change.mean), cost_change.low, cost_change.high]
-            .map(|cost| self.goal.value(cost.unwrap_or(cost_change.mean)) - 1.0);
-        let contrasts = |(index, scenario): (usize, &Scenario)| {
-            let others = headline_metrics(&scenario.document)
-                .into_iter()
-                .filter(|metric| *metric != self.goal.objective);
-            [self.goal.objective.clone()]
-                .into_iter()
-                .chain(others)
-                .filter_map(|metric| {
-                    Contrast::of(&metric, &before[index], &after[index], CONFIDENCE)
-                })
-                .collect()
+    /// The first world of `standard` in which a candidate has not been run.
+    fn next_world(&self, place: usize, standard: &Standard) -> Option<usize> {
+        let standings = &self.pool.candidates[place].standings;
+        standard.worlds.iter().copied().find(|world| !standings.contains_key(world))
+    }
+
+    /// The search's choice by `standard`, once it has been run in all of that standard's worlds.
+    fn settle(
+        &mut self,
+        search: &mut Search,
+        standard: &Standard,
+    ) -> Result<Option<GridPoint>, Abort> {
+        loop {
+            self.rescore(search, standard);
+            let Some(choice) = search.choice() else { return Ok(None) };
+            let place = self.tried[&choice];
+            let Some(world) = self.next_world(place, standard) else { return Ok(Some(choice)) };
+            if !self.has_time_for(self.runs_per_point()) {
+                return Ok(Some(choice));
+            }
+            self.pool.run_in(&[place], world)?;
+        }
+    }
+
+    /// PFC alone in place of the search's choice, if it is safe and clearly better: turning DCQCN
+    /// off is a larger step than any threshold.
+    fn or_pfc_only(
+        &mut self,
+        choice: Option<usize>,
+        standard: &Standard,
+    ) -> Result<Option<usize>, Abort> {
+        self.pool.run_in(&[PFC_ONLY], standard.worlds[0])?;
+        loop {
+            let scores = standard.scores(&self.pool.candidates);
+            let to_beat = choice.and_then(|place| scores[place]);
+            let wins = |own: Score| {
+                own.is_feasible()
+                    && to_beat
+                        .is_none_or(|other| own.objective + TIE_MARGIN.ln_1p() < other.objective)
+            };
+            match self.next_world(PFC_ONLY, standard) {
+                _ if !scores[PFC_ONLY].is_some_and(wins) => return Ok(choice),
+                Some(world) => self.pool.run_in(&[PFC_ONLY], world)?,
+                None => return Ok(Some(PFC_ONLY)),
+            }
+        }
+    }
+
+    /// The best candidate by the strictest standard that any meets.
+    fn decide(&mut self, search: &mut Search) -> Result<Decision, Abort> {
+        for standard in self.standards() {
+            let point = self.confirmed_choice(search, &standard)?;
+            let place = point.as_ref().map(|point| self.tried[point]);
+            if let Some(best) = self.or_pfc_only(place, &standard)? {
+                let point = point.unwrap_or_else(|| search.ranked()[0].0.clone());
+                return Ok(Decision { best, point, standard: Some(standard) });
+            }
+        }
+        let point = search.ranked()[0].0.clone();
+        let score = |place: &usize| self.pool.candidates[*place].standings[&0].score;
+        let nearest = [self.tried[&point], PFC_ONLY].into_iter();
+        let best = nearest.min_by(|a, b| score(a).order(&score(b))).expect("there are two");
+        Ok(Decision { best, point, standard: None })
+    }
+
+    /// Checks the search's choice on further seeds, and chooses again if it is unsafe there, since
+    /// the best of many points is often one that was lucky.
+    fn confirmed_choice(
+        &mut self,
+        search: &mut Search,
+        standard: &Standard,
+    ) -> Result<Option<GridPoint>, Abort> {
+        loop {
+            let Some(choice) = self.settle(search, standard)? else { return Ok(None) };
+            if !self.confirm(self.tried[&choice], standard)? {
+                return self.best_finalist(search, choice, standard).map(Some);
+            }
+        }
+    }
+
+    /// Runs a candidate on the confirmation's seeds, unless it has been or there is no room.
+    /// Returns whether it did.
+    fn confirm(&mut self, place: usize, standard: &Standard) -> Result<bool, Abort> {
+        let seeds = &self.seeds.confirmation;
+        let is_due = !self.confirmed.contains_key(&place)
+            && self.confirmed.len() < MAX_CONFIRMATIONS as usize
+            && self.next_world(place, standard).is_none()
+            && self.has_time_for(self.held_out_runs(seeds.len()) / 2 + self.screening_runs());
+        if is_due {
+            self.confirmed.insert(place, self.pool.confirm(place, standard, seeds)?);
+        }
+        Ok(is_due)
+    }
+
+    /// After a loose search, sets `choice` against the points that its error may have hidden.
+    fn best_finalist(
+        &mut self,
+        search: &mut Search,
+        mut choice: GridPoint,
+        standard: &Standard,
+    ) -> Result<GridPoint, Abort> {
+        let fidelity = self.pool.fidelity;
+        let Some(error) = fidelity.search.filter(|_| fidelity.search != fidelity.confirmation)
+        else {
+            return Ok(choice);
         };
-        Ok(HeldOut {
-            change: Estimate { mean, low: Some(a.min(b)), high: Some(a.max(b)) },
-            shortfalls_before: self.goal.score(before).1,
-            shortfalls_after: self.goal.score(after).1,
-            metrics: self.scenarios.iter().enumerate().map(contrasts).collect(),
-        })
+        let bound = search.scores[&choice].objective + error.ln_1p();
+        let near =
+            search.ranked().into_iter().filter(|(_, it)| it.is_feasible() && it.objective <= bound);
+        for rival in Vec::from_iter(near.map(|(point, _)| point.clone())) {
+            if self.confirm(self.tried[&rival], standard)? {
+                self.rescore(search, standard);
+                let cost = |point: &GridPoint| self.confirmed.get(&self.tried[point]).copied();
+                let is_better = cost(&rival).map(|cost| cost + TIE_MARGIN.ln_1p()) < cost(&choice);
+                if is_better && search.scores[&rival].is_feasible() {
+                    choice = rival;
+                }
+            }
+        }
+        Ok(choice)
     }
 }

@@ -2,70 +2,49 @@
 //! saw.
 
 mod calibrator;
+pub(crate) mod fidelity;
+mod held_out;
 mod holdable;
 mod improvement;
 mod knob;
 mod knobs;
 mod ladders;
 mod limits;
+mod options;
 mod outcome;
+mod pool;
 mod prefixes;
 mod prior;
 mod region;
 mod search;
+mod standing;
 mod surrogate;
+mod trials;
+mod verdict;
 
-use calibrator::{Calibrator, MAX_CONFIRMATIONS, SearchOutcome};
+use calibrator::{Calibrator, Decision};
+use fidelity::Fidelity;
 use indexmap::{IndexMap, IndexSet};
 use knobs::{GridPoint, Knob, SearchSpace};
+pub(crate) use options::Options;
+use options::{Seeds, affordable_points};
 pub(crate) use outcome::*;
+use pool::{BASELINE, PFC_ONLY, Pool};
 use search::Search;
+use trials::Trials;
 
 use super::Abort;
 use super::FORMAT;
-use super::axis::{Axis, rounded, same_value};
+use super::axis::{rounded, same_value};
 use super::goal::Goal;
-use super::trial::{Runner, check_run_limit, costs, seeds};
+use super::trial::{Runner, costs};
+use super::worlds::Screening;
+use crate::analysis::doubts::Doubt;
 use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
-/// The fewest points that a budget must leave for the search.
-const MIN_POINTS: u64 = 6;
-/// The further seeds on which the search's choice is checked.
-const CONFIRMATION_SEEDS: u64 = 3;
+const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.busy_paused_share <= 0.05"];
 const SHORTLISTED: usize = 3;
-
-pub(crate) struct Options<'a> {
-    /// The limit on all runs, the held-out ones too.
-    pub budget: u64,
-    pub seeds: u64,
-    pub held_out: u64,
-    pub search_seed: u64,
-    pub with_dcqcn: bool,
-    /// The knobs to search, in place of the default ones.
-    pub axes: &'a [Axis],
-    pub constraints: &'a [String],
-    pub objective: Option<&'a str>,
-    /// Callback before the search, for each thing that the devices' limits did to its knobs.
-    pub on_note: &'a (dyn Fn(&str) + Sync),
-}
-
-/// Three disjoint sets of seeds.
-struct Seeds {
-    search: Vec<u64>,
-    confirmation: Vec<u64>,
-    held_out: Vec<u64>,
-}
-
-impl Seeds {
-    fn new(scenario: &Scenario, options: &Options) -> Self {
-        Self {
-            search: seeds(scenario, 0, options.seeds),
-            confirmation: seeds(scenario, options.seeds, CONFIRMATION_SEEDS),
-            held_out: seeds(scenario, options.seeds + CONFIRMATION_SEEDS, options.held_out),
-        }
-    }
-}
 
 /// Returns the calibration, and each scenario with the recommendation applied.
 pub(crate) fn calibrate(
@@ -73,65 +52,102 @@ pub(crate) fn calibrate(
     scenarios: &[Scenario],
     options: &Options,
 ) -> Result<(Calibration, Vec<Scenario>), Abort> {
-    let costs = costs(scenarios, options.budget as usize / scenarios.len())?;
-    let goal = Goal::new(scenarios, options.constraints, options.objective)?;
-    let space = if options.axes.is_empty() {
-        SearchSpace::by_tier(scenarios, options.with_dcqcn)?
-    } else {
-        SearchSpace::from_axes(options.axes, scenarios)?
+    let fidelity = Fidelity::choose(scenarios, options.may_choose_fast)?;
+    let at = |scenarios: &[Scenario], error| {
+        scenarios.iter().map(|each| fidelity::at(each, error)).collect::<Result<Vec<_>, _>>()
     };
-    space.notes().iter().for_each(|note| (options.on_note)(note));
+    let costs = costs(&at(scenarios, fidelity.search)?, options.budget as usize / scenarios.len())?;
+    let defaults = DEFAULT_CONSTRAINTS.map(String::from);
+    let constraints = if options.constraints.is_empty() { &defaults } else { options.constraints };
+    let goal = Goal::new(scenarios, constraints, options.objective)?;
+    let screening = Screening::new(scenarios);
+    let space = search_space(scenarios, options, &screening.doubts())?;
+    options.on_note.iter().for_each(|on_note| space.notes().iter().for_each(|note| on_note(note)));
     let points = affordable_points(scenarios.len() as u64, options)?;
-    runner.announce(&costs);
+    if options.time.is_none() {
+        runner.announce(&costs);
+    }
     runner.add_planned(options.budget as usize);
     let seeds = Seeds::new(&scenarios[0], options);
-    let mut calibrator = Calibrator::new(runner, scenarios, &goal, &seeds.search);
+    let trials = Trials::new(runner, screening, options.time);
+    let pool = Pool::new(trials, scenarios, &goal, fidelity, &seeds.search);
+    let mut calibrator = Calibrator::new(pool, options, &seeds);
     let mut search = Search::new(&space, options.search_seed);
-    let found = calibrator.optimise(&mut search, points, &seeds.confirmation)?;
+    let decision = calibrator.optimise(&mut search, points)?;
+    let tried = Vec::from_iter(calibrator.tried.values().copied());
+    let verdict = verdict::reach(&mut calibrator, &decision, &space, options, &seeds.held_out)?;
 
-    let best = found.best();
-    let held_out = best
-        .score
-        .is_feasible()
-        .then(|| calibrator.test_held_out(&best.scenarios, &seeds.held_out))
-        .transpose()?;
-    let status =
-        held_out.as_ref().map_or(CalibrationStatus::Infeasible, |held_out| status(held_out, &goal));
-    let recommends =
-        matches!(status, CalibrationStatus::Improved | CalibrationStatus::MadeFeasible);
-    let findings = runner.map(&best.scenarios, warnings_and_errors)?;
+    let candidate = |place: usize| calibrator.pool.candidates[place].candidate(&goal, 0);
+    let best = &calibrator.pool.candidates[decision.best];
+    let recommends = verdict.status.recommends();
+    let findings = runner.map(&at(&best.scenarios, fidelity.confirmation)?, warnings_and_errors)?;
+    let is_safe = search.scores[&decision.point].is_feasible();
     // This refits the kernel, which the shortlist then uses.
-    let (knobs, points_in_safe_region) = knob_reports(&mut search, &found.point, found.is_feasible);
-    // The 2 are the starting point and PFC alone, and the 1 is the run for the findings.
-    let runs_per_scenario = (found.tried.len() + 2) * seeds.search.len()
-        + found.confirmations * seeds.confirmation.len()
-        + 1
-        + held_out.as_ref().map_or(0, |_| 2 * seeds.held_out.len());
+    let (knobs, points_in_safe_region) = knob_reports(&mut search, &decision.point, is_safe);
     let constraints: IndexSet<String> =
         goal.constraints.iter().flatten().map(|each| each.text.clone()).collect();
+    let trials = &calibrator.pool.trials;
     let calibration = Calibration {
         format: FORMAT,
-        status,
+        status: verdict.status,
+        robust: verdict.robust,
+        doubts: verdict.doubts,
+        worlds: verdict.worlds,
         objective: goal.objective.to_string(),
         constraints: constraints.into_iter().collect(),
+        tail_margin: options.tail_margin,
+        tails_given_up: decision.standard.as_ref().is_some_and(|it| !it.is_margin_firm),
         budget: options.budget,
-        runs: scenarios.len() * runs_per_scenario,
-        fast: calibrator.fast.total(),
-        search_seeds: seeds.search,
-        confirmation_seeds: seeds.confirmation,
-        held_out_seeds: seeds.held_out,
+        runs: trials.own_runs + scenarios.len(),
+        doubt_runs: trials.doubt_runs(),
+        cut_short: calibrator.is_cut_short,
+        fidelity,
+        fast: trials.fast.total(),
+        search_seeds: seeds.search.clone(),
+        confirmation_seeds: seeds.confirmation.clone(),
+        held_out_seeds: verdict.seeds,
         findings,
-        recommended: if recommends { best.candidate.settings.clone() } else { IndexMap::new() },
-        baseline: found.baseline.candidate.clone(),
-        best: best.candidate.clone(),
-        pfc_only: found.pfc_only.candidate.clone(),
-        held_out,
+        recommended: if recommends { best.settings.clone() } else { IndexMap::new() },
+        baseline: candidate(BASELINE),
+        best: candidate(decision.best),
+        pfc_only: candidate(PFC_ONLY),
+        held_out: verdict.held_out,
         knobs,
         points_in_safe_region,
-        shortlist: shortlist(&found, &search),
-        tried: found.tried.values().map(|each| each.candidate.clone()).collect(),
+        shortlist: shortlist(&calibrator, &decision, &search).into_iter().map(candidate).collect(),
+        tried: tried.into_iter().map(candidate).collect(),
     };
     Ok((calibration, if recommends { best.scenarios.clone() } else { scenarios.into() }))
+}
+
+/// The knobs. With the NICs' among them, every point has the NIC settings that make doubts moot.
+fn search_space(
+    scenarios: &[Scenario],
+    options: &Options,
+    doubts: &[Doubt],
+) -> Result<SearchSpace, Error> {
+    if !options.axes.is_empty() {
+        return SearchSpace::from_axes(options.axes, scenarios);
+    }
+    let mut space = SearchSpace::by_tier(scenarios, options.with_dcqcn)?;
+    let is_nvidia =
+        scenarios[0].document.nic.dcqcn.variant == crate::scenario::dcqcn::Variant::Nvidia;
+    if options.with_dcqcn && options.with_doubts && is_nvidia {
+        let prefixes = prefixes::nic_prefixes(scenarios)?;
+        let settings = doubts.iter().flat_map(|doubt| &doubt.moot_with);
+        let of_nics = settings.filter_map(|(key, value)| Some((key.split_once("nic.")?.1, value)));
+        space.fixed.extend(IndexMap::<_, _>::from_iter(of_nics).into_iter().map(|(key, value)| {
+            Knob {
+                keys: prefixes
+                    .iter()
+                    .map(|prefix| Some(format!("{}.{key}", prefix.as_ref()?)))
+                    .collect(),
+                values: vec![value.clone()],
+                current: None,
+            }
+        }));
+    }
+    Ok(space)
 }
 
 fn warnings_and_errors(scenario: &Scenario) -> Result<Vec<Finding>, Abort> {
@@ -140,53 +156,15 @@ fn warnings_and_errors(scenario: &Scenario) -> Result<Vec<Finding>, Abort> {
     Ok(findings)
 }
 
-/// The feasible candidates that are worth trying in a lab, the best first.
-fn shortlist(found: &SearchOutcome, search: &Search) -> Vec<Candidate> {
-    let points =
-        if found.is_feasible { search.shortlist(&found.point, SHORTLISTED) } else { Vec::new() };
-    let mut shortlist =
-        Vec::from_iter(points.iter().map(|point| found.tried[point].candidate.clone()));
-    if found.pfc_only.score.is_feasible() {
-        let index = if found.pfc_only_wins() { 0 } else { shortlist.len() };
-        shortlist.insert(index, found.pfc_only.candidate.clone());
+/// The places of the safe candidates that are worth trying in a lab, the best first.
+fn shortlist(calibrator: &Calibrator, decision: &Decision, search: &Search) -> Vec<usize> {
+    let is_safe = search.scores[&decision.point].is_feasible();
+    let points = if is_safe { search.shortlist(&decision.point, SHORTLISTED) } else { Vec::new() };
+    let mut places = Vec::from_iter(points.iter().map(|point| calibrator.tried[point]));
+    if calibrator.pool.candidates[PFC_ONLY].standings[&0].score.is_feasible() {
+        places.insert(if decision.best == PFC_ONLY { 0 } else { places.len() }, PFC_ONLY);
     }
-    shortlist
-}
-
-/// The points that the budget leaves after the starting point, PFC alone and the checks at the end.
-fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> {
-    check_run_limit(options.budget, "lower --budget")?;
-    let per_point = scenarios * options.seeds;
-    let reserved = scenarios
-        * (2 * (options.seeds + options.held_out) + MAX_CONFIRMATIONS * CONFIRMATION_SEEDS + 1);
-    match options.budget.saturating_sub(reserved) / per_point {
-        points if points >= MIN_POINTS => Ok(points as usize),
-        _ => {
-            let cause = format!(
-                "{} runs are too few: {reserved} go to the starting point, PFC alone and the checks at the end, and each point takes {per_point}",
-                options.budget
-            );
-            Err(Error::new(
-                "--budget",
-                cause,
-                format!("give at least {}, or use fewer seeds", reserved + MIN_POINTS * per_point),
-            ))
-        }
-    }
-}
-
-fn status(held_out: &HeldOut, goal: &Goal) -> CalibrationStatus {
-    let gained = if goal.objective.more_is_better() {
-        held_out.change.is_above_zero()
-    } else {
-        held_out.change.is_below_zero()
-    };
-    match (held_out.shortfalls_before.is_empty(), held_out.shortfalls_after.is_empty()) {
-        (_, true) if gained => CalibrationStatus::Improved,
-        (false, true) => CalibrationStatus::MadeFeasible,
-        (true, true) => CalibrationStatus::NoGain,
-        (_, false) => CalibrationStatus::NotConfirmed,
-    }
+    places
 }
 
 /// The report on each knob at `point`, and the number of points that were run in the safe region.

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::fidelity::Fidelity;
+use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
 use crate::experiment::contrast::Contrast;
 use crate::experiment::goal::Shortfall;
@@ -28,17 +30,46 @@ impl CalibrationStatus {
     pub fn is_success(self) -> bool {
         !matches!(self, Self::NotConfirmed | Self::Infeasible)
     }
+
+    /// Whether there is a change to make.
+    pub fn recommends(self) -> bool {
+        matches!(self, Self::Improved | Self::MadeFeasible)
+    }
 }
 
 /// `calibration.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     pub format: u32,
+    /// In the scenarios' own world.
     pub status: CalibrationStatus,
+    /// Whether the verdict holds in every world. `None` if the doubts were not screened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub robust: Option<bool>,
+    #[serde(default)]
+    pub doubts: Vec<Doubt>,
+    /// The scenarios' own world and then the others, if any doubt matters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worlds: Vec<WorldOutcome>,
     pub objective: String,
     pub constraints: Vec<String>,
+    /// The share by which a workload's tail was allowed to get worse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tail_margin: Option<f64>,
+    /// Whether nothing feasible was found within that margin, so that the choice is past it.
+    #[serde(default)]
+    pub tails_given_up: bool,
     pub budget: u64,
+    /// The runs in the scenarios' own world, which `budget` bounds.
     pub runs: usize,
+    /// The further runs that screened doubts or were in other worlds.
+    #[serde(default)]
+    pub doubt_runs: usize,
+    /// Whether `--time` left out any runs.
+    #[serde(default)]
+    pub cut_short: bool,
+    #[serde(default)]
+    pub fidelity: Fidelity,
     pub search_seeds: Vec<u64>,
     /// The seeds on which the search checked its choice. It chose again if a constraint broke.
     pub confirmation_seeds: Vec<u64>,
@@ -82,7 +113,7 @@ pub(crate) struct Candidate {
 }
 
 /// The test of the best candidate on seeds that the search never saw.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct HeldOut {
     /// The relative change of the objective: after over before, less 1.
     pub change: Estimate,
@@ -90,6 +121,33 @@ pub(crate) struct HeldOut {
     pub shortfalls_after: Vec<Shortfall>,
     /// Each scenario's headline metrics.
     pub metrics: Vec<Vec<Contrast>>,
+    /// The metrics on which `diff` could fail the change: those whose interval reaches past its
+    /// default tolerance.
+    #[serde(default)]
+    pub worsened: Vec<Worsening>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Worsening {
+    pub scenario: usize,
+    pub metric: String,
+    /// In points for a share, and otherwise as a share of the value before.
+    pub change: Estimate,
+}
+
+/// The verdict in one world.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct WorldOutcome {
+    pub world: World,
+    /// What the status would be, for the same `best`, if this world were the scenarios' own.
+    pub status: CalibrationStatus,
+    /// Whether the verdict of the scenarios' own world holds here.
+    pub holds: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
+    /// The best candidate for this world alone, on the search's seeds, if the verdict is not robust.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub best: Option<Candidate>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -160,11 +160,9 @@ impl CaseEvaluator<'_> {
             seeds: 1,
             held_out: 2,
             search_seed: seed,
-            with_dcqcn: false,
-            on_note: &|_| {},
-            axes: &[],
             constraints: &constraints,
             objective: self.options.objective,
+            ..Default::default()
         };
         // `run` reports the calibration's progress, once for the whole seed.
         let quiet =

@@ -12,19 +12,39 @@ use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::{Calibration, Candidate};
 use crate::report::calibration::{fast_runs, held_out_tables, knobs, verdict};
 use crate::report::chart::Shape;
+use crate::report::{assurance, doubts};
 use crate::results::Severity;
 
 const SAFETY_NOTE: &str = "These are the two knobs that matter most, and safe means feasible on the search's seeds. The safe region holds only while the other knobs are inside their own safe ranges.";
 
 pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page {
-    let mut sentences = Vec::from(verdict(calibration, inputs));
+    let mut sentences = Vec::from_iter(assurance::dependence(calibration));
+    if let Some(input) = inputs.first().filter(|_| !sentences.is_empty()) {
+        sentences
+            .extend(doubts::advice_sentences(&calibration.doubts, &input.display().to_string()));
+    }
+    let [outcome, runs] = verdict(calibration, inputs);
+    sentences.push(outcome);
+    sentences.extend(assurance::price(calibration, inputs));
+    sentences.extend(assurance::robustness(calibration));
+    sentences.extend(assurance::fidelity(calibration));
+    sentences.push(runs);
     if !calibration.recommended.is_empty() {
         let settings = calibration.recommended.iter().map(|(key, value)| format!("{key}={value}"));
         sentences.push(format!("Recommended: {}.", Vec::from_iter(settings).join(", ")));
     }
     sentences.extend(fast_runs(calibration));
-    let severity = if calibration.status.is_success() { Severity::Info } else { Severity::Error };
+    let severity = match calibration.robust {
+        _ if !calibration.status.is_success() => Severity::Error,
+        Some(false) => Severity::Warning,
+        _ => Severity::Info,
+    };
     let mut page = Page::new("calibrate", severity, sentences, &calibration.findings.concat());
+    assurance::worlds(calibration).into_iter().for_each(|table| page.table(table));
+    if let Some((heading, table)) = assurance::choices(calibration) {
+        page.text(heading);
+        page.table(table);
+    }
     let (table, notes) = knobs(calibration);
     page.table(table);
     notes.into_iter().for_each(|note| page.text(note));

@@ -1,0 +1,171 @@
+//! The candidates that a calibration has run, each in as many worlds as it needed.
+
+use indexmap::IndexMap;
+
+use super::fidelity::{Fidelity, at};
+use super::knobs::Knob;
+use super::search::TIE_MARGIN;
+use super::standing::{Evaluated, Standard, Standing};
+use super::trials::{Runs, Trials};
+use crate::experiment::Abort;
+use crate::experiment::goal::Goal;
+use crate::{Error, Scenario, Simulation};
+
+/// The places of the two reference points among the candidates.
+pub(super) const BASELINE: usize = 0;
+pub(super) const PFC_ONLY: usize = 1;
+
+pub(super) struct Pool<'a> {
+    pub trials: Trials<'a>,
+    pub scenarios: &'a [Scenario],
+    pub goal: &'a Goal,
+    pub fidelity: Fidelity,
+    /// The search's seeds.
+    pub seeds: &'a [u64],
+    pub candidates: Vec<Evaluated>,
+    /// The starting point's runs by world, and by whether they are on the confirmation's seeds.
+    baseline_runs: IndexMap<(usize, bool), Runs>,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(
+        trials: Trials<'a>,
+        scenarios: &'a [Scenario],
+        goal: &'a Goal,
+        fidelity: Fidelity,
+        seeds: &'a [u64],
+    ) -> Self {
+        let baseline = Evaluated {
+            settings: IndexMap::new(),
+            scenarios: scenarios.into(),
+            standings: IndexMap::new(),
+        };
+        let baseline_runs = IndexMap::new();
+        Self { trials, scenarios, goal, fidelity, seeds, candidates: vec![baseline], baseline_runs }
+    }
+
+    /// Adds each of `batch` without running it. Returns its place, or why some scenario cannot
+    /// take it.
+    pub fn add(
+        &mut self,
+        batch: &[Vec<(&Knob, &str)>],
+    ) -> Result<Vec<Result<usize, Error>>, Abort> {
+        let originals = self.scenarios;
+        let error = self.fidelity.search;
+        let build = |settings: &Vec<(&Knob, &str)>| -> Result<Evaluated, Error> {
+            let with = |(index, scenario): (usize, &Scenario)| {
+                let changes = settings.iter();
+                let changed = scenario
+                    .with_all(changes.filter_map(|(knob, value)| {
+                        Some((knob.keys[index].as_deref()?, *value))
+                    }))?;
+                Simulation::new(&at(&changed, error)?).map(|_| changed)
+            };
+            let labelled =
+                settings.iter().map(|(knob, value)| (knob.label().into(), (*value).into()));
+            Ok(Evaluated {
+                settings: labelled.collect(),
+                scenarios: originals.iter().enumerate().map(with).collect::<Result<_, Error>>()?,
+                standings: IndexMap::new(),
+            })
+        };
+        let built = self.trials.runner.map(batch, |settings| Ok(build(settings)))?;
+        let place = |built: Result<Evaluated, Error>| {
+            self.candidates.push(built?);
+            Ok(self.candidates.len() - 1)
+        };
+        Ok(built.into_iter().map(place).collect())
+    }
+
+    /// Runs the candidates at `places` in `world`, unless they have been.
+    pub fn run_in(&mut self, places: &[usize], world: usize) -> Result<(), Abort> {
+        let is_new = |place: &usize| !self.candidates[*place].standings.contains_key(&world);
+        let mut new = indexmap::IndexSet::<_>::from_iter([BASELINE].into_iter().filter(is_new));
+        new.extend(places.iter().copied().filter(is_new));
+        let mut to_run = Vec::new();
+        let mut known = Vec::new();
+        for place in new {
+            match self.runs_in_like_world(place, world)? {
+                Some(runs) => known.push((place, runs)),
+                None => to_run.push(place),
+            }
+        }
+        let batch = to_run.iter().map(|&place| (&self.candidates[place].scenarios[..], world));
+        let runs = self.trials.run(&Vec::from_iter(batch), self.seeds, self.fidelity.search)?;
+        known.extend(to_run.into_iter().zip(runs));
+        known.sort_by_key(|(place, _)| *place);
+        for (place, runs) in known {
+            let before = self.baseline_runs.entry((world, false)).or_insert_with(|| runs.clone());
+            let standing = Standing::new(self.goal, self.scenarios, before, runs);
+            self.candidates[place].standings.insert(world, standing);
+        }
+        Ok(())
+    }
+
+    /// The candidate's runs in a world that is the same as `world` to it, as when its settings
+    /// make a doubt moot.
+    fn runs_in_like_world(&self, place: usize, world: usize) -> Result<Option<Runs>, Error> {
+        let candidate = &self.candidates[place];
+        let documents = |world| -> Result<Vec<_>, Error> {
+            let scenarios = self.trials.in_world(&candidate.scenarios, world)?;
+            Ok(scenarios.iter().map(Scenario::to_json).collect())
+        };
+        for (&other, standing) in &candidate.standings {
+            if documents(other)? == documents(world)? {
+                return Ok(Some(standing.runs.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs the candidates at `places` in one world of `standard` after another. One goes on to
+    /// the next world only while it is safe and could still be the choice.
+    pub fn race(&mut self, places: &[usize], standard: &Standard) -> Result<(), Abort> {
+        let mut contenders = Vec::from(places);
+        for &world in &standard.worlds {
+            self.run_in(&contenders, world)?;
+            let scores = standard.scores(&self.candidates);
+            let settled = self.candidates.iter().zip(&scores).skip(PFC_ONLY + 1);
+            let best = settled
+                .filter_map(|(each, score)| score.filter(|_| standard.is_settled(each)))
+                .filter(|score| score.is_feasible())
+                .fold(f64::INFINITY, |best, score| best.min(score.objective));
+            contenders.retain(|&place| {
+                scores[place].is_some_and(|score| {
+                    score.is_feasible() && score.objective <= best + TIE_MARGIN.ln_1p()
+                })
+            });
+        }
+        Ok(())
+    }
+
+    /// Runs a candidate on further `seeds` in each world of `standard`, at the tighter fidelity,
+    /// and adds what they show to its standings. Returns its mean cost in those runs.
+    pub fn confirm(
+        &mut self,
+        place: usize,
+        standard: &Standard,
+        seeds: &[u64],
+    ) -> Result<f64, Abort> {
+        let in_worlds = |place: usize| {
+            let scenarios = &self.candidates[place].scenarios[..];
+            standard.worlds.iter().map(move |&world| (scenarios, world))
+        };
+        // Only the margin on tails needs the starting point's runs.
+        let missing = Vec::from_iter(in_worlds(BASELINE).filter(|(_, world)| {
+            standard.margin.is_some() && !self.baseline_runs.contains_key(&(*world, true))
+        }));
+        let batch = Vec::from_iter(in_worlds(place).chain(missing.iter().copied()));
+        let mut runs = self.trials.run(&batch, seeds, self.fidelity.confirmation)?;
+        let keys = missing.iter().map(|(_, world)| (*world, true));
+        self.baseline_runs.extend(keys.zip(runs.split_off(standard.worlds.len())));
+        let mut cost = 0.0;
+        for (world, runs) in standard.worlds.iter().zip(runs) {
+            let before = self.baseline_runs.get(&(*world, true)).cloned().unwrap_or(runs.clone());
+            let further = Standing::new(self.goal, self.scenarios, &before, runs);
+            cost += further.score.objective / standard.worlds.len() as f64;
+            self.candidates[place].standings[world].add(further);
+        }
+        Ok(cost)
+    }
+}

@@ -1,0 +1,109 @@
+//! A calibration's verdict: its status in the scenarios' own world, and whether that holds in all.
+
+use super::calibrator::{Calibrator, Decision};
+use super::held_out::Test;
+use super::knobs::SearchSpace;
+use super::options::Options;
+use super::outcome::{CalibrationStatus, HeldOut, WorldOutcome};
+use super::pool::BASELINE;
+use super::search::Search;
+use crate::analysis::doubts::Doubt;
+use crate::experiment::Abort;
+
+/// The margin by which a recommendation may be worse in another world, if tails have none.
+const DEFAULT_MARGIN: f64 = 0.05;
+
+pub(super) struct Verdict {
+    pub status: CalibrationStatus,
+    pub held_out: Option<HeldOut>,
+    /// The held-out seeds, of which a time limit may leave fewer.
+    pub seeds: Vec<u64>,
+    pub robust: Option<bool>,
+    pub doubts: Vec<Doubt>,
+    pub worlds: Vec<WorldOutcome>,
+}
+
+pub(super) fn reach(
+    calibrator: &mut Calibrator,
+    decision: &Decision,
+    space: &SearchSpace,
+    options: &Options,
+    seeds: &[u64],
+) -> Result<Verdict, Abort> {
+    let left = calibrator.pool.trials.runs_left().unwrap_or(usize::MAX);
+    let affordable = (left / calibrator.held_out_runs(1)).clamp(2, seeds.len());
+    calibrator.is_cut_short |= affordable < seeds.len();
+    let seeds = &seeds[..affordable];
+    let tests = match decision.standard {
+        Some(_) => test(calibrator, decision.best, options, seeds)?,
+        None => Vec::new(),
+    };
+    let margin = options.tail_margin.unwrap_or(DEFAULT_MARGIN);
+    let mut worlds =
+        Vec::from_iter(calibrator.pool.trials.worlds.iter().enumerate().map(|(index, world)| {
+            WorldOutcome {
+                world: world.clone(),
+                status: tests.get(index).map_or(CalibrationStatus::Infeasible, |test| test.status),
+                holds: tests.get(index).is_none_or(|test| test.upholds(&tests[0], margin)),
+                held_out: tests.get(index).map(|test| test.held_out.clone()),
+                best: None,
+            }
+        }));
+    if tests.is_empty() || worlds.iter().any(|world| !world.holds) {
+        add_best_of_each(calibrator, &mut worlds, space, options)?;
+    }
+    let mut doubts = calibrator.pool.trials.screening.doubts();
+    if !options.with_doubts {
+        doubts.clear();
+    }
+    let holds = worlds.iter().all(|world| world.holds);
+    // Without a screening of the choice itself, a doubt that matters only there would be missed.
+    let is_known = !holds || calibrator.screened.contains(&decision.best);
+    Ok(Verdict {
+        status: worlds[0].status,
+        held_out: worlds[0].held_out.clone(),
+        seeds: seeds.into(),
+        robust: is_known.then_some(holds),
+        doubts,
+        worlds: if worlds.len() > 1 { worlds } else { Vec::new() },
+    })
+}
+
+/// Sets the candidate at `best` against the starting point, in each world.
+fn test(
+    calibrator: &mut Calibrator,
+    best: usize,
+    options: &Options,
+    seeds: &[u64],
+) -> Result<Vec<Test>, Abort> {
+    let pool = &mut calibrator.pool;
+    let sides = [BASELINE, best].map(|place| &pool.candidates[place].scenarios[..]);
+    let worlds = 0..pool.trials.worlds.len();
+    let batch = Vec::from_iter(worlds.flat_map(|world| sides.map(|side| (side, world))));
+    let runs = pool.trials.run(&batch, seeds, pool.fidelity.confirmation)?;
+    let test = |pair: &[_]| {
+        Test::new(pool.goal, pool.scenarios, [&pair[0], &pair[1]], options.tail_margin)
+    };
+    Ok(runs.chunks(2).map(test).collect())
+}
+
+/// Gives each world its own best candidate. The other worlds share as many further points as the
+/// search had, and none gets over a third of them.
+fn add_best_of_each(
+    calibrator: &mut Calibrator,
+    worlds: &mut [WorldOutcome],
+    space: &SearchSpace,
+    options: &Options,
+) -> Result<(), Abort> {
+    let points = calibrator.tried.len() / (worlds.len() - 1).max(3);
+    for (index, outcome) in worlds.iter_mut().enumerate() {
+        let mut search = Search::new(space, options.search_seed);
+        let best =
+            calibrator.best_in_world(&mut search, index, if index == 0 { 0 } else { points })?;
+        let pool = &calibrator.pool;
+        outcome.best = best.map(|place| pool.candidates[place].candidate(pool.goal, index));
+        // That nothing is feasible does not hold in a world in which something is.
+        outcome.holds &= index == 0 || outcome.held_out.is_some() || outcome.best.is_none();
+    }
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! How far a calibration's verdict can be trusted: its worlds, its fidelity and its price.
+
+use std::path::PathBuf;
+
+use comfy_table::Table;
+
+use super::fast::share;
+use super::layout::{metric_label, new_table, sanitized};
+use super::numbers::quantity;
+use crate::analysis::count;
+use crate::analysis::doubts::Doubt;
+use crate::analysis::statistics::Estimate;
+use crate::experiment::calibrate::{
+    Calibration, CalibrationStatus, Candidate, WorldOutcome, Worsening,
+};
+use crate::results::metrics::{self, MetricUnit};
+
+/// A relative change with its interval.
+pub(super) fn change(change: Estimate) -> String {
+    let [mean, low, high] = [Some(change.mean), change.low, change.high]
+        .map(|share| 100.0 * share.unwrap_or(change.mean));
+    format!("{mean:+.1}% ({low:+.1}% to {high:+.1}%)")
+}
+
+fn keys<'a>(doubts: impl Iterator<Item = &'a Doubt>) -> String {
+    sanitized(&Vec::from_iter(doubts.map(|doubt| doubt.key.as_str())).join(", "))
+}
+
+/// The sentence that goes before a verdict that does not hold in every world.
+pub(super) fn dependence(calibration: &Calibration) -> Option<String> {
+    let failing = calibration.worlds.iter().filter(|world| !world.holds).count();
+    (failing > 0).then(|| {
+        format!(
+            "NOT ROBUST: the verdict depends on values that are only assumed ({}), and does not hold in {failing} of {} worlds.",
+            keys(calibration.doubts.iter().filter(|doubt| doubt.matters)),
+            calibration.worlds.len(),
+        )
+    })
+}
+
+/// The sentence that goes after a verdict that was not found to depend on a doubt.
+pub(super) fn robustness(calibration: &Calibration) -> Option<String> {
+    let doubts = &calibration.doubts;
+    let is_set = |(key, value): (&String, &String)| {
+        let name = key.rsplit_once('.').map_or(key.as_str(), |(_, name)| name);
+        calibration.recommended.iter().any(|(key, own)| key.ends_with(name) && own == value)
+    };
+    let is_moot =
+        |doubt: &&Doubt| !doubt.moot_with.is_empty() && doubt.moot_with.iter().all(is_set);
+    let moot = Some(keys(doubts.iter().filter(is_moot))).filter(|keys| !keys.is_empty());
+    let moot = moot.map_or(String::new(), |keys| format!(" Its NIC settings make {keys} moot."));
+    Some(match (calibration.robust?, calibration.worlds.len()) {
+        (false, _) => return None,
+        _ if doubts.is_empty() => "Robust: the scenario gives every value that is in doubt.".into(),
+        (true, 0) => format!(
+            "Robust: of {}, none moves the outcome.{moot}",
+            count(doubts.len(), "assumed value")
+        ),
+        (true, worlds) => format!(
+            "Robust: the verdict holds in all {worlds} worlds of the assumed values that matter ({}).{moot}",
+            keys(doubts.iter().filter(|doubt| doubt.matters))
+        ),
+    })
+}
+
+/// The verdict in each world, if there are several.
+pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
+    let objective = metric_label(&calibration.objective);
+    let mut table = new_table(&["World", "Verdict", objective, "Constraints", "Worst tail"]);
+    for outcome in &calibration.worlds {
+        let held_out = outcome.held_out.as_ref();
+        let worsened = held_out.into_iter().flat_map(|it| &it.worsened);
+        let worst = (worsened.filter(|it| metrics::unit(&it.metric) == MetricUnit::Microseconds))
+            .max_by(|a, b| a.change.mean.total_cmp(&b.change.mean))
+            .filter(|it| it.change.mean > 0.0);
+        let shortfalls = held_out.map(|it| match calibration.status {
+            CalibrationStatus::NoGain => &it.shortfalls_before,
+            _ => &it.shortfalls_after,
+        });
+        table.add_row([
+            sanitized(&outcome.world.to_string()),
+            if outcome.holds { "holds" } else { "FAILS" }.into(),
+            held_out.map_or("-".into(), |it| change(it.change)),
+            shortfalls.map_or("-", |it| if it.is_empty() { "met" } else { "broken" }).into(),
+            worst.map_or("-".into(), |it| {
+                sanitized(&format!("{} {:+.0}%", metric_label(&it.metric), 100.0 * it.change.mean))
+            }),
+        ]);
+    }
+    (calibration.worlds.len() > 1).then_some(table)
+}
+
+/// The best settings for each world alone, with a line that heads them, if the verdict is not robust.
+pub(super) fn choices(calibration: &Calibration) -> Option<(String, Table)> {
+    let worlds = &calibration.worlds;
+    if worlds.iter().all(|world| world.best.is_none()) {
+        return None;
+    }
+    let names = Vec::from_iter((1..=worlds.len()).map(|number| format!("World {number}")));
+    let header = ["Best for"].into_iter().chain(names.iter().map(String::as_str));
+    let mut table = new_table(&Vec::from_iter(header));
+    let mut add_row = |label: &str, cell: &dyn Fn(&Candidate) -> String| {
+        let cell = |world: &WorldOutcome| world.best.as_ref().map_or("none".into(), cell);
+        table.add_row([sanitized(label)].into_iter().chain(worlds.iter().map(cell)));
+    };
+    let bests = worlds.iter().filter_map(|world| world.best.as_ref());
+    for key in indexmap::IndexSet::<_>::from_iter(bests.flat_map(|best| best.settings.keys())) {
+        add_row(key, &|best| best.settings.get(key).map_or("as is".into(), |it| sanitized(it)));
+    }
+    let unit = metrics::unit(&calibration.objective);
+    add_row(metric_label(&calibration.objective), &|best| quantity(unit, best.objective));
+    let heading = "The choice for each of those worlds, in order. These were not tested on held-out seeds: once you know your world, give its values and calibrate again.";
+    Some((heading.into(), table))
+}
+
+/// What the recommendation costs, and what `diff` will make of that.
+pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String> {
+    let worsened = calibration.held_out.as_ref().map_or(&[][..], |it| &it.worsened);
+    let describe = |each: &Worsening| {
+        let file = inputs.get(each.scenario).filter(|_| inputs.len() > 1);
+        let file = file.map_or(String::new(), |file| format!(" in {}", file.display()));
+        sanitized(&format!("{}{file} {}", metric_label(&each.metric), change(each.change)))
+    };
+    let list = |keep: &dyn Fn(&Worsening) -> bool| {
+        let listed = Vec::from_iter(worsened.iter().filter(|each| keep(each)).map(describe));
+        (!listed.is_empty()).then(|| listed.join(", "))
+    };
+    let margin = calibration.tail_margin.unwrap_or(f64::INFINITY);
+    let is_past = |each: &Worsening| {
+        metrics::unit(&each.metric) == MetricUnit::Microseconds && each.change.mean > margin
+    };
+    let margin = share(margin);
+    let past = list(&is_past).map(|tails| match calibration.status {
+        CalibrationStatus::NoGain => format!("The best point found makes a tail over {margin} worse: {tails}."),
+        _ if calibration.tails_given_up => format!(
+            "PRICE: nothing feasible was found that keeps every tail within {margin}: {tails}. `diff` will fail the change unless you --accept that."
+        ),
+        _ => format!(
+            "PRICE: a tail that was within {margin} on the search's seeds is not on the held-out ones: {tails}. `diff` may fail the change unless you --accept that. More --seeds may find a better one."
+        ),
+    });
+    let others = list(&|each| !is_past(each)).filter(|_| calibration.status.recommends());
+    let others = others.map(|metrics| {
+        format!("`diff` allows 2%, and may fail the change or leave it undecided on {metrics}.")
+    });
+    past.into_iter().chain(others).collect()
+}
+
+/// At what fidelity the choice was found and confirmed, and what the time limit left out.
+pub(super) fn fidelity(calibration: &Calibration) -> Vec<String> {
+    let fidelity = calibration.fidelity;
+    let is_exact = calibration.fast.is_none_or(|fast| fast.exact_runs == fast.runs);
+    let fast = fidelity.search.zip(fidelity.confirmation).filter(|_| !is_exact);
+    let fast = fast.map(|(search, confirmation)| {
+        format!(
+            "The search ran with --fast={}, and the choice was confirmed with --fast={}, not by the exact engine.",
+            share(search),
+            share(confirmation)
+        )
+    });
+    let cut_short = calibration.cut_short.then(|| {
+        let doubts = match calibration.robust {
+            None if !calibration.doubts.is_empty() => {
+                " The doubts were NOT screened on the choice, so it may depend on them."
+            }
+            _ => "",
+        };
+        format!("--time left room for {}.{doubts}", count(calibration.tried.len(), "point"))
+    });
+    fast.into_iter().chain(cut_short).collect()
+}

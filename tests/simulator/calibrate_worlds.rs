@@ -1,0 +1,130 @@
+//! `calibrate`'s doubts, margin on tails and fidelity, on cases whose answer can be worked out.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const QUICK: &str = "--seeds 1 --held-out 2";
+const RATE: &str = "nic.dcqcn.rpg_max_rate";
+const XOFF: &str = "switch.queues.3.pfc.xoff";
+
+/// Two senders at 10 Gb/s. Together they may pass the link's 100 Gb/s without a pause if XOFF is the
+/// 5 MB that is assumed, and not if it is 20 KB.
+fn with_a_doubted_xoff() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let entry = json!({ "value": "5MB", "alternatives": ["20KB"], "assumed": "a guess" });
+    sandbox.write("p.json", json!({ "version": 1, "values": { XOFF: entry } }).to_string());
+    let scenario = json!({
+        "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 3 },
+        "switch": { "profile": "p.json", "queues": { "3": { "ecn": { "enabled": false } } } },
+        "nic": { "dcqcn": { "rpg_max_rate": 10000 } },
+        "workloads": [{ "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": "1MB" }],
+    });
+    sandbox.write("s.json", scenario.to_string());
+    sandbox
+}
+
+fn that_matter(found: &Value) -> Vec<&str> {
+    let doubts = found["doubts"].as_array().unwrap().iter();
+    doubts.filter(|doubt| doubt["matters"] == true).map(|it| it["key"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn it_prefers_what_is_safe_in_every_world() {
+    let sandbox = with_a_doubted_xoff();
+    let command = format!("calibrate s.json --vary {RATE}=30000,80000 {QUICK} --json");
+    let found = sandbox.rocelab(&format!("{command} --robust")).expect(0, &[]).json();
+    assert_eq!((&found["recommended"][RATE], &found["robust"]), (&json!("30000"), &json!(true)));
+    assert_eq!(that_matter(&found), [XOFF]);
+    assert_eq!(found["worlds"][1]["world"], json!({ XOFF: "20KB" }));
+
+    let trusting = sandbox.rocelab(&format!("{command} --no-doubts")).json();
+    assert!(trusting["recommended"] != found["recommended"] && trusting["robust"].is_null());
+    // A value that the user gives is no doubt.
+    let given = sandbox.rocelab(&format!("{command} --set {XOFF}=5MB")).json();
+    assert_eq!((&given["recommended"], &given["robust"]), (&trusting["recommended"], &json!(true)));
+    assert!(given["doubts"].as_array().unwrap().iter().all(|doubt| doubt["key"] != XOFF));
+}
+
+#[test]
+fn a_verdict_that_depends_on_a_doubt_says_so_first_and_keeps_its_status() {
+    let sandbox = with_a_doubted_xoff();
+    let command = format!("calibrate s.json --vary {RATE}=70000,80000 {QUICK}");
+    let ran =
+        sandbox.rocelab(&format!("{command} --out c")).expect(0, &["rocelab identify s.json"]);
+    assert!(ran.out.starts_with("NOT ROBUST"), "{}", ran.out);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!((&found["status"], &found["robust"]), (&json!("improved"), &json!(false)));
+    let [own, other] = [&found["worlds"][0], &found["worlds"][1]];
+    assert!(own["holds"] == true && own["best"]["feasible"] == true, "{own}");
+    assert!(other["holds"] == false && other["best"].is_null(), "{other}");
+    sandbox.rocelab(&format!("{command} --robust")).expect(1, &["NOT ROBUST"]);
+}
+
+#[test]
+fn a_resolved_scenario_keeps_its_doubts_and_dcqcn_makes_two_of_them_moot() {
+    let sandbox = Sandbox::with(&incast("300KB"));
+    let flags = format!("--dcqcn --budget 25 {QUICK} --json --set nic.latency=1us");
+    let found = sandbox.rocelab(&format!("calibrate s.json {flags}")).json();
+    let has = |key: &str| found["doubts"].as_array().unwrap().iter().any(|it| it["key"] == key);
+    assert!(has("nic.dcqcn.cnp_scope") && has("switch.latency") && !has("nic.latency"));
+    for tried in found["tried"].as_array().unwrap() {
+        assert_eq!(tried["settings"]["nic.dcqcn.min_time_between_cnps"], "0");
+        assert_eq!(tried["settings"]["nic.dcqcn.rpg_byte_reset"], "0");
+    }
+}
+
+#[test]
+fn no_tail_pays_for_the_objective_unless_nothing_else_is_feasible() {
+    let flow = |name: &str, from: &str| {
+        format!(
+            r#"{{ "name": "{name}", "kind": "flows", "flows": [{{ "from": "{from}", "to": "host0", "size": "1MB" }}] }}"#
+        )
+    };
+    let shared = star(3, &[flow("job", "host1"), flow("checkpoint", "host2")].join(","));
+    let sandbox =
+        Sandbox::with(&set(&shared, &format!("switch.queues.3.ecn.enabled=false {XOFF}=5MB")));
+    // The two share the link, and end together after 163 us. At 10 Gb/s the checkpoint takes five
+    // times that, and the job 90 us.
+    let command = format!(
+        "calibrate s.json --vary host2:{RATE}=10000,20000 --objective job.fct_us.p99 --no-doubts {QUICK}"
+    );
+    let status = |flags: &str| sandbox.rocelab(&format!("{command} {flags} --json")).json();
+    assert_eq!(status("")["status"], "no_gain");
+    let free = status("--tail-margin off");
+    let worsened = free["held_out"]["worsened"].as_array().unwrap();
+    let checkpoint = worsened.iter().find(|it| it["metric"] == "workloads.checkpoint.fct_us.p99");
+    assert_eq!(free["status"], "improved");
+    assert_near(checkpoint.unwrap()["change"]["mean"].as_f64().unwrap(), 4.0, 0.05);
+    sandbox
+        .rocelab(&format!("{command} --constraint workloads.job.fct_us.p99<120us"))
+        .expect(0, &["PRICE: nothing feasible", "checkpoint.fct_us.p99", "--accept"]);
+}
+
+#[test]
+fn computation_does_not_dilute_the_default_constraint_on_pauses() {
+    let job = r#"{ "name": "job", "kind": "training", "ranks": "host[0-3]", "iterations": 1,
+        "steps": [{ "kind": "all_to_all", "size": "1MB", "skew": 2 }, { "kind": "compute", "time": "1us" }] }"#;
+    let short = set(&star(4, job), &format!("switch.queues.3.ecn.enabled=false {XOFF}=20KB"));
+    let long = set(&short, "job.steps.1.time=150ms");
+    let [with_short, with_long] = [&short, &long].map(|scenario| run(scenario).totals);
+    assert!(with_long.paused_share < Some(0.01) && with_long.busy_paused_share > Some(0.05));
+    assert_eq!(with_long.busy_paused_share, with_short.busy_paused_share);
+    let command = format!("calibrate s.json --vary nic.retries=1,2 --no-doubts {QUICK}");
+    Sandbox::with(&long).rocelab(&command).expect(1, &["INFEASIBLE", "busy_paused_share"]);
+}
+
+#[test]
+fn a_long_job_is_searched_loosely_and_confirmed_tightly() {
+    let sandbox = Sandbox::with(&set(&lone("400GB"), &format!("{RATE}=25000")));
+    let command = format!("calibrate s.json --vary {RATE}=25000,50000 --no-doubts {QUICK} --out c");
+    sandbox.rocelab(&command).expect(0, &["--fast=10%", "--fast=3%"]);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!(found["fidelity"], json!({ "search": 0.1, "confirmation": 0.03 }));
+    assert_eq!(sandbox.json("c/calibrated.json").get("fast"), None);
+
+    let short = Sandbox::with(&lone("1MB"));
+    let exact = short.rocelab(&format!("{command} --json")).json();
+    assert!(exact["fidelity"]["search"].is_null() && exact["fast"].is_null());
+    short.rocelab(&format!("{command} --time 1ns")).expect(2, &["--time", "too short"]);
+}
