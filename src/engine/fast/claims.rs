@@ -14,6 +14,9 @@ struct Link {
     /// The counters that have been shared out, and what a unit of weight 1 has had of them.
     seen: Counts,
     per_weight: Counts,
+    /// The time in which several simulated units have used the link, up to `changed`.
+    shared: Time,
+    changed: Time,
     /// The time in which skipped units use the link, up to the end of the last that has begun.
     skipped: Time,
     skipped_until: Time,
@@ -44,7 +47,11 @@ pub(super) struct Meeting {
 
 impl Link {
     /// What is counted while no unit claims the link goes to the next, whose first packets it is.
-    fn share_out(&mut self, counts: Counts) {
+    fn share_out(&mut self, counts: Counts, now: Time) {
+        if self.units > 1 {
+            self.shared += now - self.changed;
+        }
+        self.changed = now;
         if self.units > 0 {
             let each = counts.since(&self.seen, 1.0 / self.weight);
             self.per_weight.add(&each, 1.0);
@@ -59,7 +66,7 @@ impl Link {
 
 /// Where each link of a route stood when a unit began.
 #[derive(Debug, Clone)]
-pub(super) struct Claim(Vec<(Counts, Time)>);
+pub(super) struct Claim(Vec<(Counts, [Time; 2])>);
 
 #[derive(Debug, Clone)]
 pub(super) struct Claims(Vec<Link>);
@@ -104,15 +111,16 @@ impl Claims {
         Claim(Vec::from_iter(route.iter().map(|&(id, weight)| {
             let link = &mut self.0[id as usize];
             link.users.push(User { call, weight, end: Time::NEVER });
-            link.share_out(read(id));
+            link.share_out(read(id), now);
             link.weight = if link.units == 0 { weight } else { link.weight + weight };
             link.units += 1;
-            (link.per_weight, link.skipped_by(now))
+            (link.per_weight, [link.skipped_by(now), link.shared])
         })))
     }
 
-    /// Ends a claim. Returns the unit's share of the counters, and the time for which skipped
-    /// units would have used its links, as a mean by its weights.
+    /// Ends a claim. Returns the unit's share of the counters; the time for which skipped units
+    /// would have used its links, as a mean by its weights; and the longest that it shared a link
+    /// with a simulated one.
     pub fn settle(
         &mut self,
         call: usize,
@@ -120,21 +128,25 @@ impl Claims {
         claim: &Claim,
         now: Time,
         read: impl Fn(LinkId) -> Counts,
-    ) -> (LinkCounts, Time) {
+    ) -> (LinkCounts, Time, Time) {
+        let mut longest_shared = Time::ZERO;
         let [mut missed, mut weights] = [0.0; 2];
-        let counts = route.iter().zip(&claim.0).map(|(&(id, weight), (before, skipped))| {
-            let link = &mut self.0[id as usize];
-            link.share_out(read(id));
-            let is_own = |user: &User| (user.call, user.end) == (call, Time::NEVER);
-            link.users.remove(link.users.iter().position(is_own).expect("it has claimed the link"));
-            link.units -= 1;
-            link.weight -= weight;
-            missed += weight * link.skipped_by(now).saturating_sub(*skipped).as_ps() as f64;
-            weights += weight;
-            (id, link.per_weight.since(before, weight))
-        });
+        let counts =
+            route.iter().zip(&claim.0).map(|(&(id, weight), (before, [skipped, shared]))| {
+                let link = &mut self.0[id as usize];
+                link.share_out(read(id), now);
+                let is_own = |user: &User| (user.call, user.end) == (call, Time::NEVER);
+                link.users
+                    .remove(link.users.iter().position(is_own).expect("it has claimed the link"));
+                link.units -= 1;
+                link.weight -= weight;
+                missed += weight * link.skipped_by(now).saturating_sub(*skipped).as_ps() as f64;
+                weights += weight;
+                longest_shared = longest_shared.max(link.shared.saturating_sub(*shared));
+                (id, link.per_weight.since(before, weight))
+            });
         let counts = counts.collect();
-        (counts, Time::from_ps((missed / weights) as u64))
+        (counts, Time::from_ps((missed / weights) as u64), longest_shared)
     }
 
     pub fn add_skipped(&mut self, call: usize, route: &Route, now: Time, end: Time) {

@@ -68,7 +68,7 @@ impl Units {
         call.tally.meeting_bias_us += match (call.has_met, used.has_met) {
             (true, false) => MEETING_BIAS * used.time().as_us(),
             // Calls that follow each other meet for a moment, which costs their samples nothing.
-            (false, true) => -used.time().saturating_sub(alone).as_us(),
+            (false, true) => -used.time().saturating_sub(alone).min(used.shared).as_us(),
             _ => 0.0,
         };
         if sampler.is_minor {

@@ -40,6 +40,8 @@ pub(super) struct Sample {
     pub is_of_first_burst: bool,
     /// Whether it and other calls offered some link more than it can send.
     pub has_met: bool,
+    /// The longest that it shared a link with another simulated unit.
+    pub shared: Time,
     pub is_marked: bool,
     /// Whether it left some queue pair below its full rate.
     pub is_slowed: bool,

@@ -250,7 +250,7 @@ impl Units {
         call.tally.time += time;
         let before = call.last_end.replace(last_start + time);
         let Some(claim) = &unit.claim else { return };
-        let (counts, missed) =
+        let (counts, missed, shared) =
             self.claims.settle(index, &route, claim, context.now, |link| context.counts(link));
         context.has_loss |= counts.iter().any(|(_, counts)| counts[Count::Losses] > 0.0);
         let spread = last_start - unit.start;
@@ -271,6 +271,7 @@ impl Units {
                 period: before.map(|before| (last_start + time).saturating_sub(before)),
                 opening_place: unit.opening_place,
                 has_met: call.has_met && is_whole,
+                shared,
                 is_marked: counts.iter().any(|(_, counts)| counts[Count::Marks] > 0.0),
                 is_slowed: plan.connections.iter().any(|&(id, _)| context.is_slowed(id)),
                 counts,
