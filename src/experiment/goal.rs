@@ -125,6 +125,17 @@ impl Goal {
         (if self.objective.more_is_better() { -cost } else { cost }).exp()
     }
 
+    /// For each numeric constraint, how far inside its bound each seed's run is. Outside is negative.
+    pub(super) fn slacks(&self, runs: &[Vec<RunSummary>]) -> Vec<Vec<f64>> {
+        let of_scenario = |(conditions, runs): (&Vec<Condition>, &Vec<RunSummary>)| {
+            Vec::from_iter(conditions.iter().map(|condition| {
+                let results = runs.iter().map(|run| condition.evaluate(run.as_json()));
+                results.filter_map(|it| Some(if it.passed { it.gap? } else { -it.gap? })).collect()
+            }))
+        };
+        self.constraints.iter().zip(runs).flat_map(of_scenario).collect()
+    }
+
     /// Scores `runs`, which are indexed by scenario and seed.
     pub(super) fn score(&self, runs: &[Vec<RunSummary>]) -> (Score, Vec<Shortfall>) {
         let seeds = runs[0].len();

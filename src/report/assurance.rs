@@ -8,7 +8,7 @@ use super::fast::share;
 use super::layout::{metric_label, new_table, sanitized};
 use super::numbers::quantity;
 use crate::analysis::count;
-use crate::analysis::doubts::Doubt;
+use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::{
     Calibration, CalibrationStatus, Candidate, WorldOutcome, Worsening,
@@ -29,10 +29,15 @@ fn keys<'a>(doubts: impl Iterator<Item = &'a Doubt>) -> String {
 /// The sentence that goes before a verdict that does not hold in every world.
 pub(super) fn dependence(calibration: &Calibration) -> Option<String> {
     let failing = calibration.worlds.iter().filter(|world| !world.holds).count();
+    let doubts = keys(calibration.doubts.iter().filter(|doubt| doubt.matters));
     (failing > 0).then(|| {
+        if calibration.status == CalibrationStatus::NotConfirmed {
+            return format!(
+                "NOT ROBUST: there is no recommendation, and the outcome depends on values that are only assumed ({doubts})."
+            );
+        }
         format!(
-            "NOT ROBUST: the verdict depends on values that are only assumed ({}), and does not hold in {failing} of {} worlds.",
-            keys(calibration.doubts.iter().filter(|doubt| doubt.matters)),
+            "NOT ROBUST: the verdict depends on values that are only assumed ({doubts}), and does not hold in {failing} of {} worlds.",
             calibration.worlds.len(),
         )
     })
@@ -63,11 +68,20 @@ pub(super) fn robustness(calibration: &Calibration) -> Option<String> {
     })
 }
 
+/// A world with its long keys cut to their last word.
+fn briefly(world: &World) -> World {
+    let short = |key: &String| match key.rsplit_once('.') {
+        Some((head, last)) if head.contains('.') && !head.starts_with("overrides") => last.into(),
+        _ => key.clone(),
+    };
+    World(world.0.iter().map(|(key, value)| (short(key), value.clone())).collect())
+}
+
 /// The verdict in each world, if there are several.
 pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
     let objective = metric_label(&calibration.objective);
     let mut table = new_table(&["World", "Verdict", objective, "Constraints", "Worst tail"]);
-    for outcome in &calibration.worlds {
+    for (number, outcome) in (1..).zip(&calibration.worlds) {
         let held_out = outcome.held_out.as_ref();
         let worsened = held_out.into_iter().flat_map(|it| &it.worsened);
         let worst = (worsened.filter(|it| metrics::unit(&it.metric) == MetricUnit::Microseconds))
@@ -78,7 +92,7 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
             _ => &it.shortfalls_after,
         });
         table.add_row([
-            sanitized(&outcome.world.to_string()),
+            sanitized(&format!("{number}. {}", briefly(&outcome.world))),
             if outcome.holds { "holds" } else { "FAILS" }.into(),
             held_out.map_or("-".into(), |it| change(it.change)),
             shortfalls.map_or("-", |it| if it.is_empty() { "met" } else { "broken" }).into(),
@@ -96,8 +110,8 @@ pub(super) fn choices(calibration: &Calibration) -> Option<(String, Table)> {
     if worlds.iter().all(|world| world.best.is_none()) {
         return None;
     }
-    let names = Vec::from_iter((1..=worlds.len()).map(|number| format!("World {number}")));
-    let header = ["Best for"].into_iter().chain(names.iter().map(String::as_str));
+    let names = Vec::from_iter((1..=worlds.len()).map(|number| number.to_string()));
+    let header = ["Best for world"].into_iter().chain(names.iter().map(String::as_str));
     let mut table = new_table(&Vec::from_iter(header));
     let mut add_row = |label: &str, cell: &dyn Fn(&Candidate) -> String| {
         let cell = |world: &WorldOutcome| world.best.as_ref().map_or("none".into(), cell);
@@ -109,13 +123,14 @@ pub(super) fn choices(calibration: &Calibration) -> Option<(String, Table)> {
     }
     let unit = metrics::unit(&calibration.objective);
     add_row(metric_label(&calibration.objective), &|best| quantity(unit, best.objective));
-    let heading = "The choice for each of those worlds, in order. These were not tested on held-out seeds: once you know your world, give its values and calibrate again.";
+    let heading = "The choice for each world alone. These were not tested on held-out seeds: once you know your world, give its values and calibrate again.";
     Some((heading.into(), table))
 }
 
 /// What the recommendation costs, and what `diff` will make of that.
 pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String> {
-    let worsened = calibration.held_out.as_ref().map_or(&[][..], |it| &it.worsened);
+    let held_out = calibration.held_out.as_ref().filter(|_| calibration.status.is_success());
+    let worsened = held_out.map_or(&[][..], |it| &it.worsened);
     let describe = |each: &Worsening| {
         let file = inputs.get(each.scenario).filter(|_| inputs.len() > 1);
         let file = file.map_or(String::new(), |file| format!(" in {}", file.display()));

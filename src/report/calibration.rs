@@ -180,7 +180,11 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
     let tails = calibration
         .tail_margin
         .map_or(String::new(), |margin| format!("; no tail over {} worse", fast::share(margin)));
-    let world = if calibration.robust == Some(false) { "With the values as assumed: " } else { "" };
+    let world = if assurance::dependence(calibration).is_some() {
+        "With the values as assumed: "
+    } else {
+        ""
+    };
     [
         format!("{world}{}{line}.", dcqcn_off(calibration).unwrap_or_default()),
         format!(

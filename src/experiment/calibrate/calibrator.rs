@@ -14,6 +14,10 @@ use crate::experiment::Abort;
 use crate::experiment::goal::Score;
 use crate::results::metrics::Total;
 
+/// How often the search may be extended for a point that is safe in every world, and how many of
+/// each world's best points are then run in all.
+const MAX_EXTENSIONS: usize = 2;
+const RACED: usize = 3;
 /// About how many runs it takes to screen the doubts of one scenario.
 const SCREENING_RUNS: usize = 30;
 
@@ -35,6 +39,7 @@ pub(super) struct Calibrator<'a> {
     pub tried: IndexMap<GridPoint, usize>,
     /// The candidates that were run on the confirmation's seeds, each with its cost there.
     confirmed: IndexMap<usize, f64>,
+    max_confirmations: usize,
     /// The candidates on which the doubts were screened.
     pub screened: Vec<usize>,
     /// Whether the time limit left out any runs.
@@ -51,6 +56,7 @@ impl<'a> Calibrator<'a> {
             seeds,
             tried: IndexMap::new(),
             confirmed: IndexMap::new(),
+            max_confirmations: MAX_CONFIRMATIONS as usize,
             screened: Vec::new(),
             is_cut_short: false,
             last_error: None,
@@ -74,13 +80,50 @@ impl<'a> Calibrator<'a> {
         }
         self.explore(search, &standards[0], points, 1.0)?;
         let mut decision = self.decide(search)?;
-        let worlds = self.pool.trials.worlds.len();
-        self.screen(decision.best)?;
-        if self.pool.trials.worlds.len() > worlds {
-            decision = self.decide(search)?;
+        for round in 0.. {
+            let worlds = self.pool.trials.worlds.len();
             self.screen(decision.best)?;
+            let all = self.pool.trials.worlds.len();
+            let is_everywhere = decision.standard.as_ref() == Some(&self.standards()[0]);
+            // A second extension is only for worlds that the first did not know.
+            if all == 1 || is_everywhere || round == MAX_EXTENSIONS || round > 0 && all == worlds {
+                break;
+            }
+            self.pool.trials.is_for_doubts = true;
+            self.max_confirmations += MAX_CONFIRMATIONS as usize;
+            self.extend(search, points)?;
+            decision = self.decide(search)?;
+            self.pool.trials.is_for_doubts = false;
         }
         Ok(decision)
+    }
+
+    /// Looks further for a point that is safe in every world, if none is known. What suits the
+    /// hardest world often suits all, so each world is first searched alone.
+    fn extend(&mut self, search: &mut Search, points: usize) -> Result<(), Abort> {
+        let everywhere = self.standards().remove(0);
+        if self.settle(search, &everywhere)?.is_some() {
+            return Ok(());
+        }
+        let others = &everywhere.worlds[1..];
+        for &world in others {
+            let mut alone = Search::new(search.space, self.options.search_seed);
+            self.best_in_world(&mut alone, world, points / others.len().max(3))?;
+            let safe = alone.ranked().into_iter().filter(|(_, score)| score.is_feasible());
+            let places = Vec::from_iter(safe.take(RACED).map(|(point, _)| self.tried[point]));
+            if self.has_time_for(places.len() * self.runs_per_point() * others.len()) {
+                self.pool.race(&places, &everywhere)?;
+            }
+        }
+        self.rescore(search, &everywhere);
+        let known = search.scores.len();
+        self.explore(search, &everywhere, known + points / 2, 1.0)
+    }
+
+    /// The places of the points that have been run in the scenarios' own world, in order.
+    pub fn tried_in_own_world(&self) -> impl Iterator<Item = usize> {
+        let places = self.tried.values().copied();
+        places.filter(|&place| self.pool.candidates[place].standings.contains_key(&0))
     }
 
     /// The best candidate for one world alone, after up to `points` more of a search in it.
@@ -359,7 +402,7 @@ impl<'a> Calibrator<'a> {
     fn confirm(&mut self, place: usize, standard: &Standard) -> Result<bool, Abort> {
         let seeds = &self.seeds.confirmation;
         let is_due = !self.confirmed.contains_key(&place)
-            && self.confirmed.len() < MAX_CONFIRMATIONS as usize
+            && self.confirmed.len() < self.max_confirmations
             && self.next_world(place, standard).is_none()
             && self.has_time_for(self.held_out_runs(seeds.len()) / 2 + self.screening_runs());
         if is_due {

@@ -82,9 +82,7 @@ impl Test {
     pub fn upholds(&self, own: &Self, margin: f64) -> bool {
         match own.status {
             CalibrationStatus::NoGain => self.held_out.shortfalls_before.is_empty(),
-            CalibrationStatus::NotConfirmed | CalibrationStatus::Infeasible => {
-                !self.status.is_success()
-            }
+            CalibrationStatus::NotConfirmed | CalibrationStatus::Infeasible => false,
             CalibrationStatus::Improved | CalibrationStatus::MadeFeasible => {
                 // A price that was stated in the own world may be paid in this one too.
                 let is_within =

@@ -98,7 +98,7 @@ impl Search<'_> {
                     let point = self.random_point();
                     self.prior.conventional(point)
                 }
-                _ => self.near(parents[round / 8 % parents.len()].clone(), round % 2 == 0),
+                _ => self.near(parents[round / 8 % parents.len()].clone(), round.is_multiple_of(2)),
             };
             (0..CANDIDATES).map(draw).collect()
         };

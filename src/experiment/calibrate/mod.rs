@@ -74,7 +74,6 @@ pub(crate) fn calibrate(
     let mut calibrator = Calibrator::new(pool, options, &seeds);
     let mut search = Search::new(&space, options.search_seed);
     let decision = calibrator.optimise(&mut search, points)?;
-    let tried = Vec::from_iter(calibrator.tried.values().copied());
     let verdict = verdict::reach(&mut calibrator, &decision, &space, options, &seeds.held_out)?;
 
     let candidate = |place: usize| calibrator.pool.candidates[place].candidate(&goal, 0);
@@ -96,7 +95,10 @@ pub(crate) fn calibrate(
         objective: goal.objective.to_string(),
         constraints: constraints.into_iter().collect(),
         tail_margin: options.tail_margin,
-        tails_given_up: decision.standard.as_ref().is_some_and(|it| !it.is_margin_firm),
+        tails_given_up: decision.standard.as_ref().is_some_and(|standard| {
+            let excess = standard.margin.map(|margin| best.standings[&0].excess_tails(margin));
+            excess > Some(0.0)
+        }),
         budget: options.budget,
         runs: trials.own_runs + scenarios.len(),
         doubt_runs: trials.doubt_runs(),
@@ -115,7 +117,7 @@ pub(crate) fn calibrate(
         knobs,
         points_in_safe_region,
         shortlist: shortlist(&calibrator, &decision, &search).into_iter().map(candidate).collect(),
-        tried: tried.into_iter().map(candidate).collect(),
+        tried: calibrator.tried_in_own_world().map(candidate).collect(),
     };
     Ok((calibration, if recommends { best.scenarios.clone() } else { scenarios.into() }))
 }
@@ -190,7 +192,10 @@ fn knob_reports(
         switches_by_value: search.space.uneven.get(knob.label()).cloned().unwrap_or_default(),
         best: search.space.value(point, index).into(),
         safe: region.as_ref().map(|region| {
-            [region[index].start(), region[index].end()].map(|&end| knob.values[end].clone())
+            [region[index].start(), region[index].end()].map(|&end| {
+                let at_end = [&point[..index], &[end], &point[index + 1..]].concat();
+                search.space.value(&at_end, index).into()
+            })
         }),
         at_edge: is_feasible && unsafe_neighbours.iter().any(|other| other[index] != point[index]),
         importance: rounded(importance[index], 3),

@@ -10,6 +10,11 @@ use crate::experiment::contrast::tail_metric;
 use crate::experiment::goal::{Goal, Score, Shortfall};
 use crate::results::metrics::Total;
 
+/// A constraint is likely to break on some other seed if its mean slack is under this many standard
+/// deviations. That counts as much as a tail that is this far past the margin.
+const SAFE_DEVIATIONS: f64 = 2.0;
+const NARROW_SLACK_EXCESS: f64 = 0.3;
+
 /// How a candidate did in one world.
 #[derive(Debug, Clone)]
 pub(super) struct Standing {
@@ -19,6 +24,8 @@ pub(super) struct Standing {
     pub runs: Runs,
     /// For each workload, the logarithm of its tail over the starting point's, on each seed.
     tail_changes: Vec<Vec<f64>>,
+    /// For each constraint, how far inside its bound each seed was.
+    slacks: Vec<Vec<f64>>,
 }
 
 impl Standing {
@@ -36,7 +43,7 @@ impl Standing {
                 change.collect()
             }));
         }
-        Self { score, shortfalls, runs: after, tail_changes }
+        Self { score, shortfalls, slacks: goal.slacks(&after), runs: after, tail_changes }
     }
 
     /// Takes in the runs of further seeds. The objective stays, since the other candidates have
@@ -46,16 +53,28 @@ impl Standing {
             self.score.violation = further.score.violation;
             self.shortfalls = further.shortfalls;
         }
-        for (own, further) in self.tail_changes.iter_mut().zip(further.tail_changes) {
+        let tails = self.tail_changes.iter_mut().zip(further.tail_changes);
+        for (own, further) in tails.chain(self.slacks.iter_mut().zip(further.slacks)) {
             own.extend(further);
         }
     }
 
+    fn has_narrow_slack(&self) -> bool {
+        self.slacks.iter().filter(|slacks| slacks.len() > 1).any(|slacks| {
+            let mean = mean(slacks);
+            let squares: f64 = slacks.iter().map(|slack| (slack - mean).powi(2)).sum();
+            mean < SAFE_DEVIATIONS * (squares / (slacks.len() - 1) as f64).sqrt()
+        })
+    }
+
     /// The sum of the logarithms by which tails are worse than `margin` allows.
-    fn excess_tails(&self, margin: f64) -> f64 {
-        let mean = |changes: &Vec<f64>| changes.iter().sum::<f64>() / changes.len().max(1) as f64;
+    pub fn excess_tails(&self, margin: f64) -> f64 {
         self.tail_changes.iter().map(|changes| (mean(changes) - margin.ln_1p()).max(0.0)).sum()
     }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
 /// Settings that have been run.
@@ -91,13 +110,17 @@ pub(super) struct Standard {
     pub worlds: Vec<usize>,
     /// The share by which a workload's tail may get worse.
     pub margin: Option<f64>,
-    /// Whether a tail past the margin is unsafe. Otherwise it only adds to the objective.
+    /// Whether a tail past the margin, or a constraint that barely holds, is unsafe. Otherwise it
+    /// only adds to the objective. Neither counts without a margin.
     pub is_margin_firm: bool,
 }
 
 impl Standard {
     fn score_in_world(&self, standing: &Standing) -> Score {
-        let excess = self.margin.map_or(0.0, |margin| standing.excess_tails(margin));
+        let is_narrow = standing.score.is_feasible() && standing.has_narrow_slack();
+        let excess = self.margin.map_or(0.0, |margin| {
+            standing.excess_tails(margin) + NARROW_SLACK_EXCESS * f64::from(is_narrow)
+        });
         let mut score = standing.score;
         *if self.is_margin_firm { &mut score.violation } else { &mut score.objective } += excess;
         score
@@ -143,6 +166,7 @@ mod tests {
             score: Score { objective, violation: 0.0, queue_bytes: 0 },
             shortfalls: Vec::new(),
             runs: Vec::new(),
+            slacks: Vec::new(),
             tail_changes: vec![vec![tail_change]],
         };
         let standings = worlds.iter().map(standing).enumerate().collect();

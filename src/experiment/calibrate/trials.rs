@@ -22,8 +22,10 @@ pub(super) struct Trials<'a> {
     pub worlds: Vec<World>,
     /// The runs in the scenarios' own world, which the budget bounds.
     pub own_runs: usize,
-    /// The runs in other worlds.
+    /// The other runs of candidates.
     other_runs: usize,
+    /// Whether the runs from now on are made only because of the doubts, even in the own world.
+    pub is_for_doubts: bool,
     pub fast: FastTally,
     started: Instant,
     limit: Option<Duration>,
@@ -37,6 +39,7 @@ impl<'a> Trials<'a> {
             worlds: vec![World::default()],
             own_runs: 0,
             other_runs: 0,
+            is_for_doubts: false,
             fast: FastTally::default(),
             started: Instant::now(),
             limit,
@@ -68,7 +71,8 @@ impl<'a> Trials<'a> {
             for scenario in self.in_world(scenarios, world)? {
                 let entry = distinct.entry(scenario.to_json());
                 own.push(entry.index());
-                entry.or_insert((at(&scenario, error)?, false)).1 |= world == 0;
+                entry.or_insert((at(&scenario, error)?, false)).1 |=
+                    world == 0 && !self.is_for_doubts;
             }
             places.push(own);
         }

@@ -49,7 +49,8 @@ pub(super) fn reach(
                 best: None,
             }
         }));
-    if tests.is_empty() || worlds.iter().any(|world| !world.holds) {
+    let is_unconfirmed = worlds[0].status == CalibrationStatus::NotConfirmed;
+    if worlds.len() > 1 && (tests.is_empty() || worlds.iter().any(|world| !world.holds)) {
         add_best_of_each(calibrator, &mut worlds, space, options)?;
     }
     let mut doubts = calibrator.pool.trials.screening.doubts();
@@ -63,7 +64,7 @@ pub(super) fn reach(
         status: worlds[0].status,
         held_out: worlds[0].held_out.clone(),
         seeds: seeds.into(),
-        robust: is_known.then_some(holds),
+        robust: is_known.then_some(holds && !is_unconfirmed),
         doubts,
         worlds: if worlds.len() > 1 { worlds } else { Vec::new() },
     })
@@ -87,19 +88,16 @@ fn test(
     Ok(runs.chunks(2).map(test).collect())
 }
 
-/// Gives each world its own best candidate. The other worlds share as many further points as the
-/// search had, and none gets over a third of them.
+/// Gives each world its own best candidate, of those that have been run in it.
 fn add_best_of_each(
     calibrator: &mut Calibrator,
     worlds: &mut [WorldOutcome],
     space: &SearchSpace,
     options: &Options,
 ) -> Result<(), Abort> {
-    let points = calibrator.tried.len() / (worlds.len() - 1).max(3);
     for (index, outcome) in worlds.iter_mut().enumerate() {
         let mut search = Search::new(space, options.search_seed);
-        let best =
-            calibrator.best_in_world(&mut search, index, if index == 0 { 0 } else { points })?;
+        let best = calibrator.best_in_world(&mut search, index, 0)?;
         let pool = &calibrator.pool;
         outcome.best = best.map(|place| pool.candidates[place].candidate(pool.goal, index));
         // That nothing is feasible does not hold in a world in which something is.

@@ -10,8 +10,6 @@ mod uplinks;
 mod worlds;
 
 use gate::Gate;
-#[allow(unused_imports)]
-pub(crate) use gate::verdict;
 use memo::Memo;
 pub(crate) use options::{Options, UplinkFailures};
 pub(crate) use outcome::{

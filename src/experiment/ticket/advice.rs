@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::outcome::{Effect, WorldEffect};
-use crate::analysis::doubts::{Doubt, World};
-use crate::experiment::calibrate::{CalibrationStatus, HeldOut};
+use crate::analysis::doubts::Doubt;
+use crate::experiment::calibrate::fidelity::Fidelity;
+use crate::experiment::calibrate::{CalibrationStatus, HeldOut, WorldOutcome};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Advice {
@@ -18,21 +19,9 @@ pub(crate) struct Advice {
     #[serde(default)]
     pub(super) doubts: Vec<Doubt>,
     #[serde(default)]
-    worlds: Vec<InWorld>,
+    worlds: Vec<WorldOutcome>,
     #[serde(default)]
     fidelity: Fidelity,
-}
-
-#[derive(Debug, Deserialize)]
-struct InWorld {
-    world: World,
-    holds: bool,
-    held_out: Option<HeldOut>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-struct Fidelity {
-    confirmation: Option<f64>,
 }
 
 impl Advice {
@@ -55,7 +44,7 @@ impl Advice {
     }
 
     pub(super) fn worlds(&self) -> Vec<WorldEffect> {
-        let effect = |InWorld { world, holds, held_out }: &InWorld| {
+        let effect = |WorldOutcome { world, holds, held_out, .. }: &WorldOutcome| {
             let shortfalls = held_out.iter().flat_map(|test| &test.shortfalls_after);
             WorldEffect {
                 world: world.clone(),

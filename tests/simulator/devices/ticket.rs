@@ -118,7 +118,8 @@ fn a_calibration_gives_its_held_out_effect_unless_it_has_nothing_to_deploy() {
     doubted["robust"] = false.into();
     doubted["fidelity"] = serde_json::json!({ "confirmation": 0.05 });
     doubted["doubts"] = serde_json::json!([{ "key": key, "values": ["qp", "port"], "matters": true, "reason": "" }]);
-    doubted["worlds"] = serde_json::json!([{ "world": { key: "port" }, "holds": false }]);
+    doubted["worlds"] =
+        serde_json::json!([{ "world": { key: "port" }, "status": "no_gain", "holds": false }]);
     sandbox.write("c/calibration.json", doubted.to_string());
     sandbox.rocelab("ticket c --out t").expect(0, &["fast runs"]);
     let page = sandbox.read("t/ticket.md");
