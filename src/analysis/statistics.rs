@@ -51,6 +51,14 @@ impl Estimate {
     }
 }
 
+/// The sample variance, which is 0 for fewer than two values.
+pub(crate) fn variance(values: &[f64]) -> f64 {
+    let Some(&first) = values.first().filter(|_| values.len() > 1) else { return 0.0 };
+    let count = values.len() as f64;
+    let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
+    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)
+}
+
 /// The values in order or, if there are over a hundred, the middle one of each hundredth.
 pub(crate) fn quantiles(mut values: Vec<f64>) -> Vec<f64> {
     values.sort_by(f64::total_cmp);

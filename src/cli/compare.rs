@@ -9,6 +9,7 @@ use super::command_line;
 use super::input::Changes;
 use super::status::ExitStatus;
 use crate::experiment::compare::{self, Tolerance};
+use crate::experiment::trial;
 use crate::store::{self, OutputKind};
 use crate::{Error, report};
 
@@ -22,6 +23,9 @@ pub(super) struct Arguments {
     /// The largest error allowed in times and rates, as in 5%, or in one metric, as in cnps=30%; may be repeated [default: 10%]
     #[arg(long, value_name = "[METRIC=]PERCENT")]
     tolerance: Vec<Tolerance>,
+    /// The number of seeds to simulate each setting on [default: 8, or as many as a sweep has]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    seeds: Option<u16>,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
@@ -29,7 +33,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn compare(
-    Arguments { simulated, measured, tolerance, changes, batch }: &Arguments,
+    Arguments { simulated, measured, tolerance, seeds, changes, batch }: &Arguments,
 ) -> Result<ExitStatus, Error> {
     let simulated = store::side::load(simulated)?;
     let measured = store::side::load(measured)?;
@@ -44,7 +48,8 @@ pub(super) fn compare(
     }
     let folder = batch.folder(OutputKind::Comparison)?;
     let Some(comparison) = batch.run(|runner| {
-        compare::compare(runner, &simulated, changed.as_ref(), &measured, tolerance)
+        let seeds = seeds.map(usize::from);
+        compare::compare(runner, &simulated, changed.as_ref(), &measured, tolerance, seeds)
     })?
     else {
         return Ok(ExitStatus::Failed);
@@ -54,7 +59,8 @@ pub(super) fn compare(
             .into_iter()
             .filter_map(|(side, scenario)| Some((side.name.as_ref(), scenario.as_ref()?))),
     );
-    let seeds = Vec::from_iter(changed.iter().map(|scenario| scenario.document.seed.0));
+    let count = comparison.points.iter().map(|point| point.seeds as u64).max().unwrap_or(1);
+    let seeds = changed.as_ref().map_or(Vec::new(), |scenario| trial::seeds(scenario, 0, count));
     let provenance = command_line::provenance(&scenarios, seeds, None);
     batch.finish(folder, &comparison, Some(provenance), || report::comparison(&comparison))?;
     Ok(ExitStatus::of(comparison.passed))

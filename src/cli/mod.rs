@@ -13,6 +13,7 @@ mod evaluate;
 mod export;
 mod fit;
 mod heuristics;
+mod identify;
 mod import;
 mod init;
 mod init_model;
@@ -84,6 +85,8 @@ enum Command {
     Agent,
     /// Compare a simulation with a measurement, and fail if its error exceeds a tolerance
     Compare(compare::Arguments),
+    /// Write the short lab experiments that settle a scenario's assumed values
+    Identify(identify::Arguments),
     /// Adjust assumed device values to measurements, and write a profile
     Fit(fit::Arguments),
     /// Read devices' configurations, wiring, measurements, or another simulator's files
@@ -121,6 +124,7 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::replay(&arguments),
         Command::Agent => replay::agent(),
         Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Identify(arguments) => identify::identify(&arguments),
         Command::Fit(arguments) => fit::fit(&arguments),
         Command::Import(arguments) => import::import(&arguments),
         Command::Export(arguments) => export::export(&arguments),

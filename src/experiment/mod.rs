@@ -29,6 +29,8 @@ pub(crate) mod goal;
 mod grid;
 pub mod heuristics;
 #[cfg(feature = "cli")]
+pub(crate) mod identify;
+#[cfg(feature = "cli")]
 pub(crate) mod ramp;
 #[cfg(feature = "cli")]
 pub(crate) mod replay;
@@ -50,6 +52,6 @@ pub(crate) use abort::Abort;
 pub(crate) use simulation::check;
 pub use simulation::{Progress, Simulation};
 
-/// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `evaluate`, `compare` and
-/// `fit` write.
+/// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `evaluate`, `compare`,
+/// `identify` and `fit` write.
 pub(crate) const FORMAT: u32 = 1;

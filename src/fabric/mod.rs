@@ -49,6 +49,8 @@ pub(crate) struct SwitchPlan {
 #[derive(Debug, Clone)]
 pub(crate) struct Fabric {
     pub seed: u64,
+    /// The seed of the workloads' random choices.
+    pub traffic_seed: u64,
     pub topology: Topology,
     pub routing: Routing,
     /// The routes while no link has failed.
@@ -91,6 +93,7 @@ impl Fabric {
         };
         Ok(Self {
             seed: document.seed.0,
+            traffic_seed: document.traffic_seed.unwrap_or(document.seed.0),
             smallest_frame: layers.smallest_frame(),
             switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
             nics,

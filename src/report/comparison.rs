@@ -29,9 +29,21 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
             "Nothing was judged: a counter is judged only when it is named, as in --tolerance cnps=30%"
                 .into()
         }
-        (0, _) => format!("Passed: {judged} of {judged} metrics are within tolerance"),
+        (0, _) => match lines().filter(|line| is_excused_by_seeds(line)).count() {
+            0 => format!("Passed: {judged} of {judged} metrics are within tolerance"),
+            excused => format!(
+                "Passed: {} of {judged} metrics are within tolerance, and the rest within the spread over seeds",
+                judged - excused
+            ),
+        },
         (failed, _) => format!("FAILED: {failed} of {judged} metrics are not within tolerance"),
     }
+}
+
+/// Whether a metric passed only because other seeds could have given the measurement.
+fn is_excused_by_seeds(line: &JudgedFigure) -> bool {
+    let is_within = line.error.zip(line.tolerance).is_some_and(|(error, most)| error.abs() <= most);
+    line.verdict == Agreement::Passed && !is_within
 }
 
 /// Paragraphs on what was not measured, and on how the settings rank.
@@ -94,8 +106,16 @@ pub(super) fn point_name(comparison: &Comparison, index: usize) -> String {
 
 pub(super) fn table(comparison: &Comparison) -> Table {
     let points = &comparison.points;
-    let mut table =
-        new_table(&["Metric", "Simulated", "Measured", "Error", "Lab's spread", "Tolerance", ""]);
+    let mut table = new_table(&[
+        "Metric",
+        "Simulated",
+        "Measured",
+        "Error",
+        "Lab's spread",
+        "Seeds' spread",
+        "Tolerance",
+        "",
+    ]);
     for (index, point) in points.iter().enumerate() {
         let indent = if points.len() > 1 { "  " } else { "" };
         if points.len() > 1 {
@@ -122,13 +142,14 @@ pub(super) fn table(comparison: &Comparison) -> Table {
     table
 }
 
-fn cells(line: &JudgedFigure) -> [String; 6] {
-    let Figure { metric, simulated, measured, repeatability } = &line.figure;
+fn cells(line: &JudgedFigure) -> [String; 7] {
+    let Figure { metric, simulated, measured, repeatability, seed_spread, .. } = &line.figure;
     let unit = metrics::unit(metric);
     let verdict = match (line.verdict, line.within_noise) {
         (Agreement::Failed, Some(true)) => "OVER, but within the lab's noise",
         (Agreement::Failed, _) if measured.is_none() => "NOT MEASURED",
         (Agreement::Failed, _) => "OVER",
+        _ if is_excused_by_seeds(line) => "over, but within the seeds' spread",
         _ => "",
     };
     [
@@ -136,6 +157,7 @@ fn cells(line: &JudgedFigure) -> [String; 6] {
         measured.map_or("unknown".into(), |measured| quantity(unit, measured.mean)),
         line.error.map_or("-".into(), |error| format!("{:+.1}%", 100.0 * error)),
         repeatability.map_or("-".into(), percent),
+        seed_spread.map_or("-".into(), percent),
         line.tolerance.map_or("-".into(), |share| quantity(MetricUnit::Share, share)),
         verdict.into(),
     ]

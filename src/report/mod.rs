@@ -18,6 +18,7 @@ mod fit;
 mod forecast;
 #[cfg(feature = "reports")]
 pub(crate) mod html;
+mod identification;
 mod import_account;
 mod jobs;
 mod junit;
@@ -41,6 +42,7 @@ pub(crate) use evaluation::{evaluation, evaluation_junit};
 pub(crate) use findings::{check, finding_headline};
 pub(crate) use fit::fit;
 pub(crate) use forecast::forecast;
+pub(crate) use identification::identification;
 pub(crate) use import_account::import_account;
 pub(crate) use measurement::measurement;
 pub(crate) use ramp::{ramp, ramp_csv};

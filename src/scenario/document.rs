@@ -35,9 +35,15 @@ pub(crate) struct Document<T = Topology, W = Workload> {
     /// A note for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     description: Option<String>,
+    /// The name of the lab experiment that this is, as `identify` writes it. Its overrides are the settings that the lab applies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<String>,
     /// The source of every random choice: paths, marks, permutations and jitter.
     #[serde(default = "one::<0, { u64::MAX }>")]
     pub seed: Int<0, { u64::MAX }>,
+    /// The seed of the workloads alone, where it differs from `seed`.
+    #[serde(skip)]
+    pub traffic_seed: Option<u64>,
     /// The fabric, or the path of a file that holds it, relative to this one.
     pub topology: T,
     /// Load balancing and tunnels.
@@ -161,7 +167,9 @@ impl Document {
             schema: None,
             version: Int(VERSION),
             description: raw.description,
+            experiment: raw.experiment,
             seed: raw.seed,
+            traffic_seed: None,
             topology: Topology::decode(raw.topology).map_err(|error| error.under("topology"))?,
             switch: raw.switch,
             nic: raw.nic,

@@ -26,7 +26,7 @@ pub(crate) struct Draft {
     pub(super) doubted: Vec<(String, Entry)>,
     source: Arc<Source>,
     /// What the paths of topologies and profiles are relative to.
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     topology_source: Option<Arc<Source>>,
     pub(super) data_files: DataFiles,
     /// Keys whose values came from `set` and not from the file, each with the flag that gave it.

@@ -86,6 +86,15 @@ impl Scenario {
         if self.document.fast.is_off() { Ok(self.clone()) } else { self.with("fast", "false") }
     }
 
+    /// A copy to simulate on another seed, and not to change or store. If it `keeps_traffic`, only
+    /// paths, marks and losses are drawn anew.
+    pub(crate) fn on_seed(&self, seed: u64, keeps_traffic: bool) -> Self {
+        let mut document = Document::clone(&self.document);
+        document.traffic_seed = keeps_traffic.then_some(document.seed.0);
+        document.seed.0 = seed;
+        Self { draft: Arc::clone(&self.draft), document: Arc::new(document) }
+    }
+
     /// The scenario with every default written out and its topology inline. It runs as this does.
     pub fn to_json(&self) -> String {
         format!("{:#}\n", json(&self.document))
@@ -112,6 +121,11 @@ impl Scenario {
     /// Reads JSON that a program made. `name` stands for its file in errors.
     pub(crate) fn from_value(name: &str, value: &Value) -> Result<Self, Error> {
         Self::with_files(name, value, &[])
+    }
+
+    /// As [`Self::from_value`], with paths that are relative to this scenario's folder.
+    pub(crate) fn beside(&self, name: &str, value: &Value) -> Result<Self, Error> {
+        Draft::new(Source::new(name, &value.to_string())?, &self.draft.folder)?.finish()
     }
 
     /// As [`Self::from_value`], with the names and texts of files that are not written yet.

@@ -17,6 +17,7 @@ pub(crate) enum OutputKind {
     Evaluation,
     Comparison,
     Fit,
+    Identification,
     Replay,
     /// An imported measurement.
     Measurement,
@@ -79,6 +80,7 @@ impl OutputKind {
             Self::Evaluation => &[EVALUATION, JUNIT, PROGRESS],
             Self::Comparison => &[COMPARISON],
             Self::Fit => &[FIT, PROFILE, FITTED_SCENARIO],
+            Self::Identification => &[IDENTIFICATION],
             Self::Replay => &[RESULT, RESOLVED_SCENARIO, FLOWS, STEPS, ITERATIONS],
             Self::Measurement => &[RESULT],
             Self::Ticket => &[TICKET, TICKET_PAGE],
@@ -108,6 +110,7 @@ impl OutputKind {
             Self::Evaluation => "an evaluation",
             Self::Comparison => "a comparison",
             Self::Fit => "a fit",
+            Self::Identification => "a set of experiments",
             Self::Replay | Self::Measurement => "a measurement",
             Self::Export => "an export",
             Self::Ticket => "a ticket",

@@ -13,6 +13,7 @@ pub(crate) const EVALUATION: &str = "evaluation.json";
 pub(crate) const COMPARISON: &str = "comparison.json";
 pub(crate) const FIT: &str = "fit.json";
 pub(crate) const TICKET: &str = "ticket.json";
+pub(crate) const IDENTIFICATION: &str = "identify.json";
 pub(crate) const IMPORT: &str = "import.json";
 
 // Scenarios and their parts.
@@ -86,6 +87,11 @@ pub(super) fn is_chart(name: &str) -> bool {
 /// The log of a Slurm task. `task` is its number, or sbatch's pattern for that.
 pub(crate) fn task_log(task: &str) -> String {
     format!("task-{task}.log")
+}
+
+/// The scenario of one of `identify`'s experiments.
+pub(crate) fn experiment(name: &str) -> String {
+    format!("experiments/{name}.json")
 }
 
 /// One name for each of a calibration's scenarios.

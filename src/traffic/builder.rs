@@ -55,7 +55,7 @@ impl<'a> Builder<'a> {
         Self {
             fabric,
             program: Program::default(),
-            random: hash::stream(fabric.seed, Purpose::Workload, 0),
+            random: hash::stream(fabric.traffic_seed, Purpose::Workload, 0),
             attributes: QpAttributes::default(),
             start: Time::ZERO,
             jitter: Time::ZERO,
@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
     pub fn begin_workload(&mut self, workload: &Workload, tenants: &[Tenant]) -> Result<(), Error> {
         let common = workload.common();
         let index = self.program.workloads.len();
-        self.random = hash::stream(self.fabric.seed, Purpose::Workload, index as u64);
+        self.random = hash::stream(self.fabric.traffic_seed, Purpose::Workload, index as u64);
         self.attributes = QpAttributes {
             workload: index as u16,
             qos_tag: QosTag { dscp: common.dscp, pcp: common.pcp },

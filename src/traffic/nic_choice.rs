@@ -15,7 +15,7 @@ pub(super) fn choose_nics(
     to: Gpu,
     channel: Option<u32>,
 ) -> Result<(PortId, PortId), Error> {
-    let Fabric { topology, routes, seed, .. } = fabric;
+    let Fabric { topology, routes, traffic_seed: seed, .. } = fabric;
     if from == to {
         let cause = format!("{} would send to itself", topology.gpu_name(from));
         return Err(Error::new("", cause, "keep it out of either the senders or the receivers"));

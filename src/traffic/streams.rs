@@ -206,7 +206,8 @@ impl Builder<'_> {
         let connection = self.connect(from, to, &stream.attributes, None)?;
         let transfer = stream.transfer;
         self.add_flows(connection, transfer, count)?;
-        let bursts = Bursts { connection, transfer, count, spacing, seed: self.fabric.seed };
+        let bursts =
+            Bursts { connection, transfer, count, spacing, seed: self.fabric.traffic_seed };
         self.add_lane(stream.initiator(from, to), offset, Script::Bursts(bursts.into()))
     }
 

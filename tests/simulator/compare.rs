@@ -35,8 +35,10 @@ fn errors_stand_beside_the_labs_spread_and_tolerances_set_the_status() {
     let sandbox = Sandbox::with(&incast("1MB"));
     measure(&sandbox, "dcqcn", &[("", &[1.2, 1.25, 1.3])]);
     for simulated in ["s.json", "last", "last/result.json"] {
-        let comparison =
-            sandbox.rocelab(&format!("compare {simulated} lab --json")).expect(1, &[]).json();
+        let comparison = sandbox
+            .rocelab(&format!("compare {simulated} lab --seeds 1 --json"))
+            .expect(1, &[])
+            .json();
         let point = &comparison["points"][0];
         let line = &comparison["points"][0]["metrics"][0];
         assert_near(at(line, "/error"), -0.2, 1e-9);
@@ -48,7 +50,7 @@ fn errors_stand_beside_the_labs_spread_and_tolerances_set_the_status() {
             [&json!(false), &json!(true), &json!("unknown")]
         );
     }
-    let compare = |flags: &str| sandbox.rocelab(&format!("compare s.json lab {flags}"));
+    let compare = |flags: &str| sandbox.rocelab(&format!("compare s.json lab --seeds 1 {flags}"));
     compare("--tolerance 21%").expect(0, &["Passed: 2 of 2", "Not measured, so unknown", "drops"]);
     compare("--tolerance 19% --tolerance tail_us=30%").expect(1, &["FAILED: 1 of 2"]);
     compare("--tolerance 21% --tolerance ecn_marks=50%").expect(1, &["FAILED: 1 of 3"]);
@@ -82,6 +84,35 @@ fn other_traffic_is_refused_and_other_settings_are_not() {
         .rocelab("compare bw/scenario.json bw --set perftest.flows.0.queue_pairs=2")
         .expect(2, &["`queue_pairs` is 1 there, and 2"]);
     sandbox.rocelab("compare s.json bw").expect(2, &["other traffic"]);
+}
+
+#[test]
+fn the_model_agrees_with_itself_whatever_the_seeds() {
+    let ring = r#"{ "topology": { "leaves": 2, "spines": 2, "hosts_per_leaf": 4, "links_per_spine": 2 },
+        "workloads": [{ "kind": "all_reduce", "ranks": "host*", "placement": "cross_leaf", "size": "1MiB" }] }"#;
+    let sandbox = Sandbox::with(&ring.parse().unwrap());
+    sandbox
+        .rocelab("sweep s.json --vary all_reduce.size=1MiB --seeds 10 --out same")
+        .expect(0, &[]);
+    let same = sandbox.rocelab("compare s.json same --json").expect(0, &[]).json();
+    assert_eq!(
+        ["/points/0/seeds", "/points/0/metrics/0/error"].map(|key| at(&same, key)),
+        [10.0, 0.0]
+    );
+    // Paths collide differently on each seed, which no tolerance of 0% can blame on the model.
+    sandbox.rocelab("run s.json --seed 50 --out other").expect(0, &[]);
+    sandbox.rocelab("compare s.json other --tolerance 0%").expect(0, &["spread over seeds"]);
+    sandbox.rocelab("compare s.json same --set topology.host_link.rate=40G").expect(1, &["OVER"]);
+}
+
+#[test]
+fn other_seeds_keep_the_flows_that_were_measured() {
+    let flows = r#"{ "kind": "poisson", "hosts": "host*", "sizes": [["1KB", 0.5], ["20KB", 1]], "load": "10%", "duration": "50us" }"#;
+    let sandbox = Sandbox::with(&star(4, flows));
+    sandbox.rocelab("run s.json --out m").expect(0, &[]);
+    // One switch that marks nothing leaves only the flows to chance.
+    let point = &sandbox.rocelab("compare s.json m --json").expect(0, &[]).json()["points"][0];
+    assert_eq!(["/seeds", "/metrics/0/seed_spread"].map(|key| at(point, key)), [8.0, 0.0]);
 }
 
 #[test]

@@ -97,6 +97,55 @@ fn hidden_values_of_congestion_are_recovered_from_noisy_runs() {
     assert_near(fitted(&fit, "nic.pause.response"), 12.0, 0.15);
 }
 
+/// Sweeps an incast with `hidden` on other seeds, and fits the scenario without it to that.
+fn fit_to_incast(hidden: &str, code: i32) -> Value {
+    let sandbox = Sandbox::with(&set(&incast("500KB"), "nic.profile=connectx6 incast.jitter=5us"));
+    let axes = "--vary incast.fan_in=2,4";
+    sandbox
+        .rocelab(&format!("sweep s.json {axes} --seeds 5 --seed 101 --set {hidden} --out t"))
+        .expect(0, &[]);
+    sandbox.rocelab("fit s.json t --json").expect(code, &[]).json()
+}
+
+#[test]
+fn marking_on_arrival_is_not_taken_for_a_late_cnp() {
+    let fit = fit_to_incast("switch.queues.3.ecn.mark_at=enqueue", 0);
+    assert_eq!(value(&fit, "switch.queues.3.ecn.mark_at")["after"], "enqueue", "{fit:#}");
+    // A CNP delay of 19 us does about as well, so neither is sure.
+    assert_eq!(value(&fit, "switch.queues.3.ecn.mark_at")["status"], "confounded", "{fit:#}");
+    assert_eq!(value(&fit, "nic.dcqcn.cnp_delay")["status"], "undetermined", "{fit:#}");
+}
+
+#[test]
+fn a_threshold_that_differs_in_the_lab_is_named_and_nothing_is_fitted_to_it() {
+    let fit = fit_to_incast("switch.queues.3.ecn.kmin=400KB", 1);
+    let finding = &fit["findings"][0];
+    assert_eq!(
+        [&finding["code"], &finding["where"]],
+        ["setting_differs", "switch.queues.3.ecn.kmin"]
+    );
+    let mut values = fit["values"].as_array().unwrap().iter();
+    assert!(values.all(|each| each["after"].is_null() && each["range"].is_null()), "{fit:#}");
+}
+
+#[test]
+fn what_no_value_explains_is_not_fitted() {
+    let sandbox = Sandbox::with(&lone("1MB"));
+    // No delay makes a flow faster than its link.
+    measure(
+        &sandbox,
+        "m",
+        "s.json --set topology.host_link.rate=125G --vary flows.flows.0.size=1MB,2MB",
+    );
+    let ran =
+        sandbox.rocelab("fit s.json m --out f").expect(1, &["does not explain", "not_explained"]);
+    assert!(!ran.out.contains("Likely range"));
+    assert_eq!(value(&sandbox.json("f/fit.json"), "nic.latency")["status"], "unexplained");
+    let latency = &sandbox.json("f/profile.json")["values"]["nic.latency"];
+    assert!(latency["value"] == "1us" && latency["assumed"].is_string());
+    sandbox.rocelab("fit s.json m --tolerance 30%").expect(0, &[]);
+}
+
 #[test]
 fn noise_alone_changes_nothing() {
     let sandbox = Sandbox::with(&incast("20KB"));

@@ -27,6 +27,7 @@ mod findings;
 mod fit;
 mod folders;
 mod heuristics;
+mod identify;
 mod import;
 mod in_network;
 mod job_logs;

@@ -44,6 +44,10 @@ pub(crate) fn totals(
         naks: total_or("naks", sum(&nics, NaksReceived)),
         timeouts: total_or("timeouts", sum(&nics, Timeouts)),
         pause_frames: pause_total_or("pause_frames", nics.iter().map(pauses).sum()),
+        pfc_frames: pause_total_or(
+            "pfc_frames",
+            sum(&nics, PfcFrames(Rx)) + sum(&nics, PfcFrames(Tx)),
+        ),
         paused_us: pause_total_or("paused_us", sum(&nics, PausedUs(Rx)) + sum(&nics, PausedUs(Tx)))
             .map(|us| us as f64),
         drops: total_or("drops", drops.unwrap_or_default()),

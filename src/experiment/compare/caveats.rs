@@ -5,13 +5,17 @@ use indexmap::IndexMap;
 use super::side::RunSet;
 use crate::Scenario;
 use crate::analysis::counters::adaptive_retransmission;
+use crate::fabric::Fabric;
 use crate::results::measured::{DeviceRecord, NOT_MODELLED, SIMULATION, SOFT_ROCE, UNKNOWN};
 use crate::results::{Finding, Severity};
 use crate::scenario::json;
 
 /// `scenarios` has one scenario for each point. Each code is reported once, for the first device
 /// that shows it.
-pub(super) fn caveats(measured: &RunSet, scenarios: Option<&[Scenario]>) -> Vec<Finding> {
+pub(in crate::experiment) fn caveats(
+    measured: &RunSet,
+    scenarios: Option<&[Scenario]>,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     if measured.source == SIMULATION {
         findings.push(Finding::new(
@@ -32,14 +36,22 @@ pub(super) fn caveats(measured: &RunSet, scenarios: Option<&[Scenario]>) -> Vec<
         ));
     }
     for (index, point) in measured.points.iter().enumerate() {
-        let dcqcn = scenarios.map_or(serde_json::Value::Null, |scenarios| {
-            json(&scenarios[index].document.nic.dcqcn)
-        });
+        let document = scenarios.map(|scenarios| &scenarios[index].document);
+        let fabric = document
+            .filter(|_| !point.devices.is_empty())
+            .and_then(|document| Fabric::resolve(document).ok());
+        // Overrides may give a host other knobs than the `nic` section has.
+        let dcqcn = |device: &DeviceRecord| {
+            let of_host = fabric.as_ref().and_then(|fabric| {
+                Some(fabric.settings_of(fabric.topology.id(&device.host)?)["dcqcn"].take())
+            });
+            of_host.or(document.map(|document| json(&document.nic.dcqcn))).unwrap_or_default()
+        };
         findings.extend(
             point
                 .devices
                 .iter()
-                .filter_map(|device| congestion_control_caveat(device, &dcqcn))
+                .filter_map(|device| congestion_control_caveat(device, &dcqcn(device)))
                 .chain(point.findings.iter().cloned())
                 // Release 1 stored these counters without a finding.
                 .chain(
@@ -79,7 +91,7 @@ fn congestion_control_caveat(device: &DeviceRecord, dcqcn: &serde_json::Value) -
                 let own = dcqcn[name].as_u64().or(dcqcn[name].as_bool().map(u64::from))?;
                 (value.parse::<u64>().ok()? != own).then(|| format!("{name} is {value} and not {own}"))
             }));
-            let message = format!("{}. Fix: put the NIC's values under `nic.dcqcn`", differing.join(", "));
+            let message = format!("{}. Fix: put the NIC's values under `nic.dcqcn`, or set the NIC as the scenario says", differing.join(", "));
             return (!differing.is_empty()).then(|| Finding::warning("knobs_differ", place, message));
         }
         other => format!("it runs `{other}`, and the model has only DCQCN. Only runs without congestion can be expected to agree"),

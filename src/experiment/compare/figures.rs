@@ -3,9 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::tolerance::Tolerance;
-use crate::analysis::statistics::{Estimate, quantiles, wasserstein_distance};
+use crate::analysis::statistics::{Estimate, quantiles, variance, wasserstein_distance};
 use crate::results::measured::{ChangedKeys, Repeat};
 use crate::results::metrics::{Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric};
+
+/// For times and rates. Counters are judged only when they are named.
+const DEFAULT_TOLERANCE: f64 = 0.1;
+/// The confidence with which seeds alone must fail to account for an error. Many metrics are judged.
+const SEEDS_CONFIDENCE: f64 = 0.99;
 
 /// The totals that devices count, as opposed to times and rates.
 const COUNTERS: [Total; 8] = [
@@ -42,6 +47,9 @@ fn workload_metrics(name: &str) -> [Metric; 8] {
 pub(crate) struct ComparedPoint {
     pub settings: ChangedKeys,
     pub repeats: usize,
+    /// The simulated runs. Release 1 did not store their number.
+    #[serde(default)]
+    pub seeds: usize,
     pub metrics: Vec<JudgedFigure>,
     pub distributions: Vec<FctDistance>,
 }
@@ -50,6 +58,7 @@ pub(crate) struct ComparedPoint {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Figure {
     pub metric: String,
+    /// The mean over seeds.
     pub simulated: f64,
     /// The mean of the repeats, with its interval.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +66,23 @@ pub(crate) struct Figure {
     /// The repeats' coefficient of variation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeatability: Option<f64>,
+    /// The simulated runs' coefficient of variation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed_spread: Option<f64>,
+    /// Whether other seeds could have given the measured mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within_seeds: Option<bool>,
+}
+
+/// One metric's value in each run that has it.
+#[derive(Debug)]
+pub(in crate::experiment) struct Samples {
+    /// As the simulation names it.
+    pub metric: Metric,
+    /// `None` for a total.
+    pub workload: Option<String>,
+    pub simulated: Vec<f64>,
+    pub measured: Vec<f64>,
 }
 
 /// A figure with its error and verdict.
@@ -126,37 +152,23 @@ impl<'a> Pairing<'a> {
         Self { sides: [simulated, measured], names: names.collect() }
     }
 
-    /// A figure for each compared metric that the simulation has.
-    pub fn figures(&self) -> impl Iterator<Item = Figure> {
+    /// Each compared metric that the simulation has.
+    pub fn samples(&self) -> impl Iterator<Item = Samples> {
         let of_workloads = self.names.iter().flat_map(|names| {
             let [simulated, measured] = names.map(workload_metrics);
-            simulated.into_iter().zip(measured).map(<[Metric; 2]>::from)
+            let pairs = simulated.into_iter().zip(measured).map(<[Metric; 2]>::from);
+            pairs.map(|metrics| (Some(names[0]), metrics))
         });
-        let totals =
-            [Total::Tail].into_iter().chain(COUNTERS).map(|total| [total; 2].map(Metric::total));
-        of_workloads.chain(totals).filter_map(|metrics| {
+        let totals = [Total::Tail].into_iter().chain(COUNTERS);
+        let totals = totals.map(|total| (None, [total; 2].map(Metric::total)));
+        of_workloads.chain(totals).filter_map(|(workload, metrics)| {
             let [simulated, measured] = [0, 1].map(|side| {
-                Vec::from_iter(
-                    self.sides[side]
-                        .iter()
-                        .filter_map(|run| metrics[side].of(&run.result)?.as_f64()),
-                )
+                let runs = self.sides[side].iter();
+                Vec::from_iter(runs.filter_map(|run| metrics[side].of(&run.result)?.as_f64()))
             });
-            let estimate = Estimate::of(measured.iter().copied());
-            let variation = |mean: f64| {
-                (measured.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
-                    / (measured.len() - 1) as f64)
-                    .sqrt()
-                    / mean
-            };
-            Some(Figure {
-                metric: metrics[0].to_string(),
-                simulated: Estimate::of(simulated)?.mean,
-                measured: estimate,
-                repeatability: estimate
-                    .map(|estimate| variation(estimate.mean))
-                    .filter(|share| share.is_finite()),
-            })
+            let [metric, _] = metrics;
+            let workload = workload.map(String::from);
+            (!simulated.is_empty()).then_some(Samples { metric, workload, simulated, measured })
         })
     }
 
@@ -191,10 +203,34 @@ impl<'a> Pairing<'a> {
     }
 }
 
+impl Samples {
+    /// `measured_seeds` is the number of seeds that the measured repeats had.
+    pub(super) fn figure(&self, measured_seeds: usize) -> Option<Figure> {
+        let simulated = Estimate::with_confidence(SEEDS_CONFIDENCE, self.simulated.clone())?;
+        let measured = Estimate::of(self.measured.iter().copied());
+        let variation = |values: &[f64], mean: f64| {
+            Some(variance(values).sqrt() / mean)
+                .filter(|share| share.is_finite() && values.len() > 1)
+        };
+        // The measured mean is itself a draw of so many seeds, which widens the interval.
+        let widening = (1.0 + self.simulated.len() as f64 / measured_seeds as f64).sqrt();
+        Some(Figure {
+            metric: self.metric.to_string(),
+            simulated: simulated.mean,
+            measured,
+            repeatability: measured.and_then(|own| variation(&self.measured, own.mean)),
+            seed_spread: variation(&self.simulated, simulated.mean),
+            within_seeds: simulated.high.zip(measured).map(|(high, measured)| {
+                (measured.mean - simulated.mean).abs() <= (high - simulated.mean) * widening
+            }),
+        })
+    }
+}
+
 impl Figure {
     pub(super) fn judge(self, tolerances: &[Tolerance]) -> JudgedFigure {
         let named = Tolerance::named(tolerances, &self.metric);
-        let general = Tolerance::general(tolerances);
+        let general = Tolerance::general(tolerances).unwrap_or(DEFAULT_TOLERANCE);
         let tolerance = named
             .or(Some(general).filter(|_| self.measured.is_some() && !is_counter(&self.metric)));
         let error = self.measured.map(|measured| {
@@ -204,6 +240,7 @@ impl Figure {
             (None, None) => Agreement::Unknown,
             (None, Some(_)) => Agreement::NotJudged,
             (Some(tolerance), Some(error)) if error.abs() <= tolerance => Agreement::Passed,
+            (Some(_), Some(_)) if self.within_seeds == Some(true) => Agreement::Passed,
             // A metric that a tolerance names fails if it was not measured.
             (Some(_), _) => Agreement::Failed,
         };

@@ -9,8 +9,9 @@ mod traffic;
 
 use std::collections::HashMap;
 
+pub(super) use caveats::caveats;
 pub(crate) use figures::{Agreement, ComparedPoint, Figure, JudgedFigure};
-pub(super) use figures::{Pairing, is_counter};
+pub(super) use figures::{Pairing, Samples, is_counter};
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
 pub(crate) use side::RunSet;
@@ -19,10 +20,14 @@ pub(super) use traffic::Traffic;
 
 use super::Abort;
 use super::FORMAT;
-use super::trial::{Runner, costs, fct_quantiles};
+use super::trial::{self, Runner, check_run_limit, costs, fct_quantiles};
 use crate::results::measured::{MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, settings_label};
 use crate::results::{FastRuns, Finding};
 use crate::{Error, Scenario};
+
+/// The seeds of each setting, unless the measurement is a sweep with more, up to the second number.
+const SEEDS: usize = 8;
+const MAX_MATCHED_SEEDS: usize = 32;
 
 /// `comparison.json`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,6 +54,7 @@ pub(crate) fn compare(
     scenario: Option<&Scenario>,
     measured: &RunSet,
     tolerances: &[Tolerance],
+    seeds: Option<usize>,
 ) -> Result<Comparison, Abort> {
     if simulated.source != SIMULATION && measured.source == SIMULATION {
         return Err(Error::new(
@@ -70,10 +76,10 @@ pub(crate) fn compare(
         })
         .transpose()?;
     let runs = match &scenarios {
-        Some(scenarios) => simulated_runs(runner, simulated, scenarios)?,
+        Some(scenarios) => simulated_runs(runner, [simulated, measured], scenarios, seeds)?,
         None => vec![traffic.check_results(simulated)?.into()],
     };
-    let mut findings = caveats::caveats(measured, scenarios.as_deref());
+    let mut findings = caveats(measured, scenarios.as_deref());
     let mut points = Vec::new();
     for (point, runs) in measured.points.iter().zip(&runs) {
         if measured.scenario.is_none() {
@@ -81,11 +87,12 @@ pub(crate) fn compare(
         }
         let pairing = Pairing::new(runs, &point.repeats);
         findings.extend(one_side_unfinished(runs, point));
-        let metrics = pairing.figures().map(|figure| figure.judge(tolerances)).collect();
+        let figures = pairing.samples().filter_map(|each| each.figure(measured.seeds_at(point)));
         points.push(ComparedPoint {
             settings: point.settings.clone(),
             repeats: point.repeats.len(),
-            metrics,
+            seeds: runs.len(),
+            metrics: figures.map(|figure| figure.judge(tolerances)).collect(),
             distributions: pairing.fct_distances(),
         });
     }
@@ -118,11 +125,13 @@ fn one_side_unfinished(simulated: &[Repeat], point: &MeasuredPoint) -> Option<Fi
     Some(Finding::error("unfinished", settings_label(&point.settings), message.into()))
 }
 
-/// The runs of each scenario: the stored ones of exactly that scenario, or else one new run.
+/// The runs of each scenario: the stored ones of exactly that scenario, and new ones on further
+/// seeds. Unless `seeds` is given, a stored sweep's seeds are enough.
 fn simulated_runs(
     runner: &Runner,
-    simulated: &RunSet,
+    [simulated, measured]: [&RunSet; 2],
     scenarios: &[Scenario],
+    seeds: Option<usize>,
 ) -> Result<Vec<Vec<Repeat>>, Abort> {
     let stored = simulated.points.iter().filter_map(|point| {
         Some((
@@ -131,23 +140,34 @@ fn simulated_runs(
         ))
     });
     let stored = HashMap::<_, _>::from_iter(stored);
-    let new = scenarios.iter().filter(|scenario| !stored.contains_key(&scenario.to_json()));
-    runner.announce(&costs(new.filter(|_| simulated.source == SIMULATION), 1)?);
-    runner.map(scenarios, |scenario| match stored.get(&scenario.to_json()) {
-        Some(&runs) => Ok(runs.clone()),
-        None if simulated.source != SIMULATION => Err(Error::new(
-            "",
-            format!("{} was measured at other settings", simulated.name),
-            "give a scenario, which can be simulated at any",
-        )
-        .into()),
-        None => {
-            runner.add_planned(1);
-            let (summary, simulation) = runner.simulate(scenario)?;
-            let fct_quantiles_us = fct_quantiles(
-                simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)),
-            );
-            Ok(vec![Repeat { result: summary.into_json(), fct_quantiles_us, ..Repeat::default() }])
-        }
-    })
+    let stored_of = |each: &Scenario| stored.get(&each.to_json()).map(|&runs| runs.clone());
+    let mut runs = Vec::from_iter(scenarios.iter().map(|each| stored_of(each).unwrap_or_default()));
+    if simulated.source != SIMULATION {
+        let cause = format!("{} was measured at other settings", simulated.name);
+        let error = Error::new("", cause, "give a scenario, which can be simulated at any");
+        return if runs.iter().any(Vec::is_empty) { Err(error.into()) } else { Ok(runs) };
+    }
+    let mut new = Vec::new();
+    let mut cost = Vec::new();
+    for (index, (scenario, point)) in scenarios.iter().zip(&measured.points).enumerate() {
+        let done = runs[index].len();
+        let measured_seeds = measured.seeds_at(point);
+        let default = if done > 1 { done } else { measured_seeds.clamp(SEEDS, MAX_MATCHED_SEEDS) };
+        let more = seeds.unwrap_or(default).saturating_sub(done);
+        cost.extend(costs((more > 0).then_some(scenario), more)?);
+        let seeds = trial::seeds(scenario, done as u64, more as u64);
+        new.extend(seeds.into_iter().map(|seed| (index, seed, measured_seeds == 1)));
+    }
+    check_run_limit(new.len() as u64, "use fewer --seeds")?;
+    runner.announce(&cost);
+    runner.add_planned(new.len());
+    let made = runner.map(&new, |&(index, seed, keeps_traffic)| {
+        let (summary, simulation) =
+            runner.simulate(&scenarios[index].on_seed(seed, keeps_traffic))?;
+        let fct_quantiles_us =
+            fct_quantiles(simulation.flow_rows().map(|row| (row.workload.0.into(), row.fct_us)));
+        Ok(Repeat { result: summary.into_json(), fct_quantiles_us, ..Repeat::default() })
+    })?;
+    new.iter().zip(made).for_each(|(&(index, ..), run)| runs[index].push(run));
+    Ok(runs)
 }

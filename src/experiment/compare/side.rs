@@ -1,7 +1,7 @@
 //! One input of `compare` or `fit`.
 
 use crate::experiment::replay::MAX_REPEATS;
-use crate::results::measured::MeasuredPoint;
+use crate::results::measured::{MeasuredPoint, SIMULATION};
 use crate::{Error, Scenario};
 
 /// Runs of a scenario at some settings. A scenario alone has no points.
@@ -16,6 +16,11 @@ pub(crate) struct RunSet {
 }
 
 impl RunSet {
+    /// The seeds that a point's repeats had. A lab repeats the same flows on the same paths.
+    pub(in crate::experiment) fn seeds_at(&self, point: &MeasuredPoint) -> usize {
+        if self.source == SIMULATION { point.repeats.len() } else { 1 }
+    }
+
     /// Refuses an input with no points, or with too many.
     pub(in crate::experiment) fn check_measured(&self) -> Result<(), Error> {
         match self.points.len() {

@@ -5,9 +5,6 @@ use std::str::FromStr;
 use crate::Error;
 use crate::scenario::suggest;
 
-/// The default for times and rates. Counters are judged only when they are named.
-const DEFAULT_SHARE: f64 = 0.1;
-
 /// The largest relative error allowed for the metrics that `metric` matches or, without one, for
 /// all times and rates.
 #[derive(Debug, Clone)]
@@ -18,14 +15,13 @@ pub(crate) struct Tolerance {
 
 impl Tolerance {
     /// The share of the last tolerance that matches `metric`.
-    pub(super) fn named(tolerances: &[Self], metric: &str) -> Option<f64> {
+    pub(in crate::experiment) fn named(tolerances: &[Self], metric: &str) -> Option<f64> {
         tolerances.iter().rfind(|each| each.matches(metric)).map(|each| each.share)
     }
 
     /// The share for times and rates that no tolerance matches.
-    pub(super) fn general(tolerances: &[Self]) -> f64 {
-        let last = tolerances.iter().rfind(|each| each.metric.is_none());
-        last.map_or(DEFAULT_SHARE, |each| each.share)
+    pub(in crate::experiment) fn general(tolerances: &[Self]) -> Option<f64> {
+        tolerances.iter().rfind(|each| each.metric.is_none()).map(|each| each.share)
     }
 
     /// A name matches any consecutive whole keys, such as `incast`, `fct_us` or
@@ -37,7 +33,10 @@ impl Tolerance {
     }
 
     /// Refuses a name that matches none of `metrics`.
-    pub(super) fn check<'a>(&self, metrics: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+    pub(in crate::experiment) fn check<'a>(
+        &self,
+        metrics: impl Iterator<Item = &'a str>,
+    ) -> Result<(), Error> {
         let metrics = indexmap::IndexSet::<_>::from_iter(metrics);
         let Some(name) =
             self.metric.as_ref().filter(|_| !metrics.iter().any(|metric| self.matches(metric)))

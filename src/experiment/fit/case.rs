@@ -1,14 +1,25 @@
-//! The measured settings that a fit is made to, and the error of the simulation at each.
+//! The measured settings that a fit is made to, and the figures of each.
 
-use crate::experiment::Abort;
-use crate::experiment::compare::{Pairing, RunSet, Traffic, is_counter};
-use crate::experiment::trial::Runner;
-use crate::results::FastTally;
-use crate::results::measured::{ChangedKeys, Repeat, SOFT_ROCE, settings_label};
+use super::parameter::Parameter;
+use crate::analysis::statistics::variance;
+use crate::experiment::compare::{Pairing, RunSet, Samples, Traffic, caveats, is_counter};
+use crate::results::Finding;
+use crate::results::measured::{
+    ChangedKeys, DeviceRecord, Repeat, SIMULATION, SOFT_ROCE, UNKNOWN, settings_label,
+};
+use crate::results::metrics::{Metric, Total};
 use crate::{Error, Scenario};
 
 /// Added to counts on both sides, so that 0 against 2 is a small error and not an infinite one.
-const COUNT_FLOOR: f64 = 20.0;
+const COUNT_OFFSET: f64 = 20.0;
+/// The least standard error of a time or rate, and of a counter, as shares of them. No lab is taken
+/// to be modelled better, however well its repeats agree.
+const TIME_ERROR: f64 = 0.01;
+const COUNTER_ERROR: f64 = 0.02;
+/// A queue's depth changes by a frame at a time.
+const FRAME_BYTES: f64 = 4200.0;
+/// The totals that NICs cannot count, and that a replay has only if the lab collects them.
+const OF_SWITCHES: [Total; 2] = [Total::Drops, Total::PeakQueue];
 
 /// One measured setting.
 #[derive(Debug)]
@@ -18,36 +29,52 @@ pub(crate) struct FitCase {
     /// The keys that the lab set, which are therefore known.
     settings: ChangedKeys,
     repeats: Vec<Repeat>,
+    /// The seeds that the repeats had.
+    pub(super) seeds: usize,
+    is_simulated: bool,
     pub(super) is_soft_roce: bool,
+    has_dcqcn: bool,
     pub(super) is_held_out: bool,
-    /// Its runs so far that had `fast`.
-    pub(super) fast: FastTally,
+    /// How the lab differs from the scenario.
+    pub(super) findings: Vec<Finding>,
 }
 
-/// The scenario with which a measurement is simulated: the measurement's own, or the user's
-/// `fabric` with the measurement's traffic.
-pub(crate) fn scenario_for(
-    fabric: Option<&Scenario>,
-    measured: &RunSet,
-) -> Result<Scenario, Error> {
-    measured.check_measured()?;
-    match (fabric, &measured.scenario) {
-        (Some(fabric), Some(own))
-            if Traffic::of(measured).at(fabric, &measured.points[0]).is_err() =>
-        {
-            let own = crate::scenario::json(&own.document);
-            fabric.with("expect", "[]")?.with_settings(
-                &["workloads", "tenants", "stop", "seed"]
-                    .map(|key| (key.into(), own[key].to_string()))
-                    .into(),
-            )
+/// A metric that both the lab and the simulation have.
+#[derive(Debug, Clone)]
+pub(super) struct Figure {
+    pub metric: Metric,
+    /// The mean of the repeats.
+    pub measured: f64,
+    pub is_counter: bool,
+    /// A workload's times and rates tell much the same, and so share a weight of 1.
+    pub weight: f64,
+    /// The variance of the repeats' logarithms.
+    pub lab_variance: f64,
+    pub repeats: usize,
+}
+
+impl Figure {
+    /// The logarithm of `simulated` over the measured value.
+    pub fn residual(&self, simulated: f64) -> f64 {
+        let offset = if self.is_counter { COUNT_OFFSET } else { 1e-9 };
+        ((simulated + offset) / (self.measured + offset)).ln()
+    }
+
+    /// The least standard error of the residual. A counter may be off by one of what it counts.
+    pub fn least_error(&self) -> f64 {
+        let step = if self.metric == Metric::total(Total::PeakQueue) { FRAME_BYTES } else { 1.0 };
+        match self.is_counter {
+            true => {
+                (COUNTER_ERROR * self.measured).hypot(step)
+                    / (self.measured + COUNT_OFFSET.max(step))
+            }
+            false => TIME_ERROR,
         }
-        (Some(scenario), _) | (None, Some(scenario)) => Ok(scenario.clone()),
-        (None, None) => Err(Error::new(
-            "",
-            format!("{} does not say what ran", measured.name),
-            "give the scenario that was measured as the first argument",
-        )),
+    }
+
+    /// The variance of the logarithms of `values`.
+    pub fn variance_of(&self, values: impl Iterator<Item = f64>) -> f64 {
+        variance(&Vec::from_iter(values.map(|value| self.residual(value))))
     }
 }
 
@@ -59,49 +86,73 @@ impl FitCase {
         is_held_out: bool,
     ) -> Result<Vec<Self>, Error> {
         let traffic = Traffic::of(measured);
-        let cases = measured.points.iter().map(|point| {
-            Ok(Self {
-                name: if point.settings.is_empty() {
-                    measured.name.clone()
-                } else {
-                    format!("{}: {}", measured.name, settings_label(&point.settings))
-                },
-                scenario: traffic.at(scenario, point)?,
-                settings: point.settings.clone(),
-                repeats: point.repeats.clone(),
-                is_soft_roce: point
-                    .devices
-                    .iter()
-                    .any(|device| device.congestion_control == SOFT_ROCE),
-                is_held_out,
-                fast: FastTally::default(),
-            })
+        let scenarios = measured.points.iter().map(|point| traffic.at(scenario, point));
+        let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
+        let mut findings = caveats(measured, Some(&scenarios));
+        findings.retain(|finding| ["knobs_differ", "cut_short"].contains(&finding.code.as_str()));
+        let may_have_dcqcn = |device: &DeviceRecord| {
+            ["dcqcn", UNKNOWN, ""].contains(&device.congestion_control.as_str())
+        };
+        let cases = measured.points.iter().zip(scenarios).map(|(point, scenario)| Self {
+            name: if point.settings.is_empty() {
+                measured.name.clone()
+            } else {
+                format!("{}: {}", measured.name, settings_label(&point.settings))
+            },
+            scenario,
+            settings: point.settings.clone(),
+            repeats: point.repeats.clone(),
+            seeds: measured.seeds_at(point),
+            is_simulated: measured.source == SIMULATION,
+            is_soft_roce: point.devices.iter().any(|each| each.congestion_control == SOFT_ROCE),
+            has_dcqcn: point.devices.iter().all(may_have_dcqcn),
+            is_held_out,
+            findings: std::mem::take(&mut findings),
         });
-        cases.collect()
+        Ok(cases.collect())
     }
 
-    /// The logarithm of simulated over measured, for each metric that both have. `values` are
-    /// set in the scenario, except for keys that the lab set.
-    pub(super) fn residuals(
-        &self,
-        runner: &Runner,
-        values: &ChangedKeys,
-    ) -> Result<Vec<f64>, Abort> {
-        let unknown = values
-            .iter()
-            .filter(|(key, _)| !self.settings.keys().any(|set| set.eq_ignore_ascii_case(key)));
-        let scenario =
-            self.scenario.with_all(unknown.map(|(key, value)| (key.as_str(), value.as_str())))?;
-        let runs =
-            [Repeat { result: runner.simulate(&scenario)?.0.into_json(), ..Repeat::default() }];
-        self.fast.add([&runs[0].result]);
-        let pairing = Pairing::new(&runs, &self.repeats);
-        let residuals = pairing.figures().filter_map(|figure| {
-            let floor = if is_counter(&figure.metric) { COUNT_FLOOR } else { 1e-9 };
-            let measured = figure.measured?.mean;
-            // A counter that the lab never saw move would only dilute the other residuals.
-            (measured > 0.0).then(|| ((figure.simulated + floor) / (measured + floor)).ln())
-        });
-        Ok(residuals.collect())
+    pub(super) fn is_experiment(&self) -> bool {
+        self.scenario.document.experiment.is_some()
+    }
+
+    /// Whether the lab lacks the mechanism that `parameter` belongs to. Without DCQCN, nothing that
+    /// acts through its marks can be judged either.
+    pub(super) fn lacks(&self, parameter: &Parameter) -> bool {
+        self.is_soft_roce && parameter.is_of_congestion()
+            || !self.has_dcqcn && [".dcqcn.", ".ecn."].iter().any(|of| parameter.key.contains(of))
+    }
+
+    pub(super) fn has_set(&self, parameter: &Parameter) -> bool {
+        self.settings.keys().any(|set| set.eq_ignore_ascii_case(&parameter.key))
+    }
+
+    /// The figures that the lab has in common with the simulated `run`. A simulated experiment has
+    /// only those that its replay would have.
+    pub(super) fn figures(&self, run: Repeat) -> Vec<Figure> {
+        let runs = [run];
+        let mut samples = Vec::from_iter(Pairing::new(&runs, &self.repeats).samples());
+        samples.retain(|each| !each.measured.is_empty());
+        if self.is_simulated && self.is_experiment() {
+            samples.retain(|each| !OF_SWITCHES.map(Metric::total).contains(&each.metric));
+        }
+        // The tail only repeats the workloads' figures.
+        if samples.iter().any(|each| each.workload.is_some()) {
+            samples.retain(|each| each.metric != Metric::total(Total::Tail));
+        }
+        let figure = |own: &Samples| {
+            let alike = samples.iter().filter(|other| other.workload == own.workload);
+            let mut figure = Figure {
+                metric: own.metric.clone(),
+                measured: own.measured.iter().sum::<f64>() / own.measured.len() as f64,
+                is_counter: is_counter(&own.metric.to_string()),
+                weight: if own.workload.is_some() { 1.0 / alike.count() as f64 } else { 1.0 },
+                lab_variance: 0.0,
+                repeats: own.measured.len(),
+            };
+            figure.lab_variance = figure.variance_of(own.measured.iter().copied());
+            (figure.is_counter || figure.measured > 0.0).then_some(figure)
+        };
+        samples.iter().filter_map(figure).collect()
     }
 }

@@ -1,190 +1,142 @@
-//! `fit`: the device values that bring the simulation nearest to measurements.
+//! `fit`: the device values that explain measurements, and what other values would as well.
 
 mod case;
+mod explanation;
+mod linear;
+mod misfit;
 mod outcome;
+mod parameter;
+mod ranges;
+mod runs;
 mod search;
+mod start;
+mod verdict;
 
-pub(crate) use case::{FitCase, scenario_for};
+pub(crate) use case::FitCase;
+use explanation::Explanation;
 pub(crate) use outcome::*;
-use search::{FAILED_RESIDUAL, ParameterFit, SearchRange, Values};
-use serde_json::Value;
+use parameter::Parameter;
+pub(super) use parameter::is_configured;
+use ranges::Support;
+use runs::Runs;
+pub(super) use start::Devices;
+pub(crate) use start::scenario_for;
+use verdict::Judged;
 
-use super::Abort;
-use super::FORMAT;
-use super::axis::{SettingUnit, rounded};
 use super::trial::{Runner, costs};
-use crate::Error;
-use crate::results::measured::{ChangedKeys, NOT_MODELLED};
-use crate::results::{FastRuns, Finding};
-use crate::scenario::{json, path, suggest};
+use super::{Abort, FORMAT};
 
 /// About how often a case is run for each parameter, which only the estimate uses.
 const RUNS_PER_PARAMETER: usize = 25;
+pub(crate) const DEFAULT_SEEDS: u16 = 4;
 
-/// A setting that can be fitted.
-struct Parameter {
-    key: &'static str,
-    unit: SettingUnit,
-    bounds: [f64; 2],
-}
-
-/// Of two parameters that explain the same error, the earlier is fitted.
-const PARAMETERS: [Parameter; 8] = [
-    Parameter { key: "nic.qp_message_rate", unit: SettingUnit::Count, bounds: [1e5, 3e8] },
-    Parameter { key: "nic.message_rate", unit: SettingUnit::Count, bounds: [1e5, 3e8] },
-    Parameter { key: "nic.latency", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
-    Parameter { key: "switch.latency", unit: SettingUnit::Time, bounds: [0.1, 20.0] },
-    Parameter {
-        key: "nic.dcqcn.min_time_between_cnps",
-        unit: SettingUnit::Count,
-        bounds: [1.0, 500.0],
-    },
-    Parameter { key: "nic.dcqcn.cnp_delay", unit: SettingUnit::Time, bounds: [0.1, 200.0] },
-    Parameter { key: "nic.pause.response", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
-    Parameter { key: "switch.pause.response", unit: SettingUnit::Time, bounds: [0.1, 50.0] },
-];
-
-impl Parameter {
-    fn write(&self, value: f64) -> String {
-        self.unit.write(rounded(value, 3))
-    }
-
-    /// The parameter's value in a resolved scenario, as text.
-    fn value_in(&self, document: &Value) -> String {
-        path::get(document, self.key).map_or(String::new(), |value| {
-            value.to_string().replace('"', "").replace("null", "none")
-        })
-    }
-
-    /// `all` are the parameters that `found` refers to by index.
-    fn report(&self, before: String, found: ParameterFit, all: &[Self]) -> FittedValue {
-        let is_confounded = !found.confounders.is_empty();
-        FittedValue {
-            key: self.key,
-            status: match found.value {
-                Some(_) if is_confounded => "confounded",
-                Some(_) => "fitted",
-                None if found.has_effect => "undetermined",
-                None => "no_effect",
-            },
-            before,
-            after: found.value.map(|value| self.write(value)),
-            range: found
-                .interval
-                .filter(|_| !is_confounded)
-                .map(|ends| ends.map(|end| self.write(end))),
-            confounded_with: found.confounders.iter().map(|&index| all[index].key).collect(),
-        }
-    }
-}
-
-/// Fits the parameters that `only` names, or all of them. Unless some cases are held out already,
-/// every third is.
-pub(crate) fn fit(runner: &Runner, mut cases: Vec<FitCase>, only: &[String]) -> Result<Fit, Abort> {
-    let parameters = select_parameters(only)?;
-    if cases.len() >= 3 && !cases.iter().any(|case| case.is_held_out) {
-        cases.iter_mut().skip(1).step_by(3).for_each(|case| case.is_held_out = true);
-    }
-    let scenarios = cases.iter().map(|case| &case.scenario);
+/// Unless some cases are held out already, or are experiments, every third is.
+pub(crate) fn fit(runner: &Runner, cases: &[FitCase], options: FitOptions) -> Result<Fit, Abort> {
+    let scenarios = Vec::from_iter(cases.iter().map(|case| &case.scenario));
+    let parameters = parameter::parameters(&scenarios, options.only)?;
     runner.announce(&costs(scenarios, RUNS_PER_PARAMETER * parameters.len())?);
-    let residuals_by_case = |settings: &ChangedKeys| {
-        runner.add_planned(cases.len());
-        runner.map(&cases, |case| case.residuals(runner, settings))
-    };
-    let before = residuals_by_case(&ChangedKeys::new())?;
-    if let Some((case, _)) = cases.iter().zip(&before).find(|(_, residuals)| residuals.is_empty()) {
-        let cause = format!("{} has no figure that can be fitted to", case.name);
-        return Err(Error::new("", cause, "leave that measurement out").into());
+    let runs = Runs::new(runner, cases, &parameters)?;
+    let figures = runs.figures.iter().flatten();
+    let metrics = Vec::from_iter(figures.map(|figure| figure.metric.to_string()));
+    for tolerance in options.tolerances {
+        tolerance.check(metrics.iter().map(String::as_str))?;
     }
-
-    let counts = before.iter().map(Vec::len);
-    let training = Vec::from_iter(cases.iter().zip(counts).filter(|(case, _)| !case.is_held_out));
-    let document = json(&cases[0].scenario.document);
-    let initial = Vec::from_iter(parameters.iter().map(|parameter| parameter.value_in(&document)));
-    let ranges =
-        Vec::from_iter(parameters.iter().zip(&initial).map(|(parameter, initial)| SearchRange {
-            bounds: parameter.bounds,
-            start: SettingUnit::read(initial).map(|(number, _)| number),
-        }));
-    let found = search::search(&ranges, &|candidates| {
-        training_residuals(runner, &parameters, &training, candidates)
-    })?;
-    let values = Vec::from_iter(found.iter().map(|each| each.value));
-    let after = residuals_by_case(&settings(&parameters, &values))?;
-
-    let points = Vec::from_iter(cases.iter().zip(before.iter().zip(&after)).map(
-        |(case, (before, after))| CaseError {
-            name: case.name.clone(),
-            held_out: case.is_held_out,
-            before: mean_relative_error(before),
-            after: mean_relative_error(after),
-        },
-    ));
-    let values = parameters
-        .iter()
-        .zip(initial)
-        .zip(found)
-        .map(|((parameter, initial), found)| parameter.report(initial, found, &parameters));
-    let soft_roce = cases.iter().find(|case| case.is_soft_roce).map(|case| {
-        let message = "this ran on Soft-RoCE, so values that are fitted to it describe no NIC";
-        Finding::warning(NOT_MODELLED, case.name.clone(), message.into())
+    let all = Vec::from_iter(0..cases.len());
+    let chooses =
+        cases.len() >= 3 && !cases.iter().any(|own| own.is_held_out || own.is_experiment());
+    let mut training = all.clone();
+    training.retain(|&case| !(cases[case].is_held_out || chooses && case % 3 == 1));
+    let mut found = Explanation::find(&runs, &training, options.seeds)?;
+    let mut judged = Judged::all(&runs, &found.best.point, options)?;
+    let misses = |judged: &[Judged], held_out: bool| {
+        all.iter().any(|case| training.contains(case) != held_out && judged[*case].miss.is_some())
+    };
+    // A setting that was held out by chance may be the only one that shows some value.
+    let takes_all = chooses && misses(&judged, true) && !misses(&judged, false);
+    if takes_all {
+        found = Explanation::find(&runs, &all, options.seeds)?;
+        judged = Judged::all(&runs, &found.best.point, options)?;
+    }
+    let training = if takes_all { &all } else { &training };
+    let explained =
+        found.contradiction.is_none() && training.iter().all(|&case| judged[case].miss.is_none());
+    let supports = if explained { Some(ranges::supports(&found)?) } else { None };
+    let points = Vec::from_iter(judged.iter().enumerate().map(|(case, judged)| CaseError {
+        name: cases[case].name.clone(),
+        held_out: !training.contains(&case),
+        before: judged.before,
+        after: judged.after,
+    }));
+    let fitted = parameters.iter().enumerate().filter(|(_, parameter)| !parameter.is_suspect);
+    let values = fitted.map(|(index, _)| {
+        report(&found, index, supports.as_ref().map(|supports| &supports[index]))
     });
     Ok(Fit {
         format: FORMAT,
+        explained,
         values: values.collect(),
         fitted_to: MeanError::of(&points, false).expect("the first case is never held out"),
         held_out: MeanError::of(&points, true),
+        findings: verdict::findings(&found, &judged, &points),
         points,
-        findings: soft_roce.into_iter().collect(),
-        fast: FastRuns::sum(cases.iter().map(|case| case.fast.total())),
+        fast: runs.fast(),
     })
 }
 
-fn select_parameters(only: &[String]) -> Result<Vec<Parameter>, Error> {
-    let known = PARAMETERS.map(|parameter| parameter.key);
-    if let Some(key) = only.iter().find(|key| !known.contains(&key.to_lowercase().as_str())) {
-        return Err(Error::new(
-            "--only",
-            format!("`{key}` cannot be fitted"),
-            suggest(key, &known),
-        ));
-    }
-    let is_selected = |parameter: &Parameter| {
-        only.is_empty() || only.iter().any(|key| key.eq_ignore_ascii_case(parameter.key))
-    };
-    Ok(PARAMETERS.into_iter().filter(is_selected).collect())
-}
-
-fn settings(parameters: &[Parameter], values: &Values) -> ChangedKeys {
-    let pairs = parameters.iter().zip(values);
-    pairs
-        .filter_map(|(parameter, value)| Some((parameter.key.into(), parameter.write((*value)?))))
-        .collect()
-}
-
-/// For each candidate, the residuals of all training cases in a row. `training` pairs each case
-/// with the number of residuals that it has before the fit.
-fn training_residuals(
-    runner: &Runner,
-    parameters: &[Parameter],
-    training: &[(&FitCase, usize)],
-    candidates: &[Values],
-) -> Result<Vec<Vec<f64>>, Abort> {
-    let runs = Vec::from_iter(
-        candidates.iter().flat_map(|values| training.iter().map(move |&case| (values, case))),
-    );
-    runner.add_planned(runs.len());
-    let by_run = runner.map(&runs, |&(values, (case, count))| {
-        match case.residuals(runner, &settings(parameters, values)) {
-            Err(Abort::Interrupted) => Err(Abort::Interrupted),
-            Ok(residuals) if residuals.len() == count => Ok(residuals),
-            // Values under which the buffer cannot hold its headroom, say, are merely bad ones.
-            _ => Ok(vec![FAILED_RESIDUAL; count]),
+/// What is known of one parameter. There is no `support` if no values explain the lab.
+fn report(found: &Explanation, index: usize, support: Option<&Support>) -> FittedValue {
+    let parameters = found.misfit.parameters();
+    let parameter = &parameters[index];
+    let best = found.best.point[index];
+    let status = match support {
+        _ if found.misfit.runs.cases.iter().all(|case| case.lacks(parameter)) => {
+            FitStatus::NotModelled
         }
-    })?;
-    Ok(by_run.chunks(training.len()).map(<[_]>::concat).collect())
+        _ if !found.misfit.has_effect(index) => FitStatus::NoEffect,
+        None => FitStatus::Unexplained,
+        Some(support) if support.is_determined => FitStatus::Fitted,
+        Some(support) if best.is_some() && !support.confounders.is_empty() => FitStatus::Confounded,
+        Some(_) => FitStatus::Undetermined,
+    };
+    let support = support.filter(|_| found.misfit.has_effect(index));
+    let is_fitted = status == FitStatus::Fitted;
+    let after = support.filter(|_| is_fitted || best.is_some()).map(|_| parameter.text(best));
+    let confounders = support.iter().flat_map(|support| &support.confounders);
+    FittedValue {
+        key: parameter.key.clone(),
+        status,
+        before: parameter.text(None),
+        after,
+        range: support
+            .and_then(|support| support.range.filter(|_| is_fitted))
+            .map(|ends| ends.map(|end| parameter.text(Some(end)))),
+        confounded_with: confounders.map(|&other| parameters[other].key.clone()).collect(),
+        alternatives: match support {
+            Some(_) if is_fitted => Vec::new(),
+            Some(support) => alternatives(parameter, best, support),
+            None => parameter.listed[1..].to_vec(),
+        },
+        nearest: best.filter(|_| status == FitStatus::Unexplained).map(|_| parameter.text(best)),
+        doubt: parameter.doubt.clone(),
+    }
 }
 
-fn mean_relative_error(residuals: &[f64]) -> f64 {
-    residuals.iter().map(|residual| residual.exp_m1().abs()).sum::<f64>() / residuals.len() as f64
+/// The other values that explain the lab as well. The ends of a range stand for those between,
+/// where the lab has set them nearer than the listed values, or has changed the value.
+fn alternatives(parameter: &Parameter, best: Option<f64>, support: &Support) -> Vec<String> {
+    let listed = parameter.listed_values();
+    let mut values = support.others.clone();
+    let is_ruled_out = |value: &Option<f64>| *value != best && !support.others.contains(value);
+    if listed.iter().any(is_ruled_out) || best.is_some() {
+        let ends = support.range.into_iter().flatten();
+        let bounds = parameter.extremes();
+        values.extend(ends.map(Some).filter(|end| !bounds.contains(end)));
+        if values.is_empty() {
+            values.extend(support.range.into_iter().flatten().map(Some));
+        }
+    }
+    let mut texts =
+        indexmap::IndexSet::<_>::from_iter(values.into_iter().map(|own| parameter.text(own)));
+    texts.shift_remove(&parameter.text(best));
+    texts.into_iter().collect()
 }

@@ -1,243 +1,196 @@
-//! Finds the few values that explain the residuals, by adding one at a time while that helps.
+//! Finds the values that explain the lab best, changing as few as it can.
 //!
-//! Each candidate is scanned over its range, and then polished with those chosen before it by
-//! Levenberg-Marquardt steps on the logarithms. The cost is a smoothed mean absolute residual, so
-//! a few points that the model cannot explain do not drag the rest.
+//! Each parameter in turn is scanned over its bounds and then refined, the one that explains most
+//! first. Gauss-Newton steps then move the numbers together.
 
-use nalgebra::{DMatrix, DVector};
-
+use super::linear::{cancel, slopes};
+use super::misfit::{Evaluated, Misfit, with_value};
+use super::parameter::SCAN_POINTS;
 use crate::experiment::Abort;
-use crate::experiment::axis::spaced;
 
-/// The residual of a run that cannot be made.
-pub(super) const FAILED_RESIDUAL: f64 = 10.0;
-/// Residuals under this are as good as none.
-const NOISE_FLOOR: f64 = 0.005;
-/// The number of values at which a parameter is scanned.
-const SCAN_POINTS: usize = 8;
-/// The most Levenberg-Marquardt steps after a scan.
-const MAX_STEPS: usize = 5;
-/// The step of the central differences, in the logarithm. It is wide, since results under
-/// congestion are not smooth.
-const DIFFERENCE_STEP: f64 = 0.2;
+/// The cost that a change from the scenario's own value must save.
+pub(super) const WORTH_A_CHANGE: f64 = 6.0;
+/// The cost that any other move must save.
+const WORTH_A_MOVE: f64 = 0.05;
+/// The extra cost at which a listed value is still preferred to one between them.
+const WORTH_LEAVING_LIST: f64 = 1.0;
+/// The finest step of a refinement, in the logarithm.
+const FINEST_STEP: f64 = 0.008;
+const MAX_NEWTON_STEPS: usize = 4;
 
-/// A value for each parameter. `None` leaves the scenario's own.
-pub(super) type Values = Vec<Option<f64>>;
-/// Gives the residuals of each candidate.
-type Evaluate<'a> = dyn Fn(&[Values]) -> Result<Vec<Vec<f64>>, Abort> + 'a;
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct SearchRange {
-    pub bounds: [f64; 2],
-    /// The scenario's own value, if that is a number.
-    pub start: Option<f64>,
+pub(super) struct Search<'a> {
+    pub misfit: &'a Misfit<'a>,
+    /// The parameters that may change.
+    pub free: Vec<usize>,
+    /// Cases that are explained already, and the cost that a move of one parameter may give them.
+    pub kept: Option<(Vec<usize>, f64)>,
 }
 
-/// What the search found for one parameter.
-#[derive(Debug, Clone, Default)]
-pub(super) struct ParameterFit {
-    /// `None` if the parameter was left as it was.
-    pub value: Option<f64>,
-    /// Two standard errors each way.
-    pub interval: Option<[f64; 2]>,
-    pub has_effect: bool,
-    /// The parameters that were left as they were, and could have explained the same error.
-    pub confounders: Vec<usize>,
-}
-
-/// A candidate that has been run.
-#[derive(Debug, Clone)]
-struct Evaluated {
-    values: Values,
-    residuals: DVector<f64>,
-    cost: f64,
-}
-
-struct Search<'a> {
-    ranges: &'a [SearchRange],
-    evaluate: &'a Evaluate<'a>,
-}
-
-pub(super) fn search(
-    ranges: &[SearchRange],
-    evaluate: &Evaluate,
-) -> Result<Vec<ParameterFit>, Abort> {
-    let search = Search { ranges, evaluate };
-    let mut found = vec![ParameterFit::default(); ranges.len()];
-    let mut best = search.evaluate_all(vec![vec![None; ranges.len()]])?.remove(0);
-    for (index, range) in ranges.iter().enumerate() {
-        let ends = search
-            .evaluate_all(range.bounds.map(|end| with_value(&best.values, index, end)).into())?;
-        found[index].has_effect =
-            ends.iter().any(|end| (&end.residuals - &best.residuals).amax() > NOISE_FLOOR);
-    }
-    // Few residuals are easily explained by chance, so they must be explained better.
-    let min_improvement = (1.0 / best.residuals.len() as f64).exp().max(1.15);
-    let mut unfitted = Vec::from_iter((0..ranges.len()).filter(|&index| found[index].has_effect));
-    while best.cost > NOISE_FLOOR * min_improvement {
-        let mut candidates = unfitted
-            .iter()
-            .map(|&index| Ok((index, search.add_parameter(&best, index)?)))
-            .collect::<Result<Vec<_>, Abort>>()?;
-        let least = candidates.iter().map(|(_, each)| each.cost).fold(f64::INFINITY, f64::min);
-        candidates.retain(|(_, each)| {
-            each.cost * min_improvement < best.cost && each.cost < least * min_improvement
-        });
-        let Some(((index, chosen), confounders)) = candidates.split_first() else { break };
-        best = chosen.clone();
-        found[*index].confounders = confounders.iter().map(|(confounder, _)| *confounder).collect();
-        unfitted.retain(|other| other != index);
-    }
-    search.estimate_uncertainty(&best, &unfitted, &mut found)?;
-    Ok(found)
-}
-
-fn with_value(values: &Values, index: usize, value: f64) -> Values {
-    let mut values = values.clone();
-    values[index] = Some(value);
-    values
-}
-
-fn lowest_cost(evaluated: Vec<Evaluated>) -> Evaluated {
-    evaluated.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("there is a candidate")
+fn least(evaluated: impl IntoIterator<Item = Evaluated>) -> Option<Evaluated> {
+    evaluated.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost))
 }
 
 impl Search<'_> {
-    fn evaluate_all(&self, candidates: Vec<Values>) -> Result<Vec<Evaluated>, Abort> {
-        let each = (self.evaluate)(&candidates)?.into_iter().map(DVector::from_vec).zip(candidates);
-        Ok(each
-            .map(|(residuals, values)| Evaluated {
-                cost: residuals.map(|residual| residual.hypot(NOISE_FLOOR)).mean(),
-                residuals,
-                values,
-            })
-            .collect())
-    }
-
-    /// The best candidate that fits the parameter `index` along with those that `base` has.
-    fn add_parameter(&self, base: &Evaluated, index: usize) -> Result<Evaluated, Abort> {
-        let SearchRange { bounds: [low, high], start } = self.ranges[index];
-        let scanned = spaced(low, high, SCAN_POINTS, true)
-            .into_iter()
-            .chain(start.filter(|start| (low..=high).contains(start)));
-        let mut best =
-            lowest_cost(self.evaluate_all(
-                scanned.map(|value| with_value(&base.values, index, value)).collect(),
-            )?);
-        let free =
-            Vec::from_iter((0..self.ranges.len()).filter(|&index| best.values[index].is_some()));
-        for _ in 0..MAX_STEPS {
-            let jacobian = self.jacobian(&best, &free)?;
-            let mut weighted = jacobian.transpose();
-            weighted
-                .column_iter_mut()
-                .zip(&best.residuals)
-                .for_each(|(mut column, residual)| column /= residual.hypot(NOISE_FLOOR));
-            let normal = &weighted * &jacobian;
-            let gradient = &weighted * &best.residuals;
-            // Reweighted steps fall short while residuals are large, so a longer one is tried too.
-            let steps = [(1e-6, 2.0), (1e-6, 1.0), (1.0, 1.0)].into_iter().filter_map(
-                |(damping, length)| {
-                    let damped = &normal
-                        + DMatrix::from_diagonal(
-                            &normal.diagonal().map(|each| damping * each + 1e-6),
-                        );
-                    let step = damped.cholesky()?.solve(&gradient) * -length;
-                    Some(free.iter().zip(&step).fold(
-                        best.values.clone(),
-                        |values, (&index, step)| {
-                            with_value(
-                                &values,
-                                index,
-                                self.scaled(&values, index, step.clamp(-1.5, 1.5)),
-                            )
-                        },
-                    ))
-                },
-            );
+    /// The best point that up to `rounds` rounds reach from `best`.
+    pub fn descend(&self, mut best: Evaluated, rounds: usize) -> Result<Evaluated, Abort> {
+        for _ in 0..rounds {
             let before = best.cost;
-            let mut evaluated = self.evaluate_all(steps.collect())?;
-            evaluated.insert(0, best);
-            best = lowest_cost(evaluated);
-            if best.cost > 0.99 * before {
+            let mut order = Vec::new();
+            for &index in self.free.iter().filter(|&&index| self.could_help(&best, index)) {
+                order.push((index, self.scan(&best, index)?.map_or(before, |own| own.cost)));
+            }
+            order.sort_by(|a, b| a.1.total_cmp(&b.1));
+            for (index, _) in order {
+                if self.could_help(&best, index) {
+                    let moved = self.along(&best, index)?;
+                    if moved.cost + worth(&best, index) < best.cost {
+                        best = moved;
+                    }
+                }
+            }
+            let mut moving = self.free.clone();
+            moving.retain(|&index| self.could_help(&best, index) || best.point[index].is_some());
+            best = self.polish(best, &moving)?;
+            if best.cost > 0.95 * before - 1.0 {
                 break;
             }
         }
         Ok(best)
     }
 
-    /// Fills in the value, interval and confounders of each parameter that `best` fits, from the
-    /// Jacobian there. `unfitted` are the other parameters that have an effect.
-    fn estimate_uncertainty(
+    fn could_help(&self, at: &Evaluated, index: usize) -> bool {
+        let cases = self.misfit.moved_by(index);
+        cases.iter().map(|&case| at.by_case[case]).sum::<f64>() > worth(at, index)
+    }
+
+    /// The best of `values` for one parameter, unless all cost more than `from`. The cases are run
+    /// one by one, so that a bad value is given up early.
+    fn best_of(
         &self,
-        best: &Evaluated,
-        unfitted: &[usize],
-        found: &mut [ParameterFit],
-    ) -> Result<(), Abort> {
-        let ranges = self.ranges;
-        let chosen =
-            Vec::from_iter((0..ranges.len()).filter(|&index| best.values[index].is_some()));
-        let jacobian = self.jacobian(best, &chosen)?;
-        let inverse = (jacobian.transpose() * &jacobian).try_inverse();
-        let deviation = (best.residuals.norm_squared()
-            / best.residuals.len().saturating_sub(chosen.len()).max(1) as f64)
-            .sqrt()
-            .max(NOISE_FLOOR);
-        for (column, &index) in chosen.iter().enumerate() {
-            let each = &mut found[index];
-            let [low, high] = ranges[index].bounds;
-            let error = inverse
-                .as_ref()
-                .map(|inverse| deviation * inverse[(column, column)].sqrt())
-                .filter(|error| error.is_finite());
-            each.value = best.values[index];
-            each.interval = each.value.zip(error).map(|(value, error)| {
-                [-2.0, 2.0].map(|side| (value * (side * error).exp()).clamp(low, high))
-            });
-            each.confounders.retain(|confounder| unfitted.contains(confounder));
+        from: &Evaluated,
+        index: usize,
+        values: &[Option<f64>],
+    ) -> Result<Option<Evaluated>, Abort> {
+        let is_kept = |case: &usize| self.kept.as_ref().is_some_and(|own| own.0.contains(case));
+        let mut cases = self.misfit.moved_by(index);
+        cases.sort_by_key(|case| !is_kept(case));
+        let present: f64 = cases.iter().map(|&case| from.by_case[case]).sum();
+        let tried = self.misfit.runs.runner.map(values, |&value| {
+            let point = with_value(&from.point, index, value);
+            let mut cost = 0.0;
+            for case in &cases {
+                cost += self.misfit.case_cost(*case, &point)?;
+                let spoils = is_kept(case) && self.kept.as_ref().is_some_and(|own| cost > own.1);
+                if spoils || cost > present {
+                    return Ok(None);
+                }
+            }
+            self.misfit.evaluate(point).map(Some)
+        })?;
+        Ok(least(tried.into_iter().flatten()))
+    }
+
+    /// The best of the scanned values that can be refined.
+    fn scan(&self, from: &Evaluated, index: usize) -> Result<Option<Evaluated>, Abort> {
+        let parameter = &self.misfit.parameters()[index];
+        let mut values = vec![from.point[index]];
+        values.extend(parameter.scanned_values());
+        values.retain(|&value| parameter.scale.is_none() || parameter.number(value).is_some());
+        self.best_of(from, index, &values)
+    }
+
+    /// The best point that differs from `from` in one parameter.
+    pub fn along(&self, from: &Evaluated, index: usize) -> Result<Evaluated, Abort> {
+        let parameter = &self.misfit.parameters()[index];
+        let Some(mut best) = self.scan(from, index)? else { return Ok(from.clone()) };
+        let [low, high] = parameter.scale.as_ref().map_or([1.0; 2], |scale| scale.bounds);
+        let mut step = (high / low).ln() / (SCAN_POINTS - 1) as f64 / 2.0;
+        while step > FINEST_STEP && best.cost > WORTH_A_MOVE {
+            let sides = [-step, step].map(|step| parameter.scaled(best.point[index], step));
+            best = self
+                .best_of(&best, index, &sides)?
+                .filter(|new| new.cost < best.cost)
+                .unwrap_or(best);
+            step /= 2.0;
         }
-        // If the chosen parameters can cancel the effect of another, it confounds each that takes part.
-        for (&confounder, inverse) in unfitted
-            .iter()
-            .filter(|&&confounder| ranges[confounder].start.is_some())
-            .flat_map(|confounder| Some(confounder).zip(inverse.as_ref()))
-        {
-            let effect = self.jacobian(best, &[confounder])?;
-            let shares = inverse * jacobian.transpose() * &effect;
-            let is_cancelled = effect.amax() > NOISE_FLOOR
-                && (&effect - &jacobian * &shares).norm() < 0.05 * effect.norm();
-            for (column, &index) in chosen.iter().enumerate() {
-                if is_cancelled
-                    && shares[column].abs() > 0.05
-                    && !found[index].confounders.contains(&confounder)
-                {
-                    found[index].confounders.push(confounder);
+        Ok(best)
+    }
+
+    /// Moves the numbers among `moving` together.
+    fn polish(&self, mut best: Evaluated, moving: &[usize]) -> Result<Evaluated, Abort> {
+        let misfit = self.misfit;
+        for _ in 0..MAX_NEWTON_STEPS {
+            if best.cost < WORTH_LEAVING_LIST {
+                break;
+            }
+            let slopes = slopes(misfit, &best, moving)?;
+            let (steps, promised) = cancel(&best.errors, &misfit.weights, &Vec::from_iter(&slopes));
+            if promised > 0.9 * best.cost {
+                break;
+            }
+            let points = [1.0, 0.4].map(|length| {
+                let mut point = best.point.clone();
+                for (slope, step) in slopes.iter().zip(&steps) {
+                    let index = slope.parameter;
+                    let step = length * step.clamp(-1.5, 1.5);
+                    if step.abs() > FINEST_STEP {
+                        point[index] = misfit.parameters()[index].scaled(point[index], step);
+                    }
+                }
+                point
+            });
+            match least(misfit.evaluate_all(&points)?).filter(|new| new.cost < 0.98 * best.cost) {
+                Some(new) => best = new,
+                None => break,
+            }
+        }
+        Ok(best)
+    }
+
+    /// Puts back the scenario's own values, or else takes listed ones, where they do as well.
+    pub fn simplify(&self, mut best: Evaluated) -> Result<Evaluated, Abort> {
+        let limit = best.cost + WORTH_A_CHANGE;
+        for may_move_others in [false, true] {
+            for &index in self.free.iter().rev() {
+                if best.point[index].is_none() {
+                    continue;
+                }
+                let mut own = self.misfit.evaluate(with_value(&best.point, index, None))?;
+                let mut others = self.free.clone();
+                others.retain(|&other| own.point[other].is_some());
+                if may_move_others && own.cost > limit {
+                    let slopes = slopes(self.misfit, &best, &others)?;
+                    let slopes = Vec::from_iter(&slopes);
+                    if cancel(&own.errors, &self.misfit.weights, &slopes).1 < limit {
+                        own = self.polish(own, &others)?;
+                    }
+                }
+                if own.cost <= limit {
+                    best = own;
                 }
             }
         }
-        Ok(())
+        self.prefer_listed(best)
     }
 
-    /// A parameter's value times `exp(step)`, within its bounds.
-    fn scaled(&self, values: &Values, index: usize, step: f64) -> f64 {
-        let SearchRange { bounds: [low, high], start } = self.ranges[index];
-        (values[index].or(start).unwrap_or(high) * step.exp()).clamp(low, high)
+    fn prefer_listed(&self, mut best: Evaluated) -> Result<Evaluated, Abort> {
+        for &index in &self.free {
+            let parameter = &self.misfit.parameters()[index];
+            if parameter.scale.is_none() || best.point[index].is_none() {
+                continue;
+            }
+            for value in parameter.listed_values().into_iter().skip(1) {
+                let listed = self.misfit.evaluate(with_value(&best.point, index, value))?;
+                if listed.cost < best.cost + WORTH_LEAVING_LIST {
+                    best = listed;
+                }
+            }
+        }
+        Ok(best)
     }
+}
 
-    /// The derivative of each residual by the logarithm of each `free` parameter.
-    fn jacobian(&self, at: &Evaluated, free: &[usize]) -> Result<DMatrix<f64>, Abort> {
-        let sides = |index| {
-            [-DIFFERENCE_STEP, DIFFERENCE_STEP].map(|step| self.scaled(&at.values, index, step))
-        };
-        let evaluated = self.evaluate_all(
-            free.iter()
-                .flat_map(|&index| sides(index).map(|value| with_value(&at.values, index, value)))
-                .collect(),
-        )?;
-        Ok(DMatrix::from_fn(at.residuals.len(), free.len(), |row, column| {
-            let [low, high] = sides(free[column]);
-            (evaluated[2 * column + 1].residuals[row] - evaluated[2 * column].residuals[row])
-                / (high / low).ln().max(1e-3)
-        }))
-    }
+/// The cost that a move of a parameter from `at` must save.
+fn worth(at: &Evaluated, index: usize) -> f64 {
+    if at.point[index].is_none() { WORTH_A_CHANGE } else { WORTH_A_MOVE }
 }

@@ -73,7 +73,7 @@ impl Builder<'_> {
             passes: spec.iterations.0,
             iterations_per_pass: sizes.len() as u32,
             compute_jitter: 0.0,
-            seed: self.fabric.seed,
+            seed: self.fabric.traffic_seed,
         })];
         (0..job.ranks.len()).try_for_each(|rank| job.add_drivers(self, rank, &routines, &[]))?;
         let kind = self.workload().kind;

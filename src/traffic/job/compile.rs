@@ -171,7 +171,7 @@ impl Builder<'_> {
             passes: job.iterations.into(),
             iterations_per_pass: 1,
             compute_jitter: job.compute_jitter,
-            seed: self.fabric.seed,
+            seed: self.fabric.traffic_seed,
             ..Routine::default()
         };
         let routines = Vec::from_iter(job.graph.graphs.iter().map(|nodes| {
