@@ -80,7 +80,7 @@ fn verdict(mut ratios: Vec<f64>) -> String {
 
 fn main() {
     println!(
-        "| Scenario | Points | Within 5% of the best | Start over the best | Runs | `calibrate` | Random |\n|---|---|---|---|---|---|---|"
+        "| Scenario | Points | Within 5% of the best | Start over the best | Budget | `calibrate` | Random |\n|---|---|---|---|---|---|---|"
     );
     for case in CASES {
         let grid = grid(case);
@@ -116,11 +116,7 @@ fn main() {
                 / grid.len() as f64,
             100.0 * (start["objective"].as_f64().expect("a number") / best - 1.0),
             if start["feasible"] == true { "" } else { ", infeasible" },
-            calibrations
-                .iter()
-                .filter_map(|each| each["runs"].as_u64())
-                .max()
-                .expect("ten of them"),
+            budget,
             grid.len() * SEEDS,
             verdict(calibrations.iter().map(of_grid).collect()),
             verdict((1..=SEARCHES).map(random).collect()),
