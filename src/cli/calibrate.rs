@@ -27,7 +27,7 @@ pub(super) struct Arguments {
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario]
+    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
     /// End in about this time, as in 10min, by making fewer runs if need be
@@ -88,7 +88,9 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let mut scenarios = inputs.iter().map(load).collect::<Result<Vec<_>, _>>()?;
     let axes = Axis::parse_all(&arguments.vary, &mut scenarios)?;
     let options = Options {
-        budget: arguments.budget.unwrap_or(200 * scenarios.len() as u64),
+        budget: arguments
+            .budget
+            .unwrap_or(if arguments.dcqcn { 400 } else { 200 } * scenarios.len() as u64),
         seeds: arguments.seeds,
         held_out: arguments.held_out,
         search_seed: arguments.search_seed,

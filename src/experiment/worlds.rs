@@ -14,10 +14,13 @@ use crate::{Scenario, Simulation};
 pub(super) const TIME_CHANGE: f64 = 0.05;
 pub(super) const SHARE_CHANGE: f64 = 0.02;
 /// The seeds that an alternative has had after each round. Only the undecided get the next round.
-const ROUNDS: &[u64] = &[2, 4, 8];
+const ROUNDS: &[u64] = &[2, 4, 8, 16];
 /// The same for runs that are estimated to take over [`LONG_SECONDS`], which vary less by seed.
-const LONG_ROUNDS: &[u64] = &[1, 3];
+const LONG_ROUNDS: &[u64] = &[1, 3, 6];
 const LONG_SECONDS: f64 = 2.0;
+/// The confidence at which a change stands out: in the last round, and in those before it. Dozens
+/// of changes are looked at, so at 95% a few would by chance.
+const CONFIDENCE: [f64; 2] = [0.99, 0.998];
 /// The most doubts that are combined with each other.
 const MAX_COMBINED: usize = 3;
 
@@ -81,7 +84,9 @@ impl Screening {
         let mut own = Vec::new();
         let mut undecided = self.variants(probe);
         let is_long = Simulation::new(probe)?.forecast().seconds > LONG_SECONDS;
-        for (round, &count) in if is_long { LONG_ROUNDS } else { ROUNDS }.iter().enumerate() {
+        let rounds = if is_long { LONG_ROUNDS } else { ROUNDS };
+        for (round, &count) in rounds.iter().enumerate() {
+            let confidence = CONFIDENCE[usize::from(round + 1 < rounds.len())];
             if undecided.is_empty() {
                 break;
             }
@@ -93,7 +98,7 @@ impl Screening {
                 variant.runs.extend(runs);
             }
             undecided.retain(|variant| {
-                let (size, is_sure) = effect(&metrics, &own, &variant.runs);
+                let (size, is_sure) = effect(&metrics, &own, &variant.runs, confidence);
                 let strongest = &mut self.strongest[variant.doubt];
                 if is_sure && strongest.is_none_or(|(_, known)| known < size) {
                     *strongest = Some((variant.value, size));
@@ -185,24 +190,33 @@ pub(super) fn occurs(needs: Option<Needs>, runs: &[RunSummary]) -> bool {
 
 /// The largest mean change of any metric, in least changes that matter, and whether one of 1 or
 /// more stands out from the noise of seeds. A sure change outranks a larger one that is not.
-fn effect(metrics: &[Metric], own: &[RunSummary], other: &[RunSummary]) -> (f64, bool) {
+fn effect(
+    metrics: &[Metric],
+    own: &[RunSummary],
+    other: &[RunSummary],
+    confidence: f64,
+) -> (f64, bool) {
     // The most that one seed's change counts for, and what losing a packet or a run counts for.
     const OVERTURNED: f64 = 20.0;
     let pairs = || own.iter().zip(other);
     let of_metric = |metric: &Metric| {
-        Estimate::of(pairs().filter_map(|(a, b)| {
-            let (a, b) = a.get(metric).zip(b.get(metric))?;
-            Some(
-                match metric.unit() {
-                    MetricUnit::Share => (b - a) / SHARE_CHANGE,
-                    MetricUnit::Count => OVERTURNED * (f64::from(b > 0.0) - f64::from(a > 0.0)),
-                    _ => ((b + 1e-9) / (a + 1e-9)).ln() / TIME_CHANGE.ln_1p(),
-                }
-                .clamp(-OVERTURNED, OVERTURNED),
-            )
-        }))
+        Estimate::with_confidence(
+            confidence,
+            pairs().filter_map(|(a, b)| {
+                let (a, b) = a.get(metric).zip(b.get(metric))?;
+                Some(
+                    match metric.unit() {
+                        MetricUnit::Share => (b - a) / SHARE_CHANGE,
+                        MetricUnit::Count => OVERTURNED * (f64::from(b > 0.0) - f64::from(a > 0.0)),
+                        _ => ((b + 1e-9) / (a + 1e-9)).ln() / TIME_CHANGE.ln_1p(),
+                    }
+                    .clamp(-OVERTURNED, OVERTURNED),
+                )
+            }),
+        )
     };
-    let finishing = Estimate::of(
+    let finishing = Estimate::with_confidence(
+        confidence,
         pairs()
             .map(|(a, b)| OVERTURNED * (f64::from(b.is_complete()) - f64::from(a.is_complete()))),
     );

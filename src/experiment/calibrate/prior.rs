@@ -8,6 +8,10 @@ const MARKED_BYTES: f64 = 8.0 * 4096.0;
 /// The usual ratio of Kmax to Kmin in vendors' guides.
 const KMAX_OVER_KMIN: f64 = 4.0;
 
+/// DCQCN with shallow cuts and a quick recovery, under which a mark costs a sender little.
+const GENTLE_DCQCN: [(&str, f64); 3] =
+    [("rpg_min_dec_fac", 90.0), ("rpg_time_reset", 50.0), ("rpg_ai_rate", 200.0)];
+
 // The expected length scales. A RED curve acts mostly through its marking depth.
 const DEPTH_LENGTH: f64 = 0.5;
 const CURVE_LENGTH: f64 = 3.0;
@@ -45,6 +49,8 @@ pub(super) struct Prior {
     leaders: Vec<usize>,
     /// Each Kmin with its Kmax and Pmax, where those are knobs.
     curves: Vec<(usize, Option<usize>, Option<usize>)>,
+    /// The knobs of [`GENTLE_DCQCN`], each with its value there.
+    gentle: Vec<(usize, f64)>,
 }
 
 impl Prior {
@@ -58,7 +64,11 @@ impl Prior {
             labels.iter().position(|other| *other == label)
         };
         let kmins = (0..labels.len()).filter(|&knob| roles[knob] == Role::Kmin);
+        let gentle = GENTLE_DCQCN.iter().filter_map(|&(name, value)| {
+            Some((labels.iter().position(|label| label.ends_with(name))?, value))
+        });
         Self {
+            gentle: gentle.collect(),
             curves: kmins.map(|kmin| (kmin, beside(kmin, "kmax"), beside(kmin, "pmax"))).collect(),
             numbers: Vec::from_iter(
                 space.knobs.iter().map(|knob| knob.values.iter().map(number).collect()),
@@ -154,6 +164,12 @@ impl Prior {
             self.conventional((0..start.len()).map(index).collect())
         };
         (0..count).map(rung).collect()
+    }
+
+    /// `point` with gentle DCQCN, as far as that has knobs.
+    pub fn with_gentle_dcqcn(&self, mut point: GridPoint) -> GridPoint {
+        self.gentle.iter().for_each(|&(knob, value)| point[knob] = self.nearest(knob, value));
+        point
     }
 
     /// `point` with every ECN threshold one step lower.

@@ -89,7 +89,7 @@ impl<'a> Search<'a> {
     }
 
     /// Up to `count` points that need no model: the current settings, a ladder of ECN thresholds,
-    /// conventional points with the other knobs spread evenly, and then any points.
+    /// the same with gentle DCQCN, conventional points spread evenly, and then any points.
     fn opening(&mut self, count: usize) -> Vec<GridPoint> {
         let mut points = IndexSet::new();
         if self.scores.is_empty() && self.refused.is_empty() {
@@ -97,7 +97,10 @@ impl<'a> Search<'a> {
             let middle = || self.sizes.iter().map(|size| size / 2).collect();
             let start = current.clone().unwrap_or_else(middle);
             let ladder = self.prior.threshold_ladder(&start, RUNGS.min(count - 1));
-            points.extend(current.into_iter().chain(ladder).filter(|point| self.is_new(point)));
+            let gentle = ladder.iter().rev().map(|rung| self.prior.with_gentle_dcqcn(rung.clone()));
+            let known = current.into_iter().chain(ladder.clone()).chain(gentle);
+            points.extend(known.filter(|point| self.is_new(point)));
+            points.truncate(count);
             let spread = self.latin(count.min(CONVENTIONAL_POINTS) - points.len());
             let spread = spread.into_iter().map(|point| self.prior.conventional(point));
             points.extend(spread.filter(|point| self.is_new(point)));
