@@ -50,7 +50,10 @@ fn is_choice(key: &str, value: &str) -> bool {
 }
 
 /// One of a choice's values, or a number that is spread by its logarithm over those listed.
-fn draw(doubt: &Value, random: &mut impl RngExt) -> String {
+/// Each key has its own random stream, so a new doubt leaves the others' values as they were.
+fn draw(doubt: &Value, seed: u64) -> String {
+    let key = u64::from(crc32fast::hash(text(&doubt["key"]).as_bytes()));
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(key << 32 | seed);
     let values = Vec::from_iter(doubt["values"].as_array().expect("a list").iter().map(text));
     if is_choice(text(&doubt["key"]), values[0]) {
         return values.choose(random).expect("a value").to_string();
@@ -90,7 +93,7 @@ impl Experiments {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let doubts = self.plan["doubts"].as_array().expect("a list").iter();
         let settled = doubts.filter(|doubt| doubt["unsettled"].is_null());
-        let hidden = Vec::from_iter(settled.map(|own| (text(&own["key"]), draw(own, &mut random))));
+        let hidden = Vec::from_iter(settled.map(|own| (text(&own["key"]), draw(own, seed))));
         let mut flags = Vec::from_iter(hidden.iter().map(|(key, to)| format!("--set={key}={to}")));
         flags.push(format!("--seed={}", 1000 + 10 * seed));
         let mut fit = vec!["fit".into(), "s.json".into(), format!("--out=fit-{seed}")];

@@ -2,7 +2,6 @@
 //! repeats exactly. `docs/compare.md` has the table. Two numbers choose other sets: the first, and
 //! how many.
 
-#[allow(dead_code, reason = "the tests share this file")]
 mod hidden_lab;
 
 use hidden_lab::{Experiments, Recovery};

@@ -42,6 +42,7 @@ fn hidden_values_are_recovered_and_are_doubts_no_longer() {
         assert!(each.is_right(), "{} is {}, but {:#}", each.key, each.hidden, each.found);
     }
     assert_eq!(recovered.len(), doubts.len());
+    assert_eq!(recovered.iter().filter(|each| each.is_choice()).count(), 4);
     let profile = experiments.path("fit-500/profile.json");
     let sandbox = Sandbox::new();
     let named = json!({ "profile": profile });
@@ -157,4 +158,25 @@ fn a_lab_that_skipped_its_settings_or_has_no_dcqcn_determines_nothing() {
     let fit = sandbox.rocelab("fit s.json cells --json").json();
     assert_eq!(status(&fit, "nic.dcqcn.cnp_scope"), "not_modelled");
     sandbox.rocelab("fit s.json cells").expect(1, &["Soft-RoCE", "nothing about DCQCN"]);
+}
+
+#[test]
+fn a_smaller_cell_is_not_taken_for_fewer_acks() {
+    let sandbox = Sandbox::new();
+    let open = mostly_given("").replace(r#""ack_every": 16,"#, "").replace(r#""cell": 256"#, "");
+    sandbox.write("s.json", open);
+    sandbox.rocelab("identify s.json --out d").expect(0, &[]);
+    // 22 cells of 189 bytes fill with an ACK for 33 packets as 16 of 256 do with one for 45.
+    let hidden = "--set switch.buffer.cell=189 --set nic.ack_every=33";
+    for name in ["cells", "many-acks", "few-acks"] {
+        let run = format!("run d/experiments/{name}.json {hidden} --out {name}");
+        sandbox.rocelab(&run).expect(0, &[]);
+    }
+    let only = "--only switch.buffer.cell --only nic.ack_every";
+    let fit = sandbox.rocelab(&format!("fit s.json cells many-acks few-acks {only} --json"));
+    let fit = fit.expect(0, &[]).json();
+    for (key, hidden) in [("switch.buffer.cell", 189.0), ("nic.ack_every", 33.0)] {
+        let after = by_key(&fit["values"], key)["after"].as_str().unwrap();
+        assert_near(after.parse().unwrap(), hidden, 0.05);
+    }
 }

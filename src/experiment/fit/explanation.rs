@@ -8,7 +8,7 @@ use crate::experiment::Abort;
 /// The extra cost within which a point explains the lab as well: three standard errors, squared.
 const AS_WELL: f64 = 9.0;
 /// How often the search starts again from its best point, with the noise and effects found there.
-const MAX_PASSES: usize = 4;
+const MAX_PASSES: usize = 6;
 const ROUNDS: usize = 4;
 
 pub(super) struct Explanation<'a> {
@@ -36,6 +36,12 @@ impl<'a> Explanation<'a> {
             let mut found = Self { misfit, best, limit, rivals: Vec::new(), contradiction: None };
             if pass <= MAX_PASSES
                 && let Some(better) = found.improve(found.best.clone())?
+            {
+                point = better.point;
+                continue;
+            }
+            if pass <= MAX_PASSES
+                && let Some(better) = found.mend_worst(cases, seeds)?
             {
                 point = better.point;
                 continue;
@@ -76,6 +82,29 @@ impl<'a> Explanation<'a> {
         let found = search.simplify(search.descend(start, ROUNDS)?)?;
         let is_simpler = found.point.iter().flatten().count() < self.changed().len();
         Ok((is_simpler || found.cost + WORTH_A_CHANGE / 2.0 < self.best.cost).then_some(found))
+    }
+
+    /// Two wrong values that make up for each other in one case cannot be mended one at a time. So
+    /// each parameter is set by the worst case alone, and the rest are then fitted around it.
+    fn mend_worst(&self, cases: &[usize], seeds: usize) -> Result<Option<Evaluated>, Abort> {
+        let costs = self.best.by_case.iter().copied().enumerate();
+        let worst = costs.filter(|own| own.1 > AS_WELL).max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some((worst, cost)) = worst else { return Ok(None) };
+        let point = self.best.point.clone();
+        let misfit = Misfit::around(self.misfit.runs, &cases[worst..=worst], point.clone(), seeds)?;
+        let start = misfit.evaluate(point)?;
+        let alone = Search { misfit: &misfit, free: Vec::new(), kept: None };
+        for index in self.acting(false) {
+            let mended = alone.along(&start, index)?;
+            if mended.cost < cost / 2.0 {
+                let mended = self.misfit.evaluate(mended.point)?;
+                let fitted = self.search_without(index).descend(mended, 1)?;
+                if fitted.cost + WORTH_A_CHANGE < self.best.cost {
+                    return Ok(self.improve(fitted.clone())?.or(Some(fitted)));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// A search that makes up for a forced value of one parameter, and keeps explained the cases
