@@ -53,7 +53,8 @@ pub(super) fn robustness(calibration: &Calibration) -> Option<String> {
     let is_moot =
         |doubt: &&Doubt| !doubt.moot_with.is_empty() && doubt.moot_with.iter().all(is_set);
     let moot = Some(keys(doubts.iter().filter(is_moot))).filter(|keys| !keys.is_empty());
-    let moot = moot.map_or(String::new(), |keys| format!(" Its NIC settings make {keys} moot."));
+    let moot =
+        moot.map_or(String::new(), |keys| format!(" Made moot by its NIC settings: {keys}."));
     Some(match (calibration.robust?, calibration.worlds.len()) {
         (false, _) => return None,
         _ if doubts.is_empty() => "Robust: the scenario gives every value that is in doubt.".into(),
@@ -62,7 +63,7 @@ pub(super) fn robustness(calibration: &Calibration) -> Option<String> {
             count(doubts.len(), "assumed value")
         ),
         (true, worlds) => format!(
-            "Robust: the verdict holds in all {worlds} worlds of the assumed values that matter ({}).{moot}",
+            "Robust: the verdict holds in each of the {worlds} worlds of the assumed values that matter ({}).{moot}",
             keys(doubts.iter().filter(|doubt| doubt.matters))
         ),
     })
@@ -86,7 +87,7 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
         let worsened = held_out.into_iter().flat_map(|it| &it.worsened);
         let worst = (worsened.filter(|it| metrics::unit(&it.metric) == MetricUnit::Microseconds))
             .max_by(|a, b| a.change.mean.total_cmp(&b.change.mean))
-            .filter(|it| it.change.mean > 0.0);
+            .filter(|it| it.change.mean >= 0.005);
         let shortfalls = held_out.map(|it| match calibration.status {
             CalibrationStatus::NoGain => &it.shortfalls_before,
             _ => &it.shortfalls_after,

@@ -1,6 +1,7 @@
 //! `rocelab identify`, and `fit` on its experiments.
 
 #[path = "../../benches/identify/hidden_lab.rs"]
+#[allow(dead_code, reason = "the benchmark uses the rest")]
 mod hidden_lab;
 
 use hidden_lab::{Experiments, number};

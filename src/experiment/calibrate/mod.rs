@@ -44,6 +44,8 @@ use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
 const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.busy_paused_share <= 0.05"];
+/// For the estimate: about how many times its budget a calibration runs if it screens doubts.
+const RUNS_WITH_DOUBTS: usize = 3;
 const SHORTLISTED: usize = 3;
 
 /// Returns the calibration, and each scenario with the recommendation applied.
@@ -56,7 +58,8 @@ pub(crate) fn calibrate(
     let at = |scenarios: &[Scenario], error| {
         scenarios.iter().map(|each| fidelity::at(each, error)).collect::<Result<Vec<_>, _>>()
     };
-    let costs = costs(&at(scenarios, fidelity.search)?, options.budget as usize / scenarios.len())?;
+    let runs = options.budget as usize * if options.with_doubts { RUNS_WITH_DOUBTS } else { 1 };
+    let costs = costs(&at(scenarios, fidelity.search)?, runs / scenarios.len())?;
     let defaults = DEFAULT_CONSTRAINTS.map(String::from);
     let constraints = if options.constraints.is_empty() { &defaults } else { options.constraints };
     let goal = Goal::new(scenarios, constraints, options.objective)?;
