@@ -27,18 +27,18 @@ pub(super) struct Arguments {
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn]
+    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn; 30 or 50 if a run takes over 5 s]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
     /// End in about this time, as in 10min, by making fewer runs if need be
     #[arg(long, value_name = "TIME")]
     time: Option<Time>,
-    /// The number of seeds on which the search runs each point
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=1000))]
-    seeds: u64,
-    /// The number of held-out seeds, on which the result is tested against the starting settings
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u64).range(2..=1000))]
-    held_out: u64,
+    /// The number of seeds on which the search runs each point [default: 2, or 1 if a run takes over 5 s]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    seeds: Option<u64>,
+    /// The number of held-out seeds, on which the result is tested against the starting settings [default: 8, or 4 if a run takes over 5 s]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
+    held_out: Option<u64>,
     /// Search the NICs' DCQCN parameters too
     #[arg(long, conflicts_with = "vary")]
     dcqcn: bool,
@@ -88,9 +88,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let mut scenarios = inputs.iter().map(load).collect::<Result<Vec<_>, _>>()?;
     let axes = Axis::parse_all(&arguments.vary, &mut scenarios)?;
     let options = Options {
-        budget: arguments
-            .budget
-            .unwrap_or(if arguments.dcqcn { 400 } else { 200 } * scenarios.len() as u64),
+        budget: arguments.budget,
         seeds: arguments.seeds,
         held_out: arguments.held_out,
         search_seed: arguments.search_seed,

@@ -8,7 +8,11 @@ pub(super) const MAX_LISTED: usize = 5;
 
 /// The line that ends a list of `count` items, if only `shown` of them were printed.
 pub(super) fn omitted(count: usize, shown: usize, what: &str) -> Option<String> {
-    (count > shown).then(|| format!("and {} more {what}, which --json lists", count - shown))
+    match count.saturating_sub(shown) {
+        0 => None,
+        1 => Some("and 1 more, which --json lists".into()),
+        more => Some(format!("and {more} more {what}, which --json lists")),
+    }
 }
 
 pub(super) fn new_table(header: &[&str]) -> Table {

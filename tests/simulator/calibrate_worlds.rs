@@ -62,7 +62,7 @@ fn a_verdict_that_depends_on_a_doubt_says_so_first_and_keeps_its_status() {
 }
 
 #[test]
-fn a_resolved_scenario_keeps_its_doubts_and_dcqcn_makes_two_of_them_moot() {
+fn a_given_value_is_no_doubt_and_dcqcn_makes_two_others_moot() {
     let sandbox = Sandbox::with(&incast("300KB"));
     let flags = format!("--dcqcn --budget 25 {QUICK} --json --set nic.latency=1us");
     let found = sandbox.rocelab(&format!("calibrate s.json {flags}")).json();
@@ -127,4 +127,14 @@ fn a_long_job_is_searched_loosely_and_confirmed_tightly() {
     let exact = short.rocelab(&format!("{command} --json")).json();
     assert!(exact["fidelity"]["search"].is_null() && exact["fast"].is_null());
     short.rocelab(&format!("{command} --time 1ns")).expect(2, &["--time", "too short"]);
+}
+
+#[test]
+fn long_runs_get_fewer_points_and_seeds_unless_those_are_given() {
+    // A tenth of 8 TB is 200 million packets, so the estimate of a run is well over 5 s.
+    let long = Sandbox::with(&lone("8000GB"));
+    long.rocelab("calibrate s.json --budget 1").expect(2, &["14 go to", "each point takes 1"]);
+    long.rocelab("calibrate s.json --budget 1 --seeds 2").expect(2, &["each point takes 2"]);
+    let short = Sandbox::with(&lone("1MB"));
+    short.rocelab("calibrate s.json --budget 1").expect(2, &["30 go to", "each point takes 2"]);
 }

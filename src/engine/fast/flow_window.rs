@@ -160,9 +160,13 @@ impl Window {
                 is_bottlenecked: crosses(&full),
             })
         };
-        let flows = flows.iter().map(measure).collect::<Option<Vec<_>>>()?;
+        let mut flows = flows.iter().map(measure).collect::<Option<Vec<_>>>()?;
         let slack = 2.0 * flows.len() as f64;
         let is_clear = congested.is_empty() && after <= before + slack && fit(&flows, context);
+        // Between two bursts of marks a full link shows none, and its flows still cannot speed up.
+        for flow in flows.iter_mut().filter(|flow| flow.state.flow.is_slowed && !is_clear) {
+            flow.is_congested |= flow.is_bottlenecked;
+        }
         let has_leaver = self.is_any_draining || flows.len() < self.flows.len();
         Some(Measurement {
             flows,

@@ -4,7 +4,7 @@
 use indexmap::IndexMap;
 
 use super::knobs::{GridPoint, Knob};
-use super::options::{MAX_CONFIRMATIONS, MIN_POINTS, Options, Seeds};
+use super::options::{Budget, MAX_CONFIRMATIONS, MIN_POINTS, Options};
 use super::pool::{BASELINE, PFC_ONLY, Pool};
 use super::prefixes::nic_prefixes;
 use super::search::{Search, TIE_MARGIN};
@@ -34,7 +34,7 @@ pub(super) struct Decision {
 pub(super) struct Calibrator<'a> {
     pub pool: Pool<'a>,
     options: &'a Options<'a>,
-    seeds: &'a Seeds,
+    budget: &'a Budget,
     /// The place among the candidates of each point that has been run.
     pub tried: IndexMap<GridPoint, usize>,
     /// The candidates that were run on the confirmation's seeds, each with its cost there.
@@ -49,11 +49,11 @@ pub(super) struct Calibrator<'a> {
 }
 
 impl<'a> Calibrator<'a> {
-    pub fn new(pool: Pool<'a>, options: &'a Options<'a>, seeds: &'a Seeds) -> Self {
+    pub fn new(pool: Pool<'a>, options: &'a Options<'a>, budget: &'a Budget) -> Self {
         Self {
             pool,
             options,
-            seeds,
+            budget,
             tried: IndexMap::new(),
             confirmed: IndexMap::new(),
             max_confirmations: MAX_CONFIRMATIONS as usize,
@@ -203,7 +203,7 @@ impl<'a> Calibrator<'a> {
     }
 
     fn runs_per_point(&self) -> usize {
-        self.pool.scenarios.len() * self.seeds.search.len()
+        self.pool.scenarios.len() * self.budget.search_seeds.len()
     }
 
     /// What two candidates cost in every world on so many seeds, in runs of the search.
@@ -219,8 +219,10 @@ impl<'a> Calibrator<'a> {
 
     /// Whether the time limit has room for `runs` beside the held-out test.
     fn has_time_for(&mut self, runs: usize) -> bool {
-        let has_time =
-            self.pool.trials.has_time_for(runs + self.held_out_runs(self.seeds.held_out.len()));
+        let has_time = self
+            .pool
+            .trials
+            .has_time_for(runs + self.held_out_runs(self.budget.held_out_seeds.len()));
         self.is_cut_short |= !has_time;
         has_time
     }
@@ -239,7 +241,7 @@ impl<'a> Calibrator<'a> {
 
     /// The best point so far and, since DCQCN's doubts show only there, the best that had CNPs.
     fn probes(&mut self, search: &Search) -> Vec<usize> {
-        if !self.has_time_for(3 * self.screening_runs()) {
+        if self.budget.has_long_runs || !self.has_time_for(3 * self.screening_runs()) {
             return Vec::new();
         }
         let mut ranked = search.ranked().into_iter().map(|(point, _)| self.tried[point]);
@@ -253,7 +255,7 @@ impl<'a> Calibrator<'a> {
     /// As many of `points` as the time limit leaves beside the checks at the end.
     fn affordable(&mut self, points: usize, done: usize) -> usize {
         let Some(left) = self.pool.trials.runs_left() else { return points };
-        let checks = self.seeds.held_out.len() + self.seeds.confirmation.len();
+        let checks = self.budget.held_out_seeds.len() + self.budget.confirmation_seeds.len();
         let left = left.saturating_sub(self.held_out_runs(checks) + self.screening_runs());
         // Most points are run in one world, and a few in all.
         let worlds = self.pool.trials.worlds.len().min(2);
@@ -400,7 +402,7 @@ impl<'a> Calibrator<'a> {
     /// Runs a candidate on the confirmation's seeds, unless it has been or there is no room.
     /// Returns whether it did.
     fn confirm(&mut self, place: usize, standard: &Standard) -> Result<bool, Abort> {
-        let seeds = &self.seeds.confirmation;
+        let seeds = &self.budget.confirmation_seeds;
         let is_due = !self.confirmed.contains_key(&place)
             && self.confirmed.len() < self.max_confirmations
             && self.next_world(place, standard).is_none()

@@ -26,8 +26,8 @@ use calibrator::{Calibrator, Decision};
 use fidelity::Fidelity;
 use indexmap::{IndexMap, IndexSet};
 use knobs::{GridPoint, Knob, SearchSpace};
+use options::Budget;
 pub(crate) use options::Options;
-use options::{Seeds, affordable_points};
 pub(crate) use outcome::*;
 use pool::{BASELINE, PFC_ONLY, Pool};
 use search::Search;
@@ -36,6 +36,7 @@ use trials::Trials;
 use super::Abort;
 use super::FORMAT;
 use super::axis::{rounded, same_value};
+use super::forecast::Forecast;
 use super::goal::Goal;
 use super::trial::{Runner, costs};
 use super::worlds::Screening;
@@ -44,8 +45,6 @@ use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
 const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.busy_paused_share <= 0.05"];
-/// For the estimate: about how many times its budget a calibration runs if it screens doubts.
-const RUNS_WITH_DOUBTS: usize = 3;
 const SHORTLISTED: usize = 3;
 
 /// Returns the calibration, and each scenario with the recommendation applied.
@@ -58,26 +57,27 @@ pub(crate) fn calibrate(
     let at = |scenarios: &[Scenario], error| {
         scenarios.iter().map(|each| fidelity::at(each, error)).collect::<Result<Vec<_>, _>>()
     };
-    let runs = options.budget as usize * if options.with_doubts { RUNS_WITH_DOUBTS } else { 1 };
-    let costs = costs(&at(scenarios, fidelity.search)?, runs / scenarios.len())?;
+    let mut costs = costs(&at(scenarios, fidelity.search)?, 1)?;
     let defaults = DEFAULT_CONSTRAINTS.map(String::from);
     let constraints = if options.constraints.is_empty() { &defaults } else { options.constraints };
     let goal = Goal::new(scenarios, constraints, options.objective)?;
     let screening = Screening::new(scenarios);
     let space = search_space(scenarios, options, &screening.doubts())?;
     options.on_note.iter().for_each(|on_note| space.notes().iter().for_each(|note| on_note(note)));
-    let points = affordable_points(scenarios.len() as u64, options)?;
+    let budget = Budget::new(scenarios, options, Forecast::mean(&costs).seconds)?;
     if options.time.is_none() {
+        let each = budget.likely_runs(options.with_doubts) / scenarios.len();
+        costs.iter_mut().for_each(|(_, runs)| *runs = each);
         runner.announce(&costs);
     }
-    runner.add_planned(options.budget as usize);
-    let seeds = Seeds::new(&scenarios[0], options);
+    runner.add_planned(budget.runs as usize);
     let trials = Trials::new(runner, screening, options.time);
-    let pool = Pool::new(trials, scenarios, &goal, fidelity, &seeds.search);
-    let mut calibrator = Calibrator::new(pool, options, &seeds);
+    let pool = Pool::new(trials, scenarios, &goal, fidelity, &budget.search_seeds);
+    let mut calibrator = Calibrator::new(pool, options, &budget);
     let mut search = Search::new(&space, options.search_seed);
-    let decision = calibrator.optimise(&mut search, points)?;
-    let verdict = verdict::reach(&mut calibrator, &decision, &space, options, &seeds.held_out)?;
+    let decision = calibrator.optimise(&mut search, budget.points)?;
+    let verdict =
+        verdict::reach(&mut calibrator, &decision, &space, options, &budget.held_out_seeds)?;
 
     let candidate = |place: usize| calibrator.pool.candidates[place].candidate(&goal, 0);
     let best = &calibrator.pool.candidates[decision.best];
@@ -102,14 +102,14 @@ pub(crate) fn calibrate(
             let excess = standard.margin.map(|margin| best.standings[&0].excess_tails(margin));
             excess > Some(0.0)
         }),
-        budget: options.budget,
+        budget: budget.runs,
         runs: trials.own_runs + scenarios.len(),
         doubt_runs: trials.doubt_runs(),
         cut_short: calibrator.is_cut_short,
         fidelity,
         fast: trials.fast.total(),
-        search_seeds: seeds.search.clone(),
-        confirmation_seeds: seeds.confirmation.clone(),
+        search_seeds: budget.search_seeds.clone(),
+        confirmation_seeds: budget.confirmation_seeds.clone(),
         held_out_seeds: verdict.seeds,
         findings,
         recommended: if recommends { best.settings.clone() } else { IndexMap::new() },

@@ -8,17 +8,18 @@ use crate::{Error, Scenario};
 
 /// The fewest points that a budget must leave for the search.
 pub(super) const MIN_POINTS: u64 = 6;
-/// How many of the search's choices may be checked on further seeds, and on how many.
+/// How many of the search's choices may be checked on further seeds.
 pub(super) const MAX_CONFIRMATIONS: u64 = 3;
-const CONFIRMATION_SEEDS: u64 = 3;
+/// Runs that are estimated to take longer than this get fewer points and seeds by default.
+const LONG_SECONDS: f64 = 5.0;
 
 #[derive(Default)]
 pub(crate) struct Options<'a> {
     /// The limit on the runs in the scenarios' own world, the held-out ones too.
-    pub budget: u64,
+    pub budget: Option<u64>,
     pub time: Option<Duration>,
-    pub seeds: u64,
-    pub held_out: u64,
+    pub seeds: Option<u64>,
+    pub held_out: Option<u64>,
     pub search_seed: u64,
     pub with_dcqcn: bool,
     pub with_doubts: bool,
@@ -34,45 +35,57 @@ pub(crate) struct Options<'a> {
     pub on_note: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
-/// Three disjoint sets of seeds.
-pub(super) struct Seeds {
-    pub search: Vec<u64>,
-    pub confirmation: Vec<u64>,
-    pub held_out: Vec<u64>,
+/// The runs that a calibration may make, and its three disjoint sets of seeds.
+pub(super) struct Budget {
+    pub runs: u64,
+    /// The points that are left after the starting point, PFC alone and the checks at the end.
+    pub points: usize,
+    pub search_seeds: Vec<u64>,
+    pub confirmation_seeds: Vec<u64>,
+    pub held_out_seeds: Vec<u64>,
+    /// Whether a run is so long that only the starting point and the choice are screened.
+    pub has_long_runs: bool,
 }
 
-impl Seeds {
-    pub fn new(scenario: &Scenario, options: &Options) -> Self {
-        Self {
-            search: seeds(scenario, 0, options.seeds),
-            confirmation: seeds(scenario, options.seeds, CONFIRMATION_SEEDS),
-            held_out: seeds(scenario, options.seeds + CONFIRMATION_SEEDS, options.held_out),
-        }
-    }
-}
-
-/// The points that the budget leaves after the starting point, PFC alone and the checks at the end.
-pub(super) fn affordable_points(scenarios: u64, options: &Options) -> Result<usize, Error> {
-    check_run_limit(options.budget, "lower --budget")?;
-    let per_point = scenarios * options.seeds;
-    let reserved = scenarios
-        * (2 * (options.seeds + options.held_out) + MAX_CONFIRMATIONS * CONFIRMATION_SEEDS + 1);
-    match options.budget.saturating_sub(reserved) / per_point {
-        points if points >= MIN_POINTS => {
-            // The margin on tails needs the starting point on the confirmation's seeds too.
-            let for_margin = options.tail_margin.map_or(0, |_| scenarios * CONFIRMATION_SEEDS);
-            Ok(((options.budget - reserved - for_margin) / per_point) as usize)
-        }
-        _ => {
+impl Budget {
+    /// `seconds` is the estimate of one run of the search.
+    pub fn new(scenarios: &[Scenario], options: &Options, seconds: f64) -> Result<Self, Error> {
+        let has_long_runs = seconds > LONG_SECONDS;
+        // A long run averages over many calls, so it varies less by seed.
+        let ([search, confirmation, held_out], budgets) = match has_long_runs {
+            false => ([2, 3, 8], [200, 400]),
+            true => ([1, 1, 4], [30, 50]),
+        };
+        let [search, held_out] =
+            [options.seeds.unwrap_or(search), options.held_out.unwrap_or(held_out)];
+        let count = scenarios.len() as u64;
+        let per_point = count * search;
+        let reserved = count * (2 * (search + held_out) + MAX_CONFIRMATIONS * confirmation + 1);
+        // The margin on tails needs the starting point on the confirmation's seeds too.
+        let for_margin = options.tail_margin.map_or(0, |_| count * confirmation);
+        let least = reserved + MIN_POINTS * per_point;
+        let runs =
+            options.budget.unwrap_or(least.max(count * budgets[usize::from(options.with_dcqcn)]));
+        check_run_limit(runs, "lower --budget")?;
+        if runs < least {
             let cause = format!(
-                "{} runs are too few: {reserved} go to the starting point, PFC alone and the checks at the end, and each point takes {per_point}",
-                options.budget
+                "{runs} runs are too few: {reserved} go to the starting point, PFC alone and the checks at the end, and each point takes {per_point}"
             );
-            Err(Error::new(
-                "--budget",
-                cause,
-                format!("give at least {}, or use fewer seeds", reserved + MIN_POINTS * per_point),
-            ))
+            let fix = format!("give at least {least}, or use fewer seeds");
+            return Err(Error::new("--budget", cause, fix));
         }
+        Ok(Self {
+            runs,
+            points: ((runs - reserved - for_margin) / per_point) as usize,
+            search_seeds: seeds(&scenarios[0], 0, search),
+            confirmation_seeds: seeds(&scenarios[0], search, confirmation),
+            held_out_seeds: seeds(&scenarios[0], search + confirmation, held_out),
+            has_long_runs,
+        })
+    }
+
+    /// For the estimate: about how many runs it makes in all, since doubts take further ones.
+    pub fn likely_runs(&self, with_doubts: bool) -> usize {
+        self.runs as usize * if with_doubts { 3 } else { 1 }
     }
 }

@@ -156,9 +156,9 @@ impl CaseEvaluator<'_> {
         let constraints =
             Vec::from_iter(self.criteria.constraints.iter().map(|each| each.text.clone()));
         let options = calibrate::Options {
-            budget: self.options.budget,
-            seeds: 1,
-            held_out: 2,
+            budget: Some(self.options.budget),
+            seeds: Some(1),
+            held_out: Some(2),
             search_seed: seed,
             constraints: &constraints,
             objective: self.options.objective,

@@ -21,13 +21,14 @@ use crate::traffic::script::driver::{Routine, Slowdown};
 use crate::traffic::{Script, SignalId};
 use crate::units::Time;
 
-/// Storage is written to without NCCL, on one queue pair from the GPU's own NIC.
+/// Storage is written to without NCCL, on one queue pair from the GPU's own NIC. The writes are
+/// large, since `fast` skips only within one.
 pub(crate) const STORAGE: CollectiveTuning = CollectiveTuning {
     library: Library::Plain,
     channels: Some(1),
     queue_pairs: 1,
     split_data_on_qps: true,
-    chunk: Some(64 << 20),
+    chunk: Some(1 << 30),
     clear_to_send: false,
     clear_to_send_dscp: None,
     pxn: false,
