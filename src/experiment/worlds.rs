@@ -13,6 +13,8 @@ use crate::{Scenario, Simulation};
 /// The least change that matters: of a time, as a share of it, and of a share, in points.
 pub(super) const TIME_CHANGE: f64 = 0.05;
 pub(super) const SHARE_CHANGE: f64 = 0.02;
+/// `fast` knows a share only to within this part of it, so a smaller change is no evidence.
+const FAST_SHARE_ERROR: f64 = 0.25;
 /// The seeds that an alternative has had after each round. Only the undecided get the next round.
 const ROUNDS: &[u64] = &[2, 4, 8, 16];
 /// The same for runs that are estimated to take over [`LONG_SECONDS`], which vary less by seed.
@@ -84,6 +86,7 @@ impl Screening {
         let mut own = Vec::new();
         let mut undecided = self.variants(probe);
         let is_long = Simulation::new(probe)?.forecast().seconds > LONG_SECONDS;
+        let share_error = if probe.document.fast.is_off() { 0.0 } else { FAST_SHARE_ERROR };
         let rounds = if is_long { LONG_ROUNDS } else { ROUNDS };
         for (round, &count) in rounds.iter().enumerate() {
             let confidence = CONFIDENCE[usize::from(round + 1 < rounds.len())];
@@ -98,7 +101,8 @@ impl Screening {
                 variant.runs.extend(runs);
             }
             undecided.retain(|variant| {
-                let (size, is_sure) = effect(&metrics, &own, &variant.runs, confidence);
+                let (size, is_sure) =
+                    effect(&metrics, &own, &variant.runs, confidence, share_error);
                 let strongest = &mut self.strongest[variant.doubt];
                 if is_sure && strongest.is_none_or(|(_, known)| known < size) {
                     *strongest = Some((variant.value, size));
@@ -195,6 +199,7 @@ fn effect(
     own: &[RunSummary],
     other: &[RunSummary],
     confidence: f64,
+    share_error: f64,
 ) -> (f64, bool) {
     // The most that one seed's change counts for, and what losing a packet or a run counts for.
     const OVERTURNED: f64 = 20.0;
@@ -206,7 +211,7 @@ fn effect(
                 let (a, b) = a.get(metric).zip(b.get(metric))?;
                 Some(
                     match metric.unit() {
-                        MetricUnit::Share => (b - a) / SHARE_CHANGE,
+                        MetricUnit::Share => (b - a) / SHARE_CHANGE.max(share_error * a),
                         MetricUnit::Count => OVERTURNED * (f64::from(b > 0.0) - f64::from(a > 0.0)),
                         _ => ((b + 1e-9) / (a + 1e-9)).ln() / TIME_CHANGE.ln_1p(),
                     }
