@@ -20,6 +20,9 @@ const ROUNDS: &[u64] = &[2, 4, 8, 16];
 /// The same for runs that are estimated to take over [`LONG_SECONDS`], which vary less by seed.
 const LONG_ROUNDS: &[u64] = &[1, 3, 6];
 const LONG_SECONDS: f64 = 2.0;
+/// In a long run, a change of this many times the least that matters needs no further seeds. If it
+/// was chance, the advice is only tested in one world too many.
+const CLEAR_SIZE: f64 = 3.0;
 /// The confidence at which a change stands out: in the last round, and in those before it. Dozens
 /// of changes are looked at, so at 95% a few would by chance.
 const CONFIDENCE: [f64; 2] = [0.99, 0.998];
@@ -103,6 +106,7 @@ impl Screening {
             undecided.retain(|variant| {
                 let (size, is_sure) =
                     effect(&metrics, &own, &variant.runs, confidence, share_error);
+                let is_sure = is_sure || is_long && size >= CLEAR_SIZE;
                 let strongest = &mut self.strongest[variant.doubt];
                 if is_sure && strongest.is_none_or(|(_, known)| known < size) {
                     *strongest = Some((variant.value, size));

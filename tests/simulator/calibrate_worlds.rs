@@ -133,7 +133,7 @@ fn a_long_job_is_searched_loosely_and_confirmed_tightly() {
 fn long_runs_get_fewer_points_and_seeds_unless_those_are_given() {
     // A tenth of 8 TB is 200 million packets, so the estimate of a run is well over 5 s.
     let long = Sandbox::with(&lone("8000GB"));
-    long.rocelab("calibrate s.json --budget 1").expect(2, &["14 go to", "each point takes 1"]);
+    long.rocelab("calibrate s.json --budget 1").expect(2, &["12 go to", "each point takes 1"]);
     long.rocelab("calibrate s.json --budget 1 --seeds 2").expect(2, &["each point takes 2"]);
     let short = Sandbox::with(&lone("1MB"));
     short.rocelab("calibrate s.json --budget 1").expect(2, &["30 go to", "each point takes 2"]);

@@ -85,13 +85,17 @@ impl<'a> Calibrator<'a> {
             self.screen(decision.best)?;
             let all = self.pool.trials.worlds.len();
             let is_everywhere = decision.standard.as_ref() == Some(&self.standards()[0]);
-            // A second extension is only for worlds that the first did not know.
-            if all == 1 || is_everywhere || round == MAX_EXTENSIONS || round > 0 && all == worlds {
+            let may_extend = !self.budget.has_long_runs;
+            // After the first extension, only new worlds can change the decision.
+            let is_final = all == worlds && (round > 0 || !may_extend);
+            if all == 1 || is_everywhere || round == MAX_EXTENSIONS || is_final {
                 break;
             }
             self.pool.trials.is_for_doubts = true;
             self.max_confirmations += MAX_CONFIRMATIONS as usize;
-            self.extend(search, points)?;
+            if may_extend {
+                self.extend(search, points)?;
+            }
             decision = self.decide(search)?;
             self.pool.trials.is_for_doubts = false;
         }
@@ -112,7 +116,7 @@ impl<'a> Calibrator<'a> {
             let safe = alone.ranked().into_iter().filter(|(_, score)| score.is_feasible());
             let places = Vec::from_iter(safe.take(RACED).map(|(point, _)| self.tried[point]));
             if self.has_time_for(places.len() * self.runs_per_point() * others.len()) {
-                self.pool.race(&places, &everywhere)?;
+                self.pool.race(&places, &everywhere, false)?;
             }
         }
         self.rescore(search, &everywhere);
@@ -295,7 +299,7 @@ impl<'a> Calibrator<'a> {
                 }
             }
             let places = batch.iter().filter_map(|point| self.tried.get(point).copied());
-            self.pool.race(&Vec::from_iter(places), standard)?;
+            self.pool.race(&Vec::from_iter(places), standard, self.budget.has_long_runs)?;
             self.rescore(search, standard);
         }
         if !self.tried.is_empty() {

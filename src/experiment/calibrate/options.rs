@@ -43,7 +43,7 @@ pub(super) struct Budget {
     pub search_seeds: Vec<u64>,
     pub confirmation_seeds: Vec<u64>,
     pub held_out_seeds: Vec<u64>,
-    /// Whether a run is so long that only the starting point and the choice are screened.
+    /// Whether a run is so long that the doubts get only the runs that the verdict needs.
     pub has_long_runs: bool,
 }
 
@@ -54,7 +54,7 @@ impl Budget {
         // A long run averages over many calls, so it varies less by seed.
         let ([search, confirmation, held_out], budgets) = match has_long_runs {
             false => ([2, 3, 8], [200, 400]),
-            true => ([1, 1, 4], [30, 50]),
+            true => ([1, 1, 3], [25, 35]),
         };
         let [search, held_out] =
             [options.seeds.unwrap_or(search), options.held_out.unwrap_or(held_out)];

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::fidelity::{Fidelity, at};
 use super::knobs::Knob;
-use super::search::TIE_MARGIN;
+use super::search::beats;
 use super::standing::{Evaluated, Standard, Standing};
 use super::trials::{Runs, Trials};
 use crate::experiment::Abort;
@@ -119,20 +119,27 @@ impl<'a> Pool<'a> {
     }
 
     /// Runs the candidates at `places` in one world of `standard` after another. One goes on to
-    /// the next world only while it is safe and could still be the choice.
-    pub fn race(&mut self, places: &[usize], standard: &Standard) -> Result<(), Abort> {
+    /// the next world only while it is safe and could still be the choice. With `by_queue`, a tie with
+    /// a shallower point ends its race too, although its runs would still teach the search.
+    pub fn race(
+        &mut self,
+        places: &[usize],
+        standard: &Standard,
+        by_queue: bool,
+    ) -> Result<(), Abort> {
         let mut contenders = Vec::from(places);
         for &world in &standard.worlds {
             self.run_in(&contenders, world)?;
             let scores = standard.scores(&self.candidates);
             let settled = self.candidates.iter().zip(&scores).skip(PFC_ONLY + 1);
-            let best = settled
-                .filter_map(|(each, score)| score.filter(|_| standard.is_settled(each)))
-                .filter(|score| score.is_feasible())
-                .fold(f64::INFINITY, |best, score| best.min(score.objective));
+            let safe = Vec::from_iter(
+                settled
+                    .filter_map(|(each, score)| score.filter(|_| standard.is_settled(each)))
+                    .filter(|score| score.is_feasible()),
+            );
             contenders.retain(|&place| {
-                scores[place].is_some_and(|score| {
-                    score.is_feasible() && score.objective <= best + TIE_MARGIN.ln_1p()
+                scores[place].is_some_and(|own| {
+                    own.is_feasible() && !safe.iter().any(|other| beats(*other, own, by_queue))
                 })
             });
         }

@@ -27,6 +27,20 @@ const CONVENTIONAL_POINTS: usize = 12;
 /// The most points that the model is trained on, since its cost grows with their cube.
 const MAX_TRAINING_POINTS: usize = 80;
 
+/// The deepest queue that is as shallow as `shallowest`.
+fn tied_queue_bytes(shallowest: u64) -> f64 {
+    shallowest as f64 * (1.0 + QUEUE_MARGIN) + JUMBO_FRAME_BYTES
+}
+
+/// Whether a feasible `score` rules out `other` as the choice: by its objective or, with
+/// `by_queue`, by a shallower queue at an objective that is as good.
+pub(super) fn beats(score: Score, other: Score, by_queue: bool) -> bool {
+    let margin = TIE_MARGIN.ln_1p();
+    let is_shallower = other.queue_bytes as f64 > tied_queue_bytes(score.queue_bytes);
+    other.objective > score.objective + margin
+        || by_queue && is_shallower && score.objective <= other.objective + margin
+}
+
 /// The state of a Bayesian optimisation over a search space.
 pub(super) struct Search<'a> {
     pub space: &'a SearchSpace,
@@ -191,8 +205,7 @@ impl<'a> Search<'a> {
         let Some(&(_, best)) = tied.first() else { return Vec::new() };
         tied.retain(|(_, score)| score.objective <= best.objective + TIE_MARGIN.ln_1p());
         let shallowest = tied.iter().map(|(_, score)| score.queue_bytes).min().unwrap_or(0);
-        let deepest = shallowest as f64 * (1.0 + QUEUE_MARGIN) + JUMBO_FRAME_BYTES;
-        tied.retain(|(_, score)| score.queue_bytes as f64 <= deepest);
+        tied.retain(|(_, score)| score.queue_bytes as f64 <= tied_queue_bytes(shallowest));
         tied.sort_by_cached_key(|(point, score)| {
             (self.space.changed_knobs(point).len(), score.queue_bytes)
         });

@@ -127,3 +127,20 @@ fn of_equal_points_the_shallower_queue_wins_and_then_the_safer_and_the_simpler()
     assert_eq!(choice([(0.01, 1_050_000), (0.0, 1_000_000)], false), one_change);
     assert_eq!(choice([(0.0, 1_000_000), (0.01, 1_050_000)], true), two_changes);
 }
+
+#[test]
+fn a_shallower_point_rules_out_only_those_that_are_no_faster() {
+    let score =
+        |time: f64, queue_bytes| Score { objective: time.ln(), violation: 0.0, queue_bytes };
+    let safe = score(100.0, 1_000_000);
+    // Times tie within 2%, and queues within 10% and a jumbo frame.
+    for (time, queue, without_queues, with_queues) in [
+        (103.0, 1_000, true, true),
+        (101.0, 1_100_000, false, false),
+        (99.0, 1_200_000, false, true),
+        (97.0, 9_000_000, false, false),
+    ] {
+        let is_out = [false, true].map(|by_queue| beats(safe, score(time, queue), by_queue));
+        assert_eq!(is_out, [without_queues, with_queues], "{time} {queue}");
+    }
+}
