@@ -83,6 +83,8 @@ pub(crate) struct ReactionPoint {
     alpha: f64,
     alpha_period_start: Time,
     cnp_in_alpha_period: bool,
+    /// Whether the rate is doubled until `next_timer`: see [`Self::refill`].
+    is_refilling: bool,
     /// The expiries of the increase timer and of the byte counter since the last cut.
     timer_expiries: u32,
     byte_expiries: u32,
@@ -104,6 +106,7 @@ impl ReactionPoint {
             alpha: rules.initial_alpha,
             alpha_period_start: Time::ZERO,
             cnp_in_alpha_period: false,
+            is_refilling: false,
             timer_expiries: 0,
             byte_expiries: 0,
         }
@@ -225,6 +228,7 @@ impl ReactionPoint {
     /// A deferred cut that is due at the same time as an increase comes first, and so cancels it.
     #[inline(never)]
     fn run_timers(&mut self, now: Time, rules: &ReactionPointRules) {
+        self.is_refilling = false;
         while self.increase_at.min(self.cut_at) <= now {
             if self.cut_at <= self.increase_at {
                 self.cut(self.cut_at, rules);
@@ -289,6 +293,22 @@ impl ReactionPoint {
         self.update_cached();
     }
 
+    /// Sends `bytes` beyond the rate, at up to twice the rate, while the timers wait. A CNP ends it.
+    pub fn refill(&mut self, now: Time, bytes: u64, rules: &ReactionPointRules) {
+        self.catch_up(now, rules);
+        if self.increase_at == Time::NEVER {
+            return;
+        }
+        // Near the line rate there is little to add, and the timers must not wait long for it.
+        let extra = self.rate.min(self.line_rate - self.rate).max(self.rate / 4);
+        let length = Rate::from_bps(extra).time_of(bytes);
+        for time in [&mut self.increase_at, &mut self.cut_at] {
+            *time = time.saturating_add(length);
+        }
+        (self.is_refilling, self.next_timer) = (true, now + length);
+        self.update_cached();
+    }
+
     /// Runs the byte counter and the timers in their order, for frames sent at an even pace.
     pub fn on_skipped(
         &mut self,
@@ -310,6 +330,10 @@ impl ReactionPoint {
 
     /// Recomputes the two fields that are derived for the packet path.
     fn update_cached(&mut self) {
+        if self.is_refilling {
+            self.byte_time = Rate::from_bps((2 * self.rate).min(self.line_rate)).byte_time();
+            return;
+        }
         self.next_timer = self.increase_at.min(self.cut_at);
         self.byte_time = Rate::from_bps(self.rate).byte_time();
     }
@@ -399,6 +423,20 @@ mod tests {
         assert_eq!(point.target, 10_005_000_000);
         point.catch_up(Time::from_us(600), &rules);
         assert_eq!(point.target, 10_055_000_000);
+    }
+
+    #[test]
+    fn a_refill_doubles_the_rate_for_its_bytes_and_delays_the_timer() {
+        let (mut point, rules) = start(Variant::Nvidia);
+        point.start_recovery(Time::ZERO, 10_000_000_000, &rules);
+        point.run_timers(Time::ZERO, &rules);
+        // 125 KB take 100 us at a further 10 Gb/s.
+        point.refill(Time::ZERO, 125_000, &rules);
+        for (us, ns_a_kilobyte) in [(99, 400), (100, 800), (399, 800)] {
+            point.catch_up(Time::from_us(us), &rules);
+            assert_eq!(point.byte_time().of(1000), Time::from_ns(ns_a_kilobyte), "{us}");
+        }
+        assert_eq!(point.next_increase(), Time::from_us(400));
     }
 
     #[test]

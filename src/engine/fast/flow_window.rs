@@ -80,6 +80,8 @@ pub(super) struct MeasuredFlow {
     pub rate: f64,
     pub line_rate: f64,
     pub is_congested: bool,
+    /// The packets in flight, less those that an empty path would hold.
+    pub backlog: u32,
     /// Whether some link on its path was full. If none was, a slowed flow is about to speed up.
     pub is_bottlenecked: bool,
 }
@@ -152,9 +154,16 @@ impl Window {
                 false => !links.is_empty(),
             };
             let line_rate = fabric.cable(connection.from.host, connection.from.nic).rate;
+            let rate = f64::from(state.delivered.wrapping_sub(first.delivered)) / length;
+            let hop_time = |(node, port)| {
+                let cable = fabric.cable(node, port);
+                (cable.flight + cable.rate.time_of(connection.path_mtu.into())).as_us()
+            };
+            let on_the_wire = rate * path.clone().map(hop_time).sum::<f64>();
             Some(MeasuredFlow {
                 state,
-                rate: f64::from(state.delivered.wrapping_sub(first.delivered)) / length,
+                rate,
+                backlog: state.in_flight().saturating_sub(on_the_wire.ceil() as u32),
                 line_rate: 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us(),
                 is_congested: crosses(&congested),
                 is_bottlenecked: crosses(&full),

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::context::Context;
-use super::counts::Counts;
+use super::counts::{Count, Counts};
 use super::flow_window::{FlowState, MIN_PACKETS, MeasuredFlow, Measurement, Window, long_flows};
 use super::links::LinkId;
 use crate::device::Skip;
@@ -20,6 +20,9 @@ const CONGESTED_BIAS: f64 = 0.04;
 const CLEAR_BIAS: f64 = 0.004;
 /// The same for a window in which they meet, as the run takes another course than the exact one.
 const DIVERGENCE: f64 = 0.012;
+/// Rates stand still in a skip, so it stretches the pauses that DCQCN takes tens of windows to end.
+/// After a pause, a skip therefore grows by only this share of a window, plus the error, each time.
+const SETTLING_GROWTH: f64 = 0.07;
 
 #[derive(Debug, Clone)]
 enum Phase {
@@ -44,6 +47,8 @@ pub(super) struct LongFlows {
     /// Whether the window is only long enough for flows that meet nobody.
     is_brief: bool,
     filling: u32,
+    /// The windows since the first that had a pause, while flows have stayed slowed.
+    windows_since_pause: u32,
     /// The time to warm up and to measure: in a brief window, and in a full one.
     lengths: [[Time; 2]; 2],
     /// Since when flows have met.
@@ -89,6 +94,7 @@ impl LongFlows {
             until: Time::NEVER,
             is_brief: true,
             filling: 0,
+            windows_since_pause: 0,
             lengths: [[round_trip, packet.scaled(6.0 / error)], [full.scaled(0.6), full]],
             congested_since: None,
             congested: Vec::new(),
@@ -125,6 +131,7 @@ impl LongFlows {
             }
             _ if is_disturbed => {
                 self.congested_since = None;
+                self.windows_since_pause = 0;
                 self.warm(true, context.now);
             }
             _ if context.horizon <= context.now => self.warm(false, context.now),
@@ -216,6 +223,14 @@ impl LongFlows {
             // The first cuts are far deeper than those that follow.
             length = length.min(context.now - *self.congested_since.get_or_insert(context.now));
         }
+        let is_paused = seen.rates.iter().any(|(_, rates)| rates[Count::Pauses] > 0.0);
+        let is_settling = (is_paused || self.windows_since_pause > 0)
+            && seen.flows.iter().any(|flow| flow.state.flow.is_slowed);
+        self.windows_since_pause = if is_settling { self.windows_since_pause + 1 } else { 0 };
+        if is_settling {
+            let windows = f64::from(self.windows_since_pause) * (SETTLING_GROWTH + context.error);
+            length = length.min((warm + measure).scaled(windows));
+        }
         length.min(context.horizon.saturating_sub(context.now + warm + measure))
     }
 
@@ -261,6 +276,7 @@ impl LongFlows {
                 bytes: 0,
                 held_since: since,
                 is_congested: flow.is_congested,
+                backlog: if flow.is_congested { flow.backlog } else { 0 },
                 depth: connection.attributes.depth,
             };
             if let Some(state) = FlowState::of(id, context).filter(|state| state.in_flight() == 0) {

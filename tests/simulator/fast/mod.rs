@@ -227,3 +227,18 @@ fn a_run_that_cannot_be_shortened_is_exact_and_says_why() {
         assert!(fast.exact.as_ref().unwrap().contains(reason), "{fast:?}");
     }
 }
+
+#[test]
+fn a_skip_does_not_unsettle_dcqcn_at_a_deep_queue() {
+    // The queue settles above a Kmin of 2 MB. A skip drains it, and rates climb while it is short.
+    let scenario = r#"{
+        "topology": { "leaves": 2, "hosts_per_leaf": 5, "spines": 2, "host_link": { "rate": "400G" } },
+        "switch": { "queues": { "3": {
+            "ecn": { "kmin": "2MB", "kmax": "10MB", "pmax": "5%" }, "pfc": { "xoff": "1.5MB" } } } },
+        "workloads": [{ "kind": "incast", "senders": "host[1-8]", "receiver": "host0", "size": "2GB" }]
+    }"#;
+    let (exact, result, fast) = both(&scenario.parse().unwrap());
+    assert!(fast.simulated_share < 0.5, "{fast:?}");
+    let [exact, marks] = [exact, result].map(|each| each.totals.ecn_marks.unwrap() as f64);
+    assert_near(marks, exact, 0.25);
+}
