@@ -18,7 +18,7 @@ const GPU_64: &str = include_str!("../../scenarios/gpu-64.json");
 enum Example {
     /// 32 hosts with the default settings spelt out
     Starter,
-    /// The tutorial's 64 GPUs, with thresholds that need calibrating
+    /// 64 GPUs, with thresholds that need calibrating
     #[value(name = "gpu-64")]
     Gpu64,
 }

@@ -29,6 +29,8 @@ pub(crate) mod goal;
 mod grid;
 pub mod heuristics;
 #[cfg(feature = "cli")]
+mod holdable;
+#[cfg(feature = "cli")]
 pub(crate) mod identify;
 #[cfg(feature = "cli")]
 pub(crate) mod ramp;

@@ -57,6 +57,9 @@ pub(super) fn robustness(calibration: &Calibration) -> Option<String> {
         moot.map_or(String::new(), |keys| format!(" Made moot by its NIC settings: {keys}."));
     Some(match (calibration.robust?, calibration.worlds.len()) {
         (false, _) => return None,
+        _ if calibration.status == CalibrationStatus::Infeasible => {
+            "No assumed value was found to change this. A search can miss a feasible point, so try a larger --budget or another --search-seed.".into()
+        }
         _ if doubts.is_empty() => "Robust: the scenario gives every value that is in doubt.".into(),
         (true, 0) => format!(
             "Robust: of {}, none moves the outcome.{moot}",

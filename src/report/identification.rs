@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::layout::{indented, new_table, sanitized, wrapped};
 use super::numbers::quantity;
 use crate::analysis::count;
@@ -49,6 +51,7 @@ pub(crate) fn identification(
         )))
     });
     sections.push(Vec::from_iter(unsettled).join("\n"));
+    sections.extend(beyond_the_switch(&found.experiments));
     if !found.experiments.is_empty() {
         let alike = |a: &Experiment, b: &Experiment| {
             (&a.settings, a.back_to_back) == (&b.settings, b.back_to_back)
@@ -59,6 +62,19 @@ pub(crate) fn identification(
     }
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
+}
+
+/// The warning that the switch's dialect cannot set up some experiments.
+fn beyond_the_switch(experiments: &[Experiment]) -> Option<String> {
+    let beyond = Vec::from_iter(experiments.iter().filter(|each| !each.cannot_set.is_empty()));
+    let keys = IndexSet::<_>::from_iter(beyond.iter().flat_map(|each| each.cannot_set.keys()));
+    (!beyond.is_empty()).then(|| {
+        wrapped(&format!(
+            "WARNING: this switch's configuration cannot give {} the values that {} need. Run those on a switch that has the same chip and can, or leave them out: `fit` then says which doubts remain.",
+            Vec::from_iter(keys.into_iter().map(String::as_str)).join(", "),
+            Vec::from_iter(beyond.iter().map(|each| each.name)).join(", "),
+        ))
+    })
 }
 
 /// What the lab must do before a group of experiments that need the same.

@@ -68,7 +68,10 @@ fn a_given_value_is_no_doubt_and_dcqcn_makes_two_others_moot() {
     let found = sandbox.rocelab(&format!("calibrate s.json {flags}")).json();
     let has = |key: &str| found["doubts"].as_array().unwrap().iter().any(|it| it["key"] == key);
     assert!(has("nic.dcqcn.cnp_scope") && has("switch.latency") && !has("nic.latency"));
-    for tried in found["tried"].as_array().unwrap() {
+    // Once a lab has settled those two, the search must still reach the same points.
+    let known = "--set nic.dcqcn.cnp_scope=port --set nic.dcqcn.rpg_byte_reset_unit=1";
+    let settled = sandbox.rocelab(&format!("calibrate s.json {flags} {known}")).json();
+    for tried in [&found, &settled].into_iter().flat_map(|it| it["tried"].as_array().unwrap()) {
         assert_eq!(tried["settings"]["nic.dcqcn.min_time_between_cnps"], "0");
         assert_eq!(tried["settings"]["nic.dcqcn.rpg_byte_reset"], "0");
     }

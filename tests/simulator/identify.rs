@@ -181,3 +181,14 @@ fn a_smaller_cell_is_not_taken_for_fewer_acks() {
         assert_near(after.parse().unwrap(), hidden, 0.05);
     }
 }
+
+#[test]
+fn an_experiment_that_the_switchs_dialect_cannot_set_up_is_named() {
+    // Junos has no static XOFF, and its least Kmin is a hundredth of a queue's limit.
+    let scenario: Scenario = mostly_given("").parse().unwrap();
+    let junos = r#"switch.profile=tomahawk5 dialects=[{"dialect":"junos"}]"#;
+    let words = ["WARNING", "switch.queues.3.pfc.xoff", "switch.queues.3.ecn.kmin"];
+    Sandbox::with(&set(&scenario, junos)).rocelab("identify s.json").expect(0, &words);
+    let plain = Sandbox::with(&scenario).rocelab("identify s.json").expect(0, &["marking"]);
+    assert!(!plain.out.contains("WARNING"), "{}", plain.out);
+}

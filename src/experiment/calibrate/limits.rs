@@ -5,10 +5,12 @@
 
 use indexmap::IndexMap;
 
-use super::holdable::{device, is_beyond, is_near, nearest, split_key, without_repeats};
 use super::knob::{GridPoint, Knob, setting_text, sorted};
 use crate::analysis::list_first_few;
 use crate::experiment::axis::same_value;
+use crate::experiment::holdable::{
+    device, is_beyond, is_near, nearest, split_key, without_repeats,
+};
 use crate::fabric::Fabric;
 use crate::interop::devices::export::Probe;
 use crate::scenario::path;

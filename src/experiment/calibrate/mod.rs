@@ -4,7 +4,6 @@
 mod calibrator;
 pub(crate) mod fidelity;
 mod held_out;
-mod holdable;
 mod improvement;
 mod knob;
 mod knobs;
@@ -45,6 +44,10 @@ use crate::results::{Finding, Severity};
 use crate::{Error, Scenario, Simulation};
 
 const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.busy_paused_share <= 0.05"];
+/// These are set even where their doubts are settled, since a NIC that turns out to have the worse
+/// value needs them most.
+const ALWAYS_MOOT_WITH: [(&str, &str); 2] =
+    [("dcqcn.min_time_between_cnps", "0"), ("dcqcn.rpg_byte_reset", "0")];
 const SHORTLISTED: usize = 3;
 
 /// Returns the calibration, and each scenario with the recommendation applied.
@@ -140,14 +143,16 @@ fn search_space(
     if options.with_dcqcn && options.with_doubts && is_nvidia {
         let prefixes = prefixes::nic_prefixes(scenarios)?;
         let settings = doubts.iter().flat_map(|doubt| &doubt.moot_with);
-        let of_nics = settings.filter_map(|(key, value)| Some((key.split_once("nic.")?.1, value)));
+        let of_nics =
+            settings.filter_map(|(key, value)| Some((key.split_once("nic.")?.1, &**value)));
+        let of_nics = of_nics.chain(ALWAYS_MOOT_WITH);
         space.fixed.extend(IndexMap::<_, _>::from_iter(of_nics).into_iter().map(|(key, value)| {
             Knob {
                 keys: prefixes
                     .iter()
                     .map(|prefix| Some(format!("{}.{key}", prefix.as_ref()?)))
                     .collect(),
-                values: vec![value.clone()],
+                values: vec![value.into()],
                 current: None,
             }
         }));

@@ -166,6 +166,20 @@ impl Prior {
         (0..count).map(rung).collect()
     }
 
+    /// `point`, and then the same with ever higher ECN thresholds. Kmax rises as little as it can.
+    pub fn deeper<'a>(&'a self, point: &'a GridPoint) -> impl Iterator<Item = GridPoint> + 'a {
+        let most = self.numbers.iter().map(Vec::len).max().unwrap_or(1);
+        let steps = (0..most).flat_map(|kmin| (0..=kmin).map(move |kmax| (kmin, kmax)));
+        steps.map(move |(kmin, kmax)| {
+            let index = |knob: usize| match self.roles[knob] {
+                Role::Kmin => (point[knob] + kmin).min(self.top(knob)),
+                Role::Kmax => (point[knob] + kmax).min(self.top(knob)),
+                _ => point[knob],
+            };
+            (0..point.len()).map(index).collect()
+        })
+    }
+
     /// `point` with gentle DCQCN, as far as that has knobs.
     pub fn with_gentle_dcqcn(&self, mut point: GridPoint) -> GridPoint {
         self.gentle.iter().for_each(|&(knob, value)| point[knob] = self.nearest(knob, value));

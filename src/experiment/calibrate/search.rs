@@ -111,6 +111,9 @@ impl<'a> Search<'a> {
             let middle = || self.sizes.iter().map(|size| size / 2).collect();
             let start = current.clone().unwrap_or_else(middle);
             let ladder = self.prior.threshold_ladder(&start, RUNGS.min(count - 1));
+            // The lowest rung is the likeliest to be feasible, and a device may not hold it.
+            let held = |rung| self.prior.deeper(rung).find(|point| self.space.allows(point));
+            let ladder = Vec::from_iter(ladder.iter().filter_map(held));
             let gentle = ladder.iter().rev().map(|rung| self.prior.with_gentle_dcqcn(rung.clone()));
             let known = current.into_iter().chain(ladder.clone()).chain(gentle);
             points.extend(known.filter(|point| self.is_new(point)));

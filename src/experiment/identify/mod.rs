@@ -13,8 +13,10 @@ use serde_json::Value;
 use super::compare::RunSet;
 use super::fit::{self, DEFAULT_SEEDS, Fit, FitCase, FitOptions, FitStatus, is_configured};
 use super::trial::Runner;
-use super::{Abort, FORMAT};
+use super::{Abort, FORMAT, holdable};
 use crate::analysis::doubts::{Doubt, doubts};
+use crate::fabric::Fabric;
+use crate::interop::devices::export::Probe;
 use crate::results::measured::{ChangedKeys, MeasuredPoint, Repeat, SIMULATION};
 use crate::results::metrics::Total;
 use crate::{Error, Scenario};
@@ -35,6 +37,9 @@ pub(crate) struct Experiment {
     pub description: &'static str,
     /// What the lab must set first, by the scenario's keys.
     pub settings: ChangedKeys,
+    /// Those of `settings` that the switch's dialect has no near value for.
+    #[serde(skip_serializing_if = "ChangedKeys::is_empty")]
+    pub cannot_set: ChangedKeys,
     /// Whether host2 and host3 must be cabled to each other.
     pub back_to_back: bool,
     pub duration_us: f64,
@@ -56,6 +61,8 @@ pub(crate) struct TestedDoubt {
 /// The experiments that may bear on a scenario's doubts, not yet tried.
 pub(crate) struct Candidates {
     rack: Rack,
+    /// The switch, if its dialect is known.
+    switch: Option<Probe>,
     doubts: Vec<Doubt>,
     designs: Vec<Design>,
 }
@@ -78,7 +85,9 @@ impl Candidates {
         designs.retain(|own| {
             doubts.iter().any(|doubt| names(own.shows, doubt) || names(own.supports, doubt))
         });
-        Ok(Self { rack, doubts, designs })
+        let switch = holdable::device(scenario, &Fabric::resolve(&scenario.document)?, "switch")?;
+        let switch = switch.filter(|_| !scenario.document.dialects.is_empty());
+        Ok(Self { rack, switch, doubts, designs })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
@@ -102,6 +111,14 @@ impl Candidates {
         Ok(Identification { format: FORMAT, hosts: rack::HOSTS, rate, experiments, doubts })
     }
 
+    fn cannot_set(&self, design: &Design) -> ChangedKeys {
+        let is_held = |key: &str, value: &str| {
+            let of_switch = self.switch.as_ref().zip(key.strip_prefix("switch."));
+            of_switch.is_none_or(|(switch, key)| holdable::holds(switch, key, value))
+        };
+        design.settings_as_text().into_iter().filter(|(key, value)| !is_held(key, value)).collect()
+    }
+
     /// An experiment and its run as a measurement. `None` if these devices cannot run it without
     /// loss, whose recovery would hide what it is to show.
     fn simulate(
@@ -120,6 +137,7 @@ impl Candidates {
             name: design.name,
             description: design.description,
             settings: design.settings_as_text(),
+            cannot_set: self.cannot_set(design),
             back_to_back: design.is_back_to_back,
             duration_us: run.total(Total::Duration),
             scenario: file,

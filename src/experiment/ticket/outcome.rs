@@ -89,6 +89,8 @@ pub(crate) struct Action {
 /// The steps, which a rollback takes in reverse, so that it passes through the same states.
 #[derive(Debug, Serialize)]
 pub(crate) struct Rollout {
+    /// The state before the first step, on the seeds of the last step's.
+    pub start: State,
     pub steps: Vec<Step>,
     /// The orders that were simulated, the chosen one first.
     pub orders: Vec<Order>,

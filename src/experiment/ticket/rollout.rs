@@ -107,7 +107,12 @@ impl Planner<'_> {
             state: states.get(done).copied(),
         };
         let steps = batches.iter().zip(&done_after).map(step).collect();
-        Ok(Rollout { steps, orders, seeds: self.seeds.len() })
+        Ok(Rollout {
+            start: self.state(&self.ends[0][..count]),
+            steps,
+            orders,
+            seeds: self.seeds.len(),
+        })
     }
 
     /// Each step's tier, whether it is a canary, and its nodes. A tier's canary is its most

@@ -16,6 +16,8 @@ use crate::experiment::ticket::{Group, Ticket};
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::Basis;
 
+const DCQCN_CHECK: &str = "A ConnectX-7 or later may run another algorithm than DCQCN, and this ticket's figures do not hold for that. Stop unless `mlxconfig -d DEVICE query ROCE_CC_LEGACY_DCQCN` shows True, or the NIC has no such setting.";
+
 /// The summary on the terminal. `page` is where `ticket.md` is.
 pub(crate) fn ticket(ticket: &Ticket, page: &Path) -> String {
     let lines = first_lines(ticket).into_iter().chain([effect::headline(ticket)]);
@@ -83,6 +85,7 @@ fn group(group: &Group) -> String {
         }
         Basis::Scenario => "The files were made from a made-up configuration.",
     };
+    let changes_dcqcn = group.changes.iter().any(|change| change.key.starts_with("dcqcn."));
     let rows = group
         .changes
         .iter()
@@ -91,6 +94,7 @@ fn group(group: &Group) -> String {
         format!("### `{}/`: {names} ({})", group.name, group.dialect),
         table(&["Setting", "Before", "After"], rows),
         format!("`{}/devices.txt` lists the devices. {basis}", group.name),
+        if changes_dcqcn { DCQCN_CHECK.into() } else { String::new() },
         bullets(group.notes.iter().map(|note| format!("Note: {}", text(note)))),
     ])
 }

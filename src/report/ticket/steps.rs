@@ -71,6 +71,9 @@ pub(super) fn section(ticket: &Ticket) -> String {
         let cells = cells(ticket, step, |group| &group.change);
         [number.to_string()].into_iter().chain(cells).chain(state_cells(step.state)).collect()
     });
+    let before = ["Before", "", ""].map(String::from).into_iter();
+    let rows =
+        [before.chain(state_cells(Some(ticket.rollout.start))).collect()].into_iter().chain(rows);
     let header = ["Step", "Devices", "File", "Then: tail", "PFC frames a second", "Drops a second"];
     let how = ticket.groups.iter().map(|group| {
         let save = Procedure::of(group.dialect).map(|procedure| procedure.save.map(code));
@@ -82,7 +85,7 @@ pub(super) fn section(ticket: &Ticket) -> String {
     });
     blocks([
         "## Steps".into(),
-        "First read the [counters](#counters) under this traffic, and note the job's time. Read them again after each step.".into(),
+        "First read the [counters](#counters) under this traffic, and note the job's time. Read them again after each step. The rows are from few seeds, so judge the last step by the expected effect at the top.".into(),
         table(&header, rows),
         why(&ticket.rollout),
         "Copy each file to its devices. On a host, run it once for each RoCE interface. Keep the change over a reboot only after the last step has passed.".into(),
@@ -90,7 +93,7 @@ pub(super) fn section(ticket: &Ticket) -> String {
     ])
 }
 
-fn why(Rollout { steps, orders, seeds }: &Rollout) -> String {
+fn why(Rollout { steps, orders, seeds, .. }: &Rollout) -> String {
     let mut reasons = Vec::new();
     let order = |tiers: &[u8]| Vec::from_iter(tiers.iter().map(|&t| tier_name(t))).join(", then ");
     if let [chosen, others @ ..] = &orders[..] {

@@ -93,3 +93,18 @@ fn varied_values_go_to_the_nearest_that_the_device_has_and_that_is_said() {
     calibrate("--fill-base 8MB").expect(2, &["only Junos"]);
     calibrate("--dialect nic").expect(2, &["no switch's"]);
 }
+
+#[test]
+fn the_search_opens_with_the_lowest_kmin_if_the_device_cannot_hold_its_last_rung() {
+    // A fill level is 1% of a queue's limit, which at the highest alpha is far over the rung's 160 KB.
+    let sandbox = Sandbox::with(&incast("100KB"));
+    let flags = "--dialect junos --set switch.profile=tomahawk5 --no-doubts";
+    let found = sandbox.rocelab(&format!("calibrate s.json {flags} {QUICK}")).json();
+    let opening = found["tried"].as_array().unwrap().iter().take(5);
+    let kmins = Vec::from_iter(opening.filter_map(|point| {
+        let settings = &point["settings"];
+        let kmin = settings["switch.queues.3.ecn.kmin"].as_str()?.strip_suffix("KB")?;
+        kmin.parse::<f64>().ok().filter(|_| settings["switch.queues.3.pfc.alpha"] == "8")
+    }));
+    assert!(kmins.iter().any(|&kilobytes| kilobytes < 1000.0), "{kmins:?}");
+}

@@ -135,7 +135,7 @@ pub(super) fn script(commands: &[String]) -> String {
         return String::new();
     }
     format!(
-        "# Source this as root with IF set to the NIC's interface. The sysfs files are those of NVIDIA's own driver.\n{}\n",
+        "# Run this as root with IF set to the NIC's interface. The sysfs files are those of NVIDIA's own driver.\n{}\n",
         commands.join("\n")
     )
 }

@@ -1,4 +1,4 @@
-//! Keeps a knob's values to those that its device can hold.
+//! The values that a device can hold for a knob.
 
 use indexmap::IndexSet;
 
@@ -80,6 +80,12 @@ pub(super) fn nearest(device: &Probe, context: &[(&str, &str)], key: &str, value
 /// Whether `held` is near enough to stand for `value` in a default ladder.
 pub(super) fn is_near(value: &str, held: &str) -> bool {
     number(value).zip(number(held)).is_none_or(|(a, b)| a.max(b) <= MAX_RATIO * a.min(b))
+}
+
+/// Whether the device holds a number that is near `value` for `key`. A word is taken to be held.
+pub(super) fn holds(device: &Probe, key: &str, value: &str) -> bool {
+    let is_close = |held: String| number(&held).is_some() && is_near(value, &held);
+    number(value).is_none() || device.held(&[], key, value).is_some_and(is_close)
 }
 
 /// Replaces each value that an earlier or a nearer one already stands for with `None`.
