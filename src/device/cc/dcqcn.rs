@@ -293,15 +293,12 @@ impl ReactionPoint {
         self.update_cached();
     }
 
-    /// Sends `bytes` beyond the rate, at up to twice the rate, while the timers wait. A CNP ends it.
-    pub fn refill(&mut self, now: Time, bytes: u64, rules: &ReactionPointRules) {
+    /// Sends at twice the rate for `length`, while the timers wait. A CNP ends it.
+    pub fn refill(&mut self, now: Time, length: Time, rules: &ReactionPointRules) {
         self.catch_up(now, rules);
         if self.increase_at == Time::NEVER {
             return;
         }
-        // Near the line rate there is little to add, and the timers must not wait long for it.
-        let extra = self.rate.min(self.line_rate - self.rate).max(self.rate / 4);
-        let length = Rate::from_bps(extra).time_of(bytes);
         for time in [&mut self.increase_at, &mut self.cut_at] {
             *time = time.saturating_add(length);
         }
@@ -426,12 +423,11 @@ mod tests {
     }
 
     #[test]
-    fn a_refill_doubles_the_rate_for_its_bytes_and_delays_the_timer() {
+    fn a_refill_doubles_the_rate_and_delays_the_timer() {
         let (mut point, rules) = start(Variant::Nvidia);
         point.start_recovery(Time::ZERO, 10_000_000_000, &rules);
         point.run_timers(Time::ZERO, &rules);
-        // 125 KB take 100 us at a further 10 Gb/s.
-        point.refill(Time::ZERO, 125_000, &rules);
+        point.refill(Time::ZERO, Time::from_us(100), &rules);
         for (us, ns_a_kilobyte) in [(99, 400), (100, 800), (399, 800)] {
             point.catch_up(Time::from_us(us), &rules);
             assert_eq!(point.byte_time().of(1000), Time::from_ns(ns_a_kilobyte), "{us}");

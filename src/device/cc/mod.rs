@@ -35,9 +35,9 @@ pub(crate) struct Skipped {
     pub frame: u32,
     /// From this time on the path was congested, and the state is taken to end as it began.
     pub congested_from: Option<Time>,
-    /// The bytes that it had in queues, which drained. They are sent again at once, or else the rate
-    /// would climb unmarked while the queues refill, and overshoot.
-    pub backlog_bytes: u64,
+    /// How long its packets waited in queues, which have drained. It sends as much again for that
+    /// long, or else its rate would climb unmarked while they refill, and overshoot.
+    pub queueing_delay: Time,
 }
 
 impl Skipped {
@@ -111,14 +111,14 @@ impl CongestionControl {
 
     /// Goes on at `now`, after time that `fast` skipped.
     pub fn skip(&mut self, now: Time, skipped: Skipped, rules: &NicRules) {
-        let Skipped { since, frames, frame, congested_from, backlog_bytes } = skipped;
+        let Skipped { since, frames, frame, congested_from, queueing_delay } = skipped;
         match self {
             Self::Dcqcn(dcqcn) => {
                 let rules = &rules.reaction_point;
                 dcqcn.on_skipped([since, congested_from.unwrap_or(now)], frames, frame, rules);
                 congested_from.inspect(|&from| dcqcn.postpone(from, now, rules));
-                if backlog_bytes > 0 {
-                    dcqcn.refill(now, backlog_bytes, rules);
+                if queueing_delay > Time::ZERO {
+                    dcqcn.refill(now, queueing_delay, rules);
                 }
             }
         }

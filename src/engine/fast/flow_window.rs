@@ -80,8 +80,9 @@ pub(super) struct MeasuredFlow {
     pub rate: f64,
     pub line_rate: f64,
     pub is_congested: bool,
-    /// The packets in flight, less those that an empty path would hold.
-    pub backlog: u32,
+    /// How long its packets wait in queues, by Little's law. A flow that nearly stands still says
+    /// little of that, so it is at most two windows.
+    pub queueing_delay: Time,
     /// Whether some link on its path was full. If none was, a slowed flow is about to speed up.
     pub is_bottlenecked: bool,
 }
@@ -159,11 +160,12 @@ impl Window {
                 let cable = fabric.cable(node, port);
                 (cable.flight + cable.rate.time_of(connection.path_mtu.into())).as_us()
             };
-            let on_the_wire = rate * path.clone().map(hop_time).sum::<f64>();
+            let on_the_wire = path.clone().map(hop_time).sum::<f64>();
+            let delay = f64::from(state.in_flight()) / rate.max(1.0 / length) - on_the_wire;
             Some(MeasuredFlow {
                 state,
                 rate,
-                backlog: state.in_flight().saturating_sub(on_the_wire.ceil() as u32),
+                queueing_delay: Time::from_us(1).scaled(delay.clamp(0.0, 2.0 * length)),
                 line_rate: 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us(),
                 is_congested: crosses(&congested),
                 is_bottlenecked: crosses(&full),

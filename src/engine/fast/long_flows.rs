@@ -276,7 +276,7 @@ impl LongFlows {
                 bytes: 0,
                 held_since: since,
                 is_congested: flow.is_congested,
-                backlog: if flow.is_congested { flow.backlog } else { 0 },
+                queueing_delay: if flow.is_congested { flow.queueing_delay } else { Time::ZERO },
                 depth: connection.attributes.depth,
             };
             if let Some(state) = FlowState::of(id, context).filter(|state| state.in_flight() == 0) {

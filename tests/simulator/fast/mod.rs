@@ -242,3 +242,17 @@ fn a_skip_does_not_unsettle_dcqcn_at_a_deep_queue() {
     let [exact, marks] = [exact, result].map(|each| each.totals.ecn_marks.unwrap() as f64);
     assert_near(marks, exact, 0.25);
 }
+
+#[test]
+fn a_flow_that_was_cut_to_the_least_rate_recovers_across_skips() {
+    // A queue above Kmax cuts its senders far below their share, while their packets are still queued.
+    let scenario = r#"{
+        "topology": { "leaves": 2, "hosts_per_leaf": 17, "spines": 2, "host_link": { "rate": "400G" } },
+        "switch": { "queues": { "3": {
+            "ecn": { "kmin": "2MB", "kmax": "10MB", "pmax": "5%" }, "pfc": { "alpha": 16 } } } },
+        "workloads": [{ "kind": "incast", "senders": "host[1-32]", "receiver": "host0", "size": "300MB" }]
+    }"#;
+    let (exact, result, fast) = both(&scenario.parse().unwrap());
+    assert!(fast.simulated_share < 0.9, "{fast:?}");
+    assert_near(result.totals.duration_us, exact.totals.duration_us, fast.error);
+}

@@ -26,8 +26,8 @@ pub(crate) struct Advance {
     pub held_since: Time,
     /// Whether its path was congested. Its rate then goes on as it was, and otherwise has risen.
     pub is_congested: bool,
-    /// The packets that it had in queues when it was held.
-    pub backlog: u32,
+    /// How long its packets waited in queues when it was held.
+    pub queueing_delay: Time,
     /// The connection's limit on unacknowledged messages.
     pub depth: u32,
 }
@@ -102,7 +102,7 @@ impl SendQp {
             frames: if by.is_congested { 0 } else { by.packets },
             frame: self.framing.data(self.path_mtu, false, false),
             congested_from: by.is_congested.then_some(by.held_since),
-            backlog_bytes: u64::from(by.backlog) * u64::from(self.path_mtu),
+            queueing_delay: by.queueing_delay,
         }
     }
 
@@ -118,7 +118,7 @@ impl SendQp {
             frames: calls.unmarked_bytes / u64::from(self.path_mtu),
             frame: self.framing.data(self.path_mtu, false, false),
             congested_from: Some(now - (now - since).scaled(calls.marked_share)),
-            backlog_bytes: 0,
+            queueing_delay: Time::ZERO,
         }
     }
 }
