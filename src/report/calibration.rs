@@ -54,17 +54,20 @@ pub(crate) fn calibration(
     sections.join("\n\n") + "\n"
 }
 
-/// The sentence on `fast`, with a warning if its error could be all of the gain.
+/// The sentence on `fast`, with a warning if its error could be the whole case for the change.
 pub(super) fn fast_runs(calibration: &Calibration) -> Option<String> {
     let error = calibration.fast?.error;
-    let is_in_doubt = calibration.status == CalibrationStatus::Improved
-        && calibration
-            .held_out
-            .as_ref()
-            .is_some_and(|held_out| held_out.change.mean.abs() <= error);
-    let warning =
-        "\nThe gain is within that error, so confirm it with `rocelab diff`, without --fast.";
-    Some(fast::runs(calibration.fast)? + if is_in_doubt { warning } else { "" })
+    let change = calibration.held_out.as_ref().map(|held_out| held_out.change.mean.abs());
+    let warning = match calibration.status {
+        CalibrationStatus::Improved if change.is_some_and(|change| change <= error) => {
+            "\nThe gain is within that error, so confirm it with `rocelab diff`, without --fast."
+        }
+        CalibrationStatus::MadeFeasible => {
+            "\nFast runs can overstate pauses, so check with an exact run that the starting point fails."
+        }
+        _ => "",
+    };
+    Some(fast::runs(calibration.fast)? + warning)
 }
 
 /// How the baseline, PFC alone and the best point did on the search's own seeds.
