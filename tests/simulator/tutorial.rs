@@ -3,11 +3,16 @@
 use crate::support::*;
 
 #[test]
-fn the_tutorial_runs_from_init_to_the_ticket() {
+fn the_tutorial_runs_from_a_configuration_to_the_ticket() {
     let sandbox = Sandbox::new();
+    sandbox.write("config_db.json", include_str!("../../examples/tutorial/config_db.json"));
+    sandbox.write("llama-128.json", include_str!("../../examples/tutorial/llama-128.json"));
+    sandbox.write("llama-512.json", include_str!("../../examples/tutorial/llama-512.json"));
+    sandbox.write("qwen-512.json", include_str!("../../examples/tutorial/qwen-512.json"));
+    let smaller = "--set job.config.num_hidden_layers=4 --set job.config.vocab_size=1024 \
+        --set job.config.hidden_size=1024 --set job.config.intermediate_size=2048 \
+        --set job.sequence=256 --set job.microbatches=4";
     let mut ran = Vec::new();
-    let smaller =
-        "--set job.iterations=1 --set job.steps.dispatch.size=1MiB --set checkpoint.size=4MB";
     for line in include_str!("../../docs/tutorial.md")
         .lines()
         .filter_map(|line| line.strip_prefix("rocelab "))
@@ -15,26 +20,27 @@ fn the_tutorial_runs_from_init_to_the_ticket() {
         let command = line.split_whitespace().next().unwrap();
         // The doubts take most of the runs, and have tests of their own.
         let more = match command {
-            "init" | "ticket" => String::new(),
-            "ramp" => format!("{smaller} --seeds 1"),
-            "calibrate" => format!("{smaller} --budget 40 --seeds 1 --held-out 3 --no-doubts"),
-            "diff" => format!("{smaller} --seeds 3 --no-doubts"),
+            "import" | "check" => String::new(),
+            "ticket" => "--seeds 1".into(),
+            "calibrate" => format!("{smaller} --budget 25 --seeds 1 --held-out 2 --no-doubts"),
             _ => smaller.into(),
         };
         ran.push((command, sandbox.rocelab(&format!("{line} {more}")).expect(0, &[]).out));
     }
     assert_eq!(
         ran.iter().map(|each| each.0).collect::<Vec<_>>(),
-        ["init", "check", "run", "ramp", "calibrate", "calibrate", "ramp", "diff", "ticket"]
+        ["import", "check", "run", "calibrate", "run", "ticket"]
     );
     for (index, words) in [
         (1, "pfc_before_ecn"),
-        (2, "hol_blocking"),
-        (3, "PFC acts before ECN"),
-        (5, "constraints now hold"),
-        (7, "better"),
-        (8, "ticket/ticket.md"),
+        (2, "threshold_mismatch"),
+        (3, "constraints now hold"),
+        (4, "Drops  none"),
+        (5, "ticket/ticket.md"),
     ] {
         assert!(ran[index].1.contains(words), "{}", ran[index].1);
+    }
+    for (name, ranks) in [("llama-512", "DP 16"), ("qwen-512", "EP 16")] {
+        sandbox.rocelab(&format!("describe {name}.json")).expect(0, &["512 ranks", ranks]);
     }
 }
