@@ -43,6 +43,8 @@ mod interop;
 #[cfg(feature = "cli")]
 mod lab;
 #[cfg(feature = "cli")]
+mod program;
+#[cfg(feature = "cli")]
 mod report;
 pub mod results;
 mod scenario;

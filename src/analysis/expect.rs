@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use crate::results::metrics::Metric;
 use crate::results::metrics::{self, EXACT_RUN, MetricUnit, value_at};
-use crate::results::{Expectation, Finding, Onsets, RunResult, Totals, WorkloadResult};
+use crate::results::{
+    Expectation, Finding, Onsets, RunResult, SlowdownBySize, Totals, WorkloadResult,
+};
 use crate::scenario::values::Fraction;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Document, Error, json, path, suggest};
@@ -46,6 +48,21 @@ pub(crate) struct ConditionResult {
     pub gap: Option<f64>,
     /// The right side if both are numbers, and otherwise 0.
     pub bound: f64,
+}
+
+impl ConditionResult {
+    /// How badly the condition failed: the logarithm of 1 plus the gap's share of the bound, or of
+    /// 1 plus the gap if the bound is 0. A value of twice its bound has a miss of ln 2.
+    pub fn miss(&self) -> f64 {
+        /// The miss of a condition that is not between two numbers, such as one on `status`.
+        const NON_NUMERIC: f64 = 5.0;
+        let unit = if self.bound == 0.0 { 1.0 } else { self.bound.abs() };
+        match self.gap {
+            _ if self.passed => 0.0,
+            Some(gap) => (gap / unit).ln_1p().max(1e-6),
+            None => NON_NUMERIC,
+        }
+    }
 }
 
 impl Metric {
@@ -229,6 +246,7 @@ fn result_template(document: &Document) -> Value {
     result.worst_episode = None;
     for workload in &document.workloads {
         let mut filled = WorkloadResult::filled();
+        filled.slowdown_by_size = Some(SlowdownBySize::filled());
         let has_graph = workload.is_job() && workload.as_collective().is_none();
         if workload.as_collective().is_none() {
             filled.algbw_gbytes_s = None;

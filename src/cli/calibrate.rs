@@ -27,7 +27,7 @@ pub(super) struct Arguments {
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn; 30 or 50 if a run takes over 5 s]
+    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn; 25 or 35 if a run takes over 5 s]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
     /// End in about this time, as in 10min, by making fewer runs if need be
@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     /// The number of seeds on which the search runs each point [default: 2, or 1 if a run takes over 5 s]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
     seeds: Option<u64>,
-    /// The number of held-out seeds, on which the result is tested against the starting settings [default: 8, or 4 if a run takes over 5 s]
+    /// The number of held-out seeds, on which the result is tested against the starting settings [default: 8, or 3 if a run takes over 5 s]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
     held_out: Option<u64>,
     /// Search the NICs' DCQCN parameters too
@@ -48,7 +48,7 @@ pub(super) struct Arguments {
     /// A condition that every run must meet; may be repeated [default: "totals.drops == 0" and "totals.busy_paused_share <= 0.05"]
     #[arg(long, value_name = "CONDITION")]
     constraint: Vec<String>,
-    /// The result key to optimise; rates are maximised and all else is minimised [default: totals.tail_us]
+    /// The result key to optimise, or several as KEY:WEIGHT,KEY:WEIGHT; rates are maximised and all else is minimised [default: the scenario's `objective`, or totals.tail_us]
     #[arg(long, value_name = "KEY")]
     objective: Option<String>,
     /// How much worse any workload's tail may get, or `off`

@@ -1,13 +1,62 @@
-//! The heuristics that `evaluate`'s flags select.
+//! The flags that select heuristics, and that join an online one to the fabric.
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::terminal;
 use crate::Error;
-use crate::experiment::evaluate::baselines::{BASELINES, CALIBRATE, UNCHANGED};
+use crate::experiment::evaluate::baselines::{
+    BASELINES, CALIBRATE, ORACLE, STANDING_QUEUE, UNCHANGED,
+};
 use crate::experiment::evaluate::{FEWEST_TO_CALIBRATE, Heuristic, HeuristicKind};
+use crate::experiment::heuristics::Control;
+use crate::experiment::heuristics::child::Supervision;
 use crate::lab::coordinator::shell_quoted;
+use crate::results::View;
+use crate::units::Time;
+
+#[derive(Debug, Args)]
+pub(super) struct ControlArguments {
+    /// The simulated time between an online heuristic's observations
+    #[arg(long, value_name = "TIME", default_value = "100us")]
+    interval: Time,
+    /// The simulated time until an online heuristic's changes take effect
+    #[arg(long, value_name = "TIME", default_value = "100us")]
+    delay: Time,
+    /// What an online heuristic sees: the counters that real devices expose, or the devices' internal state too
+    #[arg(long, default_value = "counters", value_parser = PossibleValuesParser::new(["counters", "everything"]).map(|view| if view == "counters" { View::Counters } else { View::Everything }))]
+    view: View,
+    /// How long to wait for each answer from a heuristic program
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    timeout: Time,
+}
+
+impl ControlArguments {
+    pub fn control(&self) -> Control {
+        Control { interval: self.interval, delay: self.delay, view: self.view }
+    }
+
+    pub fn supervision(&self, is_verbose: bool) -> Supervision {
+        Supervision { timeout: Duration::from_nanos(self.timeout.as_ps() / 1000), is_verbose }
+    }
+
+    /// The flags that are not at their defaults, with their values.
+    pub fn given(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let view = if self.view == View::Counters { "counters" } else { "everything" };
+        let with_defaults = [
+            ("--interval", self.interval.to_string(), "100us"),
+            ("--delay", self.delay.to_string(), "100us"),
+            ("--view", view.into(), "counters"),
+            ("--timeout", self.timeout.to_string(), "10s"),
+        ];
+        let given = with_defaults.into_iter().filter(|(_, value, default)| value != default);
+        given.map(|(flag, value, _)| (flag, value))
+    }
+}
 
 /// The user's own programs, from the values of `--offline` and `--online`.
 pub(super) fn programs(offline: &[String], online: &[String]) -> Result<Vec<Heuristic>, Error> {
@@ -23,7 +72,7 @@ pub(super) fn programs(offline: &[String], online: &[String]) -> Result<Vec<Heur
     Ok(heuristics)
 }
 
-/// The built-in heuristics that are `selected`, or all of them if none is. `unchanged` and
+/// The built-in heuristics that are `selected`, or all but the oracle if none is. `unchanged` and
 /// `against` always run.
 pub(super) fn built_in(
     selected: &[String],
@@ -35,7 +84,7 @@ pub(super) fn built_in(
         let is_required = name == UNCHANGED
             || name == against
             || selected.iter().any(|given| given.eq_ignore_ascii_case(name));
-        if !is_required && !selected.is_empty() {
+        if !is_required && (!selected.is_empty() || name == ORACLE) {
             continue;
         }
         if name == CALIBRATE && budget < FEWEST_TO_CALIBRATE {
@@ -51,10 +100,13 @@ pub(super) fn built_in(
     Ok(heuristics)
 }
 
-/// Refuses a program that has the name of another, or of a built-in heuristic.
+/// Refuses a program that has the name of another, or of a built-in heuristic. Programs may be
+/// older than the built-in heuristics of later releases, so those give way.
 pub(super) fn check_names(programs: &[Heuristic]) -> Result<(), Error> {
     let reserved = BASELINES.map(|(name, _)| name.to_owned());
-    let names = programs.iter().map(|program| &program.name).chain(&reserved);
+    let reserved =
+        reserved.iter().filter(|name| ![STANDING_QUEUE, ORACLE].contains(&name.as_str()));
+    let names = programs.iter().map(|program| &program.name).chain(reserved);
     check_distinct("heuristics", names, "name yours, as in --online 'mine=python3 tuner.py'")
 }
 
@@ -72,7 +124,7 @@ pub(super) fn check_distinct<'a>(
 
 /// Parses `[NAME=]COMMAND` into a name and the command's words. The default name is that of the
 /// command's script, or else of its program.
-fn parse_command(text: &str) -> Result<(String, Vec<String>), Error> {
+pub(super) fn parse_command(text: &str) -> Result<(String, Vec<String>), Error> {
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
     };

@@ -9,6 +9,8 @@ mod compare;
 mod describe;
 mod dialect;
 mod diff;
+#[cfg(feature = "reports")]
+pub mod embedded;
 mod evaluate;
 mod export;
 mod fit;
@@ -21,6 +23,7 @@ mod input;
 mod interrupt;
 mod lab;
 mod merge;
+mod online;
 mod ramp;
 mod replay;
 #[cfg(feature = "reports")]

@@ -10,10 +10,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::batch::Batch;
+use super::heuristics::ControlArguments;
 use super::input::Input;
 use super::status::ExitStatus;
-use super::{command_line, interrupt, terminal};
+use super::{command_line, interrupt, online, terminal};
 use crate::experiment::doubt_ranges::{DoubtRanges, doubt_ranges};
+use crate::experiment::heuristics::online::WHY_EXACT;
 use crate::results::{RunResult, RunSummary, Severity};
 use crate::store::{self, Claim, OutputFolder, OutputKind, names};
 use crate::units::{Bytes, Time};
@@ -47,6 +49,11 @@ pub(super) struct Arguments {
     /// The size limit of each capture
     #[arg(long, value_name = "SIZE", default_value = "64MB")]
     pcap_size: Bytes,
+    /// Run under a heuristic that changes settings: a program as for `evaluate`, or a built-in one such as standing-queue
+    #[arg(long, value_name = "COMMAND", conflicts_with = "doubts")]
+    online: Option<String>,
+    #[command(flatten, next_help_heading = "With --online")]
+    control: ControlArguments,
 }
 
 /// `result.json`, with what `--doubts` adds.
@@ -61,11 +68,7 @@ struct Outcome<'a> {
 pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { input, out, pcap_size, .. } = arguments;
     let scenario = input.load()?;
-    let threads = arguments.threads.map_or(0, usize::from);
-    let mut simulation = match arguments.pcap.is_empty() {
-        true => Simulation::with_threads(&scenario, threads)?,
-        false => Simulation::exact(&scenario, threads, "a capture needs every packet")?,
-    };
+    let mut simulation = build(arguments, &scenario)?;
     let links = simulation.start_captures(&arguments.pcap, *pcap_size)?;
     // Without --out, captures go to the working directory.
     let path = out.as_deref().or((!links.is_empty()).then_some("".as_ref()));
@@ -74,6 +77,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let claim = Claim::new(kind, arguments.force).with_files(captures);
     let folder = path.map(|path| OutputFolder::open(path, claim)).transpose()?;
     note_warnings_and_estimate(&simulation);
+    let steer = |command| online::steer(&mut simulation, &scenario, command, &arguments.control);
+    let actions = arguments.online.as_deref().map(steer).transpose()?;
     let result = simulate(&mut simulation);
     let ranges = over_doubts(arguments, &scenario, &result)?;
     let json = match &ranges {
@@ -83,7 +88,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     // The result is stored even if it cannot be printed.
     let printed = match arguments.json {
         true => terminal::print(&json),
-        false => terminal::print(&summary(arguments, &result, ranges.as_ref())),
+        false => {
+            let actions = actions.as_ref().map(online::summary).unwrap_or_default();
+            terminal::print(&(summary(arguments, &result, ranges.as_ref()) + &actions))
+        }
     };
     if let Some(mut folder) = folder {
         for &link in &links {
@@ -101,7 +109,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
         }
         if out.is_some() {
             folder.add_text(names::RESOLVED_SCENARIO, &scenario.to_json())?;
-            store::tables::add_simulated(&mut folder, &simulation, &result)?;
+            store::tables::add_simulated(&mut folder, &simulation, &result, actions.as_ref())?;
             let scenarios = [(input.scenario.as_path(), &scenario)];
             let seeds = vec![scenario.document.seed.0];
             let provenance = command_line::provenance(&scenarios, seeds, Some(&result.totals));
@@ -113,6 +121,20 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitStatus, Error> {
     // The process is about to end, and freeing each queue pair would only delay that.
     std::mem::forget(simulation);
     printed.map(|()| ExitStatus::of(result.passed() && ranges.is_some() == arguments.doubts))
+}
+
+fn build(arguments: &Arguments, scenario: &Scenario) -> Result<Simulation, Error> {
+    let threads = arguments.threads.map_or(0, usize::from);
+    if arguments.online.is_some() {
+        return Simulation::exact(scenario, threads, WHY_EXACT);
+    }
+    if let Some((flag, _)) = arguments.control.given().next() {
+        return Err(Error::new(flag, "is for a heuristic", "add --online, or leave it out"));
+    }
+    match arguments.pcap.is_empty() {
+        true => Simulation::with_threads(scenario, threads),
+        false => Simulation::exact(scenario, threads, "a capture needs every packet"),
+    }
 }
 
 /// `None` without `--doubts`, or after Ctrl-C.

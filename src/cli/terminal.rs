@@ -31,6 +31,11 @@ pub(super) fn sanitised(text: &str) -> String {
 
 /// Shows an error on standard error, with the line that it points at and its remedy.
 pub(super) fn show_error(error: &Error) {
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    note(&error_text(error, colour));
+}
+
+pub(super) fn error_text(error: &Error, colour: bool) -> String {
     let details = &*error.0;
     let title = match details.key.as_str() {
         "" => details.cause.clone(),
@@ -45,7 +50,6 @@ pub(super) fn show_error(error: &Error) {
         (Some(file), None) => report.element(Origin::path(file)),
         (None, _) => report,
     };
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    note(&renderer.render(&[report.element(Level::HELP.message(&details.remedy))]));
+    renderer.render(&[report.element(Level::HELP.message(&details.remedy))])
 }

@@ -80,6 +80,11 @@ impl DropLog {
     pub fn total(&self) -> u64 {
         self.0.iter().map(|count| count.packets).sum()
     }
+
+    pub fn of_priority(&self, priority: usize) -> u64 {
+        let own = self.0.iter().filter(|count| usize::from(count.priority) == priority);
+        own.map(|count| count.packets).sum()
+    }
 }
 
 /// A port's totals so far, for the time series.
@@ -93,9 +98,25 @@ pub(crate) struct CounterSample {
     pub paused: Time,
     /// Not a total: the deepest queue since the last sample.
     pub peak_queue_bytes: u64,
+    /// Not a total: the deepest queue now.
+    pub queue_bytes: u64,
     /// Not totals: the cells in the fullest lossless priority group, and one more than its XOFF
     /// threshold. Both are 0 if no such group has ever held a frame.
     pub ingress: [u32; 2],
+}
+
+/// The totals of one priority of a switch port, and its queue's depth.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct QueueSample {
+    pub priority: usize,
+    pub wire_bytes: u64,
+    pub marks: u64,
+    pub drops: u64,
+    pub pauses: u64,
+    pub paused: Time,
+    /// The deepest since the last such sample.
+    pub watermark_bytes: u64,
+    pub queue_bytes: u64,
 }
 
 /// A port's peaks over the whole run, in bytes and over all priorities.

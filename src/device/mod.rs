@@ -18,7 +18,7 @@ mod skip;
 mod stamp;
 mod switch;
 
-pub(crate) use counters::{CounterSample, DropLog, DropReason, PortCounters};
+pub(crate) use counters::{CounterSample, DropLog, DropReason, PortCounters, QueueSample};
 pub(crate) use flow_end::FlowEnd;
 pub(crate) use host::{Host, QpProgress};
 pub(crate) use interface::{Device, HostEvent, Output};

@@ -149,11 +149,6 @@ impl Node {
         }
     }
 
-    /// A switch port's deepest queue since the last call, and its deepest now, in bytes.
-    pub fn take_watermark(&mut self, port: PortId) -> Option<(u64, u64)> {
-        if let Self::Switch(switch) = self { Some(switch.take_watermark(port)) } else { None }
-    }
-
     pub fn drops(&self, port: PortId) -> &DropLog {
         match self {
             Self::Host(host) => host.nic(port).drops(),
@@ -171,6 +166,10 @@ impl Node {
             Self::Host(host) => Some(host),
             Self::Switch(switch) => switch.aggregation_node(),
         }
+    }
+
+    pub fn as_switch_mut(&mut self) -> Option<&mut Switch> {
+        if let Self::Switch(switch) = self { Some(switch) } else { None }
     }
 
     pub fn as_switch(&self) -> Option<&Switch> {

@@ -18,6 +18,7 @@ mod model;
 mod partition;
 #[cfg(test)]
 mod properties;
+mod rate_series;
 mod records;
 #[cfg(test)]
 mod reference;

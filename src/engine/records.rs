@@ -6,7 +6,7 @@ use super::flow_list::{FlowList, Path, TimedFlow};
 use super::flow_sample::MAX_LISTED;
 use super::traffic_time::TrafficTime;
 use crate::device::{FlowEnd, HostEvent};
-use crate::results::Distribution;
+use crate::results::{Distribution, SlowdownBySize};
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::job::Activity;
 use crate::traffic::{
@@ -67,7 +67,8 @@ pub(crate) struct WorkloadStats {
     pub last_end: Time,
     pub fct: Distribution,
     pub mice_fct: Distribution,
-    pub slowdown: Distribution,
+    /// By class of size.
+    pub slowdowns: [Distribution; SlowdownBySize::CLASSES],
     pub clear_to_send: ClearToSendDelay,
     pub iterations: Vec<Iteration>,
     /// By label, the picoseconds that a job's ranks computed or were blocked, summed over them.
@@ -81,7 +82,7 @@ impl WorkloadStats {
         self.last_end = self.last_end.max(other.last_end);
         self.fct.merge(&other.fct);
         self.mice_fct.merge(&other.mice_fct);
-        self.slowdown.merge(&other.slowdown);
+        self.slowdowns.iter_mut().zip(&other.slowdowns).for_each(|(own, part)| own.merge(part));
         self.clear_to_send.merge(other.clear_to_send);
         other
             .iterations
@@ -126,9 +127,10 @@ impl WorkloadStats {
     }
 
     /// `slowdown` is in millionths.
-    pub fn record_fct(&mut self, role: Role, fct: Time, slowdown: u64) {
+    pub fn record_fct(&mut self, role: Role, timed: &TimedFlow, slowdown: u64) {
+        let fct = timed.fct();
         self.fct.record(fct.as_ps());
-        self.slowdown.record(slowdown);
+        self.slowdowns[SlowdownBySize::class_of(timed.flow.transfer.bytes())].record(slowdown);
         if role == Role::Mouse {
             self.mice_fct.record(fct.as_ps());
         }
@@ -208,7 +210,7 @@ impl WorkloadRecords {
             return stats.clear_to_send.merge(ClearToSendDelay::of(&timed));
         }
         stats.flows += 1;
-        stats.record_fct(role, timed.fct(), timed.slowdown());
+        stats.record_fct(role, &timed, timed.slowdown());
         stats.add_to_incast(&model.program.workloads[usize::from(workload)], &flow);
         if model.flow_sample.lists(flow.connection, flow.index, flow.index) {
             self.flows.push((timed, Self::detour(connection, model)), model.flow_sample);

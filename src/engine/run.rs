@@ -8,12 +8,13 @@ use super::episodes::Episodes;
 use super::fast::{Count, Fast};
 use super::faults::FaultState;
 use super::job_series::JobSeries;
+use super::rate_series::RateSeries;
 use super::series::TimeSeries;
 use super::traffic_time::TrafficTime;
 use super::window::MAX_WINDOW;
 use super::{Model, Scheduler};
 use crate::device::{CounterSample, Host, Node, NodeChange, QpProgress, Switch};
-use crate::fabric::Fabric;
+use crate::fabric::{Fabric, SwitchPorts};
 use crate::scenario::{Document, Error, limits};
 use crate::topology::{NodeId, PortId, Topology};
 use crate::traffic::job::JobGoal;
@@ -38,6 +39,9 @@ pub(crate) struct Run<S> {
     pub now: Time,
     pub ending: Option<Ending>,
     pub series: TimeSeries,
+    pub(super) rate_series: RateSeries,
+    /// The sum of the rewards that observations have given.
+    pub(super) rewarded: f64,
     /// By workload, for each job that has an ideal time.
     pub(super) job_series: Vec<Option<JobSeries>>,
     /// Kept only if there is such a job.
@@ -65,6 +69,8 @@ impl<S: Scheduler> Run<S> {
         let job_series = Vec::from_iter(model.program.workloads.iter().map(|workload| {
             matches!(workload.job.as_ref()?.goal, JobGoal::Time { .. }).then(JobSeries::new)
         }));
+        let ports = model.fabric.topology.port_count();
+        let series = TimeSeries::new(document, ports, model.program.shortest_run.min(stop))?;
         let mut run = Self {
             episodes: job_series.iter().any(Option::is_some).then(|| Episodes::new(&model)),
             job_series,
@@ -72,11 +78,9 @@ impl<S: Scheduler> Run<S> {
             fast: model.program.fast.map(|error| Box::new(Fast::new(&model, error, stop))),
             fault_state,
             deadlocks: Vec::new(),
-            series: TimeSeries::new(
-                document,
-                model.fabric.topology.port_count(),
-                model.program.shortest_run.min(stop),
-            )?,
+            rate_series: RateSeries::new(document, &model, series.max_bins)?,
+            series,
+            rewarded: 0.0,
             scheduler: scheduler(&model),
             now: Time::ZERO,
             ending: None,
@@ -202,8 +206,12 @@ impl<S: Scheduler> Run<S> {
             }
             (false, _) => self.series.note_peaks(samples),
         }
+        if ends_series_bin {
+            self.rate_series.record(now, &self.scheduler, &self.model);
+        }
         if self.series.is_full() {
             self.series.merge_bins(self.quiet_since());
+            self.rate_series.merge_bins(self.series.width);
         }
         if ends_episode_bin {
             let quiet_since = self.quiet_since();
@@ -268,6 +276,18 @@ impl<S: Scheduler> Run<S> {
     /// Gives every node the settings of `fabric`, which may free a run that was stuck.
     pub fn reconfigure(&mut self, fabric: Fabric) {
         self.model.fabric = Arc::new(fabric);
+        self.apply_rules();
+    }
+
+    /// As [`Self::reconfigure`], with new rules for the ports of some switches alone.
+    pub fn retune(&mut self, switches: Vec<SwitchPorts>) {
+        Arc::make_mut(&mut self.model.fabric).set_ports(switches);
+        self.apply_rules();
+    }
+
+    /// Every node takes its rules anew, changed or not. That paces senders and tests XON again, so
+    /// leaving some out would change the numbers of stored baselines.
+    fn apply_rules(&mut self) {
         let fabric = &*self.model.fabric;
         self.scheduler.change(
             self.now,

@@ -7,7 +7,7 @@ use crate::units::Time;
 #[derive(Debug, Clone)]
 pub(crate) struct TimeSeries {
     ports: usize,
-    max_bins: usize,
+    pub max_bins: usize,
     /// The width of a bin, which doubles when the bins run out.
     pub width: Time,
     /// The samples at the end of each bin, by bin and then by port.
@@ -30,6 +30,7 @@ pub(crate) struct TimeSeries {
 struct DenseSample {
     wire_bytes: u64,
     peak_queue_bytes: u64,
+    queue_bytes: u64,
     ingress: [u32; 2],
 }
 
@@ -100,11 +101,12 @@ impl TimeSeries {
         let mut port = 0;
         for part in samples {
             for sample in part {
-                let &CounterSample { wire_bytes, peak_queue_bytes, ingress, .. } = sample;
+                let &CounterSample { wire_bytes, peak_queue_bytes, queue_bytes, ingress, .. } =
+                    sample;
                 let peak_queue_bytes =
                     std::mem::take(&mut self.open_peaks[port]).max(peak_queue_bytes);
                 self.peaks[port] = self.peaks[port].max(peak_queue_bytes);
-                self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, ingress });
+                self.dense.push(DenseSample { wire_bytes, peak_queue_bytes, queue_bytes, ingress });
                 let &CounterSample { marks, cnps, drops, pauses, paused, .. } = sample;
                 self.has_sparse[port] |= marks | cnps | drops | pauses | paused.as_ps() != 0;
                 if self.has_sparse[port] {
@@ -164,8 +166,14 @@ impl TimeSeries {
         self.open_peaks[port].max(open.peak_queue_bytes)
     }
 
+    /// The deepest queue of any port at the end of each closed bin.
+    pub fn deepest_queues(&self) -> impl Iterator<Item = u64> {
+        let bins = self.dense.chunks(self.ports);
+        bins.map(|ports| ports.iter().map(|sample| sample.queue_bytes).max().unwrap_or(0))
+    }
+
     pub fn sample(&self, bin: usize, port: usize) -> CounterSample {
-        let DenseSample { wire_bytes, peak_queue_bytes, ingress } =
+        let DenseSample { wire_bytes, peak_queue_bytes, queue_bytes, ingress } =
             self.dense[bin * self.ports + port];
         let [marks, cnps, drops, pauses, paused] =
             if self.has_sparse[port] { self.sparse[port * self.max_bins + bin] } else { [0; 5] };
@@ -177,6 +185,7 @@ impl TimeSeries {
             pauses,
             paused: Time::from_ps(paused),
             peak_queue_bytes,
+            queue_bytes,
             ingress,
         }
     }

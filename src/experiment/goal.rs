@@ -2,25 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::objective::Objective;
 use crate::analysis::Condition;
 use crate::results::RunSummary;
-use crate::results::metrics::{Metric, Total};
+use crate::results::metrics::Total;
 use crate::{Error, Scenario};
 
 const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.paused_share <= 0.05"];
-const DEFAULT_OBJECTIVE: &str = "totals.tail_us";
+pub(super) const DEFAULT_OBJECTIVE: &str = "totals.tail_us";
 /// The cost of a run that did not finish and so lacks the objective, which is as bad as can be.
 const MISSING_OBJECTIVE_COST: f64 = 30.0;
-/// The violation of a failed constraint that is not between two numbers, such as one on `status`.
-const NON_NUMERIC_VIOLATION: f64 = 5.0;
 
 #[derive(Debug)]
 pub(crate) struct Goal {
     /// The constraints of each scenario.
     pub constraints: Vec<Vec<Condition>>,
     /// The objective in each scenario, or `None` in one that lacks its workload.
-    objectives: Vec<Option<Metric>>,
-    pub objective: Metric,
+    pub objectives: Vec<Option<Objective>>,
+    /// The first of those, whose direction all have.
+    pub objective: Objective,
 }
 
 /// A constraint at the seed on which it was furthest from holding.
@@ -94,28 +94,33 @@ impl Goal {
                 }
             }
         }
-        let objectives = keep_parsed(
-            scenarios.iter().map(|scenario| {
-                Metric::parse(objective.unwrap_or(DEFAULT_OBJECTIVE), &scenario.document)
-            }),
-            "--objective",
-        )?;
-        Ok(Self {
-            constraints: all,
-            objective: objectives.iter().flatten().next().expect("one parsed").clone(),
-            objectives,
-        })
+        let own = |scenario: &Scenario| {
+            let text = scenario.document.objective.as_deref().unwrap_or(DEFAULT_OBJECTIVE);
+            let parsed = Objective::parse(text, &scenario.document);
+            parsed.map(Some).map_err(|error| scenario.locate(error.under("objective")))
+        };
+        let objectives = match objective {
+            Some(text) => keep_parsed(
+                scenarios.iter().map(|scenario| Objective::parse(text, &scenario.document)),
+                "--objective",
+            )?,
+            None => scenarios.iter().map(own).collect::<Result<_, _>>()?,
+        };
+        let objective = objectives.iter().flatten().next().expect("one parsed").clone();
+        let is_opposed = |own: &&Objective| own.more_is_better() != objective.more_is_better();
+        if let Some(own) = objectives.iter().flatten().find(is_opposed) {
+            let cause = format!("of `{own}` and `{objective}`, one is to rise and one to fall");
+            return Err(Error::new("objective", cause, "give --objective"));
+        }
+        Ok(Self { constraints: all, objective, objectives })
     }
 
     /// The mean over the scenarios of the objective's logarithm, on one seed. Lower is better.
     pub fn cost(&self, runs: &[Vec<RunSummary>], seed: usize) -> f64 {
         let sign = if self.objective.more_is_better() { -1.0 } else { 1.0 };
-        let costs = self.objectives.iter().zip(runs).filter_map(|(metric, runs)| {
-            Some(
-                runs[seed]
-                    .get(metric.as_ref()?)
-                    .map_or(MISSING_OBJECTIVE_COST, |value| sign * value.max(1e-6).ln()),
-            )
+        let costs = self.objectives.iter().zip(runs).filter_map(|(objective, runs)| {
+            let value = objective.as_ref()?.of(runs[seed].as_json());
+            Some(value.map_or(MISSING_OBJECTIVE_COST, |value| sign * value.max(1e-6).ln()))
         });
         costs.sum::<f64>() / self.objectives.iter().flatten().count() as f64
     }
@@ -154,11 +159,7 @@ impl Goal {
             if let Some(worst) =
                 failed.max_by(|a, b| a.gap.unwrap_or(0.0).total_cmp(&b.gap.unwrap_or(0.0)))
             {
-                violation += worst.gap.map_or(NON_NUMERIC_VIOLATION, |gap| {
-                    (gap / if worst.bound == 0.0 { 1.0 } else { worst.bound.abs() })
-                        .ln_1p()
-                        .max(1e-6)
-                });
+                violation += worst.miss();
                 shortfalls.push(Shortfall {
                     scenario,
                     constraint: condition.text.clone(),

@@ -32,6 +32,7 @@ pub mod heuristics;
 mod holdable;
 #[cfg(feature = "cli")]
 pub(crate) mod identify;
+pub(crate) mod objective;
 #[cfg(feature = "cli")]
 pub(crate) mod ramp;
 #[cfg(feature = "cli")]
@@ -45,6 +46,7 @@ pub(crate) mod sweep;
 pub(crate) mod ticket;
 #[cfg(feature = "cli")]
 pub(crate) mod trial;
+mod tuning;
 #[cfg(feature = "cli")]
 pub(crate) mod validation;
 #[cfg(feature = "cli")]

@@ -3,14 +3,15 @@
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
+use super::tuning::Tuning;
 use crate::analysis::{Expectations, assumptions, audit, diagnose};
 use crate::engine::{EngineTuning, Run, Windowed};
 use crate::fabric::Fabric;
 use crate::results::tables::{
-    FlowRow, IterationRow, JobSeriesRow, PauseRow, PortRow, SeriesRow, StepRow,
+    FlowRow, IterationRow, JobSeriesRow, PauseRow, PortRow, RateRow, SeriesRow, StepRow,
 };
 use crate::results::{FastResult, Finding, Observation, RunResult, Status, View};
-use crate::scenario::{Error, Scenario};
+use crate::scenario::{Document, Error, Scenario};
 use crate::traffic::Program;
 use crate::units::Time;
 
@@ -22,6 +23,10 @@ pub struct Simulation {
     pub(super) run: Run<Windowed>,
     pub(super) scenario: Scenario,
     pub(super) changes: Option<Changes>,
+    /// What differs in the run's rules from `scenario`.
+    pub(super) tuning: Tuning,
+    /// The scenario and its fabric with `tuning` in them, made on first use.
+    tuned: OnceLock<Option<(Scenario, Fabric)>>,
     expectations: Expectations,
     /// The audit of the present settings, made on first use.
     audit: OnceLock<Vec<Finding>>,
@@ -67,6 +72,8 @@ impl Simulation {
             run: run.map_err(|error| scenario.locate(error))?,
             scenario: scenario.clone(),
             changes: None,
+            tuning: Tuning::default(),
+            tuned: OnceLock::new(),
             expectations,
             audit: OnceLock::new(),
             exact_because: None,
@@ -95,9 +102,22 @@ impl Simulation {
 
     /// Simulates up to `time`, or until the run ends if that is sooner.
     pub fn advance_to(&mut self, time: Time) {
+        self.advance_unless(time, &mut || false);
+    }
+
+    /// As [`Self::advance_to`]. Returns false if it stopped early because it `is_interrupted`.
+    pub(crate) fn advance_unless(
+        &mut self,
+        time: Time,
+        is_interrupted: &mut dyn FnMut() -> bool,
+    ) -> bool {
         while self.run.now < time && !self.has_ended() {
+            if is_interrupted() {
+                return false;
+            }
             self.run.step(time);
         }
+        true
     }
 
     /// Simulates to the end.
@@ -144,8 +164,30 @@ impl Simulation {
     /// What `rocelab check` finds in the present settings. Results list these findings too.
     pub fn check(&self) -> &[Finding] {
         self.audit.get_or_init(|| {
-            audit(&self.scenario.document, &self.run.model.fabric, &self.run.model.program)
+            let (document, fabric) = self.present_settings();
+            audit(document, fabric, &self.run.model.program)
         })
+    }
+
+    /// The scenario and the fabric as they are now. Only a scenario that is itself near the limit
+    /// on overrides can fail to take the tuning, and is then given without it.
+    fn present_settings(&self) -> (&Document, &Fabric) {
+        let tuned = self.tuned.get_or_init(|| {
+            let settings =
+                (!self.tuning.is_empty()).then(|| self.tuning.settings(self.run.topology()))?;
+            let scenario = self.scenario.with_settings(&settings.into_iter().collect()).ok()?;
+            Fabric::resolve(&scenario.document).ok().map(|fabric| (scenario, fabric))
+        });
+        match tuned {
+            Some((scenario, fabric)) => (&scenario.document, fabric),
+            None => (&self.scenario.document, &self.run.model.fabric),
+        }
+    }
+
+    /// Drops what was derived from settings that have changed.
+    pub(super) fn forget_settings(&mut self) {
+        self.tuned = OnceLock::new();
+        self.audit = OnceLock::new();
     }
 
     /// Runs to the end without a diagnosis. `None` if the run was interrupted.
@@ -153,9 +195,7 @@ impl Simulation {
         &mut self,
         is_interrupted: impl Fn() -> bool,
     ) -> Option<RunResult> {
-        while !self.has_ended() {
-            (!is_interrupted()).then(|| self.run.step(Time::NEVER))?;
-        }
+        self.advance_unless(Time::NEVER, &mut || is_interrupted()).then_some(())?;
         let mut result = self.measurements();
         self.expectations.evaluate(&mut result);
         Some(result)
@@ -163,18 +203,18 @@ impl Simulation {
 
     /// Adds the audit, the diagnosis, the assumed values and the expectations.
     fn with_findings(&self, mut result: RunResult) -> RunResult {
-        let model = &self.run.model;
+        let (document, fabric) = self.present_settings();
         let diagnosis = diagnose(
-            &self.scenario.document,
-            &model.fabric,
-            &model.program,
+            document,
+            fabric,
+            &self.run.model.program,
             self.run.fault_schedule(),
             &result,
             &self.run.evidence(),
         );
         result.findings.extend(self.check().iter().cloned().chain(diagnosis));
         result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        result.assumed = assumptions(&self.scenario.document, &result.totals);
+        result.assumed = assumptions(document, &result.totals);
         self.expectations.evaluate(&mut result);
         result
     }
@@ -201,7 +241,8 @@ impl Simulation {
         self.run.reconfigure(fabric);
         self.scenario = scenario.clone();
         self.changes = None;
-        self.audit = OnceLock::new();
+        self.tuning = Tuning::default();
+        self.forget_settings();
         Ok(())
     }
 
@@ -228,6 +269,11 @@ impl Simulation {
 
     pub(crate) fn series_rows(&self) -> impl Iterator<Item = SeriesRow<'_>> {
         self.run.series_rows()
+    }
+
+    /// `None` unless the scenario has `telemetry.senders`.
+    pub(crate) fn rate_rows(&self) -> Option<impl Iterator<Item = RateRow<'_>>> {
+        self.scenario.document.telemetry.senders.is_some().then(|| self.run.rate_rows())
     }
 
     pub(crate) fn job_series_rows(&self) -> impl Iterator<Item = JobSeriesRow<'_>> {

@@ -8,6 +8,7 @@ mod layers;
 pub(crate) mod nic;
 pub(crate) mod port;
 pub(crate) mod switch;
+pub(crate) mod thresholds;
 pub(crate) mod wire;
 
 use std::sync::{Arc, OnceLock};
@@ -44,6 +45,9 @@ pub(crate) struct SwitchPlan {
     pub ports: Vec<Arc<PortRules>>,
     pub reduction: Reduction,
 }
+
+/// A switch, and the rules of each of its ports.
+pub(crate) type SwitchPorts = (NodeId, Vec<Arc<PortRules>>);
 
 /// A scenario's network: its topology, its routes and the resolved settings of every port.
 #[derive(Debug, Clone)]
@@ -84,7 +88,7 @@ impl Fabric {
                     wire::tunnel_bytes(&document.routing),
                 )
             })?;
-        let plan = |(node, ports): (NodeId, Vec<Arc<PortRules>>)| {
+        let plan = |(node, ports): SwitchPorts| {
             let settings = layers.of_node(node);
             let buffer =
                 BufferPlan::resolve(topology.name(node), &settings.switch().buffer, &ports);
@@ -150,6 +154,13 @@ impl Fabric {
 
     pub fn switch(&self, node: NodeId) -> &SwitchPlan {
         &self.switches[node as usize - self.nics.len()]
+    }
+
+    /// Replaces rules with others that divide the buffer alike. [`Self::settings`] stay as they were.
+    pub fn set_ports(&mut self, switches: Vec<SwitchPorts>) {
+        for (node, ports) in switches {
+            self.switches[node as usize - self.nics.len()].ports = ports;
+        }
     }
 
     /// Reads a value from a port's rules, whether the port is a switch's or a NIC's.

@@ -83,6 +83,11 @@ impl Quota {
         self.reserved.saturating_add(self.limit(u32::MAX))
     }
 
+    /// The factor of the dynamic limit, if there is one.
+    pub fn alpha(&self) -> Option<f64> {
+        (self.alpha != Self::NO_ALPHA).then(|| self.alpha as f64 / 65_536.0)
+    }
+
     pub fn fixed_limit(&self) -> Option<u32> {
         (self.cap != u32::MAX).then_some(self.cap)
     }
@@ -134,11 +139,9 @@ fn cells(space: Space, cell: u64) -> u32 {
 impl PortRules {
     /// The ECN curve of the first lossless queue that marks, or else of the first queue that does.
     pub fn ecn_curve(&self) -> Option<RedCurve> {
-        let curves = self.queues.iter().enumerate().flat_map(|(priority, queue)| {
-            [queue.mark_on_enqueue, queue.mark_on_dequeue].map(|curve| (priority, curve))
-        });
-        curves
-            .filter(|(_, curve)| curve.is_on())
+        let queues = self.queues.iter().enumerate();
+        queues
+            .filter_map(|(priority, queue)| Some((priority, queue.ecn_curve()?)))
             .min_by_key(|&(priority, _)| !self.pause.is_lossless(priority))
             .map(|(_, curve)| curve)
     }
@@ -211,7 +214,13 @@ impl QueueRules {
         self.mark_on_enqueue.kmin.min(self.mark_on_dequeue.kmin)
     }
 
-    fn resolve(
+    /// The curve of ECN at either marking point, if the queue marks.
+    #[inline]
+    pub fn ecn_curve(&self) -> Option<RedCurve> {
+        [self.mark_on_enqueue, self.mark_on_dequeue].into_iter().find(RedCurve::is_on)
+    }
+
+    pub(super) fn resolve(
         queue: &Queue,
         priority: usize,
         buffer: &Buffer,

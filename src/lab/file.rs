@@ -125,7 +125,7 @@ impl Lab {
             seconds => Ok(Duration::from_secs_f64(seconds)),
         };
         let this_program =
-            || std::env::current_exe().map_or("rocelab".into(), |path| path.display().to_string());
+            || crate::program::path().map_or("rocelab".into(), |path| path.display().to_string());
         let lab = Self {
             source,
             launcher,

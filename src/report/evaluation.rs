@@ -9,12 +9,13 @@ use super::junit::{self, Suite, TestCase};
 use super::layout::{
     MAX_LISTED, aligned, indented, metric_label, new_table, omitted, sanitized, wrapped,
 };
-use super::numbers::quantity;
+use super::numbers::{percent, quantity};
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, list_first_few};
-use crate::experiment::evaluate::baselines::BEST_FIXED;
+use crate::experiment::evaluate::RESOLUTION;
+use crate::experiment::evaluate::baselines::{BEST_FIXED, ORACLE};
 use crate::experiment::evaluate::outcome::{
-    CaseScore, CaseVerdict, Evaluation, HeuristicScore, count_violating,
+    CaseScore, CaseVerdict, Evaluation, GateCheck, HeuristicScore, count_violating,
 };
 use crate::results::metrics;
 
@@ -26,6 +27,7 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
         aligned(scores_table(evaluation)),
         wrapped(&legend(evaluation)),
     ];
+    sections.extend(worlds_table(evaluation).map(aligned));
     sections.extend(fast::runs(evaluation.fast));
     sections.extend(
         evaluation
@@ -44,7 +46,8 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> String {
         )
     }));
     sections.extend(omitted(problems.len(), 2 * MAX_LISTED, "failures and regressions"));
-    sections.extend(verdict(evaluation));
+    sections.extend(verdict(evaluation).as_deref().map(wrapped));
+    sections.extend(power(evaluation).map(|line| wrapped(&line)));
     sections.extend(
         evaluation
             .reproduce
@@ -65,7 +68,8 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
             count_verdicts(score, CaseVerdict::Loss) + count_verdicts(score, CaseVerdict::Failed),
         )
     };
-    let without_hindsight = || heuristics.iter().filter(|score| score.name != BEST_FIXED);
+    let without_hindsight =
+        || heuristics.iter().filter(|score| ![BEST_FIXED, ORACLE].contains(&&*score.name));
     let most = without_hindsight().map(net_wins).max().filter(|&most| most > 0);
     let leaders = Vec::from_iter(
         without_hindsight()
@@ -80,8 +84,10 @@ pub(super) fn headline(Evaluation { terms, scenarios, heuristics, .. }: &Evaluat
             list_first_few(leaders.into_iter())
         )
     };
+    let has_own = scenarios.iter().any(|scenario| scenario.objective.is_some());
+    let own = if has_own { " or a scenario's own objective" } else { "" };
     format!(
-        "{} on {} and {}, by {}. {leaders}",
+        "{} on {} and {}, by {}{own}. {leaders}",
         count(heuristics.len(), "heuristic"),
         count(scenarios.len(), "scenario"),
         count(terms.seeds.len(), "seed"),
@@ -96,16 +102,14 @@ pub(super) fn legend(evaluation: &Evaluation) -> String {
     )
 }
 
-/// PASS or FAIL. `None` if there is no baseline and no case failed.
+/// PASS, UNDECIDED or FAIL. `None` if there is no baseline and no case failed.
 pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
     let failures = evaluation.failures().count();
     let regressions = evaluation.regressions().count();
     let is_new = |score: &&HeuristicScore| {
         (!score.is_built_in || evaluation.revisions.contains_key(&score.name))
-            && evaluation
-                .gate
-                .as_ref()
-                .is_some_and(|checks| checks.iter().all(|check| check.heuristic != score.name))
+            && evaluation.gate.is_some()
+            && checks_of(evaluation, score).is_empty()
     };
     let not_compared =
         String::from_iter(evaluation.heuristics.iter().filter(is_new).map(|score| {
@@ -113,7 +117,15 @@ pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
             let name = sanitized(&score.name);
             format!(" {which}`{name}` is not in the baseline, and was not compared.")
         }));
+    let undecided = evaluation.undecided().map(|it| format!("`{}`", sanitized(&it.heuristic)));
+    let undecided = Vec::from_iter(undecided);
     match &evaluation.gate {
+        Some(_) if failures + regressions == 0 && !undecided.is_empty() => Some(format!(
+            "{}: no regression was found, but the seeds are too few to rule out one of {} in {}. Make the baseline again with more --seeds.{not_compared}",
+            if evaluation.strict { "FAIL, with --strict" } else { "UNDECIDED" },
+            percent(RESOLUTION * evaluation.tolerance),
+            list_first_few(undecided.into_iter())
+        )),
         Some(checks) if evaluation.passed() => Some(format!(
             "PASS: no regression in {} against the baseline.{not_compared}",
             count(checks.len(), "check")
@@ -125,6 +137,48 @@ pub(super) fn verdict(evaluation: &Evaluation) -> Option<String> {
         )),
         None => (failures > 0).then(|| format!("FAIL: {}.", count(failures, "failed case"))),
     }
+}
+
+fn checks_of<'a>(evaluation: &'a Evaluation, score: &HeuristicScore) -> Vec<&'a GateCheck> {
+    evaluation.gate.iter().flatten().filter(|check| check.heuristic == score.name).collect()
+}
+
+/// For each user's heuristic that has no regression, how it changed and what could have been missed.
+pub(super) fn power(evaluation: &Evaluation) -> impl Iterator<Item = String> {
+    evaluation.heuristics.iter().filter(|score| !score.is_built_in).filter_map(|score| {
+        let checks = checks_of(evaluation, score);
+        let misses = checks.iter().map(|check| Some((check.could_miss?, *check)));
+        let mut misses = misses.collect::<Option<Vec<_>>>()?;
+        let (overall, main) = misses.pop()?;
+        let on_one = misses.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
+        let on_one = on_one.filter(|(miss, _)| *miss > overall).map(|(miss, check)| {
+            let scenario = sanitized(check.scenario.as_deref().unwrap_or_default());
+            format!(", or of {} on {scenario} alone", percent(miss))
+        });
+        Some(format!(
+            "`{}` changed by {} from the baseline, over {}. The gate could have missed a regression of up to {}{}.",
+            sanitized(&score.name),
+            signed_percent(main.change),
+            count(main.seeds, "seed"),
+            percent(overall),
+            on_one.unwrap_or_default()
+        ))
+    })
+}
+
+/// With `--doubts`, the change of the first three heuristics in each world.
+pub(super) fn worlds_table(evaluation: &Evaluation) -> Option<Table> {
+    let worlds = Some(evaluation.worlds()).filter(|worlds| !worlds.is_empty())?;
+    let others = evaluation.heuristics.iter().filter(|score| score.name != evaluation.against);
+    let scores = Vec::from_iter(others.take(3));
+    let names = Vec::from_iter(scores.iter().map(|score| sanitized(&score.name)));
+    let titles = names.iter().map(String::as_str).chain(["World"]);
+    let mut table = new_table(&Vec::from_iter(titles));
+    for (index, world) in worlds.iter().enumerate() {
+        let changes = scores.iter().map(|it| it.change_by_world.get(index).copied().flatten());
+        table.add_row(changes.map(signed_percent).chain([sanitized(&world.to_string())]));
+    }
+    Some(table)
 }
 
 /// The failed cases and the regressions, each as a code, a place and a message.
@@ -164,6 +218,7 @@ pub(super) fn verdict_name(verdict: CaseVerdict) -> &'static str {
         CaseVerdict::Tie => "tie",
         CaseVerdict::Loss => "loss",
         CaseVerdict::Failed => "failed",
+        CaseVerdict::Undecided => "undecided",
     }
 }
 
@@ -183,13 +238,14 @@ pub(super) fn scores_table(evaluation: &Evaluation) -> Table {
     let mut table =
         new_table(&["Heuristic", "Won-tied-lost", "Change", "Regret", "Violations", "Trials"]);
     for score in &evaluation.heuristics {
-        let [wins, ties, losses, failed] =
-            [CaseVerdict::Win, CaseVerdict::Tie, CaseVerdict::Loss, CaseVerdict::Failed]
-                .map(|verdict| count_verdicts(score, verdict));
-        let record = format!(
-            "{wins}-{ties}-{losses}{}",
-            if failed > 0 { format!(", {failed} failed") } else { String::new() }
-        );
+        let [wins, ties, losses] = [CaseVerdict::Win, CaseVerdict::Tie, CaseVerdict::Loss]
+            .map(|verdict| count_verdicts(score, verdict));
+        let mut record = format!("{wins}-{ties}-{losses}");
+        for verdict in [CaseVerdict::Undecided, CaseVerdict::Failed] {
+            if let cases @ 1.. = count_verdicts(score, verdict) {
+                record += &format!(", {cases} {}", verdict_name(verdict));
+            }
+        }
         table.add_row(
             [
                 sanitized(&score.name),
@@ -207,15 +263,17 @@ pub(super) fn scores_table(evaluation: &Evaluation) -> Table {
 /// A row for each scenario, for one heuristic.
 pub(super) fn cases_table(evaluation: &Evaluation, score: &HeuristicScore) -> Table {
     let objective = &evaluation.terms.objective;
+    let has_own = evaluation.scenarios.iter().any(|scenario| scenario.objective.is_some());
     let mut table = new_table(&[
         &sanitized(&score.name),
         "",
-        &sanitized(metric_label(objective)),
+        &if has_own { "Objective".into() } else { sanitized(metric_label(objective)) },
         "Change",
         "Regret",
         "Violations",
     ]);
     for (scenario, case) in evaluation.scenarios.iter().zip(&score.cases) {
+        let objective = scenario.objective.as_ref().unwrap_or(objective);
         let value = case
             .objective
             .map_or("-".into(), |value| quantity(metrics::unit(objective), value.mean));
@@ -232,24 +290,30 @@ pub(super) fn cases_table(evaluation: &Evaluation, score: &HeuristicScore) -> Ta
     table
 }
 
-/// Writes a JUnit suite for each heuristic, with a case for each scenario.
+/// Writes a JUnit suite for each heuristic, with a case for each scenario. What the gate could not
+/// compare, or not decide, is skipped.
 pub(crate) fn evaluation_junit(evaluation: &Evaluation, file: &mut dyn Write) -> io::Result<()> {
     let suites = evaluation.heuristics.iter().map(|score| {
-        let checks = Vec::from_iter(
-            evaluation.gate.iter().flatten().filter(|check| check.heuristic == score.name),
-        );
-        let regression = |scenario: Option<&str>| {
-            checks
-                .iter()
-                .find(|check| check.scenario.as_deref() == scenario)
-                .map(|check| check.regression.clone())
+        let checks = checks_of(evaluation, score);
+        let check_of = |name: Option<&str>| checks.iter().find(|it| it.scenario.as_deref() == name);
+        let test = |name: &str, failure: Option<String>, check: Option<&&GateCheck>| {
+            let undecided = check.filter(|it| it.undecided).and_then(|it| it.could_miss);
+            let undecided = undecided
+                .map(|miss| format!("a regression of up to {} is not ruled out", percent(miss)));
+            let not_compared = evaluation.gate.is_some() && check.is_none();
+            TestCase {
+                name: name.into(),
+                failure: failure
+                    .or(check.and_then(|it| it.regression.clone()))
+                    .or(undecided.clone().filter(|_| evaluation.strict)),
+                skipped: undecided.or(not_compared.then(|| "it is not in the baseline".into())),
+            }
         };
         let cases = evaluation.scenarios.iter().zip(&score.cases).map(|(scenario, case)| {
-            let failure = case.runs.iter().find_map(|run| run.failure.clone());
-            let failure = failure.or(regression(Some(&scenario.name)).flatten());
-            TestCase::new(scenario.name.clone(), failure)
+            let failure = case.all_runs().find_map(|run| run.failure.clone());
+            test(&scenario.name, failure, check_of(Some(&scenario.name)))
         });
-        let overall = regression(None).map(|failure| TestCase::new(ALL_SCENARIOS.into(), failure));
+        let overall = check_of(None).map(|check| test(ALL_SCENARIOS, None, Some(check)));
         Suite { name: &score.name, cases: cases.chain(overall).collect() }
     });
     junit::write("rocelab evaluate", &Vec::from_iter(suites), file)

@@ -39,7 +39,8 @@ fn write_suite(xml: &mut Writer<&mut dyn Write>, Suite { name, cases }: &Suite) 
     let name = &*sanitized(name);
     let tests = cases.len().to_string();
     let failures = cases.iter().filter(|case| case.failure.is_some()).count().to_string();
-    let skipped = cases.iter().filter(|case| case.skipped.is_some()).count().to_string();
+    let skipped = cases.iter().filter(|case| case.skipped.is_some() && case.failure.is_none());
+    let skipped = skipped.count().to_string();
     xml.create_element("testsuite")
         .with_attributes([("name", name), ("tests", &tests), ("failures", &failures)])
         .with_attributes((skipped != "0").then_some(("skipped", &*skipped)))

@@ -68,10 +68,14 @@ impl Distribution {
         }
     }
 
+    /// The number of values, and their sum in millionths.
+    pub fn count_and_sum(&self) -> (u64, u128) {
+        (self.histogram.as_ref().map_or(self.exact.len() as u64, Histogram::len), self.sum)
+    }
+
     pub fn percentiles(&self) -> Option<Percentiles> {
+        let count = Some(self.count_and_sum().0).filter(|&count| count > 0)?;
         let mut exact = self.exact.clone();
-        let count = Some(self.histogram.as_ref().map_or(exact.len() as u64, Histogram::len))
-            .filter(|&count| count > 0)?;
         let mut percentile = |percent: usize| match &self.histogram {
             Some(histogram) => histogram.value_at_percentile(percent as f64).min(self.max),
             None => *exact.select_nth_unstable((percent * self.exact.len()).div_ceil(100) - 1).1,

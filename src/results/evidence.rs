@@ -146,6 +146,8 @@ pub(crate) struct Bin {
     pub end: Time,
     pub wire_bytes: u64,
     pub peak_queue_bytes: u64,
+    /// The deepest queue at the end of the bin.
+    pub queue_bytes: u64,
     /// The fullest lossless priority group at the end of the bin, in cells: its occupancy, and its
     /// XOFF threshold plus 1. The second is 0 until a group has held anything.
     pub ingress: [u32; 2],

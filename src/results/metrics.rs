@@ -166,6 +166,14 @@ const OTHER_ROWS: &[Definition] = &[
     // In `closest_to_xoff`.
     row("held_bytes", Bytes, LowerIsBetter),
     row("xoff_bytes", Bytes, LowerIsBetter),
+    // The result's own distribution.
+    row("queue_bytes", Bytes, LowerIsBetter),
+    // In `slowdown_by_size`.
+    row("to_10kb", Ratio, LowerIsBetter),
+    row("to_100kb", Ratio, LowerIsBetter),
+    row("to_1mb", Ratio, LowerIsBetter),
+    row("to_10mb", Ratio, LowerIsBetter),
+    row("over_10mb", Ratio, LowerIsBetter),
     MARK_TO_PAUSE,
 ];
 
@@ -201,9 +209,21 @@ pub(crate) fn definition(name: &str) -> Option<&'static Definition> {
     TABLE.into_iter().flatten().find(|row| row.key == key)
 }
 
+/// Stands between the terms, each `KEY:WEIGHT`, of an objective that has several.
+pub(crate) const TERM_SEPARATOR: &str = ", ";
+
 /// The unit of a metric, named as for [`definition`]. A number without a row is a plain count.
+///
+/// An objective that weighs several metrics has their unit if they share one, and is else a ratio.
 pub(crate) fn unit(name: &str) -> MetricUnit {
-    definition(name).map_or(Count, |row| row.unit)
+    let terms = name.split(TERM_SEPARATOR).map(|term| definition(term.rsplit_once(':')?.0));
+    match terms.collect::<Option<Vec<_>>>() {
+        Some(rows) if rows.iter().all(|it| *it == &row(it.key, rows[0].unit, LowerIsBetter)) => {
+            rows[0].unit
+        }
+        Some(_) => Ratio,
+        None => definition(name).map_or(Count, |row| row.unit),
+    }
 }
 
 /// Whether more of a metric, named as for [`definition`], is better.
@@ -266,7 +286,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::results::{Onsets, SizeResult, TimePart, Totals, WorkloadResult};
+    use crate::results::{Onsets, SizeResult, SlowdownBySize, TimePart, Totals, WorkloadResult};
 
     /// The dotted name of every number in `value`.
     fn numbers(name: &str, value: &Value) -> Vec<String> {
@@ -286,6 +306,7 @@ mod tests {
         let workload = WorkloadResult {
             sizes: vec![SizeResult::default()],
             time_parts: vec![TimePart::default()],
+            slowdown_by_size: Some(SlowdownBySize::filled()),
             ..WorkloadResult::filled()
         };
         let result = json!({ "totals": Totals::filled(), "workloads": { "w": workload }, "onsets": Onsets::filled() });
@@ -299,7 +320,7 @@ mod tests {
         for (record, rows) in [
             (json!(Totals::filled()), Total::ROWS.to_vec()),
             (
-                json!(WorkloadResult::filled()),
+                json!(WorkloadResult { slowdown_by_size: None, ..WorkloadResult::filled() }),
                 [WorkloadMetric::ROWS, WorkloadDistribution::ROWS].concat(),
             ),
             (json!(Onsets::filled()), OnsetMetric::ROWS.to_vec()),

@@ -26,12 +26,12 @@ pub use distribution::Percentiles;
 pub use fast::{FastResult, FastStep, FastStretch};
 pub(crate) use fast_runs::{FastRuns, FastTally};
 pub use finding::{Finding, PausedPort, Severity};
-pub use observation::{Observation, PortObservation, View};
+pub use observation::{Observation, PortObservation, QueueObservation, View};
 pub use overview::{FabricSize, WorstEpisode};
 use record::record;
 use serde::{Deserialize, Serialize};
 pub(crate) use summary::RunSummary;
-pub use workload::{SizeResult, TimePart, TimePartKind, WorkloadResult};
+pub use workload::{SizeResult, SlowdownBySize, TimePart, TimePartKind, WorkloadResult};
 
 /// The version of `result.json` and of the tables beside it.
 pub(crate) const FORMAT: u32 = 1;
@@ -66,6 +66,9 @@ record! {
     } maybe {
         /// The lossless priority group that came nearest to XOFF, if none paused.
         closest_to_xoff: XoffMargin,
+        /// The depth of the fabric's deepest queue, sampled at the end of each bin of the time
+        /// series.
+        queue_bytes: Percentiles,
         /// The rows of `flows.csv`, if it has only a sample of the flows.
         listed_flows: u64,
         /// The size of the simulated fabric.

@@ -24,6 +24,10 @@ pub struct Observation<'a> {
     pub time_us: f64,
     /// Hosts' ports and then switches', always in the same order.
     pub ports: Vec<PortObservation<'a>>,
+    /// The reward for the flows that have ended since the last observation. Over a whole run the
+    /// rewards add up to minus the mean, over the workloads, of ln(mean slowdown).
+    #[serde(default)]
+    pub reward: f64,
 }
 
 /// One port, over all its priorities. Counters are totals since the run began, and what is optional
@@ -74,4 +78,45 @@ pub struct PortObservation<'a> {
     /// The mean of the rates that DCQCN allows those queue pairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_gbps: Option<f64>,
+    /// Each priority of a switch port that has PFC or ECN on, or has had frames.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queues: Vec<QueueObservation>,
+}
+
+/// One priority of a switch port: its part of the port's counters, and its present thresholds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct QueueObservation {
+    /// From 0 to 7.
+    pub priority: u8,
+    /// Bytes sent, as the wire counts them, with all of a frame that has begun.
+    pub tx_bytes: u64,
+    /// Packets that the queue marked.
+    pub ecn_marks: u64,
+    /// Pauses that the port started.
+    pub pauses_sent: u64,
+    /// The time for which the peer has paused the queue.
+    pub paused_us: f64,
+    /// Packets dropped.
+    pub drops: u64,
+    /// The queue's greatest depth since the last observation.
+    pub watermark_bytes: u64,
+    /// Its depth now, with [`View::Everything`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue_bytes: Option<u64>,
+    /// Kmin in whole cells, if the queue marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kmin_bytes: Option<u64>,
+    /// Kmax, likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kmax_bytes: Option<u64>,
+    /// Pmax, from 0 to 1, if the queue marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pmax: Option<f64>,
+    /// The alpha of the XOFF threshold, if the priority is lossless and has a finite one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pfc_alpha: Option<f64>,
+    /// The XOFF threshold, if that is static.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pfc_xoff_bytes: Option<u64>,
 }

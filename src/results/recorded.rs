@@ -15,6 +15,8 @@ pub(crate) struct RecordedRun {
     pub steps: Vec<Step>,
     pub iterations: Vec<Iteration>,
     pub job_bins: Vec<JobBin>,
+    /// `None` unless the run had an online heuristic.
+    pub actions: Option<Vec<Action>>,
     /// The worst episode as a run of its own, whose time begins at the episode's start.
     pub episode: Option<Box<RecordedRun>>,
     /// For each node, the indices of its ports in `ports`.
@@ -153,6 +155,17 @@ pub(crate) struct JobBin {
     pub exposed_share: f64,
 }
 
+#[derive(Debug, Deserialize)]
+pub(crate) struct Action {
+    pub applied_us: f64,
+    #[serde(deserialize_with = "unescaped")]
+    pub on: String,
+    #[serde(deserialize_with = "unescaped")]
+    pub key: String,
+    #[serde(deserialize_with = "unescaped")]
+    pub value: String,
+}
+
 impl Port {
     /// Over the time with traffic, or over the whole run where that is not known.
     pub fn utilisation(&self) -> f64 {
@@ -203,6 +216,7 @@ impl RecordedRun {
         let events = self.result.events.iter();
         episode.result.events =
             events.filter(|event| (start_us..=end_us).contains(&event.time_us)).cloned().collect();
+        episode.actions = self.actions.as_ref().map(|_| Vec::new());
         episode.result.totals.duration_us = end_us - start_us;
         let bins = episode.ports.iter_mut().flat_map(|port| &mut port.bins);
         bins.flat_map(|bin| [&mut bin.start_us, &mut bin.end_us])

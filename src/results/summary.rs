@@ -6,8 +6,16 @@ use serde_json::Value;
 use super::RunResult;
 use super::metrics::{Metric, OnsetMetric, Total};
 
-const SECTIONS: [&str; 7] =
-    ["status", "totals", "workloads", "onsets", "closest_to_xoff", "expectations", "fast"];
+const SECTIONS: [&str; 8] = [
+    "status",
+    "totals",
+    "workloads",
+    "onsets",
+    "closest_to_xoff",
+    "queue_bytes",
+    "expectations",
+    "fast",
+];
 
 /// The [`SECTIONS`] of a result, which have all that a metric can name, as `runs.jsonl` and shards
 /// store them. Its numbers are read by the names in the [table of metrics](super::metrics).

@@ -155,6 +155,32 @@ pub(crate) struct SeriesRow<'a> {
     pub drops: u64,
     pub pauses_sent: u64,
     pub paused_us: f64,
+    /// The deepest queue at the end of the bin.
+    pub queue_bytes: u64,
+}
+
+/// The rate that congestion control allows one queue pair at one time.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct RateRow<'a> {
+    pub workload: CsvText<'a>,
+    pub queue_pair: u32,
+    pub from: &'a str,
+    pub to: &'a str,
+    pub time_us: f64,
+    pub rate_gbps: f64,
+    /// Empty before the first CNP.
+    pub alpha: Option<f64>,
+}
+
+/// One setting that an online heuristic changed.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct ActionRow<'a> {
+    pub observed_us: f64,
+    pub applied_us: f64,
+    /// The nodes, and any ports, as the heuristic named them.
+    pub on: CsvText<'a>,
+    pub key: CsvText<'a>,
+    pub value: CsvText<'a>,
 }
 
 /// One pause that a port sent to its peer or, on a port with very many, several in a row.

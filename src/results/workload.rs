@@ -39,6 +39,8 @@ record! {
         incast_us: Percentiles,
         /// Each flow's completion time over the time that it would take alone on its path.
         slowdown: Percentiles,
+        /// The same for each class of flow sizes.
+        slowdown_by_size: SlowdownBySize,
         /// The part of the payload that never crossed the fabric.
         local_bytes: u64,
         /// A finished collective's largest size over its time, in 10^9 bytes a second.
@@ -66,6 +68,38 @@ record! {
         burst_loss_us: f64,
         /// The time from the end of that burst until that flow was back at 95% of its rate.
         recovery_us: f64,
+    }
+}
+
+record! {
+    /// Slowdowns by the size of the flow. Each class begins where the one before it ends, and is
+    /// absent if it has no flow.
+    SlowdownBySize {} maybe {
+        /// Flows of up to 10,000 bytes.
+        to_10kb: Percentiles,
+        /// Up to 100 KB.
+        to_100kb: Percentiles,
+        /// Up to 1 MB.
+        to_1mb: Percentiles,
+        /// Up to 10 MB.
+        to_10mb: Percentiles,
+        /// All larger flows.
+        over_10mb: Percentiles,
+    }
+}
+
+impl SlowdownBySize {
+    pub(crate) const CLASSES: usize = 5;
+
+    pub(crate) fn class_of(bytes: u64) -> usize {
+        [10_000, 100_000, 1_000_000, 10_000_000].iter().filter(|&&most| bytes > most).count()
+    }
+
+    /// `None` if no class has a flow.
+    pub(crate) fn new(classes: [Option<Percentiles>; Self::CLASSES]) -> Option<Self> {
+        let [to_10kb, to_100kb, to_1mb, to_10mb, over_10mb] = classes;
+        Some(Self { to_10kb, to_100kb, to_1mb, to_10mb, over_10mb })
+            .filter(|all| *all != Self::default())
     }
 }
 

@@ -84,6 +84,9 @@ pub(crate) struct Document<T = Topology, W = Workload> {
     /// Conditions on the result, such as "totals.drops == 0". One that fails gives exit status 1.
     #[serde(default)]
     pub expect: Vec<String>,
+    /// What `calibrate` and `evaluate` optimise here unless --objective is given: a result key, or several with weights, as in "mice.fct_us.p99:2, job.iteration_us.p99".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objective: Option<String>,
 }
 
 fn one<const MIN: u64, const MAX: u64>() -> Int<MIN, MAX> {
@@ -133,11 +136,14 @@ pub(crate) struct Telemetry {
     pub bins: Auto<Int<2, 65_536>>,
     /// A bin's width before any merging; "auto" suits the shortest time that the traffic could take.
     pub interval: Auto<RunTime>,
+    /// Hosts whose queue pairs' rates and alphas are kept too, at the end of each bin, for rates.csv.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub senders: Option<Selector>,
 }
 
 impl Default for Telemetry {
     fn default() -> Self {
-        Self { bins: Auto(None), interval: Auto(None) }
+        Self { bins: Auto(None), interval: Auto(None), senders: None }
     }
 }
 
@@ -189,6 +195,7 @@ impl Document {
             fast: raw.fast,
             telemetry: raw.telemetry,
             expect: raw.expect,
+            objective: raw.objective,
         };
         document.check_lists()?;
         Ok(document)

@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use super::data_file::DataFiles;
 use super::document::Document;
 use super::error::Error;
+use super::path::ScopedKey;
 use super::profile::Entry;
+use super::selector::Numbers;
 use super::source::Source;
 use super::version::check_version;
 use super::{include, models, path, profile_file};
@@ -202,12 +204,14 @@ impl Draft {
         error
     }
 
-    /// Turns `leaf*:switch.mtu` into the key of an override on `leaf*`. The override is added unless
-    /// the last one is on those nodes already.
+    /// Turns `leaf*:switch.mtu` or `leaf0:3:switch.mtu` into the key of an override on those nodes
+    /// or ports. The override is added unless the last one is on just those already.
     fn scoped(&mut self, key: &str) -> Option<String> {
-        let (nodes, rest) = key.split_once(':').filter(|(_, rest)| {
-            ["switch", "nic", "link"].iter().any(|section| path::after(rest, section).is_some())
-        })?;
+        let ScopedKey { nodes, ports, key: rest } = ScopedKey::parse(key)?;
+        let mut scope = serde_json::json!({ "on": nodes });
+        if let Some(ports) = ports {
+            scope[if ports.parse::<Numbers>().is_ok() { "ports" } else { "facing" }] = ports.into();
+        }
         let overrides = self
             .value
             .as_object_mut()?
@@ -215,10 +219,9 @@ impl Draft {
             .or_insert(Value::Array(Vec::new()))
             .as_array_mut()?;
         if !overrides.last().is_some_and(|last| {
-            last["on"] == nodes
-                && ["ports", "facing", "interfaces"].iter().all(|key| last[key].is_null())
+            ["on", "ports", "facing", "interfaces"].iter().all(|key| last[key] == scope[key])
         }) {
-            overrides.push(serde_json::json!({ "on": nodes }));
+            overrides.push(scope);
             self.edited.push((format!("overrides[{}]", overrides.len() - 1), self.flag));
         }
         Some(format!("overrides.{}.{rest}", overrides.len() - 1))

@@ -6,6 +6,27 @@ use super::error::{Error, join_key, suggest};
 
 const MAX_DEPTH: usize = 16;
 
+/// A key for some nodes, as `leaf*:switch.mtu`, or for some of their ports, as `leaf0:3:switch.mtu`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ScopedKey<'a> {
+    pub nodes: &'a str,
+    /// The ports' numbers, or the nodes that they lead to.
+    pub ports: Option<&'a str>,
+    pub key: &'a str,
+}
+
+impl<'a> ScopedKey<'a> {
+    pub fn parse(whole: &'a str) -> Option<Self> {
+        let is_setting =
+            |key: &str| ["switch", "nic", "link"].iter().any(|name| after(key, name).is_some());
+        let (nodes, rest) = whole.split_once(':')?;
+        match rest.split_once(':').filter(|(_, key)| is_setting(key)) {
+            Some((ports, key)) => Some(Self { nodes, ports: Some(ports), key }),
+            None => is_setting(rest).then_some(Self { nodes, ports: None, key: rest }),
+        }
+    }
+}
+
 /// `a.b[2].c` and `a.b.2.c` both give `a`, `b`, `2`, `c`.
 pub(crate) fn segments(key: &str) -> impl Iterator<Item = &str> {
     key.split(['.', '[', ']']).filter(|segment| !segment.is_empty())

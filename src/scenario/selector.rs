@@ -20,6 +20,12 @@ const MAX_NAMES: u64 = limits::HOSTS + limits::SWITCHES;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(crate) struct Selector(String);
 
+impl From<&str> for Selector {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
 impl Selector {
     /// Every name in order, with ranges expanded. A trailing `*` is left for the topology.
     pub fn names(&self) -> Result<Vec<String>, UnitError> {

@@ -5,8 +5,6 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::error::cannot_write;
 use super::json::json_text;
 use super::kind::OutputKind;
@@ -15,6 +13,9 @@ use super::record::{Output, Record};
 use super::staging::Staging;
 use super::{infer, lines, names};
 use crate::Error;
+
+/// Writes one table as CSV, and returns the number of its rows.
+pub(crate) type TableWriter<'a> = Box<dyn FnMut(&mut dyn Write) -> io::Result<usize> + 'a>;
 
 /// A folder whose new files are staged, and take the place of the old ones once all are whole.
 pub(crate) struct OutputFolder {
@@ -87,24 +88,9 @@ impl OutputFolder {
         self.add(name, |file| file.write_all(text.as_bytes()))
     }
 
-    pub(super) fn add_csv<R: Serialize + Default>(
-        &mut self,
-        name: &str,
-        mut rows: impl Iterator<Item = R>,
-    ) -> Result<(), Error> {
+    pub(super) fn add_table(&mut self, name: &str, mut write: TableWriter) -> Result<(), Error> {
         let mut count = 0;
-        self.add(name, |file| {
-            // The header comes from a blank row, so that a table without rows has one too.
-            let mut blank = csv::Writer::from_writer(Vec::new());
-            blank.serialize(R::default())?;
-            blank.flush()?;
-            file.write_all(
-                blank.get_ref().split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default(),
-            )?;
-            let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(file);
-            rows.by_ref().inspect(|_| count += 1).try_for_each(|row| table.serialize(row))?;
-            table.flush()
-        })?;
+        self.add(name, |file| write(file).map(|rows| count = rows))?;
         self.row_counts.insert(name.into(), count);
         Ok(())
     }

@@ -39,14 +39,18 @@ pub(crate) const JOB_SERIES: &str = "job-series.csv";
 pub(crate) const EPISODE_SERIES: &str = "episode-series.csv";
 pub(crate) const EPISODE_STEPS: &str = "episode-steps.csv";
 pub(crate) const SKIPPED: &str = "skipped.csv";
+pub(crate) const RATES: &str = "rates.csv";
+pub(crate) const ACTIONS: &str = "actions.csv";
 pub(crate) const RAMP_TABLE: &str = "ramp.csv";
 pub(crate) const SWEEP_TABLE: &str = "sweep.csv";
 
 /// The tables of a replay, and of each of its repeats.
 pub(super) const MEASURED_TABLES: [&str; 3] = [FLOWS, STEPS, ITERATIONS];
 
-/// The tables that a run has only with a job that has an ideal time, or only with `fast`.
-pub(super) const OPTIONAL_TABLES: [&str; 4] = [JOB_SERIES, EPISODE_SERIES, EPISODE_STEPS, SKIPPED];
+/// The tables that a run has only with a job that has an ideal time, with `fast`, with
+/// `telemetry.senders` or with an online heuristic.
+pub(super) const OPTIONAL_TABLES: [&str; 6] =
+    [JOB_SERIES, EPISODE_SERIES, EPISODE_STEPS, SKIPPED, RATES, ACTIONS];
 
 /// The list of the files that rocelab wrote in a folder.
 pub(super) const RECORD: &str = ".rocelab.json";

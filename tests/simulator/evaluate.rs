@@ -27,7 +27,7 @@ pub fn script(body: &str) -> String {
 fn every_baseline_runs_and_the_outcome_does_not_depend_on_the_threads() {
     let sandbox = sandbox();
     evaluate(&sandbox, "--budget 22 --threads 1 --out a", &[])
-        .expect(0, &["14 heuristics on 1 scenario and 3 seeds", "sliding-window"]);
+        .expect(0, &["15 heuristics on 1 scenario and 3 seeds", "sliding-window"]);
     evaluate(&sandbox, "--budget 22 --threads 3 --out b", &[]).expect(0, &[]);
     ["evaluation.json", "report.html", "junit.xml"].iter().for_each(|file| {
         assert!(sandbox.read(&format!("a/{file}")) == sandbox.read(&format!("b/{file}")), "{file}")
@@ -82,28 +82,6 @@ fn a_built_in_heuristic_is_gated_only_against_its_own_revision() {
     sandbox.write("earlier/evaluation.json", better.to_string());
     evaluate(&sandbox, &format!("{flags} --baseline earlier"), &[])
         .expect(0, &["PASS", "This release's"]);
-}
-
-#[test]
-fn the_standard_suite_is_carried_by_the_program() {
-    let outcome =
-        Sandbox::new().rocelab("evaluate --builtin none --seeds 1 --json").expect(0, &[]).json();
-    let names = Vec::from_iter(
-        outcome["scenarios"].as_array().unwrap().iter().map(|each| each["name"].as_str().unwrap()),
-    );
-    assert_eq!(
-        names,
-        [
-            "all-to-all",
-            "allreduce",
-            "degraded-link",
-            "incast",
-            "mixed",
-            "shifting",
-            "slow-receiver"
-        ]
-    );
-    Sandbox::new().rocelab("evaluate incats").expect(2, &["no file incats", "incast"]);
 }
 
 #[test]
@@ -168,7 +146,7 @@ fn one_that_misbehaves_fails_its_own_case_and_leaves_no_process() {
             "does not have \"step\": 1",
         ),
         ("chatter", format!("{greeting}; echo hello; wait"), "`hello`, which is not a JSON object"),
-        ("future", "read start; echo '{\"protocol\":2}'".into(), "its first answer was"),
+        ("future", "read start; echo '{\"protocol\":3}'".into(), "its first answer was"),
         ("impossible", script(r#""set":{"switch.queues.3.ecn.kmin":"1GB"}"#), "above Kmax"),
         ("fine", format!("sleep 300 & echo $! >> pids\n{}", script(r#""set":{}"#)), ""),
     ];

@@ -23,7 +23,8 @@ fn every_scenario_but_the_deadlock_passes_and_its_resolved_form_fits_the_schema(
     let mut schemas = boon::Schemas::new();
     compiler.add_resource("schema.json", schema).unwrap();
     let index = compiler.compile("schema.json", &mut schemas).unwrap();
-    for file in [files("scenarios"), files("scenarios/suite")].concat() {
+    for file in [files("scenarios"), files("scenarios/suite"), files("scenarios/suite/2")].concat()
+    {
         let scenario = Scenario::load(&file).unwrap();
         assert_eq!(run(&scenario).passed(), !file.ends_with("deadlock.json"), "{file:?}");
         let mut resolved: serde_json::Value = serde_json::from_str(&scenario.to_json()).unwrap();

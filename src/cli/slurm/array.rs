@@ -99,7 +99,7 @@ impl<'a> SlurmArray<'a> {
         Ok(format!(
             "#!/bin/sh\ncd {} && exec {} {} --shard \"$SLURM_ARRAY_TASK_ID/{count}\" --out {} --threads {threads} {}\n",
             locate(std::env::current_dir())?,
-            locate(std::env::current_exe())?,
+            locate(crate::program::path())?,
             shell_quoted(&arguments[..1]),
             quote(folder),
             shell_quoted(&arguments[1..]),

@@ -343,6 +343,14 @@ impl ReactionPoint {
         Rate::from_bps(self.rate)
     }
 
+    /// α at `now`, or `None` before the first CNP. The caller has caught up to `now`.
+    pub fn alpha(&self, now: Time, rules: &ReactionPointRules) -> Option<f64> {
+        self.monitor_start?;
+        let mut present = self.clone();
+        present.update_alpha(now.max(self.alpha_period_start), rules);
+        Some(present.alpha)
+    }
+
     pub fn line_rate(&self) -> Rate {
         Rate::from_bps(self.line_rate)
     }

@@ -131,6 +131,13 @@ impl CongestionControl {
         }
     }
 
+    /// The algorithm's estimate of congestion, from 0 to 1, if it has one yet.
+    pub fn alpha(&self, now: Time, rules: &NicRules) -> Option<f64> {
+        match self {
+            Self::Dcqcn(dcqcn) => dcqcn.alpha(now, &rules.reaction_point),
+        }
+    }
+
     /// The most unacknowledged payload in bytes, if the algorithm has a congestion window.
     #[inline(always)]
     pub fn window(&self) -> Option<u64> {

@@ -50,7 +50,9 @@ impl Mac {
         let xon = self.pfc_pending & !self.xoff_asserted;
         let pfc = &mut *self.pfc;
         for priority in priorities(xoff & !pfc.xoff_sent) {
-            pfc.priority_mut(priority).xoff_sent_at = now;
+            let state = pfc.priority_mut(priority);
+            state.xoff_sent_at = now;
+            state.pauses_sent += 1;
             pfc.first_pause_sent = pfc.first_pause_sent.min(now);
             pfc.pauses_sent += 1;
         }
@@ -106,7 +108,10 @@ impl Mac {
             .fold(0, |mask, priority| mask | 1 << priority);
         self.pfc.paused_before += self.paused_for(now, self.paused & !paused);
         for priority in priorities(self.paused & !paused) {
-            self.pfc.priority_mut(priority).longest_obeyed = self.longest_pause(now, priority);
+            let state = self.pfc.priority_mut(priority);
+            let length = now - state.paused_since;
+            state.paused_before += length;
+            state.longest_obeyed = state.longest_obeyed.max(length);
         }
         priorities(paused & !self.paused)
             .for_each(|priority| self.pfc.priority_mut(priority).paused_since = now);
@@ -153,6 +158,15 @@ impl Mac {
     /// All the time for which this port has been paused, summed over priorities.
     pub(super) fn paused_so_far(&self, now: Time) -> Time {
         self.pfc.paused_before + self.paused_for(now, self.paused)
+    }
+
+    /// The pauses that this port has started on one priority, and the time for which it was paused.
+    pub(in crate::device) fn pauses_of(&self, now: Time, priority: usize) -> (u64, Time) {
+        let state = self.pfc_used.then(|| self.pfc.by_priority.get(priority)).flatten();
+        state.map_or((0, Time::ZERO), |state| {
+            let open = self.paused_for(now, self.paused & 1 << priority);
+            (state.pauses_sent, state.paused_before + open)
+        })
     }
 
     /// When the last frame that was not PFC ended.

@@ -46,6 +46,10 @@ pub(crate) struct PfcState {
 pub(super) struct PriorityPauses {
     /// When this port began to obey the present pause.
     pub paused_since: Time,
+    /// The time for which this port was paused, in pauses that have ended.
+    pub paused_before: Time,
+    /// XOFFs sent that began a pause.
+    pub pauses_sent: u64,
     /// The longest pause that this port has obeyed to its end.
     pub longest_obeyed: Time,
     /// When the peer's pause expires, whether or not it is obeyed, and when its last XOFF arrived.

@@ -3,7 +3,7 @@
 use super::{Nic, RecvQp, SendQp};
 use crate::device::counters::ClosestToXoff;
 use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
-use crate::units::Time;
+use crate::units::{Rate, Time};
 
 impl Nic {
     /// Whether the NIC will act without first receiving a frame. Data on a paused priority does not
@@ -38,13 +38,17 @@ impl Nic {
 
     /// The number of send queue pairs that have work, and the sum of their rates in Gb/s.
     pub fn active_send_qps(&self, now: Time) -> (u32, f64) {
-        let active = (0..).zip(&self.send_qps).filter(|(_, send_qp)| send_qp.has_work());
-        let rates = active.map(|(slot, _)| {
+        let rates = (0..self.send_qps.len() as u32).filter_map(|slot| self.rate_of(slot, now));
+        rates.fold((0, 0.0), |(count, sum), (rate, _)| (count + 1, sum + rate.as_gbps()))
+    }
+
+    /// The rate that a send queue pair is allowed, and its α, if it has work.
+    pub fn rate_of(&self, slot: u32, now: Time) -> Option<(Rate, Option<f64>)> {
+        self.send_qps[slot as usize].has_work().then(|| {
             let mut cc = self.congestion_control(slot).clone();
             cc.catch_up(now, &self.rules);
-            cc.rate().as_gbps()
-        });
-        rates.fold((0, 0.0), |(count, sum), gbps| (count + 1, sum + gbps))
+            (cc.rate(), cc.alpha(now, &self.rules))
+        })
     }
 
     pub(in crate::device) fn counters(&self) -> PortCounters {

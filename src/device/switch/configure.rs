@@ -1,5 +1,7 @@
 //! Building a switch, and changing its settings, faults and routes during a run.
 
+use std::sync::Arc;
+
 use super::buffer::{CellSize, Pool, Slice};
 use super::fast_path_limits::FastPaths;
 use super::memory::Memory;
@@ -32,7 +34,6 @@ impl Switch {
             egress_pool: Pool::default(),
             memory: Memory::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
-            unseen_peaks: Vec::new(),
             aggregation: None,
         };
         switch.set_rules(plan);
@@ -65,8 +66,14 @@ impl Switch {
         id: NodeId,
         out: &mut impl Output,
     ) {
+        let plan = fabric.switch(id);
+        if self.ports.iter().zip(&plan.ports).all(|(port, new)| Arc::ptr_eq(&port.rules, new))
+            && self.ports.iter().all(|port| port.mac.xoff_asserted == 0)
+        {
+            return self.reconfigure_aggregation_node(now, fabric, id);
+        }
         let old_rules: Vec<_> = self.ports.iter().map(|port| port.rules.pause).collect();
-        self.set_rules(fabric.switch(id));
+        self.set_rules(plan);
         for (number, old) in old_rules.iter().enumerate() {
             let port = &mut self.ports[number];
             port.mac.reconfigure(now, old, &port.rules.pause);

@@ -56,6 +56,7 @@ impl Switch {
     fn dequeue(&mut self, now: Time, number: usize, eligible: u8, out: &mut impl Output) {
         let port = &mut self.ports[number];
         let priority = port.cold.scheduler.pick(eligible, &port.rules.scheduling);
+        port.raise_watermark(priority);
         let queue = &mut port.priorities[priority].queue;
         let stored = self.memory.pop(&mut queue.fifo);
         let packet = &mut stored.packet;
@@ -67,10 +68,10 @@ impl Switch {
         if !self.fast_paths.skips_dequeue_marking(queue) {
             let rules = &port.rules.queues[priority];
             if ecn::marks_on_dequeue(rules, packet, queue.depth.cells, &mut self.random) {
-                port.mark(now, packet);
+                port.mark(now, priority, packet);
             }
         }
-        port.mac.transmit(now, packet, out);
+        port.transmit(now, priority, packet, out);
         self.refund_group(now, from, priority, cells, out);
     }
 

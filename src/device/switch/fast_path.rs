@@ -32,7 +32,7 @@ impl Switch {
             return false;
         }
         if self.ports[hop.to].is_idle(now, hop.priority) {
-            self.bypass_queue(now, hop.to, packet, out);
+            self.bypass_queue(now, hop, packet, out);
         } else {
             self.store_unchecked(hop, packet);
         }
@@ -73,7 +73,7 @@ impl Switch {
     pub(super) fn bypass_queue(
         &mut self,
         now: Time,
-        to: usize,
+        Hop { to, priority, .. }: Hop,
         packet: &Packet,
         out: &mut impl Output,
     ) {
@@ -81,7 +81,7 @@ impl Switch {
         {
             self.fast_paths.uses.bypassed_queue += 1;
         }
-        self.ports[to].mac.transmit(now, packet, out);
+        self.ports[to].transmit(now, priority, packet, out);
     }
 
     /// Stores a frame that can be neither dropped nor marked, nor cause XOFF.

@@ -72,7 +72,7 @@ impl Switch {
             self.store_in_queue(now, hop, packet, cells, is_sampled);
             self.charge_group(now, hop, cells, region, is_sampled, out);
         } else if self.fast_paths.is_on() {
-            return self.bypass_queue(now, hop.to, packet, out);
+            return self.bypass_queue(now, hop, packet, out);
         } else {
             egress.enqueue(hop.priority, &mut self.memory, packet, hop.from, 0);
         }
@@ -151,7 +151,7 @@ impl Switch {
         self.egress_pool.charge(&mut egress.priorities[priority].queue.depth, cells);
         let stored = egress.enqueue(priority, &mut self.memory, packet, from, cells);
         if marks {
-            egress.mark(now, stored);
+            egress.mark(now, priority, stored);
         }
         if is_sampled {
             self.update_congested_port(from, to, priority, ahead);

@@ -2,9 +2,9 @@
 
 use super::pfc;
 use super::port::{Port, WatchdogState};
-use super::state::{Switch, UnseenPeaks};
+use super::state::Switch;
 use crate::device::counters::ClosestToXoff;
-use crate::device::{CounterSample, DropLog, Mac, PortCounters, priorities};
+use crate::device::{CounterSample, DropLog, Mac, PortCounters, QueueSample, priorities};
 use crate::topology::PortId;
 use crate::units::Time;
 
@@ -47,10 +47,10 @@ impl Switch {
 
     #[inline]
     pub(in crate::device) fn sample_counters(&self, port: PortId, now: Time) -> CounterSample {
-        let unseen = self.unseen_peaks.get(usize::from(port)).map_or(0, |peaks| peaks.by_series);
         let port = self.port(port);
         let mut sample = CounterSample {
-            peak_queue_bytes: self.cell_size.bytes_of(port.recent_peak.max(unseen)),
+            peak_queue_bytes: self.cell_size.bytes_of(port.recent_peak),
+            queue_bytes: self.cell_size.bytes_of(port.deepest_queue()),
             ..port.mac.sample_counters(now)
         };
         for priority in priorities(port.rules.pause.lossless) {
@@ -62,7 +62,7 @@ impl Switch {
             }
         }
         if port.has_cold_events {
-            sample.marks = port.cold.marks;
+            sample.marks = port.cold.marks.iter().sum();
             sample.drops = port.cold.drops.total();
         }
         sample
@@ -72,37 +72,44 @@ impl Switch {
     pub(in crate::device) fn take_samples(&mut self, now: Time, samples: &mut Vec<CounterSample>) {
         for number in 0..self.external_ports() as PortId {
             samples.push(self.sample_counters(number, now));
-            let peak = self.restart_peak(number);
-            if let Some(unseen) = self.unseen_peaks.get_mut(usize::from(number)) {
-                *unseen = UnseenPeaks { by_series: 0, by_observer: unseen.by_observer.max(peak) };
-            }
+            let port = &mut self.ports[usize::from(number)];
+            port.recent_peak = port.deepest_queue();
         }
     }
 
-    /// Whether a watermark has been taken. Until then the time series alone has the earlier peaks.
-    pub fn is_observed(&self) -> bool {
-        !self.unseen_peaks.is_empty()
-    }
-
-    /// A port's deepest queue since the last call, and its deepest now, in bytes.
-    pub(in crate::device) fn take_watermark(&mut self, number: PortId) -> (u64, u64) {
-        self.unseen_peaks.resize(self.ports.len(), UnseenPeaks::default());
-        let peak = self.restart_peak(number);
-        let unseen = &mut self.unseen_peaks[usize::from(number)];
-        let watermark = peak.max(unseen.by_observer);
-        *unseen = UnseenPeaks { by_series: unseen.by_series.max(peak), by_observer: 0 };
-        let depth = self.port(number).recent_peak;
-        (self.cell_size.bytes_of(watermark), self.cell_size.bytes_of(depth))
-    }
-
-    /// Returns a port's peak queue depth, and starts the next peak from the present depth.
-    fn restart_peak(&mut self, number: PortId) -> u32 {
+    /// A sample of each priority of a port that has PFC or ECN on, or has had frames. It restarts
+    /// their watermarks.
+    pub fn take_queue_samples(
+        &mut self,
+        number: PortId,
+        now: Time,
+    ) -> impl Iterator<Item = QueueSample> {
+        let cell_size = self.cell_size;
         let port = &mut self.ports[usize::from(number)];
-        let deepest = priorities(port.backlog)
-            .map(|priority| port.priorities[priority].queue.depth.cells)
-            .max()
-            .unwrap_or(0);
-        std::mem::replace(&mut port.recent_peak, deepest)
+        (0..8).filter_map(move |priority| {
+            let queue = &port.priorities[priority].queue;
+            let drops = port.cold.drops.of_priority(priority);
+            let is_listed = port.rules.pause.is_lossless(priority)
+                || queue.wire_bytes > 0
+                || queue.depth.cells > 0
+                || drops > 0
+                || port.rules.queues[priority].ecn_curve().is_some();
+            is_listed.then(|| {
+                let depth = queue.depth.cells;
+                let watermark = std::mem::replace(&mut port.cold.watermarks[priority], depth);
+                let (pauses, paused) = port.mac.pauses_of(now, priority);
+                QueueSample {
+                    priority,
+                    wire_bytes: queue.wire_bytes,
+                    marks: port.cold.marks[priority],
+                    drops,
+                    pauses,
+                    paused,
+                    watermark_bytes: cell_size.bytes_of(watermark.max(depth)),
+                    queue_bytes: cell_size.bytes_of(depth),
+                }
+            })
+        })
     }
 
     pub(in crate::device) fn counters(&self, number: PortId) -> PortCounters {

@@ -7,7 +7,7 @@ use super::buffer::{CellSize, Occupancy, PriorityGroup};
 use super::fast_path_limits::FastPathDepths;
 use super::memory::{Fifo, Memory};
 use crate::device::scheduler::EgressScheduler;
-use crate::device::{DropLog, DropReason, Kind, Mac, Packet};
+use crate::device::{DropLog, DropReason, Kind, Mac, Output, Packet, priorities};
 use crate::fabric::switch::PortRules;
 use crate::scenario::qos::ROCE_PRIORITY;
 use crate::scenario::switch::WatchdogAction;
@@ -68,15 +68,24 @@ pub(super) struct Queue {
     pub fifo: Fifo,
     pub depth: Occupancy,
     pub fast_path: FastPathDepths,
+    /// The bytes that the port has begun to send on this priority, as the wire counts them.
+    pub wire_bytes: u64,
 }
+
+const _: () = assert!(size_of::<PortPriority>() == 64);
 
 /// The state that an uncongested port does not touch.
 #[derive(Debug, Clone)]
+#[repr(C)]
 pub(super) struct ColdState {
+    /// By priority, the deepest queue that a frame has left since the last observation, in cells.
+    /// A queue is deepest just before a frame leaves it, or now.
+    pub watermarks: [u32; 8],
     pub scheduler: EgressScheduler,
     /// When the port's earliest PFC timer is due.
     pub pfc_timer: Time,
-    pub marks: u64,
+    /// By priority.
+    pub marks: [u64; 8],
     pub first_mark: Time,
     pub drops: DropLog,
     /// By priority. Empty until the watchdog first fires.
@@ -102,11 +111,13 @@ impl Port {
             fifo: Fifo::EMPTY,
             depth: Occupancy::default(),
             fast_path: FastPathDepths::default(),
+            wire_bytes: 0,
         };
         let cold = ColdState {
+            watermarks: [0; 8],
             scheduler: EgressScheduler::default(),
             pfc_timer: Time::NEVER,
-            marks: 0,
+            marks: [0; 8],
             first_mark: Time::NEVER,
             drops: DropLog::default(),
             watchdog: Vec::new(),
@@ -140,11 +151,31 @@ impl Port {
     }
 
     /// Sets CE on a packet, and counts the mark. `ecn` decides which packets.
-    pub fn mark(&mut self, now: Time, packet: &mut Packet) {
+    pub fn mark(&mut self, now: Time, priority: usize, packet: &mut Packet) {
         packet.flags |= Packet::ECN_CE;
         self.has_cold_events = true;
-        self.cold.marks += 1;
+        self.cold.marks[priority] += 1;
         self.cold.first_mark = self.cold.first_mark.min(now);
+    }
+
+    #[inline(always)]
+    pub fn transmit(&mut self, now: Time, priority: usize, packet: &Packet, out: &mut impl Output) {
+        self.priorities[priority].queue.wire_bytes += u64::from(packet.wire_bytes());
+        self.mac.transmit(now, packet, out);
+    }
+
+    /// Call it before a frame leaves the queue.
+    #[inline(always)]
+    pub fn raise_watermark(&mut self, priority: usize) {
+        let watermark = &mut self.cold.watermarks[priority % 8];
+        *watermark = self.priorities[priority].queue.depth.cells.max(*watermark);
+    }
+
+    /// The cells in the deepest queue now.
+    #[inline]
+    pub fn deepest_queue(&self) -> u32 {
+        let depth = |priority: usize| self.priorities[priority].queue.depth.cells;
+        priorities(self.backlog).map(depth).max().unwrap_or(0)
     }
 
     pub fn count_drop(&mut self, now: Time, priority: usize, reason: DropReason, kind: Kind) {

@@ -25,18 +25,8 @@ pub(crate) struct Switch {
     pub(super) egress_pool: Pool,
     pub(super) memory: Memory,
     pub(super) random: Random,
-    /// By port. Empty until the switch is first observed.
-    pub(super) unseen_peaks: Vec<UnseenPeaks>,
     /// Only a switch in a tree of in-network reduction has one.
     pub(super) aggregation: Option<Box<AggregationNode>>,
-}
-
-/// Two readers restart a port's peak queue depth: the time series and an observer. Each would miss
-/// the peaks that the other ended, so those are kept for it here, in cells.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct UnseenPeaks {
-    pub by_series: u32,
-    pub by_observer: u32,
 }
 
 /// A frame's way through a switch.

@@ -66,6 +66,7 @@ impl Switch {
     /// Drops all that a queue holds. The queue must still be paused, or an XON that this causes on
     /// the same port might send from it.
     fn flush_queue(&mut self, now: Time, number: usize, priority: usize, out: &mut impl Output) {
+        self.ports[number].raise_watermark(priority);
         while !self.ports[number].priorities[priority].queue.fifo.is_empty() {
             let port = &mut self.ports[number];
             let queue = &mut port.priorities[priority].queue;

@@ -50,6 +50,7 @@ impl<S: Scheduler> Run<S> {
             status: if self.all_complete() { Status::Complete } else { Status::Incomplete },
             closest_to_xoff: self.closest_to_xoff().filter(|_| totals.pause_frames == Some(0)),
             listed_flows: self.sampled_flow_rows(totals.flows),
+            queue_bytes: self.queue_percentiles(),
             fabric: Some(self.fabric_size()),
             worst_episode: self.worst_episode(),
             fast: (self.fast.as_ref())

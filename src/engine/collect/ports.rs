@@ -163,6 +163,7 @@ impl<S: Scheduler> Run<S> {
             drops: bin.drops,
             pauses_sent: bin.pauses,
             paused_us: bin.paused.as_us(),
+            queue_bytes: bin.queue_bytes,
         }
     }
 }

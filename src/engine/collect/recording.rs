@@ -82,6 +82,7 @@ impl ReplayRecords {
         // Where some flows did not end, the times of the others would be biased low.
         for own in workloads.values_mut().filter(|own| own.flows_completed < own.flows) {
             (own.fct_us, own.mice_fct_us, own.slowdown, own.incast_us) = (None, None, None, None);
+            own.slowdown_by_size = None;
         }
         let (status, end) = match self.records.work == self.model.work {
             true => (Status::Complete, self.records.last_end),

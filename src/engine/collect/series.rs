@@ -1,10 +1,13 @@
 //! A port's time series, from the samples of its counters.
 
+use super::flows::unstarted_row;
 use crate::device::CounterSample;
 use crate::engine::Scheduler;
 use crate::engine::run::Run;
 use crate::engine::series::TimeSeries;
 use crate::results::evidence::{Bin, NodePort};
+use crate::results::tables::{FlowRow, RateRow};
+use crate::results::{Distribution, Percentiles};
 use crate::units::Time;
 
 /// The samples that every port's series is made from, and its number of bins.
@@ -25,6 +28,34 @@ impl<S: Scheduler> Run<S> {
                 BinLayout { series: &self.series, bins: self.series.bins_until(self.duration()) }
             }
         }
+    }
+
+    /// The distribution over time of the fabric's deepest queue. A fast run has none, since its
+    /// queues are unknown while it skips.
+    pub(super) fn queue_percentiles(&self) -> Option<Percentiles> {
+        let BinLayout { series, bins } = self.bin_layout();
+        let mut depths = Distribution::default();
+        for bytes in series.deepest_queues().take(bins.saturating_sub(1)) {
+            depths.record(bytes * 1_000_000);
+        }
+        depths.percentiles().filter(|_| self.fast.is_none())
+    }
+
+    /// The samples of `telemetry.senders`.
+    pub(crate) fn rate_rows(&self) -> impl Iterator<Item = RateRow<'_>> {
+        self.rate_series.samples.iter().map(|sample| {
+            let FlowRow { workload, queue_pair, from, to, .. } =
+                unstarted_row(&self.model, sample.connection);
+            RateRow {
+                workload,
+                queue_pair,
+                from,
+                to,
+                time_us: sample.time.as_us(),
+                rate_gbps: sample.rate.as_gbps(),
+                alpha: sample.alpha,
+            }
+        })
     }
 
     /// The time series of a port, which is number `index` of [`Self::ports`]. The last bin ends
@@ -67,6 +98,7 @@ pub(super) fn bin_between([start, end]: [Time; 2], [before, after]: [CounterSamp
         // A link that changes its rate in the middle of a frame can seem to lose a few bytes.
         wire_bytes: after.wire_bytes.saturating_sub(before.wire_bytes),
         peak_queue_bytes: after.peak_queue_bytes,
+        queue_bytes: after.queue_bytes,
         ingress: after.ingress,
         marks: after.marks - before.marks,
         cnps: after.cnps - before.cnps,

@@ -9,7 +9,7 @@ use crate::engine::Scheduler;
 use crate::engine::flow_list::TimedFlow;
 use crate::engine::records::WorkloadStats;
 use crate::engine::run::Run;
-use crate::results::WorkloadResult;
+use crate::results::{Distribution, SlowdownBySize, WorkloadResult};
 use crate::traffic::ideal::IdealFct;
 use crate::traffic::{Role, WorkloadPlan};
 use crate::units::Time;
@@ -52,7 +52,7 @@ impl<S: Scheduler> Run<S> {
                 // An unfinished flow cannot end faster than it would alone, however young it is.
                 stats[workload].record_fct(
                     connection.attributes.role,
-                    timed.fct(),
+                    &timed,
                     timed.slowdown().max(1_000_000),
                 );
             }
@@ -73,6 +73,8 @@ pub(super) fn summarise(
 ) -> WorkloadResult {
     let finished = stats.work == plan.completions;
     let completion = if finished { stats.last_end } else { now }.saturating_sub(plan.start);
+    let mut slowdown = Distribution::default();
+    stats.slowdowns.iter().for_each(|class| slowdown.merge(class));
     let mut result = WorkloadResult {
         kind: plan.kind.into(),
         flows: plan.flows,
@@ -84,7 +86,10 @@ pub(super) fn summarise(
         goodput_gbps: gbytes_s(fabric, completion) * 8.0,
         fct_us: stats.fct.percentiles(),
         mice_fct_us: stats.mice_fct.percentiles(),
-        slowdown: stats.slowdown.percentiles(),
+        slowdown: slowdown.percentiles(),
+        slowdown_by_size: SlowdownBySize::new(
+            stats.slowdowns.each_ref().map(Distribution::percentiles),
+        ),
         ..WorkloadResult::default()
     };
     if !plan.incasts.is_empty() {

@@ -6,6 +6,7 @@ use crate::Scenario;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::experiment::contrast::{Contrast, headline_metrics, tail_metric};
 use crate::experiment::goal::Goal;
+use crate::experiment::objective::Objective;
 use crate::results::metrics::{Metric, MetricUnit, Total};
 
 /// `diff`'s default tolerance.
@@ -35,9 +36,10 @@ impl Test {
         let [mean, a, b] = [Some(cost_change.mean), cost_change.low, cost_change.high]
             .map(|cost| goal.value(cost.unwrap_or(cost_change.mean)) - 1.0);
         let contrasts = |(index, scenario): (usize, &Scenario)| {
+            let own = goal.objectives[index].iter().flat_map(Objective::metrics);
             let others = headline_metrics(&scenario.document).into_iter();
             let metrics = indexmap::IndexMap::<_, _>::from_iter(
-                [goal.objective.clone()].into_iter().chain(others).map(|it| (it.to_string(), it)),
+                own.cloned().chain(others).map(|it| (it.to_string(), it)),
             );
             let contrast = |metric| Contrast::of(metric, &before[index], &after[index], CONFIDENCE);
             metrics.values().filter_map(contrast).collect()

@@ -1,17 +1,19 @@
 //! Runs one case: one heuristic on one scenario, on every seed.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::baselines::{Annealer, Baseline, RandomSearch, SlidingWindow, fixed_settings};
+use super::baselines::{Baseline, Oracle, RandomSearch, fixed_settings};
+use super::entries::Entry;
 use super::options::{Heuristic, HeuristicKind, Options};
-use super::outcome::{RunScore, count_violating};
+use super::outcome::{EvaluationTerms, RunScore, count_violating};
 use super::scoring::ObjectiveScale;
 use crate::experiment::Abort;
 use crate::experiment::calibrate;
-use crate::experiment::heuristics::child::ChildHeuristic;
-use crate::experiment::heuristics::offline::{self, Criteria};
+use crate::experiment::heuristics::child::Program;
+use crate::experiment::heuristics::offline::{self, Criteria, Judgement};
 use crate::experiment::heuristics::{Context, Offline, Online, Settings, online};
 use crate::experiment::trial::Runner;
 use crate::results::{FastRuns, RunResult};
@@ -23,36 +25,39 @@ pub(crate) const FEWEST_TO_CALIBRATE: u64 = 22;
 const TRAINING_SEED_OFFSET: u64 = 1_000_000;
 
 /// Everything that one case needs.
-pub(super) struct CaseEvaluator<'a> {
+pub(super) struct CaseEvaluator<'a, 'p> {
     /// The case's number in the plan.
     pub number: usize,
     pub runner: &'a Runner<'a>,
     pub options: &'a Options<'a>,
     pub heuristic: &'a Heuristic,
-    pub scenario: &'a Scenario,
+    /// The processes of a user's heuristic.
+    pub program: &'a Program<'p>,
+    pub entry: &'a Entry,
     pub context: &'a Context,
     pub criteria: Criteria<'a>,
     pub scale: ObjectiveScale,
-    pub seeds: &'a [u64],
+    pub terms: &'a EvaluationTerms,
     /// The simulations that each finished seed adds to the progress bar.
     pub runs_per_seed: u64,
 }
 
-impl CaseEvaluator<'_> {
-    /// Returns one run for each seed. The runs after the first failure are empty.
-    pub fn run(&self) -> Result<Vec<RunScore>, Abort> {
+impl CaseEvaluator<'_, '_> {
+    /// Returns the runs with these numbers. Those after the first failure are empty.
+    pub fn run(&self, numbers: Range<usize>) -> Result<Vec<RunScore>, Abort> {
         if let HeuristicKind::BuiltIn(Baseline::BestFixed) = self.heuristic.kind {
             return self.run_best_fixed();
         }
         // A program that hangs would cost its timeout on every seed, so no seed starts after a failure.
         let first_failure = AtomicUsize::new(usize::MAX);
-        let mut runs = self.runner.map(&Vec::from_iter(0..self.seeds.len()), |&index| {
+        let mut runs = self.runner.map(&Vec::from_iter(numbers.clone()), |&index| {
             let run = if index < first_failure.load(Ordering::Relaxed) {
-                self.recall_or_run(index, || match self.run_seed(self.seeds[index]) {
+                self.recall_or_run(index, || match self.run_seed(self.terms.seed(index)) {
                     _ if self.is_interrupted() => Err(Abort::Interrupted),
                     Err(Abort::BadInput(error)) => {
                         first_failure.fetch_min(index, Ordering::Relaxed);
-                        Ok(RunScore { failure: Some(failure_text(error)), ..RunScore::default() })
+                        let failure = Some(error.as_heuristic_wrote_it().to_string());
+                        Ok(RunScore { failure, ..RunScore::default() })
                     }
                     outcome => outcome,
                 })?
@@ -64,7 +69,7 @@ impl CaseEvaluator<'_> {
         })?;
         // Which later seeds had already started depends on the threads, so none of them is kept.
         runs.iter_mut()
-            .skip(first_failure.into_inner().saturating_add(1))
+            .skip(first_failure.into_inner().saturating_add(1) - numbers.start)
             .for_each(|run| *run = RunScore::default());
         Ok(runs)
     }
@@ -91,46 +96,59 @@ impl CaseEvaluator<'_> {
 
     fn run_seed(&self, seed: u64) -> Result<RunScore, Abort> {
         let context = Context { seed, ..self.context.clone() };
-        let Options { budget, control, supervision, .. } = *self.options;
-        let is_interrupted = || self.is_interrupted();
-        let start = |words: &[String], mut parameters: Value| {
-            parameters["objective"] = self.criteria.objective.to_string().into();
-            parameters["constraints"] =
-                self.criteria.constraints.iter().map(|each| each.text.as_str()).collect();
-            ChildHeuristic::start(words, &context, parameters, supervision, &is_interrupted)
-        };
+        let Options { budget, control, .. } = self.options;
         match &self.heuristic.kind {
-            HeuristicKind::Offline(words) => {
+            HeuristicKind::Offline(_) => {
                 let parameters = json!({ "kind": "offline", "budget": budget });
-                self.run_offline(seed, &mut start(words, parameters)?)
+                let mut child = self.program.start(&context, self.criteria, parameters)?;
+                let (score, result) = self.run_offline(seed, &mut child)?;
+                let trial = || self.criteria.trial(score.settings.clone(), result);
+                self.program.end(child, 0.0, trial)?;
+                Ok(score)
             }
-            HeuristicKind::Online(words) => {
-                let parameters = json!({
-                    "kind": "online",
-                    "interval_us": control.interval.as_us(),
-                    "delay_us": control.delay.as_us(),
-                    "view": control.view,
-                });
-                self.run_online(seed, &mut start(words, parameters)?)
+            HeuristicKind::Online(_) => {
+                let mut child =
+                    self.program.start(&context, self.criteria, control.parameters())?;
+                let (result, reward) = self.run_online(seed, &mut child)?;
+                let score = self.score(&result);
+                self.program.end(child, reward, || self.criteria.trial(Settings::new(), result))?;
+                Ok(score)
             }
-            HeuristicKind::BuiltIn(baseline) => match baseline {
-                Baseline::Fixed(fixed) => self.run_settings(seed, fixed.settings(&context), 0),
-                Baseline::RandomSearch => self.run_offline(seed, &mut RandomSearch::new(&context)),
-                Baseline::SlidingWindow => self.run_online(seed, &mut SlidingWindow::new(&context)),
-                Baseline::Annealer => self.run_online(seed, &mut Annealer::new(&context, &control)),
-                Baseline::Calibrate => self.run_calibrate(seed),
-                Baseline::BestFixed => unreachable!("`run_best_fixed` takes all seeds at once"),
-            },
+            HeuristicKind::BuiltIn(baseline) => {
+                let online =
+                    |tuner: &mut dyn Online| Ok(self.score(&self.run_online(seed, tuner)?.0));
+                match baseline {
+                    Baseline::Fixed(fixed) => {
+                        Ok(self.run_settings(seed, fixed.settings(&context), 0)?.0)
+                    }
+                    Baseline::RandomSearch => {
+                        Ok(self.run_offline(seed, &mut RandomSearch::new(&context))?.0)
+                    }
+                    Baseline::Online(tuner) => online(&mut *tuner.start(&context, control)),
+                    Baseline::Oracle => online(&mut Oracle::new(&self.entry.stem, control)?),
+                    Baseline::Calibrate => self.run_calibrate(seed),
+                    Baseline::BestFixed => unreachable!("`run_best_fixed` takes all seeds at once"),
+                }
+            }
         }
     }
 
-    /// Scores settings that took `trials` trials to choose.
-    fn run_settings(&self, seed: u64, settings: Settings, trials: u64) -> Result<RunScore, Abort> {
+    /// Runs and scores settings that took `trials` trials to choose.
+    fn run_settings(
+        &self,
+        seed: u64,
+        settings: Settings,
+        trials: u64,
+    ) -> Result<(RunScore, RunResult), Abort> {
         let result = offline::run(&self.with_seed(seed)?, &settings, &|| self.is_interrupted())?;
-        Ok(RunScore { settings, trials, ..self.score(&result) })
+        Ok((RunScore { settings, trials, ..self.score(&result) }, result))
     }
 
-    fn run_offline(&self, seed: u64, heuristic: &mut dyn Offline) -> Result<RunScore, Abort> {
+    fn run_offline(
+        &self,
+        seed: u64,
+        heuristic: &mut dyn Offline,
+    ) -> Result<(RunScore, RunResult), Abort> {
         let training = self.training_scenario(seed)?;
         let is_interrupted = || self.is_interrupted();
         let (choice, trials) = offline::search(
@@ -143,13 +161,19 @@ impl CaseEvaluator<'_> {
         self.run_settings(seed, choice, trials)
     }
 
-    fn run_online(&self, seed: u64, heuristic: &mut dyn Online) -> Result<RunScore, Abort> {
-        let scenario = self.with_seed(seed)?;
+    /// Returns the result and the last reward.
+    fn run_online(&self, seed: u64, heuristic: &mut dyn Online) -> Result<(RunResult, f64), Abort> {
+        let mut simulation = online::simulation_to_steer(&self.with_seed(seed)?)?;
         let is_interrupted = || self.is_interrupted();
-        let result =
-            online::run_steered(&scenario, heuristic, &self.options.control, &is_interrupted)?
-                .run_without_diagnosis(is_interrupted);
-        Ok(self.score(&result.ok_or(Abort::Interrupted)?))
+        let control = &self.options.control;
+        let reward = online::run_steered(
+            &mut simulation,
+            heuristic,
+            control,
+            &is_interrupted,
+            &mut |_, _| {},
+        )?;
+        Ok((simulation.run_without_diagnosis(is_interrupted).ok_or(Abort::Interrupted)?, reward))
     }
 
     fn run_calibrate(&self, seed: u64) -> Result<RunScore, Abort> {
@@ -177,7 +201,7 @@ impl CaseEvaluator<'_> {
                 && !(is_better && held_out.shortfalls_after.is_empty())
         });
         let choice = if keeps_start { Default::default() } else { calibration.best.settings };
-        self.run_settings(seed, choice.into_iter().collect(), calibration.runs as u64)
+        Ok(self.run_settings(seed, choice.into_iter().collect(), calibration.runs as u64)?.0)
     }
 
     /// The runs of the fixed setting that does best, in hindsight, on the seeds that are scored.
@@ -186,12 +210,14 @@ impl CaseEvaluator<'_> {
         let runs_by_candidate =
             self.runner.map(&Vec::from_iter(0..candidates.len()), |&number| {
                 let run = |(index, &seed)| {
-                    self.recall_or_run(number * self.seeds.len() + index, || {
-                        self.run_settings(seed, candidates[number].clone(), candidates.len() as u64)
+                    self.recall_or_run(number * self.terms.seeds.len() + index, || {
+                        let settings = candidates[number].clone();
+                        Ok(self.run_settings(seed, settings, candidates.len() as u64)?.0)
                     })
                 };
-                let runs = self.seeds.iter().enumerate().map(run).collect::<Result<Vec<_>, _>>();
-                (self.runner.progress)(self.seeds.len() as u64, 0);
+                let runs =
+                    self.terms.seeds.iter().enumerate().map(run).collect::<Result<Vec<_>, _>>();
+                (self.runner.progress)(self.terms.seeds.len() as u64, 0);
                 runs
             })?;
         let cost = |runs: &[RunScore]| {
@@ -210,7 +236,7 @@ impl CaseEvaluator<'_> {
     }
 
     fn with_seed(&self, seed: u64) -> Result<Scenario, Error> {
-        self.scenario.with("seed", &seed.to_string())
+        self.entry.scenario.with("seed", &seed.to_string())
     }
 
     fn training_scenario(&self, seed: u64) -> Result<Scenario, Error> {
@@ -218,19 +244,9 @@ impl CaseEvaluator<'_> {
     }
 
     fn score(&self, result: &RunResult) -> RunScore {
-        let (objective, violations) = self.criteria.score(result);
+        let Judgement { objective, violations, miss } = self.criteria.judge(result);
+        let miss = Some(miss).filter(|&miss| miss > 0.0);
         let fast = FastRuns::of([&json!({ "fast": result.fast })]);
-        RunScore { objective, violations, fast, ..RunScore::default() }
+        RunScore { objective, violations, miss, fast, ..RunScore::default() }
     }
-}
-
-/// The error with its key as the heuristic wrote it. A heuristic's settings become entries of
-/// `overrides`, whose prefix would mean nothing to the heuristic's author.
-fn failure_text(mut error: Error) -> String {
-    if let Some((_, key)) =
-        error.key().strip_prefix("overrides[").and_then(|rest| rest.split_once("]."))
-    {
-        error.0.key = if key == "on" { String::new() } else { key.into() };
-    }
-    error.without_file()
 }

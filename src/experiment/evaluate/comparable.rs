@@ -1,10 +1,11 @@
 //! Refuses, before any run, a `--baseline` against which the gate could not fail, or would fail
 //! for a reason other than a regression.
 
+use super::entries::Entry;
 use super::options::Heuristic;
 use super::outcome::{Evaluation, EvaluationTerms, SuiteScenario};
+use crate::Error;
 use crate::scenario::json;
-use crate::{Error, Scenario};
 
 pub(super) fn check_comparable(
     baseline: &Evaluation,
@@ -19,11 +20,9 @@ pub(super) fn check_comparable(
 }
 
 /// The error of `fast` could pass for a regression from exact runs, or hide one.
-pub(super) fn check_same_engine(
-    baseline: &Evaluation,
-    suite: &[(String, Scenario)],
-) -> Result<(), Error> {
-    for (name, scenario) in suite {
+pub(super) fn check_same_engine(baseline: &Evaluation, suite: &[Entry]) -> Result<(), Error> {
+    for entry @ Entry { scenario, .. } in suite {
+        let name = &entry.name();
         let index = baseline.scenarios.iter().position(|other| other.name == *name);
         let cases = baseline.heuristics.iter().filter_map(|score| score.cases.get(index?));
         let was_fast = cases.flat_map(|case| &case.runs).any(|run| run.fast.is_some());

@@ -5,6 +5,7 @@
 pub(crate) mod baselines;
 mod case;
 mod comparable;
+mod entries;
 mod evaluator;
 mod gate;
 mod options;
@@ -14,6 +15,8 @@ mod scoring;
 pub(crate) mod suite;
 
 pub(crate) use case::FEWEST_TO_CALIBRATE;
+pub(crate) use entries::{Entry, in_worlds, screen_worlds};
 pub(crate) use evaluator::Evaluator;
+pub(crate) use gate::RESOLUTION;
 pub(crate) use options::{Heuristic, HeuristicKind, Options};
 pub(crate) use plan::{EvaluationPlan, RerunCommand};

@@ -24,7 +24,7 @@ impl Heuristic {
         matches!(
             self.kind,
             HeuristicKind::Online(_)
-                | HeuristicKind::BuiltIn(Baseline::SlidingWindow | Baseline::Annealer)
+                | HeuristicKind::BuiltIn(Baseline::Online(_) | Baseline::Oracle)
         )
     }
 
@@ -42,7 +42,13 @@ pub(crate) enum HeuristicKind {
 }
 
 pub(crate) struct Options<'a> {
-    pub seeds: u64,
+    /// If they are not given, users' heuristics get further seeds for the gate.
+    pub seeds: Option<u64>,
+    /// Whether the outcome is stored, and so may become a baseline.
+    pub is_stored: bool,
+    pub suite: u32,
+    /// Whether a comparison that stays undecided fails.
+    pub is_strict: bool,
     /// The trials that an offline heuristic may use for each scenario and seed.
     pub budget: u64,
     pub control: Control,

@@ -1,11 +1,44 @@
 //! Scores heuristics by comparing their runs seed by seed.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{CaseScore, CaseVerdict, HeuristicScore, RunScore, count_violating};
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
-use crate::results::metrics::Metric;
-use crate::results::metrics::MetricUnit;
+use crate::experiment::goal::Goal;
+use crate::experiment::objective::Objective;
+
+/// A change of this many tolerances is no tie, even if it may be noise.
+const LARGE_CHANGE: f64 = 5.0;
+
+/// The runs of two heuristics on one scenario, or of two versions of one, by seed.
+pub(super) type Pair<'a> = [&'a [RunScore]; 2];
+
+/// The mean over the pairs of the first's `value` less the second's, with its interval over the
+/// seeds. `None` if any run lacks the value, since leaving that run out would bias the mean.
+pub(super) fn difference(
+    pairs: &[Pair],
+    confidence: f64,
+    value: &dyn Fn(&RunScore) -> Option<f64>,
+) -> Option<Estimate> {
+    let of_seed = |seed: usize| {
+        let each = pairs.iter().map(|[own, other]| Some(value(&own[seed])? - value(&other[seed])?));
+        each.sum::<Option<f64>>().map(|sum| sum / pairs.len() as f64)
+    };
+    let by_seed = (0..pairs.first()?[0].len()).map(of_seed).collect::<Option<Vec<_>>>()?;
+    Estimate::with_confidence(confidence, by_seed)
+}
+
+/// A [`difference`] of logarithms, as a share.
+fn as_share(Estimate { mean, low, high }: Estimate) -> Estimate {
+    Estimate { mean: mean.exp_m1(), low: low.map(f64::exp_m1), high: high.map(f64::exp_m1) }
+}
+
+/// How much further over their bounds the first's constraints are, as a share.
+pub(super) fn miss_growth(pairs: &[Pair], confidence: f64) -> Option<Estimate> {
+    difference(pairs, confidence, &RunScore::miss).map(as_share)
+}
 
 /// How values of the objective are compared.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -18,13 +51,10 @@ pub(super) struct ObjectiveScale {
 }
 
 impl ObjectiveScale {
-    pub fn new(objective: &Metric, tolerance: f64) -> Self {
-        let more_is_better = objective.more_is_better();
-        Self {
-            more_is_better,
-            tolerance,
-            floor: if more_is_better || objective.unit() == MetricUnit::Share { 1e-4 } else { 1.0 },
-        }
+    pub fn new(goal: &Goal, tolerance: f64) -> Self {
+        let floors = goal.objectives.iter().flatten().map(Objective::floor);
+        let floor = floors.fold(goal.objective.floor(), f64::min);
+        Self { more_is_better: goal.objective.more_is_better(), tolerance, floor }
     }
 
     /// The logarithm of the objective, with its sign such that less is better.
@@ -34,24 +64,9 @@ impl ObjectiveScale {
     }
 
     /// How much worse the first of each pair of cases is, as a share: the geometric mean over the
-    /// pairs. `None` if any run lacks the objective, since leaving that run out would bias the mean.
-    pub fn worsening(self, pairs: &[[&[RunScore]; 2]], confidence: f64) -> Option<Estimate> {
-        let of_seed = |seed: usize| {
-            pairs
-                .iter()
-                .map(|[own, other]| Some(self.cost(&own[seed])? - self.cost(&other[seed])?))
-                .sum::<Option<f64>>()
-                .map(|sum| sum / pairs.len() as f64)
-        };
-        let Estimate { mean, low, high } = Estimate::with_confidence(
-            confidence,
-            (0..pairs.first()?[0].len()).map(of_seed).collect::<Option<Vec<_>>>()?,
-        )?;
-        Some(Estimate {
-            mean: mean.exp_m1(),
-            low: low.map(f64::exp_m1),
-            high: high.map(f64::exp_m1),
-        })
+    /// pairs.
+    pub fn worsening(self, pairs: &[Pair], confidence: f64) -> Option<Estimate> {
+        difference(pairs, confidence, &|run| self.cost(run)).map(as_share)
     }
 
     /// Whether `change` is both significant and over the tolerance.
@@ -59,62 +74,73 @@ impl ObjectiveScale {
         change.is_above_zero() && change.mean > self.tolerance
     }
 
-    /// Constraints come before the objective.
-    fn verdict(
-        self,
-        own: &[RunScore],
-        other: &[RunScore],
-        change: Option<Estimate>,
-    ) -> CaseVerdict {
+    fn is_better(self, change: Estimate) -> bool {
+        change.is_below_zero() && change.mean < -self.tolerance
+    }
+
+    /// Constraints come before the objective: first the size of their misses, and then the number.
+    /// Speed that breaks a constraint on every seed wins nothing.
+    fn verdict(self, pair @ [own, other]: Pair, change: Option<Estimate>) -> CaseVerdict {
+        let misses = miss_growth(&[pair], CONFIDENCE);
+        let always_violates = count_violating(own) == own.len();
+        let is_worse = |change: Option<Estimate>| change.is_some_and(|it| self.is_worse(it));
+        let is_better = |change: Option<Estimate>| change.is_some_and(|it| self.is_better(it));
+        let is_large = |change: Estimate| {
+            change.mean.abs()
+                > self.tolerance * if change.low.is_some() { LARGE_CHANGE } else { 1.0 }
+        };
         match count_violating(own).cmp(&count_violating(other)) {
-            _ if own.iter().any(|run| run.failure.is_some()) => CaseVerdict::Failed,
             _ if other.iter().any(|run| run.failure.is_some()) => CaseVerdict::Win,
-            std::cmp::Ordering::Less => CaseVerdict::Win,
-            std::cmp::Ordering::Greater => CaseVerdict::Loss,
-            _ if change.is_some_and(|change| self.is_worse(change)) => CaseVerdict::Loss,
-            _ if change
-                .is_some_and(|change| change.is_below_zero() && change.mean < -self.tolerance) =>
-            {
-                CaseVerdict::Win
-            }
+            _ if is_worse(misses) => CaseVerdict::Loss,
+            _ if is_better(misses) && always_violates => CaseVerdict::Tie,
+            _ if is_better(misses) => CaseVerdict::Win,
+            Ordering::Less => CaseVerdict::Win,
+            Ordering::Greater => CaseVerdict::Loss,
+            _ if is_worse(change) => CaseVerdict::Loss,
+            _ if is_better(change) && always_violates => CaseVerdict::Tie,
+            _ if is_better(change) => CaseVerdict::Win,
+            _ if change.is_some_and(is_large) => CaseVerdict::Undecided,
             _ => CaseVerdict::Tie,
         }
     }
 
-    /// `own`, `against` and `best_fixed` each hold runs by scenario, and then by seed.
+    /// `own`, `against` and `best_fixed` each hold runs by scenario, and then by seed. The first
+    /// `seeds` are those that all have. `worlds` has the scenarios of each world.
     pub fn score(
         self,
-        name: &str,
-        is_built_in: bool,
-        own: &[Vec<RunScore>],
-        against: &[Vec<RunScore>],
+        (name, is_built_in): &(String, bool),
+        [own, against]: [&[Vec<RunScore>]; 2],
         best_fixed: Option<&[Vec<RunScore>]>,
+        seeds: usize,
+        worlds: &[Vec<usize>],
     ) -> HeuristicScore {
-        let relative_to = |other: &[Vec<RunScore>], scenarios: std::ops::Range<usize>| {
-            self.worsening(
-                &Vec::from_iter(scenarios.map(|index| [&own[index][..], &other[index]])),
-                CONFIDENCE,
-            )
+        let relative_to = |other: &[Vec<RunScore>], scenarios: &[usize]| {
+            let pairs = scenarios.iter().map(|&at| [&own[at][..seeds], &other[at][..seeds]]);
+            self.worsening(&Vec::from_iter(pairs), CONFIDENCE)
         };
-        let case = |(index, runs): (usize, &Vec<RunScore>)| {
-            let change = relative_to(against, index..index + 1);
+        let case = |(index, all): (usize, &Vec<RunScore>)| {
+            let (runs, further_runs) = all.split_at(seeds);
+            let change = relative_to(against, &[index]);
+            let objectives = runs.iter().map(|run| run.objective).collect::<Option<Vec<_>>>();
             CaseScore {
-                verdict: self.verdict(runs, &against[index], change),
-                objective: runs
-                    .iter()
-                    .map(|run| run.objective)
-                    .collect::<Option<Vec<_>>>()
-                    .and_then(Estimate::of),
+                verdict: match all.iter().any(|run| run.failure.is_some()) {
+                    true => CaseVerdict::Failed,
+                    false => self.verdict([runs, &against[index][..seeds]], change),
+                },
+                objective: objectives.and_then(Estimate::of),
                 change,
-                regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, index..index + 1)),
-                runs: runs.clone(),
+                regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, &[index])),
+                runs: runs.into(),
+                further_runs: further_runs.into(),
             }
         };
+        let all = Vec::from_iter(0..own.len());
         HeuristicScore {
-            name: name.into(),
-            is_built_in,
-            change: relative_to(against, 0..own.len()),
-            regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, 0..own.len())),
+            name: name.clone(),
+            is_built_in: *is_built_in,
+            change: relative_to(against, &all),
+            regret: best_fixed.and_then(|best_fixed| relative_to(best_fixed, &all)),
+            change_by_world: worlds.iter().map(|world| relative_to(against, world)).collect(),
             cases: own.iter().enumerate().map(case).collect(),
         }
     }
@@ -140,7 +166,7 @@ mod tests {
             runs([5.0, 10.0, 20.0]),
         ];
         own[4][0].violations.push("totals.drops == 0".into());
-        let score = scale.score("x", false, &own, &against, None);
+        let score = scale.score(&("x".into(), false), [&own, &against], None, 3, &[]);
         let verdicts = Vec::from_iter(score.cases.iter().map(|case| case.verdict));
         assert_eq!(
             verdicts,
@@ -156,10 +182,27 @@ mod tests {
         assert!((score.change.unwrap().mean - (1.01f64.powf(0.2) - 1.0)).abs() < 1e-12);
         assert_eq!(
             ObjectiveScale { more_is_better: true, ..scale }
-                .score("x", false, &own, &against, None)
+                .score(&("x".into(), false), [&own, &against], None, 3, &[])
                 .cases[0]
                 .verdict,
             CaseVerdict::Win
         );
+    }
+
+    #[test]
+    fn a_larger_miss_loses_and_speed_that_always_breaks_a_constraint_does_not_win() {
+        let scale = ObjectiveScale { more_is_better: false, tolerance: 0.02, floor: 1.0 };
+        let missing = |objective, miss| {
+            let violations = vec!["totals.paused_share <= 0.05".into()];
+            let run = RunScore { violations, miss: Some(miss), ..runs([objective; 3]).remove(0) };
+            vec![run; 3]
+        };
+        let verdict = |own: &[RunScore], other: &[RunScore]| {
+            scale.verdict([own, other], scale.worsening(&[[own, other]], CONFIDENCE))
+        };
+        assert_eq!(verdict(&missing(5.0, 2.0), &missing(10.0, 1.0)), CaseVerdict::Loss);
+        assert_eq!(verdict(&missing(5.0, 1.0), &missing(10.0, 1.0)), CaseVerdict::Tie);
+        assert_eq!(verdict(&missing(20.0, 1.0), &missing(10.0, 1.0)), CaseVerdict::Loss);
+        assert_eq!(verdict(&runs([48.5; 3])[..1], &runs([10.0; 3])[..1]), CaseVerdict::Undecided);
     }
 }

@@ -5,12 +5,15 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
-use super::protocol::{HeuristicRequest, VERSION};
+use super::offline::Criteria;
+use super::protocol::{HeuristicRequest, VERSIONS};
 use super::watchdog::Watchdog;
 use super::{Context, Failure, Offline, Online, Proposal, Settings, Trial};
 use crate::Error;
@@ -46,18 +49,63 @@ pub(crate) struct ChildHeuristic<'a> {
     /// The last line of the program's standard error, once that has ended.
     last_error_line: Receiver<String>,
     timeout: Duration,
-    is_interrupted: &'a dyn Fn() -> bool,
+    interrupted: &'a AtomicBool,
     step: u64,
+    /// Whether the program speaks version 2, and so is told of a run's end and can take another.
+    is_reusable: bool,
+}
+
+/// A heuristic's command, and those of its processes that are between two runs.
+pub(crate) struct Program<'a> {
+    words: &'a [String],
+    supervision: Supervision,
+    interrupted: &'a AtomicBool,
+    idle: Mutex<Vec<ChildHeuristic<'a>>>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(words: &'a [String], supervision: Supervision, interrupted: &'a AtomicBool) -> Self {
+        Self { words, supervision, interrupted, idle: Mutex::default() }
+    }
+
+    /// Starts a run in an idle process, or else in a new one. `parameters` are those of its kind.
+    pub fn start(
+        &self,
+        context: &Context,
+        criteria: Criteria,
+        mut parameters: Value,
+    ) -> Result<ChildHeuristic<'a>, Error> {
+        parameters["objective"] = criteria.objective.to_string().into();
+        parameters["constraints"] =
+            criteria.constraints.iter().map(|each| each.text.as_str()).collect();
+        let idle = self.idle.lock().expect("no holder panics").pop();
+        let spawn = || ChildHeuristic::spawn(self.words, self.supervision, self.interrupted);
+        let mut child = idle.map_or_else(spawn, Ok)?;
+        child.greet(context, parameters).map(|()| child)
+    }
+
+    /// Tells a process of the end of its run and keeps it for another, if it speaks version 2.
+    pub fn end(
+        &self,
+        mut child: ChildHeuristic<'a>,
+        reward: f64,
+        trial: impl FnOnce() -> Trial,
+    ) -> Result<(), Error> {
+        if child.is_reusable {
+            let trial = Box::new(trial());
+            child.exchange(&HeuristicRequest::End { step: child.step, reward, trial })?;
+            self.idle.lock().expect("no holder panics").push(child);
+        }
+        Ok(())
+    }
 }
 
 impl<'a> ChildHeuristic<'a> {
-    /// Runs `words`, without a shell, and exchanges the protocol's first lines.
-    pub fn start(
+    /// Runs `words`, without a shell.
+    fn spawn(
         words: &[String],
-        context: &Context,
-        parameters: Value,
         supervision: Supervision,
-        is_interrupted: &'a dyn Fn() -> bool,
+        interrupted: &'a AtomicBool,
     ) -> Result<Self, Error> {
         let errors = if supervision.is_verbose { Stdio::inherit() } else { Stdio::piped() };
         let process = Process::spawn(words, |command| {
@@ -77,28 +125,41 @@ impl<'a> ChildHeuristic<'a> {
         let errors = process.0.stderr.take();
         let (send_line, last_error_line) = channel();
         std::thread::spawn(move || send_line.send(errors.map(last_line).unwrap_or_default()));
-        let mut child = Self {
+        Ok(Self {
             process,
             _watchdog: watchdog,
             requests: Some(requests),
             replies,
             last_error_line,
             timeout: supervision.timeout,
-            is_interrupted,
+            interrupted,
             step: 0,
-        };
-        let reply = child.ask(&HeuristicRequest::Start {
-            protocol: VERSION,
+            is_reusable: false,
+        })
+    }
+
+    /// Exchanges a run's first lines.
+    fn greet(&mut self, context: &Context, parameters: Value) -> Result<(), Error> {
+        self.step = 0;
+        let reply = self.ask(&HeuristicRequest::Start {
+            protocol: 1,
+            protocols: VERSIONS.into(),
             context: Cow::Borrowed(context),
             parameters,
         })?;
-        if reply.get("protocol") != Some(&VERSION.into()) {
-            return Err(child.fail(
+        let version = reply.get("protocol").and_then(Value::as_u64);
+        self.is_reusable = version == Some(2);
+        if version.is_none_or(|version| !VERSIONS.contains(&version)) {
+            return Err(self.fail(
                 format!("its first answer was {}", excerpt(&Value::from(reply).to_string())),
-                &format!("answer the start with {{\"protocol\": {VERSION}}}"),
+                "answer the start with {\"protocol\": 1} or {\"protocol\": 2}",
             ));
         }
-        Ok(child)
+        Ok(())
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
     }
 
     /// Sends a request, and returns the JSON object that answers it.
@@ -134,7 +195,7 @@ impl<'a> ChildHeuristic<'a> {
             match self.replies.recv_timeout(Duration::from_millis(20)) {
                 Ok(line) => return Ok(line),
                 Err(RecvTimeoutError::Timeout)
-                    if began.elapsed() < self.timeout && !(self.is_interrupted)() => {}
+                    if began.elapsed() < self.timeout && !self.is_interrupted() => {}
                 Err(_) => {
                     return Err(self.fail(
                         format!("it gave no answer in {} s", self.timeout.as_secs_f64()),
@@ -148,12 +209,13 @@ impl<'a> ChildHeuristic<'a> {
     /// The error for a program that closed its output before it answered.
     fn ended_early(&mut self) -> Error {
         let deadline = Instant::now() + EXIT_TIMEOUT;
-        let status = self.process.wait(|| Instant::now() >= deadline || (self.is_interrupted)());
+        let gives_up = || Instant::now() >= deadline || self.interrupted.load(Ordering::Relaxed);
+        let status = self.process.wait(gives_up);
         // Slurm ends a job by signalling each process in turn. If rocelab's own signal follows, the
         // run counts as interrupted, and not as a failure of the program.
         if status.is_some_and(|status| status.code().is_none_or(|code| code > 128)) {
             let deadline = Instant::now() + SIGNAL_WAIT;
-            while Instant::now() < deadline && !(self.is_interrupted)() {
+            while Instant::now() < deadline && !self.is_interrupted() {
                 std::thread::sleep(Duration::from_millis(10));
             }
         }

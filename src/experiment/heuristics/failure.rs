@@ -19,3 +19,18 @@ pub(super) fn expect_refused(abort: Abort) -> Error {
     let Abort::BadInput(error) = abort else { unreachable!("nothing interrupts this work") };
     error
 }
+
+impl Error {
+    /// The error without a file, and with its key as a heuristic wrote it. A heuristic's settings
+    /// become entries of `overrides`, whose prefix would mean nothing to its author.
+    pub(crate) fn as_heuristic_wrote_it(&self) -> Self {
+        let mut error = self.clone();
+        if let Some((_, key)) =
+            self.key().strip_prefix("overrides[").and_then(|rest| rest.split_once("]."))
+        {
+            error.0.key = if ["on", "ports", "facing"].contains(&key) { "" } else { key }.into();
+        }
+        error.0.file = None;
+        error
+    }
+}

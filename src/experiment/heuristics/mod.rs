@@ -29,6 +29,8 @@
 //! [`serve_offline`] and [`serve_online`] turn either kind into a program that `rocelab evaluate` can run.
 
 #[cfg(feature = "cli")]
+pub(crate) mod actions;
+#[cfg(feature = "cli")]
 pub(crate) mod child;
 mod context;
 mod failure;

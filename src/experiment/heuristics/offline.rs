@@ -7,7 +7,7 @@ use super::failure::{Failure, expect_refused, into_error};
 use crate::analysis::Condition;
 use crate::experiment::Abort;
 use crate::experiment::goal::Goal;
-use crate::results::metrics::Metric;
+use crate::experiment::objective::Objective;
 use crate::results::{RunResult, Status};
 use crate::scenario::json;
 use crate::{Error, Scenario, Simulation};
@@ -47,22 +47,42 @@ pub struct Trial {
 /// The objective and constraints by which the runs of one scenario are scored.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Criteria<'a> {
-    pub objective: &'a Metric,
+    pub objective: &'a Objective,
     pub constraints: &'a [Condition],
 }
 
-impl Criteria<'_> {
-    /// The value of the objective if the run finished, and the constraints that fail.
-    pub fn score(self, result: &RunResult) -> (Option<f64>, Vec<String>) {
-        let is_complete = result.status == Status::Complete;
-        let result = json(result);
-        let broken =
-            self.constraints.iter().filter(|condition| !condition.evaluate(&result).passed);
-        let objective = self.objective.of(&result).filter(|_| is_complete);
-        (
-            objective.and_then(|value| value.as_f64()),
-            broken.map(|condition| condition.text.clone()).collect(),
-        )
+/// How one run fared.
+pub(crate) struct Judgement {
+    /// `None` if the run did not finish.
+    pub objective: Option<f64>,
+    pub violations: Vec<String>,
+    /// The sum of the sizes of the constraints' misses.
+    pub miss: f64,
+}
+
+impl<'a> Criteria<'a> {
+    /// Those of a goal's scenario, which must have the objective.
+    pub fn of(goal: &'a Goal, scenario: usize) -> Self {
+        let objective = goal.objectives[scenario].as_ref().unwrap_or(&goal.objective);
+        Self { objective, constraints: &goal.constraints[scenario] }
+    }
+
+    pub fn judge(self, result: &RunResult) -> Judgement {
+        let values = json(result);
+        let objective = self.objective.of(&values).filter(|_| result.status == Status::Complete);
+        let mut judgement = Judgement { objective, violations: Vec::new(), miss: 0.0 };
+        for condition in self.constraints {
+            let outcome = condition.evaluate(&values);
+            judgement.violations.extend((!outcome.passed).then(|| condition.text.clone()));
+            judgement.miss += outcome.miss();
+        }
+        judgement
+    }
+
+    pub fn trial(self, settings: Settings, result: RunResult) -> Trial {
+        let Judgement { objective, violations, .. } = self.judge(&result);
+        let sign = if self.objective.more_is_better() { -1.0 } else { 1.0 };
+        Trial { settings, cost: objective.map(|value| sign * value), violations, result }
     }
 }
 
@@ -73,8 +93,7 @@ pub fn tune(
     budget: u64,
 ) -> Result<Settings, Error> {
     let goal = Goal::new(std::slice::from_ref(scenario), &[], None)?;
-    let criteria = Criteria { objective: &goal.objective, constraints: &goal.constraints[0] };
-    search(scenario, heuristic, budget, criteria, &|| false)
+    search(scenario, heuristic, budget, Criteria::of(&goal, 0), &|| false)
         .map(|(choice, _)| choice)
         .map_err(expect_refused)
 }
@@ -95,10 +114,7 @@ pub(crate) fn search(
             Proposal::Try(settings) | Proposal::Choose(settings) => return Ok((settings, used)),
         };
         let result = run(scenario, &settings, is_interrupted)?;
-        let (objective, violations) = criteria.score(&result);
-        let cost =
-            objective.map(|value| if criteria.objective.more_is_better() { -value } else { value });
-        last = Some(Trial { settings, cost, violations, result });
+        last = Some(criteria.trial(settings, result));
         used += 1;
     }
 }

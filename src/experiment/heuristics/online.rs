@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::Settings;
 use super::failure::{Failure, expect_refused, into_error};
@@ -18,6 +19,11 @@ const MAX_OBSERVATIONS: u64 = 1_000_000;
 pub trait Online {
     /// The settings returned are applied on top of all earlier ones.
     fn act(&mut self, observation: &Observation) -> Result<Settings, Failure>;
+
+    /// The run is over. `reward` is that since the last observation.
+    fn end(&mut self, _result: &RunResult, _reward: f64) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 /// How an [`Online`] heuristic is joined to the fabric.
@@ -39,6 +45,16 @@ impl Default for Control {
 }
 
 impl Control {
+    /// What the protocol's start tells an online heuristic.
+    pub(crate) fn parameters(&self) -> Value {
+        json!({
+            "kind": "online",
+            "interval_us": self.interval.as_us(),
+            "delay_us": self.delay.as_us(),
+            "view": self.view,
+        })
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         if self.interval < Time::from_us(1) {
             let cause = format!("{} is too short", self.interval);
@@ -54,34 +70,36 @@ pub fn steer(
     heuristic: &mut dyn Online,
     control: &Control,
 ) -> Result<RunResult, Error> {
-    run_steered(scenario, heuristic, control, &|| false)
-        .map(|simulation| simulation.result())
-        .map_err(expect_refused)
+    let mut simulation = simulation_to_steer(scenario)?;
+    let reward = run_steered(&mut simulation, heuristic, control, &|| false, &mut |_, _| {})
+        .map_err(expect_refused)?;
+    let result = simulation.result();
+    heuristic.end(&result, reward).map_err(into_error).map(|()| result)
 }
+
+pub(crate) const WHY_EXACT: &str = "nothing may be skipped across an online heuristic's steps";
 
 pub(crate) fn simulation_to_steer(scenario: &Scenario) -> Result<Simulation, Error> {
-    Simulation::exact(scenario, 1, "nothing may be skipped across an online heuristic's steps")
+    Simulation::exact(scenario, 1, WHY_EXACT)
 }
 
-/// [`steer`] for a caller that may interrupt it. Returns the ended simulation.
+/// Runs `simulation` to its end under `heuristic`, and returns the last reward. `on_change` gets
+/// the time and the settings of each change that is applied.
 pub(crate) fn run_steered(
-    scenario: &Scenario,
+    simulation: &mut Simulation,
     heuristic: &mut dyn Online,
     control: &Control,
     is_interrupted: &dyn Fn() -> bool,
-) -> Result<Simulation, Abort> {
+    on_change: &mut dyn FnMut(Time, &Settings),
+) -> Result<f64, Abort> {
     control.check()?;
-    let mut simulation = simulation_to_steer(scenario)?;
     let mut pending = VecDeque::<(Time, Settings)>::new();
     let mut next_observation = control.interval;
     let mut observations = 0;
     loop {
         let until = pending.front().map_or(next_observation, |(due, _)| next_observation.min(*due));
-        while simulation.now() < until && !simulation.has_ended() {
-            if is_interrupted() {
-                return Err(Abort::Interrupted);
-            }
-            simulation.run.step(until);
+        if !simulation.advance_unless(until, &mut || is_interrupted()) {
+            return Err(Abort::Interrupted);
         }
         if simulation.has_ended() {
             // Changes that came too late to take effect must still be valid.
@@ -89,10 +107,11 @@ pub(crate) fn run_steered(
                 let mut copy = simulation.clone();
                 pending.iter().try_for_each(|(_, settings)| copy.change(settings))?;
             }
-            return Ok(simulation);
+            return Ok(simulation.observe(control.view).reward);
         }
         if let Some((_, settings)) = pending.pop_front_if(|(due, _)| *due == until) {
             simulation.change(&settings)?;
+            on_change(until, &settings);
             continue;
         }
         if observations == MAX_OBSERVATIONS {

@@ -9,14 +9,19 @@ use serde_json::{Value, json};
 use super::{Context, Failure, Offline, Online, Trial};
 use crate::results::Observation;
 
-pub(super) const VERSION: u64 = 1;
+/// The protocol's versions. Version 2 adds the end of a run, after which another may start.
+pub(super) const VERSIONS: [u64; 2] = [1, 2];
 
 /// A line from rocelab to the heuristic.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum HeuristicRequest<'a> {
     Start {
+        /// Always 1, since programs of that version may check it.
         protocol: u64,
+        /// The versions that the program may answer with.
+        #[serde(default)]
+        protocols: Vec<u64>,
         context: Cow<'a, Context>,
         /// The heuristic's kind, objective and constraints, and its budget or its control loop.
         #[serde(flatten)]
@@ -32,21 +37,32 @@ pub(super) enum HeuristicRequest<'a> {
         #[serde(flatten)]
         observation: Cow<'a, Observation<'a>>,
     },
+    End {
+        step: u64,
+        /// The reward since the last observation, which is 0 for an offline heuristic.
+        reward: f64,
+        #[serde(flatten)]
+        trial: Box<Trial>,
+    },
 }
 
-/// Serves an offline heuristic on standard input and output, until the input ends.
+/// Serves an offline heuristic on standard input and output, until the input ends. It calls
+/// `start` for each run.
 pub fn serve_offline<H: Offline>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
     serve(io::stdin().lock(), io::stdout(), start, propose)
 }
 
-/// Serves an online heuristic on standard input and output, until the input ends.
+/// Serves an online heuristic on standard input and output, until the input ends. It calls
+/// `start` for each run.
 pub fn serve_online<H: Online>(start: impl FnMut(&Context) -> H) -> Result<(), Failure> {
     serve(io::stdin().lock(), io::stdout(), start, act)
 }
 
 fn propose(heuristic: &mut impl Offline, request: HeuristicRequest) -> Result<Value, Failure> {
-    let HeuristicRequest::Propose { step, trials_left, last } = request else {
-        return Err("this heuristic is for --offline".into());
+    let (step, trials_left, last) = match request {
+        HeuristicRequest::Propose { step, trials_left, last } => (step, trials_left, last),
+        HeuristicRequest::End { step, .. } => return Ok(json!({ "step": step })),
+        _ => return Err("this heuristic is for --offline".into()),
     };
     let mut reply = serde_json::to_value(heuristic.propose(last.as_deref(), trials_left)?)?;
     reply["step"] = step.into();
@@ -54,10 +70,15 @@ fn propose(heuristic: &mut impl Offline, request: HeuristicRequest) -> Result<Va
 }
 
 fn act(heuristic: &mut impl Online, request: HeuristicRequest) -> Result<Value, Failure> {
-    let HeuristicRequest::Observe { step, observation } = request else {
-        return Err("this heuristic is for --online".into());
-    };
-    Ok(json!({ "step": step, "set": heuristic.act(&observation)? }))
+    match request {
+        HeuristicRequest::Observe { step, observation } => {
+            Ok(json!({ "step": step, "set": heuristic.act(&observation)? }))
+        }
+        HeuristicRequest::End { step, reward, trial } => {
+            heuristic.end(&trial.result, reward).map(|()| json!({ "step": step }))
+        }
+        _ => Err("this heuristic is for --online".into()),
+    }
 }
 
 fn serve<H>(
@@ -69,9 +90,9 @@ fn serve<H>(
     let mut heuristic = None;
     for line in input.lines() {
         let reply = match serde_json::from_str(&line?)? {
-            HeuristicRequest::Start { context, .. } => {
+            HeuristicRequest::Start { context, protocols, .. } => {
                 heuristic = Some(start(&context));
-                json!({ "protocol": VERSION })
+                json!({ "protocol": if protocols.contains(&2) { 2 } else { 1 } })
             }
             request => {
                 answer(heuristic.as_mut().ok_or("a request came before the start")?, request)?
@@ -113,7 +134,8 @@ mod tests {
             "workloads": [{ "kind": "incast", "senders": "host[1-2]", "receiver": "host0", "size": 9 }] }"#.parse().unwrap();
         let served = |request: HeuristicRequest, answer| {
             let start = HeuristicRequest::Start {
-                protocol: VERSION,
+                protocol: 1,
+                protocols: Vec::new(),
                 context: Cow::Owned(Context::of(&scenario).unwrap()),
                 parameters: json!({ "kind": "any" }),
             };

@@ -8,7 +8,7 @@ use crate::Error;
 use crate::scenario::values::{Alpha, Fraction};
 
 /// The most settings in one answer.
-const MAX_SETTINGS: usize = 16_384;
+const MAX_SETTINGS: usize = 1 << 18;
 /// Keys that describe the hardware, which no operator can set.
 const HARDWARE_KEYS: [&str; 7] =
     ["mark_at", "variant", "signal", "cnp_delay", "repace", "cut_timing", "hyper_increase"];

@@ -7,7 +7,8 @@ use crate::experiment::evaluate::outcome::{
 };
 use crate::report::chart::*;
 use crate::report::evaluation::{
-    cases_table, headline, legend, problems, scores_table, signed_percent, verdict, verdict_name,
+    cases_table, headline, legend, power, problems, scores_table, signed_percent, verdict,
+    verdict_name, worlds_table,
 };
 use crate::report::fast;
 use crate::results::metrics::MetricUnit;
@@ -24,16 +25,26 @@ pub(crate) fn evaluation(evaluation: &Evaluation) -> Page {
     );
     let reproduce =
         evaluation.reproduce.iter().map(|command| format!("The worst case alone: `{command}`"));
-    let severity = if evaluation.passed() { Severity::Info } else { Severity::Error };
+    let severity = match (evaluation.passed(), evaluation.undecided().next()) {
+        (true, None) => Severity::Info,
+        (true, Some(_)) => Severity::Warning,
+        (false, _) => Severity::Error,
+    };
     let mut page = Page::new(
         "evaluate",
         severity,
-        verdict(evaluation).into_iter().chain([headline(evaluation)]).chain(reproduce).collect(),
+        verdict(evaluation)
+            .into_iter()
+            .chain(power(evaluation))
+            .chain([headline(evaluation)])
+            .chain(reproduce)
+            .collect(),
         &findings,
     );
     page.add_to_verdict(fast::runs(evaluation.fast));
     page.table(scores_table(evaluation));
     page.text(legend(evaluation));
+    worlds_table(evaluation).into_iter().for_each(|table| page.table(table));
     let scores = &evaluation.heuristics[..evaluation.heuristics.len().min(MAX_CHARTED)];
     page.chart(
         regret_chart(evaluation, scores),
@@ -91,6 +102,7 @@ fn cases_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
                 CaseVerdict::Tie => GREY,
                 CaseVerdict::Loss => ORANGE,
                 CaseVerdict::Failed => PURPLE,
+                CaseVerdict::Undecided => YELLOW,
             };
             let verdict = verdict_name(case.verdict);
             let tooltip = format!(
@@ -107,6 +119,7 @@ fn cases_chart(evaluation: &Evaluation, scores: &[HeuristicScore]) -> Chart {
             let change = case
                 .change
                 .map_or(String::new(), |change| format!(" {:+.0}%", 100.0 * change.mean));
+            let verdict = if case.verdict == CaseVerdict::Undecided { "?" } else { verdict };
             let label = if score.cases.len() <= 10 {
                 format!("{verdict}{change}")
             } else {

@@ -57,6 +57,9 @@ pub(super) fn read_run(folder: &Path, provenance: &Provenance) -> Result<Recorde
     if provenance.rows.contains_key(names::JOB_SERIES) {
         run.job_bins = tables.rows(names::JOB_SERIES)?;
     }
+    if provenance.rows.contains_key(names::ACTIONS) {
+        run.actions = Some(tables.rows(names::ACTIONS)?);
+    }
     if run.result.worst_episode.is_some() {
         let mut episode = RecordedRun::new(RunResult::default(), tables.rows(names::PORTS)?);
         tables.add_to_ports(names::EPISODE_SERIES, &mut episode, |port| &mut port.bins)?;

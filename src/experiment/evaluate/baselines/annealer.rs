@@ -80,7 +80,8 @@ impl<'a> Annealer<'a> {
 }
 
 impl Online for Annealer<'_> {
-    fn act(&mut self, Observation { time_us, ports }: &Observation) -> Result<Settings, Failure> {
+    fn act(&mut self, observation: &Observation) -> Result<Settings, Failure> {
+        let Observation { time_us, ports, .. } = observation;
         let hosts = || ports.iter().filter(|port| port.is_host);
         let now = Sample {
             time_us: *time_us,

@@ -1,9 +1,15 @@
 //! The names of the built-in heuristics, and the settings of the fixed ones.
 
-use crate::experiment::heuristics::{Context, Settings};
+use super::annealer::Annealer;
+use super::standing::StandingQueue;
+use super::window::SlidingWindow;
+use crate::experiment::heuristics::{Context, Control, Online, Settings};
 
 pub(crate) const UNCHANGED: &str = "unchanged";
 pub(crate) const BEST_FIXED: &str = "best-fixed";
+/// Runs only if it is asked for, since few scenarios have one.
+pub(crate) const ORACLE: &str = "oracle";
+pub(crate) const STANDING_QUEUE: &str = "standing-queue";
 pub(crate) const CALIBRATE: &str = "calibrate";
 
 /// The built-in heuristics that have changed since the first release, and how many times. The gate
@@ -18,8 +24,27 @@ pub(crate) enum Baseline {
     Calibrate,
     /// The best of [`fixed_settings`] in hindsight, which regret is measured against.
     BestFixed,
+    Online(Tuner),
+    /// The schedule that the standard suite has for a scenario.
+    Oracle,
+}
+
+/// A built-in online heuristic.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Tuner {
     SlidingWindow,
     Annealer,
+    StandingQueue,
+}
+
+impl Tuner {
+    pub fn start<'a>(self, context: &'a Context, control: &Control) -> Box<dyn Online + 'a> {
+        match self {
+            Self::SlidingWindow => Box::new(SlidingWindow::new(context)),
+            Self::Annealer => Box::new(Annealer::new(context, control)),
+            Self::StandingQueue => Box::new(StandingQueue::new(context)),
+        }
+    }
 }
 
 /// Settings that need no trial.
@@ -33,7 +58,7 @@ pub(crate) enum Fixed {
 }
 
 /// `docs/heuristics.md` says where each static setting is from.
-pub(crate) const BASELINES: [(&str, Baseline); 14] = [
+pub(crate) const BASELINES: [(&str, Baseline); 16] = [
     (UNCHANGED, Baseline::Fixed(Fixed::Unchanged)),
     ("static-128KiB", Baseline::Fixed(Fixed::Static(131_072, 262_144, 0.05))),
     ("static-150KB", Baseline::Fixed(Fixed::Static(150_000, 1_500_000, 1.0))),
@@ -45,9 +70,11 @@ pub(crate) const BASELINES: [(&str, Baseline); 14] = [
     ("pfc-only", Baseline::Fixed(Fixed::PfcOnly)),
     ("random-search", Baseline::RandomSearch),
     (CALIBRATE, Baseline::Calibrate),
-    ("sliding-window", Baseline::SlidingWindow),
-    ("annealer", Baseline::Annealer),
+    ("sliding-window", Baseline::Online(Tuner::SlidingWindow)),
+    ("annealer", Baseline::Online(Tuner::Annealer)),
+    (STANDING_QUEUE, Baseline::Online(Tuner::StandingQueue)),
     (BEST_FIXED, Baseline::BestFixed),
+    (ORACLE, Baseline::Oracle),
 ];
 
 impl Fixed {

@@ -2,11 +2,14 @@
 
 mod annealer;
 mod catalog;
+mod oracle;
 mod random;
+mod standing;
 mod window;
 
-pub(super) use annealer::Annealer;
-pub(crate) use catalog::{BASELINES, BEST_FIXED, Baseline, CALIBRATE, UNCHANGED};
+pub(crate) use catalog::{
+    BASELINES, BEST_FIXED, Baseline, CALIBRATE, ORACLE, STANDING_QUEUE, Tuner, UNCHANGED,
+};
 pub(super) use catalog::{REVISIONS, fixed_settings};
+pub(super) use oracle::Oracle;
 pub(super) use random::RandomSearch;
-pub(super) use window::SlidingWindow;

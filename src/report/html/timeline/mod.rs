@@ -1,5 +1,6 @@
 //! The timeline: what the jobs and the fabric did, as panels over one axis of time.
 
+mod actions;
 mod columns;
 mod fabric;
 mod jobs;
@@ -24,6 +25,7 @@ pub(super) fn add(page: &mut Page, run: &RecordedRun) {
     let episode = short_episode(&run.result);
     let mut panels = Vec::from_iter(workloads::steps_panel(run, slowest));
     panels.extend(jobs::activity_panels(run));
+    panels.extend(run.actions.iter().flat_map(|actions| actions::panels(&columns, actions)));
     panels.extend(traffic_panels(&columns));
     let shading = skipped::add_bands(&mut panels, &run.result);
     for (index, panel) in panels.iter_mut().enumerate() {

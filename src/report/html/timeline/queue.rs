@@ -38,7 +38,10 @@ pub(super) fn panel(columns: &Columns) -> Panel {
     for line in columns.simulated_lines(&depths) {
         panel.add(Shape::Line(2), BLUE, line).legend("this queue");
     }
-    add_ecn_thresholds(&mut panel, port, ceiling);
+    // Under a heuristic, the port has only the thresholds that it ended with.
+    if run.actions.is_none() {
+        add_ecn_thresholds(&mut panel, port, ceiling);
+    }
     if let Some(feeder) = feeder {
         add_feeder(&mut panel, feeder, &samples, ceiling);
     }
