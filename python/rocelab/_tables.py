@@ -7,9 +7,21 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 # A name stays text, even if it is `007` or `NA`.
-_TEXT = (
-    "activity cause_peer from gpu kind last_gpu node path peer peer_nic status to workload"
-).split()
+_TEXT = [
+    "activity",
+    "cause_peer",
+    "from",
+    "gpu",
+    "kind",
+    "last_gpu",
+    "node",
+    "path",
+    "peer",
+    "peer_nic",
+    "status",
+    "to",
+    "workload",
+]
 # The quote that keeps a spreadsheet from taking a user's text for a formula.
 _QUOTE = r"^'(?=\s*[=+\-@])"
 

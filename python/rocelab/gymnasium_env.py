@@ -13,8 +13,8 @@ from ._observation import View
 from ._thresholds import Features, Scope, Thresholds
 
 
-def spaces(*rows: int) -> tuple[Box, Box]:
-    """The spaces of features and of actions, with these leading dimensions."""
+def spaces(*rows: int) -> tuple[Any, Any]:
+    """The `Box` spaces of features and of actions, with these leading dimensions."""
     features = Box(0, 1, (*rows, len(Thresholds.FEATURES)), np.float32)
     return features, Box(-1, 1, (*rows, 3), np.float32)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
@@ -50,10 +49,10 @@ class ParallelThresholdsEnv(ParallelEnv):  # type: ignore[misc]
         self.agents: list[str] = []
         self._spaces = {agent: spaces() for agent in self.possible_agents}
 
-    def observation_space(self, agent: str) -> Box:
+    def observation_space(self, agent: str) -> Any:
         return self._spaces[agent][0]
 
-    def action_space(self, agent: str) -> Box:
+    def action_space(self, agent: str) -> Any:
         return self._spaces[agent][1]
 
     def reset(

@@ -260,10 +260,12 @@ fn a_pfc_deadlock_ends_the_run_and_is_traced_round_its_cycle() {
         (Status::Incomplete, Some(0), "pfc_deadlock")
     );
     assert!(result.totals.duration_us < 100_000.0);
-    let coarse = run(&set(
+    let mut coarse = run(&set(
         &ring,
         "nic.dcqcn.enabled=false switch.queues.3.pfc.xoff=40KB telemetry.interval=1s",
     ));
+    // The distribution of queue depth is sampled from the series.
+    coarse.queue_bytes = result.queue_bytes;
     assert_eq!(coarse, result);
     let message = &finding(&result, "waiting").message;
     assert!(
@@ -303,10 +305,11 @@ fn telemetry_does_not_change_a_result() {
     // Needless timeouts leave repeats in the fabric after the flow has ended.
     let scenario =
         set(&lone("60KB"), r#"nic.timeout=100us overrides=[{"on":"host1","link":{"rate":"1G"}}]"#);
-    // Findings draw on the series, so they alone may differ.
+    // Findings and the distribution of queue depth draw on the series, so they alone may differ.
     let measured = |changes| {
         let mut result = run(&set(&scenario, changes));
         result.findings.clear();
+        result.queue_bytes = None;
         result
     };
     assert_eq!(measured(""), measured("telemetry.interval=1s"));

@@ -79,7 +79,8 @@ fn on_the_long_scenarios_adapting_beats_every_fixed_setting_by_a_tenth() {
 
 #[test]
 fn a_built_in_tuner_beats_the_unchanged_settings() {
-    let outcome = Sandbox::new().rocelab("evaluate --builtin standing-queue --json").json();
+    let outcome =
+        Sandbox::new().rocelab("evaluate --builtin standing-queue --seeds 20 --json").json();
     assert!(at(&outcome, "/heuristics/1/change/high") < -0.05, "{}", outcome["heuristics"][1]);
 }
 
@@ -87,8 +88,7 @@ fn a_built_in_tuner_beats_the_unchanged_settings() {
 fn the_gate_adds_seeds_until_it_can_decide_and_says_what_it_could_miss() {
     let sandbox = sandbox(150_000);
     evaluate(&sandbox, "--out before").expect(0, &[]);
-    evaluate(&sandbox, "--baseline before")
-        .expect(0, &["PASS", "over 5 seeds", "a regression of up to 2%"]);
+    evaluate(&sandbox, "--baseline before").expect(0, &["PASS", "over 5 seeds", "up to 2.0%"]);
     // Each run is `worse` than the baseline's, and `noise` more or less in turn.
     let gate = |worse: f64, noise: f64, flags: &str| {
         edit(&sandbox, |seed, run| {
@@ -129,9 +129,11 @@ fn a_larger_miss_is_a_regression() {
 #[test]
 fn a_heuristic_that_was_not_compared_is_skipped_in_junit() {
     let sandbox = sandbox(100_000);
-    sandbox.rocelab("evaluate s.json --builtin none --out before").expect(0, &[]);
-    evaluate(&sandbox, "--baseline before --junit j.xml").expect(0, &["not compared"]);
-    assert!(sandbox.read("j.xml").contains(r#"name="mine" tests="1" failures="0" skipped="1""#));
+    evaluate(&sandbox, "--seeds 2 --out before").expect(0, &[]);
+    let mut command = sandbox.command("evaluate s.json --builtin none --seeds 2 --baseline before");
+    command.args(MINE).args(["--offline", "new=sh mine.sh", "--junit", "j.xml"]);
+    Ran::from(command.output().unwrap()).expect(0, &["not compared"]);
+    assert!(sandbox.read("j.xml").contains(r#"name="new" tests="1" failures="0" skipped="1""#));
 }
 
 #[test]

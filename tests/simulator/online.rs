@@ -47,7 +47,8 @@ fn a_change_of_thresholds_gives_what_the_same_scenario_would() {
     let mut scenario = two_incasts();
     let [mut changed, mut whole] = [(); 2].map(|()| Simulation::new(&scenario).unwrap());
     for (step, changes) in (1..).zip(&steps) {
-        [&mut changed, &mut whole].map(|each| each.advance_to(Time::from_us(40 * step)));
+        changed.advance_to(Time::from_us(40 * step));
+        whole.advance_to(Time::from_us(40 * step));
         scenario = set(&scenario, changes);
         whole.reconfigure(&scenario).unwrap();
         changed.change(&settings(changes)).unwrap();

@@ -3,6 +3,7 @@
 use super::flows::unstarted_row;
 use crate::device::CounterSample;
 use crate::engine::Scheduler;
+use crate::engine::fast::Count;
 use crate::engine::run::Run;
 use crate::engine::series::TimeSeries;
 use crate::results::evidence::{Bin, NodePort};
@@ -38,7 +39,9 @@ impl<S: Scheduler> Run<S> {
         for bytes in series.deepest_queues().take(bins.saturating_sub(1)) {
             depths.record(bytes * 1_000_000);
         }
-        depths.percentiles().filter(|_| self.fast.is_none())
+        let has_skipped =
+            self.topology().all_ports().any(|it| self.skipped(it, Count::WireBytes) > 0);
+        depths.percentiles().filter(|_| !has_skipped)
     }
 
     /// The samples of `telemetry.senders`.
