@@ -2,10 +2,13 @@
 
 pip install stable-baselines3
 python ppo_agent.py train agent.zip
-rocelab evaluate --online 'python ppo_agent.py serve agent.zip' --builtin none --timeout 60s
+rocelab evaluate --suite 1 --online 'python ppo_agent.py serve agent.zip' --builtin none --timeout 60s
 """
 
+import math
+import statistics
 import sys
+from collections import deque
 from typing import Any
 
 import gymnasium
@@ -17,22 +20,42 @@ import rocelab
 
 # One curve for the whole fabric keeps the agent's inputs the same on any scenario.
 SCOPE: Any = "fabric"
-SCENARIOS = ["phases", "port-speeds", "model-job", "incast"]
-STEPS = 200_000
+SCENARIOS = [
+    *["all-to-all", "allreduce", "degraded-link", "incast"],
+    *["mixed", "shifting", "slow-receiver"],
+]
+STEPS = 150_000
+
+
+class Score:
+    """Pays at a run's end for what `evaluate` judges, against the scenario's recent runs."""
+
+    def __init__(self) -> None:
+        self.recent: deque[float] = deque(maxlen=20)
+
+    def __call__(self, step: rocelab.Transition) -> float:
+        if not step.end:
+            return 0
+        if step.end["cost"] is None:
+            return -1
+        score = -math.log(step.end["cost"]) - 0.3 * len(step.end["violations"])
+        self.recent.append(score)
+        return score - statistics.mean(self.recent)
 
 
 def train(file: str) -> None:
     def maker(name: str) -> Any:
         return lambda: gymnasium.make(
-            "rocelab/Thresholds-v0", scenario=name, scope=SCOPE
+            "rocelab/Thresholds-v0", scenario=name, scope=SCOPE, reward=Score()
         )
 
-    envs = VecMonitor(DummyVecEnv([maker(name) for name in 4 * SCENARIOS]))
+    envs = VecMonitor(DummyVecEnv([maker(name) for name in SCENARIOS]))
     agent = PPO(
         "MlpPolicy",
-        VecNormalize(envs, norm_obs=False),
-        n_steps=256,
-        batch_size=512,
+        VecNormalize(envs, norm_obs=False, gamma=1),
+        n_steps=500,
+        batch_size=500,
+        gamma=1,
         learning_rate=1e-3,
         policy_kwargs={"net_arch": [32, 32], "log_std_init": -1},
         # The first runs are on this seed and the next, and `evaluate` begins at 1.

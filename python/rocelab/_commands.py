@@ -7,6 +7,7 @@ as the command does, and holds no GIL.
 import json
 import math
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -46,7 +47,9 @@ class Outcome(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         passed = "passed" if self.passed else "did not pass"
-        return f"<{self._command} that {passed}, with the keys {', '.join(self)}>"
+        runs = _runs(self._values) if self._command == "evaluate" else ()
+        why = next((f" ({run['error']})" for run in runs if run["error"]), "")
+        return f"<{self._command} that {passed}{why}, with the keys {', '.join(self)}>"
 
     @property
     def table(self) -> "DataFrame":
@@ -98,6 +101,7 @@ def _runs(evaluation: dict[str, Any]) -> Iterator[dict[str, Any]]:
                     "violations": len(run["violations"]),
                     "miss": run.get("miss", 0.0),
                     "trials": run["trials"],
+                    "error": run.get("failure"),
                 }
 
 
@@ -111,6 +115,10 @@ def _values_of(value: Any) -> str:
 def _words(flags: Mapping[str, Any]) -> Iterator[str]:
     for name, value in flags.items():
         flag = "--" + name.replace("_", "-")
+        if name in ("online", "offline") and isinstance(value, Path):
+            value = shlex.join([sys.executable, str(value)])
+        elif name in ("interval", "delay") and isinstance(value, int | float):
+            value = f"{value}us"
         if value is None or (value is False and name != "fast"):
             continue
         if value is True:

@@ -11,8 +11,10 @@ from . import _native
 
 View = Literal["counters", "everything"]
 
+_INTEGERS = ("row", "priority")
 _PORT, _QUEUE = (
-    np.dtype([(name, np.float64) for name in names]) for names in _native.columns()[:2]
+    np.dtype([(name, np.int64 if name in _INTEGERS else np.float64) for name in names])
+    for names in _native.columns()[:2]
 )
 
 

@@ -56,7 +56,11 @@ class Thresholds:
         A target's three numbers go from -1 to 1, geometrically: Kmin from 10 KB to
         5.12 MB, Kmax from 1 to 16 times Kmin, and Pmax from 1% to 100%.
         """
-        return dict(self._native.settings(np.asarray(action).ravel().tolist()))
+        numbers = np.asarray(action)
+        if numbers.ndim > 1 and numbers.shape[-1] != 3:
+            rows = len(self.targets)
+            raise _native.Error(f"an action is {rows} by 3, and not {numbers.shape}")
+        return dict(self._native.settings(numbers.ravel().tolist()))
 
     def tuner(
         self, policy: Callable[[Features], ArrayLike]

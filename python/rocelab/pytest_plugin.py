@@ -1,8 +1,6 @@
 """The fixture `rocelab_gate`, which makes a heuristic's regression test."""
 
 import re
-import shlex
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -29,17 +27,13 @@ class Gate:
         self._is_used = False
 
     def __call__(self, scenarios: Scenarios = (), **flags: Any) -> None:
-        """Takes `evaluate`'s flags, and fails the test on a regression.
-
-        For `online` and `offline`, a `Path` is a script for this Python.
-        """
+        """Takes `evaluate`'s flags, and fails the test on a regression."""
         __tracebackhide__ = True
         if self._is_used:
             pytest.fail("a test has one baseline; parametrize it", pytrace=False)
         self._is_used = True
-        for kind in ("online", "offline"):
-            if isinstance(script := flags.get(kind), Path):
-                flags[kind] = shlex.join([sys.executable, str(script)])
+        if not any(flags.get(kind) for kind in ("online", "offline", "builtin")):
+            pytest.fail("give a heuristic: online, offline or builtin", pytrace=False)
         flags.setdefault("builtin", "none")
         if self._updates:
             return self._store(scenarios, flags)
@@ -56,7 +50,8 @@ class Gate:
 
     def _store(self, scenarios: Scenarios, flags: dict[str, Any]) -> None:
         flags.pop("strict", None)
-        with tempfile.TemporaryDirectory() as out:
+        with tempfile.TemporaryDirectory() as scratch:
+            out = flags.pop("out", None) or scratch
             passed, summary = execute("evaluate", scenarios, out=out, **flags)
             if not passed:
                 pytest.fail(summary, pytrace=False)

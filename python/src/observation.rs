@@ -63,8 +63,9 @@ fn port_row(port: &PortObservation) -> [f64; PORT_COLUMNS.len()] {
 /// `row` is that of the queue's port.
 fn queue_row(row: usize, queue: &QueueObservation) -> [f64; QUEUE_COLUMNS.len()] {
     [
-        row as f64,
-        queue.priority.into(),
+        // NumPy reads these two as integers.
+        f64::from_bits(row as u64),
+        f64::from_bits(queue.priority.into()),
         queue.tx_bytes as f64,
         queue.ecn_marks as f64,
         queue.pauses_sent as f64,

@@ -82,10 +82,11 @@ impl Thresholds {
                 pmax,
                 ..,
             ] = row.map(f64::from_ne_bytes);
+            let [port, priority] = [port, priority].map(f64::to_bits);
             let Some(&Some((target, per_us))) = self.ports.get(port as usize) else {
                 return Err(Error::new_err("the observation is of another fabric"));
             };
-            if priority != f64::from(self.priority) {
+            if priority != u64::from(self.priority) {
                 continue;
             }
             let totals = [bytes, marks, pauses, paused_us, drops];

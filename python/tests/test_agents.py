@@ -62,8 +62,21 @@ def test_features_and_actions_mean_what_they_say(incast):
     assert seen["watermark"][0] > 0.9 and not seen["watermark"][1:].any()
     curves = np.array([seen[key][:2] for key in ("kmin", "kmax_ratio", "pmax")]).T
     assert curves == pytest.approx(np.array([[1, 1, 1], [0, 0.5, 0.5]]), abs=0.01)
-    with pytest.raises(rocelab.Error, match="5 by 3"):
-        env.step(np.zeros(3))
+    for wrong in (np.zeros(3), action.T):
+        with pytest.raises(rocelab.Error, match="5 by 3"):
+            env.step(wrong)
+
+
+def test_a_queue_names_its_port_and_a_failed_tuner_says_why(incast, tmp_path):
+    simulation = rocelab.Simulation(incast)
+    queues = simulation.observe().queues
+    assert not simulation.ports[queues["row"][0]].is_host
+    assert f"{queues['priority'][0]}" == "3"
+    (tmp_path / "tuner.py").write_text("raise SystemExit(3)")
+    outcome = rocelab.evaluate(
+        incast, online=tmp_path / "tuner.py", builtin="none", seeds=2, interval=50
+    )
+    assert outcome.table["error"][0] in repr(outcome)
 
 
 def test_rewards_are_the_built_in_one_or_the_users(incast):

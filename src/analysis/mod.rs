@@ -9,6 +9,8 @@ mod diagnosis;
 pub(crate) mod doubts;
 mod expect;
 #[cfg(feature = "cli")]
+pub(crate) mod ports;
+#[cfg(feature = "cli")]
 pub(crate) mod statistics;
 #[cfg(feature = "cli")]
 pub(crate) mod switch_counters;

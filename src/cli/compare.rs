@@ -59,7 +59,9 @@ pub(super) fn compare(
             .into_iter()
             .filter_map(|(side, scenario)| Some((side.name.as_ref(), scenario.as_ref()?))),
     );
-    let count = comparison.points.iter().map(|point| point.seeds as u64).max().unwrap_or(1);
+    let of_points = comparison.points.iter().map(|point| point.seeds);
+    let count =
+        of_points.chain(comparison.ports.iter().map(|it| it.seeds)).max().unwrap_or(1) as u64;
     let seeds = changed.as_ref().map_or(Vec::new(), |scenario| trial::seeds(scenario, 0, count));
     let provenance = command_line::provenance(&scenarios, seeds, None);
     batch.finish(folder, &comparison, Some(provenance), || report::comparison(&comparison))?;

@@ -12,6 +12,7 @@ mod diff;
 #[cfg(feature = "reports")]
 pub mod embedded;
 mod evaluate;
+mod explain;
 mod export;
 mod fit;
 mod heuristics;
@@ -88,11 +89,13 @@ enum Command {
     Agent,
     /// Compare a simulation with a measurement, and fail if its error exceeds a tolerance
     Compare(compare::Arguments),
+    /// Find the cause of what a fabric's counters show, and write it as a scenario
+    Explain(explain::Arguments),
     /// Write the short lab experiments that settle a scenario's assumed values
     Identify(identify::Arguments),
     /// Adjust assumed device values to measurements, and write a profile
     Fit(fit::Arguments),
-    /// Read devices' configurations, wiring, measurements, or another simulator's files
+    /// Read devices' configurations, wiring, measurements, telemetry, or another simulator's files
     Import(import::Arguments),
     /// Write a scenario's settings in a vendor's syntax, or only the change and its rollback
     Export(export::Arguments),
@@ -127,6 +130,7 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::replay(&arguments),
         Command::Agent => replay::agent(),
         Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Explain(arguments) => explain::explain(&arguments),
         Command::Identify(arguments) => identify::identify(&arguments),
         Command::Fit(arguments) => fit::fit(&arguments),
         Command::Import(arguments) => import::import(&arguments),

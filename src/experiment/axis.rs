@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::scenario::values::Real;
+use crate::units::number::significant;
 use crate::units::{Bytes, Rate, Time};
 use crate::{Error, Scenario};
 
@@ -58,12 +59,12 @@ impl SettingUnit {
     pub fn write(&self, number: f64) -> String {
         match self {
             Self::Count => format!("{:.0}", number.round()),
-            Self::Plain => rounded(number, 9).to_string(),
-            Self::Percent => format!("{}%", rounded(100.0 * number, 9)),
+            Self::Plain => significant(number, 9).to_string(),
+            Self::Percent => format!("{}%", significant(100.0 * number, 9)),
             Self::Bytes => Bytes::new(number.round() as u64).to_string(),
             Self::Time => Time::from_ps((number * 1e6).round() as u64).to_string(),
             Self::Rate => Rate::from_bps(number.round() as u64).to_string(),
-            Self::Other(unit) => format!("{}{unit}", rounded(number, 9)),
+            Self::Other(unit) => format!("{}{unit}", significant(number, 9)),
         }
     }
 
@@ -85,11 +86,6 @@ pub(crate) fn same_value(a: &str, b: &str) -> bool {
         || SettingUnit::read(a)
             .zip(SettingUnit::read(b))
             .is_some_and(|(a, b)| a.0 == b.0 && a.1.shared(b.1).is_some())
-}
-
-/// Rounds to `digits` significant digits.
-pub(crate) fn rounded(number: f64, digits: usize) -> f64 {
-    format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
 }
 
 impl Axis {
@@ -219,8 +215,8 @@ fn expand_range(item: &str, takes_fractions: bool) -> Result<Vec<String>, &'stat
 pub(crate) fn spaced(low: f64, high: f64, count: usize, log: bool) -> Vec<f64> {
     let between =
         (1..count - 1).map(|index| index as f64 / (count - 1) as f64).map(|share| match log {
-            true => rounded(low * (high / low).powf(share), 3),
-            false => rounded(low + (high - low) * share, 9),
+            true => significant(low * (high / low).powf(share), 3),
+            false => significant(low + (high - low) * share, 9),
         });
     [low].into_iter().chain(between).chain([high]).collect()
 }

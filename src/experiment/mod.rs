@@ -21,6 +21,8 @@ pub(crate) mod doubt_ranges;
 #[cfg(feature = "cli")]
 pub(crate) mod evaluate;
 #[cfg(feature = "cli")]
+pub(crate) mod explain;
+#[cfg(feature = "cli")]
 pub(crate) mod fit;
 #[cfg(feature = "cli")]
 pub(crate) mod forecast;
@@ -33,6 +35,8 @@ mod holdable;
 #[cfg(feature = "cli")]
 pub(crate) mod identify;
 pub(crate) mod objective;
+#[cfg(feature = "cli")]
+mod port_runs;
 #[cfg(feature = "cli")]
 pub(crate) mod ramp;
 #[cfg(feature = "cli")]
@@ -57,5 +61,5 @@ pub(crate) use simulation::check;
 pub use simulation::{Progress, Simulation};
 
 /// The version of what `check`, `ramp`, `sweep`, `calibrate`, `diff`, `evaluate`, `compare`,
-/// `identify` and `fit` write.
+/// `identify`, `fit` and `explain` write.
 pub(crate) const FORMAT: u32 = 1;

@@ -186,6 +186,14 @@ impl Fabric {
         self.read_rules(node, port, |nic| &nic.pause, |port| &port.pause)
     }
 
+    /// The priorities that have PFC on some port.
+    #[cfg(feature = "cli")]
+    pub fn lossless_priorities(&self) -> Vec<u8> {
+        let ports = self.topology.all_ports();
+        let mask = ports.fold(0, |mask, (node, port)| mask | self.pause(node, port).lossless);
+        (0..8).filter(|priority| mask >> priority & 1 != 0).collect()
+    }
+
     pub fn mtu(&self, node: NodeId, port: PortId) -> u32 {
         self.read_rules(node, port, |nic| nic.mtu, |port| port.mtu)
     }

@@ -9,6 +9,7 @@ pub(crate) mod pcap;
 #[cfg(feature = "reports")]
 pub(crate) mod prometheus;
 mod rows;
+pub(crate) mod telemetry;
 #[cfg(feature = "reports")]
 pub(crate) mod trace;
 pub(crate) mod traces;

@@ -1,9 +1,10 @@
 //! A run's counters in Prometheus's text format, named as mlx5 and SAI name them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use crate::results::recorded::{Port, RecordedRun};
+use crate::scenario::qos::ROCE_PRIORITY;
 
 /// Each metric family's help text and samples, by its name.
 #[derive(Default)]
@@ -18,8 +19,10 @@ impl Families {
     }
 
     /// Adds the pauses that `sender` sent, as `port`'s counters in one `direction`, `tx` or `rx`.
-    fn pauses(&mut self, port: &Port, labels: &str, direction: &str, sender: &Port) {
+    /// A port without any has zeros at the `usual` priority, since a series that is absent is unknown.
+    fn pauses(&mut self, port: &Port, labels: &str, direction: &str, sender: &Port, usual: u8) {
         let mut by_priority = BTreeMap::<u8, (u64, f64)>::new();
+        by_priority.extend(sender.pauses.is_empty().then_some((usual, (0, 0.0))));
         for pause in &sender.pauses {
             let sums = by_priority.entry(pause.priority).or_default();
             *sums = (sums.0 + pause.pauses, sums.1 + pause.held_us);
@@ -29,6 +32,8 @@ impl Families {
             sender.pauses_sent + sender.pause_refreshes_sent + sender.pause_resumes_sent,
         );
         for (priority, (starts, held_us)) in by_priority {
+            // A NIC that ignores pauses is never paused.
+            let held_us = if direction == "rx" && port.paused_us == 0.0 { 0.0 } else { held_us };
             let [all, begun, time] = match port.tier {
                 0 => ["pause", "pause_transition", "pause_duration_seconds"]
                     .map(|name| format!("ethtool_{direction}_prio{priority}_{name}_total")),
@@ -106,48 +111,70 @@ fn port_counters(port: &Port) -> [(&'static str, &'static str, u64); 5] {
     }
 }
 
-pub(crate) fn write(run: &RecordedRun, file: &mut dyn Write) -> io::Result<()> {
-    let mut families = Families::default();
-    for (port, peer) in run
-        .ports
-        .iter()
-        .filter_map(|port| Some((port, run.peer(port)?)))
-        .filter(|(port, peer)| port.tx_wire_bytes + peer.tx_wire_bytes + port.drops > 0)
-    {
-        let labels = format!(
-            r#"node="{}",port="{}",peer="{}""#,
-            escaped(&port.node),
-            port.port,
-            escaped(&port.peer)
-        );
-        for (name, help, value) in port_counters(port) {
+/// The counters that a fast run, and a folder of release 1, lack.
+fn further_counters(port: &Port) -> [(&'static str, &'static str, Option<u64>); 3] {
+    [
+        ("rdma_rp_cnp_handled_total", "CNPs received and handled.", port.cnps_handled),
+        ("rdma_rp_cnp_ignored_total", "CNPs received and ignored.", port.cnps_ignored),
+        (
+            "rocelab_port_lossy_bytes_total",
+            "Bytes sent by queues without PFC.",
+            port.tx_lossy_bytes,
+        ),
+    ]
+}
+
+/// The families of drops on arrival, and at a queue.
+const DISCARDS: [&str; 2] =
+    ["sai_port_stat_if_in_discards_total", "sai_port_stat_if_out_discards_total"];
+
+fn port_labels(node: &str, port: u16, peer: &str) -> String {
+    format!(r#"node="{}",port="{port}",peer="{}""#, escaped(node), escaped(peer))
+}
+
+fn add_ports(families: &mut Families, run: &RecordedRun) {
+    let first_pause = run.ports.iter().find_map(|port| port.pauses.first());
+    let usual = first_pause.map_or(ROCE_PRIORITY as u8, |pause| pause.priority);
+    let dropping = run.result.drops.iter().map(|it| (&it.node, it.port, it.is_at_egress()));
+    let dropping = BTreeSet::from_iter(dropping);
+    for (port, peer) in run.ports.iter().filter_map(|port| Some((port, run.peer(port)?))) {
+        let labels = port_labels(&port.node, port.port, &port.peer);
+        let counters = port_counters(port);
+        if port.tx_wire_bytes + peer.tx_wire_bytes + port.drops == 0 {
+            // An idle link between switches may be a dead one.
+            let (name, help, _) = counters[0];
+            (port.tier.min(peer.tier) > 0).then(|| families.add(name, help, &labels, 0.0));
+            continue;
+        }
+        let further = further_counters(port).into_iter();
+        let further = further.filter_map(|(name, help, value)| Some((name, help, value?)));
+        for (name, help, value) in counters.into_iter().chain(further) {
             families.add(name, help, &labels, value as f64);
         }
-        families.pauses(port, &labels, "tx", port);
-        families.pauses(port, &labels, "rx", peer);
+        families.pauses(port, &labels, "tx", port, usual);
+        families.pauses(port, &labels, "rx", peer, usual);
+        for (name, is_at_egress) in DISCARDS.into_iter().zip([false, true]) {
+            if port.tier > 0 && !dropping.contains(&(&port.node, port.port, is_at_egress)) {
+                families.add(name, "Frames dropped.", &labels, 0.0);
+            }
+        }
     }
+}
+
+pub(crate) fn write(run: &RecordedRun, file: &mut dyn Write) -> io::Result<()> {
+    let mut families = Families::default();
+    add_ports(&mut families, run);
     for drops in run.result.drops.iter().filter(|drops| {
         run.port_index(&drops.node, drops.port).is_some_and(|place| run.ports[place].tier > 0)
     }) {
-        let is_egress = ["egress_limit", "wred", "watchdog"].contains(&drops.reason.as_str());
         let labels = format!(
-            r#"node="{}",port="{}",peer="{}",priority="{}",reason="{}""#,
-            escaped(&drops.node),
-            drops.port,
-            escaped(&drops.peer),
+            r#"{},priority="{}",reason="{}""#,
+            port_labels(&drops.node, drops.port, &drops.peer),
             drops.priority,
             escaped(&drops.reason)
         );
-        families.add(
-            if is_egress {
-                "sai_port_stat_if_out_discards_total"
-            } else {
-                "sai_port_stat_if_in_discards_total"
-            },
-            "Frames dropped.",
-            &labels,
-            drops.packets as f64,
-        );
+        let name = DISCARDS[usize::from(drops.is_at_egress())];
+        families.add(name, "Frames dropped.", &labels, drops.packets as f64);
     }
     for (name, workload) in &run.result.workloads {
         families.add(

@@ -3,10 +3,10 @@
 use comfy_table::Table;
 use indexmap::IndexSet;
 
-use super::fast;
 use super::findings::finding;
 use super::layout::{aligned, metric_label, new_table, sanitized, short_key, wrapped};
 use super::numbers::{percent, quantity};
+use super::{fast, ports};
 use crate::experiment::compare::{Agreement, ComparedPoint, Comparison, Figure, JudgedFigure};
 use crate::results::measured::{REPLAY, SIMULATION, settings_label};
 use crate::results::metrics::{self, MetricUnit};
@@ -15,7 +15,9 @@ pub(crate) fn comparison(comparison: &Comparison) -> String {
     let mut sections = vec![verdict(comparison)];
     sections.extend(fast::runs(comparison.fast));
     sections.extend(comparison.findings.iter().map(finding));
-    sections.push(aligned(table(comparison)));
+    sections.extend((!comparison.points.is_empty()).then(|| aligned(table(comparison))));
+    let by_port = comparison.ports.iter();
+    sections.extend(by_port.flat_map(|it| ports::sections(&it.differences, &it.joined, it.seeds)));
     sections.extend(remarks(comparison).iter().map(|remark| wrapped(remark)));
     sections.join("\n\n") + "\n"
 }
@@ -25,6 +27,9 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     let judged = lines().filter(|line| line.tolerance.is_some()).count();
     match (lines().filter(|line| line.verdict == Agreement::Failed).count(), judged) {
         (0, _) if !comparison.passed => "FAILED: only one side finished its work".into(),
+        _ if comparison.points.is_empty() => {
+            "Nothing was judged: telemetry is compared by its ratios, which `rocelab explain` judges".into()
+        }
         (_, 0) => {
             "Nothing was judged: a counter is judged only when it is named, as in --tolerance cnps=30%"
                 .into()

@@ -3,13 +3,13 @@
 use super::forecast::cost;
 use super::layout::{aligned, indented, new_table, omitted, sanitized, wrapped};
 use super::numbers::{grouped, percent, quantity, size};
-use crate::experiment::axis::rounded;
 use crate::experiment::describe::{Description, FabricOutline};
 use crate::experiment::starter::Starter;
 use crate::results::metrics::MetricUnit;
 use crate::traffic::demand::{JobOutline, OperationRow, Reach, WorkloadDemand};
 use crate::traffic::inference::InferenceOutline;
 use crate::units::Time;
+use crate::units::number::significant;
 
 /// A trace may have thousands of distinct sizes.
 const MAX_ROWS: usize = 24;
@@ -92,7 +92,7 @@ fn fabric(fabric: &FabricOutline) -> String {
     parts.extend(tiers.map(|(count, one, many)| counted(count, one, many)));
     parts.extend(fabric.oversubscription.map(|ratio| match ratio {
         ..=1.0 => "not oversubscribed".into(),
-        _ => format!("oversubscribed {}:1", rounded(ratio, 3)),
+        _ => format!("oversubscribed {}:1", significant(ratio, 3)),
     }));
     parts.join(", ")
 }
@@ -128,7 +128,7 @@ fn requests(inference: &InferenceOutline) -> String {
         grouped(inference.prompt_tokens.round() as u64),
         size(inference.cache_bytes),
         size(inference.rank_bytes),
-        rounded(inference.offered_gbps, 3),
+        significant(inference.offered_gbps, 3),
         percent(inference.prefill_load),
         percent(inference.decode_load),
     )
@@ -165,7 +165,7 @@ fn operations(job: &JobOutline, rank: usize) -> String {
 fn cells(row: &OperationRow) -> [String; 7] {
     let share = |share: f64| match 100.0 * share {
         0.0 => "-".into(),
-        percent => format!("{}%", rounded(percent, 2 + usize::from(percent > 10.0))),
+        percent => format!("{}%", significant(percent, 2 + usize::from(percent > 10.0))),
     };
     let name = match row.period {
         None => format!("{} over {}", row.kind, row.over),

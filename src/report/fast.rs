@@ -2,12 +2,12 @@
 
 use super::layout::{sanitized, wrapped};
 use crate::analysis::count;
-use crate::experiment::axis::rounded;
 use crate::results::{FastResult, FastRuns};
+use crate::units::number::significant;
 
 /// A share in two digits, which neither hides a small one nor rounds one up to the whole.
 pub(super) fn share(share: f64) -> String {
-    let percent = rounded(100.0 * share, 2);
+    let percent = significant(100.0 * share, 2);
     format!("{}%", if share < 1.0 && percent == 100.0 { 99.0 } else { percent })
 }
 
@@ -16,7 +16,7 @@ pub(super) fn headline(fast: &FastResult) -> String {
     if let Some(reason) = &fast.exact {
         return format!("Exact: {}", sanitized(reason));
     }
-    let missed = (rounded(fast.error, 2) > fast.target)
+    let missed = (significant(fast.error, 2) > fast.target)
         .then(|| format!(", which misses the {} that was asked for", share(fast.target)));
     let simulated = match fast.simulated_share >= 1.0 && fast.steps.is_empty() {
         true => "nothing was skipped, but sampling moved some traffic".into(),

@@ -2,8 +2,8 @@
 
 use super::numbers::{grouped, size};
 use crate::analysis::count;
-use crate::experiment::axis::rounded;
 use crate::experiment::forecast::Forecast;
+use crate::units::number::significant;
 
 /// The estimate for `runs` runs on `threads` threads. `None` for work under 5 s and 1 GB.
 pub(crate) fn forecast(per_run: Forecast, runs: usize, threads: usize) -> Option<String> {
@@ -21,14 +21,14 @@ pub(crate) fn forecast(per_run: Forecast, runs: usize, threads: usize) -> Option
 pub(super) fn cost(Forecast { packet_hops, seconds, bytes }: Forecast, cores: usize) -> String {
     let time = match seconds {
         ..1.0 => "under 1 s".into(),
-        ..120.0 => format!("about {} s", rounded(seconds, 2)),
-        ..7200.0 => format!("about {} min", rounded(seconds / 60.0, 2)),
-        _ => format!("about {} h", rounded(seconds / 3600.0, 2)),
+        ..120.0 => format!("about {} s", significant(seconds, 2)),
+        ..7200.0 => format!("about {} min", significant(seconds / 60.0, 2)),
+        _ => format!("about {} h", significant(seconds / 3600.0, 2)),
     };
     format!(
         "{time} on {} and {} of memory, for {} packet-hops",
         count(cores, "core"),
-        size(rounded(bytes, 2) as u64),
-        grouped(rounded(packet_hops, 2).round() as u64),
+        size(significant(bytes, 2) as u64),
+        grouped(significant(packet_hops, 2).round() as u64),
     )
 }

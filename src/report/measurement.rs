@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::findings::finding;
 use super::layout::{aligned, new_table, omitted, sanitized};
 use super::numbers::{estimate, quantity, size};
+use super::ports::{telemetry_headline, telemetry_table};
 use super::workloads::workloads;
 use crate::analysis::count;
 use crate::analysis::statistics::Estimate;
@@ -42,10 +43,14 @@ const COUNTER_COLUMNS: [(&str, &str, bool); 11] = [
 ];
 const MAX_FINDINGS: usize = 16;
 
-pub(crate) fn measurement(Measurement { result, measured }: &Measurement) -> String {
-    let mut sections = match measured.source.as_str() {
-        REPLAY => replay_sections(result, &measured.points),
-        "counters" => {
+pub(crate) fn measurement(measurement @ Measurement { result, measured }: &Measurement) -> String {
+    let mut sections = match (measured.source.as_str(), &measured.telemetry) {
+        (_, Some(telemetry)) => vec![
+            telemetry_headline(telemetry, measurement.devices()),
+            aligned(telemetry_table(telemetry)),
+        ],
+        (REPLAY, _) => replay_sections(result, &measured.points),
+        ("counters", _) => {
             let totals = json(&result.totals);
             let shown = COUNTER_COLUMNS
                 .iter()

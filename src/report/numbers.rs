@@ -2,9 +2,9 @@
 
 use super::layout::metric_label;
 use crate::analysis::statistics::Estimate;
-use crate::experiment::axis::rounded;
 use crate::experiment::contrast::Contrast;
 use crate::results::metrics::{self, MetricUnit};
+use crate::units::number::significant;
 use crate::units::{Bytes, Time};
 
 pub(super) fn size(bytes: u64) -> String {
@@ -23,17 +23,17 @@ pub(super) fn quantity(unit: MetricUnit, value: f64) -> String {
         (_, 0.0) => "0".into(),
         (MetricUnit::Microseconds, us) => Time::rounded(us),
         (MetricUnit::Bytes, bytes) => size(bytes.round() as u64),
-        (MetricUnit::Share, share) => format!("{}%", rounded(100.0 * share, 3)),
-        (MetricUnit::Gbps, rate) if rate < 1.0 => format!("{} Mb/s", rounded(1000.0 * rate, 3)),
+        (MetricUnit::Share, share) => format!("{}%", significant(100.0 * share, 3)),
+        (MetricUnit::Gbps, rate) if rate < 1.0 => format!("{} Mb/s", significant(1000.0 * rate, 3)),
         (MetricUnit::Gbps, rate) => format!("{rate:.2} Gb/s"),
         (MetricUnit::GbytesPerSecond, rate) if rate < 0.1 => {
-            format!("{} MB/s", rounded(1000.0 * rate, 3))
+            format!("{} MB/s", significant(1000.0 * rate, 3))
         }
         (MetricUnit::GbytesPerSecond, rate) => format!("{rate:.2} GB/s"),
         (MetricUnit::Ratio | MetricUnit::Count, count) if count >= 100.0 => {
             grouped(count.round() as u64)
         }
-        (MetricUnit::Ratio | MetricUnit::Count, other) => rounded(other, 3).to_string(),
+        (MetricUnit::Ratio | MetricUnit::Count, other) => significant(other, 3).to_string(),
     };
     format!("{sign}{text}")
 }
@@ -74,7 +74,7 @@ pub(super) fn interval_labels(name: &str) -> [String; 3] {
 /// The cells under [`interval_labels`].
 pub(super) fn interval_cells(estimate: Option<&Estimate>) -> [String; 3] {
     let numbers = estimate.map_or([None; 3], |each| [Some(each.mean), each.low, each.high]);
-    numbers.map(|number| number.map_or(String::new(), |number| rounded(number, 10).to_string()))
+    numbers.map(|number| number.map_or(String::new(), |number| significant(number, 10).to_string()))
 }
 
 pub(super) fn percent(share: f64) -> String {

@@ -8,9 +8,10 @@ use super::fast;
 use super::layout::{aligned, new_table, sanitized};
 use super::numbers::{estimate, interval_cells, interval_labels, quantity};
 use crate::analysis::count;
-use crate::experiment::axis::{SettingUnit, rounded};
+use crate::experiment::axis::SettingUnit;
 use crate::experiment::ramp::{Ramp, Spread};
 use crate::results::metrics::{self, MetricUnit};
+use crate::units::number::significant;
 
 /// The metric and the heading of each column.
 const COLUMNS: [(&str, &str); 8] = [
@@ -53,9 +54,9 @@ fn with_range(spread: Spread, show: &dyn Fn(f64) -> String) -> String {
 /// A sentence on what was raised, and a label and a description for each onset.
 pub(super) fn describe_onsets(ramp: &Ramp) -> (String, Vec<(&'static str, String)>) {
     let show = |number: f64| match ramp.unit {
-        SettingUnit::Count => rounded(number, 4).to_string(),
+        SettingUnit::Count => significant(number, 4).to_string(),
         SettingUnit::Bytes => quantity(MetricUnit::Bytes, number),
-        _ => ramp.unit.write(rounded(number, 3)),
+        _ => ramp.unit.write(significant(number, 3)),
     };
     let least = &ramp.curve[0].value;
     let most = &ramp.curve[ramp.curve.len() - 1].value;

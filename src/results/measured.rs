@@ -16,6 +16,8 @@ pub(crate) const UNKNOWN: &str = "unknown";
 pub(crate) const NOT_MODELLED: &str = "model_does_not_apply";
 /// The [`Measured::source`] of our own agents.
 pub(crate) const REPLAY: &str = "replay";
+/// The [`Measured::source`] of `import telemetry`.
+pub(crate) const TELEMETRY: &str = "telemetry";
 /// The [`Measured::source`] of simulated runs that were read in as if they had been measured.
 pub(crate) const SIMULATION: &str = "simulation";
 
@@ -38,12 +40,15 @@ pub(crate) struct Measurement {
 /// Every repeat of every setting that was measured.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Measured {
-    /// `replay`, `perftest`, `nccl-tests` or `counters`.
+    /// `replay`, `perftest`, `nccl-tests`, `counters` or `telemetry`.
     pub source: String,
     /// The scenario that was replayed, or one that is like what was imported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scenario: Option<Value>,
     pub points: Vec<MeasuredPoint>,
+    #[cfg(feature = "cli")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub telemetry: Option<super::telemetry::Telemetry>,
 }
 
 /// The measurements of the scenario at one choice of settings.
@@ -111,6 +116,14 @@ pub(crate) struct DeviceRecord {
     pub congestion_control: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub knobs: BTreeMap<String, String>,
+}
+
+impl Measurement {
+    /// The number of ports and NICs that have counters.
+    pub fn devices(&self) -> usize {
+        let repeats = self.measured.points.iter().flat_map(|point| &point.repeats);
+        repeats.map(|repeat| repeat.counters.len()).max().unwrap_or(0)
+    }
 }
 
 impl MeasuredPoint {

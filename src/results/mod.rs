@@ -15,8 +15,12 @@ mod overview;
 pub(crate) mod provenance;
 mod record;
 pub(crate) mod recorded;
+#[cfg(feature = "cli")]
+pub(crate) mod signals;
 mod summary;
 pub(crate) mod tables;
+#[cfg(feature = "cli")]
+pub(crate) mod telemetry;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -288,5 +292,13 @@ record! {
         passed: bool,
         /// The value of the condition's left side.
         actual: String,
+    }
+}
+
+impl Drops {
+    /// Whether the frames were dropped at the port's queue, and not as they arrived.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_at_egress(&self) -> bool {
+        ["egress_limit", "wred", "watchdog"].contains(&self.reason.as_str())
     }
 }

@@ -61,6 +61,9 @@ pub(crate) struct Port {
     pub pause_refreshes_sent: u64,
     pub pause_resumes_sent: u64,
     pub paused_us: f64,
+    pub cnps_handled: Option<u64>,
+    pub cnps_ignored: Option<u64>,
+    pub tx_lossy_bytes: Option<u64>,
     /// The time series, which is empty if the port was not used.
     #[serde(skip)]
     pub bins: Vec<Bin>,

@@ -134,6 +134,11 @@ pub(crate) struct PortRow<'a> {
     pub busy_utilisation: f64,
     /// Empty unless the peer is a host with several NICs.
     pub peer_nic: Option<String>,
+    /// A NIC's CNPs received, and what a switch sent from queues without PFC below the CNPs' priority.
+    /// They are empty in a fast run.
+    pub cnps_handled: Option<u64>,
+    pub cnps_ignored: Option<u64>,
+    pub tx_lossy_bytes: Option<u64>,
 }
 
 /// One bin of one port's time series.

@@ -13,6 +13,7 @@ use crate::Error;
 use crate::experiment::FORMAT;
 use crate::interop::devices::ImportAccount;
 use crate::results::measured::Measurement;
+use crate::results::telemetry::MeasuredSeries;
 use crate::scenario::inputs;
 
 pub(crate) struct ImportedFile {
@@ -33,6 +34,10 @@ impl ImportedFile {
 
     pub fn measurement(measurement: &Measurement) -> Self {
         Self { name: names::RESULT, text: json_text(measurement) }
+    }
+
+    pub fn series(series: &MeasuredSeries) -> Self {
+        Self { name: names::SERIES, text: super::telemetry::series_csv(series) }
     }
 
     /// The list of what an import understood, assumed and could not model.

@@ -80,6 +80,7 @@ fn outcome(folder: &Path, kind: OutputKind, provenance: &Value) -> Output {
     let is_further = |name: &String| match kind {
         OutputKind::Calibration => name.starts_with("calibrated") && name.ends_with(".json"),
         OutputKind::Measurement => name == names::SCENARIO,
+        OutputKind::Explanation => [names::EXPLAINED_SCENARIO, names::TIMELINE].contains(&&**name),
         OutputKind::Run if names::OPTIONAL_TABLES.contains(&name.as_str()) => {
             provenance["rows"][name].is_u64()
         }

@@ -16,6 +16,7 @@ pub(crate) enum OutputKind {
     Diff,
     Evaluation,
     Comparison,
+    Explanation,
     Fit,
     Identification,
     Replay,
@@ -37,7 +38,7 @@ const REPORT_FILES: [&str; 4] = [PROVENANCE, REPORT, TRACE, METRICS];
 
 impl OutputKind {
     /// The kinds that have a provenance and a report.
-    const REPORTED: [Self; 7] = [
+    const REPORTED: [Self; 8] = [
         Self::Run,
         Self::Ramp,
         Self::Sweep,
@@ -45,6 +46,7 @@ impl OutputKind {
         Self::Diff,
         Self::Evaluation,
         Self::Comparison,
+        Self::Explanation,
     ];
 
     /// The kind whose provenance names this `outcome`.
@@ -79,6 +81,7 @@ impl OutputKind {
             Self::Diff => &[DIFF, JUNIT],
             Self::Evaluation => &[EVALUATION, JUNIT, PROGRESS],
             Self::Comparison => &[COMPARISON],
+            Self::Explanation => &[EXPLANATION, RESOLVED_SCENARIO],
             Self::Fit => &[FIT, PROFILE, FITTED_SCENARIO],
             Self::Identification => &[IDENTIFICATION],
             Self::Replay => &[RESULT, RESOLVED_SCENARIO, FLOWS, STEPS, ITERATIONS],
@@ -109,6 +112,7 @@ impl OutputKind {
             Self::Diff => "a diff",
             Self::Evaluation => "an evaluation",
             Self::Comparison => "a comparison",
+            Self::Explanation => "an explanation",
             Self::Fit => "a fit",
             Self::Identification => "a set of experiments",
             Self::Replay | Self::Measurement => "a measurement",

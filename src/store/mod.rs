@@ -27,6 +27,7 @@ pub(crate) mod shards;
 pub(crate) mod side;
 mod staging;
 pub(crate) mod tables;
+pub(crate) mod telemetry;
 
 pub(crate) use calibrated::CalibratedChange;
 pub(crate) use error::cannot_write;

@@ -12,6 +12,7 @@ pub(crate) const DIFF: &str = "diff.json";
 pub(crate) const EVALUATION: &str = "evaluation.json";
 pub(crate) const COMPARISON: &str = "comparison.json";
 pub(crate) const FIT: &str = "fit.json";
+pub(crate) const EXPLANATION: &str = "explanation.json";
 pub(crate) const TICKET: &str = "ticket.json";
 pub(crate) const IDENTIFICATION: &str = "identify.json";
 pub(crate) const IMPORT: &str = "import.json";
@@ -21,6 +22,7 @@ pub(crate) const SCENARIO: &str = "scenario.json";
 /// Not `scenario.json`, which may be the user's own file if `--out` is its folder.
 pub(crate) const RESOLVED_SCENARIO: &str = "scenario.resolved.json";
 pub(crate) const CALIBRATED_SCENARIO: &str = "calibrated.json";
+pub(crate) const EXPLAINED_SCENARIO: &str = "explained.json";
 pub(crate) const FITTED_SCENARIO: &str = "fitted.json";
 pub(crate) const PROFILE: &str = "profile.json";
 pub(crate) const TOPOLOGY: &str = "topology.json";
@@ -62,6 +64,7 @@ pub(crate) const REPORT: &str = "report.html";
 pub(crate) const TICKET_PAGE: &str = "ticket.md";
 pub(crate) const CHARTS: &str = "charts";
 pub(crate) const TRACE: &str = "trace.json";
+pub(crate) const TIMELINE: &str = "timeline.json";
 pub(crate) const METRICS: &str = "metrics.prom";
 
 // Work that can be resumed.

@@ -72,7 +72,7 @@ fn from_sweep(
 }
 
 fn from_measurement(name: String, measured: Measured, result: &RunResult) -> Result<RunSet, Error> {
-    let Measured { source, scenario, mut points } = measured;
+    let Measured { source, scenario, mut points, .. } = measured;
     points.retain(|point| !point.repeats.is_empty());
     if let Some(point) = points.first_mut().filter(|_| result.status == Status::Interrupted) {
         let message = "the replay was cut short, and may lack settings or repeats. Next: run it again, which goes on from there";

@@ -151,3 +151,9 @@ fn scalar_text<'de, D: Deserializer<'de>>(from: D, about: &str) -> Result<String
         _ => Err(D::Error::custom(format!("this takes a single value; give {about}"))),
     }
 }
+
+/// Rounds to `digits` significant digits.
+#[cfg(feature = "cli")]
+pub(crate) fn significant(number: f64, digits: usize) -> f64 {
+    format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
+}

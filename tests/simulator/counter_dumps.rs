@@ -267,7 +267,7 @@ fn the_order_of_nics_machines_and_dumps_is_handled_or_named() {
 #[test]
 fn telemetry_and_files_without_a_known_counter_are_refused() {
     let gnmi = json!([{ "source": "leaf2:6030", "timestamp": 17, "updates": [{ "values": { "a/b": 1 } }] }]);
-    pair(&gnmi.to_string()).expect(2, &["gNMI telemetry", "`import counters` reads", "ethtool -S"]);
+    pair(&gnmi.to_string()).expect(2, &["gNMI telemetry", "`import telemetry`"]);
     pair("node_ethtool_received_prio3_pause{device=\"eth0\"} 5").expect(2, &["Prometheus"]);
     pair("frames_rx_pripause: <1|2>").expect(2, &["none of its counters (frames_rx_pripause)"]);
     pair("Port  Queue length\nEt1  <1|2>").expect(2, &["no counters", "Port Queue length"]);

@@ -132,7 +132,7 @@ fn a_heuristic_that_was_not_compared_is_skipped_in_junit() {
     evaluate(&sandbox, "--seeds 2 --out before").expect(0, &[]);
     let mut command = sandbox.command("evaluate s.json --builtin none --seeds 2 --baseline before");
     command.args(MINE).args(["--offline", "new=sh mine.sh", "--junit", "j.xml"]);
-    Ran::from(command.output().unwrap()).expect(0, &["not compared"]);
+    Ran::from(command.output().unwrap()).expect(0, &["`new` is not in the baseline"]);
     assert!(sandbox.read("j.xml").contains(r#"name="new" tests="1" failures="0" skipped="1""#));
 }
 

@@ -8,6 +8,7 @@ mod nic_findings;
 mod nic_totals;
 mod port_findings;
 mod rises;
+pub(crate) mod signals;
 
 pub(crate) use count::Count;
 pub(crate) use kinds::{

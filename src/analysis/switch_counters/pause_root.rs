@@ -4,7 +4,8 @@ use super::port::PortTotals;
 use crate::analysis::wording::size;
 use crate::results::Finding;
 
-const CAVEAT: &str = "Counters have no times, so they cannot rule out several roots, a cycle, or pauses from other traffic";
+const CAVEAT: &str =
+    "Sums of counters cannot rule out several roots, a cycle, or pauses from other traffic";
 /// One pause of a NIC may cause many at a port upstream, but hardly this many.
 const MAX_GROWTH: u64 = 128;
 

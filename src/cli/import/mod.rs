@@ -3,6 +3,7 @@
 mod devices;
 mod measurements;
 mod simulators;
+mod telemetry;
 mod traces;
 
 use std::path::{Path, PathBuf};
@@ -46,6 +47,8 @@ enum Format {
     Trace(traces::Format),
     #[command(flatten)]
     Measurement(measurements::Format),
+    /// Saved time series: gnmic's JSON and events, Prometheus's answers and scrapes, and Grafana's CSV
+    Telemetry(telemetry::Arguments),
 }
 
 pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
@@ -57,6 +60,7 @@ pub(super) fn import(arguments: &Arguments) -> Result<ExitStatus, Error> {
             import_scenario(arguments, imported, &totals)?
         }
         Format::Measurement(format) => import_measurements(arguments, format)?,
+        Format::Telemetry(files) => import_telemetry(arguments, files)?,
     }
     Ok(ExitStatus::Passed)
 }
@@ -100,6 +104,20 @@ fn import_measurements(arguments: &Arguments, format: &measurements::Format) -> 
     print(arguments, &format!("{:#}\n", Value::from(results)), &messages)
 }
 
+fn import_telemetry(arguments: &Arguments, files: &telemetry::Arguments) -> Result<(), Error> {
+    let (lab::ImportedMeasurement { measurement, notes }, series) = telemetry::import(files)?;
+    let files = [ImportedFile::series(&series)].into_iter();
+    #[cfg(feature = "reports")]
+    let files = {
+        let provenance = super::command_line::provenance(&[], Vec::new(), None);
+        let report = crate::store::report::of_telemetry(&measurement, &series, &provenance);
+        files.chain(report.map(ImportedFile::named))
+    };
+    let (text, message) =
+        store(arguments, &arguments.out, None, Some(&measurement), files.collect(), &notes)?;
+    print(arguments, &text, &message)
+}
+
 fn store_measurement(
     arguments: &Arguments,
     out: &Path,
@@ -139,6 +157,12 @@ fn store(
     let next = match (scenario, measurement) {
         (_, None) => format!("Wrote {scenario_path}. Next: rocelab run {scenario_path}"),
         (None, Some(each)) if each.measured.scenario.is_some() => format!("Wrote {result_path}."),
+        (None, Some(each)) if each.measured.telemetry.is_some() => {
+            format!(
+                "Wrote result.json, series.csv and report.html in {0}. Next: rocelab explain SCENARIO {0}",
+                out.display()
+            )
+        }
         (None, _) => format!("Wrote {result_path}. Next: rocelab compare SCENARIO {result_path}"),
         _ => format!(
             "Wrote result.json, and a scenario.json that is like it, in {0}.\nNext: rocelab compare {scenario_path} {0}",

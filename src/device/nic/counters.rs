@@ -24,6 +24,11 @@ impl Nic {
         &self.mac
     }
 
+    /// The CNPs that were handled, and those that were ignored.
+    pub fn cnps_received(&self) -> [u64; 2] {
+        self.cold.cnps_received
+    }
+
     pub(in crate::device) fn drops(&self) -> &DropLog {
         &self.cold.drops
     }

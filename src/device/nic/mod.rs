@@ -110,6 +110,8 @@ struct ColdState {
     shared_rates: SharedRates,
     receive_buffer: ReceiveBuffer,
     drops: DropLog,
+    /// The CNPs received that were handled, and those that were ignored.
+    cnps_received: [u64; 2],
 }
 
 impl Nic {
@@ -163,6 +165,7 @@ impl Nic {
                 shared_rates: SharedRates::default(),
                 receive_buffer: ReceiveBuffer::new(),
                 drops: DropLog::default(),
+                cnps_received: [0; 2],
             }),
         };
         nic.set_receive_rate();

@@ -69,6 +69,7 @@ impl Nic {
     #[inline(never)]
     fn on_cnp(&mut self, now: Time, slot: u32) {
         let is_ignored = self.mac.impairment().is_some_and(|faults| faults.ignores_cnps);
+        self.cold.cnps_received[usize::from(is_ignored || !self.rules.dcqcn_enabled)] += 1;
         self.load_rate(slot);
         self.send_qps[slot as usize].on_cnp(now, is_ignored, &self.rules);
     }

@@ -5,6 +5,7 @@ use super::port::{Port, WatchdogState};
 use super::state::Switch;
 use crate::device::counters::ClosestToXoff;
 use crate::device::{CounterSample, DropLog, Mac, PortCounters, QueueSample, priorities};
+use crate::scenario::qos::CNP_PRIORITY;
 use crate::topology::PortId;
 use crate::units::Time;
 
@@ -110,6 +111,13 @@ impl Switch {
                 }
             })
         })
+    }
+
+    /// What a port sent from its queues without PFC, below the usual priority of CNPs.
+    pub fn lossy_bytes(&self, number: PortId) -> u64 {
+        let port = self.port(number);
+        let lossy = (0..CNP_PRIORITY).filter(|&priority| !port.rules.pause.is_lossless(priority));
+        lossy.map(|priority| port.priorities[priority].queue.wire_bytes).sum()
     }
 
     pub(in crate::device) fn counters(&self, number: PortId) -> PortCounters {

@@ -1,6 +1,7 @@
 //! Results by port: counters, drops, pauses and the time series.
 
 use super::rates::{four_places, gbps};
+use crate::device::Node;
 use crate::engine::Scheduler;
 use crate::engine::fast::Count;
 use crate::engine::run::Run;
@@ -43,6 +44,8 @@ impl<S: Scheduler> Run<S> {
                 .as_host()
                 .map(|host| host.nics[usize::from(port)].counts)
                 .unwrap_or_default();
+            let exact = self.fast.is_none().then_some(device);
+            let cnps = exact.and_then(Node::as_host).map(|host| host.nic(port).cnps_received());
             let share_of =
                 |time| four_places(gbps(sample.wire_bytes, time) / rate.as_gbps()).min(1.0);
             PortRow {
@@ -72,6 +75,9 @@ impl<S: Scheduler> Run<S> {
                 paused_us: sample.paused.as_us(),
                 busy_utilisation: share_of(busy_time),
                 peer_nic: self.topology().peer_nic(id, port),
+                cnps_handled: cnps.map(|[handled, _]| handled),
+                cnps_ignored: cnps.map(|[_, ignored]| ignored),
+                tx_lossy_bytes: exact.and_then(Node::as_switch).map(|it| it.lossy_bytes(port)),
             }
         })
     }
@@ -99,7 +105,7 @@ impl<S: Scheduler> Run<S> {
     }
 
     /// Drops by port, priority and reason, the most packets first.
-    pub(super) fn drops(&self) -> Vec<Drops> {
+    pub(crate) fn drops(&self) -> Vec<Drops> {
         let at_ports = self.ports().flat_map(|(id, port, device)| {
             let (node, peer) = self.end_names(id, port);
             device.drops(port).0.iter().map(move |count| Drops {

@@ -14,6 +14,10 @@ pub(super) const MIN_PACKETS: u64 = 2048;
 const FULL: f64 = 0.95;
 /// A flow that is all sent still takes its share of a link while more of its packets are queued.
 const MAX_DRAINING: u32 = 128;
+/// Fewer packets of a flow say little of how long they wait.
+const MIN_QUEUED: u32 = 8;
+/// A flow is starved below this part of its share of its most crowded link.
+const STARVED: f64 = 0.25;
 
 /// A flow at one moment.
 #[derive(Debug, Clone, Copy)]
@@ -85,6 +89,8 @@ pub(super) struct MeasuredFlow {
     pub queueing_delay: Time,
     /// Whether some link on its path was full. If none was, a slowed flow is about to speed up.
     pub is_bottlenecked: bool,
+    /// Whether it is so far below its share that it is seldom marked.
+    pub is_starved: bool,
 }
 
 /// What a window saw.
@@ -102,6 +108,15 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
+    /// Whether the packets of a slowed flow wait in queues for over `delay`.
+    pub fn has_queue_over(&self, delay: Time) -> bool {
+        self.flows.iter().any(|it| {
+            it.state.flow.is_slowed
+                && it.state.in_flight() >= MIN_QUEUED
+                && it.queueing_delay > delay
+        })
+    }
+
     /// Takes the marks and pauses from the rates of links that were not congested `before`. Queues
     /// build only in windows, so a passing episode has been counted in full. Returns the links that
     /// are congested now.
@@ -142,6 +157,7 @@ impl Window {
         };
         let full = Vec::from_iter(rates.iter().filter(is_full).map(|(link, _)| *link));
         let fabric = &*context.model.fabric;
+        let sharers = route(flows.iter().map(|flow| (flow.connection, 1.0)), context);
         let [mut before, mut after] = [0.0; 2];
         let measure = |&state: &FlowState| {
             let place = self.flows.binary_search_by_key(&state.connection, |each| each.connection);
@@ -162,13 +178,19 @@ impl Window {
             };
             let on_the_wire = path.clone().map(hop_time).sum::<f64>();
             let delay = f64::from(state.in_flight()) / rate.max(1.0 / length) - on_the_wire;
+            let line_rate = 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us();
+            let crowds = path.clone().filter_map(|hop| {
+                sharers.binary_search_by_key(&context.links.of(hop), |it| it.0).ok()
+            });
+            let crowd = crowds.map(|place| sharers[place].1).fold(1.0, f64::max);
             Some(MeasuredFlow {
                 state,
                 rate,
                 queueing_delay: Time::from_us(1).scaled(delay.clamp(0.0, 2.0 * length)),
-                line_rate: 1.0 / line_rate.time_of(connection.path_mtu.into()).as_us(),
+                line_rate,
                 is_congested: crosses(&congested),
                 is_bottlenecked: crosses(&full),
+                is_starved: rate * crowd < STARVED * line_rate,
             })
         };
         let mut flows = flows.iter().map(measure).collect::<Option<Vec<_>>>()?;

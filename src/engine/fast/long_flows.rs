@@ -59,6 +59,8 @@ pub(super) struct LongFlows {
     sending_share: f64,
     /// The packets that a queue pair could not skip, because its flow ended.
     owed: HashMap<ConnectionId, f64>,
+    /// Whether a queue has been so deep that its flows were cut far below their shares.
+    has_collapsed: bool,
     pub has_held: bool,
     pub skipped_bytes: u64,
     /// The likely error of all skips together.
@@ -103,6 +105,7 @@ impl LongFlows {
                 false => 1.0,
             },
             owed: HashMap::default(),
+            has_collapsed: false,
             has_held: false,
             skipped_bytes: 0,
             error: Time::ZERO,
@@ -180,6 +183,10 @@ impl LongFlows {
         } else if self.is_brief {
             self.congested_since.get_or_insert(now);
             return self.warm(false, now);
+        } else if seen.has_queue_over(self.lengths()[0]) {
+            // A skip empties the queue to which DCQCN is reacting, and would end a collapse early.
+            (self.congested_since, self.has_collapsed) = (Some(now), true);
+            return self.measure(flows, context);
         } else if seen.has_leaver {
             return self.measure(flows, context);
         } else if seen.is_filling && self.filling < MAX_FILLING {
@@ -235,8 +242,10 @@ impl LongFlows {
     }
 
     fn hold(&mut self, seen: Measurement, length: Time, context: &mut Context<impl Scheduler>) {
-        let Measurement { flows, rates, is_clear, .. } = seen;
-        for flow in &flows {
+        let Measurement { mut flows, rates, is_clear, .. } = seen;
+        for flow in &mut flows {
+            // The flows that a collapse starved go on recovering.
+            flow.is_congested &= !(self.has_collapsed && flow.is_starved);
             let from = context.model.program.connection(flow.state.connection).from;
             context.tell(from.host, Skip::Hold(from));
         }

@@ -34,13 +34,14 @@ use trials::Trials;
 
 use super::Abort;
 use super::FORMAT;
-use super::axis::{rounded, same_value};
+use super::axis::same_value;
 use super::forecast::Forecast;
 use super::goal::Goal;
 use super::trial::{Runner, costs};
 use super::worlds::Screening;
 use crate::analysis::doubts::Doubt;
 use crate::results::{Finding, Severity};
+use crate::units::number::significant;
 use crate::{Error, Scenario, Simulation};
 
 const DEFAULT_CONSTRAINTS: [&str; 2] = ["totals.drops == 0", "totals.busy_paused_share <= 0.05"];
@@ -206,7 +207,7 @@ fn knob_reports(
             })
         }),
         at_edge: is_feasible && unsafe_neighbours.iter().any(|other| other[index] != point[index]),
-        importance: rounded(importance[index], 3),
+        importance: significant(importance[index], 3),
     };
     (search.space.knobs.iter().enumerate().map(report).collect(), points_inside.unwrap_or(0))
 }

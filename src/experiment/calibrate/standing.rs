@@ -5,10 +5,10 @@ use indexmap::IndexMap;
 use super::outcome::Candidate;
 use super::trials::Runs;
 use crate::Scenario;
-use crate::experiment::axis::rounded;
 use crate::experiment::contrast::tail_metric;
 use crate::experiment::goal::{Goal, Score, Shortfall};
 use crate::results::metrics::Total;
+use crate::units::number::significant;
 
 /// A constraint is likely to break on some other seed if its mean slack is under this many standard
 /// deviations. That counts as much as a tail that is this far past the margin.
@@ -94,7 +94,7 @@ impl Evaluated {
         let paused = runs.iter().flatten().map(|run| run.total(Total::PausedShare));
         Candidate {
             settings: self.settings.clone(),
-            objective: rounded(goal.value(score.objective), 9),
+            objective: significant(goal.value(score.objective), 9),
             paused_share: paused.fold(0.0, f64::max),
             peak_queue_bytes: score.queue_bytes as f64,
             feasible: score.is_feasible(),

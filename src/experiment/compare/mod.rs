@@ -2,6 +2,7 @@
 
 mod caveats;
 mod figures;
+mod ports;
 mod ranking;
 mod side;
 mod tolerance;
@@ -12,6 +13,7 @@ use std::collections::HashMap;
 pub(super) use caveats::caveats;
 pub(crate) use figures::{Agreement, ComparedPoint, Figure, JudgedFigure};
 pub(super) use figures::{Pairing, Samples, is_counter};
+use ports::PortComparison;
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
 pub(crate) use side::RunSet;
@@ -21,7 +23,9 @@ pub(super) use traffic::Traffic;
 use super::Abort;
 use super::FORMAT;
 use super::trial::{self, Runner, check_run_limit, costs, fct_quantiles};
-use crate::results::measured::{MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, settings_label};
+use crate::results::measured::{
+    MeasuredPoint, NOT_MODELLED, Repeat, SIMULATION, TELEMETRY, settings_label,
+};
 use crate::results::{FastRuns, Finding};
 use crate::{Error, Scenario};
 
@@ -30,7 +34,7 @@ const SEEDS: usize = 8;
 const MAX_MATCHED_SEEDS: usize = 32;
 
 /// `comparison.json`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Comparison {
     pub format: u32,
     pub passed: bool,
@@ -44,11 +48,47 @@ pub(crate) struct Comparison {
     /// The runs that had `fast`, if any did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fast: Option<FastRuns>,
+    /// Imported counters and telemetry, where they can be joined to the scenario's ports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ports: Option<PortComparison>,
 }
 
 /// `scenario` is that of `simulated`, with the user's changes. Runs that `simulated` lacks are made
 /// here.
 pub(crate) fn compare(
+    runner: &Runner,
+    simulated: &RunSet,
+    scenario: Option<&Scenario>,
+    measured: &RunSet,
+    tolerances: &[Tolerance],
+    seeds: Option<usize>,
+) -> Result<Comparison, Abort> {
+    let has_totals = measured.source != TELEMETRY || scenario.is_none() || !tolerances.is_empty();
+    let mut comparison = match has_totals {
+        true => compare_totals(runner, simulated, scenario, measured, tolerances, seeds)?,
+        false => Comparison {
+            format: FORMAT,
+            passed: true,
+            source: TELEMETRY.into(),
+            model_applies: true,
+            ..Comparison::default()
+        },
+    };
+    if let Some(scenario) =
+        scenario.filter(|_| [TELEMETRY, "counters"].contains(&&*measured.source))
+    {
+        comparison.ports = ports::compare(
+            runner,
+            scenario,
+            measured,
+            seeds.unwrap_or(SEEDS),
+            &mut comparison.findings,
+        )?;
+    }
+    Ok(comparison)
+}
+
+fn compare_totals(
     runner: &Runner,
     simulated: &RunSet,
     scenario: Option<&Scenario>,
@@ -111,6 +151,7 @@ pub(crate) fn compare(
         points,
         findings,
         fast: FastRuns::of(repeats.map(|repeat| &repeat.result)),
+        ports: None,
     })
 }
 

@@ -1,7 +1,7 @@
 //! One input of `compare` or `fit`.
 
 use crate::experiment::replay::MAX_REPEATS;
-use crate::results::measured::{MeasuredPoint, SIMULATION};
+use crate::results::measured::{Counters, MeasuredPoint, SIMULATION, TELEMETRY};
 use crate::{Error, Scenario};
 
 /// Runs of a scenario at some settings. A scenario alone has no points.
@@ -21,8 +21,20 @@ impl RunSet {
         if self.source == SIMULATION { point.repeats.len() } else { 1 }
     }
 
-    /// Refuses an input with no points, or with too many.
+    /// The counters of the first point's first repeat.
+    pub(in crate::experiment) fn counters(&self) -> Counters {
+        let first = self.points.first().and_then(|point| point.repeats.first());
+        first.map(|repeat| repeat.counters.clone()).unwrap_or_default()
+    }
+
+    /// Refuses an input with no points, with too many, or with no totals of one run.
     pub(in crate::experiment) fn check_measured(&self) -> Result<(), Error> {
+        if self.source == TELEMETRY {
+            let cause =
+                format!("{} is telemetry, whose totals are not those of one run", self.name);
+            let remedy = "give it to `explain`, or to `compare` with a scenario and no --tolerance";
+            return Err(Error::new("", cause, remedy));
+        }
         match self.points.len() {
             0 => Err(Error::new(
                 "",

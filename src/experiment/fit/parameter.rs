@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use crate::analysis::doubts::{Doubt, doubts};
-use crate::experiment::axis::{SettingUnit, rounded, same_value, spaced};
+use crate::experiment::axis::{SettingUnit, same_value, spaced};
 use crate::fabric::Fabric;
 use crate::fabric::headroom::{QUANTUM_BYTES, response_quanta};
 use crate::scenario::{json, path, profile, suggest};
+use crate::units::number::significant;
 use crate::{Error, Scenario};
 
 /// The values that are fitted whether or not they are doubts, with their bounds. Of two that
@@ -157,7 +158,7 @@ impl Parameter {
 impl Scale {
     /// The nearest value within the bounds that is written with three digits.
     fn held(&self, number: f64) -> f64 {
-        let number = rounded(number.clamp(self.bounds[0], self.bounds[1]), 3);
+        let number = significant(number.clamp(self.bounds[0], self.bounds[1]), 3);
         if self.unit == SettingUnit::Count { number.round() } else { number }
     }
 }

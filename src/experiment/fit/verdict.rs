@@ -9,10 +9,10 @@ use super::parameter::Point;
 use super::runs::Runs;
 use crate::analysis::list_first_few;
 use crate::experiment::Abort;
-use crate::experiment::axis::rounded;
 use crate::experiment::compare::Tolerance;
 use crate::results::measured::NOT_MODELLED;
 use crate::results::{Finding, Severity};
+use crate::units::number::significant;
 
 /// A figure is missed if it is off by more than its tolerance, and by so many standard errors.
 const MISSED_FROM: f64 = 4.0;
@@ -61,7 +61,7 @@ impl Judged {
         });
         let worst = sizes.filter(|each| each.0 > 1.0).max_by(|a, b| a.0.total_cmp(&b.0));
         let miss = worst.map(|(_, figure, mean)| {
-            let [measured, mean] = [figure.measured, mean].map(|value| rounded(value, 3));
+            let [measured, mean] = [figure.measured, mean].map(|value| significant(value, 3));
             format!("{} is {measured} in the lab and {mean} in the simulation", figure.metric)
         });
         let before = mean_error(&means(&vec![None; point.len()])?);

@@ -13,7 +13,7 @@ pub(crate) use outcome::*;
 
 use super::Abort;
 use super::FORMAT;
-use super::axis::{SettingUnit, rounded};
+use super::axis::SettingUnit;
 use super::contrast::tail_metric;
 use super::trial::{Runner, check_run_limit, seeds};
 use crate::analysis::statistics::Estimate;
@@ -21,6 +21,7 @@ use crate::results::metrics::{MARK_TO_PAUSE, Metric, OnsetMetric, Total, Workloa
 use crate::results::{FastRuns, RunSummary};
 use crate::scenario::json;
 use crate::scenario::workload::Workload;
+use crate::units::number::significant;
 use crate::{Error, Scenario, Simulation};
 
 /// Returns the ramp, and the scenario whose setting was raised.
@@ -111,7 +112,7 @@ fn announce(
 }
 
 fn mark_to_pause(run: &RunSummary) -> Option<f64> {
-    Some(rounded(run.onset(OnsetMetric::Pause)? - run.onset(OnsetMetric::EcnMark)?, 9))
+    Some(significant(run.onset(OnsetMetric::Pause)? - run.onset(OnsetMetric::EcnMark)?, 9))
 }
 
 /// The curve's metrics at one step of the ladder.

@@ -8,11 +8,12 @@ use super::ladder::Ladder;
 use super::outcome::{Margin, Onset, Spread};
 use crate::Scenario;
 use crate::experiment::Abort;
-use crate::experiment::axis::{SettingUnit, rounded};
+use crate::experiment::axis::SettingUnit;
 use crate::experiment::trial::Runner;
 use crate::results::RunSummary;
 use crate::results::metrics::Total;
 use crate::units::Bytes;
+use crate::units::number::significant;
 
 /// Bisection ends when an onset is known to this share.
 const PRECISION: f64 = 0.01;
@@ -109,7 +110,7 @@ pub(in crate::experiment) fn next_bisection(
     low: f64,
     high: f64,
 ) -> Option<f64> {
-    let (middle, _) = SettingUnit::read(&unit.write(rounded((low + high) / 2.0, 4)))?;
+    let (middle, _) = SettingUnit::read(&unit.write(significant((low + high) / 2.0, 4)))?;
     (high - low > PRECISION * high && low < middle && middle < high).then_some(middle)
 }
 

@@ -214,6 +214,7 @@ impl Replay<'_> {
             source: REPLAY.into(),
             scenario: Some(json(&self.scenario.document)),
             points: self.points.clone(),
+            telemetry: None,
         };
         Some(Measurement { result, measured })
     }

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::outcome::{Counter, Place, Range, Reading};
 use crate::Scenario;
 use crate::experiment::Abort;
-use crate::experiment::axis::rounded;
 use crate::experiment::trial::Runner;
 use crate::results::RunSummary;
 use crate::results::metrics::{Metric, Total, WorkloadMetric};
 use crate::results::tables::PortRow;
 use crate::topology::Topology;
+use crate::units::number::significant;
 
 const COUNTERS: [Counter; 7] = {
     use Counter::*;
@@ -86,7 +86,7 @@ impl Range {
         let low = values.iter().copied().reduce(f64::min)?;
         let high = values.iter().copied().reduce(f64::max)?;
         let mean = values.iter().sum::<f64>() / values.len() as f64;
-        let [low, mean, high] = [low, mean, high].map(|value| rounded(value, 6) + 0.0);
+        let [low, mean, high] = [low, mean, high].map(|value| significant(value, 6) + 0.0);
         Some(Self { low, mean, high })
     }
 }

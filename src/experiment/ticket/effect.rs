@@ -4,9 +4,9 @@ use super::counters::Sample;
 use super::outcome::{Counter, Effect, RollbackLimits};
 use crate::Scenario;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
-use crate::experiment::axis::rounded;
 use crate::experiment::contrast::{Contrast, headline_metrics};
 use crate::results::metrics::{Metric, Total};
+use crate::units::number::significant;
 
 /// The share by which a time may get worse and not count, as in `diff`.
 const TOLERANCE: f64 = 0.02;
@@ -60,7 +60,7 @@ pub(super) fn harms([before, after]: [&[Sample]; 2]) -> Vec<String> {
     }
     if drops(after) > (1.0 + TOLERANCE) * drops(before) {
         let [before, after] =
-            [before, after].map(|runs| rounded(drops(runs) / runs.len() as f64, 3));
+            [before, after].map(|runs| significant(drops(runs) / runs.len() as f64, 3));
         harms.push(format!("With the change, a run drops {after} frames. Without it, {before}."));
     }
     harms
@@ -69,14 +69,14 @@ pub(super) fn harms([before, after]: [&[Sample]; 2]) -> Vec<String> {
 pub(super) fn rollback_limits(effect: &Effect, after: &[Sample]) -> RollbackLimits {
     let limit = |counter| {
         let highest = after.iter().map(|run| run.rate(counter)).fold(0.0, f64::max);
-        rounded(COUNTER_MARGIN * highest, 2)
+        significant(COUNTER_MARGIN * highest, 2)
     };
     let tail = effect.metrics.iter().find(|each| each.metric.ends_with("tail_us"));
     let expected = tail.map_or(0.0, |Contrast { before, difference, .. }| {
         difference.high.unwrap_or(difference.mean) / before.mean.max(1e-9)
     });
     RollbackLimits {
-        slowdown: rounded(expected.max(0.0) + TOLERANCE, 2),
+        slowdown: significant(expected.max(0.0) + TOLERANCE, 2),
         drops_per_second: limit(Counter::Drops),
         timeouts_per_second: limit(Counter::Timeouts),
         pfc_frames_per_second: limit(Counter::PfcFrames),

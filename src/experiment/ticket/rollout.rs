@@ -12,12 +12,12 @@ use super::outcome::{Counter, Order, Rollout, State, Step};
 use super::partial::partly_changed;
 use crate::Scenario;
 use crate::experiment::Abort;
-use crate::experiment::axis::rounded;
 use crate::experiment::trial::Runner;
 use crate::fabric::Fabric;
 use crate::interop::devices::export::DeviceGroup;
 use crate::results::metrics::Total;
 use crate::topology::NodeId;
+use crate::units::number::significant;
 
 /// A state is harmful if its tail is this much longer than that of the worse end.
 const HARM: f64 = 0.1;
@@ -175,9 +175,9 @@ impl Planner<'_> {
         let drops = |run: &Sample| run.summary.total(Total::Drops);
         let unfinished = |run: &Sample| f64::from(!run.summary.is_complete());
         State {
-            tail_change: rounded(mean(runs, &tail) / mean(ends[0], &tail) - 1.0, 4),
-            pfc_frames_per_second: rounded(mean(runs, &|run| run.rate(Counter::PfcFrames)), 4),
-            drops_per_second: rounded(mean(runs, &|run| run.rate(Counter::Drops)), 4),
+            tail_change: significant(mean(runs, &tail) / mean(ends[0], &tail) - 1.0, 4),
+            pfc_frames_per_second: significant(mean(runs, &|run| run.rate(Counter::PfcFrames)), 4),
+            drops_per_second: significant(mean(runs, &|run| run.rate(Counter::Drops)), 4),
             harmful: mean(runs, &tail) > (1.0 + HARM) * worse_end(&tail)
                 || mean(runs, &drops) > (1.0 + HARM) * worse_end(&drops)
                 || mean(runs, &unfinished) > worse_end(&unfinished),

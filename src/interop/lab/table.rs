@@ -67,7 +67,12 @@ pub(super) fn tabulate(
     let points = by_size.iter().map(point).collect();
     Measurement {
         result,
-        measured: Measured { source: source.into(), scenario: Some(scenario), points },
+        measured: Measured {
+            source: source.into(),
+            scenario: Some(scenario),
+            points,
+            telemetry: None,
+        },
     }
 }
 

@@ -6,8 +6,8 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 
 use super::model::{AxisRange, ChartAxis};
 use super::text::truncated;
-use crate::experiment::axis::rounded;
 use crate::results::metrics::MetricUnit;
+use crate::units::number::significant;
 
 /// The most characters in a tick's label.
 pub(super) const MAX_TICK_LENGTH: usize = 44;
@@ -134,7 +134,7 @@ fn tick_label(unit: MetricUnit, value: f64, magnitude: f64) -> String {
     };
     let (factor, suffix) =
         multiples.iter().rfind(|(factor, _)| magnitude >= *factor).unwrap_or(&multiples[0]);
-    if value == 0.0 { "0".into() } else { format!("{}{suffix}", rounded(value / factor, 7)) }
+    if value == 0.0 { "0".into() } else { format!("{}{suffix}", significant(value / factor, 7)) }
 }
 
 impl Ranged for Scale {

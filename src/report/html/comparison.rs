@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::contrasts::{MetricPair, add_error_chart, add_metric_charts};
+use super::explanation::add_differences;
 use super::flows::fct_distribution;
 use super::page::Page;
 use crate::analysis::statistics::Estimate;
@@ -43,7 +44,12 @@ pub(crate) fn comparison(comparison: &Comparison) -> Page {
         if comparison.source == SIMULATION { "the other simulation" } else { "measured" };
     add_metric_charts(&mut page, &pairs, [reference, "simulated"]);
     add_fct_charts(&mut page, comparison, reference);
-    page.table(table(comparison));
+    if !comparison.points.is_empty() {
+        page.table(table(comparison));
+    }
+    if let Some(ports) = &comparison.ports {
+        add_differences(&mut page, &ports.differences, &ports.joined, ports.seeds);
+    }
     page
 }
 

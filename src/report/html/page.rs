@@ -77,7 +77,8 @@ impl Page {
     pub fn html(&self, provenance: &Provenance) -> String {
         let names =
             Vec::from_iter(provenance.scenarios.iter().map(|scenario| sanitized(&scenario.name)));
-        let title = format!("rocelab {}: {}", self.command, names.join(", "));
+        let colon = if names.is_empty() { "" } else { ": " };
+        let title = format!("rocelab {}{colon}{}", self.command, names.join(", "));
         // The first of each code come first, so that a flood of one kind hides no other.
         let mut seen = std::collections::HashSet::new();
         let (firsts, others): (Vec<_>, Vec<_>) =
@@ -152,6 +153,9 @@ fn table(table: &Table, is_prose: bool) -> Markup {
 }
 
 fn provenance_section(provenance: &Provenance) -> Markup {
+    if provenance.seeds.is_empty() && provenance.scenarios.is_empty() {
+        return html! { h2 { "How this was made" } pre { (sanitized(&provenance.command)) } };
+    }
     let mut assumed = new_table(&["Key", "Value", "Profile", "What is known"]);
     assumed.add_rows(
         provenance.assumed.iter().map(|each| [&each.key, &each.value, &each.profile, &each.reason]),

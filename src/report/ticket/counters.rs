@@ -4,16 +4,16 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::markdown::{blocks, code, table, text};
 use crate::analysis::count;
-use crate::experiment::axis::rounded;
 use crate::experiment::ticket::{Counter, Counters, Place, Range, Reading, Ticket};
 use crate::interop::devices::{Dialect, NIC_CNPS, NIC_PAUSED, NIC_TIMEOUTS, Procedure};
 use crate::report::fast;
 use crate::report::numbers::quantity;
 use crate::results::metrics::MetricUnit;
+use crate::units::number::significant;
 
 /// A count or a rate in two digits, which is as far as a simulation can be trusted.
 pub(super) fn rate(value: f64) -> String {
-    quantity(MetricUnit::Count, rounded(value, 2))
+    quantity(MetricUnit::Count, significant(value, 2))
 }
 
 fn label(counter: Counter) -> &'static str {
@@ -34,7 +34,7 @@ fn range(counter: Counter, Range { low, high, .. }: Range) -> String {
         Counter::NicPausedUs => MetricUnit::Microseconds,
         _ => MetricUnit::Count,
     };
-    let [low, high] = [low, high].map(|end| quantity(unit, rounded(end, 2)));
+    let [low, high] = [low, high].map(|end| quantity(unit, significant(end, 2)));
     if low == high { low } else { format!("{low} to {high}") }
 }
 

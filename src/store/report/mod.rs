@@ -11,13 +11,16 @@ use super::kind::OutputKind;
 use super::names;
 use super::overwrite::Claim;
 use super::read::read_stored;
-use crate::Error;
 use crate::experiment::diff::Diff;
 use crate::experiment::ramp::Ramp;
 use crate::experiment::sweep::Sweep;
+use crate::fabric::Fabric;
 use crate::interop::{prometheus, trace};
 use crate::report::html;
+use crate::results::measured::Measurement;
 use crate::results::provenance::Provenance;
+use crate::results::telemetry::{MeasuredSeries, MeasuredTimeline};
+use crate::{Error, Scenario};
 
 /// Writes the report of `folder` to `out`, and returns a list in words of the files written.
 pub(crate) fn write(folder: &Path, out: &Path, force: bool) -> Result<&'static str, Error> {
@@ -65,6 +68,17 @@ pub(super) fn add(
     files.add_text(names::REPORT, &page.html(provenance))
 }
 
+/// The page of imported telemetry, which has no provenance in its folder.
+pub(crate) fn of_telemetry(
+    measurement: &Measurement,
+    series: &MeasuredSeries,
+    provenance: &Provenance,
+) -> Option<(&'static str, String)> {
+    let telemetry = measurement.measured.telemetry.as_ref()?;
+    let page = html::telemetry(measurement, telemetry, &MeasuredTimeline::new(telemetry, series));
+    Some((names::REPORT, page.html(provenance)))
+}
+
 /// The page of any command but `run`.
 fn experiment_page(folder: &Path, provenance: &Provenance) -> Result<html::Page, Error> {
     let file = folder.join(&provenance.outcome);
@@ -89,6 +103,13 @@ fn experiment_page(folder: &Path, provenance: &Provenance) -> Result<html::Page,
         }
         names::EVALUATION => Some(html::evaluation(&read_stored(&file)?)),
         names::COMPARISON => Some(html::comparison(&read_stored(&file)?)),
+        names::EXPLANATION => {
+            let scenario = Scenario::load(folder.join(names::RESOLVED_SCENARIO))?;
+            let timeline = Some(folder.join(names::TIMELINE)).filter(|file| file.exists());
+            let timeline = timeline.map(|file| read_stored(&file)).transpose()?;
+            let topology = Fabric::resolve(&scenario.document)?.topology;
+            Some(html::explanation(&read_stored(&file)?, &topology, timeline.as_ref()))
+        }
         other => {
             let cause = format!("this rocelab has no report of {other}");
             return Err(Error::new("", cause, "upgrade rocelab"));

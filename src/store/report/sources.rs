@@ -34,7 +34,7 @@ pub(super) fn read_provenance(folder: &Path) -> Result<Provenance, Error> {
     {
         (
             "holds a measurement",
-            "set it beside a simulation with `rocelab compare SCENARIO DIR --out OTHER`, which has a report",
+            "set it beside a simulation with `rocelab compare SCENARIO DIR --out OTHER`, which has a report. `import telemetry` writes its own",
         )
     } else {
         (

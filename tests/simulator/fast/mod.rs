@@ -120,6 +120,18 @@ fn a_ring_is_no_victim_of_the_pauses_of_a_skipped_checkpoint() {
 }
 
 #[test]
+fn a_skip_does_not_end_the_pauses_that_weak_dcqcn_cannot() {
+    let scenario = r#"{ "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": 49, "host_link": { "rate": "400Gbps" } },
+        "switch": { "buffer": { "size": "128MiB" },
+            "queues": { "3": { "pfc": { "alpha": 2 }, "ecn": { "kmin": "640KB", "kmax": "2.56MB", "pmax": "10%" } } } },
+        "nic": { "dcqcn": { "min_time_between_cnps": 0, "rpg_time_reset": 50, "rpg_ai_rate": 200, "rpg_min_dec_fac": 90 } },
+        "workloads": [{ "kind": "incast", "senders": "host[1-48]", "receiver": "host0", "size": "100MB" }] }"#;
+    let (exact, result, _) = both(&scenario.parse().unwrap());
+    let [exact, found] = [exact, result].map(|it| it.totals.busy_paused_share.unwrap());
+    assert!(exact > 0.01 && (0.5..2.0).contains(&(found / exact)), "{found} for {exact}");
+}
+
+#[test]
 fn a_storm_keeps_its_root_across_skips() {
     let scenario = r#"{ "topology": { "leaves": 3, "spines": 2, "hosts_per_leaf": 8 },
         "nic": { "dcqcn": { "enabled": false } },

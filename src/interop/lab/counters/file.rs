@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value;
 
 use super::cells::{Problem, cells, count, is_value, plain};
-use super::json::{DUMPS, JsonReader};
+use super::json::{JsonReader, SERIES};
 use super::listings::Listing;
 use super::nics::{Owner, counter_name, split_counter, sysfs_device};
 use super::reading::{Context, Reading};
@@ -159,7 +159,7 @@ impl<'a> FileReader<'a> {
         if line.starts_with("# TYPE ") || line.contains("\"} ") {
             return Err((
                 "the file is Prometheus's telemetry, and not a dump of counters".into(),
-                DUMPS,
+                SERIES,
             ));
         }
         if !line.contains(char::is_alphanumeric) || self.read_command(line)? {

@@ -10,6 +10,8 @@ use super::tables::omits_zeros;
 use crate::analysis::counters::bears_on_qos;
 
 /// What to collect in place of telemetry.
+pub(super) const SERIES: &str =
+    "give it to `import telemetry`; `import counters` reads what devices print";
 pub(super) const DUMPS: &str = "`import counters` reads what devices print: save a switch's `show` output for PFC, queues, drops, ECN and the watchdog, or a host's `ethtool -S`, `rdma statistic` or `grep . hw_counters/*`, before the job and after it";
 
 /// The kind of telemetry that a value is, if it is any.
@@ -41,7 +43,7 @@ fn text(value: &Value) -> String {
 impl JsonReader<'_> {
     pub fn read(&mut self, value: &Value) -> Result<(), Problem> {
         if let Some(kind) = telemetry(value) {
-            return Err((format!("the file is {kind}, and not a dump of counters"), DUMPS));
+            return Err((format!("the file is {kind}, and not a dump of counters"), SERIES));
         }
         // EOS lists a port only once its watchdog has fired.
         if self.context.command.contains("watchdog") && value["interfaces"].is_object() {

@@ -15,13 +15,14 @@ pub(crate) use file::UNNAMED_SWITCH;
 pub(crate) use pair::Dump;
 use pair::Rises;
 use reading::Reading;
+pub(crate) use reading::is_outside_fabric;
 
 use super::imported::ImportedMeasurement;
 use crate::analysis::counters::{not_modelled, pauses_by_priority};
 use crate::analysis::list_first_few;
 use crate::analysis::switch_counters;
 use crate::results::measured::{Counters, Measured, MeasuredPoint, Measurement, Repeat};
-use crate::results::{FORMAT, RunResult, Status, Totals};
+use crate::results::{FORMAT, Finding, RunResult, Status, Totals};
 use crate::scenario::{self, Error};
 use crate::topology::{canonical_interface, is_same_interface};
 
@@ -164,6 +165,18 @@ pub(crate) fn import(dumps: &[Dump], context: &SwitchFacts) -> Result<ImportedMe
         context.uplinks.and(Some(&is_uplink)),
     );
     findings.extend(of_dumps);
+    let measurement = measurement("counters", totals, counters, not_modelled, findings);
+    Ok(ImportedMeasurement { measurement, notes })
+}
+
+/// A measurement that is one set of counters.
+pub(crate) fn measurement(
+    source: &str,
+    totals: Totals,
+    counters: Counters,
+    not_modelled: Vec<String>,
+    findings: Vec<Finding>,
+) -> Measurement {
     let mut counted = scenario::json(&totals);
     counted.as_object_mut().expect("a record").retain(|key, _| {
         !["duration_us", "flows", "flows_completed", "payload_bytes"].contains(&key.as_str())
@@ -186,6 +199,6 @@ pub(crate) fn import(dumps: &[Dump], context: &SwitchFacts) -> Result<ImportedMe
         findings,
         ..RunResult::default()
     };
-    let measured = Measured { source: "counters".into(), scenario: None, points: vec![point] };
-    Ok(ImportedMeasurement { measurement: Measurement { result, measured }, notes })
+    let measured = Measured { source: source.into(), points: vec![point], ..Measured::default() };
+    Measurement { result, measured }
 }

@@ -70,7 +70,7 @@ pub(super) struct Reading {
 }
 
 /// Whether a port's counts repeat those of physical ports, or are not of the fabric.
-fn is_outside_fabric(port: &str) -> bool {
+pub(crate) fn is_outside_fabric(port: &str) -> bool {
     let port = port.to_lowercase();
     let kind = port.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
     let kinds = "po portchannel port-channel ae bond vlan vl irb lo loopback mgmt ma management em \
