@@ -21,11 +21,12 @@ const EVENTS: [(Signal, f64, f64); 11] = [
 ];
 /// A NIC's pauses matter this much more than a switch's, since congestion never causes them.
 const NIC_PAUSES: f64 = 5.0;
-const NEGLIGIBLE_QUEUE_BYTES: f64 = 100e3;
+const NEGLIGIBLE_QUEUE_BYTES: f64 = 20e3;
 /// A link is idle under this share of its kind's mean bytes.
 const IDLE: f64 = 1e-4;
-/// The ratios at which two counts, and two imbalances, are wholly unlike.
+/// The ratios at which two counts, two usual depths, and two imbalances are wholly unlike.
 const UNLIKE_COUNTS: f64 = 100.0;
+const UNLIKE_DEPTHS: f64 = 10.0;
 const UNLIKE_IMBALANCES: f64 = 2.0;
 
 /// Brings tables to the ports and signals that were measured, and to one amount of traffic.
@@ -127,15 +128,9 @@ impl<'a> Scale<'a> {
             EVENTS.iter().for_each(|it| features.extend(self.of_events(&own, it.0, kind)));
             features.extend(self.of_traffic(table, &rows, kind));
             features.extend(of_pauses(&own, kind));
-            let peak = own.iter().filter_map(|port| port.get(PeakQueue)).reduce(f64::max);
-            features.extend(peak.map(|peak| {
-                Feature::level(
-                    named("peak queue", kind),
-                    peak + NEGLIGIBLE_QUEUE_BYTES,
-                    UNLIKE_COUNTS,
-                )
-            }));
+            features.extend(of_queues(&own, kind));
         }
+        features.extend(of_marking(table));
         let imbalances = self.ports.uplink_imbalances(table);
         if !imbalances.is_empty() {
             let mean = imbalances.iter().map(|it| it.1).sum::<f64>() / imbalances.len() as f64;
@@ -188,6 +183,33 @@ impl<'a> Scale<'a> {
         let mean = links.iter().map(|it| it.1).sum::<f64>() / links.len() as f64;
         links.iter().filter(|it| it.1 <= IDLE * mean).map(|it| it.0).collect()
     }
+}
+
+/// The deepest of some ports' peaks, and their mean.
+fn of_queues(ports: &[Signals], kind: PortKind) -> Vec<Feature> {
+    let peaks = Vec::from_iter(ports.iter().filter_map(|port| port.get(PeakQueue)));
+    let Some(deepest) = peaks.iter().copied().reduce(f64::max) else { return Vec::new() };
+    let mean = peaks.iter().sum::<f64>() / peaks.len() as f64;
+    let level = |bytes: f64, unlike| {
+        Feature::level(named("peak queues", kind), bytes + NEGLIGIBLE_QUEUE_BYTES, unlike)
+    };
+    vec![level(deepest, UNLIKE_COUNTS), level(mean, UNLIKE_DEPTHS)]
+}
+
+/// What shows Kmin: the shallowest peak of a port that marked, and how many ports did.
+fn of_marking(table: &[Signals]) -> Vec<Feature> {
+    let marking = || table.iter().filter(|port| port[Marks] > 0.0);
+    let peaks = table.iter().filter_map(|port| port.get(PeakQueue));
+    let shallowest = marking().filter_map(|port| port.get(PeakQueue)).reduce(f64::min);
+    let depth = shallowest
+        .or(peaks.reduce(f64::max))
+        .map(|bytes| ("the depth at which ports mark", bytes + NEGLIGIBLE_QUEUE_BYTES));
+    let count = ("the number of ports that mark", marking().count() as f64 + 2.0);
+    depth
+        .into_iter()
+        .chain([count])
+        .map(|(name, value)| Feature::level(name.into(), value, UNLIKE_DEPTHS))
+        .collect()
 }
 
 /// What tells NICs' faults apart: how long their pauses last, and whether they obey those they get.

@@ -9,6 +9,8 @@ use crate::results::signals::{Signal, Signals};
 /// A feature is anomalous this far beyond the furthest seed, and beyond so many standard deviations.
 const MARGIN: f64 = 0.08;
 const DEVIATIONS: f64 = 3.0;
+/// The part of a cause's own spread over seeds that is allowed it. All of it would favour erratic ones.
+const OWN_NOISE: f64 = 0.75;
 
 /// A run as the measurement would have seen it.
 #[derive(Debug)]
@@ -34,6 +36,13 @@ impl SeenRun {
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// Each run's mean distance from the others, in one feature.
+fn between_seeds(feature: usize, runs: &[SeenRun]) -> Vec<f64> {
+    let of_seed =
+        |seed: usize| runs[seed].distance(feature, runs[..seed].iter().chain(&runs[seed + 1..]));
+    (0..runs.len()).map(of_seed).collect()
 }
 
 /// The mean tail of some runs, if all of them finished.
@@ -70,10 +79,7 @@ impl<'a> Judge<'a> {
         let mut anomalies = Vec::new();
         let mut is_sure = false;
         for (index, feature) in measured.features.iter().enumerate() {
-            let of_seed = |seed: usize| {
-                healthy[seed].distance(index, healthy[..seed].iter().chain(&healthy[seed + 1..]))
-            };
-            let seeds = Vec::from_iter((0..healthy.len()).map(of_seed));
+            let seeds = between_seeds(index, healthy);
             let usual = mean(&seeds);
             let deviation =
                 mean(&Vec::from_iter(seeds.iter().map(|it| (it - usual).powi(2)))).sqrt();
@@ -93,6 +99,8 @@ impl<'a> Judge<'a> {
     pub fn misfit(&self, runs: &[SeenRun]) -> f64 {
         let each = self.noise.iter().enumerate();
         each.map(|(index, noise)| {
+            // One run has no spread, which is NaN here.
+            let noise = noise.max(OWN_NOISE * mean(&between_seeds(index, runs)));
             (self.measured.distance(index, runs.iter()) - noise).max(0.0).powi(2)
         })
         .sum()

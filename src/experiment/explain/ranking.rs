@@ -10,12 +10,12 @@ use crate::experiment::{Abort, port_runs};
 use crate::units::number::significant;
 
 /// Every form runs on one seed. The best forms then run on the others, up to two of a hypothesis.
-const FINALISTS: usize = 7;
+const FINALISTS: usize = 9;
 const FORMS_OF_ONE: usize = 2;
 pub(super) const FINAL_SEEDS: usize = 4;
 const MAX_CAUSES: usize = 5;
 /// A cause must remove this share of the misfit.
-const LEAST_SHARE: f64 = 0.25;
+const LEAST_SHARE: f64 = 0.2;
 /// A cause is as likely as the first if it leaves at most this many times the first's misfit.
 const AS_LIKELY: f64 = 1.25;
 
