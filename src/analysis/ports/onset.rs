@@ -194,9 +194,9 @@ mod tests {
         assert_eq!(Onset::find(&series, &[]).unwrap().bins, 1..4);
         let step = |start_s, seconds| JobStep { start_s, end_s: start_s + seconds, seconds };
         let mut steps = Vec::from_iter((0..22).map(|it| step(2.0 * f64::from(it), 2.0)));
-        steps.extend([step(44.0, 6.0), step(50.0, 10.0)]);
+        steps.extend([step(44.0, 5.0), step(49.0, 11.0)]);
         let onset = Onset::find(&series, &steps).unwrap();
-        assert_eq!((onset.bins, onset.steps.unwrap().during_s), (4..6, 10.0));
+        assert_eq!((onset.bins, onset.steps.unwrap().during_s), (4..6, 11.0));
     }
 
     #[test]
