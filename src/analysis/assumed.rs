@@ -4,16 +4,18 @@ use serde_json::Value;
 
 use crate::fabric::Fabric;
 use crate::results::{Assumption, Totals};
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::profile::{self, Entry, Needs};
 use crate::scenario::{Document, json, path};
 
-/// An assumed value is listed if some port still has it, and the run had the marks, CNPs or pauses
-/// that it affects.
+/// An assumed value is listed if some port still has it, and the run had the marks, CNPs, pauses
+/// or resends that it affects.
 pub(crate) fn assumptions(document: &Document, totals: &Totals) -> Vec<Assumption> {
     let occurred = |needs| match needs {
         Needs::Marks => totals.ecn_marks > Some(0),
         Needs::Cnps => totals.cnps > Some(0),
         Needs::Pauses => totals.pause_frames > Some(0),
+        Needs::Resends => totals.retransmitted_packets > Some(0),
     };
     let in_force = assumed_in_force(document).into_iter();
     in_force.filter(|(_, entry)| entry.when.is_none_or(occurred)).map(|(each, _)| each).collect()
@@ -61,7 +63,8 @@ fn drop_overridden(document: &Document, found: &mut Vec<(Assumption, Entry)>) {
     });
 }
 
-/// The value of `key`, unless a fixed threshold has taken its place or its feature is off.
+/// The value of `key`, unless a fixed threshold has taken its place, or its feature is off or is
+/// another algorithm's.
 fn value_in_force<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
     let is_displaced = key.rsplit_once('.').is_some_and(|(parent, name)| {
         path::get(settings, parent).is_some_and(|parent| {
@@ -69,7 +72,8 @@ fn value_in_force<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
             name == "alpha" && is_fixed || name != "enabled" && parent["enabled"] == false
         })
     });
-    path::get(settings, key).filter(|_| !is_displaced)
+    let is_ignored = CongestionControl::of_settings(settings).is_some_and(|it| it.ignores(key));
+    path::get(settings, key).filter(|_| !is_displaced && !is_ignored)
 }
 
 pub(super) fn spelt(value: &Value) -> String {

@@ -1,9 +1,18 @@
 //! Means over seeds with Student's intervals, and distributions as quantiles.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub(crate) const CONFIDENCE: f64 = 0.95;
+
+/// NaN if there are no values.
+pub(crate) fn mean(values: impl IntoIterator<Item = impl Borrow<f64>>) -> f64 {
+    let add = |(sum, count), value: f64| (sum + value, count + 1.0);
+    let (sum, count) = values.into_iter().map(|value| *value.borrow()).fold((0.0, 0.0), add);
+    sum / count
+}
 
 /// A mean and its confidence interval. One value gives no interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

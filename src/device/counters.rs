@@ -41,7 +41,7 @@ pub(crate) struct DropCount {
     pub priority: u8,
     pub reason: DropReason,
     pub packets: u64,
-    /// How many of `packets` were CNPs, and how many were ACKs, NAKs or READ requests.
+    /// How many of `packets` were CNPs, and how many were ACKs or other control packets.
     pub cnps: u64,
     pub acks: u64,
     pub first: Time,

@@ -145,9 +145,9 @@ impl Host {
         }
         let send_qp = &self.nic(from.nic).send_qps[from.slot as usize];
         QpProgress {
-            open: send_qp.open_flows(send_qp.failed.unwrap_or(now)).collect(),
+            open: send_qp.open_flows(send_qp.failed_at.min(now)).collect(),
             started: send_qp.started_flows(),
-            failed: send_qp.failed,
+            failed: send_qp.failed_at.finite(),
         }
     }
 

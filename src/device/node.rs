@@ -37,10 +37,11 @@ pub(crate) enum Node {
 impl Node {
     /// Builds every node of the fabric, in order. `mailboxes` has the scheduler's number for each.
     pub fn build_all(fabric: &Fabric, program: &Arc<Program>, mailboxes: &[u32]) -> Vec<Self> {
+        let has_options = program.first_ack_driven(fabric).is_some();
         let node = |(id, endpoint): (NodeId, Option<Host>)| match endpoint {
             Some(host) if fabric.topology.is_host(id) => Self::Host(host),
             _ => {
-                let mut switch = Switch::new(fabric, id, mailboxes);
+                let mut switch = Switch::new(fabric, id, mailboxes, has_options);
                 if let Some(endpoint) = endpoint {
                     switch.add_aggregation_node(fabric, id, endpoint);
                 }

@@ -10,11 +10,15 @@ pub(crate) enum Kind {
     Data,
     Ack,
     Nak,
-    /// Names `payload` missing packets from `psn` on.
+    /// Names `payload` missing packets from `psn` on. Ultra Ethernet's NACK is one too.
     SelectiveNak,
     ReadRequest,
     Cnp,
     Pfc,
+    /// The headers of a data packet that a switch had no room for.
+    Trimmed,
+    /// No frame, but a word of the next frame's [`Options`](super::Options).
+    Options,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -42,6 +46,23 @@ impl Packet {
     pub const IMMEDIATE: u8 = 1 << 3;
     /// ECN echo: set on an ACK by a NIC that reports marks that way, and not by CNPs.
     pub const ECHO: u8 = 1 << 4;
+    /// The frame's [`Options`](super::Options) arrive just before it.
+    pub const OPTIONS: u8 = 1 << 5;
+    /// On a data packet that was sent before, and on the reply to one. RoCE does not say so.
+    pub const RESENT: u8 = 1 << 6;
+    pub const TRIMMABLE: u8 = 1 << 7;
+    /// On data, which has no echo: switches add their telemetry to its options.
+    pub const TELEMETRY: u8 = Self::ECHO;
+    /// On a trimmed packet and its NACK, which have no data: the last switch trimmed it.
+    pub const LAST_HOP: u8 = Self::IMMEDIATE;
+
+    pub fn is_trimmable(&self) -> bool {
+        self.has(Self::TRIMMABLE)
+    }
+
+    pub fn collects_telemetry(&self) -> bool {
+        self.kind == Kind::Data && self.has(Self::TELEMETRY)
+    }
 
     #[inline]
     pub fn has(&self, flag: u8) -> bool {

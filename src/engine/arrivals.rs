@@ -1,4 +1,5 @@
 //! Frames in flight, and their order at a node: by time, then by port, and a PFC frame first.
+//! A frame and its options tie, and stay in the order in which they were sent.
 
 use super::window::MAX_WINDOW;
 use crate::device::{Packet, Stamp};

@@ -18,6 +18,8 @@ type Event = (u32, Option<Arrival>);
 #[derive(Debug, Clone)]
 struct HeapEntry {
     window: u64,
+    /// How many entries were added before it.
+    serial: u64,
     event: Event,
 }
 
@@ -40,6 +42,7 @@ pub(super) struct Calendar {
     /// Emptied lists, so that only the windows in use own memory.
     free_lists: Vec<Vec<Event>>,
     heap: BinaryHeap<HeapEntry>,
+    next_serial: u64,
     /// Wake-ups in the heap that an earlier one has replaced.
     stale_wakes: usize,
     wakes: Vec<WakeWindows>,
@@ -54,6 +57,7 @@ impl Calendar {
             occupied: [0; SLOTS / 64],
             free_lists: Vec::new(),
             heap: BinaryHeap::new(),
+            next_serial: 0,
             stale_wakes: 0,
             wakes: vec![WakeWindows { in_ring: u64::MAX, in_heap: u64::MAX }; nodes],
         }
@@ -65,7 +69,8 @@ impl Calendar {
 
     fn add(&mut self, window: u64, event: Event) {
         if !self.within_ring(window) {
-            return self.heap.push(HeapEntry { window, event });
+            self.next_serial += 1;
+            return self.heap.push(HeapEntry { window, serial: self.next_serial, event });
         }
         let slot = window as usize % SLOTS;
         if self.ring[slot].is_empty() {
@@ -100,7 +105,7 @@ impl Calendar {
         self.add(window, (node, None));
         // Timeouts lie seconds ahead, so stale wake-ups would pile up.
         if self.stale_wakes > self.heap.len() / 2 + 64 {
-            self.heap.retain(|HeapEntry { window, event }| {
+            self.heap.retain(|HeapEntry { window, event, .. }| {
                 event.1.is_some() || self.wakes[event.0 as usize].in_heap == *window
             });
             self.stale_wakes = 0;
@@ -150,10 +155,10 @@ impl Calendar {
     }
 }
 
-/// Earliest first. Ties need no order, because each inbox is sorted before it runs.
+/// Earliest first. Ties keep their order, since a frame's options have the same stamp as it has.
 impl Ord for HeapEntry {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.window.cmp(&self.window)
+        (other.window, other.serial).cmp(&(self.window, self.serial))
     }
 }
 
@@ -165,7 +170,7 @@ impl PartialOrd for HeapEntry {
 
 impl PartialEq for HeapEntry {
     fn eq(&self, other: &Self) -> bool {
-        self.window == other.window
+        self.serial == other.serial
     }
 }
 

@@ -4,20 +4,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Model, Scheduler, WorkloadRecords};
-use crate::device::{CounterSample, Device, HostEvent, Node, NodeChange, Output, Packet, Stamp};
+use crate::device::{
+    CounterSample, Device, HostEvent, Kind, Node, NodeChange, Output, Packet, Stamp,
+};
 use crate::topology::NodeId;
 use crate::units::Time;
 
 /// What the nodes have sent and reported, and the scheduler has yet to handle.
 #[derive(Default)]
 struct Events {
-    arrivals: BTreeMap<(Stamp, NodeId), Packet>,
+    /// A frame comes after the words of its options, which have their index in the key.
+    arrivals: BTreeMap<(Stamp, NodeId, u8), Packet>,
     host_events: Vec<HostEvent>,
 }
 
 impl Output for Events {
     fn send(&mut self, stamp: Stamp, node: NodeId, packet: &Packet) {
-        let tie = self.arrivals.insert((stamp, node), *packet);
+        let order = if packet.kind == Kind::Options { packet.flags } else { u8::MAX };
+        let tie = self.arrivals.insert((stamp, node, order), *packet);
         assert!(tie.is_none(), "the order of events is not total");
     }
 
@@ -88,7 +92,7 @@ impl Scheduler for Reference {
                     Node::Switch(switch) => switch.on_timer(timer, out),
                 });
             } else {
-                let ((stamp, id), packet) = self.events.arrivals.pop_first().unwrap();
+                let ((stamp, id, _), packet) = self.events.arrivals.pop_first().unwrap();
                 let now = stamp.time();
                 let port = stamp.port();
                 self.with_node(id, now, |node, out| match node {

@@ -1,6 +1,6 @@
 //! Taps, which record the frames that a port sends, for a packet capture.
 
-use crate::device::{Packet, Stamp};
+use crate::device::{Kind, Packet, Stamp};
 use crate::topology::{NodeId, PortId};
 use crate::units::Rate;
 
@@ -24,7 +24,7 @@ impl Tap {
 
     /// Records a frame, and returns the mailbox to forward it to.
     pub(super) fn record(&mut self, stamp: Stamp, packet: &Packet) -> u32 {
-        if self.bytes_left > 0 {
+        if self.bytes_left > 0 && packet.kind != Kind::Options {
             self.bytes_left = self.bytes_left.saturating_sub(packet.frame.into());
             self.frames.push((stamp, *packet, self.rate));
         }

@@ -33,6 +33,12 @@ impl Simulation {
         names: &[String],
         size: Bytes,
     ) -> Result<Vec<Link>, Error> {
+        let model = &self.run.model;
+        let other = model.program.first_ack_driven(&model.fabric).filter(|_| !names.is_empty());
+        if let Some(name) = other.map(|connection| connection.algorithm_name(&model.fabric)) {
+            let cause = format!("a capture has RoCEv2's headers with DCQCN, and not {name}'s");
+            return Err(Error::new("--pcap", cause, "run without --pcap"));
+        }
         let mut links: Vec<Link> = Vec::new();
         for name in names {
             let link = self.find_link(name).map_err(|error| error.under("--pcap"))?;
@@ -199,7 +205,7 @@ impl Simulation {
                     psn: packet.psn,
                     size: transfer.size - packet_in_message * u64::from(connection.path_mtu),
                 },
-                Kind::Cnp | Kind::Pfc => Roce::Cnp,
+                Kind::Cnp | Kind::Pfc | Kind::Trimmed | Kind::Options => Roce::Cnp,
             },
         }
     }

@@ -235,7 +235,7 @@ impl Simulation {
             == (&new.workloads, new.stop, &new.telemetry, &new.expect)
             && (&old.faults, &old.tenants) == (&new.faults, &new.tenants);
         if !same_run || !self.run.model.fabric.same_hardware(&fabric) {
-            let cause = "only settings can change during a run, and not traffic, faults, routing, links, latencies, cells or slices";
+            let cause = "only settings can change during a run, and not traffic, faults, routing, links, latencies, cells, slices, or any congestion control but DCQCN";
             return Err(Error::new("", cause, "start a new simulation to change any of these"));
         }
         self.run.reconfigure(fabric);

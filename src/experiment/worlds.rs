@@ -185,13 +185,14 @@ impl Screening {
     }
 }
 
-/// Whether any of `runs` had the marks, CNPs or pauses that a doubt needs.
+/// Whether any of `runs` had the marks, CNPs, pauses or resends that a doubt needs.
 pub(super) fn occurs(needs: Option<Needs>, runs: &[RunSummary]) -> bool {
     let total = match needs {
         None => return true,
         Some(Needs::Marks) => Total::EcnMarks,
         Some(Needs::Cnps) => Total::Cnps,
         Some(Needs::Pauses) => Total::PauseFrames,
+        Some(Needs::Resends) => Total::RetransmittedPackets,
     };
     runs.iter().any(|run| run.total(total) > 0.0)
 }

@@ -1,12 +1,14 @@
 //! Defaults and overrides resolved to plain numbers for each port.
 
 mod buffer;
+pub(crate) mod congestion;
 pub(crate) mod dcqcn;
 pub(crate) mod faults;
 pub(crate) mod headroom;
 mod layers;
 pub(crate) mod nic;
 pub(crate) mod port;
+mod round_trip;
 pub(crate) mod switch;
 pub(crate) mod thresholds;
 pub(crate) mod wire;
@@ -20,6 +22,7 @@ use nic::NicRules;
 use port::{Classifier, PauseRules};
 use switch::PortRules;
 
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::routing::{Balancing, Routing};
 use crate::scenario::switch::Reduction;
 use crate::scenario::{Document, Error};
@@ -65,6 +68,8 @@ pub(crate) struct Fabric {
     cables: Vec<Vec<Cable>>,
     nics: Vec<Vec<Arc<NicRules>>>,
     aggregation_nic: OnceLock<Arc<NicRules>>,
+    /// The egress ports from one to the other of the two NICs that are furthest apart.
+    longest_path: OnceLock<Vec<(NodeId, PortId)>>,
     switches: Vec<SwitchPlan>,
     smallest_frame: u32,
     layers: Arc<Layers>,
@@ -102,6 +107,7 @@ impl Fabric {
             switches: topology.switches().zip(ports).map(plan).collect::<Result<_, Error>>()?,
             nics,
             aggregation_nic: OnceLock::new(),
+            longest_path: OnceLock::new(),
             is_uniform: is_uniform(&topology, &cables),
             cables,
             routes: Routes::new(
@@ -198,6 +204,12 @@ impl Fabric {
         self.read_rules(node, port, |nic| nic.mtu, |port| port.mtu)
     }
 
+    /// The congestion control of each distinct kind of NIC.
+    pub fn algorithms(&self) -> impl Iterator<Item = CongestionControl> {
+        let nics = self.settings().filter(|each| each.section() == "nic");
+        nics.map(|each| each.nic().congestion_control)
+    }
+
     /// The distinct settings of the fabric's ports, as a scenario spells them.
     pub fn settings(&self) -> impl Iterator<Item = &LayeredSettings> {
         self.layers.in_use()
@@ -238,8 +250,10 @@ impl Fabric {
     /// buffers must mean the same on both.
     pub fn same_hardware(&self, other: &Self) -> bool {
         let mut switches = self.switches.iter().zip(&other.switches);
+        let mut nics = self.nics.iter().flatten().zip(other.nics.iter().flatten());
         (self.seed, &self.topology, &self.cables) == (other.seed, &other.topology, &other.cables)
             && self.routing == other.routing
+            && nics.all(|(a, b)| a.congestion == b.congestion)
             && self.smallest_frame == other.smallest_frame
             && switches.all(|(a, b)| a.buffer.same_layout(&b.buffer) && a.reduction == b.reduction)
     }

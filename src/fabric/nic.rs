@@ -1,11 +1,15 @@
 //! A NIC's settings as plain numbers.
 
+use super::congestion::CongestionRules;
 use super::dcqcn::{CnpRules, ReactionPointRules};
 use super::headroom::PfcLoop;
 use super::port::{Classifier, PauseRules, QosTag, Scheduling, mask};
 use super::wire::{self, Framing};
 use crate::scenario::Error;
+use crate::scenario::congestion::CongestionControl;
+use crate::scenario::loss_recovery::RestartCut;
 use crate::scenario::nic::Nic;
+use crate::scenario::qos::CONTROL_DSCP;
 use crate::scenario::values::Int;
 use crate::units::{Bytes, Rate, Time};
 
@@ -23,6 +27,9 @@ pub(crate) struct NicRules {
     pub mtu: u32,
     pub path_mtu: u32,
     pub framing: Framing,
+    /// TCP's largest payload, and its frames.
+    pub tcp_mss: u32,
+    pub tcp_framing: Framing,
     vlan: bool,
     pub ipv6: bool,
     pub ecn_capable: bool,
@@ -37,6 +44,10 @@ pub(crate) struct NicRules {
     /// The retransmission timeout. `Time::NEVER` turns it off.
     pub timeout: Time,
     pub retries: u8,
+    /// The first wait of adaptive retransmission, or `Time::NEVER` without that.
+    pub adaptive_timeout: Time,
+    pub slow_restart: Option<RestartCut>,
+    pub cnp_on_gap: bool,
     pub out_of_order: bool,
     pub reorder_wait: Time,
     pub selective_repeat: bool,
@@ -51,6 +62,7 @@ pub(crate) struct NicRules {
     pub dcqcn_enabled: bool,
     pub reaction_point: ReactionPointRules,
     pub cnp: CnpRules,
+    pub congestion: Box<CongestionRules>,
     pub link: PfcLoop,
 }
 
@@ -107,21 +119,48 @@ pub(crate) fn timeout(given: Time) -> Time {
     if given == Time::ZERO { Time::NEVER } else { given }
 }
 
+/// The bytes of the IP packet in a frame.
+fn ip_bytes(nic: &Nic, frame: u32) -> u32 {
+    frame - wire::ETHERNET - u32::from(nic.vlan.0) * wire::VLAN_TAG
+}
+
+fn path_mtu(nic: &Nic, framing: Framing) -> Result<u32, Error> {
+    let mtu = nic.mtu.0 as u32;
+    let needed = |payload| ip_bytes(nic, framing.data(payload, true, true));
+    let mut auto = wire::path_mtu(mtu);
+    // An algorithm's own header takes its room from the payload, and does not halve the payload.
+    if nic.congestion_control.header_bytes() > 0 {
+        auto = auto.min(mtu.saturating_sub(needed(0)).max(64) & !3);
+    }
+    let path_mtu = nic.path_mtu.0.map_or(auto, |given| given.0 as u32);
+    if needed(path_mtu) > mtu {
+        let cause = format!("a payload of {path_mtu} does not fit an MTU of {mtu}");
+        let remedy = format!("lower it, or raise `mtu` to {}", needed(path_mtu));
+        return Err(Error::new("path_mtu", cause, remedy));
+    }
+    Ok(path_mtu)
+}
+
+fn adaptive_timeout(nic: &Nic) -> Result<Time, Error> {
+    let adaptive = nic.adaptive_retransmission;
+    match adaptive.first.0 {
+        _ if !adaptive.enabled.0 => Ok(Time::NEVER),
+        first if first >= Time::from_us(100) => Ok(first),
+        _ => {
+            Err(Error::new("adaptive_retransmission.first", "is too short", "give at least 100us"))
+        }
+    }
+}
+
 impl NicRules {
     pub(super) fn resolve(nic: &Nic, link: PfcLoop) -> Result<Self, Error> {
         let mtu = nic.mtu.0 as u32;
-        let framing = Framing::of(nic);
-        let path_mtu = nic.path_mtu.0.map_or(wire::path_mtu(mtu), |given| given.0 as u32);
-        let tag = u32::from(nic.vlan.0) * wire::VLAN_TAG;
-        let needed = framing.data(path_mtu, true, true) - wire::ETHERNET - tag;
-        if needed > mtu {
-            let cause = format!("a payload of {path_mtu} does not fit an MTU of {mtu}");
-            return Err(Error::new(
-                "path_mtu",
-                cause,
-                format!("lower it, or raise `mtu` to {needed}"),
-            ));
-        }
+        let [framing, tcp_framing] = [Framing::of(nic), Framing::of_tcp(nic)];
+        let path_mtu = path_mtu(nic, framing)?;
+        let algorithm = nic.congestion_control;
+        let is_dcqcn = algorithm == CongestionControl::Dcqcn;
+        let dcqcn_enabled = is_dcqcn && nic.dcqcn.enabled.0;
+        let control_dscp = (algorithm == CongestionControl::Nscc).then_some(CONTROL_DSCP);
         if nic.window.is_some_and(|window| window.get() == 0) {
             return Err(Error::new(
                 "window",
@@ -138,6 +177,8 @@ impl NicRules {
             mtu,
             path_mtu,
             framing,
+            tcp_mss: mtu - ip_bytes(nic, tcp_framing.data(0, false, false)),
+            tcp_framing,
             vlan: nic.vlan.0,
             ipv6: nic.ipv6.0,
             ecn_capable: nic.ecn_capable.0,
@@ -147,24 +188,29 @@ impl NicRules {
                 weights: std::array::from_fn(|priority| nic.queues[priority].weight.0 as u32),
             },
             receive: ReceiveRules::resolve(nic, link)?,
-            ack_every: nic.ack_every.0 as u32,
-            ack_dscp: nic.ack_dscp.0.map(|dscp| dscp.0 as u8),
+            ack_every: if is_dcqcn { nic.ack_every.0 as u32 } else { 1 },
+            ack_dscp: nic.ack_dscp.0.map(|dscp| dscp.0 as u8).or(control_dscp),
             ack_priority: nic.ack_priority.0.map(|priority| priority.0 as u8),
             nak_repeat: nic.nak_repeat.map_or(Time::NEVER, |every| every.0),
             timeout: timeout(nic.timeout.0),
             retries: nic.retries.0 as u8,
+            adaptive_timeout: adaptive_timeout(nic)?,
+            slow_restart: (dcqcn_enabled && nic.slow_restart.enabled.0)
+                .then_some(nic.slow_restart.cut),
+            cnp_on_gap: dcqcn_enabled && nic.cnp_on_gap.0,
             out_of_order: nic.out_of_order.0,
             reorder_wait: nic.reorder_wait.0,
             selective_repeat: nic.selective_repeat.0,
             message_gap: gap(nic.message_rate),
             qp_message_gap: gap(nic.qp_message_rate),
-            repace: nic.dcqcn.repace.0,
+            repace: is_dcqcn && nic.dcqcn.repace.0 || algorithm == CongestionControl::Hpcc,
             window: nic.window.map(Bytes::get),
             window_follows_rate: nic.window_follows_rate.0,
-            dcqcn_enabled: nic.dcqcn.enabled.0,
+            dcqcn_enabled,
             reaction_point: ReactionPointRules::resolve(&nic.dcqcn)
                 .map_err(|error| error.under("dcqcn"))?,
             cnp: CnpRules::resolve(&nic.dcqcn),
+            congestion: CongestionRules::resolve(nic)?.into(),
             link,
         })
     }

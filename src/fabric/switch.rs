@@ -18,8 +18,9 @@ const CONTROL_GUARANTEE: Space = Space::bytes(9 << 10);
 pub(crate) struct PortRules {
     pub classifier: Classifier,
     pub mtu: u32,
-    /// The probability that an arriving frame is lost at random.
+    /// The probability that an arriving frame is lost, and whether such losses are evenly spaced.
     pub loss: f64,
+    pub has_periodic_loss: bool,
     pub pause: PauseRules,
     pub watchdog: Option<Watchdog>,
     pub scheduling: Scheduling,
@@ -45,6 +46,8 @@ pub(crate) struct QueueRules {
     pub mark_on_enqueue: RedCurve,
     pub mark_on_dequeue: RedCurve,
     pub wred: RedCurve,
+    /// The DSCP of the packets that the queue trims, if it does.
+    pub trim_dscp: Option<u8>,
 }
 
 /// Reserved cells, and the limit on shared ones.
@@ -81,6 +84,12 @@ impl Quota {
     /// The cells that may be held while the pool has no end, which a guarantee cannot exceed.
     fn most(&self) -> u32 {
         self.reserved.saturating_add(self.limit(u32::MAX))
+    }
+
+    /// The cells that may be held while nothing else draws from a pool of this size.
+    pub fn most_alone(&self, pool: u32) -> u32 {
+        let share = self.alpha().map_or(1.0, |alpha| alpha / (1.0 + alpha));
+        self.reserved.saturating_add(((share * f64::from(pool)) as u32).min(self.cap))
     }
 
     /// The factor of the dynamic limit, if there is one.
@@ -178,6 +187,7 @@ impl PortRules {
             classifier: Classifier::new(port.trust, &port.dscp_map, &port.pcp_map, default),
             mtu: port.mtu.0 as u32,
             loss: port.loss.0,
+            has_periodic_loss: port.periodic_loss.0,
             watchdog: Some(port.watchdog).filter(|watchdog| watchdog.enabled.0),
             pause: PauseRules::new(&port.pause, mask(|p| port.queues[p].pfc.enabled.0), link.rate),
             scheduling: Scheduling {
@@ -206,6 +216,7 @@ impl QueueRules {
             mark_on_enqueue: RedCurve::OFF,
             mark_on_dequeue: RedCurve::OFF,
             wred: RedCurve::OFF,
+            trim_dscp: None,
         }
     }
 
@@ -269,6 +280,7 @@ impl QueueRules {
             mark_on_enqueue: curve_at(MarkAt::Enqueue),
             mark_on_dequeue: curve_at(MarkAt::Dequeue),
             wred: wred.map_err(|error| error.under("wred"))?,
+            trim_dscp: queue.trim.enabled.0.then_some(queue.trim.dscp.0 as u8),
         })
     }
 }

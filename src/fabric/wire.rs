@@ -17,6 +17,9 @@ const IPV6: u32 = 40;
 /// UDP, BTH and ICRC.
 const TRANSPORT: u32 = 8 + 12 + 4;
 
+/// TCP's header with its timestamps.
+const TCP: u32 = 20 + 12;
+
 const IMMEDIATE: u32 = 4;
 const AETH: u32 = 4;
 const CNP_PADDING: u32 = 16;
@@ -36,6 +39,11 @@ pub fn path_mtu(ethernet_mtu: u32) -> u32 {
     (1 << (ethernet_mtu - 96).ilog2()).min(4096)
 }
 
+/// The Ethernet and IP headers of a NIC's frames.
+fn below_transport(nic: &Nic) -> u32 {
+    ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + if nic.ipv6.0 { IPV6 } else { IPV4 }
+}
+
 /// The sizes of the frames that one NIC sends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Framing {
@@ -51,17 +59,22 @@ pub(crate) struct Framing {
 impl Framing {
     pub fn of(nic: &Nic) -> Self {
         let wire = &nic.wire;
-        let ip = if nic.ipv6.0 { IPV6 } else { IPV4 };
-        let standard = ETHERNET + u32::from(nic.vlan.0) * VLAN_TAG + ip + TRANSPORT;
+        let standard = below_transport(nic) + TRANSPORT;
         let headers = wire.data_overhead.0.map_or(standard, |given| given.0 as u32 - GAP);
         let ack = wire.ack.0.map_or(headers + AETH, |given| given.0 as u32 - GAP);
+        let options = nic.congestion_control.header_bytes();
         Self {
-            headers: headers as u16,
-            ack: ack as u16,
+            headers: (headers + options) as u16,
+            ack: (ack + options) as u16,
             first: wire.reth.0 as u8,
             last: 0,
             padding: 3 * u8::from(wire.padding.0),
         }
+    }
+
+    pub fn of_tcp(nic: &Nic) -> Self {
+        let headers = (below_transport(nic) + TCP) as u16;
+        Self { headers, ack: headers, first: 0, last: 0, padding: 0 }
     }
 
     /// A WRITE begins with a RETH, a SEND has none, and a READ's response has an AETH at each end.

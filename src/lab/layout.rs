@@ -64,6 +64,10 @@ impl QpLayout {
                 "pass --set faults=[], and make the fault by hand or with the lab's `apply`";
             return Err(Error::new("faults", "a replay cannot cause faults", remedy));
         }
+        if let Some(index) = document.workloads.iter().position(|each| each.kind() == "tcp") {
+            let remedy = "leave it out, and run iperf3 beside the replay";
+            return Err(Error::new(format!("workloads[{index}]"), "a replay sends no TCP", remedy));
+        }
         let fabric = Arc::new(Fabric::resolve(document)?);
         let program = Arc::new(Program::compile(document, &fabric)?);
         let ends = program.connections.iter().flat_map(|each| [each.from.host, each.to.host]);

@@ -123,6 +123,9 @@ fn cure_sentence(cure: &Cure, kind: CauseKind) -> String {
     let times = format!("the simulated tail is {with} with the cause and {without} without it");
     match (cure.thresholds_cure, cure.with_thresholds_us.map(|best| tail(Some(best)))) {
         _ if kind == CauseKind::Thresholds => format!("Thresholds are the cure: {times}."),
+        _ if cure.thresholds_tried == 0 => format!(
+            "No other thresholds were tried, as the cause costs little or no traffic is lossless: {times}."
+        ),
         (true, Some(best)) => format!(
             "Thresholds could hide it: {times}, and {best} with the best of three other settings. `calibrate` can look further."
         ),

@@ -112,8 +112,10 @@ fn congestion(result: &RunResult) -> String {
             count(totals.watchdog_drops)
         ));
     }
+    let trimmed = totals.trims.filter(|&trims| trims > 0);
     let recovery = format!(
-        "{} packets resent, {} timeouts",
+        "{}{} packets resent, {} timeouts",
+        trimmed.map_or(String::new(), |trims| format!("{} packets trimmed, ", grouped(trims))),
         count(totals.retransmitted_packets),
         count(totals.timeouts)
     );

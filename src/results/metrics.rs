@@ -89,6 +89,7 @@ metrics! {
         WatchdogDrops: "watchdog_drops", Count, LowerIsBetter;
         BusyTime: "busy_us", Microseconds, LowerIsBetter;
         BusyPausedShare: "busy_paused_share", Share, LowerIsBetter;
+        Trims: "trims", Count, LowerIsBetter;
     }
 }
 

@@ -166,6 +166,8 @@ record! {
         busy_us: f64,
         /// As `paused_share`, over the time with traffic.
         busy_paused_share: f64,
+        /// Packets that a switch cut to their headers. They are not among the drops.
+        trims: u64,
     }
 }
 

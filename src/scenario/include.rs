@@ -108,12 +108,15 @@ impl Included {
         Ok(whole)
     }
 
-    /// Gives a workload the keys of `traffic` that it can have and does not give itself.
+    /// Gives an RDMA workload the keys of `traffic` that it can have and does not give itself.
     fn give_traffic(&self, workload: &mut Map<String, Value>) {
         let has_kind = |keys: &Map<String, Value>, kinds: &[&str]| {
             let kind = keys.get("kind").and_then(Value::as_str).unwrap_or_default();
             kinds.iter().any(|each| each.eq_ignore_ascii_case(kind))
         };
+        if has_kind(workload, &["tcp"]) {
+            return;
+        }
         let collectives =
             ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all", "sendrecv"];
         let is_job = workload.contains_key("ranks")

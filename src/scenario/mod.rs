@@ -1,6 +1,7 @@
 //! The scenario file format and its limits.
 
 mod commented;
+pub(crate) mod congestion;
 mod data_file;
 pub(crate) mod dcqcn;
 mod decode;
@@ -13,6 +14,7 @@ pub(crate) mod fault;
 mod include;
 pub(crate) mod inputs;
 pub(crate) mod limits;
+pub(crate) mod loss_recovery;
 pub(crate) mod models;
 pub(crate) mod nic;
 pub(crate) mod path;

@@ -3,14 +3,24 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::congestion::{CongestionControl, Dctcp, Hpcc, Nscc, Timely};
 use super::dcqcn::Dcqcn;
+use super::loss_recovery::{AdaptiveRetransmission, SlowRestart};
 use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
 use super::values::{Auto, Delay, Dscp, Flag, Int, Priority, RunTime, Span, keywords};
 use crate::units::{Bytes, Rate, Time};
 
 keywords! {
     /// A built-in NIC.
-    NicProfile { ConnectX5 = "connectx5", ConnectX6 = "connectx6", ConnectX7 = "connectx7", Ns3Hpcc = "ns3_hpcc" }
+    NicProfile {
+        ConnectX5 = "connectx5",
+        ConnectX6 = "connectx6",
+        ConnectX7 = "connectx7",
+        ConnectX5V2 = "connectx5_v2",
+        ConnectX6V2 = "connectx6_v2",
+        ConnectX7V2 = "connectx7_v2",
+        Ns3Hpcc = "ns3_hpcc",
+    }
 }
 
 /// Settings of a host's NIC. A host has one for each of its links.
@@ -49,7 +59,7 @@ pub(crate) struct Nic {
     pub receive: Receive,
     /// Ask for an ACK on every so many packets, and on the last of each message.
     pub ack_every: Int<1, 65_535>,
-    /// The DSCP of ACKs and NAKs; "auto" is that of the data.
+    /// The DSCP of ACKs and NAKs; "auto" is that of the data, or 48 with NSCC.
     pub ack_dscp: Auto<Dscp>,
     /// The NIC's own queue for ACKs and NAKs; "auto" follows their marking.
     pub ack_priority: Auto<Priority>,
@@ -65,6 +75,12 @@ pub(crate) struct Nic {
     pub timeout: RunTime,
     /// Timeouts in a row that a queue pair survives. Progress resets the count.
     pub retries: Int<0, 100>,
+    /// A shorter timer inside `timeout`, as ConnectX NICs have.
+    pub adaptive_retransmission: AdaptiveRetransmission,
+    /// A sender slows itself after a loss, as ConnectX NICs do.
+    pub slow_restart: SlowRestart,
+    /// Send a CNP with each NAK, as ConnectX NICs do.
+    pub cnp_on_gap: Flag,
     /// The most messages a second that the NIC starts.
     pub message_rate: Option<Int<1, 1_000_000_000_000>>,
     /// The most messages a second that one queue pair starts.
@@ -73,8 +89,20 @@ pub(crate) struct Nic {
     pub window: Option<Bytes>,
     /// Shrink the window in proportion to the queue pair's rate.
     pub window_follows_rate: Flag,
-    /// Congestion control.
+    /// The congestion control of RDMA. Both ends of a connection must have the same.
+    pub congestion_control: CongestionControl,
+    /// The round trip by which HPCC, DCTCP and NSCC size their windows; "auto" is the longest of the empty fabric.
+    pub base_rtt: Auto<Delay>,
+    /// The settings of DCQCN.
     pub dcqcn: Dcqcn,
+    /// The settings of NSCC.
+    pub nscc: Nscc,
+    /// The settings of HPCC.
+    pub hpcc: Hpcc,
+    /// The settings of TIMELY.
+    pub timely: Timely,
+    /// The settings of DCTCP.
+    pub dctcp: Dctcp,
 }
 
 impl Default for Nic {
@@ -110,11 +138,20 @@ impl Default for Nic {
             selective_repeat: Flag(false),
             timeout: Span(Time::from_ns(4096 << 20)),
             retries: Int(7),
+            adaptive_retransmission: AdaptiveRetransmission::default(),
+            slow_restart: SlowRestart::default(),
+            cnp_on_gap: Flag(false),
             message_rate: None,
             qp_message_rate: None,
             window: None,
             window_follows_rate: Flag(false),
+            congestion_control: CongestionControl::Dcqcn,
+            base_rtt: Auto(None),
             dcqcn: Dcqcn::default(),
+            nscc: Nscc::default(),
+            hpcc: Hpcc::default(),
+            timely: Timely::default(),
+            dctcp: Dctcp::default(),
         }
     }
 }

@@ -35,16 +35,21 @@ pub(crate) enum Needs {
     Marks,
     Cnps,
     Pauses,
+    Resends,
 }
 
 /// The values of a profile of `section` by their keys. `default` has those that need no profile.
 pub(crate) fn entries(section: &str, name: &str) -> IndexMap<String, Entry> {
     #[derive(Deserialize)]
     struct File {
+        /// A profile whose values it has too.
+        extends: Option<String>,
         values: IndexMap<String, Entry>,
     }
     let file = FILES.get_file(format!("{section}-{name}.json")).expect("each name has a file");
-    serde_json::from_slice::<File>(file.contents()).expect("a built-in file").values
+    let file: File = serde_json::from_slice(file.contents()).expect("a built-in file");
+    let inherited = file.extends.map(|base| entries(section, &base)).unwrap_or_default();
+    inherited.into_iter().chain(file.values).collect()
 }
 
 /// The profile that a `switch` or `nic` section names.

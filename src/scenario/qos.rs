@@ -14,6 +14,8 @@ use super::values::{Auto, Delay, Fraction, Int, Priority, keywords};
 pub(crate) const PRIORITIES: usize = 8;
 pub(crate) const ROCE_PRIORITY: usize = 3;
 pub(crate) const CNP_PRIORITY: usize = 6;
+/// The DSCP of Ultra Ethernet's ACKs and trimmed packets, which maps to the priority of CNPs.
+pub(crate) const CONTROL_DSCP: u8 = 48;
 
 keywords! {
     /// Which marking chooses a packet's priority.

@@ -4,9 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits;
-use super::qos::{CNP_PRIORITY, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust};
+use super::qos::{
+    CNP_PRIORITY, CONTROL_DSCP, Pause, PerPriority, PriorityMap, ROCE_PRIORITY, Trust,
+};
 use super::values::{
-    Alpha, Auto, Delay, Flag, Fraction, Int, Priority, RunTime, Space, Span, keywords,
+    Alpha, Auto, Delay, Dscp, Flag, Fraction, Int, Priority, RunTime, Space, Span, keywords,
 };
 use crate::units::{Bytes, Rate, Time};
 
@@ -36,6 +38,8 @@ pub(crate) struct Switch {
     pub latency: Delay,
     /// The share of arriving frames, PFC apart, that are lost at random.
     pub loss: Fraction,
+    /// Whether `loss` takes frames at even intervals, and not at random.
+    pub periodic_loss: Flag,
     /// Which marking chooses a packet's priority as it enters.
     pub trust: Trust,
     /// DSCP to priority, as in {"26": 3, "40-47": 5}. Others map to DSCP / 8.
@@ -70,6 +74,7 @@ impl Default for Switch {
         Self {
             profile: None,
             loss: Fraction(0.0),
+            periodic_loss: Flag(false),
             mtu: Int(9216),
             latency: Span(Time::from_ns(700)),
             trust: Trust::Dscp,
@@ -181,6 +186,8 @@ pub(crate) struct Queue {
     pub ecn: Ecn,
     /// Early drop of packets that cannot be marked, even if the priority has PFC.
     pub wred: Wred,
+    /// What becomes of an Ultra Ethernet packet that the queue has no room for.
+    pub trim: Trim,
     /// The ingress group's buffer. With PFC on, `pfc.alpha` and `pfc.xoff` are its limit instead.
     pub ingress: Share,
     /// The egress queue's buffer.
@@ -199,6 +206,7 @@ impl Default for Queue {
             pfc: Pfc::default(),
             ecn: Ecn::default(),
             wred: Wred::default(),
+            trim: Trim::default(),
             ingress: Share::default(),
             egress: Share::default(),
             guaranteed: Auto(None),
@@ -326,5 +334,21 @@ impl Default for Wred {
     fn default() -> Self {
         let Ecn { kmin, kmax, pmax, .. } = Ecn::default();
         Self { enabled: Flag(false), kmin, kmax, pmax }
+    }
+}
+
+/// Packet trimming: a packet that has no room is cut to its headers, which tell the receiver of the loss.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Trim {
+    /// Whether the queue trims. Only NSCC's packets can be trimmed, and others are dropped.
+    pub enabled: Flag,
+    /// The DSCP of a trimmed packet, which chooses its queue.
+    pub dscp: Dscp,
+}
+
+impl Default for Trim {
+    fn default() -> Self {
+        Self { enabled: Flag(false), dscp: Int(CONTROL_DSCP.into()) }
     }
 }

@@ -17,6 +17,7 @@ pub(crate) enum Purpose {
     Timing,
     BitErrors,
     Search,
+    Entropy,
 }
 
 /// Folds words together with the finaliser of SplitMix64.

@@ -175,7 +175,9 @@ impl<'a> Builder<'a> {
         let shared =
             connections.last().map(|last| &last.attributes).filter(|last| ***last == *attributes);
         let attributes = shared.cloned().unwrap_or_else(|| Arc::new(attributes.clone()));
-        connections.push(Connection::new(self.fabric, from, to, attributes));
+        let connection = Connection::new(self.fabric, from, to, attributes);
+        connection.check_transport(self.fabric)?;
+        connections.push(connection);
         Ok(id)
     }
 

@@ -21,6 +21,13 @@ impl Program {
                 .and_then(|()| builder.add_workload(workload));
             added.map_err(|error| error.under(format!("workloads[{index}]")))?;
         }
+        if document.fast.0.is_some()
+            && let Some(connection) = builder.program.first_ack_driven(fabric)
+        {
+            let name = connection.algorithm_name(fabric);
+            let cause = format!("only DCQCN's state can be carried over a skip, and not {name}'s");
+            return Err(Error::new("fast", cause, "run without --fast"));
+        }
         group_call::isolate(&mut builder.program.calls);
         Ok(builder.program)
     }
@@ -30,7 +37,8 @@ impl Builder<'_> {
     /// Adds the connections and lanes of the workload that has just been begun.
     pub(super) fn add_workload(&mut self, workload: &Workload) -> Result<(), Error> {
         match workload {
-            Workload::Flows(spec) => self.flows(spec),
+            Workload::Flows(spec) => self.flows(&spec.flows, spec.operation, spec.signal_latency.0),
+            Workload::Tcp(spec) => self.tcp(spec),
             Workload::Incast(spec) if spec.load.is_some() || spec.duration.is_some() => {
                 self.random_incasts(spec)
             }

@@ -6,6 +6,7 @@ use super::Transfer;
 use crate::fabric::Fabric;
 use crate::fabric::port::QosTag;
 use crate::scenario::workload::streams::Verb;
+use crate::scenario::workload::tcp::TcpVariant;
 use crate::topology::{Address, NodeId, PortId, Routes, hash};
 use crate::units::{Rate, Time};
 
@@ -49,6 +50,15 @@ pub(crate) struct QpAttributes {
     pub tenant: Option<(u16, Rate)>,
     /// The trigger that each flow signals as it ends.
     pub signals: Option<u32>,
+    /// Set for a TCP connection, which a queue pair stands for.
+    pub tcp: Option<TcpOptions>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct TcpOptions {
+    pub variant: TcpVariant,
+    pub is_ecn_capable: bool,
+    pub has_fast_convergence: bool,
 }
 
 /// The RDMA operation of a connection's flows.
@@ -138,7 +148,10 @@ impl Connection {
     pub(super) const SOURCE_PORTS: u16 = 1 << 14;
 
     pub(super) fn new(fabric: &Fabric, from: End, to: End, attributes: Arc<QpAttributes>) -> Self {
-        let path_mtu = |end: End| fabric.nic(end.host, end.nic).path_mtu;
+        let path_mtu = |end: End| {
+            let nic = fabric.nic(end.host, end.nic);
+            if attributes.tcp.is_some() { nic.tcp_mss } else { nic.path_mtu }
+        };
         let path_mtu = path_mtu(from).min(path_mtu(to));
         let mut connection =
             Self { from, to, path_mtu, source_port: 0, hashes: [0; 2], flows: 0, attributes };

@@ -1,4 +1,4 @@
-//! The `flows` workload, and the triggers between its flows.
+//! The `flows` and `tcp` workloads, and the triggers between their flows.
 
 use std::borrow::Borrow;
 
@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 
 use super::builder::Builder;
 use super::streams::pairs;
-use super::{Connection, ConnectionId, Trigger};
+use super::{Connection, ConnectionId, TcpOptions, Trigger};
 use crate::fabric::port::QosTag;
 use crate::scenario::workload::flow_table::{FlowTable, at_line};
-use crate::scenario::workload::streams::{Flow, FlowList, Flows, Verb};
+use crate::scenario::workload::streams::{Flow, FlowList, Verb};
+use crate::scenario::workload::tcp::{Tcp, TcpVariant};
 use crate::scenario::{Error, limits};
 use crate::topology::NodeId;
 use crate::units::{Bytes, Time};
@@ -19,24 +20,40 @@ use crate::units::{Bytes, Time};
 type Triggers = IndexMap<String, (u64, Vec<NodeId>)>;
 
 impl Builder<'_> {
-    pub(super) fn flows(&mut self, spec: &Flows) -> Result<(), Error> {
-        let triggers = match &spec.flows {
+    pub(super) fn tcp(&mut self, spec: &Tcp) -> Result<(), Error> {
+        let is_dctcp = spec.congestion_control == TcpVariant::Dctcp;
+        let is_ecn_capable = spec.ecn.0.map_or(is_dctcp, |ecn| ecn.0);
+        if is_dctcp && !is_ecn_capable {
+            return Err(Error::new("ecn", "DCTCP follows ECN marks", "leave it out, or use reno"));
+        }
+        self.attributes.tcp = Some(TcpOptions {
+            variant: spec.congestion_control,
+            is_ecn_capable,
+            has_fast_convergence: spec.fast_convergence.0,
+        });
+        self.flows(&spec.flows, Verb::Send, spec.signal_latency.0)
+    }
+
+    pub(super) fn flows(
+        &mut self,
+        list: &FlowList,
+        verb: Verb,
+        latency: Time,
+    ) -> Result<(), Error> {
+        let triggers = match list {
             FlowList::Inline(flows) => {
-                self.flow_list((0..).zip(flows), flows.len(), spec.operation, |index, error| {
+                self.flow_list((0..).zip(flows), flows.len(), verb, |index, error| {
                     error.under(format!("flows[{index}]"))
                 })?
             }
             FlowList::File(file) => {
                 let table = file.parsed(FlowTable::read).map_err(|error| error.under("flows"))?;
-                self.flow_list(
-                    table.flows(),
-                    table.flows().len(),
-                    spec.operation,
-                    |line, error| file.within(at_line(error, file.path(), line)).under("flows"),
-                )?
+                self.flow_list(table.flows(), table.flows().len(), verb, |line, error| {
+                    file.within(at_line(error, file.path(), line)).under("flows")
+                })?
             }
         };
-        if !triggers.is_empty() && spec.signal_latency.0 < Time::from_ns(1) {
+        if !triggers.is_empty() && latency < Time::from_ns(1) {
             return Err(Error::new("signal_latency", "a signal takes time", "give at least 1ns"));
         }
         for (name, (signals, mut hosts)) in triggers {
@@ -49,7 +66,7 @@ impl Builder<'_> {
                 );
                 return Err(Error::new("flows", cause, "split the trigger, or use a collective"));
             }
-            self.program.triggers.push(Trigger { name, latency: spec.signal_latency.0, hosts });
+            self.program.triggers.push(Trigger { name, latency, hosts });
         }
         Ok(())
     }
@@ -153,6 +170,10 @@ impl Builder<'_> {
                 fabric.routing.balancing
             );
             return Err(Error::new("via", cause, "remove `via`, or use ecmp"));
+        }
+        if connection.is_sprayed(fabric) {
+            let remedy = "remove `via`, or set `nic.nscc.entropies` to 1";
+            return Err(Error::new("via", "NSCC sprays a flow over all paths", remedy));
         }
         for _ in 0..Connection::SOURCE_PORTS {
             let path = connection.forward(fabric).path(fabric);

@@ -87,9 +87,13 @@ impl IdealFct {
         let sender = fabric.nic(connection.from.host, connection.from.nic);
         let receiver = fabric.nic(connection.to.host, connection.to.nic).framing;
         let attributes = &*connection.attributes;
-        let framing = sender.framing.for_verb(attributes.operation.verb());
-        let reply_bytes =
-            wire::GAP + if connection.is_read() { receiver.read_request() } else { receiver.ack() };
+        let framing = connection.framing(fabric);
+        let reply_bytes = wire::GAP
+            + if connection.is_read() {
+                receiver.read_request()
+            } else {
+                connection.ack_frame(fabric)
+            };
         let mut fixed = Time::ZERO;
         self.hops.clear();
         for (node, port) in connection.forward(fabric).path(fabric) {

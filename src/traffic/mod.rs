@@ -30,8 +30,11 @@ mod step;
 mod streams;
 pub(crate) mod trace;
 mod transfer;
+mod transport;
 
-pub(crate) use connection::{Connection, ConnectionId, End, Operation, QpAttributes, Role};
+pub(crate) use connection::{
+    Connection, ConnectionId, End, Operation, QpAttributes, Role, TcpOptions,
+};
 pub(crate) use gates::{CallEvent, CallEventKind, TIMED_USES};
 pub(crate) use group_call::{Amounts, GroupCall, Onset};
 pub(crate) use lanes::{HostIo, LaneRunner};
@@ -41,3 +44,4 @@ pub(crate) use script::{Cursor, Script};
 pub(crate) use span::RankSpan;
 pub(crate) use step::{SignalId, Step};
 pub(crate) use transfer::Transfer;
+pub(crate) use transport::Transport;

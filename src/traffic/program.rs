@@ -3,6 +3,7 @@
 use super::connection::{Connection, ConnectionId};
 use super::group_call::GroupCall;
 use super::script::Script;
+use crate::fabric::Fabric;
 use crate::topology::{Gpu, NodeId};
 use crate::units::Time;
 
@@ -120,6 +121,11 @@ pub(crate) struct Lane {
 }
 
 impl Program {
+    /// The first connection whose congestion control is not DCQCN.
+    pub fn first_ack_driven(&self, fabric: &Fabric) -> Option<&Connection> {
+        self.connections.iter().find(|connection| connection.is_ack_driven(fabric))
+    }
+
     /// The arrival time, host and trigger of each copy of a signal that is sent at `now`.
     pub fn signal_arrivals(
         &self,

@@ -4,10 +4,12 @@ use rocelab::Simulation;
 use rocelab::units::Time;
 
 use crate::support::*;
+use crate::transports::TRIMMING;
 
 #[test]
 fn the_steady_state_allocates_next_to_nothing() {
-    for changes in ["nic.ack_every=1", "nic.dcqcn.enabled=false"] {
+    let hpcc = "nic.congestion_control=hpcc";
+    for changes in ["nic.ack_every=1", "nic.dcqcn.enabled=false", hpcc, TRIMMING] {
         let mut simulation = Simulation::new(&set(&incast("1GB"), changes)).unwrap();
         simulation.advance_to(Time::from_us(100_000));
         let before = simulation.result().totals.data_packet_hops.unwrap();

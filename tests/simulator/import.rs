@@ -62,14 +62,15 @@ fn an_hpcc_run_becomes_settings_worked_out_from_its_files() {
 #[test]
 fn what_an_hpcc_config_cannot_mean_here_is_refused_by_name() {
     for (line, cause) in [
-        ("CC_MODE 3", "--dcqcn"),
+        ("CC_MODE 10", "--dcqcn"),
+        ("CC_MODE 3 HAS_WIN 1 VAR_WIN 1", "MULTI_RATE 0"),
         ("LINK_DOWN 5 3 4", "failing links"),
         ("KMIN_MAP 1 100000000000 400", "25Gbps"),
         ("RP_TIMER soon", "c.txt:12"),
         ("EWMA_GAIN 0,004", "one value"),
         ("ENABLE_QCN 2", "ENABLE_QCN"),
         ("SIMULATOR_STOP_TIME 1", "first flow"),
-        ("HAS_WIN 0 CC_MODE 7", "TIMELY"),
+        ("HAS_WIN 0 CC_MODE 8", "DCTCP is modelled only with HAS_WIN 1"),
     ] {
         let error = hpcc(&format!("{CONFIG}{line}\n"), "").err().unwrap();
         assert!(error.contains(cause), "{error}");

@@ -55,5 +55,6 @@ mod support;
 mod sweep;
 mod telemetry;
 mod training;
+mod transports;
 mod tutorial;
 mod validation;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::bad_input::leaves;
 use crate::support::*;
+use crate::transports::TRIMMING;
 
 /// A base scenario, changes to it, and cases. A case is a change, `more`, `less` or `other`, and a
 /// value of the totals, the onsets, or the whole result.
@@ -371,6 +372,80 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "switch.watchdog.restoration=1ms less duration_us",
             "switch.watchdog.action=forward less watchdog_drops",
         ],
+    ),
+    (
+        "lone",
+        r#"nic.timeout=1s faults.0={"kind":"bit_errors","on":"host1","ber":0.5,"until":"1ms"}"#,
+        &["nic.adaptive_retransmission.enabled=true less duration_us"],
+    ),
+    (
+        "lone",
+        r#"nic.timeout=1s nic.adaptive_retransmission.enabled=true faults.0={"kind":"bit_errors","on":"host1","ber":0.5,"until":"1ms"}"#,
+        &[
+            "nic.adaptive_retransmission.first=2ms less duration_us",
+            "nic.slow_restart.enabled=true more duration_us",
+        ],
+    ),
+    (
+        "lone",
+        "switch.loss=2% nic.slow_restart.enabled=true",
+        &[
+            "nic.slow_restart.cut=halve less retransmitted_packets",
+            "nic.cnp_on_gap=true more cnps",
+            "switch.periodic_loss=true other first_drop_us",
+        ],
+    ),
+    ("incast", "", &["nic.congestion_control=hpcc less peak_queue_bytes"]),
+    (
+        "incast",
+        "nic.congestion_control=hpcc",
+        &[
+            "nic.base_rtt=20us more peak_queue_bytes",
+            "nic.hpcc.target_utilisation=50% more duration_us",
+            "nic.hpcc.max_stage=100 more duration_us",
+            "nic.hpcc.rate_ai=2G less duration_us",
+            "nic.hpcc.min_rate=50G less duration_us",
+            "nic.hpcc.int_multiplier=200 other duration_us",
+        ],
+    ),
+    (
+        "incast",
+        "nic.congestion_control=timely incast.size=20MB",
+        &[
+            "nic.timely.t_low=400us more peak_queue_bytes",
+            "nic.timely.t_high=50us other duration_us",
+            "nic.timely.beta=0.01 more peak_queue_bytes",
+            "nic.timely.min_rtt=10ms more peak_queue_bytes",
+            "nic.timely.rate_ai=5G less duration_us",
+            "nic.timely.rate_hai=10G less duration_us",
+            "nic.timely.min_rate=25G less duration_us",
+        ],
+    ),
+    (
+        "incast",
+        "nic.congestion_control=dctcp switch.queues.3.ecn.kmin=50KB switch.queues.3.ecn.kmax=50KB",
+        &[
+            "nic.dctcp.g=1 other ecn_marks",
+            "nic.dctcp.rate_ai=10G more ecn_marks",
+            "nic.dctcp.min_rate=90G more ecn_marks",
+        ],
+    ),
+    (
+        "incast",
+        TRIMMING,
+        &[
+            "switch.queues.3.trim.enabled=false more drops",
+            "switch.queues.3.trim.dscp=26 other trims",
+            "nic.nscc.target_delay=50us more trims",
+            "nic.nscc.initial_window=8KB less trims",
+            "nic.nscc.timeout=2us more timeouts",
+        ],
+    ),
+    (
+        "ring",
+        "nic.congestion_control=nscc workloads.0.placement=cross_leaf workloads.0.size=8MB topology.uplink.rate=100G \
+         switch.queues.3.ecn.kmin=10KB switch.queues.3.ecn.kmax=40KB",
+        &["nic.nscc.entropies=1 more duration_us", "nic.nscc.spraying=oblivious other duration_us"],
     ),
 ];
 

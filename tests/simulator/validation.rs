@@ -24,6 +24,9 @@ fn a_wrong_setting_fails_each_kind_of_case() {
         ("ns3/02", "switch.queues.3.ecn.enabled=false"),
         ("ns3/05", "switch.queues.3.pfc.alpha=1"),
         ("hardware/hpcc", "switch.queues.3.ecn.enabled=false"),
+        ("uet/03", "nic.nscc.initial_window=8KB"),
+        ("ns3/hpcc-incast", "nic.hpcc.target_utilisation=70%"),
+        ("closed/tcp-loss", "tcp.flows.0.window=20KB"),
         ("fast-job/scattered", "stop=1ms"),
         ("fast-ranking", "stop=1ms"),
     ];

@@ -1,19 +1,64 @@
-//! Checks that both ends of each connection agree on the path MTU, and take part in DCQCN.
+//! Checks that both ends of each connection agree on the path MTU, and that its congestion control
+//! gets the signals that it needs.
 
 use super::collector::FindingCollector;
 use crate::fabric::Fabric;
 use crate::results::Severity::{Info, Warning};
-use crate::traffic::Program;
+use crate::traffic::{Connection, Program, Role};
 
 pub(super) fn check(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
     check_dcqcn(fabric, program, findings);
+    check_marks(fabric, program, findings);
     check_path_mtu(fabric, program, findings);
+}
+
+fn rdma_connections(program: &Program) -> impl Iterator<Item = &Connection> {
+    program.connections.iter().filter(|connection| connection.attributes.tcp.is_none())
+}
+
+/// DCTCP, NSCC and TCP with ECN need packets that can be marked, and a last queue that marks.
+fn check_marks(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
+    let mut checked = foldhash::HashSet::default();
+    for connection in &program.connections {
+        let to = connection.to;
+        if !connection.is_ack_driven(fabric)
+            || !connection.reacts_to_ecn(fabric)
+            || connection.attributes.role == Role::ClearToSend
+        {
+            continue;
+        }
+        let (place, lack, fix) = if !connection.is_ecn_capable(fabric) {
+            let from = connection.from;
+            (
+                (from.host, from.nic),
+                "this NIC's packets are not ECN-capable",
+                "set `nic.ecn_capable` here".into(),
+            )
+        } else if checked.insert((to.host, to.nic, connection.attributes.qos_tag))
+            && let Some(queue) = connection.last_queue(fabric).filter(|queue| !queue.marks)
+        {
+            let fix = format!("set `switch.queues.{}.ecn.enabled` here", queue.priority);
+            (queue.port, "its queue here does not mark", fix)
+        } else {
+            continue;
+        };
+        let workload = &program.workloads[usize::from(connection.attributes.workload)].name;
+        let name = connection.algorithm_name(fabric);
+        let what = format!("`{workload}` runs {name} with ECN, but {lack}, so no mark slows it");
+        findings.add(
+            Warning,
+            "ecn_not_capable",
+            fabric.topology.describe(place.0, place.1),
+            what,
+            fix,
+        );
+    }
 }
 
 /// A queue pair takes the smaller path MTU of its two NICs.
 fn check_path_mtu(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
     let mut reported = foldhash::HashSet::default();
-    for connection in &program.connections {
+    for connection in rdma_connections(program) {
         let mut ends =
             [connection.from, connection.to].map(|end| (fabric.nic(end.host, end.nic), end));
         ends.sort_by_key(|(nic, _)| nic.path_mtu);
@@ -39,7 +84,7 @@ fn check_path_mtu(fabric: &Fabric, program: &Program, findings: &mut FindingColl
 /// DCQCN needs a sender that is ECN-capable and reacts to CNPs, and a receiver that sends them.
 fn check_dcqcn(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
     let mut reported = foldhash::HashSet::default();
-    for connection in &program.connections {
+    for connection in rdma_connections(program) {
         let from = connection.from;
         let to = connection.to;
         let sender = fabric.nic(from.host, from.nic);

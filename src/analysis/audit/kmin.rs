@@ -15,11 +15,7 @@ pub(super) fn check(
     findings: &mut FindingCollector,
 ) -> Queues {
     let mut reported = Queues::default();
-    if !program
-        .connections
-        .iter()
-        .any(|each| fabric.nic(each.from.host, each.from.nic).dcqcn_enabled)
-    {
+    if !program.connections.iter().any(|each| each.reacts_to_ecn(fabric)) {
         return reported;
     }
     let mut problems = foldhash::HashMap::default();

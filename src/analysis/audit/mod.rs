@@ -30,7 +30,7 @@ pub(crate) fn audit(document: &Document, fabric: &Fabric, program: &Program) -> 
     connections::check(fabric, program, &mut findings);
     let never_marking = kmin::check(fabric, program, &paths, &mut findings);
     buffers::check(fabric, program, &never_marking, &mut findings);
-    settings::check(document, fabric, paths.used_priorities(), &mut findings);
+    settings::check(document, fabric, &paths, program, &mut findings);
     workloads::check(document, program, &mut findings);
     findings.into_findings()
 }

@@ -85,8 +85,9 @@ fn offered_loads(fabric: &Fabric, program: &Program) -> Vec<LoadEntry> {
             let load = OfferedLoad {
                 bps: rate.as_bps(),
                 largest_frame: largest_frame(fabric, program, connection),
-                reacts_to_ecn: nic.dcqcn_enabled && nic.ecn_capable,
-                unmarkable: !nic.ecn_capable,
+                reacts_to_ecn: connection.reacts_to_ecn(fabric)
+                    && connection.is_ecn_capable(fabric),
+                unmarkable: !connection.is_ecn_capable(fabric),
             };
             cached = (nic.classify(attributes.qos_tag).1, load);
         }

@@ -10,7 +10,7 @@ use crate::fabric::Fabric;
 use crate::fabric::nic::NicRules;
 use crate::fabric::port::QosTag;
 use crate::topology::{NodeId, PortId};
-use crate::traffic::{Connection, End, Program, Role};
+use crate::traffic::{Connection, End, Program, Role, Transport};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum PacketKind {
@@ -33,6 +33,7 @@ impl fmt::Display for PacketKind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct PacketClass {
     pub workload: u16,
+    pub transport: Transport,
     pub kind: PacketKind,
     pub qos_tag: QosTag,
     pub largest_frame: u32,
@@ -213,6 +214,7 @@ fn classes(
         let (priority, qos_tag) = nic.classify(wanted);
         PacketClass {
             workload: attributes.workload,
+            transport: connection.transport(fabric),
             kind,
             qos_tag,
             largest_frame,
@@ -221,7 +223,7 @@ fn classes(
             is_clear_to_send: attributes.role == Role::ClearToSend,
             nic_queue: nic
                 .ack_priority
-                .filter(|_| kind == PacketKind::Acks && !connection.is_read())
+                .filter(|_| kind == PacketKind::Acks && connection.has_ack_class(fabric))
                 .unwrap_or(priority),
         }
     };
@@ -234,14 +236,14 @@ fn classes(
     let acks = class(
         PacketKind::Acks,
         receiver,
-        if connection.is_read() {
-            attributes.qos_tag
-        } else {
+        if connection.has_ack_class(fabric) {
             receiver.ack_qos_tag(attributes.qos_tag)
+        } else {
+            attributes.qos_tag
         },
-        receiver.framing.ack(),
+        connection.ack_frame(fabric),
     );
-    let cnps = (receiver.dcqcn_enabled && !receiver.cnp.on_acks)
+    let cnps = (attributes.tcp.is_none() && receiver.dcqcn_enabled && !receiver.cnp.on_acks)
         .then(|| class(PacketKind::Cnps, receiver, receiver.cnp.qos_tag, receiver.framing.cnp()));
     [data, acks].into_iter().chain(cnps)
 }
@@ -249,13 +251,8 @@ fn classes(
 /// The size in bytes of the largest data frame that a connection sends.
 pub(super) fn largest_frame(fabric: &Fabric, program: &Program, connection: &Connection) -> u32 {
     let plan = &program.workloads[usize::from(connection.attributes.workload)];
-    let attributes = &connection.attributes;
-    let framing = fabric
-        .nic(connection.from.host, connection.from.nic)
-        .framing
-        .for_verb(attributes.operation.verb());
     let is_one_packet = plan.largest_message <= connection.path_mtu.into();
-    framing.data(
+    connection.framing(fabric).data(
         plan.largest_message.min(connection.path_mtu.into()) as u32,
         true,
         is_one_packet && plan.job.is_some(),

@@ -5,6 +5,7 @@ use super::collector::FindingCollector;
 use super::paths::PacketKind;
 use crate::results::Severity::{Error, Info, Warning};
 use crate::scenario::qos::Trust;
+use crate::traffic::Transport;
 
 impl ClassOnLink<'_> {
     fn is_strict(&self, end: LinkEnd) -> bool {
@@ -123,6 +124,7 @@ impl ClassOnLink<'_> {
         if !self.is_nic(end)
             || !self.class.is_bulk_data()
             || self.class.lossless
+            || self.class.transport != Transport::Roce
             || priority != self.to.priority
         {
             return;

@@ -6,11 +6,14 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::collector::FindingCollector;
+use super::paths::TrafficPaths;
 use crate::fabric::Fabric;
 use crate::results::Severity::{self, Info, Warning};
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::routing::{Balancing, Routing};
 use crate::scenario::{Document, json, path, profile};
 use crate::topology::Topology;
+use crate::traffic::{Connection, Program, Transport};
 
 /// The knobs that both variants of DCQCN have.
 const COMMON_DCQCN_KNOBS: [&str; 7] =
@@ -32,13 +35,39 @@ impl Profiles {
     }
 }
 
-/// `used_priorities` has a bit for each priority that carries any traffic.
+/// What the traffic makes use of.
+struct Uses {
+    /// A bit for each priority that carries any.
+    priorities: u8,
+    /// The name of a congestion control that ignores marks, if all the traffic's do.
+    ignores_marks: Option<String>,
+    has_uet: bool,
+    is_sprayed: bool,
+}
+
+impl Uses {
+    fn new(fabric: &Fabric, paths: &TrafficPaths, program: &Program) -> Self {
+        let connections = || program.connections.iter();
+        let ignores = |each: &Connection| each.is_ack_driven(fabric) && !each.reacts_to_ecn(fabric);
+        let has_uet = paths.classes.iter().any(|class| class.transport == Transport::Uet);
+        let first = connections().next().filter(|_| connections().all(ignores));
+        Self {
+            priorities: paths.used_priorities(),
+            ignores_marks: first.map(|each| each.algorithm_name(fabric)),
+            has_uet,
+            is_sprayed: has_uet && connections().any(|each| each.is_sprayed(fabric)),
+        }
+    }
+}
+
 pub(super) fn check(
     document: &Document,
     fabric: &Fabric,
-    used_priorities: u8,
+    paths: &TrafficPaths,
+    program: &Program,
     findings: &mut FindingCollector,
 ) {
+    let uses = Uses::new(fabric, paths, program);
     let mut profiles = Profiles::default();
     let mut base_keys = base_keys(document, fabric, &mut profiles);
     for layer in fabric.settings() {
@@ -48,7 +77,7 @@ pub(super) fn check(
         // idle, so those are not reported.
         if !document.deployed {
             let keys = profiles.changed_keys(section, &settings);
-            for (key, (severity, why, fix)) in ineffective_keys(&keys, &settings, used_priorities) {
+            for (key, (severity, why, fix)) in ineffective_keys(&keys, &settings, &uses) {
                 let place = layer.origin(key).map_or(format!("{section}.{key}"), |index| {
                     format!("overrides[{index}].{section}.{key}")
                 });
@@ -123,9 +152,9 @@ type Reason = (Severity, String, String);
 fn ineffective_keys<'a>(
     keys: &'a [String],
     settings: &Value,
-    used_priorities: u8,
+    uses: &Uses,
 ) -> Vec<(&'a str, Reason)> {
-    let is_used = |priority: u8| used_priorities >> priority & 1 != 0;
+    let is_used = |priority: u8| uses.priorities >> priority & 1 != 0;
     let tunes_used_priority = keys.iter().filter_map(|key| priority_of(key)).any(is_used);
     let reason = |key: &str| match priority_of(key).filter(|&priority| !is_used(priority)) {
         Some(priority) => Some((
@@ -133,7 +162,8 @@ fn ineffective_keys<'a>(
             format!("no traffic rides priority {priority}"),
             "set it on the priority that the workloads use".into(),
         )),
-        None => masked_by_other_setting(key, settings),
+        None => unused_by_algorithm(key, settings, uses)
+            .or_else(|| masked_by_other_setting(key, settings)),
     };
     keys.iter().filter_map(|key| Some((key.as_str(), reason(key)?))).collect()
 }
@@ -151,6 +181,53 @@ fn differences(settings: &Value, device: &Value, key: &str, found: &mut Vec<Stri
 
 fn priority_of(key: &str) -> Option<u8> {
     path::segments(key.strip_prefix("queues.")?).next()?.parse().ok()
+}
+
+/// Why the congestion control that runs has no use for `key`, if it has none. What is simply left
+/// over from RoCE gives only a note, since that is how one tries another algorithm.
+fn unused_by_algorithm(key: &str, settings: &Value, uses: &Uses) -> Option<Reason> {
+    let parts = Vec::from_iter(path::segments(key));
+    let algorithm = CongestionControl::of_settings(settings);
+    if let Some(algorithm) = algorithm.filter(|algorithm| algorithm.ignores(key)) {
+        let why = format!("`congestion_control` is {algorithm}");
+        return Some(match parts[0].parse::<CongestionControl>() {
+            Ok(owner) => (Warning, why, format!("set that to {owner}, or remove this")),
+            Err(_) => (Info, why, "remove this".into()),
+        });
+    }
+    let is_set_on = |key: &str| {
+        parts.last() != Some(&"enabled") || path::get(settings, key) == Some(&true.into())
+    };
+    let (severity, why, fix) = match parts[..] {
+        ["queues", _, "ecn", _] if is_set_on(key) => {
+            (Warning, format!("{} ignores marks", uses.ignores_marks.as_ref()?), "remove this")
+        }
+        ["queues", _, "trim", _] if !uses.has_uet => (
+            Warning,
+            "only NSCC's packets can be trimmed".into(),
+            "set `nic.congestion_control` to nscc",
+        ),
+        ["queues", priority, "trim", _]
+            if settings["queues"][priority]["pfc"]["enabled"] == true
+                && settings["queues"][priority]["egress"]["limit"].is_null() =>
+        {
+            (
+                Warning,
+                "PFC keeps the queue from filling".into(),
+                "turn `pfc.enabled` off, on the switches and the NICs",
+            )
+        }
+        ["nscc", "spraying"] if !uses.is_sprayed => (
+            Warning,
+            "each connection has one path".into(),
+            "use more `entropies`, under ecmp with `hash_queue_pair`",
+        ),
+        ["slow_restart" | "cnp_on_gap", ..] if settings["dcqcn"]["enabled"] == false => {
+            (Info, "`dcqcn.enabled` is off".into(), "turn that on, or remove this")
+        }
+        _ => return None,
+    };
+    Some((severity, why, fix.into()))
 }
 
 /// Why the other settings leave `key` without effect, if they do. A feature that is simply switched

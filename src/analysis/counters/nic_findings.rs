@@ -89,7 +89,7 @@ pub(crate) fn adaptive_retransmission(counters: &Counters) -> Option<Finding> {
     let nics = nics(counters);
     let (place, _) = busiest(&nics, &[AdaptiveResends])?;
     let message = format!(
-        "the NICs counted {} adaptive retransmissions (`roce_adp_retrans`), which are possible loss, and are not among the timeouts. They come from a timer shorter than the queue pair's. The model lacks this mechanism, so it recovers later from a lost last packet. Next: import the switches' drop counters",
+        "the NICs counted {} adaptive retransmissions (`roce_adp_retrans`), which are possible loss, and are not among the timeouts. They come from a timer shorter than the queue pair's. The model has it only with `nic.adaptive_retransmission.enabled`, and otherwise recovers later from a lost last packet. Next: import the switches' drop counters",
         sum(&nics, AdaptiveResends).at_least
     );
     Some(Finding::warning("adaptive_retransmission", place, message))

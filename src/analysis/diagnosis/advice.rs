@@ -5,6 +5,7 @@ use super::context::RunContext;
 use super::pause_trees::PauseTree;
 use crate::analysis::wording::time;
 use crate::results::evidence::NodePort;
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::dcqcn::Variant;
 use crate::scenario::fault::FaultKind;
 use crate::scenario::switch::{Watchdog, WatchdogAction};
@@ -20,9 +21,16 @@ pub(super) fn watchdog(run: &RunContext, port: NodePort) -> Option<Watchdog> {
     (!run.is_host(port)).then(|| run.fabric.switch(port.0).ports[usize::from(port.1)].watchdog)?
 }
 
+/// A step for senders that marks do not slow.
+enum Step {
+    /// After it they will, if their queue marks.
+    TowardsEcn(String),
+    Other(String),
+}
+
 /// What keeps marks from slowing the senders of `flows`, and its cure. `None` if nothing does.
 /// Without slow flows, all the senders that use `port` count.
-fn unresponsive_senders(run: &RunContext, port: NodePort, flows: &[usize]) -> Option<String> {
+fn unresponsive_senders(run: &RunContext, port: NodePort, flows: &[usize]) -> Option<Step> {
     let nic = |end: End| run.fabric.nic(end.host, end.nic);
     let name = |end: End| run.fabric.topology.name(end.host);
     let mut connections = Vec::from_iter(flows.iter().map(|&flow| run.connection(flow)));
@@ -31,10 +39,14 @@ fn unresponsive_senders(run: &RunContext, port: NodePort, flows: &[usize]) -> Op
             |each: &&Connection| each.forward(run.fabric).path(run.fabric).any(|hop| hop == port);
         connections.extend(run.program.connections.iter().filter(crosses));
     }
-    if !connections.is_empty() && connections.iter().all(|each| !nic(each.from).dcqcn_enabled) {
-        return Some("the senders do not run DCQCN, so no ECN threshold can slow them. Turn `nic.dcqcn.enabled` on first".into());
+    let others = Vec::from_iter(connections.extract_if(.., |each| each.is_ack_driven(run.fabric)));
+    if let Some(step) = others.into_iter().find_map(|each| without_marks(run, each)) {
+        return Some(Step::Other(step));
     }
-    connections.into_iter().find_map(|&Connection { from, to, .. }| {
+    if !connections.is_empty() && connections.iter().all(|each| !nic(each.from).dcqcn_enabled) {
+        return Some(Step::TowardsEcn("the senders do not run DCQCN, so no ECN threshold can slow them. Turn `nic.dcqcn.enabled` on first".into()));
+    }
+    let step = connections.into_iter().find_map(|&Connection { from, to, .. }| {
         if let Some(end) = [from, to].into_iter().find(|&end| !nic(end).dcqcn_enabled) {
             Some(format!("{} does not run DCQCN, so marks do not slow its flows. Turn `nic.dcqcn.enabled` on there first", name(end)))
         } else if !nic(from).ecn_capable {
@@ -43,7 +55,26 @@ fn unresponsive_senders(run: &RunContext, port: NodePort, flows: &[usize]) -> Op
             run.has_fault((from.host, from.nic), FaultKind::IgnoreCnps)
                 .then(|| format!("{} ignores CNPs, so no ECN threshold can slow it. Mend that NIC first", name(from)))
         }
-    })
+    });
+    step.map(Step::TowardsEcn)
+}
+
+/// The step for a connection whose congestion control follows ACKs, if marks do not slow it.
+fn without_marks(run: &RunContext, connection: &Connection) -> Option<String> {
+    let workload = run.workload_name(connection.attributes.workload);
+    let step = match connection.nic_algorithm(run.fabric) {
+        Some(CongestionControl::Hpcc) => "Lower `nic.hpcc.target_utilisation` or `nic.window`",
+        Some(CongestionControl::Timely) => {
+            "Lower `nic.timely.t_low` and `t_high`, or set `nic.window`"
+        }
+        _ if connection.is_ecn_capable(run.fabric) => return None,
+        Some(_) => "Turn `nic.ecn_capable` on first",
+        None => "Bound its queue with `egress.limit`, or turn the workload's `ecn` on",
+    };
+    let name = connection.algorithm_name(run.fabric);
+    Some(format!(
+        "marks do not slow `{workload}`, which runs {name}, so no ECN threshold helps. {step}"
+    ))
 }
 
 /// The step that lets ECN slow `flows` at a switch's queue, if anything is missing for that.
@@ -56,12 +87,13 @@ pub(super) fn missing_for_ecn(
     let rules = &run.fabric.switch(port.0).ports[usize::from(port.1)].queues[usize::from(priority)];
     let key = format!("`switch.queues.{priority}.ecn.enabled`");
     match (unresponsive_senders(run, port, flows), rules.kmin() == u32::MAX) {
-        (Some(step), true) => Some(format!("{step}, and {key} too")),
+        (Some(Step::Other(step)), _) | (Some(Step::TowardsEcn(step)), false) => Some(step),
+        (Some(Step::TowardsEcn(step)), true) => Some(format!("{step}, and {key} too")),
         (None, true) => Some(format!(
             "priority {priority} does not mark at {}. Turn {key} on",
             run.port_name(port)
         )),
-        (step, false) => step,
+        (None, false) => None,
     }
 }
 
@@ -117,7 +149,13 @@ pub(super) fn against_pauses(run: &RunContext, tree: &PauseTree) -> String {
 
 /// The step that gets a throttled sender back to its rate sooner.
 pub(super) fn against_throttling(run: &RunContext, connection: &Connection) -> String {
-    let nic = run.fabric.nic(connection.from.host, connection.from.nic);
+    match connection.nic_algorithm(run.fabric) {
+        Some(CongestionControl::Dcqcn) => {}
+        Some(CongestionControl::Nscc) => return "raise `nic.nscc.target_delay`, or mark less with a higher `ecn.kmin`".into(),
+        Some(other) => return format!("let it recover sooner, with a larger `nic.{other}.rate_ai`"),
+        None => return "TCP starts slowly, and backs off at each loss; use more or longer connections, or give its queue more buffer".into(),
+    }
+    let nic = connection.sender(run.fabric);
     let (timer, step) = match nic.reaction_point.variant {
         Variant::Nvidia => ("rpg_time_reset", "rpg_ai_rate"),
         Variant::Paper => ("paper.increase_timer", "paper.rate_ai"),

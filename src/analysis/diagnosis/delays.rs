@@ -37,6 +37,8 @@ enum Holdup {
     SharedLink,
     LateAcks,
     Dcqcn,
+    /// A congestion control that follows ACKs.
+    Algorithm,
 }
 
 /// A holdup, its port, and the microseconds that it cost.
@@ -175,9 +177,12 @@ fn holdup(run: &RunContext, trees: &[PauseTree], index: usize) -> (Holdup, NodeP
         .min_by_key(|(.., cost)| Reverse((cost.min(0.8 * excess) * 1e3) as u64));
     let (holdup, port, cost) = largest.expect("a path has a port");
     let marking = path.iter().copied().filter(|&port| run.facts(port).marks > 0);
-    let reacts = run.fabric.nic(connection.from.host, connection.from.nic).dcqcn_enabled;
+    let reacts = connection.runs_dcqcn(run.fabric);
     match marking.max_by_key(|&port| run.facts(port).marks) {
         Some(port) if reacts && 2.0 * cost < excess => (Holdup::Dcqcn, port),
+        _ if connection.is_ack_driven(run.fabric) && 2.0 * cost < excess => {
+            (Holdup::Algorithm, path[0])
+        }
         _ => (holdup, port),
     }
 }
@@ -205,8 +210,9 @@ fn limits(
     let receive_rate = run.receive_rate(to);
     let slowest = path.iter().map(|&port| run.lowest_rate(port)).fold(Rate::MAX, Rate::min);
     let round_trip = flow.ideal.saturating_sub(slowest.time_of(flow.bytes));
-    let window = connection.attributes.window.or(nic.window).filter(|_| !connection.is_read());
-    let max_rate = nic.reaction_point.max_rate;
+    let window = connection.window(run.fabric).filter(|_| !connection.is_read());
+    let max_rate =
+        if connection.runs_dcqcn(run.fabric) { nic.reaction_point.max_rate } else { Rate::MAX };
     let gap = nic.message_gap.max(nic.qp_message_gap);
     let posted = || run.flows_during(first, (flow.start, flow.end)).len() as u64;
     [
@@ -279,6 +285,11 @@ fn describe(
         ),
         Holdup::Dcqcn => format!(
             "DCQCN kept the senders slow after this port marked their packets, while their links had room. Next: {}",
+            against_throttling(run, run.connection(flow))
+        ),
+        Holdup::Algorithm => format!(
+            "{} kept the senders slow, while their links had room. Next: {}",
+            run.connection(flow).algorithm_name(run.fabric),
             against_throttling(run, run.connection(flow))
         ),
     };

@@ -1,12 +1,14 @@
 //! Why packets were dropped, as the rules for each kind of loss report it.
 
 use super::context::RunContext;
+use crate::results::Severity;
 use crate::results::evidence::{DropEvidence, NodePort};
 
 pub(super) struct LossCause {
     pub code: &'static str,
     /// Drops with the same code and kind make one finding.
     pub kind: &'static str,
+    pub severity: Severity,
     pub place: String,
     /// Follows "because".
     pub because: String,
@@ -22,7 +24,14 @@ impl LossCause {
         because: String,
         next: String,
     ) -> Self {
-        Self { code, kind, place: run.port_name(drops.place), because, next }
+        Self {
+            code,
+            kind,
+            severity: Severity::Warning,
+            place: run.port_name(drops.place),
+            because,
+            next,
+        }
     }
 }
 

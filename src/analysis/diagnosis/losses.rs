@@ -75,7 +75,10 @@ fn finding(run: &RunContext, cause: LossCause, all: &[&DropEvidence]) -> Finding
         run.delay_sentence(&flows),
         cause.next,
     );
-    run.warning(cause.code, cause.place, span, &flows, message)
+    Finding {
+        severity: cause.severity,
+        ..run.warning(cause.code, cause.place, span, &flows, message)
+    }
 }
 
 /// `None` for a watchdog's drops, which `pfc_watchdog` reports.

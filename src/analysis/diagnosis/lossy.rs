@@ -5,7 +5,9 @@ use super::context::RunContext;
 use super::loss_cause::LossCause;
 use crate::analysis::audit::paths::{PacketClass, PacketKind, lossless_dscp};
 use crate::analysis::wording::{percent, size};
+use crate::results::Severity;
 use crate::results::evidence::{DropEvidence, NodePort};
+use crate::traffic::Transport;
 use crate::units::Time;
 
 pub(super) fn cause(run: &RunContext, drops: &DropEvidence) -> LossCause {
@@ -34,6 +36,9 @@ pub(super) fn cause(run: &RunContext, drops: &DropEvidence) -> LossCause {
         );
         return LossCause::new(run, drops, [code, "control packets"], limit, next);
     };
+    if class.transport != Transport::Roce {
+        return without_pfc_by_design(run, drops, class, limit);
+    }
     let (kind, why_lossy, next) = lossy_priority(run, drops, queue, class);
     let Some(utilisation) = microburst(run, drops, queue) else {
         return LossCause::new(run, drops, [code, kind], format!("{why_lossy}, and {limit}"), next);
@@ -45,6 +50,29 @@ pub(super) fn cause(run: &RunContext, drops: &DropEvidence) -> LossCause {
     let next =
         format!("{next}. More buffer for the queue, or bursts that are spread out, would help too");
     LossCause::new(run, drops, ["microburst_loss", kind], because, next)
+}
+
+/// TCP and Ultra Ethernet need no PFC. TCP's drops are only a note, since they are its signal.
+fn without_pfc_by_design(
+    run: &RunContext,
+    drops: &DropEvidence,
+    class: PacketClass,
+    limit: String,
+) -> LossCause {
+    let queue = format!("switch.queues.{}", drops.priority);
+    let name = run.workload_name(class.workload);
+    if class.transport == Transport::Uet {
+        let because = format!("{limit}, and `{name}` learns of a drop only by a timeout");
+        let next =
+            format!("turn `{queue}.trim.enabled` on, so that a NACK reports each loss at once");
+        return LossCause::new(run, drops, ["packet_loss", "no trimming"], because, next);
+    }
+    let because = format!("TCP, as `{name}` is, sends more until something is lost, and {limit}");
+    let next = format!(
+        "these drops are normal. To avoid them, give the workload the `congestion_control` dctcp, and turn `{queue}.ecn.enabled` on with `kmin` and `kmax` well under the limit"
+    );
+    let cause = LossCause::new(run, drops, ["packet_loss", "TCP"], because, next);
+    LossCause { severity: Severity::Info, ..cause }
 }
 
 /// The ports of the switch that dropped.
@@ -79,7 +107,9 @@ fn dropped_data(run: &RunContext, drops: &DropEvidence) -> Option<PacketClass> {
     // After a failure, packets may come by ports that are on no shortest path.
     let anywhere =
         || run.fabric.topology.hosts().flat_map(|host| run.classes_leaving((host, 0))).find(rides);
-    let found = run.classes_leaving(port).iter().find(rides);
+    // A drop costs RDMA more than TCP.
+    let leaving = run.classes_leaving(port).iter().filter(rides);
+    let found = leaving.min_by_key(|(class, _)| class.transport == Transport::Tcp);
     found
         .or_else(|| anywhere().filter(|_| drops.packets > drops.acks + drops.cnps))
         .map(|(class, _)| *class)

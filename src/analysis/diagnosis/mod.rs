@@ -11,6 +11,7 @@ mod loss_cause;
 mod losses;
 mod lossless;
 mod lossy;
+mod neighbours;
 mod pause_trees;
 mod pauses;
 mod queues;
@@ -43,6 +44,7 @@ pub(crate) fn diagnose(
     // Causes come before their symptoms.
     let lists = [
         losses::slow_links(&run),
+        neighbours::tcp_interference(&run),
         hosts::host_limited(&run, &trees),
         slow_jobs.iter().filter_map(|job| jobs::step_time(&run, job)).collect(),
         slow_jobs.iter().filter_map(|job| jobs::clear_to_send(&run, job)).collect(),

@@ -164,19 +164,16 @@ pub(super) fn hol_blocking(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding
     trees.iter().filter_map(finding).take(MAX_PER_CODE).collect()
 }
 
-/// A queue whose feeders paused before anything was marked, although its senders run DCQCN.
+/// A queue whose feeders paused before anything was marked, although its senders react to marks.
 pub(super) fn threshold_mismatch(run: &RunContext, trees: &[PauseTree]) -> Vec<Finding> {
     let finding = |tree: &PauseTree| {
         let span = tree.span();
         let flows = run.flows_during(tree.root, tree.span());
-        let runs_dcqcn = flows
-            .iter()
-            .map(|&flow| run.connection(flow).from)
-            .any(|from| run.fabric.nic(from.host, from.nic).dcqcn_enabled);
+        let reacts = flows.iter().any(|&flow| run.connection(flow).reacts_to_ecn(run.fabric));
         // A packet is counted only where it is first marked, which may be before the root.
         let on_paths = flows.iter().flat_map(|&flow| run.path(flow)).chain([&tree.root]);
         let first_mark = on_paths.filter_map(|&port| run.facts(port).first_mark).min();
-        if !runs_dcqcn || first_mark.is_some_and(|mark| mark <= span.0) {
+        if !reacts || first_mark.is_some_and(|mark| mark <= span.0) {
             return None;
         }
         let plan = run.fabric.switch(tree.root.0);

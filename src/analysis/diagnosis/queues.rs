@@ -92,7 +92,7 @@ pub(super) fn over_throttling(run: &RunContext) -> Vec<Finding> {
             let from = connection.from;
             let nic = run.fabric.nic(from.host, from.nic);
             run.flow(index).slowdown() >= SIGNIFICANT_RATIO
-                && nic.dcqcn_enabled
+                && connection.runs_dcqcn(run.fabric)
                 && connection.attributes.tenant.is_none()
                 && nic.message_gap.max(nic.qp_message_gap) <= run.flow(index).ideal
                 && nic.reaction_point.max_rate >= run.lowest_rate((from.host, from.nic))

@@ -6,7 +6,8 @@ use super::context::RunContext;
 use crate::analysis::wording::{count, size, time};
 use crate::results::Finding;
 use crate::results::evidence::{DropEvidence, NodePort, PortEvidence};
-use crate::traffic::Connection;
+use crate::scenario::congestion::CongestionControl;
+use crate::traffic::{Connection, Transport};
 use crate::units::Time;
 
 impl RunContext<'_> {
@@ -34,7 +35,7 @@ impl RunContext<'_> {
 
     /// Whether packets may have left their ECMP paths.
     fn paths_vary(&self) -> bool {
-        !self.fabric.routing.balancing.is_static()
+        self.program.connections.iter().any(|each| !each.has_own_path(self.fabric))
             || self.result.events.iter().any(|event| event.what.starts_with("routes"))
     }
 
@@ -66,9 +67,16 @@ pub(super) fn timeouts(run: &RunContext) -> Option<Finding> {
     let ports = indexmap::IndexSet::<_>::from_iter(
         connections.iter().flat_map(|each| run.round_trip(each)),
     );
-    let default = run.fabric.nic(nic.0, nic.1).timeout;
-    let timeout =
-        connections.iter().map(|each| each.attributes.timeout.unwrap_or(default)).min()?;
+    let first = connections.iter().min_by_key(|each| each.first_timeout(run.fabric))?;
+    let timeout = first.first_timeout(run.fabric);
+    let key = match first.transport(run.fabric) {
+        Transport::Uet => "`nic.nscc.timeout`",
+        _ if first.attributes.tcp.is_some() || first.attributes.timeout == Some(timeout) => {
+            "`timeout` in the workload"
+        }
+        _ if timeout < first.timeout(run.fabric) => "`nic.adaptive_retransmission.first`",
+        _ => "`nic.timeout`",
+    };
     let flows = Vec::from_iter((0..run.evidence.slow_flows.len()).filter(|&flow| {
         posts_here(&run.connection(flow)) && run.flow(flow).end - run.flow(flow).start >= timeout
     }));
@@ -79,9 +87,11 @@ pub(super) fn timeouts(run: &RunContext) -> Option<Finding> {
                 run.port_name(drops.place),
                 drops.reason
             ),
-            "stop that loss. A shorter `nic.timeout` makes each such loss cheaper, while it stays above the longest round trip",
+            format!(
+                "stop that loss. A shorter {key} makes each such loss cheaper, while it stays above the longest round trip"
+            ),
         ),
-        None => timeout_without_loss(run, &connections, timeout)?,
+        None => timeout_without_loss(run, &connections, timeout, key)?,
     };
     let message = format!(
         "this NIC had {} of {}, of the run's {}, because {because}{}. Next: {next}",
@@ -104,16 +114,18 @@ fn timeout_without_loss(
     run: &RunContext,
     connections: &[&Connection],
     timeout: Time,
-) -> Option<(String, &'static str)> {
+    key: &str,
+) -> Option<(String, String)> {
     let ports = connections.iter().flat_map(|each| run.round_trip(each));
     let slowest = ports.max_by_key(|&port| run.longest_wait(port))?;
     let facts = run.facts(slowest);
     let is_queueing = run.longest_wait(slowest) * 2 >= timeout;
-    if !is_queueing && run.paths_vary() && run.result.totals.naks > Some(0) {
+    let is_roce = connections.iter().any(|each| each.transport(run.fabric) == Transport::Roce);
+    if is_roce && !is_queueing && run.paths_vary() && run.result.totals.naks > Some(0) {
         let because = "packets overtook each other on different paths, and the receiver discarded those that came early, although nothing was lost in the fabric";
         return Some((
             because.into(),
-            "turn `nic.out_of_order` on, or set `routing.balancing` to ecmp",
+            "turn `nic.out_of_order` on, or set `routing.balancing` to ecmp".into(),
         ));
     }
     let slow_host = connections
@@ -137,7 +149,7 @@ fn timeout_without_loss(
         format!(
             "ACKs came later than the timeout, although nothing was lost on their paths: {wait}"
         ),
-        "raise `nic.timeout`, or the workload's `timeout`, well above the longest round trip",
+        format!("raise {key} well above the longest round trip"),
     ))
 }
 
@@ -153,6 +165,10 @@ pub(super) fn reordering(run: &RunContext) -> Option<Finding> {
     }
     let nic = run.worst_nic(|facts| facts.naks)?;
     let rules = run.fabric.nic(nic.0, nic.1);
+    // Ultra Ethernet keeps packets in any order, and its NACKs are of trimmed ones.
+    if rules.congestion.algorithm == CongestionControl::Nscc {
+        return None;
+    }
     // Repeated NAKs outnumber the drops that caused them.
     if totals.drops > Some(0)
         && (rules.nak_repeat != Time::NEVER || rules.out_of_order || rules.selective_repeat)

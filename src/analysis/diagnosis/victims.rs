@@ -23,7 +23,7 @@ pub(super) fn victim_flows(run: &RunContext) -> Vec<Finding> {
             None => format!("had not recovered when it ended, at {}", time(victim.end)),
         };
         let is_slow = until - end >= (MIN_DELAY * 5).max(width * 2)
-            && run.fabric.nic(connection.from.host, connection.from.nic).dcqcn_enabled
+            && connection.runs_dcqcn(run.fabric)
             && run.result.totals.cnps > Some(0);
         let next = match is_slow {
             true => against_throttling(run, connection),

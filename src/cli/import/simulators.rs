@@ -6,7 +6,7 @@ use clap::Subcommand;
 
 use crate::Error;
 use crate::interop::Imported;
-use crate::interop::htsim::{self, StartUnit};
+use crate::interop::htsim::{self, Devices, StartUnit};
 use crate::interop::ns3::{self, Columns, Config};
 use crate::scenario::Source;
 
@@ -51,9 +51,15 @@ pub(super) enum Format {
         /// A .cm file
         #[arg(long, value_name = "FILE", alias = "flows")]
         matrix: Option<PathBuf>,
-        /// The unit of the matrix's start times: ps or us
+        /// The unit of the matrix's start times: ps or us [default with --uec: us]
         #[arg(long)]
         start_unit: Option<StartUnit>,
+        /// Use uet-htsim's defaults: NSCC, spraying, and switches that trim
+        #[arg(long)]
+        uec: bool,
+        /// With --uec, the bytes of a packet with its headers, as uet-htsim's -mtu
+        #[arg(long, value_name = "BYTES", requires = "uec", default_value_t = 4150, value_parser = clap::value_parser!(u64).range(128..=15_000))]
+        mtu: u64,
     },
 }
 
@@ -82,8 +88,9 @@ pub(super) fn import(format: &Format) -> Result<Imported, Error> {
             read(sizes)?.as_ref(),
             *columns,
         )?,
-        Format::Htsim { topology, matrix, start_unit } => {
-            htsim::import(read(topology)?.as_ref(), read(matrix)?.as_ref(), *start_unit)?
+        Format::Htsim { topology, matrix, start_unit, uec, mtu } => {
+            let devices = if *uec { Devices::Uec { mtu: *mtu } } else { Devices::Default };
+            htsim::import(read(topology)?.as_ref(), read(matrix)?.as_ref(), *start_unit, devices)?
         }
     })
 }

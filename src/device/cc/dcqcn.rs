@@ -164,6 +164,21 @@ impl ReactionPoint {
         self.cut_at = now.max(monitor_start + rules.monitor_period * (periods_passed + 1));
     }
 
+    /// Slow restart's deep cut, after a loss. It halves the rate and the target, so that only the
+    /// additive steps bring the rate back.
+    pub fn halve(&mut self, now: Time, rules: &ReactionPointRules) {
+        const LEAST_GAP: Time = Time::from_us(300);
+        self.catch_up(now, rules);
+        match self.monitor_start {
+            Some(last_cut) if now - last_cut < LEAST_GAP => return,
+            Some(_) => {}
+            None => self.alpha_period_start = now,
+        }
+        self.start_recovery(now, self.rate / 2, rules);
+        self.target = self.rate;
+        self.update_cached();
+    }
+
     /// The multiplicative decrease.
     fn cut(&mut self, now: Time, rules: &ReactionPointRules) {
         self.update_alpha(now, rules);

@@ -7,7 +7,7 @@ mod pfc_state;
 use pfc_state::PfcState;
 
 use super::packet::{Kind, Packet};
-use super::{CounterSample, DropReason, Output, Stamp, power};
+use super::{CounterSample, DropReason, Options, Output, Stamp, power};
 use crate::fabric::Cable;
 use crate::fabric::faults::Impairment;
 use crate::fabric::port::PauseRules;
@@ -60,6 +60,24 @@ impl Mac {
     pub(super) fn transmit(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
         self.data_packets += u64::from(packet.kind == Kind::Data);
         self.put_on_wire(now, packet, self.flight, out);
+    }
+
+    /// Sends the options of a frame. [`Self::transmit`] must follow at once, with that frame.
+    pub(super) fn send_options(
+        &self,
+        now: Time,
+        packet: &Packet,
+        options: &Options,
+        out: &mut impl Output,
+    ) {
+        let stamp =
+            Stamp(Stamp::at(now + self.byte_time.of(packet.wire_bytes())).0 + self.flight.0);
+        options.carriers().for_each(|carrier| out.send(stamp, self.peer_mailbox, &carrier));
+    }
+
+    /// The bytes of all the frames that it has begun to send.
+    pub(super) fn wire_bytes(&self) -> u64 {
+        self.wire_bytes
     }
 
     #[inline(always)]

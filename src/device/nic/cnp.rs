@@ -2,10 +2,10 @@
 //!
 //! CNPs keep a minimum gap, for each queue pair or for the whole port. In the `paper` variant a mark
 //! inside the gap is answered at the gap's end, and in `nvidia` it is not answered. The sender's
-//! reaction is in `device/cc/`.
+//! reaction is in `device/cc/`. With `cnp_on_gap`, each NAK counts as a mark.
 
 use super::Nic;
-use crate::device::{Output, Packet};
+use crate::device::{Kind, Output, Packet};
 use crate::scenario::dcqcn::CnpScope;
 use crate::units::Time;
 
@@ -13,6 +13,9 @@ impl Nic {
     /// Answers a data packet that is marked CE: with a CNP, or with an echo on the next ACK.
     #[inline(never)]
     pub(super) fn on_ecn_mark(&mut self, now: Time, slot: u32) {
+        if self.recv_qps[slot as usize].has_sack_receiver() {
+            return;
+        }
         let rules = &self.rules.cnp;
         // A READ has no ACKs to carry the echo.
         if rules.on_acks && self.recv_qps[slot as usize].read_requester().is_none() {
@@ -30,6 +33,19 @@ impl Nic {
             *next_cnp_at = at + rules.gap;
             self.cold.delayed_cnps.push(at + rules.delay, slot);
             self.slow_wake = self.slow_wake.min(at + rules.delay);
+        }
+    }
+
+    /// Counts a reply that is being sent, and with `cnp_on_gap` follows a NAK with a CNP.
+    #[inline(always)]
+    pub(super) fn count_reply(&mut self, now: Time, slot: u32, kind: Kind) {
+        if kind == Kind::Ack {
+            self.counts.acks += 1;
+        } else if kind != Kind::ReadRequest {
+            self.counts.naks += 1;
+            if self.rules.cnp_on_gap {
+                self.on_ecn_mark(now, slot);
+            }
         }
     }
 

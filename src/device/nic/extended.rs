@@ -1,7 +1,7 @@
 //! A NIC's paths for queue pairs that have extensions, kept apart so that plain ones pay nothing.
 
 use super::Nic;
-use crate::device::{Kind, Output, Packet};
+use crate::device::{Output, Packet};
 use crate::units::Time;
 
 impl Nic {
@@ -20,7 +20,7 @@ impl Nic {
     ) -> Option<u32> {
         let recv_qp = &mut self.recv_qps[packet.slot as usize];
         let before = recv_qp.delivered_bytes;
-        recv_qp.on_data_extended(now, packet, &self.rules, out);
+        recv_qp.on_data_extended(now, (packet, &self.cold.arriving_options), &self.rules, out);
         self.counts.delivered_bytes += recv_qp.delivered_bytes - before;
         let lane = recv_qp.take_unblocked_lane();
         self.schedule_recv_qp(packet.slot);
@@ -43,13 +43,33 @@ impl Nic {
         slot: u32,
         out: &mut impl Output,
     ) -> u32 {
-        let packet = self.recv_qps[slot as usize].reply_extended(now, &self.rules);
+        let reply = self.recv_qps[slot as usize].reply_extended(now, &self.rules);
         self.schedule_recv_qp(slot);
-        let Some(packet) = packet else { return 0 };
-        self.counts.acks += u64::from(packet.kind == Kind::Ack);
-        self.counts.naks += u64::from(matches!(packet.kind, Kind::Nak | Kind::SelectiveNak));
+        let Some((packet, options)) = reply else { return 0 };
+        options.inspect(|options| self.mac.send_options(now, &packet, options, out));
         self.mac.transmit(now, &packet, out);
+        self.count_reply(now, slot, packet.kind);
         packet.wire_bytes()
+    }
+
+    /// Handles an ACK or NAK of a queue pair whose congestion control follows ACKs.
+    #[inline(never)]
+    pub(super) fn on_reply_with_options(
+        &mut self,
+        now: Time,
+        packet: &Packet,
+        out: &mut impl Output,
+    ) {
+        let send_qp = &mut self.send_qps[packet.slot as usize];
+        let (paced_until, _) = send_qp.paced_until(now, &self.rules);
+        send_qp.on_reply_with_options(now, (packet, &self.cold.arriving_options), &self.rules, out);
+        // A higher rate brings forward a packet that waits for the old one.
+        if paced_until > now.max(send_qp.paced_until(now, &self.rules).0)
+            && self.pacing_timers.remove(packet.slot)
+        {
+            send_qp.scheduled = false;
+        }
+        self.arm_timeout(packet.slot);
     }
 
     /// Whether the tenant's limit lets a queue pair send by `by`. If not, a pacing timer is set.

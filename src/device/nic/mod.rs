@@ -5,6 +5,7 @@
 
 mod cnp;
 mod counters;
+mod entropy;
 mod extended;
 mod pfc;
 mod rate_scope;
@@ -12,6 +13,7 @@ mod ready_list;
 mod receive;
 mod receive_buffer;
 mod recv_qp;
+mod retry_timer;
 mod send_qp;
 mod shared_rates;
 mod skip;
@@ -31,7 +33,7 @@ use shared_rates::SharedRates;
 use timer_queue::TimerQueue;
 
 use super::scheduler::EgressScheduler;
-use super::{DropLog, Kind, Mac, Output, Packet, prefetch};
+use super::{DropLog, Kind, Mac, Options, Output, Packet, prefetch};
 use crate::fabric::Fabric;
 use crate::fabric::faults::Impairment;
 use crate::fabric::nic::NicRules;
@@ -112,6 +114,8 @@ struct ColdState {
     drops: DropLog,
     /// The CNPs received that were handled, and those that were ignored.
     cnps_received: [u64; 2],
+    /// The options of the last frame that had any.
+    arriving_options: Options,
 }
 
 impl Nic {
@@ -166,6 +170,7 @@ impl Nic {
                 receive_buffer: ReceiveBuffer::new(),
                 drops: DropLog::default(),
                 cnps_received: [0; 2],
+                arriving_options: Options::default(),
             }),
         };
         nic.set_receive_rate();

@@ -20,6 +20,8 @@ impl Nic {
         let stored = self.cold.receive_buffer.push(now, *packet, priority, &self.rules.receive);
         if !stored {
             self.record_drop(now, packet, DropReason::ReceiveBuffer);
+        } else if packet.has(Packet::OPTIONS) {
+            self.cold.receive_buffer.options.push_back(self.cold.arriving_options);
         }
         let occupancy = self.cold.receive_buffer.occupancy[priority];
         let at_xoff = occupancy > 0 && (occupancy >= self.rules.receive.xoff[priority] || !stored);
@@ -37,6 +39,9 @@ impl Nic {
             || self.cold.receive_buffer.next_drain_at != Time::NEVER;
         if self.mac.is_xoff_asserted(priority) {
             self.check_xon(priority);
+        }
+        if packet.has(Packet::OPTIONS) {
+            self.cold.arriving_options = self.cold.receive_buffer.options.pop_front()?;
         }
         self.deliver(now, &packet, out)
     }

@@ -2,6 +2,7 @@
 
 use super::Nic;
 use crate::device::{DropReason, Kind, Output, Packet};
+use crate::scenario::loss_recovery::RestartCut;
 use crate::units::Time;
 
 impl Nic {
@@ -21,17 +22,22 @@ impl Nic {
             return self.on_data(now, packet, out);
         }
         if matches!(packet.kind, Kind::Ack | Kind::Nak) {
-            if packet.has(Packet::ECHO) {
-                self.on_cnp(now, packet.slot);
+            if packet.has(Packet::OPTIONS) {
+                self.on_reply_with_options(now, packet, out);
+            } else {
+                if packet.has(Packet::ECHO) {
+                    self.on_cnp(now, packet.slot);
+                }
+                self.send_qps[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             }
-            self.send_qps[packet.slot as usize].on_reply(now, packet, &self.rules, out);
             if packet.kind == Kind::Nak {
-                self.send_qps[packet.slot as usize].count_nak(now);
+                self.send_qps[packet.slot as usize].count_nak(now, &self.rules);
                 self.arm_timeout(packet.slot);
+                self.restart_slowly(now, packet.slot, false);
             }
             self.schedule_if_idle(now, packet.slot);
         } else {
-            self.on_control_frame(now, packet);
+            self.on_control_frame(now, packet, out);
         }
         None
     }
@@ -39,27 +45,37 @@ impl Nic {
     /// Whether a fault drops this frame.
     #[cold]
     fn is_lost(&mut self, now: Time, packet: &Packet) -> bool {
-        let reason = self.mac.link_loss(now, packet);
+        let reason = self.mac.link_loss(now, packet).filter(|_| packet.kind != Kind::Options);
         if let Some(reason) = reason.filter(|_| packet.kind != Kind::Pfc) {
             self.record_drop(now, packet, reason);
         }
         reason.is_some()
     }
 
-    /// Handles the rarer frames: PFC, selective NAKs, READ requests and CNPs.
+    /// Handles the rarer frames: all but data, ACKs and NAKs.
     #[inline(never)]
-    fn on_control_frame(&mut self, now: Time, packet: &Packet) {
+    fn on_control_frame(&mut self, now: Time, packet: &Packet, out: &mut impl Output) {
         match packet.kind {
+            Kind::Options => return self.cold.arriving_options.receive(packet),
+            Kind::Trimmed => {
+                // It delivers nothing, so no lane can resume.
+                self.deliver_extended(now, packet, out);
+                return;
+            }
             Kind::Pfc => {
                 self.mac.on_pfc(now, packet.into(), &self.rules.pause);
                 self.slow_wake = self.slow_wake.min(self.mac.pfc_wake());
                 return;
             }
             Kind::SelectiveNak => {
-                self.send_qps[packet.slot as usize].on_selective_nak(now, packet, &self.rules)
+                self.send_qps[packet.slot as usize].on_selective_nak(now, packet);
+                self.arm_timeout(packet.slot);
+                self.restart_slowly(now, packet.slot, false);
             }
             Kind::ReadRequest => {
-                self.send_qps[packet.slot as usize].on_read_request(now, packet, &self.rules)
+                if self.send_qps[packet.slot as usize].on_read_request(packet) {
+                    self.restart_slowly(now, packet.slot, false);
+                }
             }
             _ => return self.on_cnp(now, packet.slot),
         }
@@ -72,6 +88,18 @@ impl Nic {
         self.cold.cnps_received[usize::from(is_ignored || !self.rules.dcqcn_enabled)] += 1;
         self.load_rate(slot);
         self.send_qps[slot as usize].on_cnp(now, is_ignored, &self.rules);
+    }
+
+    /// Slow restart, after a sender has learnt of a loss.
+    #[inline(never)]
+    pub(super) fn restart_slowly(&mut self, now: Time, slot: u32, is_timeout: bool) {
+        let Some(cut) = self.rules.slow_restart else { return };
+        self.load_rate(slot);
+        match (cut, self.send_qps[slot as usize].cc.dcqcn()) {
+            (RestartCut::Halve, Some(dcqcn)) => dcqcn.halve(now, &self.rules.reaction_point),
+            (RestartCut::Cnp, Some(_)) if is_timeout => self.on_cnp(now, slot),
+            _ => {}
+        }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::device::Packet;
+use crate::device::{Options, Packet};
 use crate::fabric::nic::ReceiveRules;
 use crate::units::{Rate, Time};
 
@@ -10,6 +10,8 @@ use crate::units::{Rate, Time};
 pub(super) struct ReceiveBuffer {
     /// The waiting packets, each with its priority.
     packets: VecDeque<(Packet, u8)>,
+    /// The options of those that have any, in the same order.
+    pub options: VecDeque<Options>,
     /// When the host will have taken the oldest packet.
     pub next_drain_at: Time,
     /// The rate at which the host takes payload, or `None` if it keeps up with any link.
@@ -24,6 +26,7 @@ impl ReceiveBuffer {
         Self {
             rate: None,
             packets: VecDeque::new(),
+            options: VecDeque::new(),
             next_drain_at: Time::NEVER,
             occupancy: [0; 8],
             peak: [0; 8],

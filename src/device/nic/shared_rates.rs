@@ -35,7 +35,9 @@ impl SharedRates {
         let mut groups = IndexMap::<_, Group>::new();
         let mut group_of = Vec::new();
         for (slot, send_qp) in (0..).zip(send_qps) {
-            let entry = groups.entry((send_qp.destination(), send_qp.cc.line_rate().as_bps()));
+            let alone = send_qp.cc.is_ack_driven().then_some(slot);
+            let entry =
+                groups.entry((send_qp.destination(), send_qp.cc.line_rate().as_bps(), alone));
             group_of.push(entry.index() as u32);
             let group = entry.or_insert_with(|| Group { holder: slot, ..Group::default() });
             group.slots.push(slot);

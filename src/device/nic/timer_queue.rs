@@ -35,6 +35,16 @@ impl TimerQueue {
         }
     }
 
+    /// Removes a queue pair's entry, and returns whether it had one.
+    pub fn remove(&mut self, slot: u32) -> bool {
+        if self.first != NONE && self.first.1 == slot {
+            return self.pop_due(self.earliest()).is_some();
+        }
+        let before = self.rest.len();
+        self.rest.retain(|entry| entry.0.1 != slot);
+        self.rest.len() < before
+    }
+
     #[inline(always)]
     pub fn pop_due(&mut self, now: Time) -> Option<u32> {
         let slot = (self.earliest() <= now).then_some(self.first.1)?;

@@ -1,6 +1,7 @@
 //! A NIC's slow timers: retransmission timeouts, CNPs, the receive buffer and PFC. Pacing is in
 //! `transmit.rs`.
 
+use super::retry_timer::Expiry;
 use super::{ColdState, Nic};
 use crate::device::Output;
 use crate::units::Time;
@@ -37,8 +38,10 @@ impl Nic {
             let send_qp = &mut self.send_qps[slot as usize];
             send_qp.timeout_armed = false;
             if send_qp.deadline <= now {
-                self.counts.timeouts += 1;
-                send_qp.on_timeout(now, &self.rules);
+                if send_qp.on_deadline(now, &self.rules) != Expiry::Wait {
+                    self.counts.timeouts += 1;
+                    self.restart_slowly(now, slot, true);
+                }
                 self.schedule_if_idle(now, slot);
             }
             self.arm_timeout(slot);
@@ -82,9 +85,8 @@ impl Nic {
             .read_requester_mut()
             .expect("only a READ requester arms this timeout");
         requester.timeout_armed = false;
-        if requester.deadline <= now {
+        if requester.deadline <= now && requester.on_deadline(now, &self.rules) != Expiry::Wait {
             self.counts.timeouts += 1;
-            requester.on_timeout(now, &self.rules);
         }
         self.schedule_recv_qp(slot);
     }

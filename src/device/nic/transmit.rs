@@ -1,7 +1,7 @@
 //! Chooses the frame that a NIC sends next, without ever scanning its queue pairs.
 
 use super::{Nic, SendQp};
-use crate::device::{Kind, Output, prefetch};
+use crate::device::{Output, prefetch};
 use crate::units::Time;
 
 impl Nic {
@@ -100,10 +100,10 @@ impl Nic {
     #[inline(always)]
     pub(super) fn send_reply(&mut self, now: Time, slot: u32, out: &mut impl Output) -> u32 {
         let packet = self.recv_qps[slot as usize].reply();
-        self.counts.acks += u64::from(packet.kind == Kind::Ack);
-        self.counts.naks += u64::from(packet.kind == Kind::Nak);
+        let (kind, bytes) = (packet.kind, packet.wire_bytes());
         self.mac.transmit(now, packet, out);
-        packet.wire_bytes()
+        self.count_reply(now, slot, kind);
+        bytes
     }
 
     /// Sends a queue pair's next data packet, and returns its bytes on the wire, or 0 if it has
@@ -120,7 +120,7 @@ impl Nic {
         let (packet, is_retransmission) = if send_qp.is_plain {
             send_qp.emit(now, &self.rules)
         } else {
-            send_qp.emit_extended(now, &self.rules)
+            send_qp.emit_extended(now, &self.rules, &self.mac, out)
         };
         let bytes = packet.wire_bytes();
         self.counts.retransmitted += u64::from(is_retransmission);

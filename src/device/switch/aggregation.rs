@@ -12,7 +12,7 @@ use super::aggregation_node::{AggregationNode, Outbox};
 use super::port::Port;
 use super::state::{Hop, Switch};
 use super::steering::Steering;
-use crate::device::{Device, DropReason, Host, Output, Packet};
+use crate::device::{Device, DropReason, Host, Kind, Options, Output, Packet};
 use crate::fabric::Fabric;
 use crate::fabric::switch::Quota;
 use crate::scenario::values::Alpha;
@@ -61,18 +61,21 @@ impl Switch {
     #[cold]
     pub(super) fn aggregate(&mut self, now: Time, from: usize, priority: usize, packet: &Packet) {
         let port = &mut self.ports[from];
-        let loss = port.rules.loss;
+        let loss = port.loss_of_arrival();
         let lost = (port.mac.link_loss(now, packet))
             .or(packet.exceeds(port.rules.mtu).then_some(DropReason::Mtu))
             .or_else(|| {
                 (loss > 0.0 && self.random.random_bool(loss)).then_some(DropReason::LinkError)
             });
-        match lost {
-            Some(reason) => port.count_drop(now, priority, reason, packet.kind),
-            None => self.with_aggregation_node(now, |endpoint, outbox| {
-                endpoint.as_device().on_frame(now, from as u16, packet, outbox)
-            }),
+        if let Some(reason) = lost {
+            return port.count_drop(now, priority, reason, packet.kind);
         }
+        let options = packet.has(Packet::OPTIONS).then_some(*self.arriving_options);
+        self.with_aggregation_node(now, |endpoint, outbox| {
+            for frame in options.iter().flat_map(Options::carriers).chain([*packet]) {
+                endpoint.as_device().on_frame(now, from as u16, &frame, outbox);
+            }
+        });
     }
 
     pub(super) fn reconfigure_aggregation_node(&mut self, now: Time, fabric: &Fabric, id: NodeId) {
@@ -101,7 +104,12 @@ impl Switch {
         }
         for (to, packet) in node.outbox.frames.drain(..) {
             let priority = self.classifier(to).priority(packet.qos_tag);
-            self.admit(now, Hop { from, to, priority, ingress_bytes: packet.frame }, &packet, out);
+            let hop = Hop { from, to, priority, ingress_bytes: packet.frame };
+            match packet.kind {
+                Kind::Options => self.arriving_options.receive(&packet),
+                _ if packet.has(Packet::OPTIONS) => self.admit_with_options(now, hop, &packet, out),
+                _ => self.admit(now, hop, &packet, out),
+            }
         }
         node.outbox.events.drain(..).for_each(|event| out.report(event));
         self.timers.set_aggregation_wake(node.endpoint.wake());

@@ -17,7 +17,13 @@ use crate::topology::{NodeId, PortId, RouteTable};
 use crate::units::Time;
 
 impl Switch {
-    pub(in crate::device) fn new(fabric: &Fabric, id: NodeId, mailboxes: &[u32]) -> Self {
+    /// `has_options` says whether any frames will. Only a switch that steers looks for them.
+    pub(in crate::device) fn new(
+        fabric: &Fabric,
+        id: NodeId,
+        mailboxes: &[u32],
+        has_options: bool,
+    ) -> Self {
         let plan = fabric.switch(id);
         let ports = fabric.cables(id).iter().zip(&plan.ports).zip(&plan.buffer.slice_of);
         let mut switch = Self {
@@ -26,7 +32,8 @@ impl Switch {
                 .map(|((cable, rules), &slice)| Port::new(Mac::new(cable, mailboxes), rules, slice))
                 .collect(),
             routes: fabric.routes.table(id).clone(),
-            steering: Steering::is_needed(fabric).then(|| Steering::new(fabric, id)),
+            steering: (has_options || Steering::is_needed(fabric))
+                .then(|| Steering::new(fabric, id)),
             cell_size: CellSize::new(&plan.buffer),
             fast_paths: FastPaths::default(),
             slices: Default::default(),
@@ -34,6 +41,7 @@ impl Switch {
             egress_pool: Pool::default(),
             memory: Memory::new(),
             random: hash::stream(fabric.seed, Purpose::Node, id.into()),
+            arriving_options: Box::default(),
             aggregation: None,
         };
         switch.set_rules(plan);

@@ -3,7 +3,7 @@
 use super::buffer::MAX_SLICES;
 use super::ecn;
 use super::state::Switch;
-use crate::device::Output;
+use crate::device::{Output, Packet};
 use crate::units::Time;
 
 impl Switch {
@@ -71,7 +71,11 @@ impl Switch {
                 port.mark(now, priority, packet);
             }
         }
-        port.transmit(now, priority, packet, out);
+        if packet.has(Packet::OPTIONS) {
+            port.transmit_with_options(now, priority, packet, self.cell_size, out);
+        } else {
+            port.transmit(now, priority, packet, out);
+        }
         self.refund_group(now, from, priority, cells, out);
     }
 

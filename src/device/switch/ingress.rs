@@ -4,7 +4,7 @@ use super::admission::{self, Discard, Egress, Ingress};
 use super::buffer::BufferRegion;
 use super::state::{Hop, Switch};
 use super::{ecn, pfc};
-use crate::device::{Kind, Output, Packet};
+use crate::device::{DropReason, Kind, Output, Packet};
 use crate::topology::{Address, PortId};
 use crate::units::Time;
 
@@ -28,7 +28,7 @@ impl Switch {
         self.forward(now, Hop { from, to, priority, ingress_bytes: packet.frame }, packet, out);
     }
 
-    /// Routes and forwards a frame on a switch that does more than ECMP.
+    /// Routes and forwards a frame on a switch that does more than ECMP, or may get options.
     #[inline(never)]
     fn steer(
         &mut self,
@@ -38,6 +38,9 @@ impl Switch {
         packet: &Packet,
         out: &mut impl Output,
     ) {
+        if packet.kind == Kind::Options {
+            return self.arriving_options.receive(packet);
+        }
         if packet.to == Address::AGGREGATION_NODE {
             return self.aggregate(now, from, priority, packet);
         }
@@ -46,11 +49,15 @@ impl Switch {
         let to = steering.egress_port(now, packet, &self.routes, load, &mut self.random).into();
         let frame = steering.egress_bytes(packet.frame, from, to);
         let hop = Hop { from, to, priority, ingress_bytes: packet.frame };
-        self.forward(now, hop, &Packet { frame, ..*packet }, out);
+        let packet = Packet { frame, ..*packet };
+        match packet.has(Packet::OPTIONS) {
+            true => self.admit_with_options(now, hop, &packet, out),
+            false => self.forward(now, hop, &packet, out),
+        }
     }
 
     #[inline(always)]
-    fn forward(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
+    pub(super) fn forward(&mut self, now: Time, hop: Hop, packet: &Packet, out: &mut impl Output) {
         let Hop { from, to, priority, ingress_bytes } = hop;
         if !self.try_fast_path(now, hop, packet, out) {
             // A copy made here lets `hop` stay in registers on the fast path.
@@ -64,7 +71,7 @@ impl Switch {
         let cells = self.cell_size.cells_of(packet.frame);
         let region = match self.check_admission(now, hop, packet, cells) {
             Ok(region) => region,
-            Err(discard) => return self.discard(now, hop, discard, packet.kind, out),
+            Err(discard) => return self.discard(now, hop, discard, packet, out),
         };
         let egress = &mut self.ports[hop.to];
         if admission::is_stored(region, egress.is_idle(now, hop.priority)) {
@@ -81,15 +88,17 @@ impl Switch {
 
     /// Gathers what [`admission::check_admission`] needs from the two ports.
     #[inline(always)]
-    fn check_admission(
+    pub(super) fn check_admission(
         &mut self,
         now: Time,
         Hop { from, to, priority, ingress_bytes }: Hop,
         packet: &Packet,
         cells: u32,
     ) -> Result<BufferRegion, Discard> {
+        let is_from_link = ingress_bytes > 0;
+        let loss = if is_from_link { self.ports[from].loss_of_arrival() } else { 0.0 };
         let port = &self.ports[from];
-        let link_fault = if self.fast_paths.skips_link_faults() {
+        let link_fault = if self.fast_paths.skips_link_faults() || !is_from_link {
             None
         } else {
             port.mac.link_loss(now, &Packet { frame: ingress_bytes, ..*packet })
@@ -98,7 +107,7 @@ impl Switch {
             link_fault,
             frame_bytes: ingress_bytes,
             mtu: port.rules.mtu,
-            loss: port.rules.loss,
+            loss,
             is_lossless: port.rules.pause.is_lossless(priority),
             rules: &port.rules.queues[priority],
             group: &port.priorities[priority].group,
@@ -114,21 +123,29 @@ impl Switch {
         admission::check_admission(packet, cells, ingress, egress, &mut self.random)
     }
 
-    #[inline(always)]
-    fn discard(
+    #[inline(never)]
+    pub(super) fn discard(
         &mut self,
         now: Time,
         hop: Hop,
         discard: Discard,
-        kind: Kind,
+        packet: &Packet,
         out: &mut impl Output,
     ) {
         let Hop { from, to, priority, .. } = hop;
         let (port, reason) = match discard {
+            Discard::AtEgress(DropReason::EgressLimit) => {
+                return self.overflow(now, hop, packet, out);
+            }
+            Discard::AtIngress(DropReason::IngressLimit)
+                if self.try_trim(now, hop, packet, out) =>
+            {
+                return;
+            }
             Discard::AtIngress(reason) => (from, reason),
             Discard::AtEgress(reason) => (to, reason),
         };
-        self.ports[port].count_drop(now, priority, reason, kind);
+        self.ports[port].count_drop(now, priority, reason, packet.kind);
         if pfc::xoff_after_drop(reason, &self.ports[from].priorities[priority].group) {
             self.assert_xoff(now, from, priority, out);
         }
@@ -136,7 +153,7 @@ impl Switch {
 
     /// The egress half of storing a frame.
     #[inline(always)]
-    fn store_in_queue(
+    pub(super) fn store_in_queue(
         &mut self,
         now: Time,
         Hop { from, to, priority, .. }: Hop,
@@ -172,7 +189,7 @@ impl Switch {
 
     /// The ingress half of storing a frame.
     #[inline(always)]
-    fn charge_group(
+    pub(super) fn charge_group(
         &mut self,
         now: Time,
         Hop { from, priority, .. }: Hop,

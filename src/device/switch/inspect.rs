@@ -26,6 +26,11 @@ impl Switch {
         self.port(port).cold.first_mark
     }
 
+    /// The packets that its ports have trimmed.
+    pub fn trims(&self) -> u64 {
+        self.ports.iter().map(|port| port.cold.trims).sum()
+    }
+
     /// What a port's watchdog has done, by priority.
     pub fn watchdog_states(&self, port: PortId) -> &[WatchdogState] {
         &self.port(port).cold.watchdog

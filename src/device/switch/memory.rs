@@ -16,6 +16,8 @@ pub(super) struct StoredFrame {
     pub ingress: PortId,
     /// The cells that the frame is charged.
     pub cells: u16,
+    /// How many later frames have drawn for its place, as the last of a full queue.
+    pub rivals: u16,
 }
 
 /// The first and last slots of a queue.
@@ -68,7 +70,7 @@ impl Memory {
             fifo.tail += 1;
         }
         let slot = &mut self.slots[fifo.tail as usize];
-        *slot = StoredFrame { packet: *packet, ingress, cells: cells as u16 };
+        *slot = StoredFrame { packet: *packet, ingress, cells: cells as u16, rivals: 0 };
         &mut slot.packet
     }
 
@@ -88,6 +90,10 @@ impl Memory {
             fifo.head += 1;
         }
         &mut self.slots[oldest as usize]
+    }
+
+    pub fn newest(&mut self, fifo: Fifo) -> Option<&mut StoredFrame> {
+        (!fifo.is_empty()).then(|| &mut self.slots[fifo.tail as usize])
     }
 
     /// The ports that a FIFO's frames came in by.

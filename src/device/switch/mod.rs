@@ -10,7 +10,8 @@
 //! | `pfc` | When to assert XOFF and XON |
 //!
 //! `ingress`, `egress` and `flow_control` apply those rules to the ports. `fast_path` skips them
-//! where the answer is certain. `aggregation` is the endpoint of in-network reduction.
+//! where the answer is certain. `overflow` picks the frame that a full queue drops or trims.
+//! `aggregation` is the endpoint of in-network reduction.
 
 mod admission;
 mod aggregation;
@@ -25,12 +26,14 @@ mod flow_control;
 mod ingress;
 mod inspect;
 mod memory;
+mod overflow;
 mod pfc;
 mod port;
 mod state;
 mod steering;
 mod timers;
 mod watchdog;
+mod with_options;
 
 pub(crate) use state::Switch;
 

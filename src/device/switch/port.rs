@@ -1,5 +1,6 @@
 //! The state of one switch port, in both directions.
 
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use super::buffer::{CellSize, Occupancy, PriorityGroup};
 use super::fast_path_limits::FastPathDepths;
 use super::memory::{Fifo, Memory};
 use crate::device::scheduler::EgressScheduler;
-use crate::device::{DropLog, DropReason, Kind, Mac, Output, Packet, priorities};
+use crate::device::{DropLog, DropReason, Kind, Mac, Options, Output, Packet, priorities};
 use crate::fabric::switch::PortRules;
 use crate::scenario::qos::ROCE_PRIORITY;
 use crate::scenario::switch::WatchdogAction;
@@ -90,6 +91,11 @@ pub(super) struct ColdState {
     pub drops: DropLog,
     /// By priority. Empty until the watchdog first fires.
     pub watchdog: Vec<WatchdogState>,
+    /// By priority, those of the queued frames that have any. Empty until one does.
+    pub options: Vec<VecDeque<Options>>,
+    pub trims: u64,
+    /// The part of a frame that periodic loss has yet to take.
+    pub loss_due: f64,
 }
 
 /// What a port's PFC watchdog has done on one priority.
@@ -121,6 +127,9 @@ impl Port {
             first_mark: Time::NEVER,
             drops: DropLog::default(),
             watchdog: Vec::new(),
+            options: Vec::new(),
+            trims: 0,
+            loss_due: 0.0,
         };
         Self {
             mac,
@@ -176,6 +185,17 @@ impl Port {
     pub fn deepest_queue(&self) -> u32 {
         let depth = |priority: usize| self.priorities[priority].queue.depth.cells;
         priorities(self.backlog).map(depth).max().unwrap_or(0)
+    }
+
+    /// The probability that `loss` takes the frame that has just arrived.
+    #[inline(always)]
+    pub fn loss_of_arrival(&mut self) -> f64 {
+        if !self.rules.has_periodic_loss {
+            return self.rules.loss;
+        }
+        let due = self.cold.loss_due + self.rules.loss;
+        self.cold.loss_due = due.fract();
+        due.trunc()
     }
 
     pub fn count_drop(&mut self, now: Time, priority: usize, reason: DropReason, kind: Kind) {

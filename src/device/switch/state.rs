@@ -7,7 +7,7 @@ use super::memory::Memory;
 use super::port::Port;
 use super::steering::Steering;
 use super::timers::Timers;
-use crate::device::prefetch;
+use crate::device::{Options, prefetch};
 use crate::topology::RouteTable;
 use crate::topology::hash::Random;
 
@@ -25,6 +25,8 @@ pub(crate) struct Switch {
     pub(super) egress_pool: Pool,
     pub(super) memory: Memory,
     pub(super) random: Random,
+    /// The options of the last frame that had any.
+    pub(super) arriving_options: Box<Options>,
     /// Only a switch in a tree of in-network reduction has one.
     pub(super) aggregation: Option<Box<AggregationNode>>,
 }
@@ -37,7 +39,8 @@ pub(super) struct Hop {
     /// The egress port, which is out of range if there is no route.
     pub to: usize,
     pub priority: usize,
-    /// The frame's size on arrival, before it entered or left a tunnel.
+    /// The frame's size on arrival, before it entered or left a tunnel. It is 0 for a packet that
+    /// this switch has trimmed, which has crossed its link already.
     pub ingress_bytes: u16,
 }
 

@@ -40,6 +40,11 @@ impl Steering {
         })
     }
 
+    /// The bytes that a tunnel adds on a port's link.
+    pub fn tunnel_bytes(&self, port: usize) -> u16 {
+        self.tunnel_bytes[port]
+    }
+
     /// A frame's size once it has entered or left a tunnel between two ports.
     #[inline]
     pub fn egress_bytes(&self, ingress_bytes: u16, from: usize, to: usize) -> u16 {

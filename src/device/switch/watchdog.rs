@@ -67,6 +67,7 @@ impl Switch {
     /// the same port might send from it.
     fn flush_queue(&mut self, now: Time, number: usize, priority: usize, out: &mut impl Output) {
         self.ports[number].raise_watermark(priority);
+        self.ports[number].queued_options(priority).clear();
         while !self.ports[number].priorities[priority].queue.fifo.is_empty() {
             let port = &mut self.ports[number];
             let queue = &mut port.priorities[priority].queue;

@@ -89,7 +89,7 @@ impl<S: Scheduler> Run<S> {
         })
     }
 
-    /// A path as `flows.csv` writes it. Where switches balance by load or at random, `*` stands for
+    /// A path as `flows.csv` writes it. Where its packets take different paths, `*` stands for
     /// the hops from the first switch that has a choice to the last switch. `?` marks a dead end.
     fn path(
         &self,
@@ -101,7 +101,7 @@ impl<S: Scheduler> Run<S> {
         let hops = Vec::from_iter(hops);
         let to = connection.forward(fabric).address;
         let varies = |&(node, _): &(NodeId, PortId)| {
-            !fabric.routing.balancing.is_static()
+            !connection.has_own_path(fabric)
                 && !topology.is_host(node)
                 && fabric.routes.table(node).choices(to).len() > 1
         };

@@ -31,8 +31,8 @@ impl<S: Scheduler> Run<S> {
         }
     }
 
-    /// The distribution over time of the fabric's deepest queue. A fast run has none, since its
-    /// queues are unknown while it skips.
+    /// The distribution over time of the fabric's deepest queue. A run that has skipped has none,
+    /// since its queues were unknown meanwhile.
     pub(super) fn queue_percentiles(&self) -> Option<Percentiles> {
         let BinLayout { series, bins } = self.bin_layout();
         let mut depths = Distribution::default();

@@ -60,6 +60,7 @@ impl<S: Scheduler> Run<S> {
             ),
             data_packet_hops: of_macs(Count::DataPackets, &|mac| mac.data_packets),
             drops: Some(drops),
+            trims: Some(self.switches().map(|(_, switch)| switch.trims()).sum()),
             retransmitted_packets: Some(of_nics(|counts| counts.retransmitted)),
             ecn_marks: Some(marks),
             cnps: Some(of_nics(|counts| counts.cnps) + skipped_by_nics(Count::Cnps)),

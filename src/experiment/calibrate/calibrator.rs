@@ -12,7 +12,9 @@ use super::standing::Standard;
 use crate::Error;
 use crate::experiment::Abort;
 use crate::experiment::goal::Score;
+use crate::fabric::Fabric;
 use crate::results::metrics::Total;
+use crate::scenario::congestion::CongestionControl;
 
 /// How often the search may be extended for a point that is safe in every world, and how many of
 /// each world's best points are then run in all.
@@ -170,13 +172,26 @@ impl<'a> Calibrator<'a> {
 
     /// Runs the scenarios as they are, and with PFC alone.
     fn run_references(&mut self, search: &Search) -> Result<(), Abort> {
-        let prefixes = nic_prefixes(self.pool.scenarios)?.into_iter();
-        let dcqcn = Knob {
-            keys: prefixes.map(|prefix| Some(prefix? + ".dcqcn.enabled")).collect(),
+        let prefixes = nic_prefixes(self.pool.scenarios)?;
+        let [dcqcn, algorithm] = ["dcqcn.enabled", "congestion_control"].map(|key| Knob {
+            keys: prefixes
+                .iter()
+                .map(|prefix| Some(format!("{}.{key}", prefix.as_ref()?)))
+                .collect(),
             values: Vec::new(),
             current: None,
-        };
-        let dcqcn_off = (&dcqcn, "false");
+        });
+        let mut dcqcn_off = vec![(&dcqcn, "false")];
+        // Another algorithm has no switch of its own, so it gives way to a DCQCN that is off.
+        for scenario in self.pool.scenarios {
+            if Fabric::resolve(&scenario.document)?
+                .algorithms()
+                .any(|it| it != CongestionControl::Dcqcn)
+            {
+                dcqcn_off.push((&algorithm, "dcqcn"));
+                break;
+            }
+        }
         // Without DCQCN only the buffer keeps pauses away, so each PFC limit is at the top of its
         // ladder.
         let highest_limits = (search.space.knobs.iter())
@@ -184,9 +199,9 @@ impl<'a> Calibrator<'a> {
                 knob.label().ends_with("pfc.alpha") || knob.label().ends_with("pfc.xoff")
             })
             .map(|knob| (knob, knob.values[knob.values.len() - 1].as_str()));
-        let pfc_only = [dcqcn_off].into_iter().chain(highest_limits).collect();
+        let pfc_only = dcqcn_off.iter().copied().chain(highest_limits).collect();
         if self.pool.add(&[pfc_only])?[0].is_err() {
-            self.pool.add(&[vec![dcqcn_off]])?.remove(0)?;
+            self.pool.add(&[dcqcn_off])?.remove(0)?;
         }
         self.pool.run_in(&[BASELINE, PFC_ONLY], 0)
     }

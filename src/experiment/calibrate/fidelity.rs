@@ -39,7 +39,9 @@ impl Fidelity {
         };
         // A job that is over the exact engine's limit on packets may still run with `fast`.
         let exact = seconds(None).unwrap_or(f64::INFINITY);
-        let pays = exact > LONG_SECONDS && seconds(Some(SEARCH_ERROR))? < PAYING_SHARE * exact;
+        // One that `fast` refuses, for its congestion control, stays exact.
+        let pays = exact > LONG_SECONDS
+            && seconds(Some(SEARCH_ERROR)).is_ok_and(|fast| fast < PAYING_SHARE * exact);
         Ok(if pays { fast(Fast::DEFAULT_ERROR) } else { Self::default() })
     }
 }

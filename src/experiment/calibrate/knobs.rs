@@ -11,6 +11,7 @@ use super::limits::{Limits, Origin};
 use super::prefixes::{nic_prefixes, tier_prefix, tiers};
 use crate::experiment::axis::{Axis, SettingUnit};
 use crate::fabric::Fabric;
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::path;
 use crate::topology::NodeId;
 use crate::traffic::Program;
@@ -49,6 +50,7 @@ impl SearchSpace {
             .iter()
             .map(|scenario| Fabric::resolve(&scenario.document))
             .collect::<Result<Vec<_>, _>>()?;
+        require_dcqcn(&fabrics)?;
         let priorities = lossless_data_priorities(scenarios, &fabrics)?;
         let tiers = Vec::from_iter(fabrics.iter().map(|fabric| tiers(&fabric.topology)));
         let mut space = Self::default();
@@ -234,4 +236,14 @@ fn lossless_data_priorities(
         }
     }
     Ok(priorities)
+}
+
+/// The default knobs and their ladders were chosen for DCQCN.
+fn require_dcqcn(fabrics: &[Fabric]) -> Result<(), Error> {
+    let mut algorithms = fabrics.iter().flat_map(Fabric::algorithms);
+    algorithms.find(|&each| each != CongestionControl::Dcqcn).map_or(Ok(()), |other| {
+        let cause = format!("the default knobs are for DCQCN, and not for {}", other.name());
+        let remedy = format!("name the knobs with --vary, such as those of `nic.{other}`");
+        Err(Error::new("nic.congestion_control", cause, remedy))
+    })
 }

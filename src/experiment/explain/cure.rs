@@ -49,5 +49,12 @@ pub(super) fn test(
     let [without_cause_us, with_cause_us, with_thresholds_us] =
         [without, with, best].map(|it| it.map(|tail| significant(tail, 4)));
     let thresholds_cure = kind == CauseKind::Thresholds || best.is_some_and(|best| best <= target);
-    Ok(Cure { without_cause_us, with_cause_us, with_thresholds_us, thresholds_cure })
+    let thresholds_tried = changed.len();
+    Ok(Cure {
+        without_cause_us,
+        with_cause_us,
+        thresholds_tried,
+        with_thresholds_us,
+        thresholds_cure,
+    })
 }

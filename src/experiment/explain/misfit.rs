@@ -3,12 +3,15 @@
 use indexmap::IndexSet;
 
 use crate::analysis::ports::{Feature, Scale};
+use crate::analysis::statistics::mean;
 use crate::experiment::port_runs::PortRun;
 use crate::results::signals::{Signal, Signals};
 
 /// A feature is anomalous this far beyond the furthest seed, and beyond so many standard deviations.
 const MARGIN: f64 = 0.08;
 const DEVIATIONS: f64 = 3.0;
+/// In a feature that no seed varies, this distance needs no more seeds to be believed.
+const SURE_DISTANCE: f64 = 0.96;
 /// The part of a cause's own spread over seeds that is allowed it. All of it would favour erratic ones.
 const OWN_NOISE: f64 = 0.75;
 
@@ -28,14 +31,8 @@ impl SeenRun {
 
     /// The mean distance of one feature from that of `others`.
     fn distance<'a>(&self, feature: usize, others: impl Iterator<Item = &'a Self>) -> f64 {
-        mean(&Vec::from_iter(
-            others.map(|it| self.features[feature].distance(&it.features[feature])),
-        ))
+        mean(others.map(|it| self.features[feature].distance(&it.features[feature])))
     }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// Each run's mean distance from the others, in one feature.
@@ -47,7 +44,7 @@ fn between_seeds(feature: usize, runs: &[SeenRun]) -> Vec<f64> {
 
 /// The mean tail of some runs, if all of them finished.
 pub(super) fn mean_tail(tails: impl Iterator<Item = Option<f64>>) -> Option<f64> {
-    tails.collect::<Option<Vec<_>>>().map(|tails| mean(&tails))
+    tails.collect::<Option<Vec<_>>>().map(mean)
 }
 
 /// The mean of each port's signals.
@@ -81,13 +78,12 @@ impl<'a> Judge<'a> {
         for (index, feature) in measured.features.iter().enumerate() {
             let seeds = between_seeds(index, healthy);
             let usual = mean(&seeds);
-            let deviation =
-                mean(&Vec::from_iter(seeds.iter().map(|it| (it - usual).powi(2)))).sqrt();
+            let deviation = mean(seeds.iter().map(|it| (it - usual).powi(2))).sqrt();
             let limit =
                 seeds.iter().fold(usual + DEVIATIONS * deviation, |a, &b| a.max(b)) + MARGIN;
             let excess = measured.distance(index, healthy.iter()) - limit;
             anomalies.extend((excess > 0.0).then_some((excess, &feature.name)));
-            is_sure |= usual == 0.0 && excess > 0.88;
+            is_sure |= usual == 0.0 && excess + MARGIN > SURE_DISTANCE;
             noise.push(usual);
         }
         anomalies.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -100,7 +96,7 @@ impl<'a> Judge<'a> {
         let each = self.noise.iter().enumerate();
         each.map(|(index, noise)| {
             // One run has no spread, which is NaN here.
-            let noise = noise.max(OWN_NOISE * mean(&between_seeds(index, runs)));
+            let noise = noise.max(OWN_NOISE * mean(between_seeds(index, runs)));
             (self.measured.distance(index, runs.iter()) - noise).max(0.0).powi(2)
         })
         .sum()

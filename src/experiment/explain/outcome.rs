@@ -76,6 +76,9 @@ pub(crate) struct Cause {
 pub(crate) struct Cure {
     pub without_cause_us: Option<f64>,
     pub with_cause_us: Option<f64>,
+    /// None are if the cause costs little, or if no traffic is lossless.
+    #[serde(default)]
+    pub thresholds_tried: usize,
     /// With the cause, and the best of the thresholds that were tried.
     pub with_thresholds_us: Option<f64>,
     /// Whether those win back most of the time that the cause costs.

@@ -98,6 +98,9 @@ fn fabric(request: &Request) -> String {
 
   // Kmin is low enough to mark before PFC pauses, even when an all-to-all fills every queue.
   // The other settings are the defaults, which `rocelab init` without --model spells out.
-  "switch": {{ "buffer": {{ "size": "{buffer}MiB" }}, "queues": {{ "3": {{ "ecn": {{ "kmin": "80KB" }} }} }} }},{chassis}"#
+  "switch": {{ "buffer": {{ "size": "{buffer}MiB" }}, "queues": {{ "3": {{ "ecn": {{ "kmin": "80KB" }} }} }} }},{chassis}
+
+  // The NICs recover from loss as a ConnectX does.
+  "nic": {{ "adaptive_retransmission": {{ "enabled": true }}, "slow_restart": {{ "enabled": true }}, "cnp_on_gap": true }},"#
     )
 }

@@ -204,8 +204,19 @@ fn ineffective_setting(plan: &SweepPlan, axis: usize, records: &[RunRecord]) -> 
             "nothing was paused in any run"
         }
         () if never(&["watchdog"], Total::WatchdogStorms) => "no watchdog fired in any run",
-        () if never(&["wred", "timeout", "retries", "selective_repeat"], Total::Drops)
-            && never(&[""], Total::RetransmittedPackets) =>
+        () if never(
+            &[
+                "wred",
+                "timeout",
+                "retries",
+                "selective_repeat",
+                "retransmission",
+                "slow_restart",
+                "cnp_on_gap",
+                "trim",
+            ],
+            Total::Drops,
+        ) && never(&[""], Total::RetransmittedPackets) =>
         {
             "nothing was lost in any run"
         }

@@ -46,6 +46,18 @@ impl CaseRunner<'_> {
         Scenario::from_value(self.case, scenario)?.with_all(self.changes.iter().copied())
     }
 
+    /// A file of a peer's case, which is in the folder of the case's name.
+    pub fn file(&self, name: &str) -> Source {
+        built_in(&format!("{}/{name}", self.case))
+    }
+
+    /// A figure of the peer's result, by its JSON pointer.
+    pub fn figure(&self, pointer: &str) -> f64 {
+        let answers: Value =
+            serde_json::from_str(&self.file("result.json").text).expect("a built-in file");
+        answers.pointer(pointer).and_then(Value::as_f64).unwrap_or(f64::NAN)
+    }
+
     pub fn simulate(&self, scenario: &Value) -> Result<Simulation, Error> {
         let mut simulation = Simulation::new(&self.scenario(scenario)?)?;
         simulation.run();
@@ -85,10 +97,4 @@ pub(super) fn star(hosts: u64, gbps: u64, metres: u64, flows: Value) -> Value {
     let mut scenario = json!({ "topology": { "leaves": 1, "spines": 0, "hosts_per_leaf": hosts, "host_link": link }, "workloads": [{ "kind": "flows" }] });
     scenario["workloads"][0]["flows"] = flows;
     scenario
-}
-
-pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) =
-        values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }

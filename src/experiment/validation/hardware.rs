@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::case::{Case, CaseRunner, mean, star};
+use super::case::{Case, CaseRunner, star};
 use super::check::{Check, Checks};
+use crate::analysis::statistics::mean;
 use crate::{Error, Simulation};
 
 pub(super) const CASES: &[Case] = &[

@@ -1,4 +1,4 @@
-//! The cases of `rocelab validate`, whose answers come from arithmetic, from ns-3 or from hardware,
+//! The cases of `rocelab validate`, whose answers come from arithmetic, from peers or from hardware,
 //! and for `fast` from the exact engine. `docs/validation.md` explains each.
 
 mod buffers;
@@ -7,7 +7,9 @@ mod check;
 mod fast;
 mod hardware;
 mod ns3;
+mod tcp;
 mod transport;
+mod uet;
 
 use rayon::prelude::*;
 
@@ -19,16 +21,24 @@ use crate::Error;
 
 /// Runs the cases whose names contain `filter`, with `changes` applied to every scenario.
 pub(crate) fn run(filter: &str, quick: bool, changes: &[(&str, &str)]) -> Checks {
-    let all = [transport::CASES, buffers::CASES, ns3::CASES, hardware::CASES, fast::CASES]
-        .into_iter()
-        .flatten();
+    let all = [
+        transport::CASES,
+        buffers::CASES,
+        tcp::CASES,
+        ns3::CASES,
+        uet::CASES,
+        hardware::CASES,
+        fast::CASES,
+    ]
+    .into_iter()
+    .flatten();
     let cases: Vec<&Case> =
         all.filter(|case| case.name.contains(filter) && !(quick && case.is_slow)).collect();
     if cases.is_empty() {
         return Err(Error::new(
             "",
             format!("no {}case is named like `{filter}`", if quick { "quick " } else { "" }),
-            "try closed, ns3, hardware or fast",
+            "try closed, ns3, uet, hardware or fast",
         ));
     }
     let checks = cases.par_iter().map(|case| {

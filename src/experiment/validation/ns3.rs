@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::case::{Case, CaseRunner, built_in, mean};
+use super::case::{Case, CaseRunner};
 use super::check::{Check, Checks};
 use crate::Error;
+use crate::analysis::statistics::mean;
 use crate::interop::ns3::{Config, hpcc};
 use crate::results::{Percentiles, RunResult, WorkloadResult};
-use crate::scenario::Source;
 
 const SOURCE: &str =
     "the HPCC ns-3 simulator 9f4be2a: the mean of its seeds against the mean of five of ours";
+const ONE_RUN: &str = "the HPCC ns-3 simulator 9f4be2a: one run against one of ours";
 const SEEDS: u64 = 5;
 
 pub(super) const CASES: &[Case] = &[
@@ -26,23 +27,21 @@ pub(super) const CASES: &[Case] = &[
     Case::new("ns3/13-window-16to1", SOURCE, random_marking),
     Case::new("ns3/14-websearch-30", SOURCE, poisson_load).slow(),
     Case::new("ns3/16-perm-128", SOURCE, permutation).slow(),
+    Case::new("ns3/hpcc-incast-8to1", ONE_RUN, other_algorithm),
+    Case::new("ns3/hpcc-staggered-4", ONE_RUN, other_algorithm).slow(),
+    Case::new("ns3/hpcc-websearch-30", ONE_RUN, other_algorithm_on_web_search).slow(),
+    Case::new("ns3/timely-incast-8to1", ONE_RUN, other_algorithm),
+    Case::new("ns3/timely-staggered-4", ONE_RUN, other_algorithm).slow(),
+    Case::new("ns3/timely-websearch-30", ONE_RUN, other_algorithm_on_web_search).slow(),
+    Case::new("ns3/dctcp-incast-8to1", ONE_RUN, other_algorithm),
+    Case::new("ns3/dctcp-staggered-4", ONE_RUN, other_algorithm).slow(),
+    Case::new("ns3/dctcp-websearch-30", ONE_RUN, other_algorithm_on_web_search).slow(),
 ];
-
-fn case_file(runner: &CaseRunner, name: &str) -> Source {
-    built_in(&format!("{}/{name}", runner.case))
-}
 
 fn imported_scenario(runner: &CaseRunner) -> Result<Value, Error> {
     let [config, topology, flows] =
-        ["config.txt", "topology.txt", "flow.txt"].map(|name| case_file(runner, name));
+        ["config.txt", "topology.txt", "flow.txt"].map(|name| runner.file(name));
     Ok(hpcc(&Config::new(&config), &topology, &flows, false)?.scenario)
-}
-
-/// A figure of ns-3's, by its JSON pointer.
-fn ns3_figure(runner: &CaseRunner, pointer: &str) -> f64 {
-    let answers: Value =
-        serde_json::from_str(&case_file(runner, "result.json").text).expect("a built-in file");
-    answers.pointer(pointer).and_then(Value::as_f64).expect("a built-in figure")
 }
 
 fn run_seeds(runner: &CaseRunner) -> Result<Vec<RunResult>, Error> {
@@ -57,7 +56,7 @@ fn mean_of(results: &[RunResult], value: impl Fn(&WorkloadResult) -> Option<f64>
 }
 
 fn mean_fct(runner: &CaseRunner, results: &[RunResult], tolerance: f64) -> Check {
-    let expected = ns3_figure(runner, "/seed_variation/mean_fct_ns/mean") / 1000.0;
+    let expected = runner.figure("/seed_variation/mean_fct_ns/mean") / 1000.0;
     Check::new(
         "mean FCT (us)",
         expected,
@@ -69,7 +68,7 @@ fn mean_fct(runner: &CaseRunner, results: &[RunResult], tolerance: f64) -> Check
 /// For inputs without random marking, where one run is compared flow by flow.
 fn deterministic(runner: &CaseRunner) -> Checks {
     let simulation = runner.simulate(&imported_scenario(runner)?)?;
-    let fct_file = case_file(runner, "fct.txt");
+    let fct_file = runner.file("fct.txt");
     let fct_checks = fct_file.text.lines().filter_map(|line| {
         let words: Vec<&str> = line.split_whitespace().collect();
         let [from, to] = [0, 1].map(|column| {
@@ -91,13 +90,13 @@ fn deterministic(runner: &CaseRunner) -> Checks {
     let pauses = [
         Check::new(
             "pauses",
-            ns3_figure(runner, "/pause_frames"),
+            runner.figure("/pause_frames"),
             totals.pause_frames.unwrap_or(0) as f64,
             0.15,
         ),
         Check::new(
             "paused time (us)",
-            ns3_figure(runner, "/paused_ns") / 1000.0,
+            runner.figure("/paused_ns") / 1000.0,
             totals.paused_us.unwrap_or(0.0),
             0.15,
         ),
@@ -112,7 +111,7 @@ fn deterministic(runner: &CaseRunner) -> Checks {
 /// For inputs with random marking, where means over seeds are compared.
 fn random_marking(runner: &CaseRunner) -> Checks {
     let results = run_seeds(runner)?;
-    let last = ns3_figure(runner, "/seed_variation/last_completion_ns/mean") / 1000.0;
+    let last = runner.figure("/seed_variation/last_completion_ns/mean") / 1000.0;
     Ok(vec![
         mean_fct(runner, &results, 0.05),
         Check::new(
@@ -144,7 +143,7 @@ fn permutation(runner: &CaseRunner) -> Checks {
 fn poisson_load(runner: &CaseRunner) -> Checks {
     let results = run_seeds(runner)?;
     let slowdown = |name: &str, pick: fn(Percentiles) -> f64, tolerance| {
-        let expected = ns3_figure(runner, &format!("/seed_variation/slowdown/all/{name}/mean"));
+        let expected = runner.figure(&format!("/seed_variation/slowdown/all/{name}/mean"));
         Check::new(
             format!("slowdown {name}"),
             expected,
@@ -157,4 +156,20 @@ fn poisson_load(runner: &CaseRunner) -> Checks {
         slowdown("p50", |each| each.p50, 0.1),
         slowdown("p99", |each| each.p99, 0.25),
     ])
+}
+
+/// For HPCC, TIMELY and DCTCP. They have no randomness, but a microsecond's change in the starts
+/// moves their results, so the tolerance is at least the spread of ns-3's ten such runs.
+fn other_algorithm(runner: &CaseRunner) -> Checks {
+    one_run(runner, (runner.figure("/spread_pct_10_runs") / 100.0).max(0.05))
+}
+
+fn other_algorithm_on_web_search(runner: &CaseRunner) -> Checks {
+    one_run(runner, 0.1)
+}
+
+fn one_run(runner: &CaseRunner, tolerance: f64) -> Checks {
+    let results = [runner.result(&imported_scenario(runner)?)?];
+    let ours = mean_of(&results, |flows| Some(flows.fct_us?.mean));
+    Ok(vec![Check::new("mean FCT (us)", runner.figure("/mean_fct_ns") / 1000.0, ours, tolerance)])
 }

@@ -1,14 +1,15 @@
-//! A whole run of the HPCC simulator in DCQCN mode, as settings over the `ns3_hpcc` profiles.
+//! A whole run of the HPCC simulator, as settings over the `ns3_hpcc` profiles.
 
 use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::Config;
 use super::flows::{Columns, Flow, Flows};
 use super::topology::{Graph, ranges};
+use super::{Config, algorithms};
 use crate::interop::Imported;
+use crate::scenario::congestion::CongestionControl;
 use crate::scenario::topology::Wiring;
 use crate::scenario::{Error, Source, limits, path};
 use crate::units::{Rate, Time};
@@ -16,44 +17,47 @@ use crate::units::{Rate, Time};
 /// The bytes that the simulator reserves for each port.
 const RESERVED: u64 = 4096;
 
-/// With `any_mode`, a run of another congestion control is imported with DCQCN in its place.
+/// With `as_dcqcn`, a run of another congestion control is imported with DCQCN in its place.
 pub(crate) fn hpcc(
     config: &Config,
     topology: &Source,
     flows: &Source,
-    any_mode: bool,
+    as_dcqcn: bool,
 ) -> Result<Imported, Error> {
     let mut notes = Vec::new();
-    refuse_unsupported(config, any_mode, &mut notes)?;
+    let algorithm = algorithms::algorithm(config, as_dcqcn, &mut notes)?;
+    refuse_unsupported(config)?;
+    let marks = config.flag("ENABLE_QCN", true)? && algorithm.reacts_to_ecn();
     let graph = Graph::read(topology, &mut notes)?;
     let flows = Flows::read(flows, Some(Columns::Hpcc), Some(&graph), &mut notes)?;
     let priorities: Vec<u8> = flows.priorities().collect();
     let payload = config.get("PACKET_PAYLOAD_SIZE", 1000u16)?.into();
 
-    let mut nic = nic(config, &priorities, &mut notes)?;
+    let mut nic = nic(config, algorithm, &priorities, &mut notes)?;
     nic["path_mtu"] = json!(payload);
     let windowed = config.flag("HAS_WIN", true)?;
     let global = config.flag("GLOBAL_T", true)?;
-    if windowed && global {
-        // Hosts on like links of one switch see the same paths.
-        let distinct: HashMap<_, u32> =
-            graph.hosts.iter().map(|host| (&graph.ports[host], *host)).collect();
-        nic["window"] = json!(
-            distinct.values().flat_map(|&host| windows(&graph, host, payload).into_values()).max()
-        );
+    if windowed && (global || algorithm == CongestionControl::Hpcc) {
+        let (round_trip, window) = largest_path(&graph, payload);
+        nic["window"] = json!(window);
+        if algorithm == CongestionControl::Hpcc {
+            nic["base_rtt"] = json!(round_trip);
+            let note = "took HPCC's T to be the largest base round trip, as under GLOBAL_T 1";
+            notes.extend((!global).then(|| note.into()));
+        }
     }
     let mut from_host = HashMap::new();
     let window = |flow: &Flow| {
         let own = (windowed && !global).then(|| {
             from_host.entry(flow.from).or_insert_with(|| windows(&graph, flow.from, payload))
         });
-        own?.get(&flow.to).copied()
+        own?.get(&flow.to).map(|&(_, window)| window)
     };
     let queues = per_priority(
         &priorities,
         &json!({
             "pfc": { "enabled": true, "alpha": 0.125, "xon": RESERVED, "xon_offset": 3072 },
-            "ecn": { "enabled": config.flag("ENABLE_QCN", true)? },
+            "ecn": { "enabled": marks },
             "ingress": { "reserved": RESERVED },
             "strict": false,
         }),
@@ -63,7 +67,7 @@ pub(crate) fn hpcc(
         switch["queues"]["3"] =
             json!({ "pfc": { "enabled": false }, "ingress": { "reserved": 0 } });
     }
-    let (common, overrides) = overrides(config, &graph, &priorities)?;
+    let (common, overrides) = overrides(config, &graph, &priorities, marks)?;
     path::merge(&mut switch["queues"], &per_priority(&priorities, &common))?;
     let (workload, file) = flows.workload(window, &mut notes)?;
     let mut scenario = json!({
@@ -102,24 +106,7 @@ fn stop_time(config: &Config, flows: &Flows, notes: &mut Vec<String>) -> Result<
     Ok(stop)
 }
 
-fn refuse_unsupported(
-    config: &Config,
-    any_mode: bool,
-    notes: &mut Vec<String>,
-) -> Result<(), Error> {
-    let mode = config.get("CC_MODE", 1u8)?;
-    let name = [(3, "HPCC"), (7, "TIMELY"), (8, "DCTCP"), (10, "HPCC-PINT")]
-        .iter()
-        .find(|each| each.0 == mode)
-        .map_or("unknown", |each| each.1);
-    if mode != 1 && !any_mode {
-        return Err(config.error(
-            "CC_MODE",
-            format!("mode {mode} is {name}, and only DCQCN (1) is modelled"),
-            "pass --dcqcn to run the same traffic under DCQCN",
-        ));
-    }
-    notes.extend((mode != 1).then(|| format!("replaced CC_MODE {mode} ({name}) with DCQCN")));
+fn refuse_unsupported(config: &Config) -> Result<(), Error> {
     let unsupported = [
         ("ERROR_RATE_PER_LINK", "errors on links cannot be imported"),
         ("LINK_DOWN", "failing links are not modelled"),
@@ -137,57 +124,22 @@ fn per_priority(priorities: &[u8], settings: &Value) -> Value {
     priorities.iter().map(|priority| (priority.to_string(), settings.clone())).collect()
 }
 
-fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Value, Error> {
-    let period = |key, default| match config.get::<f64>(key, default)? as u64 {
-        0 => Err(config.error(
-            key,
-            "is missing or under a microsecond, which ns-3 cannot run either",
-            "give a period in microseconds",
-        )),
-        whole => Ok(whole),
-    };
-    let mbps = |key, default: Option<u64>| match config.rate(key)? {
-        Some(rate) => Ok((rate.as_gbps() * 1000.0).round() as u64),
-        None => {
-            default.ok_or_else(|| config.error(key, "is missing", "give a rate such as 50Mb/s"))
-        }
-    };
-    if config.row("EWMA_GAIN").is_none() {
-        notes.push("assumed an EWMA_GAIN of 1/16; ns-3's own default is 0 by mistake".into());
-    }
-    let gain = config.get("EWMA_GAIN", 0.0625f64)? * 1024.0;
-    let whole_gain = gain.round().clamp(1.0, 1024.0);
-    notes.extend((gain != whole_gain).then(|| format!("rounded EWMA_GAIN to {whole_gain}/1024")));
+fn nic(
+    config: &Config,
+    algorithm: CongestionControl,
+    priorities: &[u8],
+    notes: &mut Vec<String>,
+) -> Result<Value, Error> {
+    let mut nic = json!({
+        "profile": "ns3_hpcc",
+        "window_follows_rate": config.flag("VAR_WIN", false)?,
+        "queues": per_priority(priorities, &json!({ "pfc": { "enabled": true }, "strict": false })),
+    });
+    path::merge(&mut nic, &algorithms::settings(config, algorithm, notes)?)?;
     notes.extend((config.get("L2_ACK_INTERVAL", 0u64)? != 1).then(|| {
         "assumed an ACK for every packet, which is what ns-3 soon does for any L2_ACK_INTERVAL"
             .into()
     }));
-    let paced = config.flag("RATE_BOUND", true)?;
-    let follows = config.flag("VAR_WIN", false)?;
-    if !paced && follows {
-        return Err(config.error(
-            "RATE_BOUND",
-            "a rate that moves the window but does not pace is not modelled",
-            "make it 1",
-        ));
-    }
-    let mut nic = json!({
-        "profile": "ns3_hpcc",
-        "window_follows_rate": follows,
-        "queues": per_priority(priorities, &json!({ "pfc": { "enabled": true }, "strict": false })),
-        "dcqcn": {
-            "enabled": paced,
-            "dce_tcp_g": 1024 - whole_gain as u64,
-            "dce_tcp_rtt": period("ALPHA_RESUME_INTERVAL", 55.0)?,
-            "rate_reduce_monitor_period": period("RATE_DECREASE_INTERVAL", 4.0)?,
-            "rpg_time_reset": period("RP_TIMER", 0.0)?,
-            "rpg_threshold": config.get("FAST_RECOVERY_TIMES", 5u32)?,
-            "rpg_ai_rate": mbps("RATE_AI", None)?,
-            "rpg_hai_rate": mbps("RATE_HAI", None)?,
-            "rpg_min_rate": mbps("MIN_RATE", Some(100))?.max(1),
-            "clamp_tgt_rate": config.flag("CLAMP_TARGET_RATE", false)?,
-        },
-    });
     if config.flag("ACK_HIGH_PRIO", false)? {
         // No flow rides priority 0, and nothing pauses it.
         (nic["ack_priority"], nic["queues"]["0"]) = (0.into(), json!({ "strict": true }));
@@ -195,8 +147,17 @@ fn nic(config: &Config, priorities: &[u8], notes: &mut Vec<String>) -> Result<Va
     Ok(nic)
 }
 
-/// The bandwidth-delay product from a host to each other, as ns-3 reckons it.
-fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, u64> {
+/// The largest round trip, and the largest bandwidth-delay product, between any two hosts.
+fn largest_path(graph: &Graph, payload: u64) -> (Time, u64) {
+    // Hosts on like links of one switch see the same paths.
+    let distinct: HashMap<_, u32> =
+        graph.hosts.iter().map(|host| (&graph.ports[host], *host)).collect();
+    let paths = distinct.values().flat_map(|&host| windows(graph, host, payload).into_values());
+    paths.fold((Time::ZERO, 0), |most, path| (most.0.max(path.0), most.1.max(path.1)))
+}
+
+/// The round trip and the bandwidth-delay product from a host to each other, as ns-3 reckons them.
+fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, (Time, u64)> {
     let step = |(round_trip, rate): (Time, Rate), link: Wiring| {
         (
             round_trip.saturating_add(link.delay * 2).saturating_add(link.rate.time_of(payload)),
@@ -204,7 +165,10 @@ fn windows(graph: &Graph, from: u32, payload: u64) -> HashMap<u32, u64> {
         )
     };
     let paths = graph.reach(from, (Time::ZERO, Rate::MAX), step);
-    paths.into_iter().map(|(host, (round_trip, rate))| (host, rate.bytes_in(round_trip))).collect()
+    paths
+        .into_iter()
+        .map(|(host, (round_trip, rate))| (host, (round_trip, rate.bytes_in(round_trip))))
+        .collect()
 }
 
 /// What depends on a port's link: its ECN thresholds, headroom and alpha. The commonest link's
@@ -213,6 +177,7 @@ fn overrides(
     config: &Config,
     graph: &Graph,
     priorities: &[u8],
+    marks: bool,
 ) -> Result<(Value, Vec<Value>), Error> {
     let nic_rate = graph.hosts.first().map_or(Rate::MAX, |host| graph.ports[host][0].1.rate);
     let headroom = |link: &Wiring| link.rate.bytes_in(link.delay * 3);
@@ -241,7 +206,7 @@ fn overrides(
         let halvings =
             (0..3).take_while(|&times| link.rate.as_bps() >> times > nic_rate.as_bps()).count();
         let mut queue = json!({ "pfc": { "headroom": headroom(&link), "alpha": f64::from(1 << halvings) / 8.0 } });
-        if config.flag("ENABLE_QCN", true)? {
+        if marks {
             let bytes =
                 |key| config.by_rate(key, link.rate).map(|thousands| (thousands * 1000.0) as u64);
             queue["ecn"] = json!({ "kmin": bytes("KMIN_MAP")?, "kmax": bytes("KMAX_MAP")?, "pmax": config.by_rate("PMAX_MAP", link.rate)? });

@@ -1,5 +1,6 @@
 //! The files of the ns-3 RDMA simulators: HPCC, and the forks that share its formats.
 
+mod algorithms;
 mod config;
 mod flows;
 mod hpcc;

@@ -17,8 +17,12 @@ pub(crate) struct Common<'a> {
 
 /// Declares a kind's struct with the common keys in it, since serde cannot both flatten a struct
 /// and refuse unknown keys. A closure after the fields fills in defaults that depend on other keys.
+/// `with` names the function that gives the default DSCP, if that is not RoCE's.
 macro_rules! workload {
     ($kind:ident { $($fields:tt)* } $(, $fill:expr)?) => {
+        workload!($kind with "super::common::roce_dscp" { $($fields)* } $(, $fill)?);
+    };
+    ($kind:ident with $dscp:literal { $($fields:tt)* } $(, $fill:expr)?) => {
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(crate) struct $kind {
@@ -33,7 +37,7 @@ macro_rules! workload {
             #[serde(default)]
             pub jitter: $crate::scenario::values::RunTime,
             /// The DSCP of its packets. This is not the ToS byte, which is 4 × DSCP + ECN.
-            #[serde(default = "super::common::roce_dscp")]
+            #[serde(default = $dscp)]
             pub dscp: $crate::scenario::values::Dscp,
             /// The PCP of its packets; "auto" is DSCP / 8.
             #[serde(default)]

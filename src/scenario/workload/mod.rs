@@ -6,6 +6,7 @@ pub(crate) mod flow_table;
 pub(crate) mod inference;
 pub(crate) mod model;
 pub(crate) mod streams;
+pub(crate) mod tcp;
 pub(crate) mod trace;
 pub(crate) mod training;
 
@@ -17,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use streams::{ElephantsAndMice, Flows, Incast, ManyToMany, OnOff, Permutation, Poisson, Probe};
+use tcp::Tcp;
 use trace::Trace;
 use training::Training;
 
@@ -111,15 +113,16 @@ kinds! {
     Model(Model) = "model",
     /// Iterations of a job's trace, from Chakra, AICB or NCCL's log.
     Trace(Trace) = "trace",
+    /// TCP connections between named hosts, which share the NICs, buffers and queues with RDMA.
+    Tcp(Tcp) = "tcp",
 }
 
 impl Workload {
     /// The large file that the workload names, with its key.
     pub(super) fn data_file(&mut self) -> Option<(&'static str, &mut DataFile)> {
         match self {
-            Self::Flows(Flows { flows: streams::FlowList::File(file), .. }) => {
-                Some(("flows", file))
-            }
+            Self::Flows(Flows { flows: streams::FlowList::File(file), .. })
+            | Self::Tcp(Tcp { flows: streams::FlowList::File(file), .. }) => Some(("flows", file)),
             Self::Trace(spec) => Some(("file", &mut spec.file)),
             _ => None,
         }

@@ -257,7 +257,7 @@ pub(crate) struct Flow {
     pub wait_count: Option<Int<1, { limits::QUEUE_PAIRS }>>,
 }
 
-fn signal_latency() -> Delay {
+pub(super) fn signal_latency() -> Delay {
     Span(Time::from_us(1))
 }
 

@@ -8,6 +8,7 @@ use rocelab::results::RunResult;
 
 use super::{advice, example};
 use crate::support::*;
+use crate::transports::{TRIMMING, neighbours};
 
 /// A figure of which less is better.
 type Harm = fn(&RunResult) -> f64;
@@ -19,6 +20,7 @@ const QUEUE: Harm = |result| result.totals.peak_queue_bytes.unwrap() as f64;
 const RESENT: Harm = |result| result.totals.retransmitted_packets.unwrap() as f64;
 const UNFINISHED: Harm = |result| (result.totals.flows - result.totals.flows_completed) as f64;
 const VICTIM: Harm = |result| result.workloads["victim"].completion_us;
+const RDMA: Harm = |result| result.workloads["rdma"].completion_us;
 const JOB: Harm = |result| result.workloads["job"].completion_us;
 const IDLE: Harm = |result| f64::from(u8::from(result.totals.flows == 0));
 
@@ -41,6 +43,7 @@ const CHECKS: &[Step] = &[
     ("untrusted_marking", "incast", "switch.trust=pcp", "`nic.vlan` on the senders", "nic.vlan=true", DROPS),
     ("ecn_not_capable", "incast", "nic.ecn_capable=false", "`nic.ecn_capable`", "nic.ecn_capable=true", QUEUE),
     ("ecn_not_capable", "incast", "host0:nic.dcqcn.enabled=false", "`nic.dcqcn.enabled`", "host0:nic.dcqcn.enabled=true", QUEUE),
+    ("ecn_not_capable", "neighbours", "storage.congestion_control=dctcp Q.ecn.kmax=200KB", "`switch.queues.0.ecn.enabled`", "switch.queues.0.ecn.enabled=true", QUEUE),
     ("pfc_mismatch", "tight", "nic.queues.3.pfc.enabled=false", "`nic.queues.3.pfc.enabled`", "nic.queues.3.pfc.enabled=true", DROPS),
     ("headroom_short", "tight", "Q.pfc.headroom=0", "to auto", "Q.pfc.headroom=auto", DROPS),
     ("buffer_overcommitted", "tight", "switch.buffer.headroom_pool=20KB", "raise `switch.buffer.headroom_pool` to", "switch.buffer.headroom_pool=200KB", DROPS),
@@ -63,6 +66,10 @@ const LOSSES: &[Step] = &[
     ("packet_loss", "sustained-loss", "", "turn PFC on", "Q.pfc.enabled=true nic.queues.3.pfc.enabled=true Q.egress.limit=null", DROPS),
     ("packet_loss", "sustained-loss", "", "`nic.dcqcn.enabled` on first, and `switch.queues.3.ecn.enabled`", "nic.dcqcn.enabled=true Q.ecn.enabled=true", DROPS),
     ("packet_loss", "incast", "Q.pfc.enabled=false Q.egress.limit=300KB", "`switch.queues.3.pfc.enabled` on", "Q.pfc.enabled=true Q.egress.limit=null", DROPS),
+    ("packet_loss", "trimming", "Q.trim.enabled=false", "`switch.queues.3.trim.enabled` on", "Q.trim.enabled=true", DROPS),
+    ("packet_loss", "neighbours", "switch.queues.0.egress.limit=200KB", "`congestion_control` dctcp", "storage.congestion_control=dctcp switch.queues.0.ecn.enabled=true switch.queues.0.ecn.kmin=30KB switch.queues.0.ecn.kmax=30KB", DROPS),
+    ("tcp_interference", "neighbours", "storage.dscp=26", "a `dscp` such as 0", "storage.dscp=0", RDMA),
+    ("tcp_interference", "neighbours", "", "raise `switch.queues.3.weight`", "Q.weight=9", RDMA),
     ("microburst_loss", "microbursts", "", "DSCP 26", "incast.dscp=26", DROPS),
     ("microburst_loss", "microbursts", "", "More buffer", "switch.queues.0.egress.limit=500KB", DROPS),
     ("microburst_loss", "microbursts", "", "spread out", "incast.jitter=500us", DROPS),
@@ -145,6 +152,8 @@ fn base(name: &str) -> Scenario {
             "incast.dscp=0 switch.queues.0.egress.limit=250KB incast.bursts=20 incast.period=1ms nic.timeout=20us nic.retries=100",
         ),
         "lone" => set(&lone("5MB"), "nic.timeout=1ms"),
+        "trimming" => from("incast", TRIMMING),
+        "neighbours" => neighbours("20MB"),
         "two-spines" => from(
             "lone",
             "topology.leaves=2 topology.spines=2 flows.flows.0.to=host2 flows.flows.0.via=spine0",

@@ -1,10 +1,10 @@
-//! The paths of a receive queue pair that has extensions: out-of-order packets, selective NAKs and
-//! READ requests.
+//! The paths of a receive queue pair that has extensions: out-of-order packets, selective ACKs and
+//! NAKs, echoed options, and READ requests.
 
 use super::RecvQp;
 use super::read_requester::ReadRequester;
 use super::reorder::{REORDER_WINDOW, ReorderBuffer};
-use crate::device::{Kind, Output, Packet};
+use crate::device::{Kind, Options, Output, Packet};
 use crate::fabric::nic::NicRules;
 use crate::units::Time;
 
@@ -13,6 +13,10 @@ impl RecvQp {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.extensions.is_none()
+    }
+
+    pub fn has_sack_receiver(&self) -> bool {
+        self.extensions.as_ref().is_some_and(|extensions| extensions.sack_receiver.is_some())
     }
 
     pub fn read_requester(&self) -> Option<&ReadRequester> {
@@ -27,14 +31,23 @@ impl RecvQp {
     pub fn on_data_extended(
         &mut self,
         now: Time,
-        packet: &Packet,
+        (packet, options): (&Packet, &Options),
         rules: &NicRules,
         out: &mut impl Output,
     ) {
         let mut extensions = self.extensions.take().expect("the queue pair has extensions");
         let before = self.expected_psn;
-        match (&mut extensions.reorder, packet.psn.wrapping_sub(before) as i32) {
-            (Some(reorder), ahead @ 0..REORDER_WINDOW) => {
+        if let Some(echoed) = &mut extensions.echoed {
+            **echoed = *options;
+            self.echo |= if packet.has(Packet::ECN_CE) { Packet::ECHO } else { 0 };
+        }
+        let ahead = packet.psn.wrapping_sub(before) as i32;
+        match (&mut extensions.sack_receiver, &mut extensions.reorder, ahead) {
+            (Some(receiver), ..) => {
+                let template = self.template;
+                receiver.receive(now, packet, &template, |it| self.accept(it.payload, it.flags));
+            }
+            (_, Some(reorder), 0..REORDER_WINDOW) => {
                 reorder.place(now, ahead as usize, packet);
                 let mut ack_requested = self.echo != 0;
                 while let Some(placed) = reorder.pop_in_order() {
@@ -64,15 +77,33 @@ impl RecvQp {
             return false;
         };
         extensions.is_queued = self.pending_reply.is_some()
+            || extensions.sack_receiver.as_ref().is_some_and(|it| !it.replies.is_empty())
             || extensions.reorder.as_mut().is_some_and(ReorderBuffer::has_gap_to_report)
             || extensions.read_requester.as_ref().is_some_and(ReadRequester::has_request);
         extensions.is_queued
     }
 
-    /// As [`Self::reply`], or `None` if the reply stopped being needed while it waited.
-    pub fn reply_extended(&mut self, now: Time, rules: &NicRules) -> Option<Packet> {
+    /// As [`Self::reply`], with its options. `None` if it stopped being needed while it waited.
+    pub fn reply_extended(
+        &mut self,
+        now: Time,
+        rules: &NicRules,
+    ) -> Option<(Packet, Option<Options>)> {
         let extensions = self.extensions.as_mut().expect("the queue pair has extensions");
         extensions.is_queued = false;
+        let receiver = extensions.sack_receiver.as_mut();
+        if let Some((reply, sack)) = receiver.and_then(|receiver| receiver.replies.pop_front()) {
+            return Some((reply, sack.map(Options::of_sack)));
+        }
+        let echoed = extensions.echoed.as_deref().copied();
+        let mut reply = self.roce_reply(now, rules)?;
+        let echoed = echoed.filter(|_| reply.kind != Kind::SelectiveNak);
+        reply.flags |= if echoed.is_some() { Packet::OPTIONS } else { 0 };
+        Some((reply, echoed))
+    }
+
+    fn roce_reply(&mut self, now: Time, rules: &NicRules) -> Option<Packet> {
+        let extensions = self.extensions.as_mut().expect("the queue pair has extensions");
         let template = Packet { flags: 0, ..self.template };
         if let Some(read_requester) = &mut extensions.read_requester {
             let psn = read_requester.request(now, rules)? as u32;
@@ -83,9 +114,9 @@ impl RecvQp {
                 ..template
             });
         }
-        let reorder = extensions.reorder.as_mut()?;
-        match reorder.next_report() {
-            Some(run) if reorder.selective => {
+        let reorder = extensions.reorder.as_mut();
+        match reorder.and_then(|reorder| Some((reorder.next_report()?, reorder.selective))) {
+            Some((run, true)) => {
                 return Some(Packet {
                     kind: Kind::SelectiveNak,
                     psn: run.start as u32,

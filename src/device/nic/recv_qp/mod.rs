@@ -4,8 +4,11 @@ mod extended;
 mod extensions;
 mod read_requester;
 mod reorder;
+mod sack_receiver;
 
 use extensions::Extensions;
+pub(super) use reorder::REORDER_WINDOW;
+pub(super) use sack_receiver::UET_ACK_BYTES;
 
 use super::ready_list::ReadyLink;
 use crate::device::{Kind, Packet};
@@ -48,15 +51,10 @@ impl ReadyLink for RecvQp {
 
 impl RecvQp {
     pub(super) fn new(id: ConnectionId, connection: &Connection, fabric: &Fabric) -> Self {
-        let rules = fabric.nic(connection.to.host, connection.to.nic);
         let route = connection.backward(fabric);
-        let (priority, qos_tag) = if connection.is_read() {
-            rules.classify(connection.attributes.qos_tag)
-        } else {
-            rules.classify_ack(connection.attributes.qos_tag)
-        };
+        let (priority, qos_tag) = connection.classify_replies(fabric);
         let slot = connection.from.slot;
-        let frame = rules.framing.ack() as u16;
+        let frame = connection.ack_frame(fabric) as u16;
         Self {
             template: Packet {
                 to: route.address,

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::device::nic::retry_timer::{Expiry, RetryTimer};
 use crate::device::{FlowEnd, HostEvent, Output};
 use crate::fabric::nic::{MAX_NAKS_WITHOUT_PROGRESS, NicRules};
 use crate::traffic::{Connection, ConnectionId, Transfer};
@@ -24,7 +25,7 @@ pub(crate) struct ReadRequester {
     pub deadline: Time,
     /// Whether the NIC's timeouts have an entry for the requester.
     pub timeout_armed: bool,
-    consecutive_timeouts: u8,
+    retry_timer: RetryTimer,
     gaps_without_progress: u16,
     /// When the requester ran out of retries.
     pub failed: Option<Time>,
@@ -44,7 +45,7 @@ impl ReadRequester {
             requested: 0,
             deadline: Time::NEVER,
             timeout_armed: false,
-            consecutive_timeouts: 0,
+            retry_timer: RetryTimer::default(),
             gaps_without_progress: 0,
             failed: None,
         }
@@ -59,7 +60,7 @@ impl ReadRequester {
     }
 
     fn timeout_from(&self, now: Time, rules: &NicRules) -> Time {
-        now.saturating_add(self.own_timeout.unwrap_or(rules.timeout))
+        now.saturating_add(RetryTimer::period(self.own_timeout.unwrap_or(rules.timeout), rules))
     }
 
     pub fn post(&mut self, now: Time) {
@@ -95,7 +96,7 @@ impl ReadRequester {
         }
         self.received += u64::from(packets);
         self.requested = self.requested.max(self.received);
-        self.consecutive_timeouts = 0;
+        self.retry_timer = RetryTimer::default();
         self.gaps_without_progress = 0;
         self.deadline = if self.requested > self.received {
             self.timeout_from(now, rules)
@@ -119,11 +120,16 @@ impl ReadRequester {
         }
     }
 
-    pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
-        self.failed = (self.consecutive_timeouts >= rules.retries).then_some(now);
-        self.consecutive_timeouts += 1;
-        self.deadline = Time::NEVER;
-        self.requested = self.received;
+    /// Acts on the deadline, which may be only a part of the wait for a timeout.
+    pub fn on_deadline(&mut self, now: Time, rules: &NicRules) -> Expiry {
+        let expiry = self.retry_timer.on_period(self.own_timeout.unwrap_or(rules.timeout), rules);
+        self.deadline = self.timeout_from(now, rules);
+        if expiry != Expiry::Wait {
+            self.failed = (expiry == Expiry::GiveUp).then_some(now);
+            self.deadline = Time::NEVER;
+            self.requested = self.received;
+        }
+        expiry
     }
 
     fn flow_record(&self, index: u32, end: Time) -> FlowEnd {

@@ -8,7 +8,7 @@ use crate::device::Packet;
 use crate::units::Time;
 
 /// A packet further ahead than this is discarded. A selective NAK's count then fits 16 bits.
-pub(super) const REORDER_WINDOW: i32 = u16::MAX as i32;
+pub(in crate::device::nic) const REORDER_WINDOW: i32 = u16::MAX as i32;
 
 /// What is remembered of a packet once its data has been placed.
 #[derive(Debug, Clone, Copy)]
@@ -21,7 +21,8 @@ pub(super) struct PlacedPacket {
 pub(super) struct ReorderBuffer {
     /// Whether gaps are reported by selective NAKs, and not for go-back-N.
     pub selective: bool,
-    /// How long a gap lasts before it is reported, and before it is reported again.
+    /// How long a gap lasts before it is reported, and before it is reported again. With a `wait` of
+    /// `Time::NEVER`, gaps are not recorded.
     wait: Time,
     repeat: Time,
     /// The PSN that is expected next.
@@ -50,7 +51,7 @@ impl ReorderBuffer {
 
     /// Records a packet that is `ahead` of the expected one, which may be by 0.
     pub fn place(&mut self, now: Time, ahead: usize, packet: &Packet) {
-        if ahead > self.packets.len() {
+        if ahead > self.packets.len() && self.wait != Time::NEVER {
             self.gaps.push(Reverse((
                 now + self.wait,
                 self.base + self.packets.len() as u64,
@@ -67,6 +68,19 @@ impl ReorderBuffer {
         let placed = self.packets.pop_front_if(|first| first.is_some())?;
         self.base += 1;
         placed
+    }
+
+    pub fn expected_psn(&self) -> u32 {
+        self.base as u32
+    }
+
+    /// Whether the packet that is `ahead` of the expected one has arrived.
+    pub fn holds(&self, ahead: usize) -> bool {
+        self.packets.get(ahead).is_some_and(Option::is_some)
+    }
+
+    pub fn has_gap(&self) -> bool {
+        !self.packets.is_empty()
     }
 
     fn is_missing(&self, psn: u64) -> bool {

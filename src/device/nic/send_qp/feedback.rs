@@ -1,7 +1,7 @@
 //! A send queue pair's response to ACKs, NAKs, CNPs and timeouts, with go-back-N.
 
 use super::SendQp;
-use crate::device::cc::Loss;
+use crate::device::nic::retry_timer::{Expiry, RetryTimer};
 use crate::device::{FlowEnd, HostEvent, Kind, Output, Packet};
 use crate::fabric::nic::{MAX_NAKS_WITHOUT_PROGRESS, NicRules};
 use crate::units::Time;
@@ -21,10 +21,6 @@ impl SendQp {
             return;
         }
         self.acked_psn += newly_acked;
-        self.cc.on_ack(now, packet, newly_acked, rules);
-        if packet.kind == Kind::Nak {
-            self.cc.on_loss(now, Loss::Reported, rules);
-        }
         while self.oldest_end_psn <= self.acked_psn {
             out.report(HostEvent::Flow(self.finish_oldest(now)));
         }
@@ -36,43 +32,52 @@ impl SendQp {
             self.prune_resends();
         }
         if newly_acked > 0 {
-            self.consecutive_timeouts = 0;
+            self.retry_timer = RetryTimer::default();
             self.naks_without_progress = 0;
             self.has_untimed_nak = false;
             self.ack_requested_psn = self.ack_requested_psn.max(self.acked_psn);
             self.deadline = if self.ack_requested_psn > self.acked_psn {
-                now.saturating_add(self.timeout)
+                self.timeout_from(now, rules)
             } else {
                 Time::NEVER
             };
         }
     }
 
+    /// The deadline of a timer that starts at `now`.
+    #[inline(always)]
+    pub(super) fn timeout_from(&self, now: Time, rules: &NicRules) -> Time {
+        now.saturating_add(RetryTimer::period(self.timeout, rules))
+    }
+
     /// Keeps repeated NAKs from making a queue pair resend for ever. The caller must arm the timeout.
     #[inline(never)]
-    pub fn count_nak(&mut self, now: Time) {
+    pub fn count_nak(&mut self, now: Time, rules: &NicRules) {
         if self.acked_psn == self.sent_psn {
             return;
         }
-        self.naks_without_progress += 1;
-        if self.naks_without_progress == MAX_NAKS_WITHOUT_PROGRESS {
-            self.fail(now);
-            return self.prune_resends();
-        }
-        if self.deadline != Time::NEVER {
+        self.fail_after_many_naks(now);
+        if self.has_failed() || self.deadline != Time::NEVER {
             return;
         }
         // NAKs may send the queue pair back before it reaches a packet that requests an ACK, and so
         // starts the timeout. Doing so for that long expires it.
         if !std::mem::replace(&mut self.has_untimed_nak, true) {
             self.first_untimed_nak = now;
-        } else if now - self.first_untimed_nak >= self.timeout {
+        } else if now >= self.timeout_from(self.first_untimed_nak, rules) {
             self.deadline = now + Time::TICK;
         }
     }
 
+    pub(super) fn fail_after_many_naks(&mut self, now: Time) {
+        self.naks_without_progress += 1;
+        if self.naks_without_progress == MAX_NAKS_WITHOUT_PROGRESS {
+            self.fail(now);
+        }
+    }
+
     #[inline(never)]
-    fn finish_oldest(&mut self, now: Time) -> FlowEnd {
+    pub(super) fn finish_oldest(&mut self, now: Time) -> FlowEnd {
         let oldest =
             self.queue.pop_front().expect("`oldest_end_psn` is set only while a flow is queued");
         let flow = self.flow_record(&oldest, 0, now);
@@ -89,26 +94,35 @@ impl SendQp {
         flow
     }
 
-    pub fn on_timeout(&mut self, now: Time, rules: &NicRules) {
-        self.cc.on_loss(now, Loss::Timeout, rules);
-        self.has_untimed_nak = false;
-        if self.consecutive_timeouts >= rules.retries {
+    /// Acts on the deadline, which may be only a part of the wait for a timeout.
+    pub fn on_deadline(&mut self, now: Time, rules: &NicRules) -> Expiry {
+        let expiry = self.on_sack_deadline(now).unwrap_or_else(|| self.on_retry_period(now, rules));
+        if expiry == Expiry::GiveUp {
             self.fail(now);
-        } else {
-            self.consecutive_timeouts += 1;
+        }
+        expiry
+    }
+
+    fn on_retry_period(&mut self, now: Time, rules: &NicRules) -> Expiry {
+        self.has_untimed_nak = false;
+        let expiry = self.retry_timer.on_period(self.timeout, rules);
+        self.deadline = self.timeout_from(now, rules);
+        if expiry == Expiry::Resend {
             self.deadline = Time::NEVER;
             self.go_back();
+            self.prune_resends();
         }
-        self.prune_resends();
+        expiry
     }
 
     /// Gives up, and forgets the packets in flight, so that a late ACK finds nothing to acknowledge.
     fn fail(&mut self, now: Time) {
-        self.failed = Some(now);
+        self.failed_at = now;
         self.deadline = Time::NEVER;
         self.sent_psn = self.acked_psn;
         self.ack_requested_psn = self.acked_psn;
         self.message_left = 0;
+        self.prune_resends();
     }
 
     /// Counts a CNP and, unless a fault makes the NIC ignore CNPs, reacts to it.
@@ -123,7 +137,7 @@ impl SendQp {
     /// NAKs which acknowledge nothing cannot keep a queue pair trying for ever.
     #[inline(never)]
     pub(super) fn go_back(&mut self) {
-        if let Some(oldest) = self.queue.front().filter(|_| self.failed.is_none()) {
+        if let Some(oldest) = self.queue.front().filter(|_| !self.has_failed()) {
             let (position, offset) = oldest.locate(self.acked_psn, self.path_mtu);
             self.psn = position.psn;
             self.message = position.message;

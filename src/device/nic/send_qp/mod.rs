@@ -1,9 +1,12 @@
 //! The sending half of a reliable connection: its state and its send queue.
 
+mod ack_driven;
 mod extended;
 mod extensions;
 mod feedback;
 mod queue;
+mod sack_sender;
+mod scoreboard;
 pub(super) mod skip;
 mod transmit;
 
@@ -13,6 +16,7 @@ use extensions::Extensions;
 use queue::{Position, WorkRequest};
 
 use super::ready_list::ReadyLink;
+use super::retry_timer::RetryTimer;
 use crate::device::cc::CongestionControl;
 use crate::device::{FlowEnd, Kind, Packet};
 use crate::fabric::Fabric;
@@ -54,10 +58,11 @@ pub(crate) struct SendQp {
     pub(super) scheduled: bool,
     /// Whether the NIC's timeouts have an entry for the queue pair.
     pub(super) timeout_armed: bool,
-    consecutive_timeouts: u8,
+    retry_timer: RetryTimer,
     /// Whether a NAK has found the timeout stopped, since the last progress or timeout.
     has_untimed_nak: bool,
     naks_without_progress: u16,
+    /// Whether `own_window` stands in place of the NIC's, as it does under any congestion window.
     has_own_window: bool,
     has_own_timeout: bool,
     /// Whether `extensions` is `None`, copied here to be in a hot cache line.
@@ -72,8 +77,8 @@ pub(crate) struct SendQp {
     depth: u32,
     connection: ConnectionId,
     extensions: Option<Box<Extensions>>,
-    /// When the queue pair ran out of retries.
-    pub failed: Option<Time>,
+    /// When the queue pair ran out of retries, or `Time::NEVER`.
+    pub failed_at: Time,
     /// The last message that the message-rate limits gave a start time, and that time.
     pub(super) message_start: Option<(u64, Time)>,
     /// When the first such NAK came, while `has_untimed_nak` is set.
@@ -102,11 +107,11 @@ impl SendQp {
         let from = connection.from;
         let route = connection.forward(fabric);
         let rules = fabric.nic(from.host, from.nic);
-        let line_rate = fabric.cable(from.host, from.nic).rate;
         let attributes = &*connection.attributes;
         let extensions = Extensions::new(connection, fabric);
         let (priority, qos_tag) = rules.classify(attributes.qos_tag);
-        let flags = if rules.ecn_capable { Packet::ECN_CAPABLE } else { 0 };
+        let cc = CongestionControl::new(connection, fabric);
+        let flags = if connection.is_ecn_capable(fabric) { Packet::ECN_CAPABLE } else { 0 };
         let slot = connection.to.slot;
         let mut send_qp = Self {
             packet: Packet {
@@ -118,7 +123,7 @@ impl SendQp {
                 flags,
                 ..Packet::default()
             },
-            framing: rules.framing.for_verb(attributes.operation.verb()),
+            framing: connection.framing(fabric),
             is_plain: extensions.is_none(),
             extensions,
             timeout: attributes.timeout.unwrap_or(rules.timeout),
@@ -138,21 +143,18 @@ impl SendQp {
             sent_psn: 0,
             ack_requested_psn: 0,
             deadline: Time::NEVER,
-            consecutive_timeouts: 0,
+            retry_timer: RetryTimer::default(),
             has_untimed_nak: false,
             naks_without_progress: 0,
             first_untimed_nak: Time::ZERO,
-            failed: None,
+            failed_at: Time::NEVER,
             depth: attributes.depth,
-            has_own_window: attributes.window.is_some(),
-            own_window: attributes.window.unwrap_or(0),
+            has_own_window: attributes.window.is_some() || cc.window().is_some(),
+            own_window: connection.window(fabric).unwrap_or(u64::MAX),
             last_start: Time::ZERO,
             paced_until: Time::ZERO,
             message_start: None,
-            cc: CongestionControl::new(
-                attributes.rate.map_or(line_rate, |rate| rate.min(line_rate)),
-                rules,
-            ),
+            cc,
             connection: id,
             finished_flows: 0,
             cnps: 0,
@@ -182,7 +184,11 @@ impl SendQp {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.queue.is_empty() && self.failed.is_none()
+        !self.queue.is_empty() && !self.has_failed()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.failed_at != Time::NEVER
     }
 
     pub(super) fn post(&mut self, now: Time, transfer: Transfer) {

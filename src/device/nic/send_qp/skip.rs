@@ -60,7 +60,7 @@ impl SendQp {
 
     /// `None` if there is nothing new to send, or if the queue pair cannot be held.
     pub fn long_flow(&self, is_slowed: bool) -> Option<LongFlow> {
-        let is_in_order = self.is_plain && self.psn == self.sent_psn && self.failed.is_none();
+        let is_in_order = self.is_plain && self.psn == self.sent_psn && !self.has_failed();
         let request = self.queue.get(self.current).filter(|_| is_in_order)?;
         Some(LongFlow {
             psn: self.psn as u32,
@@ -92,7 +92,7 @@ impl SendQp {
             *psn += by.packets;
         }
         self.ack_requested_psn += by.packets;
-        if let Some(request) = self.queue.get(self.current).filter(|_| self.failed.is_none()) {
+        if let Some(request) = self.queue.get(self.current).filter(|_| !self.has_failed()) {
             let (position, offset) = request.locate(self.psn, self.path_mtu);
             self.message = position.message;
             self.message_left = if offset == 0 { 0 } else { request.transfer.size - offset };

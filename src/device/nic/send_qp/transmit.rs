@@ -12,22 +12,28 @@ impl SendQp {
     #[inline(always)]
     pub fn has_packet(&self, rules: &NicRules) -> bool {
         (self.message_left > 0 || self.may_begin_message())
+            && !(self.has_window(rules) && self.waits_for_window(rules))
+    }
+
+    #[inline(never)]
+    fn waits_for_window(&self, rules: &NicRules) -> bool {
+        match self.sack_sender() {
+            Some(sender) => self.has_failed() || !sender.may_send(&self.cc),
             // Without a request outstanding, no ACK would come to open the window.
-            && !(self.has_window(rules)
-                && self.ack_requested_psn > self.acked_psn
-                && self.window_full(rules))
+            None => self.ack_requested_psn > self.acked_psn && self.window_full(rules),
+        }
     }
 
     #[inline(never)]
     fn may_begin_message(&self) -> bool {
         match self.extensions.as_ref().map(|extensions| extensions.read_messages) {
+            Some(_) if self.has_resends() => return true,
             Some(Some(read_messages)) => return self.message < read_messages,
-            Some(None) if self.has_resends() => return true,
             _ => {}
         }
         let within_depth = |oldest: u64| self.message - oldest < self.depth.into();
         self.current < self.queue.len()
-            && self.failed.is_none()
+            && !self.has_failed()
             && (within_depth(self.queue[0].first.message)
                 || within_depth(self.position(self.acked_psn, 0).message))
     }
@@ -40,7 +46,7 @@ impl SendQp {
 
     #[inline(always)]
     fn has_window(&self, rules: &NicRules) -> bool {
-        self.has_own_window | rules.window.is_some() | self.cc.window().is_some()
+        self.has_own_window | rules.window.is_some()
     }
 
     /// The limit on unacknowledged payload: the lower of the configured window and the congestion
@@ -88,13 +94,7 @@ impl SendQp {
     /// hold.
     #[inline(always)]
     pub fn emit(&mut self, now: Time, rules: &NicRules) -> (&Packet, bool) {
-        self.packet.psn = self.psn as u32;
-        self.packet.flags &= Packet::ECN_CAPABLE;
-        if self.message_left > self.path_mtu.into() {
-            self.fill(self.path_mtu, self.framing.data(self.path_mtu, false, false));
-        } else {
-            self.fill_first_or_last();
-        }
+        self.fill_next();
         let is_retransmission = self.psn < self.sent_psn;
         if is_retransmission {
             self.retransmitted += 1;
@@ -110,7 +110,7 @@ impl SendQp {
         {
             self.packet.flags |= Packet::ACK_REQUEST;
             self.ack_requested_psn = self.psn;
-            self.deadline = self.deadline.min(now.saturating_add(self.timeout));
+            self.deadline = self.deadline.min(self.timeout_from(now, rules));
         }
         self.pace(now, rules);
         (&self.packet, is_retransmission)
@@ -119,9 +119,21 @@ impl SendQp {
     /// Reports the packet just built to congestion control, and sets when the next may begin.
     #[inline(always)]
     pub(super) fn pace(&mut self, now: Time, rules: &NicRules) {
-        self.cc.on_sent(now, &self.packet, rules);
+        self.cc.on_sent(&self.packet, rules);
         self.last_start = now;
         self.paced_until = now + self.cc.byte_time().of(self.packet.wire_bytes());
+    }
+
+    /// Builds the packet at `psn`, and moves past its payload.
+    #[inline(always)]
+    pub(super) fn fill_next(&mut self) {
+        self.packet.psn = self.psn as u32;
+        self.packet.flags &= Packet::ECN_CAPABLE;
+        if self.message_left > self.path_mtu.into() {
+            self.fill(self.path_mtu, self.framing.data(self.path_mtu, false, false));
+        } else {
+            self.fill_first_or_last();
+        }
     }
 
     #[inline(always)]
