@@ -26,10 +26,10 @@ impl Default for AdaptiveRetransmission {
 keywords! {
     /// How slow restart cuts DCQCN's rate.
     RestartCut {
+        /// Each NAK or timeout halves the rate, unless it was cut in the last 300 us. Only additive steps bring it back.
+        Halve = "halve",
         /// Each timeout acts as a CNP.
         Cnp = "cnp",
-        /// Each NAK or timeout halves the rate and its target, unless the rate was cut in the last 300 us.
-        Halve = "halve",
     }
 }
 
@@ -45,6 +45,6 @@ pub(crate) struct SlowRestart {
 
 impl Default for SlowRestart {
     fn default() -> Self {
-        Self { enabled: Flag(false), cut: RestartCut::Cnp }
+        Self { enabled: Flag(false), cut: RestartCut::Halve }
     }
 }

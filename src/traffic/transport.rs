@@ -204,29 +204,26 @@ impl Connection {
         let Some(algorithm) = self.nic_algorithm(fabric) else { return Ok(()) };
         let of_receiver = self.receiver(fabric).congestion.algorithm;
         let balancing = fabric.routing.balancing;
-        let (key, cause, remedy) = match algorithm {
+        let (cause, remedy) = match algorithm {
             _ if algorithm != of_receiver => {
                 let [from, to] = [self.from, self.to].map(|end| fabric.topology.name(end.host));
                 let [sent, received] = [algorithm, of_receiver].map(CongestionControl::name);
                 (
-                    "",
                     format!("{from} runs {sent} and sends to {to}, which runs {received}"),
                     "give both ends one `nic.congestion_control`",
                 )
             }
             CongestionControl::Dcqcn | CongestionControl::Nscc => return Ok(()),
             _ if self.is_read() => (
-                "operation",
                 format!("{} follows ACKs, and a READ's data gets none", algorithm.name()),
-                "use write or send, or another `nic.congestion_control`",
+                "use the `operation` write or send. The kind `inference` always reads, and needs DCQCN or NSCC",
             ),
             CongestionControl::Hpcc if !balancing.is_static() => (
-                "",
                 format!("HPCC compares the telemetry of one path, which {balancing} does not keep"),
                 "set `routing.balancing` to ecmp or pinned",
             ),
             _ => return Ok(()),
         };
-        Err(Error::new(key, cause, remedy))
+        Err(Error::new("", cause, remedy))
     }
 }

@@ -11,10 +11,10 @@ fn the_steady_state_allocates_next_to_nothing() {
     let hpcc = "nic.congestion_control=hpcc";
     for changes in ["nic.ack_every=1", "nic.dcqcn.enabled=false", hpcc, TRIMMING] {
         let mut simulation = Simulation::new(&set(&incast("1GB"), changes)).unwrap();
-        simulation.advance_to(Time::from_us(100_000));
+        simulation.advance_to(Time::from_us(150_000));
         let before = simulation.result().totals.data_packet_hops.unwrap();
         let allocations =
-            allocation_counter::measure(|| simulation.advance_to(Time::from_us(200_000)));
+            allocation_counter::measure(|| simulation.advance_to(Time::from_us(250_000)));
         let hops = simulation.result().totals.data_packet_hops.unwrap() - before;
         // A list may still double when it meets a new record.
         assert!(

@@ -44,9 +44,13 @@ fn init_then_run_works_and_init_keeps_an_edited_file() {
 }
 
 #[test]
-fn the_starter_shows_only_defaults_and_its_commented_overrides_work() {
+fn the_starter_shows_defaults_but_for_loss_recovery_and_its_commented_overrides_work() {
     let starter = Scenario::load(shipped("starter")).unwrap();
-    assert_eq!(starter.to_json(), set(&starter, "switch={} nic={}").to_json());
+    let connectx = "nic.adaptive_retransmission.enabled=true nic.slow_restart.enabled=true nic.cnp_on_gap=true";
+    assert_eq!(
+        starter.to_json(),
+        set(&starter, &format!("switch={{}} nic={{}} {connectx}")).to_json()
+    );
     let uncommented =
         std::fs::read_to_string(shipped("starter")).unwrap().replace("// { \"on\"", "{ \"on\"");
     assert_ne!(run(&uncommented.parse().unwrap()).totals, run(&starter).totals);

@@ -188,8 +188,8 @@ fn real_files_import_or_are_refused_for_a_true_reason() {
         return eprintln!("skipped: ROCELAB_SAMPLES is not set");
     };
     let cases = [
-        ("hpcc @hpcc/config.txt", Err("CC_MODE")),
-        ("hpcc @hpcc/config.txt --dcqcn", Ok("ignored 191 more links")),
+        ("hpcc @hpcc/config.txt", Ok("ignored 191 more links")),
+        ("hpcc @hpcc/config.txt --dcqcn", Ok("replaced CC_MODE")),
         ("hpcc @hpcc/config.txt --dcqcn --topology @hpcc/fat.txt", Err("400Gbps")),
         ("hpcc @simai/SimAI.conf", Err("TOPOLOGY_FILE")),
         (
@@ -217,6 +217,11 @@ fn real_files_import_or_are_refused_for_a_true_reason() {
         ("ns3 --topology @simai/Spectrum-X_128g_8gps_100Gbps_A100", Ok("SimAI")),
         ("htsim --topology @htsim/leaf_spine_tiny.topo --matrix @htsim/incast.cm", Ok("2 tiers")),
         ("htsim --matrix @htsim/perm_1024n_1024c_0u_2000000b.cm", Ok("16 leaves")),
+        (
+            "htsim --uec --matrix @htsim/perm_1024n_1024c_0u_2000000b.cm",
+            Ok("a queue holds 43 packets"),
+        ),
+        ("htsim --uec --matrix @uet-htsim/gen_random_incast_8192n_8c_16us_2Ms.cm", Ok("in us")),
         ("htsim --matrix @uet-htsim/alltoall_serial_16n.cm", Ok("trigger")),
         ("htsim --matrix @uet-htsim/gen_random_incast_8192n_8c_16us_2Ms.cm", Err("--start-unit")),
         (

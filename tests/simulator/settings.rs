@@ -390,7 +390,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "lone",
         "switch.loss=2% nic.slow_restart.enabled=true",
         &[
-            "nic.slow_restart.cut=halve less retransmitted_packets",
+            "nic.slow_restart.cut=cnp less duration_us",
             "nic.cnp_on_gap=true more cnps",
             "switch.periodic_loss=true other first_drop_us",
         ],
@@ -417,7 +417,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
             "nic.timely.beta=0.01 more peak_queue_bytes",
             "nic.timely.min_rtt=10ms more peak_queue_bytes",
             "nic.timely.rate_ai=5G less duration_us",
-            "nic.timely.rate_hai=10G less duration_us",
+            "nic.timely.rate_hai=10G other duration_us",
             "nic.timely.min_rate=25G less duration_us",
         ],
     ),

@@ -55,7 +55,10 @@ fn a_lost_last_packet_costs_the_first_adaptive_wait_and_the_next_costs_twice_tha
                 "faults.0.until={outage} nic.adaptive_retransmission.enabled=true flows.operation={operation}"
             ));
             assert_near(result.totals.duration_us, waits * 16_777.216, 1e-3);
-            assert!(result.assumed.iter().any(|it| it.key == "nic.adaptive_retransmission.first") || operation == "read");
+            assert!(
+                result.assumed.iter().any(|it| it.key == "nic.adaptive_retransmission.first")
+                    || operation == "read"
+            );
         }
     }
 }
@@ -72,7 +75,7 @@ fn each_nak_brings_a_cnp_though_nothing_is_marked() {
 #[test]
 fn two_senders_into_a_tail_drop_queue_both_get_through() {
     let base = format!(
-        "{LOSSY} switch.queues.3.ecn.enabled=false switch.queues.3.egress.limit=500KB nic.timeout=2ms \
+        "{LOSSY} switch.queues.3.ecn.enabled=false switch.queues.3.egress.limit=500KB nic.timeout=2ms nic.retries=100 \
          incast.senders=host[1-2] incast.messages=100000 incast.jitter=10us stop=200ms"
     );
     for changes in ["seed=1", "seed=2", "seed=3 nic.profile=connectx5_v2"] {
@@ -97,10 +100,13 @@ fn nscc_resends_just_what_was_trimmed_and_keeps_the_link_full() {
 
 #[test]
 fn spraying_fills_equal_paths_that_one_hash_leaves_idle() {
-    let flow = r#"{ "kind": "flows", "flows": [{ "from": "host0", "to": "host1", "size": "10MB" }] }"#;
+    let flow =
+        r#"{ "kind": "flows", "flows": [{ "from": "host0", "to": "host1", "size": "10MB" }] }"#;
     let four_paths = set(
         &star(2, flow),
-        &format!("{TRIMMING} topology.hosts_per_leaf=1 topology.leaves=2 topology.spines=4 topology.uplink.rate=40G"),
+        &format!(
+            "{TRIMMING} topology.hosts_per_leaf=1 topology.leaves=2 topology.spines=4 topology.uplink.rate=40G"
+        ),
     );
     let took = |changes| run(&set(&four_paths, changes)).totals.duration_us;
     assert_near(took(""), wire_us(10e6), 0.1);
@@ -109,7 +115,8 @@ fn spraying_fills_equal_paths_that_one_hash_leaves_idle() {
 
 #[test]
 fn hpcc_holds_the_link_at_its_target_with_next_to_no_queue() {
-    let result = run(&set(&incast("20MB"), "nic.congestion_control=hpcc nic.hpcc.target_utilisation=80%"));
+    let result =
+        run(&set(&incast("20MB"), "nic.congestion_control=hpcc nic.hpcc.target_utilisation=80%"));
     // 4,092 bytes of payload take 4,216 on the wire.
     assert_near(result.totals.duration_us, 80e6 / 4092.0 * 4216.0 * 0.08e-3 / 0.8, 0.03);
     assert!(result.queue_bytes.unwrap().p50 < 10_000.0);
@@ -117,7 +124,8 @@ fn hpcc_holds_the_link_at_its_target_with_next_to_no_queue() {
 
 #[test]
 fn a_lone_tcp_connection_has_the_goodput_of_its_headers() {
-    let flow = r#"{ "kind": "tcp", "flows": [{ "from": "host0", "to": "host1", "size": "100MB" }] }"#;
+    let flow =
+        r#"{ "kind": "tcp", "flows": [{ "from": "host0", "to": "host1", "size": "100MB" }] }"#;
     let result = run(&set(&star(2, flow), "nic.mtu=1500"));
     assert_near(result.workloads["tcp"].goodput_gbps, 100.0 * 1448.0 / 1538.0, 0.005);
     assert_eq!((result.totals.drops, result.findings.len()), (Some(0), 0));
@@ -138,7 +146,9 @@ fn weights_divide_a_link_between_tcp_and_rdma_and_tcp_sends_no_cnps() {
 fn tcp_doubles_its_timeout_from_200_ms_after_one_probe() {
     let flow = r#"{ "kind": "tcp", "flows": [{ "from": "host0", "to": "host1", "size": 100 }] }"#;
     for (outage, took_ms, timeouts) in [("1ms", 2.0, 0), ("100ms", 204.0, 1), ("300ms", 608.0, 2)] {
-        let fault = format!(r#"faults.0={{"kind":"bit_errors","on":"host1","ber":0.5,"until":"{outage}"}}"#);
+        let fault = format!(
+            r#"faults.0={{"kind":"bit_errors","on":"host1","ber":0.5,"until":"{outage}"}}"#
+        );
         let totals = run(&set(&star(2, flow), &fault)).totals;
         assert_near(totals.duration_us, 1000.0 * took_ms, 0.02);
         assert_eq!(totals.timeouts, Some(timeouts));
@@ -157,7 +167,10 @@ fn every_transport_gives_up_on_a_dead_path() {
 #[test]
 fn an_impossible_mix_is_refused_by_name() {
     for (changes, words) in [
-        ("host1:nic.congestion_control=nscc", "host0 runs DCQCN and sends to host1, which runs NSCC"),
+        (
+            "host1:nic.congestion_control=nscc",
+            "host0 runs DCQCN and sends to host1, which runs NSCC",
+        ),
         ("nic.congestion_control=timely flows.operation=read", "TIMELY follows ACKs"),
         ("nic.congestion_control=hpcc routing.balancing=spray", "HPCC compares the telemetry"),
         ("nic.congestion_control=nscc flows.flows.0.via=leaf0", "NSCC sprays"),
@@ -171,7 +184,7 @@ fn an_impossible_mix_is_refused_by_name() {
     let no_marks = "storage.congestion_control=dctcp storage.ecn=false";
     assert!(refusal(&neighbours("1MB"), no_marks).contains("DCTCP follows ECN marks"));
     let mut simulation = Simulation::new(&lone("1MB")).unwrap();
-    assert!(simulation.set("nic.congestion_control", "nscc").is_err());
+    assert!(simulation.reconfigure(&set(&lone("1MB"), "nic.congestion_control=nscc")).is_err());
 }
 
 #[test]
@@ -180,23 +193,43 @@ fn commands_say_what_they_do_not_understand() {
     sandbox.rocelab("run s.json --fast").expect(2, &["not NSCC's"]);
     sandbox.rocelab("run s.json --pcap leaf0:0 --out out").expect(2, &["not NSCC's"]);
     sandbox.rocelab("calibrate s.json").expect(2, &["not for NSCC", "--vary"]);
-    sandbox.rocelab("calibrate s.json --vary nic.nscc.target_delay=2us,4us,8us").expect(0, &["target_delay"]);
+    sandbox
+        .rocelab("calibrate s.json --vary nic.nscc.target_delay=2us,4us,8us")
+        .expect(0, &["target_delay"]);
 }
 
 #[test]
 fn a_setting_that_the_algorithm_ignores_is_reported() {
     for (changes, key, why) in [
         ("nic.hpcc.max_stage=5", "nic.hpcc.max_stage", "is dcqcn"),
-        ("nic.congestion_control=nscc nic.dcqcn.rpg_ai_rate=50", "nic.dcqcn.rpg_ai_rate", "is nscc"),
-        ("nic.congestion_control=nscc nic.selective_repeat=true", "nic.selective_repeat", "is nscc"),
-        ("nic.congestion_control=timely switch.queues.3.ecn.kmin=9KB", "ecn.kmin", "TIMELY ignores marks"),
+        (
+            "nic.congestion_control=nscc nic.dcqcn.rpg_ai_rate=50",
+            "nic.dcqcn.rpg_ai_rate",
+            "is nscc",
+        ),
+        (
+            "nic.congestion_control=nscc nic.selective_repeat=true",
+            "nic.selective_repeat",
+            "is nscc",
+        ),
+        (
+            "nic.congestion_control=timely switch.queues.3.ecn.kmin=9KB",
+            "ecn.kmin",
+            "TIMELY ignores marks",
+        ),
         ("switch.queues.3.trim.enabled=true", "trim.enabled", "only NSCC's"),
-        ("nic.congestion_control=nscc switch.queues.3.trim.enabled=true", "trim.enabled", "PFC keeps"),
+        (
+            "nic.congestion_control=nscc switch.queues.3.trim.enabled=true",
+            "trim.enabled",
+            "PFC keeps",
+        ),
     ] {
         Sandbox::with(&set(&lone("1MB"), changes)).rocelab("check s.json").expect(0, &[key, why]);
     }
     let result = run(&set(&incast("200KB"), TRIMMING));
-    assert!(result.assumed.iter().all(|it| !it.key.contains("dcqcn") && !it.key.contains("ack_every")));
+    assert!(
+        result.assumed.iter().all(|it| !it.key.contains("dcqcn") && !it.key.contains("ack_every"))
+    );
 }
 
 #[test]
@@ -204,11 +237,31 @@ fn one_sweep_compares_the_four_designs() {
     let job = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/transports/job.json");
     let designs = "pfc-dcqcn.json,pfc-alone.json,lossy-roce.json,nscc.json";
     let sandbox = Sandbox::new();
-    let command = format!("sweep {job} --vary include={designs} --seeds 1 --set job.iterations=1 --out out");
+    let command =
+        format!("sweep {job} --vary include={designs} --seeds 1 --set job.iterations=1 --out out");
     sandbox.rocelab(&command).expect(0, &["nscc.json"]);
     let runs = sandbox.read("out/runs.jsonl");
-    let totals = Vec::from_iter(runs.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()));
-    let has = |key: &str| Vec::from_iter(totals.iter().map(|run| run.to_string().contains(&format!("\"{key}\":0,"))).map(|is_zero| !is_zero));
+    let totals = Vec::from_iter(
+        runs.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()),
+    );
+    let has = |key: &str| {
+        Vec::from_iter(
+            totals
+                .iter()
+                .map(|run| run.to_string().contains(&format!("\"{key}\":0,")))
+                .map(|is_zero| !is_zero),
+        )
+    };
     assert_eq!(has("cnps"), [true, false, true, false]);
     assert_eq!(has("ecn_marks"), [true, false, true, true]);
+}
+
+#[test]
+fn the_rate_of_a_window_is_shown_as_what_it_lets_through() {
+    let sandbox = Sandbox::with(&set(&incast("20MB"), &format!("{TRIMMING} telemetry.senders=host[1-4]")));
+    sandbox.rocelab("run s.json --out out").expect(0, &["packets trimmed"]);
+    let rates = sandbox.table("out/rates.csv");
+    let middle = &rates[rates.len() / 4..rates.len() / 2];
+    let sum: f64 = middle.iter().map(|row| row["rate_gbps"].parse::<f64>().unwrap()).sum();
+    assert_near(sum / middle.len() as f64, 100.0 / 4.0, 0.3);
 }

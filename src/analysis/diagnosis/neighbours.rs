@@ -8,7 +8,7 @@ use super::context::{MIN_DELAY, RunContext, SIGNIFICANT_RATIO};
 use super::spans::TimeSpan;
 use crate::analysis::wording::{size, time};
 use crate::results::evidence::NodePort;
-use crate::results::{Finding, Severity};
+use crate::results::{Finding, Severity, Status};
 use crate::traffic::{Connection, Role};
 use crate::units::Time;
 
@@ -91,7 +91,9 @@ fn meeting(run: &RunContext, port: NodePort, tcp: Sender, rdma: Sender) -> Optio
             && run.flow(flow).slowdown() >= SIGNIFICANT_RATIO
     });
     let is_long = span.1.saturating_sub(span.0) >= MIN_DELAY;
-    (is_long && !flows.is_empty()).then_some(Meeting { port, tcp, rdma, span, flows })
+    // A flow that `stop` cut short cannot be told to be slow.
+    let is_slow = !flows.is_empty() || run.result.status != Status::Complete;
+    (is_long && is_slow).then_some(Meeting { port, tcp, rdma, span, flows })
 }
 
 /// "`a` (TCP) and `b` (RDMA)".

@@ -88,7 +88,8 @@ pub(super) fn timeouts(run: &RunContext) -> Option<Finding> {
                 drops.reason
             ),
             format!(
-                "stop that loss. A shorter {key} makes each such loss cheaper, while it stays above the longest round trip"
+                "stop that loss. A shorter {key} makes each such loss cheaper, while it stays above the longest round trip{}",
+                connectx_hint(run, first),
             ),
         ),
         None => timeout_without_loss(run, &connections, timeout, key)?,
@@ -107,6 +108,18 @@ pub(super) fn timeouts(run: &RunContext) -> Option<Finding> {
         &flows,
         message,
     ))
+}
+
+/// A sentence for a RoCE connection that waits far longer than a ConnectX would, led by ". ".
+fn connectx_hint(run: &RunContext, connection: &Connection) -> &'static str {
+    let is_standard = connection.transport(run.fabric) == Transport::Roce
+        && connection.sender(run.fabric).adaptive_timeout == Time::NEVER;
+    match is_standard && connection.timeout(run.fabric) > Time::from_us(50_000) {
+        true => {
+            ". A real ConnectX resends sooner and slows down, as the `nic.profile`s that end in _v2 do"
+        }
+        false => "",
+    }
 }
 
 /// Why `connections` timed out although nothing was dropped on their paths, and the next step.

@@ -19,6 +19,11 @@ pub(crate) trait Algorithm: DynClone + Debug + Send + Sync {
         None
     }
 
+    /// The rate that results show. Without pacing, that is a window in each round trip.
+    fn allowed_rate(&self) -> Option<Rate> {
+        self.rate()
+    }
+
     /// The congestion window in bytes: of payload on RoCE, and otherwise on the wire.
     fn window(&self) -> Option<u64> {
         None
@@ -120,6 +125,11 @@ impl Path {
     pub fn window_at(&self, rate: Rate) -> u64 {
         ((self.window as f64 * rate.as_bps() as f64 / self.line_bps()) as u64).max(1)
     }
+}
+
+/// The rate of so many bytes in each `rtt_us`.
+pub(super) fn window_rate(bytes: f64, rtt_us: f64) -> Rate {
+    Rate::from_bps((8e6 * bytes / rtt_us) as u64)
 }
 
 /// Divides ACKs into round trips. A round ends at the ACK of the first packet that was sent in it.

@@ -85,6 +85,8 @@ pub(crate) struct ReactionPoint {
     cnp_in_alpha_period: bool,
     /// Whether the rate is doubled until `next_timer`: see [`Self::refill`].
     is_refilling: bool,
+    /// Whether the rate has yet to reach its ceiling since [`Self::halve`].
+    is_restarting: bool,
     /// The expiries of the increase timer and of the byte counter since the last cut.
     timer_expiries: u32,
     byte_expiries: u32,
@@ -107,6 +109,7 @@ impl ReactionPoint {
             alpha_period_start: Time::ZERO,
             cnp_in_alpha_period: false,
             is_refilling: false,
+            is_restarting: false,
             timer_expiries: 0,
             byte_expiries: 0,
         }
@@ -164,8 +167,8 @@ impl ReactionPoint {
         self.cut_at = now.max(monitor_start + rules.monitor_period * (periods_passed + 1));
     }
 
-    /// Slow restart's deep cut, after a loss. It halves the rate and the target, so that only the
-    /// additive steps bring the rate back.
+    /// Slow restart's deep cut, after a loss. It halves the rate and the target, and rules out
+    /// hyper increase until the rate is back at its ceiling.
     pub fn halve(&mut self, now: Time, rules: &ReactionPointRules) {
         const LEAST_GAP: Time = Time::from_us(300);
         self.catch_up(now, rules);
@@ -176,6 +179,7 @@ impl ReactionPoint {
         }
         self.start_recovery(now, self.rate / 2, rules);
         self.target = self.rate;
+        self.is_restarting = true;
         self.update_cached();
     }
 
@@ -262,6 +266,7 @@ impl ReactionPoint {
         self.rate = (self.rate + self.target).div_ceil(2);
         if self.rate == self.ceiling(rules) {
             self.increase_at = Time::NEVER;
+            self.is_restarting = false;
         }
     }
 
@@ -270,7 +275,9 @@ impl ReactionPoint {
         let threshold = rules.fast_recovery_steps;
         let smaller = self.timer_expiries.min(self.byte_expiries);
         let larger = self.timer_expiries.max(self.byte_expiries);
-        if rules.hyper_by_timer && self.timer_expiries > threshold {
+        if self.is_restarting {
+            rules.additive_step
+        } else if rules.hyper_by_timer && self.timer_expiries > threshold {
             rules.hyper_step
         } else if !rules.hyper_by_timer && smaller >= threshold {
             rules.hyper_step.saturating_mul(u64::from(smaller - threshold) + 1)

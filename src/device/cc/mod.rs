@@ -189,6 +189,12 @@ impl CongestionControl {
         }
     }
 
+    /// See [`Algorithm::allowed_rate`].
+    pub fn allowed_rate(&self) -> Rate {
+        let allowed = self.algorithm().and_then(Algorithm::allowed_rate);
+        allowed.map_or(self.rate(), |rate| rate.min(self.line_rate()))
+    }
+
     /// The algorithm's estimate of congestion, from 0 to 1, if it has one yet.
     pub fn alpha(&self, now: Time, rules: &NicRules) -> Option<f64> {
         match self {

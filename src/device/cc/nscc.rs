@@ -11,9 +11,9 @@
 //! then ignores the marks of the packets that were in flight. Each loss takes a packet from the
 //! window. Sizes are bytes on the wire.
 
-use super::algorithm::{Ack, Algorithm, Loss, LossSignal, Path};
+use super::algorithm::{Ack, Algorithm, Loss, LossSignal, Path, window_rate};
 use crate::scenario::congestion;
-use crate::units::Time;
+use crate::units::{Rate, Time};
 
 /// The gains were chosen for 100 Gb/s and 12 us, and scale with the bandwidth-delay product.
 const REFERENCE_BDP: f64 = 150_000.0;
@@ -207,6 +207,10 @@ impl Algorithm for Nscc {
 
     fn window(&self) -> Option<u64> {
         Some(self.window as u64)
+    }
+
+    fn allowed_rate(&self) -> Option<Rate> {
+        Some(window_rate(self.window, self.least_rtt.as_us() + self.average_delay_us))
     }
 
     /// The timeout is fixed, until eight have passed in silence. It then grows, so that a sender

@@ -12,11 +12,11 @@
 //! A timeout also sets the window to one segment. The first wait after any progress is shorter, and
 //! ends in a tail-loss probe (RFC 8985), which is no timeout.
 
-use super::algorithm::{Ack, Algorithm, Loss, LossSignal, Path, Rounds};
+use super::algorithm::{Ack, Algorithm, Loss, LossSignal, Path, Rounds, window_rate};
 use super::cubic::{self, Cubic};
 use crate::scenario::workload::tcp::TcpVariant;
 use crate::traffic::TcpOptions;
-use crate::units::Time;
+use crate::units::{Rate, Time};
 
 const INITIAL_SEGMENTS: f64 = 10.0;
 const MIN_SEGMENTS: f64 = 2.0;
@@ -151,6 +151,10 @@ impl Algorithm for Tcp {
 
     fn window(&self) -> Option<u64> {
         Some((self.window * self.segment_bytes) as u64)
+    }
+
+    fn allowed_rate(&self) -> Option<Rate> {
+        Some(window_rate(self.window * self.segment_bytes, self.smoothed_rtt_us))
     }
 
     /// Adding the silence so far doubles the wait at each timeout.

@@ -52,7 +52,7 @@ impl Nic {
         self.send_qps[slot as usize].has_work().then(|| {
             let mut cc = self.congestion_control(slot).clone();
             cc.catch_up(now, &self.rules);
-            (cc.rate(), cc.alpha(now, &self.rules))
+            (cc.allowed_rate(), cc.alpha(now, &self.rules))
         })
     }
 

@@ -149,7 +149,29 @@ impl Generator {
         (nic["out_of_order"], nic["selective_repeat"]) =
             ((reorders || self.one_in(4)).into(), self.one_in(3).into());
         nic["reorder_wait"] = "1s".into();
+        self.choose_transports(&mut scenario, reorders);
         scenario
+    }
+
+    /// Gives the NICs a congestion control that suits the rest, and makes some flows TCP.
+    fn choose_transports(&mut self, scenario: &mut Value, reorders: bool) {
+        let algorithms = ["dcqcn", "dcqcn", "dcqcn", "nscc", "nscc", "timely", "dctcp", "hpcc"];
+        // Inference reads, which only the first two can, and HPCC needs one path.
+        let reads = scenario["workloads"].to_string().contains("inference");
+        let algorithm = self.pick(&algorithms[..if reads { 5 } else { 8 - usize::from(reorders) }]);
+        let nic = &mut scenario["nic"];
+        nic["congestion_control"] = algorithm.into();
+        nic["ack_dscp"] = if algorithm == "nscc" { 26.into() } else { "auto".into() };
+        nic["nscc"] = json!({ "entropies": self.pick(&[1, 4, 64]), "spraying": self.pick(&["mixed", "oblivious"]) });
+        for workload in scenario["workloads"].as_array_mut().unwrap() {
+            if workload["kind"] == "flows" && !self.one_in(3) {
+                workload.as_object_mut().unwrap().remove("operation");
+                workload["kind"] = "tcp".into();
+                workload["congestion_control"] = self.pick(&["cubic", "dctcp", "reno"]).into();
+            } else if workload["operation"] == "read" && !["dcqcn", "nscc"].contains(&algorithm) {
+                workload["operation"] = "write".into();
+            }
+        }
     }
 
     /// A fault that ends after a while, on one host or on all.
@@ -231,6 +253,16 @@ impl Generator {
         scenario["nic"]["timeout"] = self.pick(&["15us", "200us", "5ms"]).into();
         scenario["nic"]["retries"] = self.pick(&[1, 7, 7]).into();
         scenario["nic"]["nak_repeat"] = json!(self.pick(&[None, Some("5us")]));
+        scenario["nic"]["adaptive_retransmission"] =
+            json!({ "enabled": self.one_in(3), "first": "100us" });
+        scenario["nic"]["slow_restart"] =
+            json!({ "enabled": self.one_in(3), "cut": self.pick(&["halve", "cnp"]) });
+        scenario["nic"]["cnp_on_gap"] = self.one_in(3).into();
+        scenario["nic"]["nscc"]["timeout"] = self.pick(&["auto", "10us", "100us"]).into();
+        scenario["switch"]["queues"]["3"]["trim"] =
+            json!({ "enabled": !self.one_in(4), "dscp": self.pick(&[48, 48, 26]) });
+        (scenario["switch"]["loss"], scenario["switch"]["periodic_loss"]) =
+            (self.pick(&[0.0, 0.0, 0.0, 0.003]).into(), self.one_in(2).into());
         scenario["stop"] = self.pick(&["30us", "50ms", "50ms", "50ms"]).into();
         scenario
     }

@@ -175,8 +175,16 @@ fn the_cases_have_every_kind_of_workload_and_fault() {
             .map(|each| each.pointer(pointer).unwrap().clone())
             .collect()
     };
-    let lists = ["FaultKind", "Algorithm", "Balancing", "Verb", "WatchdogAction", "Placement"]
-        .map(|name| words(name, "/const"));
+    let lists = [
+        "FaultKind",
+        "Algorithm",
+        "Balancing",
+        "Verb",
+        "WatchdogAction",
+        "Placement",
+        "CongestionControl",
+    ]
+    .map(|name| words(name, "/const"));
     for word in lists.concat().into_iter().chain(words("Workload", "/properties/kind/const")) {
         assert!(cases.contains(&format!(":{word}")), "{word}");
     }
@@ -192,11 +200,11 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
         let result = run.result();
         let totals = run.result().totals;
         assert_eq!(result.status, Status::Complete, "seed {seed}: {text}");
-        assert_eq!(
-            (totals.drops, totals.retransmitted_packets),
-            (Some(0), Some(0)),
-            "seed {seed}: {text}"
-        );
+        assert_eq!(totals.drops, Some(0), "seed {seed}: {text}");
+        // TCP and NSCC have timers that are shorter than these pauses, and TCP resends what is overtaken.
+        let may_resend =
+            [":\"tcp\"", ":\"nscc\""].iter().any(|word| text.to_string().contains(word));
+        assert!(may_resend || totals.retransmitted_packets == Some(0), "seed {seed}: {text}");
         assert_conserved(&run, &text);
         assert_drains(&mut run, seed);
         paused += u64::from(totals.pause_frames > Some(0));
@@ -208,6 +216,7 @@ fn a_lossless_class_delivers_every_byte_once_and_never_drops() {
 fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
     let mut recovered = 0;
     let mut unfinished = 0;
+    let mut trimmed = 0;
     for seed in 0..3 * cases().end {
         let text = Generator::new(2000 + seed).lossy();
         let mut run = windowed_run(&parse(&text), EngineTuning::new(1));
@@ -218,6 +227,7 @@ fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
         if run.ending == Some(Ending::Complete) {
             assert_conserved(&run, &text);
             assert_drains(&mut run, seed);
+            trimmed += u64::from(result.totals.trims > Some(0));
             recovered += u64::from(result.totals.drops > Some(0));
         } else {
             let (delivered, planned) = payloads(&run, &text);
@@ -231,6 +241,7 @@ fn a_lossy_fabric_accounts_for_every_packet_and_flow() {
         }
     }
     assert!(recovered >= 10 && unfinished >= 10, "{recovered} recovered, {unfinished} unfinished");
+    assert!(trimmed > 0, "no case recovered from a trim");
 }
 
 #[test]

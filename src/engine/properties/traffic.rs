@@ -177,7 +177,7 @@ pub fn planned_bytes(workload: &Value) -> Option<u64> {
         "incast" => count(&workload["senders"]) * size,
         "many_to_many" => count(&workload["receivers"]) * number("fan_in") * size,
         "probe" => count(&workload["senders"]) * 10 * 64,
-        "flows" => {
+        "flows" | "tcp" => {
             let flow = &workload["flows"][0];
             count(&flow["to"]) * flow["size"].as_u64()? * flow["messages"].as_u64()? + 5000
         }

@@ -38,7 +38,7 @@ pub(super) const CASES: &[Case] = &[
 
 const GOODPUT_TOLERANCE: f64 = 0.015;
 /// The tolerance for testbeds whose settings are only partly published.
-const CONGESTION_TOLERANCE: f64 = 0.2;
+pub(super) const CONGESTION_TOLERANCE: f64 = 0.2;
 
 /// A scenario of RDMA WRITEs between two NICs on a 1 m cable.
 fn back_to_back(profile: &str, mtu: u64, flows: &Value) -> Value {

@@ -6,6 +6,7 @@ mod case;
 mod check;
 mod fast;
 mod hardware;
+mod lossy;
 mod ns3;
 mod tcp;
 mod transport;
@@ -28,6 +29,7 @@ pub(crate) fn run(filter: &str, quick: bool, changes: &[(&str, &str)]) -> Checks
         ns3::CASES,
         uet::CASES,
         hardware::CASES,
+        lossy::CASES,
         fast::CASES,
     ]
     .into_iter()

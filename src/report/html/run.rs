@@ -30,8 +30,10 @@ pub(crate) fn run(run: &RecordedRun) -> Page {
         [totals.ecn_marks, totals.cnps, totals.pause_frames, totals.drops]
             .map(|count| count.map_or("unknown".into(), grouped));
     let peak = quantity(MetricUnit::Bytes, totals.peak_queue_bytes.unwrap_or(0) as f64);
+    let trims = totals.trims.filter(|&trims| trims > 0);
+    let trims = trims.map_or(String::new(), |trims| format!(" Trims: {}.", grouped(trims)));
     let congestion = format!(
-        "ECN marks: {marks}. CNPs: {cnps}. PFC pauses: {pauses}. Drops: {drops}. The deepest queue held {peak}."
+        "ECN marks: {marks}. CNPs: {cnps}. PFC pauses: {pauses}. Drops: {drops}.{trims} The deepest queue held {peak}."
     );
     let severity = if result.passed() {
         serious.first().map_or(Severity::Info, |first| first.severity)
