@@ -1,4 +1,4 @@
-//! A discrete-event, packet-level simulator for lossless RoCEv2 fabrics.
+//! A discrete-event, packet-level simulator for RoCEv2 fabrics.
 //!
 //! Read a [`Scenario`], build a [`Simulation`] from it, and look at its [`results`]:
 //!

@@ -1,4 +1,4 @@
-"""A packet-level simulator of lossless RoCEv2 fabrics. docs/python.md is the manual."""
+"""A packet-level simulator of RoCEv2 fabrics. docs/python.md is the manual."""
 
 from importlib.util import find_spec
 

@@ -16,7 +16,7 @@ pub(crate) mod statistics;
 pub(crate) mod switch_counters;
 #[cfg(feature = "cli")]
 pub(crate) mod wiring;
-mod wording;
+pub(crate) mod wording;
 
 pub(crate) use assumed::assumptions;
 pub(crate) use audit::audit;

@@ -46,7 +46,7 @@ use status::ExitStatus;
 
 use crate::Scenario;
 
-/// Packet-level simulation of lossless RoCEv2 fabrics
+/// Packet-level simulation of RoCEv2 fabrics
 #[derive(Debug, Parser)]
 #[command(
     version,

@@ -8,6 +8,8 @@ use serde::Serialize;
 use super::FORMAT;
 use super::forecast::Forecast;
 use crate::fabric::Fabric;
+use crate::scenario::congestion::CongestionControl;
+use crate::scenario::workload::Workload;
 use crate::scenario::{Error, Fast, Scenario};
 use crate::topology::{NodeId, Topology};
 use crate::traffic::demand::{Demand, WorkloadDemand};
@@ -35,6 +37,9 @@ pub(crate) struct FastOutline {
     pub target: f64,
     pub cost: Forecast,
     pub within_limits: bool,
+    /// Whether the scenario has TCP, or a NIC with another algorithm than DCQCN.
+    #[serde(skip)]
+    pub has_other_algorithm: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -66,7 +71,16 @@ pub(crate) fn describe(scenario: &Scenario, rank: usize) -> Result<Description, 
     }
     let cost =
         |size| Forecast::new(&fabric, size, document.stop.map_or(Time::NEVER, |stop| stop.0));
+    let topology = &fabric.topology;
+    let mut nics = topology
+        .hosts()
+        .flat_map(|host| (0..topology.ports(host).len() as u16).map(move |nic| (host, nic)));
+    let has_other_algorithm = document.workloads.iter().any(|it| matches!(it, Workload::Tcp(_)))
+        || nics.any(|(host, nic)| {
+            fabric.nic(host, nic).congestion.algorithm != CongestionControl::Dcqcn
+        });
     let fast = FastOutline {
+        has_other_algorithm,
         enabled: !document.fast.is_off(),
         target: document.fast.0.unwrap_or(Fast::DEFAULT_ERROR),
         cost: cost(&fast_size),

@@ -7,10 +7,12 @@ use crate::units::Time;
 /// The bytes on the wire by which paths are compared: about a full packet and its ACK.
 const TYPICAL_BYTES: u64 = 4200;
 
+type NodePort = (NodeId, PortId);
+
 impl Fabric {
     /// There and back over the links that leave by these ports, for a packet and an ACK of `bytes`
     /// together.
-    pub fn round_trip(&self, hops: impl Iterator<Item = (NodeId, PortId)>, bytes: u64) -> Time {
+    pub fn round_trip(&self, hops: impl Iterator<Item = NodePort>, bytes: u64) -> Time {
         hops.fold(Time::ZERO, |sum, (node, port)| {
             let there = self.cable(node, port);
             let back = self.cable(there.peer, there.peer_port);
@@ -30,10 +32,7 @@ impl Fabric {
     }
 
     /// The NIC with the longest round trip from `from`, and the path to it.
-    fn furthest_from(
-        &self,
-        from: (NodeId, PortId),
-    ) -> Option<((NodeId, PortId), Vec<(NodeId, PortId)>)> {
+    fn furthest_from(&self, from: NodePort) -> Option<(NodePort, Vec<NodePort>)> {
         let topology = &self.topology;
         let nics = topology.all_ports().take_while(|&(node, _)| topology.is_host(node));
         let reachable = nics.filter(|&to| self.routes.distance(topology, from, to).is_some());

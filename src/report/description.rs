@@ -42,7 +42,11 @@ fn cost_of_run(Description { cost: exact, fast, over_limits, .. }: &Description)
     let mut lines =
         vec![format!("{run} {} {}.", verb(!is_refused && !fast.enabled), cost(*exact, 1))];
     let saves_time = fast.cost.seconds < exact.seconds;
+    let may_be_fast = !fast.has_other_algorithm;
     lines.push(match saves_time {
+        _ if !may_be_fast => {
+            "--fast is for DCQCN alone, and not for TCP or another algorithm.".into()
+        }
         true => format!(
             "With --fast, at an error of {}, it {} {}.",
             quantity(MetricUnit::Share, fast.target),
@@ -53,6 +57,7 @@ fn cost_of_run(Description { cost: exact, fast, over_limits, .. }: &Description)
     });
     if is_refused {
         let remedy = match (fast.within_limits, fast.enabled) {
+            _ if !may_be_fast => "",
             (true, _) => "pass --fast, or ",
             (false, true) => "allow a larger error, or ",
             (false, false) => "",
@@ -61,7 +66,10 @@ fn cost_of_run(Description { cost: exact, fast, over_limits, .. }: &Description)
             "{} `run` refuses that, so {remedy}simulate fewer ranks, microbatches or iterations.",
             over_limits.join(" ")
         ));
-    } else if !fast.enabled && exact.seconds > LONG_RUN_SECONDS.max(2.0 * fast.cost.seconds) {
+    } else if may_be_fast
+        && !fast.enabled
+        && exact.seconds > LONG_RUN_SECONDS.max(2.0 * fast.cost.seconds)
+    {
         lines.push("The exact run is long, so try --fast.".into());
     }
     lines[1..].iter_mut().for_each(|line| *line = wrapped(line));

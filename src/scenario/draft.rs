@@ -165,6 +165,11 @@ impl Draft {
         Ok(document)
     }
 
+    /// The keys of the included files to which the scenario itself gives another value.
+    pub fn hidden_included_keys(&self) -> Vec<String> {
+        include::hidden_keys(&self.value, &self.folder)
+    }
+
     /// Points an error at the file and line, or the edit, that its key came from.
     pub fn locate(&self, mut error: Error) -> Error {
         if let Some((index, rest)) = override_of(error.key()) {

@@ -147,6 +147,26 @@ pub(super) fn expand(
     scenario: &Value,
     folder: &Path,
 ) -> Result<Option<(Value, Vec<String>)>, Error> {
+    let Some(included) = read(scenario, folder)? else { return Ok(None) };
+    Ok(Some((included.under(scenario)?, included.origins)))
+}
+
+/// The keys of the included files to which the scenario itself gives another value.
+pub(super) fn hidden_keys(scenario: &Value, folder: &Path) -> Vec<String> {
+    fn differing(included: &Value, own: &Value) -> Vec<String> {
+        let of_key = |(key, value): (&String, &Value)| match own.get(key) {
+            Some(own) if value.is_object() => {
+                Vec::from_iter(differing(value, own).iter().map(|rest| format!("{key}.{rest}")))
+            }
+            own => Vec::from_iter(own.filter(|&own| own != value).map(|_| key.clone())),
+        };
+        included.as_object().into_iter().flatten().flat_map(of_key).collect()
+    }
+    let included = read(scenario, folder).ok().flatten();
+    included.map(|included| differing(&included.devices, scenario)).unwrap_or_default()
+}
+
+fn read(scenario: &Value, folder: &Path) -> Result<Option<Included>, Error> {
     let names = match &scenario["include"] {
         Value::Null => return Ok(None),
         Value::Array(names) => &names[..],
@@ -167,5 +187,5 @@ pub(super) fn expand(
             source.locate(error, &key)
         })?;
     }
-    Ok(Some((included.under(scenario)?, included.origins)))
+    Ok(Some(included))
 }

@@ -23,9 +23,9 @@ pub(crate) enum Transport {
     Tcp,
 }
 
-/// The switch queue from which a connection's data reaches its receiver.
+/// A switch queue that a connection's data passes.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct LastQueue {
+pub(crate) struct PathQueue {
     pub port: (NodeId, PortId),
     pub priority: usize,
     /// The longest that the queue can delay a packet, while no other queue holds any.
@@ -156,10 +156,14 @@ impl Connection {
         })
     }
 
-    /// `None` if no switch is on its path.
-    pub fn last_queue(&self, fabric: &Fabric) -> Option<LastQueue> {
-        let last = self.forward(fabric).path(fabric).last();
-        let (node, port) = last.filter(|&(node, _)| !fabric.topology.is_host(node))?;
+    /// The switches' queues on its path. Under spraying that is one path of many.
+    pub fn queues(&self, fabric: &Fabric) -> impl Iterator<Item = PathQueue> {
+        let ports = self.forward(fabric).path(fabric);
+        let of_switches = ports.filter(|&(node, _)| !fabric.topology.is_host(node));
+        of_switches.map(|port| self.queue_at(fabric, port))
+    }
+
+    fn queue_at(&self, fabric: &Fabric, (node, port): (NodeId, PortId)) -> PathQueue {
         let plan = fabric.switch(node);
         let rules = &plan.ports[usize::from(port)];
         let (_, qos_tag) = self.sender(fabric).classify(self.attributes.qos_tag);
@@ -167,13 +171,13 @@ impl Connection {
         let queue = &rules.queues[priority];
         let cells = queue.egress.most_alone(plan.buffer.egress_pool);
         let bytes = u64::from(cells) * u64::from(plan.buffer.cell) + self.packet_bytes(fabric);
-        Some(LastQueue {
+        PathQueue {
             port: (node, port),
             priority,
             longest_delay: fabric.cable(node, port).rate.time_of(bytes),
             trims: queue.trim_dscp.is_some(),
             marks: queue.ecn_curve().is_some(),
-        })
+        }
     }
 
     /// The retransmission timeout that the scenario gives it. For TCP that is a floor.
@@ -190,7 +194,7 @@ impl Connection {
             Transport::Tcp => self.timeout(fabric),
             Transport::Uet => self.sender(fabric).congestion.nscc.timeout.0.map_or_else(
                 || {
-                    let queueing = self.last_queue(fabric).map(|queue| queue.longest_delay);
+                    let queueing = self.queues(fabric).last().map(|queue| queue.longest_delay);
                     let usual = Time::from_us(15) + queueing.unwrap_or_default() * 6;
                     usual.max(self.base_rtt(fabric) * 2)
                 },

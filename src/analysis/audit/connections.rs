@@ -16,11 +16,10 @@ fn rdma_connections(program: &Program) -> impl Iterator<Item = &Connection> {
     program.connections.iter().filter(|connection| connection.attributes.tcp.is_none())
 }
 
-/// DCTCP, NSCC and TCP with ECN need packets that can be marked, and a last queue that marks.
+/// DCTCP, NSCC and TCP with ECN need packets that can be marked, and queues that mark.
 fn check_marks(fabric: &Fabric, program: &Program, findings: &mut FindingCollector) {
     let mut checked = foldhash::HashSet::default();
     for connection in &program.connections {
-        let to = connection.to;
         if !connection.is_ack_driven(fabric)
             || !connection.reacts_to_ecn(fabric)
             || connection.attributes.role == Role::ClearToSend
@@ -34,8 +33,9 @@ fn check_marks(fabric: &Fabric, program: &Program, findings: &mut FindingCollect
                 "this NIC's packets are not ECN-capable",
                 "set `nic.ecn_capable` here".into(),
             )
-        } else if checked.insert((to.host, to.nic, connection.attributes.qos_tag))
-            && let Some(queue) = connection.last_queue(fabric).filter(|queue| !queue.marks)
+        } else if let Some(queue) = connection
+            .queues(fabric)
+            .find(|queue| checked.insert((queue.port, queue.priority)) && !queue.marks)
         {
             let fix = format!("set `switch.queues.{}.ecn.enabled` here", queue.priority);
             (queue.port, "its queue here does not mark", fix)
@@ -44,7 +44,8 @@ fn check_marks(fabric: &Fabric, program: &Program, findings: &mut FindingCollect
         };
         let workload = &program.workloads[usize::from(connection.attributes.workload)].name;
         let name = connection.algorithm_name(fabric);
-        let what = format!("`{workload}` runs {name} with ECN, but {lack}, so no mark slows it");
+        let what =
+            format!("`{workload}` runs {name} with ECN, but {lack}, so no mark from here slows it");
         findings.add(
             Warning,
             "ecn_not_capable",

@@ -191,7 +191,9 @@ fn unused_by_algorithm(key: &str, settings: &Value, uses: &Uses) -> Option<Reaso
     if let Some(algorithm) = algorithm.filter(|algorithm| algorithm.ignores(key)) {
         let why = format!("`congestion_control` is {algorithm}");
         return Some(match parts[0].parse::<CongestionControl>() {
-            Ok(owner) => (Warning, why, format!("set that to {owner}, or remove this")),
+            Ok(owner) => {
+                (Warning, why, format!("set `congestion_control` to {owner}, or remove this"))
+            }
             Err(_) => (Info, why, "remove this".into()),
         });
     }

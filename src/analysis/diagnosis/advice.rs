@@ -69,7 +69,9 @@ fn without_marks(run: &RunContext, connection: &Connection) -> Option<String> {
         }
         _ if connection.is_ecn_capable(run.fabric) => return None,
         Some(_) => "Turn `nic.ecn_capable` on first",
-        None => "Bound its queue with `egress.limit`, or turn the workload's `ecn` on",
+        None => {
+            "Give it a lossy queue of its own, and bound that with `egress.limit`; or turn the workload's `ecn` on"
+        }
     };
     let name = connection.algorithm_name(run.fabric);
     Some(format!(

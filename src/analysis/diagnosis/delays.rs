@@ -209,7 +209,7 @@ fn limits(
     };
     let receive_rate = run.receive_rate(to);
     let slowest = path.iter().map(|&port| run.lowest_rate(port)).fold(Rate::MAX, Rate::min);
-    let round_trip = flow.ideal.saturating_sub(slowest.time_of(flow.bytes));
+    let round_trip = connection.round_trip(run.fabric);
     let window = connection.window(run.fabric).filter(|_| !connection.is_read());
     let max_rate =
         if connection.runs_dcqcn(run.fabric) { nic.reaction_point.max_rate } else { Rate::MAX };

@@ -10,6 +10,7 @@ use crate::analysis::wording::{count, list_first_few, time};
 use crate::results::Finding;
 use crate::results::evidence::{DropEvidence, NodePort};
 use crate::scenario::fault::FaultKind;
+use crate::traffic::Transport;
 
 /// One finding for each cause of drops, and for each faulty link up to a limit.
 pub(super) fn losses(run: &RunContext) -> Vec<Finding> {
@@ -81,26 +82,51 @@ fn finding(run: &RunContext, cause: LossCause, all: &[&DropEvidence]) -> Finding
     }
 }
 
+/// What makes each loss cheaper for the transport that lost packets here, as a further sentence.
+fn cheaper_loss(run: &RunContext, drops: &DropEvidence) -> &'static str {
+    let first = run.flows_at_loss(drops).first().copied();
+    match first.map_or(Transport::Roce, |flow| run.connection(flow).transport(run.fabric)) {
+        Transport::Roce => ". `nic.selective_repeat` makes each loss cheaper",
+        Transport::Uet => ". A shorter `nic.nscc.timeout` makes each loss cheaper",
+        Transport::Tcp => "",
+    }
+}
+
 /// `None` for a watchdog's drops, which `pfc_watchdog` reports.
 fn cause(run: &RunContext, drops: &DropEvidence) -> Option<LossCause> {
     let is_lossless = run.is_lossless(drops.place, drops.priority);
-    let reroute = "thresholds are not the cure; mend the link. A shorter `reconvergence` and `nic.timeout` make an outage cheaper";
+    let reroute = "thresholds are not the cure; mend the link. A shorter `reconvergence` makes an outage cheaper, down to the senders' first timeout";
     let (names, because, next) = match drops.reason {
         "watchdog" => return None,
         "link_down" => (["link_errors", "down"], "the link was down".into(), reroute.into()),
         "no_route" => (
             ["link_errors", "no route"],
-            format!("failed links had left {} no route to the packets' destination", run.node_name(drops.place)),
+            format!(
+                "failed links had left {} no route to the packets' destination",
+                run.node_name(drops.place)
+            ),
             "thresholds are not the cure; mend the failed links, or add a second path".into(),
         ),
-        "link_error" => (["link_errors", "corrupted"], corruption(run, drops.place), "thresholds are not the cure; replace the cable or optics, or take the link out of service. `nic.selective_repeat` makes each loss cheaper".into()),
+        "link_error" => (
+            ["link_errors", "corrupted"],
+            corruption(run, drops.place),
+            format!(
+                "thresholds are not the cure; replace the cable or optics, or take the link out of service{}",
+                cheaper_loss(run, drops)
+            ),
+        ),
         "mtu_exceeded" => (
             ["mtu_mismatch", "too large"],
-            format!("they were over this port's MTU of {}", run.fabric.mtu(drops.place.0, drops.place.1)),
+            format!(
+                "they were over this port's MTU of {}",
+                run.fabric.mtu(drops.place.0, drops.place.1)
+            ),
             "raise `mtu` here, or lower the senders' `nic.mtu`".into(),
         ),
         "receive_buffer_full" if !is_lossless => {
-            let because = "the host takes data more slowly than it arrives, so the receive buffer overflowed".into();
+            let because =
+                "the host takes data more slowly than it arrives, so the receive buffer overflowed"
+                    .into();
             let next = format!(
                 "{NOT_THE_CURE}; make the host take data faster, or put the traffic on a priority that the NIC and the switch both pause"
             );

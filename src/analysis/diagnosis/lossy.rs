@@ -7,7 +7,7 @@ use crate::analysis::audit::paths::{PacketClass, PacketKind, lossless_dscp};
 use crate::analysis::wording::{percent, size};
 use crate::results::Severity;
 use crate::results::evidence::{DropEvidence, NodePort};
-use crate::traffic::Transport;
+use crate::traffic::{Connection, Transport};
 use crate::units::Time;
 
 pub(super) fn cause(run: &RunContext, drops: &DropEvidence) -> LossCause {
@@ -63,13 +63,28 @@ fn without_pfc_by_design(
     let name = run.workload_name(class.workload);
     if class.transport == Transport::Uet {
         let because = format!("{limit}, and `{name}` learns of a drop only by a timeout");
-        let next =
-            format!("turn `{queue}.trim.enabled` on, so that a NACK reports each loss at once");
+        let ports = &run.fabric.switch(drops.place.0).ports;
+        let rules = &ports[usize::from(drops.place.1)].queues[usize::from(drops.priority)];
+        let next = match rules.trim_dscp {
+            None => {
+                format!("turn `{queue}.trim.enabled` on, so that a NACK reports each loss at once")
+            }
+            Some(_) => format!(
+                "set `{queue}.trim.dscp` to that of a strict queue with room, such as 48, and raise any ingress limit"
+            ),
+        };
         return LossCause::new(run, drops, ["packet_loss", "no trimming"], because, next);
     }
     let because = format!("TCP, as `{name}` is, sends more until something is lost, and {limit}");
+    let is_dropped = |connection: &&Connection| connection.attributes.workload == class.workload;
+    let flows = run.flows_at_loss(drops);
+    let connection = flows.iter().map(|&flow| run.connection(flow)).find(is_dropped);
+    let first = match connection.is_some_and(|connection| connection.is_ecn_capable(run.fabric)) {
+        true => "",
+        false => "give the workload the `congestion_control` dctcp, and ",
+    };
     let next = format!(
-        "these drops are normal. To avoid them, give the workload the `congestion_control` dctcp, and turn `{queue}.ecn.enabled` on with `kmin` and `kmax` well under the limit"
+        "these drops are normal. To avoid them, {first}have `{queue}.ecn.enabled` on, with `kmin` and `kmax` well under the limit"
     );
     let cause = LossCause::new(run, drops, ["packet_loss", "TCP"], because, next);
     LossCause { severity: Severity::Info, ..cause }

@@ -57,7 +57,7 @@ fn algorithm_of(
         Choice::Timely => Box::new(timely::Timely::new(rules.timely, path())),
         Choice::Dctcp => Box::new(dctcp::Dctcp::new(rules.dctcp, path())),
         Choice::Nscc => {
-            let trims = connection.last_queue(fabric).is_some_and(|queue| queue.trims);
+            let trims = connection.queues(fabric).last().is_some_and(|queue| queue.trims);
             Box::new(nscc::Nscc::new(rules.nscc, path(), trims, connection.first_timeout(fabric)))
         }
     })

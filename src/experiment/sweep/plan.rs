@@ -1,8 +1,6 @@
 //! The plan of a sweep: its points and seeds, and the making of its runs.
 
-use std::collections::BTreeSet;
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use indexmap::IndexMap;
@@ -16,7 +14,7 @@ use crate::experiment::forecast::Forecast;
 use crate::experiment::grid::{latin_sample, point_at};
 use crate::experiment::trial::{OnRunEnd, Runner, check_run_limit, seeds};
 use crate::results::RunSummary;
-use crate::scenario::json;
+use crate::scenario::{json, path};
 use crate::topology::hash::{self, Purpose};
 use crate::{Error, Scenario, Simulation};
 
@@ -29,6 +27,9 @@ pub(crate) struct SweepPlan {
     pub axes: Vec<Axis>,
     /// A checksum of each file that is one of the values.
     pub files: BTreeMap<String, u32>,
+    /// The keys that a varied `include` gives, and the scenario itself overrides.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hidden_keys: BTreeSet<String>,
     pub seeds: Vec<u64>,
     /// Each point is an index into every axis.
     pub points: Vec<Vec<usize>>,
@@ -90,11 +91,19 @@ impl SweepPlan {
             })
             .filter_map(|(key, file)| checksum(key, file))
             .collect();
+        let hidden_keys = axes
+            .iter()
+            .filter(|axis| path::after(&path::dotted(&axis.key), "include").is_some())
+            .flat_map(|axis| axis.values.iter().map(|value| scenario.with(&axis.key, value)))
+            .flatten()
+            .flat_map(|varied| varied.draft().hidden_included_keys())
+            .collect();
         let plan = Self {
             format: FORMAT,
             scenario: json(&scenario.document),
             axes,
             files,
+            hidden_keys,
             seeds: seeds(scenario, 0, seed_count),
             points,
             forecast: None,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::{RunRecord, SweepPlan};
 use crate::Scenario;
 use crate::analysis::statistics::Estimate;
+use crate::analysis::wording::list_first_few;
 use crate::experiment::FORMAT;
 use crate::results::metrics::{
     FastMetric, Metric, Statistic, Total, WorkloadDistribution, WorkloadMetric,
@@ -106,6 +107,7 @@ impl Sweep {
             fast,
             findings: (0..plan.axes.len())
                 .filter_map(|axis| ineffective_setting(plan, axis, records))
+                .chain(hidden_keys(plan))
                 .collect(),
         }
     }
@@ -175,6 +177,16 @@ fn mark_pareto_front(points: &mut [SweepPoint], objectives: &[Metric]) {
             equals.iter().for_each(|(_, index)| points[*index].pareto = true);
         }
     }
+}
+
+/// A warning if the runs did not have all that their included files give.
+fn hidden_keys(plan: &SweepPlan) -> Option<Finding> {
+    let keys = list_first_few(plan.hidden_keys.iter().map(|key| format!("`{key}`")));
+    let message = format!(
+        "the scenario's own values win over those of the included files, for {keys}. Next: take those keys out of the scenario"
+    );
+    (!plan.hidden_keys.is_empty())
+        .then(|| Finding::warning("ineffective_setting", "include".into(), message))
 }
 
 /// A warning if no run did what an axis affects, or if all its values gave the same results.

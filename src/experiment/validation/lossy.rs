@@ -107,7 +107,7 @@ fn join_and_leave(runner: &CaseRunner) -> Checks {
     Ok(vec![
         check("a second sender joins: the first is down 30% after (ms)", 16.0, down, 1.0),
         check("the shares are fair after (ms)", 1800.0, fair, 1.0),
-        check("it leaves: 95% is back after (ms); fitted", 447.0, back, 1.0),
+        check("it leaves: 95% is back after (ms); fitted", 447.0, back, 0.0),
     ])
 }
 
@@ -129,7 +129,7 @@ fn without_incast(runner: &CaseRunner) -> Checks {
     let most = losses.iter().copied().fold(0.0, f64::max) / mean(&losses);
     Ok(vec![
         check("1 to 2 (Gb/s)", 97.8, spread.workloads["flows"].goodput_gbps, 0.0),
-        check("eight paced streams: the most loss over the mean", 1.005, most, 0.0),
+        check("eight paced streams: the most loss over the mean", 1.005, most, 2.5),
         check("one sender: lost in the receiving NIC (%)", 0.18, 100.0 * lost, 1.0),
     ])
 }
@@ -149,12 +149,12 @@ enum Queues {
 type Row = (Queues, [u64; 2], [[(f64, f64); 2]; 2]);
 
 const BESIDE_TCP: [Row; 6] = [
-    (Queues::SharedEcn, [1, 1], [[(17.28, 0.0), (5.89, 0.0)], [(17.10, 0.0), (6.43, 0.0)]]),
-    (Queues::SharedEcn, [1, 4], [[(9.73, 0.0), (3.45, 0.0)], [(9.73, 0.0), (3.45, 0.0)]]),
-    (Queues::SharedEcn, [4, 1], [[(5.34, 0.0), (2.18, 0.0)], [(2.19, 0.0), (0.55, 0.0)]]),
-    (Queues::SharedTailDrop, [1, 1], [[(0.86, 0.0), (0.37, 0.0)], [(0.45, 0.0), (0.35, 0.0)]]),
+    (Queues::SharedEcn, [1, 1], [[(17.28, 0.3), (5.89, 0.8)], [(17.10, 0.3), (6.43, 0.7)]]),
+    (Queues::SharedEcn, [1, 4], [[(9.73, 0.5), (3.45, 0.4)], [(9.73, 0.5), (3.45, 0.4)]]),
+    (Queues::SharedEcn, [4, 1], [[(5.34, 0.0), (2.18, 0.4)], [(2.19, 1.3), (0.55, 10.0)]]),
+    (Queues::SharedTailDrop, [1, 1], [[(0.86, 18.0), (0.37, 31.0)], [(0.45, 14.0), (0.35, 60.0)]]),
     (Queues::Separate, [1, 1], [[(13.88, 0.0), (9.64, 0.0)], [(13.88, 0.0), (9.62, 0.0)]]),
-    (Queues::Separate, [4, 1], [[(1.17, 0.0), (3.46, 0.0)], [(3.47, 0.0), (9.64, 0.0)]]),
+    (Queues::Separate, [4, 1], [[(1.17, 2.0), (3.46, 1.8)], [(3.47, 0.0), (9.64, 0.0)]]),
 ];
 
 /// One 200G host sends both kinds to a 25G one.

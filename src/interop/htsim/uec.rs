@@ -40,13 +40,16 @@ pub(super) fn add_devices(
             "queues": { "3": { "pfc": no_pfc } },
         },
         "switch": {
-            "latency": "0s",
             "mtu": 16_000,
             "buffer": { "size": AMPLE_BUFFER, "cell": 1, "cell_overhead": wire::GAP },
             "queues": { "3": { "pfc": no_pfc, "trim": { "enabled": true } } },
         },
     });
     path::merge(scenario, &devices)?;
+    // A topology file gives each tier's latency as an override.
+    if scenario.get("overrides").is_none() {
+        scenario["switch"]["latency"] = "0s".into();
+    }
     let mut trial = scenario.clone();
     trial["workloads"] = json!([{ "kind": "permutation", "hosts": "host*", "size": 1 }]);
     let fabric = Fabric::resolve(&Scenario::from_value("the topology", &trial)?.document)?;
