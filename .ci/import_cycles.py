@@ -13,17 +13,18 @@ from pathlib import Path
 ModulePath = tuple[str, ...]
 
 USE = re.compile(r"^ *(pub(?:\(\w+\))? )?use ([^;]*);", re.MULTILINE)
+TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub\S* )?mod \w+ \{")
 
 
 def read_modules(source: Path) -> dict[ModulePath, str]:
-    """Each module's code, without comments and unit tests."""
+    """Each module's code, without comments, unit tests and `pub(in ...)`."""
     modules = {}
     for file in sorted(source.rglob("*.rs")):
         parts = file.relative_to(source).with_suffix("").parts
         if parts[-1] not in ("main", "tests"):
-            code = re.split(r"#\[cfg\(test\)\]\s*mod \w+ \{", file.read_text())[0]
+            code = TESTS.split(file.read_text())[0]
             module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
-            modules[module] = re.sub(r"//.*", "", code)
+            modules[module] = re.sub(r"//.*|pub\(in [\w:]+\)", "", code)
     return modules
 
 

@@ -28,16 +28,31 @@ def row(case: Path, rocelab: str, htsim: str, rounds: int) -> str:
     mtu = str(setup["mtu_bytes"])
     theirs = [htsim, "-topo", topology, "-tm", matrix, "-mtu", mtu, "-end", "100000"]
     theirs += ["-linkspeed", str(1000 * setup["rate_gbps"]), "-sender_cc_only"]
-    theirs += ["-sender_cc_algo", "nscc", "-load_balancing_algo", "mixed", "-paths", "64"]
+    theirs += [
+        "-sender_cc_algo",
+        "nscc",
+        "-load_balancing_algo",
+        "mixed",
+        "-paths",
+        "64",
+    ]
     ours = [rocelab, "run", "scenario.json", "--threads", "1", "--json"]
     with tempfile.TemporaryDirectory() as folder:
         files = ["--topology", topology, "--matrix", matrix, "--out", "."]
-        user_seconds([rocelab, "import", "htsim", "--uec", "--mtu", mtu, *files], folder)
+        user_seconds(
+            [rocelab, "import", "htsim", "--uec", "--mtu", mtu, *files], folder
+        )
         result = json.loads(subprocess.check_output(ours, cwd=folder))
-        pairs = [(user_seconds(ours, folder), user_seconds(theirs, folder)) for _ in range(rounds)]
+        pairs = [
+            (user_seconds(ours, folder), user_seconds(theirs, folder))
+            for _ in range(rounds)
+        ]
     # Both send the same packets, to within a few percent of the resends.
     hops = result["totals"]["data_packet_hops"]
-    costs = [f"{statistics.median(times) * 1e9 / hops:.0f}" for times in zip(*pairs, strict=True)]
+    costs = [
+        f"{statistics.median(times) * 1e9 / hops:.0f}"
+        for times in zip(*pairs, strict=True)
+    ]
     leads = sorted(slow / fast for fast, slow in pairs)
     lead = f"{statistics.median(leads):.1f} ({leads[0]:.1f} to {leads[-1]:.1f})"
     return f"| `{case.name}` | {hops:,} | {costs[0]} | {costs[1]} | {lead} |"
@@ -46,7 +61,9 @@ def row(case: Path, rocelab: str, htsim: str, rounds: int) -> str:
 def main() -> None:
     rocelab, htsim = (str(Path(program).resolve()) for program in sys.argv[1:3])
     rounds = int(sys.argv[3]) if len(sys.argv) > 3 else 9
-    print("| Case | Hops | ns a hop | uet-htsim, ns | Times less CPU |\n|---|---|---|---|---|")
+    print(
+        "| Case | Hops | ns a hop | uet-htsim, ns | Times less CPU |\n|---|---|---|---|---|"
+    )
     # The first two cases are too short to time.
     for case in sorted(CASES.iterdir())[2:]:
         print(row(case, rocelab, htsim, rounds), flush=True)

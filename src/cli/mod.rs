@@ -81,7 +81,7 @@ enum Command {
     /// Turn an --out folder into an HTML report, SVG charts and, for a run, a trace and metrics
     #[cfg(feature = "reports")]
     Report(report::Arguments),
-    /// Check the model against closed forms, ns-3 and published hardware figures, and --fast against the exact engine
+    /// Check the model against closed forms, other simulators and published hardware figures, and --fast against the exact engine
     Validate(validate::Arguments),
     /// Run a scenario's traffic on real RoCE NICs
     Replay(replay::Arguments),

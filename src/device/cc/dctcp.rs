@@ -80,8 +80,8 @@ impl Algorithm for Dctcp {
 
 #[cfg(test)]
 mod tests {
-    use super::super::algorithm::fixtures::{PATH, ack};
     use super::*;
+    use crate::device::cc::algorithm::fixtures::{PATH, ack};
 
     #[test]
     fn marks_cut_once_for_each_window_and_a_clean_round_adds_the_step() {

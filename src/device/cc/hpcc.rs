@@ -93,8 +93,8 @@ impl Algorithm for Hpcc {
 
 #[cfg(test)]
 mod tests {
-    use super::super::algorithm::fixtures::{PATH, ack};
     use super::*;
+    use crate::device::cc::algorithm::fixtures::{PATH, ack};
     use crate::units::Time;
 
     /// An ACK from a hop that has sent at the line rate since time 0, with this queue.

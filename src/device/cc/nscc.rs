@@ -222,8 +222,8 @@ impl Algorithm for Nscc {
 
 #[cfg(test)]
 mod tests {
-    use super::super::algorithm::fixtures::{PATH, ack};
     use super::*;
+    use crate::device::cc::algorithm::fixtures::{PATH, ack};
 
     fn nscc() -> Nscc {
         Nscc::new(congestion::Nscc::default(), PATH, true, Time::from_us(70))

@@ -71,8 +71,8 @@ impl Algorithm for Timely {
 
 #[cfg(test)]
 mod tests {
-    use super::super::algorithm::fixtures::{PATH, ack};
     use super::*;
+    use crate::device::cc::algorithm::fixtures::{PATH, ack};
 
     /// The rate in Mb/s after rounds with these round trips.
     fn mbps_after(rtts_us: &[u64]) -> u64 {

@@ -9,8 +9,8 @@
 
 use std::collections::VecDeque;
 
-use super::super::entropy::{entropy_of, sprayed_hash};
 use super::reorder::{PlacedPacket, REORDER_WINDOW, ReorderBuffer};
+use crate::device::nic::entropy::{entropy_of, sprayed_hash};
 use crate::device::{Kind, Packet, Sack};
 use crate::fabric::Fabric;
 use crate::traffic::{Connection, Transport};
