@@ -171,8 +171,17 @@ pub(super) fn fidelity(calibration: &Calibration) -> Vec<String> {
     let is_exact = calibration.fast.is_none_or(|fast| fast.exact_runs == fast.runs);
     let fast = fidelity.search.zip(fidelity.confirmation).filter(|_| !is_exact);
     let fast = fast.map(|(search, confirmation)| {
+        let exact = match &calibration.exact_check {
+            Some(check) if check.shortfalls.is_empty() => {
+                format!(" An exact run on seed {} met the constraints too.", check.seed)
+            }
+            None if calibration.status.recommends() => {
+                " NO EXACT RUN checked it, since that would take too long. Fast runs can miss pauses, so run a cheaper copy exactly before you deploy it.".into()
+            }
+            _ => String::new(),
+        };
         format!(
-            "The search ran with --fast={}, and the choice was confirmed with --fast={}, not by the exact engine.",
+            "The search ran with --fast={}, and the choice was tested with --fast={}.{exact}",
             share(search),
             share(confirmation)
         )

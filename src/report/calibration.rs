@@ -169,6 +169,10 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                 CalibrationStatus::NoGain => format!(
                     "No gain beyond the noise that harms no tail, so keep the settings as they are: at the best point found, {change}"
                 ),
+                _ if let Some(check) = &calibration.exact_check => format!(
+                    "NOT CONFIRMED: in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
+                    shortfalls(&check.shortfalls, inputs)
+                ),
                 _ => format!(
                     "NOT CONFIRMED: on seeds that the search never saw, {}. Search with more --seeds",
                     shortfalls(&held_out.shortfalls_after, inputs)

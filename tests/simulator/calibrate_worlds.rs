@@ -141,3 +141,25 @@ fn long_runs_get_fewer_points_and_seeds_unless_those_are_given() {
     let short = Sandbox::with(&lone("1MB"));
     short.rocelab("calibrate s.json --budget 1").expect(2, &["30 go to", "each point takes 2"]);
 }
+
+#[test]
+fn a_choice_of_fast_runs_is_recommended_only_if_an_exact_run_meets_the_constraints() {
+    let flows =
+        r#"{ "kind": "flows", "flows": [{ "from": "host[1-2]", "to": "host0", "size": "2GB" }] }"#;
+    let choice = set(&star(3, flows), &format!("{RATE}=100000"));
+    let sandbox = Sandbox::with(&set(&choice, &format!("{RATE}=25000")));
+    let command = format!(
+        "calibrate s.json --vary {RATE}=25000,100000 --fast --no-doubts --seeds 2 --held-out 12 \
+         --constraint totals.pause_frames==0"
+    );
+    sandbox.rocelab(&format!("{command} --out met")).expect(0, &["An exact run on seed 1"]);
+    assert!(sandbox.path("met/calibrated.json").exists());
+
+    // Only the exact run of the choice has exactly this many marks.
+    let marks = run(&choice).totals.ecn_marks.unwrap();
+    let refuted = format!("{command} --constraint totals.ecn_marks!={marks} --out broken");
+    sandbox.rocelab(&refuted).expect(1, &["NOT CONFIRMED: in an exact run"]);
+    let found = sandbox.json("broken/calibration.json");
+    assert_eq!((&found["status"], &found["recommended"]), (&json!("not_confirmed"), &json!({})));
+    assert!(!sandbox.path("broken/calibrated.json").exists());
+}

@@ -2,6 +2,7 @@
 //! saw.
 
 mod calibrator;
+mod exact_check;
 pub(crate) mod fidelity;
 mod held_out;
 mod improvement;
@@ -121,6 +122,7 @@ pub(crate) fn calibrate(
         best: candidate(decision.best),
         pfc_only: candidate(PFC_ONLY),
         held_out: verdict.held_out,
+        exact_check: verdict.exact_check,
         knobs,
         points_in_safe_region,
         shortlist: shortlist(&calibrator, &decision, &search).into_iter().map(candidate).collect(),

@@ -20,7 +20,7 @@ pub(crate) enum CalibrationStatus {
     MadeFeasible,
     /// The starting point is feasible, and nothing is proven better. Nothing is changed.
     NoGain,
-    /// What the search found breaks a constraint on the held-out seeds.
+    /// What the search found breaks a constraint on the held-out seeds, or in the exact check.
     NotConfirmed,
     /// Nothing that was tried is feasible.
     Infeasible,
@@ -85,6 +85,9 @@ pub(crate) struct Calibration {
     /// The starting point against `best`, on the held-out seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOut>,
+    /// The exact run of a recommendation that fast runs made, if it was affordable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_check: Option<ExactCheck>,
     pub knobs: Vec<KnobReport>,
     /// How many points were run in the safe region. All of them were feasible.
     pub points_in_safe_region: usize,
@@ -125,6 +128,13 @@ pub(crate) struct HeldOut {
     /// default tolerance.
     #[serde(default)]
     pub worsened: Vec<Worsening>,
+}
+
+/// The constraints that the best candidate broke in the exact engine, on one seed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ExactCheck {
+    pub seed: u64,
+    pub shortfalls: Vec<Shortfall>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

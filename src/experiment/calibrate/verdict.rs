@@ -1,10 +1,11 @@
 //! A calibration's verdict: its status in the scenarios' own world, and whether that holds in all.
 
 use super::calibrator::{Calibrator, Decision};
+use super::exact_check;
 use super::held_out::Test;
 use super::knobs::SearchSpace;
 use super::options::Options;
-use super::outcome::{CalibrationStatus, HeldOut, WorldOutcome};
+use super::outcome::{CalibrationStatus, ExactCheck, HeldOut, WorldOutcome};
 use super::pool::BASELINE;
 use super::search::Search;
 use crate::analysis::doubts::Doubt;
@@ -16,6 +17,7 @@ const DEFAULT_MARGIN: f64 = 0.05;
 pub(super) struct Verdict {
     pub status: CalibrationStatus,
     pub held_out: Option<HeldOut>,
+    pub exact_check: Option<ExactCheck>,
     /// The held-out seeds, of which a time limit may leave fewer.
     pub seeds: Vec<u64>,
     pub robust: Option<bool>,
@@ -49,6 +51,15 @@ pub(super) fn reach(
                 best: None,
             }
         }));
+    let exact_check = match worlds[0].status.recommends() {
+        true => exact_check::run(&calibrator.pool, decision.best)?,
+        false => None,
+    };
+    if exact_check.as_ref().is_some_and(|check| !check.shortfalls.is_empty()) {
+        // The other worlds have only fast runs, which have just been shown to be wrong.
+        worlds.truncate(1);
+        worlds[0].status = CalibrationStatus::NotConfirmed;
+    }
     let is_unconfirmed = worlds[0].status == CalibrationStatus::NotConfirmed;
     if worlds.len() > 1 && (tests.is_empty() || worlds.iter().any(|world| !world.holds)) {
         add_best_of_each(calibrator, &mut worlds, space, options)?;
@@ -63,6 +74,7 @@ pub(super) fn reach(
     Ok(Verdict {
         status: worlds[0].status,
         held_out: worlds[0].held_out.clone(),
+        exact_check,
         seeds: seeds.into(),
         robust: is_known.then_some(holds && !is_unconfirmed),
         doubts,
