@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::FORMAT;
 use super::forecast::Forecast;
 use crate::fabric::Fabric;
-use crate::scenario::congestion::CongestionControl;
 use crate::scenario::workload::Workload;
 use crate::scenario::{Error, Fast, Scenario};
 use crate::topology::{NodeId, Topology};
@@ -71,14 +70,8 @@ pub(crate) fn describe(scenario: &Scenario, rank: usize) -> Result<Description, 
     }
     let cost =
         |size| Forecast::new(&fabric, size, document.stop.map_or(Time::NEVER, |stop| stop.0));
-    let topology = &fabric.topology;
-    let mut nics = topology
-        .hosts()
-        .flat_map(|host| (0..topology.ports(host).len() as u16).map(move |nic| (host, nic)));
-    let has_other_algorithm = document.workloads.iter().any(|it| matches!(it, Workload::Tcp(_)))
-        || nics.any(|(host, nic)| {
-            fabric.nic(host, nic).congestion.algorithm != CongestionControl::Dcqcn
-        });
+    let has_other_algorithm = fabric.other_algorithm().is_some()
+        || document.workloads.iter().any(|it| matches!(it, Workload::Tcp(_)));
     let fast = FastOutline {
         has_other_algorithm,
         enabled: !document.fast.is_off(),

@@ -204,10 +204,10 @@ impl Fabric {
         self.read_rules(node, port, |nic| nic.mtu, |port| port.mtu)
     }
 
-    /// The congestion control of each distinct kind of NIC.
-    pub fn algorithms(&self) -> impl Iterator<Item = CongestionControl> {
+    /// A congestion control other than DCQCN, if any NIC has one.
+    pub fn other_algorithm(&self) -> Option<CongestionControl> {
         let nics = self.settings().filter(|each| each.section() == "nic");
-        nics.map(|each| each.nic().congestion_control)
+        nics.map(|each| each.nic().congestion_control).find(|&it| it != CongestionControl::Dcqcn)
     }
 
     /// The distinct settings of the fabric's ports, as a scenario spells them.

@@ -14,7 +14,6 @@ use crate::experiment::Abort;
 use crate::experiment::goal::Score;
 use crate::fabric::Fabric;
 use crate::results::metrics::Total;
-use crate::scenario::congestion::CongestionControl;
 
 /// How often the search may be extended for a point that is safe in every world, and how many of
 /// each world's best points are then run in all.
@@ -184,10 +183,7 @@ impl<'a> Calibrator<'a> {
         let mut dcqcn_off = vec![(&dcqcn, "false")];
         // Another algorithm has no switch of its own, so it gives way to a DCQCN that is off.
         for scenario in self.pool.scenarios {
-            if Fabric::resolve(&scenario.document)?
-                .algorithms()
-                .any(|it| it != CongestionControl::Dcqcn)
-            {
+            if Fabric::resolve(&scenario.document)?.other_algorithm().is_some() {
                 dcqcn_off.push((&algorithm, "dcqcn"));
                 break;
             }

@@ -3,7 +3,8 @@
 use super::outcome::ExactCheck;
 use super::pool::Pool;
 use crate::experiment::Abort;
-use crate::{Error, Scenario, Simulation};
+use crate::experiment::trial::costs;
+use crate::{Error, Scenario};
 
 /// The check is made if its estimate is at most this share of that of all the runs before it.
 const AFFORDABLE_SHARE: f64 = 0.5;
@@ -19,8 +20,7 @@ pub(super) fn run(pool: &Pool, place: usize) -> Result<Option<ExactCheck>, Abort
     let with_fast = |value: &str| -> Result<(Vec<Scenario>, f64), Error> {
         let each = scenarios.iter().map(|scenario| scenario.with("fast", value));
         let each = each.collect::<Result<Vec<_>, _>>()?;
-        let seconds = each.iter().map(|each| Ok(Simulation::new(each)?.forecast().seconds));
-        let seconds = seconds.sum::<Result<f64, Error>>()?;
+        let seconds = costs(&each, 1)?.iter().map(|(cost, _)| cost.seconds).sum();
         Ok((each, seconds))
     };
     let (Some(error), Ok((exact, seconds))) = (pool.fidelity.search, with_fast("false")) else {

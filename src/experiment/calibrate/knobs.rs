@@ -11,7 +11,6 @@ use super::limits::{Limits, Origin};
 use super::prefixes::{nic_prefixes, tier_prefix, tiers};
 use crate::experiment::axis::{Axis, SettingUnit};
 use crate::fabric::Fabric;
-use crate::scenario::congestion::CongestionControl;
 use crate::scenario::path;
 use crate::topology::NodeId;
 use crate::traffic::Program;
@@ -240,8 +239,7 @@ fn lossless_data_priorities(
 
 /// The default knobs and their ladders were chosen for DCQCN.
 fn require_dcqcn(fabrics: &[Fabric]) -> Result<(), Error> {
-    let mut algorithms = fabrics.iter().flat_map(Fabric::algorithms);
-    algorithms.find(|&each| each != CongestionControl::Dcqcn).map_or(Ok(()), |other| {
+    fabrics.iter().find_map(Fabric::other_algorithm).map_or(Ok(()), |other| {
         let cause = format!("the default knobs are for DCQCN, and not for {}", other.name());
         let remedy = format!("name the knobs with --vary, such as those of `nic.{other}`");
         Err(Error::new("nic.congestion_control", cause, remedy))
