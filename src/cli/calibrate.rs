@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     /// How much worse any workload's tail may get, or `off`
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = parse_margin)]
     tail_margin: Margin,
-    /// Exit 1 unless the verdict holds whatever the values that are only assumed
+    /// Exit 1 unless the verdict holds whatever the values that are only assumed, and recommend a change that brings only that
     #[arg(long)]
     robust: bool,
     /// Take the assumed values as true, and try no others
@@ -95,6 +95,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         time: arguments.time.map(|time| Duration::from_secs_f64(time.as_us() / 1e6)),
         with_dcqcn: arguments.dcqcn,
         with_doubts: !arguments.no_doubts,
+        must_be_robust: arguments.robust,
         may_choose_fast: true,
         tail_margin: arguments.tail_margin.0,
         axes: &axes,

@@ -11,7 +11,7 @@ use crate::analysis::count;
 use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::{
-    Calibration, CalibrationStatus, Candidate, WorldOutcome, Worsening,
+    Calibration, CalibrationStatus, Candidate, ExactCheck, WorldOutcome, Worsening,
 };
 use crate::results::metrics::{self, MetricUnit};
 
@@ -36,8 +36,12 @@ pub(super) fn dependence(calibration: &Calibration) -> Option<String> {
                 "NOT ROBUST: there is no recommendation, and the outcome depends on values that are only assumed ({doubts})."
             );
         }
+        let safer = match calibration.best_is_safer {
+            true => " The best point found is no faster, but holds in all: --robust recommends it.",
+            false => "",
+        };
         format!(
-            "NOT ROBUST: the verdict depends on values that are only assumed ({doubts}), and does not hold in {failing} of {} worlds.",
+            "NOT ROBUST: the verdict depends on values that are only assumed ({doubts}), and does not hold in {failing} of {} worlds.{safer}",
             calibration.worlds.len(),
         )
     })
@@ -165,6 +169,21 @@ pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String
     past.into_iter().chain(others).collect()
 }
 
+/// The exact run of what fast runs have advised, which met the constraints, or that there was none.
+pub(super) fn exact_check(check: Option<&ExactCheck>, objective: &str) -> String {
+    let Some(check) = check else {
+        return "NO EXACT RUN checked the advice, since that would take too long. Fast runs can miss pauses, so first run a cheaper copy exactly.".into();
+    };
+    format!(
+        "An exact run on seed {} met the constraints too, with {} {}, a busy paused share of {} and a deepest queue of {}.",
+        check.seed,
+        metric_label(objective),
+        quantity(metrics::unit(objective), check.objective),
+        share(check.busy_paused_share),
+        quantity(MetricUnit::Bytes, check.peak_queue_bytes)
+    )
+}
+
 /// At what fidelity the choice was found and confirmed, and what the time limit left out.
 pub(super) fn fidelity(calibration: &Calibration) -> Vec<String> {
     let fidelity = calibration.fidelity;
@@ -172,13 +191,13 @@ pub(super) fn fidelity(calibration: &Calibration) -> Vec<String> {
     let fast = fidelity.search.zip(fidelity.confirmation).filter(|_| !is_exact);
     let fast = fast.map(|(search, confirmation)| {
         let exact = match &calibration.exact_check {
-            Some(check) if check.shortfalls.is_empty() => {
-                format!(" An exact run on seed {} met the constraints too.", check.seed)
-            }
-            None if calibration.status.recommends() => {
-                " NO EXACT RUN checked it, since that would take too long. Fast runs can miss pauses, so run a cheaper copy exactly before you deploy it.".into()
-            }
-            _ => String::new(),
+            _ if !calibration.status.is_success() => String::new(),
+            Some(check) if check.refuted > 0 => format!(
+                " {} Exact runs refuted {} that fast runs had passed, so trust no other point without one.",
+                exact_check(Some(check), &calibration.objective),
+                count(check.refuted, "point")
+            ),
+            check => format!(" {}", exact_check(check.as_ref(), &calibration.objective)),
         };
         format!(
             "The search ran with --fast={}, and the choice was tested with --fast={}.{exact}",

@@ -162,6 +162,12 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                     "Improved: {change}, and the constraints now hold. Before, {}",
                     before()
                 ),
+                CalibrationStatus::MadeFeasible if held_out.shortfalls_before.is_empty() => {
+                    format!(
+                        "The constraints now hold in every world. Before, they held as assumed, but {}. No gain is claimed: {change}",
+                        failure_elsewhere(calibration, inputs).unwrap_or_default()
+                    )
+                }
                 CalibrationStatus::MadeFeasible => format!(
                     "The constraints now hold. Before, {}. No gain is claimed: {change}",
                     before()
@@ -169,10 +175,14 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                 CalibrationStatus::NoGain => format!(
                     "No gain beyond the noise that harms no tail, so keep the settings as they are: at the best point found, {change}"
                 ),
-                _ if let Some(check) = &calibration.exact_check => format!(
-                    "NOT CONFIRMED: in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
-                    shortfalls(&check.shortfalls, inputs)
-                ),
+                _ if let Some(check) =
+                    calibration.exact_check.as_ref().filter(|it| !it.is_met()) =>
+                {
+                    format!(
+                        "NOT CONFIRMED: in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
+                        shortfalls(&check.shortfalls, inputs)
+                    )
+                }
                 _ => format!(
                     "NOT CONFIRMED: on seeds that the search never saw, {}. Search with more --seeds",
                     shortfalls(&held_out.shortfalls_after, inputs)
@@ -201,6 +211,15 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             sanitized(&calibration.constraints.join("; "))
         ),
     ]
+}
+
+/// The first world in which the starting point breaks a constraint, and how.
+fn failure_elsewhere(calibration: &Calibration, inputs: &[PathBuf]) -> Option<String> {
+    calibration.worlds.iter().find_map(|outcome| {
+        let failed = &outcome.held_out.as_ref()?.shortfalls_before;
+        let world = sanitized(&outcome.world.to_string());
+        (!failed.is_empty()).then(|| format!("with {world}, {}", shortfalls(failed, inputs)))
+    })
 }
 
 /// The sentences that open the verdict if the recommendation turns DCQCN off.

@@ -1,5 +1,6 @@
 //! `calibrate`'s doubts, margin on tails and fidelity, on cases whose answer can be worked out.
 
+use rocelab::Scenario;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -143,23 +144,70 @@ fn long_runs_get_fewer_points_and_seeds_unless_those_are_given() {
 }
 
 #[test]
-fn a_choice_of_fast_runs_is_recommended_only_if_an_exact_run_meets_the_constraints() {
+fn a_start_that_fails_in_another_world_is_changed_only_with_robust() {
+    // Two senders at 49 Gb/s build no queue, and take 2% longer than at any rate that fills the link.
+    let sandbox = with_a_doubted_xoff();
+    let command = format!(
+        "calibrate s.json --set {RATE}=80000 --vary {RATE}=49000,70000 --seeds 1 --held-out 2"
+    );
+    sandbox.rocelab(&format!("{command} --out kept")).expect(0, &["NOT ROBUST", "--robust"]);
+    let kept = sandbox.json("kept/calibration.json");
+    assert_eq!((&kept["status"], &kept["best_is_safer"]), (&json!("no_gain"), &json!(true)));
+    assert_eq!(kept["recommended"], json!({}));
+
+    sandbox.rocelab(&format!("{command} --robust --out c")).expect(0, &["every world", "20KB"]);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!((&found["status"], &found["robust"]), (&json!("made_feasible"), &json!(true)));
+    assert_eq!(found["recommended"][RATE], "49000");
+}
+
+/// Two long flows to one host, of which each is held to `rate` Mb/s.
+fn two_long_flows(rate: u32) -> Scenario {
     let flows =
         r#"{ "kind": "flows", "flows": [{ "from": "host[1-2]", "to": "host0", "size": "2GB" }] }"#;
-    let choice = set(&star(3, flows), &format!("{RATE}=100000"));
-    let sandbox = Sandbox::with(&set(&choice, &format!("{RATE}=25000")));
-    let command = format!(
-        "calibrate s.json --vary {RATE}=25000,100000 --fast --no-doubts --seeds 2 --held-out 12 \
-         --constraint totals.pause_frames==0"
-    );
-    sandbox.rocelab(&format!("{command} --out met")).expect(0, &["An exact run on seed 1"]);
-    assert!(sandbox.path("met/calibrated.json").exists());
+    set(&star(3, flows), &format!("{RATE}={rate}"))
+}
 
-    // Only the exact run of the choice has exactly this many marks.
-    let marks = run(&choice).totals.ecn_marks.unwrap();
-    let refuted = format!("{command} --constraint totals.ecn_marks!={marks} --out broken");
-    sandbox.rocelab(&refuted).expect(1, &["NOT CONFIRMED: in an exact run"]);
-    let found = sandbox.json("broken/calibration.json");
+/// Calibrates from `start` Mb/s, under a constraint that only an exact run at `refuted` breaks.
+fn with_a_refuted_rate(start: u32, rates: &str, refuted: u32) -> (Sandbox, String) {
+    let marks = run(&two_long_flows(refuted)).totals.ecn_marks.unwrap();
+    let command = format!(
+        "calibrate s.json --vary {RATE}={rates} --fast --no-doubts --seeds 2 --held-out 12 \
+         --constraint totals.pause_frames==0 --constraint totals.ecn_marks!={marks} --out c"
+    );
+    (Sandbox::with(&two_long_flows(start)), command)
+}
+
+#[test]
+fn a_choice_that_an_exact_run_refutes_gives_way_to_the_next() {
+    let (sandbox, command) = with_a_refuted_rate(25_000, "40000,100000", 100_000);
+    sandbox.rocelab(&command).expect(0, &["An exact run on seed 1", "refuted 1 point"]);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!(found["recommended"][RATE], "40000");
+    // 2 GB at 40 Gb/s take 400 ms, and their headers 2% more.
+    assert_near(found["exact_check"]["objective"].as_f64().unwrap(), 408e3, 0.01);
+    assert_eq!(found["knobs"][0]["safe"], json!(["40000", "40000"]));
+    let mut listed = found["shortlist"].as_array().unwrap().iter();
+    assert!(listed.all(|point| point["settings"][RATE] != "100000"));
+    sandbox.rocelab("ticket c --out t");
+    assert!(sandbox.read("t/ticket.md").contains("An exact run on seed 1"));
+}
+
+#[test]
+fn nothing_is_recommended_if_an_exact_run_refutes_the_only_choice() {
+    let (sandbox, command) = with_a_refuted_rate(25_000, "100000", 100_000);
+    sandbox.rocelab(&command).expect(1, &["NOT CONFIRMED: in an exact run"]);
+    let found = sandbox.json("c/calibration.json");
     assert_eq!((&found["status"], &found["recommended"]), (&json!("not_confirmed"), &json!({})));
-    assert!(!sandbox.path("broken/calibrated.json").exists());
+    assert_eq!(found["shortlist"], json!([]));
+    assert!(!sandbox.path("c/calibrated.json").exists());
+}
+
+#[test]
+fn a_start_that_an_exact_run_refutes_is_not_kept() {
+    let (sandbox, command) = with_a_refuted_rate(100_000, "40000", 100_000);
+    sandbox.rocelab(&format!("{command} --tail-margin off")).expect(0, &["ecn_marks"]);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!(found["status"], "made_feasible");
+    assert_eq!(found["recommended"][RATE], "40000");
 }

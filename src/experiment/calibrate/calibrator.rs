@@ -3,6 +3,7 @@
 
 use indexmap::IndexMap;
 
+use super::exact_check::ExactChecks;
 use super::knobs::{GridPoint, Knob};
 use super::options::{Budget, MAX_CONFIRMATIONS, MIN_POINTS, Options};
 use super::pool::{BASELINE, PFC_ONLY, Pool};
@@ -43,6 +44,7 @@ pub(super) struct Calibrator<'a> {
     max_confirmations: usize,
     /// The candidates on which the doubts were screened.
     pub screened: Vec<usize>,
+    pub exact_checks: ExactChecks,
     /// Whether the time limit left out any runs.
     pub is_cut_short: bool,
     /// Why the last point that could not be built was refused.
@@ -59,6 +61,7 @@ impl<'a> Calibrator<'a> {
             confirmed: IndexMap::new(),
             max_confirmations: MAX_CONFIRMATIONS as usize,
             screened: Vec::new(),
+            exact_checks: ExactChecks::default(),
             is_cut_short: false,
             last_error: None,
         }
@@ -80,8 +83,11 @@ impl<'a> Calibrator<'a> {
             standards.remove(0);
         }
         self.explore(search, &standards[0], points, 1.0)?;
-        let mut decision = self.decide(search)?;
+        let mut decision = self.decide_and_check(search)?;
         for round in 0.. {
+            if self.is_refuted(decision.best) {
+                break;
+            }
             let worlds = self.pool.trials.worlds.len();
             self.screen(decision.best)?;
             let all = self.pool.trials.worlds.len();
@@ -97,7 +103,7 @@ impl<'a> Calibrator<'a> {
             if may_extend {
                 self.extend(search, points)?;
             }
-            decision = self.decide(search)?;
+            decision = self.decide_and_check(search)?;
             self.pool.trials.is_for_doubts = false;
         }
         Ok(decision)
@@ -380,6 +386,44 @@ impl<'a> Calibrator<'a> {
                 None => return Ok(Some(PFC_ONLY)),
             }
         }
+    }
+
+    /// Decides, and decides again while an exact run refutes the choice. Once one has, fast runs
+    /// alone prove nothing, so the last refuted choice stays if no other can be checked.
+    fn decide_and_check(&mut self, search: &mut Search) -> Result<Decision, Abort> {
+        let mut decision = self.decide(search)?;
+        // A choice that further worlds have changed is checked as the earlier one was.
+        let is_checked = !self.exact_checks.is_empty() || self.may_check();
+        while is_checked
+            && decision.standard.is_some()
+            && !self.exact_checks.run(&mut self.pool, decision.best)?
+        {
+            search.refuted.extend((decision.best != PFC_ONLY).then(|| decision.point.clone()));
+            let next = self.may_check().then(|| self.decide(search)).transpose()?;
+            match next.filter(|next| next.standard.is_some()) {
+                Some(next) => decision = next,
+                None => {
+                    self.rescore(search, &self.standards()[0]);
+                    break;
+                }
+            }
+        }
+        Ok(decision)
+    }
+
+    /// Whether there is room for one more exact run.
+    fn may_check(&mut self) -> bool {
+        let trials = &self.pool.trials;
+        let to_come = self.held_out_runs(self.budget.held_out_seeds.len());
+        let fast_runs = trials.own_runs + trials.doubt_runs() + to_come;
+        ExactChecks::cost(&self.pool).is_some_and(|cost| {
+            self.exact_checks.has_room(cost, fast_runs) && self.has_time_for(cost)
+        })
+    }
+
+    /// Whether the candidate at `place` broke a constraint in an exact run.
+    pub fn is_refuted(&self, place: usize) -> bool {
+        self.exact_checks.of(&self.pool, place).is_some_and(|check| !check.is_met())
     }
 
     /// The best candidate by the strictest standard that any meets.

@@ -79,6 +79,12 @@ impl Test {
         Self { held_out, status, tails, cost_change: cost_change.mean }
     }
 
+    /// Whether the choice is feasible, and makes no tail nor the objective worse by over `margin`.
+    pub fn is_harmless(&self, margin: f64) -> bool {
+        let mut changes = self.tails.iter().copied().chain([self.cost_change.exp_m1()]);
+        self.status.is_success() && changes.all(|change| change <= margin)
+    }
+
     /// Whether the verdict of the scenarios' `own` world holds in this one. A recommendation holds
     /// if it is feasible, and no tail nor the objective is worse than `own` or 0 by over `margin`.
     pub fn upholds(&self, own: &Self, margin: f64) -> bool {

@@ -98,6 +98,7 @@ pub(crate) fn calibrate(
         format: FORMAT,
         status: verdict.status,
         robust: verdict.robust,
+        best_is_safer: verdict.best_is_safer,
         doubts: verdict.doubts,
         worlds: verdict.worlds,
         objective: goal.objective.to_string(),

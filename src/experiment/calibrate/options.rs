@@ -23,6 +23,8 @@ pub(crate) struct Options<'a> {
     pub search_seed: u64,
     pub with_dcqcn: bool,
     pub with_doubts: bool,
+    /// Whether the starting point is kept only if it is feasible in every world.
+    pub must_be_robust: bool,
     /// Whether scenarios that say nothing of `fast` may be run with it.
     pub may_choose_fast: bool,
     /// The knobs to search, in place of the default ones.

@@ -46,6 +46,9 @@ pub(crate) struct Calibration {
     /// Whether the verdict holds in every world. `None` if the doubts were not screened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub robust: Option<bool>,
+    /// Whether `best` holds in every world, while the starting point that is kept does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub best_is_safer: bool,
     #[serde(default)]
     pub doubts: Vec<Doubt>,
     /// The scenarios' own world and then the others, if any doubt matters.
@@ -85,7 +88,8 @@ pub(crate) struct Calibration {
     /// The starting point against `best`, on the held-out seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOut>,
-    /// The exact run of a recommendation that fast runs made, if it was affordable.
+    /// After fast runs, and if it was affordable: the exact run of `best`, or of a starting point
+    /// that is kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact_check: Option<ExactCheck>,
     pub knobs: Vec<KnobReport>,
@@ -130,11 +134,23 @@ pub(crate) struct HeldOut {
     pub worsened: Vec<Worsening>,
 }
 
-/// The constraints that the best candidate broke in the exact engine, on one seed.
+/// How a candidate did in the exact engine, on one seed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ExactCheck {
     pub seed: u64,
+    pub objective: f64,
+    /// `busy_paused_share` and `peak_queue_bytes` are the highest of any scenario.
+    pub busy_paused_share: f64,
+    pub peak_queue_bytes: f64,
     pub shortfalls: Vec<Shortfall>,
+    /// How many other candidates were feasible in fast runs, and not in an exact one.
+    pub refuted: usize,
+}
+
+impl ExactCheck {
+    pub fn is_met(&self) -> bool {
+        self.shortfalls.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -101,17 +101,12 @@ impl Search<'_> {
     }
 
     /// Up to `count` points: `first`, and then the best feasible ones that the kernel finds unlike
-    /// those already chosen.
+    /// those already chosen, and those that an exact run refuted.
     pub fn shortlist(&self, first: &GridPoint, count: usize) -> Vec<GridPoint> {
         let mut chosen = vec![first.clone()];
         for (point, _) in self.ranked().into_iter().filter(|(_, score)| score.is_feasible()) {
-            if chosen.len() < count
-                && chosen.iter().all(|other| {
-                    self.kernel
-                        .correlation(&self.prior.position(other), &self.prior.position(point))
-                        < 0.75
-                })
-            {
+            let mut others = chosen.iter().chain(&self.refuted);
+            if chosen.len() < count && others.all(|other| self.are_unlike(other, point)) {
                 chosen.push(point.clone());
             }
         }

@@ -49,6 +49,8 @@ pub(super) struct Search<'a> {
     pub scores: IndexMap<GridPoint, Score>,
     /// Points that could not be built.
     pub refused: IndexSet<GridPoint>,
+    /// Points that were feasible in fast runs, and not in an exact one.
+    pub refuted: Vec<GridPoint>,
     pub prior: Prior,
     /// The kernel of the model of [`TrainingData::costs`].
     pub kernel: Kernel,
@@ -76,6 +78,7 @@ impl<'a> Search<'a> {
             sizes: space.knobs.iter().map(|knob| knob.values.len()).collect(),
             scores: IndexMap::new(),
             refused: IndexSet::new(),
+            refuted: Vec::new(),
             kernel: Kernel::new(prior.length_scales()),
             objective_kernel: Kernel::new(prior.length_scales()),
             violation_kernel: Kernel::new(prior.length_scales()),
@@ -200,6 +203,11 @@ impl<'a> Search<'a> {
         moved.filter(|point| self.space.allows(point) && !self.refused.contains(point)).collect()
     }
 
+    /// Whether the model expects one point to say little of the other.
+    pub fn are_unlike(&self, a: &GridPoint, b: &GridPoint) -> bool {
+        self.kernel.correlation(&self.prior.position(a), &self.prior.position(b)) < 0.75
+    }
+
     /// The feasible points that are as good as the best, and whose queues are as shallow as the
     /// shallowest of those. The points that change least come first.
     fn finalists(&self) -> Vec<&GridPoint> {
@@ -207,6 +215,11 @@ impl<'a> Search<'a> {
         tied.retain(|(_, score)| score.is_feasible());
         let Some(&(_, best)) = tied.first() else { return Vec::new() };
         tied.retain(|(_, score)| score.objective <= best.objective + TIE_MARGIN.ln_1p());
+        // What fast runs missed at one point, they are likely to have missed near it.
+        let is_clear = |point| self.refuted.iter().all(|other| self.are_unlike(point, other));
+        if tied.iter().any(|(point, _)| is_clear(*point)) {
+            tied.retain(|(point, _)| is_clear(*point));
+        }
         let shallowest = tied.iter().map(|(_, score)| score.queue_bytes).min().unwrap_or(0);
         tied.retain(|(_, score)| score.queue_bytes as f64 <= tied_queue_bytes(shallowest));
         tied.sort_by_cached_key(|(point, score)| {

@@ -1,7 +1,7 @@
 //! A calibration's verdict: its status in the scenarios' own world, and whether that holds in all.
 
 use super::calibrator::{Calibrator, Decision};
-use super::exact_check;
+use super::exact_check::ExactChecks;
 use super::held_out::Test;
 use super::knobs::SearchSpace;
 use super::options::Options;
@@ -21,6 +21,7 @@ pub(super) struct Verdict {
     /// The held-out seeds, of which a time limit may leave fewer.
     pub seeds: Vec<u64>,
     pub robust: Option<bool>,
+    pub best_is_safer: bool,
     pub doubts: Vec<Doubt>,
     pub worlds: Vec<WorldOutcome>,
 }
@@ -36,11 +37,29 @@ pub(super) fn reach(
     let affordable = (left / calibrator.held_out_runs(1)).clamp(2, seeds.len());
     calibrator.is_cut_short |= affordable < seeds.len();
     let seeds = &seeds[..affordable];
-    let tests = match decision.standard {
+    let mut tests = match decision.standard {
         Some(_) => test(calibrator, decision.best, options, seeds)?,
         None => Vec::new(),
     };
     let margin = options.tail_margin.unwrap_or(DEFAULT_MARGIN);
+    let is_refuted = calibrator.is_refuted(decision.best);
+    let mut best_is_safer = !is_refuted && is_best_safer(&tests, margin);
+    if best_is_safer && options.must_be_robust {
+        (tests[0].status, best_is_safer) = (CalibrationStatus::MadeFeasible, false);
+    }
+    let mut exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
+    if exact_check.is_some()
+        && tests.first().is_some_and(|own| own.status == CalibrationStatus::NoGain)
+    {
+        // Keeping the starting point is advice too, and fast runs alone found it feasible.
+        match check_start(calibrator)? {
+            Some(start) if !start.is_met() => {
+                tests[0].held_out.shortfalls_before = start.shortfalls;
+                (tests[0].status, best_is_safer) = (CalibrationStatus::MadeFeasible, false);
+            }
+            start => exact_check = start,
+        }
+    }
     let mut worlds =
         Vec::from_iter(calibrator.pool.trials.worlds.iter().enumerate().map(|(index, world)| {
             WorldOutcome {
@@ -51,11 +70,7 @@ pub(super) fn reach(
                 best: None,
             }
         }));
-    let exact_check = match worlds[0].status.recommends() {
-        true => exact_check::run(&calibrator.pool, decision.best)?,
-        false => None,
-    };
-    if exact_check.as_ref().is_some_and(|check| !check.shortfalls.is_empty()) {
+    if worlds[0].status.recommends() && is_refuted {
         // The other worlds have only fast runs, which have just been shown to be wrong.
         worlds.truncate(1);
         worlds[0].status = CalibrationStatus::NotConfirmed;
@@ -77,9 +92,29 @@ pub(super) fn reach(
         exact_check,
         seeds: seeds.into(),
         robust: is_known.then_some(holds && !is_unconfirmed),
+        best_is_safer,
         doubts,
         worlds: if worlds.len() > 1 { worlds } else { Vec::new() },
     })
+}
+
+/// Whether the starting point would be kept although it fails in another world, and the choice
+/// would hold in all.
+fn is_best_safer(tests: &[Test], margin: f64) -> bool {
+    tests.first().is_some_and(|own| {
+        own.status == CalibrationStatus::NoGain
+            && tests.iter().any(|test| !test.upholds(own, margin))
+            && tests.iter().all(|test| test.is_harmless(margin))
+    })
+}
+
+/// Runs the starting point exactly, if the time limit has room.
+fn check_start(calibrator: &mut Calibrator) -> Result<Option<ExactCheck>, Abort> {
+    let Calibrator { pool, exact_checks, .. } = calibrator;
+    if ExactChecks::cost(pool).is_some_and(|cost| pool.trials.has_time_for(cost)) {
+        exact_checks.run(pool, BASELINE)?;
+    }
+    Ok(exact_checks.of(pool, BASELINE))
 }
 
 /// Sets the candidate at `best` against the starting point, in each world.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::outcome::{Effect, WorldEffect};
 use crate::analysis::doubts::Doubt;
 use crate::experiment::calibrate::fidelity::Fidelity;
-use crate::experiment::calibrate::{CalibrationStatus, HeldOut, WorldOutcome};
+use crate::experiment::calibrate::{CalibrationStatus, ExactCheck, HeldOut, WorldOutcome};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Advice {
@@ -22,6 +22,7 @@ pub(crate) struct Advice {
     worlds: Vec<WorldOutcome>,
     #[serde(default)]
     fidelity: Fidelity,
+    exact_check: Option<ExactCheck>,
 }
 
 impl Advice {
@@ -40,6 +41,7 @@ impl Advice {
             seeds: self.held_out_seeds.len(),
             held_out: true,
             fast: self.fast().or(own_fast),
+            exact_check: self.exact_check.clone(),
         })
     }
 

@@ -28,6 +28,7 @@ impl Effect {
             seeds: before.len(),
             held_out: false,
             fast: scenario.document.fast.0,
+            exact_check: None,
         }
     }
 

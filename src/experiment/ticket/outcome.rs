@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
+use crate::experiment::calibrate::ExactCheck;
 use crate::experiment::contrast::Contrast;
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::{Basis, SettingChange};
@@ -46,6 +47,9 @@ pub(crate) struct Effect {
     /// The error that `fast` aimed for in these runs. `None` if they were exact.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fast: Option<f64>,
+    /// The calibration's exact run of the change, after fast ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exact_check: Option<ExactCheck>,
 }
 
 /// The effect if some assumed values are otherwise.

@@ -4,6 +4,7 @@ use super::markdown::{blocks, code, table, text};
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, list_first_few};
 use crate::experiment::ticket::{Effect, Ticket};
+use crate::report::assurance;
 use crate::report::fast::share;
 use crate::report::layout::metric_label;
 use crate::report::numbers::contrast_cells;
@@ -26,6 +27,12 @@ pub(super) fn headline(ticket: &Ticket) -> String {
     });
     let objective = metric_label(objective);
     format!("Expected: {objective} {}, over {seeds} of {fidelity}. {interval}", relative(*change))
+}
+
+/// Whether an exact run bears out a calibration's fast ones.
+pub(super) fn exact_check(ticket: &Ticket) -> Option<String> {
+    let Effect { objective, held_out, fast, exact_check, .. } = &ticket.effect;
+    (*held_out && fast.is_some()).then(|| assurance::exact_check(exact_check.as_ref(), objective))
 }
 
 /// The first line of a ticket whose effect depends on a doubt, or may.

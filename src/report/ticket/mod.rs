@@ -39,6 +39,7 @@ pub(crate) fn ticket_page(ticket: &Ticket) -> String {
         format!("# Change ticket: {}", scope(ticket)),
         bullets(first_lines(ticket).iter().map(|line| text(line))),
         format!("**{}**", text(&effect::headline(ticket))),
+        text(&effect::exact_check(ticket).unwrap_or_default()),
         format!(
             "rocelab {} made this ticket from {inputs}. Its figures are simulated, and its files and commands have been tried on no device.",
             env!("CARGO_PKG_VERSION")
