@@ -30,8 +30,32 @@ pub(crate) type RemoteRunner<'a> =
 /// The outcomes of finished runs, which outlast the command so that it can resume. `run` is a text
 /// that tells a run from all others.
 pub(crate) trait KeptRuns: Sync {
-    fn get(&self, run: &str) -> Option<&Value>;
+    fn get(&self, run: &str) -> Option<Value>;
     fn keep(&self, run: &str, outcome: &Value) -> Result<(), Error>;
+}
+
+/// Adds this command's own runs to those that are `kept`, so that it makes none twice.
+pub(super) struct RememberedRuns<'a> {
+    kept: Option<&'a dyn KeptRuns>,
+    own: Mutex<BTreeMap<String, Value>>,
+}
+
+impl<'a> RememberedRuns<'a> {
+    pub fn new(kept: Option<&'a dyn KeptRuns>) -> Self {
+        Self { kept, own: Mutex::default() }
+    }
+}
+
+impl KeptRuns for RememberedRuns<'_> {
+    fn get(&self, run: &str) -> Option<Value> {
+        let own = self.own.lock().expect("nothing panics under the lock").get(run).cloned();
+        own.or_else(|| self.kept?.get(run))
+    }
+
+    fn keep(&self, run: &str, outcome: &Value) -> Result<(), Error> {
+        self.own.lock().expect("nothing panics under the lock").insert(run.into(), outcome.clone());
+        self.kept.map_or(Ok(()), |kept| kept.keep(run, outcome))
+    }
 }
 
 /// Runs simulations on a thread pool. Each has one thread, so results do not depend on the size of

@@ -261,7 +261,7 @@ impl<'a> Builder<'a> {
             return Err(Error::new(
                 key,
                 cause,
-                "use --fast, send fewer or smaller messages, or run fewer iterations",
+                "use --fast, or fewer messages or iterations; smaller messages can hide pauses",
             ));
         }
         Ok(())

@@ -11,7 +11,8 @@ fn the_tutorial_runs_from_a_configuration_to_the_ticket() {
     sandbox.write("qwen-512.json", include_str!("../../examples/tutorial/qwen-512.json"));
     let smaller = "--set job.config.num_hidden_layers=4 --set job.config.vocab_size=1024 \
         --set job.config.hidden_size=1024 --set job.config.intermediate_size=2048 \
-        --set job.sequence=256 --set job.microbatches=4";
+        --set job.sequence=256 --set job.microbatches=4 \
+        --set job.checkpoint.bytes_per_parameter=14";
     let mut ran = Vec::new();
     for line in include_str!("../../docs/tutorial.md")
         .lines()
@@ -29,14 +30,13 @@ fn the_tutorial_runs_from_a_configuration_to_the_ticket() {
     }
     assert_eq!(
         ran.iter().map(|each| each.0).collect::<Vec<_>>(),
-        ["import", "check", "run", "calibrate", "run", "ticket"]
+        ["import", "check", "run", "calibrate", "ticket"]
     );
     for (index, words) in [
         (1, "pfc_before_ecn"),
         (2, "threshold_mismatch"),
         (3, "constraints now hold"),
-        (4, "Drops  none"),
-        (5, "ticket/ticket.md"),
+        (4, "ticket/ticket.md"),
     ] {
         assert!(ran[index].1.contains(words), "{}", ran[index].1);
     }

@@ -2,6 +2,7 @@
 //! saw.
 
 mod calibrator;
+mod decision;
 mod exact_check;
 pub(crate) mod fidelity;
 mod held_out;
@@ -22,7 +23,8 @@ mod surrogate;
 mod trials;
 mod verdict;
 
-use calibrator::{Calibrator, Decision};
+use calibrator::Calibrator;
+use decision::Decision;
 use fidelity::Fidelity;
 use indexmap::{IndexMap, IndexSet};
 use knobs::{GridPoint, Knob, SearchSpace};
@@ -38,7 +40,7 @@ use super::FORMAT;
 use super::axis::same_value;
 use super::forecast::Forecast;
 use super::goal::Goal;
-use super::trial::{Runner, costs};
+use super::trial::{RememberedRuns, Runner, costs};
 use super::worlds::Screening;
 use crate::analysis::doubts::Doubt;
 use crate::results::{Finding, Severity};
@@ -76,6 +78,10 @@ pub(crate) fn calibrate(
         runner.announce(&costs);
     }
     runner.add_planned(budget.runs as usize);
+    // The screening and the search share a few runs, which are worth their memory only if long.
+    let remembered = RememberedRuns::new(runner.kept);
+    let kept = if budget.has_long_runs { Some(&remembered as _) } else { runner.kept };
+    let runner = &Runner { kept, ..*runner };
     let trials = Trials::new(runner, screening, options.time);
     let pool = Pool::new(trials, scenarios, &goal, fidelity, &budget.search_seeds);
     let mut calibrator = Calibrator::new(pool, options, &budget);

@@ -147,19 +147,21 @@ impl<'a> Pool<'a> {
     }
 
     /// Runs a candidate on further `seeds` in each world of `standard`, at the tighter fidelity,
-    /// and adds what they show to its standings. Returns its mean cost in those runs.
+    /// and adds what they show to its standings. Returns its mean cost in those runs. Tails are set
+    /// against the starting point's in the first `tail_worlds`.
     pub fn confirm(
         &mut self,
         place: usize,
         standard: &Standard,
         seeds: &[u64],
+        tail_worlds: usize,
     ) -> Result<f64, Abort> {
         let in_worlds = |place: usize| {
             let scenarios = &self.candidates[place].scenarios[..];
             standard.worlds.iter().map(move |&world| (scenarios, world))
         };
         // Only the margin on tails needs the starting point's runs.
-        let missing = Vec::from_iter(in_worlds(BASELINE).filter(|(_, world)| {
+        let missing = Vec::from_iter(in_worlds(BASELINE).take(tail_worlds).filter(|(_, world)| {
             standard.margin.is_some() && !self.baseline_runs.contains_key(&(*world, true))
         }));
         let batch = Vec::from_iter(in_worlds(place).chain(missing.iter().copied()));
@@ -168,7 +170,8 @@ impl<'a> Pool<'a> {
         self.baseline_runs.extend(keys.zip(runs.split_off(standard.worlds.len())));
         let mut cost = 0.0;
         for (world, runs) in standard.worlds.iter().zip(runs) {
-            let before = self.baseline_runs.get(&(*world, true)).cloned().unwrap_or(runs.clone());
+            let before = self.baseline_runs.get(&(*world, true)).cloned();
+            let before = before.unwrap_or_else(|| vec![Vec::new(); runs.len()]);
             let further = Standing::new(self.goal, self.scenarios, &before, runs);
             cost += further.score.objective / standard.worlds.len() as f64;
             self.candidates[place].standings[world].add(further);

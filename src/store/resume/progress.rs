@@ -76,8 +76,8 @@ impl Progress {
 }
 
 impl KeptRuns for Progress {
-    fn get(&self, run: &str) -> Option<&Value> {
-        self.earlier.get(&hash(run))
+    fn get(&self, run: &str) -> Option<Value> {
+        self.earlier.get(&hash(run)).cloned()
     }
 
     fn keep(&self, run: &str, outcome: &Value) -> Result<(), Error> {

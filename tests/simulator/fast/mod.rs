@@ -96,6 +96,23 @@ fn a_long_incast_under_pfc_keeps_its_port_full_and_its_senders_paused() {
 }
 
 #[test]
+fn it_shows_the_pauses_that_smaller_messages_would_hide() {
+    let job = r#"{ "name": "job", "kind": "training", "ranks": "host*", "iterations": 100,
+        "steps": [{ "name": "dispatch", "kind": "all_to_all", "size": "16MB", "skew": 1 }] }"#;
+    let scenario = set(
+        &star(16, job),
+        "topology.host_link.rate=400G nic.profile=connectx7 switch.profile=tomahawk5 \
+         switch.queues.3.pfc.alpha=0.03125 switch.queues.3.ecn.kmin=508KB \
+         switch.queues.3.ecn.kmax=2.54MB switch.queues.3.ecn.pmax=20%",
+    );
+    let paused = |result: &RunResult| result.totals.busy_paused_share.unwrap();
+    assert_eq!(paused(&run(&set(&scenario, "job.steps.dispatch.size=1MB"))), 0.0);
+    let (exact, result) = (run(&scenario), run(&set(&scenario, "fast=10%")));
+    assert!(paused(&exact) > 0.05 && result.fast.as_ref().unwrap().simulated_share < 0.5);
+    assert_near(paused(&result), paused(&exact), 0.25);
+}
+
+#[test]
 fn findings_count_the_pauses_that_were_skipped() {
     // Each of four senders has a quarter of the port, and is paused for the rest of the run.
     let (result, fast) = fast(&set(&incast("500MB"), "nic.dcqcn.enabled=false"));

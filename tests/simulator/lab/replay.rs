@@ -143,6 +143,7 @@ fn a_lab_that_is_not_what_the_model_describes_is_named() {
 }
 
 #[test]
+#[ignore = "needs a C compiler and the headers of libibverbs"]
 fn the_reads_of_inference_are_replayed() {
     let workload = r#"{ "kind": "inference", "config": "llama-8b", "tensor": 2, "prompt": 4,
         "prefill": "host[0-1]", "decode": "host[2-3]", "requests_per_second": 500, "duration": "20ms" }"#;
