@@ -9,7 +9,9 @@ use super::layout::{aligned, metric_label, new_table, sanitized, wrapped};
 use super::numbers::{contrast_cells, quantity};
 use super::{assurance, doubts, fast};
 use crate::analysis::{count, list_first_few};
-use crate::experiment::calibrate::{Calibration, CalibrationStatus, Candidate, HeldOut};
+use crate::experiment::calibrate::{
+    Calibration, CalibrationStatus, Candidate, HeldOut, WorldOutcome,
+};
 use crate::experiment::goal::Shortfall;
 use crate::results::metrics;
 
@@ -215,11 +217,8 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
 
 /// The first world in which the starting point breaks a constraint, and how.
 fn failure_elsewhere(calibration: &Calibration, inputs: &[PathBuf]) -> Option<String> {
-    calibration.worlds.iter().find_map(|outcome| {
-        let failed = &outcome.held_out.as_ref()?.shortfalls_before;
-        let world = sanitized(&outcome.world.to_string());
-        (!failed.is_empty()).then(|| format!("with {world}, {}", shortfalls(failed, inputs)))
-    })
+    let (world, failed) = WorldOutcome::first_failing_before(&calibration.worlds)?;
+    Some(format!("with {}, {}", sanitized(&world.to_string()), shortfalls(failed, inputs)))
 }
 
 /// The sentences that open the verdict if the recommendation turns DCQCN off.
@@ -254,7 +253,7 @@ fn uneven_knobs(calibration: &Calibration) -> impl Iterator<Item = String> {
 }
 
 /// The constraints that fail, each with its margin and its actual value.
-fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
+pub(super) fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
     let each = shortfalls.iter().map(|each| {
         let key = each.constraint.split([' ', '<', '>', '=', '!']).next().unwrap_or_default();
         // A constraint is as the user typed it, and its key may be in any case.

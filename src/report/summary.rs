@@ -105,6 +105,9 @@ fn congestion(result: &RunResult) -> String {
             count(pauses), first(onsets.first_pause_us), totals.paused_us.map_or("unknown".into(), Time::rounded),
         ),
     });
+    if let Some(paused) = totals.busy_paused_share.filter(|&share| share > 0.0) {
+        lines.push(format!("       the busy paused share is {}", super::fast::share(paused)));
+    }
     if totals.watchdog_storms > Some(0) {
         lines.push(format!(
             "       watchdogs fired {} times, and made {} of the drops",

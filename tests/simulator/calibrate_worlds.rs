@@ -159,6 +159,8 @@ fn a_start_that_fails_in_another_world_is_changed_only_with_robust() {
     let found = sandbox.json("c/calibration.json");
     assert_eq!((&found["status"], &found["robust"]), (&json!("made_feasible"), &json!(true)));
     assert_eq!(found["recommended"][RATE], "49000");
+    sandbox.rocelab("ticket c --out t");
+    assert_eq!(sandbox.json("t/ticket.json")["effect"]["mends_in"], json!({ XOFF: "20KB" }));
 }
 
 /// Two long flows to one host, of which each is held to `rate` Mb/s.

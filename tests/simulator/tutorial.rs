@@ -13,11 +13,9 @@ fn the_tutorial_runs_from_a_configuration_to_the_ticket() {
         --set job.config.hidden_size=1024 --set job.config.intermediate_size=2048 \
         --set job.sequence=256 --set job.microbatches=4 \
         --set job.checkpoint.bytes_per_parameter=14";
+    let (tutorial, _) = include_str!("../../docs/tutorial.md").split_once("## On 512").unwrap();
     let mut ran = Vec::new();
-    for line in include_str!("../../docs/tutorial.md")
-        .lines()
-        .filter_map(|line| line.strip_prefix("rocelab "))
-    {
+    for line in tutorial.lines().filter_map(|line| line.strip_prefix("rocelab ")) {
         let command = line.split_whitespace().next().unwrap();
         // The doubts take most of the runs, and have tests of their own.
         let more = match command {
@@ -35,7 +33,9 @@ fn the_tutorial_runs_from_a_configuration_to_the_ticket() {
     for (index, words) in [
         (1, "pfc_before_ecn"),
         (2, "threshold_mismatch"),
+        (2, "the busy paused share is"),
         (3, "constraints now hold"),
+        (4, "Why: before the change, `totals.busy_paused_share <= 0.05` fails"),
         (4, "ticket/ticket.md"),
     ] {
         assert!(ran[index].1.contains(words), "{}", ran[index].1);

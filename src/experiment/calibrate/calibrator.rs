@@ -3,7 +3,6 @@
 
 use indexmap::IndexMap;
 
-use super::decision::Decision;
 use super::exact_check::ExactChecks;
 use super::knobs::{GridPoint, Knob};
 use super::options::{Budget, MAX_CONFIRMATIONS, MIN_POINTS, Options};
@@ -22,6 +21,16 @@ const MAX_EXTENSIONS: usize = 2;
 const RACED: usize = 3;
 /// About how many runs it takes to screen the doubts of one scenario.
 const SCREENING_RUNS: usize = 30;
+
+/// What the search ends with.
+pub(super) struct Decision {
+    /// The place of the best candidate, or of the nearest to feasible.
+    pub best: usize,
+    /// The search's own choice, which PFC alone may have beaten.
+    pub point: GridPoint,
+    /// The strictest standard that the best candidate meets, if it meets any.
+    pub standard: Option<Standard>,
+}
 
 pub(super) struct Calibrator<'a> {
     pub pool: Pool<'a>,

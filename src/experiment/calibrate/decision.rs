@@ -1,23 +1,22 @@
 //! A calibration's choice among the points that were run, and its confirmation on further seeds and
 //! in the exact engine.
 
-use super::calibrator::Calibrator;
+use super::calibrator::{Calibrator, Decision};
 use super::exact_check::ExactChecks;
 use super::knobs::GridPoint;
-use super::pool::PFC_ONLY;
+use super::pool::{PFC_ONLY, Pool};
 use super::search::{Search, TIE_MARGIN};
 use super::standing::Standard;
 use crate::experiment::Abort;
 use crate::experiment::goal::Score;
 
-/// What the search ends with.
-pub(super) struct Decision {
-    /// The place of the best candidate, or of the nearest to feasible.
-    pub best: usize,
-    /// The search's own choice, which PFC alone may have beaten.
-    pub point: GridPoint,
-    /// The strictest standard that the best candidate meets, if it meets any.
-    pub standard: Option<Standard>,
+impl Decision {
+    /// Whether the best candidate is past the margin on tails, in the scenarios' own world.
+    pub fn gives_up_tails(&self, pool: &Pool) -> bool {
+        let margin = self.standard.as_ref().and_then(|standard| standard.margin);
+        let standing = &pool.candidates[self.best].standings[&0];
+        margin.is_some_and(|margin| standing.excess_tails(margin) > 0.0)
+    }
 }
 
 impl Calibrator<'_> {

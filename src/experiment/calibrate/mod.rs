@@ -23,8 +23,7 @@ mod surrogate;
 mod trials;
 mod verdict;
 
-use calibrator::Calibrator;
-use decision::Decision;
+use calibrator::{Calibrator, Decision};
 use fidelity::Fidelity;
 use indexmap::{IndexMap, IndexSet};
 use knobs::{GridPoint, Knob, SearchSpace};
@@ -110,10 +109,7 @@ pub(crate) fn calibrate(
         objective: goal.objective.to_string(),
         constraints: constraints.into_iter().collect(),
         tail_margin: options.tail_margin,
-        tails_given_up: decision.standard.as_ref().is_some_and(|standard| {
-            let excess = standard.margin.map(|margin| best.standings[&0].excess_tails(margin));
-            excess > Some(0.0)
-        }),
+        tails_given_up: decision.gives_up_tails(&calibrator.pool),
         budget: budget.runs,
         runs: trials.own_runs + scenarios.len(),
         doubt_runs: trials.doubt_runs(),

@@ -176,6 +176,16 @@ pub(crate) struct WorldOutcome {
     pub best: Option<Candidate>,
 }
 
+impl WorldOutcome {
+    /// The first of `worlds` in which the starting point breaks constraints, with those.
+    pub fn first_failing_before(worlds: &[Self]) -> Option<(&World, &[Shortfall])> {
+        worlds.iter().find_map(|outcome| {
+            let failed = &outcome.held_out.as_ref()?.shortfalls_before;
+            (!failed.is_empty()).then_some((&outcome.world, &failed[..]))
+        })
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct KnobReport {
     pub key: String,

@@ -1,7 +1,6 @@
 //! A calibration's verdict: its status in the scenarios' own world, and whether that holds in all.
 
-use super::calibrator::Calibrator;
-use super::decision::Decision;
+use super::calibrator::{Calibrator, Decision};
 use super::exact_check::ExactChecks;
 use super::held_out::Test;
 use super::knobs::SearchSpace;

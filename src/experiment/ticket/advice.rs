@@ -34,6 +34,8 @@ impl Advice {
     /// The held-out test of the first scenario, whose own `fast` is `own_fast`.
     pub(super) fn effect(&self, own_fast: Option<f64>) -> Option<Effect> {
         let held_out = self.held_out.as_ref()?;
+        let elsewhere = WorldOutcome::first_failing_before(&self.worlds)
+            .filter(|_| held_out.shortfalls_before.is_empty() && self.robust == Some(true));
         Some(Effect {
             objective: self.objective.clone(),
             change: held_out.change,
@@ -42,6 +44,8 @@ impl Advice {
             held_out: true,
             fast: self.fast().or(own_fast),
             exact_check: self.exact_check.clone(),
+            mends: elsewhere.map_or(&held_out.shortfalls_before[..], |(_, failed)| failed).into(),
+            mends_in: elsewhere.map(|(world, _)| world.clone()),
         })
     }
 

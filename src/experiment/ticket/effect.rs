@@ -29,6 +29,8 @@ impl Effect {
             held_out: false,
             fast: scenario.document.fast.0,
             exact_check: None,
+            mends: Vec::new(),
+            mends_in: None,
         }
     }
 

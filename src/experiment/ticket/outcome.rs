@@ -6,6 +6,7 @@ use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::ExactCheck;
 use crate::experiment::contrast::Contrast;
+use crate::experiment::goal::Shortfall;
 use crate::interop::devices::Dialect;
 use crate::interop::devices::export::{Basis, SettingChange};
 use crate::results::FastRuns;
@@ -50,6 +51,12 @@ pub(crate) struct Effect {
     /// The calibration's exact run of the change, after fast ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exact_check: Option<ExactCheck>,
+    /// The calibration's constraints that fail before the change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mends: Vec<Shortfall>,
+    /// The world in which they fail, if they hold as assumed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mends_in: Option<World>,
 }
 
 /// The effect if some assumed values are otherwise.

@@ -5,6 +5,7 @@ use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, list_first_few};
 use crate::experiment::ticket::{Effect, Ticket};
 use crate::report::assurance;
+use crate::report::calibration::shortfalls;
 use crate::report::fast::share;
 use crate::report::layout::metric_label;
 use crate::report::numbers::contrast_cells;
@@ -27,6 +28,22 @@ pub(super) fn headline(ticket: &Ticket) -> String {
     });
     let objective = metric_label(objective);
     format!("Expected: {objective} {}, over {seeds} of {fidelity}. {interval}", relative(*change))
+}
+
+/// The constraints that the change makes hold.
+pub(super) fn reason(ticket: &Ticket) -> Option<String> {
+    let Effect { mends, mends_in, fast, .. } = &ticket.effect;
+    let world = mends_in.as_ref().map_or(String::new(), |world| format!(" and with `{world}`"));
+    let caveat = fast.map_or(
+        "",
+        |_| " Fast runs can overstate pauses, so confirm the figure before with an exact run.",
+    );
+    (!mends.is_empty()).then(|| {
+        format!(
+            "Why: before the change{world}, {}. After it, the constraints hold.{caveat}",
+            shortfalls(mends, &[])
+        )
+    })
 }
 
 /// Whether an exact run bears out a calibration's fast ones.

@@ -21,6 +21,7 @@ const DCQCN_CHECK: &str = "A ConnectX-7 or later may run another algorithm than 
 /// The summary on the terminal. `page` is where `ticket.md` is.
 pub(crate) fn ticket(ticket: &Ticket, page: &Path) -> String {
     let lines = first_lines(ticket).into_iter().chain([effect::headline(ticket)]);
+    let lines = lines.chain(effect::reason(ticket)).chain(effect::exact_check(ticket));
     let steps = (1..).zip(&ticket.rollout.steps);
     let steps = steps.map(|(number, step)| format!("  {number}. {}\n", steps::title(step)));
     format!(
@@ -39,6 +40,7 @@ pub(crate) fn ticket_page(ticket: &Ticket) -> String {
         format!("# Change ticket: {}", scope(ticket)),
         bullets(first_lines(ticket).iter().map(|line| text(line))),
         format!("**{}**", text(&effect::headline(ticket))),
+        text(&effect::reason(ticket).unwrap_or_default()),
         text(&effect::exact_check(ticket).unwrap_or_default()),
         format!(
             "rocelab {} made this ticket from {inputs}. Its figures are simulated, and its files and commands have been tried on no device.",

@@ -134,12 +134,11 @@ pub(super) fn rollback(ticket: &Ticket) -> String {
         ),
     };
     let triggers = [
-        "At any step, a device refuses its file, a PFC watchdog fires, or there are drops that the step's row does not have.".into(),
+        "At any step, a device refuses its file, a PFC watchdog fires where one is on, or there are drops that the step's row does not have.".into(),
         format!("After the last step, the job is over {} slower than you measured before.", share(limits.slowdown)),
         over("After the last step, drops on the lossless priority", limits.drops_per_second),
         over("After the last step, the NICs' timeouts", limits.timeouts_per_second),
-        over("After the last step, the switches' PFC frames", limits.pfc_frames_per_second)
-            + " If they are still under your reading from before, look into it, but keep the change.",
+        over("After the last step, the switches' PFC frames come faster than before the change, and", limits.pfc_frames_per_second),
     ];
     let rows = ticket.rollout.steps.iter().enumerate().rev().map(|(index, step)| {
         let groups = step.devices.keys().map(|name| commands(&group(ticket, name).rollback));
