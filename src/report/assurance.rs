@@ -169,6 +169,19 @@ pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String
     past.into_iter().chain(others).collect()
 }
 
+/// The share of seeds on which a recommendation may still break a constraint: the one-sided 95%
+/// bound after no failure in the held-out seeds.
+pub(super) fn rare_failures(calibration: &Calibration) -> Option<String> {
+    let seeds = calibration.held_out_seeds.len();
+    calibration.status.recommends().then(|| {
+        format!(
+            "{} can miss a constraint that breaks on up to {} of seeds. More --held-out lowers that.",
+            count(seeds, "held-out seed"),
+            share(1.0 - 0.05f64.powf(1.0 / seeds as f64))
+        )
+    })
+}
+
 /// The exact run of what fast runs have advised, which met the constraints, or that there was none.
 pub(super) fn exact_check(check: Option<&ExactCheck>, objective: &str) -> String {
     let Some(check) = check else {

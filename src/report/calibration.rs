@@ -35,6 +35,7 @@ pub(crate) fn calibration(
     let mut sentences = vec![outcome];
     sentences.extend(assurance::price(calibration, inputs));
     sentences.extend(assurance::robustness(calibration));
+    sentences.extend(assurance::rare_failures(calibration));
     sentences.extend(assurance::fidelity(calibration));
     sections.push(format!("{}\n{runs}", wrapped(&sentences.join("\n"))));
     sections.extend(fast_runs(calibration));

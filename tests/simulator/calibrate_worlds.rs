@@ -54,6 +54,8 @@ fn a_verdict_that_depends_on_a_doubt_says_so_first_and_keeps_its_status() {
     let ran =
         sandbox.rocelab(&format!("{command} --out c")).expect(0, &["rocelab identify s.json"]);
     assert!(ran.out.starts_with("NOT ROBUST"), "{}", ran.out);
+    // A failure on 78% of seeds spares two in a row with a chance of 5%.
+    assert!(ran.out.contains("breaks on up to 78% of seeds"), "{}", ran.out);
     let found = sandbox.json("c/calibration.json");
     assert_eq!((&found["status"], &found["robust"]), (&json!("improved"), &json!(false)));
     let [own, other] = [&found["worlds"][0], &found["worlds"][1]];
