@@ -49,6 +49,15 @@ impl Estimate {
         })
     }
 
+    /// The estimate of a rising function of the mean.
+    pub fn map(self, function: fn(f64) -> f64) -> Self {
+        Self {
+            mean: function(self.mean),
+            low: self.low.map(function),
+            high: self.high.map(function),
+        }
+    }
+
     /// Whether the whole interval is above zero.
     pub fn is_above_zero(self) -> bool {
         self.low > Some(0.0)

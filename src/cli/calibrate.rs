@@ -27,7 +27,7 @@ pub(super) struct Arguments {
     scenarios: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// The most runs to make with the assumed values, including those on held-out seeds; doubts take further runs [default: 200 for each scenario, or 400 with --dcqcn; 25 or 35 if a run takes over 5 s]
+    /// The most runs to make with the assumed values, including those on held-out seeds; doubts and the stress test take further runs [default: 200 for each scenario, or 400 with --dcqcn; 25 or 35 if a run takes over 5 s]
     #[arg(long, value_name = "RUNS")]
     budget: Option<u64>,
     /// End in about this time, as in 10min, by making fewer runs if need be
@@ -54,10 +54,10 @@ pub(super) struct Arguments {
     /// How much worse any workload's tail may get, or `off`
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = parse_margin)]
     tail_margin: Margin,
-    /// Exit 1 unless the verdict holds whatever the values that are only assumed, and recommend a change that brings only that
+    /// Exit 1 unless the verdict holds whatever the values that are only assumed and on every seed tried, and recommend a change that brings only that
     #[arg(long)]
     robust: bool,
-    /// Take the assumed values as true, and try no others
+    /// Take the assumed values as true and skip the stress test, so that no run is outside the budget
     #[arg(long, conflicts_with = "robust")]
     no_doubts: bool,
     /// The seed of the search's random choices
@@ -138,6 +138,7 @@ pub(super) fn calibrate(arguments: &Arguments) -> Result<ExitStatus, Error> {
         report::calibration(&calibration, &arguments.scenarios, &written)
     })?;
     slurm.into_iter().for_each(SlurmArray::clean_up);
-    let is_sure = !arguments.robust || calibration.robust == Some(true);
+    let is_sure =
+        !arguments.robust || calibration.robust == Some(true) && !calibration.has_rare_failure();
     Ok(ExitStatus::of(calibration.status.is_success() && is_sure))
 }

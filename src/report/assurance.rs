@@ -7,20 +7,15 @@ use comfy_table::Table;
 use super::fast::share;
 use super::layout::{metric_label, new_table, sanitized};
 use super::numbers::quantity;
+use super::outcomes::{change, worsening};
+use super::stress;
 use crate::analysis::count;
 use crate::analysis::doubts::{Doubt, World};
-use crate::analysis::statistics::Estimate;
 use crate::experiment::calibrate::{
     Calibration, CalibrationStatus, Candidate, ExactCheck, WorldOutcome, Worsening,
 };
+use crate::results::FastRuns;
 use crate::results::metrics::{self, MetricUnit};
-
-/// A relative change with its interval.
-pub(super) fn change(change: Estimate) -> String {
-    let [mean, low, high] = [Some(change.mean), change.low, change.high]
-        .map(|share| 100.0 * share.unwrap_or(change.mean));
-    format!("{mean:+.1}% ({low:+.1}% to {high:+.1}%)")
-}
 
 fn keys<'a>(doubts: impl Iterator<Item = &'a Doubt>) -> String {
     sanitized(&Vec::from_iter(doubts.map(|doubt| doubt.key.as_str())).join(", "))
@@ -91,7 +86,9 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
     let mut table = new_table(&["World", "Verdict", objective, "Constraints", "Worst tail"]);
     for (number, outcome) in (1..).zip(&calibration.worlds) {
         let held_out = outcome.held_out.as_ref();
-        let worsened = held_out.into_iter().flat_map(|it| &it.worsened);
+        let stress = calibration.stress_tests.iter().find(|test| test.world == outcome.world);
+        let tails = stress.filter(|_| calibration.status.recommends()).map(|test| &test.tails);
+        let worsened = tails.or(held_out.map(|it| &it.worsened)).into_iter().flatten();
         let worst = (worsened.filter(|it| metrics::unit(&it.metric) == MetricUnit::Microseconds))
             .max_by(|a, b| a.change.mean.total_cmp(&b.change.mean))
             .filter(|it| it.change.mean >= 0.005);
@@ -99,11 +96,18 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
             CalibrationStatus::NoGain => &it.shortfalls_before,
             _ => &it.shortfalls_after,
         });
+        let constraints = match (shortfalls, stress) {
+            (None, _) => "-".into(),
+            (_, Some(test)) if test.has_broken() => {
+                format!("broken on {} of {}", test.broken_seeds.len(), test.seeds)
+            }
+            (Some(shortfalls), _) => if shortfalls.is_empty() { "met" } else { "broken" }.into(),
+        };
         table.add_row([
             sanitized(&format!("{number}. {}", briefly(&outcome.world))),
             if outcome.holds { "holds" } else { "FAILS" }.into(),
             held_out.map_or("-".into(), |it| change(it.change)),
-            shortfalls.map_or("-", |it| if it.is_empty() { "met" } else { "broken" }).into(),
+            constraints,
             worst.map_or("-".into(), |it| {
                 sanitized(&format!("{} {:+.0}%", metric_label(&it.metric), 100.0 * it.change.mean))
             }),
@@ -139,11 +143,7 @@ pub(super) fn choices(calibration: &Calibration) -> Option<(String, Table)> {
 pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String> {
     let held_out = calibration.held_out.as_ref().filter(|_| calibration.status.is_success());
     let worsened = held_out.map_or(&[][..], |it| &it.worsened);
-    let describe = |each: &Worsening| {
-        let file = inputs.get(each.scenario).filter(|_| inputs.len() > 1);
-        let file = file.map_or(String::new(), |file| format!(" in {}", file.display()));
-        sanitized(&format!("{}{file} {}", metric_label(&each.metric), change(each.change)))
-    };
+    let describe = |each: &Worsening| worsening(each, inputs);
     let list = |keep: &dyn Fn(&Worsening) -> bool| {
         let listed = Vec::from_iter(worsened.iter().filter(|each| keep(each)).map(describe));
         (!listed.is_empty()).then(|| listed.join(", "))
@@ -152,32 +152,54 @@ pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String
     let is_past = |each: &Worsening| {
         metrics::unit(&each.metric) == MetricUnit::Microseconds && each.change.mean > margin
     };
+    // A stress test knows the tails better than the held-out seeds do.
+    let stressed = calibration.status.recommends() && !calibration.stress_tests.is_empty();
+    let worst = stress::worst_tail(&calibration.stress_tests, inputs);
+    let worst = worst.filter(|(tail, _)| is_past(tail));
+    let past = if stressed { worst.as_ref().map(|(_, text)| text.clone()) } else { list(&is_past) };
+    let is_named = |each: &Worsening| match &worst {
+        _ if !stressed => is_past(each),
+        Some((tail, _)) => (tail.scenario, &tail.metric) == (each.scenario, &each.metric),
+        None => false,
+    };
     let margin = share(margin);
-    let past = list(&is_past).map(|tails| match calibration.status {
+    let past = past.map(|tails| match calibration.status {
         CalibrationStatus::NoGain => format!("The best point found makes a tail over {margin} worse: {tails}."),
         _ if calibration.tails_given_up => format!(
-            "PRICE: nothing feasible was found that keeps every tail within {margin}: {tails}. `diff` will fail the change unless you --accept that."
+            "PRICE: nothing feasible was found that keeps every tail within {margin}: {tails}. `diff` may fail the change unless you --accept that."
+        ),
+        _ if stressed => format!(
+            "PRICE: a tail gets over {margin} worse: {tails}. `diff` may fail the change unless you --accept that."
         ),
         _ => format!(
             "PRICE: a tail that was within {margin} on the search's seeds is not on the held-out ones: {tails}. `diff` may fail the change unless you --accept that. More --seeds may find a better one."
         ),
     });
-    let others = list(&|each| !is_past(each)).filter(|_| calibration.status.recommends());
+    let others = list(&|each| !is_named(each)).filter(|_| calibration.status.recommends());
     let others = others.map(|metrics| {
         format!("`diff` allows 2%, and may fail the change or leave it undecided on {metrics}.")
     });
     past.into_iter().chain(others).collect()
 }
 
-/// The share of seeds on which a recommendation may still break a constraint: the one-sided 95%
-/// bound after no failure in the held-out seeds.
-pub(super) fn rare_failures(calibration: &Calibration) -> Option<String> {
+/// The sentence that goes before advice that is known to fail on some seeds.
+pub(super) fn rare_failure(calibration: &Calibration, inputs: &[PathBuf]) -> Option<String> {
+    stress::rare_failure(&calibration.stress_tests, inputs)
+        .filter(|_| calibration.has_rare_failure())
+}
+
+/// How rare a failure of the advice could have been missed, if none was found.
+pub(super) fn missed_failures(calibration: &Calibration) -> Option<String> {
+    if !calibration.stress_tests.is_empty() {
+        return stress::passed(&calibration.stress_tests)
+            .filter(|_| calibration.status.is_success());
+    }
     let seeds = calibration.held_out_seeds.len();
     calibration.status.recommends().then(|| {
         format!(
             "{} can miss a constraint that breaks on up to {} of seeds. More --held-out lowers that.",
             count(seeds, "held-out seed"),
-            share(1.0 - 0.05f64.powf(1.0 / seeds as f64))
+            stress::missed_share(seeds)
         )
     })
 }
@@ -200,8 +222,8 @@ pub(super) fn exact_check(check: Option<&ExactCheck>, objective: &str) -> String
 /// At what fidelity the choice was found and confirmed, and what the time limit left out.
 pub(super) fn fidelity(calibration: &Calibration) -> Vec<String> {
     let fidelity = calibration.fidelity;
-    let is_exact = calibration.fast.is_none_or(|fast| fast.exact_runs == fast.runs);
-    let fast = fidelity.search.zip(fidelity.confirmation).filter(|_| !is_exact);
+    let has_skipped = calibration.fast.is_some_and(FastRuns::has_skipped);
+    let fast = fidelity.search.zip(fidelity.confirmation).filter(|_| has_skipped);
     let fast = fast.map(|(search, confirmation)| {
         let exact = match &calibration.exact_check {
             _ if !calibration.status.is_success() => String::new(),

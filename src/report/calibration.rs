@@ -7,12 +7,12 @@ use comfy_table::Table;
 use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized, wrapped};
 use super::numbers::{contrast_cells, quantity};
+use super::outcomes::{change, shortfalls};
 use super::{assurance, doubts, fast};
 use crate::analysis::{count, list_first_few};
 use crate::experiment::calibrate::{
     Calibration, CalibrationStatus, Candidate, HeldOut, WorldOutcome,
 };
-use crate::experiment::goal::Shortfall;
 use crate::results::metrics;
 
 /// The summary of `calibrate`. `written` are the scenario files that have the recommendation.
@@ -32,10 +32,11 @@ pub(crate) fn calibration(
         let choices = assurance::choices(calibration);
         sections.extend(choices.map(|(heading, table)| wrapped(&heading) + "\n" + &aligned(table)));
     }
-    let mut sentences = vec![outcome];
+    let mut sentences = Vec::from_iter(assurance::rare_failure(calibration, inputs));
+    sentences.push(outcome);
     sentences.extend(assurance::price(calibration, inputs));
     sentences.extend(assurance::robustness(calibration));
-    sentences.extend(assurance::rare_failures(calibration));
+    sentences.extend(assurance::missed_failures(calibration));
     sentences.extend(assurance::fidelity(calibration));
     sections.push(format!("{}\n{runs}", wrapped(&sentences.join("\n"))));
     sections.extend(fast_runs(calibration));
@@ -61,11 +62,12 @@ pub(crate) fn calibration(
 pub(super) fn fast_runs(calibration: &Calibration) -> Option<String> {
     let error = calibration.fast?.error;
     let change = calibration.held_out.as_ref().map(|held_out| held_out.change.mean.abs());
+    let is_start_refuted = calibration.exact_check.as_ref().is_some_and(|it| it.start_failed);
     let warning = match calibration.status {
         CalibrationStatus::Improved if change.is_some_and(|change| change <= error) => {
             "\nThe gain is within that error, so confirm it with `rocelab diff`, without --fast."
         }
-        CalibrationStatus::MadeFeasible => {
+        CalibrationStatus::MadeFeasible if !is_start_refuted => {
             "\nFast runs can overstate pauses, so check with an exact run that the starting point fails."
         }
         _ => "",
@@ -155,8 +157,12 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             shortfalls(&calibration.best.shortfalls, inputs)
         ),
         Some(held_out) => {
-            let change = format!("{objective} changes by {}", assurance::change(held_out.change));
+            let change = format!("{objective} changes by {}", change(held_out.change));
             let before = || shortfalls(&held_out.shortfalls_before, inputs);
+            let rarely = match calibration.stress_tests.is_empty() {
+                true => "",
+                false => " and breaks no constraint on a rare seed",
+            };
             match calibration.status {
                 CalibrationStatus::Improved if held_out.shortfalls_before.is_empty() => {
                     format!("Improved: {change}, and the constraints hold")
@@ -176,7 +182,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                     before()
                 ),
                 CalibrationStatus::NoGain => format!(
-                    "No gain beyond the noise that harms no tail, so keep the settings as they are: at the best point found, {change}"
+                    "No gain beyond the noise that harms no tail{rarely}, so keep the settings as they are: at the best point found, {change}"
                 ),
                 _ if let Some(check) =
                     calibration.exact_check.as_ref().filter(|it| !it.is_met()) =>
@@ -184,6 +190,17 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                     format!(
                         "NOT CONFIRMED: in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
                         shortfalls(&check.shortfalls, inputs)
+                    )
+                }
+                _ if let Some(test) = calibration.stress_tests.first()
+                    && test.world.0.is_empty()
+                    && test.has_failed() =>
+                {
+                    format!(
+                        "NOT CONFIRMED: the choice breaks a constraint on {} of {} further seeds, and no point was found that does not. At worst, {}",
+                        test.broken_seeds.len(),
+                        test.seeds,
+                        shortfalls(&test.shortfalls, inputs)
                     )
                 }
                 _ => format!(
@@ -195,13 +212,16 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
     };
     let for_doubts = match calibration.doubt_runs {
         0 => String::new(),
-        runs => format!(", and {runs} for doubts"),
+        runs if calibration.stress_tests.is_empty() => format!(", and {runs} for doubts"),
+        runs => format!(", and {runs} for doubts and stress tests"),
     };
     let tails = calibration
         .tail_margin
         .map_or(String::new(), |margin| format!("; no tail over {} worse", fast::share(margin)));
     let world = if assurance::dependence(calibration).is_some() {
         "With the values as assumed: "
+    } else if calibration.has_rare_failure() {
+        "On the other seeds: "
     } else {
         ""
     };
@@ -251,24 +271,6 @@ fn uneven_knobs(calibration: &Calibration) -> impl Iterator<Item = String> {
             .map_or(String::new(), |value| format!(" The recommendation makes them all {value}."));
         sanitized(&format!("{} now differs among the switches: {values}.{after}", knob.key))
     })
-}
-
-/// The constraints that fail, each with its margin and its actual value.
-pub(super) fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String {
-    let each = shortfalls.iter().map(|each| {
-        let key = each.constraint.split([' ', '<', '>', '=', '!']).next().unwrap_or_default();
-        // A constraint is as the user typed it, and its key may be in any case.
-        let unit = metrics::unit(&key.to_ascii_lowercase());
-        let actual =
-            each.actual.parse().map_or(each.actual.clone(), |number| quantity(unit, number));
-        let by = each.by.map_or(String::new(), |by| format!(" by {}", quantity(unit, by)));
-        let file = inputs
-            .get(each.scenario)
-            .filter(|_| inputs.len() > 1)
-            .map_or(String::new(), |input| format!(" in {}", input.display()));
-        sanitized(&format!("`{}` fails{by}{file} (it is {actual})", each.constraint))
-    });
-    Vec::from_iter(each).join(" and ")
 }
 
 /// The table of knobs, and the notes that go under it.

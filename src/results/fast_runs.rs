@@ -24,6 +24,11 @@ impl FastRuns {
         }))
     }
 
+    /// Whether any run was not exact.
+    pub fn has_skipped(self) -> bool {
+        self.exact_runs < self.runs
+    }
+
     pub fn sum(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         parts.into_iter().flatten().reduce(|a, b| Self {
             runs: a.runs + b.runs,

@@ -48,14 +48,34 @@ fn it_prefers_what_is_safe_in_every_world() {
 }
 
 #[test]
+fn a_small_price_is_paid_to_be_safe_in_every_world_and_a_large_one_is_not() {
+    // The start queues 750 KB. At 60 Gb/s that is 333 KB, which pauses if XOFF is 20 KB.
+    let sandbox = with_a_doubted_xoff();
+    let command = |safe: u32| {
+        format!(
+            "calibrate s.json --set {RATE}=80000 --vary {RATE}={safe},60000 {QUICK} --force --out c \
+             --constraint totals.peak_queue_bytes<600KB --constraint totals.pause_frames==0"
+        )
+    };
+    sandbox.rocelab(&command(46_500)).expect(0, &["PRICE: nothing feasible", "Robust"]);
+    let found = sandbox.json("c/calibration.json");
+    assert_eq!(found["recommended"][RATE], "46500");
+    assert_eq!(found["tails_given_up"], true);
+    let tail = found["stress_tests"][0]["tails"][0]["change"]["mean"].as_f64().unwrap();
+    assert_near(1.0 + tail, 100.0 / 93.0, 0.01);
+
+    // 100 / 88 is past twice the margin.
+    sandbox.rocelab(&command(44_000)).expect(0, &["NOT ROBUST"]);
+    assert_eq!(sandbox.json("c/calibration.json")["recommended"][RATE], "60000");
+}
+
+#[test]
 fn a_verdict_that_depends_on_a_doubt_says_so_first_and_keeps_its_status() {
     let sandbox = with_a_doubted_xoff();
     let command = format!("calibrate s.json --vary {RATE}=70000,80000 {QUICK}");
     let ran =
         sandbox.rocelab(&format!("{command} --out c")).expect(0, &["rocelab identify s.json"]);
     assert!(ran.out.starts_with("NOT ROBUST"), "{}", ran.out);
-    // A failure on 78% of seeds spares two in a row with a chance of 5%.
-    assert!(ran.out.contains("breaks on up to 78% of seeds"), "{}", ran.out);
     let found = sandbox.json("c/calibration.json");
     assert_eq!((&found["status"], &found["robust"]), (&json!("improved"), &json!(false)));
     let [own, other] = [&found["worlds"][0], &found["worlds"][1]];
@@ -210,7 +230,8 @@ fn nothing_is_recommended_if_an_exact_run_refutes_the_only_choice() {
 #[test]
 fn a_start_that_an_exact_run_refutes_is_not_kept() {
     let (sandbox, command) = with_a_refuted_rate(100_000, "40000", 100_000);
-    sandbox.rocelab(&format!("{command} --tail-margin off")).expect(0, &["ecn_marks"]);
+    let ran = sandbox.rocelab(&format!("{command} --tail-margin off")).expect(0, &["ecn_marks"]);
+    assert!(!ran.out.contains("can overstate"), "{}", ran.out);
     let found = sandbox.json("c/calibration.json");
     assert_eq!(found["status"], "made_feasible");
     assert_eq!(found["recommended"][RATE], "40000");

@@ -5,6 +5,7 @@ mod allocation;
 mod bad_input;
 mod behaviour;
 mod calibrate;
+mod calibrate_stress;
 mod calibrate_worlds;
 mod capture;
 mod chakra;

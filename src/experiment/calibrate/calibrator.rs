@@ -9,7 +9,7 @@ use super::options::{Budget, MAX_CONFIRMATIONS, MIN_POINTS, Options};
 use super::pool::{BASELINE, PFC_ONLY, Pool};
 use super::prefixes::nic_prefixes;
 use super::search::Search;
-use super::standing::Standard;
+use super::standing::{Standard, Strictness};
 use crate::Error;
 use crate::experiment::Abort;
 use crate::fabric::Fabric;
@@ -111,10 +111,13 @@ impl<'a> Calibrator<'a> {
     /// Looks further for a point that is safe in every world, if none is known. What suits the
     /// hardest world often suits all, so each world is first searched alone.
     fn extend(&mut self, search: &mut Search, points: usize) -> Result<(), Abort> {
-        let everywhere = self.standards().remove(0);
-        if self.settle(search, &everywhere)?.is_some() {
+        let standards = self.standards();
+        if self.confirmed_choice(search, &standards[0])?.is_some() {
             return Ok(());
         }
+        // A price tells the models how far each point is from the margin.
+        let priced = standards.iter().find(|each| each.strictness == Strictness::Priced);
+        let everywhere = priced.unwrap_or(&standards[0]);
         let others = &everywhere.worlds[1..];
         for &world in others {
             let mut alone = Search::new(search.space, self.options.search_seed);
@@ -122,12 +125,12 @@ impl<'a> Calibrator<'a> {
             let safe = alone.ranked().into_iter().filter(|(_, score)| score.is_feasible());
             let places = Vec::from_iter(safe.take(RACED).map(|(point, _)| self.tried[point]));
             if self.has_time_for(places.len() * self.runs_per_point() * others.len()) {
-                self.pool.race(&places, &everywhere, false)?;
+                self.pool.race(&places, everywhere, false)?;
             }
         }
-        self.rescore(search, &everywhere);
+        self.rescore(search, everywhere);
         let known = search.scores.len();
-        self.explore(search, &everywhere, known + points / 2, 1.0)
+        self.explore(search, everywhere, known + points / 2, 1.0)
     }
 
     /// The places of the points that have been run in the scenarios' own world, in order.
@@ -164,14 +167,20 @@ impl<'a> Calibrator<'a> {
         self.standards_of(&sets)
     }
 
-    /// A standard for each set of worlds, and then for each again without a firm margin on tails.
+    /// A firm standard for each set of worlds, and then a lenient one. Where a stress test can
+    /// measure so small a price, the first set is not given up to save it.
     fn standards_of(&self, sets: &[Vec<usize>]) -> Vec<Standard> {
         let margin = self.options.tail_margin;
-        let firmness = [true, false].into_iter().take(1 + usize::from(margin.is_some()));
-        let with = |is_margin_firm| {
-            sets.iter().map(move |set| Standard { worlds: set.clone(), margin, is_margin_firm })
+        let with = |strictness| {
+            sets.iter().map(move |set| Standard { worlds: set.clone(), margin, strictness })
         };
-        firmness.flat_map(with).collect()
+        let has_stress_test = !self.budget.stress_seeds.is_empty();
+        let mut standards = Vec::from_iter(with(Strictness::Firm));
+        if margin.is_some() && has_stress_test {
+            standards.splice(1..1, with(Strictness::Priced).next());
+        }
+        standards.extend(with(Strictness::Lenient).filter(|_| margin.is_some() || has_stress_test));
+        standards
     }
 
     /// Runs the scenarios as they are, and with PFC alone.

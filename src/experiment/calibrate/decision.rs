@@ -6,16 +6,25 @@ use super::exact_check::ExactChecks;
 use super::knobs::GridPoint;
 use super::pool::{PFC_ONLY, Pool};
 use super::search::{Search, TIE_MARGIN};
-use super::standing::Standard;
+use super::standing::{Standard, Strictness};
+use super::stress::Stage;
 use crate::experiment::Abort;
 use crate::experiment::goal::Score;
 
 impl Decision {
-    /// Whether the best candidate is past the margin on tails, in the scenarios' own world.
+    /// Whether the best candidate was taken as the least price of safety in every world.
+    pub fn is_priced(&self) -> bool {
+        self.standard.as_ref().is_some_and(|standard| standard.strictness == Strictness::Priced)
+    }
+
+    /// Whether the best candidate is past the margin on tails: in the scenarios' own world or, if it
+    /// is priced, in any.
     pub fn gives_up_tails(&self, pool: &Pool) -> bool {
         let margin = self.standard.as_ref().and_then(|standard| standard.margin);
-        let standing = &pool.candidates[self.best].standings[&0];
-        margin.is_some_and(|margin| standing.excess_tails(margin) > 0.0)
+        let standings = pool.candidates[self.best].standings.iter();
+        standings.filter(|(world, _)| **world == 0 || self.is_priced()).any(|(_, standing)| {
+            margin.is_some_and(|margin| standing.excess_tails(margin, &Default::default()) > 0.0)
+        })
     }
 }
 
@@ -111,7 +120,11 @@ impl Calibrator<'_> {
         for standard in self.standards() {
             let point = self.confirmed_choice(search, &standard)?;
             let place = point.as_ref().map(|point| self.tried[point]);
-            if let Some(best) = self.or_pfc_only(place, &standard)? {
+            let mut best = self.or_pfc_only(place, &standard)?;
+            while best == Some(PFC_ONLY) && self.stress(PFC_ONLY, &standard)? == Stage::Ran {
+                best = self.or_pfc_only(place, &standard)?;
+            }
+            if let Some(best) = best {
                 let point = point.unwrap_or_else(|| search.ranked()[0].0.clone());
                 return Ok(Decision { best, point, standard: Some(standard) });
             }
@@ -125,16 +138,38 @@ impl Calibrator<'_> {
 
     /// Checks the search's choice on further seeds, and chooses again if it is unsafe there, since
     /// the best of many points is often one that was lucky.
-    fn confirmed_choice(
+    pub fn confirmed_choice(
         &mut self,
         search: &mut Search,
         standard: &Standard,
     ) -> Result<Option<GridPoint>, Abort> {
         loop {
             let Some(choice) = self.settle(search, standard)? else { return Ok(None) };
-            if !self.confirm(self.tried[&choice], standard)? {
-                return self.best_finalist(search, choice, standard).map(Some);
+            if self.confirm(self.tried[&choice], standard)? {
+                continue;
             }
+            let choice = self.best_finalist(search, choice, standard)?;
+            match self.stress(self.tried[&choice], standard)? {
+                Stage::Ran => {}
+                Stage::NoneLeft => return Ok(Some(choice)),
+                Stage::NoRoom => return Ok(self.best_stressed(search, choice, standard)),
+            }
+        }
+    }
+
+    /// The best safe point that has had the stress test, in place of a `choice` that cannot have it.
+    /// That stays only if no point has had it.
+    fn best_stressed(
+        &self,
+        search: &Search,
+        choice: GridPoint,
+        standard: &Standard,
+    ) -> Option<GridPoint> {
+        let mut stressed = search.ranked();
+        stressed.retain(|(point, _)| self.pool.is_stressed(self.tried[*point], &standard.worlds));
+        match stressed.first() {
+            Some((point, score)) => score.is_feasible().then(|| (*point).clone()),
+            None => Some(choice),
         }
     }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::outcome::ExactCheck;
-use super::pool::Pool;
+use super::pool::{BASELINE, Pool};
 use crate::experiment::Abort;
 use crate::experiment::trial::costs;
 use crate::results::metrics::Total;
@@ -17,14 +17,20 @@ const AFFORDABLE_SHARE: f64 = 0.5;
 #[derive(Default)]
 pub(super) struct ExactChecks {
     /// By the text of the scenarios, since a point may be the starting point over again.
-    made: IndexMap<String, (ExactCheck, f64)>,
+    made: IndexMap<String, Checked>,
+}
+
+struct Checked {
+    report: ExactCheck,
+    /// That of the exact run's score.
+    violation: f64,
 }
 
 impl ExactChecks {
     /// What one check costs, in runs of the search. `None` if those were exact, or if an exact run
     /// is over the engine's limits.
     pub fn cost(pool: &Pool) -> Option<usize> {
-        pool.trials.fast.total().filter(|fast| fast.exact_runs < fast.runs)?;
+        pool.trials.fast.total().filter(|fast| fast.has_skipped())?;
         let seconds = |fast: &str| {
             let costs = costs(&with_fast(pool.scenarios, fast).ok()?, 1).ok()?;
             Some(costs.iter().map(|(cost, _)| cost.seconds).sum::<f64>())
@@ -44,11 +50,14 @@ impl ExactChecks {
 
     /// The check of the candidate at `place`, if it has had one.
     pub fn of(&self, pool: &Pool, place: usize) -> Option<ExactCheck> {
-        let key = key(pool, place);
-        let (check, _) = self.made.get(&key)?;
-        let others = self.made.iter().filter(|(other, _)| **other != key);
-        let refuted = others.filter(|(_, (other, _))| !other.is_met()).count();
-        Some(ExactCheck { refuted, ..check.clone() })
+        let own = key(pool, place);
+        let others = self.made.iter().filter(|(key, it)| **key != own && !it.report.is_met());
+        let refuted = Vec::from_iter(others.map(|(key, _)| key));
+        Some(ExactCheck {
+            refuted: refuted.len(),
+            start_failed: refuted.contains(&&key(pool, BASELINE)),
+            ..self.made.get(&own)?.report.clone()
+        })
     }
 
     /// Checks the candidate at `place`, and makes it infeasible if it breaks a constraint. Returns
@@ -58,7 +67,7 @@ impl ExactChecks {
         if !self.made.contains_key(&key) {
             self.made.insert(key.clone(), check(pool, place)?);
         }
-        let (check, violation) = &self.made[&key];
+        let Checked { report: check, violation } = &self.made[&key];
         if !check.is_met() {
             let standing = &mut pool.candidates[place].standings[&0];
             (standing.score.violation, standing.shortfalls) =
@@ -76,8 +85,8 @@ fn with_fast(scenarios: &[Scenario], value: &str) -> Result<Vec<Scenario>, Error
     scenarios.iter().map(|scenario| scenario.with("fast", value)).collect()
 }
 
-/// Runs a candidate exactly. Returns its score's violation too.
-fn check(pool: &Pool, place: usize) -> Result<(ExactCheck, f64), Abort> {
+/// Runs a candidate exactly. What the report says of other candidates is left to [`ExactChecks::of`].
+fn check(pool: &Pool, place: usize) -> Result<Checked, Abort> {
     let exact = with_fast(&pool.candidates[place].scenarios, "false")?;
     let (runner, seed) = (pool.trials.runner, pool.seeds[0]);
     runner.add_planned(exact.len());
@@ -86,13 +95,14 @@ fn check(pool: &Pool, place: usize) -> Result<(ExactCheck, f64), Abort> {
     // An exact run has no `fast` section to constrain.
     shortfalls.retain(|each| !each.constraint.to_lowercase().starts_with("fast."));
     let paused = runs.iter().flatten().map(|run| run.total(Total::BusyPausedShare));
-    let check = ExactCheck {
+    let report = ExactCheck {
         seed,
         objective: significant(pool.goal.value(score.objective), 9),
         busy_paused_share: paused.fold(0.0, f64::max),
         peak_queue_bytes: score.queue_bytes as f64,
         shortfalls,
         refuted: 0,
+        start_failed: false,
     };
-    Ok((check, score.violation))
+    Ok(Checked { report, violation: score.violation })
 }

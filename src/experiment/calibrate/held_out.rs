@@ -1,6 +1,6 @@
 //! The test of a calibration's choice on seeds that the search never saw, in each world.
 
-use super::outcome::{CalibrationStatus, HeldOut, Worsening};
+use super::outcome::{CalibrationStatus, HeldOut, StressTest, Worsening};
 use super::trials::Runs;
 use crate::Scenario;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
@@ -20,13 +20,18 @@ pub(super) struct Test {
     tails: Vec<f64>,
     /// The mean change of the objective's logarithm. Lower is better.
     cost_change: f64,
+    /// Whether the starting point and the choice each broke a constraint in a stress test.
+    is_broken: [bool; 2],
 }
 
 impl Test {
+    /// `stress` are the stress tests of the starting point and the choice. Where there is one, its
+    /// many seeds tell the tails.
     pub fn new(
         goal: &Goal,
         scenarios: &[Scenario],
         [before, after]: [&Runs; 2],
+        stress: &[Option<StressTest>; 2],
         margin: Option<f64>,
     ) -> Self {
         let seeds = 0..before[0].len();
@@ -57,51 +62,86 @@ impl Test {
         let peak_queue = Metric::total(Total::PeakQueue).to_string();
         worsened
             .retain(|each| each.metric != peak_queue && each.change.high > Some(DIFF_TOLERANCE));
-        let held_out = HeldOut {
+        let mut held_out = HeldOut {
             change: Estimate { mean, low: Some(a.min(b)), high: Some(a.max(b)) },
             shortfalls_before: goal.score(before).1,
             shortfalls_after: goal.score(after).1,
             metrics: scenarios.iter().enumerate().map(contrasts).collect(),
             worsened,
         };
+        let tails = stress[1].as_ref().map_or(&tails, |test| &test.tails);
         let tails = Vec::from_iter(tails.iter().map(|tail| tail.change.mean));
         let is_harmless = margin.is_none_or(|margin| tails.iter().all(|&tail| tail <= margin));
-        let gained = cost_change.is_below_zero();
-        let status =
-            match (held_out.shortfalls_before.is_empty(), held_out.shortfalls_after.is_empty()) {
-                (_, false) => CalibrationStatus::NotConfirmed,
-                // A feasible start harms no tail, so a gain at a tail's expense is not taken over it.
-                (true, true) if gained && is_harmless => CalibrationStatus::Improved,
-                (true, true) => CalibrationStatus::NoGain,
-                (false, true) if gained => CalibrationStatus::Improved,
-                (false, true) => CalibrationStatus::MadeFeasible,
-            };
-        Self { held_out, status, tails, cost_change: cost_change.mean }
+        let is_broken = stress.each_ref().map(|test| test.iter().any(StressTest::has_broken));
+        if let [Some(start), Some(choice)] = stress {
+            add_stress_failures(&mut held_out, [start, choice], is_harmless);
+        }
+        let is_harmless = is_harmless
+            && is_broken != [false, true]
+            && !stress[1].iter().any(StressTest::has_failed);
+        let status = status(&held_out, cost_change.is_below_zero(), is_harmless);
+        Self { held_out, status, tails, cost_change: cost_change.mean, is_broken }
     }
 
     /// Whether the choice is feasible, and makes no tail nor the objective worse by over `margin`.
     pub fn is_harmless(&self, margin: f64) -> bool {
         let mut changes = self.tails.iter().copied().chain([self.cost_change.exp_m1()]);
-        self.status.is_success() && changes.all(|change| change <= margin)
+        self.status.is_success() && !self.is_broken[1] && changes.all(|change| change <= margin)
     }
 
     /// Whether the verdict of the scenarios' `own` world holds in this one. A recommendation holds
-    /// if it is feasible, and no tail nor the objective is worse than `own` or 0 by over `margin`.
-    pub fn upholds(&self, own: &Self, margin: f64) -> bool {
+    /// if it is feasible, and no tail nor the objective is worse by over `margin` than before or,
+    /// where a price is stated, than in `own`. `is_priced` says that it is stated for the worst world.
+    pub fn upholds(&self, own: &Self, margin: f64, is_priced: bool) -> bool {
+        // A rare failure that the own world has too is stated, and does not depend on a doubt.
+        let is_no_worse = |side: usize| own.is_broken[side] || !self.is_broken[side];
         match own.status {
-            CalibrationStatus::NoGain => self.held_out.shortfalls_before.is_empty(),
+            CalibrationStatus::NoGain => {
+                self.held_out.shortfalls_before.is_empty() && is_no_worse(0)
+            }
             CalibrationStatus::NotConfirmed | CalibrationStatus::Infeasible => false,
             CalibrationStatus::Improved | CalibrationStatus::MadeFeasible => {
-                // A price that was stated in the own world may be paid in this one too.
-                let is_within =
-                    |change: f64, own: f64| change <= margin + if own > margin { own } else { 0.0 };
+                // A start that is feasible need pay no price.
+                let is_priced = is_priced && !own.held_out.shortfalls_before.is_empty();
+                let is_within = |change: f64, own: f64| {
+                    change <= margin + if own > margin || is_priced { own.max(0.0) } else { 0.0 }
+                };
                 let mut tails =
                     self.tails.iter().zip(own.tails.iter().chain(std::iter::repeat(&0.0)));
                 self.status.is_success()
+                    && is_no_worse(1)
                     && tails.all(|(&tail, &own)| is_within(tail, own))
                     && is_within(self.cost_change.exp_m1(), own.cost_change.exp_m1())
             }
         }
+    }
+}
+
+/// Counts what the stress tests found against a side that met the constraints on the held-out seeds.
+fn add_stress_failures(
+    held_out: &mut HeldOut,
+    [start, choice]: [&StressTest; 2],
+    is_harmless: bool,
+) {
+    let HeldOut { shortfalls_before: before, shortfalls_after: after, .. } = held_out;
+    // A rare failure of the start is a reason to change only if the cure harms no tail.
+    if before.is_empty() && (start.has_failed() || is_harmless && !choice.has_broken()) {
+        before.clone_from(&start.shortfalls);
+    }
+    // A feasible start is kept, and that needs no confirmation of the choice.
+    if after.is_empty() && choice.has_failed() && !before.is_empty() {
+        after.clone_from(&choice.shortfalls);
+    }
+}
+
+fn status(held_out: &HeldOut, has_gained: bool, is_harmless: bool) -> CalibrationStatus {
+    match (held_out.shortfalls_before.is_empty(), held_out.shortfalls_after.is_empty()) {
+        (_, false) => CalibrationStatus::NotConfirmed,
+        // A feasible start is not given up for a gain at the expense of a tail or of a rare failure.
+        (true, true) if has_gained && is_harmless => CalibrationStatus::Improved,
+        (true, true) => CalibrationStatus::NoGain,
+        (false, true) if has_gained => CalibrationStatus::Improved,
+        (false, true) => CalibrationStatus::MadeFeasible,
     }
 }
 

@@ -19,7 +19,9 @@ mod prior;
 mod region;
 mod search;
 mod standing;
+mod stress;
 mod surrogate;
+mod tails;
 mod trials;
 mod verdict;
 
@@ -82,7 +84,7 @@ pub(crate) fn calibrate(
     let kept = if budget.has_long_runs { Some(&remembered as _) } else { runner.kept };
     let runner = &Runner { kept, ..*runner };
     let trials = Trials::new(runner, screening, options.time);
-    let pool = Pool::new(trials, scenarios, &goal, fidelity, &budget.search_seeds);
+    let pool = Pool::new(trials, scenarios, &goal, fidelity, &budget);
     let mut calibrator = Calibrator::new(pool, options, &budget);
     let mut search = Search::new(&space, options.search_seed);
     let decision = calibrator.optimise(&mut search, budget.points)?;
@@ -96,8 +98,7 @@ pub(crate) fn calibrate(
     let is_safe = search.scores[&decision.point].is_feasible();
     // This refits the kernel, which the shortlist then uses.
     let (knobs, points_in_safe_region) = knob_reports(&mut search, &decision.point, is_safe);
-    let constraints: IndexSet<String> =
-        goal.constraints.iter().flatten().map(|each| each.text.clone()).collect();
+    let constraints = goal.constraints.iter().flatten().map(|each| each.text.clone());
     let trials = &calibrator.pool.trials;
     let calibration = Calibration {
         format: FORMAT,
@@ -107,7 +108,7 @@ pub(crate) fn calibrate(
         doubts: verdict.doubts,
         worlds: verdict.worlds,
         objective: goal.objective.to_string(),
-        constraints: constraints.into_iter().collect(),
+        constraints: IndexSet::<_>::from_iter(constraints).into_iter().collect(),
         tail_margin: options.tail_margin,
         tails_given_up: decision.gives_up_tails(&calibrator.pool),
         budget: budget.runs,
@@ -125,6 +126,7 @@ pub(crate) fn calibrate(
         best: candidate(decision.best),
         pfc_only: candidate(PFC_ONLY),
         held_out: verdict.held_out,
+        stress_tests: verdict.stress_tests,
         exact_check: verdict.exact_check,
         knobs,
         points_in_safe_region,

@@ -12,6 +12,8 @@ pub(super) const MIN_POINTS: u64 = 6;
 pub(super) const MAX_CONFIRMATIONS: u64 = 3;
 /// Runs that are estimated to take longer than this get fewer points and seeds by default.
 const LONG_SECONDS: f64 = 5.0;
+/// The most seeds of a stress test. So many miss a failure on 1% of seeds with a chance of 5%.
+const MAX_STRESS_SEEDS: u64 = 300;
 
 #[derive(Default)]
 pub(crate) struct Options<'a> {
@@ -37,7 +39,7 @@ pub(crate) struct Options<'a> {
     pub on_note: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
-/// The runs that a calibration may make, and its three disjoint sets of seeds.
+/// The runs that a calibration may make, and its disjoint sets of seeds.
 pub(super) struct Budget {
     pub runs: u64,
     /// The points that are left after the starting point, PFC alone and the checks at the end.
@@ -45,6 +47,8 @@ pub(super) struct Budget {
     pub search_seeds: Vec<u64>,
     pub confirmation_seeds: Vec<u64>,
     pub held_out_seeds: Vec<u64>,
+    /// Empty if runs are long, if none are wanted beyond the budget, or if more seeds are held out.
+    pub stress_seeds: Vec<u64>,
     /// Whether a run is so long that the doubts get only the runs that the verdict needs.
     pub has_long_runs: bool,
 }
@@ -76,18 +80,27 @@ impl Budget {
             let fix = format!("give at least {least}, or use fewer seeds");
             return Err(Error::new("--budget", cause, fix));
         }
+        let stress = (runs / count / 2).min(MAX_STRESS_SEEDS);
+        let is_stressed = options.with_doubts && !has_long_runs && stress > held_out;
         Ok(Self {
             runs,
             points: ((runs - reserved - for_margin) / per_point) as usize,
             search_seeds: seeds(&scenarios[0], 0, search),
             confirmation_seeds: seeds(&scenarios[0], search, confirmation),
             held_out_seeds: seeds(&scenarios[0], search + confirmation, held_out),
+            stress_seeds: seeds(
+                &scenarios[0],
+                search + confirmation + held_out,
+                u64::from(is_stressed) * stress,
+            ),
             has_long_runs,
         })
     }
 
-    /// For the estimate: about how many runs it makes in all, since doubts take further ones.
+    /// For the estimate: about how many runs it makes in all, since doubts and the stress
+    /// test take further ones.
     pub fn likely_runs(&self, with_doubts: bool) -> usize {
-        self.runs as usize * if with_doubts { 3 } else { 1 }
+        let stress = if self.stress_seeds.is_empty() { 0 } else { 3 };
+        self.runs as usize * if with_doubts { 3 + stress } else { 1 }
     }
 }

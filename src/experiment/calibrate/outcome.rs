@@ -10,6 +10,9 @@ use crate::experiment::contrast::Contrast;
 use crate::experiment::goal::Shortfall;
 use crate::results::{FastRuns, Finding};
 
+/// The most of a stress test's seeds on which a failure is still rare.
+const RARE_SHARE: f64 = 0.05;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CalibrationStatus {
@@ -20,7 +23,8 @@ pub(crate) enum CalibrationStatus {
     MadeFeasible,
     /// The starting point is feasible, and nothing is proven better. Nothing is changed.
     NoGain,
-    /// What the search found breaks a constraint on the held-out seeds, or in the exact check.
+    /// What the search found breaks a constraint on the held-out seeds, often in the stress test, or
+    /// in the exact check.
     NotConfirmed,
     /// Nothing that was tried is feasible.
     Infeasible,
@@ -65,7 +69,7 @@ pub(crate) struct Calibration {
     pub budget: u64,
     /// The runs in the scenarios' own world, which `budget` bounds.
     pub runs: usize,
-    /// The further runs that screened doubts or were in other worlds.
+    /// The further runs: those that screened doubts, were in other worlds or were stress tests.
     #[serde(default)]
     pub doubt_runs: usize,
     /// Whether `--time` left out any runs.
@@ -88,6 +92,9 @@ pub(crate) struct Calibration {
     /// The starting point against `best`, on the held-out seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOut>,
+    /// Of `best`, or of a starting point that is kept, in each world in which there was one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stress_tests: Vec<StressTest>,
     /// After fast runs, and if it was affordable: the exact run of `best`, or of a starting point
     /// that is kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -104,6 +111,13 @@ pub(crate) struct Calibration {
     /// The runs that were scored and had `fast`, if any did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fast: Option<FastRuns>,
+}
+
+impl Calibration {
+    /// Whether the advice is known to break a constraint on some seed, in some world.
+    pub fn has_rare_failure(&self) -> bool {
+        self.status.is_success() && self.stress_tests.iter().any(StressTest::has_broken)
+    }
 }
 
 /// Settings that were run, and how they did.
@@ -134,6 +148,31 @@ pub(crate) struct HeldOut {
     pub worsened: Vec<Worsening>,
 }
 
+/// How a candidate did on many further seeds, in one world.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StressTest {
+    pub world: World,
+    pub first_seed: u64,
+    pub seeds: usize,
+    /// The seeds on which a constraint broke.
+    pub broken_seeds: Vec<u64>,
+    /// Those of the worst seed.
+    pub shortfalls: Vec<Shortfall>,
+    /// The change of each workload's tail from the starting point's, as a geometric mean.
+    pub tails: Vec<Worsening>,
+}
+
+impl StressTest {
+    pub fn has_broken(&self) -> bool {
+        !self.broken_seeds.is_empty()
+    }
+
+    /// Whether constraints broke too often for a warning, so that the candidate is infeasible.
+    pub fn has_failed(&self) -> bool {
+        self.broken_seeds.len() as f64 > RARE_SHARE * self.seeds as f64
+    }
+}
+
 /// How a candidate did in the exact engine, on one seed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ExactCheck {
@@ -145,6 +184,9 @@ pub(crate) struct ExactCheck {
     pub shortfalls: Vec<Shortfall>,
     /// How many other candidates were feasible in fast runs, and not in an exact one.
     pub refuted: usize,
+    /// Whether the starting point was one of those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub start_failed: bool,
 }
 
 impl ExactCheck {

@@ -1,19 +1,18 @@
 //! The candidates that a calibration has run, each in as many worlds as it needed.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::fidelity::{Fidelity, at};
 use super::knobs::Knob;
+use super::options::Budget;
 use super::search::beats;
+pub(super) use super::standing::{BASELINE, PFC_ONLY};
 use super::standing::{Evaluated, Standard, Standing};
+use super::tails::Tails;
 use super::trials::{Runs, Trials};
 use crate::experiment::Abort;
 use crate::experiment::goal::Goal;
 use crate::{Error, Scenario, Simulation};
-
-/// The places of the two reference points among the candidates.
-pub(super) const BASELINE: usize = 0;
-pub(super) const PFC_ONLY: usize = 1;
 
 pub(super) struct Pool<'a> {
     pub trials: Trials<'a>,
@@ -23,8 +22,19 @@ pub(super) struct Pool<'a> {
     /// The search's seeds.
     pub seeds: &'a [u64],
     pub candidates: Vec<Evaluated>,
-    /// The starting point's runs by world, and by whether they are on the confirmation's seeds.
-    baseline_runs: IndexMap<(usize, bool), Runs>,
+    pub stress: Stress,
+    /// The starting point's tails, by world.
+    baseline_tails: IndexMap<usize, Tails>,
+}
+
+/// The state of a calibration's stress tests.
+#[derive(Default)]
+pub(super) struct Stress {
+    pub seeds: Vec<u64>,
+    /// The seeds on which earlier choices did worst. Bad paths break most points alike, so later
+    /// ones get these first.
+    pub hard_seeds: IndexSet<u64>,
+    pub runs: usize,
 }
 
 impl<'a> Pool<'a> {
@@ -33,15 +43,38 @@ impl<'a> Pool<'a> {
         scenarios: &'a [Scenario],
         goal: &'a Goal,
         fidelity: Fidelity,
-        seeds: &'a [u64],
+        budget: &'a Budget,
     ) -> Self {
         let baseline = Evaluated {
             settings: IndexMap::new(),
             scenarios: scenarios.into(),
             standings: IndexMap::new(),
         };
-        let baseline_runs = IndexMap::new();
-        Self { trials, scenarios, goal, fidelity, seeds, candidates: vec![baseline], baseline_runs }
+        Self {
+            trials,
+            scenarios,
+            goal,
+            fidelity,
+            seeds: &budget.search_seeds,
+            candidates: vec![baseline],
+            stress: Stress { seeds: budget.stress_seeds.clone(), ..Stress::default() },
+            baseline_tails: IndexMap::new(),
+        }
+    }
+
+    /// The change of the tails in a candidate's `runs` from the starting point's, which it keeps.
+    pub fn tail_changes(
+        &mut self,
+        place: usize,
+        world: usize,
+        seeds: &[u64],
+        runs: &Runs,
+    ) -> Tails {
+        let before = self.baseline_tails.entry(world).or_default();
+        if place == BASELINE {
+            before.extend(Tails::before(self.scenarios, seeds, runs));
+        }
+        before.changes(self.scenarios, seeds, runs)
     }
 
     /// Adds each of `batch` without running it. Returns its place, or why some scenario cannot
@@ -80,7 +113,7 @@ impl<'a> Pool<'a> {
     /// Runs the candidates at `places` in `world`, unless they have been.
     pub fn run_in(&mut self, places: &[usize], world: usize) -> Result<(), Abort> {
         let is_new = |place: &usize| !self.candidates[*place].standings.contains_key(&world);
-        let mut new = indexmap::IndexSet::<_>::from_iter([BASELINE].into_iter().filter(is_new));
+        let mut new = IndexSet::<_>::from_iter([BASELINE].into_iter().filter(is_new));
         new.extend(places.iter().copied().filter(is_new));
         let mut to_run = Vec::new();
         let mut known = Vec::new();
@@ -95,9 +128,8 @@ impl<'a> Pool<'a> {
         known.extend(to_run.into_iter().zip(runs));
         known.sort_by_key(|(place, _)| *place);
         for (place, runs) in known {
-            let before = self.baseline_runs.entry((world, false)).or_insert_with(|| runs.clone());
-            let standing = Standing::new(self.goal, self.scenarios, before, runs);
-            self.candidates[place].standings.insert(world, standing);
+            let changes = self.tail_changes(place, world, self.seeds, &runs);
+            self.candidates[place].standings.insert(world, Standing::new(self.goal, runs, changes));
         }
         Ok(())
     }
@@ -143,7 +175,7 @@ impl<'a> Pool<'a> {
                 })
             });
         }
-        Ok(())
+        self.run_hard_seeds(&contenders, &standard.worlds).map(drop)
     }
 
     /// Runs a candidate on further `seeds` in each world of `standard`, at the tighter fidelity,
@@ -162,17 +194,17 @@ impl<'a> Pool<'a> {
         };
         // Only the margin on tails needs the starting point's runs.
         let missing = Vec::from_iter(in_worlds(BASELINE).take(tail_worlds).filter(|(_, world)| {
-            standard.margin.is_some() && !self.baseline_runs.contains_key(&(*world, true))
+            standard.margin.is_some() && !self.baseline_tails[world].has(seeds[0])
         }));
         let batch = Vec::from_iter(in_worlds(place).chain(missing.iter().copied()));
         let mut runs = self.trials.run(&batch, seeds, self.fidelity.confirmation)?;
-        let keys = missing.iter().map(|(_, world)| (*world, true));
-        self.baseline_runs.extend(keys.zip(runs.split_off(standard.worlds.len())));
+        for ((_, world), runs) in missing.iter().zip(runs.split_off(standard.worlds.len())) {
+            self.baseline_tails[world].extend(Tails::before(self.scenarios, seeds, &runs));
+        }
         let mut cost = 0.0;
         for (world, runs) in standard.worlds.iter().zip(runs) {
-            let before = self.baseline_runs.get(&(*world, true)).cloned();
-            let before = before.unwrap_or_else(|| vec![Vec::new(); runs.len()]);
-            let further = Standing::new(self.goal, self.scenarios, &before, runs);
+            let changes = self.tail_changes(place, *world, seeds, &runs);
+            let further = Standing::new(self.goal, runs, changes);
             cost += further.score.objective / standard.worlds.len() as f64;
             self.candidates[place].standings[world].add(further);
         }

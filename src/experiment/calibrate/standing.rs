@@ -1,11 +1,14 @@
 //! How a candidate did in each world, and the one score by which the search ranks it.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 
 use super::outcome::Candidate;
+use super::tails::Tails;
 use super::trials::Runs;
 use crate::Scenario;
-use crate::experiment::contrast::tail_metric;
+use crate::analysis::statistics::{mean, variance};
 use crate::experiment::goal::{Goal, Score, Shortfall};
 use crate::results::metrics::Total;
 use crate::units::number::significant;
@@ -14,6 +17,12 @@ use crate::units::number::significant;
 /// deviations. That counts as much as a tail that is this far past the margin.
 const SAFE_DEVIATIONS: f64 = 2.0;
 const NARROW_SLACK_EXCESS: f64 = 0.3;
+/// Where a price must be paid, a point of a tail past the margin is worth so many of the objective.
+const PRICE_WEIGHT: f64 = 5.0;
+
+/// The places of the two reference points among the candidates.
+pub(super) const BASELINE: usize = 0;
+pub(super) const PFC_ONLY: usize = 1;
 
 /// How a candidate did in one world.
 #[derive(Debug, Clone)]
@@ -22,28 +31,32 @@ pub(super) struct Standing {
     pub shortfalls: Vec<Shortfall>,
     /// On the search's seeds.
     pub runs: Runs,
-    /// For each workload, the logarithm of its tail over the starting point's, on each seed.
-    tail_changes: Vec<Vec<f64>>,
+    /// The logarithm of each tail over the starting point's.
+    pub tail_changes: Tails,
+    pub stress: StressRecord,
     /// For each constraint, how far inside its bound each seed was.
     slacks: Vec<Vec<f64>>,
 }
 
+/// What the stress test has shown of a candidate in one world.
+#[derive(Debug, Clone, Default)]
+pub(super) struct StressRecord {
+    /// How many of the test's seeds it has had, from the first.
+    pub seeds: usize,
+    pub is_complete: bool,
+    /// How many hard seeds were known when it last had them.
+    pub hard_seeds: usize,
+    pub broken_seeds: BTreeSet<u64>,
+    /// These two are of the worst seed.
+    pub violation: f64,
+    pub shortfalls: Vec<Shortfall>,
+}
+
 impl Standing {
-    /// `before` are the starting point's runs, in the same world and on the same seeds.
-    pub fn new(goal: &Goal, scenarios: &[Scenario], before: &Runs, after: Runs) -> Self {
-        let (score, shortfalls) = goal.score(&after);
-        let mut tail_changes = Vec::new();
-        for ((scenario, before), after) in scenarios.iter().zip(before).zip(&after) {
-            tail_changes.extend(scenario.document.workloads.iter().map(tail_metric).map(|tail| {
-                // The tail of an unfinished run is only a lower bound.
-                let pairs = before.iter().zip(after).filter(|(before, _)| before.is_complete());
-                let change = pairs.filter_map(|(before, after)| {
-                    Some((after.get(&tail)? / before.get(&tail)?).ln()).filter(|it| it.is_finite())
-                });
-                change.collect()
-            }));
-        }
-        Self { score, shortfalls, slacks: goal.slacks(&after), runs: after, tail_changes }
+    pub fn new(goal: &Goal, runs: Runs, tail_changes: Tails) -> Self {
+        let (score, shortfalls) = goal.score(&runs);
+        let stress = StressRecord::default();
+        Self { score, shortfalls, slacks: goal.slacks(&runs), runs, tail_changes, stress }
     }
 
     /// Takes in the runs of further seeds. The objective stays, since the other candidates have
@@ -53,28 +66,24 @@ impl Standing {
             self.score.violation = further.score.violation;
             self.shortfalls = further.shortfalls;
         }
-        let tails = self.tail_changes.iter_mut().zip(further.tail_changes);
-        for (own, further) in tails.chain(self.slacks.iter_mut().zip(further.slacks)) {
+        self.tail_changes.extend(further.tail_changes);
+        for (own, further) in self.slacks.iter_mut().zip(further.slacks) {
             own.extend(further);
         }
     }
 
+    /// Whether a constraint is likely to break on some other seed, unless the stress test has told.
     fn has_narrow_slack(&self) -> bool {
-        self.slacks.iter().filter(|slacks| slacks.len() > 1).any(|slacks| {
-            let mean = mean(slacks);
-            let squares: f64 = slacks.iter().map(|slack| (slack - mean).powi(2)).sum();
-            mean < SAFE_DEVIATIONS * (squares / (slacks.len() - 1) as f64).sqrt()
-        })
+        let mut varied = self.slacks.iter().filter(|slacks| slacks.len() > 1);
+        !self.stress.is_complete
+            && varied.any(|slacks| mean(slacks) < SAFE_DEVIATIONS * variance(slacks).sqrt())
     }
 
     /// The sum of the logarithms by which tails are worse than `margin` allows.
-    pub fn excess_tails(&self, margin: f64) -> f64 {
-        self.tail_changes.iter().map(|changes| (mean(changes) - margin.ln_1p()).max(0.0)).sum()
+    pub fn excess_tails(&self, margin: f64, seed_effects: &Tails) -> f64 {
+        let changes = self.tail_changes.means(seed_effects).into_iter();
+        changes.map(|change| (change - margin.ln_1p()).max(0.0)).sum()
     }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
 /// Settings that have been run.
@@ -110,19 +119,40 @@ pub(super) struct Standard {
     pub worlds: Vec<usize>,
     /// The share by which a workload's tail may get worse.
     pub margin: Option<f64>,
-    /// Whether a tail past the margin, or a constraint that barely holds, is unsafe. Otherwise it
-    /// only adds to the objective. Neither counts without a margin.
-    pub is_margin_firm: bool,
+    pub strictness: Strictness,
+}
+
+/// What is made of a tail past the margin, and of a constraint that is likely to break on some
+/// seed: one that broke in the stress test or, if there is a margin, one that barely holds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Strictness {
+    /// Both are unsafe.
+    Firm,
+    /// A tail within twice the margin is safe, but weighs heavily on the objective.
+    Priced,
+    /// Both only add to the objective.
+    Lenient,
 }
 
 impl Standard {
-    fn score_in_world(&self, standing: &Standing) -> Score {
+    fn score_in_world(&self, standing: &Standing, seed_effects: &Tails) -> Score {
         let is_narrow = standing.score.is_feasible() && standing.has_narrow_slack();
-        let excess = self.margin.map_or(0.0, |margin| {
-            standing.excess_tails(margin) + NARROW_SLACK_EXCESS * f64::from(is_narrow)
-        });
+        let risk = match standing.stress.violation {
+            0.0 => NARROW_SLACK_EXCESS * f64::from(is_narrow && self.margin.is_some()),
+            violation => NARROW_SLACK_EXCESS + violation,
+        };
+        let past = |times: f64| {
+            self.margin.map_or(0.0, |margin| standing.excess_tails(times * margin, seed_effects))
+        };
         let mut score = standing.score;
-        *if self.is_margin_firm { &mut score.violation } else { &mut score.objective } += excess;
+        match self.strictness {
+            Strictness::Firm => score.violation += past(1.0) + risk,
+            Strictness::Priced => {
+                score.violation += past(2.0) + risk;
+                score.objective += PRICE_WEIGHT * past(1.0);
+            }
+            Strictness::Lenient => score.objective += past(1.0) + risk,
+        }
         score
     }
 
@@ -135,8 +165,10 @@ impl Standard {
     /// The objective is the first world's best, plus the candidate's largest regret in any. Worlds
     /// in which it has not been run are left out, so its true score may be worse.
     pub fn scores(&self, candidates: &[Evaluated]) -> Vec<Option<Score>> {
+        let effects = self.worlds.iter().map(|&world| (world, seed_effects(candidates, world)));
+        let effects = IndexMap::<_, _>::from_iter(effects);
         let in_world = |candidate: &Evaluated, world: &usize| {
-            candidate.standings.get(world).map(|standing| self.score_in_world(standing))
+            Some(self.score_in_world(candidate.standings.get(world)?, &effects[world]))
         };
         let best = Vec::from_iter(self.worlds.iter().map(|world| {
             let scores = candidates.iter().filter_map(|each| in_world(each, world));
@@ -156,6 +188,17 @@ impl Standard {
     }
 }
 
+/// What each seed did to the candidates that have had the stress test in `world`, or else in the
+/// scenarios' own.
+fn seed_effects(candidates: &[Evaluated], world: usize) -> Tails {
+    let references = |world: usize| {
+        let standings = candidates[BASELINE + 1..].iter().filter_map(|it| it.standings.get(&world));
+        Vec::from_iter(standings.filter(|it| it.stress.is_complete).map(|it| &it.tail_changes))
+    };
+    let found = [world, 0].map(references).into_iter().find(|found| !found.is_empty());
+    Tails::seed_effects(&found.unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -167,7 +210,8 @@ mod tests {
             shortfalls: Vec::new(),
             runs: Vec::new(),
             slacks: Vec::new(),
-            tail_changes: vec![vec![tail_change]],
+            tail_changes: Tails::of_one_workload(&[tail_change]),
+            stress: StressRecord::default(),
         };
         let standings = worlds.iter().map(standing).enumerate().collect();
         Evaluated { settings: IndexMap::new(), scenarios: Vec::new(), standings }
@@ -181,7 +225,8 @@ mod tests {
             candidate(&[(4.0, 0.0), (5.0, 0.0)]),
             candidate(&[(3.0, 0.0), (0.0, 0.25)]),
         ];
-        let standard = Standard { worlds: vec![0, 1], margin: Some(0.0), is_margin_firm: true };
+        let (worlds, strictness) = (vec![0, 1], Strictness::Firm);
+        let standard = Standard { worlds, margin: Some(0.0), strictness };
         let scores = Vec::from_iter(standard.scores(&candidates).into_iter().flatten());
         // The safe bests are 1 and 5, so the regrets are 4, 1, 3 and 2.
         assert_eq!(Vec::from_iter(scores.iter().map(|it| it.objective)), [5.0, 2.0, 4.0, 3.0]);

@@ -87,6 +87,19 @@ impl<'a> Trials<'a> {
         Ok(places.into_iter().map(gather).collect())
     }
 
+    /// As [`Self::run`], for runs that the budget does not count in any world.
+    pub fn run_outside_budget(
+        &mut self,
+        candidates: &[(&[Scenario], usize)],
+        seeds: &[u64],
+        error: Option<f64>,
+    ) -> Result<Vec<Runs>, Abort> {
+        let was_for_doubts = std::mem::replace(&mut self.is_for_doubts, true);
+        let runs = self.run(candidates, seeds, error);
+        self.is_for_doubts = was_for_doubts;
+        runs
+    }
+
     /// Screens the doubts on a candidate, and adds the worlds of those that turn out to matter.
     pub fn screen(&mut self, scenarios: &[Scenario], error: Option<f64>) -> Result<(), Abort> {
         for scenario in scenarios {

@@ -5,7 +5,7 @@ use super::exact_check::ExactChecks;
 use super::held_out::Test;
 use super::knobs::SearchSpace;
 use super::options::Options;
-use super::outcome::{CalibrationStatus, ExactCheck, HeldOut, WorldOutcome};
+use super::outcome::{CalibrationStatus, ExactCheck, HeldOut, StressTest, WorldOutcome};
 use super::pool::BASELINE;
 use super::search::Search;
 use crate::analysis::doubts::Doubt;
@@ -17,6 +17,7 @@ const DEFAULT_MARGIN: f64 = 0.05;
 pub(super) struct Verdict {
     pub status: CalibrationStatus,
     pub held_out: Option<HeldOut>,
+    pub stress_tests: Vec<StressTest>,
     pub exact_check: Option<ExactCheck>,
     /// The held-out seeds, of which a time limit may leave fewer.
     pub seeds: Vec<u64>,
@@ -44,28 +45,34 @@ pub(super) fn reach(
     let margin = options.tail_margin.unwrap_or(DEFAULT_MARGIN);
     let is_refuted = calibrator.is_refuted(decision.best);
     let mut best_is_safer = !is_refuted && is_best_safer(&tests, margin);
-    if best_is_safer && options.must_be_robust {
-        (tests[0].status, best_is_safer) = (CalibrationStatus::MadeFeasible, false);
-    }
     let mut exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
-    if exact_check.is_some()
-        && tests.first().is_some_and(|own| own.status == CalibrationStatus::NoGain)
-    {
+    let mut is_kept = tests.first().is_some_and(|own| own.status == CalibrationStatus::NoGain);
+    let mut must_change = best_is_safer && options.must_be_robust;
+    if is_kept && !must_change && exact_check.is_some() {
         // Keeping the starting point is advice too, and fast runs alone found it feasible.
         match check_start(calibrator)? {
             Some(start) if !start.is_met() => {
-                tests[0].held_out.shortfalls_before = start.shortfalls;
-                (tests[0].status, best_is_safer) = (CalibrationStatus::MadeFeasible, false);
+                (tests[0].held_out.shortfalls_before, must_change) = (start.shortfalls, true);
+                exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
             }
             start => exact_check = start,
         }
     }
+    if must_change {
+        (tests[0].status, best_is_safer, is_kept) = (CalibrationStatus::MadeFeasible, false, false);
+    }
+    let advised = if is_kept { BASELINE } else { decision.best };
+    let stress_test = |world| calibrator.pool.stress_test(advised, world);
+    let stress_tests = Vec::from_iter((0..tests.len()).filter_map(stress_test));
+    let is_priced = decision.is_priced() && stress_tests.len() == tests.len();
     let mut worlds =
         Vec::from_iter(calibrator.pool.trials.worlds.iter().enumerate().map(|(index, world)| {
             WorldOutcome {
                 world: world.clone(),
                 status: tests.get(index).map_or(CalibrationStatus::Infeasible, |test| test.status),
-                holds: tests.get(index).is_none_or(|test| test.upholds(&tests[0], margin)),
+                holds: tests
+                    .get(index)
+                    .is_none_or(|test| test.upholds(&tests[0], margin, is_priced)),
                 held_out: tests.get(index).map(|test| test.held_out.clone()),
                 best: None,
             }
@@ -89,6 +96,7 @@ pub(super) fn reach(
     Ok(Verdict {
         status: worlds[0].status,
         held_out: worlds[0].held_out.clone(),
+        stress_tests,
         exact_check,
         seeds: seeds.into(),
         robust: is_known.then_some(holds && !is_unconfirmed),
@@ -103,7 +111,7 @@ pub(super) fn reach(
 fn is_best_safer(tests: &[Test], margin: f64) -> bool {
     tests.first().is_some_and(|own| {
         own.status == CalibrationStatus::NoGain
-            && tests.iter().any(|test| !test.upholds(own, margin))
+            && tests.iter().any(|test| !test.upholds(own, margin, false))
             && tests.iter().all(|test| test.is_harmless(margin))
     })
 }
@@ -129,10 +137,16 @@ fn test(
     let worlds = 0..pool.trials.worlds.len();
     let batch = Vec::from_iter(worlds.flat_map(|world| sides.map(|side| (side, world))));
     let runs = pool.trials.run(&batch, seeds, pool.fidelity.confirmation)?;
-    let test = |pair: &[_]| {
-        Test::new(pool.goal, pool.scenarios, [&pair[0], &pair[1]], options.tail_margin)
+    // A choice that fails on a few seeds needs no test on many.
+    let is_met = |world: &usize| pool.goal.score(&runs[2 * world + 1]).0.is_feasible();
+    let met = Vec::from_iter((0..pool.trials.worlds.len()).filter(is_met));
+    calibrator.finish_stress(best, &met)?;
+    let pool = &calibrator.pool;
+    let test = |(world, pair): (usize, &[_])| {
+        let stress = [BASELINE, best].map(|place| pool.stress_test(place, world));
+        Test::new(pool.goal, pool.scenarios, [&pair[0], &pair[1]], &stress, options.tail_margin)
     };
-    Ok(runs.chunks(2).map(test).collect())
+    Ok(runs.chunks(2).enumerate().map(test).collect())
 }
 
 /// Gives each world its own best candidate, of those that have been run in it.

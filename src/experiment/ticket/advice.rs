@@ -6,7 +6,10 @@ use serde::Deserialize;
 use super::outcome::{Effect, WorldEffect};
 use crate::analysis::doubts::Doubt;
 use crate::experiment::calibrate::fidelity::Fidelity;
-use crate::experiment::calibrate::{CalibrationStatus, ExactCheck, HeldOut, WorldOutcome};
+use crate::experiment::calibrate::{
+    CalibrationStatus, ExactCheck, HeldOut, StressTest, WorldOutcome,
+};
+use crate::results::FastRuns;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Advice {
@@ -22,7 +25,10 @@ pub(crate) struct Advice {
     worlds: Vec<WorldOutcome>,
     #[serde(default)]
     fidelity: Fidelity,
+    fast: Option<FastRuns>,
     exact_check: Option<ExactCheck>,
+    #[serde(default)]
+    stress_tests: Vec<StressTest>,
 }
 
 impl Advice {
@@ -42,8 +48,9 @@ impl Advice {
             metrics: held_out.metrics.first()?.clone(),
             seeds: self.held_out_seeds.len(),
             held_out: true,
-            fast: self.fast().or(own_fast),
+            fast: self.fast().or(own_fast).filter(|_| self.fast.is_none_or(FastRuns::has_skipped)),
             exact_check: self.exact_check.clone(),
+            stress_tests: self.stress_tests.clone(),
             mends: elsewhere.map_or(&held_out.shortfalls_before[..], |(_, failed)| failed).into(),
             mends_in: elsewhere.map(|(world, _)| world.clone()),
         })

@@ -29,6 +29,7 @@ impl Effect {
             held_out: false,
             fast: scenario.document.fast.0,
             exact_check: None,
+            stress_tests: Vec::new(),
             mends: Vec::new(),
             mends_in: None,
         }
@@ -50,8 +51,7 @@ impl Effect {
 fn tail_change([before, after]: [&[Sample]; 2]) -> Estimate {
     let log_tail = |run: &Sample| run.summary.total(Total::Tail).max(1e-9).ln();
     let logs = Estimate::of(before.iter().zip(after).map(|(a, b)| log_tail(b) - log_tail(a)));
-    let Estimate { mean, low, high } = logs.expect("there are seeds");
-    Estimate { mean: mean.exp_m1(), low: low.map(f64::exp_m1), high: high.map(f64::exp_m1) }
+    logs.expect("there are seeds").map(f64::exp_m1)
 }
 
 /// What the ticket's own runs have against the change.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::doubts::{Doubt, World};
 use crate::analysis::statistics::Estimate;
-use crate::experiment::calibrate::ExactCheck;
+use crate::experiment::calibrate::{ExactCheck, StressTest};
 use crate::experiment::contrast::Contrast;
 use crate::experiment::goal::Shortfall;
 use crate::interop::devices::Dialect;
@@ -51,6 +51,9 @@ pub(crate) struct Effect {
     /// The calibration's exact run of the change, after fast ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exact_check: Option<ExactCheck>,
+    /// The calibration's runs of the change on many further seeds, by world.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stress_tests: Vec<StressTest>,
     /// The calibration's constraints that fail before the change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mends: Vec<Shortfall>,

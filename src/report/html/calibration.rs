@@ -24,9 +24,11 @@ pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page
             .extend(doubts::advice_sentences(&calibration.doubts, &input.display().to_string()));
     }
     let [outcome, runs] = verdict(calibration, inputs);
+    sentences.extend(assurance::rare_failure(calibration, inputs));
     sentences.push(outcome);
     sentences.extend(assurance::price(calibration, inputs));
     sentences.extend(assurance::robustness(calibration));
+    sentences.extend(assurance::missed_failures(calibration));
     sentences.extend(assurance::fidelity(calibration));
     sentences.push(runs);
     if !calibration.recommended.is_empty() {
@@ -36,6 +38,7 @@ pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page
     sentences.extend(fast_runs(calibration));
     let severity = match calibration.robust {
         _ if !calibration.status.is_success() => Severity::Error,
+        _ if calibration.has_rare_failure() => Severity::Warning,
         Some(false) => Severity::Warning,
         _ => Severity::Info,
     };

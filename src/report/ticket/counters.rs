@@ -70,7 +70,7 @@ pub(super) fn section(ticket: &Ticket) -> String {
     blocks([
         "## Counters".into(),
         format!("Counts are for each {unit}. {ranges} If your readings before the change are several times off these, the scenario does not describe your fabric: stop, and mend it first."),
-        fast::runs(fast.filter(|fast| fast.exact_runs < fast.runs)).map(|sentence| text(&sentence.replace('\n', " ")) + " Counters of what was skipped are estimates, and are less certain than times.").unwrap_or_default(),
+        fast::runs(fast.filter(|fast| fast.has_skipped())).map(|sentence| text(&sentence.replace('\n', " ")) + " Counters of what was skipped are estimates, and are less certain than times.").unwrap_or_default(),
         table(&header, rows),
         ports(readings),
         "Take each counter twice, some iterations apart, and clear the queues' watermarks first. `IF` stands for an interface, and `N` for the lossless priority. `queues.N` is the queue that this priority pauses. A switch may give that queue another number, as a Junos forwarding class often does, so read its no-loss queue. `rocelab import counters` adds up the dumps of most of these.".into(),

@@ -4,11 +4,11 @@ use super::markdown::{blocks, code, table, text};
 use crate::analysis::statistics::Estimate;
 use crate::analysis::{count, list_first_few};
 use crate::experiment::ticket::{Effect, Ticket};
-use crate::report::assurance;
-use crate::report::calibration::shortfalls;
 use crate::report::fast::share;
 use crate::report::layout::metric_label;
 use crate::report::numbers::contrast_cells;
+use crate::report::outcomes::shortfalls;
+use crate::report::{assurance, stress};
 
 /// `-17.2% (-18.0% to -16.1%)`.
 fn relative(change: Estimate) -> String {
@@ -32,9 +32,10 @@ pub(super) fn headline(ticket: &Ticket) -> String {
 
 /// The constraints that the change makes hold.
 pub(super) fn reason(ticket: &Ticket) -> Option<String> {
-    let Effect { mends, mends_in, fast, .. } = &ticket.effect;
+    let Effect { mends, mends_in, fast, exact_check, .. } = &ticket.effect;
     let world = mends_in.as_ref().map_or(String::new(), |world| format!(" and with `{world}`"));
-    let caveat = fast.map_or(
+    let is_start_refuted = exact_check.as_ref().is_some_and(|check| check.start_failed);
+    let caveat = fast.filter(|_| !is_start_refuted).map_or(
         "",
         |_| " Fast runs can overstate pauses, so confirm the figure before with an exact run.",
     );
@@ -50,6 +51,13 @@ pub(super) fn reason(ticket: &Ticket) -> Option<String> {
 pub(super) fn exact_check(ticket: &Ticket) -> Option<String> {
     let Effect { objective, held_out, fast, exact_check, .. } = &ticket.effect;
     (*held_out && fast.is_some()).then(|| assurance::exact_check(exact_check.as_ref(), objective))
+}
+
+/// That the change passed a calibration's stress tests, and the worst that they found of a tail.
+pub(super) fn stress_tests(ticket: &Ticket) -> Option<String> {
+    let tests = &ticket.effect.stress_tests;
+    let tail = stress::worst_tail(tests, &[]).map(|(_, tail)| format!(" Its worst tail: {tail}."));
+    Some(stress::passed(tests)? + &tail.unwrap_or_default())
 }
 
 /// The first line of a ticket whose effect depends on a doubt, or may.

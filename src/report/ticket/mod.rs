@@ -11,6 +11,7 @@ use indexmap::IndexSet;
 use markdown::{blocks, bullets, code, table, text};
 
 use super::layout::{sanitized, wrapped};
+use super::stress;
 use crate::analysis::list_first_few;
 use crate::experiment::ticket::{Group, Ticket};
 use crate::interop::devices::Dialect;
@@ -42,6 +43,7 @@ pub(crate) fn ticket_page(ticket: &Ticket) -> String {
         format!("**{}**", text(&effect::headline(ticket))),
         text(&effect::reason(ticket).unwrap_or_default()),
         text(&effect::exact_check(ticket).unwrap_or_default()),
+        text(&effect::stress_tests(ticket).unwrap_or_default()),
         format!(
             "rocelab {} made this ticket from {inputs}. Its figures are simulated, and its files and commands have been tried on no device.",
             env!("CARGO_PKG_VERSION")
@@ -58,7 +60,9 @@ pub(crate) fn ticket_page(ticket: &Ticket) -> String {
 /// What an approver must know, with any dependence on a doubt first.
 fn first_lines(ticket: &Ticket) -> Vec<String> {
     let verdict = (!ticket.passed).then(|| "Do not deploy this as it stands.".to_owned());
-    let mut lines = Vec::from_iter(verdict.into_iter().chain(ticket.warnings.clone()));
+    let rare_failure = stress::rare_failure(&ticket.effect.stress_tests, &[]);
+    let mut lines =
+        Vec::from_iter(verdict.into_iter().chain(rare_failure).chain(ticket.warnings.clone()));
     if let Some(dependence) = effect::dependence(ticket) {
         lines.insert(if ticket.robust.is_some() { 0 } else { lines.len() }, dependence);
     }
