@@ -32,6 +32,9 @@ pub(crate) struct Shortfall {
     /// How far `actual` is from the bound, in the metric's unit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<f64>,
+    /// If only a stress test showed it: on how many of how many seeds a constraint broke.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broken_on: Option<[usize; 2]>,
 }
 
 /// How good a point is, over all scenarios and seeds.
@@ -165,6 +168,7 @@ impl Goal {
                     constraint: condition.text.clone(),
                     actual: worst.actual,
                     by: worst.gap,
+                    broken_on: None,
                 });
             }
         }

@@ -25,7 +25,10 @@ fn keys<'a>(doubts: impl Iterator<Item = &'a Doubt>) -> String {
 pub(super) fn dependence(calibration: &Calibration) -> Option<String> {
     let failing = calibration.worlds.iter().filter(|world| !world.holds).count();
     let doubts = keys(calibration.doubts.iter().filter(|doubt| doubt.matters));
-    (failing > 0).then(|| {
+    // A choice that fails alike in every world does not do so because of a doubt.
+    let mut statuses = calibration.worlds.iter().map(|world| world.status);
+    let fails_everywhere = statuses.all(|status| status == CalibrationStatus::NotConfirmed);
+    (failing > 0 && !fails_everywhere).then(|| {
         if calibration.status == CalibrationStatus::NotConfirmed {
             return format!(
                 "NOT ROBUST: there is no recommendation, and the outcome depends on values that are only assumed ({doubts})."
@@ -88,7 +91,7 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
         let held_out = outcome.held_out.as_ref();
         let stress = calibration.stress_tests.iter().find(|test| test.world == outcome.world);
         let tails = stress.filter(|_| calibration.status.recommends()).map(|test| &test.tails);
-        let worsened = tails.or(held_out.map(|it| &it.worsened)).into_iter().flatten();
+        let worsened = tails.or(held_out.map(|it| &it.effect().worsened)).into_iter().flatten();
         let worst = (worsened.filter(|it| metrics::unit(&it.metric) == MetricUnit::Microseconds))
             .max_by(|a, b| a.change.mean.total_cmp(&b.change.mean))
             .filter(|it| it.change.mean >= 0.005);
@@ -106,7 +109,7 @@ pub(super) fn worlds(calibration: &Calibration) -> Option<Table> {
         table.add_row([
             sanitized(&format!("{number}. {}", briefly(&outcome.world))),
             if outcome.holds { "holds" } else { "FAILS" }.into(),
-            held_out.map_or("-".into(), |it| change(it.change)),
+            held_out.map_or("-".into(), |it| change(it.effect().change)),
             constraints,
             worst.map_or("-".into(), |it| {
                 sanitized(&format!("{} {:+.0}%", metric_label(&it.metric), 100.0 * it.change.mean))
@@ -142,7 +145,7 @@ pub(super) fn choices(calibration: &Calibration) -> Option<(String, Table)> {
 /// What the recommendation costs, and what `diff` will make of that.
 pub(super) fn price(calibration: &Calibration, inputs: &[PathBuf]) -> Vec<String> {
     let held_out = calibration.held_out.as_ref().filter(|_| calibration.status.is_success());
-    let worsened = held_out.map_or(&[][..], |it| &it.worsened);
+    let worsened = held_out.map_or(&[][..], |it| &it.effect().worsened);
     let describe = |each: &Worsening| worsening(each, inputs);
     let list = |keep: &dyn Fn(&Worsening) -> bool| {
         let listed = Vec::from_iter(worsened.iter().filter(|each| keep(each)).map(describe));
@@ -194,14 +197,7 @@ pub(super) fn missed_failures(calibration: &Calibration) -> Option<String> {
         return stress::passed(&calibration.stress_tests)
             .filter(|_| calibration.status.is_success());
     }
-    let seeds = calibration.held_out_seeds.len();
-    calibration.status.recommends().then(|| {
-        format!(
-            "{} can miss a constraint that breaks on up to {} of seeds. More --held-out lowers that.",
-            count(seeds, "held-out seed"),
-            stress::missed_share(seeds)
-        )
-    })
+    calibration.status.recommends().then(|| stress::untested(calibration.held_out_seeds.len()))
 }
 
 /// The exact run of what fast runs have advised, which met the constraints, or that there was none.

@@ -8,10 +8,10 @@ use super::findings::finding_headline;
 use super::layout::{aligned, metric_label, new_table, sanitized, wrapped};
 use super::numbers::{contrast_cells, quantity};
 use super::outcomes::{change, shortfalls};
-use super::{assurance, doubts, fast};
+use super::{assurance, doubts, fast, stress};
 use crate::analysis::{count, list_first_few};
 use crate::experiment::calibrate::{
-    Calibration, CalibrationStatus, Candidate, HeldOut, WorldOutcome,
+    Calibration, CalibrationStatus, Candidate, Failures, HeldOut, WorldOutcome,
 };
 use crate::results::metrics;
 
@@ -43,12 +43,7 @@ pub(crate) fn calibration(
     sections.extend(worlds.filter(|_| calibration.robust != Some(false)));
     sections.push([vec![aligned(table)], notes].concat().join("\n"));
     if let Some(held_out) = &calibration.held_out {
-        let seeds = &calibration.held_out_seeds;
-        sections.push(format!(
-            "On seeds {} to {}, which the search never saw, with 95% intervals:",
-            seeds[0],
-            seeds[seeds.len() - 1]
-        ));
+        sections.push(format!("{}, with 95% intervals:", seeds_of_effect(calibration)));
         sections.extend(held_out_tables(held_out, inputs).map(aligned));
     }
     sections.push(search_results(calibration, inputs));
@@ -58,10 +53,19 @@ pub(crate) fn calibration(
     sections.join("\n\n") + "\n"
 }
 
+fn seeds_of_effect(calibration: &Calibration) -> String {
+    let held_out = &calibration.held_out_seeds;
+    let ((first, seeds), which) = match calibration.stress_seeds() {
+        Some(seeds) => (seeds, "those of the stress test"),
+        None => ((held_out[0], held_out.len()), "which the search never saw"),
+    };
+    format!("On seeds {first} to {}, {which}", first.wrapping_add(seeds as u64 - 1))
+}
+
 /// The sentence on `fast`, with a warning if its error could be the whole case for the change.
 pub(super) fn fast_runs(calibration: &Calibration) -> Option<String> {
     let error = calibration.fast?.error;
-    let change = calibration.held_out.as_ref().map(|held_out| held_out.change.mean.abs());
+    let change = calibration.held_out.as_ref().map(|held_out| held_out.effect().change.mean.abs());
     let is_start_refuted = calibration.exact_check.as_ref().is_some_and(|it| it.start_failed);
     let warning = match calibration.status {
         CalibrationStatus::Improved if change.is_some_and(|change| change <= error) => {
@@ -135,7 +139,7 @@ pub(super) fn held_out_tables(
     held_out: &HeldOut,
     inputs: &[PathBuf],
 ) -> impl Iterator<Item = Table> {
-    inputs.iter().zip(&held_out.metrics).map(|(input, contrasts)| {
+    inputs.iter().zip(&held_out.effect().metrics).map(|(input, contrasts)| {
         let mut table = new_table(&[
             &sanitized(&input.display().to_string()),
             "Before",
@@ -157,7 +161,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             shortfalls(&calibration.best.shortfalls, inputs)
         ),
         Some(held_out) => {
-            let change = format!("{objective} changes by {}", change(held_out.change));
+            let change = format!("{objective} changes by {}", change(held_out.effect().change));
             let before = || shortfalls(&held_out.shortfalls_before, inputs);
             let rarely = match calibration.stress_tests.is_empty() {
                 true => "",
@@ -184,29 +188,7 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
                 CalibrationStatus::NoGain => format!(
                     "No gain beyond the noise that harms no tail{rarely}, so keep the settings as they are: at the best point found, {change}"
                 ),
-                _ if let Some(check) =
-                    calibration.exact_check.as_ref().filter(|it| !it.is_met()) =>
-                {
-                    format!(
-                        "NOT CONFIRMED: in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
-                        shortfalls(&check.shortfalls, inputs)
-                    )
-                }
-                _ if let Some(test) = calibration.stress_tests.first()
-                    && test.world.0.is_empty()
-                    && test.has_failed() =>
-                {
-                    format!(
-                        "NOT CONFIRMED: the choice breaks a constraint on {} of {} further seeds, and no point was found that does not. At worst, {}",
-                        test.broken_seeds.len(),
-                        test.seeds,
-                        shortfalls(&test.shortfalls, inputs)
-                    )
-                }
-                _ => format!(
-                    "NOT CONFIRMED: on seeds that the search never saw, {}. Search with more --seeds",
-                    shortfalls(&held_out.shortfalls_after, inputs)
-                ),
+                _ => format!("NOT CONFIRMED: {}", refutation(calibration, held_out, inputs)),
             }
         }
     };
@@ -234,6 +216,25 @@ pub(super) fn verdict(calibration: &Calibration, inputs: &[PathBuf]) -> [String;
             sanitized(&calibration.constraints.join("; "))
         ),
     ]
+}
+
+/// The runs in which a choice that is not confirmed broke a constraint.
+fn refutation(calibration: &Calibration, held_out: &HeldOut, inputs: &[PathBuf]) -> String {
+    if let Some(check) = calibration.exact_check.as_ref().filter(|it| !it.is_met()) {
+        return format!(
+            "in an exact run of the choice, {}. The fast runs missed that, so search with --fast=false, on a cheaper copy if need be",
+            shortfalls(&check.shortfalls, inputs)
+        );
+    }
+    match calibration.stress_tests.first().filter(|test| test.world.0.is_empty()) {
+        Some(test) if test.failures() == Failures::Frequent => {
+            format!("the choice breaks {}", stress::breaks(test, inputs))
+        }
+        _ => format!(
+            "on seeds that the search never saw, {}. Search with more --seeds",
+            shortfalls(&held_out.shortfalls_after, inputs)
+        ),
+    }
 }
 
 /// The first world in which the starting point breaks a constraint, and how.

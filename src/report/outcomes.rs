@@ -9,10 +9,13 @@ use crate::experiment::calibrate::Worsening;
 use crate::experiment::goal::Shortfall;
 use crate::results::metrics;
 
-/// ` in FILE`, if there are several.
+/// ` in FILE`, if there are several. Without `inputs`, any but the first goes by its number.
 fn in_file(scenario: usize, inputs: &[PathBuf]) -> String {
-    let file = inputs.get(scenario).filter(|_| inputs.len() > 1);
-    file.map_or(String::new(), |file| format!(" in {}", file.display()))
+    match inputs.get(scenario) {
+        Some(file) if inputs.len() > 1 => format!(" in {}", file.display()),
+        None if scenario > 0 => format!(" in scenario {}", scenario + 1),
+        _ => String::new(),
+    }
 }
 
 /// A relative change with its interval.
@@ -39,7 +42,10 @@ pub(super) fn shortfalls(shortfalls: &[Shortfall], inputs: &[PathBuf]) -> String
         let by = each.by.map(|by| quantity(unit, by).replace('%', " points"));
         let by = by.map_or(String::new(), |by| format!(" by {by}"));
         let file = in_file(each.scenario, inputs);
-        sanitized(&format!("`{}` fails{by}{file} (it is {actual})", each.constraint))
+        let seeds = each.broken_on.map_or(String::new(), |[broken, all]| {
+            format!(" on {broken} of {all} seeds, at worst")
+        });
+        sanitized(&format!("`{}` fails{seeds}{by}{file} (it is {actual})", each.constraint))
     });
     Vec::from_iter(each).join(" and ")
 }

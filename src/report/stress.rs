@@ -29,32 +29,49 @@ pub(super) fn worst_tail<'a>(
 /// The first world in which a constraint broke, with the seeds that show it.
 pub(super) fn rare_failure(tests: &[StressTest], inputs: &[PathBuf]) -> Option<String> {
     let test = tests.iter().find(|test| test.has_broken())?;
-    Some(format!(
-        "RARE FAILURE: the advised settings break a constraint on {} of {}{} (--seed {}). At worst, {}.",
+    Some(format!("RARE FAILURE: the advised settings break {}.", breaks(test, inputs)))
+}
+
+/// What broke in a stress test, and on which seeds.
+pub(super) fn breaks(test: &StressTest, inputs: &[PathBuf]) -> String {
+    format!(
+        "a constraint on {} of {}{} (--seed {}). At worst, {}",
         test.broken_seeds.len(),
         count(test.seeds, "further seed"),
         in_world(test),
         list_first_few(test.broken_seeds.iter().map(u64::to_string)),
         shortfalls(&test.shortfalls, inputs)
-    ))
+    )
 }
 
 /// The share of seeds on which a constraint may still break: the one-sided 95% bound after no
 /// failure in so many.
-pub(super) fn missed_share(seeds: usize) -> String {
+fn missed_share(seeds: usize) -> String {
     share(1.0 - 0.05f64.powf(1.0 / seeds as f64))
 }
 
-/// That no constraint broke, and how rare a failure could have been missed.
+/// The worlds in which no constraint broke, and how rare a failure could have been missed.
 pub(super) fn passed(tests: &[StressTest]) -> Option<String> {
-    let first = tests.first().filter(|_| !tests.iter().any(StressTest::has_broken))?;
-    let worlds = match tests.len() {
+    let clean = Vec::from_iter(tests.iter().filter(|test| !test.has_broken()));
+    let first = clean.first()?;
+    let worlds = match clean.len() {
+        1 if first.world.0.is_empty() => " as assumed".into(),
         1 => in_world(first),
-        worlds => format!(" in each of {worlds} worlds"),
+        worlds if worlds == tests.len() => format!(" in each of {worlds} worlds"),
+        worlds => format!(" in {worlds} of {} worlds", tests.len()),
     };
     Some(format!(
         "Stress test: the constraints held on {}{worlds}, which can miss a failure on up to {} of seeds.",
         count(first.seeds, "further seed"),
         missed_share(first.seeds),
     ))
+}
+
+/// How rare a failure could have been missed without a stress test.
+pub(super) fn untested(held_out_seeds: usize) -> String {
+    format!(
+        "{} can miss a constraint that breaks on up to {} of seeds. More --held-out lowers that.",
+        count(held_out_seeds, "held-out seed"),
+        missed_share(held_out_seeds)
+    )
 }

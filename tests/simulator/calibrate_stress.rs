@@ -53,11 +53,14 @@ fn calibrate(spines: u32, start: u32, flags: &str, code: i32) -> (Sandbox, Strin
 #[test]
 fn a_choice_that_fails_on_a_rare_seed_gives_way_to_one_that_does_not() {
     let rates = format!("--vary {RATE}=45000,80000,100000");
-    let (_, summary, trusting) = calibrate(MANY_SPINES, 20_000, &format!("{rates} --no-doubts"), 0);
+    let (untested, summary, trusting) =
+        calibrate(MANY_SPINES, 20_000, &format!("{rates} --no-doubts"), 0);
     assert_eq!(trusting["recommended"][RATE], "100000");
     assert_eq!((&trusting["stress_tests"], &trusting["doubt_runs"]), (&Value::Null, &json!(0)));
     // A failure on 78% of seeds spares two in a row with a chance of 5%.
     assert!(summary.contains("breaks on up to 78% of seeds"), "{summary}");
+    untested.rocelab("ticket c --out t");
+    assert!(untested.read("t/ticket.md").contains("There was no stress test"));
 
     let (sandbox, summary, found) = calibrate(MANY_SPINES, 20_000, &rates, 0);
     assert_eq!(found["recommended"][RATE], "45000");
@@ -101,10 +104,12 @@ fn a_start_that_fails_rarely_is_kept_only_if_the_cure_costs_a_tail() {
         calibrate(MANY_SPINES, 90_000, &format!("--vary {RATE}=40000,45000"), 0);
     assert_eq!(kept["status"], "no_gain");
     assert!(summary.contains("RARE FAILURE"), "{summary}");
-    let (_, _, found) =
+    let (_, summary, found) =
         calibrate(MANY_SPINES, 90_000, &format!("--vary {RATE}=40000,45000 --tail-margin off"), 0);
     assert_eq!(found["status"], "made_feasible");
     assert_eq!(found["recommended"][RATE], "45000");
+    let count = format!("fails on {} of 100 seeds", lucky_start(MANY_SPINES).1.len());
+    assert!(summary.contains(&count), "{summary}");
 }
 
 #[test]
@@ -113,9 +118,29 @@ fn a_frequent_failure_makes_the_choice_or_the_start_infeasible() {
     let (_, summary, found) = calibrate(FEW_SPINES, 20_000, &flags, 1);
     assert_eq!((&found["status"], &found["recommended"]), (&json!("not_confirmed"), &json!({})));
     let count = format!("on {} of 100 further seeds", lucky_start(FEW_SPINES).1.len());
-    assert!(summary.contains(&count), "{summary}");
+    assert!(summary.starts_with("NOT CONFIRMED") && summary.contains(&count), "{summary}");
+    assert!(found["knobs"][0]["safe"].is_null());
 
     let (_, summary, found) = calibrate(FEW_SPINES, 90_000, &format!("--vary {RATE}=45000"), 0);
     assert_eq!(found["status"], "made_feasible");
     assert!(summary.contains("PRICE"), "{summary}");
+}
+
+#[test]
+fn the_stated_effect_is_that_of_the_stress_tests_seeds() {
+    // The held-out seeds have no collision, and so overstate the gain.
+    let (first, _) = lucky_start(FEW_SPINES);
+    let sandbox = Sandbox::with(&two_flows(FEW_SPINES, 20_000, first));
+    let flags = "--seeds 1 --held-out 2 --constraint totals.drops==0 --out c";
+    let ran = sandbox.rocelab(&format!("calibrate s.json --vary {RATE}=100000 {flags}"));
+    let tail = |rate, seed| at(&json!(run(&two_flows(FEW_SPINES, rate, seed)).totals), "/tail_us");
+    let seeds = first + FEW_SEEDS..first + FEW_SEEDS + STRESS_SEEDS;
+    let logs = seeds.map(|seed| (tail(100_000, seed) / tail(20_000, seed)).ln());
+    let expected = (logs.sum::<f64>() / STRESS_SEEDS as f64).exp_m1();
+    ran.expect(0, &[&format!("tail_us changes by {:.1}%", 100.0 * expected)]);
+    assert!(at(&sandbox.json("c/calibration.json"), "/held_out/change/mean") < expected - 0.01);
+    sandbox.rocelab("ticket c --out t");
+    let ticket = sandbox.json("t/ticket.json");
+    assert_near(at(&ticket, "/effect/change/mean"), expected, 1e-6);
+    assert_eq!(ticket["effect"]["seeds"], STRESS_SEEDS);
 }

@@ -1,11 +1,11 @@
 //! The test of a calibration's choice on seeds that the search never saw, in each world.
 
-use super::outcome::{CalibrationStatus, HeldOut, StressTest, Worsening};
+use super::outcome::{CalibrationStatus, Failures, HeldOut, StressTest, Worsening};
 use super::trials::Runs;
 use crate::Scenario;
 use crate::analysis::statistics::{CONFIDENCE, Estimate};
 use crate::experiment::contrast::{Contrast, headline_metrics, tail_metric};
-use crate::experiment::goal::Goal;
+use crate::experiment::goal::{Goal, Shortfall};
 use crate::experiment::objective::Objective;
 use crate::results::metrics::{Metric, MetricUnit, Total};
 
@@ -20,73 +20,49 @@ pub(super) struct Test {
     tails: Vec<f64>,
     /// The mean change of the objective's logarithm. Lower is better.
     cost_change: f64,
-    /// Whether the starting point and the choice each broke a constraint in a stress test.
-    is_broken: [bool; 2],
+    /// Of the starting point and of the choice, in their stress tests.
+    failures: [Failures; 2],
 }
 
 impl Test {
-    /// `stress` are the stress tests of the starting point and the choice. Where there is one, its
-    /// many seeds tell the tails.
+    /// `runs` are the held-out ones of the starting point and the choice. Where both have had the
+    /// `stress` test, its many seeds tell the gain and the tails.
     pub fn new(
         goal: &Goal,
         scenarios: &[Scenario],
-        [before, after]: [&Runs; 2],
-        stress: &[Option<StressTest>; 2],
+        runs: [&Runs; 2],
+        stress: Option<[(StressTest, &Runs); 2]>,
         margin: Option<f64>,
     ) -> Self {
-        let seeds = 0..before[0].len();
-        let cost_change =
-            Estimate::of(seeds.map(|seed| goal.cost(after, seed) - goal.cost(before, seed)))
-                .expect("there are seeds");
-        let [mean, a, b] = [Some(cost_change.mean), cost_change.low, cost_change.high]
-            .map(|cost| goal.value(cost.unwrap_or(cost_change.mean)) - 1.0);
-        let contrasts = |(index, scenario): (usize, &Scenario)| {
-            let own = goal.objectives[index].iter().flat_map(Objective::metrics);
-            let others = headline_metrics(&scenario.document).into_iter();
-            let metrics = indexmap::IndexMap::<_, _>::from_iter(
-                own.cloned().chain(others).map(|it| (it.to_string(), it)),
-            );
-            let contrast = |metric| Contrast::of(metric, &before[index], &after[index], CONFIDENCE);
-            metrics.values().filter_map(contrast).collect()
+        let mut held_out = compare(goal, scenarios, runs);
+        let most_runs = stress.as_ref().map_or(runs, |sides| sides.each_ref().map(|side| side.1));
+        let stress = stress.map(|sides| sides.map(|(test, _)| test));
+        let tails = match &stress {
+            Some([_, choice]) => choice.tails.clone(),
+            None => worsenings(scenarios, runs, |scenario| {
+                scenario.document.workloads.iter().map(tail_metric).collect()
+            }),
         };
-        let changes_of = |metrics: fn(&Scenario) -> Vec<Metric>| {
-            let each = scenarios.iter().enumerate().flat_map(|(index, scenario)| {
-                let metrics = metrics(scenario).into_iter();
-                metrics.filter_map(move |metric| worsening(&metric, index, [before, after]))
-            });
-            Vec::from_iter(each)
-        };
-        let tails =
-            changes_of(|scenario| scenario.document.workloads.iter().map(tail_metric).collect());
-        let mut worsened = changes_of(|scenario| headline_metrics(&scenario.document));
-        let peak_queue = Metric::total(Total::PeakQueue).to_string();
-        worsened
-            .retain(|each| each.metric != peak_queue && each.change.high > Some(DIFF_TOLERANCE));
-        let mut held_out = HeldOut {
-            change: Estimate { mean, low: Some(a.min(b)), high: Some(a.max(b)) },
-            shortfalls_before: goal.score(before).1,
-            shortfalls_after: goal.score(after).1,
-            metrics: scenarios.iter().enumerate().map(contrasts).collect(),
-            worsened,
-        };
-        let tails = stress[1].as_ref().map_or(&tails, |test| &test.tails);
         let tails = Vec::from_iter(tails.iter().map(|tail| tail.change.mean));
         let is_harmless = margin.is_none_or(|margin| tails.iter().all(|&tail| tail <= margin));
-        let is_broken = stress.each_ref().map(|test| test.iter().any(StressTest::has_broken));
-        if let [Some(start), Some(choice)] = stress {
-            add_stress_failures(&mut held_out, [start, choice], is_harmless);
+        let mut failures = [Failures::None; 2];
+        if let Some(sides) = &stress {
+            held_out.stressed = Some(Box::new(compare(goal, scenarios, most_runs)));
+            add_stress_failures(&mut held_out, sides, is_harmless);
+            failures = sides.each_ref().map(StressTest::failures);
         }
-        let is_harmless = is_harmless
-            && is_broken != [false, true]
-            && !stress[1].iter().any(StressTest::has_failed);
+        let is_harmless = is_harmless && failures[1] <= failures[0].min(Failures::Rare);
+        let cost_change = cost_change(goal, most_runs);
         let status = status(&held_out, cost_change.is_below_zero(), is_harmless);
-        Self { held_out, status, tails, cost_change: cost_change.mean, is_broken }
+        Self { held_out, status, tails, cost_change: cost_change.mean, failures }
     }
 
     /// Whether the choice is feasible, and makes no tail nor the objective worse by over `margin`.
     pub fn is_harmless(&self, margin: f64) -> bool {
         let mut changes = self.tails.iter().copied().chain([self.cost_change.exp_m1()]);
-        self.status.is_success() && !self.is_broken[1] && changes.all(|change| change <= margin)
+        self.status.is_success()
+            && self.failures[1] == Failures::None
+            && changes.all(|change| change <= margin)
     }
 
     /// Whether the verdict of the scenarios' `own` world holds in this one. A recommendation holds
@@ -94,7 +70,7 @@ impl Test {
     /// where a price is stated, than in `own`. `is_priced` says that it is stated for the worst world.
     pub fn upholds(&self, own: &Self, margin: f64, is_priced: bool) -> bool {
         // A rare failure that the own world has too is stated, and does not depend on a doubt.
-        let is_no_worse = |side: usize| own.is_broken[side] || !self.is_broken[side];
+        let is_no_worse = |side: usize| self.failures[side] <= own.failures[side];
         match own.status {
             CalibrationStatus::NoGain => {
                 self.held_out.shortfalls_before.is_empty() && is_no_worse(0)
@@ -117,19 +93,68 @@ impl Test {
     }
 }
 
+/// The change of the objective's logarithm. Lower is better.
+fn cost_change(goal: &Goal, [before, after]: [&Runs; 2]) -> Estimate {
+    let changes = (0..before[0].len()).map(|seed| goal.cost(after, seed) - goal.cost(before, seed));
+    Estimate::of(changes).expect("there are seeds")
+}
+
+/// Sets the choice's runs against the starting point's, on the same seeds.
+fn compare(goal: &Goal, scenarios: &[Scenario], [before, after]: [&Runs; 2]) -> HeldOut {
+    let cost_change = cost_change(goal, [before, after]);
+    let [mean, a, b] = [Some(cost_change.mean), cost_change.low, cost_change.high]
+        .map(|cost| goal.value(cost.unwrap_or(cost_change.mean)) - 1.0);
+    let contrasts = |(index, scenario): (usize, &Scenario)| {
+        let own = goal.objectives[index].iter().flat_map(Objective::metrics);
+        let others = headline_metrics(&scenario.document).into_iter();
+        let metrics = indexmap::IndexMap::<_, _>::from_iter(
+            own.cloned().chain(others).map(|it| (it.to_string(), it)),
+        );
+        let contrast = |metric| Contrast::of(metric, &before[index], &after[index], CONFIDENCE);
+        metrics.values().filter_map(contrast).collect()
+    };
+    let mut worsened =
+        worsenings(scenarios, [before, after], |scenario| headline_metrics(&scenario.document));
+    let peak_queue = Metric::total(Total::PeakQueue).to_string();
+    worsened.retain(|each| each.metric != peak_queue && each.change.high > Some(DIFF_TOLERANCE));
+    HeldOut {
+        change: Estimate { mean, low: Some(a.min(b)), high: Some(a.max(b)) },
+        shortfalls_before: goal.score(before).1,
+        shortfalls_after: goal.score(after).1,
+        metrics: scenarios.iter().enumerate().map(contrasts).collect(),
+        worsened,
+        stressed: None,
+    }
+}
+
+/// The change of each scenario's `metrics`.
+fn worsenings(
+    scenarios: &[Scenario],
+    runs: [&Runs; 2],
+    metrics: fn(&Scenario) -> Vec<Metric>,
+) -> Vec<Worsening> {
+    let each = scenarios.iter().enumerate().flat_map(|(index, scenario)| {
+        metrics(scenario).into_iter().filter_map(move |metric| worsening(&metric, index, runs))
+    });
+    each.collect()
+}
+
 /// Counts what the stress tests found against a side that met the constraints on the held-out seeds.
 fn add_stress_failures(
     held_out: &mut HeldOut,
-    [start, choice]: [&StressTest; 2],
+    [start, choice]: &[StressTest; 2],
     is_harmless: bool,
 ) {
     let HeldOut { shortfalls_before: before, shortfalls_after: after, .. } = held_out;
     // A rare failure of the start is a reason to change only if the cure harms no tail.
-    if before.is_empty() && (start.has_failed() || is_harmless && !choice.has_broken()) {
-        before.clone_from(&start.shortfalls);
+    if before.is_empty()
+        && (start.failures() == Failures::Frequent || is_harmless && !choice.has_broken())
+    {
+        let broken_on = Some([start.broken_seeds.len(), start.seeds]);
+        before.extend(start.shortfalls.iter().map(|each| Shortfall { broken_on, ..each.clone() }));
     }
     // A feasible start is kept, and that needs no confirmation of the choice.
-    if after.is_empty() && choice.has_failed() && !before.is_empty() {
+    if after.is_empty() && choice.failures() == Failures::Frequent && !before.is_empty() {
         after.clone_from(&choice.shortfalls);
     }
 }

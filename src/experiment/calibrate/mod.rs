@@ -95,11 +95,11 @@ pub(crate) fn calibrate(
     let best = &calibrator.pool.candidates[decision.best];
     let recommends = verdict.status.recommends();
     let findings = runner.map(&at(&best.scenarios, fidelity.confirmation)?, warnings_and_errors)?;
-    let is_safe = search.scores[&decision.point].is_feasible();
+    let is_safe = search.scores[&decision.point].is_feasible() && !verdict.fails_often();
     // This refits the kernel, which the shortlist then uses.
     let (knobs, points_in_safe_region) = knob_reports(&mut search, &decision.point, is_safe);
     let constraints = goal.constraints.iter().flatten().map(|each| each.text.clone());
-    let trials = &calibrator.pool.trials;
+    let shortlist = shortlist(&calibrator, &decision, &search, is_safe);
     let calibration = Calibration {
         format: FORMAT,
         status: verdict.status,
@@ -112,11 +112,11 @@ pub(crate) fn calibrate(
         tail_margin: options.tail_margin,
         tails_given_up: decision.gives_up_tails(&calibrator.pool),
         budget: budget.runs,
-        runs: trials.own_runs + scenarios.len(),
-        doubt_runs: trials.doubt_runs(),
+        runs: calibrator.pool.trials.own_runs + scenarios.len(),
+        doubt_runs: calibrator.pool.trials.doubt_runs(),
         cut_short: calibrator.is_cut_short,
         fidelity,
-        fast: trials.fast.total(),
+        fast: calibrator.pool.trials.fast.total(),
         search_seeds: budget.search_seeds.clone(),
         confirmation_seeds: budget.confirmation_seeds.clone(),
         held_out_seeds: verdict.seeds,
@@ -130,7 +130,7 @@ pub(crate) fn calibrate(
         exact_check: verdict.exact_check,
         knobs,
         points_in_safe_region,
-        shortlist: shortlist(&calibrator, &decision, &search).into_iter().map(candidate).collect(),
+        shortlist: shortlist.into_iter().map(candidate).collect(),
         tried: calibrator.tried_in_own_world().map(candidate).collect(),
     };
     Ok((calibration, if recommends { best.scenarios.clone() } else { scenarios.into() }))
@@ -175,8 +175,12 @@ fn warnings_and_errors(scenario: &Scenario) -> Result<Vec<Finding>, Abort> {
 }
 
 /// The places of the safe candidates that are worth trying in a lab, the best first.
-fn shortlist(calibrator: &Calibrator, decision: &Decision, search: &Search) -> Vec<usize> {
-    let is_safe = search.scores[&decision.point].is_feasible();
+fn shortlist(
+    calibrator: &Calibrator,
+    decision: &Decision,
+    search: &Search,
+    is_safe: bool,
+) -> Vec<usize> {
     let points = if is_safe { search.shortlist(&decision.point, SHORTLISTED) } else { Vec::new() };
     let mut places = Vec::from_iter(points.iter().map(|point| calibrator.tried[point]));
     if calibrator.pool.candidates[PFC_ONLY].standings[&0].score.is_feasible() {

@@ -100,7 +100,7 @@ impl Budget {
     /// For the estimate: about how many runs it makes in all, since doubts and the stress
     /// test take further ones.
     pub fn likely_runs(&self, with_doubts: bool) -> usize {
-        let stress = if self.stress_seeds.is_empty() { 0 } else { 3 };
+        let stress = if self.stress_seeds.is_empty() { 0 } else { 4 };
         self.runs as usize * if with_doubts { 3 + stress } else { 1 }
     }
 }

@@ -16,7 +16,8 @@ const RARE_SHARE: f64 = 0.05;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CalibrationStatus {
-    /// On the held-out seeds the recommendation is feasible, and better beyond the noise.
+    /// On the held-out seeds the recommendation is feasible. It is better beyond the noise, on those
+    /// or on the stress test's.
     Improved,
     /// On the held-out seeds the recommendation is feasible and the starting point is not, with no
     /// proven gain in the objective.
@@ -114,6 +115,13 @@ pub(crate) struct Calibration {
 }
 
 impl Calibration {
+    /// The first of the seeds of [`HeldOut::effect`] in the scenarios' own world, and their number,
+    /// if they are a stress test's.
+    pub fn stress_seeds(&self) -> Option<(u64, usize)> {
+        self.held_out.as_ref()?.stressed.as_ref()?;
+        self.stress_tests.first().map(|test| (test.first_seed, test.seeds))
+    }
+
     /// Whether the advice is known to break a constraint on some seed, in some world.
     pub fn has_rare_failure(&self) -> bool {
         self.status.is_success() && self.stress_tests.iter().any(StressTest::has_broken)
@@ -146,6 +154,16 @@ pub(crate) struct HeldOut {
     /// default tolerance.
     #[serde(default)]
     pub worsened: Vec<Worsening>,
+    /// The same on the stress test's seeds, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stressed: Option<Box<HeldOut>>,
+}
+
+impl HeldOut {
+    /// The larger sample, whose change and metrics are the ones to quote.
+    pub fn effect(&self) -> &Self {
+        self.stressed.as_deref().unwrap_or(self)
+    }
 }
 
 /// How a candidate did on many further seeds, in one world.
@@ -167,10 +185,22 @@ impl StressTest {
         !self.broken_seeds.is_empty()
     }
 
-    /// Whether constraints broke too often for a warning, so that the candidate is infeasible.
-    pub fn has_failed(&self) -> bool {
-        self.broken_seeds.len() as f64 > RARE_SHARE * self.seeds as f64
+    pub fn failures(&self) -> Failures {
+        match self.broken_seeds.len() {
+            0 => Failures::None,
+            broken if broken as f64 <= RARE_SHARE * self.seeds as f64 => Failures::Rare,
+            _ => Failures::Frequent,
+        }
     }
+}
+
+/// How often constraints broke in a stress test.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Failures {
+    None,
+    Rare,
+    /// Too often for a warning, so that the candidate is infeasible.
+    Frequent,
 }
 
 /// How a candidate did in the exact engine, on one seed.

@@ -43,6 +43,7 @@ pub(super) struct Standing {
 pub(super) struct StressRecord {
     /// How many of the test's seeds it has had, from the first.
     pub seeds: usize,
+    pub runs: Runs,
     pub is_complete: bool,
     /// How many hard seeds were known when it last had them.
     pub hard_seeds: usize,

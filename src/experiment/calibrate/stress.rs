@@ -86,6 +86,10 @@ impl Pool<'_> {
                 let changes = self.tail_changes(side, world, &seeds, &runs);
                 let standing = &mut self.candidates[side].standings[&world];
                 standing.tail_changes.extend(changes);
+                standing.stress.runs.resize(runs.len(), Vec::new());
+                for (own, further) in standing.stress.runs.iter_mut().zip(runs) {
+                    own.splice(first.., further);
+                }
                 standing.stress.seeds = count;
                 standing.stress.is_complete = count == self.stress.seeds.len();
             }
@@ -119,8 +123,8 @@ impl Pool<'_> {
         has_borrowed
     }
 
-    /// The report on a candidate in one world, if it has had the whole test there.
-    pub fn stress_test(&self, place: usize, world: usize) -> Option<StressTest> {
+    /// A candidate's report and runs in one world, if it has had the whole test there.
+    pub fn stress_test(&self, place: usize, world: usize) -> Option<(StressTest, &Runs)> {
         let standing = self.candidates[place].standings.get(&world);
         let standing = standing.filter(|standing| standing.stress.is_complete)?;
         let metrics = self.scenarios.iter().enumerate().flat_map(|(index, scenario)| {
@@ -132,14 +136,15 @@ impl Pool<'_> {
             let change = Estimate::of(changes)?.map(f64::exp_m1);
             Some(Worsening { scenario, metric: metric.to_string(), change })
         });
-        Some(StressTest {
+        let test = StressTest {
             world: self.trials.worlds[world].clone(),
             first_seed: self.stress.seeds[0],
             seeds: self.stress.seeds.len(),
             broken_seeds: standing.stress.broken_seeds.iter().copied().collect(),
             shortfalls: standing.stress.shortfalls.clone(),
             tails: tails.collect(),
-        })
+        };
+        Some((test, &standing.stress.runs))
     }
 }
 

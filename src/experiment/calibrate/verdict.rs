@@ -5,10 +5,10 @@ use super::exact_check::ExactChecks;
 use super::held_out::Test;
 use super::knobs::SearchSpace;
 use super::options::Options;
-use super::outcome::{CalibrationStatus, ExactCheck, HeldOut, StressTest, WorldOutcome};
+use super::outcome::{CalibrationStatus, ExactCheck, Failures, HeldOut, StressTest, WorldOutcome};
 use super::pool::BASELINE;
 use super::search::Search;
-use crate::analysis::doubts::Doubt;
+use crate::analysis::doubts::{Doubt, World};
 use crate::experiment::Abort;
 
 /// The margin by which a recommendation may be worse in another world, if tails have none.
@@ -25,6 +25,14 @@ pub(super) struct Verdict {
     pub best_is_safer: bool,
     pub doubts: Vec<Doubt>,
     pub worlds: Vec<WorldOutcome>,
+}
+
+impl Verdict {
+    /// Whether the choice is not confirmed, and its stress test shows that this was not bad luck.
+    pub fn fails_often(&self) -> bool {
+        self.status == CalibrationStatus::NotConfirmed
+            && self.stress_tests.iter().any(|test| test.failures() == Failures::Frequent)
+    }
 }
 
 pub(super) fn reach(
@@ -45,38 +53,26 @@ pub(super) fn reach(
     let margin = options.tail_margin.unwrap_or(DEFAULT_MARGIN);
     let is_refuted = calibrator.is_refuted(decision.best);
     let mut best_is_safer = !is_refuted && is_best_safer(&tests, margin);
-    let mut exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
-    let mut is_kept = tests.first().is_some_and(|own| own.status == CalibrationStatus::NoGain);
+    let own_status = tests.first().map(|own| own.status);
     let mut must_change = best_is_safer && options.must_be_robust;
-    if is_kept && !must_change && exact_check.is_some() {
+    let mut exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
+    if own_status == Some(CalibrationStatus::NoGain) && !must_change && exact_check.is_some() {
         // Keeping the starting point is advice too, and fast runs alone found it feasible.
-        match check_start(calibrator)? {
-            Some(start) if !start.is_met() => {
-                (tests[0].held_out.shortfalls_before, must_change) = (start.shortfalls, true);
-                exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
-            }
-            start => exact_check = start,
+        exact_check = check_start(calibrator)?;
+        if let Some(start) = exact_check.take_if(|start| !start.is_met()) {
+            (tests[0].held_out.shortfalls_before, must_change) = (start.shortfalls, true);
+            exact_check = calibrator.exact_checks.of(&calibrator.pool, decision.best);
         }
     }
     if must_change {
-        (tests[0].status, best_is_safer, is_kept) = (CalibrationStatus::MadeFeasible, false, false);
+        (tests[0].status, best_is_safer) = (CalibrationStatus::MadeFeasible, false);
     }
+    let is_kept = own_status == Some(CalibrationStatus::NoGain) && !must_change;
     let advised = if is_kept { BASELINE } else { decision.best };
-    let stress_test = |world| calibrator.pool.stress_test(advised, world);
+    let stress_test = |world| Some(calibrator.pool.stress_test(advised, world)?.0);
     let stress_tests = Vec::from_iter((0..tests.len()).filter_map(stress_test));
     let is_priced = decision.is_priced() && stress_tests.len() == tests.len();
-    let mut worlds =
-        Vec::from_iter(calibrator.pool.trials.worlds.iter().enumerate().map(|(index, world)| {
-            WorldOutcome {
-                world: world.clone(),
-                status: tests.get(index).map_or(CalibrationStatus::Infeasible, |test| test.status),
-                holds: tests
-                    .get(index)
-                    .is_none_or(|test| test.upholds(&tests[0], margin, is_priced)),
-                held_out: tests.get(index).map(|test| test.held_out.clone()),
-                best: None,
-            }
-        }));
+    let mut worlds = world_outcomes(&calibrator.pool.trials.worlds, &tests, margin, is_priced);
     if worlds[0].status.recommends() && is_refuted {
         // The other worlds have only fast runs, which have just been shown to be wrong.
         worlds.truncate(1);
@@ -85,6 +81,14 @@ pub(super) fn reach(
     let is_unconfirmed = worlds[0].status == CalibrationStatus::NotConfirmed;
     if worlds.len() > 1 && (tests.is_empty() || worlds.iter().any(|world| !world.holds)) {
         add_best_of_each(calibrator, &mut worlds, space, options)?;
+        // A choice that was made for the own world alone has had more seeds than its rivals.
+        if !stress_tests.is_empty()
+            && !is_unconfirmed
+            && decision.standard.iter().any(|it| it.worlds == [0])
+        {
+            let pool = &calibrator.pool;
+            worlds[0].best = Some(pool.candidates[decision.best].candidate(pool.goal, 0));
+        }
     }
     let mut doubts = calibrator.pool.trials.screening.doubts();
     if !options.with_doubts {
@@ -104,6 +108,22 @@ pub(super) fn reach(
         doubts,
         worlds: if worlds.len() > 1 { worlds } else { Vec::new() },
     })
+}
+
+fn world_outcomes(
+    worlds: &[World],
+    tests: &[Test],
+    margin: f64,
+    is_priced: bool,
+) -> Vec<WorldOutcome> {
+    let outcome = |(index, world): (usize, &World)| WorldOutcome {
+        world: world.clone(),
+        status: tests.get(index).map_or(CalibrationStatus::Infeasible, |test| test.status),
+        holds: tests.get(index).is_none_or(|test| test.upholds(&tests[0], margin, is_priced)),
+        held_out: tests.get(index).map(|test| test.held_out.clone()),
+        best: None,
+    };
+    worlds.iter().enumerate().map(outcome).collect()
 }
 
 /// Whether the starting point would be kept although it fails in another world, and the choice
@@ -143,8 +163,9 @@ fn test(
     calibrator.finish_stress(best, &met)?;
     let pool = &calibrator.pool;
     let test = |(world, pair): (usize, &[_])| {
-        let stress = [BASELINE, best].map(|place| pool.stress_test(place, world));
-        Test::new(pool.goal, pool.scenarios, [&pair[0], &pair[1]], &stress, options.tail_margin)
+        let stress = pool.stress_test(BASELINE, world).zip(pool.stress_test(best, world));
+        let stress = stress.map(Into::into);
+        Test::new(pool.goal, pool.scenarios, [&pair[0], &pair[1]], stress, options.tail_margin)
     };
     Ok(runs.chunks(2).enumerate().map(test).collect())
 }

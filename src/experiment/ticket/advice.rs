@@ -1,6 +1,6 @@
 //! The part of `calibration.json` that a ticket quotes. Earlier releases wrote fewer of its keys.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::outcome::{Effect, WorldEffect};
@@ -42,11 +42,12 @@ impl Advice {
         let held_out = self.held_out.as_ref()?;
         let elsewhere = WorldOutcome::first_failing_before(&self.worlds)
             .filter(|_| held_out.shortfalls_before.is_empty() && self.robust == Some(true));
+        let stress_seeds = self.stress_tests.first().filter(|_| held_out.stressed.is_some());
         Some(Effect {
             objective: self.objective.clone(),
-            change: held_out.change,
-            metrics: held_out.metrics.first()?.clone(),
-            seeds: self.held_out_seeds.len(),
+            change: held_out.effect().change,
+            metrics: held_out.effect().metrics.first()?.clone(),
+            seeds: stress_seeds.map_or(self.held_out_seeds.len(), |test| test.seeds),
             held_out: true,
             fast: self.fast().or(own_fast).filter(|_| self.fast.is_none_or(FastRuns::has_skipped)),
             exact_check: self.exact_check.clone(),
@@ -58,12 +59,14 @@ impl Advice {
 
     pub(super) fn worlds(&self) -> Vec<WorldEffect> {
         let effect = |WorldOutcome { world, holds, held_out, .. }: &WorldOutcome| {
-            let shortfalls = held_out.iter().flat_map(|test| &test.shortfalls_after);
+            let samples = held_out.iter().flat_map(|test| [test, test.effect()]);
+            let shortfalls = samples.flat_map(|sample| &sample.shortfalls_after);
+            let broken = IndexSet::<_>::from_iter(shortfalls.map(|each| each.constraint.clone()));
             WorldEffect {
                 world: world.clone(),
                 holds: *holds,
-                change: held_out.as_ref().map(|test| test.change),
-                broken: shortfalls.map(|each| each.constraint.clone()).collect(),
+                change: held_out.as_ref().map(|test| test.effect().change),
+                broken: broken.into_iter().collect(),
             }
         };
         self.worlds.iter().map(effect).collect()

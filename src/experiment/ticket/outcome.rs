@@ -43,7 +43,7 @@ pub(crate) struct Effect {
     pub change: Estimate,
     pub metrics: Vec<Contrast>,
     pub seeds: usize,
-    /// Whether these are a calibration's held-out runs, and not the ticket's own.
+    /// Whether these are a calibration's held-out runs or stress test, and not the ticket's own.
     pub held_out: bool,
     /// The error that `fast` aimed for in these runs. `None` if they were exact.
     #[serde(skip_serializing_if = "Option::is_none")]

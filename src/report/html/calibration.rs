@@ -53,10 +53,13 @@ pub(crate) fn calibration(calibration: &Calibration, inputs: &[PathBuf]) -> Page
     notes.into_iter().for_each(|note| page.text(note));
     add_search_charts(&mut page, calibration);
     if let Some(held_out) = &calibration.held_out {
-        let pairs = inputs.iter().zip(&held_out.metrics).flat_map(|(input, contrasts)| {
+        let pairs = inputs.iter().zip(&held_out.effect().metrics).flat_map(|(input, contrasts)| {
             contrasts.iter().map(|contrast| MetricPair::of(&input.display().to_string(), contrast))
         });
-        let title = "The best point against the start, on seeds that the search never saw";
+        let title = match held_out.stressed {
+            Some(_) => "The best point against the start, on the seeds of the stress test",
+            None => "The best point against the start, on seeds that the search never saw",
+        };
         add_error_chart(&mut page, &Vec::from_iter(pairs), title, "Change");
         held_out_tables(held_out, inputs).for_each(|table| page.table(table));
     }

@@ -22,7 +22,8 @@ pub(super) fn headline(ticket: &Ticket) -> String {
     let Effect { objective, change, seeds, held_out, fast, .. } = &ticket.effect;
     let interval =
         if change.low.is_some() { "The interval is 95%." } else { "One seed gives no interval." };
-    let seeds = count(*seeds, if *held_out { "held-out seed" } else { "seed" });
+    let is_held_out = *held_out && ticket.effect.stress_tests.is_empty();
+    let seeds = count(*seeds, if is_held_out { "held-out seed" } else { "seed" });
     let fidelity = fast.map_or("exact runs".into(), |error| {
         format!("fast runs, which aim for an error of {}", share(error))
     });
@@ -53,9 +54,12 @@ pub(super) fn exact_check(ticket: &Ticket) -> Option<String> {
     (*held_out && fast.is_some()).then(|| assurance::exact_check(exact_check.as_ref(), objective))
 }
 
-/// That the change passed a calibration's stress tests, and the worst that they found of a tail.
+/// How rare a failure a calibration could have missed, and the worst tail of its stress tests.
 pub(super) fn stress_tests(ticket: &Ticket) -> Option<String> {
-    let tests = &ticket.effect.stress_tests;
+    let Effect { stress_tests: tests, held_out, seeds, .. } = &ticket.effect;
+    if tests.is_empty() {
+        return held_out.then(|| format!("There was no stress test. {}", stress::untested(*seeds)));
+    }
     let tail = stress::worst_tail(tests, &[]).map(|(_, tail)| format!(" Its worst tail: {tail}."));
     Some(stress::passed(tests)? + &tail.unwrap_or_default())
 }
