@@ -41,8 +41,7 @@ pub(super) struct Standing {
 /// What the stress test has shown of a candidate in one world.
 #[derive(Debug, Clone, Default)]
 pub(super) struct StressRecord {
-    /// How many of the test's seeds it has had, from the first.
-    pub seeds: usize,
+    /// On the test's seeds, from the first.
     pub runs: Runs,
     pub is_complete: bool,
     /// How many hard seeds were known when it last had them.
@@ -51,6 +50,13 @@ pub(super) struct StressRecord {
     /// These two are of the worst seed.
     pub violation: f64,
     pub shortfalls: Vec<Shortfall>,
+}
+
+impl StressRecord {
+    /// How many of the test's seeds it has had.
+    pub fn seeds(&self) -> usize {
+        self.runs.first().map_or(0, Vec::len)
+    }
 }
 
 impl Standing {

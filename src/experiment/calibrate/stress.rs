@@ -77,7 +77,7 @@ impl Pool<'_> {
     /// Takes a candidate and the starting point to the first `count` seeds, in each of `worlds`.
     fn stress_up_to(&mut self, place: usize, worlds: &[usize], count: usize) -> Result<(), Abort> {
         for side in [BASELINE, place] {
-            let done = |&(side, world): &(usize, usize)| self.record(side, world).seeds;
+            let done = |&(side, world): &(usize, usize)| self.record(side, world).seeds();
             let cases = worlds.iter().map(|&world| (side, world));
             let cases = Vec::from_iter(cases.filter(|case| done(case) < count));
             let Some(first) = cases.iter().map(done).min() else { continue };
@@ -90,7 +90,6 @@ impl Pool<'_> {
                 for (own, further) in standing.stress.runs.iter_mut().zip(runs) {
                     own.splice(first.., further);
                 }
-                standing.stress.seeds = count;
                 standing.stress.is_complete = count == self.stress.seeds.len();
             }
         }
@@ -165,7 +164,7 @@ impl Calibrator<'_> {
         if !standard.is_settled(&pool.candidates[place]) || pool.stress.runs >= limit {
             return Ok(Stage::NoRoom);
         }
-        let done = worlds.iter().map(|&world| pool.record(place, world).seeds).min().unwrap_or(0);
+        let done = worlds.iter().map(|&world| pool.record(place, world).seeds()).min().unwrap_or(0);
         // The first choice gets all seeds at once, since it shows which are hard and which are lucky.
         let mut stages = STAGES.iter().map(|share| all.div_ceil(*share));
         let count = stages.find(|&count| count > done && pool.stress.runs > 0).unwrap_or(all);
